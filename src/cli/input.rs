@@ -73,11 +73,13 @@ pub(super) fn read_map(path: &Path, limits: &Limits) -> Result<Map> {
     match read_data(path, limits)? {
         Value::Map(map) => Ok(map),
         Value::Null => Ok(Map::new()),
-        other => Err(ErrorKind::BadRequest.because(format!(
-            "{} must hold a map, not {}",
-            name_of(path),
-            other.describe()
-        ))),
+        other => Err(ErrorKind::BadRequest
+            .because(format!(
+                "{} must hold a map, not {}",
+                name_of(path),
+                other.describe()
+            ))
+            .with_hint(yaml::hint_for_map(&other))),
     }
 }
 

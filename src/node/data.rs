@@ -147,7 +147,7 @@ impl Node {
             Value::Null => Ok(&NO_CONFIG),
             other => Err(ErrorKind::BadNode
                 .because(format!("{what} must be a map, not {}", other.describe()))
-                .with_hint("write each entry as `key: value`, with a space after the colon")
+                .with_hint(yaml::hint_for_map(other))
                 .at(&self.slug, line)),
         }
     }

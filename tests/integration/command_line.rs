@@ -241,3 +241,16 @@ fn an_extension_in_capitals_is_named_as_the_cause() {
         reply.has("lower-case `.md`").error("bad_request");
     }
 }
+
+#[test]
+fn slips_in_a_parameter_file_are_named() {
+    let project = Project::new();
+    project.node("n", fetch("lua", "result = 1"));
+    for (text, cause) in [
+        ("name:\u{a0}Ada\n", "no-break space"),
+        ("// exported\n{\"name\": \"Ada\"}\n", "line 1: `//`"),
+    ] {
+        project.file("p", text);
+        project.run("call n --params p").failure().stderr_has(cause);
+    }
+}

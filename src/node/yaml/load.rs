@@ -28,9 +28,9 @@ pub(super) fn load(text: &str, bounds: Bounds, first_line: usize) -> Result<Valu
             .zip(1..)
             .take(line)
             .skip(line.saturating_sub(2));
-        match near.find(|(text, _)| text.contains(":\u{a0}")) {
-            Some((_, line)) if error.kind() == ErrorKind::BadNode => {
-                no_break_space("follows a colon").on_line(first_line + line - 1)
+        match near.find_map(|(text, line)| Some((likely_slip(text)?, line))) {
+            Some((slip, line)) if error.kind() == ErrorKind::BadNode => {
+                slip.on_line(first_line + line - 1)
             }
             _ => error.on_line(first_line + line - 1),
         }
@@ -219,6 +219,16 @@ impl<'a> Loader<'a> {
 
 fn fault(message: impl Into<String>) -> Error {
     ErrorKind::BadNode.because(message)
+}
+
+/// A common mistake in a line at which the parser stopped, which it doesn't name itself.
+fn likely_slip(line: &str) -> Option<Error> {
+    if line.trim_start().starts_with("//") {
+        let error = fault("`//` starts a comment in neither JSON nor YAML");
+        return Some(error.with_hint("start it with `#`, or take it out"));
+    }
+    line.contains(":\u{a0}")
+        .then(|| no_break_space("follows a colon"))
 }
 
 /// Text pasted from a web page or a chat has them, and they look like spaces.

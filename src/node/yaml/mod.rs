@@ -41,6 +41,16 @@ pub(super) fn read(text: &str, is_json: bool, bounds: Bounds, first_line: usize)
     load::load(text, bounds, first_line)
 }
 
+/// What to tell someone who meant to write a map, and got this value.
+pub(crate) fn hint_for_map(value: &Value) -> &'static str {
+    match value.as_str() {
+        Some(text) if text.contains(":\u{a0}") => {
+            "a no-break space (U+00A0) follows a colon: replace it with a plain space"
+        }
+        _ => "write each entry as `key: value`, with a space after the colon",
+    }
+}
+
 fn events(text: &str, with_comments: bool) -> Parser<'_, StrInput<'_>> {
     let options = granit_parser::options! { emit_comments: with_comments };
     Parser::new_from_str_with_options(text, options)
