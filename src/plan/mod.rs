@@ -19,6 +19,7 @@ mod texts;
 
 pub(crate) use credentials::{Credentials, Keyring};
 pub(crate) use document::{Plan, parse_document};
+pub(crate) use execution::DEFAULT_LOCATION;
 pub(crate) use inventory::Inventory;
 
 use crate::value::hex;

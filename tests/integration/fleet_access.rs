@@ -116,6 +116,38 @@ fn the_brokers_password_and_tls_work_and_the_password_is_never_shown() {
 }
 
 #[test]
+fn each_mistake_with_tls_or_a_token_gets_its_own_hint() {
+    let project = Project::new();
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+                   -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:TRUE";
+    project.program("openssl").args(request).run().success();
+    let secure = Fleet::with(
+        project,
+        r#"tls {cert_file: "cert.pem", key_file: "key.pem"}"#,
+    );
+    for (ca, hint) in [
+        ("cert.pem", "CA:FALSE"),
+        ("key.pem", "key.pem holds no PEM certificate"),
+    ] {
+        let run = secure
+            .command("call gate --on edge --nats-ca")
+            .arg(ca)
+            .run();
+        run.failure().stderr_has(hint);
+    }
+
+    let plain = Fleet::with(Project::new(), "authorization {token: right}");
+    plain.project.node("n", fetch("lua", "result = 1"));
+    let url = |start| format!("--nats {start}{}", plain.address);
+    let _worker = plain.worker("", &format!("--location edge {}", url("right@")));
+    let call = |start| plain.command("call n --on edge").args(&url(start)).run();
+    call("right@").success();
+    call("").failure().stderr_has("TOKEN@");
+    call("wrong@").failure().stderr_has("wrong or has expired");
+    call("tls://right@").failure().stderr_has("it has no TLS");
+}
+
+#[test]
 fn mistakes_are_named_before_anything_runs() {
     let mut fleet = Fleet::start();
     for name in ["a.b", "*", ">", "automation-service"] {
@@ -142,7 +174,10 @@ fn mistakes_are_named_before_anything_runs() {
         .exits(2);
 
     fleet.kill_broker();
-    fleet.apply("--dry-run").wait().success();
+    let dry_run = fleet
+        .command("apply plan.json --dry-run --format markdown")
+        .run();
+    dry_run.success().stdout_has(", at edge");
     fleet
         .apply("")
         .wait()

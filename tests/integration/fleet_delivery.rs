@@ -172,6 +172,47 @@ fn resuming_collects_a_job_that_went_on_without_its_sender() {
 }
 
 #[test]
+fn a_stopped_plan_says_truly_what_resuming_does_with_its_queued_jobs() {
+    let fleet = Fleet::start();
+    fleet.plan("gate", 1, 1);
+    let mut queue = fleet.listen("moonfence.queue.>");
+    let mut apply = fleet.apply("");
+    queue.until("MSG");
+    apply.signal(Signal::TERM);
+    let stopped = &outcomes(apply, 1)[0];
+    assert_eq!(stopped["status"], "unknown");
+    let hint = stopped["error"]["hint"].as_str().unwrap();
+    assert!(hint.contains("sends it again"), "{hint}");
+
+    fleet.open_gate();
+    let _worker = fleet.worker("a", "--location edge");
+    outcomes(fleet.apply("--resume"), 0);
+    assert_eq!(fleet.runs(), ["a"]);
+}
+
+#[test]
+fn a_plan_outlasts_the_server_that_leads_a_clusters_records() {
+    let (mut fleet, mut others) = Fleet::cluster();
+    fleet.plan("gate", 4, 1);
+    let _worker = fleet.worker("a", "--location edge --forks 2");
+    let apply = fleet.apply("");
+    fleet.await_runs(2);
+
+    let records = fleet.ask("$JS.API.STREAM.INFO.MOONFENCE_RECORDS");
+    assert_eq!(records["config"]["num_replicas"], 3);
+    let leader = match records["cluster"]["leader"].as_str().unwrap() {
+        "s0" => &mut fleet.broker,
+        "s1" => &mut others[0],
+        _ => &mut others[1],
+    };
+    leader.signal(Signal::KILL);
+    leader.wait();
+    fleet.open_gate();
+    outcomes(apply, 0);
+    assert_eq!(fleet.runs().len(), 4);
+}
+
+#[test]
 fn a_worker_takes_what_it_has_room_for_and_finishes_it_when_stopped() {
     let fleet = Fleet::start();
     fleet.plan("gate", 5, 1);
@@ -211,7 +252,7 @@ fn workers_outlast_a_broker_that_loses_its_store() {
     let apply = fleet.apply("");
     fleet.await_runs(1);
     fleet.kill_broker();
-    std::fs::remove_dir_all(fleet.project.path("store")).unwrap();
+    std::fs::remove_dir_all(fleet.project.path("nats-store")).unwrap();
     fleet.restart_broker();
     assert_eq!(outcomes(apply, 1)[0]["status"], "unknown");
     fleet.open_gate();

@@ -11,6 +11,7 @@ use crate::cli::output::{self, Format};
 use crate::cli::progress::Tally;
 use crate::cli::{Settings, input, signals};
 use crate::error::{ErrorKind, Result};
+use crate::plan::DEFAULT_LOCATION;
 use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Progress, Report};
 use crate::plan::{Plan, planner};
 use crate::runtime::Runtime;
@@ -132,13 +133,17 @@ fn print_table(report: &Value) {
     let is_dry_run = report.get("dry_run").is_some();
     let mut rows = Vec::new();
     for step in items(report, "steps") {
+        let place = match step.get("execution_location").and_then(Value::as_str) {
+            None | Some(DEFAULT_LOCATION) => String::new(),
+            Some(location) => format!(", at {location}"),
+        };
         rows.extend(items(step, "targets").iter().map(|target| {
             let message = target.get("error").and_then(|error| error.get("message"));
             let stdout = target.get("data").and_then(|data| data.get("stdout"));
             [
                 text([step.get("id")]),
                 text([target.get("host")]),
-                text([target.get("status"), step.get("connection")]),
+                text([target.get("status"), step.get("connection")]) + &place,
                 text([
                     message,
                     stdout,

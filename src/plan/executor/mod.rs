@@ -56,7 +56,12 @@ pub(crate) trait Location: Send + Sync {
 
     /// Where records are kept, goes on with a job whose outcome an earlier process never learnt.
     fn rejoin<'a>(&'a self, _job: &'a Job) -> BoxFuture<'a, Outcome> {
-        Box::pin(async { journal::cut_off() })
+        Box::pin(async { self.cut_off() })
+    }
+
+    /// The outcome of a job whose future was dropped.
+    fn cut_off(&self) -> Outcome {
+        journal::cut_off()
     }
 
     /// Takes back the jobs whose futures were dropped before they started.

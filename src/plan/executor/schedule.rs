@@ -194,8 +194,10 @@ impl<'a> Schedule<'a> {
     }
 
     fn collect(&mut self, ended: Result<(Id, Outcome), JoinError>) {
-        let (id, outcome) = ended.unwrap_or_else(|why| (why.id(), super::journal::cut_off()));
+        let id = ended.as_ref().map_or_else(JoinError::id, |(id, _)| *id);
         if let Some(slot) = self.slots.remove(&id) {
+            let location = &self.steps[slot.0].location;
+            let outcome = ended.map_or_else(|_| location.cut_off(), |(_, outcome)| outcome);
             self.record(slot, outcome);
         }
     }

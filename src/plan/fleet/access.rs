@@ -2,11 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use async_nats::{ConnectOptions, ServerAddr};
+use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plan::fields::refuse;
+
+/// Words of the client's errors, which have no kinds for these causes, and what to do about each.
+const REMEDIES: [(&str, &str); 4] = [
+    (
+        "does not offer it",
+        "it has no TLS: give it a `tls` block, or use nats:// without --nats-ca and --nats-cert",
+    ),
+    (
+        "CaUsedAsEndEntity",
+        "its certificate is an authority's: make it with `-addext basicConstraints=CA:FALSE`",
+    ),
+    (
+        "certificate",
+        "--nats-ca names its authority, and --nats-cert this client's certificate",
+    ),
+    (
+        "expected INFO",
+        "either that is no broker, or it has `handshake_first: true`, which must be a duration",
+    ),
+];
 
 /// Not `Debug`, and no error quotes the URL: it may hold a password.
 pub(crate) struct Access {
@@ -102,16 +122,48 @@ impl Access {
         }
         // The client reads these again at each connection, and its errors don't name them.
         if let Some(ca) = &self.ca {
-            read(ca)?;
+            check_certificate(ca)?;
             options = options.add_root_certificates(ca.clone()).require_tls(true);
         }
         if let Some((certificate, key)) = &self.identity {
-            read(certificate).and(read(key))?;
+            check_certificate(certificate).and(read(key))?;
             options = options
                 .add_client_certificate(certificate.clone(), key.clone())
                 .require_tls(true);
         }
         Ok(options)
+    }
+
+    /// Why there is no connection, and what to do about it.
+    pub(super) fn explain(&self, why: &ConnectError) -> Error {
+        let address = self.address();
+        if let ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Authentication =
+            why.kind()
+        {
+            let hint = match (&self.login, &self.key_file) {
+                (Login::None, None) => {
+                    "put USER:PASSWORD@ or TOKEN@ in its URL, or give --nats-creds"
+                }
+                _ => "the login is wrong or has expired: the broker's log says which",
+            };
+            let message = format!("the broker at {address} refused the login");
+            return ErrorKind::Unauthorized.because(message).with_hint(hint);
+        }
+        let why = why.to_string();
+        let remedy = REMEDIES.iter().find(|(words, _)| why.contains(words));
+        ErrorKind::Unavailable
+            .because(format!("can't reach the broker at {address}: {why}"))
+            .with_hint(remedy.map_or("is `nats-server -js` running there?", |(_, hint)| hint))
+    }
+}
+
+fn check_certificate(path: &Path) -> Result<()> {
+    match read(path)?.contains("BEGIN CERTIFICATE") {
+        true => Ok(()),
+        false => Err(refuse(format!(
+            "{} holds no PEM certificate",
+            path.display()
+        ))),
     }
 }
 

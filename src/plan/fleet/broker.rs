@@ -5,17 +5,14 @@ use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
 use async_nats::jetstream::response::Response;
-use async_nats::jetstream::stream::{Config, RetentionPolicy};
 use async_nats::jetstream::{self, ErrorCode};
-use async_nats::{
-    Client, ConnectError, ConnectErrorKind, Event, HeaderMap, Request, RequestErrorKind,
-};
+use async_nats::{Client, Event, HeaderMap, Request, RequestErrorKind};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::{Access, RETENTION, parcel, queue, record};
+use super::Access;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A connection that a NAT has forgotten is noticed after three of these.
@@ -63,7 +60,7 @@ impl Broker {
                 std::future::ready(())
             });
         let client = options.connect(access.servers()).await;
-        let client = client.map_err(|why| connection_failure(&address, &why))?;
+        let client = client.map_err(|why| access.explain(&why))?;
         let broker = Self {
             jetstream: jetstream::new(client.clone()),
             client,
@@ -78,32 +75,6 @@ impl Broker {
             broker.make_streams().await?;
         }
         Ok(broker)
-    }
-
-    /// A stream that is there already is left as its operator has it.
-    pub async fn make_streams(&self) -> Result<()> {
-        for (name, prefix, retention, max_messages_per_subject) in [
-            (queue::STREAM, queue::PREFIX, RetentionPolicy::WorkQueue, -1),
-            (record::STREAM, record::PREFIX, RetentionPolicy::Limits, 1),
-            (parcel::STREAM, parcel::PREFIX, RetentionPolicy::Limits, 1),
-        ] {
-            let config = Config {
-                name: name.to_owned(),
-                subjects: vec![format!("{prefix}.>")],
-                retention,
-                max_messages_per_subject,
-                max_age: RETENTION,
-                ..Config::default()
-            };
-            let made = self.jetstream.get_or_create_stream(config).await;
-            made.map_err(|why| {
-                self.failure(format_args!("can't keep the stream {name}: {why}"))
-                    .with_hint(
-                        "it needs JetStream (`nats-server -js`), and this user needs `$JS.API.>`",
-                    )
-            })?;
-        }
-        Ok(())
     }
 
     /// Asks until there is an answer, so the request must be safe to repeat. The inner error is the
@@ -205,24 +176,6 @@ impl Link {
                 true => tracing::warn!("lost the broker, and waiting for it"),
                 false => tracing::info!("the broker is back"),
             }
-        }
-    }
-}
-
-fn connection_failure(address: &str, why: &ConnectError) -> Error {
-    match why.kind() {
-        ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Authentication => {
-            ErrorKind::Unauthorized
-                .because(format!("the broker at {address} refused the login"))
-                .with_hint("put USER:PASSWORD@ or TOKEN@ in its URL, or give --nats-creds")
-        }
-        _ => {
-            let message = format!("can't reach the broker at {address}: {why}");
-            let hint = match message.contains("certificate") {
-                true => "--nats-ca names its authority, and --nats-cert this client's certificate",
-                false => "is `nats-server -js` running there?",
-            };
-            ErrorKind::Unavailable.because(message).with_hint(hint)
         }
     }
 }

@@ -22,6 +22,7 @@ mod parcel;
 mod queue;
 mod record;
 mod sender;
+mod streams;
 mod supervision;
 mod worker;
 

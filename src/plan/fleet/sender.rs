@@ -11,8 +11,8 @@ use super::broker::Broker;
 use super::queue::Kind;
 use super::record::State;
 use super::supervision::Supervision;
-use crate::error::Result;
-use crate::plan::executor::{Job, Location, Outcome};
+use crate::error::{ErrorKind, Result};
+use crate::plan::executor::{Job, Location, Outcome, Status};
 
 /// A sender that was told to stop doesn't wait out an outage. Its tickets expire by themselves.
 const WITHDRAWAL_TIME: Duration = Duration::from_secs(3);
@@ -79,6 +79,13 @@ impl Location for Fleet {
 
     fn rejoin<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Outcome> {
         Box::pin(self.track(job, Supervision::new(self, job, Kind::Step).rejoin()))
+    }
+
+    fn cut_off(&self) -> Outcome {
+        let error = ErrorKind::Unavailable
+            .because("the plan was stopped; if a worker has taken the job, it will finish it")
+            .with_hint("--resume collects its outcome, or sends it again if it never started");
+        Status::Unknown.because(error)
     }
 
     fn withdraw(&self) -> BoxFuture<'_, ()> {

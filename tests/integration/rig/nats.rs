@@ -1,7 +1,7 @@
 //! A real `nats-server` on loopback, and workers for it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
 use super::{Invocation, PATIENCE, Process, Project, Signal, Value, fetch, json};
 
@@ -26,12 +26,48 @@ impl Fleet {
     pub fn with(project: Project, configuration: &str) -> Self {
         project.file("nats.conf", format!("{configuration}\nserver_name: test\n"));
         project.node("gate", fetch("sh", GATE));
-        let (broker, address) = start_broker(&project, "-1");
+        let (broker, address) = start_broker(&project, "nats", "-1");
         Self {
             broker,
             address,
             project,
         }
+    }
+
+    /// Three servers, of which `broker` is `s0`, with `s1` and `s2`. The address names all.
+    pub fn cluster() -> (Self, [Process; 2]) {
+        let project = Project::new();
+        project.node("gate", fetch("sh", GATE));
+        let free = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let peers = free.map(|it| it.local_addr().unwrap());
+        let routes = peers.map(|it| format!("nats://{it}"));
+        let [(broker, one), (second, two), (third, three)] = [0, 1, 2].map(|at| {
+            let (name, own) = (format!("s{at}"), peers[at]);
+            let cluster = format!("cluster {{name: test, listen: \"{own}\", routes: {routes:?}}}");
+            project.file(
+                &format!("{name}.conf"),
+                format!("server_name: {name}\n{cluster}\n"),
+            );
+            start_broker(&project, &name, "-1")
+        });
+        let fleet = Self {
+            broker,
+            address: format!("{one},{two},{three}"),
+            project,
+        };
+        super::eventually("the cluster to form", || {
+            let log = fleet.broker.stderr() + &second.stderr() + &third.stderr();
+            (log.matches("metadata leader").count() >= 3).then_some(())
+        });
+        (fleet, [second, third])
+    }
+
+    /// The answer to a request with no body.
+    pub fn ask(&self, subject: &str) -> Value {
+        let mut inbox = self.listen("answer");
+        inbox.send(&format!("PUB {subject} answer 0\r\n\r\n"));
+        inbox.until("MSG answer");
+        serde_json::from_str(&inbox.until("\r\n")).unwrap()
     }
 
     pub fn kill_broker(&mut self) {
@@ -42,7 +78,7 @@ impl Fleet {
     /// On the same port, with the same store.
     pub fn restart_broker(&mut self) {
         let (_, port) = self.address.rsplit_once(':').unwrap();
-        self.broker = start_broker(&self.project, port).0;
+        self.broker = start_broker(&self.project, "nats", port).0;
     }
 
     /// A command that knows of the broker.
@@ -90,7 +126,7 @@ impl Fleet {
 
     /// A client that has subscribed to the subject.
     pub fn listen(&self, subject: &str) -> Listener {
-        let stream = TcpStream::connect(&self.address).unwrap();
+        let stream = TcpStream::connect(self.address.split(',').next().unwrap()).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let mut listener = Listener(BufReader::new(stream));
         listener.send(&format!(
@@ -123,12 +159,14 @@ impl Listener {
     }
 }
 
-fn start_broker(project: &Project, port: &str) -> (Process, String) {
+fn start_broker(project: &Project, name: &str, port: &str) -> (Process, String) {
     // Debian puts it in a folder that is not on most users' PATH.
     let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin";
     let command = project.program("nats-server").env("PATH", path);
     let mut broker = command
-        .args("-js -sd store -c nats.conf -a 127.0.0.1 -p")
+        .args(&format!(
+            "-js -sd {name}-store -c {name}.conf -a 127.0.0.1 -p"
+        ))
         .arg(port)
         .spawn();
     let address = broker.announced("Listening for client connections on ");
