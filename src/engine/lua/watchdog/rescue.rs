@@ -159,6 +159,9 @@ impl Watch {
             return;
         }
         let ticks = self.rescue.stalled_ticks.fetch_add(1, Relaxed) + 1;
+        if ticks > 1 {
+            ticker::hurry();
+        }
         if ticks.is_multiple_of(TICKS_TO_MAKE_WAY) {
             // A jump would leave it blocked, and so would a thread that starts from here.
             ticker::unblock_signal();

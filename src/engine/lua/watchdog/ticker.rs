@@ -2,7 +2,7 @@
 
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -13,13 +13,19 @@ use super::hook;
 
 /// Ignored by default and all but unused, which is why Go preempts with it too.
 const SIGNAL: libc::c_int = libc::SIGURG;
-const TICK: Duration = Duration::from_millis(2);
+/// While some fence outlasts its slices.
+const QUICK_TICK: Duration = Duration::from_millis(2);
+/// While all are short. On a single core, quick ticks would take 3% from them.
+const SLOW_TICK: Duration = Duration::from_millis(10);
+/// How many quick ticks follow a [`hurry`].
+const HURRIED_TICKS: u32 = 250;
 /// After this many ticks with no Lua run, the ticker sleeps until some is.
-const IDLE_TICKS: u32 = 50;
+const IDLE_TICKS: u32 = 10;
 
 /// `None` if the process already handles or ignores the signal, or the thread could not be started.
 static TICKER: LazyLock<Option<Thread>> = LazyLock::new(start);
 static PARKED: AtomicBool = AtomicBool::new(false);
+static QUICK_TICKS_LEFT: AtomicU32 = AtomicU32::new(0);
 static THREADS: Mutex<Vec<Arc<Activity>>> = Mutex::new(Vec::new());
 
 thread_local! {
@@ -83,6 +89,15 @@ pub(super) fn set_inside(inside: bool) -> bool {
     MEMBERSHIP.try_with(note).is_ok()
 }
 
+/// Has the ticks come quickly for a while, since a fence has been found to outlast its slice.
+pub(super) fn hurry() {
+    if QUICK_TICKS_LEFT.swap(HURRIED_TICKS, Relaxed) == 0
+        && let Some(ticker) = &*TICKER
+    {
+        ticker.unpark();
+    }
+}
+
 fn start() -> Option<Thread> {
     // SAFETY: the record is plain data, and the handler does only what a handler may.
     let claimed = unsafe {
@@ -101,7 +116,7 @@ fn start() -> Option<Thread> {
 fn run() {
     let (mut seen, mut quiet_ticks) = (0, 0);
     loop {
-        thread::sleep(TICK);
+        wait_for_tick();
         let (crossings, signalled) = tick();
         let quiet = crossings == seen && !signalled;
         (seen, quiet_ticks) = (crossings, if quiet { quiet_ticks + 1 } else { 0 });
@@ -113,6 +128,13 @@ fn run() {
             PARKED.store(false, SeqCst);
             quiet_ticks = 0;
         }
+    }
+}
+
+fn wait_for_tick() {
+    match QUICK_TICKS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
+        Ok(_) => thread::sleep(QUICK_TICK),
+        Err(_) => thread::park_timeout(SLOW_TICK),
     }
 }
 

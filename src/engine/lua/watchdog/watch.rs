@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::heap::Heap;
-use super::hook;
 use super::rescue::Rescue;
+use super::{hook, ticker};
 
 /// A fence that has run for this long gives up its thread at the next tick.
 const SLICE: Duration = Duration::from_millis(1);
@@ -140,6 +140,9 @@ impl Watch {
             self.halt(Stop::Time);
         }
         self.check()?;
+        if self.turn_is_over(now) {
+            ticker::hurry();
+        }
         if !can_yield && now.duration_since(self.turn_start.get()) >= LONGEST_HOLD {
             self.make_way();
         }
