@@ -9,7 +9,7 @@ use crate::limits::{Limits, describe_size};
 use crate::node::{Parameter, decode_text, yaml};
 use crate::plan::parse_document;
 use crate::runtime::Given;
-use crate::value::{Map, Value, json};
+use crate::value::{Key, Map, Value, json};
 
 fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
@@ -125,12 +125,12 @@ impl std::str::FromStr for Assignment {
 }
 
 impl Assignment {
-    pub fn into_parameter(self, limits: &Limits) -> Result<(String, Parameter)> {
+    pub fn into_parameter(self, limits: &Limits) -> Result<(Key, Parameter)> {
         if !self.is_json {
-            return Ok((self.key, Parameter::Text(self.text)));
+            return Ok((self.key.into(), Parameter::Text(self.text)));
         }
         match json::parse(self.text.as_bytes(), limits.nesting) {
-            Ok(value) => Ok((self.key, Parameter::Value(value))),
+            Ok(value) => Ok((self.key.into(), Parameter::Value(value))),
             Err(error) => Err(error.context(format_args!("`{}:=`", self.key))),
         }
     }

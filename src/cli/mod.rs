@@ -23,6 +23,10 @@ use settings::Settings;
 /// Calls nest on the stack, and so do Lua's own C calls. Only the pages in use take memory.
 const STACK_SIZE: usize = 16 * 1024 * 1024;
 
+/// How many tasks a busy thread runs before it looks for new input. A request takes three turns, and
+/// tokio's default of 61 would break up the server's batches.
+const TURNS_PER_LOOK: u32 = 255;
+
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
     if PLANS.is_on()
@@ -58,6 +62,7 @@ fn executor(threads: Option<usize>) -> crate::Result<tokio::runtime::Runtime> {
     };
     builder
         .worker_threads(threads.unwrap_or(1))
+        .event_interval(TURNS_PER_LOOK)
         .thread_stack_size(STACK_SIZE)
         .thread_keep_alive(std::time::Duration::from_secs(2))
         .enable_all()

@@ -21,11 +21,19 @@ impl Middleware for DatetimeNormalizer {
     }
 }
 
+/// Inlined, so that most values, which hold no others, cost no call.
+#[inline(always)]
 fn normalize(value: &mut Value) {
     match value {
         Value::Datetime(text) => *value = Value::String(std::mem::take(text)),
-        Value::List(items) => items.iter_mut().for_each(normalize),
-        Value::Map(map) => map.values_mut().for_each(normalize),
+        Value::List(items) => normalize_all(items.iter_mut()),
+        Value::Map(map) => normalize_all(map.values_mut()),
         _ => {}
+    }
+}
+
+fn normalize_all<'a>(values: impl Iterator<Item = &'a mut Value>) {
+    for value in values {
+        normalize(value);
     }
 }

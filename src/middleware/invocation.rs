@@ -6,6 +6,8 @@ use crate::error::{ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
 use crate::value::{Map, Value};
 
+const CALL_PREFIX: &str = "graphnode:";
+
 /// The call whose result a [`Middleware`](super::Middleware) is given.
 #[derive(Debug, Clone, Copy)]
 pub struct Invocation<'a> {
@@ -55,7 +57,14 @@ impl<'a> Invocation<'a> {
     }
 
     pub(super) fn matches(&self, pattern: &str) -> bool {
-        let as_call = ["graphnode:", self.slug, ":", self.section];
+        // Every call comes here for the built-in patterns, which their first letters mostly settle.
+        if let Some(first) = pattern.bytes().next().filter(u8::is_ascii_alphabetic)
+            && !self.fence_type.as_bytes().starts_with(&[first])
+            && !CALL_PREFIX.as_bytes().starts_with(&[first])
+        {
+            return false;
+        }
+        let as_call = [CALL_PREFIX, self.slug, ":", self.section];
         glob(pattern, self.fence_type.chars())
             || glob(pattern, as_call.into_iter().flat_map(str::chars))
     }

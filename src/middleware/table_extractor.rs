@@ -4,7 +4,7 @@ use super::query::{Budget, Query};
 use super::table::{self, Columns, Csv, Html, Json, Markdown, Rows};
 use super::{Invocation, Middleware, code_block};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::Value;
+use crate::value::{Value, spares};
 
 pub(crate) const TABLE_BLOCK: &str = "TableConfig";
 const OPTIONS: [&str; 3] = ["array_path", "columns", "format"];
@@ -31,31 +31,9 @@ impl Middleware for TableExtractor {
     }
 
     fn transform(&self, data: Value, call: &Invocation<'_>) -> Result<Value> {
-        let options = Options::read(call)?;
-        let budget = Budget::new(&data, call);
-        let selected = match options.array_path {
-            None => None,
-            Some(path) => Some(match data.get(path) {
-                Some(literal) => std::borrow::Cow::Borrowed(literal),
-                None => Query::parse(path)?.search(&data, &budget)?,
-            }),
-        };
-        let rows = match (&selected, options.array_path) {
-            (Some(found), Some(path)) => {
-                Rows::of(found).ok_or_else(|| no_list_at(path, found, &data))?
-            }
-            _ => default_rows(&data)?,
-        };
-        let columns = match options.columns {
-            Some(described) => Columns::described(described, &rows)?,
-            None => Columns::all(&rows),
-        };
-        match options.format {
-            Format::Markdown => table::write::<Markdown>(&rows, &columns, &budget),
-            Format::Csv => table::write::<Csv>(&rows, &columns, &budget),
-            Format::Html => table::write::<Html>(&rows, &columns, &budget),
-            Format::Json => table::write::<Json>(&rows, &columns, &budget),
-        }
+        let table = tabulate(&data, call);
+        spares::recycle(data);
+        table
     }
 
     fn present(&self, data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
@@ -64,6 +42,34 @@ impl Middleware for TableExtractor {
             (_, Some(text)) => Ok(Some(text.to_owned())),
             (_, None) => table::present(data, call),
         }
+    }
+}
+
+fn tabulate(data: &Value, call: &Invocation<'_>) -> Result<Value> {
+    let options = Options::read(call)?;
+    let budget = Budget::new(data, call);
+    let selected = match options.array_path {
+        None => None,
+        Some(path) => Some(match data.get(path) {
+            Some(literal) => std::borrow::Cow::Borrowed(literal),
+            None => Query::parse(path)?.search(data, &budget)?,
+        }),
+    };
+    let rows = match (&selected, options.array_path) {
+        (Some(found), Some(path)) => {
+            Rows::of(found).ok_or_else(|| no_list_at(path, found, data))?
+        }
+        _ => default_rows(data)?,
+    };
+    let columns = match options.columns {
+        Some(described) => Columns::described(described, &rows)?,
+        None => Columns::all(&rows),
+    };
+    match options.format {
+        Format::Markdown => table::write::<Markdown>(&rows, &columns, &budget),
+        Format::Csv => table::write::<Csv>(&rows, &columns, &budget),
+        Format::Html => table::write::<Html>(&rows, &columns, &budget),
+        Format::Json => table::write::<Json>(&rows, &columns, &budget),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Node;
 use super::schema::Declaration;
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Map, Value, json};
+use crate::value::{Key, Map, Value, json};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Parameter {
@@ -14,12 +14,16 @@ pub(crate) enum Parameter {
 
 impl Node {
     /// A call's registers: the defaults, with each parameter replacing its key.
-    pub(crate) fn bind(&self, defaults: &Map, given: Vec<(String, Parameter)>) -> Result<Map> {
+    pub(crate) fn bind(&self, defaults: &Map, given: Vec<(Key, Parameter)>) -> Result<Map> {
         let declared = self.declared_parameters()?;
         let mut registers = defaults.clone();
         for (key, parameter) in given {
-            let bound = self.bind_one(&mut registers, defaults, declared, &key, parameter);
-            bound.map_err(|error| error.in_node(&self.slug))?;
+            match (parameter, declared) {
+                (Parameter::Value(value), None) => registers.set(key, value),
+                (parameter, _) => self
+                    .bind_one(&mut registers, defaults, declared, &key, parameter)
+                    .map_err(|error| error.in_node(&self.slug))?,
+            }
         }
         for (name, declaration) in declared.into_iter().flat_map(Map::iter) {
             let is_unset = matches!(registers.get(name), None | Some(Value::Null));

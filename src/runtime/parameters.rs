@@ -3,12 +3,12 @@
 use super::{Runtime, Shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Parameter;
-use crate::value::{Map, Value, json};
+use crate::value::{Key, Map, Value, json};
 
 const OPTIONS: [&str; 2] = ["_format", "_persist"];
 
 /// A call's parameters, in the order that they were given.
-pub(crate) type Given = Vec<(String, Parameter)>;
+pub(crate) type Given = Vec<(Key, Parameter)>;
 
 /// The reserved keys of a call, none of which reaches `config`.
 #[derive(Default)]
@@ -21,9 +21,8 @@ pub(super) struct Reserved {
 impl Parameter {
     /// The entries of a map, each already typed.
     pub(crate) fn all_of(map: Map) -> Given {
-        let typed =
-            |(key, value): (_, Value)| (AsRef::<str>::as_ref(&key).to_owned(), Self::Value(value));
-        map.into_entries().map(typed).collect()
+        let typed = |(key, value)| (key, Self::Value(value));
+        map.into_pairs().into_iter().map(typed).collect()
     }
 }
 

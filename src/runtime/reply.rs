@@ -54,6 +54,8 @@ impl Reply {
         const ENVELOPE_SIZE: usize = 160;
         let mut out = Vec::with_capacity(match &self.output {
             Output::Json(data) => data.len() + ENVELOPE_SIZE,
+            // A table is one string, with an escape for each line.
+            Output::Tree(Value::String(text)) => text.len() + text.len() / 8 + ENVELOPE_SIZE,
             Output::Tree(_) => 2 * ENVELOPE_SIZE,
         });
         out.extend_from_slice(br#"{"data":"#);

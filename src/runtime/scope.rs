@@ -52,11 +52,11 @@ impl<'r> Session<'r> {
     }
 
     pub fn take_logs(&self) -> Vec<String> {
-        self.logs
-            .take()
-            .iter()
-            .map(|line| self.mask(line))
-            .collect()
+        let mut lines = self.logs.take();
+        for line in &mut lines {
+            *line = self.mask(line);
+        }
+        lines
     }
 
     /// Makes an error fit to leave the runtime.

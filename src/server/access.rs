@@ -4,12 +4,10 @@ use std::net::IpAddr;
 
 use base64::Engine;
 use hyper::HeaderMap;
-use hyper::header::{AUTHORIZATION, HOST, HeaderName, HeaderValue, ORIGIN};
+use hyper::header::HeaderValue;
 use ring::digest::{Digest, SHA256, digest};
 
 use crate::error::{ErrorKind, Result};
-
-static SEC_FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 
 /// What a request may do. Each allows all that those before it do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,11 +37,11 @@ impl Tokens {
         self.full.is_some() || self.call.is_some()
     }
 
-    pub(super) fn rights_of(&self, headers: &HeaderMap) -> Rights {
+    pub(super) fn rights_of(&self, claims: &Claims) -> Rights {
         if !self.are_set() {
             return Rights::Full;
         }
-        let Some(shown) = token_in(headers) else {
+        let Some(shown) = claims.authorization.and_then(token_in) else {
             return Rights::None;
         };
         let fits =
@@ -72,17 +70,69 @@ impl Rights {
     }
 }
 
-/// A request has few headers, so looking at each is quicker than hashing the name.
-fn find<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a HeaderValue> {
-    headers
-        .iter()
-        .find(|(own, _)| *own == name)
-        .map(|(_, value)| value)
+/// The headers that say who a request is from.
+#[derive(Default)]
+pub(super) struct Claims<'a> {
+    host: Option<&'a HeaderValue>,
+    origin: Option<&'a HeaderValue>,
+    site: Option<&'a HeaderValue>,
+    authorization: Option<&'a HeaderValue>,
+}
+
+impl<'a> Claims<'a> {
+    /// A request has few headers, so one look at each is quicker than hashing four names.
+    pub fn of(headers: &'a HeaderMap) -> Self {
+        let mut claims = Self::default();
+        for (name, value) in headers {
+            let claim = match name.as_str() {
+                "host" => &mut claims.host,
+                "origin" => &mut claims.origin,
+                "sec-fetch-site" => &mut claims.site,
+                "authorization" => &mut claims.authorization,
+                _ => continue,
+            };
+            claim.get_or_insert(value);
+        }
+        claims
+    }
+
+    /// Refuses a request that another site's page made.
+    pub fn check_origin(&self) -> Result<()> {
+        let is_own = |origin: &[u8]| {
+            let authority = origin
+                .strip_prefix(b"http://")
+                .or_else(|| origin.strip_prefix(b"https://"));
+            let host = self.host.map(|host| host.as_bytes());
+            authority
+                .zip(host)
+                .is_some_and(|(authority, host)| authority.eq_ignore_ascii_case(host))
+        };
+        let is_foreign = self.origin.is_some_and(|origin| !is_own(origin.as_bytes()))
+            || self.site.is_some_and(|site| site == "cross-site");
+        match is_foreign {
+            true => {
+                Err(ErrorKind::Forbidden.because("a page of another site may not use this API"))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Refuses a name that isn't this machine's: a site can point its own name at 127.0.0.1.
+    pub fn check_host(&self) -> Result<()> {
+        match self.host {
+            Some(host) if !host.to_str().is_ok_and(is_loopback) => Err(ErrorKind::Forbidden
+                .because(
+                    "without a token, the server answers only to localhost and loopback addresses",
+                )
+                .with_hint("set MOONFENCE_TOKEN to serve under another name")),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// The hash of the bearer token, or of the Basic password.
-fn token_in(headers: &HeaderMap) -> Option<Digest> {
-    let header = std::str::from_utf8(find(headers, &AUTHORIZATION)?.as_bytes()).ok()?;
+fn token_in(authorization: &HeaderValue) -> Option<Digest> {
+    let header = std::str::from_utf8(authorization.as_bytes()).ok()?;
     let (scheme, rest) = header.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(digest(&SHA256, rest.trim().as_bytes()));
@@ -95,35 +145,6 @@ fn token_in(headers: &HeaderMap) -> Option<Digest> {
         .ok()?;
     let colon = pair.iter().position(|byte| *byte == b':')?;
     Some(digest(&SHA256, &pair[colon + 1..]))
-}
-
-/// Refuses a request that another site's page made.
-pub(super) fn check_origin(headers: &HeaderMap) -> Result<()> {
-    let is_own = |origin: &[u8]| {
-        let authority = origin
-            .strip_prefix(b"http://")
-            .or_else(|| origin.strip_prefix(b"https://"));
-        let host = find(headers, &HOST).map(|host| host.as_bytes());
-        authority
-            .zip(host)
-            .is_some_and(|(authority, host)| authority.eq_ignore_ascii_case(host))
-    };
-    let is_foreign = find(headers, &ORIGIN).is_some_and(|origin| !is_own(origin.as_bytes()))
-        || find(headers, &SEC_FETCH_SITE).is_some_and(|site| site == "cross-site");
-    match is_foreign {
-        true => Err(ErrorKind::Forbidden.because("a page of another site may not use this API")),
-        false => Ok(()),
-    }
-}
-
-/// Refuses a name that isn't this machine's: a site can point its own name at 127.0.0.1.
-pub(super) fn check_host(headers: &HeaderMap) -> Result<()> {
-    match find(headers, &HOST) {
-        Some(host) if !host.to_str().is_ok_and(is_loopback) => Err(ErrorKind::Forbidden
-            .because("without a token, the server answers only to localhost and loopback addresses")
-            .with_hint("set MOONFENCE_TOKEN to serve under another name")),
-        _ => Ok(()),
-    }
 }
 
 fn is_loopback(host: &str) -> bool {

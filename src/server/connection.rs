@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use hyper::body::Body;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -112,8 +111,11 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
     let activity = &Activity::default();
     let is_only_thread = Handle::current().metrics().num_workers() == 1;
     let service = service_fn(move |request| async move {
+        if is_only_thread {
+            let_others_go_first().await;
+        }
         let response = server.respond(request, activity).await;
-        activity.replied(response.body().size_hint().lower() as usize);
+        activity.replied(response.body().0.len());
         if is_only_thread {
             let_others_go_first().await;
         }
@@ -123,6 +125,7 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
         http1::Builder::new()
             // A call goes on to its end even if its caller hangs up, as a webhook's sender may.
             .half_close(true)
+            .writev(false)
             .max_buf_size(LARGEST_HEAD)
             .header_read_timeout(None)
             .serve_connection(TokioIo::new(stream), service)
@@ -149,9 +152,10 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
     }
 }
 
-/// Moves this task behind those that are ready now. Under load, a batch of requests is then worked
-/// out and a batch of replies sent, each with warm caches, which serves a third more. Unlike
-/// tokio's `yield_now` it makes no system call. With more threads it would hand the task to another.
+/// Moves this task behind those that are ready now. Under load, requests are then read, worked out
+/// and answered in three batches, each with warm caches, which serves a third more. Unlike
+/// tokio's `yield_now` it makes no system call.
+/// With more threads it would hand the task to another.
 async fn let_others_go_first() {
     let mut has_waited = false;
     std::future::poll_fn(|task| {

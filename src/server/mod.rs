@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod api;
+mod body;
 mod browser;
 mod connection;
 mod hook;

@@ -100,7 +100,7 @@ impl<'a> Request<'a> {
 
     /// A call's parameters: those of the body, which is JSON or a form, and then those of the query.
     pub fn parameters(&self) -> Result<Given> {
-        let as_text = |(key, text)| (key, Parameter::Text(text));
+        let as_text = |(key, text): (String, _)| (key.into(), Parameter::Text(text));
         let body = self
             .body
             .strip_prefix(b"\xEF\xBB\xBF")
@@ -112,7 +112,9 @@ impl<'a> Request<'a> {
             Some(_) if self.content_type_has("json") => Parameter::all_of(self.json_map()?),
             Some(_) => self.form(body)?.into_iter().map(as_text).collect(),
         };
-        parameters.extend(self.query()?.into_iter().map(as_text));
+        if let Some(query) = self.head.uri.query() {
+            parameters.extend(decode_pairs(query)?.into_iter().map(as_text));
+        }
         Ok(parameters)
     }
 

@@ -5,7 +5,7 @@ use hyper::header::ALLOW;
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
-use super::access::{self, Rights};
+use super::access::{Claims, Rights};
 use super::connection::Activity;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Response};
@@ -106,6 +106,7 @@ impl Server {
             }
         });
         tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
+        response::recycle(head.headers);
         response
     }
 
@@ -163,13 +164,14 @@ impl Server {
                 false => Err(ErrorKind::NotFound.because("there is no such webhook")),
             };
         }
+        let claims = Claims::of(&head.headers);
         if !self.tokens.are_set() {
-            access::check_host(&head.headers)?;
+            claims.check_host()?;
         }
         if head.uri.path().starts_with("/api/") {
-            access::check_origin(&head.headers)?;
+            claims.check_origin()?;
         }
-        let rights = self.tokens.rights_of(&head.headers);
+        let rights = self.tokens.rights_of(&claims);
         rights.require(match route {
             Some(Route::Call(_) | Route::Nodes | Route::OpenApi) | None => Rights::ListAndCall,
             Some(Route::Health) => Rights::None,

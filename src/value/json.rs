@@ -3,11 +3,10 @@
 use std::cell::Cell;
 use std::fmt;
 
-use compact_str::CompactString;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Map, Value};
+use super::{Key, Map, Value};
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 
@@ -50,15 +49,32 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
 
 /// Appends a string, quickly if it needs no escapes.
 pub(crate) fn write_str(out: &mut Vec<u8>, text: &str) {
-    if text
-        .bytes()
-        .any(|byte| byte < b' ' || byte == b'"' || byte == b'\\')
-    {
+    if !is_plain(text.as_bytes()) {
         return write(out, text);
     }
     out.push(b'"');
     out.extend_from_slice(text.as_bytes());
     out.push(b'"');
+}
+
+/// Whether all the bytes are ASCII, and stand for themselves in a JSON string.
+#[inline(always)]
+pub(crate) fn is_plain(bytes: &[u8]) -> bool {
+    static IS_PLAIN: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = b' ';
+        while byte.is_ascii() {
+            table[byte as usize] = byte != b'"' && byte != b'\\';
+            byte += 1;
+        }
+        table
+    };
+    for &byte in bytes {
+        if !IS_PLAIN[usize::from(byte)] {
+            return false;
+        }
+    }
+    true
 }
 
 /// serde_json rounds an integer past 64 bits to a float, so only the text tells the two apart.
@@ -166,8 +182,8 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
         let inner = self.descend()?;
         let mut map = Map::new();
-        while let Some(key) = source.next_key::<CompactString>()? {
-            map.insert(key, source.next_value_seed(inner)?);
+        while let Some(key) = source.next_key::<Key>()? {
+            map.set(key, source.next_value_seed(inner)?);
         }
         Ok(map.into())
     }

@@ -7,18 +7,21 @@ use compact_str::CompactString;
 
 use super::Value;
 
+/// A short one needs no allocation.
+pub(crate) type Key = CompactString;
+
 /// Up to this many keys, comparing each is faster than hashing one.
 const LINEAR_SEARCH_LIMIT: usize = 16;
 
 /// Values by name, in the order of their insertion. Order doesn't count in equality.
 #[derive(Clone, Default)]
 pub struct Map {
-    entries: Vec<(CompactString, Value)>,
+    entries: Vec<(Key, Value)>,
     #[expect(
         clippy::box_collection,
         reason = "unboxed, it would triple the size of every value"
     )]
-    positions: Option<Box<HashMap<CompactString, usize>>>,
+    positions: Option<Box<HashMap<Key, usize>>>,
 }
 
 impl Map {
@@ -30,10 +33,12 @@ impl Map {
         }
     }
 
+    /// An empty map, which uses the vector's room.
     #[inline]
-    pub(crate) fn with_capacity(capacity: usize) -> Self {
+    pub(super) fn in_room(entries: Vec<(Key, Value)>) -> Self {
+        debug_assert!(entries.is_empty());
         Self {
-            entries: Vec::with_capacity(capacity),
+            entries,
             positions: None,
         }
     }
@@ -76,16 +81,28 @@ impl Map {
         }
     }
 
+    /// As [`Self::insert`], without copying the key.
+    pub(crate) fn set(&mut self, key: Key, value: Value) {
+        if let Some(at) = self.position(&key) {
+            self.entries[at].1 = value;
+            return;
+        }
+        self.entries.push((key, value));
+        if self.entries.len() > LINEAR_SEARCH_LIMIT {
+            self.index_last();
+        }
+    }
+
     /// Adds a key that the caller knows to be absent.
     #[inline(always)]
     pub(crate) fn push_new(&mut self, key: &str, value: Value) {
         // Spelt in place: copying a short key just after its bytes were written stalls the processor.
-        self.entries.push((CompactString::const_new(""), value));
+        self.entries.push((Key::const_new(""), value));
         if let Some((name, _)) = self.entries.last_mut() {
             name.push_str(key);
         }
         if self.entries.len() > LINEAR_SEARCH_LIMIT {
-            self.index_last(key);
+            self.index_last();
         }
     }
 
@@ -118,22 +135,27 @@ impl Map {
         self.entries.into_iter()
     }
 
+    pub(crate) fn into_pairs(self) -> Vec<(Key, Value)> {
+        self.entries
+    }
+
     #[inline(always)]
     fn position(&self, key: &str) -> Option<usize> {
         if let Some(positions) = &self.positions {
             return positions.get(key).copied();
         }
         for (at, (name, _)) in self.entries.iter().enumerate() {
-            if name.as_bytes() == key.as_bytes() {
+            if is_same(name.as_bytes(), key.as_bytes()) {
                 return Some(at);
             }
         }
         None
     }
 
-    fn index_last(&mut self, key: &str) {
+    fn index_last(&mut self) {
+        let last = self.entries.len() - 1;
         match &mut self.positions {
-            Some(positions) => drop(positions.insert(key.into(), self.entries.len() - 1)),
+            Some(positions) => drop(positions.insert(self.entries[last].0.clone(), last)),
             None => self.reindex(),
         }
     }
@@ -142,6 +164,21 @@ impl Map {
         let keys = self.entries.iter().map(|(key, _)| key.clone());
         self.positions =
             (self.len() > LINEAR_SEARCH_LIMIT).then(|| Box::new(keys.zip(0..).collect()));
+    }
+}
+
+/// As `==`, without a call of `memcmp` for the lengths that most keys have.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    if one.len() != other.len() {
+        return false;
+    }
+    match one.len() {
+        4..=8 => {
+            one.first_chunk::<4>() == other.first_chunk()
+                && one.last_chunk::<4>() == other.last_chunk()
+        }
+        _ => one == other,
     }
 }
 
@@ -179,6 +216,18 @@ impl<K: AsRef<str>, V: Into<Value>> FromIterator<(K, V)> for Map {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keys_that_differ_in_one_byte_are_told_apart() {
+        for length in 1..12 {
+            let map = Map::from_iter([("a".repeat(length), 1)]);
+            assert!(map.contains_key(&"a".repeat(length)));
+            for at in 0..length {
+                let other = "a".repeat(at) + "b" + &"a".repeat(length - at - 1);
+                assert!(!map.contains_key(&other), "{other}");
+            }
+        }
+    }
 
     #[test]
     fn a_large_map_finds_its_keys_after_a_removal() {

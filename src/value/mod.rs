@@ -12,11 +12,13 @@ pub(crate) mod generate;
 mod hex;
 pub(crate) mod json;
 mod map;
+pub(crate) mod spares;
 
 use std::borrow::Cow;
 use std::fmt;
 
 pub(crate) use hex::hex;
+pub(crate) use map::Key;
 pub use map::Map;
 
 use crate::error::{ErrorKind, Result};

@@ -98,6 +98,32 @@ fn a_body_is_limited_however_it_is_sent() {
 }
 
 #[test]
+fn replies_of_any_size_follow_each_other_whole_and_without_a_requests_headers() {
+    let project = Project::new();
+    let config = "## config\n```yaml\nsize: 1\n```\n".to_owned();
+    project.node(
+        "n",
+        config + &fetch("lua", "result = ('x'):rep(config.size)"),
+    );
+    let server = project.serve("--threads 1");
+    let sizes = [3_000_000, 1, 32 * 1024, 100_000, 0];
+    let request = |size| format!("GET /api/call/n?size={size} HTTP/1.1\r\nx-private: 1\r\n\r\n");
+    let last = "GET /healthz HTTP/1.1\r\nconnection: close\r\n\r\n";
+    let replies = read_until_closed(connect(&server, &(sizes.map(request).concat() + last)));
+
+    assert!(!replies.contains("x-private"));
+    let replies: Vec<_> = replies.split("HTTP/1.1 200 OK\r\n").skip(1).collect();
+    assert_eq!(replies.len(), sizes.len() + 1);
+    for (reply, size) in replies.into_iter().zip(sizes) {
+        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+        assert!(head.contains(&format!("content-length: {}\r\n", body.len())));
+        assert!(
+            serde_json::from_str::<serde_json::Value>(body).unwrap()["data"] == "x".repeat(size)
+        );
+    }
+}
+
+#[test]
 fn a_wrong_method_names_the_right_ones() {
     let project = Project::new();
     let reply = project.serve("").get("/api/poke/n");

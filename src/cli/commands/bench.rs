@@ -90,7 +90,7 @@ async fn measure_one(
 ) -> Result<Measurement> {
     if let Some(server) = settings.remote()? {
         refuse_side_effects(&server, &target).await?;
-        params.push(("_persist".to_owned(), Parameter::Value(false.into())));
+        params.push(("_persist".into(), Parameter::Value(false.into())));
         return measure(
             RemoteCall {
                 server,

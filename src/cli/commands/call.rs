@@ -66,7 +66,7 @@ impl Arguments {
             params.push(assignment.into_parameter(&limits)?);
         }
         if settings.format == Format::Markdown {
-            params.push(("_format".to_owned(), Parameter::Text("markdown".to_owned())));
+            params.push(("_format".into(), Parameter::Text("markdown".to_owned())));
         }
         Ok(params)
     }
@@ -95,7 +95,7 @@ async fn call_there(
     settings: &Settings,
 ) -> Result<()> {
     if settings.persist {
-        params.push(("_persist".to_owned(), Parameter::Text("true".to_owned())));
+        params.push(("_persist".into(), Parameter::Text("true".to_owned())));
     }
     let reply = server.call(target, params).await?;
     if reply

@@ -2,7 +2,7 @@ use super::*;
 
 fn bind(node: &Node, pairs: &[&str]) -> Result<Value> {
     let given = pairs.iter().map(|pair| pair.split_once('=').unwrap());
-    let given = given.map(|(key, text)| (key.to_owned(), Parameter::Text(text.to_owned())));
+    let given = given.map(|(key, text)| (key.into(), Parameter::Text(text.to_owned())));
     node.bind(node.config()?.value, given.collect())
         .map(Value::Map)
 }

@@ -8,13 +8,13 @@ use crate::error::{ErrorKind, Result};
 use crate::node::Parameter;
 use crate::plan::fields::refuse;
 use crate::runtime::{Call, Given, Intent, Shape};
-use crate::value::{Map, Value, json};
+use crate::value::{Key, Map, Value, json};
 
 /// A call as a job's inputs. Text stays text, to be typed where the node runs.
 pub(in crate::plan) fn call_as_inputs(target: &str, params: Given) -> Map {
-    let entry = |(key, parameter): (String, Parameter)| match parameter {
-        Parameter::Text(text) => map! {"key" => key, "text" => text},
-        Parameter::Value(value) => map! {"key" => key, "value" => value},
+    let entry = |(key, parameter): (Key, Parameter)| match parameter {
+        Parameter::Text(text) => map! {"key" => key.as_str(), "text" => text},
+        Parameter::Value(value) => map! {"key" => key.as_str(), "value" => value},
     };
     map! {"target" => target, "params" => params.into_iter().map(entry).collect::<Value>()}
 }
@@ -25,7 +25,7 @@ fn call_in(inputs: &Map) -> Option<(&str, Given)> {
             Some(text) => Parameter::Text(text.as_str()?.to_owned()),
             None => Parameter::Value(entry.get("value")?.clone()),
         };
-        Some((entry.get("key")?.as_str()?.to_owned(), parameter))
+        Some((entry.get("key")?.as_str()?.into(), parameter))
     };
     let params = inputs.get("params")?.as_list()?.iter().map(entry);
     Some((

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::node::{Node, Parameter};
 use crate::runtime::{Call, Intent, Page, Shape, View, flag};
 use crate::server::Server;
-use crate::server::access::{self, Rights};
+use crate::server::access::{Claims, Rights};
 use crate::server::metrics::Trigger;
 use crate::server::request::Request;
 use crate::server::response::Response;
@@ -65,7 +65,7 @@ impl Server {
             // Another site's link fills in the form, and leaves the calling to the reader.
             let may_call = !given.is_empty()
                 && !index::has_side_effects(&entry)
-                && access::check_origin(&request.head.headers).is_ok();
+                && Claims::of(&request.head.headers).check_origin().is_ok();
             let shown = match may_call {
                 true => self.call_with_query(slug, &given).await,
                 false => String::new(),
@@ -96,7 +96,7 @@ impl Server {
     }
 
     async fn call_with_query(&self, slug: &str, given: &[(String, String)]) -> String {
-        let as_text = |(key, text): &(String, String)| (key.clone(), Parameter::Text(text.clone()));
+        let as_text = |(key, text): &(String, String)| (key.into(), Parameter::Text(text.clone()));
         let call = Call {
             intent: Intent::Read,
             shape: Shape::Markdown,

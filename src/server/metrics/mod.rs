@@ -2,10 +2,11 @@
 
 mod exposition;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use thread_local::ThreadLocal;
 

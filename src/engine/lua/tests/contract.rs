@@ -278,6 +278,16 @@ const CHURN: &str = r#"
     end
 "#;
 
+const ROW_KEYS: [&str; 7] = [
+    "",
+    "a",
+    "ab",
+    "name",
+    "names",
+    "a longer key than most",
+    "q\"é",
+];
+
 proptest! {
     #![proptest_config(generate::config(128))]
 
@@ -302,6 +312,30 @@ proptest! {
                 prop_assert!(pair.get("churned").unwrap().as_map().is_some());
             }
         }
+    }
+
+    #[test]
+    fn rows_keep_their_own_keys_whichever_they_share(
+        rows in prop::collection::vec(prop::collection::vec((0..ROW_KEYS.len(), any::<bool>()), 0..6), 0..40),
+    ) {
+        let mut code = "result = {}".to_owned();
+        let mut expected = Vec::new();
+        for (number, changes) in rows.iter().enumerate() {
+            code += "\nrow = object() result[#result + 1] = row";
+            let mut row = std::collections::BTreeMap::new();
+            for &(key, is_set) in changes {
+                let (key, text) = (ROW_KEYS[key], "v".repeat(number));
+                if is_set {
+                    code += &format!(" row[{key:?}] = {text:?}");
+                    row.insert(key, text);
+                } else {
+                    code += &format!(" row[{key:?}] = nil");
+                    row.remove(key);
+                }
+            }
+            expected.push(row.into_iter().collect::<Map>());
+        }
+        Bench::new().gives(&code, &Value::from(expected).to_string());
     }
 
     #[test]

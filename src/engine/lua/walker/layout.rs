@@ -100,11 +100,38 @@ impl Bucket {
     /// The key and the value, unless the bucket is empty: its key may then be a freed object.
     #[inline(always)]
     pub fn entry(&self) -> Option<(Item<'_>, &Cell)> {
-        // SAFETY: Lua itself reads a bucket as a cell, and the key of a full one is alive.
-        unsafe {
-            let value = &*std::ptr::from_ref(self).cast::<Cell>();
-            (!value.is_empty()).then(|| (decode(self.key_tag, &self.key), value))
+        let value = self.value();
+        // SAFETY: the key of a full bucket is alive.
+        (!value.is_empty()).then(|| (unsafe { decode(self.key_tag, &self.key) }, value))
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> &Cell {
+        // SAFETY: Lua itself reads a bucket as a cell.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+
+    /// The key, if there is one and it is a string.
+    #[inline(always)]
+    pub fn name(&self) -> Option<&[u8]> {
+        // SAFETY: the key is a string, and alive.
+        self.has_name()
+            .then(|| unsafe { bytes_of(self.key_tag, &self.key) })
+    }
+
+    /// Whether both are empty, or have one and the same string as their key.
+    #[inline(always)]
+    pub fn has_name_of(&self, other: &Self) -> bool {
+        if self.value().is_empty() {
+            return other.value().is_empty();
         }
+        // SAFETY: a string is held by its pointer.
+        self.has_name() && other.has_name() && unsafe { self.key.pointer == other.key.pointer }
+    }
+
+    #[inline(always)]
+    fn has_name(&self) -> bool {
+        !self.value().is_empty() && c_int::from(self.key_tag & TYPE_BITS) == ffi::LUA_TSTRING
     }
 }
 
@@ -163,15 +190,7 @@ unsafe fn decode<'v>(tag: u8, payload: &Payload) -> Item<'v> {
     // SAFETY: by this function's contract, each arm reads the field that was written.
     unsafe {
         match c_int::from(tag & TYPE_BITS) {
-            ffi::LUA_TSTRING => {
-                let header = payload.pointer.cast::<StringHeader>();
-                let length = if is_second {
-                    (*header).long_length
-                } else {
-                    (*header).short_length.into()
-                };
-                Item::Text(slice::from_raw_parts(header.add(1).cast(), length))
-            }
+            ffi::LUA_TSTRING => Item::Text(bytes_of(tag, payload)),
             ffi::LUA_TNUMBER if is_second => Item::Float(payload.float),
             ffi::LUA_TNUMBER => Item::Integer(payload.integer),
             ffi::LUA_TTABLE => Item::Table(&*payload.pointer.cast()),
@@ -183,5 +202,21 @@ unsafe fn decode<'v>(tag: u8, payload: &Payload) -> Item<'v> {
             ffi::LUA_TTHREAD => Item::Other("a coroutine"),
             _ => Item::Other("a userdata"),
         }
+    }
+}
+
+/// # Safety
+/// As for [`decode`], and the tag is a string's.
+#[inline(always)]
+unsafe fn bytes_of<'v>(tag: u8, payload: &Payload) -> &'v [u8] {
+    // SAFETY: by this function's contract.
+    unsafe {
+        let header = payload.pointer.cast::<StringHeader>();
+        let length = if tag & SECOND_VARIANT != 0 {
+            (*header).long_length
+        } else {
+            (*header).short_length.into()
+        };
+        slice::from_raw_parts(header.add(1).cast(), length)
     }
 }

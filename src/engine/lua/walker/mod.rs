@@ -17,6 +17,7 @@ mod layout;
 mod native;
 mod push;
 mod read;
+mod record;
 mod run;
 mod shape;
 mod sink;

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use mlua::ffi;
 
-use super::{Index, Kind, Slot, Stack};
+use super::{Index, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
 macro_rules! push {
@@ -171,7 +171,7 @@ impl Stack<'_> {
     /// Pops a value, and the string under it as its key, into a table.
     pub fn set_entry(&mut self, table: Index) {
         self.expect_table(table);
-        assert_eq!(self.kind(self.top - 1), Kind::String);
+        self.expect(self.top - 1, ffi::LUA_TSTRING);
         self.shrink(2);
         // SAFETY: there is a table, and a value and a valid key to pop.
         unsafe { ffi::lua_rawset(self.state, table) };
@@ -194,7 +194,12 @@ impl Stack<'_> {
     }
 
     fn expect_table(&self, at: Index) {
+        self.expect(at, ffi::LUA_TTABLE);
+    }
+
+    #[inline(always)]
+    fn expect(&self, at: Index, type_number: c_int) {
         // SAFETY: the index is in use.
-        assert!(self.holds(at) && unsafe { ffi::lua_type(self.state, at) } == ffi::LUA_TTABLE);
+        assert!(self.holds(at) && unsafe { ffi::lua_type(self.state, at) } == type_number);
     }
 }

@@ -7,6 +7,7 @@ use super::fault::{Cause, Fault};
 use super::frozen::Frozen;
 use super::items::Items;
 use super::layout::{Cell, Item, Table};
+use super::record::{Record, Records};
 use super::sink::{Discard, Json, Sink, Tree};
 use super::text::Text;
 use super::{Index, Shape, Stack};
@@ -63,6 +64,7 @@ struct Walk<'v, S> {
     most_values: usize,
     /// The tables that contain the current value.
     ancestors: Vec<usize>,
+    records: Records<'v>,
     /// The entries of every open map that have strings as keys.
     pending: Vec<Entry<'v, 'v>>,
     /// The other entries of the map that is being gathered.
@@ -87,16 +89,23 @@ impl<'v, S: Sink> Walk<'v, S> {
             values: 0,
             most_values,
             ancestors: Vec::with_capacity(8),
-            pending: Vec::with_capacity(16),
+            records: Records::default(),
+            pending: Vec::new(),
             spelt: Vec::new(),
             counted: None,
         }
     }
 
+    #[inline(always)]
     fn run(mut self) -> Result<(S::Built, S), Fault> {
+        let built = self.root()?;
+        Ok((built, self.sink))
+    }
+
+    fn root(&mut self) -> Result<S::Built, Fault> {
         let built = self.value(self.vm.root)?;
         self.check_size(0)?;
-        Ok((built, self.sink))
+        Ok(built)
     }
 
     #[inline(always)]
@@ -137,8 +146,11 @@ impl<'v, S: Sink> Walk<'v, S> {
         let built = match note {
             Some((Shape::Datetime, _)) => self.datetime(table),
             _ if self.ancestors.len() > self.limits.nesting => Err(Fault::new(Cause::TooDeep)),
-            Some((Shape::Map | Shape::Error, hidden)) => self.gather_map(table, hidden),
-            Some((Shape::List, _)) | None => self.list_or_map(table, note.is_some()),
+            Some((Shape::Map | Shape::Error, Some(hidden))) => self.gather_map(table, Some(hidden)),
+            _ => match self.records.recognise(table) {
+                Some(record) => self.record(&record),
+                None => self.list_or_map(table, note.map(|(shape, _)| shape)),
+            },
         }?;
         self.ancestors.pop();
         if let Some(counted) = &mut self.counted {
@@ -148,6 +160,16 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[inline(always)]
+    fn record(&mut self, record: &Record<'v>) -> Result<S::Built, Fault> {
+        self.count(record.len())?;
+        let mut map = self.sink.open_map(record.len());
+        for position in 0..record.len() {
+            let (key, value) = record.entry(position);
+            self.entry(&mut map, key, value)?;
+        }
+        Ok(self.sink.close_map(map))
+    }
+
     fn gather_map(
         &mut self,
         table: &'v Table,
@@ -161,10 +183,11 @@ impl<'v, S: Sink> Walk<'v, S> {
         self.map(first)
     }
 
-    #[inline(always)]
-    fn list_or_map(&mut self, table: &'v Table, marked_as_list: bool) -> Result<S::Built, Fault> {
-        if let Some(items) = Items::of(table)
-            && (marked_as_list || items.is_half_full())
+    #[inline(never)]
+    fn list_or_map(&mut self, table: &'v Table, mark: Option<Shape>) -> Result<S::Built, Fault> {
+        if matches!(mark, None | Some(Shape::List))
+            && let Some(items) = Items::of(table)
+            && (mark.is_some() || items.is_half_full())
         {
             return self.list(&items);
         }
@@ -196,7 +219,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         let mut map = self.sink.open_map(end - first);
         for at in first..end {
             let repeats = at > first && self.pending[at].has_key_of(&self.pending[at - 1]);
-            self.entry(&mut map, self.pending[at], repeats)?;
+            self.gathered_entry(&mut map, self.pending[at], repeats)?;
         }
         self.pending.truncate(first);
         Ok(self.sink.close_map(map))
@@ -212,32 +235,35 @@ impl<'v, S: Sink> Walk<'v, S> {
         let mut map = self.sink.open_map(entries.len());
         for (at, entry) in entries.iter().enumerate() {
             let repeats = at > 0 && entry.has_key_of(&entries[at - 1]);
-            self.entry(&mut map, *entry, repeats)?;
+            self.gathered_entry(&mut map, *entry, repeats)?;
         }
         Ok(self.sink.close_map(map))
     }
 
-    #[inline(always)]
-    fn entry(
+    fn gathered_entry(
         &mut self,
         map: &mut S::Map,
         entry: Entry<'_, 'v>,
         repeats: bool,
     ) -> Result<(), Fault> {
-        let key = entry.key.text;
         if repeats {
             if entry.hidden {
                 return Ok(());
             }
             let problem = "is given twice, by keys that differ only in type";
-            return Err(Fault::not_data(problem).in_entry(key));
+            return Err(Fault::not_data(problem).in_entry(entry.key.text));
         }
+        self.check_size(entry.key.text.len())?;
+        self.entry(map, entry.key, entry.value)
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v Cell) -> Result<(), Fault> {
         self.watch.pace()?;
-        self.check_size(key.len())?;
-        self.sink.announce_key(entry.key);
-        match self.value(entry.value.item()) {
-            Ok(built) => self.sink.add_entry(map, key, built),
-            Err(fault) => return Err(fault.in_entry(key)),
+        self.sink.announce_key(key);
+        match self.value(value.item()) {
+            Ok(built) => self.sink.add_entry(map, key.text, built),
+            Err(fault) => return Err(fault.in_entry(key.text)),
         }
         Ok(())
     }

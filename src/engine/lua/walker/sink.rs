@@ -1,7 +1,11 @@
 //! What a walk over a Lua value builds: JSON, a tree, or nothing.
 
 use super::text::Text;
-use crate::value::{Map, Value, json};
+use crate::value::{Map, Value, json, spares};
+
+/// Room is made ahead for a list's JSON, so that it is not moved again and again as it grows.
+const LIKELY_ITEM_SIZE: usize = 32;
+const MOST_GUESSED: usize = 16 * 1024;
 
 /// Is told of a value's parts in order. `Built` is what a finished part amounts to.
 pub(super) trait Sink {
@@ -34,18 +38,23 @@ pub(super) trait Sink {
 pub(super) struct Json(pub Vec<u8>);
 
 impl Json {
-    /// As `extend_from_slice`, which stays a call when optimising for size.
     #[inline(always)]
     fn append(&mut self, bytes: &[u8]) {
-        let length = self.0.len();
-        if self.0.capacity() - length < bytes.len() {
-            self.0.reserve(bytes.len());
+        self.append_between(b"", bytes, b"");
+    }
+
+    /// As `extend_from_slice` three times, which stays three calls when optimising for size.
+    #[inline(always)]
+    fn append_between(&mut self, before: &[u8], bytes: &[u8], after: &[u8]) {
+        let (length, more) = (self.0.len(), before.len() + bytes.len() + after.len());
+        if self.0.capacity() - length < more {
+            self.0.reserve(more);
         }
         // SAFETY: there is room for the bytes, which are written before they are counted.
         unsafe {
             let end = self.0.as_mut_ptr().add(length);
-            end.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            self.0.set_len(length + bytes.len());
+            copy(after, copy(bytes, copy(before, end)));
+            self.0.set_len(length + more);
         }
     }
 
@@ -55,6 +64,30 @@ impl Json {
             Some(last @ b',') => *last = bracket,
             _ => self.0.push(bracket),
         }
+    }
+}
+
+/// Gives the place after the copy. Most keys and values are too short to be worth a call of `memcpy`.
+///
+/// # Safety
+/// `to` has room for the bytes, and is not among them.
+#[inline(always)]
+unsafe fn copy(bytes: &[u8], to: *mut u8) -> *mut u8 {
+    let (from, length) = (bytes.as_ptr(), bytes.len());
+    // SAFETY: by this function's contract. The two pieces overlap, and cover the bytes.
+    unsafe {
+        let both_ends = |piece: usize| {
+            let last = length - piece;
+            to.copy_from_nonoverlapping(from, piece);
+            to.add(last).copy_from_nonoverlapping(from.add(last), piece);
+        };
+        match length {
+            2..4 => both_ends(2),
+            4..8 => both_ends(4),
+            8..=16 => both_ends(8),
+            _ => to.copy_from_nonoverlapping(from, length),
+        }
+        to.add(length)
     }
 }
 
@@ -76,12 +109,12 @@ impl Sink for Json {
         if !is_plain {
             return json::write(&mut self.0, text);
         }
-        self.append(b"\"");
-        self.append(text.as_bytes());
-        self.append(b"\"");
+        self.append_between(b"\"", text.as_bytes(), b"\"");
     }
 
-    fn open_list(&mut self, _: usize) {
+    fn open_list(&mut self, length: usize) {
+        self.0
+            .reserve(length.saturating_mul(LIKELY_ITEM_SIZE).min(MOST_GUESSED));
         self.append(b"[");
     }
 
@@ -101,7 +134,10 @@ impl Sink for Json {
 
     #[inline(always)]
     fn announce_key(&mut self, key: Text) {
-        self.text(key);
+        if key.is_plain {
+            return self.append_between(b"\"", key.text.as_bytes(), b"\":");
+        }
+        json::write(&mut self.0, key.text);
         self.append(b":");
     }
 
@@ -144,7 +180,7 @@ impl Sink for Tree {
     #[inline(always)]
     fn text(&mut self, Text { text, .. }: Text) -> Value {
         self.size += text.len() + 2;
-        Value::String(text.to_owned())
+        Value::String(spares::text(text))
     }
 
     fn datetime(&mut self, Text { text, .. }: Text) -> Value {
@@ -169,7 +205,7 @@ impl Sink for Tree {
     #[inline(always)]
     fn open_map(&mut self, length: usize) -> Map {
         self.size += length + 1;
-        Map::with_capacity(length)
+        spares::map(length)
     }
 
     #[inline(always)]
