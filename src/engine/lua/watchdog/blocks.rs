@@ -56,6 +56,7 @@ impl Blocks {
         }
         // SAFETY: `keep_spare` wrote the next block's address there.
         list.set(unsafe { *block.cast() });
+        prefetch(list.get());
         self.spare_grains.set(self.spare_grains.get() - class - 1);
         Some(block)
     }
@@ -166,6 +167,17 @@ impl Blocks {
             }
             links.cast()
         }
+    }
+}
+
+/// A spare was freed a whole collection ago, and has left the nearest caches since.
+#[inline(always)]
+fn prefetch(_block: *const c_void) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, and any address will do.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_block.cast());
     }
 }
 
