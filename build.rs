@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// Packed relocations need glibc 2.36 or musl 1.2.4, and save about 300 KB of file and memory.
-/// Folding identical functions needs lld, gold or mold, and saves about as much.
-const LINKER_FLAGS: [&str; 2] = ["-Wl,-z,pack-relative-relocs", "-Wl,--icf=all"];
+/// Folding identical functions needs lld, gold or mold, and saves about as much. `-O2` has lld
+/// merge strings that end alike.
+const LINKER_FLAGS: [&str; 3] = ["-Wl,-z,pack-relative-relocs", "-Wl,--icf=all", "-Wl,-O2"];
 
 /// It has a relocation, so it crashes under a loader that doesn't know packed ones.
 const PROBE: &str = r#"static WORDS: &[&str] = &["relocated"];

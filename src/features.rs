@@ -6,6 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) const BROWSER: Feature<{ cfg!(feature = "browser") }> = Feature("browser");
 pub(crate) const MCP: Feature<{ cfg!(feature = "mcp") }> = Feature("mcp");
+pub(crate) const OPENAPI: Feature<{ cfg!(feature = "openapi") }> = Feature("openapi");
 pub(crate) const PLANS: Feature<{ cfg!(feature = "plans") }> = Feature("plans");
 pub(crate) const TOOLS: Feature<{ cfg!(feature = "tools") }> = Feature("tools");
 

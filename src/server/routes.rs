@@ -11,7 +11,7 @@ use super::request::{Request, decode, malformed};
 use super::response::{self, Response};
 use super::{Server, browser, hook};
 use crate::error::{Error, ErrorKind, Result};
-use crate::features::{BROWSER, PLANS};
+use crate::features::{BROWSER, OPENAPI, PLANS};
 use crate::runtime::flag;
 
 /// A route, with the part of the path that names a node, still percent-encoded.
@@ -152,7 +152,7 @@ impl Server {
             }
             Route::Health => Ok(response::json(&map! {"status" => "ok"}.into())),
             Route::Metrics => Ok(self.exposition()),
-            Route::OpenApi => Ok(Box::pin(self.openapi()).await),
+            Route::OpenApi => OPENAPI.run(|| async { Ok(self.openapi().await) }).await,
         }
     }
 

@@ -31,6 +31,7 @@ mod manual;
 mod mcp;
 mod metrics;
 mod middleware;
+#[cfg(feature = "openapi")]
 mod openapi;
 #[cfg(feature = "browser")]
 mod pages;

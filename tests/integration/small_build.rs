@@ -27,6 +27,10 @@ fn what_is_left_out_is_unavailable_by_name() {
     }
     let server = project.serve("");
     server.get("/view/n").has("`browser`").error("unavailable");
+    server
+        .get("/openapi.json")
+        .has("`openapi`")
+        .error("unavailable");
     server.post("/api/plan", json!({})).error("unavailable");
     assert_eq!(server.call("n", json!({})).data(), 1);
 }
