@@ -31,6 +31,23 @@ fn a_call_on_a_worker_is_like_a_call_here() {
 }
 
 #[test]
+fn the_manuals_first_call_and_plan_run_on_a_worker() {
+    let fleet = Fleet::start();
+    fleet.project.run("init").success();
+    let _worker = fleet.worker("", "--location shop");
+    let manual = include_str!("../../docs/fleets.md");
+    let start = manual.find("moonfence call hello").unwrap();
+    let (commands, _) = manual[start..].split_once("```").unwrap();
+    let shell = fleet.project.program("sh").arg("-ec");
+    let run = shell
+        .arg(format!("moonfence() {{ \"$BINARY\" \"$@\"; }}\n{commands}"))
+        .env("BINARY", BINARY)
+        .env("MOONFENCE_NATS", &fleet.address)
+        .run();
+    run.success().stdout_has("Ada").stdout_has("greet");
+}
+
+#[test]
 fn a_subscriber_to_every_subject_sees_no_secret() {
     let fleet = Fleet::start();
     let code = "local key = context.credentials.key print(key) \

@@ -191,14 +191,32 @@ fn a_stopped_plan_says_truly_what_resuming_does_with_its_queued_jobs() {
 }
 
 #[test]
-fn a_plan_outlasts_the_server_that_leads_a_clusters_records() {
+fn with_replicas_a_plan_outlasts_the_server_that_leads_its_records() {
     let (mut fleet, mut others) = Fleet::cluster();
+    let manual = include_str!("../../docs/fleets.md");
+    for row in manual.lines().filter(|it| it.starts_with("| `MOONFENCE_")) {
+        let cells: Vec<_> = row.split('`').collect();
+        let (stream, subjects) = (cells[1], cells[3]);
+        let (retention, most) = match row.contains("Work queue") {
+            true => ("workqueue", -1),
+            false => ("limits", 1),
+        };
+        let config = json!({"name": stream, "subjects": [subjects], "num_replicas": 3,
+                            "retention": retention, "max_msgs_per_subject": most});
+        eventually("the cluster to place a stream", || {
+            let made = fleet.ask(
+                &format!("$JS.API.STREAM.CREATE.{stream}"),
+                &config.to_string(),
+            );
+            made["error"].is_null().then_some(())
+        });
+    }
     fleet.plan("gate", 4, 1);
     let _worker = fleet.worker("a", "--location edge --forks 2");
-    let apply = fleet.apply("");
+    let apply = fleet.apply("--queue-time 2m");
     fleet.await_runs(2);
 
-    let records = fleet.ask("$JS.API.STREAM.INFO.MOONFENCE_RECORDS");
+    let records = fleet.ask("$JS.API.STREAM.INFO.MOONFENCE_RECORDS", "");
     assert_eq!(records["config"]["num_replicas"], 3);
     let leader = match records["cluster"]["leader"].as_str().unwrap() {
         "s0" => &mut fleet.broker,

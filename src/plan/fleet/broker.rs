@@ -23,6 +23,12 @@ pub(super) const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
+/// By the second, a replicated stream says that another write to the subject is still under way.
+const PASSING_REFUSALS: [ErrorCode; 2] = [
+    ErrorCode::CLUSTER_NOT_AVAILABLE,
+    ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT,
+];
+
 pub(super) struct Broker {
     pub client: Client,
     pub jetstream: jetstream::Context,
@@ -128,7 +134,7 @@ impl Broker {
         match serde_json::from_slice(&reply.payload) {
             Ok(Response::Ok(answer)) => Ok(Some(Ok(answer))),
             Ok(Response::Err { error }) => {
-                let is_passing = error.error_code() == ErrorCode::CLUSTER_NOT_AVAILABLE;
+                let is_passing = PASSING_REFUSALS.contains(&error.error_code());
                 Ok((!is_passing).then_some(Err(error)))
             }
             Err(why) => Err(self.failure(format_args!("gave a strange answer: {why}"))),

@@ -85,13 +85,9 @@ impl Broker {
         let mut headers = HeaderMap::new();
         headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, revision.to_string());
         let subject = format!("{PREFIX}.{id}");
-        let conflicts = [
-            ErrorCode::STREAM_WRONG_LAST_SEQUENCE,
-            ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT,
-        ];
         match self.ask(&subject, Some(headers), encode(state)).await? {
             Ok(PublishAck { sequence, .. }) => Ok(Some(sequence)),
-            Err(why) if conflicts.contains(&why.error_code()) => {
+            Err(why) if why.error_code() == ErrorCode::STREAM_WRONG_LAST_SEQUENCE => {
                 // The other writer may be an earlier try of this one, whose reply was lost.
                 let record = self.record(id).await?;
                 let ours = record.filter(|it| encode(&it.state) == encode(state));

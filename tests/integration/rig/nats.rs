@@ -62,10 +62,13 @@ impl Fleet {
         (fleet, [second, third])
     }
 
-    /// The answer to a request with no body.
-    pub fn ask(&self, subject: &str) -> Value {
+    /// The answer to a request.
+    pub fn ask(&self, subject: &str, body: &str) -> Value {
         let mut inbox = self.listen("answer");
-        inbox.send(&format!("PUB {subject} answer 0\r\n\r\n"));
+        inbox.send(&format!(
+            "PUB {subject} answer {}\r\n{body}\r\n",
+            body.len()
+        ));
         inbox.until("MSG answer");
         serde_json::from_str(&inbox.until("\r\n")).unwrap()
     }
