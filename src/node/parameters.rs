@@ -19,6 +19,7 @@ impl Node {
         let mut registers = defaults.clone();
         for (key, parameter) in given {
             match (parameter, declared) {
+                // Typed already, and with no declaration to fit: there is nothing to check.
                 (Parameter::Value(value), None) => registers.set(key, value),
                 (parameter, _) => self
                     .bind_one(&mut registers, defaults, declared, &key, parameter)

@@ -115,7 +115,7 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
             let_others_go_first().await;
         }
         let response = server.respond(request, activity).await;
-        activity.replied(response.body().0.len());
+        activity.replied(response.body().len());
         if is_only_thread {
             let_others_go_first().await;
         }
@@ -153,9 +153,8 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
 }
 
 /// Moves this task behind those that are ready now. Under load, requests are then read, worked out
-/// and answered in three batches, each with warm caches, which serves a third more. Unlike
-/// tokio's `yield_now` it makes no system call.
-/// With more threads it would hand the task to another.
+/// and answered in three batches, each with warm caches, which serves a third more. Unlike tokio's
+/// `yield_now` it makes no system call. With more threads it would hand the task to another.
 async fn let_others_go_first() {
     let mut has_waited = false;
     std::future::poll_fn(|task| {

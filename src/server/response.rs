@@ -29,7 +29,7 @@ pub(super) fn recycle(mut headers: HeaderMap) {
 }
 
 pub(super) fn with_type(content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Body(body.into()));
+    let mut response = Response::new(Body::new(body.into()));
     if let Some(spare) = SPARE_HEADERS.take() {
         *response.headers_mut() = spare;
     }

@@ -10,7 +10,7 @@ use super::{Key, Map, Value};
 /// The room in a spare string. `malloc` gives no less for a shorter one.
 const TEXT_ROOM: usize = 24;
 const LARGEST_MAP: usize = 8;
-/// What the spares of one thread may hold.
+/// The room in one thread's spares. With the lists that hold them, they take up to four times this.
 const MOST_BYTES: usize = 128 * 1024;
 
 thread_local! {

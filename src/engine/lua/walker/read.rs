@@ -159,6 +159,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         Ok(built)
     }
 
+    /// Its keys are few and short, so their size needs no check ahead.
     #[inline(always)]
     fn record(&mut self, record: &Record<'v>) -> Result<S::Built, Fault> {
         self.count(record.len())?;

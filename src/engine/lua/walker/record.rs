@@ -67,7 +67,7 @@ impl<'v> Record<'v> {
     #[inline(always)]
     pub fn entry(&self, position: usize) -> (Text<'v>, &'v Cell) {
         let bucket = &self.buckets[usize::from(self.order.places[position])];
-        // SAFETY: `Order::of` found this very string to be plain.
+        // SAFETY: `Order::of` found a string plain, and `has_keys_of` that this is the same one.
         let key = unsafe { Text::of_plain(bucket.name().unwrap_or_default()) };
         (key, bucket.value())
     }

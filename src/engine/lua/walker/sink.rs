@@ -74,7 +74,7 @@ impl Json {
 #[inline(always)]
 unsafe fn copy(bytes: &[u8], to: *mut u8) -> *mut u8 {
     let (from, length) = (bytes.as_ptr(), bytes.len());
-    // SAFETY: by this function's contract. The two pieces overlap, and cover the bytes.
+    // SAFETY: by this function's contract. The two pieces together cover the bytes.
     unsafe {
         let both_ends = |piece: usize| {
             let last = length - piece;

@@ -16,7 +16,7 @@ const SIGNAL: libc::c_int = libc::SIGURG;
 /// While some fence outlasts its slices.
 const QUICK_TICK: Duration = Duration::from_millis(2);
 /// While all are short. On a single core, quick ticks would take 3% from them.
-const SLOW_TICK: Duration = Duration::from_millis(10);
+pub(super) const SLOW_TICK: Duration = Duration::from_millis(10);
 /// How many quick ticks follow a [`hurry`].
 const HURRIED_TICKS: u32 = 250;
 /// After this many ticks with no Lua run, the ticker sleeps until some is.
@@ -89,7 +89,7 @@ pub(super) fn set_inside(inside: bool) -> bool {
     MEMBERSHIP.try_with(note).is_ok()
 }
 
-/// Has the ticks come quickly for a while, since a fence has been found to outlast its slice.
+/// Has the ticks come quickly for a while, for a fence that outlasts its slice or has little time.
 pub(super) fn hurry() {
     if QUICK_TICKS_LEFT.swap(HURRIED_TICKS, Relaxed) == 0
         && let Some(ticker) = &*TICKER

@@ -75,8 +75,10 @@ impl Watch {
     pub fn begin_turn(&self) {
         let now = Instant::now();
         self.turn_start.set(now);
-        if now >= self.deadline.get() {
-            self.halt(Stop::Time);
+        match self.deadline.get().saturating_duration_since(now) {
+            Duration::ZERO => _ = self.halt(Stop::Time),
+            left if left < ticker::SLOW_TICK => ticker::hurry(),
+            _ => {}
         }
     }
 
