@@ -84,11 +84,12 @@ def durable_pokes(bench: Bench) -> Iterator[Figure]:
     )
     with servers.moonfence(bench, folder) as server:
 
+        def bare_rate() -> float:
+            with servers.on_server_core():
+                return bare_saves_per_second(folder / "rows.md", bench.seconds)
+
         def beside_bare_saves(clients: int) -> Pair:
-            return bench.pair(
-                lambda: server.rate([poke], bench.seconds, clients),
-                lambda: bare_saves_per_second(folder / "rows.md", bench.seconds),
-            )
+            return bench.pair(lambda: server.rate([poke], bench.seconds, clients), bare_rate)
 
         for who, clients, least in [("one client", 1, 0.7), ("32 clients on one node", 32, 5)]:
             pair = beside_bare_saves(clients)

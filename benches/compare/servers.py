@@ -114,6 +114,17 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+@contextlib.contextmanager
+def on_server_core() -> Iterator[None]:
+    """Runs this process where servers run. A disk answers sooner on the core that it interrupts."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {SERVER_CORE})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def moonfence(bench: Bench, nodes: Path) -> contextlib.AbstractContextManager[Server]:
     port = free_port()
     command: list[str | Path] = [bench.binary, "serve", "--nodes", nodes, "--threads", "1"]

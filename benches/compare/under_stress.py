@@ -91,19 +91,34 @@ def a_million_calls(bench: Bench) -> Iterator[Figure]:
     ]
     with servers.moonfence(bench, bench.folder("soak", texts | RARE)) as server:
         calls = failures = 0
-        states = []
-        for goal in (100_000, 1_000_000):
-            while calls < goal:
-                for slug in RARE:
-                    server.post(f"/api/call/{slug}", {})
-                load = server.load(mix, 1)
-                if load.broken_connections or not load.requests:
-                    raise SystemExit(f"the server stopped answering: {load}")
-                calls, failures = calls + load.requests, failures + load.failures
-            time.sleep(4)  # Spare threads leave after two seconds.
-            states.append((server.resident_mb(), server.holdings()))
 
-    (early_mb, early), (late_mb, late) = states
+        def burst() -> None:
+            nonlocal calls, failures
+            for slug in RARE:
+                server.post(f"/api/call/{slug}", {})
+            load = server.load(mix, 1)
+            if load.broken_connections or not load.requests:
+                raise SystemExit(f"the server stopped answering: {load}")
+            calls, failures = calls + load.requests, failures + load.failures
+
+        def state_after(goal: int) -> tuple[float, dict[str, int]]:
+            """The median of three looks: the free pages that `malloc` keeps vary by megabytes."""
+            while calls < goal:
+                burst()
+            sizes, holdings = [], []
+            for _ in range(3):
+                burst()
+                time.sleep(4)  # Spare threads leave after two seconds.
+                sizes.append(server.resident_mb())
+                holdings.append(server.holdings())
+            held = {
+                kind: statistics.median_low(it[kind] for it in holdings) for kind in holdings[0]
+            }
+            return statistics.median(sizes), held
+
+        # Each look follows another burst, so the early ones fall at about a tenth of the calls.
+        (early_mb, early), (late_mb, late) = state_after(50_000), state_after(1_000_000)
+
     source = (
         f"{late_mb:.1f} and {early_mb:.1f} MB; {failures:,} of {calls:,} calls failed by design"
     )
