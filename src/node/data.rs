@@ -32,14 +32,20 @@ pub(super) struct Parsed {
     templated: bool,
 }
 
+impl Parsed {
+    pub(super) fn new(value: Value) -> Self {
+        let templated = is_templated(&value);
+        Self { value, templated }
+    }
+}
+
 impl Node {
     /// The body of a data, call, `http:` or `aws:` fence of this node.
     pub(crate) fn data<'a>(&self, fence: &'a Fence) -> Result<Data<'a, Value>> {
         let parsed = fence.parsed.get_or_init(|| {
             let value = yaml::read(&fence.body, fence.is_json(), self.bounds, fence.line + 1)
                 .map_err(|error| error.in_node(&self.slug).on_line(fence.line))?;
-            let templated = is_templated(&value);
-            Ok(Parsed { value, templated })
+            Ok(Parsed::new(value))
         });
         let parsed = parsed.as_ref().map_err(Error::clone)?;
         Ok(Data {
@@ -60,7 +66,7 @@ impl Node {
         let body = fence.body_lines();
         Ok(
             match yaml::patch(&body, fence.is_json(), self.bounds, &change) {
-                Ok(splices) => splice::apply(&body, 0..body.len(), &splices),
+                Ok(patch) => splice::apply(&body, 0..body.len(), &patch.splices),
                 Err(_) if fence.is_json() => format!("{new:#}"),
                 Err(_) => yaml::to_string(new),
             },

@@ -125,6 +125,10 @@ impl LineEnd {
 
 impl Encoding {
     pub(super) fn encode(&self, text: &str) -> Vec<u8> {
+        let is_plain = matches!((self.form, self.usual_end), (Form::Utf8, LineEnd::Lf));
+        if is_plain && self.mixed_ends.is_empty() && !text.contains('\r') {
+            return text.into();
+        }
         let mut saved = String::with_capacity(text.len() + 3);
         if !matches!(self.form, Form::Utf8) {
             saved.push('\u{feff}');

@@ -62,6 +62,8 @@ pub(crate) struct Node {
     /// The two fences that every call looks up, by their place in `fences`.
     fetch_fence: OnceLock<Option<usize>>,
     config_fence: OnceLock<Result<Option<usize>>>,
+    /// A hash of all that is live, by which a poke that changes code is known.
+    fingerprint: OnceLock<u64>,
 }
 
 /// The limits that outlive the parse, because data is read and edited later.

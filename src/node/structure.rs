@@ -33,6 +33,7 @@ impl Node {
             metadata: OnceLock::new(),
             fetch_fence: OnceLock::new(),
             config_fence: OnceLock::new(),
+            fingerprint: OnceLock::new(),
         };
         node.read_blocks(&text);
         node.text = text;

@@ -142,6 +142,11 @@ impl Folder {
         );
     }
 
+    /// Whether the node was there at the last look, without another.
+    pub(super) fn has_loaded(&self, slug: &str) -> bool {
+        self.loaded.lock().contains_key(slug)
+    }
+
     pub(super) fn exists(&self, slug: &str) -> bool {
         check_slug(slug).is_ok() && disk::is_file_inside(&self.root, &self.path_of(slug))
     }

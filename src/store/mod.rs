@@ -71,7 +71,7 @@ impl Store {
     pub async fn update(&self, slug: &str, update: Update) -> Result<Saved> {
         match self {
             Self::Folder(folder) => {
-                if !update.create {
+                if !update.create && !folder.has_loaded(slug) {
                     // For the hint, and so that a wrong slug costs no thread.
                     self.node(slug)?;
                 }

@@ -143,10 +143,12 @@ impl Locked {
             opened => opened?,
         };
         if self.contents.is_some() {
-            let old = self.lock.metadata()?;
-            // Only root may give a file away; anyone may keep a group that they are in.
-            let _best_effort = fchown(&file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(&file, None, Some(old.gid())));
+            let (old, new) = (self.lock.metadata()?, file.metadata()?);
+            if (old.uid(), old.gid()) != (new.uid(), new.gid()) {
+                // Only root may give a file away; anyone may keep a group that they are in.
+                let _best_effort = fchown(&file, Some(old.uid()), Some(old.gid()))
+                    .or_else(|_| fchown(&file, None, Some(old.gid())));
+            }
             file.set_permissions(old.permissions())?;
         }
         Ok(file)

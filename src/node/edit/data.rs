@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::outcome::to_stored;
 use super::{Edit, Edited};
 use crate::error::Result;
+use crate::node::data::Parsed;
 use crate::node::section::Named;
 use crate::node::splice::Splice;
 use crate::node::yaml::{self, Action, Change};
@@ -109,8 +110,14 @@ impl Node {
 
     fn patch_fence(&self, index: usize, change: &Change<'_>) -> Result<Self> {
         let fence = &self.fences[index];
-        let splices = yaml::patch(&fence.body_lines(), fence.is_json(), self.bounds, change)?;
-        self.with_body(index, &splices)
+        let patch = yaml::patch(&fence.body_lines(), fence.is_json(), self.bounds, change)?;
+        let node = self.with_body(index, &patch.splices)?;
+        // The new body is the text that the patch has just loaded, so it needs no second parse.
+        let new = &node.fences[index];
+        if new.body.ends_with('\n') && new.is_json() == fence.is_json() {
+            new.parsed.get_or_init(|| Ok(Parsed::new(patch.value)));
+        }
+        Ok(node)
     }
 
     fn edit_front_matter(&self, steps: &[Step], edit: &Edit) -> Result<Edited> {
@@ -124,7 +131,8 @@ impl Node {
         };
         let outcome = edit.outcome(&old, steps, false, self.bounds.nesting)?;
         let text = &self.text[front.yaml.clone()];
-        let mut splices = yaml::patch(text, false, self.bounds, &outcome.change_from(&old))?;
+        let mut splices =
+            yaml::patch(text, false, self.bounds, &outcome.change_from(&old))?.splices;
         for Splice { span, .. } in &mut splices {
             *span = front.yaml.start + span.start..front.yaml.start + span.end;
         }

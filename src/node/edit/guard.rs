@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
+use std::sync::LazyLock;
 
 use crate::node::interpolation::{Mark, marks};
 use crate::node::section::{Named, normalise};
@@ -12,9 +13,13 @@ impl Node {
     /// Whether anything runnable, a live substitution or include, a template or the metadata was
     /// added, changed, removed, or given another address.
     pub(crate) fn changes_code_of(&self, old: &Self) -> bool {
-        // The key is new each time, so no text can be made to collide.
-        let key = RandomState::new();
-        Fingerprint::of(self, &key) != Fingerprint::of(old, &key)
+        self.fingerprint() != old.fingerprint()
+    }
+
+    fn fingerprint(&self) -> u64 {
+        // Neither the key nor a hash ever leaves the process, so no text can be made to collide.
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        *self.fingerprint.get_or_init(|| Fingerprint::of(self, &KEY))
     }
 
     /// The runnable code and the template fences that `old` doesn't have.

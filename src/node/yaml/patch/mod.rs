@@ -32,14 +32,21 @@ pub(in crate::node) enum Action<'a> {
     SetKeys(&'a Map),
 }
 
-/// Splices, in order, that make the change to `text`, which ends with a line break unless it is
-/// empty. They have been tried: the new text loads, and means what was intended.
+pub(in crate::node) struct Patch {
+    /// In order.
+    pub splices: Vec<Splice>,
+    /// What the text loads as once they are made.
+    pub value: Value,
+}
+
+/// Makes the change to `text`, which ends with a line break unless it is empty. The splices have
+/// been tried: the new text loads, and means what was intended.
 pub(in crate::node) fn patch(
     text: &str,
     is_json: bool,
     bounds: Bounds,
     change: &Change<'_>,
-) -> Result<Vec<Splice>> {
+) -> Result<Patch> {
     let root = outline(text).ok_or_else(unwritable)?;
     let attempt = |cautious| {
         let mut patcher = Patcher {
@@ -51,13 +58,13 @@ pub(in crate::node) fn patch(
         };
         patcher.make(&root, change)?;
         let splices = splice::in_order(patcher.splices);
-        verify(
+        let value = verify(
             &splice::apply(text, 0..text.len(), &splices),
             is_json,
             bounds,
             change,
         )?;
-        Ok(splices)
+        Ok(Patch { splices, value })
     };
     attempt(false).or_else(|_: Error| attempt(true))
 }
@@ -176,7 +183,7 @@ fn unwritable() -> Error {
         .with_hint("set the list or map around it as a whole, or edit the file")
 }
 
-fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Result<()> {
+fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Result<Value> {
     let actual = super::read(text, is_json, bounds, 1).map_err(|error| match error.kind() {
         ErrorKind::Limit => ErrorKind::Limit.because(error.message()),
         _ => ErrorKind::BadRequest.because(format!(
@@ -185,7 +192,7 @@ fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Res
         )),
     })?;
     if actual == *change.new {
-        return Ok(());
+        return Ok(actual);
     }
     let (wanted, found) = (
         descend(change.new, change.steps).ok(),
@@ -202,7 +209,7 @@ fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Res
     let is_alone =
         outline(text).is_some_and(|root| differs_only_in_aliases(&root, change.new, &actual));
     if is_made && is_alone {
-        Ok(())
+        Ok(actual)
     } else {
         Err(unwritable())
     }
