@@ -4,6 +4,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::rig::*;
 
+/// A project with a self-signed `cert.pem` and its `key.pem`.
+fn with_certificate(constraint: &str) -> Project {
+    let project = Project::new();
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+                   -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext";
+    let openssl = project.program("openssl").args(request);
+    let constraints = format!("basicConstraints=critical,{constraint}");
+    openssl.arg(constraints).run().success();
+    project
+}
+
 #[test]
 fn a_call_on_a_worker_is_like_a_call_here() {
     let fleet = Fleet::start();
@@ -106,10 +117,7 @@ fn values_over_the_brokers_limit_get_through_both_ways() {
 
 #[test]
 fn the_brokers_password_and_tls_work_and_the_password_is_never_shown() {
-    let project = Project::new();
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-                   -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-    project.program("openssl").args(request).run().success();
+    let project = with_certificate("CA:FALSE");
     project.node("n", fetch("lua", "result = 'hunter' .. 2 .. '@x'"));
     let fleet = Fleet::with(
         project,
@@ -134,10 +142,7 @@ fn the_brokers_password_and_tls_work_and_the_password_is_never_shown() {
 
 #[test]
 fn each_mistake_with_tls_or_a_token_gets_its_own_hint() {
-    let project = Project::new();
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-                   -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:TRUE";
-    project.program("openssl").args(request).run().success();
+    let project = with_certificate("CA:TRUE");
     let secure = Fleet::with(
         project,
         r#"tls {cert_file: "cert.pem", key_file: "key.pem"}"#,
