@@ -82,6 +82,15 @@ def p99_beside(server: Server, slug: str, seconds: int) -> float:
     return load.p99_ms
 
 
+def beyond_warm_workers(held: dict[str, int]) -> dict[str, int]:
+    """Up to eight Python workers stay warm, each with two children and six descriptors."""
+    workers = min(held["children"] // 2, 8)
+    return held | {
+        "children": held["children"] - 2 * workers,
+        "descriptors": held["descriptors"] - 6 * workers,
+    }
+
+
 def a_million_calls(bench: Bench) -> Iterator[Figure]:
     texts = {slug: text for slug, (_, text) in MIX.items() if text}
     listed = [slug for slug, (share, _) in MIX.items() for _ in range(share)]
@@ -108,7 +117,7 @@ def a_million_calls(bench: Bench) -> Iterator[Figure]:
             sizes, holdings = [], []
             for _ in range(3):
                 burst()
-                time.sleep(4)  # Spare threads leave after two seconds.
+                time.sleep(3)  # Spare threads and surplus workers leave.
                 sizes.append(server.resident_mb())
                 holdings.append(server.holdings())
             held = {
@@ -125,6 +134,7 @@ def a_million_calls(bench: Bench) -> Iterator[Figure]:
     yield Figure(
         "Memory after a million mixed calls, to a tenth", late_mb / early_mb, source, at_most=1.1
     )
-    gained = sum(max(0, late[kind] - early[kind]) for kind in late)
+    before, after = beyond_warm_workers(early), beyond_warm_workers(late)
+    gained = sum(max(0, after[kind] - before[kind]) for kind in after)
     source = ", ".join(f"{kind} {early[kind]} then {late[kind]}" for kind in late)
     yield Figure("Threads, descriptors and children gained", gained, source, "", at_most=0)

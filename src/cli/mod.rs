@@ -13,6 +13,7 @@ mod settings;
 mod signals;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
@@ -26,6 +27,10 @@ const STACK_SIZE: usize = 16 * 1024 * 1024;
 /// How many tasks a busy thread runs before it looks for new input. A request takes three turns, and
 /// tokio's default of 61 would break up the server's batches.
 const TURNS_PER_LOOK: u32 = 255;
+
+/// Shorter than the pause between two looks for schedules. Spare threads take those in turn, and so
+/// would keep each other, and their VMs, alive for good.
+const SPARE_THREAD_LIFE: Duration = Duration::from_millis(250);
 
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
@@ -64,7 +69,7 @@ fn executor(threads: Option<usize>) -> crate::Result<tokio::runtime::Runtime> {
         .worker_threads(threads.unwrap_or(1))
         .event_interval(TURNS_PER_LOOK)
         .thread_stack_size(STACK_SIZE)
-        .thread_keep_alive(std::time::Duration::from_secs(2))
+        .thread_keep_alive(SPARE_THREAD_LIFE)
         .enable_all()
         .build()
         .map_err(|why| crate::ErrorKind::Io.because(format!("can't start: {why}")))
