@@ -28,6 +28,8 @@ use super::{Code, Job, Output, Services};
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
+pub(crate) use self::watchdog::keep_few_free_pages;
+
 /// A global that an embedder gives to every Lua fence.
 pub(crate) type LuaFunction = Arc<dyn Fn(Vec<Value>) -> Result<Value> + Send + Sync>;
 

@@ -17,6 +17,7 @@ mod ticker;
 mod vm;
 mod watch;
 
+pub(crate) use heap::keep_few_free_pages;
 pub(super) use heap::return_free_pages;
 pub(super) use hook::{fence_line, switch_to};
 pub(super) use vm::{Vm, watch_of};
