@@ -112,9 +112,7 @@ impl<'a> Request<'a> {
             Some(_) if self.content_type_has("json") => Parameter::all_of(self.json_map()?),
             Some(_) => self.form(body)?.into_iter().map(as_text).collect(),
         };
-        if let Some(query) = self.head.uri.query() {
-            parameters.extend(decode_pairs(query)?.into_iter().map(as_text));
-        }
+        parameters.extend(self.query()?.into_iter().map(as_text));
         Ok(parameters)
     }
 

@@ -11,9 +11,8 @@ use crate::cli::output::{self, Format};
 use crate::cli::progress::Tally;
 use crate::cli::{Settings, input, signals};
 use crate::error::{ErrorKind, Result};
-use crate::plan::DEFAULT_LOCATION;
 use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Progress, Report};
-use crate::plan::{Plan, planner};
+use crate::plan::{DEFAULT_LOCATION, Plan, planner};
 use crate::runtime::Runtime;
 use crate::value::Value;
 
