@@ -8,14 +8,7 @@ local json = {}
 json.encode = native.encode
 
 ---Reads JSON. Encoding the value again gives the same data, empty maps and nulls included.
----@param text string
----@return any
-function json.decode(text)
-  local value = native.decode(text)
-  if value == nil then
-    return null
-  end
-  return value
-end
+---@type fun(text: string): any
+json.decode = native.decode
 
 return json

@@ -20,7 +20,7 @@ local makers = { _G = native.globals }
 
 for name in pairs(runtime.library_names) do
   makers[name] = function()
-    return native.copy(runtime.library(name), 16)
+    return native.copy(runtime.library(name))
   end
 end
 
@@ -34,7 +34,7 @@ end)
 ---A function that a fence adds to its copy is a method of strings too.
 function makers.string()
   runtime.this_call("string")
-  strings.__index = native.copy(string, 32)
+  strings.__index = native.copy(string)
   return strings.__index
 end
 
@@ -77,7 +77,7 @@ local function settle(globals)
 end
 
 local globals_note = { native.shapes.map, __index = base, __pairs = settle }
-local expectant_note = native.copy(globals_note, 4)
+local expectant_note = native.copy(globals_note)
 
 function expectant_note.__newindex(globals, name, value)
   if name == "result" and value == nil then

@@ -5,8 +5,31 @@ local native, nodes = runtime.native, runtime.library("nodes")
 
 local loading = {}
 
+local raw_setmetatable = native.originals.setmetatable
+
 ---Stands for a module that has begun to load and not finished.
 local UNFINISHED = {}
+
+---One run of a module's code. The code is kept for later calls, and nothing else is.
+---@class Attempt
+---@field modules table<string, any> What the call's modules gave.
+---@field name string
+local attempt = {}
+
+---@param failed Attempt
+function attempt.__close(failed)
+  if rawequal(failed.modules[failed.name], UNFINISHED) then
+    failed.modules[failed.name] = nil
+  end
+end
+
+runtime.after_call(function(tables)
+  if tables.chunks then
+    for chunk in next, tables.chunks do
+      native.release(chunk)
+    end
+  end
+end)
 
 ---@param reader fun(): string?
 ---@return string
@@ -50,21 +73,16 @@ end
 ---@param name string
 ---@return any
 local function run_module(name)
-  local found, source = pcall(nodes.require, name)
+  local found, chunk, file = pcall(nodes.require, name)
   if not found then
-    if source.kind == "not_found" and runtime.is_library(name) then
+    local failure = chunk
+    if failure.kind == "not_found" and runtime.is_library(name) then
       return native.globals()[name]
     end
-    error(source)
+    error(failure)
   end
-  local file = "lib/" .. string.gsub(name, "%.", "/") .. ".lua"
-  -- As Lua does for a file, a first line that starts with `#` is skipped.
-  source = string.gsub(source, "^#[^\n]*", "")
-  local module, why = native.compile(source, "@" .. file, native.globals())
-  if not module then
-    runtime.fail("bad_node", why)
-  end
-  return module(name, file)
+  runtime.this_call("chunks")[chunk] = true
+  return chunk(name, file)
 end
 
 ---@param name string
@@ -78,13 +96,7 @@ function loading.require(name)
     runtime.fail("fence_error", "the module `" .. name .. "` requires itself, directly or through others")
   elseif modules[name] == nil then
     modules[name] = UNFINISHED
-    local _ <close> = setmetatable({}, {
-      __close = function()
-        if rawequal(modules[name], UNFINISHED) then
-          modules[name] = nil
-        end
-      end,
-    })
+    local _ <close> = raw_setmetatable({ modules = modules, name = name }, attempt)
     local module = run_module(name)
     modules[name] = module == nil or module
   end

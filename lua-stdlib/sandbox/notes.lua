@@ -99,7 +99,7 @@ function config_note.__newindex(config, key, value)
   elseif runtime.hidden(config) then
     runtime.hidden(config).get = value
   else
-    local own_note = native.copy(config_note, 2)
+    local own_note = native.copy(config_note)
     own_note[2] = { get = value }
     raw_setmetatable(config, own_note)
   end

@@ -5,7 +5,7 @@
 ---@class Native
 ---@field compile fun(text: string, name: string?, env: any): function?, string?
 ---@field config fun(): table The current call's `config`.
----@field copy fun(source: table, entries: integer): table
+---@field copy fun(source: table): table
 ---@field embedded table<string, function> The embedder's globals.
 ---@field entropy fun(): integer
 ---@field globals fun(): table The current call's globals.
@@ -16,6 +16,7 @@
 ---@field null lightuserdata
 ---@field originals table<string, function> Lua's own functions, where a guard stands in for one.
 ---@field print fun(...)
+---@field release fun(chunk: function) Makes a compiled text let go of its globals.
 ---@field result_is_null fun()
 ---@field root fun(): thread The coroutine in which fences run.
 ---@field shapes table<string, lightuserdata> What notes start with: see `walker/shape.rs`.
@@ -101,8 +102,8 @@ function runtime.after_call(undoing)
 end
 
 function runtime.exports.undo()
-  for _, undoing in ipairs(undoings) do
-    undoing(lasting)
+  for at = 1, #undoings do
+    undoings[at](lasting)
   end
   lasting = nil
 end

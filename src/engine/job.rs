@@ -1,12 +1,14 @@
 //! What an engine is given, what it may ask for, and what it gives back.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 
 use super::Logs;
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Map, Value, json};
+use crate::node::Module;
+use crate::value::{Map, Tape, Value, json};
 
 /// The source of one fence.
 #[derive(Clone, Copy)]
@@ -42,6 +44,9 @@ pub(crate) struct Job<'a> {
     pub code: Code<'a>,
     /// The call's registers.
     pub config: &'a Map,
+    /// The JSON map that holds the caller's lists and maps, if those are still empty in `config`.
+    /// Only an engine that builds its own values from it is given one.
+    pub unbuilt: Option<&'a Tape<'a>>,
     pub context: &'a Context,
     /// The name of the rendering level: `context.mode`.
     pub mode: &'static str,
@@ -111,13 +116,12 @@ pub(crate) enum Request {
     NodeExists {
         slug: String,
     },
-    /// Answered by the source of a Lua module, named as `require` names it.
-    Module {
-        name: String,
-    },
 }
 
 /// The way from an engine back up to the runtime.
 pub(crate) trait Host: Sync {
     fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>>;
+
+    /// A Lua module, named as `require` names it.
+    fn module(&self, name: &str) -> Result<Arc<Module>>;
 }

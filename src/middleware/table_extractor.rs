@@ -4,7 +4,7 @@ use super::query::{Budget, Query};
 use super::table::{self, Columns, Csv, Html, Json, Markdown, Rows};
 use super::{Invocation, Middleware, code_block};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Value, spares};
+use crate::value::Value;
 
 pub(crate) const TABLE_BLOCK: &str = "TableConfig";
 const OPTIONS: [&str; 3] = ["array_path", "columns", "format"];
@@ -31,9 +31,7 @@ impl Middleware for TableExtractor {
     }
 
     fn transform(&self, data: Value, call: &Invocation<'_>) -> Result<Value> {
-        let table = tabulate(&data, call);
-        spares::recycle(data);
-        table
+        tabulate(&data, call)
     }
 
     fn present(&self, data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {

@@ -10,6 +10,7 @@ mod info;
 pub(crate) mod interpolation;
 mod links;
 mod lookup;
+mod module;
 mod names;
 mod parameters;
 mod pieces;
@@ -30,6 +31,7 @@ pub(crate) use encoding::decode_text;
 pub(crate) use fence::{Fence, FenceKind, Language};
 pub(crate) use links::Link;
 pub(crate) use lookup::Place;
+pub(crate) use module::Module;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
 

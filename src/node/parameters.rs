@@ -36,6 +36,22 @@ impl Node {
         Ok(registers)
     }
 
+    /// Whether `params` allows these lists and maps, whatever they hold.
+    pub(crate) fn allows_whatever_is_in(&self, given: &[(Key, Parameter)]) -> bool {
+        let Ok(Some(declared)) = self.declared_parameters() else {
+            return true;
+        };
+        given.iter().all(|(key, parameter)| {
+            let declaration = Declaration(declared.get(key).unwrap_or(&Value::Null));
+            match parameter {
+                Parameter::Value(value @ (Value::List(_) | Value::Map(_))) => {
+                    declaration.choices().is_none() && declaration.check(value).is_ok()
+                }
+                _ => true,
+            }
+        })
+    }
+
     fn bind_one(
         &self,
         registers: &mut Map,

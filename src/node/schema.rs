@@ -41,7 +41,7 @@ impl<'a> Declaration<'a> {
         )
     }
 
-    fn choices(self) -> Option<&'a [Value]> {
+    pub(super) fn choices(self) -> Option<&'a [Value]> {
         self.0.get("enum")?.as_list()
     }
 

@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 
-use super::execute::{Executed, Task};
-use super::parameters::Given;
+use super::execute::{Executed, Input, Task};
+use super::parameters::{Given, add_body};
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Reply, Runtime};
 use crate::engine::{Context, Form, Output};
 use crate::error::{ErrorKind, Result};
 use crate::middleware::{Invocation, TABLE_BLOCK};
-use crate::node::{Fence, FenceKind, Node};
+use crate::node::{Fence, FenceKind, Language, Node, Parameter};
 use crate::store::NodeRef;
-use crate::value::{Map, Value};
+use crate::value::{Map, Tape};
 
 pub(super) const DEFAULT_SECTION: &str = "fetch";
 
@@ -30,6 +30,8 @@ pub(super) static NO_CONTEXT: Context = Context {
 pub(crate) struct Call<'a> {
     /// `slug` or `slug:section`.
     pub target: &'a str,
+    /// A JSON map of parameters, which come before `params`.
+    pub body: Option<&'a Tape<'a>>,
     pub params: Given,
     pub intent: Intent,
     pub shape: Shape,
@@ -65,6 +67,7 @@ impl<'a> Call<'a> {
         let (intent, shape) = (Intent::CallOrPersist, Shape::Value);
         Self {
             target,
+            body: None,
             params,
             intent,
             shape,
@@ -119,13 +122,22 @@ impl Runtime {
         scope: Scope<'_>,
     ) -> Result<(Outcome, Option<String>)> {
         // 1. Parse the target.
+        let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
         let mut reserved = self.take_reserved(&mut call.params)?;
         let (slug, section) = call.target.split_once(':').unwrap_or((call.target, ""));
         let mut node = self.store().node(slug)?;
         let section = choose_section(&node, section, &mut reserved.blocks);
 
         // 2. Poke the parameters into the registers.
-        if self.should_persist(call.intent, reserved.persist)? && !call.params.is_empty() {
+        let shape = reserved.shape.unwrap_or(call.shape);
+        let persists = self.should_persist(call.intent, reserved.persist)?;
+        let is_read_on_its_way = |_: &mut _| {
+            persists || shape == Shape::Markdown || !goes_unread(&node, section, &call.params)
+        };
+        if let Some(body) = unbuilt.take_if(is_read_on_its_way) {
+            call.params = Parameter::all_of(body.entries().into_map());
+        }
+        if persists && !call.params.is_empty() {
             super::execute::check_side_effects(&node, node.entry(section)?, scope)?;
             node = Box::pin(self.persist(&node, &call.params, scope)).await?;
         }
@@ -134,15 +146,18 @@ impl Runtime {
         let registers = self.registers(&node, call.params, scope).await?;
 
         // 3 and 4. Execute, and pass the result through the middleware.
-        let shape = reserved.shape.unwrap_or(call.shape);
         let form = if shape == Shape::Json {
             Form::Json
         } else {
             Form::Tree
         };
         let source = Source::new(&node, section, fence, registers, reserved.blocks);
+        let input = Input {
+            body: None,
+            unbuilt,
+        };
         let outcome = self
-            .run(fence, source, None, call.context, form, scope)
+            .run(fence, source, input, call.context, form, scope)
             .await?;
 
         // 5. Return.
@@ -153,13 +168,12 @@ impl Runtime {
         Ok((outcome, markdown))
     }
 
-    /// Executes a fence and applies the middleware. `body` is the fence's YAML, if it has been
-    /// substituted into already.
+    /// Executes a fence and applies the middleware.
     pub(super) async fn run(
         &self,
         fence: &Fence,
         mut source: Source,
-        body: Option<Value>,
+        input: Input<'_>,
         context: &Context,
         form: Form,
         scope: Scope<'_>,
@@ -174,7 +188,7 @@ impl Runtime {
         let task = Task {
             node: &source.node,
             fence,
-            body,
+            input,
             registers: &source.registers,
             context: &self.context_for(source.node.slug(), context),
             form: if is_final { form } else { Form::Tree },
@@ -272,6 +286,17 @@ impl Source {
             callee: None,
         }
     }
+}
+
+/// Whether nothing but a Lua fence will look into the lists and maps among these parameters.
+fn goes_unread(node: &Node, section: &str, outline: &Given) -> bool {
+    let is_plain_lua = |fence: &Fence| {
+        let is_cached = !matches!(fence.options, Ok(options) if options.cache.is_none());
+        fence.kind == FenceKind::Code(Language::Lua) && !is_cached
+    };
+    node.entry(section).is_ok_and(is_plain_lua)
+        && node.config().is_ok_and(|config| !config.templated)
+        && node.allows_whatever_is_in(outline)
 }
 
 /// `table` means `fetch` shown as a table, unless the node has such a section.

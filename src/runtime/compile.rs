@@ -10,11 +10,11 @@ use crate::template;
 impl Runtime {
     /// Checks that a Lua module is there and compiles.
     pub(crate) fn compile_module(&self, name: &str) -> Result<()> {
-        let text = self.store().module(name)?;
+        let module = self.store().module(name)?;
         let compiled = self.0.lua.compile(Code {
             id: 0,
             slug: name,
-            text: &text,
+            text: &module.text,
             first_line: 1,
         });
         compiled.map_err(|error| {

@@ -12,17 +12,24 @@ use crate::engine::{Code, Context, Form, Job, Output, aws, http, shell};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Fence, FenceKind, Language, Node, Parameter};
 use crate::store::NodeRef;
-use crate::value::{Map, Value};
+use crate::value::{Map, Tape, Value};
 
 /// A fence, and what it runs on.
 pub(super) struct Task<'a> {
     pub node: &'a NodeRef,
     pub fence: &'a Fence,
-    /// The fence's YAML, if it has been substituted into already.
-    pub body: Option<Value>,
+    pub input: Input<'a>,
     pub registers: &'a Map,
     pub context: &'a Context,
     pub form: Form,
+}
+
+/// What has been prepared for a fence, beside its registers.
+pub(super) struct Input<'a> {
+    /// The fence's YAML, if it has been substituted into already.
+    pub body: Option<Value>,
+    /// See [`Job::unbuilt`].
+    pub unbuilt: Option<&'a Tape<'a>>,
 }
 
 /// A fence's result, before middleware.
@@ -69,6 +76,7 @@ impl Runtime {
         let job = Job {
             code: code_of(task.node, task.fence),
             config: task.registers,
+            unbuilt: task.input.unbuilt,
             context: task.context,
             mode: scope.level.name(),
             deadline: scope.deadline,
@@ -101,7 +109,7 @@ impl Runtime {
             let Task {
                 node,
                 fence,
-                body,
+                input,
                 registers,
                 ..
             } = task;
@@ -109,7 +117,7 @@ impl Runtime {
             if matches!(fence.kind, FenceKind::Other) {
                 return self.run_added(fence, job, scope).await.map_err(here);
             }
-            let body = match body {
+            let body = match input.body {
                 Some(body) => body,
                 None => {
                     let scope = Scope {

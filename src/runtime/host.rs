@@ -1,6 +1,7 @@
 //! Answers what a running fence asks for.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
@@ -8,7 +9,7 @@ use super::scope::{Expansion, Scope};
 use super::{Call, Poke, Runtime};
 use crate::engine::{Host, Request};
 use crate::error::Result;
-use crate::node::{Address, Parameter};
+use crate::node::{Address, Module, Parameter};
 use crate::value::Value;
 
 pub(super) struct FenceHost<'a> {
@@ -20,6 +21,10 @@ pub(super) struct FenceHost<'a> {
 impl Host for FenceHost<'_> {
     fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
         Box::pin(self.answer(request))
+    }
+
+    fn module(&self, name: &str) -> Result<Arc<Module>> {
+        self.runtime.store().module(name)
     }
 }
 
@@ -70,7 +75,6 @@ impl FenceHost<'_> {
             }
             Request::ListNodes => Ok(runtime.slugs().into()),
             Request::NodeExists { slug } => Ok(runtime.store().exists(&slug).into()),
-            Request::Module { name } => runtime.store().module(&name).map(Value::from),
         }
     }
 }

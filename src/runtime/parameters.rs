@@ -3,7 +3,7 @@
 use super::{Runtime, Shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Parameter;
-use crate::value::{Key, Map, Value, json};
+use crate::value::{Key, Map, Tape, Value, json};
 
 const OPTIONS: [&str; 2] = ["_format", "_persist"];
 
@@ -24,6 +24,22 @@ impl Parameter {
         let typed = |(key, value)| (key, Self::Value(value));
         map.into_pairs().into_iter().map(typed).collect()
     }
+}
+
+/// Puts a body's entries before the other parameters. If those are all there is, and plain ones,
+/// their lists and maps are left empty for now, and this gives true.
+pub(super) fn add_body(given: &mut Given, body: &Tape) -> bool {
+    let is_plain = |key: &str| !key.starts_with('_') && !key.ends_with("Config");
+    let is_put_off = given.is_empty()
+        && body.entries().any(|(_, part)| part.has_parts())
+        && body.entries().all(|(key, _)| is_plain(key));
+    let entries = match is_put_off {
+        true => body.entries().into_outline(),
+        false => body.entries().into_map(),
+    };
+    let others = std::mem::replace(given, Parameter::all_of(entries));
+    given.extend(others);
+    is_put_off
 }
 
 impl Runtime {

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::call::{DEFAULT_SECTION, NO_CONTEXT, Outcome, Source};
-use super::execute::{check_side_effects, place};
+use super::execute::{Input, check_side_effects, place};
 use super::reader::Reader;
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Runtime};
@@ -198,9 +198,13 @@ impl Runtime {
             templated: is_fetch,
             ..Source::new(node, section, fence, registers, Map::new())
         };
+        let input = Input {
+            body,
+            unbuilt: None,
+        };
         let running = async || {
             let outcome =
-                Box::pin(self.run(fence, source, body, &NO_CONTEXT, Form::Tree, scope)).await?;
+                Box::pin(self.run(fence, source, input, &NO_CONTEXT, Form::Tree, scope)).await?;
             let output = Output::Tree(outcome.output.into_value()?);
             Ok(Arc::new(Outcome { output, ..outcome }))
         };

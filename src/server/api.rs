@@ -28,10 +28,12 @@ impl Server {
             (&Method::POST, _) => Intent::Call,
             _ => Intent::Read,
         };
+        let (body, params) = request.parameters()?;
         let call = Call {
+            body: body.as_ref(),
             intent,
             shape: Shape::Json,
-            ..Call::new(target, request.parameters()?)
+            ..Call::new(target, params)
         };
         let started = Instant::now();
         let outcome = self.runtime.perform(call).await;

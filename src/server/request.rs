@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::value::{Map, Value, json};
+use crate::value::{Map, Tape, Value, json};
 
 /// A request, read whole.
 pub(super) struct Request<'a> {
@@ -98,22 +98,24 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// A call's parameters: those of the body, which is JSON or a form, and then those of the query.
-    pub fn parameters(&self) -> Result<Given> {
+    /// A call's parameters: the body if it is a JSON map, and then those of a form and of the query.
+    pub fn parameters(&self) -> Result<(Option<Tape<'_>>, Given)> {
         let as_text = |(key, text): (String, _)| (key.into(), Parameter::Text(text));
         let body = self
             .body
             .strip_prefix(b"\xEF\xBB\xBF")
             .unwrap_or(&self.body)
             .trim_ascii();
-        let mut parameters = match body.first() {
+        let tape = || Tape::parse(&self.body, self.limits.nesting, usize::MAX).ok();
+        let tape = body.starts_with(b"{").then(tape).flatten();
+        let mut parameters = match body.first().filter(|_| tape.is_none()) {
             None => Vec::new(),
             Some(b'{' | b'[') => Parameter::all_of(self.json_map()?),
             Some(_) if self.content_type_has("json") => Parameter::all_of(self.json_map()?),
             Some(_) => self.form(body)?.into_iter().map(as_text).collect(),
         };
         parameters.extend(self.query()?.into_iter().map(as_text));
-        Ok(parameters)
+        Ok((tape, parameters))
     }
 
     fn form(&self, body: &[u8]) -> Result<Vec<(String, String)>> {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use super::NodeRef;
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::node::{Node, check_slug};
+use crate::node::{Module, Node, check_slug};
 
-/// A read-only set of nodes, by slug, and of Lua modules, by the name that `require` uses.
+/// A read-only set of nodes, by slug, and of Lua modules, by their files.
 #[derive(Default)]
 pub(crate) struct Bundle {
     nodes: BTreeMap<String, NodeRef>,
-    modules: BTreeMap<String, String>,
+    modules: BTreeMap<String, Arc<Module>>,
 }
 
 impl Bundle {
@@ -24,7 +24,11 @@ impl Bundle {
     }
 
     pub fn add_module(&mut self, name: &str, text: &str) {
-        self.modules.insert(name.replace('/', "."), text.to_owned());
+        // No `require` could reach one with a wrong name.
+        if let Ok(file) = Module::file_of(name) {
+            self.modules
+                .insert(file.clone(), Module::new(file, text.to_owned()));
+        }
     }
 
     pub(super) fn node(&self, slug: &str) -> Result<Option<NodeRef>> {
@@ -40,7 +44,7 @@ impl Bundle {
         self.nodes.keys().cloned().collect()
     }
 
-    pub(super) fn module(&self, name: &str) -> Option<String> {
-        self.modules.get(&name.replace('/', ".")).cloned()
+    pub(super) fn module(&self, name: &str) -> Result<Option<Arc<Module>>> {
+        Ok(self.modules.get(&Module::file_of(name)?).cloned())
     }
 }

@@ -5,8 +5,8 @@ mod commit;
 mod disk;
 mod folder;
 mod notices;
-mod recent;
 mod save;
+mod shelf;
 mod stored;
 mod survey;
 
@@ -19,7 +19,7 @@ pub(crate) use stored::NodeRef;
 pub(crate) use survey::Survey;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::check_slug;
+use crate::node::Module;
 
 /// Where a runtime's nodes come from.
 pub(crate) enum Store {
@@ -53,18 +53,17 @@ impl Store {
         }
     }
 
-    /// The source of the Lua module that `require` knows by this name.
-    pub fn module(&self, name: &str) -> Result<String> {
-        let stem = format!("lib/{}", name.replace('.', "/"));
-        check_slug(&stem)
-            .map_err(|_| ErrorKind::BadRequest.because(format!("`{name}` is not a module name")))?;
+    /// The Lua module that `require` knows by this name, as it is now.
+    pub fn module(&self, name: &str) -> Result<Arc<Module>> {
         let found = match self {
-            Self::Folder(folder) => folder.module(&stem)?,
-            Self::Bundle(bundle) => bundle.module(name),
+            Self::Folder(folder) => folder.module(name)?,
+            Self::Bundle(bundle) => bundle.module(name)?,
         };
-        found.ok_or_else(|| {
-            ErrorKind::NotFound.because(format!("there is no module `{name}` ({stem}.lua)"))
-        })
+        let Some(module) = found else {
+            let message = format!("there is no module `{name}` ({})", Module::file_of(name)?);
+            return Err(ErrorKind::NotFound.because(message));
+        };
+        Ok(module)
     }
 
     /// Changes a node, and returns once the change is on disk.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use ring::digest::{SHA256, digest};
 
 use super::disk::{self, Contents, Stamp, failure};
-use super::recent::FRESH_FOR;
+use super::shelf::FRESH_FOR;
 use crate::error::{ErrorKind, Result};
 use crate::value::hex;
 

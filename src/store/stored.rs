@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use ring::digest::{SHA256, digest};
 
+use super::shelf;
 use crate::node::Node;
 use crate::value::hex;
 
 /// A shared, unchanging version of a node.
 ///
-/// There are two counts so that each thread can have an outer one of its own ([`Self::detached`]):
+/// There are two counts so that each thread can have an outer one of its own:
 /// threads that call the same node then write to no common cache line.
 #[derive(Clone)]
 #[expect(clippy::redundant_allocation, reason = "the outer count is per thread")]
@@ -27,16 +28,18 @@ impl NodeRef {
         Self(Arc::new(Arc::new(Version { node, etag })))
     }
 
-    pub(super) fn detached(&self) -> Self {
-        Self(Arc::new(Arc::clone(&self.0)))
-    }
-
     /// A hash of the file's bytes, quoted as HTTP's `ETag` is.
     pub fn etag(&self) -> &str {
         self.0.etag.get_or_init(|| {
             let hash = digest(&SHA256, &self.to_bytes());
             format!("\"{}\"", hex(&hash.as_ref()[..12]))
         })
+    }
+}
+
+impl shelf::Version for NodeRef {
+    fn detached(&self) -> Self {
+        Self(Arc::new(Arc::clone(&self.0)))
     }
 }
 

@@ -69,3 +69,30 @@ pub(crate) fn value() -> impl Strategy<Value = Value> {
         ]
     })
 }
+
+/// JSON as others write it, with repeated keys and odd numbers, and now and then a fault.
+pub(crate) fn json() -> impl Strategy<Value = Vec<u8>> {
+    let scalar = prop_oneof![
+        value().prop_map(|value| format!("{value:#}")),
+        "null|true|-?(0|[1-9][0-9]{0,20})(\\.[0-9]{1,20})?([eE][-+]?[0-9]{1,3})?",
+        r#""([a-z é]{1,9}|\\[nt/"\\]|\\u00e9|\\ud83d|\\ud83d\\ude00){0,3}""#,
+    ];
+    let whole = scalar.prop_recursive(3, 16, 4, |inner| {
+        let entry = ("a|b|get|\\\\u0061", inner.clone());
+        let entry = entry.prop_map(|(key, value)| format!("\"{key}\": {value}"));
+        prop_oneof![
+            prop::collection::vec(inner, 0..4).prop_map(|items| format!("[{}]", items.join(","))),
+            prop::collection::vec(entry, 0..4).prop_map(|all| format!("{{{}}}", all.join(",\t"))),
+        ]
+    });
+    let stray = prop::sample::select(&b"\"\\,:[]{}-+.e0 \n\x0c\xff\xc3"[..]);
+    let fault = prop::option::of((any::<prop::sample::Index>(), 0..2_usize, stray));
+    ("\u{feff}?", whole, fault).prop_map(|(mark, text, fault)| {
+        let mut bytes = (mark + &text).into_bytes();
+        if let Some((place, replaced, stray)) = fault {
+            let at = place.index(bytes.len());
+            bytes.splice(at..at + replaced, [stray]);
+        }
+        bytes
+    })
+}

@@ -33,12 +33,9 @@ impl Map {
         }
     }
 
-    /// An empty map, which uses the vector's room.
-    #[inline]
-    pub(super) fn in_room(entries: Vec<(Key, Value)>) -> Self {
-        debug_assert!(entries.is_empty());
+    pub(crate) fn with_capacity(room: usize) -> Self {
         Self {
-            entries,
+            entries: Vec::with_capacity(room),
             positions: None,
         }
     }
@@ -207,7 +204,8 @@ impl<K: AsRef<str>, V: Into<Value>> Extend<(K, V)> for Map {
 
 impl<K: AsRef<str>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        let mut map = Self::new();
+        let entries = entries.into_iter();
+        let mut map = Self::with_capacity(entries.size_hint().0);
         map.extend(entries);
         map
     }

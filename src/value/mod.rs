@@ -12,7 +12,7 @@ pub(crate) mod generate;
 mod hex;
 pub(crate) mod json;
 mod map;
-pub(crate) mod spares;
+pub(crate) mod tape;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -20,6 +20,7 @@ use std::fmt;
 pub(crate) use hex::hex;
 pub(crate) use map::Key;
 pub use map::Map;
+pub(crate) use tape::Tape;
 
 use crate::error::{ErrorKind, Result};
 

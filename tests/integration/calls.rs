@@ -242,3 +242,64 @@ fn a_full_state_refuses_and_loses_nothing() {
         json!(["limit", 1])
     );
 }
+
+#[test]
+fn a_bodys_lists_and_maps_reach_whatever_reads_them() {
+    let project = Project::new();
+    let strict = "---\nparams:\n  rows: array\n  pair: {enum: [[1, 2], []]}\n---\n";
+    project
+        .node("plain", echo("rows: [0]\nkept: {a: 1}"))
+        .node("strict", format!("{strict}{}", echo("rows: [0]")))
+        .node("cached", fetch("lua[cache=1h]", "result = config"))
+        .node("derived", echo("rows: [0]\nfirst: ${:config.rows[0]}"))
+        .node("python", fetch("python", "result = config"));
+    let server = project.serve("");
+    let rows = json!([{"a": null, "b": {"c": [1.5, "é\n"]}}, []]);
+    for slug in ["plain", "strict", "cached", "derived", "python"] {
+        for rows in [&rows, &json!([7])] {
+            let data = server.call(slug, json!({"rows": rows})).data();
+            assert_eq!(data["rows"], *rows, "{slug}");
+        }
+    }
+    assert_eq!(
+        server.call("derived", json!({"rows": [7]})).data()["first"],
+        7
+    );
+    let nested = server.call("plain?kept.b=x", json!({"kept": {"a": [2]}}));
+    assert_eq!(nested.data()["kept"], json!({"a": [2], "b": "x"}));
+    for (body, shown) in [
+        (json!({"pair": [3]}), "[3]"),
+        (json!({"rows": {"k": 1}}), "k"),
+    ] {
+        let error = server.call("strict", body).error("bad_request");
+        assert!(
+            error["message"].as_str().unwrap().contains(shown),
+            "{error}"
+        );
+    }
+
+    server
+        .call("plain", json!({"rows": [8], "_persist": true}))
+        .data();
+    assert_eq!(project.json("call plain").data()["rows"], json!([8]));
+    let persisting = project.serve("--persist");
+    persisting.call("plain", json!({"rows": [9]})).data();
+    assert_eq!(project.json("call plain").data()["rows"], json!([9]));
+}
+
+#[test]
+fn an_edited_module_serves_the_next_call_and_keeps_no_state() {
+    let project = Project::new();
+    project.node("n", fetch("lua", "result = require('count')()"));
+    let server = project.serve("--threads 1");
+    for start in 1..10 {
+        let module = format!("local n = {start} return function() n = n + 1 return n end");
+        project.file("nodes/lib/count.lua", module);
+        for _ in 0..3 {
+            assert_eq!(server.call("n", json!({})).data(), start + 1);
+        }
+    }
+    project.file("nodes/lib/count.lua", "\nreturn =");
+    let broken = server.call("n", json!({}));
+    broken.has("lib/count.lua:2").error("bad_node");
+}

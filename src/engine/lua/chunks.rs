@@ -1,49 +1,70 @@
-//! Compiles fences, and keeps them compiled.
+//! Compiles fences and modules, and keeps them compiled in [`Slot::Chunks`].
 
 use super::failure;
 use super::walker::{Index, Kind, Slot, Stack};
 use crate::engine::Code;
 use crate::error::{ErrorKind, Result};
+use crate::node::Module;
 
 /// Enough for ten thousand fences of twenty lines. When it is passed, all are forgotten.
 const MOST_BYTES: usize = 32 * 1024 * 1024;
 
-/// The account of what one VM has in [`Slot::Chunks`].
-#[derive(Default)]
-pub(super) struct Chunks {
-    pub bytes: usize,
+/// Leaves the fence's function on top.
+pub(super) fn push_fence(stack: &mut Stack, code: Code) -> Result<Index> {
+    push_kept(stack, code.id, code.text, |stack| compile(stack, code))
 }
 
-impl Chunks {
-    /// Pushes the table of chunks, and then the fence's function.
-    pub fn push(&mut self, stack: &mut Stack, code: Code) -> Result<Index> {
-        let mut table = stack.push_slot(Slot::Chunks);
-        let kept = stack.push_item(table, code.id.cast_signed());
-        if stack.kind(kept) == Kind::Function {
-            return Ok(kept);
-        }
+/// Leaves the module's function on top. Only its code is kept: each call runs it afresh.
+pub(super) fn push_module(stack: &mut Stack, module: &Module) -> Result<Index> {
+    push_kept(stack, module.id, &module.text, |stack| {
+        // As Lua does for a file, a first line that starts with `#` is skipped.
+        let text = match module.text.starts_with('#') {
+            true => module.text.trim_start_matches(|next| next != '\n'),
+            false => &module.text,
+        };
+        let name = format!("@{}", module.file);
+        let compiled = stack.compile(text.as_bytes(), name.as_bytes());
+        compiled.map_err(|_| {
+            let message = stack.bytes(stack.top()).unwrap_or_default();
+            ErrorKind::BadNode.because(String::from_utf8_lossy(message))
+        })
+    })
+}
 
-        let before = stack.watch.heap.used();
-        let function = compile(stack, code)?;
-        // The collector may have run meanwhile, and hidden some of the growth.
-        let size = (stack.watch.heap.used().saturating_sub(before)).max(code.text.len());
-        if size <= MOST_BYTES {
-            if self.bytes + size > MOST_BYTES {
-                self.clear(stack);
-                table = stack.push_slot(Slot::Chunks);
-            }
-            self.bytes += size;
-            stack.push_copy(function);
-            stack.set_item(table, code.id.cast_signed());
-        }
-        Ok(function)
+fn push_kept(
+    stack: &mut Stack,
+    id: u64,
+    text: &str,
+    compile: impl FnOnce(&mut Stack) -> Result<Index>,
+) -> Result<Index> {
+    let mut table = stack.push_slot(Slot::Chunks);
+    let kept = stack.push_item(table, id.cast_signed());
+    if stack.kind(kept) == Kind::Function {
+        return Ok(kept);
     }
 
-    pub fn clear(&mut self, stack: &mut Stack) {
-        stack.push_table(0, 0);
-        stack.set_slot(Slot::Chunks);
-        self.bytes = 0;
+    let heap = &stack.watch.heap;
+    let before = heap.used();
+    let function = compile(stack)?;
+    // The collector may have run meanwhile, and hidden some of the growth.
+    let size = heap.used().saturating_sub(before).max(text.len());
+    if size <= MOST_BYTES {
+        if heap.compiled.get() + size > MOST_BYTES {
+            clear(stack);
+            table = stack.push_slot(Slot::Chunks);
+        }
+        heap.compiled.update(|bytes| bytes + size);
+        stack.push_copy(function);
+        stack.set_item(table, id.cast_signed());
+        stack.truncate(function);
     }
+    Ok(function)
+}
+
+pub(super) fn clear(stack: &mut Stack) {
+    stack.push_table(0, 0);
+    stack.set_slot(Slot::Chunks);
+    stack.watch.heap.compiled.set(0);
 }
 
 /// Pushes the fence's function. Blank lines in front make Lua count lines as the markdown does.

@@ -1,25 +1,24 @@
 //! One sandboxed VM, and the course of a call in it.
 
-use super::chunks::Chunks;
 use super::scope::Scope;
 use super::walker::{Index, Kind, Resumed, Slot, Stack};
 use super::watchdog::{Stopped, Vm, Watch};
-use super::{LuaFunction, failure, sandbox};
+use super::{LuaFunction, chunks, failure, sandbox};
 use crate::engine::{Form, Output};
 use crate::error::Result;
 use crate::value::Value;
 
-/// Garbage, or compiled fences, that a VM may be left with when it is not likely to be used soon.
+/// Garbage that a VM may be left with between calls.
 const IDLE_BYTES: usize = 256 * 1024;
+
+/// For `config`, `result` and a few libraries.
+const GLOBALS_ROOM: usize = 8;
 
 pub(super) struct Machine {
     vm: Vm,
-    chunks: Chunks,
     /// What the empty sandbox takes.
     sandbox_bytes: usize,
     reusable: bool,
-    /// Nothing has run since [`Self::cool`].
-    is_cold: bool,
 }
 
 pub(super) enum Progress {
@@ -31,16 +30,13 @@ pub(super) enum Progress {
 impl Machine {
     pub fn new(functions: &[(String, LuaFunction)]) -> Result<Self> {
         let mut vm = Vm::with_standard_libraries();
-        let mut chunks = Chunks::default();
         vm.enter(None, |stack| {
-            sandbox::install(stack, functions).map(|()| chunks.clear(stack))
+            sandbox::install(stack, functions).map(|()| chunks::clear(stack))
         })??;
         Ok(Self {
             sandbox_bytes: vm.watch().heap.used(),
             vm,
-            chunks,
             reusable: true,
-            is_cold: false,
         })
     }
 
@@ -50,7 +46,7 @@ impl Machine {
 
     /// Bytes that the VM holds between calls.
     pub fn overhead(&self) -> usize {
-        self.sandbox_bytes + self.chunks.bytes
+        self.sandbox_bytes + self.watch().heap.compiled.get()
     }
 
     pub fn is_reusable(&self) -> bool {
@@ -61,11 +57,10 @@ impl Machine {
         let watch = self.vm.watch();
         let limit = scope.services.limits.lua_memory;
         watch.heap.set_limit(limit, self.overhead());
-        self.is_cold = false;
         watch.set_deadline(scope.job.deadline);
         watch.begin_turn();
         let progress = self.vm.enter(Some(scope), |stack| {
-            if let Err(error) = prepare(stack, scope, &mut self.chunks) {
+            if let Err(error) = prepare(stack, scope) {
                 return Progress::Finished(Err(error.in_node(scope.job.code.slug)));
             }
             let root = stack.push_slot(Slot::Root);
@@ -85,27 +80,10 @@ impl Machine {
         self.review(scope, progress)
     }
 
-    /// Frees garbage if there is much. Like [`Self::cool`], it can leave the VM unfit for reuse.
+    /// Frees garbage if there is much. That can leave the VM unfit for reuse.
     pub fn tidy(&mut self) {
         if self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
             self.reusable &= self.vm.enter(None, |stack| stack.collect_garbage()).is_ok();
-        }
-    }
-
-    /// Frees all that can be freed.
-    pub fn cool(&mut self) {
-        if std::mem::replace(&mut self.is_cold, true) {
-            return;
-        }
-        let collected = self.vm.enter(None, |stack| {
-            if self.chunks.bytes > IDLE_BYTES {
-                self.chunks.clear(stack);
-            }
-            stack.collect_garbage();
-        });
-        match collected {
-            Ok(()) => self.watch().heap.release_spares(),
-            Err(Stopped) => self.reusable = false,
         }
     }
 
@@ -119,14 +97,14 @@ impl Machine {
 }
 
 /// Gives the compiled fence fresh globals, with `config` among them.
-fn prepare(stack: &mut Stack, scope: &Scope, chunks: &mut Chunks) -> Result<()> {
-    let fence = chunks.push(stack, scope.job.code)?;
-    let globals = stack.push_table(0, 2);
+fn prepare(stack: &mut Stack, scope: &Scope) -> Result<()> {
+    let fence = chunks::push_fence(stack, scope.job.code)?;
+    let globals = stack.push_table(0, GLOBALS_ROOM);
     stack.push_slot(Slot::GlobalsNote);
     stack.set_metatable(globals);
 
     stack.push_slot(Slot::ConfigName);
-    let config = stack.push_config(scope.job.config)?;
+    let config = stack.push_config(scope.job.config, scope.job.unbuilt)?;
     stack.push_copy(config);
     stack.set_slot(Slot::Config);
     stack.set_entry(globals);

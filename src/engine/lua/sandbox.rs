@@ -16,7 +16,7 @@ const PRELUDE: [&str; 4] = [
 ];
 
 /// What the prelude is given to work with. `runtime.lua` describes each.
-const NATIVES: [(&str, Native); 12] = [
+const NATIVES: [(&str, Native); 13] = [
     ("compile", compile),
     ("config", |stack| give_slot(stack, Slot::Config)),
     ("copy", copy),
@@ -31,6 +31,7 @@ const NATIVES: [(&str, Native); 12] = [
     ("result_is_null", |stack| {
         note(stack, |scope| scope.result_is_null.set(true))
     }),
+    ("release", release),
     ("root", |stack| give_slot(stack, Slot::Root)),
     ("spoil", |stack| note(stack, |scope| scope.spoilt.set(true))),
 ];
@@ -142,9 +143,14 @@ fn is_stopped(stack: &mut Stack) -> Next {
 }
 
 fn copy(stack: &mut Stack) -> Next {
-    let entries = stack.integer(2).unwrap_or(0);
-    stack.push_shallow_copy(1, usize::try_from(entries).unwrap_or(0));
+    stack.push_shallow_copy(1);
     Next::Return(1)
+}
+
+fn release(stack: &mut Stack) -> Next {
+    stack.push_nil();
+    stack.set_environment(1);
+    Next::Return(0)
 }
 
 /// Lua seeds its generator from the second and an address, which two VMs can share.

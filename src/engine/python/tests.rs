@@ -22,6 +22,10 @@ impl Host for Echo {
             }
         })
     }
+
+    fn module(&self, name: &str) -> Result<Arc<crate::node::Module>> {
+        panic!("asked for {name}")
+    }
 }
 
 fn engine() -> PythonEngine {
@@ -40,6 +44,7 @@ async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) ->
             first_line: 3,
         },
         config,
+        unbuilt: None,
         context: &Context::default(),
         mode: "rendered",
         deadline: Instant::now() + Duration::from_secs(60),

@@ -36,9 +36,9 @@ pub(in crate::plan) fn texts(store: &Store, tools: Vec<NodeRef>, problems: &Prob
         }
         let added = match &name {
             Name::Node(slug) => store.node(slug).map(|node| add_node(&node, &mut wanted)),
-            Name::Module(name) => store.module(name).map(|text| {
-                wanted.extend(mentioned_in(&Script::new(Language::Lua, &text, 1)));
-                modules.insert(name.clone(), text);
+            Name::Module(name) => store.module(name).map(|module| {
+                wanted.extend(mentioned_in(&Script::new(Language::Lua, &module.text, 1)));
+                modules.insert(name.clone(), module.text.clone());
             }),
         };
         let is_absent =

@@ -2,10 +2,12 @@
 
 use std::hint::black_box;
 
+use ::hmac::{Hmac, KeyInit, Mac};
 use ring::{digest, hmac};
+use sha1::Sha1;
 
 use super::{Arguments, Functions, Reply};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::value::hex;
 
 pub(super) const FUNCTIONS: Functions = &[("sha256", sha256), ("hmac", sign), ("equal", equal)];
@@ -18,7 +20,7 @@ fn sha256(arguments: &mut Arguments) -> Result<Reply> {
 fn sign(arguments: &mut Arguments) -> Result<Reply> {
     let name = arguments.text(1)?.to_ascii_lowercase().replace('-', "");
     let algorithm = match name.as_str() {
-        "sha1" => hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY,
+        "sha1" => return sign_with_sha1(arguments.bytes(2)?, arguments.bytes(3)?),
         "sha256" => hmac::HMAC_SHA256,
         "sha384" => hmac::HMAC_SHA384,
         "sha512" => hmac::HMAC_SHA512,
@@ -27,6 +29,14 @@ fn sign(arguments: &mut Arguments) -> Result<Reply> {
     let key = hmac::Key::new(algorithm, arguments.bytes(2)?);
     let tag = hmac::sign(&key, arguments.bytes(3)?);
     Ok(Reply::Bytes(hex(tag.as_ref()).into()))
+}
+
+/// Many webhooks are still signed so, and ring's SHA-1 is a tenth as fast.
+fn sign_with_sha1(key: &[u8], message: &[u8]) -> Result<Reply> {
+    let signer = Hmac::<Sha1>::new_from_slice(key);
+    let signer = signer.map_err(|why| ErrorKind::FenceError.because(why.to_string()))?;
+    let tag = signer.chain_update(message).finalize().into_bytes();
+    Ok(Reply::Bytes(hex(&tag).into()))
 }
 
 /// A missing signature equals nothing, not even another missing one.

@@ -124,7 +124,7 @@ fn field(arguments: &mut Arguments) -> Result<Reply> {
             let epoch = Moment::in_utc(Timestamp::UNIX_EPOCH);
             return Ok(Reply::Value(moment.seconds_since(epoch)));
         }
-        _ => return Ok(Reply::Several(Vec::new())),
+        _ => return Ok(Reply::Pushed),
     }))
 }
 

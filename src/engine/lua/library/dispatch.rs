@@ -143,6 +143,7 @@ fn push_reply(stack: &mut Stack, reply: Reply) -> Result<()> {
         }
         Reply::Value(value) => drop(stack.push_value(&value)?),
         Reply::Bytes(bytes) => drop(stack.push_bytes(bytes)),
+        Reply::Pushed => {}
         Reply::Several(replies) => {
             for reply in replies {
                 push_reply(stack, reply)?;

@@ -111,6 +111,8 @@ pub(super) enum Reply {
     Value(Value),
     /// A string that needn't be UTF-8.
     Bytes(Vec<u8>),
+    /// Whatever the function has pushed, which may be nothing.
+    Pushed,
     /// Several results.
     Several(Vec<Reply>),
     /// Whatever this comes to. Other calls run meanwhile, and the deadline cuts it short.

@@ -2,7 +2,8 @@
 
 use super::{Arguments, Functions, Reply};
 use crate::engine::Request;
-use crate::engine::lua::walker::{Index, Kind};
+use crate::engine::lua::chunks;
+use crate::engine::lua::walker::{Index, Kind, Slot};
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
@@ -54,9 +55,16 @@ fn exists(arguments: &mut Arguments) -> Result<Reply> {
     Ok(Reply::from_host(Request::NodeExists { slug }))
 }
 
+/// Gives the module's function, which sees the call's globals, and its file.
 fn module(arguments: &mut Arguments) -> Result<Reply> {
-    let name = arguments.text(1)?.to_owned();
-    Ok(Reply::from_host(Request::Module { name }))
+    let module = arguments.job().host.module(arguments.text(1)?)?;
+    let stack = &mut *arguments.stack;
+    let function = chunks::push_module(stack, &module)?;
+    stack.push_slot(Slot::Globals);
+    stack.set_environment(function);
+    stack.keep_top_at(stack.argument_count() + 1);
+    stack.push_bytes(&module.file);
+    Ok(Reply::Pushed)
 }
 
 fn context(arguments: &mut Arguments) -> Result<Reply> {

@@ -16,7 +16,7 @@ fn set(arguments: &mut Arguments) -> Result<Reply> {
     let (key, value) = (arguments.text(1)?, arguments.value(2, "value")?);
     let lifetime = arguments.is_given(3).then(|| arguments.seconds(3));
     (arguments.services().state).set(key, value, lifetime.transpose()?)?;
-    Ok(Reply::Several(Vec::new()))
+    Ok(Reply::Pushed)
 }
 
 fn increment(arguments: &mut Arguments) -> Result<Reply> {

@@ -26,6 +26,6 @@ fn sleep(arguments: &mut Arguments) -> Result<Reply> {
     let duration = arguments.seconds(1)?;
     Ok(Reply::later(async move {
         tokio::time::sleep(duration).await;
-        Ok(Reply::Several(Vec::new()))
+        Ok(Reply::Pushed)
     }))
 }

@@ -1,7 +1,9 @@
 //! Matches steps against a subject, by backtracking.
 
 use std::ops::Range;
+use std::rc::Rc;
 
+use super::compiled::Compiled;
 use super::set::Set;
 use super::steps::{Group, Step, Steps};
 use crate::engine::lua::watchdog::{Loan, Stopped, Watch};
@@ -29,9 +31,8 @@ pub(crate) enum Capture<'a> {
 }
 
 pub(crate) struct Matcher<'a> {
-    steps: Steps,
+    pattern: Rc<Compiled>,
     anchored: bool,
-    first_bytes: Option<Set>,
     search: Search<'a>,
     _memory: Loan<'a>,
 }
@@ -55,16 +56,15 @@ impl<'a> Matcher<'a> {
         let mut memory = watch.loan();
         memory.grow(pattern.len().saturating_mul(size_of::<Step>()))?;
         let anchored = may_anchor && pattern.starts_with(b"^");
-        let steps = Steps::parse(&pattern[usize::from(anchored)..]);
+        let pattern = Compiled::of(&pattern[usize::from(anchored)..]);
         Ok(Self {
             search: Search {
                 subject,
-                spans: vec![0..0; steps.groups.len()],
+                spans: vec![0..0; pattern.steps.groups.len()],
                 watch,
             },
             anchored,
-            first_bytes: steps.first_bytes(),
-            steps,
+            pattern,
             _memory: memory,
         })
     }
@@ -79,10 +79,10 @@ impl<'a> Matcher<'a> {
         from: usize,
         previous_end: Option<usize>,
     ) -> Result<Option<Range<usize>>, Failure> {
-        let subject = self.search.subject;
+        let (subject, steps) = (self.search.subject, &self.pattern.steps);
         let mut start = from;
         while start <= subject.len() {
-            if let Some(first) = self.first_bytes.filter(|_| !self.anchored) {
+            if let Some(first) = self.pattern.first_bytes.as_ref().filter(|_| !self.anchored) {
                 match subject[start..]
                     .iter()
                     .position(|byte| first.contains(*byte))
@@ -91,10 +91,7 @@ impl<'a> Matcher<'a> {
                     None => break,
                 }
             }
-            match self
-                .search
-                .attempt(&self.steps, &self.steps.list, start, 1)?
-            {
+            match self.search.attempt(steps, &steps.list, start, 1)? {
                 Some(end) if Some(end) != previous_end => return Ok(Some(start..end)),
                 _ if self.anchored => break,
                 _ => start += 1,
@@ -104,13 +101,13 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn group_count(&self) -> usize {
-        self.steps.groups.len()
+        self.pattern.steps.groups.len()
     }
 
     /// A capture of the latest match, from 0. Without groups, the first is the whole match.
     pub fn capture(&self, group: usize, whole: &Range<usize>) -> Result<Capture<'a>, Failure> {
         let Search { subject, spans, .. } = &self.search;
-        match self.steps.groups.get(group) {
+        match self.pattern.steps.groups.get(group) {
             Some(Group::Text) => Ok(Capture::Text(&subject[spans[group].clone()])),
             Some(Group::Position) => Ok(Capture::Position(spans[group].start + 1)),
             Some(Group::Unfinished) => Err(Failure::Invalid("unfinished capture".into())),

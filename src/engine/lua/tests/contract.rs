@@ -169,6 +169,39 @@ fn errors_point_at_the_markdown_and_keep_their_kind() {
 }
 
 #[test]
+fn a_kept_module_sees_each_calls_own_globals_and_holds_none() {
+    let bench = Bench::new();
+    for _ in 0..3 {
+        bench.gives("marks = 4; require('marker'); result = marks", "5");
+    }
+    let heap = |lua| bench.run(lua).unwrap().as_float().unwrap();
+    let measure = "collectgarbage() result = collectgarbage('count')";
+    let before = heap(measure);
+    bench.gives(
+        "large = ('x'):rep(1 << 20); result = require('tally')()",
+        "1",
+    );
+    assert!(heap(measure) < before + 100.0);
+}
+
+#[test]
+fn a_librarys_copy_is_whole_and_its_own_whenever_the_collector_runs() {
+    let lua = "
+        collectgarbage('incremental', 1, 400, 1)
+        local count = 0
+        for _, name in ipairs {'str', 'list', 'dict', 'math', 'table', 'string', 'json'} do
+          local library = _G[name]
+          for at = 1, 100 do library['added' .. at] = {at} end
+          for key, value in pairs(library) do
+            assert(library[key] == value)
+            if type(value) == 'table' then count = count + 1 end
+          end
+        end
+        result = {count, str.upper('a'), math.floor(1.5)}";
+    Bench::new().gives(lua, r#"[700, "A", 1]"#);
+}
+
+#[test]
 fn nothing_outlives_a_call() {
     let lua = "
         result = {leaked == nil, ('').shout == nil, json.x == nil, require('tally')(), require('tally')(),

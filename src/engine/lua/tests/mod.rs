@@ -2,6 +2,7 @@
 
 mod contract;
 mod guards;
+mod json_input;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +13,8 @@ use super::LuaEngine;
 use crate::engine::{Code, Context, Form, Host, Job, Logs, Permissions, Request, Services};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::value::{Map, Value, json};
+use crate::node::Module;
+use crate::value::{Map, Tape, Value, json};
 
 /// The line of the markdown file on which every test's fence starts.
 const FIRST_LINE: usize = 10;
@@ -36,14 +38,19 @@ impl Host for Echo {
                 } => Ok(vec![address.into(), value, options.into()].into()),
                 Request::ListNodes => Ok(vec!["n"].into()),
                 Request::NodeExists { slug } => Ok((slug == "n").into()),
-                Request::Module { name } => match name.as_str() {
-                    "tally" => Ok("local n = 0 return function() n = n + 1 return n end".into()),
-                    "circle" => Ok("return require('circle')".into()),
-                    "broken" => Ok("\nreturn =".into()),
-                    _ => Err(ErrorKind::NotFound.because(name)),
-                },
             }
         })
+    }
+
+    fn module(&self, name: &str) -> Result<Arc<Module>> {
+        let text = match name {
+            "tally" => "local n = 0 return function() n = n + 1 return n end",
+            "circle" => "return require('circle')",
+            "broken" => "\nreturn =",
+            "marker" => "#!/usr/bin/lua\nmarks = (marks or 0) + 1; _ENV = nil",
+            _ => return Err(ErrorKind::NotFound.because(name)),
+        };
+        Ok(Module::new(Module::file_of(name)?, text.into()))
     }
 }
 
@@ -83,6 +90,10 @@ impl Bench {
     }
 
     fn run_as(&self, form: Form, text: &str) -> Result<Value> {
+        self.run_on(None, form, text)
+    }
+
+    fn run_on(&self, unbuilt: Option<&Tape>, form: Form, text: &str) -> Result<Value> {
         let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default();
         let job = Job {
             code: Code {
@@ -92,6 +103,7 @@ impl Bench {
                 first_line: FIRST_LINE,
             },
             config: &self.config,
+            unbuilt,
             context: &Context::default(),
             mode: "rendered",
             deadline: Instant::now() + self.timeout,

@@ -16,6 +16,8 @@ const TYPE_BITS: u8 = 0x0f;
 const SECOND_VARIANT: u8 = 0x10;
 /// Set in a table's flags when `array_limit` may be less than the array's size.
 const LIMIT_IS_A_HINT: u8 = 0x80;
+/// Set in the colour of an object that the collector has finished with.
+const BLACK: u8 = 0x20;
 
 /// A value as it was read.
 #[derive(Clone, Copy)]
@@ -163,6 +165,36 @@ impl Table {
     pub fn metatable(&self) -> Option<&Self> {
         // SAFETY: a live table keeps its metatable alive.
         unsafe { self.metatable.as_ref() }
+    }
+
+    /// How many items and other entries it has room for.
+    pub fn room(&self) -> (usize, usize) {
+        let has_own_buckets = !self.last_free.is_null();
+        let entries = self.buckets().len() * usize::from(has_own_buckets);
+        (self.array().len(), entries)
+    }
+
+    /// Takes over another table's cells and buckets as they lie, which needs no hashing. It can't
+    /// if their room differs, or if the collector would not look at this table again.
+    pub fn copy_contents(&mut self, source: &Self) -> bool {
+        let (items, entries) = source.room();
+        if self.room() != (items, entries) || self.tag_and_colour[1] & BLACK != 0 {
+            return false;
+        }
+        // SAFETY: each table owns that many of both, and buckets are chained by their distances.
+        unsafe {
+            if items > 0 {
+                (self.array.cast_mut()).copy_from_nonoverlapping(source.array, items);
+            }
+            if entries > 0 {
+                (self.buckets.cast_mut()).copy_from_nonoverlapping(source.buckets, entries);
+                self.last_free =
+                    (self.buckets).offset(source.last_free.offset_from(source.buckets));
+            }
+        }
+        // The other flags remember which metamethods it lacks.
+        self.flags &= LIMIT_IS_A_HINT;
+        true
     }
 
     /// The value whose key is another table, found as Lua's `hashpointer` finds it.

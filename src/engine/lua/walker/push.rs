@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use mlua::ffi;
 
+use super::layout::Table;
 use super::{Index, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
@@ -130,9 +131,18 @@ impl Stack<'_> {
     }
 
     /// Pushes a table with the same entries, and no metatable.
-    pub fn push_shallow_copy(&mut self, table: Index, entries: usize) -> Index {
+    pub fn push_shallow_copy(&mut self, table: Index) -> Index {
         self.expect_table(table);
-        let copy = self.push_table(0, entries);
+        let state = self.state;
+        // SAFETY: the index is in use, and for a table this is the object itself.
+        let object = |at| unsafe { ffi::lua_topointer(state, at) }.cast::<Table>();
+        // SAFETY: the stack keeps the table alive, and nothing changes it meanwhile.
+        let (items, entries) = unsafe { (*object(table)).room() };
+        let copy = self.push_table(items, entries);
+        // SAFETY: both are alive, and the copy is new and has no other user.
+        if unsafe { (*object(copy).cast_mut()).copy_contents(&*object(table)) } {
+            return copy;
+        }
         assert!(self.room - self.top >= 3);
         // SAFETY: both are tables, there is room, and `lua_next` is given back its own keys.
         unsafe {

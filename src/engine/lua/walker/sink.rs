@@ -1,7 +1,7 @@
 //! What a walk over a Lua value builds: JSON, a tree, or nothing.
 
 use super::text::Text;
-use crate::value::{Map, Value, json, spares};
+use crate::value::{Map, Value, json};
 
 /// Room is made ahead for a list's JSON, so that it is not moved again and again as it grows.
 const LIKELY_ITEM_SIZE: usize = 32;
@@ -180,7 +180,7 @@ impl Sink for Tree {
     #[inline(always)]
     fn text(&mut self, Text { text, .. }: Text) -> Value {
         self.size += text.len() + 2;
-        Value::String(spares::text(text))
+        text.into()
     }
 
     fn datetime(&mut self, Text { text, .. }: Text) -> Value {
@@ -205,7 +205,7 @@ impl Sink for Tree {
     #[inline(always)]
     fn open_map(&mut self, length: usize) -> Map {
         self.size += length + 1;
-        spares::map(length)
+        Map::with_capacity(length)
     }
 
     #[inline(always)]

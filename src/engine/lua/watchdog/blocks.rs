@@ -118,16 +118,6 @@ impl Blocks {
         }
     }
 
-    /// Gives the spare blocks back to the system.
-    pub fn release_spares(&self) {
-        for size in (GRAIN..=LARGEST_SPARE).step_by(GRAIN) {
-            while let Some(block) = self.take_spare(size) {
-                // SAFETY: a spare is a block that nothing uses.
-                unsafe { libc::free(self.unlink(block)) };
-            }
-        }
-    }
-
     /// Puts what `malloc` gave on the list, and gives the block in it. Null stays null.
     ///
     /// # Safety

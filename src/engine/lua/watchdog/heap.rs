@@ -23,6 +23,8 @@ pub(crate) struct Heap {
     used: Cell<usize>,
     /// What the VM holds for itself, which no call is charged for.
     overhead: Cell<usize>,
+    /// What its compiled fences and modules take, which is overhead from the next call on.
+    pub compiled: Cell<usize>,
     limit: Cell<usize>,
     /// The sum of those two.
     ceiling: Cell<usize>,
@@ -38,6 +40,7 @@ impl Default for Heap {
         Self {
             used: Cell::new(0),
             overhead: Cell::new(0),
+            compiled: Cell::new(0),
             limit: Cell::new(usize::MAX / 4),
             ceiling: Cell::new(usize::MAX / 4),
             may_refuse: Cell::new(false),
@@ -82,11 +85,6 @@ impl Heap {
     /// Whether a block may grow by `growth` to `size`, at least until the next collection.
     pub(super) fn could_hold(&self, size: usize, growth: usize) -> bool {
         size <= self.limit.get() && self.charged() + growth <= 2 * self.limit.get()
-    }
-
-    /// Gives the spare blocks back to the system.
-    pub fn release_spares(&self) {
-        self.blocks.release_spares();
     }
 }
 

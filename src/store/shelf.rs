@@ -1,0 +1,160 @@
+//! Files of one kind, each read when it is first asked for and again when it changes.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use compact_str::CompactString;
+use parking_lot::Mutex;
+use thread_local::ThreadLocal;
+
+use super::disk::{Contents, Stamp};
+use crate::error::Result;
+
+/// How long a look at a file stays good. A poke is not acknowledged until this long after its
+/// rename, so every later read, in any process, looks again and finds it. That needs no watcher,
+/// and costs a busy thread one `stat` in many calls.
+pub(super) const FRESH_FOR: Duration = Duration::from_micros(150);
+
+/// More files than this are seldom used twice within [`FRESH_FOR`].
+const MOST_RECENT: usize = 8;
+
+/// How long a version in use outlives a file that an editor has emptied or moved aside to save it.
+const SAVE_GRACE: Duration = Duration::from_millis(250);
+
+/// What a file is read into, which is cheap to clone.
+pub(super) trait Version: Clone + Send {
+    /// A handle for one thread to clone.
+    fn detached(&self) -> Self {
+        self.clone()
+    }
+}
+
+pub(super) struct Shelf<T: Version> {
+    loaded: Mutex<HashMap<String, Loaded<T>>>,
+    /// What each thread has just seen, which it may use again without asking the disk.
+    recent: ThreadLocal<RefCell<Vec<Seen<T>>>>,
+}
+
+struct Seen<T> {
+    name: CompactString,
+    version: T,
+    /// A time before the look at the file began.
+    time: Instant,
+}
+
+#[derive(Clone)]
+struct Loaded<T> {
+    version: T,
+    stamp: Stamp,
+    /// When the file was first seen with this stamp.
+    stamped: Instant,
+    /// When its bytes were last read.
+    read: Instant,
+    /// When it was last known to be current.
+    confirmed: Instant,
+}
+
+impl<T> Loaded<T> {
+    /// Two saves within one tick of the file system's clock can leave the same stamp, so a stamp
+    /// stands for the bytes only once they have been read after that tick.
+    fn matches(&self, stamp: Stamp) -> bool {
+        self.stamp == stamp && self.read.duration_since(self.stamped) > stamp.tick()
+    }
+
+    fn is_being_saved(&self, found: Option<&Contents>, now: Instant) -> bool {
+        now.duration_since(self.confirmed) < SAVE_GRACE
+            && found.is_none_or(|contents| contents.looks_unfinished(self.stamp))
+    }
+}
+
+impl<T: Version> Shelf<T> {
+    pub fn new() -> Self {
+        Self {
+            loaded: Mutex::default(),
+            recent: ThreadLocal::new(),
+        }
+    }
+
+    /// The version that this thread has just seen, or else the one that `look` finds.
+    pub fn get(
+        &self,
+        name: &str,
+        look: impl FnOnce(Instant) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let (recent, time) = (self.recent.get_or_default(), Instant::now());
+        if let Some(seen) = recent.borrow().iter().find(|seen| seen.name == name)
+            && time.duration_since(seen.time) < FRESH_FOR
+        {
+            return Ok(Some(seen.version.clone()));
+        }
+        let Some(version) = look(time)?.as_ref().map(T::detached) else {
+            return Ok(None);
+        };
+        let seen = Seen {
+            name: name.into(),
+            version: version.clone(),
+            time,
+        };
+        let mut recent = recent.borrow_mut();
+        recent.retain(|other| other.name != name);
+        recent.truncate(MOST_RECENT - 1);
+        recent.insert(0, seen);
+        Ok(Some(version))
+    }
+
+    /// Looks at the file, and reads it if it may have changed.
+    pub fn load(
+        &self,
+        (name, path): (&str, &Path),
+        now: Instant,
+        read: impl FnOnce() -> Result<Option<Contents>>,
+        parse: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let stamp = Stamp::of(path);
+        let old = match self.loaded.lock().get_mut(name) {
+            Some(old) if stamp.is_some_and(|stamp| old.matches(stamp)) => {
+                old.confirmed = now;
+                return Ok(Some(old.version.clone()));
+            }
+            old => old.cloned(),
+        };
+        let found = read()?;
+        if let Some(old) = old.filter(|old| old.is_being_saved(found.as_ref(), now)) {
+            return Ok(Some(old.version));
+        }
+        let Some(contents) = found else {
+            self.loaded.lock().remove(name);
+            return Ok(None);
+        };
+        let version = parse(&contents.bytes)?;
+        self.remember(name, version.clone(), contents.stamp, now);
+        Ok(Some(version))
+    }
+
+    /// `read` must be a time before the version's bytes were read or written.
+    pub fn remember(&self, name: &str, version: T, stamp: Stamp, read: Instant) {
+        let mut loaded = self.loaded.lock();
+        let same_stamp = loaded.get(name).filter(|old| old.stamp == stamp);
+        let new = Loaded {
+            version,
+            stamp,
+            stamped: same_stamp.map_or_else(Instant::now, |old| old.stamped),
+            read,
+            confirmed: read,
+        };
+        loaded.insert(name.to_owned(), new);
+    }
+
+    /// The version of the last look, without another.
+    pub fn last(&self, name: &str) -> Option<T> {
+        self.loaded.lock().get(name).map(|old| old.version.clone())
+    }
+
+    /// Forgets the files that are gone, unless they may just be being saved.
+    pub fn retain(&self, is_there: impl Fn(&String) -> bool) {
+        let mut loaded = self.loaded.lock();
+        loaded.retain(|name, old| old.confirmed.elapsed() < SAVE_GRACE || is_there(name));
+    }
+}
