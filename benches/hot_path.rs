@@ -38,7 +38,9 @@ impl Bench {
             fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/nodes")).unwrap()
         {
             let entry = entry.unwrap();
-            fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+            if entry.path().is_file() {
+                fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+            }
         }
         for name in ["nothing", "ready"] {
             let text = format!(

@@ -10,15 +10,20 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import beside_peers
 import chart
 import in_process
+import memory
 import over_http
 import prepare
 import under_stress
 from bench import Bench, Figure
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
-    "http": over_http.beside_peers,
+    "mix": beside_peers.the_mix,
+    "extras": beside_peers.extras,
+    "python": beside_peers.python_nodes,
+    "memory": memory.resident,
     "pokes": over_http.durable_pokes,
     "scale": over_http.many_nodes,
     "calls": in_process.calls,
@@ -28,6 +33,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "spinning": under_stress.beside_spinning_fences,
     "soak": under_stress.a_million_calls,
 }
+HEADINGS = {"mix": beside_peers.MIX_HEADINGS}
+USUAL_HEADINGS = ["Measure", "Result", "From"]
 
 
 def main() -> None:
@@ -37,14 +44,18 @@ def main() -> None:
     parser.add_argument("--nodes", type=Path, default=prepare.ROOT / "benches" / "nodes")
     parser.add_argument("--rounds", type=int, default=5, help="each figure is their median")
     parser.add_argument("--seconds", type=int, default=2, help="the length of one timing")
-    parser.add_argument("--chart", type=Path, help="draw the HTTP rates into this SVG file")
-    options = parser.parse_args()
+    parser.add_argument("--rest", type=int, default=60, help="the seconds after a burst")
+    parser.add_argument("--chart", type=Path, help="draw the mix into this SVG file")
+    options = parser.parse_intermixed_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
+    sections = options.sections or SECTIONS
+    if options.chart and "mix" not in sections:
+        parser.error("--chart needs the section `mix`")
 
-    prepare.install_packages()
+    prepare.install_packages(prepare.DEBIAN_PACKAGES)
     binary = options.binary or prepare.build()
-    missed = False
+    misses = []
     prepare.WORK.mkdir(parents=True, exist_ok=True)
     # On the build's disk, since the system's temporary folder may be memory.
     with tempfile.TemporaryDirectory(dir=prepare.WORK) as scratch:
@@ -54,15 +65,19 @@ def main() -> None:
             Path(scratch),
             options.rounds,
             options.seconds,
+            options.rest,
         )
-        print("| Measure | Result | Target | From |\n|---|---|---|---|")
-        for name in options.sections or SECTIONS:
+        for name in sections:
+            headings = HEADINGS.get(name, USUAL_HEADINGS)
+            print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
             for figure in SECTIONS[name](bench):
                 print(figure.row(), flush=True)
-                missed |= not figure.is_met()
-    if options.chart and bench.http_rates:
-        options.chart.write_text(chart.draw(bench.http_rates))
-    sys.exit(missed)
+                if not figure.is_met():
+                    misses.append(f"missed in {name}: {figure.miss()}")
+    if options.chart:
+        options.chart.write_text(chart.draw(bench.mix_rates))
+    if misses:
+        sys.exit("\n".join(misses))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from typing import Any
 class Figure:
     measure: str
     result: float
+    # The rest of its row in the table.
     source: str
     unit: str = "x"
     at_least: float | None = None
@@ -25,11 +26,12 @@ class Figure:
         return high_enough and (self.at_most is None or self.result <= self.at_most)
 
     def row(self) -> str:
-        bounds = [("≥", self.at_least), ("≤", self.at_most)]
-        target = ", ".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
-        verdict = "" if self.is_met() else " **missed**"
-        result = f"{self.result:.2f}{self.unit}{verdict}"
-        return f"| {self.measure} | {result} | {target} | {self.source} |"
+        return f"| {self.measure} | {self.result:.2f}{self.unit} | {self.source} |"
+
+    def miss(self) -> str:
+        bounds = [("at least", self.at_least), ("at most", self.at_most)]
+        target = " and ".join(f"{words} {bound:g}" for words, bound in bounds if bound is not None)
+        return f"{self.measure} is {self.result:.3f}{self.unit}, and should be {target}"
 
 
 @dataclass
@@ -62,8 +64,9 @@ class Bench:
     scratch: Path
     rounds: int
     seconds: int
-    # Requests a second, by node and then by server.
-    http_rates: dict[str, dict[str, float]] = field(default_factory=dict)
+    rest: int
+    # Requests a second, by kind of work and then by server.
+    mix_rates: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def pair(self, first: Callable[[], float], second: Callable[[], float]) -> Pair:
         return Pair.of([(first(), second()) for _ in range(self.rounds)])
@@ -72,9 +75,8 @@ class Bench:
         """A copy of the benchmark's nodes, with these others beside them."""
         folder = self.scratch / name
         if not folder.exists():
-            folder.mkdir()
-            for node in self.nodes.glob("*.md"):
-                shutil.copyfile(node, folder / node.name)
+            shutil.copytree(self.nodes, folder, copy_function=shutil.copyfile)
+            folder.chmod(0o755)
             for slug, text in texts.items():
                 (folder / f"{slug}.md").write_text(text)
         return folder

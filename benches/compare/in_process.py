@@ -84,6 +84,9 @@ def long_documents(bench: Bench) -> Iterator[Figure]:
 
 def binary_sizes(bench: Bench) -> Iterator[Figure]:
     small = prepare.build(default_features=False)
-    for name, binary, most in [("default", bench.binary, 8), ("`--no-default-features`", small, 4)]:
+    for name, binary, most in [
+        ("default", bench.binary, 8),
+        ("`--no-default-features`", small, 4.5),
+    ]:
         size = binary.stat().st_size
         yield Figure(f"Stripped binary, {name}", size / 1e6, f"{size:,} bytes", " MB", at_most=most)

@@ -1,62 +1,14 @@
-"""Rates over HTTP: beside the peers, for durable pokes, and in large folders."""
+"""Rates over HTTP: for durable pokes, and in large folders."""
 
 import os
-import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import servers
 from bench import Bench, Figure, Pair
 from servers import Request
-
-BODIES: dict[str, dict[str, Any]] = {"small": {"name": "edge", "count": 7}, "rows": {"count": 100}}
-
-# The node, the peer, and the least ratio wanted.
-MATCHES = [
-    ("small", "nginx", 0.9),
-    ("small", "FastAPI", 12),
-    ("rows", "nginx", 1.25),
-    ("rows", "FastAPI", None),
-    ("small-py", "FastAPI", 1.5),
-    ("small-py", "nginx", None),
-    ("rows-py", "FastAPI", None),
-]
-
-
-def call_of(node: str) -> Request:
-    return f"/api/call/{node}", BODIES[node.removesuffix("-py")]
-
-
-def beside_peers(bench: Bench) -> Iterator[Figure]:
-    with (
-        servers.moonfence(bench, bench.nodes) as ours,
-        servers.nginx(bench) as nginx,
-        servers.fastapi() as fastapi,
-    ):
-        named = {"moonfence": ours, "nginx": nginx, "FastAPI": fastapi}
-        runs = [(node, name) for node in BODIES for name in named]
-        runs += [(f"{node}-py", "moonfence") for node in BODIES]
-        for node, name in runs:
-            expected = ours.post(*call_of(node.removesuffix("-py")))["data"]
-            if named[name].post(*call_of(node))["data"] != expected:
-                raise SystemExit(f"{name} gives other data for {node}")
-        rates: dict[tuple[str, str], list[float]] = {run: [] for run in runs}
-        for _ in range(bench.rounds):
-            for node, name in runs:
-                rates[node, name].append(named[name].rate([call_of(node)], bench.seconds))
-        memory = {name: server.resident_mb() for name, server in named.items()}
-
-    for (node, name), taken in rates.items():
-        label = f"{name}, Python node" if node.endswith("-py") else name
-        bench.http_rates.setdefault(node.removesuffix("-py"), {})[label] = statistics.median(taken)
-    for node, peer, least in MATCHES:
-        theirs = rates[node.removesuffix("-py"), peer]
-        pair = Pair.of(list(zip(rates[node, "moonfence"], theirs)))
-        yield Figure(f"`{node}` over HTTP, to {peer}", pair.ratio, pair.rates(), at_least=least)
-    others = f"nginx {memory['nginx']:.1f} MB, FastAPI {memory['FastAPI']:.1f} MB"
-    yield Figure("Resident memory after that", memory["moonfence"], others, " MB", at_most=12)
+from work import GREETING
 
 
 def bare_saves_per_second(path: Path, seconds: int) -> float:
@@ -78,7 +30,7 @@ def bare_saves_per_second(path: Path, seconds: int) -> float:
 
 def durable_pokes(bench: Bench) -> Iterator[Figure]:
     folder = bench.folder("pokes", {})
-    poke: Request = (
+    poke = Request(
         "/api/poke/small",
         {"path": "config.count", "operation": "increment", "value": 1},
     )
@@ -100,7 +52,7 @@ def durable_pokes(bench: Bench) -> Iterator[Figure]:
 
 def many_nodes(bench: Bench) -> Iterator[Figure]:
     def spread(count: int) -> list[Request]:
-        return [(f"/api/call/n{number}", BODIES["small"]) for number in range(count)]
+        return [Request(f"/api/call/n{number}", GREETING) for number in range(count)]
 
     def start_up(count: int) -> float:
         with servers.moonfence(bench, bench.folder_of(count)) as server:

@@ -1,6 +1,7 @@
 """Installs the peers and builds the binaries."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,26 +16,35 @@ DEBIAN_PACKAGES = [
     "lua5.4",
     "python3-venv",
 ]
-PYTHON_PACKAGES = ["fastapi", "uvicorn", "uvloop", "httptools"]
+PYTHON_PACKAGES = ["fastapi", "uvicorn", "uvloop", "httptools", "granian", "orjson"]
 
 
-def install_packages() -> None:
-    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", *DEBIAN_PACKAGES]
+def install_packages(packages: list[str]) -> None:
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", *packages]
     states = subprocess.run(query, capture_output=True, text=True, check=False).stdout.split()
-    if states == ["installed"] * len(DEBIAN_PACKAGES):
+    if states == ["installed"] * len(packages):
         return
     apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "apt-get"]
-    for arguments in (["update"], ["install", "--no-install-recommends", *DEBIAN_PACKAGES]):
+    for arguments in (["update"], ["install", "--no-install-recommends", *packages]):
         subprocess.run([*apt, "-qq", *arguments], stdout=sys.stderr, check=True)
 
 
-def fastapi_python() -> Path:
-    """The interpreter of a virtualenv that has FastAPI. Moonfence's workers run on it too."""
+def python() -> Path:
+    """The interpreter of a virtualenv that has the peers. Moonfence's workers run on it too."""
     programs = WORK / "venv" / "bin"
-    if not (programs / "uvicorn").exists():
+    if not (programs / "granian").exists():
         subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
         subprocess.run([programs / "pip", "install", "--quiet", *PYTHON_PACKAGES], check=True)
     return programs / "python3"
+
+
+def bun() -> Path:
+    program = WORK / "node_modules" / ".bin" / "bun"
+    if not program.exists():
+        if not shutil.which("npm"):
+            install_packages(["npm"])
+        subprocess.run(["npm", "install", "--prefix", WORK, "bun"], stdout=sys.stderr, check=True)
+    return program
 
 
 def build(*, default_features: bool = True) -> Path:

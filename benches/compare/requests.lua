@@ -1,14 +1,15 @@
--- For wrk: posts the lines of a file (a path, a space, a JSON body) in turn, and ends with a line of JSON.
+-- For wrk: sends the requests in a file, which zero bytes divide, in turn. Ends with a line of JSON.
 
 ---@type string[]
 local requests = {}
 
 ---@param arguments string[]
 function init(arguments)
-  for line in io.lines(arguments[1]) do
-    local path, body = line:match("(%S+) (.*)")
-    requests[#requests + 1] = wrk.format("POST", path, { ["Content-Type"] = "application/json" }, body)
+  local file = assert(io.open(arguments[1], "rb"))
+  for text in file:read("*a"):gmatch("%Z+") do
+    requests[#requests + 1] = text
   end
+  file:close()
 end
 
 local sent = 0

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,26 @@ import prepare
 from bench import Bench
 
 HERE = Path(__file__).resolve().parent
+PEERS = HERE / "peers"
 SERVER_CORE, LOAD_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 STARTING_TIME = 20
 
-# A request's path and JSON body.
-Request = tuple[str, dict[str, Any]]
+
+@dataclass
+class Request:
+    """A POST of JSON, or without a body a GET."""
+
+    path: str
+    body: dict[str, Any] | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+    def to_bytes(self, port: int) -> bytes:
+        method, body = ("GET", "") if self.body is None else ("POST", json.dumps(self.body))
+        headers = {"Host": f"127.0.0.1:{port}", **self.headers}
+        if body:
+            headers |= {"Content-Type": "application/json", "Content-Length": str(len(body))}
+        lines = [f"{name}: {value}" for name, value in headers.items()]
+        return "\r\n".join([f"{method} {self.path} HTTP/1.1", *lines, "", body]).encode()
 
 
 @dataclass
@@ -40,15 +55,20 @@ class Server:
     pid: int
     start_up_seconds: float
 
+    def send(self, request: Request) -> str:
+        with socket.create_connection(("127.0.0.1", self.port), timeout=60) as link:
+            link.sendall(request.to_bytes(self.port))
+            with http.client.HTTPResponse(link) as reply:
+                reply.begin()
+                return reply.read().decode()
+
     def post(self, path: str, body: dict[str, Any]) -> Any:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as link:
-            link.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
-            return json.load(link.getresponse())
+        return json.loads(self.send(Request(path, body)))
 
     def load(self, requests: list[Request], seconds: int, connections: int = 32) -> Load:
         """Sends the requests in turn, round and round."""
         listing = prepare.WORK / f"requests-{self.port}-{connections}"
-        listing.write_text("".join(f"{path} {json.dumps(body)}\n" for path, body in requests))
+        listing.write_bytes(b"\0".join(request.to_bytes(self.port) for request in requests))
         command = ["taskset", "-c", str(LOAD_CORE), "wrk", "-t1", f"-c{connections}"]
         command += [f"-d{seconds}s", "--timeout", "30s", "-s", str(HERE / "requests.lua")]
         command += [f"http://127.0.0.1:{self.port}", "--", str(listing)]
@@ -59,12 +79,13 @@ class Server:
     def rate(self, requests: list[Request], seconds: int, connections: int = 32) -> float:
         load = self.load(requests, seconds, connections)
         if load.failures or load.broken_connections:
-            raise SystemExit(f"requests to {requests[0][0]} failed: {load}")
+            raise SystemExit(f"requests to {requests[0].path} failed: {load}")
         return load.requests / load.seconds
 
-    def resident_mb(self) -> float:
-        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
-        return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    def resident_mb(self, *, peak: bool = False) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        kibibytes = status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]
+        return int(kibibytes) * 1024 / 1e6
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
@@ -95,9 +116,9 @@ def free_port() -> int:
 
 
 @contextlib.contextmanager
-def running(command: list[str | Path], port: int) -> Iterator[Server]:
+def running(command: list[str | Path], port: int, core: int = SERVER_CORE) -> Iterator[Server]:
     start = time.perf_counter()
-    pinned: list[str | Path] = ["taskset", "-c", str(SERVER_CORE), *command]
+    pinned: list[str | Path] = ["taskset", "-c", str(core), *command]
     with subprocess.Popen(pinned, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             while not is_listening(port):
@@ -128,19 +149,45 @@ def on_server_core() -> Iterator[None]:
 def moonfence(bench: Bench, nodes: Path) -> contextlib.AbstractContextManager[Server]:
     port = free_port()
     command: list[str | Path] = [bench.binary, "serve", "--nodes", nodes, "--threads", "1"]
-    command += ["--listen", f"127.0.0.1:{port}", "--python", prepare.fastapi_python()]
+    command += ["--listen", f"127.0.0.1:{port}", "--python", prepare.python()]
     return running(command, port)
 
 
-def nginx(bench: Bench) -> contextlib.AbstractContextManager[Server]:
-    port, config = free_port(), bench.scratch / "nginx.conf"
-    template = (HERE / "peers" / "nginx.conf").read_text()
-    config.write_text(template.replace("@PORT@", str(port)).replace("@PEERS@", str(HERE / "peers")))
-    return running(["/usr/sbin/nginx", "-p", bench.scratch, "-c", config], port)
+def carrier(bench: Bench) -> contextlib.AbstractContextManager[Server]:
+    """The server that `proxy` asks. It shares wrk's core."""
+    return configured_nginx(bench, "carrier.conf", LOAD_CORE, {})
+
+
+def nginx(bench: Bench, carrier: Server) -> contextlib.AbstractContextManager[Server]:
+    blanks = {"PEERS": PEERS, "NODES": bench.nodes, "CARRIER": carrier.port}
+    return configured_nginx(bench, "nginx.conf", SERVER_CORE, blanks)
+
+
+def configured_nginx(
+    bench: Bench, name: str, core: int, blanks: dict[str, object]
+) -> contextlib.AbstractContextManager[Server]:
+    port, config = free_port(), (PEERS / name).read_text()
+    for blank, value in (blanks | {"PORT": port}).items():
+        config = config.replace(f"@{blank}@", str(value))
+    (bench.scratch / name).write_text(config)
+    return running(["/usr/sbin/nginx", "-p", bench.scratch, "-c", bench.scratch / name], port, core)
+
+
+def bun() -> contextlib.AbstractContextManager[Server]:
+    port = free_port()
+    variables = ["NODE_ENV=production", "DO_NOT_TRACK=1", "no_proxy=127.0.0.1", f"PORT={port}"]
+    return running(["env", *variables, prepare.bun(), "--no-install", PEERS / "bun.js"], port)
 
 
 def fastapi() -> contextlib.AbstractContextManager[Server]:
     port = free_port()
-    command: list[str | Path] = [prepare.fastapi_python(), "-B", "-m", "uvicorn", "application:app"]
-    command += ["--app-dir", HERE / "peers", "--port", str(port), "--log-level", "error"]
+    command: list[str | Path] = [prepare.python(), "-B", "-m", "uvicorn", "on_fastapi:app"]
+    command += ["--app-dir", PEERS, "--port", str(port), "--log-level", "error"]
     return running([*command, "--no-access-log"], port)
+
+
+def granian() -> contextlib.AbstractContextManager[Server]:
+    port = free_port()
+    command: list[str | Path] = [prepare.python(), "-B", "-m", "granian", "on_granian:app"]
+    command += ["--working-dir", PEERS, "--port", str(port)]
+    return running([*command, "--interface", "asginl", "--loop", "uvloop"], port)

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import servers
 from bench import Bench, Figure, fence
-from over_http import call_of
 from servers import Request, Server
+from work import SMALL
 
 SPINS = {
     "a loop": "while true do end",
@@ -75,7 +75,7 @@ def p99_beside(server: Server, slug: str, seconds: int) -> float:
     with ThreadPoolExecutor(4) as pool:
         spinning = [pool.submit(server.post, f"/api/call/{slug}", {}) for _ in range(4)]
         time.sleep(0.2)
-        load = server.load([call_of("small")], seconds, connections=8)
+        load = server.load([SMALL], seconds, connections=8)
         kinds = {call.result()["error"]["kind"] for call in spinning}
     if kinds != {"timeout"} or load.failures or load.broken_connections or not load.requests:
         raise SystemExit(f"the spinning fences ended in {kinds}, and wrk saw {load}")
@@ -95,9 +95,7 @@ def a_million_calls(bench: Bench) -> Iterator[Figure]:
     texts = {slug: text for slug, (_, text) in MIX.items() if text}
     listed = [slug for slug, (share, _) in MIX.items() for _ in range(share)]
     # A stride that shares no factor with the length deals the nodes out evenly.
-    mix: list[Request] = [
-        (f"/api/call/{listed[n * 337 % len(listed)]}", {}) for n in range(len(listed))
-    ]
+    mix = [Request(f"/api/call/{listed[n * 337 % len(listed)]}", {}) for n in range(len(listed))]
     with servers.moonfence(bench, bench.folder("soak", texts | RARE)) as server:
         calls = failures = 0
 

@@ -1,11 +1,6 @@
-"""The work of the nodes `small` and `rows` for FastAPI: plain functions, with no validation."""
+"""The work of the nodes `small` and `rows` as plain functions, with no validation."""
 
-import json
 from typing import Any
-
-from fastapi import FastAPI, Request, Response  # type: ignore[import-not-found]
-
-app = FastAPI()
 
 
 def small(name: str = "reader", count: int = 1) -> dict[str, Any]:
@@ -20,13 +15,9 @@ def rows(count: int = 100) -> dict[str, Any]:
     return {"items": items}
 
 
-async def call(slug: str, request: Request) -> Response:
+def envelope(slug: str, params: dict[str, Any]) -> dict[str, Any]:
     work = small if slug == "small" else rows
-    envelope = {
-        "data": work(**await request.json()),
+    return {
+        "data": work(**params),
         "metadata": {"type": "graphnode", "slug": slug, "path": "fetch", "target_fence": "python"},
     }
-    return Response(json.dumps(envelope), media_type="application/json")
-
-
-app.add_api_route("/api/call/{slug}", call, methods=["POST"])
