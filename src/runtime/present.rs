@@ -1,25 +1,44 @@
 //! Turns a fence's data into markdown.
 
+use std::borrow::Cow;
+
 use super::Runtime;
 use super::call::{Outcome, Source};
 use super::scope::Scope;
+use crate::engine::Output;
 use crate::error::{ErrorKind, Result};
 use crate::node::Node;
-use crate::template;
+use crate::template::{self, Input};
 use crate::value::Value;
 
 impl Runtime {
     /// A call fence that has no table or template of its own is presented as its callee would be.
     pub(super) async fn present(&self, outcome: &Outcome, scope: Scope<'_>) -> Result<String> {
-        let data = outcome.output.clone().into_value()?;
+        let data = match &outcome.output {
+            Output::Tree(data) => Cow::Borrowed(data),
+            encoded => Cow::Owned(encoded.clone().into_value()?),
+        };
         let mut source = &outcome.source;
         loop {
             let invocation = self.invocation(source, scope);
             if let Some(table) = self.0.pipeline.present_table(&data, &invocation)? {
                 return Ok(table);
             }
-            if source.templated && source.node.template().is_some() {
-                return self.fill_template(source, data, scope).await;
+            if source.templated {
+                let input = Input {
+                    data: &data,
+                    config: &source.registers,
+                    limits: self.limits(),
+                    deadline: scope.deadline,
+                };
+                if let Some(text) =
+                    template::render_briefly(source.node.compiled_template(), &input)
+                {
+                    return Ok(text);
+                }
+                if source.node.template().is_some() {
+                    return Box::pin(self.fill_template(source, data.into_owned(), scope)).await;
+                }
             }
             match &source.callee {
                 Some(callee) => source = callee,
@@ -28,7 +47,7 @@ impl Runtime {
         }
     }
 
-    /// A template can't yield, so it runs on a thread where it holds up no other request.
+    /// Renders on a thread where a slow template holds up no other request.
     async fn fill_template(
         &self,
         source: &Source,
@@ -38,7 +57,13 @@ impl Runtime {
         let (node, config) = (source.node.clone(), source.registers.clone());
         let (limits, deadline) = (self.limits().clone(), scope.deadline);
         let filling = tokio::task::spawn_blocking(move || {
-            let fill = |source| template::render(&source, &data, &config, &limits, deadline);
+            let input = Input {
+                data: &data,
+                config: &config,
+                limits: &limits,
+                deadline,
+            };
+            let fill = |source| template::render(&source, node.compiled_template(), &input);
             template_of(&node).map_or(Ok(String::new()), fill)
         });
         let crashed = |_| Err(ErrorKind::FenceError.because("the template engine failed"));

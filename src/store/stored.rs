@@ -1,5 +1,6 @@
 //! One version of one node.
 
+use std::any::Any;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
@@ -20,12 +21,21 @@ pub(crate) struct NodeRef(Arc<Arc<Version>>);
 struct Version {
     node: Node,
     etag: OnceLock<String>,
+    template: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl NodeRef {
     pub fn new(node: Node) -> Self {
-        let etag = OnceLock::new();
-        Self(Arc::new(Arc::new(Version { node, etag })))
+        Self(Arc::new(Arc::new(Version {
+            node,
+            etag: OnceLock::new(),
+            template: OnceLock::new(),
+        })))
+    }
+
+    /// A place for the compiled template, which so lasts just as long as this version.
+    pub fn compiled_template(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+        &self.0.template
     }
 
     /// A hash of the file's bytes, quoted as HTTP's `ETag` is.

@@ -1,4 +1,7 @@
 //! Jinja2 and Handlebars templates, which give markdown and keep every limit.
+//!
+//! A template can't yield. So it is first tried on the caller's thread, within a budget that holds
+//! up nobody, and if that fails it starts again on a thread of its own. It has no side effects.
 
 // Without an engine, what the engines share has no user.
 #![cfg_attr(not(all(feature = "jinja", feature = "handlebars")), allow(dead_code))]
@@ -8,7 +11,10 @@ mod handlebars;
 #[cfg(feature = "jinja")]
 mod jinja;
 
-use std::time::Instant;
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -17,6 +23,16 @@ use crate::value::{Map, Value};
 /// Both engines parse and render by recursion. Its depth is bounded, but not by what a caller's
 /// thread has left, so they get a stack of their own. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 32 * 1024 * 1024;
+/// A longer template is compiled for each render, since compiled it is many times its size.
+const LONGEST_KEPT: usize = 256 * 1024;
+
+/// What a render may take on the caller's thread: time, bytes of each kind, and levels of blocks.
+const BRIEF_TIME: Duration = Duration::from_millis(2);
+const BRIEF_SIZE: usize = 512 * 1024;
+const BRIEF_DEPTH: usize = 24;
+
+/// Where the first render of a template leaves it compiled, for the next.
+pub(crate) type Kept = OnceLock<Box<dyn Any + Send + Sync>>;
 
 /// The text of a template, and its place.
 #[derive(Debug, Clone, Copy)]
@@ -29,71 +45,126 @@ pub(crate) struct Source<'a> {
     pub first_line: usize,
 }
 
+/// What a template is rendered with.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub data: &'a Value,
+    pub config: &'a Map,
+    pub limits: &'a Limits,
+    pub deadline: Instant,
+}
+
+/// A compiled template.
+trait Program: Send + Sync {
+    fn render(&self, input: &Input<'_>, deepest: usize) -> Result<String, Fault>;
+
+    /// Gives up on whatever could run long between two looks at the clock.
+    fn render_briefly(&self, input: &Input<'_>) -> Option<String>;
+
+    /// Checks what the engine would only find while rendering.
+    fn check(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Whether any thread has the stack to run its expressions, and to drop it.
+    fn is_shallow(&self) -> bool {
+        true
+    }
+}
+
 /// Checks the syntax and runs nothing. A fault is `bad_node`, at its line of the markdown file.
 pub(crate) fn compile(source: &Source<'_>) -> Result<()> {
-    run(source, None).map(drop)
+    on_own_stack(source, || program_of(source)?.check())
+}
+
+/// Presents a result at once, on this thread. `None` leaves the work, or its error, to [`render`].
+pub(crate) fn render_briefly(kept: &Kept, input: &Input<'_>) -> Option<String> {
+    let program = program_in(kept)?;
+    let now = Some(Instant::now()).filter(|now| *now < input.deadline)?;
+    let limits = Limits {
+        lua_memory: input.limits.lua_memory.min(BRIEF_SIZE),
+        output_size: input.limits.output_size.min(BRIEF_SIZE),
+        ..*input.limits
+    };
+    let input = Input {
+        limits: &limits,
+        deadline: input.deadline.min(now + BRIEF_TIME),
+        ..*input
+    };
+    catch_unwind(AssertUnwindSafe(|| program.render_briefly(&input))).ok()?
 }
 
 /// Presents a result. Blocks until it is done or the deadline has passed.
-pub(crate) fn render(
-    source: &Source<'_>,
-    data: &Value,
-    config: &Map,
-    limits: &Limits,
-    deadline: Instant,
-) -> Result<String> {
-    let input = Input {
-        data,
-        config,
-        limits,
-        deadline,
-    };
-    run(source, Some(&input))
+pub(crate) fn render(source: &Source<'_>, kept: &Kept, input: &Input<'_>) -> Result<String> {
+    on_own_stack(source, || {
+        if let Some(program) = program_in(kept) {
+            return program.render(input, usize::MAX);
+        }
+        let program = program_of(source)?;
+        let outcome = program.render(input, usize::MAX);
+        if source.text.len() <= LONGEST_KEPT && program.is_shallow() {
+            kept.get_or_init(|| Box::new(program));
+        }
+        outcome
+    })
 }
 
-/// What a template is rendered with.
-struct Input<'a> {
-    data: &'a Value,
-    config: &'a Map,
-    limits: &'a Limits,
-    deadline: Instant,
+fn program_in(kept: &Kept) -> Option<&dyn Program> {
+    kept.get()?.downcast_ref().map(Box::<dyn Program>::as_ref)
 }
 
-/// Without input, an engine only compiles.
-fn run(source: &Source<'_>, input: Option<&Input<'_>>) -> Result<String> {
-    let engine = engine_for(source).map_err(|error| error.at(source.slug, source.first_line))?;
-    let outcome = std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("template".into());
-        thread
-            .stack_size(STACK_SIZE)
-            .spawn_scoped(scope, || engine(source, input))
-            .map_err(|why| ErrorKind::Busy.because(format!("no thread for a template: {why}")))?
-            .join()
-            .map_err(|_| ErrorKind::FenceError.because("the template engine failed"))?
-    });
-    outcome.map_err(|error| error.in_node(source.slug).on_line(source.first_line))
-}
-
-type Engine = fn(&Source<'_>, Option<&Input<'_>>) -> Result<String>;
-
-fn engine_for(source: &Source<'_>) -> Result<Engine> {
+fn program_of(source: &Source<'_>) -> Result<Box<dyn Program>, Fault> {
     match if source.handlebars {
         "handlebars"
     } else {
         "jinja"
     } {
         #[cfg(feature = "handlebars")]
-        "handlebars" => Ok(handlebars::run),
+        "handlebars" => Ok(Box::new(handlebars::Compiled::parse(source.text)?)),
         #[cfg(feature = "jinja")]
-        "jinja" => Ok(jinja::run),
-        feature => Err(crate::features::missing(feature)),
+        "jinja" => Ok(Box::new(jinja::Compiled::parse(source.text)?)),
+        feature => Err(crate::features::missing(feature).into()),
     }
 }
 
-impl Source<'_> {
-    /// Places an error on a line of the template, counted from 1.
-    fn place(&self, error: Error, line: Option<usize>) -> Error {
-        error.on_line(self.first_line + line.unwrap_or(1).saturating_sub(1))
+fn on_own_stack<T: Send>(
+    source: &Source<'_>,
+    work: impl FnOnce() -> Result<T, Fault> + Send,
+) -> Result<T> {
+    let outcome = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("template".into());
+        thread
+            .stack_size(STACK_SIZE)
+            .spawn_scoped(scope, work)
+            .map_err(|why| ErrorKind::Busy.because(format!("no thread for a template: {why}")))?
+            .join()
+            .map_err(|_| ErrorKind::FenceError.because("the template engine failed"))?
+    });
+    outcome.map_err(|Fault { error, line }| {
+        error.at(
+            source.slug,
+            source.first_line + line.unwrap_or(1).saturating_sub(1),
+        )
+    })
+}
+
+/// An error, and its line in the template's text, from 1.
+struct Fault {
+    error: Error,
+    line: Option<usize>,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self { error, line: None }
+    }
+}
+
+impl Input<'_> {
+    /// About how many bytes the data and the parameters hold.
+    fn size(&self) -> usize {
+        let parameters = self.config.iter().map(|(_, value)| value.footprint());
+        self.data.footprint() + parameters.sum::<usize>()
     }
 }
 

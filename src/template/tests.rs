@@ -6,6 +6,8 @@ use crate::value::json;
 const DATA: &str = r#"{"rows": [{"z": "b", "a": 2}, {"z": "a&", "a": 2}], "items": {"items": 1},
     "data": "shadowed", "tree": {"name": "r", "kids": [{"name": "s", "kids": []}]}}"#;
 
+/// Every template of these tests is also tried briefly, with half the stack of a tokio thread. That
+/// may give up, but may not differ, overflow, or succeed past a limit.
 fn render_within(time: Duration, handlebars: bool, text: &str) -> Result<String> {
     let source = Source {
         handlebars,
@@ -20,7 +22,111 @@ fn render_within(time: Duration, handlebars: bool, text: &str) -> Result<String>
     };
     let data = json::parse(DATA.as_bytes(), 100).unwrap();
     let config = map! {"unit" => "kg"};
-    render(&source, &data, &config, &limits, Instant::now() + time)
+    let input = Input {
+        data: &data,
+        config: &config,
+        limits: &limits,
+        deadline: Instant::now() + time,
+    };
+    let kept = Kept::new();
+    let outcome = render(&source, &kept, &input);
+    std::thread::scope(|scope| {
+        let attempt = move || unhurried(&kept, &input);
+        let thread = std::thread::Builder::new().stack_size(1 << 20);
+        if let Some(brief) = thread.spawn_scoped(scope, attempt).unwrap().join().unwrap() {
+            assert_eq!(Ok(brief), outcome, "{text}");
+        }
+    });
+    outcome
+}
+
+/// A brief render with all its bounds but the clock's, which a busy machine would pass.
+fn unhurried(kept: &Kept, input: &Input<'_>) -> Option<String> {
+    let program = program_in(kept).filter(|_| Instant::now() < input.deadline)?;
+    program.render_briefly(input)
+}
+
+/// The template as its first render leaves it, and what a brief one then gives for other data.
+fn second_render(handlebars: bool, text: &str, data: Value) -> (Kept, Option<String>) {
+    let source = Source {
+        handlebars,
+        text,
+        slug: "n",
+        first_line: 1,
+    };
+    let mut input = Input {
+        data: &map! {"a" => "first", "b" => "first"}.into(),
+        config: &Map::new(),
+        limits: &Limits::default(),
+        deadline: Instant::now() + Duration::from_secs(60),
+    };
+    let kept = Kept::new();
+    render(&source, &kept, &input).unwrap();
+    input.data = &data;
+    let brief = unhurried(&kept, &input);
+    (kept, brief)
+}
+
+#[test]
+fn a_kept_template_renders_in_place_and_remembers_nothing() {
+    for (handlebars, text) in [
+        (false, "{{ a }}{{ b }}{{ c }}{% set c = a %}"),
+        (
+            false,
+            "{% set n = n or namespace(v='') %}{% set n.v = n.v ~ a ~ b %}{{ n.v }}",
+        ),
+        #[cfg(feature = "handlebars")]
+        (
+            true,
+            "{{a}}{{b}}{{#> p}}{{/p}}{{#*inline 'p'}}old{{/inline}}",
+        ),
+    ] {
+        let (_, brief) = second_render(handlebars, text, map! {"a" => "second"}.into());
+        assert_eq!(brief.as_deref(), Some("second"), "{text}");
+    }
+}
+
+#[test]
+fn heavy_work_is_not_done_in_place() {
+    let long = Value::from(map! {"a" => "x".repeat(9999), "b" => "y".repeat(9999)});
+    let large = Value::from(map! {"a" => vec![1; 100_000]});
+    for (handlebars, text, data) in [
+        (false, "{{ a | trim(b) }}", &long),
+        (false, "{{ a.rstrip(b) }}", &long),
+        (false, "{% for i in a %}{{ i }}{% endfor %}", &large),
+        (false, "{{ a[0] ~ 1 }}", &large),
+        #[cfg(feature = "handlebars")]
+        (true, "{{len a}}", &large),
+        #[cfg(feature = "handlebars")]
+        (true, &"{{len a}}".repeat(999), &long),
+    ] {
+        let (kept, brief) = second_render(handlebars, text, data.clone());
+        assert!(kept.get().is_some() && brief.is_none(), "{text}");
+    }
+}
+
+#[test]
+fn a_very_long_template_is_not_kept() {
+    let (kept, _) = second_render(false, &"x".repeat(LONGEST_KEPT + 1), Value::Null);
+    assert!(kept.get().is_none());
+}
+
+#[test]
+fn the_deepest_values_and_expressions_fit_the_callers_stack() {
+    let nested = "{% set n = namespace(v=1) %}{% for i in range(115) %}{% set n.v = [n.v] %}{% endfor %}\
+                  {% macro m(d) %}{{ m(d - 1) if d else [n.v | pprint, n.v | tojson, n.v == n.v | list] }}{% endmacro %}{{ m(2) }}";
+    jinja(nested).unwrap();
+    jinja(&format!("{{{{ [1]{} }}}}", "+[1]".repeat(300))).unwrap();
+    #[cfg(feature = "handlebars")]
+    for (blocks, brackets) in [(BRIEF_DEPTH - 1, 10), (100, 10), (1, 100)] {
+        let tag = format!(
+            "{{{{not {}1{}}}}}",
+            "(not ".repeat(brackets),
+            ")".repeat(brackets)
+        );
+        let text = "{{#with @root.tree}}".repeat(blocks) + &tag + &"{{/with}}".repeat(blocks);
+        render_within(Duration::from_secs(60), true, &text).unwrap();
+    }
 }
 
 fn jinja(text: &str) -> Result<String> {
@@ -213,6 +319,11 @@ mod with_handlebars {
                 "{{#*inline 'p'}}<{{> @partial-block}}>{{/inline}}{{#> p}}x{{/p}}",
                 "<x>",
             ),
+            (
+                "{{#each this}}{{@key}} {{/each}}",
+                "rows items data tree result config ",
+            ),
+            ("{{#with tree}}{{len ../this}}{{/with}}", "6"),
             (
                 "{{#*inline 'p'}}\na\nb\n{{/inline}}\n  {{> p}}\nc",
                 "  a\n  b\nc",

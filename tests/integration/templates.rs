@@ -1,5 +1,7 @@
 //! A node's `template` section.
 
+use std::io::Write;
+
 use crate::rig::*;
 
 const ROWS: &str = "result = {rows = {}} for i = 1, config.count do result.rows[i] = {n = i} end";
@@ -95,5 +97,54 @@ fn handlebars_renders_or_names_its_feature() {
         assert_eq!(run.success().stdout.trim_end(), "<1/2><2/2>");
     } else {
         run.failure().stderr_has("`handlebars` feature");
+    }
+}
+
+#[test]
+fn an_edited_template_serves_the_next_call_and_each_call_has_its_own_data() {
+    for (language, name) in [
+        ("jinja2", "{{ config.count }}"),
+        #[cfg(feature = "handlebars")]
+        ("handlebars", "{{config.count}}"),
+    ] {
+        let project = project(language, &format!("version0 {name}"));
+        let server = project.serve("");
+        for version in 0..3 {
+            for count in 1..4 {
+                let reply = server.get(&format!("/api/call/n?count={count}&_format=markdown"));
+                reply.has(&format!("version{version} {count}"));
+            }
+            let next = format!("version{}", version + 1);
+            let text = project.read("nodes/n.md");
+            project.node("n", text.replace(&format!("version{version}"), &next));
+        }
+    }
+}
+
+#[test]
+fn a_template_that_was_quick_holds_up_no_request_when_it_is_slow() {
+    let loops = "{% for a in rows %}{% for b in rows %}{% for c in rows %}";
+    for (language, template) in [
+        ("jinja2", loops.to_owned() + &"{% endfor %}".repeat(3)),
+        #[cfg(feature = "handlebars")]
+        (
+            "handlebars",
+            "{{#each @root.rows}}".repeat(3) + &"{{/each}}".repeat(3),
+        ),
+    ] {
+        let project = project(language, &format!("{template}done"));
+        let server = project.serve("--threads 1 --timeout 10m --memory 1000GB");
+        server.get("/api/call/n?_format=markdown").has("done");
+
+        let mut slow = std::net::TcpStream::connect(&server.address).unwrap();
+        let request =
+            "GET /api/call/n?count=3000&_format=markdown HTTP/1.1\r\nHost: localhost\r\n\r\n";
+        slow.write_all(request.as_bytes()).unwrap();
+        for _ in 0..50 {
+            server.get("/api/call/n?_format=markdown").has("done");
+        }
+        slow.set_nonblocking(true).unwrap();
+        let unanswered = slow.peek(&mut [0]).unwrap_err();
+        assert_eq!(unanswered.kind(), std::io::ErrorKind::WouldBlock);
     }
 }

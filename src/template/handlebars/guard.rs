@@ -27,7 +27,7 @@ pub(super) struct Wrapper {
     /// A template that is one empty block.
     shell: Template,
     /// The most named arguments that any partial is given.
-    most_arguments: usize,
+    pub most_arguments: usize,
 }
 
 impl Wrapper {
@@ -40,8 +40,7 @@ impl Wrapper {
         }
     }
 
-    /// Puts a body, and every body inside it, into a call of the guard.
-    pub fn wrap(&mut self, body: &mut Template, helper: &str) {
+    pub fn wrap_inner_bodies(&mut self, body: &mut Template) {
         for element in &mut body.elements {
             match element {
                 Element::HelperBlock(block) => {
@@ -64,6 +63,11 @@ impl Wrapper {
                 _ => {}
             }
         }
+    }
+
+    /// Puts a body, and every body inside it, into a call of the guard.
+    fn wrap(&mut self, body: &mut Template, helper: &str) {
+        self.wrap_inner_bodies(body);
         let mut shell = self.shell.clone();
         // An error of the helper's is placed on the block that it guards.
         shell.mapping.clear();
@@ -87,7 +91,7 @@ pub(super) struct Guard {
     deadline: Instant,
     output_size: usize,
     memory: usize,
-    /// How many times a partial's call may copy the data before the guard is asked again.
+    deepest: usize,
     copies: usize,
     usage: Mutex<Usage>,
 }
@@ -103,13 +107,14 @@ struct Usage {
 }
 
 impl Guard {
-    pub fn new(input: &Input<'_>, names: &Json, wrapper: &Wrapper) -> Self {
-        let for_data = size(names).saturating_mul(COPIES_OF_THE_DATA);
+    pub fn new(input: &Input<'_>, names_size: usize, copies: usize, deepest: usize) -> Self {
+        let for_data = names_size.saturating_mul(COPIES_OF_THE_DATA);
         Self {
             deadline: input.deadline,
             output_size: input.limits.output_size,
             memory: input.limits.lua_memory.saturating_add(for_data),
-            copies: 1 + 2 * wrapper.most_arguments,
+            deepest: deepest.min(DEEPEST),
+            copies,
             usage: Mutex::default(),
         }
     }
@@ -118,13 +123,35 @@ impl Guard {
         self.usage.lock().stopped.take()
     }
 
+    /// `own_data` is the size of the copy that a partial's body has. Its output is counted too.
+    pub fn render<'reg: 'rc, 'rc>(
+        &self,
+        body: &'rc Template,
+        own_data: Option<usize>,
+        registry: &'reg Handlebars<'reg>,
+        context: &'rc Context,
+        state: &mut RenderContext<'reg, 'rc>,
+        out: &mut dyn Output,
+    ) -> HelperResult {
+        let copied = own_data.unwrap_or(0).saturating_mul(self.copies);
+        self.enter(copied)?;
+        match own_data {
+            Some(_) => body.render(registry, context, state, &mut Counter { guard: self, out })?,
+            None => body.render(registry, context, state, out)?,
+        }
+        let mut usage = self.usage.lock();
+        usage.depth -= 1;
+        usage.held -= copied;
+        Ok(())
+    }
+
     fn enter(&self, copied: usize) -> Result<(), RenderError> {
         let mut usage = self.usage.lock();
         usage.depth += 1;
         usage.held = usage.held.saturating_add(copied);
         usage.stopped = if Instant::now() >= self.deadline {
             Some(timed_out())
-        } else if usage.depth > DEEPEST {
+        } else if usage.depth > self.deepest {
             Some(too_deep())
         } else {
             (usage.held > self.memory).then(too_much_memory)
@@ -148,19 +175,11 @@ impl HelperDef for &Guard {
         let Some(body) = helper.template() else {
             return Ok(());
         };
-        let mut copied = 0;
-        if helper.name() == PARTIAL {
-            copied = size(state.evaluate(context, "this")?.as_json()).saturating_mul(self.copies);
-            self.enter(copied)?;
-            body.render(registry, context, state, &mut Counter { guard: self, out })?;
-        } else {
-            self.enter(copied)?;
-            body.render(registry, context, state, out)?;
-        }
-        let mut usage = self.usage.lock();
-        usage.depth -= 1;
-        usage.held -= copied;
-        Ok(())
+        let own_data = match helper.name() {
+            PARTIAL => Some(size(state.evaluate(context, "this")?.as_json())),
+            _ => None,
+        };
+        self.render(body, own_data, registry, context, state, out)
     }
 }
 
@@ -186,7 +205,7 @@ impl Output for Counter<'_> {
     }
 }
 
-fn size(value: &Json) -> usize {
+pub(super) fn size(value: &Json) -> usize {
     size_of::<Json>()
         + match value {
             Json::String(text) => text.len(),

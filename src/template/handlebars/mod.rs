@@ -5,59 +5,129 @@ mod guard;
 mod length;
 mod nesting;
 
-use handlebars::{Context, Handlebars, RenderContext, Renderable, StringOutput, Template};
+use std::sync::LazyLock;
+
+use handlebars::{Context, Handlebars, RenderContext, StringOutput, Template};
 use serde_json::Value as Json;
 
 use self::guard::{BLOCK, Guard, PARTIAL, Wrapper};
-use super::{Input, Source};
+use super::{BRIEF_DEPTH, BRIEF_SIZE, Fault, Input, Program};
 use crate::error::{ErrorKind, Result};
 
-pub(super) fn run(source: &Source<'_>, input: Option<&Input<'_>>) -> Result<String> {
-    let parse = |text| {
-        Template::compile(text).map_err(|fault| {
-            let error = ErrorKind::BadNode.because(format!("in the template: {}", fault.reason()));
-            source.place(error, fault.pos().map(|(line, _)| line))
-        })
-    };
-    nesting::check(source.text)?;
-    let mut template = parse(source.text)?;
-    let Some(input) = input else {
-        return Ok(String::new());
-    };
+/// Any name in a tag may copy the data with no look at the clock. So the bytes in tags, times
+/// those of the data, are bounded on the caller's thread.
+const MOST_BRIEF_COPYING: usize = 32 << 20;
 
-    length::rewrite(&mut template);
-    let mut wrapper = Wrapper::new(parse(Wrapper::SHELL)?);
-    wrapper.wrap(&mut template, PARTIAL);
-    let context = Context::from(names(input));
-    let guard = Guard::new(input, context.data(), &wrapper);
+static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let mut registry = Handlebars::new();
     registry.register_escape_fn(handlebars::no_escape);
     length::install(&mut registry);
-    registry.register_helper(BLOCK, Box::new(&guard));
-    registry.register_helper(PARTIAL, Box::new(&guard));
+    registry
+});
 
-    let mut output = StringOutput::new();
-    let mut state = RenderContext::new(None);
-    if let Err(fault) = template.render(&registry, &context, &mut state, &mut output) {
-        let error = guard.reason_for_stop().unwrap_or_else(|| {
-            ErrorKind::FenceError.because(format!("in the template: {}", fault.reason()))
-        });
-        return Err(source.place(error, fault.line_no));
-    }
-    let mut output = output.into_string().unwrap_or_default();
-    // As in Jinja2, the line end before the closing fence is not part of the template.
-    if output.ends_with('\n') {
-        output.pop();
-    }
-    Ok(output)
+pub(super) struct Compiled {
+    template: Template,
+    /// How many times a partial's call may copy the data before the guard is asked again.
+    copies: usize,
+    bytes_in_tags: usize,
+    is_shallow: bool,
+    /// Those of `data`, `result` and `config` that the template could see. Each costs a copy.
+    fixed_names: Vec<&'static str>,
 }
 
-fn names(input: &Input<'_>) -> Json {
-    let data = serde_json::to_value(input.data).unwrap_or_default();
-    let config = serde_json::to_value(input.config).unwrap_or_default();
-    let mut names = data.as_object().cloned().unwrap_or_default();
-    names.insert("data".into(), data.clone());
-    names.insert("result".into(), data);
-    names.insert("config".into(), config);
-    Json::Object(names)
+impl Compiled {
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let parse = |text| {
+            Template::compile(text).map_err(|fault| Fault {
+                error: ErrorKind::BadNode.because(format!("in the template: {}", fault.reason())),
+                line: fault.pos().map(|(line, _)| line),
+            })
+        };
+        let nesting::Survey { tags, is_shallow } = nesting::check(text)?;
+        let mut template = parse(text)?;
+        length::rewrite(&mut template);
+        let mut wrapper = Wrapper::new(parse(Wrapper::SHELL)?);
+        wrapper.wrap_inner_bodies(&mut template);
+        let is_seen = |name: &&str| {
+            tags.iter()
+                .any(|tag| tag.contains(name) || passes_scope(tag))
+        };
+        Ok(Self {
+            template,
+            copies: 1 + 2 * wrapper.most_arguments,
+            bytes_in_tags: tags.iter().map(|tag| tag.len()).sum(),
+            is_shallow,
+            fixed_names: ["data", "result", "config"]
+                .into_iter()
+                .filter(is_seen)
+                .collect(),
+        })
+    }
+
+    fn names(&self, input: &Input<'_>) -> Json {
+        let mut names = match serde_json::to_value(input.data) {
+            Ok(Json::Object(names)) => names,
+            _ => serde_json::Map::new(),
+        };
+        for &name in &self.fixed_names {
+            let value = match name {
+                "config" => serde_json::to_value(input.config),
+                _ => serde_json::to_value(input.data),
+            };
+            names.insert(name.into(), value.unwrap_or_default());
+        }
+        Json::Object(names)
+    }
+}
+
+impl Program for Compiled {
+    fn render(&self, input: &Input<'_>, deepest: usize) -> Result<String, Fault> {
+        let context = Context::from(self.names(input));
+        let size = guard::size(context.data());
+        let guard = Guard::new(input, size, self.copies, deepest);
+        let mut state = RenderContext::new(None);
+        state.register_local_helper(BLOCK, Box::new(&guard));
+        state.register_local_helper(PARTIAL, Box::new(&guard));
+
+        let mut output = StringOutput::new();
+        let outcome = guard.render(
+            &self.template,
+            Some(size),
+            &REGISTRY,
+            &context,
+            &mut state,
+            &mut output,
+        );
+        outcome.map_err(|fault| Fault {
+            error: guard.reason_for_stop().unwrap_or_else(|| {
+                ErrorKind::FenceError.because(format!("in the template: {}", fault.reason()))
+            }),
+            line: fault.line_no,
+        })?;
+        let mut output = output.into_string().unwrap_or_default();
+        // As in Jinja2, the line end before the closing fence is not part of the template.
+        if output.ends_with('\n') {
+            output.pop();
+        }
+        Ok(output)
+    }
+
+    fn render_briefly(&self, input: &Input<'_>) -> Option<String> {
+        let largest = BRIEF_SIZE.min(MOST_BRIEF_COPYING / self.bytes_in_tags.max(1));
+        (input.size() <= largest).then(|| self.render(input, BRIEF_DEPTH).ok())?
+    }
+
+    fn is_shallow(&self) -> bool {
+        self.is_shallow
+    }
+}
+
+/// Whether an argument may be a whole scope, such as `this` or `..`, with all the names in it.
+fn passes_scope(tag: &str) -> bool {
+    let words =
+        tag.split(|character: char| character.is_whitespace() || "()=~".contains(character));
+    words.filter(|word| !word.is_empty()).skip(1).any(|word| {
+        let mut steps = word.split(['.', '/', '[', ']']);
+        steps.all(|step| matches!(step, "" | "this" | "@root"))
+    })
 }

@@ -5,10 +5,19 @@ use crate::error::{ErrorKind, Result};
 /// The parser recurses, unchecked, for each of these.
 const MOST_BLOCKS: usize = 1000;
 const MOST_BRACKETS_IN_A_TAG: usize = 100;
+/// A tenth of each fits in any thread's stack.
+const SHALLOW: usize = 10;
 
-pub(super) fn check(text: &str) -> Result<()> {
+pub(super) struct Survey<'a> {
+    /// What stands between each pair of double braces.
+    pub tags: Vec<&'a str>,
+    pub is_shallow: bool,
+}
+
+pub(super) fn check(text: &str) -> Result<Survey<'_>> {
     let refuse = |what| Err(ErrorKind::BadNode.because(format!("the template has over {what}")));
     let (mut rest, mut blocks) = (text, 0);
+    let (mut tags, mut is_shallow) = (Vec::new(), true);
     while let Some((_, tag)) = rest.split_once("{{") {
         let start = tag.trim_start_matches(['~', ' ', '\t', '\r', '\n']);
         blocks += usize::from(start.starts_with(['#', '^']) || start.starts_with("else"));
@@ -23,9 +32,12 @@ pub(super) fn check(text: &str) -> Result<()> {
         if brackets > MOST_BRACKETS_IN_A_TAG {
             return refuse(format!("{MOST_BRACKETS_IN_A_TAG} brackets in one tag"));
         }
+        is_shallow &=
+            blocks <= MOST_BLOCKS / SHALLOW && brackets <= MOST_BRACKETS_IN_A_TAG / SHALLOW;
+        tags.push(&tag[..tag.len() - after.len()]);
         rest = after;
     }
-    Ok(())
+    Ok(Survey { tags, is_shallow })
 }
 
 /// How many brackets a tag opens outside its strings, and the text after it.

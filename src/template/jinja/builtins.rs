@@ -1,8 +1,8 @@
 //! Python's methods, and bounds for the built-ins that allocate before they are charged.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
-use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
+use minijinja::value::{Kwargs, Rest, StringInput, ValueOrKwargs};
 use minijinja::{Environment, Error, State, Value as Dynamic, filters};
 use minijinja_contrib::pycompat;
 
@@ -12,51 +12,57 @@ use super::{program, text};
 
 const PPRINT_INDENT: usize = 4;
 
-pub(super) fn install(environment: &mut Environment<'_>, shared: &Arc<Guard>) {
+pub(super) fn install(environment: &mut Environment<'_>) {
     environment.remove_global("debug");
-    text::install(environment, shared);
+    text::install(environment);
     environment.add_filter(program::PERCENT, text::percent);
 
-    let guard = Arc::clone(shared);
-    environment.set_unknown_method_callback(move |state, value, method, arguments| {
+    environment.set_unknown_method_callback(|state, value, method, arguments| {
         if let Some(pattern) = value.as_str().filter(|_| method == "format") {
-            check_format(&guard, state, pattern, '{', arguments)?;
+            check_format(state, pattern, '{', arguments)?;
+        }
+        if let Some(string) = value.as_str().filter(|_| method.ends_with("strip")) {
+            let characters = arguments.first().and_then(Dynamic::as_str);
+            Guard::current().check_search(string, characters.unwrap_or_default())?;
         }
         if let Some(string) = value.as_str()
-            && let Some(outcome) = text::method(&guard, string, method, arguments)?
+            && let Some(outcome) = text::method(string, method, arguments)?
         {
             return Ok(outcome);
         }
         pycompat::unknown_method_callback(state, value, method, arguments)
     });
 
-    let guard = Arc::clone(shared);
-    let format = move |state: &mut State, pattern: &Dynamic, arguments: Rest<ValueOrKwargs>| {
+    let trim = |text: StringInput<'_>, characters: Option<Cow<'_, str>>| {
+        let searched = characters.as_deref().unwrap_or_default();
+        let checked = Guard::current().check_search(text.as_str(), searched);
+        checked.map(|()| filters::trim(text, characters))
+    };
+    environment.add_filter("trim", trim);
+
+    let format = |state: &mut State, pattern: &Dynamic, arguments: Rest<ValueOrKwargs>| {
         let values = arguments.iter().cloned().map(ValueOrKwargs::into_value);
         let text = pattern.as_str().unwrap_or_default();
-        check_format(&guard, state, text, '%', &values.collect::<Vec<_>>())?;
+        check_format(state, text, '%', &values.collect::<Vec<_>>())?;
         filters::format(state, pattern, arguments)
     };
     environment.add_filter("format", format);
 
-    let guard = Arc::clone(shared);
-    let tojson = move |state: &State, value: &Dynamic, indent: Option<Dynamic>, named: Kwargs| {
+    let tojson = |state: &State, value: &Dynamic, indent: Option<Dynamic>, named: Kwargs| {
         let indent = indent.or(named.get("indent")?);
         let width = indent.as_ref().map_or(0, |it| it.as_usize().unwrap_or(2));
-        check_indented(&guard, state, value, width)?;
+        check_indented(state, value, width)?;
         filters::tojson(value, indent, named)
     };
     environment.add_filter("tojson", tojson);
 
-    let guard = Arc::clone(shared);
-    environment.add_filter("pprint", move |state: &State, value: &Dynamic| {
-        check_indented(&guard, state, value, PPRINT_INDENT).map(|()| filters::pprint(value))
+    environment.add_filter("pprint", |state: &State, value: &Dynamic| {
+        check_indented(state, value, PPRINT_INDENT).map(|()| filters::pprint(value))
     });
 }
 
 /// Any field may show the largest argument, and any number in a field may be a width.
 fn check_format(
-    guard: &Guard,
     state: &State,
     pattern: &str,
     opener: char,
@@ -64,7 +70,11 @@ fn check_format(
 ) -> Result<(), Error> {
     let mut largest = 0;
     for argument in arguments {
-        largest = guard.measure(state, argument.clone())?.1.size.max(largest);
+        largest = Guard::current()
+            .measure(state, argument.clone())?
+            .1
+            .size
+            .max(largest);
     }
     let mut size = 0_usize;
     for field in pattern.split(opener).skip(1) {
@@ -74,16 +84,11 @@ fn check_format(
         let widths = numbers.filter_map(|digits| digits.parse().ok());
         size = widths.fold(size.saturating_add(largest), usize::saturating_add);
     }
-    guard.check_size(size)
+    Guard::current().check_size(size)
 }
 
-fn check_indented(
-    guard: &Guard,
-    state: &State,
-    value: &Dynamic,
-    width: usize,
-) -> Result<(), Error> {
-    let (_, extent) = guard.measure(state, value.clone())?;
+fn check_indented(state: &State, value: &Dynamic, width: usize) -> Result<(), Error> {
+    let (_, extent) = Guard::current().measure(state, value.clone())?;
     let most_lines = extent.size / SLOT;
-    guard.check_size(most_lines.saturating_mul(extent.depth.saturating_mul(width)))
+    Guard::current().check_size(most_lines.saturating_mul(extent.depth.saturating_mul(width)))
 }

@@ -1,6 +1,6 @@
 //! What happens at a checkpoint: a look at the clock, and at the value just made.
 
-use std::sync::Arc;
+use std::cell::Cell;
 use std::time::Instant;
 
 use minijinja::value::{Tuple, ValueKind, ValueOrKwargs};
@@ -17,43 +17,60 @@ pub(super) const STORABLE: &str = "__storable";
 /// Levels that a template may wrap around the deepest data.
 const SPARE_LEVELS: usize = 16;
 
+/// Pairs of bytes that one call of a built-in may compare on the caller's thread.
+const MOST_BRIEF_COMPARISONS: usize = 1 << 20;
+
+thread_local! {
+    /// All renders share one environment, whose functions find their limits here.
+    static CURRENT: Cell<Guard> = Cell::new(Guard {
+        deadline: Instant::now(),
+        largest: 0,
+        deepest: 0,
+        is_brief: false,
+    });
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Guard {
     deadline: Instant,
     largest: usize,
     deepest: usize,
+    is_brief: bool,
+}
+
+pub(super) fn install(environment: &mut Environment<'_>) {
+    environment.add_test(NEEDS_MEASURING, |value: ValueOrKwargs| {
+        Guard::current().needs_measuring(&value.into_value())
+    });
+    environment.add_filter(MEASURE, |state: &State, value: ValueOrKwargs| {
+        let measured = Guard::current().measure(state, value.into_value());
+        measured.map(|(value, _)| value)
+    });
+    environment.add_test(STORABLE, |value: ValueOrKwargs| {
+        check_storable(&value.into_value()).map(|()| true)
+    });
 }
 
 impl Guard {
-    pub fn new(input: &Input<'_>, data_size: usize) -> Self {
-        Self {
+    pub fn post(input: &Input<'_>, data_size: usize, is_brief: bool) {
+        CURRENT.set(Self {
             deadline: input.deadline,
             largest: (input.limits.output_size).saturating_add(data_size.saturating_mul(4)),
             deepest: input.limits.nesting.saturating_add(SPARE_LEVELS),
-        }
+            is_brief,
+        });
     }
 
-    /// For an environment that is only asked what it has.
-    pub fn idle() -> Self {
-        Self {
-            deadline: Instant::now(),
-            largest: 0,
-            deepest: 0,
-        }
+    pub fn current() -> Self {
+        CURRENT.get()
     }
 
-    pub fn install(self: &Arc<Self>, environment: &mut Environment<'_>) {
-        let guard = Arc::clone(self);
-        environment.add_test(NEEDS_MEASURING, move |value: ValueOrKwargs| {
-            guard.needs_measuring(&value.into_value())
-        });
-        let guard = Arc::clone(self);
-        environment.add_filter(MEASURE, move |state: &State, value: ValueOrKwargs| {
-            let measured = guard.measure(state, value.into_value());
-            measured.map(|(value, _)| value)
-        });
-        environment.add_test(STORABLE, |value: ValueOrKwargs| {
-            check_storable(&value.into_value()).map(|()| true)
-        });
+    /// To be called before each character of one text is looked for in another.
+    pub fn check_search(&self, text: &str, other: &str) -> Result<(), Error> {
+        if self.is_brief && text.len().saturating_mul(other.len()) > MOST_BRIEF_COMPARISONS {
+            return Err(stop(timed_out()));
+        }
+        Ok(())
     }
 
     /// To be called before a value of this size is made.
@@ -64,7 +81,7 @@ impl Guard {
         Ok(())
     }
 
-    fn needs_measuring(&self, value: &Dynamic) -> Result<bool, Error> {
+    pub fn needs_measuring(&self, value: &Dynamic) -> Result<bool, Error> {
         if Instant::now() >= self.deadline {
             return Err(stop(timed_out()));
         }

@@ -5,19 +5,22 @@
 //! the compiled template is given checkpoints (`program`), at which a `guard` looks at both.
 
 mod builtins;
+mod direct;
 mod guard;
 mod measured;
 mod program;
 mod text;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use minijinja::machinery::{self, Instruction, Instructions};
-use minijinja::{AutoEscape, Environment, ErrorKind as Fault, Value as Dynamic};
+use minijinja::{AutoEscape, Environment, ErrorKind as Cause, Value as Dynamic};
 
 use self::guard::Guard;
-use super::{Input, Source, too_deep, too_much_memory, too_much_output};
+use super::{
+    BRIEF_DEPTH, BRIEF_SIZE, Fault, Input, Program, too_deep, too_much_memory, too_much_output,
+};
 use crate::error::{Error, ErrorKind, Result};
 
 /// What minijinja charges for an instruction, in bytes.
@@ -25,62 +28,93 @@ const BYTES_PER_FUEL: usize = 64;
 /// Showing one value of the data takes some twenty instructions.
 const ALLOWANCE_PER_DATA_BYTE: usize = 32;
 
-pub(super) fn run(source: &Source<'_>, input: Option<&Input<'_>>) -> Result<String> {
-    let report = |fault| report(&fault, source);
-    let text = program::prepare(source.text).map_err(report)?;
-    let instructions = program::compile(&text).map_err(report)?;
-    let Some(input) = input else {
-        let environment = environment(Guard::idle());
-        return check_filters(&instructions, &environment, source).map(|()| String::new());
-    };
-
-    let (names, data_size) = names(input);
-    let mut environment = environment(Guard::new(input, data_size));
-    environment.set_fuel(Some(fuel(input, data_size)));
-
-    let mut output = String::new();
-    machinery::eval(
-        &environment,
-        &instructions,
-        names,
-        &BTreeMap::new(),
-        &mut machinery::make_string_output(&mut output),
-        AutoEscape::None,
-    )
-    .map_err(report)?;
-    if output.len() > input.limits.output_size {
-        return Err(too_much_output(input.limits.output_size));
-    }
-    Ok(output)
-}
-
-fn environment(guard: Guard) -> Environment<'static> {
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
-    let guard = Arc::new(guard);
-    guard.install(&mut environment);
-    builtins::install(&mut environment, &guard);
+    guard::install(&mut environment);
+    builtins::install(&mut environment);
     environment.add_global(program::ONE, 1);
     environment
+});
+
+self_cell::self_cell! {
+    pub(super) struct Compiled {
+        owner: String,
+        #[covariant]
+        dependent: Code,
+    }
 }
 
-/// minijinja looks for a filter only when it comes to apply it.
-fn check_filters(
-    instructions: &Instructions<'_>,
-    environment: &Environment<'_>,
-    source: &Source<'_>,
-) -> Result<()> {
-    for (at, instruction) in (0..).map_while(|at| Some((at, instructions.get(at)?))) {
-        if let Instruction::ApplyFilter(name, ..) = instruction
-            && !text::has_filter(environment, name)
-        {
-            let message = format!("in the template: there is no filter `{name}`");
-            return Err(source.place(
-                ErrorKind::BadNode.because(message),
-                instructions.get_line(at),
-            ));
-        }
+struct Code<'a> {
+    guarded: Instructions<'a>,
+    /// The same without checkpoints, if `direct` can run it.
+    direct: Option<Vec<Instruction<'a>>>,
+}
+
+impl Compiled {
+    pub fn parse(text: &str) -> Result<Self, Fault> {
+        let compiled = Self::try_new(program::prepare(text).map_err(report)?, |text| {
+            program::compile(text).map(|plain| Code {
+                guarded: program::with_checkpoints(&plain),
+                direct: direct::accept(&plain),
+            })
+        });
+        compiled.map_err(report)
     }
-    Ok(())
+}
+
+impl Program for Compiled {
+    fn render(&self, input: &Input<'_>, deepest: usize) -> Result<String, Fault> {
+        let (names, data_size) = names(input);
+        let mut output = String::new();
+        machinery::eval(
+            &start(input, data_size, deepest),
+            &self.borrow_dependent().guarded,
+            names,
+            &BTreeMap::new(),
+            &mut machinery::make_string_output(&mut output),
+            AutoEscape::None,
+        )
+        .map_err(report)?;
+        if output.len() > input.limits.output_size {
+            return Err(too_much_output(input.limits.output_size).into());
+        }
+        Ok(output)
+    }
+
+    fn render_briefly(&self, input: &Input<'_>) -> Option<String> {
+        if let Some(code) = &self.borrow_dependent().direct
+            && let Some(output) = direct::run(code, input, &start(input, 0, BRIEF_DEPTH))
+        {
+            return Some(output);
+        }
+        (input.size() <= BRIEF_SIZE).then(|| self.render(input, BRIEF_DEPTH).ok())?
+    }
+
+    /// minijinja looks for a filter only when it comes to apply it.
+    fn check(&self) -> Result<(), Fault> {
+        let instructions = &self.borrow_dependent().guarded;
+        for (at, instruction) in program::numbered(instructions) {
+            if let Instruction::ApplyFilter(name, ..) = instruction
+                && !text::has_filter(&ENVIRONMENT, name)
+            {
+                let message = format!("in the template: there is no filter `{name}`");
+                return Err(Fault {
+                    error: ErrorKind::BadNode.because(message),
+                    line: instructions.get_line(at),
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Sets the limits of the render that this thread is about to do.
+fn start(input: &Input<'_>, data_size: usize, deepest: usize) -> Environment<'static> {
+    Guard::post(input, data_size, deepest == BRIEF_DEPTH);
+    let mut environment = ENVIRONMENT.clone();
+    environment.set_fuel(Some(fuel(input, data_size)));
+    environment.set_recursion_limit(deepest);
+    environment
 }
 
 /// What the template can name, and the size of it all.
@@ -107,24 +141,25 @@ fn fuel(input: &Input<'_>, data_size: usize) -> u64 {
 
 /// Carries an error of ours out through minijinja.
 fn stop(error: Error) -> minijinja::Error {
-    minijinja::Error::from(Fault::InvalidOperation).with_source(error)
+    minijinja::Error::from(Cause::InvalidOperation).with_source(error)
 }
 
-fn report(fault: &minijinja::Error, source: &Source<'_>) -> Error {
-    let outermost: &dyn std::error::Error = fault;
+fn report(fault: minijinja::Error) -> Fault {
+    let outermost: &dyn std::error::Error = &fault;
     let causes = || std::iter::successors(Some(outermost), |cause| cause.source());
     let ours = causes().find_map(|cause| cause.downcast_ref::<Error>().cloned());
     let innermost = causes().filter_map(|cause| cause.downcast_ref()).last();
-    let error = ours.unwrap_or_else(|| translate(innermost.unwrap_or(fault)));
-    source.place(error, fault.line())
+    let error = ours.unwrap_or_else(|| translate(innermost.unwrap_or(&fault)));
+    let line = fault.line();
+    Fault { error, line }
 }
 
 fn translate(fault: &minijinja::Error) -> Error {
     let detail = fault.detail().unwrap_or_default();
     let about_size = detail.starts_with("repeated ") || detail.starts_with("range has too many");
     let kind = match fault.kind() {
-        Fault::SyntaxError | Fault::BadEscape | Fault::UnknownFilter => ErrorKind::BadNode,
-        Fault::OutOfFuel => return too_much_memory(),
+        Cause::SyntaxError | Cause::BadEscape | Cause::UnknownFilter => ErrorKind::BadNode,
+        Cause::OutOfFuel => return too_much_memory(),
         _ if detail.contains("recursion limit") => return too_deep(),
         _ if about_size => ErrorKind::Limit,
         _ => ErrorKind::FenceError,

@@ -52,15 +52,24 @@ pub(super) fn compile(text: &str) -> Result<Instructions<'_>, Error> {
     let tree = machinery::parse(text, NAME, SyntaxConfig::default())?;
     let mut generator = CodeGenerator::new(NAME, text);
     generator.compile_stmt(&tree);
-    Ok(with_checkpoints(&generator.finish().0))
+    Ok(generator.finish().0)
 }
 
-fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s> {
+pub(super) fn numbered<'a, 's>(
+    instructions: &'a Instructions<'s>,
+) -> impl Iterator<Item = (u32, &'a Instruction<'s>)> {
+    (0..).map_while(|at| Some((at, instructions.get(at)?)))
+}
+
+pub(super) fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s> {
     let mut guarded = Instructions::new(plain.name(), plain.source());
     let mut new_places = Vec::new();
     let mut jumps = Vec::new();
     let mut length = 0;
-    for (at, instruction) in (0..).map_while(|at| Some((at, plain.get(at)?))) {
+    // Namespaces and a macro's `varargs` grow where no instruction shows it.
+    let variables_grow = numbered(plain)
+        .any(|(_, it)| matches!(it, Instruction::SetAttr(_) | Instruction::BuildMacro(..)));
+    for (at, instruction) in numbered(plain) {
         let line = u16::try_from(plain.get_line(at).unwrap_or(1)).unwrap_or(u16::MAX);
         new_places.push(length);
         let mut add = |instruction| {
@@ -85,13 +94,16 @@ fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s> {
             add(Instruction::Jump(test + 7));
             add(Instruction::Swap);
         }
+        // Once for a loop, not for each round: whatever is slow in a round has its own checkpoint.
+        if matches!(
+            instruction,
+            Instruction::PushLoop(_) | Instruction::FastRecurse
+        ) {
+            add_checkpoint(&mut add);
+        }
         jumps.push(add(instruction.clone()));
-        if needs_checkpoint(instruction, plain.get(at + 1)) {
-            // A test first, because a filter is charged for every string that passes through it.
-            add(Instruction::DupTop);
-            let test = add(Instruction::PerformTest(NEEDS_MEASURING, Some(1), UNCACHED));
-            add(Instruction::JumpIfFalse(test + 3));
-            add(Instruction::ApplyFilter(MEASURE, Some(1), UNCACHED));
+        if needs_checkpoint(instruction, plain.get(at + 1), variables_grow) {
+            add_checkpoint(&mut add);
         }
     }
     new_places.push(length);
@@ -103,16 +115,28 @@ fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s> {
     guarded
 }
 
-/// Whether the instruction starts a loop's round, or may leave a new string or container.
-fn needs_checkpoint(instruction: &Instruction<'_>, next: Option<&Instruction<'_>>) -> bool {
+fn add_checkpoint<'s>(add: &mut impl FnMut(Instruction<'s>) -> u32) {
+    // A test first, because a filter is charged for every string that passes through it.
+    add(Instruction::DupTop);
+    let test = add(Instruction::PerformTest(NEEDS_MEASURING, Some(1), UNCACHED));
+    add(Instruction::JumpIfFalse(test + 3));
+    add(Instruction::ApplyFilter(MEASURE, Some(1), UNCACHED));
+}
+
+/// Whether the instruction may take long, or leave a new string or container.
+fn needs_checkpoint(
+    instruction: &Instruction<'_>,
+    next: Option<&Instruction<'_>>,
+    variables_grow: bool,
+) -> bool {
     use Instruction::*;
     match instruction {
-        Iterate(_) | Add | Mul | Rem | StringConcat | Slice => true,
+        Eq | Ne | Lt | Lte | Gt | Gte | In | CompareAndPreserve(_) | PerformTest(..) => true,
+        GetItem | Add | Mul | Rem | StringConcat | Slice => true,
         BuildList(_) | BuildTuple(_) | BuildMap(_) => true,
         ApplyFilter(..) | CallFunction(..) | CallMethod(..) | CallObject(_) => true,
         LoadConst(constant) => constant.kind() == ValueKind::Iterable,
-        // Namespaces and a macro's `varargs` grow where no instruction shows it.
-        Lookup(_) => !matches!(next, Some(GetAttr(_) | SetAttr(_))),
+        Lookup(_) => variables_grow && !matches!(next, Some(GetAttr(_) | SetAttr(_))),
         _ => false,
     }
 }

@@ -1,14 +1,12 @@
 //! The filters and string methods of Jinja2 that minijinja lacks, or gives another meaning.
 
-use std::sync::Arc;
-
 use minijinja::value::{Kwargs, Tuple, from_args};
 use minijinja::{Environment, Error, ErrorKind, State, Value as Dynamic, filters};
 use minijinja_contrib::filters as contributed;
 
 use super::guard::Guard;
 
-pub(super) fn install(environment: &mut Environment<'_>, shared: &Arc<Guard>) {
+pub(super) fn install(environment: &mut Environment<'_>) {
     environment.add_filter("filesizeformat", contributed::filesizeformat);
     environment.add_filter("striptags", contributed::striptags);
     environment.add_filter("truncate", truncate);
@@ -19,15 +17,13 @@ pub(super) fn install(environment: &mut Environment<'_>, shared: &Arc<Guard>) {
     });
     environment.add_filter("int", int);
     environment.add_filter("float", float);
-    let guard = Arc::clone(shared);
-    environment.add_filter("center", move |text: String, width: Option<usize>| {
-        pad(&guard, &text, "center", width.unwrap_or(80), ' ')
+    environment.add_filter("center", |text: String, width: Option<usize>| {
+        pad(&text, "center", width.unwrap_or(80), ' ')
     });
 }
 
 /// `None` if there is no such method here.
 pub(super) fn method(
-    guard: &Guard,
     text: &str,
     name: &str,
     arguments: &[Dynamic],
@@ -36,13 +32,13 @@ pub(super) fn method(
     Ok(Some(match name {
         "ljust" | "rjust" | "center" => {
             let (width, fill): (usize, Option<char>) = from_args(arguments)?;
-            pad(guard, text, name, width, fill.unwrap_or(' '))?.into()
+            pad(text, name, width, fill.unwrap_or(' '))?.into()
         }
         "zfill" => {
             let (width,): (usize,) = from_args(arguments)?;
             let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
             let width = width.saturating_sub(sign.len());
-            (sign.to_owned() + &pad(guard, digits, "rjust", width, '0')?).into()
+            (sign.to_owned() + &pad(digits, "rjust", width, '0')?).into()
         }
         "removeprefix" => text.strip_prefix(part()?).unwrap_or(text).into(),
         "removesuffix" => text.strip_suffix(part()?).unwrap_or(text).into(),
@@ -58,8 +54,8 @@ pub(super) fn method(
     }))
 }
 
-fn pad(guard: &Guard, text: &str, how: &str, width: usize, fill: char) -> Result<String, Error> {
-    guard.check_size(width.saturating_mul(fill.len_utf8()))?;
+fn pad(text: &str, how: &str, width: usize, fill: char) -> Result<String, Error> {
+    Guard::current().check_size(width.saturating_mul(fill.len_utf8()))?;
     let missing = width.saturating_sub(text.chars().count());
     let left = match how {
         "ljust" => 0,
