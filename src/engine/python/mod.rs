@@ -1,6 +1,7 @@
 //! Python fences, run by warm worker processes. The workers' own source is in `worker/`.
 
 mod admission;
+mod marshal;
 mod pool;
 mod process;
 mod questions;
@@ -16,8 +17,8 @@ use tokio::time::timeout_at;
 
 use self::admission::Admission;
 use self::pool::Pool;
-use self::process::{Fault, Worker};
-use self::wire::Frame;
+use self::process::{CHUNK, Fault, Worker};
+use self::wire::{Answer, Frame};
 use super::{Code, Job, Logs, Output, Services};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
@@ -107,22 +108,42 @@ impl PythonEngine {
         task: Task<'_>,
         logs: &Logs,
     ) -> Result<Result<Vec<u8>, Map>, Fault> {
+        let limits = &self.services.limits;
         worker.begin(task).await?;
         loop {
-            match worker.receive(logs).await? {
+            let answer = match worker.receive(logs).await? {
                 Frame::Result(result) => return Ok(Ok(result)),
+                Frame::PackedResult(packed) => match marshal::to_json(&packed, limits) {
+                    Some(result) => {
+                        // Or else it would hold a large result for as long as it idles.
+                        if packed.len() > CHUNK {
+                            worker.answer(&Answer::Nothing).await?;
+                        }
+                        return Ok(Ok(result));
+                    }
+                    None => Answer::Encode,
+                },
                 Frame::Failure(fields) => return Ok(Err(parse_map(&fields)?)),
-                Frame::Log(entry) => logs.push(&String::from_utf8_lossy(&entry)),
-                Frame::Question(fields) => {
-                    let Task::Run(job) = task else {
-                        return Err(Fault::Broken);
-                    };
-                    let state = &self.services.state;
-                    let answer = questions::answer(parse_map(&fields)?, job, state).await;
-                    worker.answer(&answer).await?;
+                Frame::Log(entry) => {
+                    logs.push(&String::from_utf8_lossy(&entry));
+                    continue;
                 }
-            }
+                Frame::Question(fields) => Box::pin(self.answer(&fields, task)).await?,
+                Frame::PackedQuestion(packed) => match marshal::to_json(&packed, limits) {
+                    Some(fields) => Box::pin(self.answer(&fields, task)).await?,
+                    None => Answer::Nothing,
+                },
+            };
+            worker.answer(&answer).await?;
         }
+    }
+
+    async fn answer(&self, question: &[u8], task: Task<'_>) -> Result<Answer, Fault> {
+        let Task::Run(job) = task else {
+            return Err(Fault::Broken);
+        };
+        let answer = questions::answer(parse_map(question)?, job, &self.services.state).await;
+        Ok(answer.map_or_else(|error| Answer::Error(error.to_map()), Answer::Value))
     }
 
     fn out_of_memory(&self, failure: &Map) -> Error {

@@ -1,25 +1,25 @@
 //! One worker process and its pipes.
 
+use std::cell::Cell;
 use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
+use rustix::buffer::spare_capacity;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
-use tokio::task::unconstrained;
 use tokio::time::timeout;
 
 use super::Task;
-use super::wire::{self, Compiled, Frame};
+use super::wire::{self, Answer, Compiled, Frame};
 use crate::engine::Logs;
 use crate::engine::process::{Pipes, ProcessGroup, exit_code, last_words};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::value::Value;
 
 /// The size of a pipe, and of the buffers that an idle worker keeps.
-const CHUNK: usize = 64 * 1024;
+pub(super) const CHUNK: usize = 64 * 1024;
 
 const LONGEST_START: Duration = Duration::from_secs(60);
 const EXIT_GRACE: Duration = Duration::from_millis(200);
@@ -102,8 +102,8 @@ impl Worker {
         })
     }
 
-    pub async fn answer(&mut self, answer: &Result<Value>) -> Result<(), Fault> {
-        wire::write_answer(&mut self.outgoing, answer);
+    pub async fn answer(&mut self, answer: &Answer) -> Result<(), Fault> {
+        wire::write_line(&mut self.outgoing, answer);
         self.flush().await.map_err(|_| Fault::Broken)
     }
 
@@ -113,7 +113,10 @@ impl Worker {
             let frame = wire::take_frame(&mut self.incoming, self.longest_frame);
             if let Some(frame) = frame.map_err(|_| Fault::Broken)? {
                 self.rested = false;
-                if matches!(frame, Frame::Result(_) | Frame::Failure(_)) {
+                if matches!(
+                    frame,
+                    Frame::Result(_) | Frame::PackedResult(_) | Frame::Failure(_)
+                ) {
                     self.incoming.shrink_to(CHUNK);
                     self.drain_stray();
                     self.log_stray(logs, true);
@@ -171,6 +174,8 @@ impl Worker {
         self.pipes.stdin.write_all(&self.outgoing).await?;
         self.outgoing.clear();
         self.outgoing.shrink_to(CHUNK);
+        lend_core();
+        read_now(&self.pipes.stdout, &mut self.incoming);
         Ok(())
     }
 
@@ -192,14 +197,8 @@ impl Worker {
         Ok(())
     }
 
-    /// Takes what is known to be waiting in the pipe, without a system call when nothing is.
     fn drain_stray(&mut self) {
-        while self.stray.len() < 2 * CHUNK {
-            let reading = unconstrained(self.pipes.stderr.read_buf(&mut self.stray));
-            if !matches!(reading.now_or_never(), Some(Ok(1..))) {
-                break;
-            }
-        }
+        while self.stray.len() < 2 * CHUNK && read_now(&self.pipes.stderr, &mut self.stray) {}
     }
 
     /// Logs whole lines, and an unfinished one if it is the last or very long.
@@ -213,4 +212,32 @@ impl Worker {
         }
         self.stray.drain(..end);
     }
+}
+
+/// Lets a worker that shares this thread's core run at once. A short call then ends before the next
+/// begins, so one worker with warm caches serves them all, and nothing queues.
+///
+/// A long fence or another program may keep the core instead. Such loans are held to a twentieth of
+/// the thread's time.
+fn lend_core() {
+    const LONG_LOAN: Duration = Duration::from_millis(1);
+    const CREDIT: Duration = Duration::from_millis(500);
+    thread_local!(static REPAID_AT: Cell<Instant> = Cell::new(Instant::now()));
+
+    let start = Instant::now();
+    let repaid_at = REPAID_AT.get().max(start);
+    if repaid_at > start + CREDIT {
+        return;
+    }
+    std::thread::yield_now();
+    let loan = start.elapsed();
+    if loan > LONG_LOAN {
+        REPAID_AT.set(repaid_at + (20 * loan).min(2 * CREDIT));
+    }
+}
+
+/// Whether any bytes were waiting. Tokio would not look before its next poll of the system.
+fn read_now(pipe: impl AsFd, buffer: &mut Vec<u8>) -> bool {
+    buffer.reserve(CHUNK / 8);
+    matches!(rustix::io::read(pipe, spare_capacity(buffer)), Ok(1..))
 }

@@ -29,11 +29,19 @@ impl Host for Echo {
 }
 
 fn engine() -> PythonEngine {
-    let services = Services::new(Limits::default(), Permissions::default());
+    engine_with(Limits::default())
+}
+
+fn engine_with(limits: Limits) -> PythonEngine {
+    let services = Services::new(limits, Permissions::default());
     PythonEngine::new(Arc::new(services), "python3".into())
 }
 
 async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) -> Result<Value> {
+    output(engine, language, text, config).await?.into_value()
+}
+
+async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map) -> Result<Output> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
     let job = Job {
@@ -57,7 +65,7 @@ async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) ->
         "python" => Box::pin(engine.run(&job)),
         _ => Box::pin(shell::run(language, &job, &engine.services.limits)),
     };
-    running.await?.into_value()
+    running.await
 }
 
 #[test]
@@ -74,6 +82,117 @@ fn any_value_comes_back_unchanged_by_the_quick_and_the_careful_path() {
             prop_assert_eq!(result.as_ref(), Ok(&value));
         }
     });
+}
+
+/// Makes `value` from a seed, with shared parts. An odd seed adds what isn't plain data.
+const GENERATOR: &str = r#"
+import array, collections, enum, marshal, random, struct
+pick = random.Random(config["seed"])
+odd = config["seed"] % 2
+made = []
+
+def text():
+    letters = pick.choice(["ab", 'a"\\/\0\b\f\n\r\t\x1f\x7f', "aé\u2028😀"])
+    return "".join(pick.choices(letters, k=pick.choice([0, 1, 2, 5] * 5 + [300])))
+
+def scalar():
+    if odd and pick.random() < 0.15:
+        return pick.choice([
+            2**63, -2**63 - 1, 2**200, float("nan"), float("-inf"), "\ud83d\ude00", b"a", b"\xff",
+            array.array("b", b"a"), memoryview(b"a"), frozenset([2, 1]), 1j, ..., StopIteration,
+            enum.IntEnum("E", "a").a, datetime(2020, 1, 2), 1, "1", True, "true", None, (),
+        ] if pick.random() < 0.7 else [1, "1", -2**40, 1.0, "1.0"])
+    bits = struct.unpack("d", pick.randbytes(8))[0]
+    return pick.choice([
+        None, True, False, text(), text(), __import__("sys").intern(text()), -0.0, 2**63 - 1, -2**63,
+        pick.randrange(-2**63, 2**63) >> pick.randrange(64), bits if bits == bits else 1e16,
+        pick.choice([1, -1.5, pick.random()]) * 10.0 ** pick.randrange(-8, 19),
+    ])
+
+def keys(count):
+    if odd:
+        return [key for key in (scalar() for _ in range(count)) if key.__hash__]
+    kind = pick.choice([text, text, lambda: pick.choice([0, -7, 2**40])])
+    return [kind() for _ in range(count)]
+
+def make(depth):
+    kind = pick.choice("sssrltdd" if depth else "sr")
+    count = pick.randrange(4)
+    if kind == "s" or (kind == "r" and not made):
+        new = scalar()
+    elif kind == "r":
+        new = pick.choice(made)
+    elif kind == "d":
+        new = {key: make(depth - 1) for key in keys(count)}
+        if odd and pick.random() < 0.1:
+            new = pick.choice([new, collections.OrderedDict(new)])
+            pick.choice([new.setdefault, new.get])("itself", new)
+    else:
+        new = (list if kind == "l" else tuple)(make(depth - 1) for _ in range(count))
+    if pick.random() < 0.5:
+        made.append(new)
+    return new
+
+value = [make(4) for _ in range(3)]
+# A subclass can't be packed.
+careful = type("Careful", (list,), {})(value)
+"#;
+
+#[tokio::test]
+async fn the_quick_path_gives_the_bytes_and_the_errors_of_the_careful_one() {
+    let limits = Limits {
+        nesting: 5,
+        output_size: 1000,
+        ..Limits::default()
+    };
+    let (roomy, tight) = (engine(), engine_with(limits.clone()));
+    let mut messages = String::new();
+    for seed in 0..600 {
+        let config = map! {"seed" => seed};
+        let json = async |engine, expression: &str| {
+            let code = format!("{GENERATOR}result = {expression}");
+            match output(engine, "python", &code, &config).await? {
+                Output::Json(json) => Ok::<_, Error>(String::from_utf8(json).unwrap()),
+                _ => panic!("not JSON"),
+            }
+        };
+        let careful = json(&tight, "careful").await;
+        assert_eq!(json(&tight, "value").await, careful, "seed {seed}");
+        assert_eq!(
+            json(&tight, "call('echo', v=value)").await,
+            json(&tight, "call('echo', v=careful)").await,
+            "seed {seed}"
+        );
+        // Plain data must not be handed back.
+        if seed % 2 == 0 {
+            let packed = json(&roomy, "list(marshal.dumps(value, 4))").await.unwrap();
+            let packed: Vec<u8> = serde_json::from_str(&packed).unwrap();
+            let quick = marshal::to_json(&packed, &limits);
+            assert_eq!(quick, careful.clone().ok().map(String::into_bytes));
+            assert_eq!(marshal::to_json(&packed[..packed.len() - 1], &limits), None);
+        }
+        messages.extend(careful.err().map(|error| error.message().to_owned()));
+    }
+    for fault in [
+        "levels", "larger", "cycle", "64-bit", "NaN", "UTF-8", "array",
+    ] {
+        assert!(messages.contains(fault), "no case of {fault}");
+    }
+}
+
+#[tokio::test]
+async fn an_idle_worker_lets_go_of_a_large_result() {
+    let engine = engine();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let code = "import sys, threading, time
+def watch(large, path, sys=sys, time=time, open=open):
+    while sys.getrefcount(large[0]) > 2: time.sleep(0.01)
+    with open(path, 'w') as file: file.write('free')
+result = ['x' * 100_000]
+threading.Thread(target=watch, args=([result], config['file'])).start()";
+    let config = map! {"file" => file.path().to_str()};
+    run(&engine, "python", code, &config).await.unwrap();
+    eventually(|| (std::fs::read(file.path()).ok()? == b"free").then_some(())).await;
 }
 
 #[test]

@@ -3,13 +3,15 @@
 //! To the worker go lines of JSON: the setup, then requests, and answers to its questions. From it
 //! come [`READY`], then frames: a tag, a length of eight bytes, and a payload. A request is met by
 //! any number of logs and questions, and then by one result or failure.
+//!
+//! A result or a question comes packed by `marshal` if it can. One that isn't plain data is asked
+//! for again as JSON: a result by the request `encode`, and a question by the answer null.
 
 use std::collections::HashSet;
 
 use serde::Serialize;
 
 use super::Task;
-use crate::error::Result;
 use crate::limits::{Limits, describe_size};
 use crate::value::{Map, Value, json};
 
@@ -46,6 +48,8 @@ pub(super) enum Frame {
     Failure(Vec<u8>),
     /// A function's name and arguments, as JSON.
     Question(Vec<u8>),
+    PackedResult(Vec<u8>),
+    PackedQuestion(Vec<u8>),
     Log(Vec<u8>),
 }
 
@@ -61,6 +65,8 @@ pub(super) fn take_frame(buffer: &mut Vec<u8>, longest: usize) -> Result<Option<
         b'R' => Frame::Result,
         b'F' => Frame::Failure,
         b'Q' => Frame::Question,
+        b'r' => Frame::PackedResult,
+        b'q' => Frame::PackedQuestion,
         b'L' => Frame::Log,
         _ => return Err(Garbled),
     };
@@ -99,15 +105,6 @@ impl Compiled {
     }
 }
 
-#[derive(Serialize)]
-struct Context<'a> {
-    slug: &'a str,
-    mode: &'a str,
-    credentials: &'a Map,
-    target: &'a Map,
-    request: &'a Map,
-}
-
 pub(super) fn write_setup(out: &mut Vec<u8>, limits: &Limits) {
     let modules = MODULES.map(|(name, source)| vec![name, source]);
     let setup = map! {
@@ -129,16 +126,18 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
             let code = job.code;
             let source = (!compiled.ids.contains(&code.id)).then(|| {
                 let forget_others = compiled.make_room(code.text);
-                (code.slug, code.text, code.first_line, forget_others)
+                (code.text, code.first_line, forget_others)
             });
-            let context = Context {
-                slug: code.slug,
-                mode: job.mode,
-                credentials: &job.context.credentials,
-                target: &job.context.target,
-                request: &job.context.request,
-            };
-            write_line(out, &("run", code.id, source, job.config, context));
+            let context = job.context;
+            let supplied = (!context.is_empty()).then_some([
+                &context.credentials,
+                &context.target,
+                &context.request,
+            ]);
+            let request = (
+                "run", code.id, source, code.slug, job.mode, supplied, job.config,
+            );
+            write_line(out, &request);
         }
         Task::Compile(code) => write_line(out, &("compile", code.slug, code.text, code.first_line)),
         Task::Aws {
@@ -149,21 +148,20 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
     }
 }
 
-pub(super) fn write_answer(out: &mut Vec<u8>, answer: &Result<Value>) {
-    #[derive(Serialize)]
-    #[serde(rename_all = "lowercase")]
-    enum Answer<'a> {
-        Value(&'a Value),
-        Error(Map),
-    }
-    let answer = match answer {
-        Ok(value) => Answer::Value(value),
-        Err(error) => Answer::Error(error.to_map()),
-    };
-    write_line(out, &answer);
+/// What the engine says about a frame.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Answer {
+    Value(Value),
+    Error(Map),
+    /// The request for the last result as JSON.
+    Encode,
+    /// Null: send the question as JSON, or let go of the last result.
+    #[serde(untagged)]
+    Nothing,
 }
 
-fn write_line(out: &mut Vec<u8>, message: &impl Serialize) {
+pub(super) fn write_line(out: &mut Vec<u8>, message: &impl Serialize) {
     json::write(out, message);
     out.push(b'\n');
 }

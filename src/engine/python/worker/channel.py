@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 
 READY = b"\0moonfence ready\0"
 RESULT, FAILURE, QUESTION, LOG = b"R", b"F", b"Q", b"L"
+PACKED_RESULT, PACKED_QUESTION = b"r", b"q"
 
-_from_json = JSONDecoder().raw_decode
+_from_json = JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
 class Channel:
@@ -35,9 +36,9 @@ class Channel:
         write(self._output, READY)
 
     def next_request(self) -> Any:
-        """Waits for a request, which opens a call."""
+        """Waits for a request, which opens a call unless it is None."""
         request = self._receive()
-        self._in_call = True
+        self._in_call = request is not None
         return request
 
     def finish(self, tag: bytes, payload: bytes) -> None:
@@ -48,13 +49,13 @@ class Channel:
             self._in_call = False
             self._send(tag, payload)
 
-    def ask(self, question: bytes) -> Any:
+    def ask(self, tag: bytes, question: bytes) -> Any:
         """The answer to a question, or None outside a call."""
         with self._asking:
             if not self._in_call:
                 return None
             with self._sending:
-                self._send(QUESTION, question)
+                self._send(tag, question)
             return self._receive()
 
     def log(self, entry: bytes) -> None:
@@ -75,7 +76,7 @@ class Channel:
         line = self._input.readline()
         if not line:
             os._exit(0)
-        return _from_json(line.decode())[0]
+        return _from_json(line.decode(), 0)[0]
 
     def _leave(self) -> None:
         """A forked child must neither speak for the worker nor hide its death."""

@@ -35,15 +35,24 @@ def compile_fence(slug: str, text: str, first_line: int, *, to_run: bool) -> Cod
         raise MoonfenceError("bad_node", f"the code can't be compiled: {error}") from None
 
 
-def fresh_globals(host: Host, config: Any, context: dict[str, Any]) -> dict[str, Any]:
+def fresh_globals(host: Host, slug: str, mode: str, supplied: Any, config: Any) -> dict[str, Any]:
     """Those of a new `__main__`, where `pickle` and `dataclasses` look for a fence's classes."""
     module = sys.modules["__main__"] = ModuleType("__main__")
-    names = vars(module)
-    names.update(host.globals)
+    names = module.__dict__
+    names |= host.globals
     names["config"] = config
-    names["graph"] = context["graph"] = {"config": config}
-    context["registry"] = host.registry
-    names["context"] = Context(context)
+    graph = names["graph"] = {"config": config}
+    credentials, target, request = supplied or ({}, {}, {})
+    context = names["context"] = Context()
+    context.__dict__ = {
+        "slug": slug,
+        "mode": mode,
+        "credentials": credentials,
+        "target": target,
+        "request": request,
+        "graph": graph,
+        "registry": host.registry,
+    }
     return names
 
 

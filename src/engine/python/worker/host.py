@@ -6,6 +6,7 @@ import json
 import sys
 from datetime import datetime
 
+from .channel import PACKED_QUESTION, QUESTION
 from .errors import MoonfenceError
 
 TYPE_CHECKING = False
@@ -58,10 +59,14 @@ class Host:
         return self.ask("call", target=target, params=_merge(params, named))
 
     def ask(self, function: str, **arguments: object) -> Any:
-        fields = [f'"function":"{function}","line":{self._line()}'.encode()]
-        for name, value in arguments.items():
-            fields.append(f'"{name}":'.encode() + self._encoder.encode(value, name))
-        answer = self._channel.ask(b"{" + b",".join(fields) + b"}")
+        line = self._line()
+        packed = self._encoder.pack({"function": function, "line": line, **arguments})
+        answer = self._channel.ask(PACKED_QUESTION, packed) if packed else None
+        if answer is None:
+            fields = [f'"function":"{function}","line":{line}'.encode()]
+            for name, value in arguments.items():
+                fields.append(f'"{name}":'.encode() + self._encoder.encode(value, name))
+            answer = self._channel.ask(QUESTION, b"{" + b",".join(fields) + b"}")
         if answer is None:
             message = f"`{function}` works only in the fence's own process, while its call lasts"
             raise MoonfenceError("fence_error", message)
@@ -111,9 +116,6 @@ class State:
 
 class Context:
     """`context`, whose fields read as attributes or as keys."""
-
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self.__dict__ = fields
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from json import dumps
 
 from . import aws, fence
-from .channel import FAILURE, RESULT, Channel
+from .channel import FAILURE, PACKED_RESULT, RESULT, Channel
 from .errors import report
 from .host import Host
 from .surroundings import Surroundings
@@ -17,6 +17,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
+
+    Frame = tuple[bytes, bytes]
 
 
 class Worker:
@@ -28,11 +30,19 @@ class Worker:
         # The other side keeps the list of these, sends a source only once, and bounds their size.
         self.compiled: dict[int, CodeType] = {}
         self.names: dict[str, Any] = {}
+        # The last result, if it went packed: the next request may be to encode it.
+        self.kept: object = None
 
     def serve_one(self) -> None:
-        action, *arguments = self.channel.next_request()
+        request = self.channel.next_request()
+        if request == "encode":
+            request = [request]
+        else:
+            self.kept = None
+        if request is None:
+            return
         try:
-            tag, payload = RESULT, getattr(self, action)(*arguments)
+            tag, payload = getattr(self, request[0])(*request[1:])
         except BaseException as error:
             if isinstance(error, MemoryError):
                 self.names.clear()
@@ -44,27 +54,35 @@ class Worker:
         self.surroundings.restore()
         self.channel.finish(tag, payload)
 
-    def run(self, key: int, source: Any, config: Any, context: dict[str, Any]) -> bytes:
+    def run(self, key: int, source: Any, slug: str, mode: str, supplied: Any, config: Any) -> Frame:
         if source is not None:
-            slug, text, first_line, forget_others = source
+            text, first_line, forget_others = source
             if forget_others:
                 self.compiled.clear()
             self.compiled[key] = fence.compile_fence(slug, text, first_line, to_run=True)
         code = self.compiled[key]
         self.host.filename = code.co_filename
-        names = self.names = fence.fresh_globals(self.host, config, context)
+        names = self.names = fence.fresh_globals(self.host, slug, mode, supplied, config)
         exec(code, names)
         if "result" not in names:
             raise fence.missing_result(code, printed=self.surroundings.printed())
-        return self.encoder.encode(names["result"], "result")
+        return self._reply(names["result"])
 
-    def compile(self, slug: str, text: str, first_line: int) -> bytes:
+    def compile(self, slug: str, text: str, first_line: int) -> Frame:
         fence.compile_fence(slug, text, first_line, to_run=False)
-        return b"null"
+        return RESULT, b"null"
 
-    def aws(self, service: str, method: str, arguments: dict[str, Any]) -> bytes:
-        reply = aws.call(service, method, arguments, self.encoder.size)
-        return self.encoder.encode(reply, "result")
+    def aws(self, service: str, method: str, arguments: dict[str, Any]) -> Frame:
+        return self._reply(aws.call(service, method, arguments, self.encoder.size))
+
+    def encode(self) -> Frame:
+        result, self.kept = self.kept, None
+        return RESULT, self.encoder.encode(result, "result")
+
+    def _reply(self, result: object) -> Frame:
+        self.kept = result
+        packed = self.encoder.pack(result)
+        return (PACKED_RESULT, packed) if packed else self.encode()
 
 
 def _limit_memory(size: int) -> None:

@@ -1,10 +1,11 @@
-"""Python values to JSON, under the contract's rules."""
+"""Python values on their way out, under the contract's rules."""
 
 from __future__ import annotations
 
 import sys
 from datetime import date, time
 from json import JSONEncoder
+from marshal import dumps
 from math import isfinite
 
 from .errors import MoonfenceError
@@ -16,70 +17,37 @@ if TYPE_CHECKING:
 
 SMALLEST_INTEGER = -(2**63)
 LARGEST_INTEGER = 2**63 - 1
-# The quick check doesn't notice sharing, so it gives up before a value can expand far.
-QUICK_CHECK_VALUES = 250_000
+MARSHAL_VERSION = 4
 TEXT_CLASSES = (("decimal", "Decimal"), ("uuid", "UUID"), ("pathlib", "PurePath"))
 
 _to_json = JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 class Encoder:
-    """Writes compact JSON within the limits on nesting and size."""
+    """Writes a value the quick way or the careful way, within the limits on nesting and size."""
 
     def __init__(self, nesting: int, size: int, size_text: str) -> None:
         self.nesting = nesting
         self.size = size
         self.size_text = size_text
 
+    def pack(self, value: Any) -> bytes | None:
+        """A value of built-in types alone, unchecked: `marshal.rs` takes it or hands it back."""
+        try:
+            packed = dumps(value, MARSHAL_VERSION)
+        except Exception:
+            return None
+        return packed if len(packed) <= self.size else None
+
     def encode(self, value: object, name: str) -> bytes:
         """The JSON of a value. An error names the path to the fault, starting from `name`."""
-        if not self._is_plain(value):
-            value = _Conversion(self, name).convert(value)
-        try:
-            encoded = _to_json(value).encode()
-        except UnicodeEncodeError:
-            encoded = _to_json(_Conversion(self, name).convert(value)).encode()
+        encoded = _to_json(_Conversion(self, name).convert(value)).encode()
         if len(encoded) > self.size:
             raise self.too_large(name)
         return encoded
 
     def too_large(self, name: str) -> MoonfenceError:
         return MoonfenceError("limit", f"`{name}` is larger than {self.size_text}")
-
-    def _is_plain(self, root: object) -> bool:
-        """Whether the C encoder is sure to be right and quick, lone surrogates aside."""
-        level: list[Any] = [root]
-        values_left = QUICK_CHECK_VALUES
-        characters = 0
-        for _ in range(self.nesting):
-            below: list[Any] = []
-            for value in level:
-                kind = type(value)
-                if kind is str:
-                    characters += len(value)
-                elif kind is int:
-                    if not SMALLEST_INTEGER <= value <= LARGEST_INTEGER:
-                        return False
-                elif kind is dict:
-                    values_left -= len(value)
-                    if values_left < 0:
-                        return False
-                    for key in value:
-                        if type(key) is not str:
-                            return False
-                        characters += len(key)
-                    below += value.values()
-                elif kind is list or kind is tuple:
-                    values_left -= len(value)
-                    if values_left < 0:
-                        return False
-                    below += value
-                elif not (kind is bool or value is None or (kind is float and isfinite(value))):
-                    return False
-            if not below:
-                return characters <= self.size
-            level = below
-        return False
 
 
 class _Conversion:
@@ -101,6 +69,9 @@ class _Conversion:
         self.deepest = 0
 
     def convert(self, value: object) -> object:
+        if type(value) is str and value.isascii():
+            self._count(2 + len(value))
+            return value
         self._count(1)
         if value is None or value is True or value is False:
             return value
