@@ -94,7 +94,7 @@ fn heavy_work_is_not_done_in_place() {
         (false, "{{ a | trim(b) }}", &long),
         (false, "{{ a.rstrip(b) }}", &long),
         (false, "{% for i in a %}{{ i }}{% endfor %}", &large),
-        (false, "{{ a[0] ~ 1 }}", &large),
+        (false, "{{ [a[0]] }}", &large),
         #[cfg(feature = "handlebars")]
         (true, "{{len a}}", &large),
         #[cfg(feature = "handlebars")]

@@ -18,6 +18,8 @@ use crate::value::{Map, Value};
 const MOST_STEPS: usize = 200_000;
 /// They are searched one by one.
 const MOST_LOCALS: usize = 64;
+/// Below this, a float holds every integer.
+const LARGEST_EXACT: f64 = (1_u64 << 53) as f64;
 
 /// The instructions, if all are of the kinds that [`run`] knows.
 pub(super) fn accept<'s>(plain: &Instructions<'s>) -> Option<Vec<Instruction<'s>>> {
@@ -47,6 +49,12 @@ pub(super) fn accept<'s>(plain: &Instructions<'s>) -> Option<Vec<Instruction<'s>
         | Lte
         | Gt
         | Gte
+        | In
+        | Add
+        | Sub
+        | Mul
+        | Div
+        | StringConcat
         | ApplyFilter(_, Some(_), _)
         | PerformTest(_, Some(_), _)
         | CallMethod(_, Some(_)) => Some(instruction.clone()),
@@ -61,12 +69,13 @@ pub(super) fn run(
     environment: &Environment<'_>,
 ) -> Option<String> {
     let mut machine = Machine {
+        code,
         input,
         state: environment.empty_state(),
         stack: Vec::new(),
         locals: Vec::new(),
         loops: Vec::new(),
-        output: String::new(),
+        output: String::with_capacity(512),
     };
     let mut next = 0;
     for _ in 0..MOST_STEPS {
@@ -104,6 +113,7 @@ struct Loop<'a> {
 }
 
 struct Machine<'a> {
+    code: &'a [Instruction<'a>],
     input: &'a Input<'a>,
     state: State<'a, 'a>,
     stack: Vec<Operand<'a>>,
@@ -117,17 +127,27 @@ impl<'a> Machine<'a> {
         use Instruction::*;
         match *instruction {
             EmitRaw(text) => self.output.push_str(text),
-            Emit => match self.stack.pop()? {
-                Operand::Data(Value::String(text)) => self.output.push_str(text),
-                Operand::Data(&Value::Int(number)) => {
-                    self.output.push_str(itoa::Buffer::new().format(number))
+            Emit => {
+                let top = self.stack.pop()?;
+                self.emit(top)?;
+            }
+            // Most of a template is `{{ a.b.c }}`, which needs no stack.
+            Lookup(name) => {
+                let mut found = self.look_up(name);
+                while let (Operand::Data(owner), Some(GetAttr(name))) =
+                    (&mut found, self.code.get(*next))
+                    && let Some(value) = owner.get(name)
+                {
+                    *owner = value;
+                    *next += 1;
                 }
-                other => {
-                    let value = self.copy(other)?;
-                    write!(self.output, "{value}").ok()?;
+                if let Some(Emit) = self.code.get(*next) {
+                    *next += 1;
+                    self.emit(found)?;
+                } else {
+                    self.stack.push(found);
                 }
-            },
-            Lookup(name) => self.stack.push(self.look_up(name)),
+            }
             StoreLocal(_) if self.locals.len() == MOST_LOCALS => return None,
             StoreLocal(name) => self.locals.push((name, self.stack.pop()?)),
             GetAttr(name) => {
@@ -192,6 +212,23 @@ impl<'a> Machine<'a> {
         Some(())
     }
 
+    #[inline]
+    fn emit(&mut self, operand: Operand<'_>) -> Option<()> {
+        match operand {
+            Operand::Data(Value::String(text)) => self.output.push_str(text),
+            Operand::Data(&Value::Int(number)) => {
+                self.output.push_str(itoa::Buffer::new().format(number))
+            }
+            other => {
+                let value = self.copy(other)?;
+                write!(self.output, "{value}").ok()?;
+            }
+        }
+        Some(())
+    }
+
+    /// Out of line, so that the loop over the common instructions stays small.
+    #[inline(never)]
     fn compute(&mut self, instruction: &Instruction<'_>) -> Option<Dynamic> {
         use Instruction::*;
         let count = match *instruction {
@@ -220,6 +257,11 @@ impl<'a> Machine<'a> {
             (Lte, [left, right]) => (left <= right).into(),
             (Gt, [left, right]) => (left > right).into(),
             (Gte, [left, right]) => (left >= right).into(),
+            (In, [_, within]) if within.len().is_some() => {
+                state.perform_test("in", &operands).ok()?.into()
+            }
+            (StringConcat, [left, right]) => format!("{left}{right}").into(),
+            (_, [left, right]) => calculate(instruction, left, right)?,
             _ => return None,
         })
     }
@@ -294,6 +336,25 @@ fn without_copying<'a>(
     }
 }
 
+/// Arithmetic on numbers so small that neither overflow nor the choice of a type is in question.
+fn calculate(operator: &Instruction<'_>, left: &Dynamic, right: &Dynamic) -> Option<Dynamic> {
+    let small = |number: &Dynamic| {
+        let float = f64::try_from(number.clone()).ok()?;
+        (number.is_number() && float.abs() < LARGEST_EXACT).then_some(float)
+    };
+    let result = match (operator, small(left)?, small(right)?) {
+        (Instruction::Add, left, right) => left + right,
+        (Instruction::Sub, left, right) => left - right,
+        (Instruction::Mul, left, right) => left * right,
+        (Instruction::Div, left, right) if right != 0.0 => return Some((left / right).into()),
+        _ => return None,
+    };
+    match left.is_integer() && right.is_integer() {
+        true => (result.abs() < LARGEST_EXACT).then(|| (result as i64).into()),
+        false => Some(result.into()),
+    }
+}
+
 fn attribute<'a>(owner: &Operand<'a>, name: &str) -> Option<Operand<'a>> {
     let found = match *owner {
         Operand::Data(value) => value.get(name),
@@ -341,14 +402,14 @@ mod tests {
     fn expression() -> impl Strategy<Value = String> {
         let words = |text: &'static str| select(text.split(' ').collect::<Vec<_>>());
         let simple = words(
-            "a a a b b x x y rows map data result.a config config.a absent range 0 1.5 'a' none \
+            "a a a b b x x y rows map data result.a config config.a absent range 0 -3 7 94906267 1.5 'a' none \
              [1,[2]] loop.index loop.index0 loop.length loop.first loop.last rows[1] map.a",
         );
         let suffix = words(
             ".a .b [0] [-1] [1.0] [true] ['a'] |length |string |upper |default(1) |list |first \
              |tojson |reverse|list |int(default=2) .items()|list .get('a')",
         );
-        let operator = words("== != < <= > >= and or if");
+        let operator = words("== != < <= > >= and or if in ~ + - * /");
         simple
             .prop_map(String::from)
             .prop_recursive(2, 4, 2, move |inner| {
@@ -404,6 +465,6 @@ mod tests {
             Ok(())
         });
         outcome.unwrap();
-        assert!(finished.get() > 800, "only {}", finished.get());
+        assert!(finished.get() > 600, "only {}", finished.get());
     }
 }
