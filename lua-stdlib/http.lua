@@ -1,4 +1,6 @@
-local native = ...
+local native, runtime = ...
+local raw_setmetatable = runtime.native.originals.setmetatable
+local decode = json.decode
 
 ---@class http.Options
 ---@field query? table<string, any>|string Added to the URL. A list repeats its key.
@@ -24,15 +26,14 @@ function any_case.__index(headers, name)
 end
 
 ---`body` and `json` stand outside the table, so that a reply can be part of a result.
----@param status integer
+---@param data http.Reply
 ---@param headers table<string, string>
 ---@param body string
----@param text? string
 ---@return http.Reply
-local function reply(status, headers, body, text)
-  text = text or body
-  local data = { status = status, ok = status < 400, headers = setmetatable(headers, any_case), text = text }
-  return setmetatable(data, { __index = { body = body, json = function() return json.decode(text) end } })
+local function reply(data, headers, body)
+  local text = data.text
+  raw_setmetatable(headers, any_case)
+  return raw_setmetatable(data, { __index = { body = body, json = function() return decode(text) end } })
 end
 
 ---@param name string

@@ -36,6 +36,9 @@ impl Permissions {
 
     /// Refuses a host, as a URL writes it, that is named neither alone nor with this port.
     pub fn check_host(&self, host: &str, port: u16) -> Result<()> {
+        if self.hosts.is_empty() {
+            return Ok(());
+        }
         let bare = host.trim_matches(['[', ']']);
         let spellings = [host, bare, &format!("{host}:{port}")];
         let names_it = |allowed: &String| {
@@ -43,7 +46,7 @@ impl Permissions {
                 .iter()
                 .any(|name| name.eq_ignore_ascii_case(allowed))
         };
-        if self.hosts.is_empty() || self.hosts.iter().any(names_it) {
+        if self.hosts.iter().any(names_it) {
             return Ok(());
         }
         Err(ErrorKind::Forbidden.because(format!("a request to `{host}` needs --allow-net {bare}")))

@@ -136,7 +136,10 @@ impl<'a> Request<'a> {
 }
 
 fn decode_pairs(text: &str) -> Result<Vec<(String, String)>> {
-    let decode_part = |part: &str| decode(&part.replace('+', " ")).map(Cow::into_owned);
+    let decode_part = |part: &str| match part.contains('+') {
+        true => decode(&part.replace('+', " ")).map(Cow::into_owned),
+        false => decode(part).map(Cow::into_owned),
+    };
     text.split('&')
         .filter(|pair| !pair.is_empty())
         .map(|pair| {

@@ -42,7 +42,9 @@ pub(super) fn json_bytes(body: Vec<u8>) -> Response {
 }
 
 pub(super) fn json(body: &Value) -> Response {
-    with_type(JSON, body.to_string())
+    let mut bytes = Vec::with_capacity(128);
+    crate::value::json::write(&mut bytes, body);
+    json_bytes(bytes)
 }
 
 pub(super) fn markdown(text: &str) -> Response {

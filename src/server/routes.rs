@@ -132,10 +132,10 @@ impl Server {
             true => Some(self.admission.admit().await?),
             false => None,
         };
-        // All but a call are boxed, so that their size isn't copied about on a call's path.
+        // The rarer ones are boxed, so that their size isn't copied about on a call's path.
         match route {
             Route::Call(target) => self.call(&decode(target)?, request, rights).await,
-            Route::Peek(slug) => Box::pin(self.peek(&decode(slug)?, request)).await,
+            Route::Peek(slug) => self.peek(&decode(slug)?, request).await,
             Route::Poke { slug, is_oculus } => {
                 Box::pin(self.poke(&decode(slug)?, request, is_oculus)).await
             }
@@ -144,7 +144,7 @@ impl Server {
             Route::Plan => PLANS.run(|| self.plan(request)).await,
             Route::Apply => PLANS.run(|| self.apply(request)).await,
             Route::Job => PLANS.run(|| self.job(request)).await,
-            Route::Hook(slug) => Box::pin(self.hook(&decode(slug)?, request)).await,
+            Route::Hook(slug) => self.hook(&decode(slug)?, request).await,
             Route::Index => BROWSER.run(|| async { Ok(self.index().await) }).await,
             Route::View(slug) => {
                 let slug = decode(slug)?;
@@ -187,14 +187,19 @@ impl Server {
     /// is broken and one that is absent look the same.
     fn is_open(&self, encoded_slug: &str, key: &str) -> bool {
         let store = self.runtime.store();
-        let opens = |slug: &str| Ok(flag(store.node(slug)?.metadata()?, key));
+        let opens = |slug: &str| {
+            let node = store.find(slug)?;
+            node.map_or(Ok(false), |node| Ok(flag(node.metadata()?, key)))
+        };
         // With a colon, the call would go to a section of another node.
-        let is_node = |slug: &str| !slug.contains(':') && store.exists(slug);
+        let is_node = |slug: &str| !slug.contains(':');
         decode(encoded_slug).is_ok_and(|slug| {
             is_node(&slug)
                 && opens(&slug).unwrap_or_else(|error: Error| {
-                    let error = error.to_string();
-                    tracing::warn!(error, "can't tell whether `{key}` is set");
+                    if store.exists(&slug) {
+                        let error = error.to_string();
+                        tracing::warn!(error, "can't tell whether `{key}` is set");
+                    }
                     false
                 })
         })

@@ -30,11 +30,15 @@ pub(crate) enum Store {
 impl Store {
     /// The node as it is now.
     pub fn node(&self, slug: &str) -> Result<NodeRef> {
-        let found = match self {
-            Self::Folder(folder) => folder.node(slug)?,
-            Self::Bundle(bundle) => bundle.node(slug)?,
-        };
-        found.ok_or_else(|| self.missing(slug))
+        self.find(slug)?.ok_or_else(|| self.missing(slug))
+    }
+
+    /// The same, for a caller to whom a node's absence is no error.
+    pub fn find(&self, slug: &str) -> Result<Option<NodeRef>> {
+        match self {
+            Self::Folder(folder) => folder.node(slug),
+            Self::Bundle(bundle) => bundle.node(slug),
+        }
     }
 
     /// Whether there is such a node, even a broken one.

@@ -37,6 +37,7 @@ pub(crate) enum Part<'t> {
     Map(Entries<'t>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Items<'t> {
     tape: &'t Tape<'t>,
     next: usize,
@@ -44,6 +45,7 @@ pub(crate) struct Items<'t> {
 }
 
 /// As they were written: a key may come twice, and then its last value counts.
+#[derive(Clone)]
 pub(crate) struct Entries<'t>(Items<'t>);
 
 #[derive(Debug, PartialEq)]
@@ -114,7 +116,33 @@ impl Part<'_> {
     }
 }
 
-impl Entries<'_> {
+impl<'t> Entries<'t> {
+    /// Each with whether its value is null.
+    pub fn keys(&self) -> impl Iterator<Item = (&'t [u8], bool)> + use<'t> {
+        let Items { tape, mut next, .. } = self.0;
+        (0..self.len()).map(move |_| {
+            let key = match tape.tokens[next] {
+                Token::Text { start, end } => &tape.text.as_bytes()[start as usize..end as usize],
+                Token::Unescaped(number) => tape.unescaped[number].as_bytes(),
+                _ => &[],
+            };
+            let value = tape.tokens[next + 1];
+            next = match value {
+                Token::List { end, .. } | Token::Map { end, .. } => end as usize,
+                _ => next + 2,
+            };
+            (key, matches!(value, Token::Null))
+        })
+    }
+
+    pub fn values(mut self) -> impl Iterator<Item = Part<'t>> {
+        std::iter::from_fn(move || {
+            self.0.left = self.0.left.checked_sub(1)?;
+            self.0.next += 1;
+            self.0.next()
+        })
+    }
+
     pub fn into_map(self) -> Map {
         self.map(|(key, part)| (key, part.into_value())).collect()
     }
@@ -133,7 +161,7 @@ impl Entries<'_> {
 impl<'t> Iterator for Items<'t> {
     type Item = Part<'t>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Part<'t>> {
         self.left = self.left.checked_sub(1)?;
         let (tape, inside) = (self.tape, self.next + 1);
@@ -177,6 +205,8 @@ impl<'t> Iterator for Entries<'t> {
     }
 }
 
+impl ExactSizeIterator for Entries<'_> {}
+
 /// Each method gives `None` at the first fault.
 struct Scanner<'t> {
     tape: Tape<'t>,
@@ -185,6 +215,7 @@ struct Scanner<'t> {
 }
 
 impl<'t> Scanner<'t> {
+    #[inline(always)]
     fn value(&mut self, levels_left: usize) -> Option<()> {
         let token = match self.peek()? {
             b'"' => self.string()?,
@@ -227,7 +258,7 @@ impl<'t> Scanner<'t> {
     }
 
     /// From its opening quote.
-    #[inline]
+    #[inline(always)]
     fn string(&mut self) -> Option<Token> {
         let start = self.at + 1;
         let end = start + plain_length(self.tape.text.as_bytes().get(start..)?);
@@ -239,6 +270,7 @@ impl<'t> Scanner<'t> {
         Some(Token::Text { start, end })
     }
 
+    #[cold]
     fn escaped_string(&mut self) -> Option<Token> {
         let mut strings = serde_json::Deserializer::from_slice(self.rest()).into_iter();
         self.tape.unescaped.push(strings.next()?.ok()?);

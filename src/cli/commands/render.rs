@@ -26,7 +26,7 @@ impl Arguments {
                 .await?;
             output::print(&String::from_utf8_lossy(&reply.body));
             let failures = reply.header(Page::FAILURES_HEADER);
-            if let Some(count) = failures {
+            if let Some(count) = &failures {
                 output::note(&format!(
                     "error: {count} of the page's parts failed; it shows each in place"
                 ));

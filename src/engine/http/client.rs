@@ -18,7 +18,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
 
 const MOST_REDIRECTS: usize = 10;
-const USER_AGENT: &str = concat!("moonfence/", env!("CARGO_PKG_VERSION"));
+const USER_AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("moonfence/", env!("CARGO_PKG_VERSION")));
+const ANY_TYPE: HeaderValue = HeaderValue::from_static("*/*");
 
 /// The only headers that follow a redirect to another origin: any other may be a credential.
 const HARMLESS_HEADERS: [HeaderName; 6] = [
@@ -76,7 +78,7 @@ impl Client {
             let response = self.exchange(hop).await?;
             let reply = self.read(response, hop).await?;
             match (reply.status, reply.header("location")) {
-                (301..=303 | 307 | 308, Some(location)) => hop.redirect(reply.status, location)?,
+                (301..=303 | 307 | 308, Some(location)) => hop.redirect(reply.status, &location)?,
                 _ => return Ok(reply),
             }
         }
@@ -109,14 +111,10 @@ impl Client {
                 body.extend_from_slice(bytes);
             }
         }
-        let as_text = |(name, value): (&HeaderName, &HeaderValue)| {
-            let value = String::from_utf8_lossy(value.as_bytes());
-            (name.to_string(), value.into_owned())
-        };
         Ok(Reply {
             status: head.status.as_u16(),
-            headers: head.headers.iter().map(as_text).collect(),
-            body,
+            headers: head.headers,
+            body: body.into(),
         })
     }
 }
@@ -136,18 +134,18 @@ impl Hop {
         let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes())
             .map_err(|_| refuse(format!("`{}` is not an HTTP method", request.method)))?;
         let url = Url::parse(&request.url)?;
-        let defaults = [
-            ("user-agent", Some(USER_AGENT)),
-            ("accept", Some("*/*")),
-            ("authorization", url.authorization.as_deref()),
-        ];
         let mut headers = HeaderMap::new();
         for (name, value) in &request.headers {
             add_header(&mut headers, name, value)?;
         }
-        for (name, value) in defaults {
-            if let Some(value) = value.filter(|_| !headers.contains_key(name)) {
-                add_header(&mut headers, name, value)?;
+        if let Some(login) = &url.authorization
+            && !headers.contains_key(header::AUTHORIZATION)
+        {
+            add_header(&mut headers, "authorization", login)?;
+        }
+        for (name, value) in [(header::USER_AGENT, USER_AGENT), (header::ACCEPT, ANY_TYPE)] {
+            if let Ok(entry) = headers.try_entry(name) {
+                let _full = entry.or_try_insert(value);
             }
         }
         // The body frames itself: a wrong length would spill into the connection's next request.

@@ -32,7 +32,7 @@ pub(crate) async fn run_fence(
     if reply.status >= 400 {
         return Err(refusal(&asked, &reply));
     }
-    let content_type = reply.header("content-type").map(str::to_owned);
+    let content_type = reply.header("content-type").map(String::from);
     let data = reply
         .text()
         .and_then(|text| interpret(text, content_type.as_deref(), client.nesting))

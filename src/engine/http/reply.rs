@@ -1,5 +1,10 @@
 //! A reply, and its body as text.
 
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use hyper::HeaderMap;
+
 use crate::error::{ErrorKind, Result};
 
 /// Windows-1252 from 0x80 to 0x9F, where it differs from Latin-1. Servers name either for it.
@@ -9,23 +14,22 @@ const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}
 #[derive(Debug, Clone)]
 pub(crate) struct Reply {
     pub status: u16,
-    /// With their names in lower case.
-    pub headers: Vec<(String, String)>,
-    pub body: Vec<u8>,
+    pub headers: HeaderMap,
+    pub body: Bytes,
 }
 
 impl Reply {
-    /// The first header of a name given in lower case.
-    pub fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|(other, _)| other == name);
-        found.map(|(_, value)| value.as_str())
+    /// The first header of a name.
+    pub fn header(&self, name: &str) -> Option<Cow<'_, str>> {
+        let found = self.headers.get(name);
+        found.map(|value| String::from_utf8_lossy(value.as_bytes()))
     }
 
     /// The body, decoded as its byte order mark, content type or XML declaration says. What is in
     /// no encoding known here is `bad_result`.
     pub fn text(&self) -> Result<String> {
         let charset = self.charset().unwrap_or_else(|| "utf-8".into());
-        let decoded = match (self.body.as_slice(), charset.as_str()) {
+        let decoded = match (&self.body[..], charset.as_str()) {
             ([0xEF, 0xBB, 0xBF, rest @ ..], _) => utf8(rest),
             ([0xFF, 0xFE, rest @ ..], _) | (rest, "utf-16" | "utf-16le") => {
                 utf16(rest, u16::from_le_bytes)
@@ -50,7 +54,7 @@ impl Reply {
             name_after(std::str::from_utf8(&start[..end]).ok()?, "encoding=")
         };
         self.header("content-type")
-            .and_then(|header| name_after(header, "charset="))
+            .and_then(|header| name_after(&header, "charset="))
             .or_else(declaration)
     }
 }
@@ -89,8 +93,11 @@ mod tests {
     fn text(content_type: &str, body: &[u8]) -> Result<String> {
         let reply = Reply {
             status: 200,
-            headers: vec![("content-type".into(), content_type.into())],
-            body: body.to_vec(),
+            headers: HeaderMap::from_iter([(
+                hyper::header::CONTENT_TYPE,
+                content_type.parse().unwrap(),
+            )]),
+            body: body.to_vec().into(),
         };
         reply.text()
     }

@@ -11,6 +11,12 @@ use crate::value::Value;
 /// Garbage that a VM may be left with between calls.
 const IDLE_BYTES: usize = 256 * 1024;
 
+/// The collector starts a cycle whenever the heap has doubled, which for a small heap is every few
+/// calls. A block that is never touched spaces the cycles out, for as much more garbage. Calls that
+/// wait keep many VMs busy, so only one whose last calls didn't wait has the block.
+const BALLAST: usize = 128 * 1024;
+const CALLS_BEFORE_BALLAST: usize = 16;
+
 /// For `config`, `result` and a few libraries.
 const GLOBALS_ROOM: usize = 8;
 
@@ -19,6 +25,8 @@ pub(super) struct Machine {
     /// What the empty sandbox takes.
     sandbox_bytes: usize,
     reusable: bool,
+    calls_since_wait: usize,
+    ballast: usize,
 }
 
 pub(super) enum Progress {
@@ -37,6 +45,8 @@ impl Machine {
             sandbox_bytes: vm.watch().heap.used(),
             vm,
             reusable: true,
+            calls_since_wait: 0,
+            ballast: 0,
         })
     }
 
@@ -46,7 +56,7 @@ impl Machine {
 
     /// Bytes that the VM holds between calls.
     pub fn overhead(&self) -> usize {
-        self.sandbox_bytes + self.watch().heap.compiled.get()
+        self.sandbox_bytes + self.ballast + self.watch().heap.compiled.get()
     }
 
     pub fn is_reusable(&self) -> bool {
@@ -59,6 +69,7 @@ impl Machine {
         watch.heap.set_limit(limit, self.overhead());
         watch.set_deadline(scope.job.deadline);
         watch.begin_turn();
+        self.calls_since_wait = self.calls_since_wait.saturating_add(1);
         let progress = self.vm.enter(Some(scope), |stack| {
             if let Err(error) = prepare(stack, scope) {
                 return Progress::Finished(Err(error.in_node(scope.job.code.slug)));
@@ -80,10 +91,26 @@ impl Machine {
         self.review(scope, progress)
     }
 
+    /// Notes that the call has waited, and has been given the thread again.
+    pub fn wake(&mut self) {
+        self.calls_since_wait = 0;
+        self.watch().begin_turn();
+    }
+
     /// Frees garbage if there is much. That can leave the VM unfit for reuse.
     pub fn tidy(&mut self) {
-        if self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
-            self.reusable &= self.vm.enter(None, |stack| stack.collect_garbage()).is_ok();
+        let ballast = BALLAST * usize::from(self.calls_since_wait >= CALLS_BEFORE_BALLAST);
+        let changes = ballast != self.ballast;
+        if changes || self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
+            let tidied = self.vm.enter(None, |stack| {
+                if changes {
+                    stack.push_block(ballast);
+                    stack.set_slot(Slot::Ballast);
+                }
+                stack.collect_garbage();
+            });
+            self.ballast = ballast;
+            self.reusable &= tidied.is_ok();
         }
     }
 

@@ -93,7 +93,7 @@ async fn pause(machine: &mut Machine, scope: &mut Scope<'_>) -> Result<()> {
             Some(answer) => answer,
             None => {
                 let answer = tokio::time::timeout_at(job.deadline.into(), work).await;
-                machine.watch().begin_turn();
+                machine.wake();
                 answer.unwrap_or_else(|_| Err(Job::timed_out()))
             }
         };

@@ -6,6 +6,7 @@
 
 mod coroutines;
 mod dates;
+mod format;
 mod metatables;
 mod patterns;
 mod strings;
@@ -28,7 +29,7 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("os", "time", dates::time),
     ("string", "char", strings::read_every_argument),
     ("string", "find", patterns::find),
-    ("string", "format", strings::read_every_argument),
+    ("string", "format", format::format),
     ("string", "gmatch", patterns::match_each),
     ("string", "gsub", patterns::replace),
     ("string", "match", patterns::match_once),

@@ -37,13 +37,13 @@ impl<'a> Query<'a> {
         Some((query, start))
     }
 
-    /// Whether no search from `start` can be slow, each match costing `extra` more. It takes every
-    /// byte that might make the matcher loop for one that does.
-    fn is_quick(&self, start: usize, may_anchor: bool, extra: usize) -> bool {
-        let places = self.subject.len().saturating_sub(start) + 1;
-        let anchored = may_anchor && self.pattern.starts_with(b"^");
+    /// Whether no search can be slow. It takes every byte that might make the matcher loop for one
+    /// that does.
+    fn is_quick(&self) -> bool {
+        let places = self.subject.len() + 1;
+        let anchored = self.pattern.starts_with(b"^");
         let starts = if anchored { 1 } else { places };
-        let mut work = (self.pattern.len() + extra + 1).saturating_mul(starts);
+        let mut work = (self.pattern.len() + 1).saturating_mul(starts);
         let mut previous = 0;
         for &byte in self.pattern {
             work = work.saturating_mul(match (previous, byte) {
@@ -61,25 +61,20 @@ pub(super) fn find(stack: &mut Stack) -> Next {
     let Some((query, start)) = Query::with_start(stack) else {
         return Next::Original;
     };
-    if query.is_quick(start, !stack.is_truthy(4), 0) {
-        return Next::Original;
-    }
     interruptibly(stack, |stack| find_from(stack, query, start))
 }
 
 pub(super) fn match_once(stack: &mut Stack) -> Next {
     match Query::with_start(stack) {
-        Some((query, start)) if !query.is_quick(start, true, 0) => {
-            interruptibly(stack, |stack| match_from(stack, query, start))
-        }
-        _ => Next::Original,
+        Some((query, start)) => interruptibly(stack, |stack| match_from(stack, query, start)),
+        None => Next::Original,
     }
 }
 
 pub(super) fn match_each(stack: &mut Stack) -> Next {
     match Query::with_start(stack) {
-        Some((query, start)) if !query.is_quick(start, false, 0) => push_iterator(stack, start),
-        _ => Next::Original,
+        Some((_, start)) => push_iterator(stack, start),
+        None => Next::Original,
     }
 }
 
@@ -87,13 +82,13 @@ pub(super) fn replace(stack: &mut Stack) -> Next {
     let (Some(query), Some(most)) = (Query::of(stack), optional_integer(stack, 4, i64::MAX)) else {
         return Next::Original;
     };
-    let quick = match stack.kind(3) {
-        Kind::String | Kind::Number => query.is_quick(0, true, stack.length(3)),
-        Kind::Function => query.is_quick(0, true, 0),
-        Kind::Table => query.is_quick(0, true, 0) && super::is_plain_table(stack, 3),
+    // Lua's own calls a function more cheaply.
+    let is_for_lua = match stack.kind(3) {
+        Kind::String | Kind::Number | Kind::Table => false,
+        Kind::Function => query.is_quick(),
         _ => true,
     };
-    if quick {
+    if is_for_lua {
         return Next::Original;
     }
     interruptibly(stack, |stack| substitute(stack, query, most))

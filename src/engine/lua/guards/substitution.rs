@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::patterns::{Query, push_capture, push_captures};
 use super::{is_plain_table, push_fallback};
 use crate::engine::lua::pattern::{Capture, Failure, Matcher};
@@ -12,7 +14,7 @@ const REPLACEMENT: Index = 3;
 
 /// The new text, which counts towards the call's memory.
 struct Output<'a> {
-    bytes: Vec<u8>,
+    bytes: SmallVec<[u8; 128]>,
     memory: Loan<'a>,
     watch: &'a Watch,
 }
@@ -20,7 +22,7 @@ struct Output<'a> {
 impl Output<'_> {
     fn add(&mut self, text: &[u8]) -> Result<(), Stopped> {
         self.memory.grow(text.len())?;
-        self.bytes.extend(text);
+        self.bytes.extend_from_slice(text);
         Ok(())
     }
 }
@@ -31,7 +33,7 @@ pub(super) fn substitute(stack: &mut Stack, query: Query, most: i64) -> Result<I
     let template = stack.argument_bytes(REPLACEMENT);
     let mut matcher = Matcher::new(subject, pattern, true, stack.watch)?;
     let mut output = Output {
-        bytes: Vec::new(),
+        bytes: SmallVec::new(),
         memory: stack.watch.loan(),
         watch: stack.watch,
     };
@@ -71,7 +73,7 @@ fn expand(
     found: &Range<usize>,
     whole: &[u8],
 ) -> Result<(), Failure> {
-    while let Some(escape) = memchr::memchr(b'%', template) {
+    while let Some(escape) = template.iter().position(|byte| *byte == b'%') {
         output.watch.pace()?;
         output.add(&template[..escape])?;
         match template.get(escape + 1) {

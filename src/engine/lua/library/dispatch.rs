@@ -143,15 +143,8 @@ fn push_reply(stack: &mut Stack, reply: Reply) -> Result<()> {
         }
         Reply::Value(value) => drop(stack.push_value(&value)?),
         Reply::Bytes(bytes) => drop(stack.push_bytes(bytes)),
-        Reply::Pushed => {}
-        Reply::Several(replies) => {
-            for reply in replies {
-                push_reply(stack, reply)?;
-            }
-        }
-        Reply::Later(_) => {
-            return Err(ErrorKind::FenceError.because("a wait must be the only reply"));
-        }
+        Reply::Pushed | Reply::Later(_) => {}
+        Reply::Http(reply) => super::http::push_reply(stack, &reply)?,
     }
     Ok(())
 }

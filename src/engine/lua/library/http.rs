@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::{Arguments, Functions, Reply};
 use crate::engine::http::{self, Request};
+use crate::engine::lua::walker::Stack;
 use crate::error::Result;
-use crate::value::{Map, Value};
 
 pub(super) const FUNCTIONS: Functions = &[
     ("get", |arguments| send("GET", arguments)),
@@ -29,25 +29,36 @@ fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
     // The engine keeps the deadline, past catching. The client's error for it could be caught.
     let deadline = arguments.job().deadline + Duration::from_secs(1);
     Ok(Reply::later(async move {
-        client.send(request, deadline).await.map(parts)
+        client
+            .send(request, deadline)
+            .await
+            .map(|reply| Reply::Http(Box::new(reply)))
     }))
 }
 
-/// The status, the headers, the body, and its text if that is not the same bytes.
-fn parts(reply: http::Reply) -> Reply {
-    let mut headers = Map::new();
-    for (name, value) in &reply.headers {
-        match headers.get_mut(name) {
-            Some(Value::String(earlier)) => earlier.extend([", ", value]),
-            _ => headers.push_new(name, value.as_str().into()),
-        }
+/// Pushes the reply's table without its metatables, its headers again, and its body's bytes.
+pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
+    let data = stack.push_table(0, 4);
+    let headers = stack.push_table(0, reply.headers.keys_len());
+    for name in reply.headers.keys() {
+        stack.watch.pace()?;
+        let lines = reply.headers.get_all(name).iter();
+        let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
+        let joined = lines.reduce(|earlier, line| earlier + ", " + line);
+        stack.set_field(headers, name.as_str(), |stack| {
+            stack.push_bytes(&*joined.unwrap_or_default())
+        });
     }
-    let text = reply.text().ok().filter(|it| it.as_bytes() != reply.body);
-    let mut parts = vec![
-        Reply::value(i32::from(reply.status)),
-        Reply::value(headers),
-        Reply::Bytes(reply.body),
-    ];
-    parts.extend(text.map(Reply::value));
-    Reply::Several(parts)
+    let body = stack.push_bytes(&reply.body);
+    let text = reply.text().ok().filter(|text| *text != reply.body);
+    stack.set_field(data, "status", |stack| {
+        stack.push_integer(reply.status.into())
+    });
+    stack.set_field(data, "ok", |stack| stack.push_boolean(reply.status < 400));
+    stack.set_field(data, "headers", |stack| stack.push_copy(headers));
+    stack.set_field(data, "text", |stack| match text {
+        Some(text) => stack.push_bytes(text),
+        None => stack.push_copy(body),
+    });
+    Ok(())
 }

@@ -113,8 +113,7 @@ pub(super) enum Reply {
     Bytes(Vec<u8>),
     /// Whatever the function has pushed, which may be nothing.
     Pushed,
-    /// Several results.
-    Several(Vec<Reply>),
+    Http(Box<crate::engine::http::Reply>),
     /// Whatever this comes to. Other calls run meanwhile, and the deadline cuts it short.
     Later(Wait),
 }

@@ -1,11 +1,10 @@
 //! The way from a fence to other nodes, and to what its caller supplied.
 
 use super::{Arguments, Functions, Reply};
-use crate::engine::Request;
 use crate::engine::lua::chunks;
 use crate::engine::lua::walker::{Index, Kind, Slot};
+use crate::engine::{Context, Request};
 use crate::error::{ErrorKind, Result};
-use crate::value::Value;
 
 pub(super) const FUNCTIONS: Functions = &[
     ("peek", peek),
@@ -69,13 +68,24 @@ fn module(arguments: &mut Arguments) -> Result<Reply> {
 
 fn context(arguments: &mut Arguments) -> Result<Reply> {
     let job = arguments.job();
-    Ok(Reply::Value(Value::Map(map! {
-        "slug" => job.code.slug,
-        "mode" => job.mode,
-        "credentials" => job.context.credentials.clone(),
-        "target" => job.context.target.clone(),
-        "request" => job.context.request.clone(),
-    })))
+    let stack = &mut *arguments.stack;
+    let names = map! {"slug" => job.code.slug, "mode" => job.mode};
+    let context = stack.push_value(&names)?;
+    let Context {
+        credentials,
+        target,
+        request,
+    } = job.context;
+    for (name, map) in [
+        ("credentials", credentials),
+        ("target", target),
+        ("request", request),
+    ] {
+        stack.push_bytes(name);
+        stack.push_value(map)?;
+        stack.set_entry(context);
+    }
+    Ok(Reply::Pushed)
 }
 
 /// Raises an error of a named kind, for the runtime's own Lua.

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::compiled::Compiled;
 use super::set::Set;
 use super::steps::{Group, Step, Steps};
@@ -41,7 +43,7 @@ pub(crate) struct Matcher<'a> {
 struct Search<'a> {
     subject: &'a [u8],
     /// By group. A group with a position, or one that is unfinished, has only a start.
-    spans: Vec<Range<usize>>,
+    spans: SmallVec<[Range<usize>; 6]>,
     watch: &'a Watch,
 }
 
@@ -60,7 +62,7 @@ impl<'a> Matcher<'a> {
         Ok(Self {
             search: Search {
                 subject,
-                spans: vec![0..0; pattern.steps.groups.len()],
+                spans: smallvec![0..0; pattern.steps.groups.len()],
                 watch,
             },
             anchored,
@@ -142,15 +144,28 @@ impl Search<'_> {
             let starts_with = |set: &Set| tail.first().is_some_and(|byte| set.contains(*byte));
             let taken = match step {
                 Step::One(set) => starts_with(set).then_some(1),
-                Step::Longest { set, least } if !starts_with(set) => (*least == 0).then_some(0),
+                Step::Longest { set, least, .. } if !starts_with(set) => (*least == 0).then_some(0),
                 Step::Optional(set) | Step::Shortest(set) if !starts_with(set) => Some(0),
                 Step::Optional(_) => match self.attempt(steps, rest, at + 1, depth + 1)? {
                     None => Some(0),
                     end => return Ok(end),
                 },
-                Step::Longest { set, least } => {
+                Step::Longest {
+                    set,
+                    least,
+                    keeps_all,
+                } => {
                     let most = tail.iter().take_while(|byte| set.contains(**byte)).count();
-                    return self.first_of(steps, rest, (at + least..at + most + 1).rev(), depth);
+                    if !keeps_all {
+                        return self.first_of(
+                            steps,
+                            rest,
+                            (at + least..at + most + 1).rev(),
+                            depth,
+                        );
+                    }
+                    depth += 1;
+                    Some(most)
                 }
                 Step::Shortest(set) => {
                     let run = tail.iter().take_while(|byte| set.contains(**byte));

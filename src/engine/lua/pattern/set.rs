@@ -5,7 +5,7 @@ pub(super) struct Set([u64; 4]);
 
 impl Set {
     pub const ALL: Self = Self([u64::MAX; 4]);
-    const NONE: Self = Self([0; 4]);
+    pub const NONE: Self = Self([0; 4]);
 
     pub fn of(byte: u8) -> Self {
         let mut set = Self::NONE;
@@ -60,6 +60,10 @@ impl Set {
     #[inline]
     pub fn contains(&self, byte: u8) -> bool {
         self.0[usize::from(byte / 64)] >> (byte % 64) & 1 == 1
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        (self.0.iter().zip(other.0)).any(|(own, other)| own & other != 0)
     }
 
     /// From pairs of a first and a last byte.

@@ -12,6 +12,8 @@ pub(super) enum Step {
     Longest {
         set: Set,
         least: usize,
+        /// What follows can't match if this takes less, so that is never tried.
+        keeps_all: bool,
     },
     /// `-`
     Shortest(Set),
@@ -54,7 +56,29 @@ impl Steps {
             steps.list.push(step);
             text = rest;
         }
+        steps.rule_out_backtracking();
         steps
+    }
+
+    fn rule_out_backtracking(&mut self) {
+        // The bytes with which the steps that follow must start. At the end, any match will do.
+        let mut following = Some(Set::NONE);
+        for step in self.list.iter_mut().rev() {
+            following = match step {
+                Step::Open(_) | Step::Close(_) => following,
+                Step::End => Some(Set::NONE),
+                Step::One(set) => Some(*set),
+                Step::Longest {
+                    set,
+                    least,
+                    keeps_all,
+                } => {
+                    *keeps_all = following.is_some_and(|next| !next.overlaps(set));
+                    (*least > 0).then_some(*set)
+                }
+                _ => None,
+            };
+        }
     }
 
     /// The bytes of which a match must start with one, if that is plain to see.
@@ -64,7 +88,7 @@ impl Steps {
             .iter()
             .find(|step| !matches!(step, Step::Open(_)))?
         {
-            Step::One(set) | Step::Longest { set, least: 1 } => Some(*set),
+            Step::One(set) | Step::Longest { set, least: 1, .. } => Some(*set),
             _ => None,
         }
     }
@@ -97,8 +121,8 @@ impl Steps {
             }
             _ => match parse_set(text)? {
                 (set, [b'?', rest @ ..]) => (Step::Optional(set), rest),
-                (set, [b'*', rest @ ..]) => (Step::Longest { set, least: 0 }, rest),
-                (set, [b'+', rest @ ..]) => (Step::Longest { set, least: 1 }, rest),
+                (set, [b'*', rest @ ..]) => (longest(set, 0), rest),
+                (set, [b'+', rest @ ..]) => (longest(set, 1), rest),
                 (set, [b'-', rest @ ..]) => (Step::Shortest(set), rest),
                 (set, rest) => (Step::One(set), rest),
             },
@@ -111,6 +135,14 @@ impl Steps {
         }
         self.groups.push(group);
         Ok(Step::Open(self.groups.len() - 1))
+    }
+}
+
+fn longest(set: Set, least: usize) -> Step {
+    Step::Longest {
+        set,
+        least,
+        keeps_all: false,
     }
 }
 

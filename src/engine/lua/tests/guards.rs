@@ -129,3 +129,19 @@ fn coroutines_and_metatables_are_luas() {
         assert_as_in_plain_lua(&bench, expression);
     }
 }
+
+#[test]
+fn a_plain_format_gives_what_luas_own_does() {
+    // A `%%` leaves the whole of it to Lua.
+    let lua = r#"
+        local values = {"", "a\0b", "12", ("x"):rep(300), 7, math.mininteger, 3.0, 2.5, true, n = 10}
+        for _, template in ipairs {"%s", "%d", "<%s|%d>", "%5s", "%"} do
+          for at = 1, values.n do
+            local worked, text = pcall(string.format, template, values[at], 1)
+            local also, own = pcall(string.format, "%%" .. template, values[at], 1)
+            assert(worked == also and (worked and "%" or "") .. text == own, template .. at)
+          end
+        end
+        result = ("%s=%d"):format("a", -1)"#;
+    Bench::new().gives(lua, r#""a=-1""#);
+}

@@ -16,6 +16,15 @@ const SHOW: &str = r#"
     end
 "#;
 
+/// Mostly with the same keys, at two levels.
+fn row() -> impl Strategy<Value = String> {
+    let value = || prop_oneof![9 => r#"[1-9]|true|"[a-z]{1,50}"|\[1\]"#, 1 => "null"];
+    let key = prop_oneof![9 => "b", 1 => "a|c"];
+    (value(), key, value(), value()).prop_map(|(first, key, second, third)| {
+        format!(r#"{{"a": {first}, "{key}": {second}, "inner": {{"x": {third}}}}}"#)
+    })
+}
+
 proptest! {
     #![proptest_config(generate::config(600))]
 
@@ -35,6 +44,18 @@ proptest! {
                 prop_assert_eq!(told.kind() == ErrorKind::Limit, error.kind() == ErrorKind::Limit);
             }
         }
+    }
+
+    /// The collector is made to run all the time, as rows are written without Lua's help.
+    #[test]
+    fn rows_are_decoded_as_they_were_written(rows in prop::collection::vec(row(), 4..60), pause in 0..3) {
+        let text = format!("[{}]", rows.join(","));
+        let mut bench = Bench::new();
+        bench.config = map! {"text" => text.as_str(), "rows" => parse(&text)};
+        let collector = ["'incremental', 1, 1, 1", "'generational', 1", "'count'"][pause as usize];
+        let lua = format!("{SHOW} collectgarbage({collector}) local rows = json.decode(config.text)
+            collectgarbage() result = show(rows) == show(config.rows)");
+        prop_assert_eq!(bench.run(&lua), Ok(true.into()));
     }
 
     #[test]

@@ -1,9 +1,7 @@
 //! A VM in which nothing changes, so that its values can be read where they lie.
 
-use mlua::ffi;
-
-use super::layout::{Item, Table};
-use super::{Index, Kind, NULL, Shape, Slot, Stack};
+use super::layout::{Cell, Item, Table};
+use super::{Index, Shape, Slot, Stack};
 
 /// One value of a stack that is borrowed whole. Nothing runs meanwhile and no object is made, so
 /// the collector takes no step, and all that the value reaches stays where it is.
@@ -16,26 +14,11 @@ pub(super) struct Frozen<'v> {
 impl<'v> Frozen<'v> {
     pub fn new(stack: &'v mut Stack<'_>, at: Index) -> Self {
         let aside = stack.push_slot(Slot::NotesAside);
-        // SAFETY: the registry keeps that table alive, and the stack stays borrowed.
-        let notes_aside = unsafe { table_at(stack, aside) };
+        let notes_aside = stack.cell(aside).and_then(Cell::table);
         stack.pop();
-        let stack = &*stack;
-        // SAFETY: the kind says which reading is right, and the stack stays borrowed.
-        let root = unsafe {
-            match stack.kind(at) {
-                Kind::Nil => Item::Null,
-                Kind::Token if stack.address(at) == NULL => Item::Null,
-                Kind::Boolean => Item::Boolean(stack.is_truthy(at)),
-                Kind::Number if ffi::lua_isinteger(stack.state, at) != 0 => {
-                    Item::Integer(ffi::lua_tointeger(stack.state, at))
-                }
-                Kind::Number => Item::Float(ffi::lua_tonumber(stack.state, at)),
-                Kind::String => Item::Text(stack.bytes(at).unwrap_or_default()),
-                Kind::Function => Item::Other("a function"),
-                Kind::Coroutine => Item::Other("a coroutine"),
-                _ => table_at(stack, at).map_or(Item::Other("a userdata"), Item::Table),
-            }
-        };
+        // SAFETY: the registry keeps that table alive, and the stack stays borrowed.
+        let notes_aside = notes_aside.map(|table| unsafe { &*table });
+        let root = stack.item(at);
         Self { root, notes_aside }
     }
 
@@ -48,13 +31,6 @@ impl<'v> Frozen<'v> {
             _ => None,
         })
     }
-}
-
-/// # Safety
-/// The table stays alive and unchanged for `'v`.
-unsafe fn table_at<'v>(stack: &Stack<'_>, at: Index) -> Option<&'v Table> {
-    // SAFETY: for a table, `lua_topointer` gives the object itself.
-    (stack.kind(at) == Kind::Table).then(|| unsafe { &*ffi::lua_topointer(stack.state, at).cast() })
 }
 
 fn read_note(note: &Table) -> Option<(Shape, Option<&Table>)> {

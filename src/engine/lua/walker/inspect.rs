@@ -2,6 +2,7 @@
 
 use mlua::ffi;
 
+use super::layout::{Cell, Item};
 use super::{Index, Stack};
 
 /// Lua's types, by the numbers that it gives them.
@@ -37,16 +38,34 @@ impl Kind {
 }
 
 impl<'a> Stack<'a> {
+    /// The value where it lies, which spares the calls of Lua's API.
+    #[inline(always)]
+    pub(super) fn cell(&self, at: Index) -> Option<&Cell> {
+        // SAFETY: the index is in use, and the stack stays as it is while it is borrowed.
+        (self.holds(at))
+            .then(|| unsafe { Cell::on_stack(self.state, (self.top - at + 1) as usize) })
+    }
+
+    #[inline(always)]
+    pub(super) fn item(&self, at: Index) -> Item<'_> {
+        self.cell(at).map_or(Item::Null, Cell::item)
+    }
+
+    #[inline]
     pub fn kind(&self, at: Index) -> Kind {
         use Kind::*;
         const KINDS: [Kind; 9] = [
             Nil, Boolean, Token, Number, String, Table, Function, Userdata, Coroutine,
         ];
-        if !self.holds(at) {
-            return Nil;
+        KINDS[self.cell(at).map_or(0, Cell::type_number)]
+    }
+
+    /// An integer, and not a float or a string that has the value of one.
+    pub fn exact_integer(&self, at: Index) -> Option<i64> {
+        match self.item(at) {
+            Item::Integer(number) => Some(number),
+            _ => None,
         }
-        // SAFETY: the index is in use, so its type is one of the nine.
-        KINDS[unsafe { ffi::lua_type(self.state, at) } as usize]
     }
 
     pub fn is_truthy(&self, at: Index) -> bool {
@@ -56,6 +75,9 @@ impl<'a> Stack<'a> {
 
     /// The integer that Lua's own functions would take this value for.
     pub fn integer(&self, at: Index) -> Option<i64> {
+        if let Some(number) = self.exact_integer(at) {
+            return Some(number);
+        }
         let mut fits = 0;
         // SAFETY: the index is in use.
         let number =
@@ -115,16 +137,15 @@ impl<'a> Stack<'a> {
     /// # Safety
     /// The value must stay alive for `'b`.
     unsafe fn unbounded_bytes<'b>(&self, at: Index) -> Option<&'b [u8]> {
-        let mut length = 0;
         // SAFETY: the index is in use, and Lua neither moves nor changes a string that is alive.
         unsafe {
-            match self.kind(at) {
-                Kind::String => {}
-                Kind::Number => self.collecting(|| _ = ffi::lua_tostring(self.state, at)),
-                _ => return None,
+            if self.kind(at) == Kind::Number {
+                self.collecting(|| _ = ffi::lua_tostring(self.state, at));
             }
-            let start = ffi::lua_tolstring(self.state, at, &mut length);
-            Some(std::slice::from_raw_parts(start.cast(), length))
+            match self.item(at) {
+                Item::Text(bytes) => Some(&*std::ptr::from_ref(bytes)),
+                _ => None,
+            }
         }
     }
 }

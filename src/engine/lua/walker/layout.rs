@@ -7,7 +7,7 @@
 use std::ffi::{c_int, c_uint, c_void};
 use std::slice;
 
-use mlua::ffi;
+use mlua::ffi::{self, lua_State};
 
 use super::NULL;
 
@@ -85,7 +85,40 @@ struct StringHeader {
     long_length: usize,
 }
 
+/// The start of Lua's `lua_State`.
+#[repr(C)]
+struct Coroutine {
+    next_object: *const c_void,
+    tag_colour_status_and_hook: [u8; 4],
+    calls: u16,
+    /// The first free cell of its stack.
+    top: *const Cell,
+}
+
 impl Cell {
+    /// The cell at a depth of a coroutine's stack, where the top one is 1.
+    ///
+    /// # Safety
+    /// The stack is that deep, and neither moves nor changes for `'v`.
+    #[inline(always)]
+    pub unsafe fn on_stack<'v>(state: *mut lua_State, depth: usize) -> &'v Self {
+        // SAFETY: by this function's contract.
+        unsafe { &*(*state.cast::<Coroutine>()).top.sub(depth) }
+    }
+
+    /// One of Lua's nine.
+    #[inline(always)]
+    pub fn type_number(&self) -> usize {
+        usize::from(self.tag & TYPE_BITS)
+    }
+
+    #[inline(always)]
+    pub fn table(&self) -> Option<*mut Table> {
+        let is_table = c_int::from(self.tag & TYPE_BITS) == ffi::LUA_TTABLE;
+        // SAFETY: a table is held by its pointer.
+        is_table.then(|| unsafe { self.payload.pointer.cast_mut().cast() })
+    }
+
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         c_int::from(self.tag & TYPE_BITS) == ffi::LUA_TNIL
@@ -178,7 +211,7 @@ impl Table {
     /// if their room differs, or if the collector would not look at this table again.
     pub fn copy_contents(&mut self, source: &Self) -> bool {
         let (items, entries) = source.room();
-        if self.room() != (items, entries) || self.tag_and_colour[1] & BLACK != 0 {
+        if self.room() != (items, entries) || self.is_black() {
             return false;
         }
         // SAFETY: each table owns that many of both, and buckets are chained by their distances.
@@ -195,6 +228,23 @@ impl Table {
         // The other flags remember which metamethods it lacks.
         self.flags &= LIMIT_IS_A_HINT;
         true
+    }
+
+    /// Changes the value in a full bucket. It can't if the collector would not look at it again.
+    #[inline]
+    pub fn replace_value(&mut self, place: usize, value: &Cell) -> bool {
+        assert!(self.buckets()[place].has_name());
+        if self.is_black() {
+            return false;
+        }
+        // SAFETY: the bucket is there, and as it is full, it is the table's own.
+        let bucket = unsafe { &mut *self.buckets.add(place).cast_mut() };
+        (bucket.payload, bucket.tag) = (value.payload, value.tag);
+        true
+    }
+
+    fn is_black(&self) -> bool {
+        self.tag_and_colour[1] & BLACK != 0
     }
 
     /// The value whose key is another table, found as Lua's `hashpointer` finds it.

@@ -8,6 +8,7 @@
     reason = "Lua's C API has no safe form that is fast enough"
 )]
 
+mod buckets;
 mod entry;
 mod fault;
 mod frozen;
@@ -18,6 +19,7 @@ mod native;
 mod push;
 mod read;
 mod record;
+mod rows;
 mod run;
 mod shape;
 mod sink;

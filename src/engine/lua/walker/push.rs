@@ -4,8 +4,7 @@ use std::ffi::c_int;
 
 use mlua::ffi;
 
-use super::layout::Table;
-use super::{Index, Slot, Stack};
+use super::{Index, Kind, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
 macro_rules! push {
@@ -76,6 +75,11 @@ impl Stack<'_> {
         make!(self, lua_createtable, hint(items), hint(entries))
     }
 
+    /// Pushes a block that nothing reads or writes.
+    pub fn push_block(&mut self, size: usize) -> Index {
+        make!(self, lua_newuserdatauv, size, 0)
+    }
+
     pub fn push_coroutine(&mut self) -> Index {
         make!(self, lua_newthread)
     }
@@ -130,32 +134,6 @@ impl Stack<'_> {
         found.then(|| self.grow())
     }
 
-    /// Pushes a table with the same entries, and no metatable.
-    pub fn push_shallow_copy(&mut self, table: Index) -> Index {
-        self.expect_table(table);
-        let state = self.state;
-        // SAFETY: the index is in use, and for a table this is the object itself.
-        let object = |at| unsafe { ffi::lua_topointer(state, at) }.cast::<Table>();
-        // SAFETY: the stack keeps the table alive, and nothing changes it meanwhile.
-        let (items, entries) = unsafe { (*object(table)).room() };
-        let copy = self.push_table(items, entries);
-        // SAFETY: both are alive, and the copy is new and has no other user.
-        if unsafe { (*object(copy).cast_mut()).copy_contents(&*object(table)) } {
-            return copy;
-        }
-        assert!(self.room - self.top >= 3);
-        // SAFETY: both are tables, there is room, and `lua_next` is given back its own keys.
-        unsafe {
-            ffi::lua_pushnil(self.state);
-            while ffi::lua_next(self.state, table) != 0 {
-                ffi::lua_pushvalue(self.state, -2);
-                ffi::lua_insert(self.state, -2);
-                ffi::lua_rawset(self.state, copy);
-            }
-        }
-        copy
-    }
-
     /// Replaces the key on top by its value in a table.
     pub fn look_up(&mut self, table: Index) -> Index {
         self.expect_table(table);
@@ -181,7 +159,7 @@ impl Stack<'_> {
     /// Pops a value, and the string under it as its key, into a table.
     pub fn set_entry(&mut self, table: Index) {
         self.expect_table(table);
-        self.expect(self.top - 1, ffi::LUA_TSTRING);
+        assert!(self.kind(self.top - 1) == Kind::String);
         self.shrink(2);
         // SAFETY: there is a table, and a value and a valid key to pop.
         unsafe { ffi::lua_rawset(self.state, table) };
@@ -204,12 +182,6 @@ impl Stack<'_> {
     }
 
     fn expect_table(&self, at: Index) {
-        self.expect(at, ffi::LUA_TTABLE);
-    }
-
-    #[inline(always)]
-    fn expect(&self, at: Index, type_number: c_int) {
-        // SAFETY: the index is in use.
-        assert!(self.holds(at) && unsafe { ffi::lua_type(self.state, at) } == type_number);
+        assert!(self.kind(at) == Kind::Table);
     }
 }

@@ -37,8 +37,9 @@ impl Shape {
 pub(crate) enum Slot {
     /// The coroutine in which fences run.
     Root,
-    /// Compiled fences, by id.
+    /// Compiled fences and modules, by id.
     Chunks,
+    Ballast,
     /// The current call's fence, `_ENV` and `config`.
     Fence,
     Globals,

@@ -113,10 +113,14 @@ impl<'a> Stack<'a> {
 
     /// Moves the top value down to `at`, and drops everything above it.
     pub fn keep_top_at(&mut self, at: Index) {
+        self.copy_top_to(at);
+        self.truncate(at);
+    }
+
+    pub(super) fn copy_top_to(&mut self, at: Index) {
         assert!(at > self.arguments && at <= self.top);
         // SAFETY: both indices are in use, and no argument is overwritten.
         unsafe { ffi::lua_copy(self.state, self.top, at) };
-        self.truncate(at);
     }
 
     /// Moves the top value under the `count` before it.

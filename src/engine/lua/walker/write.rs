@@ -32,9 +32,19 @@ impl Data for &Value {
                 let fields = map! {"iso" => text.as_str()};
                 stack.push_map(fields.iter(), Slot::DatetimeNote, None)?
             }
-            Value::List(items) => stack.push_list(items.iter())?,
-            Value::Map(map) => stack.push_map(map.iter(), Slot::MapNote, None)?,
+            Value::List(items) => stack.push_list(items.iter(), Data::push)?,
+            Value::Map(map) => map.push(stack)?,
         })
+    }
+}
+
+impl Data for &Map {
+    fn is_null(&self) -> bool {
+        false
+    }
+
+    fn push(self, stack: &mut Stack) -> Result<Index> {
+        stack.push_map(self.iter(), Slot::MapNote, None)
     }
 }
 
@@ -43,7 +53,7 @@ impl Data for Part<'_> {
         matches!(self, Self::Null)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(self, stack: &mut Stack) -> Result<Index> {
         Ok(match self {
             Self::Null => stack.push_token(NULL),
@@ -51,7 +61,7 @@ impl Data for Part<'_> {
             Self::Int(number) => stack.push_integer(number),
             Self::Float(number) => stack.push_float(number),
             Self::Text(text) => stack.push_bytes(text),
-            Self::List(items) => stack.push_list(items)?,
+            Self::List(items) => stack.push_rows(items)?,
             Self::Map(entries) => stack.push_map(entries, Slot::MapNote, None)?,
         })
     }
@@ -97,19 +107,23 @@ impl Stack<'_> {
         self.push_map(error.to_map().iter(), Slot::ErrorNote, None)
     }
 
-    fn push_list(&mut self, items: impl Iterator<Item: Data>) -> Result<Index> {
+    pub(super) fn push_list<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        mut push: impl FnMut(T, &mut Stack) -> Result<Index>,
+    ) -> Result<Index> {
         self.descend()?;
         let table = self.push_table(items.size_hint().0, 0);
         for (position, item) in (1..).zip(items) {
             self.watch.pace()?;
-            item.push(self)?;
+            push(item, self)?;
             self.set_item(table, position);
         }
         Ok(table)
     }
 
     /// Of a key that comes twice, the last value counts.
-    fn push_map<'k>(
+    pub(super) fn push_map<'k>(
         &mut self,
         entries: impl Iterator<Item = (&'k str, impl Data)>,
         note: Slot,
@@ -147,7 +161,7 @@ impl Stack<'_> {
         Ok(table)
     }
 
-    fn descend(&mut self) -> Result<()> {
+    pub(super) fn descend(&mut self) -> Result<()> {
         let full = || ErrorKind::Limit.because("Lua's stack has no room for the value");
         self.reserve(SLOTS_PER_LEVEL).then_some(()).ok_or_else(full)
     }

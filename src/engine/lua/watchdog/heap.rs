@@ -17,7 +17,7 @@ use super::{Stop, Watch, hook};
 const ALWAYS_GRANTED: usize = 128;
 /// Freed blocks are kept for reuse up to this much more than the VM's own size, since that is how
 /// much garbage gathers between two collections.
-const SPARE_BYTES: usize = 128 * 1024;
+const SPARE_BYTES: usize = 32 * 1024;
 
 pub(crate) struct Heap {
     used: Cell<usize>,

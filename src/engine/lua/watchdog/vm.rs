@@ -20,10 +20,6 @@ const STANDARD_LIBRARIES: [(&CStr, lua_CFunction); 7] = [
     (c"utf8", ffi::luaopen_utf8),
 ];
 
-/// The collector starts a cycle whenever the heap has doubled, which for a small heap is every few
-/// calls. A block that is never touched spaces the cycles out, and takes no resident memory.
-const BALLAST: usize = 128 * 1024;
-
 pub(crate) struct Vm {
     state: *mut lua_State,
     watch: NonNull<Watch>,
@@ -54,8 +50,6 @@ impl Vm {
                 ffi::luaL_requiref(vm.state, name.as_ptr(), open, 1);
                 ffi::lua_pop(vm.state, 1);
             }
-            ffi::lua_newuserdatauv(vm.state, BALLAST, 0);
-            ffi::lua_setfield(vm.state, ffi::LUA_REGISTRYINDEX, c"ballast".as_ptr());
         }
         vm
     }

@@ -91,7 +91,7 @@ proptest! {
     fn generated_patterns_give_luas_results_and_errors(
         subject in text_of(b"a|a|a|b|b|ab|1| |(|)|]|-|%|^|\0|\xe9|Z", 10),
         pattern in text_of(
-            b"a|a|b|.|.|*|+|-|?|(|)|()|(a*)|(.-)|(.)|^|$|%|%a|%W|%d|%s|%1|%2|%0|%b()|%baa|%b|%f|%f[%w]|%f[^a]|[|]|[ab]|[^a]|\0",
+            b"a|a|b|.|.|*|+|-|?|(|)|()|(a*)|a+|%d*|(%a+)|(.-)|(.)|^|$|%|%a|%W|%d|%s|%1|%2|%0|%b()|%baa|%b|%f|%f[%w]|%f[^a]|[|]|[ab]|[^a]|\0",
             6,
         ),
         template in text_of(b"x|%0|%1|%2|%%|%", 3),
