@@ -13,6 +13,7 @@ mod limits;
 mod middleware;
 mod node;
 mod plan;
+mod profile;
 mod runtime;
 mod server;
 mod store;

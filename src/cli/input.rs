@@ -83,6 +83,12 @@ pub(super) fn read_map(path: &Path, limits: &Limits) -> Result<Map> {
     }
 }
 
+/// Those in the file that `--params` names, if it names one.
+pub(super) fn read_parameters(path: Option<&Path>, limits: &Limits) -> Result<Given> {
+    let map = path.map(|path| read_map(path, limits)).transpose()?;
+    Ok(Parameter::all_of(map.unwrap_or_default()))
+}
+
 /// The file is no node, so its name and line go into the message.
 fn in_file(error: &Error, path: &Path) -> Error {
     let kind = match error.kind() {

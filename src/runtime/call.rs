@@ -14,6 +14,7 @@ use crate::engine::{Context, Form, Output};
 use crate::error::{ErrorKind, Result};
 use crate::middleware::{Invocation, TABLE_BLOCK};
 use crate::node::{Fence, FenceKind, Language, Node, Parameter};
+use crate::profile::Stage;
 use crate::store::NodeRef;
 use crate::value::{Map, Tape};
 
@@ -121,6 +122,8 @@ impl Runtime {
         mut call: Call<'_>,
         scope: Scope<'_>,
     ) -> Result<(Outcome, Option<String>)> {
+        let _stage = (scope.depth > 0).then(|| Stage::NestedCalls.mark());
+
         // 1. Parse the target.
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
         let mut reserved = self.take_reserved(&mut call.params)?;
@@ -162,7 +165,10 @@ impl Runtime {
 
         // 5. Return.
         let markdown = match shape {
-            Shape::Markdown => Some(Box::pin(self.present(&outcome, scope)).await?),
+            Shape::Markdown => {
+                let _stage = Stage::Template.mark();
+                Some(Box::pin(self.present(&outcome, scope)).await?)
+            }
             _ => None,
         };
         Ok((outcome, markdown))
@@ -193,6 +199,7 @@ impl Runtime {
             context: &self.context_for(source.node.slug(), context),
             form: if is_final { form } else { Form::Tree },
         };
+        let _stage = Stage::Fence.mark();
         let Executed {
             mut output,
             content_type,
@@ -202,6 +209,7 @@ impl Runtime {
 
         let is_untouched = is_passed_on || (is_final && matches!(output, Output::Json(_)));
         if !is_untouched {
+            let _stage = Stage::Middleware.mark();
             let data = self
                 .0
                 .pipeline

@@ -1,22 +1,26 @@
 //! `moonfence bench`
 
 use std::num::{NonZeroU8, NonZeroU16};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use super::exit_code;
 use crate::cli::arguments::wrong_usage;
 use crate::cli::limit_flags::positive_duration;
+use crate::cli::output::Format;
 use crate::cli::remote::{self, Remote};
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output, progress};
 use crate::error::{ErrorKind, Result};
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::tools::bench::{Load, LocalCall, Measurement, Subject, measure};
+use crate::tools::bench::{
+    Breakdown, Conditions, Load, LocalCall, Measurement, SavedRun, Subject, fingerprint, measure,
+};
 use crate::value::Value;
 
-/// The characters of the fastest node's bar.
+/// The characters of the longest bar.
 const BAR_WIDTH: f64 = 24.0;
 
 #[derive(clap::Args)]
@@ -24,6 +28,9 @@ pub(in crate::cli) struct Arguments {
     /// The nodes to time, and the parameters that each is given
     #[arg(value_name = "SLUG | KEY=TEXT", required = true)]
     words: Vec<String>,
+    /// Parameters in a YAML or JSON file; `-` is standard input
+    #[arg(long, value_name = "FILE")]
+    params: Option<PathBuf>,
     /// Calls under way at once
     #[arg(long, value_name = "N", default_value = "1")]
     concurrency: NonZeroU16,
@@ -33,6 +40,33 @@ pub(in crate::cli) struct Arguments {
     /// Threads that make the calls [default: one per caller, up to one per core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU8>,
+    /// Write the run to this file, unless it fails
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Show each rate as a multiple of the one in this saved run
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// Exit 1 if such a multiple is under this, such as 0.9
+    #[arg(long, value_name = "RATIO", requires = "against", value_parser = positive_ratio)]
+    fail_under: Option<f64>,
+    /// Show where a call's time goes: its stages, and the hottest lines of Lua
+    #[arg(long, conflicts_with_all = ["concurrency", "save", "against"])]
+    profile: bool,
+}
+
+fn positive_ratio(text: &str) -> Result<f64, &'static str> {
+    let ratio = text
+        .parse()
+        .ok()
+        .filter(|ratio: &f64| ratio.is_finite() && *ratio > 0.0);
+    ratio.ok_or("a ratio is a number above 0, such as 0.9")
+}
+
+struct Timed {
+    slug: String,
+    measured: Measurement,
+    /// Its rate, as a multiple of the saved one.
+    ratio: Option<f64>,
 }
 
 impl Arguments {
@@ -42,50 +76,119 @@ impl Arguments {
             .map_or_else(default, |threads| threads.get().into())
     }
 
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(mut self, settings: &mut Settings) -> Result<ExitCode> {
         let load = Load {
             callers: self.concurrency.get().into(),
             threads: self.threads(),
             duration: self.duration,
         };
-        let (slugs, params) = input::split_parameters(self.words, &settings.limits())?;
+        let limits = settings.limits();
+        let (slugs, assigned) = input::split_parameters(std::mem::take(&mut self.words), &limits)?;
         if slugs.is_empty() {
             wrong_usage("`bench` needs a node to time");
         }
+        if self.profile && settings.server.is_some() {
+            wrong_usage("--profile can't see into a server: leave out --server");
+        }
+        let mut params = input::read_parameters(self.params.as_deref(), &limits)?;
+        params.extend(assigned);
+        let conditions = Conditions {
+            concurrency: load.callers,
+            threads: load.threads,
+            over_http: settings.server.is_some(),
+            params_sha256: fingerprint(&params),
+        };
+        let slugs = settings.locate_all(&slugs)?;
+        let saved_rates = match &self.against {
+            Some(path) => saved_rates(path, &slugs, &conditions, limits.body_size)?,
+            None => Vec::new(),
+        };
+
         let mut results = Vec::new();
-        for target in settings.locate_all(&slugs)? {
-            let measuring = measure_one(target.clone(), params.clone(), load, settings);
-            let measurement = progress::during(&target, load.duration, measuring).await?;
-            results.push((target, measurement));
+        for (index, slug) in slugs.into_iter().enumerate() {
+            let measuring = measure_one(slug.clone(), params.clone(), load, self.profile, settings);
+            let measured = progress::during(&slug, load.duration, measuring).await?;
+            let ratio = saved_rates
+                .get(index)
+                .map(|saved| measured.calls_per_second() / saved);
+            results.push(Timed {
+                slug,
+                measured,
+                ratio,
+            });
         }
 
+        let report = report(&results, conditions, load.duration);
         if settings.format.is_data() {
-            settings.format.print(&Value::from(map! {
-                "concurrency" => load.callers,
-                "threads" => load.threads,
-                "duration_ms" => load.duration.as_millis() as usize,
-                "nodes" => results.iter().map(|(slug, measured)| measured.to_value(slug)).collect::<Value>(),
-            }));
+            settings.format.print(&report);
         } else {
-            print_table(&results, settings);
+            print_tables(&results, settings.format);
         }
-        for (slug, measured) in &results {
+        let complaints = self.complaints(&results, settings);
+        complaints.iter().for_each(|line| output::note(line));
+        if let Some(path) = self.save.filter(|_| complaints.is_empty()) {
+            std::fs::write(&path, format!("{report:#}\n")).map_err(|why| {
+                ErrorKind::Io.because(format!("can't write {}: {why}", path.display()))
+            })?;
+        }
+        Ok(exit_code(complaints.is_empty()))
+    }
+
+    /// Why the run fails, if it does.
+    fn complaints(&self, results: &[Timed], settings: &Settings) -> Vec<String> {
+        let mut lines = Vec::new();
+        for Timed {
+            slug,
+            measured,
+            ratio,
+        } in results
+        {
             if let Some(error) = &measured.first_failure {
                 let failures = output::counted(measured.failures, "call");
-                output::note(&format!("{failures} of {slug} failed, the first with:"));
-                output::note(&Reporter::new(settings).error(error));
+                lines.push(format!("{failures} of {slug} failed, the first with:"));
+                lines.push(Reporter::new(settings).error(error));
+            }
+            if let Some((ratio, least)) = ratio.zip(self.fail_under)
+                && ratio < least
+            {
+                lines.push(format!(
+                    "{slug} runs at {ratio:.3} of its saved rate, which is under {least}"
+                ));
             }
         }
-        Ok(exit_code(
-            results.iter().all(|(_, measured)| measured.failures == 0),
-        ))
+        lines
     }
+}
+
+fn saved_rates(path: &Path, slugs: &[String], now: &Conditions, limit: usize) -> Result<Vec<f64>> {
+    SavedRun::parse(&input::read_text(path, limit)?, now)
+        .and_then(|saved| slugs.iter().map(|slug| saved.rate_of(slug)).collect())
+        .map_err(|error| error.context(path.display()))
+}
+
+fn report(results: &[Timed], conditions: Conditions, duration: Duration) -> Value {
+    let node = |timed: &Timed| {
+        let mut fields = timed.measured.to_map(&timed.slug);
+        if let Some(ratio) = timed.ratio {
+            fields.insert("to_saved", ratio);
+        }
+        Value::from(fields)
+    };
+    Value::from(map! {
+        "concurrency" => conditions.concurrency,
+        "threads" => conditions.threads,
+        "duration_ms" => duration.as_millis() as usize,
+        "over_http" => conditions.over_http,
+        "params_sha256" => conditions.params_sha256,
+        "nodes" => results.iter().map(node).collect::<Value>(),
+    })
 }
 
 async fn measure_one(
     target: String,
     mut params: Given,
     load: Load,
+    is_profiled: bool,
     settings: &Settings,
 ) -> Result<Measurement> {
     if let Some(server) = settings.remote()? {
@@ -107,6 +210,7 @@ async fn measure_one(
             runtime: runtime.clone(),
             target,
             params,
+            is_profiled,
         },
         load,
     )
@@ -147,29 +251,74 @@ async fn refuse_side_effects(server: &Remote, target: &str) -> Result<()> {
     }
 }
 
-fn print_table(results: &[(String, Measurement)], settings: &Settings) {
-    let fastest = results
+fn print_tables(results: &[Timed], format: Format) {
+    let rates = results
         .iter()
-        .map(|(_, measured)| measured.calls_per_second())
-        .fold(f64::MIN_POSITIVE, f64::max);
-    let row = |(slug, measured): &(String, Measurement)| {
-        let rate = measured.calls_per_second();
-        let [p50, p99, max] = measured.latencies().map(|latency| format!("{latency:.1?}"));
-        let bar = "█".repeat((rate / fastest * BAR_WIDTH).ceil() as usize);
+        .map(|timed| timed.measured.calls_per_second());
+    let fastest = rates.fold(f64::MIN_POSITIVE, f64::max);
+    let row = |timed: &Timed| {
+        let rate = timed.measured.calls_per_second();
+        let [p50, p99, max] = timed
+            .measured
+            .latencies()
+            .map(|latency| format!("{latency:.1?}"));
         let decimals = usize::from(rate < 100.0);
+        let last = timed
+            .ratio
+            .map_or_else(|| bar(rate / fastest), |ratio| format!("{ratio:.2}x"));
         [
-            slug.clone(),
+            timed.slug.clone(),
             format!("{rate:.decimals$}"),
             p50,
             p99,
             max,
-            bar,
+            last,
         ]
     };
+    let is_compared = results.iter().any(|timed| timed.ratio.is_some());
+    let last = if is_compared { "to saved" } else { "" };
     let rows: Vec<_> = results.iter().map(row).collect();
     output::print_table(
-        settings.format,
-        ["node", "calls/s", "p50", "p99", "max", ""],
+        format,
+        ["node", "calls/s", "p50", "p99", "max", last],
         &rows,
     );
+    for timed in results {
+        if let Some(breakdown) = &timed.measured.breakdown {
+            print_breakdown(&timed.slug, breakdown, format);
+        }
+    }
+}
+
+fn print_breakdown(slug: &str, breakdown: &Breakdown, format: Format) {
+    let percent = |share: f64| format!("{:.1}%", share * 100.0);
+    let mut stages = Vec::new();
+    for &(name, time, share) in &breakdown.stages {
+        stages.push([
+            name.replace('_', " "),
+            format!("{time:.1?}"),
+            percent(share),
+            bar(share),
+        ]);
+    }
+    output::print(&format!("\nA call of {slug}:\n\n"));
+    output::print_table(format, ["stage", "time", "share", ""], &stages);
+
+    let mut lines = Vec::new();
+    for hot in &breakdown.lines {
+        lines.push([
+            format!("{}:{}", hot.file, hot.line),
+            percent(hot.share),
+            hot.code.clone(),
+        ]);
+    }
+    if !lines.is_empty() {
+        let samples = output::counted(breakdown.samples, "sample");
+        output::print(&format!("\nIts time in Lua, from {samples}:\n\n"));
+        output::print_table(format, ["line", "share", "code"], &lines);
+    }
+}
+
+fn bar(share: f64) -> String {
+    "█".repeat((share * BAR_WIDTH).ceil() as usize)
 }

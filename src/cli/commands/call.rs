@@ -56,12 +56,7 @@ impl Arguments {
 
     fn parameters(&mut self, settings: &Settings) -> Result<Given> {
         let limits = settings.limits();
-        let from_file = self
-            .params
-            .as_ref()
-            .map(|path| input::read_map(path, &limits))
-            .transpose()?;
-        let mut params = Parameter::all_of(from_file.unwrap_or_default());
+        let mut params = input::read_parameters(self.params.as_deref(), &limits)?;
         for assignment in self.assignments.drain(..) {
             params.push(assignment.into_parameter(&limits)?);
         }

@@ -6,6 +6,7 @@ use super::watchdog::{Stopped, Vm, Watch};
 use super::{LuaFunction, chunks, failure, sandbox};
 use crate::engine::{Form, Output};
 use crate::error::Result;
+use crate::profile::Stage;
 use crate::value::Value;
 
 /// Garbage that a VM may be left with between calls.
@@ -130,6 +131,7 @@ fn prepare(stack: &mut Stack, scope: &Scope) -> Result<()> {
     stack.push_slot(Slot::GlobalsNote);
     stack.set_metatable(globals);
 
+    let _stage = Stage::Parameters.mark();
     stack.push_slot(Slot::ConfigName);
     let config = stack.push_config(scope.job.config, scope.job.unbuilt)?;
     stack.push_copy(config);
@@ -163,6 +165,7 @@ fn advance(stack: &mut Stack, scope: &Scope, root: Index, starting: bool) -> Pro
 }
 
 fn read_result(stack: &mut Stack, scope: &Scope, returned: bool) -> Result<Output> {
+    let _stage = Stage::Encoding.mark();
     let (code, limits) = (scope.job.code, &scope.services.limits);
     let globals = stack.push_slot(Slot::Globals);
     stack.push_slot(Slot::ResultName);

@@ -26,6 +26,7 @@ use self::scope::Scope;
 use self::watchdog::Vm;
 use super::{Code, Job, Output, Services};
 use crate::error::{ErrorKind, Result};
+use crate::profile::Stage;
 use crate::value::Value;
 
 pub(crate) use self::watchdog::keep_few_free_pages;
@@ -81,6 +82,7 @@ impl LuaEngine {
 async fn pause(machine: &mut Machine, scope: &mut Scope<'_>) -> Result<()> {
     let job = scope.job;
     if let Some((wait, line)) = scope.wait.take() {
+        let _stage = matches!(wait, Wait::Future(_)).then(|| Stage::Waiting.mark());
         let mut work = match wait {
             Wait::Host(request) => {
                 let asked = job.host.ask(request);

@@ -3,13 +3,14 @@
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
 use std::sync::atomic::{
-    AtomicPtr, AtomicU32, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
+    AtomicBool, AtomicPtr, AtomicU32, Ordering::Relaxed, Ordering::SeqCst, compiler_fence,
 };
 use std::time::Instant;
 
 use mlua::ffi::{self, lua_Debug, lua_State};
 
 use super::{Stop, watch_of};
+use crate::profile;
 
 /// Calls count too: a loop in C, such as a sort, may run no instruction.
 const EVENTS: c_int = ffi::LUA_MASKCOUNT | ffi::LUA_MASKCALL;
@@ -25,6 +26,8 @@ thread_local! {
     /// The coroutine that this thread is running. It is alive for as long as it is here.
     static RUNNING: AtomicPtr<lua_State> = const { AtomicPtr::new(null_mut()) };
     static SIGNALS: AtomicU32 = const { AtomicU32::new(0) };
+    /// A tick has come during a profile, and the hook is to note the line.
+    static SAMPLE_IS_DUE: AtomicBool = const { AtomicBool::new(false) };
 }
 
 /// Names the running coroutine, or none, and returns the one before.
@@ -53,6 +56,8 @@ pub(crate) unsafe fn switch_to(state: *mut lua_State) {
         let before = set_running(state);
         if ffi::lua_gethookmask(before) != 0 {
             ffi::lua_sethook(before, None, 0, 0);
+            // The time was not spent at any line of this coroutine.
+            SAMPLE_IS_DUE.with(|due| due.store(false, Relaxed));
             arm_running();
         }
     }
@@ -62,9 +67,15 @@ pub(crate) unsafe fn switch_to(state: *mut lua_State) {
 pub(super) fn arm_running() {
     let state = RUNNING.with(|running| running.load(Relaxed));
     if !state.is_null() {
+        // Time in a function of the library belongs to the line that called it, not to the next.
+        let returns = if profile::is_on() {
+            ffi::LUA_MASKRET
+        } else {
+            0
+        };
         // SAFETY: the coroutine is alive and on this thread, where `lua_sethook` may be called at
         // any moment, even by a signal handler. From another thread it would race.
-        unsafe { ffi::lua_sethook(state, Some(hook), EVENTS, 1) };
+        unsafe { ffi::lua_sethook(state, Some(hook), EVENTS | returns, 1) };
     }
 }
 
@@ -80,6 +91,7 @@ pub(super) extern "C" fn on_signal(_: c_int) {
     if state.is_null() {
         return;
     }
+    SAMPLE_IS_DUE.with(|due| due.store(profile::is_on(), Relaxed));
     // SAFETY: as in `arm_running`.
     let armed = unsafe { ffi::lua_gethookmask(state) } != 0;
     // Arming visits every frame, which on a deep stack takes longer than a tick and would leave the
@@ -97,6 +109,14 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
     unsafe {
         let watch = watch_of(state);
         let was_exposed = watch.cover();
+        if SAMPLE_IS_DUE.with(|due| due.swap(false, Relaxed)) {
+            sample(state);
+        }
+        if (*event).event == ffi::LUA_HOOKRET {
+            // The hook stays armed for the next instruction.
+            watch.rescue.set_exposed(was_exposed);
+            return;
+        }
         let between_instructions = (*event).event == ffi::LUA_HOOKCOUNT;
         if was_exposed && watch.heap.collection_due.get() && watch.stop().is_none() {
             if watch.heap.used() > LARGE_HEAP {
@@ -144,6 +164,31 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
 /// # Safety
 /// The coroutine is alive and on this thread.
 pub(crate) unsafe fn fence_line(state: *mut lua_State) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    let frame = unsafe { innermost_frame(state, &[b".md"]) }?;
+    usize::try_from(frame.currentline).ok()
+}
+
+/// Adds the line of a node or a module that the coroutine has reached to the profile.
+///
+/// # Safety
+/// As for [`fence_line`], and the VM is covered.
+#[cold]
+unsafe fn sample(state: *mut lua_State) {
+    // SAFETY: the caller's promise. Lua ends the name with a zero.
+    unsafe {
+        if let Some(frame) = innermost_frame(state, &[b".md", b".lua"])
+            && let Ok(line) = usize::try_from(frame.currentline)
+        {
+            let file = CStr::from_ptr(frame.short_src.as_ptr()).to_string_lossy();
+            profile::count_sample(file.into_owned(), line);
+        }
+    }
+}
+
+/// # Safety
+/// As for [`fence_line`].
+unsafe fn innermost_frame(state: *mut lua_State, file_endings: &[&[u8]]) -> Option<lua_Debug> {
     // SAFETY: the record is plain data, and these queries neither allocate nor raise.
     unsafe {
         let mut frame: lua_Debug = std::mem::zeroed();
@@ -152,9 +197,9 @@ pub(crate) unsafe fn fence_line(state: *mut lua_State) -> Option<usize> {
                 break;
             }
             ffi::lua_getinfo(state, c"Sl".as_ptr(), &mut frame);
-            let file = CStr::from_ptr(frame.short_src.as_ptr());
-            if file.to_bytes().ends_with(b".md") {
-                return usize::try_from(frame.currentline).ok();
+            let file = CStr::from_ptr(frame.short_src.as_ptr()).to_bytes();
+            if file_endings.iter().any(|ending| file.ends_with(ending)) {
+                return Some(frame);
             }
         }
         None

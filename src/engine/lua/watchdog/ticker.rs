@@ -13,7 +13,7 @@ use super::hook;
 
 /// Ignored by default and all but unused, which is why Go preempts with it too.
 const SIGNAL: libc::c_int = libc::SIGURG;
-/// While some fence outlasts its slices.
+/// While some fence outlasts its slices, or a profile takes samples.
 const QUICK_TICK: Duration = Duration::from_millis(2);
 /// While all are short. On a single core, quick ticks would take 3% from them.
 pub(super) const SLOW_TICK: Duration = Duration::from_millis(10);
@@ -134,6 +134,7 @@ fn run() {
 fn wait_for_tick() {
     match QUICK_TICKS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
         Ok(_) => thread::sleep(QUICK_TICK),
+        Err(_) if crate::profile::is_on() => thread::sleep(QUICK_TICK),
         Err(_) => thread::park_timeout(SLOW_TICK),
     }
 }

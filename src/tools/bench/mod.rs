@@ -1,13 +1,20 @@
 //! `bench`: makes one call again and again, from several callers, and times each.
 
+mod breakdown;
+mod saved;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::profile::{self, Stage};
 use crate::runtime::{Call, Given, Intent, Runtime, Shape};
-use crate::value::Value;
+use crate::value::Map;
+
+pub(crate) use breakdown::Breakdown;
+pub(crate) use saved::{Conditions, SavedRun, fingerprint};
 
 /// Latencies are kept to this many decimal digits.
 const PRECISION: u8 = 3;
@@ -18,6 +25,11 @@ const WARM_UP_DIVISOR: u32 = 10;
 /// Something to time.
 pub(crate) trait Subject: Send + Sync + 'static {
     fn call(&self) -> impl Future<Output = Result<()>> + Send;
+
+    /// The runtime that makes the calls, if they are to be profiled.
+    fn profiled(&self) -> Option<&Runtime> {
+        None
+    }
 }
 
 /// A call in this process, up to the bytes that a server would send.
@@ -25,18 +37,29 @@ pub(crate) struct LocalCall {
     pub runtime: Runtime,
     pub target: String,
     pub params: Given,
+    pub is_profiled: bool,
 }
 
 impl Subject for LocalCall {
     async fn call(&self) -> Result<()> {
+        // Until the fence starts, a call is finding its node and binding its parameters.
+        let _stage = Stage::Parameters.mark();
         // As a read, so that nothing with side effects is run thousands of times.
         let call = Call {
             intent: Intent::Read,
             shape: Shape::Json,
             ..Call::new(&self.target, self.params.clone())
         };
-        std::hint::black_box(self.runtime.perform(call).await?.to_json());
+        let reply = self.runtime.perform(call).await?;
+        if reply.markdown().is_none() {
+            let _stage = Stage::Encoding.mark();
+            std::hint::black_box(reply.to_json());
+        }
         Ok(())
+    }
+
+    fn profiled(&self) -> Option<&Runtime> {
+        self.is_profiled.then_some(&self.runtime)
     }
 }
 
@@ -53,6 +76,7 @@ pub(crate) struct Measurement {
     elapsed: Duration,
     pub failures: usize,
     pub first_failure: Option<Error>,
+    pub breakdown: Option<Breakdown>,
 }
 
 /// Fails at once if the first call does. Later failures are counted, and not timed.
@@ -67,7 +91,14 @@ pub(crate) async fn measure(subject: impl Subject, load: Load) -> Result<Measure
         },
     )
     .await?;
-    run(&subject, load).await
+    let Some(runtime) = subject.profiled() else {
+        return run(&subject, load).await;
+    };
+    let (measured, profile) = profile::record(run(&subject, load)).await;
+    let mut measured = measured?;
+    let calls = measured.latencies.len() as usize + measured.failures;
+    measured.breakdown = Some(Breakdown::new(profile, calls, runtime));
+    Ok(measured)
 }
 
 async fn run(subject: &Arc<impl Subject>, load: Load) -> Result<Measurement> {
@@ -124,6 +155,7 @@ impl Measurement {
             elapsed: Duration::ZERO,
             failures: 0,
             first_failure: None,
+            breakdown: None,
         })
     }
 
@@ -137,11 +169,11 @@ impl Measurement {
             .map(|quantile| Duration::from_nanos(self.latencies.value_at_quantile(quantile)))
     }
 
-    pub fn to_value(&self, slug: &str) -> Value {
+    pub fn to_map(&self, slug: &str) -> Map {
         let [p50, p99, max] = self
             .latencies()
             .map(|latency| latency.as_nanos() as f64 / 1e6);
-        Value::from(map! {
+        let mut fields = map! {
             "slug" => slug,
             "calls" => self.latencies.len() as usize,
             "failures" => self.failures,
@@ -149,6 +181,10 @@ impl Measurement {
             "p50_ms" => p50,
             "p99_ms" => p99,
             "max_ms" => max,
-        })
+        };
+        if let Some(breakdown) = &self.breakdown {
+            fields.insert("profile", breakdown.to_value());
+        }
+        fields
     }
 }

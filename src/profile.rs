@@ -1,0 +1,112 @@
+//! Where calls spend their time, for `bench --profile`.
+//!
+//! There is one record for the process, so it makes sense only while calls are made one at a time.
+//! While nothing is recorded, each mark is a look at one flag.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static RECORD: Mutex<Profile> = Mutex::new(Profile::EMPTY);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stage {
+    Parameters,
+    Fence,
+    NestedCalls,
+    Waiting,
+    Middleware,
+    Template,
+    Encoding,
+}
+
+/// In the order of [`Stage`].
+const STAGE_NAMES: [&str; 7] = [
+    "parameters",
+    "fence",
+    "nested_calls",
+    "waiting",
+    "middleware",
+    "template",
+    "encoding",
+];
+
+pub(crate) struct Profile {
+    times: [Duration; STAGE_NAMES.len()],
+    /// How often Lua was found at each file and line.
+    pub samples: BTreeMap<(String, usize), usize>,
+    /// The stage under way, and since when.
+    current: Option<(Stage, Instant)>,
+}
+
+impl Profile {
+    const EMPTY: Self = Self {
+        times: [Duration::ZERO; STAGE_NAMES.len()],
+        samples: BTreeMap::new(),
+        current: None,
+    };
+
+    pub fn stages(&self) -> impl Iterator<Item = (&'static str, Duration)> {
+        STAGE_NAMES.into_iter().zip(self.times)
+    }
+
+    /// Returns the stage that this ends.
+    fn switch_to(&mut self, next: Option<Stage>) -> Option<Stage> {
+        let now = Instant::now();
+        let (ended, since) = std::mem::replace(&mut self.current, next.map(|next| (next, now)))?;
+        self.times[ended as usize] += now - since;
+        Some(ended)
+    }
+}
+
+pub(crate) async fn record<T>(work: impl Future<Output = T>) -> (T, Profile) {
+    IS_ON.store(true, Relaxed);
+    let outcome = work.await;
+    IS_ON.store(false, Relaxed);
+    (
+        outcome,
+        std::mem::replace(&mut *RECORD.lock(), Profile::EMPTY),
+    )
+}
+
+#[inline]
+pub(crate) fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+pub(crate) fn count_sample(file: String, line: usize) {
+    *RECORD.lock().samples.entry((file, line)).or_default() += 1;
+}
+
+impl Stage {
+    /// Time counts towards this stage until the mark is dropped, or another is made.
+    #[inline]
+    pub fn mark(self) -> Option<Mark> {
+        if is_on() { self.begin() } else { None }
+    }
+
+    #[cold]
+    fn begin(self) -> Option<Mark> {
+        let mut record = RECORD.lock();
+        // A nested call is counted whole.
+        if matches!(record.current, Some((Self::NestedCalls, _))) {
+            return None;
+        }
+        let outer = record.switch_to(Some(self));
+        Some(Mark { outer })
+    }
+}
+
+pub(crate) struct Mark {
+    outer: Option<Stage>,
+}
+
+impl Drop for Mark {
+    #[cold]
+    fn drop(&mut self) {
+        RECORD.lock().switch_to(self.outer);
+    }
+}

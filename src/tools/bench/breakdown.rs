@@ -1,0 +1,85 @@
+//! A profile, as shares of a call and as lines of code.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use crate::profile::Profile;
+use crate::runtime::Runtime;
+use crate::value::Value;
+
+const MOST_LINES: usize = 10;
+
+pub(crate) struct Breakdown {
+    /// Each stage's name, mean time in a call, and share of the call.
+    pub stages: Vec<(&'static str, Duration, f64)>,
+    pub samples: usize,
+    /// The hottest first.
+    pub lines: Vec<HotLine>,
+}
+
+pub(crate) struct HotLine {
+    pub file: String,
+    pub line: usize,
+    pub share: f64,
+    pub code: String,
+}
+
+impl Breakdown {
+    pub(super) fn new(profile: Profile, calls: usize, runtime: &Runtime) -> Self {
+        let whole: Duration = profile.stages().map(|(_, time)| time).sum();
+        let per_call = |(name, time): (_, Duration)| {
+            (
+                name,
+                time.div_f64(calls as f64),
+                time.div_duration_f64(whole),
+            )
+        };
+        let stages = profile.stages().map(per_call).collect();
+
+        let samples = profile.samples.values().sum();
+        let mut places = Vec::from_iter(profile.samples);
+        places.sort_by_key(|(_, count)| Reverse(*count));
+        let describe = |((file, line), count): ((String, usize), usize)| HotLine {
+            code: code_at(runtime, &file, line).unwrap_or_default(),
+            share: count as f64 / samples as f64,
+            file,
+            line,
+        };
+        let lines = places.into_iter().take(MOST_LINES).map(describe).collect();
+        Self {
+            stages,
+            samples,
+            lines,
+        }
+    }
+
+    pub fn to_value(&self) -> Value {
+        let stage = |&(name, time, share): &(&str, Duration, f64)| {
+            Value::from(
+                map! { "stage" => name, "ms" => time.as_nanos() as f64 / 1e6, "share" => share },
+            )
+        };
+        let line = |hot: &HotLine| {
+            Value::from(map! {
+                "file" => hot.file.as_str(),
+                "line" => hot.line,
+                "share" => hot.share,
+                "code" => hot.code.as_str(),
+            })
+        };
+        Value::from(map! {
+            "stages" => self.stages.iter().map(stage).collect::<Value>(),
+            "samples" => self.samples,
+            "lines" => self.lines.iter().map(line).collect::<Value>(),
+        })
+    }
+}
+
+fn code_at(runtime: &Runtime, file: &str, line: usize) -> Option<String> {
+    let pick = |text: &str| Some(text.lines().nth(line.checked_sub(1)?)?.trim().to_owned());
+    if let Some(slug) = file.strip_suffix(".md") {
+        return pick(runtime.store().node(slug).ok()?.text());
+    }
+    let module = file.strip_prefix("lib/")?.strip_suffix(".lua")?;
+    pick(&runtime.store().module(&module.replace('/', ".")).ok()?.text)
+}
