@@ -12,14 +12,14 @@ use crate::value::json;
 /// Set in the tag of a value that may be referred to again.
 const SHARED: u8 = 0x80;
 const REFERENCE: u8 = b'r';
-const END_OF_MAP: &[u8] = b"0";
+const END_OF_MAP: u8 = b'0';
 
 /// The JSON that the careful encoder would write, or `None`.
 pub(super) fn to_json(input: &[u8], limits: &Limits) -> Option<Vec<u8>> {
     let mut reader = Reader {
         input,
         out: Vec::with_capacity(input.len() * 2),
-        shared: Vec::new(),
+        shared: Vec::with_capacity(32),
         size: limits.output_size,
     };
     reader.value(limits.nesting)?;
@@ -80,7 +80,7 @@ impl Reader<'_> {
         let mut levels = 0;
         let mut all_quoted = None;
         self.out.push(b'{');
-        while !self.input.starts_with(END_OF_MAP) {
+        while *self.input.first()? != END_OF_MAP {
             if all_quoted.is_some() {
                 self.out.push(b',');
             }
@@ -119,25 +119,38 @@ impl Reader<'_> {
             b'F' => self.out.extend_from_slice(b"false"),
             b'i' => {
                 let number = i32::from_le_bytes(self.take()?);
-                json::write(&mut self.out, &number);
+                self.integer(number.into());
             }
-            b'l' => {
-                let number = self.long()?;
-                json::write(&mut self.out, &number);
-            }
+            b'l' => self.long()?,
             b'g' => self.float()?,
             b'z' | b'Z' | b'a' | b'A' | b'u' | b't' => {
                 let length = self.count(matches!(kind, b'z' | b'Z'))?;
                 let text = self.input.split_off(..length)?;
-                json::write_str(&mut self.out, str::from_utf8(text).ok()?);
+                self.text(text)?;
             }
             _ => return None,
         }
         Some(())
     }
 
+    fn text(&mut self, text: &[u8]) -> Option<()> {
+        if json::is_plain(text) {
+            self.out.push(b'"');
+            self.out.extend_from_slice(text);
+            self.out.push(b'"');
+        } else {
+            json::write(&mut self.out, str::from_utf8(text).ok()?);
+        }
+        Some(())
+    }
+
+    fn integer(&mut self, number: i64) {
+        let mut digits = itoa::Buffer::new();
+        self.out.extend_from_slice(digits.format(number).as_bytes());
+    }
+
     /// A count that bears the sign, and then digits of 15 bits, the lowest first.
-    fn long(&mut self) -> Option<i64> {
+    fn long(&mut self) -> Option<()> {
         let count = i32::from_le_bytes(self.take()?);
         if count.unsigned_abs() > 5 {
             return None;
@@ -146,7 +159,8 @@ impl Reader<'_> {
         for place in 0..count.abs() {
             magnitude |= i128::from(u16::from_le_bytes(self.take()?)) << (15 * place);
         }
-        (magnitude * i128::from(count.signum())).try_into().ok()
+        self.integer((magnitude * i128::from(count.signum())).try_into().ok()?);
+        Some(())
     }
 
     fn float(&mut self) -> Option<()> {
