@@ -33,7 +33,7 @@ end)
 
 ---A function that a fence adds to its copy is a method of strings too.
 function makers.string()
-  runtime.this_call("string")
+  native.needs_undo()
   strings.__index = native.copy(string)
   return strings.__index
 end

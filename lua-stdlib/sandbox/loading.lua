@@ -5,29 +5,20 @@ local native, nodes = runtime.native, runtime.library("nodes")
 
 local loading = {}
 
-local raw_setmetatable = native.originals.setmetatable
-
 ---Stands for a module that has begun to load and not finished.
 local UNFINISHED = {}
 
----One run of a module's code. The code is kept for later calls, and nothing else is.
----@class Attempt
----@field modules table<string, any> What the call's modules gave.
----@field name string
-local attempt = {}
+---What the current call's modules gave, by name, and the set of their compiled texts.
+---@type table<string, any>, table<function, true>
+local modules, chunks = {}, {}
 
----@param failed Attempt
-function attempt.__close(failed)
-  if rawequal(failed.modules[failed.name], UNFINISHED) then
-    failed.modules[failed.name] = nil
+runtime.after_call(function()
+  for name in next, modules do
+    modules[name] = nil
   end
-end
-
-runtime.after_call(function(tables)
-  if tables.chunks then
-    for chunk in next, tables.chunks do
-      native.release(chunk)
-    end
+  for chunk in next, chunks do
+    native.release(chunk)
+    chunks[chunk] = nil
   end
 end)
 
@@ -81,7 +72,7 @@ local function run_module(name)
     end
     error(failure)
   end
-  runtime.this_call("chunks")[chunk] = true
+  chunks[chunk] = true
   return chunk(name, file)
 end
 
@@ -91,13 +82,16 @@ function loading.require(name)
   if type(name) ~= "string" then
     error("bad argument #1 to 'require' (string expected, got " .. type(name) .. ")", 2)
   end
-  local modules = runtime.this_call("modules")
   if rawequal(modules[name], UNFINISHED) then
     runtime.fail("fence_error", "the module `" .. name .. "` requires itself, directly or through others")
   elseif modules[name] == nil then
+    native.needs_undo()
     modules[name] = UNFINISHED
-    local _ <close> = raw_setmetatable({ modules = modules, name = name }, attempt)
-    local module = run_module(name)
+    local loaded, module = pcall(run_module, name)
+    if not loaded then
+      modules[name] = nil
+      error(module, 0)
+    end
     modules[name] = module == nil or module
   end
   return modules[name]

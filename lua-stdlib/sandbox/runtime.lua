@@ -81,31 +81,18 @@ setmetatable(_G, {
 })
 dofile, loadfile, os = nil, nil, libraries.os
 
-local lasting, undoings = nil, {}
+local undoings = {}
 
----A table that is emptied when the call ends.
----@param name string
----@return table
-function runtime.this_call(name)
-  if not lasting then
-    native.needs_undo()
-    lasting = {}
-  end
-  lasting[name] = lasting[name] or {}
-  return lasting[name]
-end
-
----Has a function called after each call that used `this_call`, with that call's tables.
----@param undoing fun(tables: table<string, table>)
+---Has a function called after each call that used `native.needs_undo`.
+---@param undoing fun()
 function runtime.after_call(undoing)
   undoings[#undoings + 1] = undoing
 end
 
 function runtime.exports.undo()
   for at = 1, #undoings do
-    undoings[at](lasting)
+    undoings[at]()
   end
-  lasting = nil
 end
 
 ---What guards leave their rare cases to.

@@ -68,13 +68,17 @@ end
 local own_randomseed = math.randomseed
 own_randomseed(native.entropy(), native.entropy())
 
+local is_seeded = false
+
 function math.randomseed(...)
-  runtime.this_call("seeded")
+  is_seeded = true
+  native.needs_undo()
   return own_randomseed(...)
 end
 
-runtime.after_call(function(tables)
-  if tables.seeded then
+runtime.after_call(function()
+  if is_seeded then
+    is_seeded = false
     own_randomseed(native.entropy(), native.entropy())
   end
 end)

@@ -62,11 +62,20 @@ impl Server {
         tokio::spawn(schedule::keep_all(server.clone(), stopping.subscribe()));
         tokio::select! {
             () = stop => {}
+            () = keep_returning_pages() => {}
             () = listener::accept(server, listener, &stopping) => {}
         }
         tracing::info!("stopping: finishing the requests under way");
         stopping.send_replace(());
         stopping.closed().await;
+    }
+}
+
+/// So that what a burst took doesn't stay with the process.
+async fn keep_returning_pages() {
+    loop {
+        tokio::time::sleep(std::time::Duration::from_secs(20)).await;
+        crate::engine::lua::return_free_pages();
     }
 }
 

@@ -29,7 +29,7 @@ use crate::error::{ErrorKind, Result};
 use crate::profile::Stage;
 use crate::value::Value;
 
-pub(crate) use self::watchdog::keep_few_free_pages;
+pub(crate) use self::watchdog::{keep_few_free_pages, return_free_pages};
 
 /// A global that an embedder gives to every Lua fence.
 pub(crate) type LuaFunction = Arc<dyn Fn(Vec<Value>) -> Result<Value> + Send + Sync>;

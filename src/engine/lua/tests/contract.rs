@@ -174,7 +174,7 @@ fn a_kept_module_sees_each_calls_own_globals_and_holds_none() {
     for _ in 0..3 {
         bench.gives("marks = 4; require('marker'); result = marks", "5");
     }
-    let heap = |lua| bench.run(lua).unwrap().as_float().unwrap();
+    let heap = |lua| bench.run_as(Form::Tree, lua).unwrap().as_float().unwrap();
     let measure = "collectgarbage() result = collectgarbage('count')";
     let before = heap(measure);
     bench.gives(

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use smallvec::SmallVec;
+
 use super::entry::{self, Entry, Spelt};
 use super::fault::{Cause, Fault};
 use super::frozen::Frozen;
@@ -63,7 +65,7 @@ struct Walk<'v, S> {
     values: usize,
     most_values: usize,
     /// The tables that contain the current value.
-    ancestors: Vec<usize>,
+    ancestors: SmallVec<[usize; 8]>,
     records: Records<'v>,
     /// The entries of every open map that have strings as keys.
     pending: Vec<Entry<'v, 'v>>,
@@ -88,7 +90,7 @@ impl<'v, S: Sink> Walk<'v, S> {
             sink,
             values: 0,
             most_values,
-            ancestors: Vec::with_capacity(8),
+            ancestors: SmallVec::new(),
             records: Records::default(),
             pending: Vec::new(),
             spelt: Vec::new(),
@@ -97,9 +99,9 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[inline(always)]
-    fn run(mut self) -> Result<(S::Built, S), Fault> {
+    fn run(&mut self) -> Result<(S::Built, S), Fault> {
         let built = self.root()?;
-        Ok((built, self.sink))
+        Ok((built, std::mem::take(&mut self.sink)))
     }
 
     fn root(&mut self) -> Result<S::Built, Fault> {

@@ -8,7 +8,7 @@ const LIKELY_ITEM_SIZE: usize = 32;
 const MOST_GUESSED: usize = 16 * 1024;
 
 /// Is told of a value's parts in order. `Built` is what a finished part amounts to.
-pub(super) trait Sink {
+pub(super) trait Sink: Default {
     type Built;
     type List;
     type Map;
@@ -35,6 +35,7 @@ pub(super) trait Sink {
 }
 
 /// Writes a comma after every item, and takes the last one back.
+#[derive(Default)]
 pub(super) struct Json(pub Vec<u8>);
 
 impl Json {
@@ -230,6 +231,7 @@ impl Sink for Tree {
 }
 
 /// For a walk that only counts.
+#[derive(Default)]
 pub(super) struct Discard;
 
 impl Sink for Discard {

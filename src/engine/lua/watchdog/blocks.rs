@@ -1,20 +1,13 @@
-//! The memory of one VM. Every block is on a list, so that all can be freed without Lua's help.
+//! The memory of one VM. Every block is in its arena or on a list,
+//! so that all can be freed without Lua's help.
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{copy_nonoverlapping, null_mut};
 
-/// Small blocks come in multiples of this.
-const GRAIN: usize = 8;
-const LARGEST_SPARE: usize = 256;
-/// A debug build keeps few spares, so that a memory checker sees most frees.
-const MOST_SPARE_BYTES: usize = if cfg!(debug_assertions) {
-    2 * 1024
-} else {
-    usize::MAX
-};
+use super::arena::Arena;
 
-/// Comes before each block.
+/// Comes before each block that is not in the arena.
 struct Links {
     next: *mut Links,
     /// Null in the newest.
@@ -24,58 +17,14 @@ struct Links {
 /// Sizes are the caller's to remember, as Lua does. None is 0.
 pub(super) struct Blocks {
     newest: Cell<*mut Links>,
-    /// For each size, the freed blocks that are kept for reuse, linked through their first words.
-    /// They stay on the list of all blocks, which only `malloc` and `free` change.
-    spares: [Cell<*mut c_void>; LARGEST_SPARE / GRAIN],
-    spare_grains: Cell<usize>,
-    most_spare_grains: Cell<usize>,
+    pub arena: Arena,
 }
 
 impl Blocks {
     pub fn new() -> Self {
         Self {
             newest: Cell::new(null_mut()),
-            spares: std::array::from_fn(|_| Cell::new(null_mut())),
-            spare_grains: Cell::new(0),
-            most_spare_grains: Cell::new(0),
-        }
-    }
-
-    pub fn set_spare_limit(&self, bytes: usize) {
-        self.most_spare_grains
-            .set(bytes.min(MOST_SPARE_BYTES) / GRAIN);
-    }
-
-    #[inline(always)]
-    pub fn take_spare(&self, size: usize) -> Option<*mut c_void> {
-        let class = size.wrapping_sub(1) / GRAIN;
-        let list = self.spares.get(class)?;
-        let block = list.get();
-        if block.is_null() {
-            return None;
-        }
-        // SAFETY: `keep_spare` wrote the next block's address there.
-        list.set(unsafe { *block.cast() });
-        prefetch(list.get());
-        self.spare_grains.set(self.spare_grains.get() - class - 1);
-        Some(block)
-    }
-
-    /// Keeps a block for reuse, unless it is large or there are enough.
-    ///
-    /// # Safety
-    /// The block came from here for `size` bytes. If it is kept, it is not used again.
-    #[inline(always)]
-    pub unsafe fn keep_spare(&self, block: *mut c_void, size: usize) -> bool {
-        let class = size.wrapping_sub(1) / GRAIN;
-        match self.spares.get(class) {
-            Some(list) if self.spare_grains.get() < self.most_spare_grains.get() => {
-                // SAFETY: every block is aligned for a pointer, and at least one grain long.
-                unsafe { *block.cast() = list.replace(block) };
-                self.spare_grains.set(self.spare_grains.get() + class + 1);
-                true
-            }
-            _ => false,
+            arena: Arena::new(),
         }
     }
 
@@ -86,17 +35,17 @@ impl Blocks {
     pub unsafe fn resize(&self, block: *mut c_void, old_size: usize, size: usize) -> *mut c_void {
         // SAFETY: by this function's contract. A block is off the list while it may move.
         unsafe {
-            if let Some(spare) = self.take_spare(size) {
-                if !block.is_null() {
-                    copy_nonoverlapping(block.cast::<u8>(), spare.cast(), old_size.min(size));
+            let (small, whole) = (
+                self.arena.take(size),
+                size.saturating_add(size_of::<Links>()),
+            );
+            if small.is_some() || block.is_null() || self.arena.holds(block) {
+                let new = small.unwrap_or_else(|| self.link(libc::malloc(whole)));
+                if !block.is_null() && !new.is_null() {
+                    copy_nonoverlapping(block.cast::<u8>(), new.cast(), old_size.min(size));
                     self.release(block, old_size);
                 }
-                return spare;
-            }
-            let whole = size.div_ceil(GRAIN).saturating_mul(GRAIN);
-            let whole = whole.saturating_add(size_of::<Links>());
-            if block.is_null() {
-                return self.link(libc::malloc(whole));
+                return new;
             }
             let old = self.unlink(block);
             let new = libc::realloc(old, whole);
@@ -112,8 +61,9 @@ impl Blocks {
     pub unsafe fn release(&self, block: *mut c_void, size: usize) {
         // SAFETY: by this function's contract.
         unsafe {
-            if !self.keep_spare(block, size) {
-                libc::free(self.unlink(block));
+            match self.arena.holds(block) {
+                true => self.arena.give_back(block, size),
+                false => libc::free(self.unlink(block)),
             }
         }
     }
@@ -157,17 +107,6 @@ impl Blocks {
             }
             links.cast()
         }
-    }
-}
-
-/// A spare was freed a whole collection ago, and has left the nearest caches since.
-#[inline(always)]
-fn prefetch(_block: *const c_void) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: it is only a hint, and any address will do.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_block.cast());
     }
 }
 

@@ -15,9 +15,6 @@ use super::{Stop, Watch, hook};
 /// A block this small is never refused, since `lua_resume` makes its messages outside protected
 /// mode. The call is stopped all the same.
 const ALWAYS_GRANTED: usize = 128;
-/// Freed blocks are kept for reuse up to this much more than the VM's own size, since that is how
-/// much garbage gathers between two collections.
-const SPARE_BYTES: usize = 32 * 1024;
 
 pub(crate) struct Heap {
     used: Cell<usize>,
@@ -67,7 +64,6 @@ impl Heap {
         self.limit.set(limit.min(usize::MAX / 4));
         self.overhead.set(overhead);
         self.ceiling.set(self.limit.get() + overhead);
-        self.blocks.set_spare_limit(SPARE_BYTES + overhead);
     }
 
     pub(super) fn charge(&self, bytes: usize) {
@@ -107,13 +103,14 @@ pub(super) unsafe extern "C" fn allocate(
             return null_mut();
         }
         if used.wrapping_add(size) <= heap.ceiling.get()
-            && let Some(spare) = heap.blocks.take_spare(size)
+            && let Some(small) = heap.blocks.arena.take(size)
         {
             heap.used.set(used + size);
-            return spare;
+            return small;
         }
-    // SAFETY: by this function's contract, and Lua is giving the block up.
-    } else if size == 0 && unsafe { heap.blocks.keep_spare(block, old_size) } {
+    } else if size == 0 && heap.blocks.arena.holds(block) {
+        // SAFETY: by this function's contract, and Lua is giving the block up.
+        unsafe { heap.blocks.arena.give_back(block, old_size) };
         heap.used.set(used - old_size);
         return null_mut();
     }
@@ -122,7 +119,7 @@ pub(super) unsafe extern "C" fn allocate(
 }
 
 /// Apart from [`allocate`], so that its common cases need no stack frame. They touch only the
-/// spares, which are of no use to a VM that has been abandoned.
+/// arena, which is freed whole.
 ///
 /// # Safety
 /// As for [`reallocate`].
@@ -189,7 +186,7 @@ fn overdraw(watch: &Watch, size: usize, growth: usize) -> bool {
     true
 }
 
-/// Hands the pages of a large VM that has been dropped back to the system. glibc would keep them.
+/// Hands free pages back to the system. glibc would keep them.
 pub(crate) fn return_free_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it may be called at any time.

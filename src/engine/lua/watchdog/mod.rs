@@ -9,6 +9,7 @@
     reason = "signals, hooks and allocators have no safe form"
 )]
 
+mod arena;
 mod blocks;
 mod heap;
 mod hook;
@@ -17,8 +18,7 @@ mod ticker;
 mod vm;
 mod watch;
 
-pub(crate) use heap::keep_few_free_pages;
-pub(super) use heap::return_free_pages;
+pub(crate) use heap::{keep_few_free_pages, return_free_pages};
 pub(super) use hook::{fence_line, switch_to};
 pub(super) use vm::{Vm, watch_of};
 pub(super) use watch::{Loan, Stop, Stopped, Watch};

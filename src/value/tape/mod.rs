@@ -3,6 +3,9 @@
 //! It reads only what [`json::parse`](super::json::parse) reads, and as that does. It doesn't say
 //! what is wrong with the rest: that is left to the same function.
 
+mod scan;
+
+use self::scan::after_space;
 use super::{Map, Value};
 
 /// A checked JSON text. Its first token is the whole value's.
@@ -60,19 +63,16 @@ impl<'t> Tape<'t> {
     pub fn parse(bytes: &'t [u8], nesting: usize, most_bytes: usize) -> Result<Self, Refusal> {
         let text = str::from_utf8(bytes).map_err(|_| Refusal::Invalid)?;
         u32::try_from(text.len()).map_err(|_| Refusal::TooLarge)?;
-        let mut scanner = Scanner {
-            tape: Self {
-                text,
-                tokens: Vec::with_capacity((text.len() / 6).clamp(8, 4096)),
-                unescaped: Vec::new(),
-            },
-            at: 0,
-            most_tokens: most_bytes / size_of::<Token>(),
+        let mut tape = Self {
+            text,
+            tokens: Vec::with_capacity((text.len() / 6).clamp(8, 4096)),
+            unescaped: Vec::new(),
         };
-        scanner.at = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
-        match scanner.value(nesting) {
-            Some(()) if scanner.peek().is_none() => Ok(scanner.tape),
-            _ if scanner.tape.tokens.len() > scanner.most_tokens => Err(Refusal::TooLarge),
+        let most_tokens = most_bytes / size_of::<Token>();
+        let start = text.strip_prefix('\u{feff}').unwrap_or(text).as_bytes();
+        match tape.value(start, nesting, most_tokens).map(after_space) {
+            Some([]) => Ok(tape),
+            _ if tape.tokens.len() > most_tokens => Err(Refusal::TooLarge),
             _ => Err(Refusal::Invalid),
         }
     }
@@ -206,167 +206,6 @@ impl<'t> Iterator for Entries<'t> {
 }
 
 impl ExactSizeIterator for Entries<'_> {}
-
-/// Each method gives `None` at the first fault.
-struct Scanner<'t> {
-    tape: Tape<'t>,
-    at: usize,
-    most_tokens: usize,
-}
-
-impl<'t> Scanner<'t> {
-    #[inline(always)]
-    fn value(&mut self, levels_left: usize) -> Option<()> {
-        let token = match self.peek()? {
-            b'"' => self.string()?,
-            b'[' => return self.group(b']', levels_left.checked_sub(1)?),
-            b'{' => return self.group(b'}', levels_left.checked_sub(1)?),
-            b't' => self.word("true", Token::Bool(true))?,
-            b'f' => self.word("false", Token::Bool(false))?,
-            b'n' => self.word("null", Token::Null)?,
-            _ => self.number()?,
-        };
-        self.tape.tokens.push(token);
-        Some(())
-    }
-
-    /// A list or a map, from its opening bracket.
-    fn group(&mut self, closing: u8, levels_left: usize) -> Option<()> {
-        let (place, is_map) = (self.tape.tokens.len(), closing == b'}');
-        self.tape.tokens.push(Token::Null);
-        self.at += 1;
-        let mut length = 0;
-        while !self.take(closing) {
-            if (length > 0 && !self.take(b',')) || self.tape.tokens.len() > self.most_tokens {
-                return None;
-            }
-            if is_map {
-                (self.peek()? == b'"').then_some(())?;
-                let key = self.string()?;
-                self.tape.tokens.push(key);
-                self.take(b':').then_some(())?;
-            }
-            self.value(levels_left)?;
-            length += 1;
-        }
-        let end = self.tape.tokens.len() as u32;
-        self.tape.tokens[place] = match is_map {
-            true => Token::Map { length, end },
-            false => Token::List { length, end },
-        };
-        Some(())
-    }
-
-    /// From its opening quote.
-    #[inline(always)]
-    fn string(&mut self) -> Option<Token> {
-        let start = self.at + 1;
-        let end = start + plain_length(self.tape.text.as_bytes().get(start..)?);
-        if self.tape.text.as_bytes().get(end) != Some(&b'"') {
-            return self.escaped_string();
-        }
-        self.at = end + 1;
-        let (start, end) = (start as u32, end as u32);
-        Some(Token::Text { start, end })
-    }
-
-    #[cold]
-    fn escaped_string(&mut self) -> Option<Token> {
-        let mut strings = serde_json::Deserializer::from_slice(self.rest()).into_iter();
-        self.tape.unescaped.push(strings.next()?.ok()?);
-        self.at += strings.byte_offset();
-        Some(Token::Unescaped(self.tape.unescaped.len() - 1))
-    }
-
-    fn number(&mut self) -> Option<Token> {
-        let start = self.at;
-        self.skip(b"-");
-        if !self.skip(b"0") {
-            self.digits()?;
-        }
-        let whole_end = self.at;
-        if self.skip(b".") {
-            self.digits()?;
-        }
-        if self.skip(b"eE") {
-            self.skip(b"+-");
-            self.digits()?;
-        }
-        let number = &self.tape.text[start..self.at];
-        // Only a float has a negative zero.
-        if self.at == whole_end && number != "-0" {
-            return number.parse().ok().map(Token::Int);
-        }
-        let number: f64 = number.parse().ok()?;
-        number.is_finite().then_some(Token::Float(number))
-    }
-
-    fn digits(&mut self) -> Option<()> {
-        let digits = self.rest().iter().take_while(|byte| byte.is_ascii_digit());
-        let count = digits.count();
-        self.at += count;
-        (count > 0).then_some(())
-    }
-
-    fn word(&mut self, word: &str, token: Token) -> Option<Token> {
-        self.rest().strip_prefix(word.as_bytes())?;
-        self.at += word.len();
-        Some(token)
-    }
-
-    /// Passes the very next byte, if it is one of these.
-    #[inline]
-    fn skip(&mut self, choices: &[u8]) -> bool {
-        let next = self.rest().first();
-        let found = choices.iter().any(|choice| Some(choice) == next);
-        self.at += usize::from(found);
-        found
-    }
-
-    /// Passes white space, and then this byte if it is next.
-    #[inline]
-    fn take(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    /// Passes white space.
-    #[inline]
-    fn peek(&mut self) -> Option<u8> {
-        loop {
-            match *self.tape.text.as_bytes().get(self.at)? {
-                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
-                byte => return Some(byte),
-            }
-        }
-    }
-
-    #[inline]
-    fn rest(&self) -> &'t [u8] {
-        &self.tape.text.as_bytes()[self.at..]
-    }
-}
-
-/// How many bytes come before the first quote, backslash or control character. It looks at eight
-/// at a time: subtracting sets the top bit of the first byte that is less than what is taken.
-#[inline]
-fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word;
-    let (words, rest) = bytes.as_chunks();
-    for (number, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let quotes = below(word ^ (ONES * u64::from(b'"')), 1);
-        let backslashes = below(word ^ (ONES * u64::from(b'\\')), 1);
-        let found = (quotes | backslashes | below(word, 0x20)) & (ONES << 7);
-        if found != 0 {
-            return 8 * number + found.trailing_zeros() as usize / 8;
-        }
-    }
-    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..0x20);
-    8 * words.len() + rest.iter().take_while(is_plain).count()
-}
 
 #[cfg(test)]
 mod tests {
