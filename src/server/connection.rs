@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use hyper::body::Body;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -115,7 +116,7 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
             let_others_go_first().await;
         }
         let response = server.respond(request, activity).await;
-        activity.replied(response.body().len());
+        activity.replied(response.body().size_hint().lower() as usize);
         if is_only_thread {
             let_others_go_first().await;
         }
@@ -125,7 +126,6 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
         http1::Builder::new()
             // A call goes on to its end even if its caller hangs up, as a webhook's sender may.
             .half_close(true)
-            .writev(false)
             .max_buf_size(LARGEST_HEAD)
             .header_read_timeout(None)
             .serve_connection(TokioIo::new(stream), service)

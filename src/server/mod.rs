@@ -3,7 +3,6 @@
 mod access;
 mod admission;
 mod api;
-mod body;
 mod browser;
 mod connection;
 mod hook;

@@ -1,38 +1,22 @@
 //! Builds replies.
 
-use std::cell::Cell;
-
 use bytes::Bytes;
+use http_body_util::Full;
+use hyper::StatusCode;
 use hyper::header::{
     CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
 };
-use hyper::{HeaderMap, StatusCode};
 
-use super::body::Body;
 use crate::error::{Error, ErrorKind};
 use crate::value::Value;
 
-pub(super) type Response = hyper::Response<Body>;
+pub(super) type Response = hyper::Response<Full<Bytes>>;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 const MARKDOWN: HeaderValue = HeaderValue::from_static("text/markdown; charset=utf-8");
 
-thread_local! {
-    static SPARE_HEADERS: Cell<Option<HeaderMap>> = const { Cell::new(None) };
-}
-
-/// Keeps a request's map for the next reply. hyper keeps a reply's for the next request, so a busy
-/// thread allocates none.
-pub(super) fn recycle(mut headers: HeaderMap) {
-    headers.clear();
-    SPARE_HEADERS.set(Some(headers));
-}
-
 pub(super) fn with_type(content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Body::new(body.into()));
-    if let Some(spare) = SPARE_HEADERS.take() {
-        *response.headers_mut() = spare;
-    }
+    let mut response = Response::new(Full::new(body.into()));
     response.headers_mut().insert(CONTENT_TYPE, content_type);
     response
 }

@@ -106,7 +106,6 @@ impl Server {
             }
         });
         tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
-        response::recycle(head.headers);
         response
     }
 
