@@ -6,9 +6,11 @@
 mod value;
 
 mod cli;
-mod engine;
+mod engines;
 mod error;
 mod features;
+mod folder;
+mod formats;
 mod limits;
 mod middleware;
 mod node;
@@ -16,7 +18,7 @@ mod plan;
 mod profile;
 mod runtime;
 mod server;
-mod store;
+mod system;
 mod template;
 mod tools;
 

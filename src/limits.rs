@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-const KIB: usize = 1024;
-const MIB: usize = 1024 * KIB;
+pub(crate) const KIB: usize = 1024;
+pub(crate) const MIB: usize = 1024 * KIB;
 
 /// The bounds on what one request may use. All are on by default.
 #[derive(Debug, Clone)]
@@ -78,6 +78,24 @@ impl Limits {
     }
 }
 
+/// The limits that outlive the parse of a file, because its data is read and edited later.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Bounds {
+    pub nesting: usize,
+    pub expansion: usize,
+    pub file_size: usize,
+}
+
+impl From<&Limits> for Bounds {
+    fn from(limits: &Limits) -> Self {
+        Self {
+            nesting: limits.nesting,
+            expansion: limits.output_size,
+            file_size: limits.file_size,
+        }
+    }
+}
+
 /// Values are read back with a JSON parser that stops at 128 levels, inside a few of our own.
 pub(crate) const DEEPEST_NESTING: usize = 120;
 
@@ -90,55 +108,6 @@ pub(crate) const MOST_OF_ANYTHING: usize = 1_000_000;
 /// No duration is longer, so that adding one to an `Instant` can't overflow.
 pub(crate) const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
 
-/// Turns seconds from a fence or a file into a duration; `None` if they are negative or NaN.
-pub(crate) fn duration_from_seconds(seconds: f64) -> Option<Duration> {
-    (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(LONGEST_DURATION.as_secs_f64())))
-}
-
-/// Reads `300ms`, `2s`, `1.5 min`, `1h30m` or `1d`. A bare number is seconds.
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    let refusal = || format!("`{text}` is not a duration such as 300ms, 2s, 5m, 1h or 1d");
-    let lowered = text.to_ascii_lowercase();
-    let mut rest = lowered.trim();
-    let mut seconds = 0.0;
-    loop {
-        let (number, unit, tail) = split_quantity(rest).ok_or_else(refusal)?;
-        seconds += number
-            * match unit {
-                "ms" => 0.001,
-                "" | "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
-                "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
-                "h" | "hr" | "hour" | "hours" => 3_600.0,
-                "d" | "day" | "days" => 86_400.0,
-                _ => return Err(refusal()),
-            };
-        if tail.is_empty() {
-            return duration_from_seconds(seconds).ok_or_else(refusal);
-        }
-        if unit.is_empty() {
-            return Err(refusal());
-        }
-        rest = tail;
-    }
-}
-
-/// Reads `64MiB`, `512k` or `1 GB`; every unit is a power of 1024. A bare number is bytes.
-pub(crate) fn parse_size(text: &str) -> Result<usize, String> {
-    let refusal = || format!("`{text}` is not a size such as 512KiB, 64MiB or 1GiB");
-    let lowered = text.to_ascii_lowercase();
-    let Some((number, unit, "")) = split_quantity(lowered.trim()) else {
-        return Err(refusal());
-    };
-    let scale = match unit {
-        "" | "b" => 1,
-        "k" | "kb" | "kib" => KIB,
-        "m" | "mb" | "mib" => MIB,
-        "g" | "gb" | "gib" => 1024 * MIB,
-        _ => return Err(refusal()),
-    };
-    Ok((number * scale as f64) as usize)
-}
-
 /// A size as a message shows it: `64 MiB`.
 pub(crate) fn describe_size(bytes: usize) -> String {
     [(1024 * MIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")]
@@ -148,41 +117,4 @@ pub(crate) fn describe_size(bytes: usize) -> String {
             || format!("{bytes} bytes"),
             |(scale, unit)| format!("{} {unit}", bytes / scale),
         )
-}
-
-/// Splits off a leading number and the letters after it.
-fn split_quantity(text: &str) -> Option<(f64, &str, &str)> {
-    let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let number = text[..text.len() - after_number.len()].parse().ok()?;
-    let from_unit = after_number.trim_start();
-    let tail = from_unit.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    let unit = &from_unit[..from_unit.len() - tail.len()];
-    Some((number, unit, tail.trim_start()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn durations_are_read_as_people_type_them() {
-        for (text, millis) in [
-            ("300ms", 300),
-            ("2", 2_000),
-            ("1.5 Min", 90_000),
-            ("1h30m", 5_400_000),
-        ] {
-            assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
-        }
-        for text in ["", "soon", "-1s", "1 2", "2 fortnights"] {
-            assert!(parse_duration(text).is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn sizes_are_read_and_described() {
-        assert_eq!(parse_size("64 MiB"), Ok(64 * MIB));
-        assert_eq!(parse_size("512k").map(describe_size).unwrap(), "512 KiB");
-        assert!(parse_size("1 ton").is_err());
-    }
 }

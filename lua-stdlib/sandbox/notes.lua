@@ -1,4 +1,4 @@
--- The metatables that tell maps, lists, `config`, datetimes and errors apart: see `walker/shape.rs`.
+-- The metatables that tell maps, lists, `config`, datetimes and errors apart: see `vm/stack/shape.rs`.
 
 ---@type Runtime
 local runtime = ...

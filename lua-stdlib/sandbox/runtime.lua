@@ -19,7 +19,7 @@
 ---@field release fun(chunk: function) Makes a compiled text let go of its globals.
 ---@field result_is_null fun()
 ---@field root fun(): thread The coroutine in which fences run.
----@field shapes table<string, lightuserdata> What notes start with: see `walker/shape.rs`.
+---@field shapes table<string, lightuserdata> What notes start with: see `vm/stack/shape.rs`.
 ---@field spoil fun() Has the VM destroyed when the call ends.
 local native = ...
 

@@ -5,11 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{decode_text, json, yaml};
 use crate::limits::{Limits, describe_size};
-use crate::node::{Parameter, decode_text, yaml};
+use crate::node::Parameter;
 use crate::plan::parse_document;
 use crate::runtime::Given;
-use crate::value::{Key, Map, Value, json};
+use crate::value::{Key, Map, Value};
 
 fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")

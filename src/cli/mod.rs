@@ -44,7 +44,7 @@ pub fn run() -> ExitCode {
         mut settings,
     } = Arguments::from_environment();
     start_logging(&settings);
-    crate::engine::lua::keep_few_free_pages();
+    crate::system::pages::keep_few_free_pages();
     let outcome = executor(command.threads()).and_then(|executor| {
         let outcome = executor.block_on(async {
             signals::survive_file_size_limit();

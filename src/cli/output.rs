@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::formats::yaml;
 use crate::middleware::markdown_table;
-use crate::node::yaml;
 use crate::value::Value;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]

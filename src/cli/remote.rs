@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::http::url::encode;
-use crate::engine::{Permissions, http};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
 use crate::limits::Limits;
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::value::{Map, Value, json};
+use crate::system::http::url::encode;
+use crate::system::{Permissions, http};
+use crate::value::{Map, Value};
 
 /// The server keeps its own deadlines; this one is only for a server that never answers.
 const PATIENCE: Duration = Duration::from_secs(600);

@@ -42,6 +42,13 @@ struct Details {
 }
 
 impl Error {
+    /// The error for a passed deadline, without a place.
+    pub(crate) fn timed_out() -> Error {
+        ErrorKind::Timeout
+            .because("the call ran past its deadline and was stopped")
+            .with_hint("allow more time with --timeout, or with `timeout=` on the fence")
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

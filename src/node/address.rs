@@ -1,8 +1,9 @@
-//! `slug:path`: its syntax, and the walk into a value.
+//! `slug:path`: its syntax.
 
 use std::fmt;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
+use crate::formats::Step;
 use crate::value::Value;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -32,12 +33,6 @@ const ROOTS: [(&str, Root); 3] = [
     (".links", Root::Links),
     (".last", Root::Last),
 ];
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Step {
-    Key(String),
-    Index(usize),
-}
 
 /// Refuses a slug that isn't a plain path under the nodes folder.
 pub(crate) fn check_slug(slug: &str) -> Result<()> {
@@ -159,39 +154,4 @@ impl fmt::Display for Path {
 
 fn is_odd(key: &str) -> bool {
     key.is_empty() || key.trim() != key || name_length(key) < key.len()
-}
-
-/// The value at the end of these steps.
-pub(crate) fn descend<'v>(value: &'v Value, steps: &[Step]) -> Result<&'v Value> {
-    steps.iter().try_fold(value, |value, step| {
-        step.enter(value).ok_or_else(|| step.missing_from(value))
-    })
-}
-
-impl Step {
-    pub(super) fn enter<'v>(&self, value: &'v Value) -> Option<&'v Value> {
-        match self {
-            Self::Key(key) => value.get(key),
-            Self::Index(index) => value.as_list()?.get(*index),
-        }
-    }
-
-    pub(super) fn missing_from(&self, value: &Value) -> Error {
-        let absent = |message: String| ErrorKind::NotFound.because(message);
-        match (self, value) {
-            (Self::Key(key), Value::Map(map)) => {
-                absent(format!("there is no key `{key}`")).suggest(key, map.keys())
-            }
-            (Self::Key(key), Value::List(_)) => absent(format!("a list has no key `{key}`"))
-                .with_hint("an item of a list is written `[0]`"),
-            (Self::Key(key), _) => absent(format!("{} has no key `{key}`", value.describe())),
-            (Self::Index(index), Value::List(items)) => absent(format!(
-                "there is no item [{index}] in a list of {}",
-                items.len()
-            )),
-            (Self::Index(index), _) => {
-                absent(format!("{} has no item [{index}]", value.describe()))
-            }
-        }
-    }
 }

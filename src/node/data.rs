@@ -1,8 +1,9 @@
 //! What a node holds as values: data fences, config, metadata and the template.
 
 use super::section::{Named, trim_blank_lines};
-use super::{Fence, FenceKind, Node, splice, yaml};
+use super::{Fence, FenceKind, Node};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{splice, yaml};
 use crate::value::{Map, Value};
 
 static NO_CONFIG: Map = Map::new();

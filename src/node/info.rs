@@ -3,7 +3,7 @@
 use super::fence::{FenceKind, FenceOptions, Language};
 use super::parameters::read_boolean;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::parse_duration;
+use crate::formats::parse_duration;
 
 pub(super) struct Info {
     pub kind: FenceKind,

@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::address::Root;
 use super::info::canonical_type;
 use super::section::{Name, Named, normalise, trim_blank_lines};
-use super::{Fence, FenceKind, Node, Path, Step};
+use super::{Fence, FenceKind, Node, Path};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::Step;
 
 /// Where a path leads. `rest` is what remains of it, to be followed inside the value.
 #[derive(Debug)]

@@ -4,7 +4,6 @@ mod address;
 pub(crate) mod code;
 mod data;
 mod edit;
-mod encoding;
 mod fence;
 mod info;
 pub(crate) mod interpolation;
@@ -16,18 +15,15 @@ mod parameters;
 mod pieces;
 mod schema;
 mod section;
-mod splice;
 mod structure;
 #[cfg(test)]
 mod tests;
-pub(crate) mod yaml;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
-pub(crate) use address::{Address, Path, Step, check_slug, descend};
+pub(crate) use address::{Address, Path, check_slug};
 pub(crate) use edit::{Edit, Edited, Operation};
-pub(crate) use encoding::decode_text;
 pub(crate) use fence::{Fence, FenceKind, Language};
 pub(crate) use links::Link;
 pub(crate) use lookup::Place;
@@ -36,9 +32,9 @@ pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
 
 use crate::error::Result;
-use crate::limits::Limits;
+use crate::formats::encoding::{self, Encoding};
+use crate::limits::{Bounds, Limits};
 use crate::value::Map;
-use encoding::Encoding;
 use section::{Name, Section};
 
 /// One markdown file, parsed. Its YAML and JSON are parsed when first read, so a broken fence
@@ -66,24 +62,6 @@ pub(crate) struct Node {
     config_fence: OnceLock<Result<Option<usize>>>,
     /// A hash of all that is live, by which a poke that changes code is known.
     fingerprint: OnceLock<u64>,
-}
-
-/// The limits that outlive the parse, because data is read and edited later.
-#[derive(Debug, Clone, Copy)]
-struct Bounds {
-    nesting: usize,
-    expansion: usize,
-    file_size: usize,
-}
-
-impl From<&Limits> for Bounds {
-    fn from(limits: &Limits) -> Self {
-        Self {
-            nesting: limits.nesting,
-            expansion: limits.output_size,
-            file_size: limits.file_size,
-        }
-    }
 }
 
 #[derive(Debug, Clone)]

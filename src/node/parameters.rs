@@ -3,7 +3,8 @@
 use super::Node;
 use super::schema::Declaration;
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Key, Map, Value, json};
+use crate::formats::json;
+use crate::value::{Key, Map, Value};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Parameter {

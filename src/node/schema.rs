@@ -1,8 +1,9 @@
 //! Metadata `params`: what it allows, and the JSON Schema of a node's parameters.
 
+use super::Node;
 use super::parameters::{misfit, read_boolean, read_json, read_like, read_number};
-use super::{Node, yaml};
 use crate::error::{ErrorKind, Result};
+use crate::formats::yaml;
 use crate::value::{Map, Value};
 
 const TYPES: [&str; 7] = [

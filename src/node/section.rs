@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::formats::lines::{line_end, line_start};
+
 use compact_str::CompactString;
 use unicode_width::UnicodeWidthChar;
 
@@ -86,19 +88,4 @@ pub(super) fn trim_blank_lines(text: &str, span: Range<usize>) -> Range<usize> {
         return span.start..span.start;
     };
     span.start + line_start(lines, first)..span.start + line_end(lines, last)
-}
-
-/// The start of the line that holds this byte.
-pub(super) fn line_start(text: &str, offset: usize) -> usize {
-    memchr::memrchr(b'\n', &text.as_bytes()[..offset]).map_or(0, |at| at + 1)
-}
-
-/// The end of the line that holds this byte, before its LF.
-pub(super) fn line_end(text: &str, offset: usize) -> usize {
-    memchr::memchr(b'\n', &text.as_bytes()[offset..]).map_or(text.len(), |at| offset + at)
-}
-
-/// The start of the line after the one that holds this byte, or the end of the text.
-pub(super) fn next_line(text: &str, offset: usize) -> usize {
-    (line_end(text, offset) + 1).min(text.len())
 }

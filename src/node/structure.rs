@@ -6,10 +6,12 @@ use std::sync::{LazyLock, OnceLock};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::encoding::Encoding;
 use super::info::Info;
-use super::section::{Name, Named, Section, line_start, next_line, normalise};
-use super::{Bounds, Fence, FenceKind, FrontMatter, Node};
+use super::section::{Name, Named, Section, normalise};
+use super::{Fence, FenceKind, FrontMatter, Node};
+use crate::formats::encoding::Encoding;
+use crate::formats::lines::{line_start, next_line};
+use crate::limits::Bounds;
 
 /// Keyed, so that no file can be made to collide with another's compiled code.
 static FENCE_HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);

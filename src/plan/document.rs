@@ -9,9 +9,9 @@ use super::outline::{self, Outline};
 use super::sha256;
 use super::texts::Texts;
 use crate::error::Result;
+use crate::formats::{json, yaml};
 use crate::limits::Limits;
-use crate::node::yaml;
-use crate::value::{Value, json};
+use crate::value::Value;
 
 /// The format that this program writes, and the newest that it reads.
 pub(super) const VERSION: i64 = 1;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::{duration_from_seconds, parse_duration};
+use crate::formats::{duration_from_seconds, parse_duration};
 use crate::value::{Map, Value};
 
 /// A suggestion measures every candidate, so a file that is wrong throughout gets only this many.

@@ -22,7 +22,7 @@ pub(crate) use document::{Plan, parse_document};
 pub(crate) use execution::DEFAULT_LOCATION;
 pub(crate) use inventory::Inventory;
 
-use crate::value::hex;
+use crate::formats::hex;
 
 /// The SHA-256 of some text, in hex.
 fn sha256(text: &str) -> String {

@@ -2,8 +2,9 @@
 
 use super::fields::refuse;
 use crate::error::{ErrorKind, Result};
+use crate::formats::{Step, descend};
 use crate::limits::describe_size;
-use crate::node::{Path, Step, descend};
+use crate::node::Path;
 use crate::value::{Map, Value};
 
 const OPENING: &str = "${steps:";

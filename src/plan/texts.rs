@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::fields::{Fields, refuse};
 use super::sha256;
 use crate::error::Result;
+use crate::folder::Bundle;
 use crate::limits::Limits;
-use crate::store::Bundle;
 use crate::value::{Map, Value};
 
 /// Texts by slug, or by a module's name.

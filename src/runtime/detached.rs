@@ -2,9 +2,9 @@
 
 use super::{Given, Level, Options, Runtime, scope::Session};
 use crate::error::{ErrorKind, Result};
+use crate::folder::{Bundle, Store};
 use crate::limits::Limits;
 use crate::node::Node;
-use crate::store::{Bundle, Store};
 use crate::value::Map;
 
 /// Options without their folder and without the nodes' own credentials. All that can be made of

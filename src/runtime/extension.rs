@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 
-use crate::engine::Job;
+use crate::engines::Job;
 use crate::error::Result;
 use crate::value::{Map, Value};
 

@@ -1,59 +1,47 @@
 //! The runtime: calls, peeks, pokes and pages over one set of nodes.
 
-mod cache;
 mod call;
-mod catalog;
-mod compile;
+mod catalogue;
 mod detached;
-mod execute;
 mod extension;
-mod host;
 mod level;
 mod options;
-mod page;
-mod parameters;
 mod peek;
 mod poke;
-mod present;
-mod public;
-mod reader;
 mod render;
-mod reply;
 mod scope;
 mod secrets;
-mod substitute;
-mod write;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub(crate) use call::parameters::Given;
+pub use call::reply::Reply;
 pub(crate) use call::{Call, Intent, Shape};
-pub(crate) use catalog::{flag, interval_of};
+pub(crate) use catalogue::{flag, interval_of};
 pub(crate) use detached::Detached;
 pub use extension::{FenceCall, FenceFuture, FenceType};
 pub use level::Level;
 pub use options::Options;
-pub use page::Page;
-pub(crate) use parameters::Given;
 pub(crate) use peek::{Peek, PeekFormat};
-pub use poke::Poke;
+pub use poke::request::Poke;
+pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;
-pub use reply::Reply;
+pub use render::page::Page;
 pub(crate) use secrets::Secrets;
-pub(crate) use write::{Author, Write};
 
-use crate::engine::Services;
-use crate::engine::lua::LuaEngine;
-use crate::engine::python::PythonEngine;
+use crate::engines::Services;
+use crate::engines::lua::LuaEngine;
+use crate::engines::python::PythonEngine;
 use crate::error::Result;
+use crate::folder::{Folder, Store};
 use crate::limits::Limits;
 use crate::middleware::Pipeline;
 use crate::node::{Address, Parameter};
-use crate::store::{Folder, Store};
 use crate::value::{Map, Value};
-use cache::Cache;
+use call::cache::Cache;
 use options::Policy;
 
 /// Runs the nodes of one folder. Clones share their VMs, workers, cache and `state`.

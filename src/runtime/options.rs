@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{FenceType, Secrets};
-use crate::engine::Permissions;
-use crate::engine::lua::LuaFunction;
+use crate::engines::lua::LuaFunction;
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::middleware::Middleware;
+use crate::system::Permissions;
 use crate::value::{Map, Value};
 
 /// The settings and extensions of a [`Runtime`](super::Runtime).

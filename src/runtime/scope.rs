@@ -8,10 +8,10 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::cache::Held;
 use super::call::Outcome;
+use super::call::cache::Held;
 use super::{Level, Runtime, Secrets};
-use crate::engine::{Job, Logs};
+use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
 use crate::node::Fence;
@@ -114,7 +114,7 @@ impl<'a> Scope<'a> {
                 .with_hint("look for a node that calls itself without end"));
         }
         if Instant::now() >= self.deadline {
-            return Err(Job::timed_out());
+            return Err(Error::timed_out());
         }
         Ok(Self {
             depth: self.depth + 1,
@@ -163,7 +163,7 @@ impl<'a> Scope<'a> {
     /// Waits for `work`, but not past the deadline.
     pub async fn within<T>(self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let outcome = tokio::time::timeout_at(self.deadline.into(), work).await;
-        outcome.unwrap_or_else(|_| Err(Job::timed_out()))
+        outcome.unwrap_or_else(|_| Err(Error::timed_out()))
     }
 }
 

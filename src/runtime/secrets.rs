@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use crate::engine::http::url;
+use crate::system::http::url;
 use crate::value::Value;
 
 const MASK: &str = "***";

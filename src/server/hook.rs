@@ -13,7 +13,7 @@ use super::Server;
 use super::metrics::Trigger;
 use super::request::Request;
 use super::response::{self, Response};
-use crate::engine::Context;
+use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Call, Intent};
 use crate::value::{Map, Value};

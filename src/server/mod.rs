@@ -74,7 +74,7 @@ impl Server {
 async fn keep_returning_pages() {
     loop {
         tokio::time::sleep(std::time::Duration::from_secs(20)).await;
-        crate::engine::lua::return_free_pages();
+        crate::system::pages::return_free_pages();
     }
 }
 

@@ -3,8 +3,8 @@
 use percent_encoding::{AsciiSet, utf8_percent_encode};
 use ring::digest::{SHA256, digest};
 
-use crate::engine::http::url::COMPONENT;
-use crate::value::hex;
+use crate::formats::hex;
+use crate::system::http::url::COMPONENT;
 
 const URL_PATH: &AsciiSet = &COMPONENT.remove(b'/');
 

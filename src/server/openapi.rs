@@ -2,8 +2,9 @@
 
 use super::response::{self, Response};
 use super::{Server, names};
+use crate::formats::json;
 use crate::runtime::Runtime;
-use crate::value::{Map, Value, json};
+use crate::value::{Map, Value};
 
 const FIXED: &str = include_str!("openapi.json");
 

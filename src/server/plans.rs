@@ -6,7 +6,7 @@ use super::Server;
 use super::request::{Request, malformed};
 use super::response::{self, Response};
 use crate::error::{ErrorKind, Result};
-use crate::node::decode_text;
+use crate::formats::decode_text;
 use crate::plan::executor::{DEFAULT_FORKS, Executor, Job, Location, MOST_FORKS, Site};
 use crate::plan::planner::{self, Planner};
 use crate::plan::{Credentials, Inventory, Plan, parse_document};

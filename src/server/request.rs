@@ -10,10 +10,11 @@ use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{Tape, json};
 use crate::limits::{Limits, describe_size};
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::value::{Map, Tape, Value, json};
+use crate::value::{Map, Value};
 
 /// A request, read whole.
 pub(super) struct Request<'a> {

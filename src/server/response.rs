@@ -27,7 +27,7 @@ pub(super) fn json_bytes(body: Vec<u8>) -> Response {
 
 pub(super) fn json(body: &Value) -> Response {
     let mut bytes = Vec::with_capacity(128);
-    crate::value::json::write(&mut bytes, body);
+    crate::formats::json::write(&mut bytes, body);
     json_bytes(bytes)
 }
 

@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::Server;
 use super::metrics::Trigger;
 use crate::error::{Error, Result};
+use crate::folder::Survey;
 use crate::runtime::{Call, Intent, Runtime, interval_of};
-use crate::store::Survey;
 use crate::value::Value;
 
 /// How often the folder is asked for changes, which must take effect within a second.

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::value::json;
+use crate::formats::json;
 
 const DATA: &str = r#"{"rows": [{"z": "b", "a": 2}, {"z": "a&", "a": 2}], "items": {"items": 1},
     "data": "shadowed", "tree": {"name": "r", "kids": [{"name": "s", "kids": []}]}}"#;

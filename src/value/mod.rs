@@ -9,20 +9,13 @@ macro_rules! map {
 
 #[cfg(test)]
 pub(crate) mod generate;
-mod hex;
-pub(crate) mod json;
 mod map;
-pub(crate) mod tape;
 
 use std::borrow::Cow;
 use std::fmt;
 
-pub(crate) use hex::hex;
 pub(crate) use map::Key;
 pub use map::Map;
-pub(crate) use tape::Tape;
-
-use crate::error::{ErrorKind, Result};
 
 /// JSON's values, with integers kept apart from floats.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -122,8 +115,8 @@ impl Value {
         }
     }
 
-    /// The sum of two numbers, which is an integer if both are. Anything else is `bad_request`.
-    pub(crate) fn plus(&self, other: &Self) -> Result<Self> {
+    /// The sum of two numbers, which is an integer if both are. Fails with what is wrong.
+    pub(crate) fn plus(&self, other: &Self) -> Result<Self, String> {
         let sum = match (self, other, self.as_float().zip(other.as_float())) {
             (Self::Int(left), Self::Int(right), _) => left.checked_add(*right).map(Self::Int),
             (_, _, Some((left, right))) => Some(left + right)
@@ -131,12 +124,10 @@ impl Value {
                 .map(Self::Float),
             _ => {
                 let message = format!("can't add {} to {}", other.describe(), self.describe());
-                return Err(ErrorKind::BadRequest.because(message));
+                return Err(message);
             }
         };
-        sum.ok_or_else(|| {
-            ErrorKind::BadRequest.because(format!("{self} + {other} is out of range"))
-        })
+        sum.ok_or_else(|| format!("{self} + {other} is out of range"))
     }
 
     /// About how many bytes of memory the value holds, for the limits on stores.

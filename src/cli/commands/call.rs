@@ -10,9 +10,9 @@ use crate::cli::input::{self, Assignment};
 use crate::cli::output::{self, Format};
 use crate::cli::remote::Remote;
 use crate::error::Result;
+use crate::formats::json;
 use crate::node::Parameter;
 use crate::runtime::{Call, Given, Shape};
-use crate::value::json;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {

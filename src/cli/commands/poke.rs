@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use crate::cli::arguments::wrong_usage;
 use crate::cli::{Settings, input, remote};
 use crate::error::{ErrorKind, Result};
+use crate::formats::json;
 use crate::node::{Operation, Parameter};
 use crate::runtime::{Author, Level, Poke, Write};
-use crate::value::json;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {

@@ -4,8 +4,9 @@ use super::expression::MOST_OPERATORS;
 use super::functions::{from_variable, to_variable};
 use super::*;
 use crate::error::ErrorKind;
+use crate::formats::json;
 use crate::middleware::invocation::example;
-use crate::value::{Map, generate, json};
+use crate::value::{Map, generate};
 
 /// Its keys are sorted, so that the crate's interpreter can be compared with ours.
 const DATA: &str =

@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::verify::disturbs;
 use super::{Edit, Operation};
 use crate::error::Result;
-use crate::node::encoding::count_lines;
+use crate::formats::lines::{count_lines, line_end, line_start, next_line};
+use crate::formats::splice;
+use crate::formats::splice::Splice;
 use crate::node::interpolation::escape;
-use crate::node::section::{line_end, line_start, next_line};
-use crate::node::splice::{self, Splice};
 use crate::node::{Fence, Node};
 
 impl Node {

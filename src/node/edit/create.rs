@@ -4,9 +4,11 @@ use super::body::check_source_is_expected;
 use super::verify::disturbs;
 use super::{Edit, Edited, Operation, refuse};
 use crate::error::Result;
-use crate::node::section::{Named, line_start, normalise, trim_blank_lines};
-use crate::node::splice::Splice;
-use crate::node::{FenceKind, Node, Step};
+use crate::formats::Step;
+use crate::formats::lines::line_start;
+use crate::formats::splice::Splice;
+use crate::node::section::{Named, normalise, trim_blank_lines};
+use crate::node::{FenceKind, Node};
 
 impl Node {
     /// Makes what `steps` name inside a section, if the edit may, and then edits it.

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use super::outcome::to_stored;
 use super::{Edit, Edited};
 use crate::error::Result;
+use crate::formats::splice::Splice;
+use crate::formats::yaml::{Action, Change};
+use crate::formats::{Step, yaml};
+use crate::node::Node;
 use crate::node::data::Parsed;
 use crate::node::section::Named;
-use crate::node::splice::Splice;
-use crate::node::yaml::{self, Action, Change};
-use crate::node::{Node, Step};
 use crate::value::{Map, Value};
 
 /// What holds a value.

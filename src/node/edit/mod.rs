@@ -13,8 +13,9 @@ pub(crate) use request::{Edit, Edited, Operation};
 
 use super::address::Root;
 use super::section::{Named, normalise};
-use super::{FenceKind, Node, Step};
+use super::{FenceKind, Node};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::Step;
 use crate::value::Value;
 use data::Source;
 use prose::Prose;

@@ -2,10 +2,11 @@
 
 use super::{Edit, Operation, refuse};
 use crate::error::{ErrorKind, Result};
+use crate::formats::yaml::{Action, Change};
+use crate::formats::{Step, decode_text, descend};
+use crate::node::Parameter;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
 use crate::node::parameters::{misfit, read_like, read_number};
-use crate::node::yaml::{Action, Change};
-use crate::node::{Parameter, Step, decode_text, descend};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
@@ -49,7 +50,8 @@ impl Edit {
                 } else {
                     &*slot
                 };
-                *slot = start.plus(&self.amount()?)?;
+                let sum = start.plus(&self.amount()?);
+                *slot = sum.map_err(|why| ErrorKind::BadRequest.because(why))?;
                 outcome.sum = Some(slot.clone());
             }
             (_, Value::Null) => *slot = vec![stored(self.typed_freely())?].into(),

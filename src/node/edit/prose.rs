@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::{Edit, Operation, refuse};
 use crate::error::Result;
+use crate::formats::lines::line_end;
+use crate::formats::splice::Splice;
 use crate::node::interpolation::{Mark, marks};
-use crate::node::section::{Section, line_end, trim_blank_lines};
-use crate::node::splice::Splice;
+use crate::node::section::{Section, trim_blank_lines};
 use crate::node::{Node, Parameter, Piece};
 use crate::value::Value;
 

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::refuse;
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::splice;
+use crate::formats::splice::Splice;
 use crate::limits::describe_size;
 use crate::node::Node;
-use crate::node::splice::{self, Splice};
 
 pub(super) fn disturbs() -> Error {
     refuse("the change would alter how the rest of the document is read")

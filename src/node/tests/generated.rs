@@ -50,7 +50,7 @@ fn body() -> impl Strategy<Value = (&'static str, String)> {
     });
     prop_oneof![
         4 => (Just("yaml"), by_hand),
-        1 => generate::value().prop_map(|value| ("yaml", crate::node::yaml::to_string(&value))),
+        1 => generate::value().prop_map(|value| ("yaml", crate::formats::yaml::to_string(&value))),
         1 => generate::value().prop_map(|value| ("json", format!("{value:#}\n"))),
         1 => generate::value().prop_map(|value| ("json", format!("{value}\n"))),
     ]

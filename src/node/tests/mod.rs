@@ -9,7 +9,9 @@ mod yaml;
 
 use super::*;
 use crate::error::ErrorKind;
-use crate::value::{Value, json};
+use crate::formats::json;
+use crate::formats::{Step, decode_text, descend};
+use crate::value::Value;
 
 fn node(text: &str) -> Node {
     Node::parse("n", text.as_bytes(), &Limits::default()).unwrap()

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::node::yaml::{parse, to_string};
+use crate::formats::yaml::{parse, to_string};
 use crate::value::generate;
 
 fn read(text: &str) -> Result<Value> {

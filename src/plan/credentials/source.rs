@@ -8,11 +8,11 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::engine::process::{exit_code, last_words};
 use crate::error::Result;
+use crate::formats::decode_text;
 use crate::limits::describe_size;
-use crate::node::decode_text;
 use crate::plan::fields::{Fields, refuse};
+use crate::system::process::{exit_code, last_words};
 use crate::value::Value;
 
 /// Room for a long chain of certificates.

@@ -14,9 +14,10 @@ use parking_lot::Mutex;
 
 use super::{Job, Outcome, Status};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
 use crate::plan::document::Step;
 use crate::plan::fields::refuse;
-use crate::value::{Map, Value, json};
+use crate::value::{Map, Value};
 
 const VERSION: i64 = 1;
 

@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use super::{Job, Outcome, Site};
-use crate::engine::Context;
+use crate::engines::Context;
 use crate::error::{ErrorKind, Result};
+use crate::formats::json;
 use crate::node::Parameter;
 use crate::plan::fields::refuse;
 use crate::runtime::{Call, Given, Intent, Shape};
-use crate::value::{Key, Map, Value, json};
+use crate::value::{Key, Map, Value};
 
 /// A call as a job's inputs. Text stays text, to be typed where the node runs.
 pub(in crate::plan) fn call_as_inputs(target: &str, params: Given) -> Map {

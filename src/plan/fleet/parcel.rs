@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::broker::Broker;
 use super::record::encode;
 use crate::error::Result;
+use crate::formats::json;
 use crate::plan::random_name;
-use crate::value::{Value, json};
+use crate::value::Value;
 
 pub(super) const STREAM: &str = "MOONFENCE_PARTS";
 pub(super) const PREFIX: &str = "moonfence.part";

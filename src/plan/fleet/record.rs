@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::broker::Broker;
 use super::parcel::Parcel;
 use crate::error::Result;
-use crate::value::json;
+use crate::formats::json;
 
 pub(super) const STREAM: &str = "MOONFENCE_RECORDS";
 pub(super) const PREFIX: &str = "moonfence.record";

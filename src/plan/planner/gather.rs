@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, ErrorKind};
+use crate::folder::{NodeRef, Store};
 use crate::node::Language;
 use crate::node::code::{Script, Usage};
 use crate::plan::fields::{Fields, Problems};
 use crate::plan::texts::{ByName, Texts};
-use crate::store::{NodeRef, Store};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Name {

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 
 use crate::error::{ErrorKind, Result};
+use crate::folder::{NodeRef, Store};
 use crate::plan::fields::{Fields, listed, one_or_many, refuse};
 use crate::runtime::Runtime;
-use crate::store::{NodeRef, Store};
 use crate::value::Value;
 
 const CRITERIA: [&str; 3] = ["platform", "category", "tags"];

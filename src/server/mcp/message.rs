@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
+use crate::formats::json;
 use crate::limits::{Limits, describe_size};
-use crate::value::{Map, Value, json};
+use crate::value::{Map, Value};
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;

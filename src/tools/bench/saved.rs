@@ -6,9 +6,9 @@ use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 
 use crate::error::{ErrorKind, Result};
+use crate::formats::hex;
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::value::hex;
 
 /// What two runs must share for their rates to be comparable.
 #[derive(Deserialize)]

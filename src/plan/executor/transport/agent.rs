@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use super::Attempt;
-use crate::engine::Context;
-use crate::engine::http::{Client, Reply, Request};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
 use crate::plan::connection::Connection;
 use crate::plan::execution::Execution;
 use crate::plan::executor::{Job, Outcome, Status};
 use crate::plan::inventory::{Host, PATH_KEYS};
-use crate::value::{Value, json};
+use crate::system::http::{Client, Reply, Request};
+use crate::value::{Map, Value};
 
 const DEFAULT_PORT: i64 = 7778;
 const GREETING_TIME: Duration = Duration::from_secs(10);
@@ -21,12 +21,10 @@ const GRACE: Duration = Duration::from_secs(60);
 pub(super) async fn run(client: &Client, attempt: &Attempt<'_>) -> Result<Outcome> {
     let host = attempt.host()?;
     let base = base_url(host);
-    let context = Context {
-        target: host.to_target(),
-        ..Context::default()
+    let target = host.to_target();
+    let request = |method, path| {
+        Request::new(method, format!("{base}{path}")).on_behalf_of(&Map::new(), &target)
     };
-    let request =
-        |method, path| Request::new(method, format!("{base}{path}")).on_behalf_of(&context);
     let unanswered = |status: Status, what: &str, error: Error| {
         let error = error.with_kind(ErrorKind::Unavailable);
         status.because(error.context(format_args!("{what} the agent on `{}`", host.name)))

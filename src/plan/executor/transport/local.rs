@@ -1,7 +1,7 @@
 //! `local`, `http`, `https` and `database`: the fence runs here, and reaches its target itself.
 
 use super::{Attempt, MORE_TIME};
-use crate::engine::Context;
+use crate::engines::Context;
 use crate::error::{ErrorKind, Result};
 use crate::node::{FenceKind, Language, Parameter};
 use crate::plan::executor::Outcome;

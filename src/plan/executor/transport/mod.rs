@@ -12,13 +12,14 @@ pub(crate) use openssh::answer_ssh_prompt;
 
 use super::site::Bench;
 use super::{Job, Outcome};
-use crate::engine::{Code, Permissions, http, shell};
+use crate::engines::{Code, shell};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::node::{Fence, Node, Parameter};
 use crate::plan::connection::Connection;
 use crate::plan::fields::refuse;
 use crate::plan::inventory::Host;
+use crate::system::{Permissions, http};
 use crate::value::{Map, Value};
 use openssh::OpenSsh;
 

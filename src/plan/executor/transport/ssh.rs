@@ -2,7 +2,8 @@
 
 use super::Attempt;
 use super::openssh::{OpenSsh, Script};
-use crate::engine::shell::{self, quote};
+use crate::engines::shell;
+use crate::engines::shell::quote;
 use crate::error::Result;
 use crate::plan::executor::Outcome;
 use crate::plan::random_name;

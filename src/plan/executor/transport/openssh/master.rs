@@ -10,8 +10,8 @@ use tokio::time::{sleep, timeout};
 use super::diagnosis::diagnose;
 use super::login::Login;
 use super::scratch::{Private, Scratch};
-use crate::engine::process::ProcessGroup;
 use crate::error::{Error, ErrorKind, Result};
+use crate::system::process::ProcessGroup;
 
 /// For the whole login. ssh's own `ConnectTimeout` covers only its first part.
 const LOGIN_TIME: Duration = Duration::from_secs(60);

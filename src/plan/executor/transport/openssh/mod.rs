@@ -17,7 +17,7 @@ pub(crate) use login::answer_ssh_prompt;
 pub(super) use session::Script;
 
 use super::Attempt;
-use crate::engine::shell;
+use crate::engines::shell;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::executor::{Outcome, Status};
 use login::Login;

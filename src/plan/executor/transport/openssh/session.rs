@@ -13,10 +13,10 @@ use tokio::time::timeout;
 
 use super::login::set;
 use super::master::no_ssh;
-use crate::engine::process::{Pipes, ProcessGroup, exit_code, last_words};
-use crate::engine::shell::{Finished, too_much_output};
+use crate::engines::shell::{Finished, too_much_output};
 use crate::error::Result;
 use crate::plan::executor::transport::Attempt;
+use crate::system::process::{Pipes, ProcessGroup, exit_code, last_words};
 
 /// For the login shell and the fence's own to start, which doesn't count as the fence's time.
 const STARTING_TIME: Duration = Duration::from_secs(60);

@@ -1,0 +1,92 @@
+//! Runs an `http:` fence.
+
+use hyper::StatusCode;
+use serde::de::IgnoredAny;
+
+use super::Job;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
+use crate::system::http::url::Url;
+use crate::system::http::{Client, Reply, Request};
+use crate::value::Value;
+
+const METHODS: [&str; 7] = ["get", "head", "post", "put", "patch", "delete", "options"];
+
+/// What an `http:` fence gives.
+#[derive(Debug)]
+pub(crate) struct Fetched {
+    /// The body: JSON parsed, else text.
+    pub data: Value,
+    pub content_type: Option<String>,
+}
+
+/// Sends the request that the fence's body, already substituted, describes. Errors have no place.
+pub(crate) async fn run_fence(
+    client: &Client,
+    method: &str,
+    body: &Value,
+    job: &Job<'_>,
+) -> Result<Fetched> {
+    let request =
+        describe(method, body)?.on_behalf_of(&job.context.credentials, &job.context.target);
+    let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
+    let reply = client.send(request, job.deadline).await?;
+    if reply.status >= 400 {
+        return Err(refusal(&asked, &reply));
+    }
+    let content_type = reply.header("content-type").map(String::from);
+    let data = reply
+        .text()
+        .and_then(|text| interpret(text, content_type.as_deref(), client.nesting))
+        .map_err(|error| error.context(asked))?;
+    Ok(Fetched { data, content_type })
+}
+
+fn describe(method: &str, body: &Value) -> Result<Request> {
+    if !METHODS.contains(&method.to_ascii_lowercase().as_str()) {
+        let error = ErrorKind::BadNode.because(format!("`{method}` is not an HTTP method"));
+        return Err(error.suggest(method, METHODS));
+    }
+    let (Some(options), Some(Value::String(url))) = (body.as_map(), body.get("url")) else {
+        return Err(ErrorKind::BadNode
+            .because("an `http:` fence needs a `url`")
+            .with_hint("its body is YAML, such as `url: https://example.com/`"));
+    };
+    Request::new(method, url).with_options(options.iter().filter(|(name, _)| *name != "url"))
+}
+
+/// The start of the body usually says why. It is cut after a whole word, because part of an echoed
+/// secret would escape masking.
+fn refusal(asked: &str, reply: &Reply) -> Error {
+    let status = StatusCode::from_u16(reply.status).ok();
+    let reason = status.and_then(|status| status.canonical_reason());
+    let mut message = format!("{asked} answered {}", reply.status);
+    if let Some(reason) = reason {
+        message = format!("{message} {reason}");
+    }
+    let text = reply.text().unwrap_or_default();
+    let text = text.trim();
+    let excerpt = match text.char_indices().nth(300) {
+        Some((end, _)) => text[..end].rsplit_once([' ', '\n', '"']).unzip().0,
+        None => Some(text),
+    };
+    if let Some(excerpt) = excerpt.filter(|excerpt| !excerpt.is_empty()) {
+        message = format!("{message}: {excerpt}");
+    }
+    ErrorKind::FenceError.because(message)
+}
+
+/// Many servers send JSON under another content type, so a map or a list is parsed under any.
+fn interpret(text: String, content_type: Option<&str>, nesting: usize) -> Result<Value> {
+    let declared = content_type.is_some_and(|name| name.to_ascii_lowercase().contains("json"));
+    if !declared && !text.trim_start().starts_with(['{', '[']) {
+        return Ok(text.into());
+    }
+    match json::parse(text.as_bytes(), nesting) {
+        Err(_) if serde_json::from_str::<IgnoredAny>(&text).is_err() => Ok(text.into()),
+        Err(error) if error.kind() == ErrorKind::BadRequest => {
+            Err(error.with_kind(ErrorKind::BadResult))
+        }
+        parsed => parsed,
+    }
+}

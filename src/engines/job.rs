@@ -1,0 +1,119 @@
+//! What an engine is given, what it may ask for, and what it gives back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::future::BoxFuture;
+
+use super::Logs;
+use crate::error::Result;
+use crate::formats::{Tape, json};
+use crate::node::Module;
+use crate::value::{Map, Value};
+
+/// The source of one fence.
+#[derive(Clone, Copy)]
+pub(crate) struct Code<'a> {
+    /// Equal for equal slug, text and first line: the key under which compiled code is kept.
+    pub id: u64,
+    pub slug: &'a str,
+    /// With LF line ends, and without a list item's indentation.
+    pub text: &'a str,
+    /// The line of the markdown file on which the text starts, from 1.
+    pub first_line: usize,
+}
+
+/// The parts of a fence's `context` that its caller supplies. Each is empty unless it applies.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Context {
+    pub credentials: Map,
+    pub target: Map,
+    pub request: Map,
+}
+
+impl Context {
+    pub fn is_empty(&self) -> bool {
+        self.credentials.is_empty() && self.target.is_empty() && self.request.is_empty()
+    }
+}
+
+/// One run of one fence.
+///
+/// The engine keeps the deadline itself, and its errors carry their place ([`Error::at`]). Its
+/// future may be dropped at any await; the fence must then stop.
+pub(crate) struct Job<'a> {
+    pub code: Code<'a>,
+    /// The call's registers.
+    pub config: &'a Map,
+    /// The JSON map that holds the caller's lists and maps, if those are still empty in `config`.
+    /// Only an engine that builds its own values from it is given one.
+    pub unbuilt: Option<&'a Tape<'a>>,
+    pub context: &'a Context,
+    /// The name of the rendering level: `context.mode`.
+    pub mode: &'static str,
+    pub deadline: Instant,
+    /// Whether a code fence is waiting for this one, which then may neither queue nor be `busy`.
+    pub nested: bool,
+    pub form: Form,
+    pub logs: &'a Logs,
+    pub host: &'a dyn Host,
+}
+
+/// The form in which the caller would like the result. An engine may give either.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    Tree,
+    /// The result goes straight out, so a tree would be built only to be written and dropped.
+    Json,
+}
+
+/// A fence's result.
+#[derive(Debug, Clone)]
+pub(crate) enum Output {
+    Tree(Value),
+    /// Compact JSON that keeps the contract's rules, datetimes being ISO 8601 strings already.
+    Json(Vec<u8>),
+}
+
+impl Output {
+    pub fn into_value(self) -> Result<Value> {
+        match self {
+            Self::Tree(value) => Ok(value),
+            // The engine has checked the nesting.
+            Self::Json(bytes) => json::parse(&bytes, usize::MAX),
+        }
+    }
+}
+
+/// What a running fence can ask of the runtime. Addresses are `slug:path`, or `:path` for the
+/// fence's own node; an engine joins a slug and a path that were given apart.
+#[derive(Debug)]
+pub(crate) enum Request {
+    Peek {
+        address: String,
+    },
+    /// `options` may hold `op`, `create` and `if_value`. Answered by an increment's sum, else null.
+    Poke {
+        address: String,
+        value: Value,
+        options: Map,
+    },
+    /// Answered by the call's `data`.
+    Call {
+        target: String,
+        params: Map,
+    },
+    /// Answered by the sorted slugs.
+    ListNodes,
+    NodeExists {
+        slug: String,
+    },
+}
+
+/// The way from an engine back up to the runtime.
+pub(crate) trait Host: Sync {
+    fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>>;
+
+    /// A Lua module, named as `require` names it.
+    fn module(&self, name: &str) -> Result<Arc<Module>>;
+}

@@ -1,0 +1,182 @@
+//! Turns the ways in which a fence ends badly into errors at the markdown's own lines.
+
+use super::scope::Scope;
+use super::vm::{Index, Kind, Next, Shape, Slot, Stack, Stop, Stopped, Watch};
+use crate::engines::Code;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{Limits, describe_size};
+
+/// The file name of the runtime's own Lua, whose positions are taken out of messages.
+pub(super) const OWN_CODE: &str = "[moonfence]";
+/// Lua cuts a file's name off at 60 bytes.
+const LONGEST_SLUG: usize = 56;
+const LONGEST_MESSAGE: usize = 16 * 1024;
+
+/// What Lua's messages call a node's file.
+pub(super) fn file_name(slug: &str) -> String {
+    let start = slug.ceil_char_boundary(slug.len().saturating_sub(LONGEST_SLUG));
+    format!("{}.md", &slug[start..])
+}
+
+pub(super) fn place(error: Error, slug: &str, line: Option<usize>) -> Error {
+    match line {
+        Some(line) => error.at(slug, line),
+        None => error.in_node(slug),
+    }
+}
+
+/// A stand-in, which [`check_stop`] overrules before anyone sees it.
+impl From<Stopped> for Error {
+    fn from(_: Stopped) -> Self {
+        ErrorKind::Limit.because("the call was stopped")
+    }
+}
+
+pub(super) fn check_stop(watch: &Watch, slug: &str, limits: &Limits) -> Result<()> {
+    let error = match watch.stop() {
+        None => return Ok(()),
+        Some(Stop::Time) => Error::timed_out(),
+        Some(Stop::Memory) => {
+            let limit = describe_size(limits.lua_memory);
+            ErrorKind::Limit
+                .because(format!(
+                    "the fence needed more than {limit} of memory and was stopped"
+                ))
+                .with_hint("allow more with --memory")
+        }
+    };
+    Err(place(error, slug, watch.stop_line()))
+}
+
+/// Reads `slug.md:12: text`. An error that was raised again has several positions, the first
+/// raising's last.
+pub(super) fn from_message(kind: ErrorKind, message: &[u8], slug: &str) -> Error {
+    let message = String::from_utf8_lossy(&message[..message.len().min(LONGEST_MESSAGE)]);
+    let file = file_name(slug);
+    let (mut text, mut line) = (&*message, None);
+    loop {
+        if let Some((number, rest)) = strip_position(text, &file) {
+            (text, line) = (rest, Some(number));
+        } else if let Some((_, rest)) = strip_position(text, OWN_CODE) {
+            text = rest;
+        } else {
+            return place(kind.because(text), slug, line);
+        }
+    }
+}
+
+fn strip_position<'t>(text: &'t str, file: &str) -> Option<(usize, &'t str)> {
+    let (line, rest) = text
+        .strip_prefix(file)?
+        .strip_prefix(':')?
+        .split_once(": ")?;
+    Some((line.parse().ok()?, rest))
+}
+
+/// The message handler around a fence, which runs while the stack still shows the line.
+pub(super) fn handle(stack: &mut Stack) -> Next {
+    if let Some(scope) = stack.scope()
+        && stack.watch.check().is_ok()
+    {
+        let mut error = describe(stack, scope, stack.argument(1));
+        if let Some(line) = stack.line()
+            && error.slug() == Some(scope.job.code.slug)
+        {
+            error = error.on_line(line);
+        }
+        scope.failure.set(Some(error));
+    }
+    stack.push_copy(stack.argument(1));
+    Next::Return(1)
+}
+
+/// The error that ended the fence, whose value is on top.
+pub(super) fn uncaught(stack: &mut Stack, scope: &Scope) -> Error {
+    scope.failure.take().unwrap_or_else(|| {
+        let message = stack.bytes(stack.top()).unwrap_or(b"the fence failed");
+        from_message(ErrorKind::FenceError, message, scope.job.code.slug)
+    })
+}
+
+fn describe(stack: &mut Stack, scope: &Scope, raised: Index) -> Error {
+    let slug = scope.job.code.slug;
+    let from_text = |text: &[u8]| from_message(ErrorKind::FenceError, text, slug);
+    if stack.kind(raised) == Kind::Table && !has_own_text(stack, raised) {
+        let Ok(value) = stack.read_value(raised, "error", &scope.services.limits) else {
+            return from_text(b"a table was raised as an error");
+        };
+        let is_ours = stack.shape(raised) == Some(Shape::Error);
+        return match value.as_map().filter(|_| is_ours).and_then(Error::from_map) {
+            Some(error) => error.in_node(slug),
+            None => from_text(value.get("message").unwrap_or(&value).to_text().as_bytes()),
+        };
+    }
+    stack.push_slot(Slot::ToString);
+    stack.push_copy(raised);
+    let text = stack.call(1).ok().and_then(|text| stack.bytes(text));
+    from_text(text.unwrap_or(b"an error was raised whose `__tostring` failed"))
+}
+
+fn has_own_text(stack: &mut Stack, table: Index) -> bool {
+    stack.shape(table) != Some(Shape::Error)
+        && stack.push_metatable(table).is_some_and(|metatable| {
+            let method = stack.push_field(metatable, "__tostring");
+            stack.kind(method) != Kind::Nil
+        })
+}
+
+pub(super) fn no_result(code: Code, returned: bool, printed: bool) -> Error {
+    let error = ErrorKind::NoResult.because("the fence ended without assigning `result`");
+    if let Some(line) = lines_where(code, declares_result).next() {
+        let hint = "`local result` hides the global: take out `local`";
+        return error.with_hint(hint).at(code.slug, line);
+    }
+    if returned {
+        return error.with_hint("a top-level `return` gives nothing back: write `result = …`");
+    }
+    if let Some(line) = lines_where(code, assigns_result).next() {
+        let hint = "this assignment didn't run, or gave nil: for no value, write `result = null`";
+        return error.with_hint(hint).at(code.slug, line);
+    }
+    if printed {
+        return error.with_hint("`print` only writes to the logs: write `result = …`");
+    }
+    error.with_hint("write `result = …`")
+}
+
+/// Gives a result that can't leave the line of its assignment, if there is only one.
+pub(super) fn in_result(error: Error, code: Code) -> Error {
+    let mut lines = lines_where(code, assigns_result);
+    place(
+        error,
+        code.slug,
+        lines.next().filter(|_| lines.next().is_none()),
+    )
+}
+
+/// The lines of the markdown file whose code, without any comment, passes a test.
+fn lines_where(code: Code, test: fn(&str) -> bool) -> impl Iterator<Item = usize> {
+    (code.first_line..)
+        .zip(code.text.lines())
+        .filter(move |(_, line)| test(line.split("--").next().unwrap_or(line)))
+        .map(|(number, _)| number)
+}
+
+fn declares_result(line: &str) -> bool {
+    line.split("local ").skip(1).any(|declaration| {
+        let names = declaration.split(['=', ';']).next().unwrap_or_default();
+        let mut names = names
+            .split(',')
+            .filter_map(|name| name.split_whitespace().next());
+        names.any(|name| name == "result")
+    })
+}
+
+fn assigns_result(line: &str) -> bool {
+    line.match_indices("result").any(|(at, name)| {
+        let after = line[at + name.len()..].trim_start();
+        let starts_a_word =
+            !line[..at].ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c));
+        starts_a_word && after.starts_with('=') && !after.starts_with("==")
+    })
+}

@@ -1,0 +1,115 @@
+//! What a library function was called with.
+
+use std::time::Duration;
+
+use crate::engines::lua::scope::Scope;
+use crate::engines::lua::vm::{Index, Kind, NULL, Stack};
+use crate::engines::{Job, Services};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::duration_from_seconds;
+use crate::value::{Map, Value};
+
+/// Work on a string this long can outlast a time slice.
+const LONG: usize = 512 * 1024;
+
+/// Positions count from 1. A wrong argument is a `fence_error` that names the function.
+pub(super) struct Arguments<'s, 'a> {
+    pub(super) stack: &'s mut Stack<'a>,
+    pub(super) scope: &'a Scope<'a>,
+    /// The library's name, unless its functions are globals, and the function's.
+    pub(super) name: (Option<&'a str>, &'a str),
+}
+
+impl<'a> Arguments<'_, 'a> {
+    pub fn job(&self) -> &'a Job<'a> {
+        self.scope.job
+    }
+
+    pub fn services(&self) -> &'a Services {
+        self.scope.services
+    }
+
+    pub fn count(&self) -> Index {
+        self.stack.argument_count()
+    }
+
+    /// Whether the argument is there, and neither nil nor null.
+    pub fn is_given(&self, position: Index) -> bool {
+        match self.stack.kind(position) {
+            Kind::Nil => false,
+            Kind::Token => self.stack.address(position) != NULL,
+            _ => true,
+        }
+    }
+
+    /// A string, or a number as a string.
+    pub fn bytes(&self, position: Index) -> Result<&'a [u8]> {
+        let bytes = self.stack.argument_bytes(position);
+        let bytes = bytes.ok_or_else(|| self.expected(position, "string"))?;
+        if bytes.len() >= LONG {
+            self.stack.watch.make_way();
+        }
+        Ok(bytes)
+    }
+
+    pub fn text(&self, position: Index) -> Result<&'a str> {
+        str::from_utf8(self.bytes(position)?).map_err(|_| self.bad(position, "not UTF-8 text"))
+    }
+
+    pub fn number(&self, position: Index) -> Result<f64> {
+        let number = self.stack.number(position);
+        number.ok_or_else(|| self.expected(position, "number"))
+    }
+
+    pub fn seconds(&self, position: Index) -> Result<Duration> {
+        duration_from_seconds(self.number(position)?)
+            .ok_or_else(|| self.bad(position, "seconds must be 0 or more"))
+    }
+
+    /// Any data, by the rules for a result; nil is null. A `bad_result` calls it `name`.
+    pub fn value(&mut self, position: Index, name: &str) -> Result<Value> {
+        self.stack
+            .read_value(position, name, &self.scope.services.limits)
+    }
+
+    /// The same as compact JSON.
+    pub fn json(&mut self, position: Index, name: &str) -> Result<Vec<u8>> {
+        self.stack
+            .read_json(position, name, &self.scope.services.limits)
+    }
+
+    /// A table of names and values, which may be empty or left out.
+    pub fn map(&mut self, position: Index, name: &str) -> Result<Map> {
+        match self.value(position, name)? {
+            Value::Map(map) => Ok(map),
+            Value::Null => Ok(Map::new()),
+            Value::List(items) if items.is_empty() => Ok(Map::new()),
+            other => Err(self.bad(
+                position,
+                &format!("a map expected, got {}", other.describe()),
+            )),
+        }
+    }
+
+    /// Stops the call, past catching, unless its memory limit has room for this much.
+    pub fn afford(&self, bytes: usize) -> Result<()> {
+        Ok(self.stack.watch.afford(bytes)?)
+    }
+
+    pub fn bad(&self, position: Index, why: &str) -> Error {
+        let name = self.full_name();
+        ErrorKind::FenceError.because(format!("bad argument #{position} to '{name}' ({why})"))
+    }
+
+    pub(super) fn full_name(&self) -> String {
+        match self.name {
+            (Some(library), function) => format!("{library}.{function}"),
+            (None, function) => function.to_owned(),
+        }
+    }
+
+    fn expected(&self, position: Index, wanted: &str) -> Error {
+        let found = self.stack.kind(position).name();
+        self.bad(position, &format!("{wanted} expected, got {found}"))
+    }
+}

@@ -1,0 +1,54 @@
+//! `crypto`: hashes and signatures, as hex.
+
+use std::hint::black_box;
+
+use ::hmac::{Hmac, KeyInit, Mac};
+use ring::{digest, hmac};
+use sha1::Sha1;
+
+use super::{Arguments, Functions, Reply};
+use crate::error::{ErrorKind, Result};
+use crate::formats::hex;
+
+pub(super) const FUNCTIONS: Functions = &[("sha256", sha256), ("hmac", sign), ("equal", equal)];
+
+fn sha256(arguments: &mut Arguments) -> Result<Reply> {
+    let hash = digest::digest(&digest::SHA256, arguments.bytes(1)?);
+    Ok(Reply::Bytes(hex(hash.as_ref()).into()))
+}
+
+fn sign(arguments: &mut Arguments) -> Result<Reply> {
+    let name = arguments.text(1)?.to_ascii_lowercase().replace('-', "");
+    let algorithm = match name.as_str() {
+        "sha1" => return sign_with_sha1(arguments.bytes(2)?, arguments.bytes(3)?),
+        "sha256" => hmac::HMAC_SHA256,
+        "sha384" => hmac::HMAC_SHA384,
+        "sha512" => hmac::HMAC_SHA512,
+        _ => return Err(arguments.bad(1, "the hashes are sha1, sha256, sha384 and sha512")),
+    };
+    let key = hmac::Key::new(algorithm, arguments.bytes(2)?);
+    let tag = hmac::sign(&key, arguments.bytes(3)?);
+    Ok(Reply::Bytes(hex(tag.as_ref()).into()))
+}
+
+/// Many webhooks are still signed so, and ring's SHA-1 is a tenth as fast.
+fn sign_with_sha1(key: &[u8], message: &[u8]) -> Result<Reply> {
+    let signer = Hmac::<Sha1>::new_from_slice(key);
+    let signer = signer.map_err(|why| ErrorKind::FenceError.because(why.to_string()))?;
+    let tag = signer.chain_update(message).finalize().into_bytes();
+    Ok(Reply::Bytes(hex(&tag).into()))
+}
+
+/// A missing signature equals nothing, not even another missing one.
+fn equal(arguments: &mut Arguments) -> Result<Reply> {
+    if !arguments.is_given(1) || !arguments.is_given(2) {
+        return Ok(Reply::value(false));
+    }
+    let (left, right) = (arguments.bytes(1)?, arguments.bytes(2)?);
+    // `black_box` keeps the optimiser from stopping at the first difference.
+    let pairs = left.iter().zip(right);
+    let difference = pairs.fold(0, |so_far, (left, right)| {
+        black_box(so_far | (left ^ right))
+    });
+    Ok(Reply::value(left.len() == right.len() && difference == 0))
+}

@@ -1,0 +1,150 @@
+//! Carries calls from Lua to library functions, and their replies and errors back.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::{Arguments, LIBRARIES, Reply};
+use crate::engines::lua::vm::{Index, Next, Slot, Stack};
+use crate::engines::lua::{LuaFunction, failure};
+use crate::error::{ErrorKind, Result};
+use crate::value::Value;
+
+/// Pushes the names of the libraries that are globals, as a set.
+pub(crate) fn push_global_names(stack: &mut Stack) -> Index {
+    let names = stack.push_table(0, LIBRARIES.len());
+    for library in LIBRARIES.iter().filter(|library| library.is_global) {
+        stack.set_field(names, library.name, |stack| stack.push_boolean(true));
+    }
+    names
+}
+
+/// Pushes a table of the embedder's functions.
+pub(crate) fn push_embedded(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Index {
+    let table = stack.push_table(0, functions.len());
+    for (number, (name, _)) in (0..).zip(functions) {
+        stack.set_field(table, name, |stack| {
+            stack.push_integer(number);
+            stack.push_function(call_embedded, 1)
+        });
+    }
+    table
+}
+
+/// From a library's name to a table of its Rust functions, and its Lua file, compiled.
+pub(crate) fn open(stack: &mut Stack) -> Next {
+    let name = stack.argument_bytes(1);
+    let mut numbered = (0..).zip(LIBRARIES);
+    let Some((number, library)) = numbered.find(|(_, it)| Some(it.name.as_bytes()) == name) else {
+        return stack.raise("no such library");
+    };
+    let table = stack.push_table(0, library.functions.len());
+    for (position, (name, _)) in (0..).zip(library.functions) {
+        stack.set_field(table, name, |stack| {
+            stack.push_integer(number);
+            stack.push_integer(position);
+            stack.push_function(call_function, 2)
+        });
+    }
+    let Some(source) = library.source else {
+        return Next::Return(1);
+    };
+    let file = format!("={}", failure::OWN_CODE);
+    (stack.compile(source.as_bytes(), file.as_bytes())).map_or(Next::Raise, |_| Next::Return(2))
+}
+
+fn upvalue(stack: &mut Stack, position: u8) -> usize {
+    let at = stack.push_upvalue(position);
+    let number = stack.integer(at).unwrap_or_default();
+    stack.pop();
+    number as usize
+}
+
+fn call_function(stack: &mut Stack) -> Next {
+    let Some(scope) = stack.scope() else {
+        return Next::Return(0);
+    };
+    let library = &LIBRARIES[upvalue(stack, 1)];
+    let (name, function) = library.functions[upvalue(stack, 2)];
+    let name = (library.is_global.then_some(library.name), name);
+    let mut arguments = Arguments { stack, scope, name };
+    match function(&mut arguments) {
+        Ok(Reply::Later(_)) if !arguments.stack.can_suspend() => {
+            let name = arguments.full_name();
+            let error = ErrorKind::FenceError
+                .because(format!(
+                    "`{name}` has to wait, which it can't do in a callback from C, \
+                     such as a sort comparator, a `gsub` function or `__tostring`"
+                ))
+                .with_hint("get the values first, and use them in the callback");
+            deliver(stack, Err(error))
+        }
+        reply => deliver(stack, reply),
+    }
+}
+
+fn call_embedded(stack: &mut Stack) -> Next {
+    let Some(scope) = stack.scope() else {
+        return Next::Return(0);
+    };
+    let (name, function) = &scope.functions[upvalue(stack, 1)];
+    let mut arguments = Arguments {
+        stack,
+        scope,
+        name: (None, name),
+    };
+    let mut held = 0;
+    let values = (1..=arguments.count()).map(|position| {
+        let value = arguments.value(position, "argument")?;
+        held += value.footprint();
+        arguments.afford(held).map(|()| value)
+    });
+    let reply = values.collect::<Result<_>>().and_then(|values| {
+        catch_unwind(AssertUnwindSafe(|| function(values)))
+            .unwrap_or_else(|_| Err(ErrorKind::FenceError.because(format!("`{name}` panicked"))))
+    });
+    deliver(stack, reply.map(Reply::Value))
+}
+
+fn deliver_answer(stack: &mut Stack) -> Next {
+    let answer = stack.scope().and_then(|scope| scope.answer.take());
+    answer.map_or(Next::Return(0), |answer| deliver(stack, answer))
+}
+
+fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
+    let Some(scope) = stack.scope() else {
+        return Next::Return(0);
+    };
+    let base = stack.argument_count();
+    let pushed = match reply {
+        Ok(Reply::Later(wait)) => {
+            scope.wait.set(Some((wait, stack.line())));
+            return Next::Suspend(deliver_answer);
+        }
+        reply => reply.and_then(|reply| push_reply(stack, reply)),
+    };
+    let Err(error) = pushed else {
+        return Next::Return(stack.top() - base);
+    };
+    stack.truncate(base);
+    let error = failure::place(error, scope.job.code.slug, stack.line());
+    match stack.push_error(&error) {
+        Ok(_) => Next::Raise,
+        Err(_) => stack.raise(error.message()),
+    }
+}
+
+fn push_reply(stack: &mut Stack, reply: Reply) -> Result<()> {
+    match reply {
+        Reply::Value(Value::Null) => {
+            let nil = stack.push_nil();
+            stack.push_slot(Slot::ExpectNil);
+            // It fails only if the call is stopped or the stack is full, which the fence will find.
+            let _ = stack.call(0);
+            stack.truncate(nil);
+        }
+        Reply::Value(value) => drop(stack.push_value(&value)?),
+        Reply::Bytes(bytes) => drop(stack.push_bytes(bytes)),
+        Reply::Pushed | Reply::Later(_) => {}
+        Reply::Http(reply) => super::http::push_reply(stack, &reply)?,
+    }
+    Ok(())
+}

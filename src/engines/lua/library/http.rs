@@ -1,0 +1,66 @@
+//! The Rust part of `http`; `lua-stdlib/http.lua` describes it.
+
+use std::time::Duration;
+
+use super::{Arguments, Functions, Reply};
+use crate::engines::lua::vm::Stack;
+use crate::error::Result;
+use crate::system::http;
+use crate::system::http::Request;
+
+pub(super) const FUNCTIONS: Functions = &[
+    ("get", |arguments| send("GET", arguments)),
+    ("head", |arguments| send("HEAD", arguments)),
+    ("post", |arguments| send("POST", arguments)),
+    ("put", |arguments| send("PUT", arguments)),
+    ("patch", |arguments| send("PATCH", arguments)),
+    ("delete", |arguments| send("DELETE", arguments)),
+];
+
+/// Takes the URL, the options and a string body, which comes apart because it needn't be UTF-8.
+fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
+    let url = arguments.text(1)?;
+    let options = arguments.map(2, "options")?;
+    let mut request = Request::new(method, url).with_options(options.iter())?;
+    if arguments.is_given(3) {
+        request.body = arguments.bytes(3)?.to_vec();
+    }
+    let context = arguments.job().context;
+    let request = request.on_behalf_of(&context.credentials, &context.target);
+    let client = arguments.services().http.clone();
+    // The engine keeps the deadline, past catching. The client's error for it could be caught.
+    let deadline = arguments.job().deadline + Duration::from_secs(1);
+    Ok(Reply::later(async move {
+        client
+            .send(request, deadline)
+            .await
+            .map(|reply| Reply::Http(Box::new(reply)))
+    }))
+}
+
+/// Pushes the reply's table without its metatables, its headers again, and its body's bytes.
+pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
+    let data = stack.push_table(0, 4);
+    let headers = stack.push_table(0, reply.headers.keys_len());
+    for name in reply.headers.keys() {
+        stack.watch.pace()?;
+        let lines = reply.headers.get_all(name).iter();
+        let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
+        let joined = lines.reduce(|earlier, line| earlier + ", " + line);
+        stack.set_field(headers, name.as_str(), |stack| {
+            stack.push_bytes(&*joined.unwrap_or_default())
+        });
+    }
+    let body = stack.push_bytes(&reply.body);
+    let text = reply.text().ok().filter(|text| *text != reply.body);
+    stack.set_field(data, "status", |stack| {
+        stack.push_integer(reply.status.into())
+    });
+    stack.set_field(data, "ok", |stack| stack.push_boolean(reply.status < 400));
+    stack.set_field(data, "headers", |stack| stack.push_copy(headers));
+    stack.set_field(data, "text", |stack| match text {
+        Some(text) => stack.push_bytes(text),
+        None => stack.push_copy(body),
+    });
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! The libraries that fences get beyond Lua's own, each loaded when a VM first needs it.
+//!
+//! A library is Rust functions, a Lua file in `lua-stdlib/`, or both. The file is called as
+//! `local native, runtime = ...`, with the Rust functions and with the `Runtime` of
+//! `lua-stdlib/sandbox/`, and returns the library's table. It sees Lua's libraries and the others as globals.
+//!
+//! It runs once per VM, and each call gets a shallow copy of the table. So it must keep no state,
+//! its table must hold no tables, and any metatable that it hands out needs a `__metatable`.
+
+mod arguments;
+mod base64;
+mod crypto;
+mod datetime;
+mod dispatch;
+mod env;
+mod fs;
+mod http;
+mod json;
+mod nodes;
+mod state;
+mod str;
+mod time;
+mod url;
+mod yaml;
+
+use futures_util::future::BoxFuture;
+
+use self::arguments::Arguments;
+pub(super) use self::dispatch::{open, push_embedded, push_global_names};
+use crate::engines::Request;
+use crate::error::Result;
+use crate::value::Value;
+
+/// The text of a file in `lua-stdlib/`.
+macro_rules! source {
+    ($file:literal) => {
+        Some(include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/lua-stdlib/",
+            $file
+        )))
+    };
+}
+
+const LIBRARIES: &[Library] = &[
+    Library::global("base64", base64::FUNCTIONS, None),
+    Library::global("crypto", crypto::FUNCTIONS, None),
+    Library::global("dict", &[], source!("dict.lua")),
+    Library::global("env", env::FUNCTIONS, None),
+    Library::global("fs", fs::FUNCTIONS, None),
+    Library::global("http", http::FUNCTIONS, source!("http.lua")),
+    Library::global("json", json::FUNCTIONS, source!("json.lua")),
+    Library::global("list", &[], source!("list.lua")),
+    Library::global("state", state::FUNCTIONS, None),
+    Library::global("str", str::FUNCTIONS, source!("str.lua")),
+    Library::global("suite", &[], source!("suite.lua")),
+    Library::global("tabular", &[], source!("tabular.lua")),
+    Library::global("time", time::FUNCTIONS, None),
+    Library::global("url", url::FUNCTIONS, None),
+    Library::global("yaml", yaml::FUNCTIONS, source!("yaml.lua")),
+    Library::internal("datetime", datetime::FUNCTIONS, source!("datetime.lua")),
+    Library::internal("loading", &[], source!("sandbox/loading.lua")),
+    Library::internal("tables", &[], source!("sandbox/tables.lua")),
+    Library::internal("nodes", nodes::FUNCTIONS, None),
+];
+
+struct Library {
+    name: &'static str,
+    functions: Functions,
+    source: Option<&'static str>,
+    is_global: bool,
+}
+
+impl Library {
+    const fn global(
+        name: &'static str,
+        functions: Functions,
+        source: Option<&'static str>,
+    ) -> Self {
+        Self {
+            name,
+            functions,
+            source,
+            is_global: true,
+        }
+    }
+
+    /// One that only the runtime's own Lua reaches, through `runtime.library`.
+    const fn internal(
+        name: &'static str,
+        functions: Functions,
+        source: Option<&'static str>,
+    ) -> Self {
+        Self {
+            is_global: false,
+            ..Self::global(name, functions, source)
+        }
+    }
+}
+
+/// A function's error reaches the fence as one that it can catch, with its kind and line.
+///
+/// Nothing interrupts a function, so its time must be linear in its arguments, and it must ask
+/// [`Arguments::afford`] before it builds anything much larger than they are.
+type Function = fn(&mut Arguments) -> Result<Reply>;
+type Functions = &'static [(&'static str, Function)];
+
+/// What a function gives to Lua.
+pub(super) enum Reply {
+    /// Null becomes nil, as it does in a map.
+    Value(Value),
+    /// A string that needn't be UTF-8.
+    Bytes(Vec<u8>),
+    /// Whatever the function has pushed, which may be nothing.
+    Pushed,
+    Http(Box<crate::system::http::Reply>),
+    /// Whatever this comes to. Other calls run meanwhile, and the deadline cuts it short.
+    Later(Wait),
+}
+
+pub(super) enum Wait {
+    Host(Request),
+    Future(BoxFuture<'static, Result<Reply>>),
+}
+
+impl Reply {
+    fn value(value: impl Into<Value>) -> Self {
+        Self::Value(value.into())
+    }
+
+    fn later(future: impl Future<Output = Result<Self>> + Send + 'static) -> Self {
+        Self::Later(Wait::Future(Box::pin(future)))
+    }
+
+    fn from_host(request: Request) -> Self {
+        Self::Later(Wait::Host(request))
+    }
+}

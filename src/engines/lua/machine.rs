@@ -1,0 +1,199 @@
+//! One sandboxed VM, and the course of a call in it.
+
+use super::scope::Scope;
+use super::vm::{Index, Kind, Resumed, Slot, Stack, Stopped, Vm, Watch};
+use super::{LuaFunction, chunks, failure, sandbox};
+use crate::engines::{Form, Output};
+use crate::error::Result;
+use crate::profile::Stage;
+use crate::value::Value;
+
+/// Garbage that a VM may be left with between calls.
+const IDLE_BYTES: usize = 256 * 1024;
+
+/// The collector starts a cycle whenever the heap has doubled, which for a small heap is every few
+/// calls. A block that is never touched spaces the cycles out, for as much more garbage. Calls that
+/// wait keep many VMs busy, so only one whose last calls didn't wait has the block.
+const BALLAST: usize = 128 * 1024;
+const CALLS_BEFORE_BALLAST: usize = 16;
+
+/// For `config`, `result` and a few libraries.
+const GLOBALS_ROOM: usize = 8;
+
+pub(super) struct Machine {
+    vm: Vm,
+    /// What the empty sandbox takes.
+    sandbox_bytes: usize,
+    reusable: bool,
+    calls_since_wait: usize,
+    ballast: usize,
+}
+
+pub(super) enum Progress {
+    /// For a wait, or at the end of a slice.
+    Paused,
+    Finished(Result<Output>),
+}
+
+impl Machine {
+    pub fn new(functions: &[(String, LuaFunction)]) -> Result<Self> {
+        let mut vm = Vm::with_standard_libraries();
+        vm.enter(None, |stack| {
+            sandbox::install(stack, functions).map(|()| chunks::clear(stack))
+        })??;
+        Ok(Self {
+            sandbox_bytes: vm.watch().heap.used(),
+            vm,
+            reusable: true,
+            calls_since_wait: 0,
+            ballast: 0,
+        })
+    }
+
+    pub fn watch(&self) -> &Watch {
+        self.vm.watch()
+    }
+
+    /// Bytes that the VM holds between calls.
+    pub fn overhead(&self) -> usize {
+        self.sandbox_bytes + self.ballast + self.watch().heap.compiled.get()
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        self.reusable
+    }
+
+    pub fn start(&mut self, scope: &Scope) -> Progress {
+        let watch = self.vm.watch();
+        let limit = scope.services.limits.lua_memory;
+        watch.heap.set_limit(limit, self.overhead());
+        watch.set_deadline(scope.job.deadline);
+        watch.begin_turn();
+        self.calls_since_wait = self.calls_since_wait.saturating_add(1);
+        let progress = self.vm.enter(Some(scope), |stack| {
+            if let Err(error) = prepare(stack, scope) {
+                return Progress::Finished(Err(error.in_node(scope.job.code.slug)));
+            }
+            let root = stack.push_slot(Slot::Root);
+            for slot in [Slot::ProtectedCall, Slot::Fence, Slot::Handler] {
+                stack.push_slot(slot);
+            }
+            advance(stack, scope, root, true)
+        });
+        self.review(scope, progress)
+    }
+
+    pub fn go_on(&mut self, scope: &Scope) -> Progress {
+        let progress = self.vm.enter(Some(scope), |stack| {
+            let root = stack.push_slot(Slot::Root);
+            advance(stack, scope, root, false)
+        });
+        self.review(scope, progress)
+    }
+
+    /// Notes that the call has waited, and has been given the thread again.
+    pub fn wake(&mut self) {
+        self.calls_since_wait = 0;
+        self.watch().begin_turn();
+    }
+
+    /// Frees garbage if there is much. That can leave the VM unfit for reuse.
+    pub fn tidy(&mut self) {
+        let ballast = BALLAST * usize::from(self.calls_since_wait >= CALLS_BEFORE_BALLAST);
+        let changes = ballast != self.ballast;
+        if changes || self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
+            let tidied = self.vm.enter(None, |stack| {
+                if changes {
+                    stack.push_block(ballast);
+                    stack.set_slot(Slot::Ballast);
+                }
+                stack.collect_garbage();
+            });
+            self.ballast = ballast;
+            self.reusable &= tidied.is_ok();
+        }
+    }
+
+    /// A stop overrules whatever else the call came to.
+    fn review(&mut self, scope: &Scope, progress: Result<Progress, Stopped>) -> Progress {
+        let stop = failure::check_stop(self.watch(), scope.job.code.slug, &scope.services.limits);
+        self.reusable = stop.is_ok() && !scope.spoilt.get();
+        stop.and_then(|()| Ok(progress?))
+            .unwrap_or_else(|error| Progress::Finished(Err(error)))
+    }
+}
+
+/// Gives the compiled fence fresh globals, with `config` among them.
+fn prepare(stack: &mut Stack, scope: &Scope) -> Result<()> {
+    let fence = chunks::push_fence(stack, scope.job.code)?;
+    let globals = stack.push_table(0, GLOBALS_ROOM);
+    stack.push_slot(Slot::GlobalsNote);
+    stack.set_metatable(globals);
+
+    let _stage = Stage::Parameters.mark();
+    stack.push_slot(Slot::ConfigName);
+    let config = stack.push_config(scope.job.config, scope.job.unbuilt)?;
+    stack.push_copy(config);
+    stack.set_slot(Slot::Config);
+    stack.set_entry(globals);
+
+    stack.push_copy(globals);
+    stack.set_slot(Slot::Globals);
+    stack.set_environment(fence);
+    stack.push_copy(fence);
+    stack.set_slot(Slot::Fence);
+    Ok(())
+}
+
+/// Runs the root coroutine, whose body is `xpcall(fence, handler)`.
+fn advance(stack: &mut Stack, scope: &Scope, root: Index, starting: bool) -> Progress {
+    let outcome = match stack.resume(root, stack.top() - root, starting) {
+        Resumed::Suspended => return Progress::Paused,
+        Resumed::Gave(count) if stack.is_truthy(root + 1) => {
+            stack.truncate(root);
+            read_result(stack, scope, count > 1)
+        }
+        Resumed::Gave(_) => Err(failure::uncaught(stack, scope)),
+        Resumed::Refused | Resumed::Died => {
+            scope.spoilt.set(true);
+            Err(failure::uncaught(stack, scope))
+        }
+    };
+    forget_call(stack, scope);
+    Progress::Finished(outcome)
+}
+
+fn read_result(stack: &mut Stack, scope: &Scope, returned: bool) -> Result<Output> {
+    let _stage = Stage::Encoding.mark();
+    let (code, limits) = (scope.job.code, &scope.services.limits);
+    let globals = stack.push_slot(Slot::Globals);
+    stack.push_slot(Slot::ResultName);
+    let result = stack.look_up(globals);
+    let output = match (stack.kind(result), scope.job.form) {
+        (Kind::Nil, _) if scope.result_is_null.get() => Ok(Output::Tree(Value::Null)),
+        (Kind::Nil, _) => {
+            return Err(failure::no_result(code, returned, scope.printed.get()).in_node(code.slug));
+        }
+        (_, Form::Json) => stack.read_json(result, "result", limits).map(Output::Json),
+        (_, Form::Tree) => stack.read_value(result, "result", limits).map(Output::Tree),
+    };
+    output.map_err(|error| failure::in_result(error, code))
+}
+
+/// Leaves nothing of the call within reach.
+fn forget_call(stack: &mut Stack, scope: &Scope) {
+    stack.truncate(0);
+    let fence = stack.push_slot(Slot::Fence);
+    stack.push_nil();
+    stack.set_environment(fence);
+    for slot in [Slot::Fence, Slot::Globals, Slot::Config] {
+        stack.push_boolean(false);
+        stack.set_slot(slot);
+    }
+    if scope.needs_undo.get() {
+        stack.push_slot(Slot::Undo);
+        if stack.call(0).is_err() {
+            scope.spoilt.set(true);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Each thread's idle VMs.
+//!
+//! A call that waits holds its VM, so a thread keeps as many as it has lately needed at once.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use thread_local::ThreadLocal;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+
+use super::LuaFunction;
+use super::machine::Machine;
+use crate::error::Result;
+use crate::system::pages::return_free_pages;
+
+/// A VM that has been idle for a whole round is destroyed, unless the pool has only a few.
+const ROUND: Duration = Duration::from_secs(10);
+const FEW: usize = 2;
+/// Freeing more than this takes longer than a time slice, so another thread does it.
+const LARGE: usize = 8 * 1024 * 1024;
+
+#[derive(Default)]
+pub(super) struct Pool {
+    shelves: Arc<Shelves>,
+    trimmer: Mutex<Option<JoinHandle<()>>>,
+}
+
+type Shelves = ThreadLocal<Shelf>;
+
+/// Only the trimmer shares its lock. It is aligned so that two are never on one cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Shelf(Mutex<Idle>);
+
+#[derive(Default)]
+struct Idle {
+    /// The last to be used is at the end.
+    machines: Vec<Machine>,
+    /// How many at the start have not been used in this round.
+    unused: usize,
+}
+
+/// A VM in use. Unless it is given back, it is destroyed with whatever it was running.
+pub(super) struct Lease(Option<Machine>);
+
+impl Pool {
+    pub fn take(&self, functions: &[(String, LuaFunction)]) -> Result<Lease> {
+        let idle = self.shelves.get_or_default().0.lock().take();
+        let machine = match idle {
+            Some(machine) => machine,
+            None => {
+                self.start_trimming();
+                Machine::new(functions)?
+            }
+        };
+        Ok(Lease(Some(machine)))
+    }
+
+    pub fn give_back(&self, mut lease: Lease) {
+        if !lease.is_reusable() || is_large(&lease) {
+            return;
+        }
+        lease.tidy();
+        if let Some(machine) = lease.0.take_if(|machine| machine.is_reusable()) {
+            let shelf = self.shelves.get_or_default();
+            shelf.0.lock().machines.push(machine);
+        }
+    }
+
+    fn start_trimming(&self) {
+        let mut trimmer = self.trimmer.lock();
+        if trimmer.as_ref().is_none_or(JoinHandle::is_finished) {
+            let trimming = keep_trimming(Arc::downgrade(&self.shelves));
+            *trimmer = Handle::try_current().ok().map(|on| on.spawn(trimming));
+        }
+    }
+}
+
+async fn keep_trimming(shelves: Weak<Shelves>) {
+    loop {
+        tokio::time::sleep(ROUND).await;
+        let Some(shelves) = shelves.upgrade() else {
+            return;
+        };
+        let unused = end_round(&shelves);
+        if !unused.is_empty() {
+            destroy(unused);
+        }
+    }
+}
+
+/// Takes out the VMs that weren't used in this round.
+fn end_round(shelves: &Shelves) -> Vec<Machine> {
+    let count = |shelf: &Shelf| shelf.0.lock().machines.len();
+    let mut surplus = shelves.iter().map(count).sum::<usize>().saturating_sub(FEW);
+    let mut unused = Vec::new();
+    for shelf in shelves {
+        let mut idle = shelf.0.lock();
+        let taken = idle.unused.min(surplus);
+        unused.extend(idle.machines.drain(..taken));
+        idle.unused = idle.machines.len();
+        surplus -= taken;
+    }
+    unused
+}
+
+impl Idle {
+    fn take(&mut self) -> Option<Machine> {
+        let machine = self.machines.pop();
+        self.unused = self.unused.min(self.machines.len());
+        machine
+    }
+}
+
+fn is_large(machine: &Machine) -> bool {
+    machine.watch().heap.charged() > LARGE + machine.overhead()
+}
+
+fn destroy(machines: Vec<Machine>) {
+    let destroy = || {
+        drop(machines);
+        return_free_pages();
+    };
+    match Handle::try_current() {
+        Ok(runtime) => drop(runtime.spawn_blocking(destroy)),
+        Err(_) => destroy(),
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(machine) = self.0.take_if(|machine| is_large(machine)) {
+            destroy(vec![machine]);
+        }
+    }
+}
+
+impl Deref for Lease {
+    type Target = Machine;
+
+    fn deref(&self) -> &Machine {
+        self.0.as_ref().expect("a lease is emptied only as it ends")
+    }
+}
+
+impl DerefMut for Lease {
+    fn deref_mut(&mut self) -> &mut Machine {
+        self.0.as_mut().expect("a lease is emptied only as it ends")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_round_ends_the_machines_that_it_did_not_need() {
+        let pool = Pool::default();
+        let use_at_once = |count| {
+            let leases: Vec<_> = (0..count).map(|_| pool.take(&[]).unwrap()).collect();
+            leases.into_iter().for_each(|lease| pool.give_back(lease));
+        };
+        use_at_once(20);
+        assert_eq!(end_round(&pool.shelves).len(), 0);
+        use_at_once(5);
+        assert_eq!(end_round(&pool.shelves).len(), 15);
+        assert_eq!(end_round(&pool.shelves).len(), 5 - FEW);
+        assert_eq!(end_round(&pool.shelves).len(), 0);
+    }
+}

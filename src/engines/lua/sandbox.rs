@@ -1,0 +1,197 @@
+//! Turns a VM with Lua's standard libraries into a sandbox, with the files of the prelude.
+
+use std::hash::{BuildHasher, RandomState};
+
+use super::scope::Scope;
+use super::vm::{Index, NULL, Native, Next, Shape, Slot, Stack};
+use super::{LuaFunction, failure, guards, library};
+use crate::error::{ErrorKind, Result};
+
+/// The first is given the natives. It returns `runtime`, which the others are given.
+const PRELUDE: [&str; 4] = [
+    include_str!("../../../lua-stdlib/sandbox/runtime.lua"),
+    include_str!("../../../lua-stdlib/sandbox/notes.lua"),
+    include_str!("../../../lua-stdlib/sandbox/standard.lua"),
+    include_str!("../../../lua-stdlib/sandbox/globals.lua"),
+];
+
+/// What the prelude is given to work with. `runtime.lua` describes each.
+const NATIVES: [(&str, Native); 13] = [
+    ("compile", compile),
+    ("config", |stack| give_slot(stack, Slot::Config)),
+    ("copy", copy),
+    ("entropy", entropy),
+    ("globals", |stack| give_slot(stack, Slot::Globals)),
+    ("is_stopped", is_stopped),
+    ("library", library::open),
+    ("needs_undo", |stack| {
+        note(stack, |scope| scope.needs_undo.set(true))
+    }),
+    ("print", print),
+    ("result_is_null", |stack| {
+        note(stack, |scope| scope.result_is_null.set(true))
+    }),
+    ("release", release),
+    ("root", |stack| give_slot(stack, Slot::Root)),
+    ("spoil", |stack| note(stack, |scope| scope.spoilt.set(true))),
+];
+
+/// What the prelude leaves in `runtime.exports`.
+const EXPORTS: [(&str, Slot); 11] = [
+    ("map_note", Slot::MapNote),
+    ("config_note", Slot::ConfigNote),
+    ("globals_note", Slot::GlobalsNote),
+    ("datetime_note", Slot::DatetimeNote),
+    ("error_note", Slot::ErrorNote),
+    ("notes_aside", Slot::NotesAside),
+    ("fallbacks", Slot::Fallbacks),
+    ("expect_nil", Slot::ExpectNil),
+    ("undo", Slot::Undo),
+    ("xpcall", Slot::ProtectedCall),
+    ("tostring", Slot::ToString),
+];
+
+pub(super) fn install(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Result<()> {
+    stack.make_slots();
+    stack.push_coroutine();
+    stack.set_slot(Slot::Root);
+    stack.push_function(failure::handle, 0);
+    stack.set_slot(Slot::Handler);
+    for (name, slot) in [("config", Slot::ConfigName), ("result", Slot::ResultName)] {
+        stack.push_bytes(name);
+        stack.set_slot(slot);
+    }
+    describe_null(stack);
+
+    let natives = push_natives(stack, functions);
+    let runtime = run_file(stack, PRELUDE[0], natives)?;
+    for source in &PRELUDE[1..] {
+        run_file(stack, source, runtime)?;
+    }
+    let exports = stack.push_field(runtime, "exports");
+    for (name, slot) in EXPORTS {
+        stack.push_field(exports, name);
+        stack.set_slot(slot);
+    }
+    Ok(())
+}
+
+fn run_file(stack: &mut Stack, source: &str, argument: Index) -> Result<Index> {
+    let name = format!("={}", failure::OWN_CODE);
+    let compiled = stack.compile(source.as_bytes(), name.as_bytes());
+    let returned = compiled.and_then(|_| {
+        stack.push_copy(argument);
+        stack.call(1)
+    });
+    returned.map_err(|_| {
+        let why = String::from_utf8_lossy(stack.bytes(stack.top()).unwrap_or_default());
+        ErrorKind::Unavailable.because(format!("Lua could not be started: {why}"))
+    })
+}
+
+fn push_natives(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Index {
+    let natives = stack.push_table(0, 2 * NATIVES.len());
+    for (name, native) in NATIVES {
+        stack.set_field(natives, name, |stack| stack.push_function(native, 0));
+    }
+    stack.set_field(natives, "null", |stack| stack.push_token(NULL));
+    stack.set_field(natives, "shapes", |stack| {
+        let shapes = stack.push_table(0, Shape::ALL.len());
+        for (shape, name) in Shape::ALL {
+            stack.set_field(shapes, name, |stack| stack.push_token(shape as usize));
+        }
+    });
+    stack.set_field(natives, "originals", guards::install);
+    stack.set_field(natives, "library_names", library::push_global_names);
+    stack.set_field(natives, "embedded", |stack| {
+        library::push_embedded(stack, functions)
+    });
+    natives
+}
+
+/// All tokens share a metatable, and `null` is the only one that a fence sees.
+fn describe_null(stack: &mut Stack) {
+    let null = stack.push_token(NULL);
+    let metatable = stack.push_table(0, 3);
+    for field in ["__name", "__metatable"] {
+        stack.set_field(metatable, field, |stack| stack.push_bytes("null"));
+    }
+    let to_string: Native = |stack| {
+        stack.push_bytes("null");
+        Next::Return(1)
+    };
+    stack.set_field(metatable, "__tostring", |stack| {
+        stack.push_function(to_string, 0)
+    });
+    stack.set_metatable(null);
+    stack.pop();
+}
+
+fn give_slot(stack: &mut Stack, slot: Slot) -> Next {
+    stack.push_slot(slot);
+    Next::Return(1)
+}
+
+fn note(stack: &mut Stack, set: fn(&Scope)) -> Next {
+    stack.scope().map(set);
+    Next::Return(0)
+}
+
+fn is_stopped(stack: &mut Stack) -> Next {
+    stack.push_boolean(stack.watch.check().is_err());
+    Next::Return(1)
+}
+
+fn copy(stack: &mut Stack) -> Next {
+    stack.push_shallow_copy(1);
+    Next::Return(1)
+}
+
+fn release(stack: &mut Stack) -> Next {
+    stack.push_nil();
+    stack.set_environment(1);
+    Next::Return(0)
+}
+
+/// Lua seeds its generator from the second and an address, which two VMs can share.
+fn entropy(stack: &mut Stack) -> Next {
+    stack.push_integer(RandomState::new().hash_one(()).cast_signed());
+    Next::Return(1)
+}
+
+fn compile(stack: &mut Stack) -> Next {
+    let text = stack.argument_bytes(1).unwrap_or_default();
+    let name = stack.argument_bytes(2).unwrap_or(text);
+    stack.push_nil();
+    let Ok(function) = stack.compile(text, name) else {
+        return Next::Return(2);
+    };
+    stack.push_copy(stack.argument(3));
+    stack.set_environment(function);
+    Next::Return(1)
+}
+
+fn print(stack: &mut Stack) -> Next {
+    let Some(scope) = stack.scope() else {
+        return Next::Return(0);
+    };
+    // One byte more than the logs keep, so that they know of the cut.
+    let longest = scope.services.limits.log_size.saturating_add(1);
+    let mut line = Vec::new();
+    for position in 1..=stack.argument_count() {
+        stack.push_slot(Slot::ToString);
+        stack.push_copy(position);
+        let Ok(text) = stack.call(1) else {
+            return Next::Raise;
+        };
+        if position > 1 {
+            line.push(b'\t');
+        }
+        let text = stack.bytes(text).unwrap_or_default();
+        line.extend(&text[..text.len().min(longest.saturating_sub(line.len()))]);
+        stack.pop();
+    }
+    scope.job.logs.push(&String::from_utf8_lossy(&line));
+    scope.printed.set(true);
+    Next::Return(0)
+}

@@ -1,0 +1,47 @@
+//! What the Rust functions under a fence know of its call, and leave for the engine.
+
+use std::cell::Cell;
+
+use super::LuaFunction;
+use super::library::{Reply, Wait};
+use crate::engines::{Job, Services};
+use crate::error::{Error, Result};
+
+pub(super) struct Scope<'a> {
+    pub job: &'a Job<'a>,
+    pub services: &'a Services,
+    pub functions: &'a [(String, LuaFunction)],
+    /// What the fence was suspended for, and at which line. Nothing, if its slice was over.
+    pub wait: Cell<Option<(Wait, Option<usize>)>>,
+    pub answer: Cell<Option<Result<Reply>>>,
+    /// The error that the fence didn't catch, as seen before its stack was unwound.
+    pub failure: Cell<Option<Error>>,
+    pub printed: Cell<bool>,
+    /// The fence changed something that the prelude must undo.
+    pub needs_undo: Cell<bool>,
+    /// The fence changed something that can't be undone, so its VM serves no other call.
+    pub spoilt: Cell<bool>,
+    /// The fence assigned nil to `result` where that stands for a null that it was given.
+    pub result_is_null: Cell<bool>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(
+        job: &'a Job<'a>,
+        services: &'a Services,
+        functions: &'a [(String, LuaFunction)],
+    ) -> Self {
+        Self {
+            job,
+            services,
+            functions,
+            wait: Cell::new(None),
+            answer: Cell::new(None),
+            failure: Cell::new(None),
+            printed: Cell::new(false),
+            needs_undo: Cell::new(false),
+            spoilt: Cell::new(false),
+            result_is_null: Cell::new(false),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Lua's allocator, which counts what a call holds.
+//!
+//! Garbage must not count, and Lua's string buffers allocate without collecting first. So a call
+//! may pass its limit, by as much again, until its next instruction. There the hook collects, and
+//! stops the call if it is still over.
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use super::blocks::Blocks;
+use crate::engines::lua::vm::watchdog::hook;
+use crate::engines::lua::vm::{Stop, Watch};
+
+/// A block this small is never refused, since `lua_resume` makes its messages outside protected
+/// mode. The call is stopped all the same.
+const ALWAYS_GRANTED: usize = 128;
+
+pub(crate) struct Heap {
+    used: Cell<usize>,
+    /// What the VM holds for itself, which no call is charged for.
+    overhead: Cell<usize>,
+    /// What its compiled fences and modules take, which is overhead from the next call on.
+    pub compiled: Cell<usize>,
+    limit: Cell<usize>,
+    /// The sum of those two.
+    ceiling: Cell<usize>,
+    /// Whether an allocation may fail. A failure is a `longjmp`, which must not cross Rust frames,
+    /// so while Rust code runs the call is marked as stopped and the block is given all the same.
+    pub may_refuse: Cell<bool>,
+    pub(in super::super) collection_due: Cell<bool>,
+    blocks: Blocks,
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Self {
+            used: Cell::new(0),
+            overhead: Cell::new(0),
+            compiled: Cell::new(0),
+            limit: Cell::new(usize::MAX / 4),
+            ceiling: Cell::new(usize::MAX / 4),
+            may_refuse: Cell::new(false),
+            collection_due: Cell::new(false),
+            blocks: Blocks::new(),
+        }
+    }
+}
+
+impl Heap {
+    /// Bytes in use, garbage included.
+    pub fn used(&self) -> usize {
+        self.used.get()
+    }
+
+    /// Bytes in use beyond the VM's own.
+    #[inline(always)]
+    pub fn charged(&self) -> usize {
+        self.used.get().saturating_sub(self.overhead.get())
+    }
+
+    /// Lets a call hold `limit` bytes besides the VM's own `overhead`.
+    pub fn set_limit(&self, limit: usize, overhead: usize) {
+        self.limit.set(limit.min(usize::MAX / 4));
+        self.overhead.set(overhead);
+        self.ceiling.set(self.limit.get() + overhead);
+    }
+
+    pub(in super::super) fn charge(&self, bytes: usize) {
+        self.used.set(self.used.get() + bytes);
+    }
+
+    pub(in super::super) fn refund(&self, bytes: usize) {
+        self.used.set(self.used.get() - bytes);
+    }
+
+    pub(in super::super) fn is_over_limit(&self) -> bool {
+        self.charged() > self.limit.get()
+    }
+
+    /// Whether a block may grow by `growth` to `size`, at least until the next collection.
+    pub(in super::super) fn could_hold(&self, size: usize, growth: usize) -> bool {
+        size <= self.limit.get() && self.charged() + growth <= 2 * self.limit.get()
+    }
+}
+
+/// Lua's `lua_Alloc`.
+///
+/// # Safety
+/// `watch` is the VM's [`Watch`], and `block` is null or came from here for `old_size` bytes.
+pub(in super::super) unsafe extern "C" fn allocate(
+    watch: *mut c_void,
+    block: *mut c_void,
+    old_size: usize,
+    size: usize,
+) -> *mut c_void {
+    // SAFETY: by this function's contract; the watch outlives its VM.
+    let watch = unsafe { &*watch.cast::<Watch>() };
+    let heap = &watch.heap;
+    let used = heap.used.get();
+    if block.is_null() {
+        if size == 0 {
+            return null_mut();
+        }
+        if used.wrapping_add(size) <= heap.ceiling.get()
+            && let Some(small) = heap.blocks.arena.take(size)
+        {
+            heap.used.set(used + size);
+            return small;
+        }
+    } else if size == 0 && heap.blocks.arena.holds(block) {
+        // SAFETY: by this function's contract, and Lua is giving the block up.
+        unsafe { heap.blocks.arena.give_back(block, old_size) };
+        heap.used.set(used - old_size);
+        return null_mut();
+    }
+    // SAFETY: by this function's contract.
+    unsafe { reallocate_covered(watch, block, old_size, size) }
+}
+
+/// Apart from [`allocate`], so that its common cases need no stack frame. They touch only the
+/// arena, which is freed whole.
+///
+/// # Safety
+/// As for [`reallocate`].
+#[inline(never)]
+unsafe extern "C" fn reallocate_covered(
+    watch: &Watch,
+    block: *mut c_void,
+    old_size: usize,
+    size: usize,
+) -> *mut c_void {
+    let was_exposed = watch.cover();
+    // SAFETY: by this function's contract.
+    let granted = unsafe { reallocate(watch, block, old_size, size) };
+    watch.rescue.set_exposed(was_exposed);
+    granted
+}
+
+/// # Safety
+/// As for [`allocate`], and there is a block or a size.
+unsafe fn reallocate(
+    watch: &Watch,
+    block: *mut c_void,
+    old_size: usize,
+    size: usize,
+) -> *mut c_void {
+    let heap = &watch.heap;
+    // For a new block Lua passes a type's tag in place of a size.
+    let old_size = if block.is_null() { 0 } else { old_size };
+    if size == 0 {
+        // SAFETY: by this function's contract.
+        unsafe { heap.blocks.release(block, old_size) };
+        heap.refund(old_size);
+        return null_mut();
+    }
+    let growth = size.saturating_sub(old_size);
+    let room = heap.ceiling.get().saturating_sub(heap.used.get());
+    if growth > room && !overdraw(watch, size, growth) {
+        return null_mut();
+    }
+
+    // SAFETY: by this function's contract.
+    let granted = unsafe { heap.blocks.resize(block, old_size, size) };
+    if granted.is_null() {
+        if !heap.may_refuse.get() {
+            handle_alloc_error(Layout::array::<u8>(size).unwrap_or(Layout::new::<u8>()));
+        }
+        watch.halt(Stop::Memory);
+        return null_mut();
+    }
+    heap.used.set(heap.used.get() - old_size + size);
+    granted
+}
+
+/// Whether to grant a block that takes the call past its limit.
+#[cold]
+fn overdraw(watch: &Watch, size: usize, growth: usize) -> bool {
+    if !watch.heap.could_hold(size, growth) {
+        watch.halt(Stop::Memory);
+        return size <= ALWAYS_GRANTED || !watch.heap.may_refuse.get();
+    }
+    if !watch.heap.collection_due.replace(true) {
+        hook::arm_running();
+    }
+    true
+}

@@ -1,0 +1,21 @@
+//! A Lua VM behind a safe interface. All of Lua's `unsafe` is in here.
+#![allow(
+    unsafe_code,
+    reason = "signals, hooks, allocators and Lua's C API have no safe form that is fast enough"
+)]
+
+mod memory;
+mod stack;
+mod state;
+mod values;
+mod watchdog;
+
+use self::state::watch_of;
+
+pub(super) use self::stack::frame::{Index, Stack};
+pub(super) use self::stack::inspect::Kind;
+pub(super) use self::stack::native::{Native, Next};
+pub(super) use self::stack::run::Resumed;
+pub(super) use self::stack::shape::{NULL, Shape, Slot};
+pub(super) use self::state::Vm;
+pub(super) use self::watchdog::watch::{Loan, Stop, Stopped, Watch};

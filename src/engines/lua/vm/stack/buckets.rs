@@ -1,0 +1,69 @@
+//! Tables that are filled by their buckets, without hashing.
+
+use mlua::ffi;
+
+use super::layout::Table;
+use crate::engines::lua::vm::{Index, Stack};
+
+impl Stack<'_> {
+    /// Pushes a table with the same entries, and no metatable.
+    pub fn push_shallow_copy(&mut self, table: Index) -> Index {
+        if let Some(twin) = self.push_twin(table) {
+            return twin;
+        }
+        let copy = self.push_table(0, 0);
+        assert!(self.room - self.top >= 3);
+        // SAFETY: both are tables, there is room, and `lua_next` is given back its own keys.
+        unsafe {
+            ffi::lua_pushnil(self.state);
+            while ffi::lua_next(self.state, table) != 0 {
+                ffi::lua_pushvalue(self.state, -2);
+                ffi::lua_insert(self.state, -2);
+                ffi::lua_rawset(self.state, copy);
+            }
+        }
+        copy
+    }
+
+    /// The same, with each entry in the same place. Now and then the collector is in the way.
+    pub(in super::super) fn push_twin(&mut self, table: Index) -> Option<Index> {
+        // SAFETY: the stack keeps both tables alive. They differ, as the twin is new.
+        unsafe {
+            let (items, entries) = (*self.table(table)).room();
+            let twin = self.push_table(items, entries);
+            if (*self.table(twin)).copy_contents(&*self.table(table)) {
+                return Some(twin);
+            }
+        }
+        self.pop();
+        None
+    }
+
+    /// The bucket that holds a key.
+    pub(in super::super) fn place_of(&self, table: Index, key: &str) -> Option<usize> {
+        // SAFETY: the table stays as it is while the stack is borrowed.
+        let mut buckets = unsafe { &*self.table(table) }.buckets().iter();
+        buckets.position(|bucket| bucket.name() == Some(key.as_bytes()))
+    }
+
+    /// Pops a value into a bucket that has a string as its key, and a value.
+    pub(in super::super) fn replace_value(&mut self, table: Index, place: usize) {
+        // SAFETY: the stack keeps the table alive, and the cell is no part of it.
+        let (object, value) = unsafe { (&mut *self.table(table), self.cell(self.top)) };
+        if value.is_some_and(|value| object.replace_value(place, value)) {
+            return self.pop();
+        }
+        // Lua's own way has the collector look at the table again.
+        let key = object.buckets()[place].name().unwrap_or_default().to_vec();
+        self.push_bytes(key);
+        self.move_top_under(1);
+        self.set_entry(table);
+    }
+
+    fn table(&self, at: Index) -> *mut Table {
+        match self.cell(at).and_then(|cell| cell.table()) {
+            Some(table) => table,
+            None => panic!("not a table"),
+        }
+    }
+}

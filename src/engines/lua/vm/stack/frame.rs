@@ -1,0 +1,153 @@
+//! A safe view of one frame of Lua's stack.
+
+use std::ffi::c_int;
+
+use mlua::ffi::{self, lua_State};
+
+use crate::engines::lua::scope::Scope;
+use crate::engines::lua::vm::watchdog::fence_line;
+use crate::engines::lua::vm::{Watch, watch_of};
+
+/// A place on the stack, from 1. Any other reads as nil.
+pub(crate) type Index = c_int;
+
+/// A frame: first its arguments, which stay put for `'a`, and then what has been pushed.
+///
+/// Each method checks what Lua's API takes on trust, so a misuse is a panic and no worse. The
+/// `SAFETY` notes of its methods rest on that and on the promises made to [`Stack::of_frame`].
+pub(crate) struct Stack<'a> {
+    pub(in super::super) state: *mut lua_State,
+    pub watch: &'a Watch,
+    pub(in super::super) arguments: Index,
+    pub(in super::super) top: Index,
+    /// The highest index that Lua has made room for.
+    pub(in super::super) room: Index,
+    pub(in super::super) is_outermost: bool,
+}
+
+impl<'a> Stack<'a> {
+    /// # Safety
+    /// For `'a`, the state's VM is entered, its allocator doesn't refuse, and nothing else uses
+    /// this frame, which has `LUA_MINSTACK` free slots.
+    pub(in super::super) unsafe fn of_frame(state: *mut lua_State) -> Self {
+        // SAFETY: by this function's contract.
+        let (watch, top) = unsafe { (watch_of(state), ffi::lua_gettop(state)) };
+        Self {
+            state,
+            watch,
+            arguments: top,
+            top,
+            room: top + ffi::LUA_MINSTACK,
+            is_outermost: false,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::of_frame`], with the main coroutine while it runs nothing.
+    pub unsafe fn outermost(state: *mut lua_State) -> Self {
+        // SAFETY: by this function's contract.
+        unsafe {
+            ffi::lua_settop(state, 0);
+            Self {
+                is_outermost: true,
+                ..Self::of_frame(state)
+            }
+        }
+    }
+
+    /// The call being served, if there is one.
+    pub fn scope(&self) -> Option<&'a Scope<'a>> {
+        // SAFETY: `Vm::enter` borrows the scope for longer than any frame lasts.
+        unsafe { self.watch.scope.get().cast::<Scope>().as_ref() }
+    }
+
+    /// The line of the markdown file that led here.
+    pub fn line(&self) -> Option<usize> {
+        // SAFETY: the state is alive.
+        unsafe { fence_line(self.state) }
+    }
+
+    #[inline(always)]
+    pub fn top(&self) -> Index {
+        self.top
+    }
+
+    pub fn argument_count(&self) -> Index {
+        self.arguments
+    }
+
+    /// The index of an argument; one that reads as nil if it wasn't given.
+    pub fn argument(&self, position: Index) -> Index {
+        if position <= self.arguments {
+            position
+        } else {
+            0
+        }
+    }
+
+    /// Makes room for more values, unless the stack is at Lua's limit.
+    #[must_use]
+    #[inline(always)]
+    pub fn reserve(&mut self, count: Index) -> bool {
+        // SAFETY: the function doesn't raise.
+        let done =
+            self.room - self.top >= count || unsafe { ffi::lua_checkstack(self.state, count) } != 0;
+        if done {
+            self.room = self.room.max(self.top + count);
+        }
+        done
+    }
+
+    /// Drops every value above `top`.
+    #[inline(always)]
+    pub fn truncate(&mut self, top: Index) {
+        assert!((self.arguments..=self.top).contains(&top));
+        self.top = top;
+        // SAFETY: the stack only shrinks, and no slot of ours is to be closed.
+        unsafe { ffi::lua_settop(self.state, top) };
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) {
+        self.truncate(self.top - 1);
+    }
+
+    /// Moves the top value down to `at`, and drops everything above it.
+    pub fn keep_top_at(&mut self, at: Index) {
+        self.copy_top_to(at);
+        self.truncate(at);
+    }
+
+    pub(in super::super) fn copy_top_to(&mut self, at: Index) {
+        assert!(at > self.arguments && at <= self.top);
+        // SAFETY: both indices are in use, and no argument is overwritten.
+        unsafe { ffi::lua_copy(self.state, self.top, at) };
+    }
+
+    /// Moves the top value under the `count` before it.
+    pub fn move_top_under(&mut self, count: Index) {
+        assert!((0..self.top - self.arguments).contains(&count));
+        // SAFETY: the index is in use, and no argument is moved.
+        unsafe { ffi::lua_insert(self.state, self.top - count) };
+    }
+
+    #[inline(always)]
+    pub(in super::super) fn holds(&self, at: Index) -> bool {
+        at >= 1 && at <= self.top
+    }
+
+    /// Accounts for a value that is about to be pushed.
+    #[inline(always)]
+    pub(in super::super) fn grow(&mut self) -> Index {
+        assert!(self.top < self.room);
+        self.top += 1;
+        self.top
+    }
+
+    /// Accounts for values that are about to be popped.
+    #[inline(always)]
+    pub(in super::super) fn shrink(&mut self, count: Index) {
+        assert!((0..=self.top - self.arguments).contains(&count));
+        self.top -= count;
+    }
+}

@@ -1,0 +1,187 @@
+//! Pushing single values, and raw access to tables.
+
+use std::ffi::c_int;
+
+use mlua::ffi;
+
+use crate::engines::lua::vm::{Index, Kind, Slot, Stack};
+
+/// Calls a function of Lua's API that adds one value, and gives that value's index.
+macro_rules! push {
+    ($stack:ident, $function:ident $(, $argument:expr)*) => {{
+        let at = $stack.grow();
+        // SAFETY: there is room, any index has been checked, and the function doesn't raise.
+        unsafe { ffi::$function($stack.state $(, $argument)*) };
+        at
+    }};
+}
+
+/// The same, for a function that makes an object and so may run the collector.
+macro_rules! make {
+    ($stack:ident, $function:ident $(, $argument:expr)*) => {{
+        let at = $stack.grow();
+        // SAFETY: there is room, and the function doesn't raise.
+        unsafe { $stack.collecting(|| _ = ffi::$function($stack.state $(, $argument)*)) };
+        at
+    }};
+}
+
+impl Stack<'_> {
+    pub fn push_nil(&mut self) -> Index {
+        push!(self, lua_pushnil)
+    }
+
+    pub fn push_boolean(&mut self, flag: bool) -> Index {
+        push!(self, lua_pushboolean, flag.into())
+    }
+
+    pub fn push_integer(&mut self, number: i64) -> Index {
+        push!(self, lua_pushinteger, number)
+    }
+
+    pub fn push_float(&mut self, number: f64) -> Index {
+        push!(self, lua_pushnumber, number)
+    }
+
+    pub fn push_bytes(&mut self, bytes: impl AsRef<[u8]>) -> Index {
+        let bytes = bytes.as_ref();
+        make!(self, lua_pushlstring, bytes.as_ptr().cast(), bytes.len())
+    }
+
+    pub fn push_token(&mut self, token: usize) -> Index {
+        push!(
+            self,
+            lua_pushlightuserdata,
+            std::ptr::without_provenance_mut(token)
+        )
+    }
+
+    /// Pushes the `file:line: ` that Lua puts before the errors of a function in C.
+    pub fn push_position(&mut self) -> Index {
+        assert!(self.room - self.top >= 3);
+        make!(self, luaL_where, 1)
+    }
+
+    pub fn push_copy(&mut self, at: Index) -> Index {
+        if !self.holds(at) {
+            return self.push_nil();
+        }
+        push!(self, lua_pushvalue, at)
+    }
+
+    /// Pushes a table with room for this many items and other entries.
+    pub fn push_table(&mut self, items: usize, entries: usize) -> Index {
+        let hint = |count: usize| count.min(1 << 24) as c_int;
+        make!(self, lua_createtable, hint(items), hint(entries))
+    }
+
+    /// Pushes a block that nothing reads or writes.
+    pub fn push_block(&mut self, size: usize) -> Index {
+        make!(self, lua_newuserdatauv, size, 0)
+    }
+
+    pub fn push_coroutine(&mut self) -> Index {
+        make!(self, lua_newthread)
+    }
+
+    pub fn push_running_coroutine(&mut self) -> Index {
+        push!(self, lua_pushthread)
+    }
+
+    pub fn push_standard_globals(&mut self) -> Index {
+        push!(
+            self,
+            lua_rawgeti,
+            ffi::LUA_REGISTRYINDEX,
+            ffi::LUA_RIDX_GLOBALS
+        )
+    }
+
+    pub(in super::super) fn push_registry(&mut self) -> Index {
+        push!(self, lua_pushvalue, ffi::LUA_REGISTRYINDEX)
+    }
+
+    #[inline]
+    pub fn push_slot(&mut self, slot: Slot) -> Index {
+        push!(self, lua_rawgeti, ffi::LUA_REGISTRYINDEX, slot.key())
+    }
+
+    /// Pushes one of the values given to [`Self::push_function`], from 1.
+    pub fn push_upvalue(&mut self, position: u8) -> Index {
+        assert!(!self.is_outermost);
+        push!(
+            self,
+            lua_pushvalue,
+            ffi::lua_upvalueindex(c_int::from(position) + 1)
+        )
+    }
+
+    pub fn push_item(&mut self, table: Index, position: i64) -> Index {
+        self.expect_table(table);
+        push!(self, lua_rawgeti, table, position)
+    }
+
+    pub fn push_field(&mut self, table: Index, name: &str) -> Index {
+        self.push_bytes(name);
+        self.look_up(table)
+    }
+
+    #[inline(always)]
+    pub fn push_metatable(&mut self, at: Index) -> Option<Index> {
+        assert!(self.top < self.room);
+        // SAFETY: the index is in use and there is room.
+        let found = self.holds(at) && unsafe { ffi::lua_getmetatable(self.state, at) } != 0;
+        found.then(|| self.grow())
+    }
+
+    /// Replaces the key on top by its value in a table.
+    pub fn look_up(&mut self, table: Index) -> Index {
+        self.expect_table(table);
+        self.shrink(1);
+        push!(self, lua_rawget, table)
+    }
+
+    /// Pops a value into a slot.
+    pub fn set_slot(&mut self, slot: Slot) {
+        self.shrink(1);
+        // SAFETY: there is a value to pop.
+        unsafe { ffi::lua_rawseti(self.state, ffi::LUA_REGISTRYINDEX, slot.key()) };
+    }
+
+    /// Pops a value into a table.
+    pub fn set_item(&mut self, table: Index, position: i64) {
+        self.expect_table(table);
+        self.shrink(1);
+        // SAFETY: there is a table, and a value to pop.
+        unsafe { ffi::lua_rawseti(self.state, table, position) };
+    }
+
+    /// Pops a value, and the string under it as its key, into a table.
+    pub fn set_entry(&mut self, table: Index) {
+        self.expect_table(table);
+        assert!(self.kind(self.top - 1) == Kind::String);
+        self.shrink(2);
+        // SAFETY: there is a table, and a value and a valid key to pop.
+        unsafe { ffi::lua_rawset(self.state, table) };
+    }
+
+    /// Sets a table's field to the one value that `push` pushes.
+    pub fn set_field<T>(&mut self, table: Index, name: &str, push: impl FnOnce(&mut Self) -> T) {
+        self.push_bytes(name);
+        push(self);
+        self.set_entry(table);
+    }
+
+    /// Pops a table, and makes it the metatable of a value.
+    pub fn set_metatable(&mut self, at: Index) {
+        self.expect_table(self.top);
+        self.shrink(1);
+        assert!(self.holds(at));
+        // SAFETY: the index is in use, and there is a table to pop.
+        unsafe { ffi::lua_setmetatable(self.state, at) };
+    }
+
+    fn expect_table(&self, at: Index) {
+        assert!(self.kind(at) == Kind::Table);
+    }
+}

@@ -1,0 +1,249 @@
+//! Compiling and running Lua from Rust, always in protected mode.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+
+use mlua::ffi::{self, lua_State};
+
+use crate::engines::lua::vm::watchdog::switch_to;
+use crate::engines::lua::vm::{Index, Kind, Stack, Watch};
+
+/// The parser is quadratic in places (a long chain of `or` or `elseif`), so it is fed in pieces
+/// and the deadline is checked between them.
+const PIECE: usize = 1024;
+
+/// With no more than this in the heap, even the worst collection takes a fraction of a second.
+const HARMLESS_HEAP: usize = 384 * 1024;
+/// KiB that a covered call may allocate before the collector takes a step.
+const COVERED_CREDIT: c_int = 64 * 1024;
+
+/// The error is on top of the stack.
+pub(crate) struct Raised;
+
+/// How a coroutine gave control back.
+pub(crate) enum Resumed {
+    /// It returned or yielded this many values, which are on top.
+    Gave(Index),
+    /// The runtime suspended it, for a wait or at the end of a slice.
+    Suspended,
+    /// It could not be resumed. The error is on top.
+    Refused,
+    /// It died of the error on top.
+    Died,
+}
+
+struct Source<'a> {
+    rest: &'a [u8],
+    watch: &'a Watch,
+}
+
+impl Stack<'_> {
+    /// Pushes the function that a text compiles to. Bytecode is refused.
+    pub fn compile(&mut self, text: &[u8], name: &[u8]) -> Result<Index, Raised> {
+        let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
+        let name = CString::new(name).unwrap_or_default();
+        let mut source = Source {
+            rest: text,
+            watch: self.watch,
+        };
+        let at = self.grow();
+        let (state, source) = (self.state, (&raw mut source).cast());
+        // SAFETY: loading is protected, pushes one value, and is over before `source` is.
+        let status = unsafe {
+            self.in_lua(|| ffi::lua_load(state, read_piece, source, name.as_ptr(), c"t".as_ptr()))
+        };
+        // A stop cuts the text short, and what is left may well compile.
+        let whole = self.watch.check().is_ok();
+        (status == ffi::LUA_OK && whole).then_some(at).ok_or(Raised)
+    }
+
+    /// Pops a value, and makes it the `_ENV` of a compiled text.
+    pub fn set_environment(&mut self, function: Index) {
+        self.shrink(1);
+        assert!(self.holds(function));
+        // SAFETY: the index is in use, and no C function's upvalue is changed.
+        unsafe {
+            if ffi::lua_iscfunction(self.state, function) != 0
+                || ffi::lua_setupvalue(self.state, function, 1).is_null()
+            {
+                ffi::lua_pop(self.state, 1);
+            }
+        }
+    }
+
+    /// Pops a function and its arguments, calls it, and pushes its first result. It can't wait.
+    pub fn call(&mut self, arguments: u8) -> Result<Index, Raised> {
+        let (state, arguments) = (self.state, c_int::from(arguments));
+        self.shrink(arguments + 1);
+        let at = self.grow();
+        // SAFETY: the values are there, and the call is protected.
+        let status = unsafe { self.in_lua(|| ffi::lua_pcall(state, arguments, 1, 0)) };
+        (status == ffi::LUA_OK).then_some(at).ok_or(Raised)
+    }
+
+    /// As [`Self::call`], for a function of Lua's own that takes a lock in the C library, and so must
+    /// not be abandoned. The collector, which may have to be, runs afterwards.
+    ///
+    /// The function must be quick, and its arguments must give it nothing to call.
+    pub fn call_covered(&mut self, arguments: u8) -> Result<Index, Raised> {
+        let (state, arguments) = (self.state, c_int::from(arguments));
+        self.shrink(arguments + 1);
+        let at = self.grow();
+        // SAFETY: the values are there, and the call is protected. A step only adds its size to the
+        // collector's debt, and collects if that is then positive.
+        unsafe {
+            self.collecting(|| _ = ffi::lua_gc(state, ffi::LUA_GCSTEP, -COVERED_CREDIT));
+            let status = ffi::lua_pcall(state, arguments, 1, 0);
+            self.collecting(|| _ = ffi::lua_gc(state, ffi::LUA_GCSTEP, COVERED_CREDIT));
+            (status == ffi::LUA_OK).then_some(at).ok_or(Raised)
+        }
+    }
+
+    /// Replaces the function on top by a coroutine that will run it.
+    pub fn make_coroutine(&mut self) {
+        let coroutine = self.push_coroutine();
+        let other = self.coroutine(coroutine);
+        self.move_top_under(1);
+        self.shrink(1);
+        // SAFETY: there is a value to move, and a new coroutine has room for it.
+        unsafe { ffi::lua_xmove(self.state, other, 1) };
+    }
+
+    /// Pops this many values, and resumes a coroutine with them. One that has no function yet
+    /// takes the first as its own.
+    pub fn resume(&mut self, coroutine: Index, count: Index, with_function: bool) -> Resumed {
+        let (state, watch, other) = (self.state, self.watch, self.coroutine(coroutine));
+        assert!(coroutine <= self.top - count && count >= with_function.into());
+        // SAFETY: the coroutine stays on this stack, and so alive. Values are moved only where
+        // there is room, and resuming is protected.
+        unsafe {
+            let fits = ffi::lua_checkstack(other, count) != 0;
+            if !fits || !watch.has_room_to_nest() {
+                self.truncate(self.top - count);
+                self.push_bytes(if fits {
+                    "C stack overflow"
+                } else {
+                    "too many arguments to resume"
+                });
+                return Resumed::Refused;
+            }
+            self.shrink(count);
+            ffi::lua_xmove(state, other, count);
+
+            let was_clear = (watch.path_is_clear).replace(self.is_outermost || self.can_suspend());
+            watch.suspending.set(false);
+            let (arguments, mut given) = (count - c_int::from(with_function), 0);
+            switch_to(other);
+            let status = self.in_lua(|| ffi::lua_resume(other, state, arguments, &mut given));
+            switch_to(state);
+            watch.path_is_clear.set(was_clear);
+
+            if status == ffi::LUA_YIELD && watch.suspending.get() {
+                return Resumed::Suspended;
+            }
+            if status > ffi::LUA_YIELD {
+                self.grow();
+                ffi::lua_xmove(other, state, 1);
+                let died = ffi::lua_status(other) > ffi::LUA_YIELD;
+                return if died {
+                    Resumed::Died
+                } else {
+                    Resumed::Refused
+                };
+            }
+            if !self.reserve(given + 1) {
+                ffi::lua_pop(other, given);
+                self.push_bytes("too many results to resume");
+                return Resumed::Refused;
+            }
+            ffi::lua_xmove(other, state, given);
+            self.top += given;
+            Resumed::Gave(given)
+        }
+    }
+
+    /// Whether a coroutine is running, or waiting for one that it resumed.
+    pub fn is_active(&self, coroutine: Index) -> bool {
+        let other = self.coroutine(coroutine);
+        // SAFETY: the coroutine is alive, and the record is plain data.
+        unsafe {
+            ffi::lua_status(other) == ffi::LUA_OK
+                && ffi::lua_getstack(other, 0, &mut std::mem::zeroed()) != 0
+        }
+    }
+
+    /// Closes the pending variables of a coroutine that is suspended or dead.
+    pub fn close(&mut self, coroutine: Index) -> Result<(), Raised> {
+        assert!(!self.is_active(coroutine));
+        // A coroutine that the hook killed has hooks off for good: its handlers would run unwatched.
+        if self.watch.check().is_err() {
+            self.push_nil();
+            return Err(Raised);
+        }
+        let (state, other) = (self.state, self.coroutine(coroutine));
+        // SAFETY: the coroutine is alive and not active, and closing is protected.
+        unsafe {
+            switch_to(other);
+            let status = self.in_lua(|| ffi::lua_closethread(other, state));
+            switch_to(state);
+            if status == ffi::LUA_OK {
+                return Ok(());
+            }
+            self.grow();
+            ffi::lua_xmove(other, state, 1);
+        }
+        Err(Raised)
+    }
+
+    pub fn collect_garbage(&mut self) {
+        // SAFETY: the only finalizers are Lua's own, and don't raise.
+        unsafe { self.collecting(|| _ = ffi::lua_gc(self.state, ffi::LUA_GCCOLLECT)) };
+    }
+
+    /// Makes a call that may run the collector, whose steps a fence can make as long as it likes.
+    ///
+    /// # Safety
+    /// As for [`Watch::abandonable`].
+    #[inline(always)]
+    pub(in super::super) unsafe fn collecting(&self, mut work: impl FnMut()) {
+        if self.watch.heap.charged() <= HARMLESS_HEAP {
+            return work();
+        }
+        // SAFETY: by this function's contract.
+        unsafe { self.watch.abandonable(&mut work) }
+    }
+
+    fn coroutine(&self, at: Index) -> *mut lua_State {
+        assert_eq!(self.kind(at), Kind::Coroutine);
+        // SAFETY: the index is in use.
+        unsafe { ffi::lua_tothread(self.state, at) }
+    }
+
+    /// Lets allocations fail during a protected call, which catches the failure.
+    ///
+    /// # Safety
+    /// As for [`Watch::abandonable`].
+    unsafe fn in_lua(&self, mut protected: impl FnMut() -> c_int) -> c_int {
+        let mut status = ffi::LUA_OK;
+        self.watch.heap.may_refuse.set(true);
+        // SAFETY: by this function's contract.
+        unsafe { self.watch.abandonable(&mut || status = protected()) };
+        self.watch.heap.may_refuse.set(false);
+        status
+    }
+}
+
+unsafe extern "C-unwind" fn read_piece(
+    _: *mut lua_State,
+    source: *mut c_void,
+    size: *mut usize,
+) -> *const c_char {
+    // SAFETY: these are the pointers of `Stack::compile` and of Lua, and nothing else uses them.
+    let (source, size) = unsafe { (&mut *source.cast::<Source>(), &mut *size) };
+    source.watch.cover();
+    let (piece, rest) = source.rest.split_at(source.rest.len().min(PIECE));
+    source.rest = rest;
+    *size = source.watch.pace().map_or(0, |()| piece.len());
+    // SAFETY: the parser, to which this returns, runs under `in_lua`.
+    unsafe { source.watch.expose() };
+    piece.as_ptr().cast()
+}

@@ -1,0 +1,107 @@
+//! What Rust keeps in a VM, and how it recognises the tables that it made.
+//!
+//! A table says nothing of whether it is a map, so one from outside gets a *note*: a metatable,
+//! hidden from fences, whose first item is a [`Shape`]. Its second, if any, holds the entries that
+//! must read as absent yet leave again: nulls, and a key of `config` named `get`. When a fence sets
+//! a metatable of its own, the note moves to [`Slot::NotesAside`].
+
+use crate::engines::lua::vm::{Index, Kind, Stack};
+
+/// The token that is `null`.
+pub(crate) const NULL: usize = 0;
+
+/// The tokens that notes start with.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Shape {
+    Map = 1,
+    List,
+    Datetime,
+    Error,
+}
+
+impl Shape {
+    pub const ALL: [(Self, &str); 4] = [
+        (Self::Map, "map"),
+        (Self::List, "list"),
+        (Self::Datetime, "datetime"),
+        (Self::Error, "error"),
+    ];
+
+    pub(in super::super) fn of_token(token: usize) -> Option<Self> {
+        Some(Self::ALL.get(token.checked_sub(1)?)?.0)
+    }
+}
+
+/// A place in the registry. The prelude, in `lua-stdlib/sandbox/`, fills most.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Slot {
+    /// The coroutine in which fences run.
+    Root,
+    /// Compiled fences and modules, by id.
+    Chunks,
+    Ballast,
+    /// The current call's fence, `_ENV` and `config`.
+    Fence,
+    Globals,
+    Config,
+    /// The strings `config` and `result`.
+    ConfigName,
+    ResultName,
+    /// The message handler around a fence.
+    Handler,
+    MapNote,
+    ConfigNote,
+    GlobalsNote,
+    DatetimeNote,
+    ErrorNote,
+    NotesAside,
+    Fallbacks,
+    ExpectNil,
+    Undo,
+    ProtectedCall,
+    ToString,
+}
+
+impl Slot {
+    /// Lua has the first two.
+    pub(in super::super) fn key(self) -> i64 {
+        self as i64 + 3
+    }
+}
+
+impl Stack<'_> {
+    /// Fills the slots in order, so that Lua keeps them in an array and not by their hashes.
+    pub fn make_slots(&mut self) {
+        let registry = self.push_registry();
+        for key in Slot::Root.key()..=Slot::ToString.key() {
+            self.push_boolean(false);
+            self.set_item(registry, key);
+        }
+        self.pop();
+    }
+
+    /// Needs two free slots, and allocates nothing.
+    pub fn shape(&mut self, table: Index) -> Option<Shape> {
+        self.push_metatable(table)?;
+        let note = self.top;
+        let shape = self.shape_of_note(note).or_else(|| {
+            let aside = self.push_slot(Slot::NotesAside);
+            self.push_copy(table);
+            self.look_up(aside);
+            self.keep_top_at(note);
+            self.shape_of_note(note)
+        });
+        self.pop();
+        shape
+    }
+
+    pub fn shape_of_note(&mut self, note: Index) -> Option<Shape> {
+        if self.kind(note) != Kind::Table {
+            return None;
+        }
+        let first = self.push_item(note, 1);
+        let token = (self.kind(first) == Kind::Token).then(|| self.address(first));
+        self.pop();
+        Shape::of_token(token?)
+    }
+}

@@ -1,0 +1,122 @@
+//! A Lua state that can be reached only under the watchdog.
+
+use std::ffi::CStr;
+use std::ptr::{self, NonNull};
+
+use mlua::ffi::{self, lua_CFunction, lua_State};
+
+use super::memory::heap;
+use super::watchdog::{hook, ticker};
+use super::{Stack, Stopped, Watch};
+use crate::engines::lua::scope::Scope;
+
+/// Those of Lua's libraries that a sandbox starts from. It takes some of their functions away.
+const STANDARD_LIBRARIES: [(&CStr, lua_CFunction); 7] = [
+    (c"_G", ffi::luaopen_base),
+    (c"coroutine", ffi::luaopen_coroutine),
+    (c"math", ffi::luaopen_math),
+    (c"os", ffi::luaopen_os),
+    (c"string", ffi::luaopen_string),
+    (c"table", ffi::luaopen_table),
+    (c"utf8", ffi::luaopen_utf8),
+];
+
+pub(crate) struct Vm {
+    state: *mut lua_State,
+    watch: NonNull<Watch>,
+}
+
+// SAFETY: a Lua state has no tie to a thread except while it is entered, which borrows it.
+unsafe impl Send for Vm {}
+
+impl Vm {
+    /// A state with no globals: enough to compile.
+    pub fn bare() -> Self {
+        let watch = NonNull::from(Box::leak(Box::new(Watch::new())));
+        // SAFETY: the watch is freed after the state. The allocator can't refuse yet, so the state
+        // is not null. Its extra space holds one pointer, which each new coroutine inherits.
+        unsafe {
+            let state = ffi::lua_newstate(heap::allocate, watch.as_ptr().cast());
+            *ffi::lua_getextraspace(state).cast() = watch;
+            Self { state, watch }
+        }
+    }
+
+    /// A state whose globals are the standard libraries.
+    pub fn with_standard_libraries() -> Self {
+        let vm = Self::bare();
+        // SAFETY: only a refused allocation could raise here, and the allocator can't refuse yet.
+        unsafe {
+            for (name, open) in STANDARD_LIBRARIES {
+                ffi::luaL_requiref(vm.state, name.as_ptr(), open, 1);
+                ffi::lua_pop(vm.state, 1);
+            }
+        }
+        vm
+    }
+
+    pub fn watch(&self) -> &Watch {
+        // SAFETY: it lives as long as `self`, and is only ever shared.
+        unsafe { self.watch.as_ref() }
+    }
+
+    /// Lends the main stack, empty, and has this thread watched meanwhile. Fails if the VM is
+    /// abandoned, which leaves it stopped.
+    pub fn enter<T>(
+        &mut self,
+        scope: Option<&Scope>,
+        work: impl FnOnce(&mut Stack) -> T,
+    ) -> Result<T, Stopped> {
+        let watch = self.watch();
+        if watch.rescue.is_abandoned() {
+            return Err(Stopped);
+        }
+        watch
+            .scope
+            .set(scope.map_or(ptr::null(), ptr::from_ref).cast());
+        let _entered = Entered {
+            watch,
+            // SAFETY: `Entered` puts the one before back, while `self` is still borrowed.
+            before: unsafe { hook::set_running(self.state) },
+        };
+        watch.polled.set(!ticker::set_inside(true));
+        if watch.polled.get() || watch.stop().is_some() {
+            hook::arm_running();
+        }
+        // SAFETY: the state is idle and borrowed, and outside Lua the allocator doesn't refuse.
+        let mut stack = unsafe { Stack::outermost(self.state) };
+        watch.unless_abandoned(|| work(&mut stack))
+    }
+}
+
+impl Drop for Vm {
+    fn drop(&mut self) {
+        // SAFETY: nothing else refers to it. The state needs no closing: all that it holds is
+        // memory, which goes with the watch's heap.
+        drop(unsafe { Box::from_raw(self.watch.as_ptr()) });
+    }
+}
+
+/// Undoes [`Vm::enter`], even in a panic.
+struct Entered<'a> {
+    watch: &'a Watch,
+    /// Not null if an embedder's function is running one VM from inside another.
+    before: *mut lua_State,
+}
+
+impl Drop for Entered<'_> {
+    fn drop(&mut self) {
+        // SAFETY: that coroutine is further down this thread's stack, and so still alive.
+        unsafe { hook::set_running(self.before) };
+        ticker::set_inside(!self.before.is_null());
+        self.watch.scope.set(ptr::null());
+    }
+}
+
+/// # Safety
+/// The coroutine belongs to a [`Vm`] that outlives `'a`.
+#[inline(always)]
+pub(crate) unsafe fn watch_of<'a>(state: *mut lua_State) -> &'a Watch {
+    // SAFETY: `Vm::bare` put the pointer there.
+    unsafe { *ffi::lua_getextraspace(state).cast() }
+}

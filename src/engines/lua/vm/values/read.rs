@@ -1,0 +1,333 @@
+//! Values out of Lua, by the contract's rules. Metamethods play no part.
+
+use std::collections::HashMap;
+
+use smallvec::SmallVec;
+
+use super::entry::{self, Entry, Spelt};
+use super::fault::{Cause, Fault};
+use super::frozen::Frozen;
+use super::items::Items;
+use super::record::{Record, Records};
+use super::sink::{Discard, Json, Sink, Tree};
+use super::text::Text;
+use crate::engines::lua::vm::stack::layout::{Cell, Item, Table};
+use crate::engines::lua::vm::{Index, Shape, Stack, Watch};
+use crate::error::Error;
+use crate::limits::Limits;
+use crate::value::Value;
+
+/// Lua takes 16 bytes for a value, and a list may be half gaps.
+const LEAST_BYTES_PER_VALUE: usize = 8;
+
+impl Stack<'_> {
+    /// The value at an index, which errors call `name`.
+    pub fn read_value(&mut self, at: Index, name: &str, limits: &Limits) -> Result<Value, Error> {
+        let (value, _) = self.read(at, name, limits, Tree::default)?;
+        Ok(value)
+    }
+
+    /// The same as compact JSON.
+    pub fn read_json(&mut self, at: Index, name: &str, limits: &Limits) -> Result<Vec<u8>, Error> {
+        let ((), json) = self.read(at, name, limits, || Json(Vec::with_capacity(256)))?;
+        Ok(json.0)
+    }
+
+    /// A value with more parts than the heap could hold repeats its tables, and may be far too
+    /// large to write out. It is counted first, visiting each table once.
+    fn read<S: Sink>(
+        &mut self,
+        at: Index,
+        name: &str,
+        limits: &Limits,
+        sink: impl Fn() -> S,
+    ) -> Result<(S::Built, S), Error> {
+        let held = self.watch.heap.used() / LEAST_BYTES_PER_VALUE;
+        let allowed = held.max(limits.output_size / LEAST_BYTES_PER_VALUE);
+        let (watch, vm) = (self.watch, Frozen::new(self, at));
+        let mut outcome = Walk::new(vm, watch, limits, held, sink()).run();
+        if (outcome.as_ref()).is_err_and(|fault| matches!(fault.cause(), Cause::Repeats)) {
+            let mut count = Walk::new(vm, watch, limits, allowed, Discard);
+            count.counted = Some(HashMap::new());
+            let write_out = |_| Walk::new(vm, watch, limits, allowed, sink()).run();
+            outcome = count.run().and_then(write_out);
+        }
+        outcome.map_err(|fault| fault.into_error(name, limits))
+    }
+}
+
+struct Walk<'v, S> {
+    vm: Frozen<'v>,
+    watch: &'v Watch,
+    limits: &'v Limits,
+    sink: S,
+    values: usize,
+    most_values: usize,
+    /// The tables that contain the current value.
+    ancestors: SmallVec<[usize; 8]>,
+    records: Records<'v>,
+    /// The entries of every open map that have strings as keys.
+    pending: Vec<Entry<'v, 'v>>,
+    /// The other entries of the map that is being gathered.
+    spelt: Vec<Spelt<'v>>,
+    /// In a walk that only counts: how many values each finished table has.
+    counted: Option<HashMap<usize, usize>>,
+}
+
+impl<'v, S: Sink> Walk<'v, S> {
+    fn new(
+        vm: Frozen<'v>,
+        watch: &'v Watch,
+        limits: &'v Limits,
+        most_values: usize,
+        sink: S,
+    ) -> Self {
+        Self {
+            vm,
+            watch,
+            limits,
+            sink,
+            values: 0,
+            most_values,
+            ancestors: SmallVec::new(),
+            records: Records::default(),
+            pending: Vec::new(),
+            spelt: Vec::new(),
+            counted: None,
+        }
+    }
+
+    #[inline(always)]
+    fn run(&mut self) -> Result<(S::Built, S), Fault> {
+        let built = self.root()?;
+        Ok((built, std::mem::take(&mut self.sink)))
+    }
+
+    fn root(&mut self) -> Result<S::Built, Fault> {
+        let built = self.value(self.vm.root)?;
+        self.check_size(0)?;
+        Ok(built)
+    }
+
+    #[inline(always)]
+    fn value(&mut self, item: Item<'v>) -> Result<S::Built, Fault> {
+        match item {
+            Item::Text(bytes) => {
+                self.check_size(bytes.len())?;
+                match Text::of(bytes) {
+                    Some(text) => Ok(self.sink.text(text)),
+                    None => Err(Fault::not_data("is not UTF-8 text")),
+                }
+            }
+            Item::Integer(number) => Ok(self.sink.integer(number)),
+            Item::Table(table) => self.table(table),
+            Item::Null => Ok(self.sink.scalar(Value::Null)),
+            Item::Boolean(flag) => Ok(self.sink.scalar(Value::Bool(flag))),
+            Item::Float(number) if number.is_finite() => Ok(self.sink.scalar(Value::Float(number))),
+            Item::Float(number) => Err(Fault::not_finite(number)),
+            Item::Token(_) => Err(Fault::not_data("is a userdata, not data")),
+            Item::Other(what) => Err(Fault::not_data(format!("is {what}, not data"))),
+        }
+    }
+
+    fn table(&mut self, table: &'v Table) -> Result<S::Built, Fault> {
+        self.watch.pace()?;
+        let address = table.address();
+        if self.ancestors.contains(&address) {
+            return Err(Fault::not_data("is a table that contains itself: a cycle"));
+        }
+        if let Some(&values) = (self.counted.as_ref()).and_then(|counted| counted.get(&address)) {
+            self.count(values)?;
+            return Ok(self.sink.scalar(Value::Null));
+        }
+
+        let values_before = self.values;
+        let note = self.vm.note(table);
+        self.ancestors.push(address);
+        let built = match note {
+            Some((Shape::Datetime, _)) => self.datetime(table),
+            _ if self.ancestors.len() > self.limits.nesting => Err(Fault::new(Cause::TooDeep)),
+            Some((Shape::Map | Shape::Error, Some(hidden))) => self.gather_map(table, Some(hidden)),
+            _ => match self.records.recognise(table) {
+                Some(record) => self.record(&record),
+                None => self.list_or_map(table, note.map(|(shape, _)| shape)),
+            },
+        }?;
+        self.ancestors.pop();
+        if let Some(counted) = &mut self.counted {
+            counted.insert(address, self.values - values_before);
+        }
+        Ok(built)
+    }
+
+    /// Its keys are few and short, so their size needs no check ahead.
+    #[inline(always)]
+    fn record(&mut self, record: &Record<'v>) -> Result<S::Built, Fault> {
+        self.count(record.len())?;
+        let mut map = self.sink.open_map(record.len());
+        for position in 0..record.len() {
+            let (key, value) = record.entry(position);
+            self.entry(&mut map, key, value)?;
+        }
+        Ok(self.sink.close_map(map))
+    }
+
+    fn gather_map(
+        &mut self,
+        table: &'v Table,
+        hidden: Option<&'v Table>,
+    ) -> Result<S::Built, Fault> {
+        let first = self.pending.len();
+        self.gather(table, false)?;
+        if let Some(hidden) = hidden {
+            self.gather(hidden, true)?;
+        }
+        self.map(first)
+    }
+
+    #[inline(never)]
+    fn list_or_map(&mut self, table: &'v Table, mark: Option<Shape>) -> Result<S::Built, Fault> {
+        if matches!(mark, None | Some(Shape::List))
+            && let Some(items) = Items::of(table)
+            && (mark.is_some() || items.is_half_full())
+        {
+            return self.list(&items);
+        }
+        self.gather_map(table, None)
+    }
+
+    fn list(&mut self, items: &Items<'v>) -> Result<S::Built, Fault> {
+        self.check_size(items.length)?;
+        self.count(items.length)?;
+        let mut list = self.sink.open_list(items.length);
+        for position in 0..items.length {
+            self.watch.pace()?;
+            let built = self
+                .value(items.at(position))
+                .map_err(|fault| fault.in_item(position))?;
+            self.sink.add_item(&mut list, built);
+        }
+        Ok(self.sink.close_list(list))
+    }
+
+    /// The map of the entries that have been gathered, which are pending from `first` on.
+    fn map(&mut self, first: usize) -> Result<S::Built, Fault> {
+        if !self.spelt.is_empty() {
+            return self.map_with_spelt_keys(first);
+        }
+        let end = self.pending.len();
+        self.count(end - first)?;
+        entry::sort(&mut self.pending[first..]);
+        let mut map = self.sink.open_map(end - first);
+        for at in first..end {
+            let repeats = at > first && self.pending[at].has_key_of(&self.pending[at - 1]);
+            self.gathered_entry(&mut map, self.pending[at], repeats)?;
+        }
+        self.pending.truncate(first);
+        Ok(self.sink.close_map(map))
+    }
+
+    #[cold]
+    fn map_with_spelt_keys(&mut self, first: usize) -> Result<S::Built, Fault> {
+        let spelt = std::mem::take(&mut self.spelt);
+        let mut entries = self.pending.split_off(first);
+        entries.extend(spelt.iter().map(Spelt::entry));
+        self.count(entries.len())?;
+        entry::sort(&mut entries);
+        let mut map = self.sink.open_map(entries.len());
+        for (at, entry) in entries.iter().enumerate() {
+            let repeats = at > 0 && entry.has_key_of(&entries[at - 1]);
+            self.gathered_entry(&mut map, *entry, repeats)?;
+        }
+        Ok(self.sink.close_map(map))
+    }
+
+    fn gathered_entry(
+        &mut self,
+        map: &mut S::Map,
+        entry: Entry<'_, 'v>,
+        repeats: bool,
+    ) -> Result<(), Fault> {
+        if repeats {
+            if entry.hidden {
+                return Ok(());
+            }
+            let problem = "is given twice, by keys that differ only in type";
+            return Err(Fault::not_data(problem).in_entry(entry.key.text));
+        }
+        self.check_size(entry.key.text.len())?;
+        self.entry(map, entry.key, entry.value)
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v Cell) -> Result<(), Fault> {
+        self.watch.pace()?;
+        self.sink.announce_key(key);
+        match self.value(value.item()) {
+            Ok(built) => self.sink.add_entry(map, key.text, built),
+            Err(fault) => return Err(fault.in_entry(key.text)),
+        }
+        Ok(())
+    }
+
+    /// A note's `hidden` entries give way to visible ones.
+    #[inline(always)]
+    fn gather(&mut self, table: &'v Table, hidden: bool) -> Result<(), Fault> {
+        for bucket in table.buckets() {
+            let Some((key, value)) = bucket.entry() else {
+                continue;
+            };
+            if let Item::Text(bytes) = key
+                && let Some(key) = Text::of(bytes)
+            {
+                self.pending.push(Entry::new(key, value, hidden));
+            } else {
+                self.gather_spelt(key, value, hidden)?;
+            }
+        }
+        for (position, cell) in (1..).zip(table.array()) {
+            if !cell.is_empty() {
+                self.gather_spelt(Item::Integer(position), cell, hidden)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn gather_spelt(&mut self, key: Item<'v>, value: &'v Cell, hidden: bool) -> Result<(), Fault> {
+        self.watch.pace()?;
+        let refusal = |what| Fault::not_data(format!("has {what} as a key"));
+        self.spelt
+            .push(Spelt::new(key, value, hidden).map_err(refusal)?);
+        Ok(())
+    }
+
+    fn datetime(&mut self, table: &'v Table) -> Result<S::Built, Fault> {
+        let mut entries = table.buckets().iter().filter_map(|bucket| bucket.entry());
+        let iso = entries.find_map(|(key, value)| match (key, value.item()) {
+            (Item::Text(b"iso"), Item::Text(bytes)) => Text::of(bytes),
+            _ => None,
+        });
+        let iso = iso.ok_or_else(|| Fault::not_data("is a datetime that has lost its `iso`"))?;
+        self.check_size(iso.text.len())?;
+        Ok(self.sink.datetime(iso))
+    }
+
+    /// Accounts for the values in a table, before they are visited.
+    #[inline(always)]
+    fn count(&mut self, values: usize) -> Result<(), Fault> {
+        self.values = self.values.saturating_add(values);
+        if self.values > self.most_values {
+            return Err(Fault::new(Cause::Repeats));
+        }
+        self.check_size(0)
+    }
+
+    #[inline(always)]
+    fn check_size(&self, coming: usize) -> Result<(), Fault> {
+        if self.sink.size().saturating_add(coming) > self.limits.output_size {
+            return Err(Fault::new(Cause::TooLarge));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! Values into Lua, from a tree or straight from JSON.
+
+use futures_util::future::Either;
+
+use crate::engines::lua::vm::{Index, NULL, Slot, Stack};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::Tape;
+use crate::formats::tape::Part;
+use crate::value::{Map, Value};
+
+/// Stack slots that one level of a value takes while it is built.
+const SLOTS_PER_LEVEL: Index = 10;
+
+/// What can be copied into Lua.
+pub(crate) trait Data {
+    fn is_null(&self) -> bool;
+    fn push(self, stack: &mut Stack) -> Result<Index>;
+}
+
+impl Data for &Value {
+    fn is_null(&self) -> bool {
+        matches!(self, Value::Null)
+    }
+
+    fn push(self, stack: &mut Stack) -> Result<Index> {
+        Ok(match self {
+            Value::Null => stack.push_token(NULL),
+            Value::Bool(flag) => stack.push_boolean(*flag),
+            Value::Int(number) => stack.push_integer(*number),
+            Value::Float(number) => stack.push_float(*number),
+            Value::String(text) => stack.push_bytes(text),
+            Value::Datetime(text) => {
+                let fields = map! {"iso" => text.as_str()};
+                stack.push_map(fields.iter(), Slot::DatetimeNote, None)?
+            }
+            Value::List(items) => stack.push_list(items.iter(), Data::push)?,
+            Value::Map(map) => map.push(stack)?,
+        })
+    }
+}
+
+impl Data for &Map {
+    fn is_null(&self) -> bool {
+        false
+    }
+
+    fn push(self, stack: &mut Stack) -> Result<Index> {
+        stack.push_map(self.iter(), Slot::MapNote, None)
+    }
+}
+
+impl Data for Part<'_> {
+    fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    #[inline(always)]
+    fn push(self, stack: &mut Stack) -> Result<Index> {
+        Ok(match self {
+            Self::Null => stack.push_token(NULL),
+            Self::Bool(flag) => stack.push_boolean(flag),
+            Self::Int(number) => stack.push_integer(number),
+            Self::Float(number) => stack.push_float(number),
+            Self::Text(text) => stack.push_bytes(text),
+            Self::List(items) => stack.push_rows(items)?,
+            Self::Map(entries) => stack.push_map(entries, Slot::MapNote, None)?,
+        })
+    }
+}
+
+impl<A: Data, B: Data> Data for Either<A, B> {
+    fn is_null(&self) -> bool {
+        match self {
+            Self::Left(data) => data.is_null(),
+            Self::Right(data) => data.is_null(),
+        }
+    }
+
+    fn push(self, stack: &mut Stack) -> Result<Index> {
+        match self {
+            Self::Left(data) => data.push(stack),
+            Self::Right(data) => data.push(stack),
+        }
+    }
+}
+
+impl Stack<'_> {
+    /// Pushes a deep copy. After an error, the stack holds whatever was built so far.
+    pub fn push_value(&mut self, data: impl Data) -> Result<Index> {
+        data.push(self)
+    }
+
+    /// The lists and maps of `unbuilt` take the place of their empty stand-ins.
+    pub fn push_config(&mut self, config: &Map, unbuilt: Option<&Tape>) -> Result<Index> {
+        let Some(unbuilt) = unbuilt else {
+            return self.push_map(config.iter(), Slot::ConfigNote, Some("get"));
+        };
+        let has_stand_in = |key| matches!(config.get(key), Some(Value::List(_) | Value::Map(_)));
+        let given = (unbuilt.entries())
+            .filter(|(key, part)| part.has_parts() && has_stand_in(key))
+            .map(|(key, part)| (key, Either::Right(part)));
+        let stored = config.iter().map(|(key, value)| (key, Either::Left(value)));
+        self.push_map(stored.chain(given), Slot::ConfigNote, Some("get"))
+    }
+
+    /// Pushes the table that a fence catches.
+    pub fn push_error(&mut self, error: &Error) -> Result<Index> {
+        self.push_map(error.to_map().iter(), Slot::ErrorNote, None)
+    }
+
+    pub(super) fn push_list<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        mut push: impl FnMut(T, &mut Stack) -> Result<Index>,
+    ) -> Result<Index> {
+        self.descend()?;
+        let table = self.push_table(items.size_hint().0, 0);
+        for (position, item) in (1..).zip(items) {
+            self.watch.pace()?;
+            push(item, self)?;
+            self.set_item(table, position);
+        }
+        Ok(table)
+    }
+
+    /// Of a key that comes twice, the last value counts.
+    pub(super) fn push_map<'k>(
+        &mut self,
+        entries: impl Iterator<Item = (&'k str, impl Data)>,
+        note: Slot,
+        reserved: Option<&str>,
+    ) -> Result<Index> {
+        self.descend()?;
+        let table = self.push_table(0, entries.size_hint().0);
+        let mut hidden = None;
+        for (key, value) in entries {
+            self.watch.pace()?;
+            let (holder, other) = match value.is_null() || reserved == Some(key) {
+                true => (
+                    *hidden.get_or_insert_with(|| self.push_table(0, 1)),
+                    Some(table),
+                ),
+                false => (table, hidden),
+            };
+            if let Some(other) = other {
+                self.set_field(other, key, Self::push_nil);
+            }
+            self.push_bytes(key);
+            value.push(self)?;
+            self.set_entry(holder);
+        }
+        let shared_note = self.push_slot(note);
+        if let Some(hidden) = hidden {
+            let own_note = self.push_shallow_copy(shared_note);
+            self.push_copy(hidden);
+            self.set_item(own_note, 2);
+        }
+        self.set_metatable(table);
+        if hidden.is_some() {
+            self.truncate(table);
+        }
+        Ok(table)
+    }
+
+    pub(super) fn descend(&mut self) -> Result<()> {
+        let full = || ErrorKind::Limit.because("Lua's stack has no room for the value");
+        self.reserve(SLOTS_PER_LEVEL).then_some(()).ok_or_else(full)
+    }
+}

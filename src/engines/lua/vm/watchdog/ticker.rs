@@ -1,0 +1,155 @@
+//! One thread for the process, which signals the threads that are running Lua.
+
+use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Arc, LazyLock};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::hook;
+
+/// Ignored by default and all but unused, which is why Go preempts with it too.
+const SIGNAL: libc::c_int = libc::SIGURG;
+/// While some fence outlasts its slices, or a profile takes samples.
+const QUICK_TICK: Duration = Duration::from_millis(2);
+/// While all are short. On a single core, quick ticks would take 3% from them.
+pub(in super::super) const SLOW_TICK: Duration = Duration::from_millis(10);
+/// How many quick ticks follow a [`hurry`].
+const HURRIED_TICKS: u32 = 250;
+/// After this many ticks with no Lua run, the ticker sleeps until some is.
+const IDLE_TICKS: u32 = 10;
+
+/// `None` if the process already handles or ignores the signal, or the thread could not be started.
+static TICKER: LazyLock<Option<Thread>> = LazyLock::new(start);
+static PARKED: AtomicBool = AtomicBool::new(false);
+static QUICK_TICKS_LEFT: AtomicU32 = AtomicU32::new(0);
+static THREADS: Mutex<Vec<Arc<Activity>>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static MEMBERSHIP: Membership = Membership::new();
+}
+
+/// Written by its own thread alone, and on its own cache line.
+#[repr(align(128))]
+struct Activity {
+    /// How often the thread has entered or left Lua: odd while it is inside.
+    crossings: AtomicUsize,
+    /// A `pthread_t`, which on some systems is a pointer.
+    thread: usize,
+}
+
+/// Keeps a thread in [`THREADS`] for as long as it lives.
+struct Membership(Arc<Activity>);
+
+impl Membership {
+    fn new() -> Self {
+        unblock_signal();
+        // SAFETY: it may be called at any time.
+        let thread = unsafe { libc::pthread_self() } as usize;
+        let crossings = AtomicUsize::new(0);
+        let activity = Arc::new(Activity { crossings, thread });
+        THREADS.lock().push(Arc::clone(&activity));
+        Self(activity)
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        THREADS.lock().retain(|other| !Arc::ptr_eq(other, &self.0));
+    }
+}
+
+pub(in super::super) fn unblock_signal() {
+    // SAFETY: the set is plain data, and is initialised before it is read.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, SIGNAL);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, null_mut());
+    }
+}
+
+/// Notes whether this thread is in Lua. Returns false if it won't be signalled.
+pub(in super::super) fn set_inside(inside: bool) -> bool {
+    let Some(ticker) = &*TICKER else { return false };
+    let note = |Membership(activity): &Membership| {
+        let next = (activity.crossings.load(Relaxed) | 1).wrapping_add(1);
+        if !inside {
+            return activity.crossings.store(next, Relaxed);
+        }
+        // Either this sees that the ticker is parking, or the ticker sees this.
+        activity.crossings.store(next | 1, SeqCst);
+        if PARKED.load(SeqCst) {
+            ticker.unpark();
+        }
+    };
+    MEMBERSHIP.try_with(note).is_ok()
+}
+
+/// Has the ticks come quickly for a while, for a fence that outlasts its slice or has little time.
+pub(in super::super) fn hurry() {
+    if QUICK_TICKS_LEFT.swap(HURRIED_TICKS, Relaxed) == 0
+        && let Some(ticker) = &*TICKER
+    {
+        ticker.unpark();
+    }
+}
+
+fn start() -> Option<Thread> {
+    // SAFETY: the record is plain data, and the handler does only what a handler may.
+    let claimed = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGNAL, null(), &mut action);
+        let is_free = action.sa_sigaction == libc::SIG_DFL;
+        action.sa_sigaction = hook::on_signal as *const () as usize;
+        action.sa_flags = libc::SA_RESTART;
+        is_free && libc::sigaction(SIGNAL, &action, null_mut()) == 0
+    };
+    let builder = thread::Builder::new().name("lua-watchdog".into());
+    let handle = claimed.then(|| builder.spawn(run))?.ok()?;
+    Some(handle.thread().clone())
+}
+
+fn run() {
+    let (mut seen, mut quiet_ticks) = (0, 0);
+    loop {
+        wait_for_tick();
+        let (crossings, signalled) = tick();
+        let quiet = crossings == seen && !signalled;
+        (seen, quiet_ticks) = (crossings, if quiet { quiet_ticks + 1 } else { 0 });
+        if quiet_ticks >= IDLE_TICKS {
+            PARKED.store(true, SeqCst);
+            if tick() == (seen, false) {
+                thread::park();
+            }
+            PARKED.store(false, SeqCst);
+            quiet_ticks = 0;
+        }
+    }
+}
+
+fn wait_for_tick() {
+    match QUICK_TICKS_LEFT.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) {
+        Ok(_) => thread::sleep(QUICK_TICK),
+        Err(_) if crate::profile::is_on() => thread::sleep(QUICK_TICK),
+        Err(_) => thread::park_timeout(SLOW_TICK),
+    }
+}
+
+/// Signals the threads that are in Lua. Returns the sum of all crossings, and whether any was.
+fn tick() -> (usize, bool) {
+    let (mut sum, mut signalled) = (0_usize, false);
+    for activity in THREADS.lock().iter() {
+        let crossings = activity.crossings.load(SeqCst);
+        sum = sum.wrapping_add(crossings);
+        if crossings % 2 == 1 {
+            // SAFETY: the thread is alive, since before it ends it needs the lock that we hold.
+            unsafe { libc::pthread_kill(activity.thread as libc::pthread_t, SIGNAL) };
+            signalled = true;
+        }
+    }
+    (sum, signalled)
+}

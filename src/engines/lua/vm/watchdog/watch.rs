@@ -1,0 +1,213 @@
+//! The limits of the call that a VM is serving, and whether it has passed one.
+
+use std::cell::Cell;
+use std::panic::catch_unwind;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use super::rescue::Rescue;
+use super::{hook, ticker};
+use crate::engines::lua::vm::memory::heap::Heap;
+
+/// A fence that has run for this long gives up its thread at the next tick.
+const SLICE: Duration = Duration::from_millis(1);
+/// A fence that can't give up its thread keeps it for this long before other work is moved off it.
+const LONGEST_HOLD: Duration = Duration::from_millis(8);
+/// Steps of a loop in Rust between looks at the clock when no signal will come.
+const STEPS_PER_POLL: u32 = 32;
+
+/// Why a call was ended. A fence can catch neither.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    Time,
+    Memory,
+}
+
+/// The call has been stopped: the work in hand is to be dropped.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Stopped;
+
+/// What the hook, the allocator and long loops in Rust consult. One belongs to each VM.
+pub(crate) struct Watch {
+    pub heap: Heap,
+    pub(in super::super) rescue: Rescue,
+    /// The yield under way is the runtime's, and every coroutine must pass it on.
+    pub suspending: Cell<bool>,
+    /// No coroutine that waits for the running one is in a callback from C.
+    pub path_is_clear: Cell<bool>,
+    /// The [`Scope`](crate::engines::lua::scope::Scope) while the VM is entered with one, else null.
+    pub scope: Cell<*const ()>,
+    /// No signal will come, so the hook stays on.
+    pub(in super::super) polled: Cell<bool>,
+    pub(in super::super) stop_line: Cell<Option<usize>>,
+    stop: Cell<Option<Stop>>,
+    deadline: Cell<Instant>,
+    turn_start: Cell<Instant>,
+    /// The count of signals when [`Self::pace`] last polled; with no signals, its own calls.
+    paced: Cell<u32>,
+}
+
+impl Watch {
+    pub(in super::super) fn new() -> Self {
+        let now = Instant::now();
+        Self {
+            heap: Heap::default(),
+            rescue: Rescue::new(),
+            suspending: Cell::new(false),
+            path_is_clear: Cell::new(true),
+            scope: Cell::new(std::ptr::null()),
+            polled: Cell::new(false),
+            stop_line: Cell::new(None),
+            stop: Cell::new(None),
+            deadline: Cell::new(now + crate::limits::LONGEST_DURATION),
+            turn_start: Cell::new(now),
+            paced: Cell::new(0),
+        }
+    }
+
+    pub fn set_deadline(&self, deadline: Instant) {
+        self.deadline.set(deadline);
+    }
+
+    /// Notes that the call has just been given the thread.
+    pub fn begin_turn(&self) {
+        let now = Instant::now();
+        self.turn_start.set(now);
+        match self.deadline.get().saturating_duration_since(now) {
+            Duration::ZERO => _ = self.halt(Stop::Time),
+            left if left < ticker::SLOW_TICK => ticker::hurry(),
+            _ => {}
+        }
+    }
+
+    pub fn turn_is_over(&self, now: Instant) -> bool {
+        now.duration_since(self.turn_start.get()) >= SLICE
+    }
+
+    pub(in super::super) fn is_due_to_stop(&self, now: Instant) -> bool {
+        self.stop.get().is_some() || now >= self.deadline.get()
+    }
+
+    pub fn stop(&self) -> Option<Stop> {
+        self.stop.get()
+    }
+
+    /// The line of the markdown file at which the fence was stopped.
+    pub fn stop_line(&self) -> Option<usize> {
+        self.stop_line.get()
+    }
+
+    /// Ends the call: no further Lua instruction or call will run.
+    pub fn halt(&self, why: Stop) -> Stopped {
+        if self.stop.get().is_none() {
+            self.stop.set(Some(why));
+            hook::arm_running();
+        }
+        Stopped
+    }
+
+    /// Whether the call may go on, without a look at the clock.
+    #[inline(always)]
+    pub fn check(&self) -> Result<(), Stopped> {
+        self.stop.get().map_or(Ok(()), |_| Err(Stopped))
+    }
+
+    /// Keeps the deadline during work that can't yield. It is cheap enough for every step, since
+    /// it looks at the clock only after a tick.
+    #[inline(always)]
+    pub fn pace(&self) -> Result<(), Stopped> {
+        if self.polled.get() || self.paced.get() != hook::signal_count() {
+            return self.poll_if_due();
+        }
+        self.check()
+    }
+
+    #[cold]
+    fn poll_if_due(&self) -> Result<(), Stopped> {
+        if self.polled.get() {
+            let calls = self.paced.replace(self.paced.get().wrapping_add(1));
+            if !calls.is_multiple_of(STEPS_PER_POLL) {
+                return self.check();
+            }
+        } else {
+            self.paced.set(hook::signal_count());
+        }
+        self.poll_at(Instant::now(), false)
+    }
+
+    pub(in super::super) fn poll_at(&self, now: Instant, can_yield: bool) -> Result<(), Stopped> {
+        if now >= self.deadline.get() {
+            self.halt(Stop::Time);
+        }
+        self.check()?;
+        if self.turn_is_over(now) {
+            ticker::hurry();
+        }
+        if !can_yield && now.duration_since(self.turn_start.get()) >= LONGEST_HOLD {
+            self.make_way();
+        }
+        Ok(())
+    }
+
+    /// Moves this thread's other tasks to another thread, before or during work that can't yield.
+    /// Only a multi-thread runtime can do that.
+    pub fn make_way(&self) {
+        let movable = Handle::try_current()
+            .is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread);
+        if movable {
+            // `block_in_place` takes the tasks back on return unless another thread has picked
+            // them up, which a new task's running shows. Inside a `LocalSet` it panics.
+            let _stayed = catch_unwind(|| {
+                tokio::task::block_in_place(|| {
+                    let (ran, has_run) = mpsc::channel();
+                    tokio::spawn(async move { ran.send(()) });
+                    has_run.recv_timeout(SLICE)
+                })
+            });
+        }
+        // Backdated, so that the next chance to yield is still taken.
+        self.turn_start.set(Instant::now() - SLICE);
+    }
+
+    /// Stops the call unless it has room for a buffer that Rust is to hold on its behalf.
+    pub fn afford(&self, bytes: usize) -> Result<(), Stopped> {
+        if self.heap.could_hold(bytes, bytes) {
+            return Ok(());
+        }
+        Err(self.halt(Stop::Memory))
+    }
+
+    pub fn loan(&self) -> Loan<'_> {
+        Loan {
+            watch: self,
+            bytes: 0,
+        }
+    }
+}
+
+/// Memory of Rust's that counts as the call's for as long as this lasts.
+pub(crate) struct Loan<'a> {
+    watch: &'a Watch,
+    bytes: usize,
+}
+
+impl Loan<'_> {
+    /// Stops the call unless it has room for this much more.
+    pub fn grow(&mut self, bytes: usize) -> Result<(), Stopped> {
+        let (heap, total) = (&self.watch.heap, self.bytes.saturating_add(bytes));
+        if !heap.could_hold(total, bytes) {
+            return Err(self.watch.halt(Stop::Memory));
+        }
+        heap.charge(bytes);
+        self.bytes = total;
+        Ok(())
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.watch.heap.refund(self.bytes);
+    }
+}

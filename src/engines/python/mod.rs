@@ -1,0 +1,201 @@
+//! Python fences, run by warm worker processes. The workers' own source is in `worker/`.
+
+mod admission;
+mod marshal;
+mod pool;
+mod process;
+mod questions;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::time::timeout_at;
+
+use self::admission::Admission;
+use self::pool::Pool;
+use self::process::{CHUNK, Fault, Worker};
+use self::wire::{Answer, Frame};
+use super::{Code, Job, Logs, Output, Services};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
+use crate::limits::describe_size;
+use crate::value::{Map, Value};
+
+/// The workers of one runtime. None starts before it is needed.
+pub(crate) struct PythonEngine {
+    services: Arc<Services>,
+    admission: Admission,
+    pool: Arc<Pool>,
+}
+
+/// What a worker can be asked to do.
+#[derive(Clone, Copy)]
+pub(super) enum Task<'a> {
+    Run(&'a Job<'a>),
+    Compile(Code<'a>),
+    Aws {
+        service: &'a str,
+        method: &'a str,
+        arguments: &'a Map,
+    },
+}
+
+impl PythonEngine {
+    pub fn new(services: Arc<Services>, interpreter: PathBuf) -> Self {
+        Self {
+            admission: Admission::new(&services.limits),
+            pool: Arc::new(Pool::new(interpreter, services.limits.clone())),
+            services,
+        }
+    }
+
+    pub async fn run(&self, job: &Job<'_>) -> Result<Output> {
+        self.perform(Task::Run(job), job).await
+    }
+
+    /// Checks the syntax and runs nothing. It never queues, since a fence may be waiting for it.
+    pub async fn compile(&self, code: Code<'_>) -> Result<()> {
+        let deadline = Instant::now() + self.services.limits.timeout;
+        let logs = Logs::new(0);
+        let compiling = self.dispatch(Task::Compile(code), true, &logs);
+        within(deadline, code, compiling).await.map(drop)
+    }
+
+    /// Ends the idle workers now, and any other when its call is over.
+    pub async fn shutdown(&self) {
+        self.pool.close().await;
+    }
+
+    pub(super) async fn perform(&self, task: Task<'_>, job: &Job<'_>) -> Result<Output> {
+        let running = self.dispatch(task, job.nested, job.logs);
+        within(job.deadline, job.code, running)
+            .await
+            .map(Output::Json)
+    }
+
+    /// A worker goes back to the pool only after its last frame. Dropping this future at any other
+    /// point drops the worker, which kills it.
+    async fn dispatch(&self, task: Task<'_>, nested: bool, logs: &Logs) -> Result<Vec<u8>> {
+        let _seat = self.admission.enter(nested).await?;
+        loop {
+            let mut worker = self.pool.take().await?;
+            match self.converse(&mut worker, task, logs).await {
+                Ok(Ok(result)) => {
+                    worker.note_success(task);
+                    self.pool.give_back(worker);
+                    return Ok(result);
+                }
+                Ok(Err(failure)) if failure.contains_key("exhausted") => {
+                    return Err(self.out_of_memory(&failure));
+                }
+                Ok(Err(failure)) => {
+                    self.pool.give_back(worker);
+                    return Err(explain(&failure, task));
+                }
+                Err(Fault::DiedIdle) => {}
+                Err(Fault::Broken) => return Err(Box::pin(worker.post_mortem()).await),
+            }
+        }
+    }
+
+    /// Gives the task's result as JSON, or the fields of its failure.
+    async fn converse(
+        &self,
+        worker: &mut Worker,
+        task: Task<'_>,
+        logs: &Logs,
+    ) -> Result<Result<Vec<u8>, Map>, Fault> {
+        let limits = &self.services.limits;
+        worker.begin(task).await?;
+        loop {
+            let answer = match worker.receive(logs).await? {
+                Frame::Result(result) => return Ok(Ok(result)),
+                Frame::PackedResult(packed) => match marshal::to_json(&packed, limits) {
+                    Some(result) => {
+                        // Or else it would hold a large result for as long as it idles.
+                        if packed.len() > CHUNK {
+                            worker.answer(&Answer::Nothing).await?;
+                        }
+                        return Ok(Ok(result));
+                    }
+                    None => Answer::Encode,
+                },
+                Frame::Failure(fields) => return Ok(Err(parse_map(&fields)?)),
+                Frame::Log(entry) => {
+                    logs.push(&String::from_utf8_lossy(&entry));
+                    continue;
+                }
+                Frame::Question(fields) => Box::pin(self.answer(&fields, task)).await?,
+                Frame::PackedQuestion(packed) => match marshal::to_json(&packed, limits) {
+                    Some(fields) => Box::pin(self.answer(&fields, task)).await?,
+                    None => Answer::Nothing,
+                },
+            };
+            worker.answer(&answer).await?;
+        }
+    }
+
+    async fn answer(&self, question: &[u8], task: Task<'_>) -> Result<Answer, Fault> {
+        let Task::Run(job) = task else {
+            return Err(Fault::Broken);
+        };
+        let answer = questions::answer(parse_map(question)?, job, &self.services.state).await;
+        Ok(answer.map_or_else(|error| Answer::Error(error.to_map()), Answer::Value))
+    }
+
+    fn out_of_memory(&self, failure: &Map) -> Error {
+        let limit = describe_size(self.services.limits.python_memory);
+        let error = ErrorKind::Limit
+            .because(format!(
+                "the Python worker needed more than {limit} of memory"
+            ))
+            .with_hint("allow more with --python-memory");
+        match line_of(failure) {
+            Some(line) => error.on_line(line),
+            None => error,
+        }
+    }
+}
+
+/// Keeps the deadline, and names the node in an error that arose in it.
+async fn within<T>(
+    deadline: Instant,
+    code: Code<'_>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    timeout_at(deadline.into(), work)
+        .await
+        .unwrap_or_else(|_| Err(Error::timed_out()))
+        .map_err(|error| error.in_node(code.slug))
+}
+
+fn parse_map(fields: &[u8]) -> Result<Map, Fault> {
+    // The worker has checked the nesting.
+    match json::parse(fields, usize::MAX) {
+        Ok(Value::Map(map)) => Ok(map),
+        _ => Err(Fault::Broken),
+    }
+}
+
+fn line_of(fields: &Map) -> Option<usize> {
+    let line = usize::try_from(fields.get("line")?.as_int()?).ok()?;
+    (line > 0).then_some(line)
+}
+
+fn explain(failure: &Map, task: Task<'_>) -> Error {
+    // A fence may have changed the fields of an error that it caught.
+    let error = Error::from_map(failure).unwrap_or_else(|| {
+        let message = failure.get("message").map(Value::to_text);
+        ErrorKind::FenceError.because(message.unwrap_or_default())
+    });
+    match (task, failure.get("missing_key").and_then(Value::as_str)) {
+        (Task::Run(job), Some(key)) if !job.config.contains_key(key) => {
+            error.suggest(key, job.config.keys())
+        }
+        _ => error,
+    }
+}

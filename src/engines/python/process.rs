@@ -1,0 +1,243 @@
+//! One worker process and its pipes.
+
+use std::cell::Cell;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustix::buffer::spare_capacity;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use super::Task;
+use super::wire::{self, Answer, Compiled, Frame};
+use crate::engines::Logs;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::system::process::{Pipes, ProcessGroup, exit_code, last_words};
+
+/// The size of a pipe, and of the buffers that an idle worker keeps.
+pub(super) const CHUNK: usize = 64 * 1024;
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+const EXIT_GRACE: Duration = Duration::from_millis(200);
+
+/// Dropping it kills the process and its children.
+pub(super) struct Worker {
+    group: ProcessGroup,
+    pipes: Pipes,
+    outgoing: Vec<u8>,
+    incoming: Vec<u8>,
+    /// What was written to descriptors 1 and 2, past `sys.stdout`, and is not yet in the logs.
+    stray: Vec<u8>,
+    stray_open: bool,
+    compiled: Compiled,
+    longest_frame: usize,
+    /// Whether it has been idle, and has sent nothing since.
+    rested: bool,
+}
+
+/// Why a worker is of no more use.
+pub(super) enum Fault {
+    /// It died before it read the request, which another worker can therefore be given.
+    DiedIdle,
+    Broken,
+}
+
+impl Worker {
+    pub async fn start(interpreter: &Path, limits: &Limits) -> Result<Self> {
+        let unavailable = |why: String| {
+            let name = interpreter.display();
+            ErrorKind::Unavailable
+                .because(format!("can't start Python as `{name}`: {why}"))
+                .with_hint("install Python 3.9 or later, or name its interpreter with --python")
+        };
+        let mut command = Command::new(interpreter);
+        command.args(["-u", "-c", wire::LAUNCHER]);
+        let (group, pipes) =
+            ProcessGroup::spawn(command).map_err(|why| unavailable(why.to_string()))?;
+        let mut worker = Self {
+            group,
+            pipes,
+            outgoing: Vec::new(),
+            incoming: Vec::new(),
+            stray: Vec::new(),
+            stray_open: true,
+            compiled: Compiled::default(),
+            // A question has up to three arguments, each as large as a result.
+            longest_frame: (limits.output_size.saturating_mul(3))
+                .saturating_add(limits.log_size)
+                .saturating_add(16 * CHUNK),
+            rested: false,
+        };
+        wire::write_setup(&mut worker.outgoing, limits);
+        match timeout(LONGEST_START, worker.greet()).await {
+            Ok(Ok(())) => Ok(worker),
+            Ok(Err(_)) => Err(unavailable(worker.cause_of_death().await)),
+            Err(_) => Err(unavailable("it never answered".to_owned())),
+        }
+    }
+
+    async fn greet(&mut self) -> io::Result<()> {
+        self.flush().await?;
+        while !self.incoming.ends_with(wire::READY) {
+            if self.incoming.len() > CHUNK {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
+            self.read().await?;
+            let excess = self.stray.len().saturating_sub(CHUNK);
+            self.stray.drain(..excess);
+        }
+        self.incoming.clear();
+        Ok(())
+    }
+
+    pub async fn begin(&mut self, task: Task<'_>) -> Result<(), Fault> {
+        wire::write_request(&mut self.outgoing, task, &mut self.compiled);
+        self.flush().await.map_err(|_| match self.rested {
+            true => Fault::DiedIdle,
+            false => Fault::Broken,
+        })
+    }
+
+    pub async fn answer(&mut self, answer: &Answer) -> Result<(), Fault> {
+        wire::write_line(&mut self.outgoing, answer);
+        self.flush().await.map_err(|_| Fault::Broken)
+    }
+
+    /// The next frame. Stray output goes to the logs meanwhile, so that it never fills its pipe.
+    pub async fn receive(&mut self, logs: &Logs) -> Result<Frame, Fault> {
+        loop {
+            let frame = wire::take_frame(&mut self.incoming, self.longest_frame);
+            if let Some(frame) = frame.map_err(|_| Fault::Broken)? {
+                self.rested = false;
+                if matches!(
+                    frame,
+                    Frame::Result(_) | Frame::PackedResult(_) | Frame::Failure(_)
+                ) {
+                    self.incoming.shrink_to(CHUNK);
+                    self.drain_stray();
+                    self.log_stray(logs, true);
+                }
+                return Ok(frame);
+            }
+            if self.read().await.is_err() {
+                let unread = rustix::io::ioctl_fionread(&self.pipes.stdin).is_ok_and(|n| n > 0);
+                return Err(match self.rested && unread {
+                    true => Fault::DiedIdle,
+                    false => Fault::Broken,
+                });
+            }
+            self.log_stray(logs, false);
+        }
+    }
+
+    pub fn rest(&mut self) {
+        self.rested = true;
+    }
+
+    pub fn note_success(&mut self, task: Task<'_>) {
+        if let Task::Run(job) = task {
+            self.compiled.note(job.code.id);
+        }
+    }
+
+    /// The error for a worker that broke off in the middle of a task.
+    pub async fn post_mortem(&mut self) -> Error {
+        let cause = self.cause_of_death().await;
+        ErrorKind::FenceError.because(format!("the Python worker died: {cause}"))
+    }
+
+    pub async fn end(mut self: Box<Self>) {
+        // Its status is of no interest.
+        let _ = self.group.end().await;
+    }
+
+    async fn cause_of_death(&mut self) -> String {
+        // Python closes its files a moment before it exits, and a kill would replace its status.
+        let _ = timeout(EXIT_GRACE, self.group.wait()).await;
+        let ending = match self.group.end().await {
+            Ok(status) if status.code().is_none() => format!("it was ended by {status}"),
+            Ok(status) => format!("it exited with status {}", exit_code(status)),
+            Err(why) => why.to_string(),
+        };
+        self.drain_stray();
+        match last_words(&self.stray) {
+            words if words.is_empty() => ending,
+            words => format!("{ending}: {words}"),
+        }
+    }
+
+    async fn flush(&mut self) -> io::Result<()> {
+        self.pipes.stdin.write_all(&self.outgoing).await?;
+        self.outgoing.clear();
+        self.outgoing.shrink_to(CHUNK);
+        lend_core();
+        read_now(&self.pipes.stdout, &mut self.incoming);
+        Ok(())
+    }
+
+    /// Waits for more bytes on either pipe. The end of the protocol's pipe is an error.
+    async fn read(&mut self) -> io::Result<()> {
+        self.incoming.reserve(CHUNK / 2);
+        self.stray.reserve(CHUNK / 8);
+        tokio::select! {
+            biased;
+            count = self.pipes.stdout.read_buf(&mut self.incoming) => {
+                if count? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                }
+            }
+            count = self.pipes.stderr.read_buf(&mut self.stray), if self.stray_open => {
+                self.stray_open = count? > 0;
+            }
+        }
+        Ok(())
+    }
+
+    fn drain_stray(&mut self) {
+        while self.stray.len() < 2 * CHUNK && read_now(&self.pipes.stderr, &mut self.stray) {}
+    }
+
+    /// Logs whole lines, and an unfinished one if it is the last or very long.
+    fn log_stray(&mut self, logs: &Logs, last: bool) {
+        let end = match last || self.stray.len() > CHUNK {
+            true => self.stray.len(),
+            false => memchr::memrchr(b'\n', &self.stray).map_or(0, |at| at + 1),
+        };
+        for line in String::from_utf8_lossy(&self.stray[..end]).lines() {
+            logs.push(line);
+        }
+        self.stray.drain(..end);
+    }
+}
+
+/// Lets a worker that shares this thread's core run at once. A short call then ends before the next
+/// begins, so one worker with warm caches serves them all, and nothing queues.
+///
+/// A long fence or another program may keep the core instead. Such loans are held to a twentieth of
+/// the thread's time.
+fn lend_core() {
+    const LONG_LOAN: Duration = Duration::from_millis(1);
+    const CREDIT: Duration = Duration::from_millis(500);
+    thread_local!(static REPAID_AT: Cell<Instant> = Cell::new(Instant::now()));
+
+    let start = Instant::now();
+    let repaid_at = REPAID_AT.get().max(start);
+    if repaid_at > start + CREDIT {
+        return;
+    }
+    std::thread::yield_now();
+    let loan = start.elapsed();
+    if loan > LONG_LOAN {
+        REPAID_AT.set(repaid_at + (20 * loan).min(2 * CREDIT));
+    }
+}
+
+/// Whether any bytes were waiting. Tokio would not look before its next poll of the system.
+fn read_now(pipe: impl AsFd, buffer: &mut Vec<u8>) -> bool {
+    buffer.reserve(CHUNK / 8);
+    matches!(rustix::io::read(pipe, spare_capacity(buffer)), Ok(1..))
+}

@@ -1,0 +1,23 @@
+//! What all engines of one runtime share.
+
+use super::State;
+use crate::limits::Limits;
+use crate::system::{Permissions, http};
+
+pub(crate) struct Services {
+    pub limits: Limits,
+    pub permissions: Permissions,
+    pub state: State,
+    pub http: http::Client,
+}
+
+impl Services {
+    pub fn new(limits: Limits, permissions: Permissions) -> Self {
+        Self {
+            state: State::new(limits.state_size),
+            http: http::Client::new(&limits, permissions.clone()),
+            limits,
+            permissions,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A folder of markdown files, each read when it is first asked for and again when it changes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::NodeRef;
+use super::commit::Queues;
+use super::disk::{self, Stamp};
+use super::shelf::{Shelf, Version};
+use crate::error::Result;
+use crate::formats::decode_text;
+use crate::limits::Limits;
+use crate::node::{Module, Node, check_slug};
+
+/// How long a listing serves for hints, so that requests for wrong slugs can't force scans.
+const HINTS_FRESH_FOR: Duration = Duration::from_secs(1);
+
+pub(crate) struct Folder {
+    root: PathBuf,
+    pub(super) limits: Limits,
+    pub(super) queues: Queues,
+    nodes: Shelf<NodeRef>,
+    modules: Shelf<Arc<Module>>,
+    listing: Mutex<Option<(Instant, Arc<[String]>)>>,
+}
+
+impl Version for Arc<Module> {}
+
+impl Folder {
+    pub fn new(root: PathBuf, limits: Limits) -> Self {
+        Self {
+            root,
+            limits,
+            queues: Queues::default(),
+            nodes: Shelf::new(),
+            modules: Shelf::new(),
+            listing: Mutex::default(),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(super) fn path_of(&self, slug: &str) -> PathBuf {
+        let mut path =
+            PathBuf::with_capacity(self.root.as_os_str().len() + slug.len() + "/.md".len());
+        path.push(&self.root);
+        path.push(slug);
+        path.as_mut_os_string().push(".md");
+        path
+    }
+
+    pub(super) fn node(&self, slug: &str) -> Result<Option<NodeRef>> {
+        self.nodes.get(slug, |now| {
+            check_slug(slug)?;
+            let path = self.path_of(slug);
+            let read = || disk::read(&self.root, &path, self.limits.file_size);
+            let parse = |bytes: &[u8]| self.parse(slug, bytes);
+            let node = self.nodes.load((slug, &path), now, read, parse);
+            node.map_err(|error| error.in_node(slug))
+        })
+    }
+
+    /// The node that these bytes hold, which is the loaded one if they haven't changed.
+    pub(super) fn parse(&self, slug: &str, bytes: &[u8]) -> Result<NodeRef> {
+        let old = self.nodes.last(slug);
+        match old.filter(|node| node.to_bytes() == bytes) {
+            Some(node) => Ok(node),
+            None => Node::parse(slug, bytes, &self.limits).map(NodeRef::new),
+        }
+    }
+
+    /// `read` must be a time before the node's bytes were read or written.
+    pub(super) fn remember(&self, node: NodeRef, stamp: Stamp, read: Instant) {
+        self.nodes.remember(node.slug(), node.clone(), stamp, read);
+    }
+
+    /// Whether the node was there at the last look, without another.
+    pub(super) fn has_loaded(&self, slug: &str) -> bool {
+        self.nodes.last(slug).is_some()
+    }
+
+    pub(super) fn exists(&self, slug: &str) -> bool {
+        check_slug(slug).is_ok() && disk::is_file_inside(&self.root, &self.path_of(slug))
+    }
+
+    pub(super) fn module(&self, name: &str) -> Result<Option<Arc<Module>>> {
+        self.modules.get(name, |now| {
+            let file = Module::file_of(name)?;
+            let path = self.root.join(&file);
+            let read = || disk::read(&self.root, &path, self.limits.file_size);
+            self.modules.load((name, &path), now, read, |bytes| {
+                let text = decode_text(bytes).map_err(|error| error.context(&file))?;
+                Ok(Module::new(file, text))
+            })
+        })
+    }
+
+    /// Scans the folder, and forgets the nodes that have left it.
+    pub(super) fn slugs(&self) -> Arc<[String]> {
+        let slugs: Arc<[String]> = disk::scan(&self.root).into();
+        self.nodes.retain(|slug| slugs.binary_search(slug).is_ok());
+        *self.listing.lock() = Some((Instant::now(), slugs.clone()));
+        slugs
+    }
+
+    pub(super) fn slugs_for_hints(&self) -> Arc<[String]> {
+        let listing = self.listing.lock().clone();
+        match listing {
+            Some((made, slugs)) if made.elapsed() < HINTS_FRESH_FOR => slugs,
+            _ => self.slugs(),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! One version of one node.
+
+use std::any::Any;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use ring::digest::{SHA256, digest};
+
+use super::shelf;
+use crate::formats::hex;
+use crate::node::Node;
+
+/// A shared, unchanging version of a node.
+///
+/// There are two counts so that each thread can have an outer one of its own:
+/// threads that call the same node then write to no common cache line.
+#[derive(Clone)]
+#[expect(clippy::redundant_allocation, reason = "the outer count is per thread")]
+pub(crate) struct NodeRef(Arc<Arc<Version>>);
+
+struct Version {
+    node: Node,
+    etag: OnceLock<String>,
+    template: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl NodeRef {
+    pub fn new(node: Node) -> Self {
+        Self(Arc::new(Arc::new(Version {
+            node,
+            etag: OnceLock::new(),
+            template: OnceLock::new(),
+        })))
+    }
+
+    /// A place for the compiled template, which so lasts just as long as this version.
+    pub fn compiled_template(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+        &self.0.template
+    }
+
+    /// A hash of the file's bytes, quoted as HTTP's `ETag` is.
+    pub fn etag(&self) -> &str {
+        self.0.etag.get_or_init(|| {
+            let hash = digest(&SHA256, &self.to_bytes());
+            format!("\"{}\"", hex(&hash.as_ref()[..12]))
+        })
+    }
+}
+
+impl shelf::Version for NodeRef {
+    fn detached(&self) -> Self {
+        Self(Arc::new(Arc::clone(&self.0)))
+    }
+}
+
+impl Deref for NodeRef {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.0.node
+    }
+}

@@ -1,0 +1,269 @@
+//! Values to and from JSON.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::{ErrorKind, Result};
+use crate::limits::Limits;
+use crate::value::{Key, Map, Value};
+
+const OUT_OF_RANGE: &str = "is outside the signed 64-bit range of integers";
+
+/// Parses JSON. Too deep a value is `limit`; any other fault is `bad_request`, with the line and
+/// column in its message.
+pub(crate) fn parse(text: &[u8], nesting: usize) -> Result<Value> {
+    let text = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text);
+    let notes = Notes::default();
+    let mut parser = serde_json::Deserializer::from_slice(text);
+    let parsed = Reader {
+        levels_left: nesting,
+        notes: &notes,
+    }
+    .deserialize(&mut parser)
+    .and_then(|value| parser.end().map(|()| value));
+    match parsed {
+        Err(_) if notes.too_deep.get() => Err(ErrorKind::Limit.because(format!(
+            "the JSON is nested more than {nesting} levels deep"
+        ))),
+        Err(why) => Err(ErrorKind::BadRequest.because(format!("not valid JSON: {why}"))),
+        Ok(value) => match notes
+            .huge_float
+            .get()
+            .then(|| oversized_integer(text))
+            .flatten()
+        {
+            Some(digits) => Err(ErrorKind::BadRequest.because(format!("{digits} {OUT_OF_RANGE}"))),
+            None => Ok(value),
+        },
+    }
+}
+
+/// Appends compact JSON.
+pub(crate) fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    // A `Vec` takes every write, and every key here is a string.
+    let _infallible = serde_json::to_writer(out, value);
+}
+
+/// Appends a string, quickly if it needs no escapes.
+pub(crate) fn write_str(out: &mut Vec<u8>, text: &str) {
+    if !is_plain(text.as_bytes()) {
+        return write(out, text);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
+/// Whether all the bytes are ASCII, and stand for themselves in a JSON string.
+#[inline(always)]
+pub(crate) fn is_plain(bytes: &[u8]) -> bool {
+    static IS_PLAIN: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = b' ';
+        while byte.is_ascii() {
+            table[byte as usize] = byte != b'"' && byte != b'\\';
+            byte += 1;
+        }
+        table
+    };
+    for &byte in bytes {
+        if !IS_PLAIN[usize::from(byte)] {
+            return false;
+        }
+    }
+    true
+}
+
+/// serde_json rounds an integer past 64 bits to a float, so only the text tells the two apart.
+fn oversized_integer(text: &[u8]) -> Option<&str> {
+    let is_numeric = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+    let (mut at, mut in_string) = (0, false);
+    while let Some(&byte) = text.get(at) {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => at += 1,
+            b'0'..=b'9' | b'-' if !in_string => {
+                let length = text[at..].iter().take_while(is_numeric).count();
+                let number = std::str::from_utf8(&text[at..at + length]).ok()?;
+                if !number.contains(['.', 'e', 'E']) && number.parse::<i64>().is_err() {
+                    return Some(number);
+                }
+                at += length - 1;
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    None
+}
+
+/// What serde's own errors can't carry out of a parse.
+#[derive(Default)]
+struct Notes {
+    too_deep: Cell<bool>,
+    huge_float: Cell<bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    levels_left: usize,
+    notes: &'a Notes,
+}
+
+impl Reader<'_> {
+    fn descend<E: de::Error>(self) -> Result<Self, E> {
+        let Some(levels_left) = self.levels_left.checked_sub(1) else {
+            self.notes.too_deep.set(true);
+            return Err(E::custom("the value is nested too deeply"));
+        };
+        Ok(Self {
+            levels_left,
+            ..self
+        })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Value, D::Error> {
+        source.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Value, E> {
+        i64::try_from(number)
+            .map(Value::Int)
+            .map_err(|_| E::custom(format_args!("{number} {OUT_OF_RANGE}")))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        if number.abs() >= i64::MAX as f64 {
+            self.notes.huge_float.set(true);
+        }
+        Ok(number.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let inner = self.descend()?;
+        let mut items = Vec::new();
+        while let Some(item) = source.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Value::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        let inner = self.descend()?;
+        let mut map = Map::new();
+        while let Some(key) = source.next_key::<Key>()? {
+            map.set(key, source.next_value_seed(inner)?);
+        }
+        Ok(map.into())
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let levels_left = Limits::default().nesting;
+        Reader {
+            levels_left,
+            notes: &Notes::default(),
+        }
+        .deserialize(source)
+    }
+}
+
+impl<'de> Deserialize<'de> for Map {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        match Value::deserialize(source)? {
+            Value::Map(map) => Ok(map),
+            other => Err(de::Error::custom(format_args!(
+                "expected a map, found {}",
+                other.describe()
+            ))),
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => out.serialize_unit(),
+            Self::Bool(flag) => out.serialize_bool(*flag),
+            Self::Int(number) => out.serialize_i64(*number),
+            Self::Float(number) => out.serialize_f64(*number),
+            Self::String(text) | Self::Datetime(text) => out.serialize_str(text),
+            Self::List(items) => items.serialize(out),
+            Self::Map(map) => map.serialize(out),
+        }
+    }
+}
+
+impl Serialize for Map {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_map(self.iter())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::value::generate;
+
+    #[test]
+    fn an_integer_past_64_bits_is_refused_and_a_large_float_is_not() {
+        for text in [
+            "9223372036854775808",
+            "[-9223372036854775809]",
+            "{\"a\": 1e30, \"b\": 99999999999999999999}",
+        ] {
+            let error = parse(text.as_bytes(), 100).unwrap_err();
+            assert!(error.message().contains("64-bit"), "{text}");
+        }
+        assert!(parse(br#"[1e30, "\" 99999999999999999999"]"#, 100).is_ok());
+    }
+
+    #[test]
+    fn nesting_is_limited() {
+        assert!(parse(b"[[1]]", 2).is_ok());
+        assert_eq!(parse(b"[[[1]]]", 2).unwrap_err().kind(), ErrorKind::Limit);
+    }
+
+    proptest! {
+        #![proptest_config(generate::config(256))]
+
+        #[test]
+        fn what_is_written_is_read_back(value in generate::value()) {
+            prop_assert_eq!(parse(value.to_string().as_bytes(), 100), Ok(value));
+        }
+    }
+}

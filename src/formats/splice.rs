@@ -1,0 +1,45 @@
+//! Replacements of spans of text.
+
+use std::ops::Range;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Splice {
+    pub span: Range<usize>,
+    pub text: String,
+}
+
+impl Splice {
+    pub(crate) fn replace(span: Range<usize>, text: impl Into<String>) -> Self {
+        Self {
+            span,
+            text: text.into(),
+        }
+    }
+
+    pub(crate) fn insert(at: usize, text: impl Into<String>) -> Self {
+        Self::replace(at..at, text)
+    }
+}
+
+/// Sorts splices, keeping the order of those at one place, and cuts any overlap off the later one.
+pub(crate) fn in_order(mut splices: Vec<Splice>) -> Vec<Splice> {
+    splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
+    let mut done = 0;
+    for Splice { span, .. } in &mut splices {
+        *span = span.start.max(done)..span.end.max(done);
+        done = span.end;
+    }
+    splices
+}
+
+/// A span of `text` with these splices made, which must be in order and inside it.
+pub(crate) fn apply(text: &str, span: Range<usize>, splices: &[Splice]) -> String {
+    let mut result = String::with_capacity(span.len());
+    let mut done = span.start;
+    for splice in splices {
+        result.push_str(&text[done..splice.span.start]);
+        result.push_str(&splice.text);
+        done = splice.span.end;
+    }
+    result + &text[done..span.end]
+}

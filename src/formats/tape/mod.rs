@@ -1,0 +1,237 @@
+//! JSON as a flat list of tokens, from which a value is built once, wherever it is needed.
+//!
+//! It reads only what [`json::parse`](super::json::parse) reads, and as that does. It doesn't say
+//! what is wrong with the rest: that is left to the same function.
+
+mod scan;
+
+use self::scan::after_space;
+use crate::value::{Map, Value};
+
+/// A checked JSON text. Its first token is the whole value's.
+pub(crate) struct Tape<'t> {
+    text: &'t str,
+    tokens: Vec<Token>,
+    /// The strings that had escapes.
+    unescaped: Vec<String>,
+}
+
+/// A list's items follow its token, as do a map's keys and values. `end` is the token after those.
+#[derive(Clone, Copy)]
+enum Token {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text { start: u32, end: u32 },
+    Unescaped(usize),
+    List { length: u32, end: u32 },
+    Map { length: u32, end: u32 },
+}
+
+/// One value on a tape.
+pub(crate) enum Part<'t> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(&'t str),
+    List(Items<'t>),
+    Map(Entries<'t>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Items<'t> {
+    tape: &'t Tape<'t>,
+    next: usize,
+    left: usize,
+}
+
+/// As they were written: a key may come twice, and then its last value counts.
+#[derive(Clone)]
+pub(crate) struct Entries<'t>(Items<'t>);
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Refusal {
+    /// Not JSON, nested too deeply, or with a number that is out of range.
+    Invalid,
+    TooLarge,
+}
+
+impl<'t> Tape<'t> {
+    /// The tape takes no more than about `most_bytes`, and no value built from it takes less.
+    pub fn parse(bytes: &'t [u8], nesting: usize, most_bytes: usize) -> Result<Self, Refusal> {
+        let text = str::from_utf8(bytes).map_err(|_| Refusal::Invalid)?;
+        u32::try_from(text.len()).map_err(|_| Refusal::TooLarge)?;
+        let mut tape = Self {
+            text,
+            tokens: Vec::with_capacity((text.len() / 6).clamp(8, 4096)),
+            unescaped: Vec::new(),
+        };
+        let most_tokens = most_bytes / size_of::<Token>();
+        let start = text.strip_prefix('\u{feff}').unwrap_or(text).as_bytes();
+        match tape.value(start, nesting, most_tokens).map(after_space) {
+            Some([]) => Ok(tape),
+            _ if tape.tokens.len() > most_tokens => Err(Refusal::TooLarge),
+            _ => Err(Refusal::Invalid),
+        }
+    }
+
+    pub fn root(&self) -> Part<'_> {
+        self.items(0, 1).next().unwrap_or(Part::Null)
+    }
+
+    /// Those of the whole value, if that is a map.
+    pub fn entries(&self) -> Entries<'_> {
+        match self.root() {
+            Part::Map(entries) => entries,
+            _ => Entries(self.items(0, 0)),
+        }
+    }
+
+    fn items(&self, next: usize, length: u32) -> Items<'_> {
+        Items {
+            tape: self,
+            next,
+            left: length as usize,
+        }
+    }
+}
+
+impl Part<'_> {
+    pub fn has_parts(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Map(_))
+    }
+
+    pub fn into_value(self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(flag) => flag.into(),
+            Self::Int(number) => number.into(),
+            Self::Float(number) => number.into(),
+            Self::Text(text) => text.into(),
+            Self::List(items) => items.map(Self::into_value).collect(),
+            Self::Map(entries) => entries.into_map().into(),
+        }
+    }
+}
+
+impl<'t> Entries<'t> {
+    /// Each with whether its value is null.
+    pub fn keys(&self) -> impl Iterator<Item = (&'t [u8], bool)> + use<'t> {
+        let Items { tape, mut next, .. } = self.0;
+        (0..self.len()).map(move |_| {
+            let key = match tape.tokens[next] {
+                Token::Text { start, end } => &tape.text.as_bytes()[start as usize..end as usize],
+                Token::Unescaped(number) => tape.unescaped[number].as_bytes(),
+                _ => &[],
+            };
+            let value = tape.tokens[next + 1];
+            next = match value {
+                Token::List { end, .. } | Token::Map { end, .. } => end as usize,
+                _ => next + 2,
+            };
+            (key, matches!(value, Token::Null))
+        })
+    }
+
+    pub fn values(mut self) -> impl Iterator<Item = Part<'t>> {
+        std::iter::from_fn(move || {
+            self.0.left = self.0.left.checked_sub(1)?;
+            self.0.next += 1;
+            self.0.next()
+        })
+    }
+
+    pub fn into_map(self) -> Map {
+        self.map(|(key, part)| (key, part.into_value())).collect()
+    }
+
+    /// The map, with each list and map in it left empty.
+    pub fn into_outline(self) -> Map {
+        let outline = |part| match part {
+            Part::List(_) => Value::List(Vec::new()),
+            Part::Map(_) => Value::Map(Map::new()),
+            single => single.into_value(),
+        };
+        self.map(|(key, part)| (key, outline(part))).collect()
+    }
+}
+
+impl<'t> Iterator for Items<'t> {
+    type Item = Part<'t>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Part<'t>> {
+        self.left = self.left.checked_sub(1)?;
+        let (tape, inside) = (self.tape, self.next + 1);
+        let token = tape.tokens[std::mem::replace(&mut self.next, inside)];
+        Some(match token {
+            Token::Null => Part::Null,
+            Token::Bool(flag) => Part::Bool(flag),
+            Token::Int(number) => Part::Int(number),
+            Token::Float(number) => Part::Float(number),
+            Token::Text { start, end } => Part::Text(&tape.text[start as usize..end as usize]),
+            Token::Unescaped(number) => Part::Text(&tape.unescaped[number]),
+            Token::List { length, end } => {
+                self.next = end as usize;
+                Part::List(tape.items(inside, length))
+            }
+            Token::Map { length, end } => {
+                self.next = end as usize;
+                Part::Map(Entries(tape.items(inside, 2 * length)))
+            }
+        })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl<'t> Iterator for Entries<'t> {
+    type Item = (&'t str, Part<'t>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        match self.0.next()? {
+            Part::Text(key) => Some((key, self.0.next()?)),
+            _ => None,
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.0.left / 2, Some(self.0.left / 2))
+    }
+}
+
+impl ExactSizeIterator for Entries<'_> {}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::formats::json;
+    use crate::value::generate;
+
+    #[test]
+    fn a_dense_text_is_refused_by_its_size() {
+        let text = format!("[{}1]", "1,".repeat(1000));
+        let parse = |most_bytes| Tape::parse(text.as_bytes(), 1, most_bytes).err();
+        assert_eq!(parse(8_000), Some(Refusal::TooLarge));
+        assert_eq!(parse(17_000), None);
+    }
+
+    proptest! {
+        #![proptest_config(generate::config(20_000))]
+
+        /// Compares text, so that the order of keys and the sign of zero count.
+        #[test]
+        fn a_tape_holds_what_the_parser_reads_and_nothing_else(text in generate::json()) {
+            let tape = Tape::parse(&text, 3, usize::MAX).ok();
+            let ours = tape.map(|tape| tape.root().into_value().to_string());
+            prop_assert_eq!(ours, json::parse(&text, 3).ok().map(|value| value.to_string()));
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! The smallest replacements that make a YAML or JSON document mean another value.
+
+mod children;
+mod compare;
+mod replace;
+
+use std::collections::HashSet;
+
+use super::outline::{Child, Shape, Written, outline};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::splice::Splice;
+use crate::formats::{Step, descend, splice};
+use crate::limits::Bounds;
+use crate::value::{Map, Value};
+
+/// A change to a document, as its value before and after, and what was done where.
+pub(crate) struct Change<'a> {
+    pub old: &'a Value,
+    pub new: &'a Value,
+    pub steps: &'a [Step],
+    pub action: Action<'a>,
+}
+
+/// What was done to the value at the end of a change's steps.
+#[derive(Clone, Copy)]
+pub(crate) enum Action<'a> {
+    Set,
+    /// The list gained an item at this index.
+    Insert(usize),
+    /// The list or map lost this child.
+    Remove(&'a Step),
+    /// These keys of the map were set.
+    SetKeys(&'a Map),
+}
+
+pub(crate) struct Patch {
+    /// In order.
+    pub splices: Vec<Splice>,
+    /// What the text loads as once they are made.
+    pub value: Value,
+}
+
+/// Makes the change to `text`, which ends with a line break unless it is empty. The splices have
+/// been tried: the new text loads, and means what was intended.
+pub(crate) fn patch(
+    text: &str,
+    is_json: bool,
+    bounds: Bounds,
+    change: &Change<'_>,
+) -> Result<Patch> {
+    let root = outline(text).ok_or_else(unwritable)?;
+    let attempt = |cautious| {
+        let mut patcher = Patcher {
+            text,
+            is_json,
+            cautious,
+            splices: Vec::new(),
+            changed_anchors: HashSet::new(),
+        };
+        patcher.make(&root, change)?;
+        let splices = splice::in_order(patcher.splices);
+        let value = verify(
+            &splice::apply(text, 0..text.len(), &splices),
+            is_json,
+            bounds,
+            change,
+        )?;
+        Ok(Patch { splices, value })
+    };
+    attempt(false).or_else(|_: Error| attempt(true))
+}
+
+struct Patcher<'a> {
+    text: &'a str,
+    is_json: bool,
+    /// A block scalar can take in an indented comment below it. A cautious second try writes every
+    /// new value on one line, and moves such comments to the margin.
+    cautious: bool,
+    splices: Vec<Splice>,
+    /// Anchors whose values were changed or removed, so that an alias no longer means what it did.
+    changed_anchors: HashSet<usize>,
+}
+
+/// A written value, and what holds it.
+#[derive(Clone, Copy)]
+struct Spot<'a> {
+    written: &'a Written,
+    holder: Holder,
+    lacks_colon: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    Document,
+    Flow,
+    BlockList { indent: usize },
+    BlockMap { indent: usize },
+}
+
+impl Child {
+    fn spot(&self, holder: Holder) -> Spot<'_> {
+        Spot {
+            written: &self.value,
+            holder,
+            lacks_colon: self.lacks_colon,
+        }
+    }
+}
+
+impl Patcher<'_> {
+    fn make(&mut self, root: &Written, change: &Change<'_>) -> Result<()> {
+        let mut spot = Spot {
+            written: root,
+            holder: Holder::Document,
+            lacks_colon: false,
+        };
+        let (mut old, mut new) = (change.old, change.new);
+        for step in change.steps {
+            let child = position(spot.written, step).map(|at| &spot.written.children()[at]);
+            let (Some(child), Some(old_child), Some(new_child)) =
+                (child, step.enter(old), step.enter(new))
+            else {
+                // The way leads through an alias, a merge key or a missing key.
+                self.override_inside(spot, old, new);
+                return Ok(());
+            };
+            (spot, old, new) = (child.spot(self.holder(spot.written)), old_child, new_child);
+        }
+        match (change.action, &spot.written.shape, new) {
+            (Action::Insert(index), Shape::List(_), Value::List(items)) => {
+                self.insert_items(spot, index, &items[index..=index], new);
+            }
+            (Action::Remove(step), Shape::List(_) | Shape::Map(_), _) => {
+                let index = position(spot.written, step).ok_or_else(|| {
+                    ErrorKind::BadRequest
+                        .because(
+                            "this key comes from a merge key (`<<`), so it can't be deleted here",
+                        )
+                        .with_hint("delete it where its anchor is, or set it to null")
+                })?;
+                match spot.written.children() {
+                    [_] => self.replace(spot, old, new),
+                    _ => self.remove_children(spot.written, |at| at == index),
+                }
+            }
+            (Action::SetKeys(entries), Shape::Map(_), _) => self.set_keys(spot, old, entries, new),
+            _ => self.update(spot, old, new),
+        }
+        Ok(())
+    }
+
+    fn holder(&self, parent: &Written) -> Holder {
+        match &parent.shape {
+            Shape::List(list) if !list.is_flow => Holder::BlockList {
+                indent: self.column(parent.span.start),
+            },
+            Shape::Map(map) if !map.is_flow => Holder::BlockMap {
+                indent: self.column(parent.span.start),
+            },
+            _ => Holder::Flow,
+        }
+    }
+
+    fn column(&self, offset: usize) -> usize {
+        offset - crate::formats::lines::line_start(self.text, offset)
+    }
+}
+
+/// Which of a list's or map's own children a step leads to.
+fn position(written: &Written, step: &Step) -> Option<usize> {
+    match (&written.shape, step) {
+        (Shape::List(list), Step::Index(index)) => (*index < list.children.len()).then_some(*index),
+        (Shape::Map(map), Step::Key(key)) => map
+            .children
+            .iter()
+            .position(|child| child.key.as_ref() == Some(key)),
+        _ => None,
+    }
+}
+
+fn unwritable() -> Error {
+    ErrorKind::BadRequest
+        .because("the change can't be written without disturbing other values")
+        .with_hint("set the list or map around it as a whole, or edit the file")
+}
+
+fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Result<Value> {
+    let actual = super::read(text, is_json, bounds, 1).map_err(|error| match error.kind() {
+        ErrorKind::Limit => ErrorKind::Limit.because(error.message()),
+        _ => ErrorKind::BadRequest.because(format!(
+            "the change would break the data: {}",
+            error.message()
+        )),
+    })?;
+    if actual == *change.new {
+        return Ok(actual);
+    }
+    let (wanted, found) = (
+        descend(change.new, change.steps).ok(),
+        descend(&actual, change.steps).ok(),
+    );
+    let is_made = match change.action {
+        Action::Set | Action::Insert(_) => wanted == found,
+        Action::SetKeys(entries) => entries
+            .iter()
+            .all(|(key, value)| actual.get(key) == Some(value)),
+        // Deleting an override uncovers the merged value.
+        Action::Remove(_) => found.is_some(),
+    };
+    let is_alone =
+        outline(text).is_some_and(|root| differs_only_in_aliases(&root, change.new, &actual));
+    if is_made && is_alone {
+        Ok(actual)
+    } else {
+        Err(unwritable())
+    }
+}
+
+fn differs_only_in_aliases(written: &Written, wanted: &Value, actual: &Value) -> bool {
+    let children = written.children();
+    match (&written.shape, wanted, actual) {
+        (Shape::Alias(_), _, _) => true,
+        (_, Value::List(wanted), Value::List(actual)) => {
+            let mut items = children.iter().zip(wanted.iter().zip(actual));
+            wanted.len() == actual.len()
+                && items.all(|(child, (wanted, actual))| {
+                    differs_only_in_aliases(&child.value, wanted, actual)
+                })
+        }
+        (_, Value::Map(wanted), Value::Map(actual)) => {
+            let merges = children.iter().any(|child| child.key.is_none());
+            let agrees = |child: &Child| {
+                child.key.as_ref().is_none_or(|key| {
+                    let values = wanted.get(key).zip(actual.get(key));
+                    values.is_some_and(|(wanted, actual)| {
+                        differs_only_in_aliases(&child.value, wanted, actual)
+                    })
+                })
+            };
+            (merges || wanted.len() == actual.len()) && children.iter().all(agrees)
+        }
+        _ => wanted == actual,
+    }
+}

@@ -1,0 +1,225 @@
+//! The results of fences that say `cache=`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use ring::digest::{self, SHA256};
+
+use super::execute::{Executed, Task, place};
+use crate::engines::{Form, Output};
+use crate::error::Result;
+use crate::runtime::Runtime;
+use crate::runtime::scope::Scope;
+use crate::value::Value;
+
+/// What an entry costs beside its data.
+const ENTRY_OVERHEAD: usize = 512;
+
+type Key = [u8; 32];
+
+pub(in crate::runtime) struct Cache {
+    limit: usize,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: HashMap<Key, Entry>,
+    bytes: usize,
+    /// Held by the one call that is working out each key.
+    turns: HashMap<Key, Arc<tokio::sync::Mutex<()>>>,
+}
+
+struct Entry {
+    executed: Arc<Executed>,
+    expires: Instant,
+    used: Instant,
+    bytes: usize,
+}
+
+/// A place in the line for one key, given up when it is dropped.
+struct Turn<'a> {
+    cache: &'a Cache,
+    key: Key,
+    lock: Option<Arc<tokio::sync::Mutex<()>>>,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut table = self.cache.table.lock();
+        self.lock = None;
+        if table
+            .turns
+            .get(&self.key)
+            .is_some_and(|lock| Arc::strong_count(lock) == 1)
+        {
+            table.turns.remove(&self.key);
+        }
+    }
+}
+
+impl Runtime {
+    /// Equal calls take turns, and all after the first find its result.
+    pub(in crate::runtime) async fn execute_cached(
+        &self,
+        task: Task<'_>,
+        lifetime: Duration,
+        scope: Scope<'_>,
+    ) -> Result<Executed> {
+        let (cache, key) = (&self.0.cache, key_of(&task, scope));
+        if let Some(executed) = cache.get(&key) {
+            return Ok(executed);
+        }
+        let turn = cache.join(key);
+        // A fence that calls itself holds the turn already, and would wait for itself.
+        let holds_turn = scope.holds(&key);
+        let _held = match turn.lock.as_ref().filter(|_| !holds_turn) {
+            Some(lock) => {
+                let waited = scope.within(async { Ok(lock.lock().await) }).await;
+                Some(waited.map_err(|error| place(error, task.node, task.fence))?)
+            }
+            None => None,
+        };
+        if let Some(executed) = cache.get(&key) {
+            return Ok(executed);
+        }
+        let held = Held {
+            key,
+            outer: scope.held,
+        };
+        let task = Task {
+            form: Form::Tree,
+            ..task
+        };
+        let executed = self
+            .dispatch(
+                task,
+                Scope {
+                    held: Some(&held),
+                    ..scope
+                },
+            )
+            .await?;
+        cache.insert(key, executed.clone(), lifetime);
+        Ok(executed)
+    }
+}
+
+/// The keys whose turn this chain of calls holds, innermost first.
+pub(in crate::runtime) struct Held<'a> {
+    key: Key,
+    outer: Option<&'a Held<'a>>,
+}
+
+impl Scope<'_> {
+    fn holds(self, key: &Key) -> bool {
+        std::iter::successors(self.held, |held| held.outer).any(|held| held.key == *key)
+    }
+}
+
+impl Cache {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            limit,
+            table: Mutex::default(),
+        }
+    }
+
+    fn get(&self, key: &Key) -> Option<Executed> {
+        let now = Instant::now();
+        let mut table = self.table.lock();
+        let entry = table
+            .entries
+            .get_mut(key)
+            .filter(|entry| entry.expires > now)?;
+        entry.used = now;
+        let executed = entry.executed.clone();
+        drop(table);
+        Some(Executed::clone(&executed))
+    }
+
+    fn join(&self, key: Key) -> Turn<'_> {
+        let lock = Some(self.table.lock().turns.entry(key).or_default().clone());
+        Turn {
+            cache: self,
+            key,
+            lock,
+        }
+    }
+
+    fn insert(&self, key: Key, executed: Executed, lifetime: Duration) {
+        let sources = std::iter::successors(executed.callee.as_deref(), |source| {
+            source.callee.as_deref()
+        });
+        let registers = sources.flat_map(|source| source.registers.iter());
+        let bytes = ENTRY_OVERHEAD
+            + registers.map(|(_, value)| value.footprint()).sum::<usize>()
+            + match &executed.output {
+                Output::Tree(value) => value.footprint(),
+                Output::Json(text) => text.len(),
+            };
+        if bytes > self.limit {
+            return;
+        }
+        let now = Instant::now();
+        let entry = Entry {
+            executed: Arc::new(executed),
+            expires: now + lifetime,
+            used: now,
+            bytes,
+        };
+        let mut table = self.table.lock();
+        table.bytes += bytes;
+        if let Some(old) = table.entries.insert(key, entry) {
+            table.bytes -= old.bytes;
+        }
+        if table.bytes > self.limit {
+            // Well below the limit, so that the sort is paid for by many later entries.
+            table.shrink_to(self.limit / 4 * 3, now);
+        }
+    }
+}
+
+impl Table {
+    /// Drops what has expired, and then what was used longest ago.
+    fn shrink_to(&mut self, target: usize, now: Instant) {
+        let rank = |(key, entry): (&Key, &Entry)| (entry.expires > now, entry.used, *key);
+        let mut order: Vec<_> = self.entries.iter().map(rank).collect();
+        order.sort_unstable();
+        for (is_live, _, key) in order {
+            if is_live && self.bytes <= target {
+                break;
+            }
+            self.bytes -= self.entries.remove(&key).map_or(0, |entry| entry.bytes);
+        }
+    }
+}
+
+/// The same for the same fence, in the same version of its node, on the same config.
+fn key_of(task: &Task<'_>, scope: Scope<'_>) -> Key {
+    let mut hash = digest::Context::new(&SHA256);
+    hash.update(&task.fence.id.to_le_bytes());
+    hash.update(task.node.etag().as_bytes());
+    hash.update(scope.level.name().as_bytes());
+    hash_entries(&mut hash, task.registers);
+    let mut key = Key::default();
+    key.copy_from_slice(hash.finish().as_ref());
+    key
+}
+
+/// In the order of the keys, so that the order in which a caller wrote them doesn't count.
+fn hash_entries(hash: &mut digest::Context, map: &crate::value::Map) {
+    let mut entries: Vec<_> = map.iter().collect();
+    entries.sort_unstable_by_key(|(key, _)| *key);
+    hash.update(b"{");
+    for (key, value) in entries {
+        hash.update(Value::from(key).to_string().as_bytes());
+        match value {
+            Value::Map(inner) => hash_entries(hash, inner),
+            other => hash.update(other.to_string().as_bytes()),
+        }
+    }
+    hash.update(b"}");
+}

@@ -1,0 +1,88 @@
+//! Answers what a running fence asks for.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::engines::{Host, Request};
+use crate::error::Result;
+use crate::node::{Address, Module, Parameter};
+use crate::runtime::scope::{Expansion, Scope};
+use crate::runtime::{Call, Poke, Runtime};
+use crate::value::Value;
+
+pub(in crate::runtime) struct FenceHost<'a> {
+    pub runtime: &'a Runtime,
+    pub slug: &'a str,
+    pub scope: Scope<'a>,
+}
+
+impl Host for FenceHost<'_> {
+    fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
+        Box::pin(self.answer(request))
+    }
+
+    fn module(&self, name: &str) -> Result<Arc<Module>> {
+        self.runtime.store().module(name)
+    }
+}
+
+impl FenceHost<'_> {
+    async fn answer(&self, request: Request) -> Result<Value> {
+        let Self {
+            runtime,
+            slug,
+            scope,
+        } = *self;
+        // Code may recurse on purpose, so the trail that finds cycles starts afresh.
+        let inner = || {
+            Scope {
+                nested: true,
+                registers: None,
+                trail: None,
+                ..scope
+            }
+            .deeper()
+        };
+        match request {
+            Request::Call { target, params } => {
+                let target = qualify(&target, slug);
+                let call = Call::new(&target, Parameter::all_of(params));
+                match runtime.call_within(call, inner()?).await? {
+                    (_, Some(markdown)) => Ok(markdown.into()),
+                    (outcome, None) => outcome.output.into_value(),
+                }
+            }
+            Request::Peek { address } => {
+                let address = Address::parse(&qualify(&address, slug))?;
+                let node = runtime.store().node(&address.slug)?;
+                let scope = Scope {
+                    explicit: false,
+                    ..inner()?
+                };
+                runtime
+                    .value_at(&node, &address.path, &Expansion::default(), scope)
+                    .await
+            }
+            Request::Poke {
+                address,
+                value,
+                options,
+            } => {
+                let write = Poke::from_options(value, options)?.at(&qualify(&address, slug))?;
+                Ok(runtime.write_within(write, scope).await?.sum.into())
+            }
+            Request::ListNodes => Ok(runtime.slugs().into()),
+            Request::NodeExists { slug } => Ok(runtime.store().exists(&slug).into()),
+        }
+    }
+}
+
+/// `:path` means this node.
+pub(in crate::runtime) fn qualify<'a>(address: &'a str, own_slug: &str) -> Cow<'a, str> {
+    match address.starts_with(':') {
+        true => format!("{own_slug}{address}").into(),
+        false => address.into(),
+    }
+}

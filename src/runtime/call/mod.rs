@@ -1,0 +1,330 @@
+//! A call: parse the target, poke the registers, execute, apply middleware, return.
+
+pub(super) mod cache;
+pub(super) mod execute;
+pub(super) mod host;
+pub(super) mod parameters;
+pub(super) mod reply;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use compact_str::CompactString;
+
+use self::execute::{Executed, Input, Task};
+use self::parameters::{Given, add_body};
+use super::scope::{Expansion, Scope, Session};
+use super::{Level, Reply, Runtime};
+use crate::engines::{Context, Form, Output};
+use crate::error::{ErrorKind, Result};
+use crate::folder::NodeRef;
+use crate::formats::Tape;
+use crate::middleware::{Invocation, TABLE_BLOCK};
+use crate::node::{Fence, FenceKind, Language, Node, Parameter};
+use crate::profile::Stage;
+use crate::value::Map;
+
+pub(super) const DEFAULT_SECTION: &str = "fetch";
+
+/// The context of a call that no plan or webhook made.
+pub(super) static NO_CONTEXT: Context = Context {
+    credentials: Map::new(),
+    target: Map::new(),
+    request: Map::new(),
+};
+
+/// A request to call a node.
+pub(crate) struct Call<'a> {
+    /// `slug` or `slug:section`.
+    pub target: &'a str,
+    /// A JSON map of parameters, which come before `params`.
+    pub body: Option<&'a Tape<'a>>,
+    pub params: Given,
+    pub intent: Intent,
+    pub shape: Shape,
+    pub context: &'a Context,
+    /// Replaces the time limit, which the fence's own `timeout=` can then only shorten.
+    pub timeout: Option<Duration>,
+}
+
+/// What the caller is entitled to set in motion.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Intent {
+    /// A GET: no side effects, and no persisting.
+    Read,
+    /// An explicit call that may not persist.
+    Call,
+    /// An explicit call.
+    CallOrPersist,
+    /// A call fence marked `persist=true`.
+    Persist,
+}
+
+/// The form in which the caller will use the data.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Shape {
+    Value,
+    Json,
+    Markdown,
+}
+
+impl<'a> Call<'a> {
+    /// An explicit call that gives a value.
+    pub fn new(target: &'a str, params: Given) -> Self {
+        let (intent, shape) = (Intent::CallOrPersist, Shape::Value);
+        Self {
+            target,
+            body: None,
+            params,
+            intent,
+            shape,
+            context: &NO_CONTEXT,
+            timeout: None,
+        }
+    }
+}
+
+/// A fence's data, after middleware, and where it came from.
+pub(super) struct Outcome {
+    pub output: Output,
+    pub source: Source,
+}
+
+/// All that presenting the data needs.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub node: NodeRef,
+    pub section: CompactString,
+    pub fence_type: CompactString,
+    pub fence_info: CompactString,
+    pub registers: Map,
+    pub blocks: Map,
+    pub content_type: Option<String>,
+    /// Whether the node's template is meant for this fence.
+    pub templated: bool,
+    /// For a call fence, the call that it made.
+    pub callee: Option<Arc<Source>>,
+}
+
+impl Runtime {
+    /// Makes one call as a request of its own.
+    pub(crate) async fn perform(&self, call: Call<'_>) -> Result<Reply> {
+        let session = Session::new(self);
+        let mut scope = session.scope(Level::Rendered);
+        scope.explicit = call.intent != Intent::Read;
+        match call.timeout {
+            Some(timeout) => scope.deadline = Instant::now() + timeout,
+            None => scope.direct = true,
+        }
+        match self.call_within(call, scope).await {
+            Ok((outcome, markdown)) => Ok(Reply::new(outcome, markdown, session.take_logs())),
+            Err(error) => Err(session.fail(error)),
+        }
+    }
+
+    /// The five steps of a call. The markdown is there if it was asked for.
+    pub(super) async fn call_within(
+        &self,
+        mut call: Call<'_>,
+        scope: Scope<'_>,
+    ) -> Result<(Outcome, Option<String>)> {
+        let _stage = (scope.depth > 0).then(|| Stage::NestedCalls.mark());
+
+        // 1. Parse the target.
+        let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
+        let mut reserved = self.take_reserved(&mut call.params)?;
+        let (slug, section) = call.target.split_once(':').unwrap_or((call.target, ""));
+        let mut node = self.store().node(slug)?;
+        let section = choose_section(&node, section, &mut reserved.blocks);
+
+        // 2. Poke the parameters into the registers.
+        let shape = reserved.shape.unwrap_or(call.shape);
+        let persists = self.should_persist(call.intent, reserved.persist)?;
+        let is_read_on_its_way = |_: &mut _| {
+            persists || shape == Shape::Markdown || !goes_unread(&node, section, &call.params)
+        };
+        if let Some(body) = unbuilt.take_if(is_read_on_its_way) {
+            call.params = Parameter::all_of(body.entries().into_map());
+        }
+        if persists && !call.params.is_empty() {
+            execute::check_side_effects(&node, node.entry(section)?, scope)?;
+            node = Box::pin(self.persist(&node, &call.params, scope)).await?;
+        }
+        let fence = node.entry(section).map_err(|error| error.in_node(slug))?;
+        let scope = scope.for_fence(fence);
+        let registers = self.registers(&node, call.params, scope).await?;
+
+        // 3 and 4. Execute, and pass the result through the middleware.
+        let form = if shape == Shape::Json {
+            Form::Json
+        } else {
+            Form::Tree
+        };
+        let source = Source::new(&node, section, fence, registers, reserved.blocks);
+        let input = Input {
+            body: None,
+            unbuilt,
+        };
+        let outcome = self
+            .run(fence, source, input, call.context, form, scope)
+            .await?;
+
+        // 5. Return.
+        let markdown = match shape {
+            Shape::Markdown => {
+                let _stage = Stage::Template.mark();
+                Some(Box::pin(self.present(&outcome, scope)).await?)
+            }
+            _ => None,
+        };
+        Ok((outcome, markdown))
+    }
+
+    /// Executes a fence and applies the middleware.
+    pub(super) async fn run(
+        &self,
+        fence: &Fence,
+        mut source: Source,
+        input: Input<'_>,
+        context: &Context,
+        form: Form,
+        scope: Scope<'_>,
+    ) -> Result<Outcome> {
+        // A call fence's data has been through the middleware of the call that it made.
+        let is_passed_on = matches!(fence.kind, FenceKind::Call { .. }) && source.blocks.is_empty();
+        let is_final = is_passed_on
+            || self
+                .0
+                .pipeline
+                .leaves_alone(&self.invocation(&source, scope));
+        let task = Task {
+            node: &source.node,
+            fence,
+            input,
+            registers: &source.registers,
+            context: &self.context_for(source.node.slug(), context),
+            form: if is_final { form } else { Form::Tree },
+        };
+        let _stage = Stage::Fence.mark();
+        let Executed {
+            mut output,
+            content_type,
+            callee,
+        } = self.execute(task, scope).await?;
+        (source.content_type, source.callee) = (content_type, callee);
+
+        let is_untouched = is_passed_on || (is_final && matches!(output, Output::Json(_)));
+        if !is_untouched {
+            let _stage = Stage::Middleware.mark();
+            let data = self
+                .0
+                .pipeline
+                .transform(output.into_value()?, &self.invocation(&source, scope));
+            output = Output::Tree(data.map_err(|error| error.in_node(source.node.slug()))?);
+        }
+        Ok(Outcome { output, source })
+    }
+
+    /// The stored `config`, with each parameter replacing its key.
+    pub(super) async fn registers(
+        &self,
+        node: &NodeRef,
+        given: Given,
+        scope: Scope<'_>,
+    ) -> Result<Map> {
+        let in_node = |error: crate::Error| error.in_node(node.slug());
+        let config = node.config().map_err(in_node)?;
+        if !config.templated {
+            return node.bind(config.value, given).map_err(in_node);
+        }
+        let expansion = Expansion::default();
+        Box::pin(self.substituted_registers(node, given, &expansion, scope))
+            .await
+            .map_err(in_node)
+    }
+
+    /// The fence that a call of this section would run.
+    pub(crate) fn entry_of<'n>(node: &'n Node, section: &str) -> Result<&'n Fence> {
+        node.entry(choose_section(node, section, &mut Map::new()))
+    }
+
+    fn should_persist(&self, intent: Intent, asked: Option<bool>) -> Result<bool> {
+        match (intent, asked) {
+            (Intent::Read, Some(true)) => {
+                Err(ErrorKind::BadRequest.because("`_persist` needs a POST"))
+            }
+            (Intent::Call, Some(true)) => {
+                Err(ErrorKind::Forbidden.because("this caller may not persist"))
+            }
+            (Intent::Read | Intent::Call, _) => Ok(false),
+            (Intent::CallOrPersist, asked) => Ok(asked.unwrap_or(self.0.policy.persist)),
+            (Intent::Persist, asked) => Ok(asked.unwrap_or(true)),
+        }
+    }
+
+    /// A node's own credentials stand in where the caller brought none.
+    fn context_for<'a>(&self, slug: &str, given: &'a Context) -> Cow<'a, Context> {
+        match self.0.policy.credentials.get(slug) {
+            Some(own) if given.credentials.is_empty() => Cow::Owned(Context {
+                credentials: own.clone(),
+                ..given.clone()
+            }),
+            _ => Cow::Borrowed(given),
+        }
+    }
+
+    pub(super) fn invocation<'a>(&'a self, source: &'a Source, scope: Scope<'_>) -> Invocation<'a> {
+        Invocation {
+            fence_type: &source.fence_type,
+            slug: source.node.slug(),
+            section: &source.section,
+            blocks: &source.blocks,
+            content_type: source.content_type.as_deref(),
+            limits: self.limits(),
+            deadline: scope.deadline,
+        }
+    }
+}
+
+impl Source {
+    pub fn new(node: &NodeRef, section: &str, fence: &Fence, registers: Map, blocks: Map) -> Self {
+        Self {
+            node: node.clone(),
+            section: section.into(),
+            fence_type: fence.type_name.as_str().into(),
+            fence_info: fence.info.as_str().into(),
+            registers,
+            blocks,
+            content_type: None,
+            templated: true,
+            callee: None,
+        }
+    }
+}
+
+/// Whether nothing but a Lua fence will look into the lists and maps among these parameters.
+fn goes_unread(node: &Node, section: &str, outline: &Given) -> bool {
+    let is_plain_lua = |fence: &Fence| {
+        let is_cached = !matches!(fence.options, Ok(options) if options.cache.is_none());
+        fence.kind == FenceKind::Code(Language::Lua) && !is_cached
+    };
+    node.entry(section).is_ok_and(is_plain_lua)
+        && node.config().is_ok_and(|config| !config.templated)
+        && node.allows_whatever_is_in(outline)
+}
+
+/// `table` means `fetch` shown as a table, unless the node has such a section.
+fn choose_section<'a>(node: &Node, named: &'a str, blocks: &mut Map) -> &'a str {
+    if named.eq_ignore_ascii_case("table") && !node.has_section(named) {
+        if !blocks.contains_key(TABLE_BLOCK) {
+            blocks.insert(TABLE_BLOCK, Map::new());
+        }
+        return DEFAULT_SECTION;
+    }
+    if named.is_empty() {
+        DEFAULT_SECTION
+    } else {
+        named
+    }
+}

@@ -1,0 +1,119 @@
+//! Sorts what a caller gave into parameters, options and middleware blocks.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{Tape, json};
+use crate::node::Parameter;
+use crate::runtime::{Runtime, Shape};
+use crate::value::{Key, Map, Value};
+
+const OPTIONS: [&str; 2] = ["_format", "_persist"];
+
+/// A call's parameters, in the order that they were given.
+pub(crate) type Given = Vec<(Key, Parameter)>;
+
+/// The reserved keys of a call, none of which reaches `config`.
+#[derive(Default)]
+pub(in crate::runtime) struct Reserved {
+    pub persist: Option<bool>,
+    pub shape: Option<Shape>,
+    pub blocks: Map,
+}
+
+impl Parameter {
+    /// The entries of a map, each already typed.
+    pub(crate) fn all_of(map: Map) -> Given {
+        let typed = |(key, value)| (key, Self::Value(value));
+        map.into_pairs().into_iter().map(typed).collect()
+    }
+}
+
+/// Puts a body's entries before the other parameters. If those are all there is, and plain ones,
+/// their lists and maps are left empty for now, and this gives true.
+pub(in crate::runtime) fn add_body(given: &mut Given, body: &Tape) -> bool {
+    let is_plain = |key: &str| !key.starts_with('_') && !key.ends_with("Config");
+    let is_put_off = given.is_empty()
+        && body.entries().any(|(_, part)| part.has_parts())
+        && body.entries().all(|(key, _)| is_plain(key));
+    let entries = match is_put_off {
+        true => body.entries().into_outline(),
+        false => body.entries().into_map(),
+    };
+    let others = std::mem::replace(given, Parameter::all_of(entries));
+    given.extend(others);
+    is_put_off
+}
+
+impl Runtime {
+    /// Takes the reserved keys out of `given`.
+    pub(in crate::runtime) fn take_reserved(&self, given: &mut Given) -> Result<Reserved> {
+        let mut reserved = Reserved::default();
+        for (key, parameter) in given.extract_if(.., |entry| is_reserved(&entry.0, &entry.1)) {
+            if key.starts_with('_') {
+                reserved.set_option(&key, &text_of(parameter))?;
+            } else {
+                self.add_block(&mut reserved.blocks, &key, parameter)?;
+            }
+        }
+        Ok(reserved)
+    }
+
+    /// As text, a block is JSON, and `TableConfig.format=csv` sets one of its keys.
+    fn add_block(&self, blocks: &mut Map, key: &str, parameter: Parameter) -> Result<()> {
+        let (name, option) = key
+            .split_once('.')
+            .map_or((key, None), |(name, option)| (name, Some(option)));
+        self.0.pipeline.check_block(name)?;
+        let parse = |text: &str| json::parse(text.as_bytes(), self.limits().nesting);
+        let value = match parameter {
+            Parameter::Value(value) => value,
+            Parameter::Text(text) if option.is_some() => parse(&text).unwrap_or(text.into()),
+            Parameter::Text(text) => parse(&text).map_err(|error| error.context(name))?,
+        };
+        match (option, blocks.get_mut(name)) {
+            (Some(option), Some(Value::Map(block))) => block.insert(option, value),
+            (Some(option), _) => blocks.insert(name, map! {option => value}),
+            (None, _) => blocks.insert(name, value),
+        };
+        Ok(())
+    }
+}
+
+impl Reserved {
+    fn set_option(&mut self, key: &str, text: &str) -> Result<()> {
+        match (key, text.to_ascii_lowercase().as_str()) {
+            ("_persist", "true" | "1") => self.persist = Some(true),
+            ("_persist", "false" | "0") => self.persist = Some(false),
+            ("_persist", _) => return Err(wrong_option(key, text, "true or false")),
+            ("_format", "markdown") => self.shape = Some(Shape::Markdown),
+            ("_format", "json") => self.shape = None,
+            ("_format", _) => return Err(wrong_option(key, text, "json or markdown")),
+            _ => {
+                let message =
+                    format!("there is no option `{key}`: keys that begin with `_` are reserved");
+                return Err(ErrorKind::BadRequest.because(message).suggest(key, OPTIONS));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_reserved(key: &str, parameter: &Parameter) -> bool {
+    if !key.starts_with(char::is_uppercase) {
+        return key.starts_with('_');
+    }
+    match (parameter, key.split_once('.')) {
+        (Parameter::Text(_), Some((name, _))) => name.ends_with("Config"),
+        _ => key.ends_with("Config"),
+    }
+}
+
+fn text_of(parameter: Parameter) -> String {
+    match parameter {
+        Parameter::Text(text) => text,
+        Parameter::Value(value) => value.to_text().into_owned(),
+    }
+}
+
+fn wrong_option(key: &str, text: &str, allowed: &str) -> Error {
+    ErrorKind::BadRequest.because(format!("`{key}` is {allowed}, not `{text}`"))
+}

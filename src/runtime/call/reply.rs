@@ -1,0 +1,87 @@
+//! What a call gives back.
+
+use std::fmt;
+
+use super::{Outcome, Source};
+use crate::engines::Output;
+use crate::error::Result;
+use crate::formats::json;
+use crate::value::Value;
+
+/// A call's data, with what its fences printed.
+pub struct Reply {
+    output: Output,
+    source: Source,
+    markdown: Option<String>,
+    logs: Vec<String>,
+}
+
+impl Reply {
+    pub(in crate::runtime) fn new(
+        Outcome { output, source }: Outcome,
+        markdown: Option<String>,
+        logs: Vec<String>,
+    ) -> Self {
+        Self {
+            output,
+            source,
+            markdown,
+            logs,
+        }
+    }
+
+    /// The fence's result, after middleware.
+    pub fn into_data(self) -> Value {
+        // An engine's own JSON always parses.
+        self.try_into_data().unwrap_or_default()
+    }
+
+    pub(crate) fn try_into_data(self) -> Result<Value> {
+        self.output.into_value()
+    }
+
+    /// The data as markdown, if the call had the option `_format: markdown`.
+    pub fn markdown(&self) -> Option<&str> {
+        self.markdown.as_deref()
+    }
+
+    /// What the fences printed, a line each.
+    pub fn logs(&self) -> &[String] {
+        &self.logs
+    }
+
+    /// The envelope that the HTTP API sends: `data`, `metadata` and, if there are any, `logs`.
+    pub fn to_json(&self) -> Vec<u8> {
+        const ENVELOPE_SIZE: usize = 160;
+        let mut out = Vec::with_capacity(match &self.output {
+            Output::Json(data) => data.len() + ENVELOPE_SIZE,
+            // A table is one string, with an escape for each line.
+            Output::Tree(Value::String(text)) => text.len() + text.len() / 8 + ENVELOPE_SIZE,
+            Output::Tree(_) => 2 * ENVELOPE_SIZE,
+        });
+        out.extend_from_slice(br#"{"data":"#);
+        match &self.output {
+            Output::Json(data) => out.extend_from_slice(data),
+            Output::Tree(data) => json::write(&mut out, data),
+        }
+        out.extend_from_slice(br#","metadata":{"type":"graphnode","slug":"#);
+        json::write_str(&mut out, self.source.node.slug());
+        out.extend_from_slice(br#","path":"#);
+        json::write_str(&mut out, &self.source.section);
+        out.extend_from_slice(br#","target_fence":"#);
+        json::write_str(&mut out, &self.source.fence_info);
+        out.push(b'}');
+        if !self.logs.is_empty() {
+            out.extend_from_slice(br#","logs":"#);
+            json::write(&mut out, &self.logs);
+        }
+        out.push(b'}');
+        out
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&String::from_utf8_lossy(&self.to_json()))
+    }
+}

@@ -1,0 +1,198 @@
+//! What can be said of nodes without running them.
+
+mod compile;
+
+use std::time::Duration;
+
+use super::Runtime;
+use super::call::DEFAULT_SECTION;
+use crate::error::{ErrorKind, Result};
+use crate::folder::NodeRef;
+use crate::formats::{Step, parse_duration};
+use crate::node::{Fence, FenceKind, Language, Link, Node};
+use crate::value::{Map, Value};
+
+impl Runtime {
+    /// The reply of `/api/nodes`. A broken node is listed with its `error`.
+    pub(crate) async fn listing(&self) -> Value {
+        let nodes = self.off_thread(|runtime| {
+            let slugs = runtime.store().slugs();
+            slugs
+                .iter()
+                .map(|slug| runtime.describe(slug))
+                .collect::<Value>()
+        });
+        map! {"nodes" => nodes.await}.into()
+    }
+
+    /// One entry of the listing.
+    pub(crate) fn describe(&self, slug: &str) -> Map {
+        let mut entry = map! {"slug" => slug};
+        let described = self.store().node(slug).and_then(|node| {
+            describe_into(&mut entry, &node)?;
+            self.compile_lua(&node)
+        });
+        if let Err(error) = described {
+            entry.insert("error", error.in_node(slug).to_map());
+        }
+        entry
+    }
+
+    /// Finds the broken Lua of a listing. Python's syntax is left to `check`, which starts Python.
+    fn compile_lua(&self, node: &Node) -> Result<()> {
+        let is_lua =
+            |fence: &&Fence| fence.runnable && matches!(fence.kind, FenceKind::Code(Language::Lua));
+        let mut fences = node.fences().iter().filter(is_lua);
+        fences.try_for_each(|fence| {
+            self.0
+                .lua
+                .compile(super::call::execute::code_of(node, fence))
+        })
+    }
+
+    /// The value of `.links`. Backlinks take a scan of every node, so `wanted` can rule them out.
+    pub(super) async fn links_of(&self, node: &NodeRef, wanted: Option<&Step>) -> Value {
+        let slugs = |links: &[Link]| {
+            links
+                .iter()
+                .map(|link| link.slug.as_str())
+                .collect::<Value>()
+        };
+        let links = node.links();
+        let backlinks = match wanted {
+            Some(Step::Key(key)) if key != "backlinks" => Vec::new(),
+            _ => self.backlinks(node.slug()).await,
+        };
+        Value::from(map! {
+            "links" => slugs(&links.links),
+            "calls" => slugs(&links.calls),
+            "slots" => links.slots,
+            "backlinks" => backlinks,
+        })
+    }
+
+    /// The nodes that link to, call, include or hold a slot for this one.
+    pub(crate) async fn backlinks(&self, slug: &str) -> Vec<String> {
+        let target = slug.to_owned();
+        self.off_thread(move |runtime| {
+            let store = runtime.store();
+            let points_here =
+                |slug: &&String| store.node(slug).is_ok_and(|node| points_to(&node, &target));
+            store.slugs().iter().filter(points_here).cloned().collect()
+        })
+        .await
+    }
+
+    /// The value of `.last`. Before its first run, a scheduled node has nulls there.
+    pub(super) fn last_run(&self, node: &Node) -> Result<Value> {
+        if let Some(run) = self.0.last_runs.lock().get(node.slug()) {
+            return Ok(run.clone());
+        }
+        if node.metadata()?.contains_key("every") {
+            return Ok(
+                map! {"data" => Value::Null, "error" => Value::Null, "time" => Value::Null}.into(),
+            );
+        }
+        Err(ErrorKind::NotFound
+            .because(format!(
+                "`{}` has no schedule, and so no last run",
+                node.slug()
+            ))
+            .with_hint("put `every: 60s` in its metadata"))
+    }
+
+    /// Does work that reads the whole folder on a thread where it holds up no request.
+    pub(crate) async fn off_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let runtime = self.clone();
+        match tokio::task::spawn_blocking(move || work(&runtime)).await {
+            Ok(done) => done,
+            Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
+            // The work is cancelled only as the executor shuts down, which drops this task too.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+fn describe_into(entry: &mut Map, node: &Node) -> Result<()> {
+    entry.extend(node.title().map(|title| ("title", title)));
+    let mut languages: Vec<_> = node
+        .fences()
+        .iter()
+        .filter(|fence| fence.runnable)
+        .map(language_of)
+        .collect();
+    languages.sort_unstable();
+    languages.dedup();
+    entry.insert("languages", languages);
+
+    let metadata = node.metadata()?;
+    node.config()?;
+    let description = metadata.get("description").map(Value::to_text);
+    match node.entry(DEFAULT_SECTION) {
+        Ok(fetch) => {
+            let description = description.as_deref().or(node.title()).unwrap_or_default();
+            entry.insert("description", description);
+            entry.insert(
+                "side_effects",
+                declares_side_effects(metadata) || is_write(fetch),
+            );
+            entry.insert("input_schema", node.input_schema()?);
+        }
+        Err(_) => entry.extend(description.as_deref().map(|text| ("description", text))),
+    }
+    Ok(())
+}
+
+fn language_of(fence: &Fence) -> &str {
+    fence.type_name.split(':').next().unwrap_or_default()
+}
+
+fn points_to(node: &Node, target: &str) -> bool {
+    node.links().edges().any(|(_, slug)| slug == target)
+}
+
+/// Whether a metadata key is switched on. People write `yes` and `on`, which YAML 1.2 reads as text.
+pub(crate) fn flag(metadata: &Map, key: &str) -> bool {
+    match metadata.get(key) {
+        Some(Value::Bool(on)) => *on,
+        Some(Value::String(text)) => ["true", "yes", "on"]
+            .iter()
+            .any(|word| text.eq_ignore_ascii_case(word)),
+        Some(Value::Int(number)) => *number == 1,
+        _ => false,
+    }
+}
+
+/// The metadata's `every`, if it has one.
+pub(crate) fn interval_of(metadata: &Map) -> Result<Option<Duration>> {
+    let Some(every) = metadata.get("every").filter(|every| **every != Value::Null) else {
+        return Ok(None);
+    };
+    match parse_duration(&every.to_text()) {
+        Ok(Duration::ZERO) => Err(ErrorKind::BadNode.because("`every` must be more than zero")),
+        Ok(interval) => Ok(Some(interval)),
+        Err(why) => Err(ErrorKind::BadNode.because(format!("`every`: {why}"))),
+    }
+}
+
+pub(super) fn declares_side_effects(metadata: &Map) -> bool {
+    flag(metadata, "side_effects")
+}
+
+/// Whether an `http:` or `aws:` fence does more than read, as far as its method tells.
+pub(super) fn is_write(fence: &Fence) -> bool {
+    let reads = match &fence.kind {
+        FenceKind::Http { method } => matches!(method.as_str(), "GET" | "HEAD"),
+        FenceKind::Aws { method, .. } => {
+            let method = method.to_ascii_lowercase();
+            ["describe", "get", "list"]
+                .iter()
+                .any(|verb| method.starts_with(verb))
+        }
+        _ => true,
+    };
+    !reads && !fence.options.as_ref().is_ok_and(|options| options.safe)
+}

@@ -1,0 +1,216 @@
+//! Reads the value at an address.
+
+mod reader;
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use self::reader::Reader;
+use super::call::execute::{Input, check_side_effects, place};
+use super::call::{DEFAULT_SECTION, NO_CONTEXT, Outcome, Source};
+use super::scope::{Expansion, Scope, Session};
+use super::{Level, Runtime};
+use crate::engines::{Form, Output};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::NodeRef;
+use crate::formats::yaml;
+use crate::middleware::Invocation;
+use crate::node::{Address, Fence, FenceKind, Path, Place};
+use crate::value::{Map, Value};
+
+/// A request to read an address.
+pub(crate) struct Peek {
+    pub address: Address,
+    pub level: Level,
+    pub format: PeekFormat,
+}
+
+/// The value itself, or the value written out as a string.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum PeekFormat {
+    #[default]
+    Json,
+    Text,
+    Yaml,
+    Markdown,
+}
+
+const FORMAT_NAMES: [(PeekFormat, &str); 4] = [
+    (PeekFormat::Json, "json"),
+    (PeekFormat::Text, "text"),
+    (PeekFormat::Yaml, "yaml"),
+    (PeekFormat::Markdown, "markdown"),
+];
+
+impl PeekFormat {
+    pub fn name(self) -> &'static str {
+        FORMAT_NAMES[self as usize].1
+    }
+}
+
+impl FromStr for PeekFormat {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = FORMAT_NAMES
+            .iter()
+            .find(|row| row.1.eq_ignore_ascii_case(text));
+        let refusal = || format!("`{text}` is not a format: use json, text, yaml or markdown");
+        found
+            .map(|row| row.0)
+            .ok_or_else(|| ErrorKind::BadRequest.because(refusal()))
+    }
+}
+
+pub(crate) struct Peeked {
+    pub node: NodeRef,
+    pub value: Value,
+    pub logs: Vec<String>,
+}
+
+impl Peeked {
+    /// The reply of the HTTP API. `path` is given back as the caller wrote it.
+    pub fn into_reply(self, path: &str, format: PeekFormat) -> Value {
+        let mut reply = map! {
+            "slug" => self.node.slug(),
+            "path" => path,
+            "value" => self.value,
+            "format" => format.name(),
+        };
+        if !self.logs.is_empty() {
+            reply.insert("logs", self.logs);
+        }
+        reply.into()
+    }
+}
+
+impl Runtime {
+    /// Makes one peek as a request of its own.
+    pub(crate) async fn read(&self, peek: &Peek) -> Result<Peeked> {
+        let session = Session::new(self);
+        let scope = Scope {
+            direct: true,
+            ..session.scope(peek.level)
+        };
+        let node = self.store().node(&peek.address.slug)?;
+        match self.formatted(&node, peek, scope).await {
+            Ok(value) => Ok(Peeked {
+                node,
+                value,
+                logs: session.take_logs(),
+            }),
+            Err(error) => Err(session.fail(error)),
+        }
+    }
+
+    async fn formatted(&self, node: &NodeRef, peek: &Peek, scope: Scope<'_>) -> Result<Value> {
+        let (path, expansion) = (&peek.address.path, Expansion::default());
+        if peek.format == PeekFormat::Markdown
+            && peek.level > Level::Raw
+            && let Ok(Place::Fence { fence, rest, .. }) = node.locate(path)
+            && fence.runnable
+            && rest.is_empty()
+        {
+            let scope = scope.for_fence(fence);
+            let outcome = self.outcome_of(node, fence, &expansion, scope).await?;
+            return self.present(&outcome, scope).await.map(Value::from);
+        }
+        let value = self.value_at(node, path, &expansion, scope).await?;
+        Ok(match peek.format {
+            PeekFormat::Json => value,
+            PeekFormat::Text => value
+                .as_str()
+                .map_or_else(|| format!("{value:#}"), str::to_owned)
+                .into(),
+            PeekFormat::Yaml => yaml::to_string(&value).into(),
+            PeekFormat::Markdown => {
+                let invocation = Invocation {
+                    fence_type: "yaml",
+                    slug: "",
+                    section: "",
+                    blocks: &Map::new(),
+                    content_type: None,
+                    limits: self.limits(),
+                    deadline: scope.deadline,
+                };
+                self.0.pipeline.present(&value, &invocation)?.into()
+            }
+        })
+    }
+
+    pub(super) async fn value_at(
+        &self,
+        node: &NodeRef,
+        path: &Path,
+        expansion: &Expansion,
+        scope: Scope<'_>,
+    ) -> Result<Value> {
+        let reader = Reader {
+            runtime: self,
+            node,
+            expansion,
+            scope,
+        };
+        let value = async { reader.place(node.locate(path)?).await };
+        value.await.map_err(|error| error.in_node(node.slug()))
+    }
+
+    /// Runs a fence that is being read rather than called, once for the whole expansion.
+    pub(super) async fn outcome_of(
+        &self,
+        node: &NodeRef,
+        fence: &Fence,
+        expansion: &Expansion,
+        scope: Scope<'_>,
+    ) -> Result<Arc<Outcome>> {
+        let run = expansion.run_of(fence.id, scope.registers.is_some());
+        if let Some(outcome) = run.get() {
+            return outcome.clone();
+        }
+        check_side_effects(node, fence, scope)?;
+        // What the fence reads is worked out before its run is claimed: two fences that read each
+        // other then find the cycle, where they would have waited for each other.
+        let scope = scope.for_fence(fence);
+        let mut registers = match node.config()?.templated {
+            true => {
+                Box::pin(self.substituted_registers(node, Vec::new(), expansion, scope)).await?
+            }
+            false => node
+                .bind(node.config()?.value, Vec::new())
+                .map_err(|error| place(error, node, fence))?,
+        };
+        registers.extend(
+            scope
+                .registers
+                .into_iter()
+                .flat_map(|own| own.clone().into_entries()),
+        );
+        let body = match fence.kind {
+            FenceKind::Code(_) | FenceKind::Other => None,
+            _ => Some(self.body_of(node, fence, expansion, scope).await?),
+        };
+        let is_fetch = node
+            .entry(DEFAULT_SECTION)
+            .is_ok_and(|entry| entry.id == fence.id);
+        let section = if is_fetch {
+            DEFAULT_SECTION
+        } else {
+            fence.label.as_deref().unwrap_or_default()
+        };
+        let source = Source {
+            templated: is_fetch,
+            ..Source::new(node, section, fence, registers, Map::new())
+        };
+        let input = Input {
+            body,
+            unbuilt: None,
+        };
+        let running = async || {
+            let outcome =
+                Box::pin(self.run(fence, source, input, &NO_CONTEXT, Form::Tree, scope)).await?;
+            let output = Output::Tree(outcome.output.into_value()?);
+            Ok(Arc::new(Outcome { output, ..outcome }))
+        };
+        run.get_or_init(running).await.clone()
+    }
+}

@@ -1,0 +1,154 @@
+//! Gives the value of each kind of place in a node.
+
+use std::ops::Range;
+
+use crate::engines::Output;
+use crate::error::Result;
+use crate::folder::NodeRef;
+use crate::formats::{Step, descend};
+use crate::node::{Fence, FenceKind, Place};
+use crate::runtime::scope::{Expansion, Scope};
+use crate::runtime::{Level, Runtime, View};
+use crate::value::Value;
+
+#[derive(Clone, Copy)]
+pub(in crate::runtime) struct Reader<'a> {
+    pub runtime: &'a Runtime,
+    pub node: &'a NodeRef,
+    pub expansion: &'a Expansion,
+    pub scope: Scope<'a>,
+}
+
+impl Reader<'_> {
+    pub async fn place(self, place: Place<'_>) -> Result<Value> {
+        let Self { runtime, node, .. } = self;
+        let inside = |value: &Value, rest: &[Step]| descend(value, rest).cloned();
+        match place {
+            Place::Document => self.markdown(0..node.text().len()).await,
+            Place::ConfigText { .. } if self.scope.registers.is_some() => {
+                self.config(&[Step::Key("text".to_owned())]).await
+            }
+            Place::Markdown { span } | Place::ConfigText { span } => self.markdown(span).await,
+            Place::Meta { rest } => inside(&node.metadata()?.clone().into(), &rest),
+            Place::Last { rest } => inside(&runtime.last_run(node)?, &rest),
+            Place::Links { rest } => inside(&runtime.links_of(node, rest.first()).await, &rest),
+            Place::Config { rest } => self.config(&rest).await,
+            Place::Fence {
+                fence,
+                rest,
+                or_text,
+            } => match (self.fence(fence, &rest).await?, or_text) {
+                (Err(_), Some(span)) => self.markdown(span).await,
+                (found, _) => found,
+            },
+        }
+    }
+
+    async fn markdown(self, span: Range<usize>) -> Result<Value> {
+        let view = View {
+            level: self.scope.level,
+            ..View::default()
+        };
+        let page = self
+            .runtime
+            .render_span(self.node, span, view, self.expansion, self.scope)
+            .await?;
+        page.into_whole_text().map(Value::from)
+    }
+
+    async fn config(self, rest: &[Step]) -> Result<Value> {
+        let config = self.node.config()?;
+        let Some((Step::Key(key), below)) = rest.split_first() else {
+            let mut whole = self
+                .data(
+                    &config.value.clone().into(),
+                    config.templated,
+                    config.line,
+                    rest,
+                )
+                .await??;
+            if let (Value::Map(whole), Some(registers)) = (&mut whole, self.scope.registers) {
+                whole.extend(registers.clone().into_entries());
+            }
+            return Ok(whole);
+        };
+        if let Some(register) = self
+            .scope
+            .registers
+            .and_then(|registers| registers.get(key))
+        {
+            return descend(register, below).cloned();
+        }
+        match config.value.get(key) {
+            Some(stored) => {
+                self.data(stored, config.templated, config.line, below)
+                    .await?
+            }
+            None => descend(&config.value.clone().into(), rest).cloned(),
+        }
+    }
+
+    /// The outer error is the fence's own; the inner one says that `rest` is not in its value.
+    async fn fence(self, fence: &Fence, rest: &[Step]) -> Result<Result<Value>> {
+        let Self {
+            runtime,
+            node,
+            expansion,
+            scope,
+        } = self;
+        if matches!(fence.kind, FenceKind::Data) {
+            let data = node.data(fence)?;
+            return self.data(data.value, data.templated, data.line, rest).await;
+        }
+        if fence.runnable && scope.level > Level::Raw {
+            let outcome = runtime.outcome_of(node, fence, expansion, scope).await?;
+            return Ok(match &outcome.output {
+                Output::Tree(data) => descend(data, rest).cloned(),
+                json => descend(&json.clone().into_value()?, rest).cloned(),
+            });
+        }
+        let source = fence.body.strip_suffix('\n').unwrap_or(&fence.body);
+        let source = match fence.substitutes_text() && scope.level > Level::Raw {
+            true => {
+                runtime
+                    .substituter(node, fence.line, expansion, scope)
+                    .string(source, false)
+                    .await?
+            }
+            false => source.into(),
+        };
+        Ok(descend(&source, rest).cloned())
+    }
+
+    /// Substitutes only into the part that is read, so that one key may refer to another.
+    async fn data(
+        self,
+        value: &Value,
+        templated: bool,
+        line: usize,
+        rest: &[Step],
+    ) -> Result<Result<Value>> {
+        if !templated || self.scope.level == Level::Raw {
+            return Ok(descend(value, rest).cloned());
+        }
+        let (mut value, mut rest) = (value, rest);
+        while let (Value::Map(_) | Value::List(_), Some((step, below))) =
+            (value, rest.split_first())
+        {
+            match descend(value, std::slice::from_ref(step)) {
+                Ok(inner) => (value, rest) = (inner, below),
+                Err(missing) => return Ok(Err(missing)),
+            }
+        }
+        let mut value = value.clone();
+        let substituter = self
+            .runtime
+            .substituter(self.node, line, self.expansion, self.scope);
+        substituter.value(&mut value).await?;
+        Ok(if rest.is_empty() {
+            Ok(value)
+        } else {
+            descend(&value, rest).cloned()
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! Changes the value at an address, for those who may.
+
+pub(super) mod request;
+
+use tokio::runtime::Handle;
+
+use super::call::parameters::Given;
+use super::scope::{Scope, Session};
+use super::{Level, Poke, Runtime, interval_of};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::{NodeRef, Saved, Update};
+use crate::formats::{Step, descend};
+use crate::node::{Edit, Edited, Node, Operation};
+use crate::value::{Map, Value};
+
+/// A poke, with where it goes and who sends it.
+pub(crate) struct Write {
+    pub slug: String,
+    pub edit: Edit,
+    pub create_node: bool,
+    /// The value of an `If-Match` header.
+    pub if_match: Option<String>,
+    pub author: Author,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    /// The command line, whose user could edit the file anyway.
+    Operator,
+    /// A request or a fence, which changes code only where the operator allows it.
+    Caller,
+}
+
+impl Saved {
+    /// The reply of the HTTP API. `path` is given back as the caller wrote it.
+    pub(crate) fn into_reply(self, path: &str, operation: Operation) -> Value {
+        let mut reply = map! {
+            "slug" => self.node.slug(),
+            "path" => path,
+            "operation" => operation.name(),
+            "etag" => self.node.etag(),
+        };
+        reply.extend(self.sum.map(|sum| ("value", sum)));
+        reply.into()
+    }
+}
+
+impl Runtime {
+    /// Makes one poke as a request of its own.
+    pub(crate) async fn write(&self, write: Write) -> Result<Saved> {
+        let session = Session::new(self);
+        self.write_within(write, session.scope(Level::default()))
+            .await
+    }
+
+    pub(super) async fn write_within(&self, write: Write, scope: Scope<'_>) -> Result<Saved> {
+        let Write {
+            slug,
+            edit,
+            create_node,
+            if_match,
+            author,
+        } = write;
+        let may_change_code = author == Author::Operator || self.allows_code();
+        let (runtime, handle) = (self.clone(), Handle::current());
+        let change = move |old: &NodeRef| {
+            if_match
+                .as_deref()
+                .map_or(Ok(()), |wanted| check_etag(old, wanted))?;
+            let edited = old.edit(&edit)?;
+            if edited.node.changes_code_of(old) {
+                if !may_change_code {
+                    return Err(code_is_forbidden());
+                }
+                handle.block_on(runtime.compile_changes(&edited.node, old))?;
+            }
+            Ok(edited)
+        };
+        self.update(
+            &slug,
+            Update {
+                create: create_node,
+                change: Box::new(change),
+            },
+            scope,
+        )
+        .await
+    }
+
+    /// Writes a call's parameters to `config` in one step, and gives the node as it was written.
+    pub(super) async fn persist(
+        &self,
+        node: &NodeRef,
+        given: &Given,
+        scope: Scope<'_>,
+    ) -> Result<NodeRef> {
+        let registers = self.registers(node, given.clone(), scope).await?;
+        let mut whole_keys = Map::new();
+        let mut nested_keys = Vec::new();
+        let all = Value::Map(registers);
+        for (key, _) in given {
+            if let Some(value) = all.get(key) {
+                whole_keys.insert(key, value.clone());
+                continue;
+            }
+            let steps: Vec<_> = key
+                .split('.')
+                .map(|name| Step::Key(name.to_owned()))
+                .collect();
+            let value = descend(&all, &steps)?.clone();
+            let quoted: String = key
+                .split('.')
+                .map(|name| format!("[{}]", Value::from(name)))
+                .collect();
+            nested_keys.push(Poke::set(value).at(&format!(":config{quoted}"))?.edit);
+        }
+        let change = move |old: &NodeRef| {
+            let edit = |node: Node, edit| node.edit(edit).map(|edited| edited.node);
+            let node = nested_keys
+                .iter()
+                .try_fold(old.persist(&whole_keys)?, edit)?;
+            Ok(Edited { node, sum: None })
+        };
+        let update = Update {
+            create: false,
+            change: Box::new(change),
+        };
+        Ok(self.update(node.slug(), update, scope).await?.node)
+    }
+
+    async fn update(&self, slug: &str, update: Update, scope: Scope<'_>) -> Result<Saved> {
+        if self.0.policy.read_only {
+            return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
+        }
+        scope.within(self.store().update(slug, update)).await
+    }
+
+    async fn compile_changes(&self, new: &Node, old: &Node) -> Result<()> {
+        let refusal = |error: Error| match error.kind() {
+            ErrorKind::BadNode => error
+                .with_kind(ErrorKind::BadRequest)
+                .context("the poke would break the node"),
+            _ => error,
+        };
+        for fence in new.new_code(old).into_iter().filter(|fence| fence.runnable) {
+            self.compile(new, fence).await.map_err(refusal)?;
+        }
+        if let Ok(metadata) = new.metadata() {
+            let interval = interval_of(metadata);
+            if interval != old.metadata().and_then(interval_of) {
+                interval.map_err(refusal)?;
+            }
+        }
+        let template =
+            |node| Node::template(node).map(|template| (template.handlebars, template.source));
+        if template(new) != template(old) {
+            Self::compile_template(new).map_err(refusal)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_etag(node: &NodeRef, if_match: &str) -> Result<()> {
+    let bare = node.etag().trim_matches('"');
+    let fits = |tag: &str| tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == bare;
+    if if_match.split(',').map(str::trim).any(fits) {
+        return Ok(());
+    }
+    Err(ErrorKind::Stale
+        .because("the file has changed since that ETag was read")
+        .with_hint("peek again for the current value and ETag"))
+}
+
+fn code_is_forbidden() -> Error {
+    ErrorKind::Forbidden.because(
+        "this poke would change something runnable, a live substitution or include, a template or \
+         the metadata, which needs --allow-code",
+    )
+}

@@ -1,0 +1,159 @@
+//! What a poke asks for.
+
+use crate::error::{ErrorKind, Result};
+use crate::node::{Address, Edit, Operation, Parameter};
+use crate::runtime::{Author, Level, Write};
+use crate::value::{Map, Value};
+
+/// A change to one value.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Poke {
+    pub(crate) operation: Operation,
+    pub(crate) value: Parameter,
+    pub(crate) create: bool,
+    pub(crate) if_value: Option<Value>,
+    pub(crate) raw: bool,
+}
+
+impl Poke {
+    /// Replaces the value.
+    pub fn set(value: impl Into<Value>) -> Self {
+        Self::new(Operation::Set, value.into())
+    }
+
+    /// Adds an item to a list, text to a string, or a paragraph to markdown, at the end.
+    pub fn append(value: impl Into<Value>) -> Self {
+        Self::new(Operation::Append, value.into())
+    }
+
+    /// The same, at the start.
+    pub fn prepend(value: impl Into<Value>) -> Self {
+        Self::new(Operation::Prepend, value.into())
+    }
+
+    /// Adds to a number, a missing one being 0.
+    pub fn increment(by: impl Into<Value>) -> Self {
+        Self::new(Operation::Increment, by.into())
+    }
+
+    /// Removes the value.
+    pub fn delete() -> Self {
+        Self::new(Operation::Delete, Value::Null)
+    }
+
+    /// Makes the section, or the node, if it is missing.
+    pub fn create(self) -> Self {
+        Self {
+            create: true,
+            ..self
+        }
+    }
+
+    /// Fails as `stale` unless this is the value that is there.
+    pub fn if_value(self, expected: impl Into<Value>) -> Self {
+        Self {
+            if_value: Some(expected.into()),
+            ..self
+        }
+    }
+
+    pub(crate) fn new(operation: Operation, value: Value) -> Self {
+        Self {
+            operation,
+            value: Parameter::Value(value),
+            create: false,
+            if_value: None,
+            raw: false,
+        }
+    }
+
+    /// From the options that a fence or an HTTP request gives. A null one is left unsaid, but
+    /// for `if_value`.
+    pub(crate) fn from_options(value: Value, options: Map) -> Result<Self> {
+        let mut poke = Self::new(Operation::Set, value);
+        for (key, option) in options.into_entries() {
+            let key = key.as_ref();
+            let wrong = |wanted| {
+                ErrorKind::BadRequest
+                    .because(format!("`{key}` is {wanted}, not {}", option.describe()))
+            };
+            let text = || option.as_str().ok_or_else(|| wrong("a string"));
+            match key {
+                "if_value" => poke.if_value = Some(option),
+                "op" | "operation" | "mode" | "create" | "level" if option == Value::Null => {}
+                "op" | "operation" | "mode" => poke.operation = Operation::from_name(text()?)?,
+                "create" => poke.create = option.as_bool().ok_or_else(|| wrong("true or false"))?,
+                "level" => poke.raw = text()?.parse::<Level>()? == Level::Raw,
+                _ => {
+                    let error =
+                        ErrorKind::BadRequest.because(format!("a poke has no option `{key}`"));
+                    return Err(error.suggest(
+                        key,
+                        [
+                            "op",
+                            "operation",
+                            "create",
+                            "if_value",
+                            "level",
+                            "value",
+                            "path",
+                        ],
+                    ));
+                }
+            }
+        }
+        Ok(poke)
+    }
+
+    /// Sets a value that a caller may have left out, as a delete or an increment by one may.
+    pub(crate) fn with_value(self, value: Option<Parameter>) -> Result<Self> {
+        match value {
+            Some(value) => Ok(Self { value, ..self }),
+            None if self.operation == Operation::Delete => Ok(self),
+            None if self.operation == Operation::Increment => Ok(Self {
+                value: Parameter::Value(1.into()),
+                ..self
+            }),
+            None => {
+                Err(ErrorKind::BadRequest
+                    .because(format!("`{}` needs a value", self.operation.name())))
+            }
+        }
+    }
+
+    /// A bare slug, which a peek reads as the whole document, is refused: a forgotten path must
+    /// not replace a file.
+    pub(crate) fn at(self, address: &str) -> Result<Write> {
+        if address
+            .split_once(':')
+            .is_none_or(|(_, path)| path.trim().is_empty())
+        {
+            return Err(ErrorKind::BadRequest
+                .because(format!("a poke needs a path, and `{address}` has none"))
+                .with_hint("write `slug:config.key`, or `slug:content` for the whole document"));
+        }
+        let Self {
+            operation,
+            value,
+            create,
+            if_value,
+            raw,
+        } = self;
+        let Address { slug, path } = Address::parse(address)?;
+        Ok(Write {
+            slug,
+            edit: Edit {
+                path,
+                operation,
+                value,
+                create,
+                if_value,
+                raw,
+            },
+            create_node: create,
+            if_match: None,
+            author: Author::Caller,
+        })
+    }
+}

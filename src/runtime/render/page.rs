@@ -1,0 +1,194 @@
+//! A rendered page, and how its parts are joined.
+
+use crate::error::{Error, Result};
+
+/// A node's markdown at some level, with whatever failed inside it.
+#[derive(Debug, Default)]
+pub struct Page {
+    text: String,
+    errors: Vec<Error>,
+    logs: Vec<String>,
+    /// Whether a block has just ended, so that a blank line must come before more text.
+    after_block: bool,
+    /// Whether it opens with a block, which needs a blank line before it where it is included.
+    opens_with_block: bool,
+}
+
+impl Page {
+    /// The HTTP header that counts a page's errors, if it has any.
+    pub(crate) const FAILURES_HEADER: &str = "moonfence-failures";
+
+    /// The markdown.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The fences, includes and substitutions that failed. The text shows each in its place.
+    pub fn errors(&self) -> &[Error] {
+        &self.errors
+    }
+
+    /// What the page's fences printed.
+    pub fn logs(&self) -> &[String] {
+        &self.logs
+    }
+
+    pub(in crate::runtime) fn with_logs(self, logs: Vec<String>) -> Self {
+        Self { logs, ..self }
+    }
+
+    /// The text, unless something in it failed.
+    pub(in crate::runtime) fn into_whole_text(self) -> Result<String> {
+        self.errors.into_iter().next().map_or(Ok(self.text), Err)
+    }
+
+    pub(in crate::runtime) fn push_text(&mut self, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        if std::mem::take(&mut self.after_block) {
+            let breaks = text
+                .bytes()
+                .take(2)
+                .take_while(|byte| *byte == b'\n')
+                .count();
+            // A lone line break ends the page's last line, and needs no blank line after it.
+            self.after_block = text == "\n";
+            let present = breaks + usize::from(self.text.ends_with('\n'));
+            if !self.after_block {
+                self.text.push_str(&"\n\n"[present.min(2)..]);
+            }
+        }
+        self.text.push_str(text);
+    }
+
+    /// Adds markdown with a blank line on each side, inside the list item or quote that is open.
+    pub(in crate::runtime) fn push_block(&mut self, block: &str) {
+        self.opens_with_block |= self.text.trim_start().is_empty();
+        let margin = self.margin();
+        let (before, opening) = self.split_at_last_line();
+        let line_start = before.len();
+        let previous_line = before.lines().next_back().unwrap_or_default();
+        let has_text = margin.len() < opening.len();
+        let follows_text =
+            margin == opening && !previous_line.trim_matches([' ', '\t', '>']).is_empty();
+        if has_text {
+            self.text.push_str(&indent("\n\n", &margin));
+        } else if follows_text {
+            self.text.truncate(line_start + margin.trim_end().len());
+            self.text.push_str(&indent("\n", &margin));
+        }
+        self.text
+            .push_str(&indent(block.trim_matches('\n'), &margin));
+        self.after_block = true;
+    }
+
+    /// Adds an included page, inside the list item or quote that is open.
+    pub(in crate::runtime) fn push_page(&mut self, included: Self) {
+        let text = included.text.trim_matches('\n');
+        if included.opens_with_block {
+            self.push_block(text);
+            self.after_block = included.after_block;
+        } else {
+            match text.contains('\n') {
+                true => self.push_text(&indent(text, &self.margin())),
+                false => self.push_text(text),
+            }
+            self.after_block |= included.after_block;
+        }
+        self.errors.extend(included.errors);
+    }
+
+    /// The bytes of margin that a block or a page with this text would gain. Lines multiply them,
+    /// so they must be counted towards the output limit before they are written.
+    pub(in crate::runtime) fn indentation_for(&self, text: &str) -> usize {
+        match text.trim_matches('\n').matches('\n').count() {
+            0 => 0,
+            breaks => breaks.saturating_mul(self.margin().len()),
+        }
+    }
+
+    /// What keeps a further line inside the list items and quotes of the last one.
+    fn margin(&self) -> String {
+        let mut margin = String::new();
+        // The last line is then the block's own, and not the page's.
+        if self.after_block {
+            return margin;
+        }
+        let (_, line) = self.split_at_last_line();
+        loop {
+            let rest = &line[margin.len()..];
+            match (rest.chars().next(), list_marker(rest)) {
+                (Some(mark @ (' ' | '\t' | '>')), _) => margin.push(mark),
+                (_, Some(width)) => margin.push_str(&" ".repeat(width)),
+                _ => return margin,
+            }
+        }
+    }
+
+    fn split_at_last_line(&self) -> (&str, &str) {
+        let start = self.text.rfind('\n').map_or(0, |at| at + 1);
+        self.text.split_at(start)
+    }
+
+    pub(in crate::runtime) fn push_error(
+        &mut self,
+        error: Error,
+        is_block: bool,
+        without_details: bool,
+    ) {
+        let kind = error.kind().name();
+        let note = match without_details {
+            true => format!("**{kind}**"),
+            false => format!("**{kind}**: {}", code_span(&error.to_string())),
+        };
+        if is_block {
+            self.push_block(&format!("> {note}"));
+        } else {
+            self.push_text(&format!("[{note}]"));
+        }
+        self.errors.push(error);
+    }
+}
+
+/// The width of the `-` or `12.` that opens a list item at the start of the text.
+fn list_marker(text: &str) -> Option<usize> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    match (digits, &text.as_bytes()[digits..]) {
+        (0, [b'-' | b'+' | b'*', b' ' | b'\t', ..]) => Some(1),
+        (1..=9, [b'.' | b')', b' ' | b'\t', ..]) => Some(digits + 1),
+        _ => None,
+    }
+}
+
+/// Puts the margin before every line but the first. A blank line gets no trailing spaces.
+fn indent(text: &str, margin: &str) -> String {
+    let blank = margin.trim_end();
+    let mut indented = String::with_capacity(text.len());
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        match line {
+            _ if number == 0 => indented.push_str(line),
+            "\n" => indented.extend([blank, line]),
+            _ => indented.extend([margin, line]),
+        }
+    }
+    if text.ends_with('\n') {
+        indented.push_str(margin);
+    }
+    indented
+}
+
+/// One line of code, in which no character of the text has a meaning.
+fn code_span(text: &str) -> String {
+    let longest_run = text
+        .split(|mark| mark != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
+    let marks = "`".repeat(longest_run + 1);
+    let padding = if longest_run > 0 { " " } else { "" };
+    format!(
+        "{marks}{padding}{}{padding}{marks}",
+        text.replace(['\n', '\r'], " ")
+    )
+}

@@ -1,0 +1,238 @@
+//! `${slug:path}` in the strings of a fence.
+
+use std::collections::HashSet;
+
+use futures_util::future::BoxFuture;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::NodeRef;
+use crate::node::interpolation::{self, Part};
+use crate::node::{Address, Fence, FenceKind};
+use crate::runtime::Runtime;
+use crate::runtime::call::execute::place;
+use crate::runtime::call::parameters::Given;
+use crate::runtime::scope::{Expansion, Scope};
+use crate::system::http::url;
+use crate::value::{Map, Value};
+
+/// What each substitution or include inside another counts towards the output limit, so that a
+/// tree of them that expands to nothing still ends.
+const NESTED_COST: usize = 256;
+
+/// Substitutes into the strings of one fence.
+#[derive(Clone, Copy)]
+pub(in crate::runtime) struct Substituter<'a> {
+    pub runtime: &'a Runtime,
+    pub node: &'a NodeRef,
+    pub expansion: &'a Expansion,
+    pub scope: Scope<'a>,
+    pub line: usize,
+    /// Whether `${env:NAME}` reads a variable; elsewhere it stays as it is.
+    pub reads_env: bool,
+}
+
+impl Substituter<'_> {
+    /// Replaces the strings in the value, at any depth. What is put in is not looked at again.
+    pub async fn value(self, value: &mut Value) -> Result<()> {
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) if text.contains("${") => {
+                    *value = self.string(text, false).await?
+                }
+                Value::List(items) => pending.extend(items.iter_mut().rev()),
+                Value::Map(map) => {
+                    let start = pending.len();
+                    pending.extend(map.values_mut());
+                    pending[start..].reverse();
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A string that is one substitution and nothing else gives that value, of whatever type.
+    pub async fn string(self, text: &str, is_url: bool) -> Result<Value> {
+        let here = |error: Error| error.at(self.node.slug(), self.line);
+        let parts = interpolation::split(text);
+        let mut joined = String::new();
+        let mut encoded_at = Vec::new();
+        for part in &parts {
+            let found = match part {
+                Part::Address { address, .. } => {
+                    self.runtime
+                        .look_up(self.node, address, self.expansion, self.scope)
+                        .await
+                }
+                Part::Env { name, .. } if self.reads_env => self.variable(name).map(Value::from),
+                Part::Env { written: text, .. } | Part::Text(text) => {
+                    joined.push_str(text);
+                    continue;
+                }
+            };
+            let value = found.map_err(here)?;
+            if parts.len() == 1 {
+                return Ok(value);
+            }
+            if is_url && !joined.is_empty() {
+                encoded_at.push(joined.len());
+                joined.push_str(&url::encode(&*value.to_text()));
+            } else {
+                joined.push_str(&value.to_text());
+            }
+        }
+        if is_url {
+            url::refuse_dot_segments(&joined, &encoded_at).map_err(here)?;
+        }
+        Ok(joined.into())
+    }
+
+    fn variable(self, name: &str) -> Result<String> {
+        let Some(value) = self.runtime.0.services.permissions.variable(name)? else {
+            return Err(ErrorKind::NotFound.because(format!("the variable `{name}` is not set")));
+        };
+        self.scope.session.secrets.lock().add(&value);
+        Ok(value)
+    }
+}
+
+impl Runtime {
+    /// The value of one `${…}` that stands in `node`.
+    pub(in crate::runtime) fn look_up<'a>(
+        &'a self,
+        node: &'a NodeRef,
+        address: &'a Address,
+        expansion: &'a Expansion,
+        scope: Scope<'a>,
+    ) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            let (target, registers) = match address.slug.is_empty() {
+                true => (node.clone(), scope.registers),
+                false => (self.store().node(&address.slug)?, None),
+            };
+            let name = format!("{}:{}", target.slug(), address.path);
+            let step = scope.step(&name)?;
+            let inner = Scope {
+                trail: Some(&step),
+                registers,
+                ..self.descend(expansion, scope).await?
+            };
+            let value = self
+                .value_at(&target, &address.path, expansion, inner)
+                .await?;
+            expansion.spend(value.footprint(), self.limits().output_size)?;
+            Ok(value)
+        })
+    }
+
+    /// The scope of a substitution or an include.
+    pub(in crate::runtime) async fn descend<'a>(
+        &self,
+        expansion: &Expansion,
+        scope: Scope<'a>,
+    ) -> Result<Scope<'a>> {
+        if scope.trail.is_some_and(|step| step.outer.is_some()) {
+            expansion.spend(NESTED_COST, self.limits().output_size)?;
+        }
+        tokio::task::coop::consume_budget().await;
+        Ok(Scope {
+            explicit: false,
+            ..scope.deeper()?
+        })
+    }
+
+    pub(in crate::runtime) fn substituter<'a>(
+        &'a self,
+        node: &'a NodeRef,
+        line: usize,
+        expansion: &'a Expansion,
+        scope: Scope<'a>,
+    ) -> Substituter<'a> {
+        Substituter {
+            runtime: self,
+            node,
+            expansion,
+            scope,
+            line,
+            reads_env: false,
+        }
+    }
+
+    /// The YAML of a call, `http:` or `aws:` fence, substituted into.
+    pub(in crate::runtime) async fn body_of(
+        &self,
+        node: &NodeRef,
+        fence: &Fence,
+        expansion: &Expansion,
+        scope: Scope<'_>,
+    ) -> Result<Value> {
+        let data = node
+            .data(fence)
+            .map_err(|error| place(error, node, fence))?;
+        let mut body = data.value.clone();
+        if !data.templated {
+            return Ok(body);
+        }
+        let is_request = matches!(fence.kind, FenceKind::Http { .. });
+        let substituter = Substituter {
+            reads_env: is_request || matches!(fence.kind, FenceKind::Aws { .. }),
+            ..self.substituter(node, fence.line, expansion, scope)
+        };
+        let url = match &mut body {
+            Value::Map(request) if is_request => request.remove("url"),
+            _ => None,
+        };
+        substituter.value(&mut body).await?;
+        if let (Some(url), Value::Map(request)) = (url, &mut body) {
+            match url {
+                Value::String(text) => {
+                    request.insert("url", substituter.string(&text, true).await?)
+                }
+                other => request.insert("url", other),
+            };
+        }
+        Ok(body)
+    }
+
+    /// The registers of a node whose `config` has substitutions. Parameters are never substituted
+    /// into, but a default that reads `${:config.x}` sees the parameter `x`.
+    pub(in crate::runtime) async fn substituted_registers(
+        &self,
+        node: &NodeRef,
+        given: Given,
+        expansion: &Expansion,
+        scope: Scope<'_>,
+    ) -> Result<Map> {
+        let config = node.config()?;
+        let replaced: HashSet<&str> = given.iter().map(|(key, _)| key.as_str()).collect();
+        let parents = replaced.iter().filter_map(|key| key.split('.').next());
+        let touched: HashSet<&str> = parents.chain(replaced.iter().copied()).collect();
+
+        // These defaults only give their parameters a type, so one that fails is no fault yet.
+        let mut defaults = config.value.clone();
+        let stored = Scope {
+            registers: None,
+            ..scope
+        };
+        let substituter = self.substituter(node, config.line, expansion, stored);
+        for (key, written) in config.value.iter().filter(|it| touched.contains(it.0)) {
+            let mut value = written.clone();
+            if substituter.value(&mut value).await.is_ok() {
+                defaults.insert(key, value);
+            }
+        }
+        let bound = node.bind(&defaults, given.clone())?.into_entries();
+        let parameters: Map = bound.filter(|it| touched.contains(it.0.as_ref())).collect();
+
+        let registers = (!given.is_empty()).then_some(&parameters);
+        let substituter =
+            self.substituter(node, config.line, expansion, Scope { registers, ..scope });
+        for (key, written) in config.value.iter().filter(|it| !replaced.contains(it.0)) {
+            let mut value = written.clone();
+            substituter.value(&mut value).await?;
+            defaults.insert(key, value);
+        }
+        node.bind(&defaults, given)
+    }
+}

@@ -1,0 +1,224 @@
+//! Sends a request and follows its redirects, within the limits and the operator's permissions.
+
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Incoming};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Method, Response};
+
+use super::transport::{Message, Transport};
+use super::url::Url;
+use super::{Identity, Reply, Request};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{Limits, describe_size};
+use crate::system::Permissions;
+
+const MOST_REDIRECTS: usize = 10;
+const USER_AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("moonfence/", env!("CARGO_PKG_VERSION")));
+const ANY_TYPE: HeaderValue = HeaderValue::from_static("*/*");
+
+/// The only headers that follow a redirect to another origin: any other may be a credential.
+const HARMLESS_HEADERS: [HeaderName; 6] = [
+    header::ACCEPT,
+    header::ACCEPT_LANGUAGE,
+    header::CONTENT_ENCODING,
+    header::CONTENT_TYPE,
+    header::RANGE,
+    header::USER_AGENT,
+];
+
+/// An HTTP client that keeps its connections alive. Making one sets nothing up, and clones share
+/// their connections.
+#[derive(Clone)]
+pub(crate) struct Client {
+    transport: Arc<Transport>,
+    permissions: Arc<Permissions>,
+    reply_size: usize,
+    pub nesting: usize,
+}
+
+impl Client {
+    pub fn new(limits: &Limits, permissions: Permissions) -> Self {
+        Self {
+            transport: Arc::default(),
+            permissions: Arc::new(permissions),
+            reply_size: limits.output_size,
+            nesting: limits.nesting,
+        }
+    }
+
+    /// Gives the reply whatever its status. A failure of the network is `fence_error`; the deadline
+    /// and the request's own timeout are both `timeout`.
+    pub async fn send(&self, request: Request, deadline: Instant) -> Result<Reply> {
+        let time_left = deadline.saturating_duration_since(Instant::now());
+        let own_timeout = request.timeout.filter(|timeout| *timeout < time_left);
+        let mut hop = Hop::first(request)?;
+        // Boxed, so that the futures of calls that send nothing stay small.
+        let exchange = Box::pin(self.follow(&mut hop));
+        let outcome = tokio::time::timeout(own_timeout.unwrap_or(time_left), exchange).await;
+        outcome.unwrap_or_else(|_| {
+            Err(own_timeout.map_or_else(Error::timed_out, |timeout| {
+                hop.error(
+                    ErrorKind::Timeout,
+                    &format!("no reply within its timeout of {timeout:?}"),
+                )
+            }))
+        })
+    }
+
+    async fn follow(&self, hop: &mut Hop) -> Result<Reply> {
+        for _ in 0..=MOST_REDIRECTS {
+            self.permissions
+                .check_host(hop.url.host(), hop.url.port())?;
+            let response = self.exchange(hop).await?;
+            let reply = self.read(response, hop).await?;
+            match (reply.status, reply.header("location")) {
+                (301..=303 | 307 | 308, Some(location)) => hop.redirect(reply.status, &location)?,
+                _ => return Ok(reply),
+            }
+        }
+        let why = format!("more than {MOST_REDIRECTS} redirects");
+        Err(hop.error(ErrorKind::FenceError, &why))
+    }
+
+    async fn exchange(&self, hop: &Hop) -> Result<Response<Incoming>> {
+        let mut outcome = self.transport.start(hop.message(), &hop.identity)?.await;
+        // A server may close an idle connection just as it is used again.
+        if hop.method.is_safe() && outcome.as_ref().is_err_and(|why| !why.is_connect()) {
+            outcome = self.transport.start(hop.message(), &hop.identity)?.await;
+        }
+        outcome.map_err(|why| hop.failure(&why))
+    }
+
+    async fn read(&self, response: Response<Incoming>, hop: &Hop) -> Result<Reply> {
+        let (head, mut incoming) = response.into_parts();
+        let mut body = Vec::new();
+        loop {
+            let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
+            if body.len().saturating_add(announced) > self.reply_size {
+                let why = format!("the reply is over {}", describe_size(self.reply_size));
+                return Err(hop.error(ErrorKind::Limit, &why));
+            }
+            let Some(frame) = incoming.frame().await else {
+                break;
+            };
+            if let Some(bytes) = frame.map_err(|why| hop.failure(&why))?.data_ref() {
+                body.extend_from_slice(bytes);
+            }
+        }
+        Ok(Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: body.into(),
+        })
+    }
+}
+
+/// A request as it stands after the redirects so far.
+struct Hop {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Bytes,
+    identity: Identity,
+}
+
+impl Hop {
+    fn first(request: Request) -> Result<Self> {
+        let refuse = |message: String| ErrorKind::BadRequest.because(message);
+        let method = Method::from_bytes(request.method.to_ascii_uppercase().as_bytes())
+            .map_err(|_| refuse(format!("`{}` is not an HTTP method", request.method)))?;
+        let url = Url::parse(&request.url)?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in &request.headers {
+            add_header(&mut headers, name, value)?;
+        }
+        if let Some(login) = &url.authorization
+            && !headers.contains_key(header::AUTHORIZATION)
+        {
+            add_header(&mut headers, "authorization", login)?;
+        }
+        for (name, value) in [(header::USER_AGENT, USER_AGENT), (header::ACCEPT, ANY_TYPE)] {
+            if let Ok(entry) = headers.try_entry(name) {
+                let _full = entry.or_try_insert(value);
+            }
+        }
+        // The body frames itself: a wrong length would spill into the connection's next request.
+        headers.remove(header::CONTENT_LENGTH);
+        headers.remove(header::TRANSFER_ENCODING);
+        if request.body.is_empty() && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
+            add_header(&mut headers, "content-length", "0")?;
+        }
+        Ok(Self {
+            method,
+            url,
+            headers,
+            body: request.body.into(),
+            identity: request.identity,
+        })
+    }
+
+    fn message(&self) -> Message {
+        let mut message = Message::new(Full::new(self.body.clone()));
+        *message.method_mut() = self.method.clone();
+        *message.uri_mut() = self.url.uri.clone();
+        *message.headers_mut() = self.headers.clone();
+        message
+    }
+
+    fn redirect(&mut self, status: u16, location: &str) -> Result<()> {
+        let next = self.url.join(location).map_err(|why| {
+            let why = format!("its redirect can't be followed: {}", why.message());
+            self.error(ErrorKind::FenceError, &why)
+        })?;
+        if !next.has_origin_of(&self.url) {
+            let kept = |name: HeaderName| Some((name.clone(), self.headers.get(name)?.clone()));
+            self.headers = HARMLESS_HEADERS.into_iter().filter_map(kept).collect();
+            self.identity.client = None;
+        }
+        let becomes_get = match status {
+            301 | 302 => self.method == Method::POST,
+            303 => self.method != Method::HEAD,
+            _ => false,
+        };
+        if becomes_get {
+            self.method = Method::GET;
+            self.body.clear();
+            self.headers.remove(header::CONTENT_TYPE);
+            self.headers.remove(header::CONTENT_LENGTH);
+        }
+        self.url = next;
+        Ok(())
+    }
+
+    fn error(&self, kind: ErrorKind, why: &str) -> Error {
+        kind.because(format!("{} {}: {why}", self.method, self.url))
+    }
+
+    /// The outermost error only says "client error"; the causes under it say what happened.
+    fn failure(&self, error: &dyn StdError) -> Error {
+        let causes = std::iter::successors(error.source().or(Some(error)), |&cause| cause.source());
+        let causes: Vec<String> = causes.map(ToString::to_string).collect();
+        let failure = self.error(ErrorKind::FenceError, &causes.join(": "));
+        if failure.message().contains("UnknownIssuer") {
+            return failure.with_hint(
+                "to trust a private authority, name it in SSL_CERT_FILE or as the host's `ca`",
+            );
+        }
+        failure
+    }
+}
+
+fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
+    let refuse = |why: &str| ErrorKind::BadRequest.because(format!("the header `{name}` {why}"));
+    let name = HeaderName::from_bytes(name.as_bytes()).map_err(|_| refuse("has no valid name"))?;
+    let value = HeaderValue::from_bytes(value.trim().as_bytes())
+        .map_err(|_| refuse("holds a line break or another control character"))?;
+    let added = headers.try_append(name, value);
+    added.map(drop).map_err(|_| refuse("is one too many"))
+}

@@ -1,0 +1,8 @@
+//! What is asked of the operating system and the network.
+
+pub(crate) mod http;
+pub(crate) mod pages;
+mod permissions;
+pub(crate) mod process;
+
+pub(crate) use permissions::Permissions;
