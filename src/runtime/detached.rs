@@ -43,7 +43,7 @@ impl Runtime {
             let message = "options and middleware blocks don't apply to a fence that runs over SSH";
             return Err(ErrorKind::BadRequest.because(message));
         }
-        let (node, session) = (self.store().node(slug)?, Session::new(self));
+        let (node, session) = (self.node(slug)?, Session::new(self));
         let registers = self.registers(&node, given, session.scope(Level::Rendered));
         registers.await.map_err(|error| session.fail(error))
     }

@@ -89,7 +89,7 @@ impl Runtime {
     /// Calls `slug` or `slug:section`. The parameters may hold middleware blocks, and the options
     /// `_persist` and `_format`.
     pub async fn call(&self, target: &str, params: Map) -> Result<Reply> {
-        self.perform(Call::new(target, Parameter::all_of(params)))
+        self.call_node(Call::new(target, Parameter::all_of(params)))
             .await
     }
 
@@ -102,7 +102,7 @@ impl Runtime {
     pub async fn peek_at(&self, address: &str, level: Level) -> Result<Value> {
         let (address, format) = (Address::parse(address)?, PeekFormat::Json);
         Ok(self
-            .read(&Peek {
+            .peek_value(&Peek {
                 address,
                 level,
                 format,
@@ -115,12 +115,12 @@ impl Runtime {
     /// sum. Like a poke from a fence, it changes code only under [`Options::allow_code`].
     pub async fn poke(&self, address: &str, poke: Poke) -> Result<Option<Value>> {
         let write = poke.at(address)?;
-        Ok(self.write(write).await?.sum)
+        Ok(self.poke_value(write).await?.sum)
     }
 
     /// Renders a node's page. What fails inside the page is shown in place and listed.
     pub async fn render(&self, slug: &str, level: Level) -> Result<Page> {
-        self.view(
+        self.render_page(
             slug,
             View {
                 level,
@@ -130,17 +130,12 @@ impl Runtime {
         .await
     }
 
-    /// Every slug, sorted.
-    pub fn slugs(&self) -> Vec<String> {
-        self.store().slugs().to_vec()
-    }
-
     /// Stops the Python workers and waits for them.
     pub async fn shutdown(&self) {
         self.0.python.shutdown().await;
     }
 
-    pub(crate) fn store(&self) -> &Store {
+    fn store(&self) -> &Store {
         &self.0.store
     }
 

@@ -36,7 +36,7 @@ impl Server {
             ..Call::new(target, params)
         };
         let started = Instant::now();
-        let outcome = self.runtime.perform(call).await;
+        let outcome = self.runtime.call_node(call).await;
         self.count(target, Trigger::Api, started, &outcome);
         if BROWSER.is_on() && is_from_form(request) {
             let fragment = || async { Ok(browser::fragment(&self.runtime, target, outcome).await) };
@@ -60,7 +60,7 @@ impl Server {
                 .transpose()?
                 .unwrap_or_default(),
         };
-        let peeked = self.runtime.read(&peek).await?;
+        let peeked = self.runtime.peek_value(&peek).await?;
         let node = peeked.node.clone();
         let response = response::json(&peeked.into_reply(path, peek.format));
         Ok(with_header(response, ETAG, node.etag()))
@@ -94,7 +94,7 @@ impl Server {
         let mut write = poke.at(&format!("{slug}:{path}"))?;
         write.edit.create |= is_oculus && !says_create;
         write.if_match = request.header(IF_MATCH).map(String::from);
-        let saved = self.runtime.write(write).await?;
+        let saved = self.runtime.poke_value(write).await?;
 
         match note {
             Some(note) => tracing::info!(slug, path, operation = operation.name(), note, "poked"),

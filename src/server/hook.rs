@@ -44,7 +44,7 @@ impl Server {
             ..Call::new(slug, Vec::new())
         };
         let started = Instant::now();
-        let outcome = self.runtime.perform(call).await;
+        let outcome = self.runtime.call_node(call).await;
         super::log_prints(slug, &outcome);
         let outcome = outcome.and_then(|reply| reply_from(reply.try_into_data()?));
         self.count(slug, Trigger::Hook, started, &outcome);

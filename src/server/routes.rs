@@ -185,9 +185,8 @@ impl Server {
     /// Whether a metadata key opens a node to strangers. To them, a node that is closed, one that
     /// is broken and one that is absent look the same.
     fn is_open(&self, encoded_slug: &str, key: &str) -> bool {
-        let store = self.runtime.store();
         let opens = |slug: &str| {
-            let node = store.find(slug)?;
+            let node = self.runtime.find_node(slug)?;
             node.map_or(Ok(false), |node| Ok(flag(node.metadata()?, key)))
         };
         // With a colon, the call would go to a section of another node.
@@ -195,7 +194,7 @@ impl Server {
         decode(encoded_slug).is_ok_and(|slug| {
             is_node(&slug)
                 && opens(&slug).unwrap_or_else(|error: Error| {
-                    if store.exists(&slug) {
+                    if self.runtime.has_node(&slug) {
                         let error = error.to_string();
                         tracing::warn!(error, "can't tell whether `{key}` is set");
                     }

@@ -25,7 +25,7 @@ type Intervals = HashMap<String, Duration>;
 
 /// Keeps one task for each scheduled node, until `stopping`. One task can't overlap itself.
 pub(super) async fn keep_all(server: Arc<Server>, mut stopping: watch::Receiver<()>) {
-    let Some(mut survey) = Survey::of(server.runtime.store(), "every") else {
+    let Some(mut survey) = server.runtime.survey("every") else {
         return;
     };
     let turns = Arc::new(Semaphore::new(server.runtime.limits().calls));
@@ -141,7 +141,7 @@ impl Schedule {
             ..Call::new(slug, Vec::new())
         };
         let (started, time) = (std::time::Instant::now(), jiff::Timestamp::now());
-        let outcome = server.runtime.perform(call).await;
+        let outcome = server.runtime.call_node(call).await;
         server.count(slug, Trigger::Schedule, started, &outcome);
         super::log_prints(slug, &outcome);
         let (run, outcome) = match outcome.and_then(|reply| reply.try_into_data()) {

@@ -23,10 +23,9 @@ struct Edge {
 impl Graph {
     /// The whole graph, or one node with the edges that leave and reach it.
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
-        let store = runtime.store();
-        let slugs = store.slugs();
+        let slugs = runtime.slugs();
         let mut edges = BTreeSet::new();
-        for node in slugs.iter().filter_map(|slug| store.node(slug).ok()) {
+        for node in slugs.iter().filter_map(|slug| runtime.node(slug).ok()) {
             edges.extend(node.links().edges().map(|(kind, to)| Edge {
                 from: node.slug().to_owned(),
                 to: to.to_owned(),
@@ -35,7 +34,7 @@ impl Graph {
         }
         let mut shown: Vec<_> = slugs.iter().map(String::as_str).collect();
         if let Some(centre) = centre {
-            store.node(centre)?;
+            runtime.node(centre)?;
             edges.retain(|edge| edge.from == centre || edge.to == centre);
             shown = vec![centre];
         }

@@ -30,10 +30,7 @@ pub(crate) fn find(runtime: &Runtime, slugs: &[String]) -> Vec<Result<String, Su
     };
     let mut targets = Vec::new();
     for slug in all {
-        let sections = runtime
-            .store()
-            .node(&slug)
-            .and_then(|node| suite_sections(&node));
+        let sections = runtime.node(&slug).and_then(|node| suite_sections(&node));
         let failed = |error| {
             Err(Suite {
                 target: slug.clone(),
@@ -86,7 +83,7 @@ pub(crate) async fn run(runtime: &Runtime, target: String, params: Given) -> Sui
         intent: Intent::Call,
         ..Call::new(&target, params)
     };
-    let (logs, data) = match runtime.perform(call).await {
+    let (logs, data) = match runtime.call_node(call).await {
         Ok(reply) => (reply.logs().to_vec(), reply.try_into_data()),
         Err(error) => (error.logs().to_vec(), Err(error)),
     };

@@ -72,7 +72,7 @@ async fn call_here(target: &str, params: Given, settings: &Settings) -> Result<(
         shape: Shape::Json,
         ..Call::new(target, params)
     };
-    let reply = settings.runtime()?.perform(call).await?;
+    let reply = settings.runtime()?.call_node(call).await?;
     match reply.markdown() {
         Some(markdown) => {
             reply.logs().iter().for_each(|line| output::note(line));

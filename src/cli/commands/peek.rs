@@ -49,7 +49,7 @@ impl Arguments {
                 };
                 settings
                     .runtime()?
-                    .read(&peek)
+                    .peek_value(&peek)
                     .await?
                     .into_reply(path, format)
             }

@@ -78,7 +78,7 @@ impl Arguments {
             }
             None => settings
                 .runtime()?
-                .write(write)
+                .poke_value(write)
                 .await?
                 .into_reply(path, self.op),
         };

@@ -50,7 +50,7 @@ impl Executor<'_> {
                 requires_credentials = execution.requires_credentials,
                 "settled"
             );
-            let fit = bench.runtime.store().node(&step.tool).and_then(|node| {
+            let fit = bench.runtime.node(&step.tool).and_then(|node| {
                 let fence = Runtime::entry_of(&node, "")?;
                 execution
                     .connection

@@ -92,7 +92,7 @@ impl Site {
 
     async fn run_attempts(&self, job: &Job) -> Result<Outcome> {
         let bench = self.bench(&job.texts)?;
-        let node = bench.runtime.store().node(&job.tool)?;
+        let node = bench.runtime.node(&job.tool)?;
         let fence = Runtime::entry_of(&node, "")?;
         job.execution.connection.check(fence, job.host.is_some())?;
         let attempt = Attempt {

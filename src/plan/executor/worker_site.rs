@@ -74,7 +74,7 @@ impl Site {
             timeout: job.execution.timeout,
             ..Call::new(target, params)
         };
-        let reply = self.bench(&job.texts)?.runtime.perform(call).await?;
+        let reply = self.bench(&job.texts)?.runtime.call_node(call).await?;
         Ok(match reply.markdown() {
             Some(markdown) => Outcome {
                 logs: reply.logs().to_vec(),

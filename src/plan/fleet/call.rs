@@ -22,7 +22,7 @@ pub(crate) fn job_of_call(
     timeout: Option<Duration>,
 ) -> Result<Job> {
     let (slug, section) = target.split_once(':').unwrap_or((target, ""));
-    let node = runtime.store().node(slug)?;
+    let node = runtime.node(slug)?;
     Runtime::entry_of(&node, section).map_err(|error| error.in_node(slug))?;
 
     let problems = Problems::default();
@@ -48,11 +48,7 @@ pub(crate) fn job_of_call(
             timeout: timeout.or(declared.timeout),
             ..declared
         },
-        texts: Arc::new(gather::texts(
-            runtime.store(),
-            vec![node.clone()],
-            &problems,
-        )),
+        texts: Arc::new(gather::texts(runtime, vec![node.clone()], &problems)),
     };
     problems.finish().map(|()| job)
 }

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use crate::error::{Error, ErrorKind};
-use crate::folder::{NodeRef, Store};
+use crate::folder::NodeRef;
 use crate::node::Language;
 use crate::node::code::{Script, Usage};
 use crate::plan::fields::{Fields, Problems};
 use crate::plan::texts::{ByName, Texts};
+use crate::runtime::Runtime;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Name {
@@ -17,13 +18,13 @@ enum Name {
 
 /// What code names and isn't there is left out, since the code may be ready for that. What `uses:`
 /// names must be there.
-pub(in crate::plan) fn texts(store: &Store, tools: Vec<NodeRef>, problems: &Problems) -> Texts {
+pub(in crate::plan) fn texts(runtime: &Runtime, tools: Vec<NodeRef>, problems: &Problems) -> Texts {
     let (mut nodes, mut modules) = (ByName::new(), ByName::new());
     let (mut wanted, mut seen) = (Vec::new(), HashSet::new());
     let mut add_node = |node: &NodeRef, wanted: &mut Vec<Name>| {
         nodes.insert(node.slug().to_owned(), node.text().to_owned());
         wanted.extend(named_by(node));
-        wanted.extend(used_by(node, store, problems));
+        wanted.extend(used_by(node, runtime, problems));
     };
     for tool in &tools {
         if seen.insert(Name::Node(tool.slug().to_owned())) {
@@ -35,8 +36,8 @@ pub(in crate::plan) fn texts(store: &Store, tools: Vec<NodeRef>, problems: &Prob
             continue;
         }
         let added = match &name {
-            Name::Node(slug) => store.node(slug).map(|node| add_node(&node, &mut wanted)),
-            Name::Module(name) => store.module(name).map(|module| {
+            Name::Node(slug) => runtime.node(slug).map(|node| add_node(&node, &mut wanted)),
+            Name::Module(name) => runtime.module(name).map(|module| {
                 wanted.extend(mentioned_in(&Script::new(Language::Lua, &module.text, 1)));
                 modules.insert(name.clone(), module.text.clone());
             }),
@@ -74,7 +75,7 @@ fn mentioned_in(script: &Script<'_>) -> Vec<Name> {
 }
 
 /// An entry of `uses:` is a slug, a module's name, or a module's path such as `lib/units.lua`.
-fn used_by(node: &NodeRef, store: &Store, problems: &Problems) -> Vec<Name> {
+fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> {
     let Ok(map) = node.metadata() else {
         return Vec::new();
     };
@@ -88,12 +89,12 @@ fn used_by(node: &NodeRef, store: &Store, problems: &Problems) -> Vec<Name> {
     for entry in metadata.names("uses") {
         let stem = entry.strip_suffix(".lua").unwrap_or(&entry);
         let module = stem.strip_prefix("lib/").unwrap_or(stem).replace('/', ".");
-        if store.module(&module).is_ok() {
+        if runtime.module(&module).is_ok() {
             names.push(Name::Module(module));
         } else {
-            metadata.note(store.node(&entry));
+            metadata.note(runtime.node(&entry));
         }
-        if store.exists(&entry) {
+        if runtime.has_node(&entry) {
             names.push(Name::Node(entry));
         }
     }

@@ -42,7 +42,7 @@ impl Planner<'_> {
     pub async fn plan(&self, draft: &Value) -> Result<Value> {
         check_version(draft)?;
         let problems = Problems::default();
-        let registry = Registry::new(self.runtime.store());
+        let registry = Registry::new(self.runtime);
         let draft = Fields::of(draft, "the draft", &problems);
         let draft = draft.only(&["version", "description", "steps"]);
 
@@ -61,7 +61,7 @@ impl Planner<'_> {
             outlines.push(outline);
         }
         outline::dependents(&outlines.iter().collect::<Vec<_>>(), &problems);
-        let texts = gather::texts(self.runtime.store(), tools, &problems);
+        let texts = gather::texts(self.runtime, tools, &problems);
         problems.finish()?;
 
         let plan = map! {"version" => VERSION, "steps" => steps, "bundle" => texts.to_value()};
@@ -192,7 +192,7 @@ pub(crate) fn complete(mut plan: Plan, runtime: impl FnOnce() -> Runtime) -> Res
         return Ok(plan);
     }
     let (runtime, problems) = (runtime(), Problems::default());
-    let registry = Registry::new(runtime.store());
+    let registry = Registry::new(&runtime);
     let mut tools = Vec::new();
     for step in &plan.steps {
         match registry.named(&step.tool) {
@@ -200,6 +200,6 @@ pub(crate) fn complete(mut plan: Plan, runtime: impl FnOnce() -> Runtime) -> Res
             Err(error) => problems.add(&place_of(&step.outline.id), error),
         }
     }
-    plan.texts = Some(Arc::new(gather::texts(runtime.store(), tools, &problems)));
+    plan.texts = Some(Arc::new(gather::texts(&runtime, tools, &problems)));
     problems.finish().map(|()| plan)
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::error::{ErrorKind, Result};
-use crate::folder::{NodeRef, Store};
+use crate::folder::NodeRef;
 use crate::plan::fields::{Fields, listed, one_or_many, refuse};
 use crate::runtime::Runtime;
 use crate::value::Value;
@@ -18,15 +18,15 @@ pub(super) struct Tool {
 }
 
 pub(super) struct Registry<'a> {
-    store: &'a Store,
+    runtime: &'a Runtime,
     /// Every graphnode, read when a step first selects.
     tools: OnceLock<Vec<NodeRef>>,
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(store: &'a Store) -> Self {
+    pub fn new(runtime: &'a Runtime) -> Self {
         let tools = OnceLock::new();
-        Self { store, tools }
+        Self { runtime, tools }
     }
 
     pub fn choose(&self, step: &Fields<'_>) -> Option<Tool> {
@@ -49,16 +49,19 @@ impl<'a> Registry<'a> {
     }
 
     pub fn named(&self, slug: &str) -> Result<NodeRef> {
-        let node = self.store.node(slug).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                let absent = refuse(format!("there is no tool `{slug}`"));
-                error
-                    .hint()
-                    .into_iter()
-                    .fold(absent, crate::Error::with_hint)
-            }
-            _ => error,
-        })?;
+        let node = self
+            .runtime
+            .node(slug)
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => {
+                    let absent = refuse(format!("there is no tool `{slug}`"));
+                    error
+                        .hint()
+                        .into_iter()
+                        .fold(absent, crate::Error::with_hint)
+                }
+                _ => error,
+            })?;
         let entry = Runtime::entry_of(&node, "");
         entry.map_err(|error| error.context(format_args!("`{slug}` is not a tool")))?;
         Ok(node)
@@ -72,8 +75,8 @@ impl<'a> Registry<'a> {
             return None;
         }
         let tools = self.tools.get_or_init(|| {
-            let slugs = self.store.slugs();
-            let nodes = slugs.iter().filter_map(|slug| self.store.node(slug).ok());
+            let slugs = self.runtime.slugs();
+            let nodes = slugs.iter().filter_map(|slug| self.runtime.node(slug).ok());
             nodes.filter(|node| node.is_graphnode()).collect()
         });
         let fits = |node: &&NodeRef| {

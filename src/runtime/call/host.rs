@@ -71,7 +71,7 @@ impl FenceHost<'_> {
                 options,
             } => {
                 let write = Poke::from_options(value, options)?.at(&qualify(&address, slug))?;
-                Ok(runtime.write_within(write, scope).await?.sum.into())
+                Ok(runtime.poke_within(write, scope).await?.sum.into())
             }
             Request::ListNodes => Ok(runtime.slugs().into()),
             Request::NodeExists { slug } => Ok(runtime.store().exists(&slug).into()),

@@ -109,7 +109,7 @@ pub(super) struct Source {
 
 impl Runtime {
     /// Makes one call as a request of its own.
-    pub(crate) async fn perform(&self, call: Call<'_>) -> Result<Reply> {
+    pub(crate) async fn call_node(&self, call: Call<'_>) -> Result<Reply> {
         let session = Session::new(self);
         let mut scope = session.scope(Level::Rendered);
         scope.explicit = call.intent != Intent::Read;

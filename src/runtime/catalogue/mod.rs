@@ -2,21 +2,51 @@
 
 mod compile;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Runtime;
 use super::call::DEFAULT_SECTION;
 use crate::error::{ErrorKind, Result};
-use crate::folder::NodeRef;
+use crate::folder::{NodeRef, Survey};
 use crate::formats::{Step, parse_duration};
-use crate::node::{Fence, FenceKind, Language, Link, Node};
+use crate::node::{Fence, FenceKind, Language, Link, Module, Node};
 use crate::value::{Map, Value};
 
 impl Runtime {
+    /// Every slug, sorted.
+    pub fn slugs(&self) -> Vec<String> {
+        self.store().slugs().to_vec()
+    }
+
+    /// The node as it is now.
+    pub(crate) fn node(&self, slug: &str) -> Result<NodeRef> {
+        self.store().node(slug)
+    }
+
+    /// The same, for a caller to whom a node's absence is no error.
+    pub(crate) fn find_node(&self, slug: &str) -> Result<Option<NodeRef>> {
+        self.store().find(slug)
+    }
+
+    /// Whether there is such a node, even a broken one.
+    pub(crate) fn has_node(&self, slug: &str) -> bool {
+        self.store().exists(slug)
+    }
+
+    /// The Lua module that `require` knows by this name, as it is now.
+    pub(crate) fn module(&self, name: &str) -> Result<Arc<Module>> {
+        self.store().module(name)
+    }
+
+    pub(crate) fn survey(&self, word: &'static str) -> Option<Survey> {
+        Survey::of(self.store(), word)
+    }
+
     /// The reply of `/api/nodes`. A broken node is listed with its `error`.
     pub(crate) async fn listing(&self) -> Value {
         let nodes = self.off_thread(|runtime| {
-            let slugs = runtime.store().slugs();
+            let slugs = runtime.slugs();
             slugs
                 .iter()
                 .map(|slug| runtime.describe(slug))
@@ -28,7 +58,7 @@ impl Runtime {
     /// One entry of the listing.
     pub(crate) fn describe(&self, slug: &str) -> Map {
         let mut entry = map! {"slug" => slug};
-        let described = self.store().node(slug).and_then(|node| {
+        let described = self.node(slug).and_then(|node| {
             describe_into(&mut entry, &node)?;
             self.compile_lua(&node)
         });

@@ -86,13 +86,13 @@ impl Peeked {
 
 impl Runtime {
     /// Makes one peek as a request of its own.
-    pub(crate) async fn read(&self, peek: &Peek) -> Result<Peeked> {
+    pub(crate) async fn peek_value(&self, peek: &Peek) -> Result<Peeked> {
         let session = Session::new(self);
         let scope = Scope {
             direct: true,
             ..session.scope(peek.level)
         };
-        let node = self.store().node(&peek.address.slug)?;
+        let node = self.node(&peek.address.slug)?;
         match self.formatted(&node, peek, scope).await {
             Ok(value) => Ok(Peeked {
                 node,

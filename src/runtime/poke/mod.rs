@@ -47,13 +47,13 @@ impl Saved {
 
 impl Runtime {
     /// Makes one poke as a request of its own.
-    pub(crate) async fn write(&self, write: Write) -> Result<Saved> {
+    pub(crate) async fn poke_value(&self, write: Write) -> Result<Saved> {
         let session = Session::new(self);
-        self.write_within(write, session.scope(Level::default()))
+        self.poke_within(write, session.scope(Level::default()))
             .await
     }
 
-    pub(super) async fn write_within(&self, write: Write, scope: Scope<'_>) -> Result<Saved> {
+    pub(super) async fn poke_within(&self, write: Write, scope: Scope<'_>) -> Result<Saved> {
         let Write {
             slug,
             edit,

@@ -37,7 +37,7 @@ impl Runtime {
     /// Leaves out the metadata and the other workings, those of included nodes too.
     pub(crate) async fn public_page(&self, slug: &str) -> Result<Page> {
         let session = Session::new(self);
-        let (node, expansion) = (self.store().node(slug)?, Expansion::default());
+        let (node, expansion) = (self.node(slug)?, Expansion::default());
         let page = self.show(&node, None, &expansion, session.scope(VIEW.level));
         page.await
             .map_err(|error| session.fail(error.in_node(slug)))
@@ -97,9 +97,7 @@ impl Runtime {
                     .await
             }
             Part::Include { slug, section } => {
-                let node = self
-                    .store()
-                    .node(if slug.is_empty() { node.slug() } else { slug })?;
+                let node = self.node(if slug.is_empty() { node.slug() } else { slug })?;
                 let scope = self.descend(expansion, scope).await?;
                 self.show(&node, section.as_deref(), expansion, scope).await
             }

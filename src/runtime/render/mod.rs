@@ -38,9 +38,9 @@ enum Replacement {
 
 impl Runtime {
     /// Renders one page as a request of its own.
-    pub(crate) async fn view(&self, slug: &str, view: View) -> Result<Page> {
+    pub(crate) async fn render_page(&self, slug: &str, view: View) -> Result<Page> {
         let session = Session::new(self);
-        let node = self.store().node(slug)?;
+        let node = self.node(slug)?;
         let name = format!("{slug}:content");
         let scope = session.scope(view.level);
         let step = scope.step(&name)?;
@@ -211,7 +211,7 @@ impl<'a> Renderer<'a> {
         let node = if slug.is_empty() {
             self.node.clone()
         } else {
-            runtime.store().node(slug)?
+            runtime.node(slug)?
         };
         let span = match section {
             Some(name) => node

@@ -109,7 +109,7 @@ impl Runtime {
         Box::pin(async move {
             let (target, registers) = match address.slug.is_empty() {
                 true => (node.clone(), scope.registers),
-                false => (self.store().node(&address.slug)?, None),
+                false => (self.node(&address.slug)?, None),
             };
             let name = format!("{}:{}", target.slug(), address.path);
             let step = scope.step(&name)?;

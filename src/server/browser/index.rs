@@ -15,7 +15,7 @@ impl Server {
 }
 
 fn page(runtime: &Runtime) -> Response {
-    let slugs = runtime.store().slugs();
+    let slugs = runtime.slugs();
     let cards: String = slugs
         .iter()
         .map(|slug| card(slug, &runtime.describe(slug)))

@@ -174,10 +174,9 @@ impl<'a> Converter<'a> {
         if slug.is_empty() {
             return Some(format!(r#"<a href="{place}">"#));
         }
-        let store = self.runtime.store();
-        let exists = store.exists(slug);
+        let exists = self.runtime.has_node(slug);
         let is_public = || {
-            store
+            self.runtime
                 .node(slug)
                 .is_ok_and(|node| node.metadata().is_ok_and(|it| flag(it, "public")))
         };

@@ -36,7 +36,7 @@ impl Server {
         let started = Instant::now();
         let page = self.runtime.public_page(slug).await;
         self.count(slug, Trigger::View, started, &page);
-        let node = self.runtime.store().node(slug)?;
+        let node = self.runtime.node(slug)?;
         let document = Document {
             title: title_of(&node),
             main: format!(
@@ -55,9 +55,9 @@ impl Server {
             without_metadata: true,
             ..View::default()
         };
-        let page = self.runtime.view(slug, view).await;
+        let page = self.runtime.render_page(slug, view).await;
         self.count(slug, Trigger::View, started, &page);
-        let (page, node) = (page?, self.runtime.store().node(slug)?);
+        let (page, node) = (page?, self.runtime.node(slug)?);
         let entry = self.runtime.describe(slug);
 
         let mut aside = String::new();
@@ -102,7 +102,7 @@ impl Server {
             shape: Shape::Markdown,
             ..Call::new(slug, given.iter().map(as_text).collect())
         };
-        outcome::to_html(&self.runtime, slug, self.runtime.perform(call).await).await
+        outcome::to_html(&self.runtime, slug, self.runtime.call_node(call).await).await
     }
 
     /// A page may be many megabytes, so it is converted where it holds up no request.
@@ -122,7 +122,7 @@ impl Server {
             if std::mem::replace(&mut heading, kind) != kind {
                 rows += &format!("<dt>{kind}</dt>");
             }
-            let class = if self.runtime.store().exists(slug) {
+            let class = if self.runtime.has_node(slug) {
                 ""
             } else {
                 "missing"

@@ -64,7 +64,7 @@ impl ToolServer {
             intent: self.intent,
             ..Call::new(slug, Parameter::all_of(arguments))
         };
-        let reply = self.runtime.perform(call).await?;
+        let reply = self.runtime.call_node(call).await?;
         let markdown = reply.markdown().map(str::to_owned);
         let logs =
             (!reply.logs().is_empty()).then(|| format!("Printed:\n{}", reply.logs().join("\n")));
@@ -82,11 +82,10 @@ impl ToolServer {
 
 /// A node that can't be read counts, so that its caller is told what is wrong with it.
 fn is_tool(runtime: &Runtime, slug: &str, name: &str) -> bool {
-    let store = runtime.store();
     names::identifier(slug) == name
         && !slug.contains(':')
-        && store.exists(slug)
-        && store.node(slug).map_or(true, |node| node.is_graphnode())
+        && runtime.has_node(slug)
+        && runtime.node(slug).map_or(true, |node| node.is_graphnode())
 }
 
 fn tool((slug, mut entry): (String, Map)) -> Map {

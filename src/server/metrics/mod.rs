@@ -68,7 +68,7 @@ impl Server {
         let mut table = self.metrics.0.get_or_default().0.lock();
         if let Some(node) = table.get_mut(slug) {
             node[trigger as usize].add(time, failure);
-        } else if failure.is_none() || self.runtime.store().exists(slug) {
+        } else if failure.is_none() || self.runtime.has_node(slug) {
             table.entry(slug.into()).or_default()[trigger as usize].add(time, failure);
         }
     }

@@ -78,8 +78,8 @@ impl Breakdown {
 fn code_at(runtime: &Runtime, file: &str, line: usize) -> Option<String> {
     let pick = |text: &str| Some(text.lines().nth(line.checked_sub(1)?)?.trim().to_owned());
     if let Some(slug) = file.strip_suffix(".md") {
-        return pick(runtime.store().node(slug).ok()?.text());
+        return pick(runtime.node(slug).ok()?.text());
     }
     let module = file.strip_prefix("lib/")?.strip_suffix(".lua")?;
-    pick(&runtime.store().module(&module.replace('/', ".")).ok()?.text)
+    pick(&runtime.module(&module.replace('/', ".")).ok()?.text)
 }

@@ -50,7 +50,7 @@ impl Subject for LocalCall {
             shape: Shape::Json,
             ..Call::new(&self.target, self.params.clone())
         };
-        let reply = self.runtime.perform(call).await?;
+        let reply = self.runtime.call_node(call).await?;
         if reply.markdown().is_none() {
             let _stage = Stage::Encoding.mark();
             std::hint::black_box(reply.to_json());

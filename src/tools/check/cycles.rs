@@ -57,7 +57,7 @@ impl<'a> Search<'a> {
                 found
                     .errors
                     .push(ErrorKind::Limit.because(message).at(node.slug(), line));
-            } else if let Ok(included) = self.runtime.store().node(&slug) {
+            } else if let Ok(included) = self.runtime.node(&slug) {
                 self.follow(&included, section.as_deref(), found);
             }
         }

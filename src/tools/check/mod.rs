@@ -32,7 +32,7 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
     let mut includes = cycles::Search::new(runtime);
     for slug in slugs {
         let mut found = Findings::default();
-        match runtime.store().node(slug) {
+        match runtime.node(slug) {
             Ok(node) => {
                 check_syntax(runtime, &node, &mut found).await;
                 references::check(runtime, &node, &mut found);

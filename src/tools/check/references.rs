@@ -91,7 +91,7 @@ impl Checker<'_> {
     /// Keys are left unchecked: a poke or a parameter may bring them.
     fn substitution(&self, address: &Address, line: usize, found: &mut Findings) {
         let slug = address.slug.as_str();
-        if (slug.is_empty() || self.runtime.store().exists(slug))
+        if (slug.is_empty() || self.runtime.has_node(slug))
             && let Err(error) = self.in_node(slug, |node| node.locate(&address.path).map(drop))
         {
             found.warnings.push(at(line)(error));
@@ -101,7 +101,7 @@ impl Checker<'_> {
     fn in_node(&self, slug: &str, look: impl Fn(&Node) -> Result<()>) -> Result<()> {
         match slug {
             "" => look(self.node),
-            _ => look(&*self.runtime.store().node(slug)?).map_err(|error| error.in_node(slug)),
+            _ => look(&*self.runtime.node(slug)?).map_err(|error| error.in_node(slug)),
         }
     }
 
@@ -119,11 +119,10 @@ impl Checker<'_> {
     }
 
     fn dangling(&self, what: &str, slug: &str, line: Option<usize>, found: &mut Findings) {
-        let store = self.runtime.store();
-        if slug.is_empty() || store.exists(slug) {
+        if slug.is_empty() || self.runtime.has_node(slug) {
             return;
         }
-        let missing = store.node(slug).err();
+        let missing = self.runtime.node(slug).err();
         let hint = missing
             .as_ref()
             .and_then(Error::hint)

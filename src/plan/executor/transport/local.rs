@@ -31,7 +31,7 @@ pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
         timeout: Some(attempt.timeout()),
         ..Call::new(&job.tool, Parameter::all_of(Map::clone(&job.inputs)))
     };
-    let reply = bench.runtime.perform(call).await.map_err(|error| {
+    let reply = bench.runtime.call_node(call).await.map_err(|error| {
         match (error.kind(), job.execution.timeout) {
             (ErrorKind::Timeout, Some(_)) => error.with_hint(MORE_TIME),
             _ => error,
