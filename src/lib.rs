@@ -24,10 +24,11 @@ mod tools;
 
 #[doc(hidden)]
 pub use cli::run as run_command_line;
+pub use engines::{FenceCall, FenceFuture, FenceSource, FenceType};
 pub use error::{Error, ErrorKind, Result};
 pub use limits::Limits;
 pub use middleware::{Invocation, Middleware};
-pub use runtime::{FenceCall, FenceFuture, FenceType, Level, Options, Page, Poke, Reply, Runtime};
+pub use runtime::{Level, Options, Page, Poke, Reply, Runtime};
 pub use value::{Map, Value};
 
 #[cfg(doctest)]

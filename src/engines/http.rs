@@ -1,34 +1,49 @@
 //! Runs an `http:` fence.
 
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
 use hyper::StatusCode;
 use serde::de::IgnoredAny;
 
-use super::Job;
+use super::{BuiltIn, Code, Engine, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
+use crate::node::{self, Body, Dialect};
 use crate::system::http::url::Url;
 use crate::system::http::{Client, Reply, Request};
 use crate::value::Value;
 
 const METHODS: [&str; 7] = ["get", "head", "post", "put", "patch", "delete", "options"];
 
-/// What an `http:` fence gives.
-#[derive(Debug)]
-pub(crate) struct Fetched {
-    /// The body: JSON parsed, else text.
-    pub data: Value,
-    pub content_type: Option<String>,
+pub(super) static HTTP: BuiltIn = BuiltIn {
+    dialect: Dialect::new(&["http"], Body::Request(REQUEST)),
+    make: |parts| Arc::new(parts.services.http.clone()),
+};
+
+const REQUEST: node::Request = node::Request {
+    form: "http:method",
+    spell: |method| {
+        let is_word = !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_alphabetic());
+        (method.to_lowercase(), is_word)
+    },
+    url_key: Some("url"),
+};
+
+impl Engine for Client {
+    fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
+        Box::pin(fetch(self, job))
+    }
+
+    fn writes(&self, code: Code<'_>) -> bool {
+        !matches!(code.operation(), "get" | "head")
+    }
 }
 
-/// Sends the request that the fence's body, already substituted, describes. Errors have no place.
-pub(crate) async fn run_fence(
-    client: &Client,
-    method: &str,
-    body: &Value,
-    job: &Job<'_>,
-) -> Result<Fetched> {
-    let request =
-        describe(method, body)?.on_behalf_of(&job.context.credentials, &job.context.target);
+/// Sends the request that the fence's body describes. The data is the reply's JSON, else its text.
+async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
+    let request = describe(&job.code.operation().to_uppercase(), job.body)?
+        .on_behalf_of(&job.context.credentials, &job.context.target);
     let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
     let reply = client.send(request, job.deadline).await?;
     if reply.status >= 400 {
@@ -39,7 +54,11 @@ pub(crate) async fn run_fence(
         .text()
         .and_then(|text| interpret(text, content_type.as_deref(), client.nesting))
         .map_err(|error| error.context(asked))?;
-    Ok(Fetched { data, content_type })
+    let output = Output::Tree(data);
+    Ok(Product {
+        output,
+        content_type,
+    })
 }
 
 fn describe(method: &str, body: &Value) -> Result<Request> {

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use super::Logs;
 use crate::error::Result;
 use crate::formats::{Tape, json};
-use crate::node::Module;
+use crate::node::{Fence, Module, Node};
 use crate::value::{Map, Value};
 
 /// The source of one fence.
@@ -17,10 +17,29 @@ pub(crate) struct Code<'a> {
     /// Equal for equal slug, text and first line: the key under which compiled code is kept.
     pub id: u64,
     pub slug: &'a str,
+    /// In its one spelling, such as `http:get`.
+    pub fence_type: &'a str,
     /// With LF line ends, and without a list item's indentation.
     pub text: &'a str,
     /// The line of the markdown file on which the text starts, from 1.
     pub first_line: usize,
+}
+
+impl<'a> Code<'a> {
+    pub fn of(node: &'a Node, fence: &'a Fence) -> Self {
+        Self {
+            id: fence.id,
+            slug: node.slug(),
+            fence_type: &fence.type_name,
+            text: &fence.body,
+            first_line: fence.line + 1,
+        }
+    }
+
+    /// What follows the first colon of its type.
+    pub fn operation(self) -> &'a str {
+        self.fence_type.split_once(':').map_or("", |(_, rest)| rest)
+    }
 }
 
 /// The parts of a fence's `context` that its caller supplies. Each is empty unless it applies.
@@ -43,6 +62,8 @@ impl Context {
 /// future may be dropped at any await; the fence must then stop.
 pub(crate) struct Job<'a> {
     pub code: Code<'a>,
+    /// A request's YAML, substituted into. Null for any other fence.
+    pub body: &'a Value,
     /// The call's registers.
     pub config: &'a Map,
     /// The JSON map that holds the caller's lists and maps, if those are still empty in `config`.
@@ -65,6 +86,23 @@ pub(crate) enum Form {
     Tree,
     /// The result goes straight out, so a tree would be built only to be written and dropped.
     Json,
+}
+
+/// What a fence came to.
+#[derive(Clone)]
+pub(crate) struct Product {
+    pub output: Output,
+    /// For middleware, if the data came with one.
+    pub content_type: Option<String>,
+}
+
+impl From<Output> for Product {
+    fn from(output: Output) -> Self {
+        Self {
+            output,
+            content_type: None,
+        }
+    }
 }
 
 /// A fence's result.

@@ -6,17 +6,20 @@
 use std::collections::HashSet;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::time::{timeout, timeout_at};
 
-use super::{Code, Job, Output};
+use super::{BuiltIn, Code, Engine, Job, Output, Product, Services};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::{Limits, describe_size};
+use crate::node::{Body, Dialect};
 use crate::system::process::{Pipes, ProcessGroup, exit_code, last_words};
 use crate::value::{Map, Value};
 
@@ -36,6 +39,29 @@ const EXPORTED_BYTES: usize = 120 * 1024;
 /// How long background processes may go on writing once the script has ended.
 const LINGER: Duration = Duration::from_millis(250);
 
+pub(super) static SH: BuiltIn = shell(&["sh"], "ssh");
+pub(super) static BASH: BuiltIn = shell(&["bash"], "ssh");
+pub(super) static POWERSHELL: BuiltIn = shell(&["powershell"], "powershell");
+
+const fn shell(names: &'static [&'static str], connection: &'static str) -> BuiltIn {
+    BuiltIn {
+        dialect: Dialect {
+            connection: Some(connection),
+            is_shell: true,
+            ..Dialect::new(names, Body::Code)
+        },
+        make: |parts| Arc::new(Shell(parts.services.clone())),
+    }
+}
+
+pub(super) struct Shell(pub Arc<Services>);
+
+impl Engine for Shell {
+    fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
+        Box::pin(run(job, &self.0.limits))
+    }
+}
+
 /// What a program left behind.
 pub(crate) struct Finished {
     pub stdout: Vec<u8>,
@@ -43,18 +69,18 @@ pub(crate) struct Finished {
     pub exit_code: i32,
 }
 
-/// Runs a fence of type `program` on this machine.
-pub(crate) async fn run(program: &str, job: &Job<'_>, limits: &Limits) -> Result<Output> {
+async fn run(job: &Job<'_>, limits: &Limits) -> Result<Product> {
     if !job.context.target.is_empty() {
         return Err(ErrorKind::BadRequest
             .because("this shell fence is meant for a target, and would run here")
             .with_hint("make it the step's own tool, with the connection `ssh` or `powershell`"));
     }
-    let (executable, arguments) = command_line(program);
+    let (executable, arguments) = command_line(job.code.fence_type);
     let mut command = Command::new(executable);
     command.args(arguments);
-    let input = input(program, job.code, job.config)?;
-    result(capture(command, &input, job.deadline, limits).await?).map(Output::Tree)
+    let input = input(job.code, job.config)?;
+    let finished = capture(command, &input, job.deadline, limits).await?;
+    Ok(Output::Tree(result(finished)?).into())
 }
 
 /// The executable and arguments that run an [`input`]. No argument holds a single quote.
@@ -74,12 +100,12 @@ pub(crate) fn command_line(program: &str) -> (&str, &'static [&'static str]) {
 }
 
 /// The script and its config, as one stream for the standard input of [`command_line`].
-pub(crate) fn input(program: &str, code: Code<'_>, config: &Map) -> Result<Vec<u8>> {
+pub(crate) fn input(code: Code<'_>, config: &Map) -> Result<Vec<u8>> {
     // The shell's own messages then give the lines of the markdown file.
     let script = "\n".repeat(code.first_line.saturating_sub(1)) + code.text;
     let mut config_json = Vec::new();
     json::write(&mut config_json, config);
-    let stream = match program {
+    let stream = match code.fence_type {
         "powershell" => powershell_input(&script, &config_json),
         _ => posix_input(&script, config, &String::from_utf8_lossy(&config_json))?,
     };

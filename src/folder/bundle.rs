@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::NodeRef;
 use crate::error::Result;
-use crate::limits::Limits;
 use crate::node::{Module, Node, check_slug};
 
 /// A read-only set of nodes, by slug, and of Lua modules, by their files.
@@ -16,11 +15,9 @@ pub(crate) struct Bundle {
 }
 
 impl Bundle {
-    pub fn add_node(&mut self, slug: &str, text: &str, limits: &Limits) -> Result<()> {
-        check_slug(slug)?;
-        let node = Node::parse(slug, text.as_bytes(), limits)?;
-        self.nodes.insert(slug.to_owned(), NodeRef::new(node));
-        Ok(())
+    pub fn add_node(&mut self, node: Node) {
+        self.nodes
+            .insert(node.slug().to_owned(), NodeRef::new(node));
     }
 
     pub fn add_module(&mut self, name: &str, text: &str) {

@@ -146,7 +146,11 @@ impl Folder {
         let Update { create, change } = &waiting.update;
         let Edited { node, sum } = match node {
             Some(node) => change(node)?,
-            None if *create => change(&NodeRef::new(Node::empty(slug, &self.limits)))?,
+            None if *create => change(&NodeRef::new(Node::empty(
+                slug,
+                &self.limits,
+                self.dialects,
+            )))?,
             None => return Err(no_such_node(slug)),
         };
         let bytes = node.to_bytes();

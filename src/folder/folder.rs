@@ -13,7 +13,7 @@ use super::shelf::{Shelf, Version};
 use crate::error::Result;
 use crate::formats::decode_text;
 use crate::limits::Limits;
-use crate::node::{Module, Node, check_slug};
+use crate::node::{Dialects, Module, Node, check_slug};
 
 /// How long a listing serves for hints, so that requests for wrong slugs can't force scans.
 const HINTS_FRESH_FOR: Duration = Duration::from_secs(1);
@@ -21,6 +21,7 @@ const HINTS_FRESH_FOR: Duration = Duration::from_secs(1);
 pub(crate) struct Folder {
     root: PathBuf,
     pub(super) limits: Limits,
+    pub(super) dialects: Dialects,
     pub(super) queues: Queues,
     nodes: Shelf<NodeRef>,
     modules: Shelf<Arc<Module>>,
@@ -30,10 +31,11 @@ pub(crate) struct Folder {
 impl Version for Arc<Module> {}
 
 impl Folder {
-    pub fn new(root: PathBuf, limits: Limits) -> Self {
+    pub fn new(root: PathBuf, limits: Limits, dialects: Dialects) -> Self {
         Self {
             root,
             limits,
+            dialects,
             queues: Queues::default(),
             nodes: Shelf::new(),
             modules: Shelf::new(),
@@ -70,7 +72,7 @@ impl Folder {
         let old = self.nodes.last(slug);
         match old.filter(|node| node.to_bytes() == bytes) {
             Some(node) => Ok(node),
-            None => Node::parse(slug, bytes, &self.limits).map(NodeRef::new),
+            None => Node::parse(slug, bytes, &self.limits, self.dialects).map(NodeRef::new),
         }
     }
 

@@ -96,6 +96,6 @@ impl Survey {
         );
         (found.ok().flatten())
             .filter(|file| decode_text(&file.bytes).is_ok_and(|text| text.contains(word)))
-            .and_then(|file| Node::parse(slug, &file.bytes, &folder.limits).ok())
+            .and_then(|file| Node::parse(slug, &file.bytes, &folder.limits, folder.dialects).ok())
     }
 }

@@ -20,7 +20,7 @@ pub(crate) fn code_block(language: &str, text: &str) -> String {
 pub(super) fn shell_output(data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
     let stream = |name| data.get(name).and_then(Value::as_str);
     // A call fence doesn't tell what its target ran, so there the shape decides.
-    let from_shell = matches!(call.fence_type, "sh" | "bash" | "powershell")
+    let from_shell = call.is_shell
         || call.fence_type.starts_with("graphnode:")
             && data.get("exit_code").is_some()
             && data.as_map().is_some_and(|map| map.len() == 3);

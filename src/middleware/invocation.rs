@@ -12,6 +12,7 @@ const CALL_PREFIX: &str = "graphnode:";
 #[derive(Debug, Clone, Copy)]
 pub struct Invocation<'a> {
     pub(crate) fence_type: &'a str,
+    pub(crate) is_shell: bool,
     pub(crate) slug: &'a str,
     pub(crate) section: &'a str,
     pub(crate) blocks: &'a Map,
@@ -112,6 +113,7 @@ pub(super) fn example(blocks: &Map) -> Invocation<'_> {
     static LIMITS: std::sync::LazyLock<Limits> = std::sync::LazyLock::new(Limits::default);
     Invocation {
         fence_type: "lua",
+        is_shell: false,
         slug: "n",
         section: "fetch",
         blocks,

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::data::Parsed;
+use super::{Body, Dialect};
 use crate::error::Result;
 
 #[derive(Debug, Clone)]
@@ -14,6 +15,8 @@ pub(crate) struct Fence {
     /// compiled code.
     pub id: u64,
     pub kind: FenceKind,
+    /// There is one if a built-in engine runs this type.
+    pub dialect: Option<&'static Dialect>,
     /// The type in its one spelling: `python`, `http:get`, `graphnode:fortune:fetch`.
     pub type_name: String,
     /// The info string as written.
@@ -34,32 +37,16 @@ pub(crate) struct Fence {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum FenceKind {
-    Code(Language),
+    Code,
     /// `target` is `slug[:section]`.
     Call {
         target: String,
     },
-    /// `method` is in upper case.
-    Http {
-        method: String,
-    },
-    Aws {
-        service: String,
-        method: String,
-    },
+    Request,
     Data,
     Template,
-    /// Runs only if marked, and then only if an embedder has registered its type.
+    /// Runs only if marked, and then only if some engine takes its type.
     Other,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Language {
-    Lua,
-    Python,
-    Sh,
-    Bash,
-    PowerShell,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -71,40 +58,25 @@ pub(crate) struct FenceOptions {
     pub substitute: bool,
 }
 
-impl Language {
-    pub(super) const ALL: [Self; 5] = [
-        Self::Lua,
-        Self::Python,
-        Self::Sh,
-        Self::Bash,
-        Self::PowerShell,
-    ];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Lua => "lua",
-            Self::Python => "python",
-            Self::Sh => "sh",
-            Self::Bash => "bash",
-            Self::PowerShell => "powershell",
-        }
-    }
-}
-
 impl FenceKind {
     /// Whether this is a call or a request, whose body is YAML and which runs unless told not to.
-    pub(super) fn is_request(&self) -> bool {
-        matches!(
-            self,
-            Self::Call { .. } | Self::Http { .. } | Self::Aws { .. }
-        )
+    pub(crate) fn is_request(&self) -> bool {
+        matches!(self, Self::Call { .. } | Self::Request)
     }
 }
 
 impl Fence {
     /// The type without what follows its first colon: `http` for `http:get`.
-    pub(super) fn family(&self) -> &str {
+    pub(crate) fn family(&self) -> &str {
         self.type_name.split(':').next().unwrap_or_default()
+    }
+
+    /// The key of a request's body that holds its URL.
+    pub(crate) fn url_key(&self) -> Option<&'static str> {
+        match &self.dialect?.body {
+            Body::Request(request) => request.url_key,
+            _ => None,
+        }
     }
 
     /// Whether the body is data, in whose strings substitution works.

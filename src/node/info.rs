@@ -1,12 +1,14 @@
 //! A fence's info string, `type[label,key=value]`, in all the ways that people write it.
 
-use super::fence::{FenceKind, FenceOptions, Language};
+use super::fence::{FenceKind, FenceOptions};
 use super::parameters::read_boolean;
+use super::{Body, Dialect, Dialects};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::parse_duration;
 
 pub(super) struct Info {
     pub kind: FenceKind,
+    pub dialect: Option<&'static Dialect>,
     pub type_name: String,
     pub label: Option<String>,
     pub execute: Option<bool>,
@@ -14,16 +16,9 @@ pub(super) struct Info {
 }
 
 impl Info {
-    pub(super) fn parse(info: &str) -> Self {
+    pub(super) fn parse(info: &str, dialects: Dialects) -> Self {
         let (written_type, rest) = split_type(info.trim());
-        let (kind, type_name) = read_type(written_type);
-        let mut info = Self {
-            options: check_kind(&kind).map(|()| FenceOptions::default()),
-            kind,
-            type_name,
-            label: None,
-            execute: None,
-        };
+        let mut info = read_type(written_type, dialects);
         for (key, value) in attributes(rest) {
             let outcome = match value {
                 Some(value) => info.set(&key.to_ascii_lowercase(), value),
@@ -93,62 +88,62 @@ fn split_type(info: &str) -> (&str, &str) {
 }
 
 /// The one spelling of a type that has several.
-pub(super) fn canonical_type(written: &str) -> String {
+pub(super) fn canonical_type(written: &str, dialects: Dialects) -> String {
     let lowered = written.to_lowercase();
     match lowered.as_str() {
-        "py" | "python3" => "python".to_owned(),
         "yml" => "yaml".to_owned(),
         "jinja" => "jinja2".to_owned(),
-        _ => lowered,
+        name => dialects(name)
+            .map_or(name, |dialect| dialect.name())
+            .to_owned(),
     }
 }
 
-fn read_type(written: &str) -> (FenceKind, String) {
-    let Some((family, rest)) = written.split_once(':') else {
-        let name = canonical_type(written);
-        let language = Language::ALL.into_iter().find(|each| each.name() == name);
-        let kind = match name.as_str() {
-            "yaml" | "json" => FenceKind::Data,
-            "jinja2" | "handlebars" => FenceKind::Template,
-            _ => language.map_or(FenceKind::Other, FenceKind::Code),
-        };
-        return (kind, name);
+fn read_type(written: &str, dialects: Dialects) -> Info {
+    let (family, rest) = match written.split_once(':') {
+        Some((family, rest)) => (family.to_lowercase(), Some(rest.trim())),
+        None => (canonical_type(written, dialects), None),
     };
-    let (family, rest) = (family.to_lowercase(), rest.trim());
-    let (first, second) = rest.split_once(':').unwrap_or((rest, ""));
-    match family.as_str() {
-        "graphnode" => {
-            let (target, section) = match second {
-                "" => (first.to_owned(), "fetch"),
-                section => (rest.to_owned(), section),
+    let mut dialect = dialects(&family);
+    let mut missed_form = None;
+    let mut rest = rest.map(str::to_owned);
+    let kind = match (family.as_str(), dialect.map(|it| &it.body), &mut rest) {
+        ("yaml" | "json", _, None) => FenceKind::Data,
+        ("jinja2" | "handlebars", _, None) => FenceKind::Template,
+        ("graphnode", _, Some(rest)) => {
+            let target = match rest.split_once(':') {
+                Some((slug, "")) => slug.to_owned(),
+                _ => rest.clone(),
             };
-            let name = format!("graphnode:{first}:{section}");
-            (FenceKind::Call { target }, name)
+            missed_form = target.is_empty().then_some("graphnode:slug");
+            if !target.contains(':') {
+                *rest = format!("{target}:fetch");
+            }
+            FenceKind::Call { target }
         }
-        "http" => {
-            let method = rest.to_uppercase();
-            (FenceKind::Http { method }, written.to_lowercase())
+        (_, Some(Body::Code), None) => FenceKind::Code,
+        (_, Some(Body::Request(request)), Some(rest)) => {
+            let (spelt, fits) = (request.spell)(rest);
+            (*rest, missed_form) = (spelt, (!fits).then_some(request.form));
+            FenceKind::Request
         }
-        "aws" => {
-            let (service, method) = (first.to_lowercase(), second.to_owned());
-            let name = format!("aws:{service}:{method}");
-            (FenceKind::Aws { service, method }, name)
+        (_, Some(Body::Text), _) => FenceKind::Other,
+        _ => {
+            dialect = None;
+            FenceKind::Other
         }
-        _ => (FenceKind::Other, format!("{family}:{rest}")),
-    }
-}
-
-fn check_kind(kind: &FenceKind) -> Result<()> {
-    let is_word = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphabetic());
-    let form = match kind {
-        FenceKind::Call { target } if target.is_empty() => "graphnode:slug",
-        FenceKind::Http { method } if !is_word(method) => "http:method",
-        FenceKind::Aws { service, method } if service.is_empty() || method.is_empty() => {
-            "aws:service:method"
-        }
-        _ => return Ok(()),
     };
-    Err(fault(format!("this fence's type must be `{form}`")))
+    Info {
+        kind,
+        dialect,
+        type_name: rest.map_or_else(|| family.clone(), |rest| format!("{family}:{rest}")),
+        label: None,
+        execute: None,
+        options: match missed_form {
+            Some(form) => Err(fault(format!("this fence's type must be `{form}`"))),
+            None => Ok(FenceOptions::default()),
+        },
+    }
 }
 
 /// Bare words and `key=value` pairs, whatever brackets, commas and spaces stand between them.

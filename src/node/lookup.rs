@@ -117,7 +117,7 @@ impl Node {
         {
             return Ok(Some((named, after)));
         }
-        let type_name = canonical_type(name);
+        let type_name = canonical_type(name, self.dialects);
         let mut of_type = section.fences.clone().filter(|index| {
             let fence = &self.fences[*index];
             !name.is_empty() && (fence.type_name == type_name || fence.family() == type_name)

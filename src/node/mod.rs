@@ -3,6 +3,7 @@
 mod address;
 pub(crate) mod code;
 mod data;
+mod dialect;
 mod edit;
 mod fence;
 mod info;
@@ -23,8 +24,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 pub(crate) use address::{Address, Path, check_slug};
+pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::{Edit, Edited, Operation};
-pub(crate) use fence::{Fence, FenceKind, Language};
+pub(crate) use fence::{Fence, FenceKind};
 pub(crate) use links::Link;
 pub(crate) use lookup::Place;
 pub(crate) use module::Module;
@@ -45,6 +47,7 @@ pub(crate) struct Node {
     text: String,
     encoding: Encoding,
     bounds: Bounds,
+    dialects: Dialects,
     line_starts: Vec<usize>,
     front_matter: Option<FrontMatter>,
     /// In document order. The first has no heading and holds the whole body.
@@ -74,14 +77,31 @@ struct FrontMatter {
 
 impl Node {
     /// Parses a file. Only its encoding can make this fail.
-    pub(crate) fn parse(slug: &str, bytes: &[u8], limits: &Limits) -> Result<Self> {
+    pub(crate) fn parse(
+        slug: &str,
+        bytes: &[u8],
+        limits: &Limits,
+        dialects: Dialects,
+    ) -> Result<Self> {
         let (text, encoding) = encoding::decode(bytes).map_err(|error| error.in_node(slug))?;
-        Ok(Self::from_text(slug, text, encoding, limits.into()))
+        Ok(Self::from_text(
+            slug,
+            text,
+            encoding,
+            limits.into(),
+            dialects,
+        ))
     }
 
     /// A node with no text yet.
-    pub(crate) fn empty(slug: &str, limits: &Limits) -> Self {
-        Self::from_text(slug, String::new(), Encoding::default(), limits.into())
+    pub(crate) fn empty(slug: &str, limits: &Limits, dialects: Dialects) -> Self {
+        Self::from_text(
+            slug,
+            String::new(),
+            Encoding::default(),
+            limits.into(),
+            dialects,
+        )
     }
 
     /// The file's bytes, in the encoding and with the line ends that it came with.

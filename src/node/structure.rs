@@ -8,7 +8,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use super::info::Info;
 use super::section::{Name, Named, Section, normalise};
-use super::{Fence, FenceKind, FrontMatter, Node};
+use super::{Dialects, Fence, FenceKind, FrontMatter, Node};
 use crate::formats::encoding::Encoding;
 use crate::formats::lines::{line_start, next_line};
 use crate::limits::Bounds;
@@ -17,13 +17,20 @@ use crate::limits::Bounds;
 static FENCE_HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 impl Node {
-    pub(super) fn from_text(slug: &str, text: String, encoding: Encoding, bounds: Bounds) -> Self {
+    pub(super) fn from_text(
+        slug: &str,
+        text: String,
+        encoding: Encoding,
+        bounds: Bounds,
+        dialects: Dialects,
+    ) -> Self {
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
         let mut node = Self {
             slug: slug.to_owned(),
             text: String::new(),
             encoding,
             bounds,
+            dialects,
             line_starts: [0].into_iter().chain(line_ends.map(|at| at + 1)).collect(),
             front_matter: front_matter(&text),
             sections: Vec::new(),
@@ -106,7 +113,7 @@ impl Node {
     }
 
     fn add_fence(&mut self, written: &str, body: &str, span: Range<usize>) {
-        let info = Info::parse(written);
+        let info = Info::parse(written, self.dialects);
         let line = self.line_at(span.start);
         let runnable = match info.kind {
             FenceKind::Data | FenceKind::Template => false,
@@ -115,6 +122,7 @@ impl Node {
         self.fences.push(Fence {
             id: FENCE_HASHER.hash_one((&self.slug, line, written, body)),
             kind: info.kind,
+            dialect: info.dialect,
             type_name: info.type_name,
             info: written.to_owned(),
             label: info.label,
@@ -178,7 +186,7 @@ impl Node {
             }
             let fences = &mut self.fences[section.fences.clone()];
             if fences.iter().all(|fence| fence.marked != Some(true)) {
-                let is_code = |fence: &&mut Fence| matches!(fence.kind, FenceKind::Code(_));
+                let is_code = |fence: &&mut Fence| fence.kind == FenceKind::Code;
                 if let Some(first) = fences.iter_mut().find(is_code) {
                     first.runnable = first.marked.is_none();
                 }

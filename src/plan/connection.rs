@@ -3,7 +3,7 @@
 use super::credentials::CredentialType;
 use super::fields::{Fields, refuse};
 use crate::error::Result;
-use crate::node::{Fence, FenceKind, Language};
+use crate::node::Fence;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Connection {
@@ -77,19 +77,14 @@ impl Connection {
 
     /// Refuses a fence that this connection can't run.
     pub(super) fn check(self, fence: &Fence, has_targets: bool) -> Result<()> {
-        use Language::{Bash, Lua, PowerShell, Python, Sh};
-        let language = match fence.kind {
-            FenceKind::Code(language) => Some(language),
-            _ => None,
-        };
-        let hint = match (self, language) {
-            (Self::Ssh, Some(Sh | Bash))
-            | (Self::PowerShell, Some(PowerShell))
-            | (Self::Agent, Some(Lua | Python)) => return Ok(()),
+        if fence.dialect.and_then(|dialect| dialect.connection) == Some(self.name()) {
+            return Ok(());
+        }
+        let hint = match (self, fence.dialect.is_some_and(|dialect| dialect.is_shell)) {
             (Self::Ssh, _) => "it runs `sh` and `bash`; `agent` runs Lua and Python on a target",
             (Self::PowerShell, _) => "it runs `powershell` fences",
             (Self::Agent, _) => "it runs Lua and Python",
-            (_, None | Some(Lua | Python)) => return Ok(()),
+            (_, false) => return Ok(()),
             (Self::Local, _) if !has_targets => return Ok(()),
             _ => {
                 "a shell fence reaches a target through `ssh` or `powershell`, and runs here \

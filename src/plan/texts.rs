@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::fields::{Fields, refuse};
 use super::sha256;
+use crate::engines::dialect;
 use crate::error::Result;
 use crate::folder::Bundle;
 use crate::limits::Limits;
+use crate::node::{Node, check_slug};
 use crate::value::{Map, Value};
 
 /// Texts by slug, or by a module's name.
@@ -57,7 +59,8 @@ impl Texts {
     pub(super) fn to_bundle(&self, limits: &Limits) -> Result<Bundle> {
         let mut bundle = Bundle::default();
         for (slug, text) in &self.nodes {
-            bundle.add_node(slug, text, limits)?;
+            check_slug(slug)?;
+            bundle.add_node(Node::parse(slug, text.as_bytes(), limits, dialect)?);
         }
         for (name, text) in &self.modules {
             bundle.add_module(name, text);

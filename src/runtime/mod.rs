@@ -3,7 +3,6 @@
 mod call;
 mod catalogue;
 mod detached;
-mod extension;
 mod level;
 mod options;
 mod peek;
@@ -22,7 +21,6 @@ pub use call::reply::Reply;
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::{flag, interval_of};
 pub(crate) use detached::Detached;
-pub use extension::{FenceCall, FenceFuture, FenceType};
 pub use level::Level;
 pub use options::Options;
 pub(crate) use peek::{Peek, PeekFormat};
@@ -32,9 +30,7 @@ pub(crate) use render::View;
 pub use render::page::Page;
 pub(crate) use secrets::Secrets;
 
-use crate::engines::Services;
-use crate::engines::lua::LuaEngine;
-use crate::engines::python::PythonEngine;
+use crate::engines::{Engines, Services, dialect};
 use crate::error::Result;
 use crate::folder::{Folder, Store};
 use crate::limits::Limits;
@@ -54,9 +50,7 @@ struct Shared {
     store: Store,
     services: Arc<Services>,
     policy: Policy,
-    lua: LuaEngine,
-    python: PythonEngine,
-    fence_types: Vec<Arc<dyn FenceType>>,
+    engines: Engines,
     pipeline: Pipeline,
     cache: Cache,
     /// What `.last` gives, by slug.
@@ -67,7 +61,7 @@ impl Runtime {
     /// A runtime over the folder that the options name. Nothing is read or started until a node
     /// is used.
     pub fn new(options: Options) -> Self {
-        let folder = Folder::new(options.nodes.clone(), options.limits.clone());
+        let folder = Folder::new(options.nodes.clone(), options.limits.clone(), dialect);
         Self::over(Store::Folder(Arc::new(folder)), options)
     }
 
@@ -76,9 +70,7 @@ impl Runtime {
         Self(Arc::new(Shared {
             store,
             policy: options.policy,
-            lua: LuaEngine::new(services.clone(), options.lua_functions),
-            python: PythonEngine::new(services.clone(), options.python),
-            fence_types: options.fence_types,
+            engines: Engines::new(services.clone(), options.engines),
             pipeline: Pipeline::new(options.middleware),
             cache: Cache::new(services.limits.cache_size),
             last_runs: Mutex::default(),
@@ -132,7 +124,7 @@ impl Runtime {
 
     /// Stops the Python workers and waits for them.
     pub async fn shutdown(&self) {
-        self.0.python.shutdown().await;
+        self.0.engines.shutdown().await;
     }
 
     fn store(&self) -> &Store {

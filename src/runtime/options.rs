@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{FenceType, Secrets};
-use crate::engines::lua::LuaFunction;
+use super::Secrets;
+use crate::engines::{FenceType, Settings};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::middleware::Middleware;
@@ -18,12 +18,10 @@ use crate::value::{Map, Value};
 pub struct Options {
     pub(crate) nodes: PathBuf,
     pub(crate) limits: Limits,
-    pub(super) python: PathBuf,
+    pub(super) engines: Settings,
     pub(super) permissions: Permissions,
     pub(super) policy: Policy,
-    pub(super) fence_types: Vec<Arc<dyn FenceType>>,
     pub(super) middleware: Vec<Arc<dyn Middleware>>,
-    pub(super) lua_functions: Vec<(String, LuaFunction)>,
 }
 
 #[derive(Clone, Default)]
@@ -42,12 +40,10 @@ impl Options {
         Self {
             nodes: nodes.into(),
             limits: Limits::default(),
-            python: "python3".into(),
+            engines: Settings::default(),
             permissions: Permissions::default(),
             policy: Policy::default(),
-            fence_types: Vec::new(),
             middleware: Vec::new(),
-            lua_functions: Vec::new(),
         }
     }
 
@@ -59,7 +55,7 @@ impl Options {
 
     /// Names the Python interpreter, which is otherwise the `python3` of the PATH.
     pub fn python(mut self, interpreter: impl Into<PathBuf>) -> Self {
-        self.python = interpreter.into();
+        self.engines.python = Some(interpreter.into());
         self
     }
 
@@ -101,7 +97,7 @@ impl Options {
 
     /// Adds a type of fence.
     pub fn fence_type(mut self, fence_type: impl FenceType) -> Self {
-        self.fence_types.push(Arc::new(fence_type));
+        self.engines.added.push(Arc::new(fence_type));
         self
     }
 
@@ -118,7 +114,9 @@ impl Options {
         name: impl Into<String>,
         function: impl Fn(Vec<Value>) -> Result<Value> + Send + Sync + 'static,
     ) -> Self {
-        self.lua_functions.push((name.into(), Arc::new(function)));
+        self.engines
+            .lua_functions
+            .push((name.into(), Arc::new(function)));
         self
     }
 

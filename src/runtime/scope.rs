@@ -19,7 +19,7 @@ use crate::value::Map;
 
 /// What all the fences of one request share.
 pub(super) struct Session<'r> {
-    runtime: &'r Runtime,
+    pub runtime: &'r Runtime,
     pub logs: Logs,
     /// The variables that `${env:…}` has read.
     pub secrets: Mutex<Secrets>,

@@ -17,18 +17,21 @@ pub(super) fn push_fence(stack: &mut Stack, code: Code) -> Result<Index> {
 /// Leaves the module's function on top. Only its code is kept: each call runs it afresh.
 pub(super) fn push_module(stack: &mut Stack, module: &Module) -> Result<Index> {
     push_kept(stack, module.id, &module.text, |stack| {
-        // As Lua does for a file, a first line that starts with `#` is skipped.
-        let text = match module.text.starts_with('#') {
-            true => module.text.trim_start_matches(|next| next != '\n'),
-            false => &module.text,
-        };
         let name = format!("@{}", module.file);
-        let compiled = stack.compile(text.as_bytes(), name.as_bytes());
+        let compiled = stack.compile(code_of(module).as_bytes(), name.as_bytes());
         compiled.map_err(|_| {
             let message = stack.bytes(stack.top()).unwrap_or_default();
             ErrorKind::BadNode.because(String::from_utf8_lossy(message))
         })
     })
+}
+
+/// As Lua does for a file, a first line that starts with `#` is skipped.
+pub(super) fn code_of(module: &Module) -> &str {
+    match module.text.starts_with('#') {
+        true => module.text.trim_start_matches(|next| next != '\n'),
+        false => &module.text,
+    }
 }
 
 fn push_kept(

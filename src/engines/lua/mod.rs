@@ -9,6 +9,7 @@ mod pattern;
 mod pool;
 mod sandbox;
 mod scope;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod vm;
@@ -16,63 +17,99 @@ mod vm;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::future::{Either, poll_immediate};
+use futures_util::future::{BoxFuture, Either, poll_immediate};
 
 use self::library::{Reply, Wait};
 use self::machine::{Machine, Progress};
 use self::pool::Pool;
 use self::scope::Scope;
 use self::vm::Vm;
-use super::{Code, Job, Output, Services};
+use super::{BuiltIn, Code, Engine, Job, Product, Services};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::node::code::Script;
+use crate::node::{Body, Dialect, Module};
 use crate::profile::Stage;
 use crate::value::Value;
 
 /// A global that an embedder gives to every Lua fence.
 pub(crate) type LuaFunction = Arc<dyn Fn(Vec<Value>) -> Result<Value> + Send + Sync>;
 
-pub(crate) struct LuaEngine {
+pub(super) static LUA: BuiltIn = BuiltIn {
+    dialect: Dialect {
+        syntax: Some(syntax::SYNTAX),
+        connection: Some("agent"),
+        ..Dialect::new(&["lua"], Body::Code)
+    },
+    make: |parts| {
+        Arc::new(LuaEngine {
+            services: parts.services.clone(),
+            functions: parts.settings.lua_functions.clone(),
+            pool: Pool::default(),
+        })
+    },
+};
+
+struct LuaEngine {
     services: Arc<Services>,
     functions: Vec<(String, LuaFunction)>,
     pool: Pool,
 }
 
-impl LuaEngine {
-    /// Makes no VM and starts no thread until a fence is run.
-    pub fn new(services: Arc<Services>, functions: Vec<(String, LuaFunction)>) -> Self {
-        Self {
-            services,
-            functions,
-            pool: Pool::default(),
-        }
-    }
-
-    /// Checks the syntax, and runs nothing.
-    pub fn compile(&self, code: Code<'_>) -> Result<()> {
-        let limits = &self.services.limits;
-        let mut vm = Vm::bare();
-        vm.watch().heap.set_limit(limits.lua_memory, 0);
-        vm.watch().set_deadline(Instant::now() + limits.timeout);
-        let compiled = vm.enter(None, |stack| chunks::compile(stack, code));
-        failure::check_stop(vm.watch(), code.slug, limits)?;
-        compiled?.map(drop)
-    }
-
-    pub async fn run(&self, job: &Job<'_>) -> Result<Output> {
-        let mut machine = self.pool.take(&self.functions)?;
-        let mut scope = Scope::new(job, &self.services, &self.functions);
-        let mut progress = machine.start(&scope);
-        loop {
-            match progress {
-                Progress::Paused => Box::pin(pause(&mut machine, &mut scope)).await?,
-                Progress::Finished(outcome) => {
-                    self.pool.give_back(machine);
-                    return outcome;
+impl Engine for LuaEngine {
+    fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
+        Box::pin(async move {
+            let mut machine = self.pool.take(&self.functions)?;
+            let mut scope = Scope::new(job, &self.services, &self.functions);
+            let mut progress = machine.start(&scope);
+            loop {
+                match progress {
+                    Progress::Paused => Box::pin(pause(&mut machine, &mut scope)).await?,
+                    Progress::Finished(outcome) => {
+                        self.pool.give_back(machine);
+                        return outcome.map(Product::from);
+                    }
                 }
+                progress = machine.go_on(&scope);
             }
-            progress = machine.go_on(&scope);
-        }
+        })
     }
+
+    fn check_quickly(&self, code: Code<'_>) -> Result<()> {
+        check(code, &self.services.limits)
+    }
+
+    fn builds_json(&self) -> bool {
+        true
+    }
+}
+
+fn check(code: Code<'_>, limits: &Limits) -> Result<()> {
+    let mut vm = Vm::bare();
+    vm.watch().heap.set_limit(limits.lua_memory, 0);
+    vm.watch().set_deadline(Instant::now() + limits.timeout);
+    let compiled = vm.enter(None, |stack| chunks::compile(stack, code));
+    failure::check_stop(vm.watch(), code.slug, limits)?;
+    compiled?.map(drop)
+}
+
+/// Checks the syntax of the module that `require` knows by this name.
+pub(crate) fn check_module(name: &str, module: &Module, limits: &Limits) -> Result<()> {
+    let code = Code {
+        id: module.id,
+        slug: name,
+        fence_type: LUA.dialect.name(),
+        text: chunks::code_of(module),
+        first_line: 1,
+    };
+    check(code, limits).map_err(|error| {
+        let (line, why) = (error.line().unwrap_or(1), error.message());
+        (error.kind()).because(format!("the module `{name}`, line {line}: {why}"))
+    })
+}
+
+pub(crate) fn script_of(module: &Module) -> Script<'_> {
+    Script::new(&syntax::SYNTAX, &module.text, 1)
 }
 
 /// Answers what the fence is waiting for, if anything, and lets other tasks have their turn.

@@ -5,6 +5,7 @@ mod marshal;
 mod pool;
 mod process;
 mod questions;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -13,17 +14,29 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use tokio::time::timeout_at;
 
 use self::admission::Admission;
 use self::pool::Pool;
 use self::process::{CHUNK, Fault, Worker};
 use self::wire::{Answer, Frame};
-use super::{Code, Job, Logs, Output, Services};
+use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::describe_size;
+use crate::node::{Body, Dialect};
 use crate::value::{Map, Value};
+
+pub(super) static PYTHON: BuiltIn = BuiltIn {
+    dialect: Dialect {
+        syntax: Some(syntax::SYNTAX),
+        connection: Some("agent"),
+        needs_worker: true,
+        ..Dialect::new(&["python", "py", "python3"], Body::Code)
+    },
+    make: |parts| parts.workers.clone(),
+};
 
 /// The workers of one runtime. None starts before it is needed.
 pub(crate) struct PythonEngine {
@@ -44,8 +57,30 @@ pub(super) enum Task<'a> {
     },
 }
 
+impl Engine for PythonEngine {
+    fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
+        Box::pin(self.perform(Task::Run(job), job))
+    }
+
+    /// It never queues, since a fence may be waiting for it.
+    fn check<'a>(&'a self, code: Code<'a>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let deadline = Instant::now() + self.services.limits.timeout;
+            let logs = Logs::new(0);
+            let compiling = self.dispatch(Task::Compile(code), true, &logs);
+            within(deadline, code, compiling).await.map(drop)
+        })
+    }
+
+    /// Ends the idle workers now, and any other when its call is over.
+    fn shutdown(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.pool.close())
+    }
+}
+
 impl PythonEngine {
-    pub fn new(services: Arc<Services>, interpreter: PathBuf) -> Self {
+    pub fn new(services: Arc<Services>, interpreter: Option<PathBuf>) -> Self {
+        let interpreter = interpreter.unwrap_or_else(|| "python3".into());
         Self {
             admission: Admission::new(&services.limits),
             pool: Arc::new(Pool::new(interpreter, services.limits.clone())),
@@ -53,28 +88,11 @@ impl PythonEngine {
         }
     }
 
-    pub async fn run(&self, job: &Job<'_>) -> Result<Output> {
-        self.perform(Task::Run(job), job).await
-    }
-
-    /// Checks the syntax and runs nothing. It never queues, since a fence may be waiting for it.
-    pub async fn compile(&self, code: Code<'_>) -> Result<()> {
-        let deadline = Instant::now() + self.services.limits.timeout;
-        let logs = Logs::new(0);
-        let compiling = self.dispatch(Task::Compile(code), true, &logs);
-        within(deadline, code, compiling).await.map(drop)
-    }
-
-    /// Ends the idle workers now, and any other when its call is over.
-    pub async fn shutdown(&self) {
-        self.pool.close().await;
-    }
-
-    pub(super) async fn perform(&self, task: Task<'_>, job: &Job<'_>) -> Result<Output> {
+    pub(super) async fn perform(&self, task: Task<'_>, job: &Job<'_>) -> Result<Product> {
         let running = self.dispatch(task, job.nested, job.logs);
         within(job.deadline, job.code, running)
             .await
-            .map(Output::Json)
+            .map(|json| Output::Json(json).into())
     }
 
     /// A worker goes back to the pool only after its last frame. Dropping this future at any other

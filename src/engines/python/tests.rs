@@ -35,7 +35,7 @@ fn engine() -> PythonEngine {
 
 fn engine_with(limits: Limits) -> PythonEngine {
     let services = Services::new(limits, Permissions::default());
-    PythonEngine::new(Arc::new(services), "python3".into())
+    PythonEngine::new(Arc::new(services), None)
 }
 
 async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) -> Result<Value> {
@@ -49,10 +49,12 @@ async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map)
         code: Code {
             id: BuildHasherDefault::<DefaultHasher>::new().hash_one(text),
             slug: "node",
+            fence_type: language,
             text,
             first_line: 3,
         },
         config,
+        body: &Value::Null,
         unbuilt: None,
         context: &Context::default(),
         mode: "rendered",
@@ -62,11 +64,11 @@ async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map)
         logs: &Logs::new(1024),
         host: &Echo,
     };
-    let running: BoxFuture<'_, _> = match language {
-        "python" => Box::pin(engine.run(&job)),
-        _ => Box::pin(shell::run(language, &job, &engine.services.limits)),
+    let product = match language {
+        "python" => engine.run(&job).await,
+        _ => shell::Shell(engine.services.clone()).run(&job).await,
     };
-    running.await
+    Ok(product?.output)
 }
 
 #[test]

@@ -1,14 +1,14 @@
-//! What can be read off Lua and Python source without running it.
+//! What can be read off code without running it.
 
 mod tokens;
 
-pub(crate) use tokens::{Lexeme, Token};
+pub(crate) use tokens::{Lexeme, Syntax, Token, past_line, quoted};
 
-use super::{Fence, FenceKind, Language};
+use super::Fence;
 
 /// Source as tokens, without its comments.
 pub(crate) struct Script<'a> {
-    pub language: Language,
+    pub syntax: &'static Syntax,
     pub tokens: Vec<Token<'a>>,
 }
 
@@ -37,21 +37,17 @@ impl Mention<'_> {
 }
 
 impl Fence {
-    /// The fence's code, if it is Lua or Python that runs.
+    /// The fence's code, if it runs and its syntax is known.
     pub(crate) fn script(&self) -> Option<Script<'_>> {
-        match self.kind {
-            FenceKind::Code(language @ (Language::Lua | Language::Python)) if self.runnable => {
-                Some(Script::new(language, &self.body, self.line + 1))
-            }
-            _ => None,
-        }
+        let syntax = self.dialect?.syntax.as_ref().filter(|_| self.runnable)?;
+        Some(Script::new(syntax, &self.body, self.line + 1))
     }
 }
 
 impl<'a> Script<'a> {
-    pub fn new(language: Language, source: &'a str, first_line: usize) -> Self {
-        let tokens = tokens::scan(language == Language::Lua, source, first_line);
-        Self { language, tokens }
+    pub fn new(syntax: &'static Syntax, source: &'a str, first_line: usize) -> Self {
+        let tokens = tokens::scan(syntax, source, first_line);
+        Self { syntax, tokens }
     }
 
     /// The lexemes from this position on, with nothing in the places past the end.
@@ -71,8 +67,7 @@ impl<'a> Script<'a> {
     /// Whether the name at this position is a field of something, and so not a global.
     pub fn is_field(&self, at: usize) -> bool {
         let before = self.before(at);
-        before == Lexeme::Sign(".")
-            || (before == Lexeme::Sign(":") && self.language == Language::Lua)
+        before == Lexeme::Sign(".") || (before == Lexeme::Sign(":") && self.syntax.has_methods)
     }
 
     pub fn mentions(&self) -> impl Iterator<Item = Mention<'a>> {
@@ -86,7 +81,7 @@ impl<'a> Script<'a> {
             Name("call" | "execute") => Usage::Call,
             Name("peek") => Usage::Peek,
             Name("poke") => Usage::Poke,
-            Name("require") if self.language == Language::Lua => Usage::Require,
+            Name(name) if self.syntax.loader == Some(name) => Usage::Require,
             _ => return None,
         };
         let is_protected = at >= 2 && self.ahead(at - 2) == [Name("pcall"), Sign("(")];
@@ -107,8 +102,9 @@ impl<'a> Script<'a> {
 mod tests {
     use super::*;
 
-    fn named(language: Language, source: &str) -> Vec<(String, usize)> {
-        let script = Script::new(language, source, 1);
+    fn named(language: &str, source: &str) -> Vec<(String, usize)> {
+        let dialect = crate::engines::dialect(language).unwrap();
+        let script = Script::new(dialect.syntax.as_ref().unwrap(), source, 1);
         script
             .mentions()
             .map(|mention| (mention.text.to_owned(), mention.line))
@@ -121,12 +117,12 @@ mod tests {
                       db.call('d') call('e' .. n) call 'f'\npcall(peek, \"g:x\") peek('h:' .. k)";
         let expected =
             [("f", 4), ("g:x", 5), ("h:", 5)].map(|(text, line)| (text.to_owned(), line));
-        assert_eq!(named(Language::Lua, source), expected);
+        assert_eq!(named("lua", source), expected);
     }
 
     #[test]
     fn python_names_nodes_only_in_live_code_with_whole_literals() {
         let source = "# call('a')\n'''\ncall('b')'''\ncall(f'{x}'); subprocess.call('ls')\nif x: call('c', {})";
-        assert_eq!(named(Language::Python, source), [("c".to_owned(), 5)]);
+        assert_eq!(named("python", source), [("c".to_owned(), 5)]);
     }
 }

@@ -1,4 +1,4 @@
-//! Splits Lua or Python into names, strings and signs. It accepts anything: syntax is the
+//! Splits code into names, strings and signs. It accepts anything: syntax is the
 //! compilers' business.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -7,7 +7,7 @@ pub(crate) enum Lexeme<'a> {
     Name(&'a str),
     /// What stands between a string's quotes, escapes and all.
     Text(&'a str),
-    /// The same for a Python f-string, whose value isn't known.
+    /// The same for a string with values put in, whose own value isn't known.
     Pattern(&'a str),
     Sign(&'a str),
     Nothing,
@@ -19,19 +19,27 @@ pub(crate) struct Token<'a> {
     pub line: usize,
 }
 
+/// How a language differs from others.
+#[derive(Debug)]
+pub(crate) struct Syntax {
+    /// The comment or string that a text starts with, if any, and what follows it.
+    pub lexeme: fn(&str) -> Option<(Lexeme<'_>, &str)>,
+    /// The function that loads a module of the nodes folder.
+    pub loader: Option<&'static str>,
+    /// `a:b` is a method. Otherwise a colon, `as` and `for` may bind a global.
+    pub has_methods: bool,
+    /// An absent key can be read, and so `or` gives it a default.
+    pub reads_absent_keys: bool,
+}
+
 /// Those that would be misread as `=` or `.` if they were split.
 const LONG_SIGNS: [&str; 7] = ["==", "~=", "!=", "<=", ">=", ":=", ".."];
 
-pub(super) fn scan(is_lua: bool, source: &str, mut line: usize) -> Vec<Token<'_>> {
+pub(super) fn scan<'a>(syntax: &Syntax, source: &'a str, mut line: usize) -> Vec<Token<'a>> {
     let mut tokens = Vec::new();
     let mut rest = source;
     while !rest.is_empty() {
-        let own = if is_lua {
-            lua_lexeme(rest)
-        } else {
-            python_lexeme(rest)
-        };
-        let (lexeme, after) = own.unwrap_or_else(|| common_lexeme(rest));
+        let (lexeme, after) = (syntax.lexeme)(rest).unwrap_or_else(|| common_lexeme(rest));
         if lexeme != Lexeme::Nothing {
             tokens.push(Token { lexeme, line });
         }
@@ -39,31 +47,6 @@ pub(super) fn scan(is_lua: bool, source: &str, mut line: usize) -> Vec<Token<'_>
         rest = after;
     }
     tokens
-}
-
-fn lua_lexeme(text: &str) -> Option<(Lexeme<'_>, &str)> {
-    if let Some(comment) = text.strip_prefix("--") {
-        let after = long_bracket(comment).map_or_else(|| past_line(comment), |(_, after)| after);
-        return Some((Lexeme::Nothing, after));
-    }
-    let (inside, after) = long_bracket(text).or_else(|| quoted(text, &["\"", "'"]))?;
-    Some((Lexeme::Text(inside), after))
-}
-
-fn python_lexeme(text: &str) -> Option<(Lexeme<'_>, &str)> {
-    if text.starts_with('#') {
-        return Some((Lexeme::Nothing, past_line(text)));
-    }
-    let prefix = text
-        .bytes()
-        .take(2)
-        .take_while(|letter| b"rbfuRBFU".contains(letter))
-        .count();
-    let (inside, after) = quoted(&text[prefix..], &["\"\"\"", "'''", "\"", "'"])?;
-    match text[..prefix].contains(['f', 'F']) {
-        true => Some((Lexeme::Pattern(inside), after)),
-        false => Some((Lexeme::Text(inside), after)),
-    }
 }
 
 fn common_lexeme(text: &str) -> (Lexeme<'_>, &str) {
@@ -88,21 +71,12 @@ fn common_lexeme(text: &str) -> (Lexeme<'_>, &str) {
     (Lexeme::Sign(sign), after)
 }
 
-fn past_line(text: &str) -> &str {
+pub(crate) fn past_line(text: &str) -> &str {
     text.split_once('\n').map_or("", |(_, after)| after)
 }
 
-/// The inside of `[==[ … ]==]`, and what follows it.
-fn long_bracket(text: &str) -> Option<(&str, &str)> {
-    let opened = text.strip_prefix('[')?;
-    let level = opened.bytes().take_while(|byte| *byte == b'=').count();
-    let inside = opened[level..].strip_prefix('[')?;
-    let closing = format!("]{}]", "=".repeat(level));
-    Some(inside.split_once(&closing).unwrap_or((inside, "")))
-}
-
 /// The inside of a string that opens with one of the quotes, and what follows it.
-fn quoted<'a>(text: &'a str, quotes: &[&str]) -> Option<(&'a str, &'a str)> {
+pub(crate) fn quoted<'a>(text: &'a str, quotes: &[&str]) -> Option<(&'a str, &'a str)> {
     let quote = quotes.iter().find(|quote| text.starts_with(**quote))?;
     let inside = &text[quote.len()..];
     let mut characters = inside.char_indices();
@@ -127,8 +101,9 @@ mod tests {
         #![proptest_config(generate::config(512))]
 
         #[test]
-        fn any_text_scans_with_its_lines_in_order(source in "[-\\[\\]='\"\\\\#frb.é \n]{0,24}", is_lua: bool) {
-            let lines: Vec<_> = scan(is_lua, &source, 1).iter().map(|token| token.line).collect();
+        fn any_text_scans_with_its_lines_in_order(source in "[-\\[\\]='\"\\\\#frb.é \n]{0,24}", name in "lua|python") {
+            let syntax = crate::engines::dialect(&name).unwrap().syntax.as_ref().unwrap();
+            let lines: Vec<_> = scan(syntax, &source, 1).iter().map(|token| token.line).collect();
             prop_assert!(lines.is_sorted());
             prop_assert!(lines.last().is_none_or(|last| *last <= 1 + source.matches('\n').count()));
         }

@@ -22,13 +22,10 @@ impl Node {
         *self.fingerprint.get_or_init(|| Fingerprint::of(self, &KEY))
     }
 
-    /// The runnable code and the template fences that `old` doesn't have.
+    /// The runnable fences that `old` doesn't have, but for calls and requests.
     pub(crate) fn new_code(&self, old: &Self) -> Vec<&Fence> {
-        let needs_compiling = |fence: &&Fence| match fence.kind {
-            FenceKind::Code(_) => fence.runnable,
-            _ => fence.kind == FenceKind::Template,
-        };
-        self.new_fences(old).filter(needs_compiling).collect()
+        let is_code = |fence: &&Fence| fence.runnable && !fence.kind.is_request();
+        self.new_fences(old).filter(is_code).collect()
     }
 
     pub(super) fn new_fences<'a>(&'a self, old: &Self) -> impl Iterator<Item = &'a Fence> {

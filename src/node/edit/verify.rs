@@ -20,7 +20,7 @@ impl Node {
         let text = splice::apply(&self.text, 0..self.text.len(), &splices);
         let replacements = splices.iter().map(|it| (it.span.clone(), it.text.as_str()));
         let encoding = self.encoding.after(&self.text, replacements);
-        Self::from_text(&self.slug, text, encoding, self.bounds)
+        Self::from_text(&self.slug, text, encoding, self.bounds, self.dialects)
     }
 
     /// The node with splices made inside `target`, if everything outside it is read as before.

@@ -234,7 +234,7 @@ proptest! {
             let edit = model_edit(&mut model, steps, choice, key, new);
             let edited = node.edit(&edit);
             prop_assert!(edited.is_ok(), "{:?} for {edit:?} on\n{}", edited.err(), node.text());
-            node = Node::parse("n", &edited.unwrap().node.to_bytes(), &Limits::default()).unwrap();
+            node = Node::parse("n", &edited.unwrap().node.to_bytes(), &Limits::default(), crate::engines::dialect).unwrap();
             prop_assert_eq!(stored(&node, "it"), Ok(model.clone()));
             prop_assert!(node.text().starts_with(BEFORE) && node.text().ends_with(AFTER));
         }

@@ -14,7 +14,13 @@ use crate::formats::{Step, decode_text, descend};
 use crate::value::Value;
 
 fn node(text: &str) -> Node {
-    Node::parse("n", text.as_bytes(), &Limits::default()).unwrap()
+    Node::parse(
+        "n",
+        text.as_bytes(),
+        &Limits::default(),
+        crate::engines::dialect,
+    )
+    .unwrap()
 }
 
 fn config(yaml: &str) -> String {

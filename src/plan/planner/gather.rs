@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use crate::engines::script_of;
 use crate::error::{Error, ErrorKind};
 use crate::folder::NodeRef;
-use crate::node::Language;
 use crate::node::code::{Script, Usage};
 use crate::plan::fields::{Fields, Problems};
 use crate::plan::texts::{ByName, Texts};
@@ -38,7 +38,7 @@ pub(in crate::plan) fn texts(runtime: &Runtime, tools: Vec<NodeRef>, problems: &
         let added = match &name {
             Name::Node(slug) => runtime.node(slug).map(|node| add_node(&node, &mut wanted)),
             Name::Module(name) => runtime.module(name).map(|module| {
-                wanted.extend(mentioned_in(&Script::new(Language::Lua, &module.text, 1)));
+                wanted.extend(mentioned_in(&script_of(&module)));
                 modules.insert(name.clone(), module.text.clone());
             }),
         };

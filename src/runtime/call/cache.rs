@@ -156,7 +156,7 @@ impl Cache {
         let registers = sources.flat_map(|source| source.registers.iter());
         let bytes = ENTRY_OVERHEAD
             + registers.map(|(_, value)| value.footprint()).sum::<usize>()
-            + match &executed.output {
+            + match &executed.product.output {
                 Output::Tree(value) => value.footprint(),
                 Output::Json(text) => text.len(),
             };

@@ -6,13 +6,13 @@ use futures_util::future::BoxFuture;
 
 use super::Source;
 use super::host::FenceHost;
-use crate::engines::{Code, Context, Form, Job, Output, aws, http, shell};
+use crate::engines::{Code, Context, Engine, Form, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
-use crate::node::{Fence, FenceKind, Language, Node, Parameter};
+use crate::node::{Fence, FenceKind, Node, Parameter};
 use crate::runtime::scope::{Expansion, Scope};
-use crate::runtime::{Call, FenceCall, FenceType, Intent, Runtime, Shape};
+use crate::runtime::{Call, Intent, Runtime, Shape};
 use crate::value::{Map, Value};
 
 /// A fence, and what it runs on.
@@ -36,19 +36,8 @@ pub(in crate::runtime) struct Input<'a> {
 /// A fence's result, before middleware.
 #[derive(Clone)]
 pub(in crate::runtime) struct Executed {
-    pub output: Output,
-    pub content_type: Option<String>,
+    pub product: Product,
     pub callee: Option<Arc<Source>>,
-}
-
-impl From<Output> for Executed {
-    fn from(output: Output) -> Self {
-        Self {
-            output,
-            content_type: None,
-            callee: None,
-        }
-    }
 }
 
 impl Runtime {
@@ -71,19 +60,32 @@ impl Runtime {
         }
     }
 
-    /// Lua runs in this future; the rest are boxed, so that they don't make it large.
     pub(in crate::runtime) async fn dispatch(
         &self,
-        task: Task<'_>,
+        mut task: Task<'_>,
         scope: Scope<'_>,
     ) -> Result<Executed> {
+        let (node, fence) = (task.node, task.fence);
+        let body = match task.input.body.take() {
+            None if fence.kind.is_request() => {
+                let registers = Some(task.registers);
+                let (scope, expansion) = (Scope { registers, ..scope }, Expansion::default());
+                Box::pin(self.body_of(node, fence, &expansion, scope)).await?
+            }
+            body => body.unwrap_or_default(),
+        };
+        if let FenceKind::Call { target } = &fence.kind {
+            let called = self.run_call(target, body, &task, scope).await;
+            return called.map_err(|error| error.at(node.slug(), fence.line));
+        }
         let host = FenceHost {
             runtime: self,
-            slug: task.node.slug(),
+            slug: node.slug(),
             scope,
         };
         let job = Job {
-            code: code_of(task.node, task.fence),
+            code: Code::of(node, fence),
+            body: &body,
             config: task.registers,
             unbuilt: task.input.unbuilt,
             context: task.context,
@@ -94,156 +96,71 @@ impl Runtime {
             logs: &scope.session.logs,
             host: &host,
         };
-        let output = match &task.fence.kind {
-            FenceKind::Code(Language::Lua) => self.0.lua.run(&job).await,
-            FenceKind::Code(Language::Python) => Box::pin(self.0.python.run(&job)).await,
-            FenceKind::Code(language) => {
-                Box::pin(shell::run(language.name(), &job, self.limits())).await
-            }
-            _ => return self.run_declared(task, &job, scope).await,
-        };
-        output
-            .map(Executed::from)
-            .map_err(|error| place(error, task.node, task.fence))
+        let here = |error| place(error, node, fence);
+        let engine = self.0.engines.of(fence).map_err(here)?;
+        let product = engine.run(&job).await.map_err(here)?;
+        Ok(Executed {
+            product,
+            callee: None,
+        })
     }
 
-    /// Runs a fence whose body is not code of a built-in language.
-    fn run_declared<'a>(
+    fn run_call<'a>(
         &'a self,
-        task: Task<'a>,
-        job: &'a Job<'a>,
+        target: &'a str,
+        body: Value,
+        task: &'a Task<'a>,
         scope: Scope<'a>,
     ) -> BoxFuture<'a, Result<Executed>> {
         Box::pin(async move {
-            let Task {
-                node,
-                fence,
-                input,
-                registers,
-                ..
-            } = task;
-            let here = |error| place(error, node, fence);
-            if matches!(fence.kind, FenceKind::Other) {
-                return self.run_added(fence, job, scope).await.map_err(here);
-            }
-            let body = match input.body {
-                Some(body) => body,
-                None => {
-                    let scope = Scope {
-                        registers: Some(registers),
-                        ..scope
-                    };
-                    self.body_of(node, fence, &Expansion::default(), scope)
-                        .await?
+            let params = match body {
+                Value::Null => Vec::new(),
+                Value::Map(params) => Parameter::all_of(params),
+                other => {
+                    let message = format!(
+                        "a call fence holds a map of parameters, not {}",
+                        other.describe()
+                    );
+                    return Err(ErrorKind::BadNode.because(message));
                 }
             };
-            match &fence.kind {
-                FenceKind::Call { target } => {
-                    let called = self.run_call(target, fence, body, job, scope).await;
-                    called.map_err(|error| error.at(node.slug(), fence.line))
-                }
-                FenceKind::Http { method } => {
-                    let client = &self.0.services.http;
-                    let fetched = http::run_fence(client, method, &body, job)
-                        .await
-                        .map_err(here)?;
-                    let (output, content_type) = (Output::Tree(fetched.data), fetched.content_type);
-                    Ok(Executed {
-                        output,
-                        content_type,
-                        callee: None,
-                    })
-                }
-                FenceKind::Aws { service, method } => {
-                    let output = aws::run(&self.0.python, service, method, &body, job).await;
-                    output.map(Executed::from).map_err(here)
-                }
-                _ => Err(here(ErrorKind::NotFound.because("this fence doesn't run"))),
-            }
+            let target = super::host::qualify(target, task.node.slug());
+            let call = Call {
+                intent: match task
+                    .fence
+                    .options
+                    .as_ref()
+                    .is_ok_and(|options| options.persist)
+                {
+                    true => Intent::Persist,
+                    false => Intent::CallOrPersist,
+                },
+                shape: if task.form == Form::Json {
+                    Shape::Json
+                } else {
+                    Shape::Value
+                },
+                context: task.context,
+                ..Call::new(&target, params)
+            };
+            let (outcome, markdown) = self.call_within(call, scope.deeper()?).await?;
+            let (output, callee) = match markdown {
+                Some(markdown) => (Output::Tree(markdown.into()), None),
+                None => (outcome.output, Some(Arc::new(outcome.source))),
+            };
+            let product = output.into();
+            Ok(Executed { product, callee })
         })
     }
 
-    async fn run_call(
-        &self,
-        target: &str,
-        fence: &Fence,
-        body: Value,
-        job: &Job<'_>,
-        scope: Scope<'_>,
-    ) -> Result<Executed> {
-        let params = match body {
-            Value::Null => Vec::new(),
-            Value::Map(params) => Parameter::all_of(params),
-            other => {
-                let message = format!(
-                    "a call fence holds a map of parameters, not {}",
-                    other.describe()
-                );
-                return Err(ErrorKind::BadNode.because(message));
-            }
-        };
-        let target = super::host::qualify(target, job.code.slug);
-        let call = Call {
-            intent: match fence.options.as_ref().is_ok_and(|options| options.persist) {
-                true => Intent::Persist,
-                false => Intent::CallOrPersist,
-            },
-            shape: if job.form == Form::Json {
-                Shape::Json
-            } else {
-                Shape::Value
-            },
-            context: job.context,
-            ..Call::new(&target, params)
-        };
-        let (outcome, markdown) = self.call_within(call, scope.deeper()?).await?;
-        Ok(match markdown {
-            Some(markdown) => Output::Tree(markdown.into()).into(),
-            None => Executed {
-                callee: Some(Arc::new(outcome.source)),
-                ..outcome.output.into()
-            },
-        })
+    /// Whether its engine says that a fence may change something, and its author doesn't deny it.
+    pub(in crate::runtime) fn is_write(&self, node: &Node, fence: &Fence) -> bool {
+        let is_safe = fence.options.as_ref().is_ok_and(|options| options.safe);
+        let writes = |engine: &dyn Engine| engine.writes(Code::of(node, fence));
+        !is_safe
+            && !matches!(fence.kind, FenceKind::Call { .. })
+            && self.0.engines.of(fence).is_ok_and(writes)
     }
-
-    async fn run_added(&self, fence: &Fence, job: &Job<'_>, scope: Scope<'_>) -> Result<Executed> {
-        let fence_type = fence.type_name.as_str();
-        let added = self.added_type(fence)?;
-        let data = scope
-            .within(added.run(FenceCall { job, fence_type }))
-            .await?;
-        Ok(Output::Tree(data).into())
-    }
-
-    pub(in crate::runtime) fn added_type(&self, fence: &Fence) -> Result<&dyn FenceType> {
-        let name = fence.type_name.split(':').next().unwrap_or_default();
-        let found = self
-            .0
-            .fence_types
-            .iter()
-            .find(|added| added.name().eq_ignore_ascii_case(name));
-        found.map(Arc::as_ref).ok_or_else(|| unknown_type(name))
-    }
-}
-
-fn unknown_type(name: &str) -> Error {
-    ErrorKind::BadNode
-        .because(format!(
-            "a `{name}` fence is marked to run, but nothing runs that type"
-        ))
-        .suggest(
-            name,
-            [
-                "lua",
-                "python",
-                "sh",
-                "bash",
-                "powershell",
-                "graphnode",
-                "http",
-                "aws",
-            ],
-        )
 }
 
 /// Refuses, outside an explicit call, a fence that may change something.
@@ -264,7 +181,7 @@ pub(in crate::runtime) fn check_side_effects(
             format!("`{}` has side effects, so it", node.slug()),
             "use `moonfence call`, or a POST",
         )
-    } else if crate::runtime::catalogue::is_write(fence) {
+    } else if scope.session.runtime.is_write(node, fence) {
         (
             format!(
                 "this `{}` fence may change something, so it",
@@ -277,15 +194,6 @@ pub(in crate::runtime) fn check_side_effects(
     };
     let error = ErrorKind::Forbidden.because(format!("{subject} runs only for an explicit call"));
     Err(place(error.with_hint(hint), node, fence))
-}
-
-pub(in crate::runtime) fn code_of<'a>(node: &'a Node, fence: &'a Fence) -> Code<'a> {
-    Code {
-        id: fence.id,
-        slug: node.slug(),
-        text: &fence.body,
-        first_line: fence.line + 1,
-    }
 }
 
 /// Points an error that has no line yet at the fence.

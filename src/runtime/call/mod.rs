@@ -16,12 +16,12 @@ use self::execute::{Executed, Input, Task};
 use self::parameters::{Given, add_body};
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Reply, Runtime};
-use crate::engines::{Context, Form, Output};
+use crate::engines::{Context, Form, Output, Product};
 use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
 use crate::middleware::{Invocation, TABLE_BLOCK};
-use crate::node::{Fence, FenceKind, Language, Node, Parameter};
+use crate::node::{Fence, FenceKind, Node, Parameter};
 use crate::profile::Stage;
 use crate::value::Map;
 
@@ -98,6 +98,7 @@ pub(super) struct Source {
     pub section: CompactString,
     pub fence_type: CompactString,
     pub fence_info: CompactString,
+    pub is_shell: bool,
     pub registers: Map,
     pub blocks: Map,
     pub content_type: Option<String>,
@@ -142,7 +143,7 @@ impl Runtime {
         let shape = reserved.shape.unwrap_or(call.shape);
         let persists = self.should_persist(call.intent, reserved.persist)?;
         let is_read_on_its_way = |_: &mut _| {
-            persists || shape == Shape::Markdown || !goes_unread(&node, section, &call.params)
+            persists || shape == Shape::Markdown || !self.goes_unread(&node, section, &call.params)
         };
         if let Some(body) = unbuilt.take_if(is_read_on_its_way) {
             call.params = Parameter::all_of(body.entries().into_map());
@@ -207,11 +208,11 @@ impl Runtime {
             form: if is_final { form } else { Form::Tree },
         };
         let _stage = Stage::Fence.mark();
-        let Executed {
+        let Executed { product, callee } = self.execute(task, scope).await?;
+        let Product {
             mut output,
             content_type,
-            callee,
-        } = self.execute(task, scope).await?;
+        } = product;
         (source.content_type, source.callee) = (content_type, callee);
 
         let is_untouched = is_passed_on || (is_final && matches!(output, Output::Json(_)));
@@ -242,6 +243,17 @@ impl Runtime {
         Box::pin(self.substituted_registers(node, given, &expansion, scope))
             .await
             .map_err(in_node)
+    }
+
+    /// Whether nothing but the engine will look into the lists and maps among these parameters.
+    fn goes_unread(&self, node: &Node, section: &str, outline: &Given) -> bool {
+        let takes_them = |fence: &Fence| {
+            matches!(fence.options, Ok(options) if options.cache.is_none())
+                && (self.0.engines.of(fence)).is_ok_and(|engine| engine.builds_json())
+        };
+        node.entry(section).is_ok_and(takes_them)
+            && node.config().is_ok_and(|config| !config.templated)
+            && node.allows_whatever_is_in(outline)
     }
 
     /// The fence that a call of this section would run.
@@ -277,6 +289,7 @@ impl Runtime {
     pub(super) fn invocation<'a>(&'a self, source: &'a Source, scope: Scope<'_>) -> Invocation<'a> {
         Invocation {
             fence_type: &source.fence_type,
+            is_shell: source.is_shell,
             slug: source.node.slug(),
             section: &source.section,
             blocks: &source.blocks,
@@ -294,6 +307,7 @@ impl Source {
             section: section.into(),
             fence_type: fence.type_name.as_str().into(),
             fence_info: fence.info.as_str().into(),
+            is_shell: fence.dialect.is_some_and(|dialect| dialect.is_shell),
             registers,
             blocks,
             content_type: None,
@@ -301,17 +315,6 @@ impl Source {
             callee: None,
         }
     }
-}
-
-/// Whether nothing but a Lua fence will look into the lists and maps among these parameters.
-fn goes_unread(node: &Node, section: &str, outline: &Given) -> bool {
-    let is_plain_lua = |fence: &Fence| {
-        let is_cached = !matches!(fence.options, Ok(options) if options.cache.is_none());
-        fence.kind == FenceKind::Code(Language::Lua) && !is_cached
-    };
-    node.entry(section).is_ok_and(is_plain_lua)
-        && node.config().is_ok_and(|config| !config.templated)
-        && node.allows_whatever_is_in(outline)
 }
 
 /// `table` means `fetch` shown as a table, unless the node has such a section.

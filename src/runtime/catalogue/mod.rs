@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use super::Runtime;
 use super::call::DEFAULT_SECTION;
+use crate::engines::Code;
 use crate::error::{ErrorKind, Result};
 use crate::folder::{NodeRef, Survey};
 use crate::formats::{Step, parse_duration};
-use crate::node::{Fence, FenceKind, Language, Link, Module, Node};
+use crate::node::{Fence, Link, Module, Node};
 use crate::value::{Map, Value};
 
 impl Runtime {
@@ -59,8 +60,8 @@ impl Runtime {
     pub(crate) fn describe(&self, slug: &str) -> Map {
         let mut entry = map! {"slug" => slug};
         let described = self.node(slug).and_then(|node| {
-            describe_into(&mut entry, &node)?;
-            self.compile_lua(&node)
+            describe_into(self, &mut entry, &node)?;
+            self.check_quickly(&node)
         });
         if let Err(error) = described {
             entry.insert("error", error.in_node(slug).to_map());
@@ -68,15 +69,12 @@ impl Runtime {
         entry
     }
 
-    /// Finds the broken Lua of a listing. Python's syntax is left to `check`, which starts Python.
-    fn compile_lua(&self, node: &Node) -> Result<()> {
-        let is_lua =
-            |fence: &&Fence| fence.runnable && matches!(fence.kind, FenceKind::Code(Language::Lua));
-        let mut fences = node.fences().iter().filter(is_lua);
-        fences.try_for_each(|fence| {
-            self.0
-                .lua
-                .compile(super::call::execute::code_of(node, fence))
+    /// Finds the broken code of a listing. What takes another process is left to `check`.
+    fn check_quickly(&self, node: &Node) -> Result<()> {
+        let mut fences = node.fences().iter().filter(|fence| fence.runnable);
+        fences.try_for_each(|fence| match self.0.engines.of(fence) {
+            Ok(engine) => engine.check_quickly(Code::of(node, fence)),
+            Err(_) => Ok(()),
         })
     }
 
@@ -146,13 +144,13 @@ impl Runtime {
     }
 }
 
-fn describe_into(entry: &mut Map, node: &Node) -> Result<()> {
+fn describe_into(runtime: &Runtime, entry: &mut Map, node: &Node) -> Result<()> {
     entry.extend(node.title().map(|title| ("title", title)));
     let mut languages: Vec<_> = node
         .fences()
         .iter()
         .filter(|fence| fence.runnable)
-        .map(language_of)
+        .map(Fence::family)
         .collect();
     languages.sort_unstable();
     languages.dedup();
@@ -167,17 +165,13 @@ fn describe_into(entry: &mut Map, node: &Node) -> Result<()> {
             entry.insert("description", description);
             entry.insert(
                 "side_effects",
-                declares_side_effects(metadata) || is_write(fetch),
+                declares_side_effects(metadata) || runtime.is_write(node, fetch),
             );
             entry.insert("input_schema", node.input_schema()?);
         }
         Err(_) => entry.extend(description.as_deref().map(|text| ("description", text))),
     }
     Ok(())
-}
-
-fn language_of(fence: &Fence) -> &str {
-    fence.type_name.split(':').next().unwrap_or_default()
 }
 
 fn points_to(node: &Node, target: &str) -> bool {
@@ -210,19 +204,4 @@ pub(crate) fn interval_of(metadata: &Map) -> Result<Option<Duration>> {
 
 pub(super) fn declares_side_effects(metadata: &Map) -> bool {
     flag(metadata, "side_effects")
-}
-
-/// Whether an `http:` or `aws:` fence does more than read, as far as its method tells.
-pub(super) fn is_write(fence: &Fence) -> bool {
-    let reads = match &fence.kind {
-        FenceKind::Http { method } => matches!(method.as_str(), "GET" | "HEAD"),
-        FenceKind::Aws { method, .. } => {
-            let method = method.to_ascii_lowercase();
-            ["describe", "get", "list"]
-                .iter()
-                .any(|verb| method.starts_with(verb))
-        }
-        _ => true,
-    };
-    !reads && !fence.options.as_ref().is_ok_and(|options| options.safe)
 }

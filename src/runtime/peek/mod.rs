@@ -126,6 +126,7 @@ impl Runtime {
             PeekFormat::Markdown => {
                 let invocation = Invocation {
                     fence_type: "yaml",
+                    is_shell: false,
                     slug: "",
                     section: "",
                     blocks: &Map::new(),
@@ -186,7 +187,7 @@ impl Runtime {
                 .flat_map(|own| own.clone().into_entries()),
         );
         let body = match fence.kind {
-            FenceKind::Code(_) | FenceKind::Other => None,
+            FenceKind::Code | FenceKind::Other => None,
             _ => Some(self.body_of(node, fence, expansion, scope).await?),
         };
         let is_fetch = node

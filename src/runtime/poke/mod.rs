@@ -142,8 +142,11 @@ impl Runtime {
                 .context("the poke would break the node"),
             _ => error,
         };
-        for fence in new.new_code(old).into_iter().filter(|fence| fence.runnable) {
-            self.compile(new, fence).await.map_err(refusal)?;
+        for fence in new.new_code(old) {
+            // Another program may know a type that this one doesn't.
+            if self.0.engines.of(fence).is_ok() {
+                self.compile(new, fence).await.map_err(refusal)?;
+            }
         }
         if let Ok(metadata) = new.metadata() {
             let interval = interval_of(metadata);

@@ -154,8 +154,8 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
             .map_or(true, |it| it.value.get("slots").is_some()),
         _ if fence.runnable => suite == Some(fence.line),
         // What is switched off would show its source. Code elsewhere is a sample for the reader.
-        FenceKind::Code(_) | FenceKind::Other => fetch.contains(&fence.span.start),
-        FenceKind::Call { .. } | FenceKind::Http { .. } | FenceKind::Aws { .. } => true,
+        FenceKind::Code | FenceKind::Other => fetch.contains(&fence.span.start),
+        FenceKind::Call { .. } | FenceKind::Request => true,
     };
     let fences = node.fences().iter().filter(is_working);
     let mut spans: Vec<_> = fences.map(|fence| fence.span.clone()).collect();

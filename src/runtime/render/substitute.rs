@@ -159,7 +159,7 @@ impl Runtime {
         }
     }
 
-    /// The YAML of a call, `http:` or `aws:` fence, substituted into.
+    /// The YAML of a call or a request, substituted into.
     pub(in crate::runtime) async fn body_of(
         &self,
         node: &NodeRef,
@@ -174,22 +174,19 @@ impl Runtime {
         if !data.templated {
             return Ok(body);
         }
-        let is_request = matches!(fence.kind, FenceKind::Http { .. });
         let substituter = Substituter {
-            reads_env: is_request || matches!(fence.kind, FenceKind::Aws { .. }),
+            reads_env: fence.kind == FenceKind::Request,
             ..self.substituter(node, fence.line, expansion, scope)
         };
-        let url = match &mut body {
-            Value::Map(request) if is_request => request.remove("url"),
+        let url = match (&mut body, fence.url_key()) {
+            (Value::Map(request), Some(key)) => request.remove(key).map(|url| (key, url)),
             _ => None,
         };
         substituter.value(&mut body).await?;
-        if let (Some(url), Value::Map(request)) = (url, &mut body) {
+        if let (Some((key, url)), Value::Map(request)) = (url, &mut body) {
             match url {
-                Value::String(text) => {
-                    request.insert("url", substituter.string(&text, true).await?)
-                }
-                other => request.insert("url", other),
+                Value::String(text) => request.insert(key, substituter.string(&text, true).await?),
+                other => request.insert(key, other),
             };
         }
         Ok(body)

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Findings;
 use crate::node::code::Lexeme::{Name, Pattern, Sign, Text};
 use crate::node::code::Script;
-use crate::node::{Fence, FenceKind, Language, Node};
+use crate::node::{Fence, Node};
 use crate::value::Value;
 
 pub(super) fn check(node: &Node, found: &mut Findings) {
@@ -54,10 +54,9 @@ fn assigns_result(script: &Script<'_>, at: usize) -> bool {
         return at >= 2
             && script.ahead(at - 2) == [Name("_G"), Sign("."), Name("result"), Sign("=")];
     }
-    let is_python = script.language == Language::Python;
     match (script.before(at), script.ahead(at + 1)) {
         (Name("local"), _) => false,
-        (Name("as" | "for"), _) | (_, [Sign(":=" | ":")]) => is_python,
+        (Name("as" | "for"), _) | (_, [Sign(":=" | ":")]) => !script.syntax.has_methods,
         // A table's field, or a keyword argument.
         (Sign("{" | "("), [Sign("=")]) => false,
         (_, [Sign("=")]) => true,
@@ -89,8 +88,8 @@ fn key_at<'a>(script: &Script<'a>, at: usize) -> Option<KeyUse<'a>> {
     if script.tokens[at].lexeme != Name("config") || script.is_field(at) {
         return None;
     }
-    let is_lua = script.language == Language::Lua;
-    let supplies = |after| after == Sign("=") || (is_lua && after == Name("or"));
+    let supplies =
+        |after| after == Sign("=") || (script.syntax.reads_absent_keys && after == Name("or"));
     let (key, has_default) = match script.ahead(at + 1) {
         [
             Sign("." | ":"),
@@ -159,13 +158,11 @@ fn url_at<'a>(script: &Script<'a>, at: usize) -> Option<(&'a str, usize)> {
 }
 
 fn url_of_request<'a>(node: &'a Node, fence: &'a Fence) -> Option<&'a str> {
-    if !(fence.runnable && matches!(fence.kind, FenceKind::Http { .. })) {
-        return None;
-    }
+    let key = fence.url_key().filter(|_| fence.runnable)?;
     node.data(fence)
         .ok()?
         .value
-        .get("url")?
+        .get(key)?
         .as_str()
         .filter(|url| names_a_host(url))
 }

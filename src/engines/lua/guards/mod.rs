@@ -8,6 +8,7 @@ mod coroutines;
 mod dates;
 mod format;
 mod metatables;
+mod numbers;
 mod patterns;
 mod strings;
 mod substitution;
@@ -23,8 +24,8 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("coroutine", "resume", coroutines::resume),
     ("coroutine", "wrap", coroutines::wrap),
     ("coroutine", "yield", coroutines::yield_to_resumer),
-    ("math", "max", strings::read_every_argument),
-    ("math", "min", strings::read_every_argument),
+    ("math", "max", |stack| numbers::pick(stack, i64::max)),
+    ("math", "min", |stack| numbers::pick(stack, i64::min)),
     ("os", "date", dates::date),
     ("os", "time", dates::time),
     ("string", "char", strings::read_every_argument),

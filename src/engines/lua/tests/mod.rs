@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 
 use super::LuaEngine;
-use crate::engines::{Code, Context, Form, Host, Job, Logs, Request, Services};
+use crate::engines::{Code, Context, Engine, Form, Host, Job, Logs, Request, Services};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::limits::Limits;
@@ -81,10 +81,11 @@ impl Bench {
         Self {
             timeout: Duration::from_secs(120),
             logs: Logs::new(limits.log_size),
-            engine: LuaEngine::new(
-                Arc::new(Services::new(limits, Permissions::default())),
-                vec![("add".to_owned(), sum)],
-            ),
+            engine: LuaEngine {
+                services: Arc::new(Services::new(limits, Permissions::default())),
+                functions: vec![("add".to_owned(), sum)],
+                pool: Default::default(),
+            },
             runtime: runtime.unwrap(),
             config: Map::new(),
         }
@@ -105,10 +106,12 @@ impl Bench {
             code: Code {
                 id: std::hash::BuildHasher::hash_one(&hasher, text),
                 slug: "n",
+                fence_type: "lua",
                 text,
                 first_line: FIRST_LINE,
             },
             config: &self.config,
+            body: &Value::Null,
             unbuilt,
             context: &Context::default(),
             mode: "rendered",
@@ -118,11 +121,9 @@ impl Bench {
             logs: &self.logs,
             host: &Echo,
         };
-        fn sendable<T: Send>(future: T) -> T {
-            future
-        }
         self.runtime
-            .block_on(sendable(self.engine.run(&job)))?
+            .block_on(self.engine.run(&job))?
+            .output
             .into_value()
     }
 

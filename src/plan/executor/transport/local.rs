@@ -3,7 +3,7 @@
 use super::{Attempt, MORE_TIME};
 use crate::engines::Context;
 use crate::error::{ErrorKind, Result};
-use crate::node::{FenceKind, Language, Parameter};
+use crate::node::Parameter;
 use crate::plan::executor::Outcome;
 use crate::runtime::{Call, Intent};
 use crate::value::Map;
@@ -19,10 +19,8 @@ pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
             .unwrap_or_default(),
         ..Context::default()
     };
-    let _seat = match attempt.fence.kind {
-        FenceKind::Code(Language::Python) | FenceKind::Aws { .. } => {
-            bench.python_seats.acquire().await.ok()
-        }
+    let _seat = match attempt.fence.dialect {
+        Some(dialect) if dialect.needs_worker => bench.python_seats.acquire().await.ok(),
         _ => None,
     };
     let call = Call {

@@ -110,13 +110,7 @@ impl Attempt<'_> {
             .runtime
             .config_for(&self.job.tool, inputs)
             .await?;
-        let code = Code {
-            id: self.fence.id,
-            slug: self.node.slug(),
-            text: &self.fence.body,
-            first_line: self.fence.line + 1,
-        };
-        shell::input(&self.fence.type_name, code, &config)
+        shell::input(Code::of(self.node, self.fence), &config)
     }
 
     fn place(&self, error: Error) -> Error {
