@@ -5,6 +5,7 @@
 #[macro_use]
 mod value;
 
+mod admission;
 mod cli;
 mod engines;
 mod error;
@@ -21,6 +22,7 @@ mod server;
 mod system;
 mod template;
 mod tools;
+mod triggers;
 
 #[doc(hidden)]
 pub use cli::run as run_command_line;

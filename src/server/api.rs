@@ -3,10 +3,9 @@
 use std::time::Instant;
 
 use hyper::Method;
-use hyper::header::{ACCEPT, ETAG, HeaderName, IF_MATCH};
+use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH};
 
 use super::access::Rights;
-use super::metrics::Trigger;
 use super::request::{Request, malformed};
 use super::response::{self, Response, with_header};
 use super::{Server, browser};
@@ -14,6 +13,7 @@ use crate::error::Result;
 use crate::features::BROWSER;
 use crate::node::{Address, Operation, Parameter};
 use crate::runtime::{Call, Intent, Level, Page, Peek, Poke, Shape};
+use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 impl Server {
@@ -37,7 +37,7 @@ impl Server {
         };
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
-        self.count(target, Trigger::Api, started, &outcome);
+        self.metrics.count(target, Trigger::Api, started, &outcome);
         if BROWSER.is_on() && is_from_form(request) {
             let fragment = || async { Ok(browser::fragment(&self.runtime, target, outcome).await) };
             return BROWSER.run(fragment).await;
@@ -103,6 +103,11 @@ impl Server {
         let node = saved.node.clone();
         let response = response::json(&saved.into_reply(&path, operation));
         Ok(with_header(response, ETAG, node.etag()))
+    }
+
+    pub(super) fn exposition(&self) -> Response {
+        let format = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+        response::with_type(format, self.metrics.exposition(self.admission.load()))
     }
 
     pub(super) async fn page(&self, slug: &str, request: &Request<'_>) -> Result<Response> {

@@ -10,12 +10,12 @@ use hyper::{HeaderMap, StatusCode};
 use percent_encoding::percent_decode_str;
 
 use super::Server;
-use super::metrics::Trigger;
 use super::request::Request;
 use super::response::{self, Response};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Call, Intent};
+use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
@@ -45,9 +45,9 @@ impl Server {
         };
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
-        super::log_prints(slug, &outcome);
+        crate::triggers::log_prints(slug, &outcome);
         let outcome = outcome.and_then(|reply| reply_from(reply.try_into_data()?));
-        self.count(slug, Trigger::Hook, started, &outcome);
+        self.metrics.count(slug, Trigger::Hook, started, &outcome);
         outcome.map_err(|error| error.in_node(slug))
     }
 }

@@ -1,21 +1,18 @@
-//! The servers: turn HTTP requests, schedules and an agent's messages into calls of the runtime.
+//! The servers: turn HTTP requests and an agent's messages into calls of the runtime.
 
 mod access;
-mod admission;
 mod api;
 mod browser;
 mod connection;
 mod hook;
 mod listener;
 pub(crate) mod mcp;
-mod metrics;
 mod names;
 mod openapi;
 mod plans;
 mod request;
 mod response;
 mod routes;
-mod schedule;
 mod tls;
 
 use std::sync::Arc;
@@ -27,25 +24,28 @@ pub(crate) use access::Tokens;
 pub(crate) use plans::Plans;
 pub(crate) use tls::Tls;
 
+use crate::admission::Admission;
+use crate::error::ErrorKind;
+use crate::limits::Limits;
 use crate::runtime::Runtime;
-use admission::Admission;
-use metrics::Metrics;
+use crate::triggers::metrics::Metrics;
+use crate::triggers::schedule;
 
-/// What every connection and schedule shares.
+/// What every connection shares.
 pub(crate) struct Server {
     runtime: Runtime,
     tokens: Tokens,
     tls: Option<Tls>,
     admission: Admission,
-    metrics: Metrics,
+    metrics: Arc<Metrics>,
     plans: Plans,
 }
 
 impl Server {
     pub fn new(runtime: Runtime, plans: Plans, tokens: Tokens, tls: Option<Tls>) -> Self {
         Self {
-            admission: Admission::new(runtime.limits()),
-            metrics: Metrics::default(),
+            admission: admission(runtime.limits()),
+            metrics: Arc::new(Metrics::new(runtime.clone())),
             runtime,
             plans,
             tokens,
@@ -58,7 +58,8 @@ impl Server {
         let server = Arc::new(self);
         // Whatever holds a receiver is waited for.
         let stopping = watch::Sender::new(());
-        tokio::spawn(schedule::keep_all(server.clone(), stopping.subscribe()));
+        let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());
+        tokio::spawn(schedule::keep_all(runtime, metrics, stopping.subscribe()));
         tokio::select! {
             () = stop => {}
             () = keep_returning_pages() => {}
@@ -78,12 +79,14 @@ async fn keep_returning_pages() {
     }
 }
 
-/// What a webhook or a schedule prints has no caller to go to.
-fn log_prints(slug: &str, outcome: &crate::Result<crate::Reply>) {
-    let lines = outcome
-        .as_ref()
-        .map_or_else(|error| error.logs(), |reply| reply.logs());
-    for line in lines {
-        tracing::info!(slug, line, "printed");
-    }
+/// Calls that a fence makes inside the process never come here, so they can't queue behind it.
+fn admission(limits: &Limits) -> Admission {
+    let busy = || {
+        ErrorKind::Busy
+            .because("the server has too many calls under way")
+            .with_hint("try again, or raise --max-calls or --max-queue")
+    };
+    Admission::new(limits.calls)
+        .with_queue(limits.queue, busy)
+        .with_longest_wait(limits.timeout)
 }

@@ -128,7 +128,7 @@ impl Server {
         let request = &Request::read(head, body, self.runtime.limits()).await?;
         activity.set_working(true);
         let _turn = match route.waits_its_turn() {
-            true => Some(self.admission.admit().await?),
+            true => Some(self.admission.acquire().await?),
             false => None,
         };
         // The rarer ones are boxed, so that their size isn't copied about on a call's path.

@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 use super::transport::{Attempt, Transports};
 use super::{Job, Location, Outcome, Status};
+use crate::admission::Admission;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::plan::texts::Texts;
@@ -33,7 +33,7 @@ pub(crate) struct Site {
 pub(super) struct Bench {
     pub runtime: Runtime,
     /// One for each Python worker. A job waits here, before its time starts to count.
-    pub python_seats: Semaphore,
+    pub python_seats: Admission,
 }
 
 impl Site {
@@ -61,7 +61,7 @@ impl Site {
         }
         let bench = Arc::new(Bench {
             runtime: self.setup.over(texts.to_bundle(self.limits())?),
-            python_seats: Semaphore::new(self.limits().python_workers.max(1)),
+            python_seats: Admission::new(self.limits().python_workers),
         });
         benches.push_front((texts.digest().to_owned(), bench.clone()));
         benches.truncate(MOST_BENCHES);

@@ -10,9 +10,9 @@ use crate::node::{Node, Parameter};
 use crate::runtime::{Call, Intent, Page, Shape, View, flag};
 use crate::server::Server;
 use crate::server::access::{Claims, Rights};
-use crate::server::metrics::Trigger;
 use crate::server::request::Request;
 use crate::server::response::Response;
+use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 impl Server {
@@ -35,7 +35,7 @@ impl Server {
     async fn public_view(&self, slug: &str) -> Result<Response> {
         let started = Instant::now();
         let page = self.runtime.public_page(slug).await;
-        self.count(slug, Trigger::View, started, &page);
+        self.metrics.count(slug, Trigger::View, started, &page);
         let node = self.runtime.node(slug)?;
         let document = Document {
             title: title_of(&node),
@@ -56,7 +56,7 @@ impl Server {
             ..View::default()
         };
         let page = self.runtime.render_page(slug, view).await;
-        self.count(slug, Trigger::View, started, &page);
+        self.metrics.count(slug, Trigger::View, started, &page);
         let (page, node) = (page?, self.runtime.node(slug)?);
         let entry = self.runtime.describe(slug);
 

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::admission::Admission;
+use crate::admission::Admission;
 use crate::runtime::{Intent, Runtime};
 use crate::value::Value;
 use lines::Lines;
@@ -41,7 +41,7 @@ impl ToolServer {
             } else {
                 Intent::Call
             },
-            admission: Admission::new(runtime.limits()),
+            admission: super::admission(runtime.limits()),
             under_way: Mutex::default(),
             runtime,
         }

@@ -59,7 +59,7 @@ impl ToolServer {
     }
 
     async fn call(&self, slug: &str, arguments: Map) -> Result<Map> {
-        let _turn = self.admission.admit().await?;
+        let _turn = self.admission.acquire().await?;
         let call = Call {
             intent: self.intent,
             ..Call::new(slug, Parameter::all_of(arguments))

@@ -11,12 +11,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 pub(crate) use login::answer_ssh_prompt;
 pub(super) use session::Script;
 
 use super::Attempt;
+use crate::admission::Admission;
 use crate::engines::shell;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::executor::{Outcome, Status};
@@ -42,7 +42,7 @@ pub(super) struct OpenSsh {
 
 struct Target {
     link: tokio::sync::Mutex<Link>,
-    sessions: Semaphore,
+    sessions: Admission,
 }
 
 enum Link {
@@ -91,7 +91,7 @@ impl OpenSsh {
         let target = targets.entry(login.clone()).or_insert_with(|| {
             Arc::new(Target {
                 link: tokio::sync::Mutex::new(Link::None),
-                sessions: Semaphore::new(SESSIONS_PER_TARGET),
+                sessions: Admission::new(SESSIONS_PER_TARGET),
             })
         });
         target.clone()

@@ -2,27 +2,18 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use hyper::header::HeaderValue;
-
-use super::{BOUNDS, Series, TRIGGERS, Table};
-use crate::server::Server;
-use crate::server::admission::Load;
-use crate::server::response::{self, Response};
-
-const FORMAT: HeaderValue = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+use super::{BOUNDS, Metrics, Series, TRIGGERS, Table};
+use crate::admission::Load;
 
 struct Exposition {
     totals: Table,
     load: Load,
 }
 
-impl Server {
-    pub(in crate::server) fn exposition(&self) -> Response {
-        let exposition = Exposition {
-            totals: self.metrics.totals(),
-            load: self.admission.load(),
-        };
-        response::with_type(FORMAT, exposition.to_string())
+impl Metrics {
+    pub fn exposition(&self, load: Load) -> String {
+        let totals = self.totals();
+        Exposition { totals, load }.to_string()
     }
 }
 
@@ -74,29 +65,26 @@ impl Exposition {
     }
 
     fn write_load(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let mut single = |name, kind, help, value: usize| {
-            introduce(out, name, kind, help)?;
-            writeln!(out, "{name} {value}")
-        };
-        let load = &self.load;
-        single(
-            "moonfence_requests_running",
-            "gauge",
-            "Requests under way.",
-            load.running,
-        )?;
-        single(
-            "moonfence_requests_waiting",
-            "gauge",
-            "Requests in the queue.",
-            load.waiting,
-        )?;
-        single(
-            "moonfence_requests_refused_total",
-            "counter",
-            "Requests that got no turn.",
-            load.refused,
-        )
+        let Load {
+            running,
+            waiting,
+            refused,
+        } = self.load;
+        for (name, kind, help, value) in [
+            ("running", "gauge", "Requests under way.", running),
+            ("waiting", "gauge", "Requests in the queue.", waiting),
+            (
+                "refused_total",
+                "counter",
+                "Requests that got no turn.",
+                refused,
+            ),
+        ] {
+            let name = format!("moonfence_requests_{name}");
+            introduce(out, &name, kind, help)?;
+            writeln!(out, "{name} {value}")?;
+        }
+        Ok(())
     }
 }
 

@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use thread_local::ThreadLocal;
 
-use super::Server;
 use crate::error::{ErrorKind, Result};
+use crate::runtime::Runtime;
 
 /// The histogram's upper bounds in microseconds, from a small Lua call to the default deadline.
 const BOUNDS: [u64; 16] = [
@@ -21,7 +21,7 @@ const BOUNDS: [u64; 16] = [
 
 /// What set a node running.
 #[derive(Clone, Copy)]
-pub(super) enum Trigger {
+pub(crate) enum Trigger {
     Api,
     Hook,
     Schedule,
@@ -37,8 +37,10 @@ type ByTrigger = Box<[Series; TRIGGERS.len()]>;
 type Table = BTreeMap<Box<str>, ByTrigger>;
 
 /// Each thread counts in a table of its own, whose lock only a scrape ever shares.
-#[derive(Default)]
-pub(super) struct Metrics(ThreadLocal<Shard>);
+pub(crate) struct Metrics {
+    runtime: Runtime,
+    shards: ThreadLocal<Shard>,
+}
 
 /// Aligned so that two threads' locks are never on one cache line.
 #[derive(Default)]
@@ -53,31 +55,28 @@ struct Series {
     errors: Vec<(ErrorKind, u64)>,
 }
 
-impl Server {
+impl Metrics {
+    pub fn new(runtime: Runtime) -> Self {
+        let shards = ThreadLocal::new();
+        Self { runtime, shards }
+    }
+
     /// Counts one call of `slug` or `slug:section`, unless there is no such node.
-    pub(super) fn count<T>(
-        &self,
-        target: &str,
-        trigger: Trigger,
-        started: Instant,
-        outcome: &Result<T>,
-    ) {
+    pub fn count<T>(&self, target: &str, trigger: Trigger, started: Instant, outcome: &Result<T>) {
         let slug = target.split_once(':').map_or(target, |(slug, _)| slug);
         let failure = outcome.as_ref().err().map(|error| error.kind());
         let time = started.elapsed();
-        let mut table = self.metrics.0.get_or_default().0.lock();
+        let mut table = self.shards.get_or_default().0.lock();
         if let Some(node) = table.get_mut(slug) {
             node[trigger as usize].add(time, failure);
         } else if failure.is_none() || self.runtime.has_node(slug) {
             table.entry(slug.into()).or_default()[trigger as usize].add(time, failure);
         }
     }
-}
 
-impl Metrics {
     fn totals(&self) -> Table {
         let mut totals = Table::new();
-        for shard in &self.0 {
+        for shard in &self.shards {
             for (slug, node) in shard.0.lock().iter() {
                 let total = totals.entry(slug.as_str().into()).or_default();
                 for (total, series) in total.iter_mut().zip(node.iter()) {

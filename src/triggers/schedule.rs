@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Server;
-use super::metrics::Trigger;
+use super::metrics::{Metrics, Trigger};
+use crate::admission::Admission;
 use crate::error::{Error, Result};
 use crate::folder::Survey;
 use crate::runtime::{Call, Intent, Runtime, interval_of};
@@ -24,16 +24,20 @@ const GRACE: Duration = Duration::from_secs(2);
 type Intervals = HashMap<String, Duration>;
 
 /// Keeps one task for each scheduled node, until `stopping`. One task can't overlap itself.
-pub(super) async fn keep_all(server: Arc<Server>, mut stopping: watch::Receiver<()>) {
-    let Some(mut survey) = server.runtime.survey("every") else {
+pub(crate) async fn keep_all(
+    runtime: Runtime,
+    metrics: Arc<Metrics>,
+    mut stopping: watch::Receiver<()>,
+) {
+    let Some(mut survey) = runtime.survey("every") else {
         return;
     };
-    let turns = Arc::new(Semaphore::new(server.runtime.limits().calls));
+    let turns = Arc::new(Admission::new(runtime.limits().calls));
     let mut intervals = Intervals::new();
     let mut tasks: HashMap<String, watch::Sender<Option<Duration>>> = HashMap::new();
     loop {
         if survey.is_due() {
-            let looking = server.runtime.off_thread(move |runtime| {
+            let looking = runtime.off_thread(move |runtime| {
                 update(&mut intervals, &mut survey, runtime);
                 (intervals, survey)
             });
@@ -51,7 +55,8 @@ pub(super) async fn keep_all(server: Arc<Server>, mut stopping: watch::Receiver<
             if !tasks.contains_key(slug) {
                 let (task, interval) = watch::channel(Some(*every));
                 let schedule = Schedule {
-                    server: server.clone(),
+                    runtime: runtime.clone(),
+                    metrics: metrics.clone(),
                     slug: slug.clone(),
                     turns: turns.clone(),
                 };
@@ -88,10 +93,11 @@ fn update(intervals: &mut Intervals, survey: &mut Survey, runtime: &Runtime) {
 }
 
 struct Schedule {
-    server: Arc<Server>,
+    runtime: Runtime,
+    metrics: Arc<Metrics>,
     slug: String,
     /// Bounds the runs under way, apart from requests: neither can starve the other.
-    turns: Arc<Semaphore>,
+    turns: Arc<Admission>,
 }
 
 impl Schedule {
@@ -135,20 +141,21 @@ impl Schedule {
     }
 
     async fn run(&self) -> Result<()> {
-        let Self { server, slug, .. } = self;
+        let Self { runtime, slug, .. } = self;
         let call = Call {
             intent: Intent::Call,
             ..Call::new(slug, Vec::new())
         };
         let (started, time) = (std::time::Instant::now(), jiff::Timestamp::now());
-        let outcome = server.runtime.call_node(call).await;
-        server.count(slug, Trigger::Schedule, started, &outcome);
+        let outcome = runtime.call_node(call).await;
+        self.metrics
+            .count(slug, Trigger::Schedule, started, &outcome);
         super::log_prints(slug, &outcome);
         let (run, outcome) = match outcome.and_then(|reply| reply.try_into_data()) {
             Ok(data) => (last_run(Ok(data), time), Ok(())),
             Err(error) => (last_run(Err(&error), time), Err(error)),
         };
-        server.runtime.record_last_run(slug, run);
+        runtime.record_last_run(slug, run);
         outcome
     }
 }
