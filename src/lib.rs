@@ -1,7 +1,12 @@
 //! Markdown files that are functions.
 
 #![warn(missing_docs)]
+// What only a feature uses is left over without it. The build with every feature, `nats` being the
+// last, finds what nothing uses.
+#![cfg_attr(not(feature = "nats"), allow(unused))]
 
+#[macro_use]
+mod features;
 #[macro_use]
 mod value;
 
@@ -9,7 +14,6 @@ mod admission;
 mod cli;
 mod engines;
 mod error;
-mod features;
 mod folder;
 mod formats;
 mod limits;

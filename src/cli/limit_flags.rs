@@ -7,7 +7,7 @@ use clap::builder::RangedU64ValueParser;
 use crate::formats::{parse_duration, parse_size};
 use crate::limits::{DEEPEST_CALLS, DEEPEST_NESTING, Limits, MOST_OF_ANYTHING};
 
-fn count(least: usize, most: usize) -> RangedU64ValueParser<usize> {
+pub(super) fn count(least: usize, most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(least as u64..=most as u64)
 }
 

@@ -1,13 +1,13 @@
 //! The command line: turns arguments into calls of the runtime and the tools.
 
 mod arguments;
+mod client;
 mod commands;
 mod fleet;
 mod input;
 mod limit_flags;
 mod output;
 mod progress;
-mod remote;
 mod report;
 mod settings;
 mod signals;
@@ -17,7 +17,6 @@ use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
-use crate::features::PLANS;
 use arguments::Arguments;
 use settings::Settings;
 
@@ -34,9 +33,7 @@ const SPARE_THREAD_LIFE: Duration = Duration::from_millis(250);
 
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
-    if PLANS.is_on()
-        && let Some(status) = crate::plan::executor::answer_ssh_prompt()
-    {
+    if let Some(status) = with_feature!("plans", crate::plan::executor::answer_ssh_prompt(), None) {
         return status;
     }
     let Arguments {

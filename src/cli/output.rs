@@ -37,10 +37,7 @@ impl Format {
         if self == Self::Json {
             return self.print(reply);
         }
-        let logs = reply
-            .get("logs")
-            .and_then(Value::as_list)
-            .unwrap_or_default();
+        let logs = reply.items("logs");
         logs.iter().for_each(|line| note(&line.to_text()));
         if let Some(value) = reply.get(field) {
             self.print(value);
@@ -100,6 +97,10 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 /// Prints a line on standard error.
 pub(super) fn note(text: &str) {
     let _nowhere_to_report = write_lines(io::stderr().lock(), text);
+}
+
+pub(super) fn notes(lines: &[String]) {
+    lines.iter().for_each(|line| note(line));
 }
 
 fn write_lines(mut out: impl Write, text: &str) -> io::Result<()> {

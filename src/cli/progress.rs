@@ -1,82 +1,64 @@
 //! A progress bar on standard error, where that is a terminal.
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
+const REDRAW: Duration = Duration::from_millis(100);
+
 /// Shows time passing while `work` runs, which should take about `expected`.
-#[cfg(feature = "terminal")]
 pub(super) async fn during<T>(label: &str, expected: Duration, work: impl Future<Output = T>) -> T {
-    use indicatif::{ProgressBar, ProgressStyle};
+    with_feature!(
+        "terminal",
+        {
+            let bar = bar("{msg} {bar:32} {percent:>3}%", expected.as_millis() as u64);
+            bar.set_message(label.to_owned());
+            let advance = async {
+                loop {
+                    bar.set_position(bar.elapsed().as_millis() as u64);
+                    tokio::time::sleep(REDRAW).await;
+                }
+            };
+            tokio::select! {
+                outcome = work => outcome,
+                never = advance, if !bar.is_hidden() => never,
+            }
+        },
+        work.await
+    )
+}
 
-    const REDRAW: Duration = Duration::from_millis(100);
+/// Shows how many of how many things are done, and the latest, until it is dropped. A build without
+/// bars prints a line for each.
+pub(super) fn tally() -> impl Fn(usize, usize, &str) + Sync {
+    let is_seen = std::io::stderr().is_terminal();
+    let bar = with_feature!("terminal", bar("{elapsed} {bar:32} {wide_msg}", 1), ());
+    if is_seen {
+        with_feature!("terminal", bar.enable_steady_tick(REDRAW), ());
+    }
+    move |done, total, latest| {
+        let line = format!("{done}/{total} {latest}");
+        with_feature!(
+            "terminal",
+            {
+                bar.set_length(total as u64);
+                bar.set_position(done as u64);
+                bar.set_message(line);
+            },
+            if is_seen {
+                super::output::note(&line);
+            }
+        )
+    }
+}
 
-    let bar = ProgressBar::new(expected.as_millis() as u64).with_message(label.to_owned());
-    if let Ok(style) = ProgressStyle::with_template("{msg} {bar:32} {percent:>3}%") {
+/// It is cleared when it is dropped.
+#[cfg(feature = "terminal")]
+fn bar(template: &str, length: u64) -> indicatif::ProgressBar {
+    use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+    let bar = ProgressBar::new(length).with_finish(ProgressFinish::AndClear);
+    if let Ok(style) = ProgressStyle::with_template(template) {
         bar.set_style(style);
     }
-    let advance = async {
-        loop {
-            bar.set_position(bar.elapsed().as_millis() as u64);
-            tokio::time::sleep(REDRAW).await;
-        }
-    };
-    let outcome = tokio::select! {
-        outcome = work => outcome,
-        never = advance, if !bar.is_hidden() => never,
-    };
-    bar.finish_and_clear();
-    outcome
-}
-
-#[cfg(not(feature = "terminal"))]
-pub(super) async fn during<T>(
-    _label: &str,
-    _expected: Duration,
-    work: impl Future<Output = T>,
-) -> T {
-    work.await
-}
-
-/// Shows how many of several things are done, until it is dropped.
-#[cfg(feature = "terminal")]
-pub(super) struct Tally(indicatif::ProgressBar);
-
-#[cfg(feature = "terminal")]
-impl Tally {
-    pub fn new() -> Self {
-        let bar = indicatif::ProgressBar::new(1).with_finish(indicatif::ProgressFinish::AndClear);
-        if let Ok(style) = indicatif::ProgressStyle::with_template("{elapsed} {bar:32} {wide_msg}")
-        {
-            bar.set_style(style);
-        }
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Self(bar)
-    }
-
-    pub fn show(&self, done: usize, total: usize, latest: String) {
-        self.0.set_length(total as u64);
-        self.0.set_position(done as u64);
-        self.0.set_message(format!("{done}/{total} {latest}"));
-    }
-}
-
-/// Without a bar, a line for each.
-#[cfg(not(feature = "terminal"))]
-pub(super) struct Tally {
-    is_seen: bool,
-}
-
-#[cfg(not(feature = "terminal"))]
-impl Tally {
-    pub fn new() -> Self {
-        let is_seen = std::io::IsTerminal::is_terminal(&std::io::stderr());
-        Self { is_seen }
-    }
-
-    pub fn show(&self, done: usize, total: usize, latest: String) {
-        if self.is_seen {
-            super::output::note(&format!("{done}/{total} {latest}"));
-        }
-    }
+    bar
 }

@@ -17,7 +17,7 @@ pub(super) fn fail(error: &Error, settings: &Settings) {
     if settings.format == Format::Json {
         Format::Json.print(&error.to_reply());
     } else {
-        error.logs().iter().for_each(|line| output::note(line));
+        output::notes(error.logs());
     }
     output::note(&Reporter::new(settings).error(error));
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::input;
 use super::limit_flags::LimitFlags;
 use super::output::Format;
-use super::remote::Remote;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::plan::executor::Site;
@@ -133,9 +132,14 @@ impl Settings {
         self.options().map(Runtime::new)
     }
 
-    /// For commands about the whole folder, to which a missing one is a mistake and not just empty.
     pub fn runtime_of_existing_folder(&self) -> Result<Runtime> {
-        if !self.nodes.is_dir() {
+        self.require_folder()?;
+        self.runtime()
+    }
+
+    /// For commands about the whole folder, to which a missing one is a mistake and not just empty.
+    pub fn require_folder(&self) -> Result<()> {
+        if self.server.is_none() && !self.nodes.is_dir() {
             return Err(ErrorKind::NotFound
                 .because(format!(
                     "there is no nodes folder `{}`",
@@ -143,19 +147,7 @@ impl Settings {
                 ))
                 .with_hint("name one with --nodes, or run `moonfence init`"));
         }
-        self.runtime()
-    }
-
-    pub fn remote(&self) -> Result<Option<Remote>> {
-        let connect = |url| {
-            Ok(Remote::new(
-                url,
-                self.token()?,
-                self.limits(),
-                self.limit_flags.timeout,
-            ))
-        };
-        self.server.as_deref().map(connect).transpose()
+        Ok(())
     }
 
     pub fn token(&self) -> Result<Option<String>> {

@@ -7,7 +7,7 @@ use hyper::HeaderMap;
 use hyper::header::HeaderValue;
 use ring::digest::{Digest, SHA256, digest};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// What a request may do. Each allows all that those before it do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,15 +57,14 @@ impl Tokens {
 }
 
 impl Rights {
-    pub fn require(self, needed: Self) -> Result<()> {
+    /// The error for a request with these rights that needs more.
+    pub fn refusal(self) -> Error {
+        let hint = "send `Authorization: Bearer TOKEN`; the command line reads MOONFENCE_TOKEN";
         match self {
-            _ if self >= needed => Ok(()),
-            Self::None => Err(ErrorKind::Unauthorized
+            Self::None => ErrorKind::Unauthorized
                 .because("the token is missing or wrong")
-                .with_hint(
-                    "send `Authorization: Bearer TOKEN`; the command line reads MOONFENCE_TOKEN",
-                )),
-            _ => Err(ErrorKind::Forbidden.because("the call token may only list and call nodes")),
+                .with_hint(hint),
+            _ => ErrorKind::Forbidden.because("the call token may only list and call nodes"),
         }
     }
 }

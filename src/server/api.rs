@@ -1,7 +1,9 @@
-//! The routes that call, read and change nodes.
+//! The routes that call, read and change nodes, and those that tell of the server.
 
 use std::time::Instant;
 
+use bytes::Bytes;
+use futures_util::stream;
 use hyper::Method;
 use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH};
 
@@ -10,20 +12,15 @@ use super::request::{Request, malformed};
 use super::response::{self, Response, with_header};
 use super::{Server, browser};
 use crate::error::Result;
-use crate::features::BROWSER;
 use crate::node::{Address, Operation, Parameter};
 use crate::runtime::{Call, Intent, Level, Page, Peek, Poke, Shape};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 impl Server {
-    pub(super) async fn call(
-        &self,
-        target: &str,
-        request: &Request<'_>,
-        rights: Rights,
-    ) -> Result<Response> {
-        let intent = match (&request.head.method, rights) {
+    pub(super) async fn call(&self, request: &Request<'_>) -> Result<Response> {
+        let target = request.slug;
+        let intent = match (&request.head.method, request.rights) {
             (&Method::POST, Rights::Full) => Intent::CallOrPersist,
             (&Method::POST, _) => Intent::Call,
             _ => Intent::Read,
@@ -38,9 +35,8 @@ impl Server {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         self.metrics.count(target, Trigger::Api, started, &outcome);
-        if BROWSER.is_on() && is_from_form(request) {
-            let fragment = || async { Ok(browser::fragment(&self.runtime, target, outcome).await) };
-            return BROWSER.run(fragment).await;
+        if with_feature!("browser", is_from_form(request), false) {
+            return Ok(Box::pin(browser::fragment(&self.runtime, target, outcome)).await);
         }
         let reply = outcome?;
         Ok(match reply.markdown() {
@@ -49,7 +45,8 @@ impl Server {
         })
     }
 
-    pub(super) async fn peek(&self, slug: &str, request: &Request<'_>) -> Result<Response> {
+    pub(super) async fn peek(&self, request: &Request<'_>) -> Result<Response> {
+        let slug = request.slug;
         let [path, level, format] = request.options(["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
         let peek = Peek {
@@ -66,12 +63,8 @@ impl Server {
         Ok(with_header(response, ETAG, node.etag()))
     }
 
-    pub(super) async fn poke(
-        &self,
-        slug: &str,
-        request: &Request<'_>,
-        is_oculus: bool,
-    ) -> Result<Response> {
+    pub(super) async fn poke(&self, request: &Request<'_>) -> Result<Response> {
+        let slug = request.slug;
         request.options([])?;
         let mut fields = request.json_map()?;
         let path =
@@ -92,6 +85,7 @@ impl Server {
         let poke = Poke::from_options(Value::Null, fields)?.with_value(value)?;
         let operation: Operation = poke.operation;
         let mut write = poke.at(&format!("{slug}:{path}"))?;
+        let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
         write.edit.create |= is_oculus && !says_create;
         write.if_match = request.header(IF_MATCH).map(String::from);
         let saved = self.runtime.poke_value(write).await?;
@@ -105,15 +99,27 @@ impl Server {
         Ok(with_header(response, ETAG, node.etag()))
     }
 
-    pub(super) fn exposition(&self) -> Response {
-        let format = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
-        response::with_type(format, self.metrics.exposition(self.admission.load()))
+    pub(super) async fn nodes(&self, _: &Request<'_>) -> Result<Response> {
+        Ok(response::json(&self.runtime.listing().await))
     }
 
-    pub(super) async fn page(&self, slug: &str, request: &Request<'_>) -> Result<Response> {
+    pub(super) async fn health(&self, _: &Request<'_>) -> Result<Response> {
+        Ok(response::json(&map! {"status" => "ok"}.into()))
+    }
+
+    pub(super) async fn exposition(&self, _: &Request<'_>) -> Result<Response> {
+        let format = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+        let pieces = self
+            .metrics
+            .exposition(self.admission.load())
+            .map(Bytes::from);
+        Ok(response::streamed(format, Box::pin(stream::iter(pieces))))
+    }
+
+    pub(super) async fn page(&self, request: &Request<'_>) -> Result<Response> {
         let [level] = request.options(["level"])?;
         let level = level.map_or(Ok(Level::default()), |level| level.parse())?;
-        let page = self.runtime.render(slug, level).await?;
+        let page = self.runtime.render(request.slug, level).await?;
         let response = response::markdown(page.text());
         Ok(match page.errors().len() {
             0 => response,

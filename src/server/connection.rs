@@ -2,14 +2,17 @@
 
 use std::convert::Infallible;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::task::Poll;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-use hyper::body::Body;
+use futures_util::stream::{FuturesUnordered, poll_fn};
+use http_body_util::{Either, Full, StreamBody};
+use hyper::body::Frame;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -19,6 +22,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use super::Server;
+use super::response::Body;
 
 /// How often, within the idle timeout, a connection is looked at.
 const CHECKS_PER_TIMEOUT: u32 = 4;
@@ -31,6 +35,8 @@ const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 
 /// The most that a request's line and headers may take.
 const LARGEST_HEAD: usize = 256 * 1024;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What a connection is doing. A timer per request would cost more than these few stores.
 #[derive(Default)]
@@ -51,6 +57,29 @@ impl Activity {
         self.replies
             .store(self.replies.load(Relaxed).wrapping_add(1), Relaxed);
         self.last_reply_size.store(size, Relaxed);
+    }
+
+    /// While a stream has no next piece, it is the client that waits.
+    fn send(
+        self: &Arc<Self>,
+        body: Body,
+    ) -> impl hyper::body::Body<Data = Bytes, Error = BoxError> + use<> {
+        let mut pieces = match body {
+            Body::Whole(bytes) => {
+                self.replied(bytes.len());
+                return Either::Left(Full::new(bytes));
+            }
+            Body::Streamed(pieces) => pieces,
+        };
+        let (activity, mut sent) = (self.clone(), 0);
+        activity.replied(sent);
+        Either::Right(StreamBody::new(poll_fn(move |task| {
+            activity.set_working(true);
+            let piece = ready!(pieces.poll_next_unpin(task));
+            sent += piece.as_ref().map_or(0, Bytes::len);
+            activity.replied(sent);
+            Poll::Ready(piece.map(|bytes| Ok::<_, Infallible>(Frame::data(bytes))))
+        })))
     }
 
     /// Returns once the server has waited for the client for `patience`, with no reply sent.
@@ -79,7 +108,7 @@ impl Activity {
 }
 
 /// Plain or encrypted. One type for both keeps one copy of hyper's code, which is then inlined.
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
@@ -101,7 +130,7 @@ async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
         return Some(Box::new(socket));
     };
     match tokio::time::timeout(server.runtime.limits().idle_timeout, tls.accept(socket)).await {
-        Ok(Ok(stream)) => return Some(Box::new(stream)),
+        Ok(Ok(stream)) => return Some(stream),
         Ok(Err(why)) => tracing::debug!("a TLS handshake failed: {why}"),
         Err(_) => tracing::debug!("a TLS handshake timed out"),
     }
@@ -109,14 +138,14 @@ async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
 }
 
 async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watch::Receiver<()>) {
-    let activity = &Activity::default();
+    let activity = &Arc::new(Activity::default());
     let is_only_thread = Handle::current().metrics().num_workers() == 1;
     let service = service_fn(move |request| async move {
         if is_only_thread {
             let_others_go_first().await;
         }
         let response = server.respond(request, activity).await;
-        activity.replied(response.body().size_hint().lower() as usize);
+        let response = response.map(|body| activity.send(body));
         if is_only_thread {
             let_others_go_first().await;
         }

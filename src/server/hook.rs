@@ -7,11 +7,10 @@ use hyper::header::{
     CONTENT_SECURITY_POLICY, Entry, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS,
 };
 use hyper::{HeaderMap, StatusCode};
-use percent_encoding::percent_decode_str;
 
 use super::Server;
 use super::request::Request;
-use super::response::{self, Response};
+use super::response::{self, Body, Response};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Call, Intent};
@@ -33,7 +32,8 @@ const FRAMING: [&str; 8] = [
 ];
 
 impl Server {
-    pub(super) async fn hook(&self, slug: &str, request: &Request<'_>) -> Result<Response> {
+    pub(super) async fn hook(&self, request: &Request<'_>) -> Result<Response> {
+        let slug = request.slug;
         let context = Context {
             request: describe(request),
             ..Context::default()
@@ -65,20 +65,11 @@ fn describe(request: &Request<'_>) -> Map {
         let texts = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
         (name.clone(), texts.collect::<Vec<_>>().join(", "))
     };
-    let decode = |part: &str| {
-        let spaced = part.replace('+', " ");
-        percent_decode_str(&spaced).decode_utf8_lossy().into_owned()
-    };
-    let query: Map = (head.uri.query().unwrap_or_default().split('&'))
-        .filter(|pair| !pair.is_empty())
-        .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
-        .map(|(key, value)| (decode(key), decode(value)))
-        .collect();
     let text = std::str::from_utf8(&request.body).ok();
     let mut described = map! {
         "method" => head.method.as_str(),
         "headers" => head.headers.keys().map(joined).collect::<Map>(),
-        "query" => query,
+        "query" => request.lenient_query(),
         "body" => text,
     };
     // A value's strings are UTF-8, and a mended body would no longer fit its signature.
@@ -98,7 +89,7 @@ fn reply_from(result: Value) -> Result<Response> {
     };
     let mut take = |key| parts.remove(key).unwrap_or_default();
     let mut response = match take("body") {
-        Value::Null => Response::default(),
+        Value::Null => Response::new(Body::Whole(Default::default())),
         Value::String(text) => response::with_type(TEXT, text),
         other => response::json(&other),
     };

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod browser;
 mod connection;
+mod dispatch;
 mod hook;
 mod listener;
 pub(crate) mod mcp;

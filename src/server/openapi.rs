@@ -1,7 +1,9 @@
 //! The API as an OpenAPI document: its fixed routes, and an operation for each graphnode.
 
+use super::request::Request;
 use super::response::{self, Response};
 use super::{Server, names};
+use crate::error::Result;
 use crate::formats::json;
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
@@ -9,10 +11,10 @@ use crate::value::{Map, Value};
 const FIXED: &str = include_str!("openapi.json");
 
 impl Server {
-    pub(super) async fn openapi(&self) -> Response {
+    pub(super) async fn openapi(&self, _: &Request<'_>) -> Result<Response> {
         let needs_token = self.tokens.are_set();
         let build = move |runtime: &Runtime| response::json(&document(runtime, needs_token));
-        self.runtime.off_thread(build).await
+        Ok(self.runtime.off_thread(build).await)
     }
 }
 

@@ -80,7 +80,7 @@ impl Server {
         };
         let report = match flag("dry_run", dry_run)? {
             true => executor.dry_run(),
-            false => executor.apply(std::future::pending(), &|_| ()).await,
+            false => executor.apply(std::future::pending(), &|_, _, _| ()).await,
         };
         executor.site.close().await;
         Ok(response::json(&report?.document))

@@ -9,6 +9,7 @@ use hyper::header::{CONTENT_TYPE, HeaderName};
 use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
 
+use super::access::Rights;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::limits::{Limits, describe_size};
@@ -19,49 +20,14 @@ use crate::value::{Map, Value};
 /// A request, read whole.
 pub(super) struct Request<'a> {
     pub head: &'a Parts,
+    /// The parameter of the route's path, decoded.
+    pub slug: &'a str,
+    pub rights: Rights,
     pub body: Bytes,
     pub limits: &'a Limits,
 }
 
 impl<'a> Request<'a> {
-    /// Refuses a body that is too large by its `Content-Length`, before any of it is read.
-    pub async fn read(head: &'a Parts, mut incoming: Incoming, limits: &'a Limits) -> Result<Self> {
-        let too_large = || {
-            let message = format!(
-                "the request's body is over {}",
-                describe_size(limits.body_size)
-            );
-            ErrorKind::TooLarge
-                .because(message)
-                .with_hint("raise --max-body")
-        };
-        if incoming.size_hint().lower() > limits.body_size as u64 {
-            return Err(too_large());
-        }
-        // Most bodies come in one piece, which is used where it lies.
-        let (mut latest, mut earlier) = (Bytes::new(), Vec::new());
-        while !incoming.is_end_stream()
-            && let Some(frame) = incoming.frame().await
-        {
-            let frame =
-                frame.map_err(|why| malformed(format!("can't read the request's body: {why}")))?;
-            earlier.extend_from_slice(&latest);
-            latest = frame.into_data().unwrap_or_default();
-            if earlier.len() + latest.len() > limits.body_size {
-                return Err(too_large());
-            }
-        }
-        if !earlier.is_empty() {
-            earlier.extend_from_slice(&latest);
-            latest = earlier.into();
-        }
-        Ok(Self {
-            head,
-            body: latest,
-            limits,
-        })
-    }
-
     pub fn header(&self, name: HeaderName) -> Option<Cow<'a, str>> {
         self.head
             .headers
@@ -70,7 +36,14 @@ impl<'a> Request<'a> {
     }
 
     pub fn query(&self) -> Result<Vec<(String, String)>> {
-        self.head.uri.query().map_or(Ok(Vec::new()), decode_pairs)
+        let query = self.head.uri.query();
+        query.map_or(Ok(Vec::new()), |text| pairs(text, decode))
+    }
+
+    /// With what is not UTF-8 mended, where [`Self::query`] refuses it.
+    pub fn lenient_query(&self) -> Map {
+        let query = self.head.uri.query().unwrap_or_default();
+        pairs(query, |it| Ok(percent_decode_str(it).decode_utf8_lossy())).unwrap_or_default()
     }
 
     /// The values of these query keys. Any other key is an error.
@@ -122,7 +95,7 @@ impl<'a> Request<'a> {
     fn form(&self, body: &[u8]) -> Result<Vec<(String, String)>> {
         match std::str::from_utf8(body) {
             Ok(text) if text.contains('=') && !self.content_type_has("multipart") => {
-                decode_pairs(text)
+                pairs(text, decode)
             }
             _ => Err(malformed(
                 "the request's body is neither a JSON map nor a URL-encoded form",
@@ -136,7 +109,45 @@ impl<'a> Request<'a> {
     }
 }
 
-fn decode_pairs(text: &str) -> Result<Vec<(String, String)>> {
+/// Refuses a body that is too large by its `Content-Length`, before any of it is read.
+pub(super) async fn read_body(mut incoming: Incoming, limits: &Limits) -> Result<Bytes> {
+    let too_large = || {
+        let message = format!(
+            "the request's body is over {}",
+            describe_size(limits.body_size)
+        );
+        ErrorKind::TooLarge
+            .because(message)
+            .with_hint("raise --max-body")
+    };
+    if incoming.size_hint().lower() > limits.body_size as u64 {
+        return Err(too_large());
+    }
+    // Most bodies come in one piece, which is used where it lies.
+    let (mut latest, mut earlier) = (Bytes::new(), Vec::new());
+    while !incoming.is_end_stream()
+        && let Some(frame) = incoming.frame().await
+    {
+        let frame =
+            frame.map_err(|why| malformed(format!("can't read the request's body: {why}")))?;
+        earlier.extend_from_slice(&latest);
+        latest = frame.into_data().unwrap_or_default();
+        if earlier.len() + latest.len() > limits.body_size {
+            return Err(too_large());
+        }
+    }
+    if !earlier.is_empty() {
+        earlier.extend_from_slice(&latest);
+        latest = earlier.into();
+    }
+    Ok(latest)
+}
+
+/// The keys and values of a query or a form.
+fn pairs<T: FromIterator<(String, String)>>(
+    text: &str,
+    decode: impl Fn(&str) -> Result<Cow<'_, str>>,
+) -> Result<T> {
     let decode_part = |part: &str| match part.contains('+') {
         true => decode(&part.replace('+', " ")).map(Cow::into_owned),
         false => decode(part).map(Cow::into_owned),

@@ -1,7 +1,7 @@
 //! Builds replies.
 
 use bytes::Bytes;
-use http_body_util::Full;
+use futures_util::stream::BoxStream;
 use hyper::StatusCode;
 use hyper::header::{
     CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
@@ -10,15 +10,26 @@ use hyper::header::{
 use crate::error::{Error, ErrorKind};
 use crate::value::Value;
 
-pub(super) type Response = hyper::Response<Full<Bytes>>;
+pub(super) type Response = hyper::Response<Body>;
+
+pub(super) enum Body {
+    Whole(Bytes),
+    /// Each piece is asked for once the client has room for it, and the request's turn is over by
+    /// then. A stop waits for the last one.
+    Streamed(BoxStream<'static, Bytes>),
+}
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 const MARKDOWN: HeaderValue = HeaderValue::from_static("text/markdown; charset=utf-8");
 
 pub(super) fn with_type(content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
+    let mut response = Response::new(Body::Whole(body.into()));
     response.headers_mut().insert(CONTENT_TYPE, content_type);
     response
+}
+
+pub(super) fn streamed(content_type: HeaderValue, pieces: BoxStream<'static, Bytes>) -> Response {
+    with_type(content_type, "").map(|_| Body::Streamed(pieces))
 }
 
 pub(super) fn json_bytes(body: Vec<u8>) -> Response {

@@ -95,6 +95,11 @@ impl Value {
         self.as_map()?.get(key)
     }
 
+    /// The list under a key, which is empty if there is none.
+    pub(crate) fn items(&self, key: &str) -> &[Value] {
+        self.get(key).and_then(Self::as_list).unwrap_or_default()
+    }
+
     /// A string bare, and anything else as compact JSON.
     pub(crate) fn to_text(&self) -> Cow<'_, str> {
         self.as_str()

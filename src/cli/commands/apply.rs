@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::builder::RangedU64ValueParser;
-
 use super::exit_code;
-use crate::cli::fleet::{self, SenderFlags};
+use crate::cli::fleet::SenderFlags;
+use crate::cli::limit_flags::count;
 use crate::cli::output::{self, Format};
-use crate::cli::progress::Tally;
-use crate::cli::{Settings, input, signals};
+use crate::cli::{Settings, input, progress, signals};
 use crate::error::{ErrorKind, Result};
-use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Progress, Report};
+use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Report};
 use crate::plan::{DEFAULT_LOCATION, Plan, planner};
 use crate::runtime::Runtime;
 use crate::value::Value;
@@ -30,8 +28,7 @@ pub(in crate::cli) struct Arguments {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     targets: Vec<String>,
     /// How many jobs run at once
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS,
-          value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_FORKS as u64))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS, value_parser = count(1, MOST_FORKS))]
     forks: usize,
     /// Show what would run where, and run nothing
     #[arg(long)]
@@ -54,12 +51,15 @@ impl Arguments {
             input::read_document(&self.plan, limits.output_size.saturating_mul(2), &limits)?;
         let plan = planner::complete(Plan::read(&document)?, || Runtime::new(options.clone()))?;
         let site = settings.site(self.forks)?;
-        let elsewhere = match fleet::is_needed(&self.fleet, &plan)? {
-            false => None,
-            // Nothing runs, so any location will do, and the broker is left alone.
-            true if self.dry_run => Some(site.clone() as _),
-            true => Some(fleet::connect(&self.fleet, settings).await?),
-        };
+        let stand_in = self.dry_run.then(|| site.clone());
+        let elsewhere = with_feature!(
+            "nats",
+            self.fleet.location_for(&plan, stand_in, settings).await?,
+            match self.fleet.broker.nats {
+                Some(_) => return Err(crate::features::missing("nats")),
+                None => None,
+            }
+        );
 
         let executor = Executor {
             plan: &plan,
@@ -99,17 +99,7 @@ impl Arguments {
 
 async fn apply(executor: &Executor<'_>) -> Result<Report> {
     super::serve::allow_descriptors(DESCRIPTORS);
-    let tally = Tally::new();
-    let show = |Progress {
-                    done,
-                    total,
-                    step,
-                    host,
-                    status,
-                }: Progress<'_>| {
-        let host = host.map(|host| format!(" on {host}")).unwrap_or_default();
-        tally.show(done, total, format!("{step}{host}: {}", status.name()));
-    };
+    let show = progress::tally();
     let report = executor.apply(signals::stop_requested()?, &show).await;
     executor.site.close().await;
     report
@@ -117,9 +107,6 @@ async fn apply(executor: &Executor<'_>) -> Result<Report> {
 
 /// A row for each target of each step, with what matters most of it in the last cell.
 fn print_table(report: &Value) {
-    fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
-        value.get(key).and_then(Value::as_list).unwrap_or_default()
-    }
     fn text<const N: usize>(candidates: [Option<&Value>; N]) -> String {
         let found = candidates
             .into_iter()
@@ -131,12 +118,12 @@ fn print_table(report: &Value) {
     }
     let is_dry_run = report.get("dry_run").is_some();
     let mut rows = Vec::new();
-    for step in items(report, "steps") {
+    for step in report.items("steps") {
         let place = match step.get("execution_location").and_then(Value::as_str) {
             None | Some(DEFAULT_LOCATION) => String::new(),
             Some(location) => format!(", at {location}"),
         };
-        rows.extend(items(step, "targets").iter().map(|target| {
+        rows.extend(step.items("targets").iter().map(|target| {
             let message = target.get("error").and_then(|error| error.get("message"));
             let stdout = target.get("data").and_then(|data| data.get("stdout"));
             [

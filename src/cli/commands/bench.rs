@@ -7,17 +7,13 @@ use std::time::Duration;
 
 use super::exit_code;
 use crate::cli::arguments::wrong_usage;
+use crate::cli::client::Client;
 use crate::cli::limit_flags::positive_duration;
 use crate::cli::output::Format;
-use crate::cli::remote::{self, Remote};
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output, progress};
 use crate::error::{ErrorKind, Result};
-use crate::node::Parameter;
-use crate::runtime::Given;
-use crate::tools::bench::{
-    Breakdown, Conditions, Load, LocalCall, Measurement, SavedRun, Subject, fingerprint, measure,
-};
+use crate::tools::bench::{Breakdown, Conditions, Load, Measurement, SavedRun, fingerprint};
 use crate::value::Value;
 
 /// The characters of the longest bar.
@@ -106,7 +102,8 @@ impl Arguments {
 
         let mut results = Vec::new();
         for (index, slug) in slugs.into_iter().enumerate() {
-            let measuring = measure_one(slug.clone(), params.clone(), load, self.profile, settings);
+            let client = Client::new(settings)?;
+            let measuring = client.measure(slug.clone(), params.clone(), load, self.profile);
             let measured = progress::during(&slug, load.duration, measuring).await?;
             let ratio = saved_rates
                 .get(index)
@@ -125,7 +122,7 @@ impl Arguments {
             print_tables(&results, settings.format);
         }
         let complaints = self.complaints(&results, settings);
-        complaints.iter().for_each(|line| output::note(line));
+        output::notes(&complaints);
         if let Some(path) = self.save.filter(|_| complaints.is_empty()) {
             std::fs::write(&path, format!("{report:#}\n")).map_err(|why| {
                 ErrorKind::Io.because(format!("can't write {}: {why}", path.display()))
@@ -182,73 +179,6 @@ fn report(results: &[Timed], conditions: Conditions, duration: Duration) -> Valu
         "params_sha256" => conditions.params_sha256,
         "nodes" => results.iter().map(node).collect::<Value>(),
     })
-}
-
-async fn measure_one(
-    target: String,
-    mut params: Given,
-    load: Load,
-    is_profiled: bool,
-    settings: &Settings,
-) -> Result<Measurement> {
-    if let Some(server) = settings.remote()? {
-        refuse_side_effects(&server, &target).await?;
-        params.push(("_persist".into(), Parameter::Value(false.into())));
-        return measure(
-            RemoteCall {
-                server,
-                target,
-                params,
-            },
-            load,
-        )
-        .await;
-    }
-    let runtime = settings.runtime()?;
-    let measured = measure(
-        LocalCall {
-            runtime: runtime.clone(),
-            target,
-            params,
-            is_profiled,
-        },
-        load,
-    )
-    .await;
-    runtime.shutdown().await;
-    measured
-}
-
-struct RemoteCall {
-    server: Remote,
-    target: String,
-    params: Given,
-}
-
-impl Subject for RemoteCall {
-    async fn call(&self) -> Result<()> {
-        self.server
-            .call(&self.target, self.params.clone())
-            .await
-            .map(drop)
-    }
-}
-
-/// The server would run them, since each call is a POST.
-async fn refuse_side_effects(server: &Remote, target: &str) -> Result<()> {
-    let listing = remote::json_of(&server.send("nodes", "", remote::NO_QUERY, None).await?)?;
-    let slug = target.split(':').next();
-    let mut nodes = listing
-        .get("nodes")
-        .and_then(Value::as_list)
-        .unwrap_or_default()
-        .iter();
-    let node = nodes.find(|node| node.get("slug").and_then(Value::as_str) == slug);
-    match node.and_then(|node| node.get("side_effects")?.as_bool()) {
-        Some(true) => Err(ErrorKind::Forbidden
-            .because(format!("`{target}` has side effects, so it is not timed"))),
-        _ => Ok(()),
-    }
 }
 
 fn print_tables(results: &[Timed], format: Format) {

@@ -5,14 +5,15 @@ use std::process::ExitCode;
 
 use crate::cli::Settings;
 use crate::cli::arguments::wrong_usage;
-use crate::cli::fleet::{self, SenderFlags};
+use crate::cli::client::{Called, Client};
+use crate::cli::fleet::SenderFlags;
 use crate::cli::input::{self, Assignment};
 use crate::cli::output::{self, Format};
-use crate::cli::remote::Remote;
 use crate::error::Result;
 use crate::formats::json;
 use crate::node::Parameter;
-use crate::runtime::{Call, Given, Shape};
+use crate::runtime::Given;
+use crate::value::Value;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -36,20 +37,27 @@ impl Arguments {
     pub async fn run(mut self, settings: &mut Settings) -> Result<ExitCode> {
         let target = settings.locate(&self.target)?;
         let params = self.parameters(settings)?;
-        match (settings.remote()?, &self.on) {
-            (_, None) if self.fleet.broker.nats.is_some() => {
+        match &self.on {
+            None if self.fleet.broker.nats.is_some() => {
                 wrong_usage("--nats needs --on, the location that is to run the call")
             }
-            (Some(server), None) => call_there(&server, &target, params, settings).await?,
-            (None, None) => call_here(&target, params, settings).await?,
-            (None, Some(location)) if !settings.persist => {
-                let reply = fleet::call(&self.fleet, location, &target, params, settings).await?;
+            None => print(
+                Client::new(settings)?.call(&target, params).await?,
+                settings.format,
+            )?,
+            Some(_) if settings.server.is_some() || settings.persist => {
+                wrong_usage("--on works with neither --server nor --persist")
+            }
+            Some(location) => {
+                let reply: Value = with_feature!(
+                    "nats",
+                    self.fleet.call(location, &target, params, settings).await
+                )?;
                 match reply.as_str() {
                     Some(markdown) => output::print(markdown),
                     None => settings.format.print_reply(&reply, "data"),
                 }
             }
-            (_, Some(_)) => wrong_usage("--on works with neither --server nor --persist"),
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -67,46 +75,16 @@ impl Arguments {
     }
 }
 
-async fn call_here(target: &str, params: Given, settings: &Settings) -> Result<()> {
-    let call = Call {
-        shape: Shape::Json,
-        ..Call::new(target, params)
-    };
-    let reply = settings.runtime()?.call_node(call).await?;
-    match reply.markdown() {
-        Some(markdown) => {
-            reply.logs().iter().for_each(|line| output::note(line));
-            output::print(markdown);
-            Ok(())
+fn print(called: Called, format: Format) -> Result<()> {
+    match called {
+        Called::Markdown(markdown) => {
+            output::notes(&markdown.logs);
+            output::print(&markdown.text);
         }
-        None => print_envelope(&reply.to_json(), settings.format),
-    }
-}
-
-async fn call_there(
-    server: &Remote,
-    target: &str,
-    mut params: Given,
-    settings: &Settings,
-) -> Result<()> {
-    if settings.persist {
-        params.push(("_persist".into(), Parameter::Text("true".to_owned())));
-    }
-    let reply = server.call(target, params).await?;
-    if reply
-        .header("content-type")
-        .is_some_and(|kind| kind.starts_with("text/markdown"))
-    {
-        output::print(&String::from_utf8_lossy(&reply.body));
-        return Ok(());
-    }
-    print_envelope(&reply.body, settings.format)
-}
-
-fn print_envelope(envelope: &[u8], format: Format) -> Result<()> {
-    match format {
-        Format::Json => output::print(&String::from_utf8_lossy(envelope)),
-        _ => format.print_reply(&json::parse(envelope, usize::MAX)?, "data"),
+        Called::Envelope(json) if format == Format::Json => {
+            output::print(&String::from_utf8_lossy(&json))
+        }
+        Called::Envelope(json) => format.print_reply(&json::parse(&json, usize::MAX)?, "data"),
     }
     Ok(())
 }

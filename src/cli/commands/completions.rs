@@ -2,42 +2,28 @@
 
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+
 use crate::error::Result;
 
-#[cfg(feature = "terminal")]
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
+    #[cfg(feature = "terminal")]
     #[arg(ignore_case = true)]
     shell: clap_complete::Shell,
-}
-
-#[cfg(feature = "terminal")]
-impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
-        use clap::CommandFactory;
-
-        let mut script = Vec::new();
-        clap_complete::generate(
-            self.shell,
-            &mut crate::cli::Arguments::command(),
-            "moonfence",
-            &mut script,
-        );
-        crate::cli::output::print(&String::from_utf8_lossy(&script));
-        Ok(ExitCode::SUCCESS)
-    }
-}
-
-#[cfg(not(feature = "terminal"))]
-#[derive(clap::Args)]
-pub(in crate::cli) struct Arguments {
+    #[cfg(not(feature = "terminal"))]
     shell: String,
 }
 
-#[cfg(not(feature = "terminal"))]
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        Err(crate::features::missing("terminal")
-            .context(format_args!("completions for {}", self.shell)))
+        let (mut program, mut script) = (crate::cli::Arguments::command(), Vec::new());
+        let written: Result<()> = with_feature!("terminal", {
+            clap_complete::generate(self.shell, &mut program, "moonfence", &mut script);
+            Ok(())
+        });
+        written.map_err(|error| error.context(format_args!("completions for {}", self.shell)))?;
+        crate::cli::output::print(&String::from_utf8_lossy(&script));
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::cli::{Settings, output, remote};
+use crate::cli::client::Client;
+use crate::cli::{Settings, output};
 use crate::error::Result;
 use crate::value::Value;
 
@@ -14,20 +15,12 @@ pub(in crate::cli) struct Arguments {}
 
 impl Arguments {
     pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
-        let listing = match settings.remote()? {
-            Some(server) => {
-                remote::json_of(&server.send("nodes", "", remote::NO_QUERY, None).await?)?
-            }
-            None => settings.runtime_of_existing_folder()?.listing().await,
-        };
+        settings.require_folder()?;
+        let listing = Client::new(settings)?.listing().await?;
         if settings.format.is_data() {
             settings.format.print(&listing);
         } else {
-            let nodes = listing
-                .get("nodes")
-                .and_then(Value::as_list)
-                .unwrap_or_default();
-            let rows: Vec<_> = nodes.iter().map(row).collect();
+            let rows: Vec<_> = listing.items("nodes").iter().map(row).collect();
             output::print_table(settings.format, ["node", "runs", "parameters"], &rows);
         }
         Ok(ExitCode::SUCCESS)
@@ -43,11 +36,7 @@ fn row(node: &Value) -> [String; 3] {
     if let Some(message) = node.get("error").and_then(|error| error.get("message")) {
         return [slug, "broken".to_owned(), message.to_text().into_owned()];
     }
-    let languages = node
-        .get("languages")
-        .and_then(Value::as_list)
-        .unwrap_or_default();
-    let languages: Vec<_> = languages.iter().map(Value::to_text).collect();
+    let languages: Vec<_> = node.items("languages").iter().map(Value::to_text).collect();
     let properties = node
         .get("input_schema")
         .and_then(|schema| schema.get("properties")?.as_map());

@@ -22,7 +22,6 @@ use std::process::ExitCode;
 use super::Settings;
 use super::output::Format;
 use crate::error::Result;
-use crate::features::{MCP, PLANS, TOOLS};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -68,15 +67,15 @@ impl Command {
             Self::Poke(arguments) => arguments.run(settings).await,
             Self::Render(arguments) => arguments.run(settings).await,
             Self::List(arguments) => arguments.run(settings).await,
-            Self::Graph(arguments) => TOOLS.run(|| async { arguments.run(settings) }).await,
-            Self::Check(arguments) => TOOLS.run(|| arguments.run(settings)).await,
-            Self::Test(arguments) => TOOLS.run(|| arguments.run(settings)).await,
-            Self::Bench(arguments) => TOOLS.run(|| arguments.run(settings)).await,
+            Self::Graph(arguments) => with_feature!("tools", arguments.run(settings)),
+            Self::Check(arguments) => with_feature!("tools", arguments.run(settings).await),
+            Self::Test(arguments) => with_feature!("tools", arguments.run(settings).await),
+            Self::Bench(arguments) => with_feature!("tools", arguments.run(settings).await),
             Self::Serve(arguments) => arguments.run(settings).await,
-            Self::Mcp(arguments) => MCP.run(|| arguments.run(settings)).await,
-            Self::Plan(arguments) => PLANS.run(|| arguments.run(settings)).await,
-            Self::Apply(arguments) => PLANS.run(|| arguments.run(settings)).await,
-            Self::Worker(arguments) => arguments.run(settings).await,
+            Self::Mcp(arguments) => with_feature!("mcp", arguments.run(settings).await),
+            Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),
+            Self::Apply(arguments) => with_feature!("plans", arguments.run(settings).await),
+            Self::Worker(arguments) => with_feature!("nats", arguments.run(settings).await),
             Self::Init(arguments) => arguments.run(settings),
             Self::Completions(arguments) => arguments.run(),
         }

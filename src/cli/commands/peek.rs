@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
+use crate::cli::Settings;
+use crate::cli::client::Client;
 use crate::cli::output::Format;
-use crate::cli::{Settings, remote};
 use crate::error::Result;
-use crate::node::Address;
-use crate::runtime::{Level, Peek, PeekFormat};
+use crate::runtime::{Level, PeekFormat};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -26,34 +26,12 @@ impl Arguments {
         if let Some(path) = &self.path {
             address = format!("{address}:{path}");
         }
-        let (slug, path) = address.split_once(':').unwrap_or((&address, "content"));
-        let level = self.level;
         let format = match settings.format {
             Format::Markdown => PeekFormat::Markdown,
             _ => PeekFormat::Json,
         };
-        let reply = match settings.remote()? {
-            Some(server) => {
-                let query = [
-                    ("path", path),
-                    ("level", level.name()),
-                    ("format", format.name()),
-                ];
-                remote::json_of(&server.send("peek", slug, &query, None).await?)?
-            }
-            None => {
-                let peek = Peek {
-                    address: Address::parse(&address)?,
-                    level,
-                    format,
-                };
-                settings
-                    .runtime()?
-                    .peek_value(&peek)
-                    .await?
-                    .into_reply(path, format)
-            }
-        };
+        let client = Client::new(settings)?;
+        let reply = client.peek(&address, self.level, format).await?;
         settings.format.print_reply(&reply, "value");
         Ok(ExitCode::SUCCESS)
     }

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::cli::arguments::wrong_usage;
-use crate::cli::{Settings, input, remote};
-use crate::error::{ErrorKind, Result};
+use crate::cli::client::Client;
+use crate::cli::{Settings, input};
+use crate::error::Result;
 use crate::formats::json;
 use crate::node::{Operation, Parameter};
-use crate::runtime::{Author, Level, Poke, Write};
+use crate::runtime::{Level, Poke};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -37,51 +38,16 @@ pub(in crate::cli) struct Arguments {
 impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
         let address = settings.locate(&self.address)?;
-        let (slug, path) = address.split_once(':').unwrap_or((&address, ""));
-        let mut fields = map! {
-            "operation" => self.op.name(),
-            "create" => self.create,
-            "level" => self.level.name(),
-        };
+        let mut poke = Poke::new(self.op, Default::default());
+        (poke.create, poke.raw) = (self.create, self.level == Level::Raw);
         if let Some(text) = &self.if_value {
             let expected = json::parse(text.as_bytes(), settings.limits().nesting);
-            fields.insert(
-                "if_value",
-                expected.map_err(|error| error.context("--if-value"))?,
-            );
+            poke = poke.if_value(expected.map_err(|error| error.context("--if-value"))?);
         }
-        let poke = Poke::from_options(Default::default(), fields.clone())?;
-        let poke = match poke.with_value(self.value(path, settings)?) {
-            Ok(poke) => poke,
-            Err(missing) => wrong_usage(missing.message()),
-        };
-        let write = Write {
-            author: Author::Operator,
-            ..poke.at(&address)?
-        };
-
-        let reply = match settings.remote()? {
-            Some(_) if settings.read_only => {
-                return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
-            }
-            Some(server) => {
-                fields.insert("path", path);
-                match write.edit.value {
-                    Parameter::Text(text) => fields.insert("text", text),
-                    Parameter::Value(value) => fields.insert("value", value),
-                };
-                remote::json_of(
-                    &server
-                        .send("poke", slug, remote::NO_QUERY, Some(fields))
-                        .await?,
-                )?
-            }
-            None => settings
-                .runtime()?
-                .poke_value(write)
-                .await?
-                .into_reply(path, self.op),
-        };
+        let (_, path) = address.split_once(':').unwrap_or_default();
+        let poke = poke.with_value(self.value(path, settings)?);
+        let poke = poke.unwrap_or_else(|missing| wrong_usage(missing.message()));
+        let reply = Client::new(settings)?.poke(&address, poke).await?;
         settings.format.print_reply(&reply, "value");
         Ok(ExitCode::SUCCESS)
     }

@@ -11,7 +11,6 @@ use tokio::net::{TcpListener, TcpSocket};
 use crate::cli::settings::token_from;
 use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
-use crate::features::PLANS;
 use crate::server::{Plans, Server, Tls, Tokens};
 
 /// Connections that the kernel may hold until they are accepted.
@@ -50,11 +49,11 @@ impl Arguments {
         let runtime = settings.runtime_of_existing_folder()?;
         let plans = Plans::new(
             settings.options_without_credentials().detach(),
-            if PLANS.is_on() {
-                settings.inventory(self.inventory.as_deref())?
-            } else {
+            with_feature!(
+                "plans",
+                settings.inventory(self.inventory.as_deref())?,
                 None
-            },
+            ),
             settings.credentials()?,
         );
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());

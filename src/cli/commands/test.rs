@@ -62,7 +62,7 @@ fn status(test: &Test) -> &'static str {
 }
 
 fn print_suite(suite: &Suite, settings: &Settings) {
-    suite.logs.iter().for_each(|line| output::note(line));
+    output::notes(&suite.logs);
     let tests = match &suite.tests {
         Ok(tests) => tests,
         Err(error) => {

@@ -3,11 +3,10 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
-
-use crate::cli::Settings;
 use crate::cli::fleet::{self, BrokerFlags};
-use crate::error::Result;
+use crate::cli::limit_flags::count;
+use crate::cli::{Settings, output, signals};
+use crate::error::{ErrorKind, Result};
 use crate::plan::executor::{DEFAULT_FORKS, MOST_FORKS};
 
 #[derive(clap::Args)]
@@ -16,8 +15,7 @@ pub(in crate::cli) struct Arguments {
     #[arg(long, value_name = "NAME")]
     location: String,
     /// How many jobs run at once
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS,
-          value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_FORKS as u64))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS, value_parser = count(1, MOST_FORKS))]
     forks: usize,
     /// How long this worker may be silent before it is taken for dead
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = fleet::wait)]
@@ -26,17 +24,37 @@ pub(in crate::cli) struct Arguments {
     broker: BrokerFlags,
 }
 
+#[cfg(feature = "nats")]
 impl Arguments {
+    /// The first signal lets the jobs under way finish, and a second doesn't.
     pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
+        use crate::plan::fleet::{Terms, Worker, check_location};
+
         super::serve::allow_descriptors(super::apply::DESCRIPTORS);
-        fleet::work(
-            &self.broker,
+        check_location(&self.location)?;
+        let (access, site) = (self.broker.access()?, settings.site(self.forks)?);
+        let greeting = format!(
+            "working for `{}` through {}",
             self.location,
-            self.forks,
-            self.ack_time,
-            settings,
-        )
-        .await?;
-        Ok(ExitCode::SUCCESS)
+            access.address()
+        );
+        let terms = Terms {
+            location: self.location,
+            forks: self.forks,
+            ack_time: self.ack_time,
+        };
+        let mut worker = Worker::join(&access, site.clone(), terms).await?;
+        let stop = signals::stop_requested()?;
+        output::note(&greeting);
+        worker.work(stop).await;
+
+        let stop = signals::stop_requested()?;
+        let ending = tokio::select! {
+            () = worker.finish() => Ok(ExitCode::SUCCESS),
+            () = stop => Err(ErrorKind::Unavailable.because("stopped with jobs under way")),
+        };
+        drop(worker);
+        site.close().await;
+        ending
     }
 }

@@ -1,12 +1,10 @@
 //! The options for the broker, and what `apply`, `call` and `worker` do with them.
 
-#[cfg_attr(not(feature = "nats"), path = "absent.rs")]
+#[cfg(feature = "nats")]
 mod nats;
 
 use std::path::PathBuf;
 use std::time::Duration;
-
-pub(super) use nats::{call, connect, is_needed, work};
 
 use super::limit_flags::positive_duration;
 

@@ -74,7 +74,6 @@ impl Keyring {
     }
 
     /// Learns every secret of the file, and one from elsewhere. Gives what couldn't be read.
-    #[cfg(feature = "nats")]
     pub(in crate::plan) fn fill_all(&self, another: Option<&str>) -> Vec<crate::Error> {
         self.secrets.write().add(another.unwrap_or_default());
         let Credentials {

@@ -207,19 +207,20 @@ impl History {
         Some(())
     }
 
+    fn latest(&self, step: &Step, host: Option<&str>) -> Option<&(Outcome, String)> {
+        let key = (step.outline.id.clone(), host.map(str::to_owned));
+        self.0.get(&key)
+    }
+
     /// The id of the job, if its outcome is unknown.
     pub fn unknown_job(&self, step: &Step, host: Option<&str>) -> Option<&str> {
-        let (earlier, job) = self
-            .0
-            .get(&(step.outline.id.clone(), host.map(str::to_owned)))?;
+        let (earlier, job) = self.latest(step, host)?;
         (earlier.status == Status::Unknown).then_some(job)
     }
 
     /// The outcome that stands, if the job is not to be run again.
     pub fn verdict(&self, step: &Step, host: Option<&str>) -> Option<Outcome> {
-        let (earlier, _) = self
-            .0
-            .get(&(step.outline.id.clone(), host.map(str::to_owned)))?;
+        let (earlier, _) = self.latest(step, host)?;
         let stands = match earlier.status {
             Status::Ok => true,
             Status::Unknown => !step.execution.may_repeat(),

@@ -14,7 +14,6 @@ mod report;
 mod schedule;
 mod site;
 mod transport;
-#[cfg(feature = "nats")]
 mod worker_site;
 
 use std::path::PathBuf;
@@ -26,17 +25,15 @@ use futures_util::future::BoxFuture;
 pub(crate) use job::Job;
 pub(crate) use outcome::{Outcome, Status};
 pub(crate) use report::Report;
-pub(crate) use schedule::Progress;
 pub(crate) use site::Site;
 pub(crate) use transport::answer_ssh_prompt;
-#[cfg(feature = "nats")]
 pub(super) use worker_site::call_as_inputs;
 
 use super::execution::DEFAULT_LOCATION;
 use super::{Inventory, Plan};
 use crate::error::{ErrorKind, Result};
 use journal::{History, Journal};
-use schedule::Schedule;
+use schedule::{Progress, Schedule};
 
 pub(crate) const DEFAULT_FORKS: usize = 16;
 
@@ -102,7 +99,7 @@ impl Executor<'_> {
     pub async fn apply(
         &self,
         stop: impl Future<Output = ()>,
-        progress: &(dyn Fn(Progress<'_>) + Sync),
+        progress: &Progress,
     ) -> Result<Report> {
         let mut stop = pin!(stop);
         let steps = self.prepare()?;

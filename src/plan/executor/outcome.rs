@@ -104,10 +104,7 @@ impl Outcome {
     pub fn read(value: &Value) -> Option<Self> {
         let status = value.get("status")?.as_str()?;
         let count = |key| usize::try_from(value.get(key)?.as_int()?).ok();
-        let logs = value
-            .get("logs")
-            .and_then(Value::as_list)
-            .unwrap_or_default();
+        let logs = value.items("logs");
         Some(Self {
             status: STATUSES.iter().find(|row| row.1 == status)?.0,
             data: value.get("data")?.clone(),

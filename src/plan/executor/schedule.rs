@@ -13,14 +13,8 @@ use crate::error::{ErrorKind, Result};
 use crate::plan::{random_name, references};
 use crate::value::{Map, Value};
 
-/// One more job has its outcome.
-pub(crate) struct Progress<'a> {
-    pub done: usize,
-    pub total: usize,
-    pub step: &'a str,
-    pub host: Option<&'a str>,
-    pub status: Status,
-}
+/// Is told, after each job, how many of how many have their outcome, and what this one's is.
+pub(super) type Progress = dyn Fn(usize, usize, &str) + Sync;
 
 /// The position of a step, and of one of its targets.
 type Slot = (usize, usize);
@@ -30,7 +24,7 @@ pub(super) struct Schedule<'a> {
     steps: &'a [Prepared<'a>],
     journal: Arc<Journal>,
     history: History,
-    progress: &'a (dyn Fn(Progress<'_>) + Sync),
+    progress: &'a Progress,
     /// Sets this application's jobs apart from those of any other.
     run: String,
     states: Vec<State>,
@@ -59,7 +53,7 @@ impl<'a> Schedule<'a> {
         steps: &'a [Prepared<'a>],
         journal: Journal,
         history: History,
-        progress: &'a (dyn Fn(Progress<'_>) + Sync),
+        progress: &'a Progress,
     ) -> Result<Self> {
         let state = |prepared: &Prepared<'_>| State {
             steps_awaited: prepared.step.outline.depends_on.len(),
@@ -205,17 +199,11 @@ impl<'a> Schedule<'a> {
     fn record(&mut self, (at, position): Slot, outcome: Outcome) {
         let prepared = &self.steps[at];
         let (step, host) = (&prepared.step.outline.id, prepared.targets[position].name());
-        let status = outcome.status;
-        tracing::debug!(step, host, status = status.name(), "ended");
+        let status = outcome.status.name();
+        tracing::debug!(step, host, status, "ended");
         self.done += 1;
-        let (done, total) = (self.done, self.total);
-        (self.progress)(Progress {
-            done,
-            total,
-            step,
-            host,
-            status,
-        });
+        let host = host.map(|host| format!(" on {host}")).unwrap_or_default();
+        (self.progress)(self.done, self.total, &format!("{step}{host}: {status}"));
 
         let state = &mut self.states[at];
         state.outcomes[position] = Some(outcome);

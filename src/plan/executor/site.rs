@@ -12,6 +12,7 @@ use super::{Job, Location, Outcome, Status};
 use crate::admission::Admission;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
+use crate::plan::credentials::Credential;
 use crate::plan::texts::Texts;
 use crate::plan::{Credentials, Keyring};
 use crate::runtime::{Detached, Runtime};
@@ -77,17 +78,22 @@ impl Site {
         }
     }
 
-    async fn credentials_for(&self, job: &Job) -> Result<Map> {
-        let credentials = &self.keyring.credentials;
-        let Some(chosen) = credentials.choose(&job.tool, job.host.as_deref(), &job.execution)?
-        else {
+    /// The fields of a credential, with its secrets read.
+    pub(super) async fn fill(&self, chosen: Option<&Credential>) -> Result<Map> {
+        let Some(chosen) = chosen.cloned() else {
             return Ok(Map::new());
         };
-        let (keyring, chosen) = (self.keyring.clone(), chosen.clone());
-        let filling = tokio::task::spawn_blocking(move || keyring.fill(&chosen));
-        filling
-            .await
-            .map_err(|why| ErrorKind::Io.because(why.to_string()))?
+        let keyring = self.keyring.clone();
+        let filled = tokio::task::spawn_blocking(move || keyring.fill(&chosen)).await;
+        filled.map_err(|why| ErrorKind::Io.because(why.to_string()))?
+    }
+
+    /// The outcome of some work as it leaves the site: timed, and with its secrets masked.
+    pub(super) async fn conclude(&self, work: impl Future<Output = Result<Outcome>>) -> Outcome {
+        let started = Instant::now();
+        let mut outcome = work.await.unwrap_or_else(Outcome::from);
+        outcome.duration_ms = started.elapsed().as_millis() as usize;
+        outcome.masked(&self.keyring.secrets())
     }
 
     async fn run_attempts(&self, job: &Job) -> Result<Outcome> {
@@ -95,12 +101,14 @@ impl Site {
         let node = bench.runtime.node(&job.tool)?;
         let fence = Runtime::entry_of(&node, "")?;
         job.execution.connection.check(fence, job.host.is_some())?;
+        let credentials = &self.keyring.credentials;
+        let chosen = credentials.choose(&job.tool, job.host.as_deref(), &job.execution)?;
         let attempt = Attempt {
             job,
             bench: &bench,
             node: &node,
             fence,
-            credentials: &self.credentials_for(job).await?,
+            credentials: &self.fill(chosen).await?,
         };
         let mut attempts = 1;
         loop {
@@ -125,15 +133,6 @@ impl Site {
 
 impl Location for Site {
     fn run<'a>(&'a self, job: &'a Job) -> BoxFuture<'a, Outcome> {
-        Box::pin(async move {
-            let started = Instant::now();
-            let mut outcome = self.run_attempts(job).await.unwrap_or_else(Outcome::from);
-            outcome.duration_ms = started
-                .elapsed()
-                .as_millis()
-                .try_into()
-                .unwrap_or(usize::MAX);
-            outcome.masked(&self.keyring.secrets())
-        })
+        Box::pin(self.conclude(self.run_attempts(job)))
     }
 }

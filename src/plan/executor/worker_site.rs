@@ -1,10 +1,8 @@
 //! What a site does only for a worker, which outlives plans and takes single calls too.
 
-use std::time::Instant;
-
 use super::{Job, Outcome, Site};
 use crate::engines::Context;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::formats::json;
 use crate::node::Parameter;
 use crate::plan::fields::refuse;
@@ -47,24 +45,18 @@ impl Site {
 
     /// The data is the reply's envelope, or its markdown if that was asked for.
     pub(in crate::plan) async fn call(&self, job: &Job) -> Outcome {
-        let started = Instant::now();
-        let outcome = self.try_call(job).await.unwrap_or_else(Outcome::from);
-        let outcome = Outcome {
-            attempts: 1,
-            duration_ms: started
-                .elapsed()
-                .as_millis()
-                .try_into()
-                .unwrap_or(usize::MAX),
-            ..outcome
-        };
-        outcome.masked(&self.keyring.secrets())
+        let mut outcome = self.conclude(self.try_call(job)).await;
+        outcome.attempts = 1;
+        outcome
     }
 
     async fn try_call(&self, job: &Job) -> Result<Outcome> {
         let (target, params) = call_in(&job.inputs).ok_or_else(|| refuse("this is not a call"))?;
+        // As in any call, a node gets what `nodes:` has for it, and that may be nothing.
+        let credentials = &self.keyring.credentials;
+        let chosen = credentials.choose(&job.tool, None, &job.execution);
         let context = Context {
-            credentials: self.credentials_of_node(job).await?,
+            credentials: self.fill(chosen.unwrap_or_default()).await?,
             ..Context::default()
         };
         let call = Call {
@@ -82,21 +74,5 @@ impl Site {
             },
             None => Outcome::ok(json::parse(&reply.to_json(), usize::MAX)?),
         })
-    }
-
-    /// As in any call, a node gets what `nodes:` has for it, and that may be nothing.
-    async fn credentials_of_node(&self, job: &Job) -> Result<Map> {
-        let chosen = self
-            .keyring
-            .credentials
-            .choose(&job.tool, None, &job.execution);
-        let Ok(Some(chosen)) = chosen else {
-            return Ok(Map::new());
-        };
-        let (keyring, chosen) = (self.keyring.clone(), chosen.clone());
-        let filling = tokio::task::spawn_blocking(move || keyring.fill(&chosen));
-        filling
-            .await
-            .map_err(|why| ErrorKind::Io.because(why.to_string()))?
     }
 }

@@ -9,10 +9,7 @@ use crate::value::Value;
 
 /// `given` replaces defaults in the fields; `shown` is the HTML of a call made already.
 pub(super) fn of(slug: &str, schema: &Value, given: &[(String, String)], shown: &str) -> String {
-    let required = schema
-        .get("required")
-        .and_then(Value::as_list)
-        .unwrap_or_default();
+    let required = schema.items("required");
     let properties = schema.get("properties").and_then(Value::as_map);
     let fields: String = (properties.into_iter().flat_map(|all| all.iter()))
         .map(|(name, schema)| {

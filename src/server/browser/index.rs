@@ -1,16 +1,18 @@
 //! The list of nodes.
 
 use super::html::{self, Document, Text};
+use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::server::Server;
+use crate::server::request::Request;
 use crate::server::response::Response;
 use crate::value::{Map, Value};
 
 const NO_NODES: &str = "<p>There are none yet. <code>moonfence init</code> writes a few.</p>";
 
 impl Server {
-    pub(in crate::server) async fn index(&self) -> Response {
-        self.runtime.off_thread(page).await
+    pub(in crate::server) async fn index(&self, _: &Request<'_>) -> Result<Response> {
+        Ok(self.runtime.off_thread(page).await)
     }
 }
 

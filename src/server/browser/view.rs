@@ -16,13 +16,9 @@ use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 impl Server {
-    pub(in crate::server) async fn view(
-        &self,
-        slug: &str,
-        request: &Request<'_>,
-        rights: Rights,
-    ) -> Result<Response> {
-        if rights == Rights::Full {
+    pub(in crate::server) async fn view(&self, request: &Request<'_>) -> Result<Response> {
+        let slug = request.slug;
+        if request.rights == Rights::Full {
             return self.whole_view(slug, request).await;
         }
         // The query is ignored, not refused: sites add their own to the links that people share.

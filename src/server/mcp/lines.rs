@@ -1,34 +1,22 @@
 //! Splits the input into lines, keeping only so much of each.
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-pub(super) struct Lines<R> {
-    input: BufReader<R>,
+/// The next line, without its end. One that is too long is cut a byte past the limit.
+pub(super) async fn next(
+    input: &mut (impl AsyncBufRead + Unpin),
     longest: usize,
+) -> Option<Vec<u8>> {
+    let mut line = piece(input, longest.saturating_add(1)).await?;
+    if line.pop_if(|last| *last == b'\n').is_none() && line.len() > longest {
+        while (piece(input, 64 * 1024).await).is_some_and(|rest| !rest.ends_with(b"\n")) {}
+    }
+    Some(line)
 }
 
-impl<R: AsyncRead + Unpin> Lines<R> {
-    pub fn new(input: R, longest: usize) -> Self {
-        let input = BufReader::with_capacity(64 * 1024, input);
-        Self { input, longest }
-    }
-
-    /// The next line, without its end. One that is too long is cut a byte past the limit.
-    pub async fn next(&mut self) -> Option<Vec<u8>> {
-        let mut line = Vec::new();
-        loop {
-            let buffered = self.input.fill_buf().await.ok()?;
-            if buffered.is_empty() {
-                return (!line.is_empty()).then_some(line);
-            }
-            let end = memchr::memchr(b'\n', buffered);
-            let length = end.unwrap_or(buffered.len());
-            let room = self.longest.saturating_add(1) - line.len();
-            line.extend_from_slice(&buffered[..length.min(room)]);
-            self.input.consume(length + usize::from(end.is_some()));
-            if end.is_some() {
-                return Some(line);
-            }
-        }
-    }
+/// Up to the end of the line, but at most so many bytes. `None` at the end of the input.
+async fn piece(input: &mut (impl AsyncBufRead + Unpin), most: usize) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let length = input.take(most as u64).read_until(b'\n', &mut bytes).await;
+    (length.ok()? > 0).then_some(bytes)
 }

@@ -10,14 +10,13 @@ use std::sync::Arc;
 
 use futures_util::future::{AbortHandle, Abortable, join_all};
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::admission::Admission;
 use crate::runtime::{Intent, Runtime};
 use crate::value::Value;
-use lines::Lines;
 use message::{Message, Received};
 
 /// Messages that may be in hand beyond the calls and their queue, such as those being refused.
@@ -73,8 +72,8 @@ impl ToolServer {
         tasks: &mut JoinSet<()>,
     ) {
         let limits = self.runtime.limits();
-        let mut lines = Lines::new(input, limits.body_size);
-        while let Some(line) = lines.next().await
+        let mut input = BufReader::with_capacity(64 * 1024, input);
+        while let Some(line) = lines::next(&mut input, limits.body_size).await
             && !replies.is_closed()
         {
             let Received { messages, is_batch } = Received::from_line(&line, limits);

@@ -1,101 +1,78 @@
 //! The counts in Prometheus's text format.
 
-use std::fmt::{self, Display, Formatter};
+use std::sync::Arc;
 
-use super::{BOUNDS, Metrics, Series, TRIGGERS, Table};
+use super::{BOUNDS, Metrics, Series};
 use crate::admission::Load;
 
-struct Exposition {
-    totals: Table,
-    load: Load,
-}
+/// Writes the samples of one series, given the metric's name and the series' labels.
+type Samples = fn(&str, &str, &Series) -> String;
+
+#[rustfmt::skip]
+const FAMILIES: [(&str, &str, &str, Samples); 3] = [
+    ("moonfence_calls_total", "counter", "Calls that have ended, well or not.", calls),
+    ("moonfence_errors_total", "counter", "Calls that failed.", errors),
+    ("moonfence_call_duration_seconds", "histogram", "The time that calls took.", latencies),
+];
 
 impl Metrics {
-    pub fn exposition(&self, load: Load) -> String {
-        let totals = self.totals();
-        Exposition { totals, load }.to_string()
-    }
-}
-
-impl Exposition {
-    /// Each series that has counted something, with its labels.
-    fn series(&self) -> impl Iterator<Item = (String, &Series)> {
-        self.totals.iter().flat_map(|(slug, node)| {
-            let slug = slug
-                .replace('\\', r"\\")
-                .replace('"', "\\\"")
-                .replace('\n', r"\n");
-            (TRIGGERS.iter().zip(node.iter()))
-                .filter(|(_, series)| series.calls() > 0)
-                .map(move |(by, series)| (format!(r#"node="{slug}",trigger="{by}""#), series))
-        })
-    }
-
-    fn write_counts(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let name = "moonfence_calls_total";
-        introduce(out, name, "counter", "Calls that have ended, well or not.")?;
-        for (labels, series) in self.series() {
-            writeln!(out, "{name}{{{labels}}} {}", series.calls())?;
-        }
-        let name = "moonfence_errors_total";
-        introduce(out, name, "counter", "Calls that failed.")?;
-        for (labels, series) in self.series() {
-            for (kind, count) in &series.errors {
-                writeln!(out, r#"{name}{{{labels},kind="{}"}} {count}"#, kind.name())?;
-            }
-        }
-        Ok(())
-    }
-
-    fn write_latencies(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let name = "moonfence_call_duration_seconds";
-        introduce(out, name, "histogram", "The time that calls took.")?;
-        for (labels, series) in self.series() {
-            let (mut within, calls) = (0, series.calls());
-            for (bound, count) in BOUNDS.into_iter().zip(series.buckets) {
-                within += count;
-                let seconds = bound as f64 / 1e6;
-                writeln!(out, r#"{name}_bucket{{{labels},le="{seconds}"}} {within}"#)?;
-            }
-            writeln!(out, r#"{name}_bucket{{{labels},le="+Inf"}} {calls}"#)?;
-            writeln!(out, "{name}_sum{{{labels}}} {}", series.time.as_secs_f64())?;
-            writeln!(out, "{name}_count{{{labels}}} {calls}")?;
-        }
-        Ok(())
-    }
-
-    fn write_load(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let Load {
-            running,
-            waiting,
-            refused,
-        } = self.load;
-        for (name, kind, help, value) in [
-            ("running", "gauge", "Requests under way.", running),
-            ("waiting", "gauge", "Requests in the queue.", waiting),
-            (
+    /// The counts as they are now. The text takes two kilobytes a node, so each piece of it is
+    /// written only when it is asked for.
+    pub fn exposition(&self, load: Load) -> impl Iterator<Item = String> + use<> {
+        let labelled = self.totals().into_iter().map(|((slug, trigger), series)| {
+            let slug = slug.replace('\\', r"\\").replace('"', "\\\"");
+            let slug = slug.replace('\n', r"\n");
+            (format!(r#"node="{slug}",trigger="{trigger}""#), series)
+        });
+        let all: Arc<[_]> = labelled.collect();
+        let by_node = FAMILIES
+            .into_iter()
+            .flat_map(move |(name, kind, help, samples)| {
+                let all = all.clone();
+                let pieces = (0..all.len()).map(move |at| samples(name, &all[at].0, &all[at].1));
+                std::iter::once(heading(name, kind, help)).chain(pieces)
+            });
+        let single = |name, kind, help, value| {
+            let name = format!("moonfence_requests_{name}");
+            format!("{}{name} {value}\n", heading(&name, kind, help))
+        };
+        by_node.chain([
+            single("running", "gauge", "Requests under way.", load.running),
+            single("waiting", "gauge", "Requests in the queue.", load.waiting),
+            single(
                 "refused_total",
                 "counter",
                 "Requests that got no turn.",
-                refused,
+                load.refused,
             ),
-        ] {
-            let name = format!("moonfence_requests_{name}");
-            introduce(out, &name, kind, help)?;
-            writeln!(out, "{name} {value}")?;
-        }
-        Ok(())
+        ])
     }
 }
 
-impl Display for Exposition {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        self.write_counts(out)?;
-        self.write_latencies(out)?;
-        self.write_load(out)
-    }
+fn heading(name: &str, kind: &str, help: &str) -> String {
+    format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")
 }
 
-fn introduce(out: &mut Formatter<'_>, name: &str, kind: &str, help: &str) -> fmt::Result {
-    writeln!(out, "# HELP {name} {help}\n# TYPE {name} {kind}")
+fn calls(name: &str, labels: &str, series: &Series) -> String {
+    format!("{name}{{{labels}}} {}\n", series.calls())
+}
+
+fn errors(name: &str, labels: &str, series: &Series) -> String {
+    let mut text = String::new();
+    for (kind, count) in &series.errors {
+        text += &format!("{name}{{{labels},kind=\"{}\"}} {count}\n", kind.name());
+    }
+    text
+}
+
+fn latencies(name: &str, labels: &str, series: &Series) -> String {
+    let (mut text, mut within, calls) = (String::new(), 0, series.calls());
+    for (bound, count) in BOUNDS.into_iter().zip(series.buckets) {
+        within += count;
+        let seconds = bound as f64 / 1e6;
+        text += &format!("{name}_bucket{{{labels},le=\"{seconds}\"}} {within}\n");
+    }
+    text += &format!("{name}_bucket{{{labels},le=\"+Inf\"}} {calls}\n");
+    text += &format!("{name}_sum{{{labels}}} {}\n", series.time.as_secs_f64());
+    text + &format!("{name}_count{{{labels}}} {calls}\n")
 }

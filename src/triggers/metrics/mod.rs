@@ -33,9 +33,6 @@ const TRIGGERS: [&str; 4] = ["api", "hook", "schedule", "view"];
 
 type ByTrigger = Box<[Series; TRIGGERS.len()]>;
 
-/// By slug.
-type Table = BTreeMap<Box<str>, ByTrigger>;
-
 /// Each thread counts in a table of its own, whose lock only a scrape ever shares.
 pub(crate) struct Metrics {
     runtime: Runtime,
@@ -74,12 +71,14 @@ impl Metrics {
         }
     }
 
-    fn totals(&self) -> Table {
-        let mut totals = Table::new();
+    /// Each series that has counted something, by slug and trigger.
+    fn totals(&self) -> BTreeMap<(CompactString, &'static str), Series> {
+        let mut totals = BTreeMap::<_, Series>::new();
         for shard in &self.shards {
             for (slug, node) in shard.0.lock().iter() {
-                let total = totals.entry(slug.as_str().into()).or_default();
-                for (total, series) in total.iter_mut().zip(node.iter()) {
+                let all = TRIGGERS.into_iter().zip(node.iter());
+                for (name, series) in all.filter(|(_, series)| series.calls() > 0) {
+                    let total = totals.entry((slug.clone(), name)).or_default();
                     total.merge(series);
                 }
             }

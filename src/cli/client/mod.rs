@@ -1,0 +1,161 @@
+//! What commands ask of the nodes, in this process or through `--server`.
+
+mod remote;
+
+use super::Settings;
+use crate::error::{Error, ErrorKind, Result};
+use crate::node::{Address, Parameter};
+use crate::runtime::{Author, Call, Given, Level, Page, Peek, PeekFormat, Poke, Runtime, Shape};
+use crate::tools::bench::{Load, LocalCall, Measurement, measure};
+use crate::value::Value;
+use remote::{Remote, RemoteCall, json_of, text_of};
+
+/// Where a method gives a `Value`, that is the reply of the HTTP API.
+pub(super) enum Client {
+    Local(Runtime),
+    Remote(Remote),
+}
+
+pub(super) enum Called {
+    Envelope(Vec<u8>),
+    Markdown(Markdown),
+}
+
+/// A server sends no logs with markdown, and of a page's errors only their count.
+#[derive(Default)]
+pub(super) struct Markdown {
+    pub text: String,
+    pub logs: Vec<String>,
+    pub errors: Vec<Error>,
+    pub untold_errors: Option<String>,
+}
+
+impl Client {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        match &settings.server {
+            Some(url) => Remote::new(url, settings).map(Self::Remote),
+            None => settings.runtime().map(Self::Local),
+        }
+    }
+
+    pub async fn call(&self, target: &str, mut params: Given) -> Result<Called> {
+        let (text, logs) = match self {
+            Self::Local(runtime) => {
+                let mut call = Call::new(target, params);
+                call.shape = Shape::Json;
+                let reply = runtime.call_node(call).await?;
+                match reply.markdown() {
+                    Some(text) => (text.to_owned(), reply.logs().to_vec()),
+                    None => return Ok(Called::Envelope(reply.to_json())),
+                }
+            }
+            Self::Remote(server) => {
+                if server.persist {
+                    params.push(("_persist".into(), Parameter::Text("true".to_owned())));
+                }
+                let reply = server.call(target, params).await?;
+                match reply.header("content-type") {
+                    Some(kind) if kind.starts_with("text/markdown") => {
+                        (text_of(&reply), Vec::new())
+                    }
+                    _ => return Ok(Called::Envelope(reply.body.to_vec())),
+                }
+            }
+        };
+        Ok(Called::Markdown(Markdown {
+            text,
+            logs,
+            ..Markdown::default()
+        }))
+    }
+
+    pub async fn peek(&self, address: &str, level: Level, format: PeekFormat) -> Result<Value> {
+        let (slug, path) = address.split_once(':').unwrap_or((address, "content"));
+        match self {
+            Self::Local(runtime) => {
+                let address = Address::parse(address)?;
+                let peek = Peek {
+                    address,
+                    level,
+                    format,
+                };
+                Ok(runtime.peek_value(&peek).await?.into_reply(path, format))
+            }
+            Self::Remote(server) => {
+                let query = [
+                    ("path", path),
+                    ("level", level.name()),
+                    ("format", format.name()),
+                ];
+                json_of(&server.send("peek", slug, &query, None).await?)
+            }
+        }
+    }
+
+    pub async fn poke(&self, address: &str, poke: Poke) -> Result<Value> {
+        let (slug, path) = address.split_once(':').unwrap_or((address, ""));
+        let mut write = poke.at(address)?;
+        let operation = write.edit.operation;
+        match self {
+            Self::Local(runtime) => {
+                write.author = Author::Operator;
+                Ok(runtime.poke_value(write).await?.into_reply(path, operation))
+            }
+            Self::Remote(server) if server.read_only => {
+                Err(ErrorKind::Forbidden.because("nothing is written under --read-only"))
+            }
+            Self::Remote(server) => server.poke(slug, path, write.edit).await,
+        }
+    }
+
+    pub async fn page(&self, slug: &str, level: Level) -> Result<Markdown> {
+        let mut shown = Markdown::default();
+        match self {
+            Self::Local(runtime) => {
+                let page = runtime.render(slug, level).await?;
+                shown.text = page.text().to_owned();
+                (shown.logs, shown.errors) = (page.logs().to_vec(), page.errors().to_vec());
+            }
+            Self::Remote(server) => {
+                let query = [("level", level.name())];
+                let reply = server.send("node", slug, &query, None).await?;
+                shown.text = text_of(&reply);
+                shown.untold_errors = reply.header(Page::FAILURES_HEADER).map(String::from);
+            }
+        }
+        Ok(shown)
+    }
+
+    pub async fn listing(&self) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => Ok(runtime.listing().await),
+            Self::Remote(server) => server.listing().await,
+        }
+    }
+
+    /// Times one call, made again and again. Only a local one can be profiled.
+    pub async fn measure(
+        self,
+        target: String,
+        params: Given,
+        load: Load,
+        is_profiled: bool,
+    ) -> Result<Measurement> {
+        match self {
+            Self::Local(runtime) => {
+                let call = LocalCall {
+                    runtime: runtime.clone(),
+                    target,
+                    params,
+                    is_profiled,
+                };
+                let measured = measure(call, load).await;
+                runtime.shutdown().await;
+                measured
+            }
+            Self::Remote(server) => {
+                measure(RemoteCall::new(server, target, params).await?, load).await
+            }
+        }
+    }
+}

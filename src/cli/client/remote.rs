@@ -1,0 +1,169 @@
+//! A running server, for `--server`.
+
+use std::time::{Duration, Instant};
+
+use crate::cli::Settings;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
+use crate::node::{Edit, Parameter};
+use crate::runtime::{Given, Level};
+use crate::system::http::url::encode;
+use crate::system::{Permissions, http};
+use crate::tools::bench::Subject;
+use crate::value::{Map, Value};
+
+/// The server keeps its own deadlines; this one is only for a server that never answers.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+pub(in crate::cli) struct Remote {
+    pub(super) persist: bool,
+    pub(super) read_only: bool,
+    base: String,
+    token: Option<String>,
+    client: http::Client,
+    patience: Duration,
+}
+
+impl Remote {
+    pub fn new(url: &str, settings: &Settings) -> Result<Self> {
+        let mut limits = settings.limits();
+        let scheme = if url.contains("://") { "" } else { "http://" };
+        // The largest result, and its envelope.
+        limits.output_size = limits.output_size.saturating_mul(2);
+        Ok(Self {
+            persist: settings.persist,
+            read_only: settings.read_only,
+            base: format!("{scheme}{}", url.trim_end_matches('/')),
+            token: settings.token()?,
+            client: http::Client::new(&limits, Permissions::default()),
+            patience: settings.limit_flags.timeout.unwrap_or(PATIENCE),
+        })
+    }
+
+    /// Text parameters go in the query, where the server types them as it would here.
+    pub async fn call(&self, target: &str, params: Given) -> Result<http::Reply> {
+        let (mut query, mut body) = (Vec::new(), Map::new());
+        for (key, parameter) in params {
+            match parameter {
+                Parameter::Text(text) => query.push((key, text)),
+                Parameter::Value(value) => {
+                    query.retain(|(earlier, _)| *earlier != key);
+                    body.insert(key, value);
+                }
+            }
+        }
+        let query: Vec<_> = query.iter().map(|(key, text)| (&**key, &**text)).collect();
+        self.send("call", target, &query, Some(body)).await
+    }
+
+    pub async fn poke(&self, slug: &str, path: &str, edit: Edit) -> Result<Value> {
+        let mut fields = map! {
+            "path" => path,
+            "operation" => edit.operation.name(),
+            "create" => edit.create,
+            "level" => edit.raw.then_some(Level::Raw.name()),
+        };
+        fields.extend(edit.if_value.map(|expected| ("if_value", expected)));
+        match edit.value {
+            Parameter::Text(text) => fields.insert("text", text),
+            Parameter::Value(value) => fields.insert("value", value),
+        };
+        json_of(&self.send("poke", slug, &[], Some(fields)).await?)
+    }
+
+    pub async fn listing(&self) -> Result<Value> {
+        json_of(&self.send("nodes", "", &[], None).await?)
+    }
+
+    /// A GET of `/api/ROUTE/NAME`, or with a body a POST. An error in the reply is an `Err`.
+    pub async fn send(
+        &self,
+        route: &str,
+        name: &str,
+        query: &[(&str, &str)],
+        body: Option<Map>,
+    ) -> Result<http::Reply> {
+        let mut url = format!("{}/api/{route}", self.base);
+        if !name.is_empty() {
+            url = format!("{url}/{}", encode(name).replace("%2F", "/"));
+        }
+        for (number, (key, value)) in query.iter().enumerate() {
+            url.push(if number == 0 { '?' } else { '&' });
+            url += &format!("{}={}", encode(key), encode(value));
+        }
+        let mut request = http::Request::new(if body.is_some() { "POST" } else { "GET" }, url);
+        if let Some(body) = body {
+            request.set_json(&body.into());
+        }
+        if let Some(token) = &self.token {
+            let header = ("authorization".to_owned(), format!("Bearer {token}"));
+            request.headers.push(header);
+        }
+        let deadline = Instant::now() + self.patience;
+        let reply = self.client.send(request, deadline).await;
+        let reply = reply.map_err(|error| match error.kind() {
+            ErrorKind::FenceError => error.with_kind(ErrorKind::Unavailable),
+            _ => error,
+        })?;
+        if reply.status < 400 {
+            return Ok(reply);
+        }
+        let body = json_of(&reply).unwrap_or_default();
+        let Some(error) = body
+            .get("error")
+            .and_then(|it| Error::from_map(it.as_map()?))
+        else {
+            let message = format!("{} answered with status {}", self.base, reply.status);
+            let error = ErrorKind::Unavailable.because(message);
+            return Err(error.with_hint("is that a moonfence server?"));
+        };
+        let logs = body.items("logs").iter().map(|line| line.to_text().into());
+        Err(error.with_logs(logs.collect()))
+    }
+}
+
+/// A call to be timed.
+pub(super) struct RemoteCall {
+    server: Remote,
+    target: String,
+    params: Given,
+}
+
+impl RemoteCall {
+    /// Refuses side effects, which the server would run, since each call is a POST.
+    pub async fn new(server: Remote, target: String, mut params: Given) -> Result<Self> {
+        let (listing, slug) = (server.listing().await?, target.split(':').next());
+        let is_target = |node: &&Value| node.get("slug").and_then(Value::as_str) == slug;
+        let node = listing.items("nodes").iter().find(is_target);
+        if node.and_then(|node| node.get("side_effects")?.as_bool()) == Some(true) {
+            let message = format!("`{target}` has side effects, so it is not timed");
+            return Err(ErrorKind::Forbidden.because(message));
+        }
+        params.push(("_persist".into(), Parameter::Value(false.into())));
+        Ok(Self {
+            server,
+            target,
+            params,
+        })
+    }
+}
+
+impl Subject for RemoteCall {
+    async fn call(&self) -> Result<()> {
+        let params = self.params.clone();
+        self.server.call(&self.target, params).await.map(drop)
+    }
+}
+
+pub(super) fn text_of(reply: &http::Reply) -> String {
+    String::from_utf8_lossy(&reply.body).into_owned()
+}
+
+pub(super) fn json_of(reply: &http::Reply) -> Result<Value> {
+    let failure = |error: Error| {
+        error
+            .with_kind(ErrorKind::Unavailable)
+            .context("the server's reply")
+    };
+    json::parse(&reply.body, usize::MAX).map_err(failure)
+}

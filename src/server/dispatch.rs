@@ -1,0 +1,150 @@
+//! Finds a request's route, checks its access, and hands it on.
+
+use hyper::body::Incoming;
+use hyper::header::ALLOW;
+use hyper::http::request::Parts;
+use hyper::{Method, StatusCode};
+
+use super::access::{Claims, Rights};
+use super::connection::Activity;
+use super::request::{Request, decode, malformed, read_body};
+use super::response::{self, Response};
+use super::routes::{Access, Handler, Route};
+use super::{Server, browser, hook};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::flag;
+
+/// A route, with its parameter, still percent-encoded.
+type Found<'a> = Option<(&'static Route, &'a str)>;
+
+impl Server {
+    pub(super) async fn respond(
+        &self,
+        request: hyper::Request<Incoming>,
+        activity: &Activity,
+    ) -> Response {
+        let (head, body) = request.into_parts();
+        let found = Route::find(head.uri.path());
+        let outcome = self.answer(found, &head, body, activity).await;
+        let response = outcome.unwrap_or_else(|error| failure(found, &head, &error));
+        tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
+        response
+    }
+
+    async fn answer(
+        &self,
+        found: Found<'_>,
+        head: &Parts,
+        body: Incoming,
+        activity: &Activity,
+    ) -> Result<Response> {
+        let Some((route, slug)) = found else {
+            self.check_access(Access::Token(Rights::ListAndCall), "", head)?;
+            let message = format!("there is no route `{}`", head.uri.path());
+            return Err(ErrorKind::NotFound.because(message));
+        };
+        let rights = self.check_access(route.access, slug, head)?;
+        if !route.methods.is_empty() && !route.methods.contains(&head.method) {
+            return Ok(wrong_method(head, route.methods));
+        }
+        let limits = self.runtime.limits();
+        let body = read_body(body, limits).await?;
+        activity.set_working(true);
+        let _turn = match route.takes_turn {
+            true => Some(self.admission.acquire().await?),
+            false => None,
+        };
+        let slug = &decode(slug)?;
+        let request = &Request {
+            head,
+            slug,
+            rights,
+            body,
+            limits,
+        };
+        match route.handler {
+            Handler::Call => self.call(request).await,
+            Handler::Peek => self.peek(request).await,
+            Handler::Hook => self.hook(request).await,
+            Handler::Boxed(handler) => handler(self, request).await,
+        }
+    }
+
+    /// What the request may do, if that is enough for its route. Its body has not been read yet.
+    fn check_access(&self, access: Access, slug: &str, head: &Parts) -> Result<Rights> {
+        let needed = match access {
+            Access::Token(needed) => needed,
+            Access::FullUnlessPublic => Rights::Full,
+            Access::Webhook if self.is_open(slug, "webhook") => return Ok(Rights::None),
+            Access::Webhook => return Err(ErrorKind::NotFound.because("there is no such webhook")),
+        };
+        let claims = Claims::of(&head.headers);
+        if !self.tokens.are_set() {
+            claims.check_host()?;
+        }
+        if head.uri.path().starts_with("/api/") {
+            claims.check_origin()?;
+        }
+        let rights = self.tokens.rights_of(&claims);
+        if rights < needed && !(access == Access::FullUnlessPublic && self.is_open(slug, "public"))
+        {
+            return Err(rights.refusal());
+        }
+        Ok(rights)
+    }
+
+    /// Whether a metadata key opens a node to strangers. To them, a node that is closed, one that
+    /// is broken and one that is absent look the same.
+    fn is_open(&self, encoded_slug: &str, key: &str) -> bool {
+        let opens = |slug: &str| {
+            let node = self.runtime.find_node(slug)?;
+            node.map_or(Ok(false), |node| Ok(flag(node.metadata()?, key)))
+        };
+        // With a colon, the call would go to a section of another node.
+        let is_node = |slug: &str| !slug.contains(':');
+        decode(encoded_slug).is_ok_and(|slug| {
+            is_node(&slug)
+                && opens(&slug).unwrap_or_else(|error: Error| {
+                    if self.runtime.has_node(&slug) {
+                        let error = error.to_string();
+                        tracing::warn!(error, "can't tell whether `{key}` is set");
+                    }
+                    false
+                })
+        })
+    }
+}
+
+fn wrong_method(head: &Parts, allowed: &[Method]) -> Response {
+    let allowed = allowed
+        .iter()
+        .map(Method::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
+    let mut response = response::error(&malformed(format!(
+        "this route takes {allowed}, not {}",
+        head.method
+    )));
+    *response.status_mut() = StatusCode::METHOD_NOT_ALLOWED;
+    response::with_header(response, ALLOW, &allowed)
+}
+
+/// A caller's own mistakes, and `busy` under overload, would flood the log. A webhook's sender is
+/// told no cause, so whatever its node raised is logged.
+fn failure(found: Found<'_>, head: &Parts, error: &Error) -> Response {
+    let (path, kind) = (head.uri.path(), error.kind());
+    let is_hook = found.is_some_and(|(route, _)| route.access == Access::Webhook);
+    let is_hidden = is_hook && error.slug().is_some();
+    let is_ours = kind == ErrorKind::BadNode || kind.status() >= 500;
+    if (is_hidden || is_ours) && kind != ErrorKind::Busy {
+        let (kind, error) = (kind.name(), error.to_string());
+        tracing::warn!(path, kind, error, "failed");
+    }
+    match found {
+        _ if is_hook => hook::failure(error),
+        Some((route, _)) if with_feature!("browser", route.is_page, false) => {
+            browser::failure(head, error)
+        }
+        _ => response::error(error),
+    }
+}
