@@ -72,11 +72,23 @@ struct BuiltIn {
 }
 
 /// What an embedder or an operator may choose of the engines.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Settings {
-    pub python: Option<PathBuf>,
+    pub python: PathBuf,
+    pub rescues_stalled_lua: bool,
     pub lua_functions: Vec<(String, lua::LuaFunction)>,
     pub added: Vec<Arc<dyn FenceType>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            python: "python3".into(),
+            rescues_stalled_lua: true,
+            lua_functions: Vec::new(),
+            added: Vec::new(),
+        }
+    }
 }
 
 /// What engines are made from.

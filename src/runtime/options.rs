@@ -55,7 +55,7 @@ impl Options {
 
     /// Names the Python interpreter, which is otherwise the `python3` of the PATH.
     pub fn python(mut self, interpreter: impl Into<PathBuf>) -> Self {
-        self.engines.python = Some(interpreter.into());
+        self.engines.python = interpreter.into();
         self
     }
 
@@ -92,6 +92,13 @@ impl Options {
     /// Lets Lua and `http:` fences reach this host. Until one is named, they reach all.
     pub fn allow_net(mut self, host: impl Into<String>) -> Self {
         self.permissions.hosts.push(host.into());
+        self
+    }
+
+    /// Whether a signal handler may jump out of a step of Lua that has outlasted its deadline, as it
+    /// does by default. That isn't async-signal-safe; without it, such a step holds its thread.
+    pub fn rescue_stalled_lua(mut self, on: bool) -> Self {
+        self.engines.rescues_stalled_lua = on;
         self
     }
 

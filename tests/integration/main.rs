@@ -18,6 +18,7 @@ mod credentials;
 mod durability;
 #[cfg(feature = "browser")]
 mod edge_box;
+mod embedding;
 #[cfg(feature = "nats")]
 mod fleet_access;
 #[cfg(feature = "nats")]

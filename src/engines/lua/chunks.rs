@@ -46,7 +46,7 @@ fn push_kept(
         return Ok(kept);
     }
 
-    let heap = &stack.watch.heap;
+    let heap = &stack.watch().heap;
     let before = heap.used();
     let function = compile(stack)?;
     // The collector may have run meanwhile, and hidden some of the growth.
@@ -67,7 +67,7 @@ fn push_kept(
 pub(super) fn clear(stack: &mut Stack) {
     stack.push_table(0, 0);
     stack.set_slot(Slot::Chunks);
-    stack.watch.heap.compiled.set(0);
+    stack.watch().heap.compiled.set(0);
 }
 
 /// Pushes the fence's function. Blank lines in front make Lua count lines as the markdown does.

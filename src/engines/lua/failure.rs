@@ -76,7 +76,7 @@ fn strip_position<'t>(text: &'t str, file: &str) -> Option<(usize, &'t str)> {
 /// The message handler around a fence, which runs while the stack still shows the line.
 pub(super) fn handle(stack: &mut Stack) -> Next {
     if let Some(scope) = stack.scope()
-        && stack.watch.check().is_ok()
+        && stack.watch().check().is_ok()
     {
         let mut error = describe(stack, scope, stack.argument(1));
         if let Some(line) = stack.line()

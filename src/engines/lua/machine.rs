@@ -2,8 +2,8 @@
 
 use super::scope::Scope;
 use super::vm::{Index, Kind, Resumed, Slot, Stack, Stopped, Vm, Watch};
-use super::{LuaFunction, chunks, failure, sandbox};
-use crate::engines::{Form, Output};
+use super::{chunks, failure, sandbox};
+use crate::engines::{Form, Output, Settings};
 use crate::error::Result;
 use crate::profile::Stage;
 use crate::value::Value;
@@ -36,10 +36,10 @@ pub(super) enum Progress {
 }
 
 impl Machine {
-    pub fn new(functions: &[(String, LuaFunction)]) -> Result<Self> {
-        let mut vm = Vm::with_standard_libraries();
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let mut vm = Vm::with_standard_libraries(settings.rescues_stalled_lua)?;
         vm.enter(None, |stack| {
-            sandbox::install(stack, functions).map(|()| chunks::clear(stack))
+            sandbox::install(stack, &settings.lua_functions).map(|()| chunks::clear(stack))
         })??;
         Ok(Self {
             sandbox_bytes: vm.watch().heap.used(),

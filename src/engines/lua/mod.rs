@@ -24,7 +24,7 @@ use self::machine::{Machine, Progress};
 use self::pool::Pool;
 use self::scope::Scope;
 use self::vm::Vm;
-use super::{BuiltIn, Code, Engine, Job, Product, Services};
+use super::{BuiltIn, Code, Engine, Job, Product, Services, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::node::code::Script;
@@ -44,7 +44,7 @@ pub(super) static LUA: BuiltIn = BuiltIn {
     make: |parts| {
         Arc::new(LuaEngine {
             services: parts.services.clone(),
-            functions: parts.settings.lua_functions.clone(),
+            settings: parts.settings.clone(),
             pool: Pool::default(),
         })
     },
@@ -52,15 +52,15 @@ pub(super) static LUA: BuiltIn = BuiltIn {
 
 struct LuaEngine {
     services: Arc<Services>,
-    functions: Vec<(String, LuaFunction)>,
+    settings: Settings,
     pool: Pool,
 }
 
 impl Engine for LuaEngine {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
-            let mut machine = self.pool.take(&self.functions)?;
-            let mut scope = Scope::new(job, &self.services, &self.functions);
+            let mut machine = self.pool.take(&self.settings)?;
+            let mut scope = Scope::new(job, &self.services, &self.settings.lua_functions);
             let mut progress = machine.start(&scope);
             loop {
                 match progress {
@@ -85,7 +85,8 @@ impl Engine for LuaEngine {
 }
 
 fn check(code: Code<'_>, limits: &Limits) -> Result<()> {
-    let mut vm = Vm::bare();
+    // The compiler is fed in pieces, and so needs no rescue.
+    let mut vm = Vm::bare(false)?;
     vm.watch().heap.set_limit(limits.lua_memory, 0);
     vm.watch().set_deadline(Instant::now() + limits.timeout);
     let compiled = vm.enter(None, |stack| chunks::compile(stack, code));

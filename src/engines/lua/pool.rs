@@ -11,8 +11,8 @@ use thread_local::ThreadLocal;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
-use super::LuaFunction;
 use super::machine::Machine;
+use crate::engines::Settings;
 use crate::error::Result;
 use crate::system::pages::return_free_pages;
 
@@ -47,13 +47,13 @@ struct Idle {
 pub(super) struct Lease(Option<Machine>);
 
 impl Pool {
-    pub fn take(&self, functions: &[(String, LuaFunction)]) -> Result<Lease> {
+    pub fn take(&self, settings: &Settings) -> Result<Lease> {
         let idle = self.shelves.get_or_default().0.lock().take();
         let machine = match idle {
             Some(machine) => machine,
             None => {
                 self.start_trimming();
-                Machine::new(functions)?
+                Machine::new(settings)?
             }
         };
         Ok(Lease(Some(machine)))
@@ -160,7 +160,9 @@ mod tests {
     fn a_round_ends_the_machines_that_it_did_not_need() {
         let pool = Pool::default();
         let use_at_once = |count| {
-            let leases: Vec<_> = (0..count).map(|_| pool.take(&[]).unwrap()).collect();
+            let leases: Vec<_> = (0..count)
+                .map(|_| pool.take(&Settings::default()).unwrap())
+                .collect();
             leases.into_iter().for_each(|lease| pool.give_back(lease));
         };
         use_at_once(20);

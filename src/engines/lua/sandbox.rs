@@ -138,7 +138,7 @@ fn note(stack: &mut Stack, set: fn(&Scope)) -> Next {
 }
 
 fn is_stopped(stack: &mut Stack) -> Next {
-    stack.push_boolean(stack.watch.check().is_err());
+    stack.push_boolean(stack.watch().check().is_err());
     Next::Return(1)
 }
 

@@ -79,8 +79,7 @@ impl Engine for PythonEngine {
 }
 
 impl PythonEngine {
-    pub fn new(services: Arc<Services>, interpreter: Option<PathBuf>) -> Self {
-        let interpreter = interpreter.unwrap_or_else(|| "python3".into());
+    pub fn new(services: Arc<Services>, interpreter: PathBuf) -> Self {
         Self {
             admission: Admission::new(&services.limits),
             pool: Arc::new(Pool::new(interpreter, services.limits.clone())),

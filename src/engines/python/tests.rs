@@ -35,7 +35,7 @@ fn engine() -> PythonEngine {
 
 fn engine_with(limits: Limits) -> PythonEngine {
     let services = Services::new(limits, Permissions::default());
-    PythonEngine::new(Arc::new(services), None)
+    PythonEngine::new(Arc::new(services), "python3".into())
 }
 
 async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) -> Result<Value> {

@@ -55,19 +55,23 @@ impl Client {
     /// Gives the reply whatever its status. A failure of the network is `fence_error`; the deadline
     /// and the request's own timeout are both `timeout`.
     pub async fn send(&self, request: Request, deadline: Instant) -> Result<Reply> {
-        let time_left = deadline.saturating_duration_since(Instant::now());
-        let own_timeout = request.timeout.filter(|timeout| *timeout < time_left);
+        let sending = tokio::time::timeout_at(deadline.into(), self.send_untimed(request));
+        sending.await.unwrap_or_else(|_| Err(Error::timed_out()))
+    }
+
+    /// The same, for a caller that keeps the deadline itself.
+    pub async fn send_untimed(&self, request: Request) -> Result<Reply> {
+        let own_timeout = request.timeout;
         let mut hop = Hop::first(request)?;
         // Boxed, so that the futures of calls that send nothing stay small.
         let exchange = Box::pin(self.follow(&mut hop));
-        let outcome = tokio::time::timeout(own_timeout.unwrap_or(time_left), exchange).await;
+        let Some(timeout) = own_timeout else {
+            return exchange.await;
+        };
+        let outcome = tokio::time::timeout(timeout, exchange).await;
         outcome.unwrap_or_else(|_| {
-            Err(own_timeout.map_or_else(Error::timed_out, |timeout| {
-                hop.error(
-                    ErrorKind::Timeout,
-                    &format!("no reply within its timeout of {timeout:?}"),
-                )
-            }))
+            let why = format!("no reply within its timeout of {timeout:?}");
+            Err(hop.error(ErrorKind::Timeout, &why))
         })
     }
 

@@ -116,7 +116,7 @@ fn find_from(stack: &mut Stack, query: Query, start: usize) -> Result<Index, Fai
             None,
         )
     } else {
-        let mut matcher = Matcher::new(subject, pattern, true, stack.watch)?;
+        let mut matcher = Matcher::new(subject, pattern, true, stack.watch())?;
         (matcher.find(start, None)?, Some(matcher))
     };
     let Some(found) = found else {
@@ -132,7 +132,7 @@ fn find_from(stack: &mut Stack, query: Query, start: usize) -> Result<Index, Fai
 }
 
 fn match_from(stack: &mut Stack, query: Query, start: usize) -> Result<Index, Failure> {
-    let mut matcher = Matcher::new(query.subject, query.pattern, true, stack.watch)?;
+    let mut matcher = Matcher::new(query.subject, query.pattern, true, stack.watch())?;
     let Some(found) = matcher.find(start, None)? else {
         stack.push_nil();
         return Ok(1);
@@ -159,7 +159,7 @@ fn next_match(stack: &mut Stack) -> Result<Index, Failure> {
     let start = stack.integer(start).and_then(|at| usize::try_from(at).ok());
     let previous_end = start.filter(|_| stack.is_truthy(has_matched));
 
-    let mut matcher = Matcher::new(subject, pattern, false, stack.watch)?;
+    let mut matcher = Matcher::new(subject, pattern, false, stack.watch())?;
     let Some(found) = matcher.find(start.unwrap_or(usize::MAX), previous_end)? else {
         return Ok(0);
     };
@@ -184,7 +184,7 @@ pub(super) fn push_captures(
     }
     for group in 0..count {
         push_capture(stack, matcher.capture(group, whole)?);
-        stack.watch.check()?;
+        stack.watch().check()?;
     }
     Ok(count as Index)
 }

@@ -22,11 +22,11 @@ pub(super) fn repeat(stack: &mut Stack) -> Next {
         stack.push_bytes("");
         return Next::Return(1);
     }
-    if size > LONG && stack.watch.afford(size).is_err() {
+    if size > LONG && stack.watch().afford(size).is_err() {
         return Next::Raise;
     }
     if count > LONG {
-        stack.watch.make_way();
+        stack.watch().make_way();
     }
     Next::Original
 }
@@ -43,10 +43,10 @@ pub(super) fn read_every_argument(stack: &mut Stack) -> Next {
         });
     }
     if size > LONG || stack.argument_count() > MANY {
-        if stack.watch.afford(size).is_err() {
+        if stack.watch().afford(size).is_err() {
             return Next::Raise;
         }
-        stack.watch.make_way();
+        stack.watch().make_way();
     }
     Next::Original
 }

@@ -30,11 +30,11 @@ impl Output<'_> {
 pub(super) fn substitute(stack: &mut Stack, query: Query, most: i64) -> Result<Index, Failure> {
     let Query { subject, pattern } = query;
     let template = stack.argument_bytes(REPLACEMENT);
-    let mut matcher = Matcher::new(subject, pattern, true, stack.watch)?;
+    let mut matcher = Matcher::new(subject, pattern, true, stack.watch())?;
     let mut output = Output {
         bytes: SmallVec::new(),
-        memory: stack.watch.loan(),
-        watch: stack.watch,
+        memory: stack.watch().loan(),
+        watch: stack.watch(),
     };
     let (mut done, mut count) = (0, 0);
     while count < most

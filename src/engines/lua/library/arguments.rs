@@ -47,7 +47,7 @@ impl<'a> Arguments<'_, 'a> {
         let bytes = self.stack.argument_bytes(position);
         let bytes = bytes.ok_or_else(|| self.expected(position, "string"))?;
         if bytes.len() >= LONG {
-            self.stack.watch.make_way();
+            self.stack.watch().make_way();
         }
         Ok(bytes)
     }
@@ -93,7 +93,7 @@ impl<'a> Arguments<'_, 'a> {
 
     /// Stops the call, past catching, unless its memory limit has room for this much.
     pub fn afford(&self, bytes: usize) -> Result<()> {
-        Ok(self.stack.watch.afford(bytes)?)
+        Ok(self.stack.watch().afford(bytes)?)
     }
 
     pub fn bad(&self, position: Index, why: &str) -> Error {

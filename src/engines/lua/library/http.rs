@@ -1,7 +1,5 @@
 //! The Rust part of `http`; `lua-stdlib/http.lua` describes it.
 
-use std::time::Duration;
-
 use super::{Arguments, Functions, Reply};
 use crate::engines::lua::vm::Stack;
 use crate::error::Result;
@@ -29,10 +27,9 @@ fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
     let request = request.on_behalf_of(&context.credentials, &context.target);
     let client = arguments.services().http.clone();
     // The engine keeps the deadline, past catching. The client's error for it could be caught.
-    let deadline = arguments.job().deadline + Duration::from_secs(1);
     Ok(Reply::later(async move {
         client
-            .send(request, deadline)
+            .send_untimed(request)
             .await
             .map(|reply| Reply::Http(Box::new(reply)))
     }))
@@ -43,7 +40,7 @@ pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
     let data = stack.push_table(0, 4);
     let headers = stack.push_table(0, reply.headers.keys_len());
     for name in reply.headers.keys() {
-        stack.watch.pace()?;
+        stack.watch().pace()?;
         let lines = reply.headers.get_all(name).iter();
         let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
         let joined = lines.reduce(|earlier, line| earlier + ", " + line);

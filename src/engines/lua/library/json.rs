@@ -17,7 +17,7 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
     let limits = &arguments.services().limits;
     match Tape::parse(text, limits.nesting, limits.lua_memory) {
         Ok(tape) => arguments.stack.push_value(tape.root())?,
-        Err(Refusal::TooLarge) => return Err(arguments.stack.watch.halt(Stop::Memory).into()),
+        Err(Refusal::TooLarge) => return Err(arguments.stack.watch().halt(Stop::Memory).into()),
         // The parser says what is wrong.
         Err(Refusal::Invalid) => {
             let value = json::parse(text, limits.nesting).map_err(|error| match error.kind() {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 
 use super::LuaEngine;
-use crate::engines::{Code, Context, Engine, Form, Host, Job, Logs, Request, Services};
+use crate::engines::{Code, Context, Engine, Form, Host, Job, Logs, Request, Services, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::limits::Limits;
@@ -83,7 +83,10 @@ impl Bench {
             logs: Logs::new(limits.log_size),
             engine: LuaEngine {
                 services: Arc::new(Services::new(limits, Permissions::default())),
-                functions: vec![("add".to_owned(), sum)],
+                settings: Settings {
+                    lua_functions: vec![("add".to_owned(), sum)],
+                    ..Settings::default()
+                },
                 pool: Default::default(),
             },
             runtime: runtime.unwrap(),

@@ -6,9 +6,11 @@ use std::ptr::{self, NonNull};
 use mlua::ffi::{self, lua_CFunction, lua_State};
 
 use super::memory::heap;
+use super::stack::probe::check_layout;
 use super::watchdog::{hook, ticker};
 use super::{Stack, Stopped, Watch};
 use crate::engines::lua::scope::Scope;
+use crate::error::Result;
 
 /// Those of Lua's libraries that a sandbox starts from. It takes some of their functions away.
 const STANDARD_LIBRARIES: [(&CStr, lua_CFunction); 7] = [
@@ -31,20 +33,21 @@ unsafe impl Send for Vm {}
 
 impl Vm {
     /// A state with no globals: enough to compile.
-    pub fn bare() -> Self {
-        let watch = NonNull::from(Box::leak(Box::new(Watch::new())));
+    pub fn bare(may_rescue: bool) -> Result<Self> {
+        check_layout()?;
+        let watch = NonNull::from(Box::leak(Box::new(Watch::new(may_rescue))));
         // SAFETY: the watch is freed after the state. The allocator can't refuse yet, so the state
         // is not null. Its extra space holds one pointer, which each new coroutine inherits.
         unsafe {
             let state = ffi::lua_newstate(heap::allocate, watch.as_ptr().cast());
             *ffi::lua_getextraspace(state).cast() = watch;
-            Self { state, watch }
+            Ok(Self { state, watch })
         }
     }
 
     /// A state whose globals are the standard libraries.
-    pub fn with_standard_libraries() -> Self {
-        let vm = Self::bare();
+    pub fn with_standard_libraries(may_rescue: bool) -> Result<Self> {
+        let vm = Self::bare(may_rescue)?;
         // SAFETY: only a refused allocation could raise here, and the allocator can't refuse yet.
         unsafe {
             for (name, open) in STANDARD_LIBRARIES {
@@ -52,7 +55,7 @@ impl Vm {
                 ffi::lua_pop(vm.state, 1);
             }
         }
-        vm
+        Ok(vm)
     }
 
     pub fn watch(&self) -> &Watch {

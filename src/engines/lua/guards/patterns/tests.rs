@@ -60,20 +60,22 @@ const COMPARISON: &str = r#"
 "#;
 
 fn compare(subject: &[u8], pattern: &[u8], template: &[u8], number: i64) -> Result<String, String> {
-    let outcome = Vm::with_standard_libraries().enter(None, |stack| {
-        assert!(stack.compile(COMPARISON.as_bytes(), b"=comparison").is_ok());
-        let ours = stack.push_table(0, OURS.len());
-        for (name, native) in OURS {
-            stack.set_field(ours, name, |stack| stack.push_function(native, 0));
-        }
-        for text in [subject, pattern, template] {
-            stack.push_bytes(text);
-        }
-        stack.push_integer(number);
-        let agreed = stack.call(5).is_ok();
-        let text = String::from_utf8_lossy(stack.bytes(stack.top()).unwrap()).into_owned();
-        if agreed { Ok(text) } else { Err(text) }
-    });
+    let outcome = Vm::with_standard_libraries(true)
+        .unwrap()
+        .enter(None, |stack| {
+            assert!(stack.compile(COMPARISON.as_bytes(), b"=comparison").is_ok());
+            let ours = stack.push_table(0, OURS.len());
+            for (name, native) in OURS {
+                stack.set_field(ours, name, |stack| stack.push_function(native, 0));
+            }
+            for text in [subject, pattern, template] {
+                stack.push_bytes(text);
+            }
+            stack.push_integer(number);
+            let agreed = stack.call(5).is_ok();
+            let text = String::from_utf8_lossy(stack.bytes(stack.top()).unwrap()).into_owned();
+            if agreed { Ok(text) } else { Err(text) }
+        });
     outcome.unwrap()
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Heap {
     ceiling: Cell<usize>,
     /// Whether an allocation may fail. A failure is a `longjmp`, which must not cross Rust frames,
     /// so while Rust code runs the call is marked as stopped and the block is given all the same.
-    pub may_refuse: Cell<bool>,
+    pub(in super::super) may_refuse: Cell<bool>,
     pub(in super::super) collection_due: Cell<bool>,
     blocks: Blocks,
 }

@@ -17,7 +17,7 @@ pub(crate) type Index = c_int;
 /// `SAFETY` notes of its methods rest on that and on the promises made to [`Stack::of_frame`].
 pub(crate) struct Stack<'a> {
     pub(in super::super) state: *mut lua_State,
-    pub watch: &'a Watch,
+    pub(in super::super) watch: &'a Watch,
     pub(in super::super) arguments: Index,
     pub(in super::super) top: Index,
     /// The highest index that Lua has made room for.
@@ -44,7 +44,7 @@ impl<'a> Stack<'a> {
 
     /// # Safety
     /// As for [`Self::of_frame`], with the main coroutine while it runs nothing.
-    pub unsafe fn outermost(state: *mut lua_State) -> Self {
+    pub(in super::super) unsafe fn outermost(state: *mut lua_State) -> Self {
         // SAFETY: by this function's contract.
         unsafe {
             ffi::lua_settop(state, 0);
@@ -53,6 +53,10 @@ impl<'a> Stack<'a> {
                 ..Self::of_frame(state)
             }
         }
+    }
+
+    pub fn watch(&self) -> &'a Watch {
+        self.watch
     }
 
     /// The call being served, if there is one.

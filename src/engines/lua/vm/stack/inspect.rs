@@ -38,12 +38,13 @@ impl Kind {
 }
 
 impl<'a> Stack<'a> {
-    /// The value where it lies, which spares the calls of Lua's API.
+    /// The value where it lies, which spares the calls of Lua's API. The cell must not be kept across
+    /// [`Self::bytes`], in which the collector may move the stack.
     #[inline(always)]
     pub(in super::super) fn cell(&self, at: Index) -> Option<&Cell> {
         // SAFETY: the index is in use, and the stack stays as it is while it is borrowed.
         (self.holds(at))
-            .then(|| unsafe { Cell::on_stack(self.state, (self.top - at + 1) as usize) })
+            .then(|| unsafe { &*Cell::address_on_stack(self.state, (self.top - at + 1) as usize) })
     }
 
     #[inline(always)]

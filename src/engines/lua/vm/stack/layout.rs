@@ -1,8 +1,8 @@
-//! Lua 5.4's tables as they lie in memory, to be read while nothing changes.
+//! Lua 5.4's tables as they lie in memory.
 //!
 //! Through the C API an entry costs six calls and a hash look-up, which was a third of a large
-//! call's time. These records are those of `lobject.h` in the vendored Lua, and are the same in
-//! every release of 5.4. A property test compares what they give with what `next` gives.
+//! call's time. These records are those of `lobject.h` and `lstate.h` in the Lua that `Cargo.toml`
+//! pins. `probe.rs` checks them before the first VM starts, and a property test compares what they give with what `next` gives.
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::slice;
@@ -96,14 +96,14 @@ struct Coroutine {
 }
 
 impl Cell {
-    /// The cell at a depth of a coroutine's stack, where the top one is 1.
+    /// Where the cell at a depth of a coroutine's stack lies, until the stack moves. The top one is 1.
     ///
     /// # Safety
-    /// The stack is that deep, and neither moves nor changes for `'v`.
+    /// The coroutine is alive.
     #[inline(always)]
-    pub unsafe fn on_stack<'v>(state: *mut lua_State, depth: usize) -> &'v Self {
+    pub unsafe fn address_on_stack(state: *mut lua_State, depth: usize) -> *const Self {
         // SAFETY: by this function's contract.
-        unsafe { &*(*state.cast::<Coroutine>()).top.sub(depth) }
+        unsafe { (*state.cast::<Coroutine>()).top.wrapping_sub(depth) }
     }
 
     /// One of Lua's nine.

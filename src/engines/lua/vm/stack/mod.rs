@@ -9,6 +9,7 @@ pub(super) mod frame;
 pub(super) mod inspect;
 pub(super) mod layout;
 pub(super) mod native;
+pub(super) mod probe;
 pub(super) mod push;
 pub(super) mod run;
 pub(super) mod shape;

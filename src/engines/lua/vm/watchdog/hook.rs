@@ -1,4 +1,4 @@
-//! The hook that slices and stops a fence, and the signal handler that arms it.
+//! The hook that slices and stops a fence.
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
@@ -85,22 +85,10 @@ pub(in super::super) fn signal_count() -> u32 {
     SIGNALS.with(|count| count.load(Relaxed))
 }
 
-pub(in super::super) extern "C" fn on_signal(_: c_int) {
+/// Gives the count before this signal, and the running coroutine or null.
+pub(super) fn count_signal() -> (u32, *mut lua_State) {
     let count = SIGNALS.with(|count| count.fetch_add(1, Relaxed));
-    let state = RUNNING.with(|running| running.load(Relaxed));
-    if state.is_null() {
-        return;
-    }
-    SAMPLE_IS_DUE.with(|due| due.store(profile::is_on(), Relaxed));
-    // SAFETY: as in `arm_running`.
-    let armed = unsafe { ffi::lua_gethookmask(state) } != 0;
-    // Arming visits every frame, which on a deep stack takes longer than a tick and would leave the
-    // fence no time to reach the hook. Yet Lua can overlook an arming, so it is repeated now and then.
-    if !armed || count.is_multiple_of(4) {
-        arm_running();
-    }
-    // SAFETY: the coroutine's VM is entered on this thread.
-    unsafe { watch_of(state).rescue_if_stalled() };
+    (count, RUNNING.with(|running| running.load(Relaxed)))
 }
 
 unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {

@@ -6,9 +6,8 @@
 //!
 //! - A jump crosses only frames with nothing to drop. Rust code that Lua calls covers the VM first,
 //!   and has a landing of its own if it calls back. Its frames are left by unwinding.
-//! - Exposed code holds no lock and shares no state with anything but its VM. Of the C library it
-//!   uses the functions for strings, for mathematics and for converting one short number, which in
-//!   glibc and musl neither lock nor allocate. The allocator, `os.date` and `os.time` run covered.
+//! - Exposed code holds no lock and shares no state with anything but its VM: `signal.rs` says what
+//!   that rests on. The allocator, `os.date` and `os.time` run covered.
 //! - The VM, which may be half changed, is never read again: its blocks are freed from their list.
 
 use std::alloc::{Layout, handle_alloc_error};
@@ -17,25 +16,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
-use std::time::Instant;
 
 use mlua::ffi::{self, lua_State};
 
-use super::{hook, ticker};
+use super::hook;
 use crate::engines::lua::vm::{Stop, Stopped, Watch};
-
-/// Other C libraries may allocate to convert a number.
-const IS_POSSIBLE: bool = cfg!(all(target_os = "linux", panic = "unwind"));
-/// Ticks in one step, after which the thread's other tasks are moved away.
-const TICKS_TO_MAKE_WAY: u32 = 4;
-/// And after which the VM may be abandoned. A stop by the hook is better, since it knows the line.
-const TICKS_TO_ABANDON: u32 = 24;
 
 /// A little under Lua's 200 nested C calls.
 const MOST_LANDINGS: c_int = 190;
 
 /// Atomics, because the signal handler shares them with the thread that it interrupts.
 pub(in super::super) struct Rescue {
+    /// Whether the handler may come to the rescue.
+    pub is_allowed: bool,
     /// Runs nothing but [`land`], and has an allocator of its own.
     landings: *mut lua_State,
     exposed: AtomicBool,
@@ -45,13 +38,14 @@ pub(in super::super) struct Rescue {
 }
 
 impl Rescue {
-    pub fn new() -> Self {
+    pub fn new(is_allowed: bool) -> Self {
         // SAFETY: it may be called at any time.
         let landings = unsafe { ffi::luaL_newstate() };
         if landings.is_null() {
             handle_alloc_error(Layout::new::<Self>());
         }
         Self {
+            is_allowed,
             landings,
             exposed: AtomicBool::new(false),
             stalled_ticks: AtomicU32::new(0),
@@ -66,6 +60,10 @@ impl Rescue {
         self.exposed.store(exposed, Relaxed);
         compiler_fence(SeqCst);
         before
+    }
+
+    pub fn count_tick(&self) -> u32 {
+        self.stalled_ticks.fetch_add(1, Relaxed) + 1
     }
 
     pub fn is_abandoned(&self) -> bool {
@@ -83,7 +81,7 @@ impl Drop for Rescue {
 impl Watch {
     /// Keeps the VM from being abandoned. Returns whether it was exposed.
     #[inline(always)]
-    pub fn cover(&self) -> bool {
+    pub(in super::super) fn cover(&self) -> bool {
         self.rescue.set_exposed(false)
     }
 
@@ -91,7 +89,7 @@ impl Watch {
     /// This is under [`Self::abandonable`], with no frame between that has something to drop, and
     /// only Lua's own code runs until the next [`Self::cover`].
     #[inline(always)]
-    pub unsafe fn expose(&self) {
+    pub(in super::super) unsafe fn expose(&self) {
         self.rescue.stalled_ticks.store(0, Relaxed);
         self.rescue.set_exposed(true);
     }
@@ -100,7 +98,7 @@ impl Watch {
     ///
     /// # Safety
     /// The VM is entered. The work only calls Lua's API, and no error of Lua's leaves it.
-    pub unsafe fn abandonable(&self, work: &mut dyn FnMut()) {
+    pub(in super::super) unsafe fn abandonable(&self, work: &mut dyn FnMut()) {
         let (landings, mut landing) = (self.rescue.landings, Landing { watch: self, work });
         // SAFETY: each level has a frame of its own with room, and leaves it as it found it.
         let status = unsafe {
@@ -117,7 +115,7 @@ impl Watch {
 
     /// Whether a coroutine may be resumed from here. Lua has a limit of its own on nested C calls,
     /// but counts afresh after a time slice, and so could let the landings reach theirs.
-    pub fn has_room_to_nest(&self) -> bool {
+    pub(in super::super) fn has_room_to_nest(&self) -> bool {
         // SAFETY: the state is alive, and the record is plain data.
         unsafe {
             ffi::lua_getstack(self.rescue.landings, MOST_LANDINGS, &mut std::mem::zeroed()) == 0
@@ -126,7 +124,10 @@ impl Watch {
 
     /// Ends the unwinding of [`Self::abandonable`]. A panic goes on.
     #[inline(always)]
-    pub fn unless_abandoned<T>(&self, work: impl FnOnce() -> T) -> Result<T, Stopped> {
+    pub(in super::super) fn unless_abandoned<T>(
+        &self,
+        work: impl FnOnce() -> T,
+    ) -> Result<T, Stopped> {
         match catch_unwind(AssertUnwindSafe(work)) {
             Ok(outcome) => Ok(outcome),
             Err(_) if self.rescue.is_abandoned() => Err(Stopped),
@@ -138,42 +139,16 @@ impl Watch {
     ///
     /// # Safety
     /// As for [`Self::expose`].
-    pub unsafe fn jump_out(&self) -> ! {
+    pub(in super::super) unsafe fn jump_out(&self) -> ! {
         // SAFETY: the state is in `land`, whose argument serves as the error.
         unsafe { ffi::lua_error(self.rescue.landings) }
     }
 
-    fn abandon(&self, why: Stop) {
+    pub(in super::super) fn abandon(&self, why: Stop) {
         // SAFETY: null names no coroutine. No hook is armed on this VM from now on.
         unsafe { hook::set_running(null_mut()) };
         self.rescue.abandoned.store(true, Relaxed);
         self.halt(why);
-    }
-
-    /// Counts a tick. Exposed code holds no lock, so what interrupts it may do whatever a function
-    /// that it had called might. It doesn't read `errno` either.
-    ///
-    /// # Safety
-    /// The caller is the signal's handler, on the thread that has entered the VM.
-    pub(in super::super) unsafe fn rescue_if_stalled(&self) {
-        if !IS_POSSIBLE || !self.cover() {
-            return;
-        }
-        let ticks = self.rescue.stalled_ticks.fetch_add(1, Relaxed) + 1;
-        if ticks > 1 {
-            ticker::hurry();
-        }
-        if ticks.is_multiple_of(TICKS_TO_MAKE_WAY) {
-            // A jump would leave it blocked, and so would a thread that starts from here.
-            ticker::unblock_signal();
-            if ticks >= TICKS_TO_ABANDON && self.is_due_to_stop(Instant::now()) {
-                self.abandon(Stop::Time);
-                // SAFETY: the VM was exposed, and the handler has nothing to drop.
-                unsafe { self.jump_out() };
-            }
-            self.make_way();
-        }
-        self.rescue.set_exposed(true);
     }
 }
 

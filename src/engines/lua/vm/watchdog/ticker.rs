@@ -1,6 +1,5 @@
 //! One thread for the process, which signals the threads that are running Lua.
 
-use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, LazyLock};
@@ -9,10 +8,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::hook;
+use super::signal::{self, SIGNAL};
 
-/// Ignored by default and all but unused, which is why Go preempts with it too.
-const SIGNAL: libc::c_int = libc::SIGURG;
 /// While some fence outlasts its slices, or a profile takes samples.
 const QUICK_TICK: Duration = Duration::from_millis(2);
 /// While all are short. On a single core, quick ticks would take 3% from them.
@@ -46,7 +43,7 @@ struct Membership(Arc<Activity>);
 
 impl Membership {
     fn new() -> Self {
-        unblock_signal();
+        signal::unblock();
         // SAFETY: it may be called at any time.
         let thread = unsafe { libc::pthread_self() } as usize;
         let crossings = AtomicUsize::new(0);
@@ -59,16 +56,6 @@ impl Membership {
 impl Drop for Membership {
     fn drop(&mut self) {
         THREADS.lock().retain(|other| !Arc::ptr_eq(other, &self.0));
-    }
-}
-
-pub(in super::super) fn unblock_signal() {
-    // SAFETY: the set is plain data, and is initialised before it is read.
-    unsafe {
-        let mut signals = std::mem::zeroed();
-        libc::sigemptyset(&mut signals);
-        libc::sigaddset(&mut signals, SIGNAL);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &signals, null_mut());
     }
 }
 
@@ -99,17 +86,8 @@ pub(in super::super) fn hurry() {
 }
 
 fn start() -> Option<Thread> {
-    // SAFETY: the record is plain data, and the handler does only what a handler may.
-    let claimed = unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGNAL, null(), &mut action);
-        let is_free = action.sa_sigaction == libc::SIG_DFL;
-        action.sa_sigaction = hook::on_signal as *const () as usize;
-        action.sa_flags = libc::SA_RESTART;
-        is_free && libc::sigaction(SIGNAL, &action, null_mut()) == 0
-    };
     let builder = thread::Builder::new().name("lua-watchdog".into());
-    let handle = claimed.then(|| builder.spawn(run))?.ok()?;
+    let handle = signal::claim().then(|| builder.spawn(run))?.ok()?;
     Some(handle.thread().clone())
 }
 

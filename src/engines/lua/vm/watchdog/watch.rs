@@ -34,11 +34,11 @@ pub(crate) struct Watch {
     pub heap: Heap,
     pub(in super::super) rescue: Rescue,
     /// The yield under way is the runtime's, and every coroutine must pass it on.
-    pub suspending: Cell<bool>,
+    pub(in super::super) suspending: Cell<bool>,
     /// No coroutine that waits for the running one is in a callback from C.
-    pub path_is_clear: Cell<bool>,
+    pub(in super::super) path_is_clear: Cell<bool>,
     /// The [`Scope`](crate::engines::lua::scope::Scope) while the VM is entered with one, else null.
-    pub scope: Cell<*const ()>,
+    pub(in super::super) scope: Cell<*const ()>,
     /// No signal will come, so the hook stays on.
     pub(in super::super) polled: Cell<bool>,
     pub(in super::super) stop_line: Cell<Option<usize>>,
@@ -50,11 +50,11 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(in super::super) fn new() -> Self {
+    pub(in super::super) fn new(may_rescue: bool) -> Self {
         let now = Instant::now();
         Self {
             heap: Heap::default(),
-            rescue: Rescue::new(),
+            rescue: Rescue::new(may_rescue),
             suspending: Cell::new(false),
             path_is_clear: Cell::new(true),
             scope: Cell::new(std::ptr::null()),
