@@ -35,7 +35,8 @@ impl Node {
     /// The node with these splices, which are in order, made to a fence's body.
     pub(super) fn with_body(&self, index: usize, splices: &[Splice]) -> Result<Self> {
         let fence = &self.fences[index];
-        if !self.text.ends_with('\n') && self.closing_marks(fence).is_none() {
+        let ends_file = self.line_at(fence.span.end) == self.line_at(self.text.len());
+        if ends_file && !self.text.ends_with('\n') && self.closing_marks(fence).is_none() {
             let ended = self.spliced(vec![Splice::insert(self.text.len(), "\n")]);
             // A last line of only spaces or quote marks can become a line of the body.
             let is_same = ended
