@@ -16,6 +16,9 @@ mod engines;
 mod error;
 mod folder;
 mod formats;
+#[cfg(any(test, fuzzing))]
+#[path = "../tests/fuzz/properties.rs"]
+pub mod fuzz;
 mod limits;
 mod middleware;
 mod node;
