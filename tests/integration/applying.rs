@@ -204,8 +204,10 @@ fn a_terminal_shows_progress() {
     let project = with_hosts(2);
     project.node("n", fetch("lua", "time.sleep(0.3) result = 1"));
     project.plan("[{id: pause, tool: n, targets: all}]");
-    let command =
-        format!("stty cols 100; '{BINARY}' apply plan.json --inventory hosts.yaml --forks 1");
+    let command = format!(
+        "stty cols 100; '{}' apply plan.json --inventory hosts.yaml --forks 1",
+        binary()
+    );
     let terminal = project
         .program("script")
         .args("-qe /dev/null -c")

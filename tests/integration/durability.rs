@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::thread;
 use std::time::Duration;
 
-use crate::rig::{BINARY, Project, Signal, fetch, json, require};
+use crate::rig::{Project, Signal, binary, fetch, json, require};
 
 const LIST: &str =
     "# Log\n\n## config\n```yaml\nitems: []  # appended to\n```\n\n## notes\nLast words.\n";
@@ -92,6 +92,74 @@ fn a_killed_server_leaves_a_whole_file_with_every_acknowledged_poke() {
     assert!(fs::read_dir(project.path("nodes")).unwrap().count() <= 2);
 }
 
+/// The writes, syncs and renames that a command completes, in order, up to its answer.
+#[cfg(target_os = "linux")]
+fn steps_to_disk(project: &Project, arguments: &str) -> Vec<String> {
+    require("strace");
+    let strace = project
+        .program("strace")
+        .args("--follow-forks --successful-only --decode-fds=path --output=trace")
+        .arg("--trace=/^(p?write|f(data)?sync|rename)");
+    strace.arg(binary()).args(arguments).json().field("etag");
+
+    let root = project.root().canonicalize().unwrap();
+    let step = |line: &str| {
+        let (call, arguments) = line.split_once('(')?;
+        if call.contains("rename") {
+            return Some("rename".to_owned());
+        }
+        if arguments.starts_with("1<") {
+            return Some("answer".to_owned());
+        }
+        let file = arguments.split(['<', '>']).nth(1)?;
+        let file = file.strip_prefix(root.to_str()?)?;
+        let verb = if call.contains("sync") {
+            "sync"
+        } else {
+            "write"
+        };
+        Some(format!("{verb} {file}"))
+    };
+    let mut steps: Vec<_> = project.read("trace").lines().filter_map(step).collect();
+    steps.dedup();
+    steps
+}
+
+/// Only a power cut would show a missing sync, so this looks at the system calls.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_save_syncs_the_file_before_the_rename_and_the_folder_after_it() {
+    let project = Project::new();
+    project.node("n", LIST);
+    assert_eq!(
+        steps_to_disk(&project, "poke n:notes New."),
+        [
+            "write /nodes/.n.md.poke",
+            "sync /nodes/.n.md.poke",
+            "rename",
+            "sync /nodes",
+            "answer"
+        ]
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_new_node_is_synced_with_every_folder_that_was_made_for_it() {
+    assert_eq!(
+        steps_to_disk(&Project::new(), "poke a/b/n:notes New. --create"),
+        [
+            "sync /nodes/a",
+            "sync /nodes",
+            "write /nodes/a/b/.n.md.new",
+            "sync /nodes/a/b/.n.md.new",
+            "rename",
+            "sync /nodes/a/b",
+            "answer"
+        ]
+    );
+}
+
 #[test]
 fn a_full_disk_gives_io_and_the_old_file() {
     require("unshare");
@@ -105,7 +173,7 @@ fn a_full_disk_gives_io_and_the_old_file() {
         .program("unshare")
         .args("--map-root-user --mount sh -c")
         .arg(script)
-        .arg(BINARY)
+        .arg(binary())
         .run();
     assert_eq!(
         run.success().stderr_has("error[io]").stdout,
@@ -122,7 +190,7 @@ fn a_limit_on_file_sizes_gives_io_too() {
         .program("sh")
         .arg("-c")
         .arg(script)
-        .arg(BINARY)
+        .arg(binary())
         .arg("x".repeat(4096))
         .run();
     run.failure().stderr_has("error[io]");

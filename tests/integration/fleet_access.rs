@@ -52,7 +52,7 @@ fn the_manuals_first_call_and_plan_run_on_a_worker() {
     let shell = fleet.project.program("sh").arg("-ec");
     let run = shell
         .arg(format!("moonfence() {{ \"$BINARY\" \"$@\"; }}\n{commands}"))
-        .env("BINARY", BINARY)
+        .env("BINARY", binary())
         .env("MOONFENCE_NATS", &fleet.address)
         .run();
     run.success().stdout_has("Ada").stdout_has("greet");

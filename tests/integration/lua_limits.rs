@@ -44,7 +44,7 @@ fn every_endless_fence_is_stopped_in_a_process_that_ignores_the_signal() {
         .arg("-c")
         .arg("trap '' URG; exec \"$0\" \"$@\"");
     let server = shell
-        .arg(BINARY)
+        .arg(binary())
         .args("serve --threads 1 --timeout 200ms")
         .serve();
     assert_each_ends_in("timeout", ENDLESS, &project, &server);

@@ -134,7 +134,7 @@ impl Reader {
     }
 
     fn shell(&self, command: &str) -> Invocation {
-        let mut folders = vec![Path::new(BINARY).parent().unwrap().to_owned()];
+        let mut folders = vec![Path::new(&binary()).parent().unwrap().to_owned()];
         folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
         let path = std::env::join_paths(folders).unwrap();
         self.project

@@ -62,7 +62,7 @@ fn the_official_client_lists_and_calls_tools_with_and_without_a_handshake() {
         let client = project
             .program("python3")
             .arg("client.py")
-            .arg(BINARY)
+            .arg(binary())
             .arg(mode);
         let report: Value = serde_json::from_str(&client.run().success().stdout).unwrap();
         assert_eq!(report["revision"], revision);

@@ -131,7 +131,7 @@ fn a_job_whose_start_cannot_be_recorded_does_not_run() {
     project.node("n", fetch("sh", "touch ran"));
     project.plan(&format!("[{{id: {}, tool: n}}]", "a".repeat(5_000)));
     // The report goes through a pipe, which the limit on files doesn't bind.
-    let command = format!("(ulimit -f 1; exec '{BINARY}' apply plan.json) | cat");
+    let command = format!("(ulimit -f 1; exec '{}' apply plan.json) | cat", binary());
     project
         .program("sh")
         .arg("-c")

@@ -40,7 +40,10 @@ pub use server::Server;
 pub use sshd::{Sshd, closed_port};
 pub use upstream::{Response, Upstream};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_moonfence");
+/// The binary under test: the one at the absolute path in `TEST_BINARY`, or else cargo's.
+pub fn binary() -> String {
+    std::env::var("TEST_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_moonfence").into())
+}
 
 /// How long anything is waited for. It only keeps a broken test from hanging.
 pub const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);

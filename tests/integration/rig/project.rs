@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{BINARY, Invocation, Reply, Run, Server};
+use super::{Invocation, Reply, Run, Server, binary};
 
 /// A working directory with a `nodes` folder, removed on drop.
 pub struct Project {
@@ -58,7 +58,7 @@ impl Project {
     /// `moonfence ARGUMENTS`, to be given input or variables. The arguments are split at spaces,
     /// except inside single quotes.
     pub fn command(&self, arguments: &str) -> Invocation {
-        self.program(BINARY).args(arguments)
+        self.program(&binary()).args(arguments)
     }
 
     /// Any other program, to be run in this folder.
