@@ -22,6 +22,7 @@ macro_rules! with_feature {
 }
 
 /// The error for a feature that this build lacks.
+#[allow(dead_code, reason = "a build with every feature lacks none")]
 pub(crate) fn missing(feature: &str) -> Error {
     let message = format!("this build of moonfence lacks the `{feature}` feature");
     let hint = format!("build it with `--features {feature}`");

@@ -31,7 +31,8 @@ pub(super) async fn during<T>(label: &str, expected: Duration, work: impl Future
 /// bars prints a line for each.
 pub(super) fn tally() -> impl Fn(usize, usize, &str) + Sync {
     let is_seen = std::io::stderr().is_terminal();
-    let bar = with_feature!("terminal", bar("{elapsed} {bar:32} {wide_msg}", 1), ());
+    #[cfg(feature = "terminal")]
+    let bar = bar("{elapsed} {bar:32} {wide_msg}", 1);
     if is_seen {
         with_feature!("terminal", bar.enable_steady_tick(REDRAW), ());
     }

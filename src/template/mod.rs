@@ -3,9 +3,6 @@
 //! A template can't yield. So it is first tried on the caller's thread, within a budget that holds
 //! up nobody, and if that fails it starts again on a thread of its own. It has no side effects.
 
-// Without an engine, what the engines share has no user.
-#![cfg_attr(not(all(feature = "jinja", feature = "handlebars")), allow(dead_code))]
-
 #[cfg(feature = "handlebars")]
 mod handlebars;
 #[cfg(feature = "jinja")]
@@ -114,17 +111,18 @@ fn program_in(kept: &Kept) -> Option<&dyn Program> {
 }
 
 fn program_of(source: &Source<'_>) -> Result<Box<dyn Program>, Fault> {
-    match if source.handlebars {
-        "handlebars"
-    } else {
-        "jinja"
-    } {
-        #[cfg(feature = "handlebars")]
-        "handlebars" => Ok(Box::new(handlebars::Compiled::parse(source.text)?)),
-        #[cfg(feature = "jinja")]
-        "jinja" => Ok(Box::new(jinja::Compiled::parse(source.text)?)),
-        feature => Err(crate::features::missing(feature).into()),
-    }
+    Ok(match source.handlebars {
+        true => with_feature!(
+            "handlebars",
+            Box::new(handlebars::Compiled::parse(source.text)?),
+            return Err(crate::features::missing("handlebars").into())
+        ),
+        false => with_feature!(
+            "jinja",
+            Box::new(jinja::Compiled::parse(source.text)?),
+            return Err(crate::features::missing("jinja").into())
+        ),
+    })
 }
 
 fn on_own_stack<T: Send>(

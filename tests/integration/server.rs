@@ -124,6 +124,46 @@ fn replies_of_any_size_follow_each_other_whole_and_without_a_requests_headers() 
 }
 
 #[test]
+fn a_path_names_a_route_only_as_a_whole() {
+    let project = Project::new();
+    project.node("a/b", ECHO);
+    let server = project.serve("");
+    for path in [
+        "/api/nodes/",
+        "/api/oculus/nodes",
+        "/api/oculus/call/a/b",
+        "/api/node/a%2Fb",
+    ] {
+        assert_eq!(server.get(path).status, 200, "{path}");
+    }
+    for path in [
+        "/api/call",
+        "/api/call/",
+        "/api/nodes/a",
+        "/api/nodesa",
+        "/api/healthz",
+        "/api/oculus/",
+        "/healthz/",
+        "/nodes",
+        "/hook",
+    ] {
+        server.get(path).has("there is no route").error("not_found");
+    }
+}
+
+#[test]
+fn a_streamed_reply_ends_and_leaves_its_connection_usable() {
+    let project = Project::new();
+    let server = project.serve("--idle-timeout 500ms");
+    let requests = "GET /metrics HTTP/1.1\r\n\r\nHEAD /metrics HTTP/1.1\r\n\r\n\
+                    GET /healthz HTTP/1.1\r\n\r\nGET /metrics HTTP/1.1\r\n\r\n";
+    let received = read_until_closed(connect(&server, requests));
+    assert_eq!(received.matches("200 OK").count(), 4, "{received}");
+    let end = "moonfence_requests_refused_total 0\n\r\n0\r\n\r\n";
+    assert_eq!(received.matches(end).count(), 2, "{received}");
+}
+
+#[test]
 fn a_wrong_method_names_the_right_ones() {
     let project = Project::new();
     let reply = project.serve("").get("/api/poke/n");

@@ -1,7 +1,5 @@
 //! Bounds the work of a table's expressions.
 
-#![cfg_attr(not(feature = "jmespath"), allow(dead_code))]
-
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 

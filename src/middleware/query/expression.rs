@@ -7,49 +7,39 @@ use crate::error::Result;
 use crate::value::Value;
 
 /// Parsing and evaluation recurse at most once for each operator.
-#[cfg(feature = "jmespath")]
 pub(super) const MOST_OPERATORS: usize = 128;
 
-#[cfg(feature = "jmespath")]
-pub(super) struct Expression(jmespath::ast::Ast);
+pub(super) struct Expression(#[cfg(feature = "jmespath")] jmespath::ast::Ast);
 
-#[cfg(feature = "jmespath")]
 impl Expression {
     pub fn parse(text: &str) -> Result<Self> {
-        use crate::error::ErrorKind;
-
-        const LONGEST_EXPRESSION: usize = 4096;
-
-        let operators = text.matches(['.', '[', '(', '{', '|', '&', '!', '*', '<', '>', '=']);
-        if text.len() > LONGEST_EXPRESSION || operators.count() > MOST_OPERATORS {
-            return Err(ErrorKind::Limit.because(format!(
-                "a JMESPath expression may have {LONGEST_EXPRESSION} bytes and {MOST_OPERATORS} operators"
-            )));
-        }
-        let tree = jmespath::parse(text).map_err(|why| {
-            let (reason, column) = (why.reason, why.column + 1);
-            let message = format!("`{text}` is not JMESPath, at character {column}: {reason}");
-            ErrorKind::BadRequest.because(message)
-        })?;
-        Ok(Self(tree))
+        with_feature!(
+            "jmespath",
+            tree_of(text).map(Self),
+            Err(crate::features::missing("jmespath").context(format_args!("`{text}`")))
+        )
     }
 
     pub fn evaluate<'v>(&self, data: &'v Value, budget: &Budget<'_>) -> Result<Cow<'v, Value>> {
-        super::evaluate::evaluate(&self.0, data, budget)
+        with_feature!("jmespath", super::evaluate::evaluate(&self.0, data, budget))
     }
 }
 
-/// Without the feature there is no such value.
-#[cfg(not(feature = "jmespath"))]
-pub(super) enum Expression {}
+#[cfg(feature = "jmespath")]
+fn tree_of(text: &str) -> Result<jmespath::ast::Ast> {
+    use crate::error::ErrorKind;
 
-#[cfg(not(feature = "jmespath"))]
-impl Expression {
-    pub fn parse(text: &str) -> Result<Self> {
-        Err(crate::features::missing("jmespath").context(format_args!("`{text}`")))
-    }
+    const LONGEST_EXPRESSION: usize = 4096;
 
-    pub fn evaluate<'v>(&self, _: &'v Value, _: &Budget<'_>) -> Result<Cow<'v, Value>> {
-        match *self {}
+    let operators = text.matches(['.', '[', '(', '{', '|', '&', '!', '*', '<', '>', '=']);
+    if text.len() > LONGEST_EXPRESSION || operators.count() > MOST_OPERATORS {
+        return Err(ErrorKind::Limit.because(format!(
+                "a JMESPath expression may have {LONGEST_EXPRESSION} bytes and {MOST_OPERATORS} operators"
+            )));
     }
+    jmespath::parse(text).map_err(|why| {
+        let (reason, column) = (why.reason, why.column + 1);
+        let message = format!("`{text}` is not JMESPath, at character {column}: {reason}");
+        ErrorKind::BadRequest.because(message)
+    })
 }

@@ -31,7 +31,7 @@ pub(super) struct Transport {
 impl Transport {
     pub fn start(&self, message: Message, identity: &Identity) -> Result<ResponseFuture> {
         if message.uri().scheme_str() == Some("https") {
-            return self.start_secure(message, identity);
+            return with_feature!("tls", self.start_secure(message, identity));
         }
         Ok(self.plain.get_or_init(|| pool(tcp())).request(message))
     }
@@ -57,11 +57,6 @@ impl Transport {
             .entry(identity.clone())
             .or_insert_with(|| pool(connector));
         Ok(secure.request(message))
-    }
-
-    #[cfg(not(feature = "tls"))]
-    fn start_secure(&self, _: Message, _: &Identity) -> Result<ResponseFuture> {
-        Err(crate::features::missing("tls"))
     }
 }
 
