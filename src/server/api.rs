@@ -50,7 +50,7 @@ impl Server {
         let [path, level, format] = request.options(["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
         let peek = Peek {
-            address: Address::parse(&format!("{slug}:{path}"))?,
+            address: Address::parse(&[slug, ":", path].concat())?,
             level: level.map_or(Ok(Level::default()), |level| level.parse())?,
             format: format
                 .map(|format| format.parse())

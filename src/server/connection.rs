@@ -22,7 +22,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use super::Server;
-use super::response::Body;
+use super::response::{self, Body};
 
 /// How often, within the idle timeout, a connection is looked at.
 const CHECKS_PER_TIMEOUT: u32 = 4;
@@ -145,7 +145,7 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
             let_others_go_first().await;
         }
         let response = server.respond(request, activity).await;
-        let response = response.map(|body| activity.send(body));
+        let response = response::in_pieces(response).map(|body| activity.send(body));
         if is_only_thread {
             let_others_go_first().await;
         }
@@ -155,6 +155,8 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
         http1::Builder::new()
             // A call goes on to its end even if its caller hangs up, as a webhook's sender may.
             .half_close(true)
+            // A small reply leaves in one plain `send`, which is quicker than a vectored write.
+            .writev(false)
             .max_buf_size(LARGEST_HEAD)
             .header_read_timeout(None)
             .serve_connection(TokioIo::new(stream), service)

@@ -1,10 +1,11 @@
 //! Builds replies.
 
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
 use hyper::StatusCode;
 use hyper::header::{
-    CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+    CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
 };
 
 use crate::error::{Error, ErrorKind};
@@ -30,6 +31,19 @@ pub(super) fn with_type(content_type: HeaderValue, body: impl Into<Bytes>) -> Re
 
 pub(super) fn streamed(content_type: HeaderValue, pieces: BoxStream<'static, Bytes>) -> Response {
     with_type(content_type, "").map(|_| Body::Streamed(pieces))
+}
+
+/// hyper copies what it is given into a buffer that the connection keeps, and stops asking for more
+/// when that is full. So a large body is given piece by piece.
+pub(super) fn in_pieces(mut response: Response) -> Response {
+    const PIECE: usize = 32 * 1024;
+    let mut rest = match response.body_mut() {
+        Body::Whole(bytes) if bytes.len() > PIECE => std::mem::take(bytes),
+        _ => return response,
+    };
+    (response.headers_mut()).insert(CONTENT_LENGTH, rest.len().into());
+    let next = move || (!rest.is_empty()).then(|| rest.split_to(rest.len().min(PIECE)));
+    response.map(|_| Body::Streamed(Box::pin(stream::iter(std::iter::from_fn(next)))))
 }
 
 pub(super) fn json_bytes(body: Vec<u8>) -> Response {

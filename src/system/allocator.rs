@@ -10,11 +10,16 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-/// Blocks come in multiples of this, and are aligned to it.
-const GRAIN: usize = 16;
-const CLASSES: usize = 32;
+/// Blocks are aligned to the fine grain. They come in multiples of it up to the first size, and then
+/// of the coarse one, which is for futures and maps of headers.
+const FINE: usize = 16;
+const LARGEST_FINE: usize = 512;
+const COARSE: usize = 256;
+const LARGEST: usize = 4096;
+const FINE_CLASSES: usize = LARGEST_FINE / FINE;
+const CLASSES: usize = FINE_CLASSES + (LARGEST - LARGEST_FINE) / COARSE;
 /// What a thread keeps of each class. A debug build keeps none, so that a checker sees every free.
-const MOST_BYTES: usize = if cfg!(debug_assertions) { 0 } else { 24 * 1024 };
+const MOST_BYTES: usize = if cfg!(debug_assertions) { 0 } else { 32 * 1024 };
 
 pub struct Allocator;
 
@@ -36,17 +41,23 @@ thread_local! {
 /// The layout that the system is asked for, and its class if it has one.
 #[inline(always)]
 fn classify(layout: Layout) -> (Layout, Option<usize>) {
-    let class = layout.size().wrapping_sub(1) / GRAIN;
-    if class >= CLASSES || layout.align() > GRAIN {
-        return (layout, None);
-    }
+    let class = match layout.size().wrapping_sub(1) {
+        _ if layout.align() > FINE => return (layout, None),
+        last @ ..LARGEST_FINE => last / FINE,
+        last @ ..LARGEST => FINE_CLASSES + (last - LARGEST_FINE) / COARSE,
+        _ => return (layout, None),
+    };
     (layout_of(class), Some(class))
 }
 
 #[inline(always)]
 fn layout_of(class: usize) -> Layout {
+    let size = match class.checked_sub(FINE_CLASSES) {
+        None => (class + 1) * FINE,
+        Some(coarse) => LARGEST_FINE + (coarse + 1) * COARSE,
+    };
     // SAFETY: the grain is a power of two, and a class's size is small.
-    unsafe { Layout::from_size_align_unchecked((class + 1) * GRAIN, GRAIN) }
+    unsafe { Layout::from_size_align_unchecked(size, FINE) }
 }
 
 // SAFETY: every block comes from the system with the layout that `classify` gives, and goes back

@@ -64,7 +64,7 @@ impl Engine for LuaEngine {
             let mut progress = machine.start(&scope);
             loop {
                 match progress {
-                    Progress::Paused => Box::pin(pause(&mut machine, &mut scope)).await?,
+                    Progress::Paused => pause(&mut machine, &mut scope).await?,
                     Progress::Finished(outcome) => {
                         self.pool.give_back(machine);
                         return outcome.map(Product::from);

@@ -41,6 +41,8 @@ impl Vm {
         unsafe {
             let state = ffi::lua_newstate(heap::allocate, watch.as_ptr().cast());
             *ffi::lua_getextraspace(state).cast() = watch;
+            let registry = ffi::lua_topointer(state, ffi::LUA_REGISTRYINDEX);
+            watch.as_ref().registry.set(registry.cast());
             Ok(Self { state, watch })
         }
     }

@@ -60,6 +60,7 @@ impl Stack<'_> {
         self.set_entry(table);
     }
 
+    #[inline]
     fn table(&self, at: Index) -> *mut Table {
         match self.cell(at).and_then(|cell| cell.table()) {
             Some(table) => table,

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use mlua::ffi::{self, lua_State};
 
+use super::layout::Cell;
 use crate::engines::lua::scope::Scope;
 use crate::engines::lua::vm::watchdog::fence_line;
 use crate::engines::lua::vm::{Watch, watch_of};
@@ -106,9 +107,9 @@ impl<'a> Stack<'a> {
     #[inline(always)]
     pub fn truncate(&mut self, top: Index) {
         assert!((self.arguments..=self.top).contains(&top));
-        self.top = top;
+        let count = std::mem::replace(&mut self.top, top) - top;
         // SAFETY: the stack only shrinks, and no slot of ours is to be closed.
-        unsafe { ffi::lua_settop(self.state, top) };
+        unsafe { Cell::pop_from(self.state, count as usize) };
     }
 
     #[inline(always)]

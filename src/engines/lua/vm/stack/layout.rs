@@ -43,8 +43,9 @@ union Payload {
     float: f64,
 }
 
-/// Lua's `TValue`. Only Lua makes one, so its tag is true to its payload.
+/// Lua's `TValue`. Its tag is true to its payload.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub(in super::super) struct Cell {
     payload: Payload,
     tag: u8,
@@ -92,7 +93,7 @@ struct Coroutine {
     tag_colour_status_and_hook: [u8; 4],
     calls: u16,
     /// The first free cell of its stack.
-    top: *const Cell,
+    top: *mut Cell,
 }
 
 impl Cell {
@@ -104,6 +105,44 @@ impl Cell {
     pub unsafe fn address_on_stack(state: *mut lua_State, depth: usize) -> *const Self {
         // SAFETY: by this function's contract.
         unsafe { (*state.cast::<Coroutine>()).top.wrapping_sub(depth) }
+    }
+
+    /// # Safety
+    /// The coroutine is alive and has room, and this is a value of its VM.
+    #[inline(always)]
+    pub unsafe fn push_onto(&self, state: *mut lua_State) {
+        // SAFETY: by this function's contract. The collector needs no word of a change to a stack.
+        unsafe {
+            let top = &mut (*state.cast::<Coroutine>()).top;
+            ((**top).payload, (**top).tag) = (self.payload, self.tag);
+            *top = top.add(1);
+        }
+    }
+
+    /// # Safety
+    /// The coroutine is alive, and its frame has that many values, none of which is to be closed.
+    #[inline(always)]
+    pub unsafe fn pop_from(state: *mut lua_State, count: usize) {
+        // SAFETY: by this function's contract.
+        unsafe {
+            let top = &mut (*state.cast::<Coroutine>()).top;
+            *top = top.sub(count);
+        }
+    }
+
+    #[inline(always)]
+    pub fn of_integer(integer: i64) -> Self {
+        let (payload, tag) = (Payload { integer }, ffi::LUA_TNUMBER as u8);
+        Self { payload, tag }
+    }
+
+    #[inline(always)]
+    pub fn of_boolean(flag: bool) -> Self {
+        let tag = ffi::LUA_TBOOLEAN as u8 | (SECOND_VARIANT * u8::from(flag));
+        Self {
+            tag,
+            ..Self::of_integer(0)
+        }
     }
 
     /// One of Lua's nine.

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use mlua::ffi;
 
+use super::layout::{Cell, Table};
 use crate::engines::lua::vm::{Index, Kind, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
@@ -27,16 +28,25 @@ macro_rules! make {
 }
 
 impl Stack<'_> {
+    /// It must be a value of this VM, which any cell within reach here is.
+    #[inline(always)]
+    fn push_cell(&mut self, cell: &Cell) -> Index {
+        let at = self.grow();
+        // SAFETY: there is room.
+        unsafe { cell.push_onto(self.state) };
+        at
+    }
+
     pub fn push_nil(&mut self) -> Index {
         push!(self, lua_pushnil)
     }
 
     pub fn push_boolean(&mut self, flag: bool) -> Index {
-        push!(self, lua_pushboolean, flag.into())
+        self.push_cell(&Cell::of_boolean(flag))
     }
 
     pub fn push_integer(&mut self, number: i64) -> Index {
-        push!(self, lua_pushinteger, number)
+        self.push_cell(&Cell::of_integer(number))
     }
 
     pub fn push_float(&mut self, number: f64) -> Index {
@@ -63,10 +73,10 @@ impl Stack<'_> {
     }
 
     pub fn push_copy(&mut self, at: Index) -> Index {
-        if !self.holds(at) {
-            return self.push_nil();
+        match self.cell(at).copied() {
+            Some(cell) => self.push_cell(&cell),
+            None => self.push_nil(),
         }
-        push!(self, lua_pushvalue, at)
     }
 
     /// Pushes a table with room for this many items and other entries.
@@ -103,7 +113,12 @@ impl Stack<'_> {
 
     #[inline]
     pub fn push_slot(&mut self, slot: Slot) -> Index {
-        push!(self, lua_rawgeti, ffi::LUA_REGISTRYINDEX, slot.key())
+        // SAFETY: the registry lives as long as its VM, and doesn't change meanwhile.
+        let registry = unsafe { &*self.watch.registry.get().cast::<Table>() };
+        match registry.array().get(slot.key() as usize - 1) {
+            Some(cell) if !cell.is_empty() => self.push_cell(cell),
+            _ => push!(self, lua_rawgeti, ffi::LUA_REGISTRYINDEX, slot.key()),
+        }
     }
 
     /// Pushes one of the values given to [`Self::push_function`], from 1.

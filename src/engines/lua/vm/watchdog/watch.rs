@@ -39,6 +39,8 @@ pub(crate) struct Watch {
     pub(in super::super) path_is_clear: Cell<bool>,
     /// The [`Scope`](crate::engines::lua::scope::Scope) while the VM is entered with one, else null.
     pub(in super::super) scope: Cell<*const ()>,
+    /// The table that holds the slots.
+    pub(in super::super) registry: Cell<*const ()>,
     /// No signal will come, so the hook stays on.
     pub(in super::super) polled: Cell<bool>,
     pub(in super::super) stop_line: Cell<Option<usize>>,
@@ -58,6 +60,7 @@ impl Watch {
             suspending: Cell::new(false),
             path_is_clear: Cell::new(true),
             scope: Cell::new(std::ptr::null()),
+            registry: Cell::new(std::ptr::null()),
             polled: Cell::new(false),
             stop_line: Cell::new(None),
             stop: Cell::new(None),
