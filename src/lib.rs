@@ -1,4 +1,28 @@
 //! Markdown files that are functions.
+//!
+//! A *node* is a markdown file with a `config`, a code fence that sets `result`, and perhaps a
+//! template. A [`Runtime`] calls the nodes of one folder, reads them (*peek*) and edits them (*poke*).
+//!
+//! ````
+//! use moonfence::{Map, Options, Poke, Runtime};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let folder = tempfile::tempdir()?;
+//! let node = "## fetch\n```lua\nresult = config.greeting .. ', ' .. config.name\n```\n";
+//! std::fs::write(folder.path().join("hello.md"), node)?;
+//!
+//! let runtime = Runtime::new(Options::new(folder.path()));
+//! runtime.poke("hello:config.greeting", Poke::set("Hello")).await?;
+//! let reply = runtime.call("hello", Map::from_iter([("name", "Ada")])).await?;
+//! assert_eq!(reply.into_data(), "Hello, Ada".into());
+//! # Ok(())
+//! # }
+//! ````
+//!
+//! [`Options`] sets the [`Limits`] and what fences may reach. It also takes a program's own
+//! [`FenceType`]s, [`Middleware`] and Lua functions. Every failure is an [`Error`] of some
+//! [`ErrorKind`], with its node and line.
 
 #![warn(missing_docs)]
 // What only a feature uses is left over without it. The build with every feature, `nats` being the
