@@ -10,7 +10,7 @@ use crate::node::{Module, Node, check_slug};
 /// A read-only set of nodes, by slug, and of Lua modules, by their files.
 #[derive(Default)]
 pub(crate) struct Bundle {
-    nodes: BTreeMap<String, NodeRef>,
+    pub(super) nodes: BTreeMap<String, NodeRef>,
     modules: BTreeMap<String, Arc<Module>>,
 }
 
@@ -37,7 +37,7 @@ impl Bundle {
         self.nodes.contains_key(slug)
     }
 
-    pub(super) fn slugs(&self) -> Arc<[String]> {
+    pub(super) fn slugs(&self) -> Vec<String> {
         self.nodes.keys().cloned().collect()
     }
 

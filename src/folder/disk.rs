@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
@@ -24,6 +24,12 @@ pub(super) struct Stamp {
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::from)
+    }
+
+    /// Whether the file system's clock has moved on, so that another save would show.
+    pub fn is_settled(&self) -> bool {
+        let changed = Duration::new(self.changed.0.max(0) as u64, self.changed.1 as u32);
+        !(UNIX_EPOCH.elapsed()).is_ok_and(|now| now.abs_diff(changed) <= self.tick())
     }
 
     /// The coarsest step that the file system's clock may take. FAT counts in twos of seconds.

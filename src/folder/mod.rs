@@ -3,23 +3,26 @@
 mod bundle;
 mod commit;
 mod disk;
-mod folder;
+mod files;
+mod index;
 mod notices;
 mod save;
 mod shelf;
 mod stored;
-mod survey;
+mod watcher;
 
 use std::sync::Arc;
 
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Saved, Update};
-pub(crate) use folder::Folder;
+pub(crate) use files::Folder;
+pub(crate) use index::Summary;
 pub(crate) use stored::NodeRef;
-pub(crate) use survey::Survey;
+pub(crate) use watcher::Watcher;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Module;
+use crate::value::Map;
 
 /// Where a runtime's nodes come from.
 pub(crate) enum Store {
@@ -50,10 +53,40 @@ impl Store {
     }
 
     /// Every slug, sorted.
-    pub fn slugs(&self) -> Arc<[String]> {
+    pub fn slugs(&self) -> Vec<String> {
         match self {
             Self::Folder(folder) => folder.slugs(),
             Self::Bundle(bundle) => bundle.slugs(),
+        }
+    }
+
+    /// The summary of each node that can be read, by slug.
+    pub fn summaries(&self) -> Vec<Arc<Summary>> {
+        match self {
+            Self::Folder(folder) => (folder.entries().iter())
+                .filter_map(|entry| folder.summary(entry))
+                .collect(),
+            Self::Bundle(bundle) => bundle.nodes.values().map(|it| Summary::of(it)).collect(),
+        }
+    }
+
+    /// What `describe` says of each node, by slug. A folder asks once for each version of a file.
+    pub fn listing(&self, describe: impl Fn(&str, Result<NodeRef>) -> Map) -> Vec<Arc<Map>> {
+        match self {
+            Self::Folder(folder) => (folder.entries().iter())
+                .map(|entry| folder.listed(entry, &describe))
+                .collect(),
+            Self::Bundle(bundle) => (bundle.nodes.iter())
+                .map(|(slug, node)| Arc::new(describe(slug, Ok(node.clone()))))
+                .collect(),
+        }
+    }
+
+    /// Reads nothing yet. `None` for a bundle, which never changes.
+    pub fn watcher(&self) -> Option<Watcher> {
+        match self {
+            Self::Folder(folder) => Some(Watcher::new(folder.clone())),
+            Self::Bundle(_) => None,
         }
     }
 

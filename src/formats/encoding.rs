@@ -1,27 +1,23 @@
 //! Bytes as editors save them, to text with LF line ends, and back.
 
-use std::ops::Range;
+use std::ops::{Index, Range, RangeFrom};
+
+use encoding_rs::{Encoding as Charset, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::lines::count_lines;
 use crate::error::{Error, ErrorKind, Result};
 
+const BOM: &str = "\u{feff}";
+
 /// What decoding took out of a file, so that it can be put back.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Encoding {
-    form: Form,
+    /// What the BOM names. Without one, a file is UTF-8.
+    marked: Option<&'static Charset>,
     /// The first line's end, which new lines get too.
     usual_end: LineEnd,
     /// Every line's end, or nothing if all are the usual one.
     mixed_ends: Vec<LineEnd>,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-enum Form {
-    #[default]
-    Utf8,
-    Utf8WithBom,
-    Utf16LittleEndian,
-    Utf16BigEndian,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -32,18 +28,30 @@ enum LineEnd {
     Cr,
 }
 
+/// UTF-8, as text or as bytes, after its BOM if it has one.
+pub(crate) fn without_bom<T>(text: &T) -> &T
+where
+    T: AsRef<[u8]> + Index<RangeFrom<usize>, Output = T> + ?Sized,
+{
+    match text.as_ref().starts_with(BOM.as_bytes()) {
+        true => &text[BOM.len()..],
+        false => text,
+    }
+}
+
 /// Reads UTF-8, or UTF-16 with a BOM, as text with LF line ends. Anything else is `bad_node`.
 pub(crate) fn decode_text(bytes: &[u8]) -> Result<String> {
     decode(bytes).map(|(text, _)| text)
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<(String, Encoding)> {
-    let (form, text) = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => return Err(refusal("is UTF-32")),
-        [0xFF, 0xFE, rest @ ..] => (Form::Utf16LittleEndian, utf16(rest, u16::from_le_bytes)?),
-        [0xFE, 0xFF, rest @ ..] => (Form::Utf16BigEndian, utf16(rest, u16::from_be_bytes)?),
-        [0xEF, 0xBB, 0xBF, rest @ ..] => (Form::Utf8WithBom, utf8(rest)?),
-        _ => (Form::Utf8, utf8(bytes)?),
+    if let [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] = bytes {
+        return Err(refusal("is UTF-32"));
+    }
+    let text = match UTF_8.decode(bytes) {
+        (text, _, false) => text.into_owned(),
+        (_, charset, true) if charset == UTF_8 => return Err(stray_byte(bytes)),
+        _ => return Err(refusal("is damaged UTF-16")),
     };
     if let Some(at) = text.find('\0') {
         let error = refusal("holds NUL bytes, as binary data and UTF-16 without a BOM do");
@@ -53,7 +61,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<(String, Encoding)> {
     let usual_end = ends.first().copied().unwrap_or_default();
     let is_mixed = ends.iter().any(|end| *end != usual_end);
     let encoding = Encoding {
-        form,
+        marked: Charset::for_bom(bytes).map(|(charset, _)| charset),
         usual_end,
         mixed_ends: if is_mixed { ends } else { Vec::new() },
     };
@@ -68,23 +76,10 @@ fn refusal(fault: &str) -> Error {
         .with_hint("save it as UTF-8")
 }
 
-fn utf8(bytes: &[u8]) -> Result<String> {
-    std::str::from_utf8(bytes)
-        .map(str::to_owned)
-        .map_err(|why| {
-            let (valid, rest) = bytes.split_at(why.valid_up_to());
-            let byte = rest.first().copied().unwrap_or_default();
-            refusal(&format!("holds the stray byte 0x{byte:02X}")).on_line(count_lines(valid) + 1)
-        })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .collect::<Result<String, _>>()
-        .ok()
-        .filter(|_| odd_byte.is_empty())
-        .ok_or_else(|| refusal("is damaged UTF-16"))
+fn stray_byte(bytes: &[u8]) -> Error {
+    let (valid, rest) = bytes.split_at(Charset::utf8_valid_up_to(bytes));
+    let byte = rest.first().copied().unwrap_or_default();
+    refusal(&format!("holds the stray byte 0x{byte:02X}")).on_line(count_lines(valid) + 1)
 }
 
 /// Turns every line end into LF. The list of what they were is empty if all were LF.
@@ -122,13 +117,13 @@ impl LineEnd {
 
 impl Encoding {
     pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
-        let is_plain = matches!((self.form, self.usual_end), (Form::Utf8, LineEnd::Lf));
+        let is_plain = self.marked.is_none() && self.usual_end == LineEnd::Lf;
         if is_plain && self.mixed_ends.is_empty() && !text.contains('\r') {
             return text.into();
         }
         let mut saved = String::with_capacity(text.len() + 3);
-        if !matches!(self.form, Form::Utf8) {
-            saved.push('\u{feff}');
+        if self.marked.is_some() {
+            saved.push_str(BOM);
         }
         let mut ends = self.mixed_ends.iter().copied();
         for (number, line) in text.split('\n').enumerate() {
@@ -140,11 +135,13 @@ impl Encoding {
             }
             saved.push_str(line);
         }
-        match self.form {
-            Form::Utf8 | Form::Utf8WithBom => saved.into_bytes(),
-            Form::Utf16LittleEndian => saved.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Form::Utf16BigEndian => saved.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        }
+        // The library reads UTF-16, but doesn't write it.
+        let unit = match self.marked {
+            Some(charset) if charset == UTF_16LE => u16::to_le_bytes,
+            Some(charset) if charset == UTF_16BE => u16::to_be_bytes,
+            _ => return saved.into_bytes(),
+        };
+        saved.encode_utf16().flat_map(unit).collect()
     }
 
     /// The encoding of `text` once these spans, which are in order, have been replaced.

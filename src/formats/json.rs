@@ -15,7 +15,7 @@ const OUT_OF_RANGE: &str = "is outside the signed 64-bit range of integers";
 /// Parses JSON. Too deep a value is `limit`; any other fault is `bad_request`, with the line and
 /// column in its message.
 pub(crate) fn parse(text: &[u8], nesting: usize) -> Result<Value> {
-    let text = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text);
+    let text = super::without_bom(text);
     let notes = Notes::default();
     let mut parser = serde_json::Deserializer::from_slice(text);
     let parsed = Reader {

@@ -8,10 +8,12 @@ mod quantities;
 pub(crate) mod splice;
 mod steps;
 pub(crate) mod tape;
+mod words;
 pub(crate) mod yaml;
 
-pub(crate) use encoding::decode_text;
+pub(crate) use encoding::{decode_text, without_bom};
 pub(crate) use hex::hex;
 pub(crate) use quantities::{duration_from_seconds, parse_duration, parse_size};
 pub(crate) use steps::{Step, descend};
 pub(crate) use tape::Tape;
+pub(crate) use words::{one_or_many, read_boolean, read_name, read_names};

@@ -1,7 +1,10 @@
 //! What a node holds as values: data fences, config, metadata and the template.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::section::{Named, trim_blank_lines};
-use super::{Fence, FenceKind, Node};
+use super::{Fence, FenceKind, Metadata, Node};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{splice, yaml};
 use crate::value::{Map, Value};
@@ -122,7 +125,7 @@ impl Node {
     }
 
     /// The metadata fence's keys and the front matter's, which win.
-    pub(crate) fn metadata(&self) -> Result<&Map> {
+    pub(crate) fn metadata(&self) -> Result<&Arc<Metadata>> {
         let metadata = self.metadata.get_or_init(|| {
             let mut all = Map::new();
             if let Some(index) = self.metadata_fence {
@@ -133,9 +136,14 @@ impl Node {
             let value = self.front_matter_value()?;
             let front = self.expect_map("front matter", &value, 1)?;
             all.extend(front.clone().into_entries());
-            Ok(all)
+            Ok(Arc::new(Metadata::read(all)))
         });
         metadata.as_ref().map_err(Error::clone)
+    }
+
+    /// How often a server calls the node, if it does.
+    pub(crate) fn interval(&self) -> Result<Option<&Duration>> {
+        self.metadata()?.every.get()
     }
 
     pub(super) fn front_matter_value(&self) -> Result<Value> {

@@ -1,10 +1,9 @@
 //! A fence's info string, `type[label,key=value]`, in all the ways that people write it.
 
 use super::fence::{FenceKind, FenceOptions};
-use super::parameters::read_boolean;
 use super::{Body, Dialect, Dialects};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::parse_duration;
+use crate::formats::{parse_duration, read_boolean};
 
 pub(super) struct Info {
     pub kind: FenceKind,

@@ -7,24 +7,18 @@ use std::ops::Range;
 
 use super::{Address, check_slug};
 
-/// A stretch of a string value, or of a fence marked `substitute=true`.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Part<'a> {
+/// A stretch of a text that has substitutions.
+#[derive(Debug)]
+pub(crate) enum Part<'a, T> {
     /// With its escapes resolved.
     Text(&'a str),
-    Address {
-        written: &'a str,
-        address: Address,
-    },
-    Env {
-        written: &'a str,
-        name: &'a str,
-    },
+    /// As it is written, and what it means.
+    Live(&'a str, T),
 }
 
 /// Something in text that has a meaning.
 #[derive(Debug)]
-pub(super) enum Mark<'a> {
+pub(crate) enum Mark<'a> {
     /// The escaping character and the opening that it disarms.
     Escape {
         include: bool,
@@ -37,24 +31,52 @@ pub(super) enum Mark<'a> {
     },
 }
 
-/// Splits text at its substitutions. No part is empty.
-pub(crate) fn split(text: &str) -> Vec<Part<'_>> {
+/// Splits a string value, or a fence marked `substitute=true`, at its substitutions.
+pub(crate) fn split(text: &str) -> Vec<Part<'_, Mark<'_>>> {
+    split_at(text, "${", substitution)
+}
+
+/// Splits text at the substitutions that start with `opening`. No part is empty. `read` is given
+/// the text after an opening, and says how much of that belongs to it and what it means.
+pub(crate) fn split_at<'a, T>(
+    text: &'a str,
+    opening: &str,
+    read: impl Fn(&'a str) -> Option<(usize, T)>,
+) -> Vec<Part<'a, T>> {
     let mut parts = Vec::new();
     let mut done = 0;
-    for (span, mark) in marks(text, false) {
+    for (span, meaning) in scan(text, opening, read) {
         parts.push(Part::Text(&text[done..span.start]));
         done = span.end;
-        let written = &text[span];
-        parts.push(match mark {
-            Mark::Address(address) => Part::Address { written, address },
-            Mark::Env(name) => Part::Env { written, name },
-            Mark::Escape { .. } => Part::Text(&written[1..]),
-            Mark::Include { .. } => Part::Text(written),
+        parts.push(match meaning {
+            Some(meaning) => Part::Live(&text[span], meaning),
+            None => Part::Text(&text[span][1..]),
         });
     }
     parts.push(Part::Text(&text[done..]));
-    parts.retain(|part| *part != Part::Text(""));
+    parts.retain(|part| !matches!(part, Part::Text("")));
     parts
+}
+
+/// Each `opening` that `read` accepts, and, with no meaning, each that is escaped.
+fn scan<'a, T>(
+    text: &'a str,
+    opening: &str,
+    read: impl Fn(&'a str) -> Option<(usize, T)>,
+) -> Vec<(Range<usize>, Option<T>)> {
+    let mut found: Vec<(Range<usize>, _)> = Vec::new();
+    for start in memchr::memchr_iter(b'$', text.as_bytes()) {
+        let inside = start + opening.len();
+        let is_taken = found.last().is_some_and(|(last, _)| start < last.end);
+        if is_taken || !text[start..].starts_with(opening) {
+            continue;
+        } else if text[..start].ends_with('$') {
+            found.push((start - 1..inside, None));
+        } else if let Some((length, meaning)) = read(&text[inside..]) {
+            found.push((start..inside + length, Some(meaning)));
+        }
+    }
+    found
 }
 
 /// The string value that reads back as `text`.
@@ -71,57 +93,45 @@ pub(crate) fn escape(text: &str) -> String {
 
 /// The marks in some text, in order. Only prose has includes, and it has no variables.
 pub(super) fn marks(text: &str, is_prose: bool) -> Vec<(Range<usize>, Mark<'_>)> {
-    let mut found = Vec::new();
-    let mut done = 0;
-    for brace in memchr::memchr_iter(b'{', text.as_bytes()) {
-        if brace < done {
-            continue;
-        }
-        let (before, from_brace) = (&text[done..brace], &text[brace..]);
-        let mark = if before.ends_with("$$") {
-            Some((brace - 2..brace + 1, Mark::Escape { include: false }))
-        } else if is_prose && let Some(opening) = include_opening(from_brace) {
-            let inside = brace + opening;
-            if before.ends_with('\\') {
-                Some((brace - 1..inside, Mark::Escape { include: true }))
-            } else {
-                include(&text[inside..]).map(|(length, mark)| (brace..inside + length, mark))
-            }
-        } else if before.ends_with('$') {
-            substitution(&from_brace[1..])
-                .filter(|(_, mark)| !(is_prose && matches!(mark, Mark::Env(_))))
-                .map(|(length, mark)| (brace - 1..brace + 1 + length, mark))
-        } else {
-            None
-        };
-        if let Some((span, mark)) = mark {
-            done = span.end;
-            found.push((span, mark));
-        }
+    let escape = || Mark::Escape { include: false };
+    let mut found: Vec<_> = (scan(text, "${", substitution).into_iter())
+        .map(|(span, mark)| (span, mark.unwrap_or_else(escape)))
+        .collect();
+    if is_prose {
+        found.retain(|(_, mark)| !matches!(mark, Mark::Env(_)));
+        found.extend(
+            memchr::memchr_iter(b'{', text.as_bytes()).filter_map(|at| include_at(text, at)),
+        );
+        found.sort_unstable_by_key(|(span, _)| span.start);
     }
     found
 }
 
-/// The length of the `{{include:` that the text starts with.
-fn include_opening(text: &str) -> Option<usize> {
-    let word = text.strip_prefix("{{")?.trim_start_matches(' ');
-    Some(text.len() - word.strip_prefix("include:")?.len())
+/// The include, or the escaped opening of one, that starts at this brace.
+fn include_at(text: &str, brace: usize) -> Option<(Range<usize>, Mark<'_>)> {
+    let (before, from_brace) = text.split_at(brace);
+    let word = from_brace.strip_prefix("{{")?.trim_start_matches(' ');
+    let rest = word.strip_prefix("include:")?;
+    let opened = text.len() - rest.len();
+    if before.ends_with("$$") {
+        // The brace is part of an escaped `${`.
+        return None;
+    } else if before.ends_with('\\') {
+        return Some((brace - 1..opened, Mark::Escape { include: true }));
+    }
+    let inside = enclosed(rest, "}}")?;
+    let (slug, section) = inside.split_once(':').unwrap_or((inside, ""));
+    let mark = Mark::Include {
+        slug: Some(slug.trim()).filter(|slug| !slug.is_empty())?,
+        section: Some(section.trim()).filter(|section| !section.is_empty()),
+    };
+    Some((brace..opened + inside.len() + 2, mark))
 }
 
 /// The text before `closing`. Stopping at any other brace keeps a scan linear.
 fn enclosed<'a>(text: &'a str, closing: &str) -> Option<&'a str> {
     let (inside, rest) = text.split_at(memchr::memchr3(b'{', b'}', b'\n', text.as_bytes())?);
     rest.starts_with(closing).then_some(inside)
-}
-
-fn include(text: &str) -> Option<(usize, Mark<'_>)> {
-    let inside = enclosed(text, "}}")?;
-    let (slug, section) = inside.split_once(':').unwrap_or((inside, ""));
-    let mark = Mark::Include {
-        slug: Some(slug.trim()).filter(|slug| !slug.is_empty())?,
-        section: Some(section.trim()).filter(|section| !section.is_empty()),
-    };
-    Some((inside.len() + 2, mark))
 }
 
 fn substitution(text: &str) -> Option<(usize, Mark<'_>)> {
@@ -155,7 +165,7 @@ fn looks_like_address(slug: &str, path: &str) -> bool {
 /// A string value with its escapes resolved, and its substitutions left as they are written.
 pub(super) fn unescape(text: &str) -> String {
     let written = split(text).into_iter().map(|part| match part {
-        Part::Text(written) | Part::Address { written, .. } | Part::Env { written, .. } => written,
+        Part::Text(written) | Part::Live(written, _) => written,
     });
     written.collect()
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::code::Usage;
 use super::interpolation::{Mark, marks};
 use super::{Fence, FenceKind, Node};
+use crate::formats::one_or_many;
 use crate::value::{Map, Value};
 
 /// The other nodes that one names. No list repeats a slug.
@@ -118,7 +119,7 @@ impl Node {
             .flat_map(|section| &self.fences[section.fences.clone()])
             .filter(|fence| fence.kind == FenceKind::Data)
             .filter_map(|fence| self.data(fence).ok()?.value.get("slots"))
-            .flat_map(|slots| slots.as_list().unwrap_or(std::slice::from_ref(slots)))
+            .flat_map(one_or_many)
             .filter_map(|slot| slot.get("slug").unwrap_or(slot).as_str())
             .filter(|slug| seen.insert(*slug))
             .collect()

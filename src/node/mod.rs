@@ -10,6 +10,7 @@ mod info;
 pub(crate) mod interpolation;
 mod links;
 mod lookup;
+mod metadata;
 mod module;
 mod names;
 mod parameters;
@@ -21,14 +22,15 @@ mod structure;
 mod tests;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use address::{Address, Path, check_slug};
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::{Edit, Edited, Operation};
 pub(crate) use fence::{Fence, FenceKind};
-pub(crate) use links::Link;
+pub(crate) use links::{Link, Links};
 pub(crate) use lookup::Place;
+pub(crate) use metadata::{Metadata, Role};
 pub(crate) use module::Module;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
@@ -36,7 +38,6 @@ pub(crate) use pieces::Piece;
 use crate::error::Result;
 use crate::formats::encoding::{self, Encoding};
 use crate::limits::{Bounds, Limits};
-use crate::value::Map;
 use section::{Name, Section};
 
 /// One markdown file, parsed. Its YAML and JSON are parsed when first read, so a broken fence
@@ -59,7 +60,7 @@ pub(crate) struct Node {
     code: Vec<Range<usize>>,
     title: Option<String>,
     metadata_fence: Option<usize>,
-    metadata: OnceLock<Result<Map>>,
+    metadata: OnceLock<Result<Arc<Metadata>>>,
     /// The two fences that every call looks up, by their place in `fences`.
     fetch_fence: OnceLock<Option<usize>>,
     config_fence: OnceLock<Result<Option<usize>>>,

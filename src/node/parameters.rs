@@ -3,7 +3,7 @@
 use super::Node;
 use super::schema::Declaration;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::json;
+use crate::formats::{json, read_boolean};
 use crate::value::{Key, Map, Value};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -151,16 +151,6 @@ pub(super) fn misfit(text: &str, expected: &str) -> Error {
     let shown: String = text.chars().take(80).collect();
     let cut = if shown.len() < text.len() { "…" } else { "" };
     ErrorKind::BadRequest.because(format!("`{shown}{cut}` is not {expected}"))
-}
-
-pub(super) fn read_boolean(text: &str) -> Option<bool> {
-    let is_among = |words: [&str; 4]| {
-        words
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(text.trim()))
-    };
-    let is_true = is_among(["true", "yes", "on", "1"]);
-    (is_true || is_among(["false", "no", "off", "0"])).then_some(is_true)
 }
 
 /// An integer past 64 bits is no number: rounding it would lose digits.

@@ -1,9 +1,9 @@
 //! Metadata `params`: what it allows, and the JSON Schema of a node's parameters.
 
 use super::Node;
-use super::parameters::{misfit, read_boolean, read_json, read_like, read_number};
+use super::parameters::{misfit, read_json, read_like, read_number};
 use crate::error::{ErrorKind, Result};
-use crate::formats::yaml;
+use crate::formats::{read_boolean, yaml};
 use crate::value::{Map, Value};
 
 const TYPES: [&str; 7] = [
@@ -120,33 +120,28 @@ fn is_of_type(value: &Value, name: &str) -> bool {
     }
 }
 
+pub(super) fn read_declarations(key: &str, value: &Value) -> Result<Map> {
+    let Value::Map(declared) = value else {
+        let message = format!("`{key}` must be a map, not {}", value.describe());
+        return Err(ErrorKind::BadNode.because(message));
+    };
+    for (parameter, declaration) in declared.iter() {
+        let mut names = Declaration(declaration).type_names();
+        if let Some(name) = names.find(|name| !TYPES.contains(name)) {
+            return Err(ErrorKind::BadNode
+                .because(format!("`{key}.{parameter}` has the unknown type `{name}`"))
+                .with_hint(format!("the types are {}", TYPES.join(", ")))
+                .suggest(name, TYPES));
+        }
+    }
+    Ok(declared.clone())
+}
+
 impl Node {
     /// Metadata `params`, if the node is strict.
     pub(super) fn declared_parameters(&self) -> Result<Option<&Map>> {
-        let fault = |message: String| ErrorKind::BadNode.because(message).in_node(&self.slug);
-        let declared = match self.metadata()?.get("params") {
-            None | Some(Value::Null) => return Ok(None),
-            Some(Value::Map(declared)) => declared,
-            Some(other) => {
-                return Err(fault(format!(
-                    "`params` must be a map, not {}",
-                    other.describe()
-                )));
-            }
-        };
-        for (key, declaration) in declared.iter() {
-            if let Some(name) = Declaration(declaration)
-                .type_names()
-                .find(|name| !TYPES.contains(name))
-            {
-                return Err(
-                    fault(format!("`params.{key}` has the unknown type `{name}`"))
-                        .with_hint(format!("the types are {}", TYPES.join(", ")))
-                        .suggest(name, TYPES),
-                );
-            }
-        }
-        Ok(Some(declared))
+        let declared = self.metadata()?.params.get();
+        declared.map_err(|error| error.in_node(&self.slug))
     }
 
     /// A JSON Schema of the parameters, made from the defaults, their comments and `params`.

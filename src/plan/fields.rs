@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{duration_from_seconds, parse_duration};
+use crate::formats::{duration_from_seconds, parse_duration, read_name, read_names};
 use crate::value::{Map, Value};
 
 /// A suggestion measures every candidate, so a file that is wrong throughout gets only this many.
@@ -159,7 +159,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn name(&self, key: &str) -> Option<String> {
-        self.typed(key, "one line of text", as_name)
+        self.note(read_name(key, self.get(key)?))
     }
 
     /// A name, where a program may write an empty string for none.
@@ -170,8 +170,8 @@ impl<'a> Fields<'a> {
 
     /// A list of names, or one alone.
     pub fn names(&self, key: &str) -> Vec<String> {
-        let read = |value| one_or_many(value).iter().map(as_name).collect();
-        self.typed(key, "a list of names", read).unwrap_or_default()
+        let read = |value| self.note(read_names(key, value));
+        self.get(key).and_then(read).unwrap_or_default()
     }
 
     pub fn list(&self, key: &str) -> &'a [Value] {
@@ -236,19 +236,6 @@ fn is_misspelling(key: &str, known: &str) -> bool {
         5..=9 => distance <= 1,
         _ => distance <= 2,
     }
-}
-
-pub(super) fn one_or_many(value: &Value) -> &[Value] {
-    value.as_list().unwrap_or(std::slice::from_ref(value))
-}
-
-/// YAML reads a name of digits as a number.
-fn as_name(value: &Value) -> Option<String> {
-    let name = match value {
-        Value::Int(number) => number.to_string(),
-        other => other.as_str()?.to_owned(),
-    };
-    (!name.is_empty() && !name.contains(char::is_control)).then_some(name)
 }
 
 #[cfg(test)]

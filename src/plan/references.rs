@@ -5,6 +5,7 @@ use crate::error::{ErrorKind, Result};
 use crate::formats::{Step, descend};
 use crate::limits::describe_size;
 use crate::node::Path;
+use crate::node::interpolation::{Part, split_at};
 use crate::value::{Map, Value};
 
 const OPENING: &str = "${steps:";
@@ -12,37 +13,20 @@ const OPENING: &str = "${steps:";
 /// In a host's name that is written without brackets.
 const MOST_LABELS: usize = 16;
 
-enum Part<'a> {
-    Text(&'a str),
-    Reference(Reference<'a>),
-}
-
 struct Reference<'a> {
     written: &'a str,
     id: &'a str,
     inside: Vec<Step>,
 }
 
-fn split(mut text: &str) -> Result<Vec<Part<'_>>> {
-    let mut parts = Vec::new();
-    while let Some((before, after)) = text.split_once(OPENING) {
-        if let Some(before) = before.strip_suffix('$') {
-            parts.extend([Part::Text(before), Part::Text(OPENING)]);
-            text = after;
-            continue;
-        }
-        let Some((written, rest)) = after.split_once('}') else {
-            return Err(refuse(format!("a `{OPENING}` has no closing brace")));
-        };
-        parts.extend([
-            Part::Text(before),
-            Part::Reference(Reference::parse(written)?),
-        ]);
-        text = rest;
-    }
-    parts.push(Part::Text(text));
-    parts.retain(|part| !matches!(part, Part::Text("")));
-    Ok(parts)
+fn split(text: &str) -> Vec<Part<'_, Result<Reference<'_>>>> {
+    split_at(text, OPENING, |rest| {
+        let unclosed = || refuse(format!("a `{OPENING}` has no closing brace"));
+        Some(match rest.find('}') {
+            Some(end) => (end + 1, Reference::parse(&rest[..end])),
+            None => (rest.len(), Err(unclosed())),
+        })
+    })
 }
 
 impl<'a> Reference<'a> {
@@ -65,10 +49,11 @@ impl<'a> Reference<'a> {
 pub(super) fn collect(value: &Value, ids: &mut Vec<String>) -> Result<()> {
     match value {
         Value::String(text) => {
-            ids.extend(split(text)?.iter().filter_map(|part| match part {
-                Part::Reference(reference) => Some(reference.id.to_owned()),
-                Part::Text(_) => None,
-            }));
+            for part in split(text) {
+                if let Part::Live(_, reference) = part {
+                    ids.push(reference?.id.to_owned());
+                }
+            }
             Ok(())
         }
         Value::List(items) => items.iter().try_for_each(|item| collect(item, ids)),
@@ -109,15 +94,15 @@ impl<'a> Filler<'a> {
     }
 
     fn expand(&mut self, text: &str) -> Result<Value> {
-        let parts = split(text)?;
-        if let [Part::Reference(only)] = &parts[..] {
+        let parts = split(text);
+        if let [Part::Live(_, Ok(only))] = &parts[..] {
             return self.look_up(only).cloned();
         }
         let mut expanded = String::new();
-        for part in &parts {
+        for part in parts {
             match part {
                 Part::Text(text) => expanded += text,
-                Part::Reference(reference) => expanded += &self.look_up(reference)?.to_text(),
+                Part::Live(_, reference) => expanded += &self.look_up(&reference?)?.to_text(),
             }
         }
         Ok(expanded.into())

@@ -19,7 +19,6 @@ use parking_lot::Mutex;
 pub(crate) use call::parameters::Given;
 pub use call::reply::Reply;
 pub(crate) use call::{Call, Intent, Shape};
-pub(crate) use catalogue::{flag, interval_of};
 pub(crate) use detached::Detached;
 pub use level::Level;
 pub use options::Options;

@@ -12,7 +12,7 @@ use super::response::{self, Response};
 use super::routes::{Access, Handler, Route};
 use super::{Server, browser, hook};
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::flag;
+use crate::node::Metadata;
 
 /// A route, with its parameter, still percent-encoded.
 type Found<'a> = Option<(&'static Route, &'a str)>;
@@ -75,7 +75,9 @@ impl Server {
         let needed = match access {
             Access::Token(needed) => needed,
             Access::FullUnlessPublic => Rights::Full,
-            Access::Webhook if self.is_open(slug, "webhook") => return Ok(Rights::None),
+            Access::Webhook if self.is_open(slug, "webhook", |it| it.webhook) => {
+                return Ok(Rights::None);
+            }
             Access::Webhook => return Err(ErrorKind::NotFound.because("there is no such webhook")),
         };
         let claims = Claims::of(&head.headers);
@@ -86,8 +88,8 @@ impl Server {
             claims.check_origin()?;
         }
         let rights = self.tokens.rights_of(&claims);
-        if rights < needed && !(access == Access::FullUnlessPublic && self.is_open(slug, "public"))
-        {
+        let is_public = || self.is_open(slug, "public", |it| it.public);
+        if rights < needed && !(access == Access::FullUnlessPublic && is_public()) {
             return Err(rights.refusal());
         }
         Ok(rights)
@@ -95,10 +97,10 @@ impl Server {
 
     /// Whether a metadata key opens a node to strangers. To them, a node that is closed, one that
     /// is broken and one that is absent look the same.
-    fn is_open(&self, encoded_slug: &str, key: &str) -> bool {
+    fn is_open(&self, encoded_slug: &str, key: &str, is_on: fn(&Metadata) -> bool) -> bool {
         let opens = |slug: &str| {
             let node = self.runtime.find_node(slug)?;
-            node.map_or(Ok(false), |node| Ok(flag(node.metadata()?, key)))
+            node.map_or(Ok(false), |node| Ok(is_on(node.metadata()?)))
         };
         // With a colon, the call would go to a section of another node.
         let is_node = |slug: &str| !slug.contains(':');

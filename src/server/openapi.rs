@@ -20,11 +20,10 @@ impl Server {
 
 /// The listing's entries for the nodes that can be called, and aren't broken.
 pub(super) fn graphnodes(runtime: &Runtime) -> impl Iterator<Item = (String, Map)> {
-    (runtime.slugs().into_iter())
-        .filter(|slug| !slug.contains(':'))
-        .map(|slug| (runtime.describe(&slug), slug))
-        .filter(|(entry, _)| entry.contains_key("input_schema") && !entry.contains_key("error"))
-        .map(|(entry, slug)| (slug, entry))
+    (runtime.descriptions().into_iter())
+        .filter(|entry| entry.contains_key("input_schema") && !entry.contains_key("error"))
+        .filter_map(|entry| Some((entry.get("slug")?.as_str()?.to_owned(), Map::clone(&entry))))
+        .filter(|(slug, _)| !slug.contains(':'))
 }
 
 fn document(runtime: &Runtime, needs_token: bool) -> Value {

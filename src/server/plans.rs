@@ -6,7 +6,7 @@ use super::Server;
 use super::request::{Request, malformed};
 use super::response::{self, Response};
 use crate::error::{ErrorKind, Result};
-use crate::formats::decode_text;
+use crate::formats::{decode_text, read_boolean};
 use crate::plan::executor::{DEFAULT_FORKS, Executor, Job, Location, MOST_FORKS, Site};
 use crate::plan::planner::{self, Planner};
 use crate::plan::{Credentials, Inventory, Plan, parse_document};
@@ -116,11 +116,6 @@ fn document(request: &Request<'_>) -> Result<Value> {
 }
 
 fn flag(name: &str, text: Option<String>) -> Result<bool> {
-    match text.map(|text| text.to_ascii_lowercase()).as_deref() {
-        Some("true" | "1") => Ok(true),
-        Some("false" | "0") | None => Ok(false),
-        Some(other) => Err(malformed(format!(
-            "`{name}` is true or false, not `{other}`"
-        ))),
-    }
+    let text = text.as_deref().unwrap_or("false").to_ascii_lowercase();
+    read_boolean(&text).ok_or_else(|| malformed(format!("`{name}` is true or false, not `{text}`")))
 }

@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 
 use super::access::Rights;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{Tape, json};
+use crate::formats::{Tape, json, without_bom};
 use crate::limits::{Limits, describe_size};
 use crate::node::Parameter;
 use crate::runtime::Given;
@@ -75,11 +75,7 @@ impl<'a> Request<'a> {
     /// A call's parameters: the body if it is a JSON map, and then those of a form and of the query.
     pub fn parameters(&self) -> Result<(Option<Tape<'_>>, Given)> {
         let as_text = |(key, text): (String, _)| (key.into(), Parameter::Text(text));
-        let body = self
-            .body
-            .strip_prefix(b"\xEF\xBB\xBF")
-            .unwrap_or(&self.body)
-            .trim_ascii();
+        let body = without_bom(&self.body[..]).trim_ascii();
         let tape = || Tape::parse(&self.body, self.limits.nesting, usize::MAX).ok();
         let tape = body.starts_with(b"{").then(tape).flatten();
         let mut parameters = match body.first().filter(|_| tape.is_none()) {

@@ -25,9 +25,9 @@ impl Graph {
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
         let slugs = runtime.slugs();
         let mut edges = BTreeSet::new();
-        for node in slugs.iter().filter_map(|slug| runtime.node(slug).ok()) {
-            edges.extend(node.links().edges().map(|(kind, to)| Edge {
-                from: node.slug().to_owned(),
+        for node in runtime.summaries() {
+            edges.extend(node.links.edges().map(|(kind, to)| Edge {
+                from: node.slug.clone(),
                 to: to.to_owned(),
                 kind: kind.to_owned(),
             }));

@@ -55,7 +55,7 @@ pub(crate) fn find(runtime: &Runtime, slugs: &[String]) -> Vec<Result<String, Su
 }
 
 fn suite_sections(node: &Node) -> Result<Vec<&'static str>> {
-    let kind = node.metadata()?.get("type").and_then(Value::as_str);
+    let kind = node.metadata()?.kind.as_deref();
     let is_test_node = kind.is_some_and(|kind| kind.eq_ignore_ascii_case("test"));
     let runs = |section| {
         !node

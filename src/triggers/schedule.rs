@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::metrics::{Metrics, Trigger};
 use crate::admission::Admission;
 use crate::error::{Error, Result};
-use crate::folder::Survey;
-use crate::runtime::{Call, Intent, Runtime, interval_of};
+use crate::folder::Watcher;
+use crate::runtime::{Call, Intent, Runtime};
 use crate::value::Value;
 
 /// How often the folder is asked for changes, which must take effect within a second.
@@ -21,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(400);
 /// doesn't start afresh.
 const GRACE: Duration = Duration::from_secs(2);
 
-type Intervals = HashMap<String, Duration>;
+type Intervals = HashMap<String, Result<Duration>>;
 
 /// Keeps one task for each scheduled node, until `stopping`. One task can't overlap itself.
 pub(crate) async fn keep_all(
@@ -29,30 +29,28 @@ pub(crate) async fn keep_all(
     metrics: Arc<Metrics>,
     mut stopping: watch::Receiver<()>,
 ) {
-    let Some(mut survey) = runtime.survey("every") else {
+    let Some(mut watcher) = runtime.watcher() else {
         return;
     };
     let turns = Arc::new(Admission::new(runtime.limits().calls));
     let mut intervals = Intervals::new();
     let mut tasks: HashMap<String, watch::Sender<Option<Duration>>> = HashMap::new();
     loop {
-        if survey.is_due() {
-            let looking = runtime.off_thread(move |runtime| {
-                update(&mut intervals, &mut survey, runtime);
-                (intervals, survey)
-            });
-            (intervals, survey) = tokio::select! {
+        if watcher.is_due() {
+            let looking = runtime
+                .off_thread(move |runtime| (look(&mut watcher, &intervals, runtime), watcher));
+            (intervals, watcher) = tokio::select! {
                 looked = looking => looked,
                 _ = stopping.changed() => return,
             };
         }
         tasks.retain(|slug, task| {
-            let wanted = intervals.get(slug).copied();
+            let wanted = intervals.get(slug).and_then(|every| every.clone().ok());
             task.send_if_modified(|interval| std::mem::replace(interval, wanted) != wanted);
             !task.is_closed()
         });
         for (slug, every) in &intervals {
-            if !tasks.contains_key(slug) {
+            if let (Ok(every), false) = (every, tasks.contains_key(slug)) {
                 let (task, interval) = watch::channel(Some(*every));
                 let schedule = Schedule {
                     runtime: runtime.clone(),
@@ -71,25 +69,27 @@ pub(crate) async fn keep_all(
     }
 }
 
-fn update(intervals: &mut Intervals, survey: &mut Survey, runtime: &Runtime) {
-    survey.changes(|slug, node| {
-        let was_scheduled = intervals.remove(slug).is_some();
+/// The intervals as they are now. A fault is reported when it is new.
+fn look(watcher: &mut Watcher, old: &Intervals, runtime: &Runtime) -> Intervals {
+    let mut intervals = Intervals::new();
+    for node in watcher.starters() {
+        let (slug, before) = (&node.slug, old.get(&node.slug));
+        let every = (node.metadata.clone()).and_then(|it| Ok(it.every.get()?.copied()));
         // With a colon, the call would go to a section of another node.
-        let Some(node) = node.filter(|_| !slug.contains(':')) else {
-            return;
+        let Some(every) = every.transpose().filter(|_| !slug.contains(':')) else {
+            continue;
         };
-        match node.metadata().and_then(interval_of) {
-            Ok(interval) => intervals.extend(interval.map(|every| (slug.to_owned(), every))),
-            Err(error) => {
-                let error = error.in_node(slug);
-                tracing::warn!(error = error.to_string(), "can't read a node's schedule");
-                // Broken metadata may never have held a schedule.
-                if was_scheduled || node.metadata().is_ok() {
-                    runtime.record_last_run(slug, last_run(Err(&error), jiff::Timestamp::now()));
-                }
+        if let (Err(error), true) = (&every, before != Some(&every)) {
+            let error = error.clone().in_node(slug);
+            tracing::warn!(error = error.to_string(), "can't read a node's schedule");
+            // Broken metadata may never have held a schedule.
+            if before.is_some_and(Result::is_ok) || node.metadata.is_ok() {
+                runtime.record_last_run(slug, last_run(Err(&error), jiff::Timestamp::now()));
             }
         }
-    });
+        intervals.insert(slug.clone(), every);
+    }
+    intervals
 }
 
 struct Schedule {

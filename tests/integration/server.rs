@@ -380,3 +380,28 @@ fn a_taken_port_is_a_clear_error() {
         .failure()
         .stderr_has("can't listen on");
 }
+
+#[test]
+fn listings_and_backlinks_follow_each_edit() {
+    let project = Project::new();
+    project.node("target", "# Target\n");
+    let server = project.serve("");
+    let seen = || {
+        let title = server.get("/api/nodes").field("nodes")[0]["title"].take();
+        let links = server.get("/api/peek/target?path=.links").field("value");
+        json!([title, links["backlinks"]])
+    };
+    // The sizes are equal, and the pauses let some versions get old enough to be kept.
+    for pause in [0, 0, 50, 50, 0] {
+        for (text, expected) in [
+            ("# A\n[[target]]", json!(["A", ["source"]])),
+            ("# B\n[[absent]]", json!(["B", []])),
+        ] {
+            project.node("source", text);
+            thread::sleep(Duration::from_millis(pause));
+            assert_eq!([seen(), seen()], [expected.clone(), expected]);
+        }
+    }
+    fs::remove_file(project.path("nodes/source.md")).unwrap();
+    assert_eq!(seen(), json!(["Target", []]));
+}

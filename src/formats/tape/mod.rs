@@ -69,7 +69,7 @@ impl<'t> Tape<'t> {
             unescaped: Vec::new(),
         };
         let most_tokens = most_bytes / size_of::<Token>();
-        let start = text.strip_prefix('\u{feff}').unwrap_or(text).as_bytes();
+        let start = super::without_bom(text).as_bytes();
         match tape.value(start, nesting, most_tokens).map(after_space) {
             Some([]) => Ok(tape),
             _ if tape.tokens.len() > most_tokens => Err(Refusal::TooLarge),

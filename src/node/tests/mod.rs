@@ -42,7 +42,7 @@ fn stored_at(node: &Node, path: &Path) -> Result<Value> {
         Place::Markdown { span } | Place::ConfigText { span } => {
             return Ok(node.text()[span].into());
         }
-        Place::Meta { rest } => (node.metadata()?.clone().into(), rest),
+        Place::Meta { rest } => (node.metadata()?.written.clone().into(), rest),
         Place::Config { rest } => (node.config()?.value.clone().into(), rest),
         Place::Fence { fence, rest, .. } if fence.kind == FenceKind::Data => {
             (node.data(fence)?.value.clone(), rest)

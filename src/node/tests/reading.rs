@@ -285,3 +285,21 @@ fn a_link_may_keep_its_extension() {
         "ops/disk"
     );
 }
+
+#[test]
+fn the_manual_has_a_row_for_each_metadata_key() {
+    let manual = include_str!("../../../docs/nodes.md");
+    let section = manual.split("\n## ").find(|it| it.starts_with("Metadata"));
+    let rows = section.unwrap().lines();
+    let keys = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next());
+    let known: Vec<_> = Metadata::KEYS.iter().map(|(key, _)| *key).collect();
+    assert_eq!(keys.collect::<Vec<_>>(), known);
+}
+
+#[test]
+fn a_wrong_value_fails_only_its_own_key() {
+    let node = node("---\nevery: often\nplatform: [a]\npublic: Yes\nwebhook: maybe\n---\n");
+    let metadata = node.metadata().unwrap();
+    assert!(metadata.every.get().is_err() && metadata.platform.get().is_err());
+    assert!(metadata.public && !metadata.webhook && node.input_schema().is_ok());
+}

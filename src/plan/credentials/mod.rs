@@ -11,9 +11,10 @@ pub(crate) use entry::{Credential, CredentialType};
 pub(crate) use keyring::Keyring;
 
 use super::execution::Execution;
-use super::fields::{Fields, Problems, listed, one_or_many, refuse};
+use super::fields::{Fields, Problems, listed, refuse};
 use super::inventory::Host;
 use crate::error::{Error, Result};
+use crate::formats::one_or_many;
 use crate::value::Value;
 
 /// Each owner's credentials, at most one of a type.

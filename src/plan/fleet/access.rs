@@ -169,7 +169,7 @@ fn check_certificate(path: &Path) -> Result<()> {
 
 fn with_key(options: ConnectOptions, path: &Path) -> Result<ConnectOptions> {
     let text = read(path)?;
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let text = crate::formats::without_bom(text.as_str()).trim();
     if text.starts_with("SU") && !text.contains(char::is_whitespace) {
         return Ok(options.nkey(text.to_owned()));
     }

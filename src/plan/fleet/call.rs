@@ -11,6 +11,7 @@ use crate::plan::fields::{Fields, Problems};
 use crate::plan::planner::gather;
 use crate::plan::random_name;
 use crate::runtime::{Given, Runtime};
+use crate::value::Value;
 
 /// The job carries the node, and those that it names. Of the node's `execution`, a call heeds only
 /// `timeout` and `retry`.
@@ -26,13 +27,14 @@ pub(crate) fn job_of_call(
     Runtime::entry_of(&node, section).map_err(|error| error.in_node(slug))?;
 
     let problems = Problems::default();
-    let metadata = Fields {
-        map: node.metadata()?,
-        place: format!("the node `{slug}`"),
-        problems: &problems,
-    };
-    let block = Block::read(metadata.inner("execution")).unwrap_or_default();
-    let declared = block.settle(&metadata);
+    let (metadata, place) = (node.metadata()?, format!("the node `{slug}`"));
+    let block = Fields::of(
+        &metadata.execution,
+        format!("{place}, `execution`"),
+        &problems,
+    );
+    let block = Block::read(block).unwrap_or_default();
+    let declared = block.settle(&Fields::of(&Value::Null, place, &problems));
     let job = Job {
         id: random_name()?,
         step: "call".to_owned(),

@@ -9,6 +9,7 @@ use crate::node::code::{Script, Usage};
 use crate::plan::fields::{Fields, Problems};
 use crate::plan::texts::{ByName, Texts};
 use crate::runtime::Runtime;
+use crate::value::Value;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Name {
@@ -76,23 +77,20 @@ fn mentioned_in(script: &Script<'_>) -> Vec<Name> {
 
 /// An entry of `uses:` is a slug, a module's name, or a module's path such as `lib/units.lua`.
 fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> {
-    let Ok(map) = node.metadata() else {
+    let Ok(metadata) = node.metadata() else {
         return Vec::new();
     };
     let place = format!("the `uses` of `{}`", node.slug());
-    let metadata = Fields {
-        map,
-        place,
-        problems,
-    };
+    let fields = Fields::of(&Value::Null, place, problems);
+    let uses = fields.note(metadata.uses.get()).flatten();
     let mut names = Vec::new();
-    for entry in metadata.names("uses") {
+    for entry in uses.into_iter().flatten().cloned() {
         let stem = entry.strip_suffix(".lua").unwrap_or(&entry);
         let module = stem.strip_prefix("lib/").unwrap_or(stem).replace('/', ".");
         if runtime.module(&module).is_ok() {
             names.push(Name::Module(module));
         } else {
-            metadata.note(runtime.node(&entry));
+            fields.note(runtime.node(&entry));
         }
         if runtime.has_node(&entry) {
             names.push(Name::Node(entry));

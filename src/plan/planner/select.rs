@@ -1,10 +1,11 @@
 //! Finds a step's tool, by its name or by its metadata.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{ErrorKind, Result};
-use crate::folder::NodeRef;
-use crate::plan::fields::{Fields, listed, one_or_many, refuse};
+use crate::folder::{NodeRef, Summary};
+use crate::formats::one_or_many;
+use crate::plan::fields::{Fields, listed, refuse};
 use crate::runtime::Runtime;
 use crate::value::Value;
 
@@ -19,8 +20,8 @@ pub(super) struct Tool {
 
 pub(super) struct Registry<'a> {
     runtime: &'a Runtime,
-    /// Every graphnode, read when a step first selects.
-    tools: OnceLock<Vec<NodeRef>>,
+    /// Every node, read when a step first selects.
+    tools: OnceLock<Vec<Arc<Summary>>>,
 }
 
 impl<'a> Registry<'a> {
@@ -35,15 +36,13 @@ impl<'a> Registry<'a> {
             (None, Some(_)) => self.selected(step.inner("select"))?,
             _ => return step.note(Err(refuse("a step has either `tool` or `select`"))),
         };
-        let metadata = Fields {
-            map: step.note(node.metadata())?,
-            place: format!("{}, the tool `{}`", step.place, node.slug()),
-            problems: step.problems,
-        };
+        let metadata = step.note(node.metadata())?;
+        let place = format!("{}, the tool `{}`", step.place, node.slug());
+        let tool = Fields::of(&Value::Null, place, step.problems);
         Some(Tool {
-            platform: metadata.name("platform"),
-            category: metadata.name("category"),
-            execution: metadata.get("execution").cloned().unwrap_or_default(),
+            platform: tool.note(metadata.platform.get()).flatten().cloned(),
+            category: tool.note(metadata.category.get()).flatten().cloned(),
+            execution: metadata.execution.clone(),
             node: node.clone(),
         })
     }
@@ -70,26 +69,24 @@ impl<'a> Registry<'a> {
     fn selected(&self, select: Fields<'_>) -> Option<NodeRef> {
         let problems_before = select.problems.count();
         let select = select.only(&CRITERIA);
-        let criteria = CRITERIA.map(|key| (key, select.names(key)));
+        let criteria = CRITERIA.map(|key| select.names(key));
         if select.problems.count() > problems_before {
             return None;
         }
-        let tools = self.tools.get_or_init(|| {
-            let slugs = self.runtime.slugs();
-            let nodes = slugs.iter().filter_map(|slug| self.runtime.node(slug).ok());
-            nodes.filter(|node| node.is_graphnode()).collect()
-        });
-        let fits = |node: &&NodeRef| {
-            let has_all =
-                |(key, names): &(&str, Vec<String>)| names.iter().all(|it| has(node, key, it));
-            criteria.iter().all(has_all)
+        let tools = self.tools.get_or_init(|| self.runtime.summaries());
+        let fits = |tool: &&Arc<Summary>| {
+            let written = tool.metadata.as_ref().map_or([&None; 3], |it| {
+                [&it.platform.written, &it.category.written, &it.tags.written]
+            });
+            let mut pairs = written.into_iter().zip(&criteria);
+            tool.is_graphnode && pairs.all(|(value, names)| names.iter().all(|it| has(value, it)))
         };
         let wanted = Value::from(select.map.clone());
         let error = match tools.iter().filter(fits).collect::<Vec<_>>()[..] {
-            [only] => return Some(only.clone()),
+            [only] => return select.note(self.runtime.node(&only.slug)),
             [] => refuse(format!("no tool matches {wanted}")),
             ref many => {
-                let slugs = listed(many.iter().map(|node| node.slug()));
+                let slugs = listed(many.iter().map(|tool| &tool.slug));
                 refuse(format!("{} tools match {wanted}: {slugs}", many.len()))
                     .with_hint("add `tags`, or name one with `tool`")
             }
@@ -98,8 +95,7 @@ impl<'a> Registry<'a> {
     }
 }
 
-fn has(node: &NodeRef, key: &str, wanted: &str) -> bool {
-    let value = node.metadata().ok().and_then(|metadata| metadata.get(key));
-    let mut values = value.into_iter().flat_map(one_or_many);
+fn has(written: &Option<Value>, wanted: &str) -> bool {
+    let mut values = written.iter().flat_map(one_or_many);
     values.any(|value| value.to_text().eq_ignore_ascii_case(wanted))
 }

@@ -176,7 +176,7 @@ pub(in crate::runtime) fn check_side_effects(
     if scope.explicit {
         return Ok(());
     }
-    let (subject, hint) = if crate::runtime::catalogue::declares_side_effects(metadata) {
+    let (subject, hint) = if metadata.side_effects {
         (
             format!("`{}` has side effects, so it", node.slug()),
             "use `moonfence call`, or a POST",

@@ -1,7 +1,7 @@
 //! Sorts what a caller gave into parameters, options and middleware blocks.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{Tape, json};
+use crate::formats::{Tape, json, read_boolean};
 use crate::node::Parameter;
 use crate::runtime::{Runtime, Shape};
 use crate::value::{Key, Map, Value};
@@ -81,9 +81,10 @@ impl Runtime {
 impl Reserved {
     fn set_option(&mut self, key: &str, text: &str) -> Result<()> {
         match (key, text.to_ascii_lowercase().as_str()) {
-            ("_persist", "true" | "1") => self.persist = Some(true),
-            ("_persist", "false" | "0") => self.persist = Some(false),
-            ("_persist", _) => return Err(wrong_option(key, text, "true or false")),
+            ("_persist", word) => {
+                let refusal = || wrong_option(key, text, "true or false");
+                self.persist = Some(read_boolean(word).ok_or_else(refusal)?);
+            }
             ("_format", "markdown") => self.shape = Some(Shape::Markdown),
             ("_format", "json") => self.shape = None,
             ("_format", _) => return Err(wrong_option(key, text, "json or markdown")),

@@ -3,21 +3,20 @@
 mod compile;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::Runtime;
 use super::call::DEFAULT_SECTION;
 use crate::engines::Code;
 use crate::error::{ErrorKind, Result};
-use crate::folder::{NodeRef, Survey};
-use crate::formats::{Step, parse_duration};
+use crate::folder::{NodeRef, Summary, Watcher};
+use crate::formats::Step;
 use crate::node::{Fence, Link, Module, Node};
 use crate::value::{Map, Value};
 
 impl Runtime {
     /// Every slug, sorted.
     pub fn slugs(&self) -> Vec<String> {
-        self.store().slugs().to_vec()
+        self.store().slugs()
     }
 
     /// The node as it is now.
@@ -40,26 +39,34 @@ impl Runtime {
         self.store().module(name)
     }
 
-    pub(crate) fn survey(&self, word: &'static str) -> Option<Survey> {
-        Survey::of(self.store(), word)
+    /// The metadata and links of each node that can be read, by slug.
+    pub(crate) fn summaries(&self) -> Vec<Arc<Summary>> {
+        self.store().summaries()
+    }
+
+    /// What follows the nodes that start by themselves, if there is a folder.
+    pub(crate) fn watcher(&self) -> Option<Watcher> {
+        self.store().watcher()
     }
 
     /// The reply of `/api/nodes`. A broken node is listed with its `error`.
     pub(crate) async fn listing(&self) -> Value {
         let nodes = self.off_thread(|runtime| {
-            let slugs = runtime.slugs();
-            slugs
-                .iter()
-                .map(|slug| runtime.describe(slug))
-                .collect::<Value>()
+            let entries = runtime.descriptions().into_iter();
+            entries.map(Arc::unwrap_or_clone).collect::<Value>()
         });
         map! {"nodes" => nodes.await}.into()
     }
 
+    /// The entries of the listing.
+    pub(crate) fn descriptions(&self) -> Vec<Arc<Map>> {
+        self.store().listing(|slug, node| self.describe(slug, node))
+    }
+
     /// One entry of the listing.
-    pub(crate) fn describe(&self, slug: &str) -> Map {
+    pub(crate) fn describe(&self, slug: &str, node: Result<NodeRef>) -> Map {
         let mut entry = map! {"slug" => slug};
-        let described = self.node(slug).and_then(|node| {
+        let described = node.and_then(|node| {
             describe_into(self, &mut entry, &node)?;
             self.check_quickly(&node)
         });
@@ -78,7 +85,7 @@ impl Runtime {
         })
     }
 
-    /// The value of `.links`. Backlinks take a scan of every node, so `wanted` can rule them out.
+    /// The value of `.links`. Backlinks take a look at every file, so `wanted` can rule them out.
     pub(super) async fn links_of(&self, node: &NodeRef, wanted: Option<&Step>) -> Value {
         let slugs = |links: &[Link]| {
             links
@@ -103,10 +110,9 @@ impl Runtime {
     pub(crate) async fn backlinks(&self, slug: &str) -> Vec<String> {
         let target = slug.to_owned();
         self.off_thread(move |runtime| {
-            let store = runtime.store();
-            let points_here =
-                |slug: &&String| store.node(slug).is_ok_and(|node| points_to(&node, &target));
-            store.slugs().iter().filter(points_here).cloned().collect()
+            let points_here = |it: &Arc<Summary>| it.links.edges().any(|(_, to)| to == target);
+            let sources = runtime.summaries().into_iter().filter(points_here);
+            sources.map(|source| source.slug.clone()).collect()
         })
         .await
     }
@@ -116,7 +122,7 @@ impl Runtime {
         if let Some(run) = self.0.last_runs.lock().get(node.slug()) {
             return Ok(run.clone());
         }
-        if node.metadata()?.contains_key("every") {
+        if node.metadata()?.every.written.is_some() {
             return Ok(
                 map! {"data" => Value::Null, "error" => Value::Null, "time" => Value::Null}.into(),
             );
@@ -158,50 +164,16 @@ fn describe_into(runtime: &Runtime, entry: &mut Map, node: &Node) -> Result<()> 
 
     let metadata = node.metadata()?;
     node.config()?;
-    let description = metadata.get("description").map(Value::to_text);
+    let description = metadata.description.as_deref();
     match node.entry(DEFAULT_SECTION) {
         Ok(fetch) => {
-            let description = description.as_deref().or(node.title()).unwrap_or_default();
+            let description = description.or(node.title()).unwrap_or_default();
             entry.insert("description", description);
-            entry.insert(
-                "side_effects",
-                declares_side_effects(metadata) || runtime.is_write(node, fetch),
-            );
+            let writes = metadata.side_effects || runtime.is_write(node, fetch);
+            entry.insert("side_effects", writes);
             entry.insert("input_schema", node.input_schema()?);
         }
-        Err(_) => entry.extend(description.as_deref().map(|text| ("description", text))),
+        Err(_) => entry.extend(description.map(|text| ("description", text))),
     }
     Ok(())
-}
-
-fn points_to(node: &Node, target: &str) -> bool {
-    node.links().edges().any(|(_, slug)| slug == target)
-}
-
-/// Whether a metadata key is switched on. People write `yes` and `on`, which YAML 1.2 reads as text.
-pub(crate) fn flag(metadata: &Map, key: &str) -> bool {
-    match metadata.get(key) {
-        Some(Value::Bool(on)) => *on,
-        Some(Value::String(text)) => ["true", "yes", "on"]
-            .iter()
-            .any(|word| text.eq_ignore_ascii_case(word)),
-        Some(Value::Int(number)) => *number == 1,
-        _ => false,
-    }
-}
-
-/// The metadata's `every`, if it has one.
-pub(crate) fn interval_of(metadata: &Map) -> Result<Option<Duration>> {
-    let Some(every) = metadata.get("every").filter(|every| **every != Value::Null) else {
-        return Ok(None);
-    };
-    match parse_duration(&every.to_text()) {
-        Ok(Duration::ZERO) => Err(ErrorKind::BadNode.because("`every` must be more than zero")),
-        Ok(interval) => Ok(Some(interval)),
-        Err(why) => Err(ErrorKind::BadNode.because(format!("`every`: {why}"))),
-    }
-}
-
-pub(super) fn declares_side_effects(metadata: &Map) -> bool {
-    flag(metadata, "side_effects")
 }

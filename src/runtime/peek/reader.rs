@@ -29,7 +29,7 @@ impl Reader<'_> {
                 self.config(&[Step::Key("text".to_owned())]).await
             }
             Place::Markdown { span } | Place::ConfigText { span } => self.markdown(span).await,
-            Place::Meta { rest } => inside(&node.metadata()?.clone().into(), &rest),
+            Place::Meta { rest } => inside(&node.metadata()?.written.clone().into(), &rest),
             Place::Last { rest } => inside(&runtime.last_run(node)?, &rest),
             Place::Links { rest } => inside(&runtime.links_of(node, rest.first()).await, &rest),
             Place::Config { rest } => self.config(&rest).await,

@@ -6,7 +6,7 @@ use tokio::runtime::Handle;
 
 use super::call::parameters::Given;
 use super::scope::{Scope, Session};
-use super::{Level, Poke, Runtime, interval_of};
+use super::{Level, Poke, Runtime};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{NodeRef, Saved, Update};
 use crate::formats::{Step, descend};
@@ -148,11 +148,8 @@ impl Runtime {
                 self.compile(new, fence).await.map_err(refusal)?;
             }
         }
-        if let Ok(metadata) = new.metadata() {
-            let interval = interval_of(metadata);
-            if interval != old.metadata().and_then(interval_of) {
-                interval.map_err(refusal)?;
-            }
+        if new.metadata().is_ok() && new.interval() != old.interval() {
+            new.interval().map_err(refusal)?;
         }
         let template =
             |node| Node::template(node).map(|template| (template.handlebars, template.source));

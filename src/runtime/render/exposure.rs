@@ -5,142 +5,28 @@
 
 use std::ops::Range;
 
-use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
 use pulldown_cmark::{Event, Parser, Tag};
 
 use crate::error::{ErrorKind, Result};
-use crate::folder::NodeRef;
 use crate::node::{Fence, FenceKind, Node, Piece};
-use crate::runtime::scope::{Expansion, Scope, Session};
-use crate::runtime::{Level, Page, Runtime, View};
 
-const VIEW: View = View {
-    level: Level::Rendered,
-    without_metadata: true,
-    without_details: true,
-};
-
-/// How many of a page's stretches and includes are under way at once.
-const CONCURRENCY: usize = 16;
-
-enum Part {
-    /// Holds no include, whose workings would be shown.
-    Stretch(Range<usize>),
-    Include {
-        slug: String,
-        section: Option<String>,
-    },
-}
-
-impl Runtime {
-    /// Leaves out the metadata and the other workings, those of included nodes too.
-    pub(crate) async fn public_page(&self, slug: &str) -> Result<Page> {
-        let session = Session::new(self);
-        let (node, expansion) = (self.node(slug)?, Expansion::default());
-        let page = self.show(&node, None, &expansion, session.scope(VIEW.level));
-        page.await
-            .map_err(|error| session.fail(error.in_node(slug)))
-    }
-
-    fn show<'a>(
-        &'a self,
-        node: &'a NodeRef,
-        section: Option<&'a str>,
-        expansion: &'a Expansion,
-        scope: Scope<'a>,
-    ) -> BoxFuture<'a, Result<Page>> {
-        Box::pin(async move {
-            let name = format!("{}:{}", node.slug(), section.unwrap_or("content"));
-            let step = scope.step(&name)?;
-            let scope = Scope {
-                trail: Some(&step),
-                ..scope
-            };
-            let span = section.map_or(Ok(node.body()), |name| node.section_span(name))?;
-            let parts = parts_of(node, span)?;
-            let mut shown = futures_util::stream::iter(0..parts.len())
-                .map(|at| self.show_part(node, &parts[at], expansion, scope))
-                .buffered(CONCURRENCY);
-            let mut page = Page::default();
-            for part in &parts {
-                match (part, shown.next().await) {
-                    (Part::Stretch(span), Some(stretch)) => {
-                        page.push_text(stretch?.text());
-                        if node.text()[span.clone()].trim_end().ends_with(['`', '~']) {
-                            page.push_text("\n");
-                        }
-                    }
-                    (_, Some(Ok(included))) => {
-                        let indentation = page.indentation_for(included.text());
-                        expansion.spend(indentation, self.limits().output_size)?;
-                        page.push_page(included);
-                    }
-                    (_, Some(Err(error))) => page.push_error(error, false, true),
-                    (_, None) => break,
-                }
-            }
-            Ok(page)
-        })
-    }
-
-    async fn show_part(
-        &self,
-        node: &NodeRef,
-        part: &Part,
-        expansion: &Expansion,
-        scope: Scope<'_>,
-    ) -> Result<Page> {
-        match part {
-            Part::Stretch(span) => {
-                self.render_span(node, span.clone(), VIEW, expansion, scope)
-                    .await
-            }
-            Part::Include { slug, section } => {
-                let node = self.node(if slug.is_empty() { node.slug() } else { slug })?;
-                let scope = self.descend(expansion, scope).await?;
-                self.show(&node, section.as_deref(), expansion, scope).await
-            }
-        }
-    }
-}
-
-fn parts_of(node: &Node, span: Range<usize>) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
+/// The pieces of a span that anyone may see.
+pub(super) fn public_pieces(node: &Node, span: Range<usize>) -> Result<Vec<Piece<'_>>> {
+    let mut pieces = Vec::new();
     let mut start = span.start;
     let the_end = span.end..span.end;
     for hidden in workings(node)?.into_iter().chain([the_end]) {
         let end = hidden.start.min(span.end);
         if start < end {
-            split_at_includes(node, start..end, &mut parts);
+            pieces.extend(node.pieces(start..end));
+            // What follows must not join a fence's closing line.
+            if node.text()[start..end].trim_end().ends_with(['`', '~']) {
+                pieces.push(Piece::Text("\n"));
+            }
         }
         start = start.max(hidden.end);
     }
-    Ok(parts)
-}
-
-fn split_at_includes(node: &Node, span: Range<usize>, parts: &mut Vec<Part>) {
-    let (mut start, mut at) = (span.start, span.start);
-    for piece in node.pieces(span.clone()) {
-        let end = at + written(&piece).len();
-        if let Piece::Include { slug, section, .. } = piece {
-            parts.extend([Part::Stretch(start..at), Part::Include { slug, section }]);
-            start = end;
-        }
-        at = end;
-    }
-    parts.push(Part::Stretch(start..span.end));
-}
-
-fn written<'a>(piece: &Piece<'a>) -> &'a str {
-    match *piece {
-        Piece::Text(written)
-        | Piece::Metadata(written)
-        | Piece::Escaped { written, .. }
-        | Piece::Substitution { written, .. }
-        | Piece::Include { written, .. }
-        | Piece::Fence { written, .. } => written,
-    }
+    Ok(pieces)
 }
 
 /// The spans to leave out, in order. With two `config` sections there is no page.

@@ -1,6 +1,6 @@
 //! Works out a page: its substitutions, includes and fences.
 
-pub(super) mod exposure;
+mod exposure;
 pub(super) mod page;
 pub(super) mod present;
 pub(super) mod substitute;
@@ -25,8 +25,16 @@ const CONCURRENCY: usize = 64;
 pub(crate) struct View {
     pub level: Level,
     pub without_metadata: bool,
-    /// For a reader without a token, a failure shows its kind and no more.
-    pub without_details: bool,
+    /// A reader without a token sees no workings, and of a failure only its kind.
+    pub is_public: bool,
+}
+
+impl View {
+    pub const PUBLIC: Self = Self {
+        level: Level::Rendered,
+        without_metadata: true,
+        is_public: true,
+    };
 }
 
 /// What stands in the place of one piece.
@@ -41,26 +49,34 @@ impl Runtime {
     pub(crate) async fn render_page(&self, slug: &str, view: View) -> Result<Page> {
         let session = Session::new(self);
         let node = self.node(slug)?;
-        let name = format!("{slug}:content");
-        let scope = session.scope(view.level);
-        let step = scope.step(&name)?;
-        let scope = Scope {
-            trail: Some(&step),
-            ..scope
-        };
+        let (expansion, scope) = (Expansion::default(), session.scope(view.level));
         match self
-            .render_span(
-                &node,
-                0..node.text().len(),
-                view,
-                &Expansion::default(),
-                scope,
-            )
+            .render_section(&node, None, view, &expansion, scope)
             .await
         {
             Ok(page) => Ok(page.with_logs(session.take_logs())),
             Err(error) => Err(session.fail(error.in_node(slug))),
         }
+    }
+
+    /// Renders a section or the whole node, unless that is under way already.
+    async fn render_section(
+        &self,
+        node: &NodeRef,
+        section: Option<&str>,
+        view: View,
+        expansion: &Expansion,
+        scope: Scope<'_>,
+    ) -> Result<Page> {
+        let span = section.map_or(Ok(0..node.text().len()), |name| node.section_span(name));
+        let span = span.map_err(|error| error.in_node(node.slug()))?;
+        let name = format!("{}:{}", node.slug(), section.unwrap_or("content"));
+        let step = scope.step(&name)?;
+        let scope = Scope {
+            trail: Some(&step),
+            ..scope
+        };
+        self.render_span(node, span, view, expansion, scope).await
     }
 
     /// Fails only if the text is over its limit; any other failure is shown in the page.
@@ -81,7 +97,11 @@ impl Runtime {
                 scope,
             };
             expansion.spend(span.len(), self.limits().output_size)?;
-            renderer.render(&node.pieces(span)).await
+            let pieces = match view.is_public {
+                true => exposure::public_pieces(node, span)?,
+                false => node.pieces(span),
+            };
+            renderer.render(&pieces).await
         })
     }
 }
@@ -213,16 +233,7 @@ impl<'a> Renderer<'a> {
         } else {
             runtime.node(slug)?
         };
-        let span = match section {
-            Some(name) => node
-                .section_span(name)
-                .map_err(|error| error.in_node(node.slug()))?,
-            None => 0..node.text().len(),
-        };
-        let name = format!("{}:{}", node.slug(), section.unwrap_or("content"));
-        let step = scope.step(&name)?;
         let scope = Scope {
-            trail: Some(&step),
             registers: None,
             ..runtime.descend(expansion, scope).await?
         };
@@ -231,7 +242,7 @@ impl<'a> Renderer<'a> {
             ..self.view
         };
         runtime
-            .render_span(&node, span, view, expansion, scope)
+            .render_section(&node, section, view, expansion, scope)
             .await
     }
 
@@ -276,6 +287,6 @@ impl<'a> Renderer<'a> {
             .session
             .mask_error(error.in_node(self.node.slug()));
         let is_block = matches!(piece, Piece::Fence { .. });
-        page.push_error(error, is_block, self.view.without_details);
+        page.push_error(error, is_block, self.view.is_public);
     }
 }

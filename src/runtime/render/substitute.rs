@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
-use crate::node::interpolation::{self, Part};
+use crate::node::interpolation::{self, Mark, Part};
 use crate::node::{Address, Fence, FenceKind};
 use crate::runtime::Runtime;
 use crate::runtime::call::execute::place;
@@ -60,13 +60,15 @@ impl Substituter<'_> {
         let mut encoded_at = Vec::new();
         for part in &parts {
             let found = match part {
-                Part::Address { address, .. } => {
+                Part::Live(_, Mark::Address(address)) => {
                     self.runtime
                         .look_up(self.node, address, self.expansion, self.scope)
                         .await
                 }
-                Part::Env { name, .. } if self.reads_env => self.variable(name).map(Value::from),
-                Part::Env { written: text, .. } | Part::Text(text) => {
+                Part::Live(_, Mark::Env(name)) if self.reads_env => {
+                    self.variable(name).map(Value::from)
+                }
+                Part::Live(text, _) | Part::Text(text) => {
                     joined.push_str(text);
                     continue;
                 }

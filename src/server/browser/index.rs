@@ -17,11 +17,8 @@ impl Server {
 }
 
 fn page(runtime: &Runtime) -> Response {
-    let slugs = runtime.slugs();
-    let cards: String = slugs
-        .iter()
-        .map(|slug| card(slug, &runtime.describe(slug)))
-        .collect();
+    let entries = runtime.descriptions();
+    let cards: String = entries.iter().map(|entry| card(entry)).collect();
     let main = format!(
         r#"<section class="index">
 <h1>Nodes</h1>
@@ -29,7 +26,7 @@ fn page(runtime: &Runtime) -> Response {
 <ul class="cards">{cards}</ul>{note}
 <p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
 </section>"#,
-        note = if slugs.is_empty() { NO_NODES } else { "" },
+        note = if entries.is_empty() { NO_NODES } else { "" },
     );
     let document = Document {
         title: "moonfence",
@@ -39,7 +36,11 @@ fn page(runtime: &Runtime) -> Response {
     document.into_response()
 }
 
-fn card(slug: &str, entry: &Map) -> String {
+fn card(entry: &Map) -> String {
+    let slug = entry
+        .get("slug")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
     let problem = entry.get("error").and_then(|error| error.get("message"));
     let summary = problem.or(entry.get("description")).or(entry.get("title"));
     format!(

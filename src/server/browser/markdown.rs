@@ -8,7 +8,7 @@ use pulldown_cmark::{
 };
 
 use super::html::{Text, view_path};
-use crate::runtime::{Runtime, flag};
+use crate::runtime::Runtime;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
@@ -178,7 +178,7 @@ impl<'a> Converter<'a> {
         let is_public = || {
             self.runtime
                 .node(slug)
-                .is_ok_and(|node| node.metadata().is_ok_and(|it| flag(it, "public")))
+                .is_ok_and(|node| node.metadata().is_ok_and(|it| it.public))
         };
         let class = if exists { "" } else { r#" class="missing""# };
         (self.reader == Reader::Owner || (exists && is_public()))

@@ -7,7 +7,7 @@ use super::markdown::{self, Reader};
 use super::{form, index, outcome};
 use crate::error::Result;
 use crate::node::{Node, Parameter};
-use crate::runtime::{Call, Intent, Page, Shape, View, flag};
+use crate::runtime::{Call, Intent, Page, Shape, View};
 use crate::server::Server;
 use crate::server::access::{Claims, Rights};
 use crate::server::request::Request;
@@ -30,7 +30,7 @@ impl Server {
 
     async fn public_view(&self, slug: &str) -> Result<Response> {
         let started = Instant::now();
-        let page = self.runtime.public_page(slug).await;
+        let page = self.runtime.render_page(slug, View::PUBLIC).await;
         self.metrics.count(slug, Trigger::View, started, &page);
         let node = self.runtime.node(slug)?;
         let document = Document {
@@ -54,7 +54,7 @@ impl Server {
         let page = self.runtime.render_page(slug, view).await;
         self.metrics.count(slug, Trigger::View, started, &page);
         let (page, node) = (page?, self.runtime.node(slug)?);
-        let entry = self.runtime.describe(slug);
+        let entry = self.runtime.describe(slug, Ok(node.clone()));
 
         let mut aside = String::new();
         if let Some(schema) = entry.get("input_schema") {
@@ -140,12 +140,15 @@ fn title_of(node: &Node) -> &str {
 }
 
 fn badges(node: &Node, entry: &Map) -> String {
-    let none = Map::new();
-    let metadata = node.metadata().unwrap_or(&none);
-    let every = metadata.get("every").filter(|every| **every != Value::Null);
+    let Ok(metadata) = node.metadata() else {
+        return html::badges(index::labels(entry));
+    };
+    let every = (metadata.every.written.as_ref()).filter(|every| **every != Value::Null);
     let every = every.map(|every| format!("every {}", every.to_text()));
-    let flags = ["webhook", "public"]
-        .into_iter()
-        .filter(|key| flag(metadata, key));
+    let flags = [
+        metadata.webhook.then_some("webhook"),
+        metadata.public.then_some("public"),
+    ];
+    let flags = flags.into_iter().flatten();
     html::badges(index::labels(entry).chain(flags).chain(every.as_deref()))
 }

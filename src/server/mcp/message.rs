@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
-use crate::formats::json;
+use crate::formats::{json, without_bom};
 use crate::limits::{Limits, describe_size};
 use crate::value::{Map, Value};
 
@@ -69,7 +69,7 @@ impl Received {
             is_batch: false,
         };
         let is_too_long = line.len() > limits.body_size;
-        let line = line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line);
+        let line = without_bom(line);
         let refuse = |code, message: String| {
             let (id, fault) = (salvage_id(line), Fault::new(code, message));
             one(Message::Invalid { id, fault })

@@ -120,8 +120,7 @@ fn check_defaults(node: &Node, uses: &[KeyUse<'_>], found: &mut Findings) {
     };
     let mut settled: HashSet<_> = config.value.keys().collect();
     settled.extend(
-        metadata
-            .get("params")
+        (metadata.params.written.as_ref())
             .and_then(Value::as_map)
             .into_iter()
             .flat_map(|params| params.keys()),

@@ -1,24 +1,25 @@
 //! Warns of metadata that is silently not read, which may leave a node unguarded.
 
 use super::Findings;
-use crate::node::{FenceKind, Node};
+use crate::node::{FenceKind, Metadata, Node, Role};
 use crate::value::Map;
-
-const KEYS: [&str; 5] = ["side_effects", "params", "webhook", "every", "public"];
 
 pub(super) fn check(node: &Node, found: &mut Findings) {
     let Ok(metadata) = node.metadata() else {
         return;
     };
-    for key in metadata.keys().filter(|key| !KEYS.contains(key)) {
-        if let Some(meant) = KEYS.iter().find(|known| outline(known) == outline(key)) {
+    let written = &metadata.written;
+    let vital = Metadata::KEYS.iter().filter(|it| it.1 != Role::Describes);
+    let vital: Vec<_> = vital.map(|(key, _)| *key).collect();
+    for key in written.keys().filter(|key| !vital.contains(key)) {
+        if let Some(meant) = vital.iter().find(|known| outline(known) == outline(key)) {
             let message = format!("the metadata key `{key}` has no effect");
             found.warn(None, message, &format!("did you mean `{meant}`?"));
         }
     }
     let is_lost = |stray: &Map| {
         let mut keys = stray.keys();
-        keys.any(|key| KEYS.contains(&key) && !metadata.contains_key(key))
+        keys.any(|key| vital.contains(&key) && !written.contains_key(key))
     };
     for fence in node.fences().iter().filter(|it| it.kind == FenceKind::Data) {
         let stray = node
@@ -37,4 +38,29 @@ fn outline(key: &str) -> String {
     let letters = key.chars().filter(|c| c.is_alphanumeric());
     let lowered = letters.collect::<String>().to_lowercase();
     lowered.trim_end_matches('s').to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misspelt_key_that_starts_or_guards_gets_a_hint() {
+        for (key, role) in Metadata::KEYS {
+            let (text, mut found) = (format!("---\n{key}S: 1\n---\n"), Findings::default());
+            let node = Node::parse(
+                "n",
+                text.as_bytes(),
+                &Default::default(),
+                crate::engines::dialect,
+            )
+            .unwrap();
+            check(&node, &mut found);
+            let hint = (*role != Role::Describes).then(|| format!("did you mean `{key}`?"));
+            assert_eq!(
+                found.warnings.first().and_then(|it| it.hint()),
+                hint.as_deref()
+            );
+        }
+    }
 }

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 
 use crate::error::{Error, ErrorKind};
 use crate::node::{FenceKind, Node};
-use crate::runtime::{Runtime, interval_of};
+use crate::runtime::Runtime;
 
 /// What was found in some nodes, in the order of their lines.
 #[derive(Default)]
@@ -58,7 +58,7 @@ fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
 
 async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let whole_node = [
-        node.metadata().and_then(interval_of).map(drop),
+        node.interval().map(drop),
         node.config().map(drop),
         node.input_schema().map(drop),
         Runtime::compile_template(node),

@@ -2,7 +2,7 @@
 
 use super::{Arguments, Functions, Reply};
 use crate::error::{ErrorKind, Result};
-use crate::formats::yaml;
+use crate::formats::{without_bom, yaml};
 use crate::limits::describe_size;
 use crate::value::Value;
 
@@ -21,8 +21,7 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
         let limit = describe_size(limits.file_size);
         return Err(ErrorKind::Limit.because(format!("the YAML is over {limit}")));
     }
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    yaml::parse(text, limits)
+    yaml::parse(without_bom(text), limits)
         .map(Reply::Value)
         .map_err(|error| {
             let kind = match error.kind() {

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 use super::NodeRef;
 use super::commit::Queues;
-use super::disk::{self, Stamp};
+use super::disk::{self, Contents, Stamp};
+use super::index::Entry;
 use super::shelf::{Shelf, Version};
 use crate::error::Result;
 use crate::formats::decode_text;
@@ -23,6 +24,7 @@ pub(crate) struct Folder {
     pub(super) limits: Limits,
     pub(super) dialects: Dialects,
     pub(super) queues: Queues,
+    pub(super) index: Mutex<Arc<[Arc<Entry>]>>,
     nodes: Shelf<NodeRef>,
     modules: Shelf<Arc<Module>>,
     listing: Mutex<Option<(Instant, Arc<[String]>)>>,
@@ -37,6 +39,7 @@ impl Folder {
             limits,
             dialects,
             queues: Queues::default(),
+            index: Mutex::default(),
             nodes: Shelf::new(),
             modules: Shelf::new(),
             listing: Mutex::default(),
@@ -65,6 +68,12 @@ impl Folder {
             let node = self.nodes.load((slug, &path), now, read, parse);
             node.map_err(|error| error.in_node(slug))
         })
+    }
+
+    /// The file itself, with no version of it kept.
+    pub(super) fn read(&self, slug: &str) -> Result<Option<Contents>> {
+        check_slug(slug)?;
+        disk::read(&self.root, &self.path_of(slug), self.limits.file_size)
     }
 
     /// The node that these bytes hold, which is the loaded one if they haven't changed.
@@ -103,18 +112,20 @@ impl Folder {
     }
 
     /// Scans the folder, and forgets the nodes that have left it.
-    pub(super) fn slugs(&self) -> Arc<[String]> {
-        let slugs: Arc<[String]> = disk::scan(&self.root).into();
+    pub(super) fn slugs(&self) -> Vec<String> {
+        let slugs = disk::scan(&self.root);
         self.nodes.retain(|slug| slugs.binary_search(slug).is_ok());
-        *self.listing.lock() = Some((Instant::now(), slugs.clone()));
         slugs
     }
 
     pub(super) fn slugs_for_hints(&self) -> Arc<[String]> {
-        let listing = self.listing.lock().clone();
-        match listing {
-            Some((made, slugs)) if made.elapsed() < HINTS_FRESH_FOR => slugs,
-            _ => self.slugs(),
+        if let Some((made, slugs)) = &*self.listing.lock()
+            && made.elapsed() < HINTS_FRESH_FOR
+        {
+            return slugs.clone();
         }
+        let slugs: Arc<[String]> = self.slugs().into();
+        *self.listing.lock() = Some((Instant::now(), slugs.clone()));
+        slugs
     }
 }

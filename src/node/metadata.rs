@@ -1,0 +1,118 @@
+//! The metadata keys that have a meaning, each read into its type.
+
+use std::time::Duration;
+
+use super::schema::read_declarations;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{parse_duration, read_boolean, read_name, read_names};
+use crate::value::{Map, Value};
+
+/// What is at stake in a key.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// A server looks through its whole folder for it, to run the node unasked.
+    Starts,
+    /// It says who may run the node, or with what.
+    Guards,
+    /// Other tools' front matter has such keys too, so `check` takes no near miss for a slip.
+    Describes,
+}
+
+/// Makes the struct and the list of keys from one line for each key.
+macro_rules! metadata {
+    ($($role:ident $key:literal => $field:ident: $type:ty = $read:expr;)*) => {
+        /// A node's metadata. A wrong value fails only those who read its key.
+        #[derive(Debug)]
+        pub(crate) struct Metadata {
+            /// All of it, keys without a meaning included.
+            pub written: Map,
+            $(pub $field: $type,)*
+        }
+
+        impl Metadata {
+            pub const KEYS: &[(&str, Role)] = &[$(($key, Role::$role)),*];
+
+            pub(super) fn read(written: Map) -> Self {
+                Self {
+                    $($field: $read($key, written.get($key)),)*
+                    written,
+                }
+            }
+        }
+    };
+}
+
+metadata! {
+    Starts "every" => every: Checked<Duration> = checked(read_interval);
+    Guards "side_effects" => side_effects: bool = switch;
+    Guards "params" => params: Checked<Map> = checked(read_declarations);
+    Guards "webhook" => webhook: bool = switch;
+    Guards "public" => public: bool = switch;
+    Describes "description" => description: Option<String> = text;
+    Describes "type" => kind: Option<String> = text;
+    Describes "platform" => platform: Checked<String> = checked(read_name);
+    Describes "category" => category: Checked<String> = checked(read_name);
+    Describes "tags" => tags: Checked<Vec<String>> = checked(read_names);
+    Describes "uses" => uses: Checked<Vec<String>> = checked(read_names);
+    Describes "execution" => execution: Value = unread;
+}
+
+impl Metadata {
+    /// Whether a text is worth parsing for a key that starts its node.
+    pub fn may_start(text: &str) -> bool {
+        let is_named = |(key, role): &(&str, Role)| *role == Role::Starts && text.contains(key);
+        Self::KEYS.iter().any(is_named)
+    }
+
+    pub fn starts(&self) -> bool {
+        let is_set = |key| self.written.contains_key(key);
+        (Self::KEYS.iter()).any(|(key, role)| *role == Role::Starts && is_set(key))
+    }
+}
+
+/// A key whose value can be wrong.
+#[derive(Debug)]
+pub(crate) struct Checked<T> {
+    pub written: Option<Value>,
+    value: Result<Option<T>>,
+}
+
+impl<T> Checked<T> {
+    /// `None` if the key is absent or null.
+    pub fn get(&self) -> Result<Option<&T>> {
+        (self.value.as_ref().map(Option::as_ref)).map_err(Error::clone)
+    }
+}
+
+fn checked<T>(read: fn(&str, &Value) -> Result<T>) -> impl Fn(&str, Option<&Value>) -> Checked<T> {
+    move |key, written| {
+        let given = written.filter(|value| **value != Value::Null);
+        Checked {
+            written: written.cloned(),
+            value: given.map(|value| read(key, value)).transpose(),
+        }
+    }
+}
+
+/// People write `yes` and `on`, which YAML 1.2 reads as text.
+fn switch(_key: &str, written: Option<&Value>) -> bool {
+    written.is_some_and(|value| read_boolean(&value.to_text()) == Some(true))
+}
+
+fn text(_key: &str, written: Option<&Value>) -> Option<String> {
+    written.map(|value| value.to_text().into_owned())
+}
+
+/// For a block that its one user reads.
+fn unread(_key: &str, written: Option<&Value>) -> Value {
+    written.cloned().unwrap_or_default()
+}
+
+fn read_interval(key: &str, value: &Value) -> Result<Duration> {
+    let fault = match parse_duration(&value.to_text()) {
+        Ok(Duration::ZERO) => format!("`{key}` must be more than zero"),
+        Ok(interval) => return Ok(interval),
+        Err(why) => format!("`{key}`: {why}"),
+    };
+    Err(ErrorKind::BadNode.because(fault))
+}
