@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::NodeRef;
-use crate::error::Result;
-use crate::node::{Module, Node, check_slug};
+use crate::node::{Module, Node};
 
 /// A read-only set of nodes, by slug, and of Lua modules, by their files.
 #[derive(Default)]
 pub(crate) struct Bundle {
     pub(super) nodes: BTreeMap<String, NodeRef>,
-    modules: BTreeMap<String, Arc<Module>>,
+    pub(super) modules: BTreeMap<String, Arc<Module>>,
 }
 
 impl Bundle {
@@ -26,22 +25,5 @@ impl Bundle {
             self.modules
                 .insert(file.clone(), Module::new(file, text.to_owned()));
         }
-    }
-
-    pub(super) fn node(&self, slug: &str) -> Result<Option<NodeRef>> {
-        check_slug(slug)?;
-        Ok(self.nodes.get(slug).cloned())
-    }
-
-    pub(super) fn exists(&self, slug: &str) -> bool {
-        self.nodes.contains_key(slug)
-    }
-
-    pub(super) fn slugs(&self) -> Vec<String> {
-        self.nodes.keys().cloned().collect()
-    }
-
-    pub(super) fn module(&self, name: &str) -> Result<Option<Arc<Module>>> {
-        Ok(self.modules.get(&Module::file_of(name)?).cloned())
     }
 }

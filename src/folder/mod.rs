@@ -21,7 +21,7 @@ pub(crate) use stored::NodeRef;
 pub(crate) use watcher::Watcher;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::Module;
+use crate::node::{Module, check_slug};
 use crate::value::Map;
 
 /// Where a runtime's nodes come from.
@@ -40,7 +40,7 @@ impl Store {
     pub fn find(&self, slug: &str) -> Result<Option<NodeRef>> {
         match self {
             Self::Folder(folder) => folder.node(slug),
-            Self::Bundle(bundle) => bundle.node(slug),
+            Self::Bundle(bundle) => check_slug(slug).map(|()| bundle.nodes.get(slug).cloned()),
         }
     }
 
@@ -48,7 +48,7 @@ impl Store {
     pub fn exists(&self, slug: &str) -> bool {
         match self {
             Self::Folder(folder) => folder.exists(slug),
-            Self::Bundle(bundle) => bundle.exists(slug),
+            Self::Bundle(bundle) => bundle.nodes.contains_key(slug),
         }
     }
 
@@ -56,7 +56,7 @@ impl Store {
     pub fn slugs(&self) -> Vec<String> {
         match self {
             Self::Folder(folder) => folder.slugs(),
-            Self::Bundle(bundle) => bundle.slugs(),
+            Self::Bundle(bundle) => bundle.nodes.keys().cloned().collect(),
         }
     }
 
@@ -94,7 +94,7 @@ impl Store {
     pub fn module(&self, name: &str) -> Result<Arc<Module>> {
         let found = match self {
             Self::Folder(folder) => folder.module(name)?,
-            Self::Bundle(bundle) => bundle.module(name)?,
+            Self::Bundle(bundle) => bundle.modules.get(&Module::file_of(name)?).cloned(),
         };
         let Some(module) = found else {
             let message = format!("there is no module `{name}` ({})", Module::file_of(name)?);

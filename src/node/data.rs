@@ -38,7 +38,7 @@ pub(super) struct Parsed {
 
 impl Parsed {
     pub(super) fn new(value: Value) -> Self {
-        let templated = is_templated(&value);
+        let templated = !super::interpolation::templated(&value).is_empty();
         Self { value, templated }
     }
 }
@@ -203,14 +203,5 @@ impl Node {
     fn template_holder(&self) -> Option<Named> {
         let named = self.find("template").ok()??;
         (named != Named::Section(1) || !self.has_lone_title()).then_some(named)
-    }
-}
-
-fn is_templated(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains("${"),
-        Value::List(items) => items.iter().any(is_templated),
-        Value::Map(map) => map.iter().any(|(_, value)| is_templated(value)),
-        _ => false,
     }
 }

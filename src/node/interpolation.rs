@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::{Address, check_slug};
+use crate::value::Value;
 
 /// A stretch of a text that has substitutions.
 #[derive(Debug)]
@@ -29,6 +30,26 @@ pub(crate) enum Mark<'a> {
         slug: &'a str,
         section: Option<&'a str>,
     },
+}
+
+/// The strings in a value, at any depth and in order, that hold a `${`.
+pub(crate) fn templated(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) if text.contains("${") => vec![text],
+        Value::List(items) => items.iter().flat_map(templated).collect(),
+        Value::Map(map) => map.iter().flat_map(|(_, item)| templated(item)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The same, to replace them.
+pub(crate) fn templated_mut(value: &mut Value) -> Vec<&mut Value> {
+    match value {
+        Value::String(text) if text.contains("${") => vec![value],
+        Value::List(items) => items.iter_mut().flat_map(templated_mut).collect(),
+        Value::Map(map) => map.values_mut().flat_map(templated_mut).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// Splits a string value, or a fence marked `substitute=true`, at its substitutions.

@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 
 use super::code::Usage;
-use super::interpolation::{Mark, marks};
+use super::interpolation::{Mark, marks, templated};
 use super::{Fence, FenceKind, Node};
 use crate::formats::one_or_many;
 use crate::value::{Map, Value};
 
+const DIRECTIONS: [&str; 4] = ["north", "south", "east", "west"];
+
 /// The other nodes that one names. No list repeats a slug.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Links {
-    /// `north`, `south`, `east` and `west`, each a list of slugs.
-    pub slots: Map,
+    /// Each slot's direction and slug.
+    pub slots: Vec<(&'static str, String)>,
     pub links: Vec<Link>,
     pub calls: Vec<Link>,
     pub includes: Vec<Link>,
@@ -37,19 +39,31 @@ impl Links {
         let named = named
             .into_iter()
             .flat_map(|(kind, links)| links.iter().map(move |link| (kind, link.slug.as_str())));
-        let slots = self.slots.iter().flat_map(|(direction, slugs)| {
-            let slugs = slugs.as_list().unwrap_or_default().iter();
-            slugs.filter_map(move |slug| Some((direction, slug.as_str()?)))
-        });
-        named.chain(slots)
+        named.chain(
+            self.slots
+                .iter()
+                .map(|(direction, slug)| (*direction, slug.as_str())),
+        )
+    }
+
+    /// A list of slugs for each direction.
+    pub fn slots_by_direction(&self) -> Map {
+        let slugs = |direction: &str| {
+            let slots = self.slots.iter().filter(|slot| slot.0 == direction);
+            slots.map(|(_, slug)| slug.as_str()).collect::<Value>()
+        };
+        DIRECTIONS.into_iter().map(|it| (it, slugs(it))).collect()
     }
 }
 
 impl Node {
     pub(crate) fn links(&self) -> Links {
         let mut found = Links::default();
-        for direction in ["north", "south", "east", "west"] {
-            found.slots.insert(direction, self.slots(direction));
+        for direction in DIRECTIONS {
+            let slugs = self.slots(direction).into_iter();
+            found
+                .slots
+                .extend(slugs.map(|slug| (direction, slug.to_owned())));
         }
         for prose in self.prose(self.body()) {
             let text = &self.text[prose.clone()];
@@ -77,13 +91,15 @@ impl Node {
                 let calls = script.mentions().filter(|it| it.usage == Usage::Call);
                 found.calls.extend(calls.map(|it| link(it.slug(), it.line)));
             }
-            self.visit_substituted(fence, &mut |text| {
-                for (_, mark) in marks(text, false) {
-                    if let Mark::Address(address) = mark {
-                        found.peeks.push(link(&address.slug, fence.line));
-                    }
+            for (_, mark) in self
+                .substituted(fence)
+                .iter()
+                .flat_map(|it| marks(it, false))
+            {
+                if let Mark::Address(address) = mark {
+                    found.peeks.push(link(&address.slug, fence.line));
                 }
-            });
+            }
         }
         for list in [
             &mut found.links,
@@ -98,14 +114,13 @@ impl Node {
         found
     }
 
-    /// Visits each text of a fence in which substitution works.
-    fn visit_substituted(&self, fence: &Fence, visit: &mut impl FnMut(&str)) {
+    /// The texts of a fence in which substitution works.
+    fn substituted<'a>(&self, fence: &'a Fence) -> Vec<&'a str> {
         if fence.substitutes_values() {
-            if let Ok(data) = self.data(fence) {
-                visit_strings(data.value, visit);
-            }
-        } else if fence.substitutes_text() {
-            visit(&fence.body);
+            self.data(fence)
+                .map_or(Vec::new(), |it| templated(it.value))
+        } else {
+            Vec::from_iter(fence.substitutes_text().then_some(&*fence.body))
         }
     }
 
@@ -140,13 +155,4 @@ fn wiki_link(text: &str) -> Option<&str> {
     // In a table the bar is written `\|`.
     rest.starts_with("]]")
         .then(|| slug.trim_end_matches('\\').trim().trim_end_matches(".md"))
-}
-
-fn visit_strings(value: &Value, visit: &mut impl FnMut(&str)) {
-    match value {
-        Value::String(text) => visit(text),
-        Value::List(items) => items.iter().for_each(|item| visit_strings(item, visit)),
-        Value::Map(map) => map.iter().for_each(|(_, item)| visit_strings(item, visit)),
-        _ => {}
-    }
 }

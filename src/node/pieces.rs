@@ -3,26 +3,15 @@
 use std::ops::Range;
 
 use super::interpolation::{Mark, marks};
-use super::{Address, Fence, Node};
+use super::{Fence, Node};
 
 #[derive(Debug)]
 pub(crate) enum Piece<'a> {
     Text(&'a str),
-    /// `$${`, or `\{{include:` if `include`.
-    Escaped {
+    /// An escape, a substitution or an include.
+    Mark {
+        mark: Mark<'a>,
         written: &'a str,
-        meaning: &'a str,
-        include: bool,
-    },
-    Substitution {
-        written: &'a str,
-        address: Address,
-        line: usize,
-    },
-    Include {
-        written: &'a str,
-        slug: String,
-        section: Option<String>,
         line: usize,
     },
     Fence {
@@ -31,6 +20,23 @@ pub(crate) enum Piece<'a> {
     },
     /// The front matter, or the metadata fence.
     Metadata(&'a str),
+}
+
+impl<'a> Piece<'a> {
+    /// As it is written, but for the character that makes an escape.
+    pub fn unescaped(&self) -> &'a str {
+        match *self {
+            Self::Mark {
+                mark: Mark::Escape { .. },
+                written,
+                ..
+            } => &written[1..],
+            Self::Text(written)
+            | Self::Metadata(written)
+            | Self::Mark { written, .. }
+            | Self::Fence { written, .. } => written,
+        }
+    }
 }
 
 impl Node {
@@ -58,7 +64,15 @@ impl Node {
             }
         }
         for (place, mark) in self.prose_marks(span.clone()) {
-            found.push((place.clone(), self.piece(place, mark)));
+            let (written, line) = (&self.text[place.clone()], self.line_at(place.start));
+            found.push((
+                place,
+                Piece::Mark {
+                    mark,
+                    written,
+                    line,
+                },
+            ));
         }
         found.sort_unstable_by_key(|(place, _)| place.start);
 
@@ -74,32 +88,8 @@ impl Node {
         pieces
     }
 
-    fn piece(&self, place: Range<usize>, mark: Mark<'_>) -> Piece<'_> {
-        let line = self.line_at(place.start);
-        let written = &self.text[place];
-        match mark {
-            Mark::Escape { include } => Piece::Escaped {
-                written,
-                meaning: &written[1..],
-                include,
-            },
-            Mark::Address(address) => Piece::Substitution {
-                written,
-                address,
-                line,
-            },
-            Mark::Include { slug, section } => Piece::Include {
-                written,
-                slug: slug.to_owned(),
-                section: section.map(str::to_owned),
-                line,
-            },
-            Mark::Env(_) => Piece::Text(written),
-        }
-    }
-
     /// The marks in the prose of a span, each with its place in the document.
-    pub(super) fn prose_marks(
+    pub(crate) fn prose_marks(
         &self,
         span: Range<usize>,
     ) -> impl Iterator<Item = (Range<usize>, Mark<'_>)> {

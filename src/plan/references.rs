@@ -5,7 +5,7 @@ use crate::error::{ErrorKind, Result};
 use crate::formats::{Step, descend};
 use crate::limits::describe_size;
 use crate::node::Path;
-use crate::node::interpolation::{Part, split_at};
+use crate::node::interpolation::{Part, split_at, templated, templated_mut};
 use crate::value::{Map, Value};
 
 const OPENING: &str = "${steps:";
@@ -47,19 +47,12 @@ impl<'a> Reference<'a> {
 
 /// Adds the ids of the steps that a value refers to.
 pub(super) fn collect(value: &Value, ids: &mut Vec<String>) -> Result<()> {
-    match value {
-        Value::String(text) => {
-            for part in split(text) {
-                if let Part::Live(_, reference) = part {
-                    ids.push(reference?.id.to_owned());
-                }
-            }
-            Ok(())
+    for part in templated(value).into_iter().flat_map(split) {
+        if let Part::Live(_, reference) = part {
+            ids.push(reference?.id.to_owned());
         }
-        Value::List(items) => items.iter().try_for_each(|item| collect(item, ids)),
-        Value::Map(map) => map.iter().try_for_each(|(_, item)| collect(item, ids)),
-        _ => Ok(()),
     }
+    Ok(())
 }
 
 /// The inputs with their references replaced from `data`, by step. What is put in is not read again.
@@ -70,9 +63,9 @@ pub(super) fn fill(inputs: &Map, data: &Map, limit: usize) -> Result<Map> {
         spent: 0,
     };
     let mut inputs = inputs.clone();
-    inputs
-        .values_mut()
-        .try_for_each(|value| filler.fill(value))?;
+    for text in inputs.values_mut().flat_map(templated_mut) {
+        *text = filler.expand(text.as_str().unwrap_or_default())?;
+    }
     Ok(inputs)
 }
 
@@ -83,16 +76,6 @@ struct Filler<'a> {
 }
 
 impl<'a> Filler<'a> {
-    fn fill(&mut self, value: &mut Value) -> Result<()> {
-        match value {
-            Value::String(text) => *value = self.expand(text)?,
-            Value::List(items) => items.iter_mut().try_for_each(|item| self.fill(item))?,
-            Value::Map(map) => map.values_mut().try_for_each(|item| self.fill(item))?,
-            _ => {}
-        }
-        Ok(())
-    }
-
     fn expand(&mut self, text: &str) -> Result<Value> {
         let parts = split(text);
         if let [Part::Live(_, Ok(only))] = &parts[..] {

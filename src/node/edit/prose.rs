@@ -8,7 +8,7 @@ use crate::formats::lines::line_end;
 use crate::formats::splice::Splice;
 use crate::node::interpolation::{Mark, marks};
 use crate::node::section::{Section, trim_blank_lines};
-use crate::node::{Node, Parameter, Piece};
+use crate::node::{Node, Parameter};
 use crate::value::Value;
 
 const DEEPEST_HEADING: usize = 6;
@@ -102,17 +102,7 @@ impl Node {
         if edit.if_value.is_none() {
             return Ok(());
         }
-        let shown = self
-            .pieces(span.clone())
-            .into_iter()
-            .map(|piece| match piece {
-                Piece::Escaped { meaning: text, .. }
-                | Piece::Text(text)
-                | Piece::Metadata(text)
-                | Piece::Substitution { written: text, .. }
-                | Piece::Include { written: text, .. }
-                | Piece::Fence { written: text, .. } => text,
-            });
+        let shown = (self.pieces(span.clone()).into_iter()).map(|piece| piece.unescaped());
         edit.check_expected(Some(&self.text[span].into()))
             .or_else(|_| edit.check_expected(Some(&shown.collect::<String>().into())))
     }

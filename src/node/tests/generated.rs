@@ -287,7 +287,7 @@ proptest! {
         let old = node("## a\nOld.\n## b\n");
         let new = old.edit(&edit(&format!("set a={text}"))).unwrap().node;
         let shown = new.pieces(new.section_span("a").unwrap()).into_iter().map(|piece| match piece {
-            Piece::Text(text) | Piece::Escaped { meaning: text, .. } => text,
+            Piece::Text(_) | Piece::Mark { mark: interpolation::Mark::Escape { .. }, .. } => piece.unescaped(),
             live => panic!("{live:?} is live"),
         });
         prop_assert_eq!(shown.collect::<String>(), text);

@@ -197,9 +197,13 @@ fn only_addresses_in_prose_are_substitutions() {
         .filter_map(|piece| match piece {
             Piece::Text(_) => None,
             Piece::Metadata(_) => Some("metadata".to_owned()),
-            Piece::Escaped { meaning, .. } => Some(meaning.to_owned()),
-            Piece::Substitution { address, line, .. } => Some(format!("{address}@{line}")),
-            Piece::Include { slug, section, .. } => Some(format!("{slug}#{}", section.unwrap())),
+            Piece::Mark { ref mark, line, .. } => Some(match mark {
+                interpolation::Mark::Address(address) => format!("{address}@{line}"),
+                interpolation::Mark::Include { slug, section } => {
+                    format!("{slug}#{}", section.unwrap())
+                }
+                _ => piece.unescaped().to_owned(),
+            }),
             Piece::Fence { written, .. } => Some(written.to_owned()),
         });
     let expected = [
@@ -229,7 +233,7 @@ fn links_are_listed_once() {
     let found =
         [&links.links, &links.calls, &links.includes, &links.peeks].map(|links| slugs(links));
     assert_eq!(found, ["ab", "c", "i", "pq"]);
-    assert_eq!(links.slots.get("south"), Some(&value(r#"["s", "t"]"#)));
+    assert_eq!(links.slots, [("south", "s".into()), ("south", "t".into())]);
 }
 
 #[test]

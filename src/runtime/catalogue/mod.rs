@@ -101,7 +101,7 @@ impl Runtime {
         Value::from(map! {
             "links" => slugs(&links.links),
             "calls" => slugs(&links.calls),
-            "slots" => links.slots,
+            "slots" => links.slots_by_direction(),
             "backlinks" => backlinks,
         })
     }

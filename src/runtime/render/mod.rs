@@ -15,6 +15,7 @@ use super::{Level, Page, Runtime};
 use crate::error::{Error, Result};
 use crate::folder::NodeRef;
 use crate::middleware::code_block;
+use crate::node::interpolation::Mark;
 use crate::node::{Fence, FenceKind, Piece};
 
 /// How many of a page's fences, includes and substitutions are under way at once.
@@ -159,20 +160,18 @@ impl<'a> Renderer<'a> {
         match *piece {
             Piece::Text(text) => Some(text),
             Piece::Metadata(text) => Some(if self.view.without_metadata { "" } else { text }),
-            Piece::Escaped {
-                written,
-                meaning,
-                include,
-            } => {
-                let from = if include {
-                    Level::Interpolated
-                } else {
-                    Level::Substituted
-                };
-                Some(if below(from) { written } else { meaning })
-            }
-            Piece::Substitution { written, .. } => below(Level::Substituted).then_some(written),
-            Piece::Include { written, .. } => below(Level::Interpolated).then_some(written),
+            Piece::Mark {
+                ref mark, written, ..
+            } => match mark {
+                _ if below(Level::Substituted) => Some(written),
+                Mark::Include { .. } | Mark::Escape { include: true }
+                    if below(Level::Interpolated) =>
+                {
+                    Some(written)
+                }
+                Mark::Escape { .. } | Mark::Env(_) => Some(piece.unescaped()),
+                Mark::Address(_) | Mark::Include { .. } => None,
+            },
             Piece::Fence { fence, written } if fence.runnable => {
                 below(Level::Data).then_some(written)
             }
@@ -190,25 +189,10 @@ impl<'a> Renderer<'a> {
 
     fn replace(self, piece: &'a Piece<'a>) -> BoxFuture<'a, Result<Replacement>> {
         Box::pin(async move {
-            let at = |line: usize| move |error: Error| error.at(self.node.slug(), line);
             match piece {
-                Piece::Substitution { address, line, .. } => {
-                    let value = self
-                        .runtime
-                        .look_up(self.node, address, self.expansion, self.scope)
-                        .await;
-                    Ok(Replacement::Inline(
-                        value.map_err(at(*line))?.to_text().into_owned(),
-                    ))
-                }
-                Piece::Include {
-                    slug,
-                    section,
-                    line,
-                    ..
-                } => {
-                    let page = self.include(slug, section.as_deref()).await;
-                    page.map(Replacement::Included).map_err(at(*line))
+                Piece::Mark { mark, line, .. } => {
+                    let replacement = self.follow(mark).await;
+                    replacement.map_err(|error| error.at(self.node.slug(), *line))
                 }
                 Piece::Fence { fence, .. } if fence.runnable => {
                     self.run(fence).await.map(Replacement::Block)
@@ -221,21 +205,25 @@ impl<'a> Renderer<'a> {
         })
     }
 
+    async fn follow(self, mark: &Mark<'_>) -> Result<Replacement> {
+        Ok(match mark {
+            Mark::Address(address) => {
+                let value = (self.runtime).look_up(self.node, address, self.expansion, self.scope);
+                Replacement::Inline(value.await?.to_text().into_owned())
+            }
+            Mark::Include { slug, section } => {
+                Replacement::Included(self.include(slug, *section).await?)
+            }
+            Mark::Escape { .. } | Mark::Env(_) => Replacement::Inline(String::new()),
+        })
+    }
+
     async fn include(self, slug: &str, section: Option<&str>) -> Result<Page> {
-        let Self {
-            runtime,
-            expansion,
-            scope,
-            ..
-        } = self;
-        let node = if slug.is_empty() {
-            self.node.clone()
-        } else {
-            runtime.node(slug)?
-        };
+        let (runtime, expansion) = (self.runtime, self.expansion);
+        let node = runtime.node(slug)?;
         let scope = Scope {
             registers: None,
-            ..runtime.descend(expansion, scope).await?
+            ..runtime.descend(expansion, self.scope).await?
         };
         let view = View {
             without_metadata: true,

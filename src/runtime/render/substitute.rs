@@ -34,20 +34,9 @@ pub(in crate::runtime) struct Substituter<'a> {
 impl Substituter<'_> {
     /// Replaces the strings in the value, at any depth. What is put in is not looked at again.
     pub async fn value(self, value: &mut Value) -> Result<()> {
-        let mut pending = vec![value];
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::String(text) if text.contains("${") => {
-                    *value = self.string(text, false).await?
-                }
-                Value::List(items) => pending.extend(items.iter_mut().rev()),
-                Value::Map(map) => {
-                    let start = pending.len();
-                    pending.extend(map.values_mut());
-                    pending[start..].reverse();
-                }
-                _ => {}
-            }
+        for text in interpolation::templated_mut(value) {
+            let replaced = self.string(&text.to_text(), false).await?;
+            *text = replaced;
         }
         Ok(())
     }

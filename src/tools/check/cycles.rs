@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Findings;
 use crate::error::ErrorKind;
-use crate::node::{Node, Piece};
+use crate::node::Node;
+use crate::node::interpolation::Mark;
 use crate::runtime::Runtime;
 
 /// One search serves all the nodes of a check, so each page or section is read once, and each
@@ -36,17 +37,11 @@ impl<'a> Search<'a> {
         };
         self.trail.push(name);
         let most = self.runtime.limits().call_depth;
-        for piece in node.pieces(span) {
-            let Piece::Include {
-                slug,
-                section,
-                line,
-                ..
-            } = piece
-            else {
+        for (place, mark) in node.prose_marks(span) {
+            let Mark::Include { slug, section } = mark else {
                 continue;
             };
-            let name = name_of(&slug, section.as_deref());
+            let (name, line) = (name_of(slug, section), node.line_at(place.start));
             if let Some(start) = self.trail.iter().position(|other| *other == name) {
                 let message = format!("a cycle: {} -> {name}", self.trail[start..].join(" -> "));
                 found
@@ -57,8 +52,8 @@ impl<'a> Search<'a> {
                 found
                     .errors
                     .push(ErrorKind::Limit.because(message).at(node.slug(), line));
-            } else if let Ok(included) = self.runtime.node(&slug) {
-                self.follow(&included, section.as_deref(), found);
+            } else if let Ok(included) = self.runtime.node(slug) {
+                self.follow(&included, section, found);
             }
         }
         self.trail.pop();

@@ -3,9 +3,9 @@
 use super::Findings;
 use crate::error::{Error, Result};
 use crate::node::code::{Mention, Usage};
-use crate::node::{Address, FenceKind, Node, Piece};
+use crate::node::interpolation::Mark;
+use crate::node::{Address, FenceKind, Node};
 use crate::runtime::Runtime;
-use crate::value::Value;
 
 pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let checker = Checker { runtime, node };
@@ -19,23 +19,15 @@ pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
             checker.mention(&mention, found);
         }
     }
-    for piece in node.pieces(node.body()) {
-        if let Piece::Substitution { address, line, .. } = &piece {
-            checker.substitution(address, *line, found);
-        }
-        if let Piece::Include {
-            slug,
-            section,
-            line,
-            ..
-        } = piece
-        {
-            found.errors.extend(
-                checker
-                    .include(&slug, section.as_deref())
-                    .err()
-                    .map(at(line)),
-            );
+    for (place, mark) in node.prose_marks(node.body()) {
+        let line = node.line_at(place.start);
+        match mark {
+            Mark::Address(address) => checker.substitution(&address, line, found),
+            Mark::Include { slug, section } => {
+                let fault = checker.include(slug, section).err();
+                found.errors.extend(fault.map(at(line)));
+            }
+            Mark::Escape { .. } | Mark::Env(_) => {}
         }
     }
     let links = node.links();
@@ -44,19 +36,10 @@ pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
             checker.dangling(what, &link.slug, Some(link.line), found);
         }
     }
-    for (direction, slugs) in links.slots.iter() {
-        for slug in slugs
-            .as_list()
-            .unwrap_or_default()
-            .iter()
-            .filter_map(Value::as_str)
-        {
-            let line = node
-                .section_span(direction)
-                .ok()
-                .map(|span| node.line_at(span.start));
-            checker.dangling(&format!("{direction} slot"), slug, line, found);
-        }
+    for (direction, slug) in &links.slots {
+        let section = node.section_span(direction).ok();
+        let line = section.map(|span| node.line_at(span.start));
+        checker.dangling(&format!("{direction} slot"), slug, line, found);
     }
 }
 
