@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
 use crate::node::{Fence, FenceKind, Node, Parameter};
+use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Call, Intent, Runtime, Shape};
 use crate::value::{Map, Value};
@@ -70,7 +71,7 @@ impl Runtime {
             None if fence.kind.is_request() => {
                 let registers = Some(task.registers);
                 let (scope, expansion) = (Scope { registers, ..scope }, Expansion::default());
-                Box::pin(self.body_of(node, fence, &expansion, scope)).await?
+                Box::pin(Reader::new(node, &expansion, scope).body_of(fence)).await?
             }
             body => body.unwrap_or_default(),
         };

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use crate::engines::{Host, Request};
 use crate::error::Result;
 use crate::node::{Address, Module, Parameter};
+use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Call, Poke, Runtime};
 use crate::value::Value;
@@ -61,8 +62,8 @@ impl FenceHost<'_> {
                     explicit: false,
                     ..inner()?
                 };
-                runtime
-                    .value_at(&node, &address.path, &Expansion::default(), scope)
+                Reader::new(&node, &Expansion::default(), scope)
+                    .value_at(&address.path)
                     .await
             }
             Request::Poke {

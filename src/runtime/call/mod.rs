@@ -23,6 +23,7 @@ use crate::formats::Tape;
 use crate::middleware::{Invocation, TABLE_BLOCK};
 use crate::node::{Fence, FenceKind, Node, Parameter};
 use crate::profile::Stage;
+use crate::runtime::peek::Reader;
 use crate::value::Map;
 
 pub(super) const DEFAULT_SECTION: &str = "fetch";
@@ -240,7 +241,7 @@ impl Runtime {
             return node.bind(config.value, given).map_err(in_node);
         }
         let expansion = Expansion::default();
-        Box::pin(self.substituted_registers(node, given, &expansion, scope))
+        Box::pin(Reader::new(node, &expansion, scope).substituted_registers(given))
             .await
             .map_err(in_node)
     }

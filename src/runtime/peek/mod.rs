@@ -5,7 +5,7 @@ mod reader;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use self::reader::Reader;
+pub(super) use self::reader::Reader;
 use super::call::execute::{Input, check_side_effects, place};
 use super::call::{DEFAULT_SECTION, NO_CONTEXT, Outcome, Source};
 use super::scope::{Expansion, Scope, Session};
@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::yaml;
 use crate::middleware::Invocation;
-use crate::node::{Address, Fence, FenceKind, Path, Place};
+use crate::node::{Address, Fence, FenceKind, Place};
 use crate::value::{Map, Value};
 
 /// A request to read an address.
@@ -112,10 +112,12 @@ impl Runtime {
             && rest.is_empty()
         {
             let scope = scope.for_fence(fence);
-            let outcome = self.outcome_of(node, fence, &expansion, scope).await?;
+            let outcome = Reader::new(node, &expansion, scope)
+                .outcome_of(fence)
+                .await?;
             return self.present(&outcome, scope).await.map(Value::from);
         }
-        let value = self.value_at(node, path, &expansion, scope).await?;
+        let value = Reader::new(node, &expansion, scope).value_at(path).await?;
         Ok(match peek.format {
             PeekFormat::Json => value,
             PeekFormat::Text => value
@@ -138,33 +140,13 @@ impl Runtime {
             }
         })
     }
+}
 
-    pub(super) async fn value_at(
-        &self,
-        node: &NodeRef,
-        path: &Path,
-        expansion: &Expansion,
-        scope: Scope<'_>,
-    ) -> Result<Value> {
-        let reader = Reader {
-            runtime: self,
-            node,
-            expansion,
-            scope,
-        };
-        let value = async { reader.place(node.locate(path)?).await };
-        value.await.map_err(|error| error.in_node(node.slug()))
-    }
-
+impl Reader<'_> {
     /// Runs a fence that is being read rather than called, once for the whole expansion.
-    pub(super) async fn outcome_of(
-        &self,
-        node: &NodeRef,
-        fence: &Fence,
-        expansion: &Expansion,
-        scope: Scope<'_>,
-    ) -> Result<Arc<Outcome>> {
-        let run = expansion.run_of(fence.id, scope.registers.is_some());
+    pub async fn outcome_of(self, fence: &Fence) -> Result<Arc<Outcome>> {
+        let Self { node, scope, .. } = self;
+        let run = self.expansion.run_of(fence.id, scope.registers.is_some());
         if let Some(outcome) = run.get() {
             return outcome.clone();
         }
@@ -172,10 +154,9 @@ impl Runtime {
         // What the fence reads is worked out before its run is claimed: two fences that read each
         // other then find the cycle, where they would have waited for each other.
         let scope = scope.for_fence(fence);
+        let reader = Self { scope, ..self };
         let mut registers = match node.config()?.templated {
-            true => {
-                Box::pin(self.substituted_registers(node, Vec::new(), expansion, scope)).await?
-            }
+            true => Box::pin(reader.substituted_registers(Vec::new())).await?,
             false => node
                 .bind(node.config()?.value, Vec::new())
                 .map_err(|error| place(error, node, fence))?,
@@ -188,7 +169,7 @@ impl Runtime {
         );
         let body = match fence.kind {
             FenceKind::Code | FenceKind::Other => None,
-            _ => Some(self.body_of(node, fence, expansion, scope).await?),
+            _ => Some(reader.body_of(fence).await?),
         };
         let is_fetch = node
             .entry(DEFAULT_SECTION)
@@ -207,8 +188,8 @@ impl Runtime {
             unbuilt: None,
         };
         let running = async || {
-            let outcome =
-                Box::pin(self.run(fence, source, input, &NO_CONTEXT, Form::Tree, scope)).await?;
+            let work = (self.runtime).run(fence, source, input, &NO_CONTEXT, Form::Tree, scope);
+            let outcome = Box::pin(work).await?;
             let output = Output::Tree(outcome.output.into_value()?);
             Ok(Arc::new(Outcome { output, ..outcome }))
         };

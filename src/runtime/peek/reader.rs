@@ -6,11 +6,12 @@ use crate::engines::Output;
 use crate::error::Result;
 use crate::folder::NodeRef;
 use crate::formats::{Step, descend};
-use crate::node::{Fence, FenceKind, Place};
+use crate::node::{Fence, FenceKind, Path, Place};
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Level, Runtime, View};
 use crate::value::Value;
 
+/// A node as one request sees it: the context of its peeks, pages and substitutions.
 #[derive(Clone, Copy)]
 pub(in crate::runtime) struct Reader<'a> {
     pub runtime: &'a Runtime,
@@ -19,8 +20,28 @@ pub(in crate::runtime) struct Reader<'a> {
     pub scope: Scope<'a>,
 }
 
-impl Reader<'_> {
-    pub async fn place(self, place: Place<'_>) -> Result<Value> {
+impl<'a> Reader<'a> {
+    pub fn new(node: &'a NodeRef, expansion: &'a Expansion, scope: Scope<'a>) -> Self {
+        Self {
+            runtime: scope.session.runtime,
+            node,
+            expansion,
+            scope,
+        }
+    }
+
+    pub async fn value_at(self, path: &Path) -> Result<Value> {
+        let value = async { self.place(self.node.locate(path)?).await };
+        value.await.map_err(|error| error.in_node(self.node.slug()))
+    }
+
+    /// Counts bytes towards the output limit.
+    pub fn spend(self, bytes: usize) -> Result<()> {
+        self.expansion
+            .spend(bytes, self.runtime.limits().output_size)
+    }
+
+    async fn place(self, place: Place<'_>) -> Result<Value> {
         let Self { runtime, node, .. } = self;
         let inside = |value: &Value, rest: &[Step]| descend(value, rest).cloned();
         match place {
@@ -49,10 +70,7 @@ impl Reader<'_> {
             level: self.scope.level,
             ..View::default()
         };
-        let page = self
-            .runtime
-            .render_span(self.node, span, view, self.expansion, self.scope)
-            .await?;
+        let page = self.render_span(span, view).await?;
         page.into_whole_text().map(Value::from)
     }
 
@@ -90,18 +108,13 @@ impl Reader<'_> {
 
     /// The outer error is the fence's own; the inner one says that `rest` is not in its value.
     async fn fence(self, fence: &Fence, rest: &[Step]) -> Result<Result<Value>> {
-        let Self {
-            runtime,
-            node,
-            expansion,
-            scope,
-        } = self;
+        let Self { node, scope, .. } = self;
         if matches!(fence.kind, FenceKind::Data) {
             let data = node.data(fence)?;
             return self.data(data.value, data.templated, data.line, rest).await;
         }
         if fence.runnable && scope.level > Level::Raw {
-            let outcome = runtime.outcome_of(node, fence, expansion, scope).await?;
+            let outcome = self.outcome_of(fence).await?;
             return Ok(match &outcome.output {
                 Output::Tree(data) => descend(data, rest).cloned(),
                 json => descend(&json.clone().into_value()?, rest).cloned(),
@@ -109,12 +122,7 @@ impl Reader<'_> {
         }
         let source = fence.body.strip_suffix('\n').unwrap_or(&fence.body);
         let source = match fence.substitutes_text() && scope.level > Level::Raw {
-            true => {
-                runtime
-                    .substituter(node, fence.line, expansion, scope)
-                    .string(source, false)
-                    .await?
-            }
+            true => self.substituter(fence.line).string(source, false).await?,
             false => source.into(),
         };
         Ok(descend(&source, rest).cloned())
@@ -141,10 +149,7 @@ impl Reader<'_> {
             }
         }
         let mut value = value.clone();
-        let substituter = self
-            .runtime
-            .substituter(self.node, line, self.expansion, self.scope);
-        substituter.value(&mut value).await?;
+        self.substituter(line).value(&mut value).await?;
         Ok(if rest.is_empty() {
             Ok(value)
         } else {

@@ -10,10 +10,10 @@ use std::ops::Range;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 
+use super::peek::Reader;
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Page, Runtime};
 use crate::error::{Error, Result};
-use crate::folder::NodeRef;
 use crate::middleware::code_block;
 use crate::node::interpolation::Mark;
 use crate::node::{Fence, FenceKind, Piece};
@@ -51,69 +51,44 @@ impl Runtime {
         let session = Session::new(self);
         let node = self.node(slug)?;
         let (expansion, scope) = (Expansion::default(), session.scope(view.level));
-        match self
-            .render_section(&node, None, view, &expansion, scope)
-            .await
-        {
+        let reader = Reader::new(&node, &expansion, scope);
+        match reader.render_section(None, view).await {
             Ok(page) => Ok(page.with_logs(session.take_logs())),
             Err(error) => Err(session.fail(error.in_node(slug))),
         }
     }
+}
 
+impl<'a> Reader<'a> {
     /// Renders a section or the whole node, unless that is under way already.
-    async fn render_section(
-        &self,
-        node: &NodeRef,
-        section: Option<&str>,
-        view: View,
-        expansion: &Expansion,
-        scope: Scope<'_>,
-    ) -> Result<Page> {
+    async fn render_section(self, section: Option<&str>, view: View) -> Result<Page> {
+        let Self { node, scope, .. } = self;
         let span = section.map_or(Ok(0..node.text().len()), |name| node.section_span(name));
         let span = span.map_err(|error| error.in_node(node.slug()))?;
         let name = format!("{}:{}", node.slug(), section.unwrap_or("content"));
         let step = scope.step(&name)?;
-        let scope = Scope {
-            trail: Some(&step),
-            ..scope
-        };
-        self.render_span(node, span, view, expansion, scope).await
+        let trail = Some(&step);
+        let inner = Reader::new(node, self.expansion, Scope { trail, ..scope });
+        inner.render_span(span, view).await
     }
 
     /// Fails only if the text is over its limit; any other failure is shown in the page.
-    pub(super) fn render_span<'a>(
-        &'a self,
-        node: &'a NodeRef,
-        span: Range<usize>,
-        view: View,
-        expansion: &'a Expansion,
-        scope: Scope<'a>,
-    ) -> BoxFuture<'a, Result<Page>> {
+    pub fn render_span(self, span: Range<usize>, view: View) -> BoxFuture<'a, Result<Page>> {
         Box::pin(async move {
-            let renderer = Renderer {
-                runtime: self,
-                node,
-                view,
-                expansion,
-                scope,
-            };
-            expansion.spend(span.len(), self.limits().output_size)?;
+            self.spend(span.len())?;
             let pieces = match view.is_public {
-                true => exposure::public_pieces(node, span)?,
-                false => node.pieces(span),
+                true => exposure::public_pieces(self.node, span)?,
+                false => self.node.pieces(span),
             };
-            renderer.render(&pieces).await
+            Renderer { reader: self, view }.render(&pieces).await
         })
     }
 }
 
 #[derive(Clone, Copy)]
 struct Renderer<'a> {
-    runtime: &'a Runtime,
-    node: &'a NodeRef,
+    reader: Reader<'a>,
     view: View,
-    expansion: &'a Expansion,
-    scope: Scope<'a>,
 }
 
 impl<'a> Renderer<'a> {
@@ -124,8 +99,7 @@ impl<'a> Renderer<'a> {
         let mut replacements = futures_util::stream::iter(live)
             .map(|at| self.replace(&pieces[at]))
             .buffered(CONCURRENCY);
-        let limit = self.runtime.limits().output_size;
-        let spend = |bytes| self.expansion.spend(bytes, limit);
+        let spend = |bytes| self.reader.spend(bytes);
         let mut page = Page::default();
         for piece in pieces {
             if let Some(text) = self.as_text(piece) {
@@ -184,7 +158,7 @@ impl<'a> Renderer<'a> {
     fn has_substitutions(self, fence: &Fence) -> bool {
         let is_data = matches!(fence.kind, FenceKind::Data);
         fence.body.contains("${")
-            && (fence.substitutes_text() || (is_data && self.node.data(fence).is_ok()))
+            && (fence.substitutes_text() || (is_data && self.reader.node.data(fence).is_ok()))
     }
 
     fn replace(self, piece: &'a Piece<'a>) -> BoxFuture<'a, Result<Replacement>> {
@@ -192,7 +166,7 @@ impl<'a> Renderer<'a> {
             match piece {
                 Piece::Mark { mark, line, .. } => {
                     let replacement = self.follow(mark).await;
-                    replacement.map_err(|error| error.at(self.node.slug(), *line))
+                    replacement.map_err(|error| error.at(self.reader.node.slug(), *line))
                 }
                 Piece::Fence { fence, .. } if fence.runnable => {
                     self.run(fence).await.map(Replacement::Block)
@@ -208,7 +182,7 @@ impl<'a> Renderer<'a> {
     async fn follow(self, mark: &Mark<'_>) -> Result<Replacement> {
         Ok(match mark {
             Mark::Address(address) => {
-                let value = (self.runtime).look_up(self.node, address, self.expansion, self.scope);
+                let value = self.reader.look_up(address);
                 Replacement::Inline(value.await?.to_text().into_owned())
             }
             Mark::Include { slug, section } => {
@@ -219,46 +193,33 @@ impl<'a> Renderer<'a> {
     }
 
     async fn include(self, slug: &str, section: Option<&str>) -> Result<Page> {
-        let (runtime, expansion) = (self.runtime, self.expansion);
-        let node = runtime.node(slug)?;
-        let scope = Scope {
-            registers: None,
-            ..runtime.descend(expansion, self.scope).await?
-        };
+        let node = self.reader.runtime.node(slug)?;
+        let included = Reader::new(&node, self.reader.expansion, self.reader.descend().await?);
         let view = View {
             without_metadata: true,
             ..self.view
         };
-        runtime
-            .render_section(&node, section, view, expansion, scope)
-            .await
+        included.seeing(None).render_section(section, view).await
     }
 
     async fn run(self, fence: &Fence) -> Result<String> {
-        let scope = Scope {
-            direct: false,
-            ..self.scope
-        };
-        let outcome = self
-            .runtime
-            .outcome_of(self.node, fence, self.expansion, scope)
-            .await?;
+        let mut reader = self.reader;
+        reader.scope.direct = false;
+        let outcome = reader.outcome_of(fence).await?;
         if self.view.level == Level::Data {
             let data = outcome.output.clone().into_value()?;
             return Ok(code_block("json", &format!("{data:#}")));
         }
-        self.runtime.present(&outcome, scope).await
+        reader.runtime.present(&outcome, reader.scope).await
     }
 
     /// A data fence is rewritten by way of its value, so that what is put in stays one value.
     async fn substitute_into(self, fence: &Fence) -> Result<String> {
-        let substituter =
-            self.runtime
-                .substituter(self.node, fence.line, self.expansion, self.scope);
+        let (node, substituter) = (self.reader.node, self.reader.substituter(fence.line));
         let body = if matches!(fence.kind, FenceKind::Data) {
-            let mut value = self.node.data(fence)?.value.clone();
+            let mut value = node.data(fence)?.value.clone();
             substituter.value(&mut value).await?;
-            self.node.data_rewritten(fence, &value)?
+            node.data_rewritten(fence, &value)?
         } else {
             substituter
                 .string(&fence.body, false)
@@ -270,10 +231,8 @@ impl<'a> Renderer<'a> {
     }
 
     fn show_error(self, page: &mut Page, piece: &Piece<'_>, error: Error) {
-        let error = self
-            .scope
-            .session
-            .mask_error(error.in_node(self.node.slug()));
+        let Reader { node, scope, .. } = self.reader;
+        let error = scope.session.mask_error(error.in_node(node.slug()));
         let is_block = matches!(piece, Piece::Fence { .. });
         page.push_error(error, is_block, self.view.is_public);
     }

@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use futures_util::future::BoxFuture;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::NodeRef;
 use crate::node::interpolation::{self, Mark, Part};
 use crate::node::{Address, Fence, FenceKind};
-use crate::runtime::Runtime;
 use crate::runtime::call::execute::place;
 use crate::runtime::call::parameters::Given;
-use crate::runtime::scope::{Expansion, Scope};
+use crate::runtime::peek::Reader;
+use crate::runtime::scope::Scope;
 use crate::system::http::url;
 use crate::value::{Map, Value};
 
@@ -22,13 +21,10 @@ const NESTED_COST: usize = 256;
 /// Substitutes into the strings of one fence.
 #[derive(Clone, Copy)]
 pub(in crate::runtime) struct Substituter<'a> {
-    pub runtime: &'a Runtime,
-    pub node: &'a NodeRef,
-    pub expansion: &'a Expansion,
-    pub scope: Scope<'a>,
-    pub line: usize,
+    reader: Reader<'a>,
+    line: usize,
     /// Whether `${env:NAME}` reads a variable; elsewhere it stays as it is.
-    pub reads_env: bool,
+    reads_env: bool,
 }
 
 impl Substituter<'_> {
@@ -43,17 +39,13 @@ impl Substituter<'_> {
 
     /// A string that is one substitution and nothing else gives that value, of whatever type.
     pub async fn string(self, text: &str, is_url: bool) -> Result<Value> {
-        let here = |error: Error| error.at(self.node.slug(), self.line);
+        let here = |error: Error| error.at(self.reader.node.slug(), self.line);
         let parts = interpolation::split(text);
         let mut joined = String::new();
         let mut encoded_at = Vec::new();
         for part in &parts {
             let found = match part {
-                Part::Live(_, Mark::Address(address)) => {
-                    self.runtime
-                        .look_up(self.node, address, self.expansion, self.scope)
-                        .await
-                }
+                Part::Live(_, Mark::Address(address)) => self.reader.look_up(address).await,
                 Part::Live(_, Mark::Env(name)) if self.reads_env => {
                     self.variable(name).map(Value::from)
                 }
@@ -80,94 +72,73 @@ impl Substituter<'_> {
     }
 
     fn variable(self, name: &str) -> Result<String> {
-        let Some(value) = self.runtime.0.services.permissions.variable(name)? else {
+        let Reader { runtime, scope, .. } = self.reader;
+        let Some(value) = runtime.0.services.permissions.variable(name)? else {
             return Err(ErrorKind::NotFound.because(format!("the variable `{name}` is not set")));
         };
-        self.scope.session.secrets.lock().add(&value);
+        scope.session.secrets.lock().add(&value);
         Ok(value)
     }
 }
 
-impl Runtime {
-    /// The value of one `${…}` that stands in `node`.
-    pub(in crate::runtime) fn look_up<'a>(
-        &'a self,
-        node: &'a NodeRef,
-        address: &'a Address,
-        expansion: &'a Expansion,
-        scope: Scope<'a>,
-    ) -> BoxFuture<'a, Result<Value>> {
+impl<'a> Reader<'a> {
+    /// The value of one `${…}` that stands in the node.
+    pub fn look_up(self, address: &'a Address) -> BoxFuture<'a, Result<Value>> {
         Box::pin(async move {
             let (target, registers) = match address.slug.is_empty() {
-                true => (node.clone(), scope.registers),
-                false => (self.node(&address.slug)?, None),
+                true => (self.node.clone(), self.scope.registers),
+                false => (self.runtime.node(&address.slug)?, None),
             };
             let name = format!("{}:{}", target.slug(), address.path);
-            let step = scope.step(&name)?;
-            let inner = Scope {
+            let step = self.scope.step(&name)?;
+            let scope = Scope {
                 trail: Some(&step),
                 registers,
-                ..self.descend(expansion, scope).await?
+                ..self.descend().await?
             };
-            let value = self
-                .value_at(&target, &address.path, expansion, inner)
-                .await?;
-            expansion.spend(value.footprint(), self.limits().output_size)?;
+            let inner = Reader::new(&target, self.expansion, scope);
+            let value = inner.value_at(&address.path).await?;
+            self.spend(value.footprint())?;
             Ok(value)
         })
     }
 
     /// The scope of a substitution or an include.
-    pub(in crate::runtime) async fn descend<'a>(
-        &self,
-        expansion: &Expansion,
-        scope: Scope<'a>,
-    ) -> Result<Scope<'a>> {
-        if scope.trail.is_some_and(|step| step.outer.is_some()) {
-            expansion.spend(NESTED_COST, self.limits().output_size)?;
+    pub async fn descend(self) -> Result<Scope<'a>> {
+        if self.scope.trail.is_some_and(|step| step.outer.is_some()) {
+            self.spend(NESTED_COST)?;
         }
         tokio::task::coop::consume_budget().await;
         Ok(Scope {
             explicit: false,
-            ..scope.deeper()?
+            ..self.scope.deeper()?
         })
     }
 
-    pub(in crate::runtime) fn substituter<'a>(
-        &'a self,
-        node: &'a NodeRef,
-        line: usize,
-        expansion: &'a Expansion,
-        scope: Scope<'a>,
-    ) -> Substituter<'a> {
+    /// With these registers in place of the stored `config`.
+    pub fn seeing(mut self, registers: Option<&'a Map>) -> Self {
+        self.scope.registers = registers;
+        self
+    }
+
+    pub fn substituter(self, line: usize) -> Substituter<'a> {
         Substituter {
-            runtime: self,
-            node,
-            expansion,
-            scope,
+            reader: self,
             line,
             reads_env: false,
         }
     }
 
     /// The YAML of a call or a request, substituted into.
-    pub(in crate::runtime) async fn body_of(
-        &self,
-        node: &NodeRef,
-        fence: &Fence,
-        expansion: &Expansion,
-        scope: Scope<'_>,
-    ) -> Result<Value> {
-        let data = node
-            .data(fence)
-            .map_err(|error| place(error, node, fence))?;
+    pub async fn body_of(self, fence: &Fence) -> Result<Value> {
+        let data = (self.node.data(fence)).map_err(|error| place(error, self.node, fence))?;
         let mut body = data.value.clone();
         if !data.templated {
             return Ok(body);
         }
         let substituter = Substituter {
             reads_env: fence.kind == FenceKind::Request,
-            ..self.substituter(node, fence.line, expansion, scope)
+            ..self.substituter(fence.line)
         };
         let url = match (&mut body, fence.url_key()) {
             (Value::Map(request), Some(key)) => request.remove(key).map(|url| (key, url)),
@@ -185,25 +156,15 @@ impl Runtime {
 
     /// The registers of a node whose `config` has substitutions. Parameters are never substituted
     /// into, but a default that reads `${:config.x}` sees the parameter `x`.
-    pub(in crate::runtime) async fn substituted_registers(
-        &self,
-        node: &NodeRef,
-        given: Given,
-        expansion: &Expansion,
-        scope: Scope<'_>,
-    ) -> Result<Map> {
-        let config = node.config()?;
+    pub async fn substituted_registers(self, given: Given) -> Result<Map> {
+        let (node, config) = (self.node, self.node.config()?);
         let replaced: HashSet<&str> = given.iter().map(|(key, _)| key.as_str()).collect();
         let parents = replaced.iter().filter_map(|key| key.split('.').next());
         let touched: HashSet<&str> = parents.chain(replaced.iter().copied()).collect();
 
         // These defaults only give their parameters a type, so one that fails is no fault yet.
         let mut defaults = config.value.clone();
-        let stored = Scope {
-            registers: None,
-            ..scope
-        };
-        let substituter = self.substituter(node, config.line, expansion, stored);
+        let substituter = self.seeing(None).substituter(config.line);
         for (key, written) in config.value.iter().filter(|it| touched.contains(it.0)) {
             let mut value = written.clone();
             if substituter.value(&mut value).await.is_ok() {
@@ -214,8 +175,7 @@ impl Runtime {
         let parameters: Map = bound.filter(|it| touched.contains(it.0.as_ref())).collect();
 
         let registers = (!given.is_empty()).then_some(&parameters);
-        let substituter =
-            self.substituter(node, config.line, expansion, Scope { registers, ..scope });
+        let substituter = self.seeing(registers).substituter(config.line);
         for (key, written) in config.value.iter().filter(|it| !replaced.contains(it.0)) {
             let mut value = written.clone();
             substituter.value(&mut value).await?;
