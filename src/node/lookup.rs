@@ -57,12 +57,8 @@ impl Node {
             (Some(Named::Fence(index)), _) => Ok(self.fence_place(&self.fences[index], rest, None)),
             (Some(Named::Section(index)), _) => self.section_place(index, rest, is_config),
             (None, [Step::Key(name), rest @ ..]) if normalise(name) == "config" => {
-                let rest = rest
-                    .strip_prefix(&[Step::Key("yaml".to_owned())])
-                    .unwrap_or(rest);
-                Ok(Place::Config {
-                    rest: rest.to_vec(),
-                })
+                let rest = without_fence_type(rest).to_vec();
+                Ok(Place::Config { rest })
             }
             (None, [Step::Key(name), ..]) => Err(self.no_section(name)),
             (None, _) => Err(ErrorKind::BadRequest
@@ -299,5 +295,13 @@ impl Node {
         ErrorKind::NotFound
             .because(format!("the section `{}` has no {what}", section.name))
             .at(&self.slug, self.line_at(section.heading.start))
+    }
+}
+
+/// `config.yaml.port` means `config.port` even before there is a fence.
+pub(super) fn without_fence_type(steps: &[Step]) -> &[Step] {
+    match steps {
+        [Step::Key(name), rest @ ..] if name == "yaml" => rest,
+        _ => steps,
     }
 }

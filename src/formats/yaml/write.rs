@@ -68,17 +68,16 @@ pub(super) fn new_line(indent: usize) -> String {
 pub(super) fn flow(value: &Value, in_flow: bool) -> String {
     match value {
         Value::String(text) | Value::Datetime(text) => string(text, in_flow),
-        Value::List(items) => {
-            let items: Vec<_> = items.iter().map(|item| flow(item, true)).collect();
-            format!("[{}]", items.join(", "))
-        }
-        Value::Map(map) => {
-            let entry = |(name, value)| format!("{}: {}", key(name, true), flow(value, true));
-            format!(
-                "{{{}}}",
-                map.iter().map(entry).collect::<Vec<_>>().join(", ")
-            )
-        }
+        _ => bracketed(value, |name| key(name, true), |item| flow(item, true)),
+    }
+}
+
+/// A list or a map between its brackets, and any other value as JSON.
+fn bracketed(value: &Value, key: fn(&str) -> String, item: fn(&Value) -> String) -> String {
+    let entry = |(name, value)| format!("{}: {}", key(name), item(value));
+    match value {
+        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(item)).join(", ")),
+        Value::Map(map) => format!("{{{}}}", Vec::from_iter(map.iter().map(entry)).join(", ")),
         _ => value.to_string(),
     }
 }
@@ -172,17 +171,6 @@ pub(super) fn literal(text: &str, indent: usize) -> Option<String> {
 pub(super) fn json(value: &Value) -> String {
     match value {
         Value::String(text) => double_quoted(text),
-        Value::List(items) => format!(
-            "[{}]",
-            items.iter().map(json).collect::<Vec<_>>().join(", ")
-        ),
-        Value::Map(map) => {
-            let entry = |(key, value)| format!("{}: {}", double_quoted(key), json(value));
-            format!(
-                "{{{}}}",
-                map.iter().map(entry).collect::<Vec<_>>().join(", ")
-            )
-        }
-        _ => value.to_string(),
+        _ => bracketed(value, double_quoted, json),
     }
 }

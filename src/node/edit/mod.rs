@@ -12,6 +12,7 @@ mod verify;
 pub(crate) use request::{Edit, Edited, Operation};
 
 use super::address::Root;
+use super::lookup::without_fence_type;
 use super::section::{Named, normalise};
 use super::{FenceKind, Node};
 use crate::error::{Error, ErrorKind, Result};
@@ -126,14 +127,6 @@ impl Node {
             [] => Ok(Target::Code(index)),
             _ => Err(result_is_not_stored(edit)),
         }
-    }
-}
-
-/// `config.yaml.port` means `config.port` even before there is a fence.
-fn without_fence_type(steps: &[Step]) -> &[Step] {
-    match steps {
-        [Step::Key(name), rest @ ..] if name == "yaml" => rest,
-        _ => steps,
     }
 }
 
