@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::formats::{Step, Tape, descend, json, yaml};
+use crate::node::interpolation::Mark;
 use crate::node::{Address, Edit, Node, Operation, Parameter, Path, Piece, Place};
 use crate::runtime::Call;
 use crate::{ErrorKind, Limits, Map, Options, Result, Runtime, Value};
@@ -90,12 +91,10 @@ fn stored(node: &Node, path: &Path) -> Option<Value> {
 /// A span as it is written, or with its escapes undone.
 fn joined(node: &Node, span: Range<usize>, unescapes: bool) -> String {
     let texts = node.pieces(span).into_iter().map(|piece| match piece {
-        Piece::Escaped { meaning, .. } if unescapes => meaning,
+        _ if unescapes => piece.unescaped(),
         Piece::Text(written)
         | Piece::Metadata(written)
-        | Piece::Escaped { written, .. }
-        | Piece::Substitution { written, .. }
-        | Piece::Include { written, .. }
+        | Piece::Mark { written, .. }
         | Piece::Fence { written, .. } => written,
     });
     texts.collect()
@@ -105,7 +104,9 @@ fn joined(node: &Node, span: Range<usize>, unescapes: bool) -> String {
 fn live_parts(node: &Node) -> Vec<&str> {
     let pieces = node.pieces(node.body()).into_iter();
     let live = pieces.filter_map(|piece| match piece {
-        Piece::Substitution { written, .. } | Piece::Include { written, .. } => Some(written),
+        Piece::Mark { mark, written, .. } => {
+            matches!(mark, Mark::Address(_) | Mark::Include { .. }).then_some(written)
+        }
         Piece::Fence { fence, .. } if fence.runnable => Some(fence.body.as_str()),
         _ => None,
     });
