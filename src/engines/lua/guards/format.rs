@@ -1,14 +1,12 @@
 //! `string.format`, whose commonest uses need none of the C library's work.
 
-use smallvec::SmallVec;
-
 use super::strings::read_every_argument;
 use crate::engines::lua::vm::{Kind, Next, Stack};
 
 const LONGEST: usize = 256;
 
 pub(super) fn format(stack: &mut Stack) -> Next {
-    let mut text = SmallVec::new();
+    let mut text = Vec::with_capacity(LONGEST);
     if write_plainly(stack, &mut text).is_none() {
         return read_every_argument(stack);
     }
@@ -17,7 +15,7 @@ pub(super) fn format(stack: &mut Stack) -> Next {
 }
 
 /// `None` unless the text is short, and has only `%s` for strings and `%s` or `%d` for integers.
-fn write_plainly(stack: &Stack, text: &mut SmallVec<[u8; LONGEST]>) -> Option<()> {
+fn write_plainly(stack: &Stack, text: &mut Vec<u8>) -> Option<()> {
     let mut template = stack
         .argument_bytes(1)
         .filter(|it| it.len() <= LONGEST)?

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use super::patterns::{Query, push_capture, push_captures};
 use super::{is_plain_table, push_fallback};
 use crate::engines::lua::pattern::{Capture, Failure, Matcher};
@@ -13,15 +11,17 @@ const REPLACEMENT: Index = 3;
 
 /// The new text, which counts towards the call's memory.
 struct Output<'a> {
-    bytes: SmallVec<[u8; 128]>,
+    bytes: Vec<u8>,
     memory: Loan<'a>,
     watch: &'a Watch,
 }
 
 impl Output<'_> {
     fn add(&mut self, text: &[u8]) -> Result<(), Stopped> {
-        self.memory.grow(text.len())?;
-        self.bytes.extend_from_slice(text);
+        if !text.is_empty() {
+            self.memory.grow(text.len())?;
+            self.bytes.extend_from_slice(text);
+        }
         Ok(())
     }
 }
@@ -32,7 +32,7 @@ pub(super) fn substitute(stack: &mut Stack, query: Query, most: i64) -> Result<I
     let template = stack.argument_bytes(REPLACEMENT);
     let mut matcher = Matcher::new(subject, pattern, true, stack.watch())?;
     let mut output = Output {
-        bytes: SmallVec::new(),
+        bytes: Vec::with_capacity(subject.len().min(256)),
         memory: stack.watch().loan(),
         watch: stack.watch(),
     };

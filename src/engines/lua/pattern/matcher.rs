@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use smallvec::{SmallVec, smallvec};
-
 use super::compiled::Compiled;
 use super::set::Set;
 use super::steps::{Group, Step, Steps};
@@ -43,12 +41,13 @@ pub(crate) struct Matcher<'a> {
 struct Search<'a> {
     subject: &'a [u8],
     /// By group. A group with a position, or one that is unfinished, has only a start.
-    spans: SmallVec<[Range<usize>; 6]>,
+    spans: Vec<Range<usize>>,
     watch: &'a Watch,
 }
 
 impl<'a> Matcher<'a> {
     /// `gmatch` alone takes a leading `^` for itself, and not for an anchor.
+    #[inline]
     pub fn new(
         subject: &'a [u8],
         pattern: &[u8],
@@ -62,7 +61,7 @@ impl<'a> Matcher<'a> {
         Ok(Self {
             search: Search {
                 subject,
-                spans: smallvec![0..0; pattern.steps.groups.len()],
+                spans: vec![0..0; pattern.steps.groups.len()],
                 watch,
             },
             anchored,

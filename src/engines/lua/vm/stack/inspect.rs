@@ -135,13 +135,21 @@ impl<'a> Stack<'a> {
         unsafe { ffi::lua_rawlen(self.state, at) }
     }
 
+    /// Turns a number into its text.
+    #[cold]
+    fn spell(&self, at: Index) {
+        // SAFETY: the index is in use, as it holds a number.
+        unsafe { self.collecting(|| _ = ffi::lua_tostring(self.state, at)) };
+    }
+
     /// # Safety
     /// The value must stay alive for `'b`.
+    #[inline]
     unsafe fn unbounded_bytes<'b>(&self, at: Index) -> Option<&'b [u8]> {
         // SAFETY: the index is in use, and Lua neither moves nor changes a string that is alive.
         unsafe {
             if self.kind(at) == Kind::Number {
-                self.collecting(|| _ = ffi::lua_tostring(self.state, at));
+                self.spell(at);
             }
             match self.item(at) {
                 Item::Text(bytes) => Some(&*std::ptr::from_ref(bytes)),

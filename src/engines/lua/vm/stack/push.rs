@@ -196,6 +196,7 @@ impl Stack<'_> {
         unsafe { ffi::lua_setmetatable(self.state, at) };
     }
 
+    #[inline(always)]
     fn expect_table(&self, at: Index) {
         assert!(self.kind(at) == Kind::Table);
     }

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use smallvec::SmallVec;
-
 use super::entry::{self, Entry, Spelt};
 use super::fault::{Cause, Fault};
 use super::frozen::Frozen;
@@ -64,7 +62,7 @@ struct Walk<'v, S> {
     values: usize,
     most_values: usize,
     /// The tables that contain the current value.
-    ancestors: SmallVec<[usize; 8]>,
+    ancestors: Vec<usize>,
     records: Records<'v>,
     /// The entries of every open map that have strings as keys.
     pending: Vec<Entry<'v, 'v>>,
@@ -89,7 +87,7 @@ impl<'v, S: Sink> Walk<'v, S> {
             sink,
             values: 0,
             most_values,
-            ancestors: SmallVec::new(),
+            ancestors: Vec::with_capacity(8),
             records: Records::default(),
             pending: Vec::new(),
             spelt: Vec::new(),

@@ -141,6 +141,7 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
             ffi::lua_sethook(state, Some(hook), events, POLLING_INTERVAL);
         }
         if yields {
+            watch.is_long.set(true);
             watch.suspending.set(true);
             ffi::lua_yield(state, 0);
         }

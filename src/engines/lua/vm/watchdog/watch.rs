@@ -13,6 +13,8 @@ use crate::engines::lua::vm::memory::heap::Heap;
 
 /// A fence that has run for this long gives up its thread at the next tick.
 const SLICE: Duration = Duration::from_millis(1);
+/// A turn of this length is no mere hiccup of the machine, and makes the ticks come quickly.
+const LONG_TURN: Duration = Duration::from_millis(4);
 /// A fence that can't give up its thread keeps it for this long before other work is moved off it.
 const LONGEST_HOLD: Duration = Duration::from_millis(8);
 /// Steps of a loop in Rust between looks at the clock when no signal will come.
@@ -44,6 +46,8 @@ pub(crate) struct Watch {
     /// No signal will come, so the hook stays on.
     pub(in super::super) polled: Cell<bool>,
     pub(in super::super) stop_line: Cell<Option<usize>>,
+    /// The call has had to give up its thread at the end of a slice.
+    pub(super) is_long: Cell<bool>,
     stop: Cell<Option<Stop>>,
     deadline: Cell<Instant>,
     turn_start: Cell<Instant>,
@@ -63,6 +67,7 @@ impl Watch {
             registry: Cell::new(std::ptr::null()),
             polled: Cell::new(false),
             stop_line: Cell::new(None),
+            is_long: Cell::new(false),
             stop: Cell::new(None),
             deadline: Cell::new(now + crate::limits::LONGEST_DURATION),
             turn_start: Cell::new(now),
@@ -72,6 +77,7 @@ impl Watch {
 
     pub fn set_deadline(&self, deadline: Instant) {
         self.deadline.set(deadline);
+        self.is_long.set(false);
     }
 
     /// Notes that the call has just been given the thread.
@@ -145,10 +151,11 @@ impl Watch {
             self.halt(Stop::Time);
         }
         self.check()?;
-        if self.turn_is_over(now) {
+        let turn = now.duration_since(self.turn_start.get());
+        if turn >= LONG_TURN || (turn >= SLICE && self.is_long.get()) {
             ticker::hurry();
         }
-        if !can_yield && now.duration_since(self.turn_start.get()) >= LONGEST_HOLD {
+        if !can_yield && turn >= LONGEST_HOLD {
             self.make_way();
         }
         Ok(())
