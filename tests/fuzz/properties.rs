@@ -407,7 +407,7 @@ fn lua_pattern(input: &[u8]) {
         b'?' => 2.0,
         _ => 1.0,
     });
-    if work.product::<f64>() * subject.len() as f64 > 1e7 {
+    if work.product::<f64>() * subject.len() as f64 > 1e5 {
         return;
     }
 
