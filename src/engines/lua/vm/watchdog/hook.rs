@@ -88,7 +88,9 @@ pub(in super::super) fn signal_count() -> u32 {
 /// Gives the count before this signal, and the running coroutine or null.
 pub(super) fn count_signal() -> (u32, *mut lua_State) {
     let count = SIGNALS.with(|count| count.fetch_add(1, Relaxed));
-    (count, RUNNING.with(|running| running.load(Relaxed)))
+    let state = RUNNING.with(|running| running.load(Relaxed));
+    SAMPLE_IS_DUE.with(|due| due.store(!state.is_null() && profile::is_on(), Relaxed));
+    (count, state)
 }
 
 unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
