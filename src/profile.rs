@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use strum::VariantNames;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static RECORD: Mutex<Profile> = Mutex::new(Profile::EMPTY);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Stage {
     Parameters,
     Fence,
@@ -23,19 +25,8 @@ pub(crate) enum Stage {
     Encoding,
 }
 
-/// In the order of [`Stage`].
-const STAGE_NAMES: [&str; 7] = [
-    "parameters",
-    "fence",
-    "nested_calls",
-    "waiting",
-    "middleware",
-    "template",
-    "encoding",
-];
-
 pub(crate) struct Profile {
-    times: [Duration; STAGE_NAMES.len()],
+    times: [Duration; Stage::VARIANTS.len()],
     /// How often Lua was found at each file and line.
     pub samples: BTreeMap<(String, usize), usize>,
     /// The stage under way, and since when.
@@ -44,13 +35,13 @@ pub(crate) struct Profile {
 
 impl Profile {
     const EMPTY: Self = Self {
-        times: [Duration::ZERO; STAGE_NAMES.len()],
+        times: [Duration::ZERO; Stage::VARIANTS.len()],
         samples: BTreeMap::new(),
         current: None,
     };
 
     pub fn stages(&self) -> impl Iterator<Item = (&'static str, Duration)> {
-        STAGE_NAMES.into_iter().zip(self.times)
+        Stage::VARIANTS.iter().copied().zip(self.times)
     }
 
     /// Returns the stage that this ends.
@@ -66,10 +57,8 @@ pub(crate) async fn record<T>(work: impl Future<Output = T>) -> (T, Profile) {
     IS_ON.store(true, Relaxed);
     let outcome = work.await;
     IS_ON.store(false, Relaxed);
-    (
-        outcome,
-        std::mem::replace(&mut *RECORD.lock(), Profile::EMPTY),
-    )
+    let profile = std::mem::replace(&mut *RECORD.lock(), Profile::EMPTY);
+    (outcome, profile)
 }
 
 #[inline]

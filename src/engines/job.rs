@@ -127,9 +127,7 @@ impl Output {
 /// fence's own node; an engine joins a slug and a path that were given apart.
 #[derive(Debug)]
 pub(crate) enum Request {
-    Peek {
-        address: String,
-    },
+    Peek(String),
     /// `options` may hold `op`, `create` and `if_value`. Answered by an increment's sum, else null.
     Poke {
         address: String,
@@ -143,9 +141,7 @@ pub(crate) enum Request {
     },
     /// Answered by the sorted slugs.
     ListNodes,
-    NodeExists {
-        slug: String,
-    },
+    NodeExists(String),
 }
 
 /// The way from an engine back up to the runtime.

@@ -40,10 +40,8 @@ impl State {
     /// The key's value, or null.
     pub fn get(&self, key: &str) -> Value {
         let table = self.current();
-        table
-            .entries
-            .get(key)
-            .map_or(Value::Null, |entry| entry.value.clone())
+        let entry = table.entries.get(key);
+        entry.map_or(Value::Null, |entry| entry.value.clone())
     }
 
     /// Sets the key, for `lifetime` or for good. Null removes it.
@@ -74,14 +72,11 @@ impl State {
     /// The table, without what has expired.
     fn current(&self) -> MutexGuard<'_, Table> {
         let mut table = self.table.lock();
-        while table
-            .expiries
-            .first()
-            .is_some_and(|(at, _)| *at <= Instant::now())
+        let is_due = |(at, _): &(Instant, String)| *at <= Instant::now();
+        while table.expiries.first().is_some_and(is_due)
+            && let Some((_, key)) = table.expiries.pop_first()
         {
-            if let Some((_, key)) = table.expiries.pop_first() {
-                table.remove(&key);
-            }
+            table.remove(&key);
         }
         table
     }
@@ -105,14 +100,12 @@ impl Table {
         self.remove(key);
         self.bytes += bytes;
         self.expiries.extend(expires.map(|at| (at, key.to_owned())));
-        self.entries.insert(
-            key.to_owned(),
-            Entry {
-                value,
-                expires,
-                bytes,
-            },
-        );
+        let entry = Entry {
+            value,
+            expires,
+            bytes,
+        };
+        self.entries.insert(key.to_owned(), entry);
         Ok(())
     }
 

@@ -102,16 +102,12 @@ impl Error {
     ) -> Self {
         let name = name.to_lowercase();
         let tolerance = (name.chars().count() / 3).clamp(1, 4);
+        let distance = |other: &str| strsim::osa_distance(&name, &other.to_lowercase());
         let nearest = candidates
             .into_iter()
             // The distance is quadratic in the lengths, so only plausible pairs are measured.
             .filter(|other| name.len() <= 200 && other.as_ref().len().abs_diff(name.len()) <= 16)
-            .map(|other| {
-                (
-                    strsim::osa_distance(&name, &other.as_ref().to_lowercase()),
-                    other,
-                )
-            })
+            .map(|other| (distance(other.as_ref()), other))
             .filter(|(distance, _)| *distance <= tolerance)
             .min_by_key(|(distance, _)| *distance);
         match nearest {
@@ -167,13 +163,9 @@ impl Error {
 
     /// Rewrites every text that a fence could have put a secret into.
     pub(crate) fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
-        let Details {
-            message,
-            hint,
-            logs,
-            ..
-        } = &mut *self.0;
-        for text in std::iter::once(message).chain(hint).chain(logs) {
+        let details = &mut *self.0;
+        let message = std::iter::once(&mut details.message);
+        for text in message.chain(&mut details.hint).chain(&mut details.logs) {
             *text = rewrite(text);
         }
         self
@@ -181,18 +173,10 @@ impl Error {
 
     /// The map that stands under `"error"` in a reply, and that fences catch.
     pub(crate) fn to_map(&self) -> Map {
-        let mut map = Map::new();
-        map.insert("kind", self.kind().name());
-        map.insert("message", self.message());
-        if let Some(slug) = self.slug() {
-            map.insert("slug", slug);
-        }
-        if let Some(line) = self.line() {
-            map.insert("line", line);
-        }
-        if let Some(hint) = self.hint() {
-            map.insert("hint", hint);
-        }
+        let mut map = map! {"kind" => self.kind().name(), "message" => self.message()};
+        map.extend(self.slug().map(|slug| ("slug", slug)));
+        map.extend(self.line().map(|line| ("line", line)));
+        map.extend(self.hint().map(|hint| ("hint", hint)));
         if !self.0.callers.is_empty() {
             let place =
                 |(slug, line): (&str, usize)| Value::from(map! {"slug" => slug, "line" => line});

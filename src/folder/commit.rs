@@ -19,15 +19,8 @@ use crate::value::Value;
 /// How often a commit starts over because an editor saved the file under it.
 const ATTEMPTS: usize = 50;
 
-type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
-
-/// One change to one node.
-pub(crate) struct Update {
-    /// Whether a missing node starts out empty.
-    pub create: bool,
-    /// Runs on a thread that may block, on the file as it then is, and perhaps more than once.
-    pub change: Change,
-}
+/// Runs on a thread that may block, on the file as it then is, and perhaps more than once.
+pub(crate) type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
 
 /// The node just after one change.
 pub(crate) struct Saved {
@@ -36,7 +29,9 @@ pub(crate) struct Saved {
 }
 
 struct Waiting {
-    update: Update,
+    /// Whether a missing node starts out empty.
+    create: bool,
+    change: Change,
     reply: oneshot::Sender<Result<Saved>>,
 }
 
@@ -66,10 +61,20 @@ impl Queues {
 }
 
 impl Folder {
-    pub(super) async fn update(self: &Arc<Self>, slug: &str, update: Update) -> Result<Saved> {
+    pub(super) async fn update(
+        self: &Arc<Self>,
+        slug: &str,
+        create: bool,
+        change: Change,
+    ) -> Result<Saved> {
         check_slug(slug)?;
         let (reply, outcome) = oneshot::channel();
-        if self.queues.join(slug, Waiting { update, reply }) {
+        let waiting = Waiting {
+            create,
+            change,
+            reply,
+        };
+        if self.queues.join(slug, waiting) {
             let (folder, slug) = (self.clone(), slug.to_owned());
             tokio::task::spawn_blocking(move || {
                 while let Some(batch) = folder.queues.next_batch(&slug) {
@@ -85,16 +90,14 @@ impl Folder {
     fn answer(&self, slug: &str, batch: Vec<Waiting>) {
         // Closing the replaced file frees its blocks, which is slow, so that waits for the replies.
         let mut replaced = None;
+        let busy = || Err(ErrorKind::Busy.because("another program keeps saving the file"));
         let outcomes = (0..ATTEMPTS)
             .find_map(|_| self.commit(slug, &batch, &mut replaced).transpose())
-            .unwrap_or_else(
-                || Err(ErrorKind::Busy.because("another program keeps saving the file")),
-            )
+            .unwrap_or_else(busy)
             .unwrap_or_else(|error| batch.iter().map(|_| Err(error.clone())).collect());
         for (waiting, outcome) in batch.into_iter().zip(outcomes) {
-            let _caller_may_be_gone = waiting
-                .reply
-                .send(outcome.map_err(|error| error.in_node(slug)));
+            let outcome = outcome.map_err(|error| error.in_node(slug));
+            let _caller_may_be_gone = waiting.reply.send(outcome);
         }
     }
 
@@ -114,13 +117,11 @@ impl Folder {
         let mut bytes = None;
         let mut outcomes = Vec::with_capacity(batch.len());
         for waiting in batch {
-            outcomes.push(
-                self.apply(slug, waiting, current.as_ref())
-                    .map(|(saved, text)| {
-                        (current, bytes) = (Some(saved.node.clone()), Some(text));
-                        saved
-                    }),
-            );
+            let applied = self.apply(slug, waiting, current.as_ref());
+            outcomes.push(applied.map(|(saved, text)| {
+                (current, bytes) = (Some(saved.node.clone()), Some(text));
+                saved
+            }));
         }
         let (Some(node), Some(bytes)) = (current, bytes) else {
             return Ok(Some(outcomes));
@@ -143,24 +144,15 @@ impl Folder {
         if waiting.reply.is_closed() {
             return Err(ErrorKind::Timeout.because("the caller stopped waiting"));
         }
-        let Update { create, change } = &waiting.update;
+        let empty = || Node::parse(slug, b"", &self.limits, self.dialects).map(NodeRef::new);
         let Edited { node, sum } = match node {
-            Some(node) => change(node)?,
-            None if *create => change(&NodeRef::new(Node::empty(
-                slug,
-                &self.limits,
-                self.dialects,
-            )))?,
+            Some(node) => (waiting.change)(node)?,
+            None if waiting.create => (waiting.change)(&empty()?)?,
             None => return Err(no_such_node(slug)),
         };
         let bytes = node.to_bytes();
         check_size(bytes.len() as u64, self.limits.file_size)?;
-        Ok((
-            Saved {
-                node: NodeRef::new(node),
-                sum,
-            },
-            bytes,
-        ))
+        let node = NodeRef::new(node);
+        Ok((Saved { node, sum }, bytes))
     }
 }

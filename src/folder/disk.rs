@@ -89,10 +89,8 @@ pub(super) fn resolve(root: &Path, path: &Path) -> Result<Option<PathBuf>> {
         return Ok(None);
     };
     if !root.canonicalize().is_ok_and(|root| real.starts_with(root)) {
-        let message = format!(
-            "{} is a link that leads outside the nodes folder",
-            path.display()
-        );
+        let link = path.display();
+        let message = format!("{link} is a link that leads outside the nodes folder");
         return Err(ErrorKind::BadRequest.because(message));
     }
     Ok(Some(real))
@@ -134,10 +132,8 @@ pub(super) fn check_size(size: u64, limit: usize) -> Result<()> {
     if size <= limit as u64 {
         return Ok(());
     }
-    let message = format!(
-        "a file of {size} bytes is over the limit of {}",
-        describe_size(limit)
-    );
+    let limit = describe_size(limit);
+    let message = format!("a file of {size} bytes is over the limit of {limit}");
     Err(ErrorKind::TooLarge
         .because(message)
         .with_hint("raise --max-file"))
@@ -149,11 +145,8 @@ pub(super) fn scan(root: &Path) -> Vec<String> {
     let mut slugs = Vec::new();
     let mut folders = vec![String::new()];
     while let Some(prefix) = folders.pop() {
-        for entry in fs::read_dir(root.join(&prefix))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        let entries = fs::read_dir(root.join(&prefix));
+        for entry in entries.into_iter().flatten().flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
                 continue;
             };

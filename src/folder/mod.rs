@@ -14,7 +14,7 @@ mod watcher;
 use std::sync::Arc;
 
 pub(crate) use bundle::Bundle;
-pub(crate) use commit::{Saved, Update};
+pub(crate) use commit::{Change, Saved};
 pub(crate) use files::Folder;
 pub(crate) use index::Summary;
 pub(crate) use stored::NodeRef;
@@ -103,15 +103,15 @@ impl Store {
         Ok(module)
     }
 
-    /// Changes a node, and returns once the change is on disk.
-    pub async fn update(&self, slug: &str, update: Update) -> Result<Saved> {
+    /// Changes a node, and returns once the change is on disk. `create` starts a missing one empty.
+    pub async fn update(&self, slug: &str, create: bool, change: Change) -> Result<Saved> {
         match self {
             Self::Folder(folder) => {
-                if !update.create && !folder.has_loaded(slug) {
+                if !create && !folder.has_loaded(slug) {
                     // For the hint, and so that a wrong slug costs no thread.
                     self.node(slug)?;
                 }
-                folder.update(slug, update).await
+                folder.update(slug, create, change).await
             }
             Self::Bundle(_) => Err(ErrorKind::Forbidden
                 .because("the nodes of a plan, or of a worker's job, are read-only")),

@@ -58,10 +58,8 @@ impl Locked {
             .take_while(|part| !part.as_os_str().is_empty() && !part.exists())
             .collect();
         if !missing.contains(&root) {
-            disk::resolve(
-                root,
-                missing.last().map_or(folder, |outermost| parent(outermost)),
-            )?;
+            let existing = missing.last().map_or(folder, |outermost| parent(outermost));
+            disk::resolve(root, existing)?;
         }
         let prepare = || {
             fs::create_dir_all(folder)?;
@@ -129,11 +127,7 @@ impl Locked {
     /// An empty file with the owner and mode of the old one.
     fn create_draft(&self, draft: &Path) -> io::Result<File> {
         let mut options = OpenOptions::new();
-        let mode = if self.contents.is_some() {
-            0o600
-        } else {
-            0o666
-        };
+        let mode = self.contents.as_ref().map_or(0o666, |_| 0o600);
         options.write(true).create_new(true).mode(mode);
         let file = match options.open(draft) {
             Err(why) if why.kind() == io::ErrorKind::AlreadyExists => {
@@ -157,30 +151,18 @@ impl Locked {
     /// One name for every save, so that crashes leave one stray file at most. The lock guards it.
     fn draft_path(&self) -> PathBuf {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let purpose = if self.contents.is_some() {
-            "poke"
-        } else {
-            "new"
-        };
-        let draft = format!(".{name}.{purpose}");
+        let purpose = self.contents.as_ref().map_or("new", |_| "poke");
+        let mut draft = format!(".{name}.{purpose}");
         // Named by its hash, if the file's own name leaves no room.
-        let short = || {
-            format!(
-                ".{}.{purpose}",
-                hex(digest(&SHA256, name.as_bytes()).as_ref())
-            )
-        };
-        self.path.with_file_name(if draft.len() <= LONGEST_NAME {
-            draft
-        } else {
-            short()
-        })
+        if draft.len() > LONGEST_NAME {
+            let hash = hex(digest(&SHA256, name.as_bytes()).as_ref());
+            draft = format!(".{hash}.{purpose}");
+        }
+        self.path.with_file_name(draft)
     }
 }
 
 fn parent(path: &Path) -> &Path {
-    let parent = path
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty());
-    parent.unwrap_or(Path::new("."))
+    let is_named = |parent: &&Path| !parent.as_os_str().is_empty();
+    path.parent().filter(is_named).unwrap_or(Path::new("."))
 }

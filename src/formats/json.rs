@@ -18,23 +18,17 @@ pub(crate) fn parse(text: &[u8], nesting: usize) -> Result<Value> {
     let text = super::without_bom(text);
     let notes = Notes::default();
     let mut parser = serde_json::Deserializer::from_slice(text);
-    let parsed = Reader {
-        levels_left: nesting,
-        notes: &notes,
-    }
-    .deserialize(&mut parser)
-    .and_then(|value| parser.end().map(|()| value));
+    let parsed = notes
+        .reader(nesting)
+        .deserialize(&mut parser)
+        .and_then(|value| parser.end().map(|()| value));
     match parsed {
         Err(_) if notes.too_deep.get() => Err(ErrorKind::Limit.because(format!(
             "the JSON is nested more than {nesting} levels deep"
         ))),
         Err(why) => Err(ErrorKind::BadRequest.because(format!("not valid JSON: {why}"))),
-        Ok(value) => match notes
-            .huge_float
-            .get()
-            .then(|| oversized_integer(text))
-            .flatten()
-        {
+        Ok(value) if !notes.huge_float.get() => Ok(value),
+        Ok(value) => match oversized_integer(text) {
             Some(digits) => Err(ErrorKind::BadRequest.because(format!("{digits} {OUT_OF_RANGE}"))),
             None => Ok(value),
         },
@@ -107,6 +101,13 @@ struct Notes {
     huge_float: Cell<bool>,
 }
 
+impl Notes {
+    fn reader(&self, levels_left: usize) -> Reader<'_> {
+        let notes = self;
+        Reader { levels_left, notes }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     levels_left: usize,
@@ -119,10 +120,7 @@ impl Reader<'_> {
             self.notes.too_deep.set(true);
             return Err(E::custom("the value is nested too deeply"));
         };
-        Ok(Self {
-            levels_left,
-            ..self
-        })
+        Ok(self.notes.reader(levels_left))
     }
 }
 
@@ -191,12 +189,8 @@ impl<'de> Visitor<'de> for Reader<'_> {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        let levels_left = Limits::default().nesting;
-        Reader {
-            levels_left,
-            notes: &Notes::default(),
-        }
-        .deserialize(source)
+        let nesting = Limits::default().nesting;
+        Notes::default().reader(nesting).deserialize(source)
     }
 }
 

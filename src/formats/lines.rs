@@ -18,3 +18,9 @@ pub(crate) fn next_line(text: &str, offset: usize) -> usize {
 pub(crate) fn count_lines(text: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', text).count()
 }
+
+/// The most times that an ASCII mark stands in a row.
+pub(crate) fn longest_run(text: &str, mark: char) -> usize {
+    let runs = text.split(|other| other != mark);
+    runs.map(str::len).max().unwrap_or(0)
+}

@@ -4,13 +4,12 @@ use std::io;
 
 use super::Invocation;
 use crate::error::Result;
+use crate::formats::lines::longest_run;
 use crate::value::Value;
 
 /// A fenced block that nothing in the text can close, with no line end after it.
 pub(crate) fn code_block(language: &str, text: &str) -> String {
-    let runs = text.split(|character| character != '`');
-    let longest = runs.map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let fence = "`".repeat(longest_run(text, '`').max(2) + 1);
     let ended = text.is_empty() || text.ends_with('\n');
     let line_end = if ended { "" } else { "\n" };
     format!("{fence}{language}\n{text}{line_end}{fence}")

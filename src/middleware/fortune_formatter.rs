@@ -1,26 +1,17 @@
 //! Presents the sayings of the `fortune` node as block quotes.
 
-use super::{Invocation, Middleware};
+use super::Invocation;
 use crate::error::Result;
+use crate::formats::one_or_many;
 use crate::value::Value;
 
-pub(super) struct FortuneFormatter;
-
-impl Middleware for FortuneFormatter {
-    fn name(&self) -> &str {
-        "FortuneFormatter"
+pub(super) fn present(data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
+    if !call.matches("graphnode:fortune:*") {
+        return Ok(None);
     }
-
-    fn pattern(&self) -> &str {
-        "graphnode:fortune:*"
-    }
-
-    fn present(&self, data: &Value, _: &Invocation<'_>) -> Result<Option<String>> {
-        let data = data.get("fortunes").unwrap_or(data);
-        let fortunes = data.as_list().unwrap_or(std::slice::from_ref(data));
-        let quotes: Option<Vec<String>> = fortunes.iter().map(quote).collect();
-        Ok(quotes.map(|quotes| quotes.join("\n\n")))
-    }
+    let fortunes = one_or_many(data.get("fortunes").unwrap_or(data));
+    let quotes: Option<Vec<String>> = fortunes.iter().map(quote).collect();
+    Ok(quotes.map(|quotes| quotes.join("\n\n")))
 }
 
 /// `None` for what is neither a string nor `{text, author}`.

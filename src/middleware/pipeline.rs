@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use super::aws_response_cleaner::AwsResponseCleaner;
-use super::datetime_normalizer::DatetimeNormalizer;
-use super::fortune_formatter::FortuneFormatter;
-use super::single_object_formatter::SingleObjectFormatter;
 use super::table_extractor::TableExtractor;
 use super::xml_parser::XmlParser;
 use super::{Invocation, Middleware, code_block, table};
+use super::{datetime_normalizer, fortune_formatter, single_object_formatter};
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
@@ -16,10 +14,10 @@ type Presenter = fn(&Value, &Invocation<'_>) -> Result<Option<String>>;
 
 /// The first of these that applies presents the data. A JSON block is the last resort.
 const PRESENTERS: [Presenter; 5] = [
-    |data, call| present_with(&FortuneFormatter, data, call),
+    fortune_formatter::present,
     code_block::shell_output,
     table::present,
-    |data, call| present_with(&SingleObjectFormatter, data, call),
+    single_object_formatter::present,
     |data, _| Ok(data.as_str().map(str::to_owned)),
 ];
 
@@ -60,8 +58,8 @@ impl Pipeline {
         !self.transformers.iter().any(|step| applies(&**step, call))
     }
 
-    pub fn transform(&self, data: Value, call: &Invocation<'_>) -> Result<Value> {
-        let mut data = DatetimeNormalizer.transform(data, call)?;
+    pub fn transform(&self, mut data: Value, call: &Invocation<'_>) -> Result<Value> {
+        datetime_normalizer::normalize(&mut data);
         for step in &self.transformers {
             if applies(&**step, call) {
                 data = step.transform(data, call)?;

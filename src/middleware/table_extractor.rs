@@ -1,5 +1,7 @@
 //! Turns a list in the result into a table, as `TableConfig` describes it.
 
+use strum::{EnumString, VariantNames};
+
 use super::query::{Budget, Query};
 use super::table::{self, Columns, Csv, Html, Json, Markdown, Rows};
 use super::{Invocation, Middleware, code_block};
@@ -8,12 +10,6 @@ use crate::value::Value;
 
 pub(crate) const TABLE_BLOCK: &str = "TableConfig";
 const OPTIONS: [&str; 3] = ["array_path", "columns", "format"];
-const FORMATS: [(&str, Format); 4] = [
-    ("markdown", Format::Markdown),
-    ("csv", Format::Csv),
-    ("html", Format::Html),
-    ("json", Format::Json),
-];
 
 pub(super) struct TableExtractor;
 
@@ -46,18 +42,16 @@ impl Middleware for TableExtractor {
 fn tabulate(data: &Value, call: &Invocation<'_>) -> Result<Value> {
     let options = Options::read(call)?;
     let budget = Budget::new(data, call);
-    let selected = match options.array_path {
-        None => None,
-        Some(path) => Some(match data.get(path) {
-            Some(literal) => std::borrow::Cow::Borrowed(literal),
-            None => Query::parse(path)?.search(data, &budget)?,
-        }),
-    };
-    let rows = match (&selected, options.array_path) {
-        (Some(found), Some(path)) => {
-            Rows::of(found).ok_or_else(|| no_list_at(path, found, data))?
+    let selected;
+    let rows = match options.array_path {
+        Some(path) => {
+            selected = match data.get(path) {
+                Some(literal) => std::borrow::Cow::Borrowed(literal),
+                None => Query::parse(path)?.search(data, &budget)?,
+            };
+            Rows::of(&selected).ok_or_else(|| no_list_at(path, &selected, data))?
         }
-        _ => default_rows(data)?,
+        None => default_rows(data)?,
     };
     let columns = match options.columns {
         Some(described) => Columns::described(described, &rows)?,
@@ -71,7 +65,8 @@ fn tabulate(data: &Value, call: &Invocation<'_>) -> Result<Value> {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 enum Format {
     #[default]
     Markdown,
@@ -118,12 +113,10 @@ impl<'a> Options<'a> {
 }
 
 fn format_named(name: &str) -> Result<Format> {
-    let mut formats = FORMATS.into_iter();
-    let found = formats.find(|(known, _)| known.eq_ignore_ascii_case(name));
-    found.map(|(_, format)| format).ok_or_else(|| {
+    name.parse().map_err(|_| {
         refuse(format!("has no format `{name}`"))
             .with_hint("the formats are markdown, csv, html and json")
-            .suggest(name, FORMATS.map(|(known, _)| known))
+            .suggest(name, Format::VARIANTS)
     })
 }
 

@@ -128,18 +128,10 @@ fn parse(text: &str, nesting: usize) -> Result<Value> {
     }
     // Repeated children add a level that the tags don't show.
     let document = Value::Map(current.entries);
-    if depth(&document) > nesting {
+    if document.height() > nesting {
         return Err(too_deep());
     }
     Ok(document)
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::List(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Map(map) => 1 + map.iter().map(|(_, item)| depth(item)).max().unwrap_or(0),
-        _ => 0,
-    }
 }
 
 fn malformed(why: impl Display) -> Error {

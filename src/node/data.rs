@@ -26,6 +26,7 @@ pub(crate) struct Template<'a> {
     /// Handlebars, or else Jinja2.
     pub handlebars: bool,
     pub source: &'a str,
+    pub slug: &'a str,
     /// The line of the file on which the source starts.
     pub first_line: usize,
 }
@@ -68,13 +69,12 @@ impl Node {
             action: yaml::Action::Set,
         };
         let body = fence.body_lines();
-        Ok(
-            match yaml::patch(&body, fence.is_json(), self.bounds, &change) {
-                Ok(patch) => splice::apply(&body, 0..body.len(), &patch.splices),
-                Err(_) if fence.is_json() => format!("{new:#}"),
-                Err(_) => yaml::to_string(new),
-            },
-        )
+        let patch = yaml::patch(&body, fence.is_json(), self.bounds, &change);
+        Ok(match patch {
+            Ok(patch) => splice::apply(&body, 0..body.len(), &patch.splices),
+            Err(_) if fence.is_json() => format!("{new:#}"),
+            Err(_) => yaml::to_string(new),
+        })
     }
 
     /// The stored defaults, which are empty if there is no `config`.
@@ -97,6 +97,10 @@ impl Node {
     pub(super) fn config_fence(&self) -> Result<Option<&Fence>> {
         let found = self.config_fence.get_or_init(|| self.find_config_fence());
         Ok(found.clone()?.map(|index| &self.fences[index]))
+    }
+
+    pub(super) fn is_config(&self, fence: &Fence) -> bool {
+        matches!(self.config_fence(), Ok(Some(config)) if config.line == fence.line)
     }
 
     fn find_config_fence(&self) -> Result<Option<usize>> {
@@ -174,6 +178,7 @@ impl Node {
             return Some(Template {
                 handlebars: fence.type_name == "handlebars",
                 source: &fence.body,
+                slug: &self.slug,
                 first_line: fence.line + 1,
             });
         }
@@ -186,6 +191,7 @@ impl Node {
             handlebars: false,
             first_line: self.line_at(span.start),
             source: &self.text[span],
+            slug: &self.slug,
         })
     }
 

@@ -86,11 +86,12 @@ impl Fence {
 
     /// Whether the body is shown with substitutions made in its text.
     pub(crate) fn substitutes_text(&self) -> bool {
-        !self.runnable
-            && self
-                .options
-                .as_ref()
-                .is_ok_and(|options| options.substitute)
+        !self.runnable && self.readable_options().substitute
+    }
+
+    /// The defaults stand in for options that are wrong, whose error comes when the fence runs.
+    pub(crate) fn readable_options(&self) -> FenceOptions {
+        self.options.as_ref().copied().unwrap_or_default()
     }
 
     /// The body as whole lines. Only an unclosed fence at the end of a file lacks the last break.

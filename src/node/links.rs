@@ -31,19 +31,10 @@ pub(crate) struct Link {
 impl Links {
     /// The graph's edges: `calls`, `links`, `includes` or a slot's direction, and where it leads.
     pub fn edges(&self) -> impl Iterator<Item = (&str, &str)> {
-        let named = [
-            ("calls", &self.calls),
-            ("links", &self.links),
-            ("includes", &self.includes),
-        ];
-        let named = named
-            .into_iter()
+        let lists = [&self.calls, &self.links, &self.includes];
+        let named = (["calls", "links", "includes"].into_iter().zip(lists))
             .flat_map(|(kind, links)| links.iter().map(move |link| (kind, link.slug.as_str())));
-        named.chain(
-            self.slots
-                .iter()
-                .map(|(direction, slug)| (*direction, slug.as_str())),
-        )
+        named.chain(self.slots.iter().map(|(side, slug)| (*side, slug.as_str())))
     }
 
     /// A list of slugs for each direction.
@@ -61,9 +52,8 @@ impl Node {
         let mut found = Links::default();
         for direction in DIRECTIONS {
             let slugs = self.slots(direction).into_iter();
-            found
-                .slots
-                .extend(slugs.map(|slug| (direction, slug.to_owned())));
+            let slots = slugs.map(|slug| (direction, slug.to_owned()));
+            found.slots.extend(slots);
         }
         for prose in self.prose(self.body()) {
             let text = &self.text[prose.clone()];
@@ -91,11 +81,8 @@ impl Node {
                 let calls = script.mentions().filter(|it| it.usage == Usage::Call);
                 found.calls.extend(calls.map(|it| link(it.slug(), it.line)));
             }
-            for (_, mark) in self
-                .substituted(fence)
-                .iter()
-                .flat_map(|it| marks(it, false))
-            {
+            let texts = self.substituted(fence);
+            for (_, mark) in texts.iter().flat_map(|it| marks(it, false)) {
                 if let Mark::Address(address) = mark {
                     found.peeks.push(link(&address.slug, fence.line));
                 }
@@ -125,12 +112,9 @@ impl Node {
     }
 
     fn slots(&self, direction: &str) -> Vec<&str> {
-        let sections = self
-            .sections
-            .iter()
-            .filter(|section| section.name == direction);
         let mut seen = HashSet::new();
-        sections
+        (self.sections.iter())
+            .filter(|section| section.name == direction)
             .flat_map(|section| &self.fences[section.fences.clone()])
             .filter(|fence| fence.kind == FenceKind::Data)
             .filter_map(|fence| self.data(fence).ok()?.value.get("slots"))
@@ -142,10 +126,8 @@ impl Node {
 }
 
 fn link(slug: &str, line: usize) -> Link {
-    Link {
-        slug: slug.to_owned(),
-        line,
-    }
+    let slug = slug.to_owned();
+    Link { slug, line }
 }
 
 /// The slug of `slug]]`, `slug|text]]` or `slug#section]]`.

@@ -9,30 +9,18 @@ use super::{Fence, FenceKind, Node, Path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Step;
 
-/// Where a path leads. `rest` is what remains of it, to be followed inside the value.
+/// Where a path leads. The steps are what remains of it, to be followed inside the value.
 #[derive(Debug)]
 pub(crate) enum Place<'a> {
     Document,
-    Meta {
-        rest: Vec<Step>,
-    },
-    Links {
-        rest: Vec<Step>,
-    },
-    Last {
-        rest: Vec<Step>,
-    },
-    Markdown {
-        span: Range<usize>,
-    },
+    Meta(Vec<Step>),
+    Links(Vec<Step>),
+    Last(Vec<Step>),
+    Markdown(Range<usize>),
     /// `config.text` with no such default: a call's parameter, or else the section's text.
-    ConfigText {
-        span: Range<usize>,
-    },
+    ConfigText(Range<usize>),
     /// Also when the section is missing or empty.
-    Config {
-        rest: Vec<Step>,
-    },
+    Config(Vec<Step>),
     Fence {
         fence: &'a Fence,
         rest: Vec<Step>,
@@ -45,9 +33,9 @@ impl Node {
     pub(crate) fn locate(&self, path: &Path) -> Result<Place<'_>> {
         let rest = || path.steps.clone();
         match path.root {
-            Root::Meta => return Ok(Place::Meta { rest: rest() }),
-            Root::Links => return Ok(Place::Links { rest: rest() }),
-            Root::Last => return Ok(Place::Last { rest: rest() }),
+            Root::Meta => return Ok(Place::Meta(rest())),
+            Root::Links => return Ok(Place::Links(rest())),
+            Root::Last => return Ok(Place::Last(rest())),
             Root::Document if self.is_whole_document(path) => return Ok(Place::Document),
             Root::Document => {}
         }
@@ -58,7 +46,7 @@ impl Node {
             (Some(Named::Section(index)), _) => self.section_place(index, rest, is_config),
             (None, [Step::Key(name), rest @ ..]) if normalise(name) == "config" => {
                 let rest = without_fence_type(rest).to_vec();
-                Ok(Place::Config { rest })
+                Ok(Place::Config(rest))
             }
             (None, [Step::Key(name), ..]) => Err(self.no_section(name)),
             (None, _) => Err(ErrorKind::BadRequest
@@ -133,12 +121,8 @@ impl Node {
     }
 
     fn may_hold(&self, section: usize, key: &str) -> bool {
-        self.value_fence(section).is_some_and(|fence| {
-            fence.runnable
-                || self
-                    .data(fence)
-                    .is_ok_and(|data| data.value.get(key).is_some())
-        })
+        let holds = |fence| self.data(fence).is_ok_and(|it| it.value.get(key).is_some());
+        (self.value_fence(section)).is_some_and(|fence| fence.runnable || holds(fence))
     }
 
     fn section_place(&self, index: usize, rest: &[Step], is_config: bool) -> Result<Place<'_>> {
@@ -149,27 +133,19 @@ impl Node {
         match (self.value_fence(index), text, rest) {
             (Some(fence), Some(span), _) if is_config && !self.may_hold(index, "text") => {
                 self.data(fence)?;
-                Ok(Place::ConfigText { span })
+                Ok(Place::ConfigText(span))
             }
             (Some(fence), text, _) => Ok(self.fence_place(fence, rest, text)),
-            (None, Some(span), _) if is_config => Ok(Place::ConfigText { span }),
-            (None, Some(span), _) => Ok(Place::Markdown { span }),
-            (None, _, _) if is_config => Ok(Place::Config {
-                rest: rest.to_vec(),
-            }),
-            (None, _, []) => Ok(Place::Markdown {
-                span: markdown(section.end),
-            }),
+            (None, Some(span), _) if is_config => Ok(Place::ConfigText(span)),
+            (None, Some(span), _) => Ok(Place::Markdown(span)),
+            (None, _, _) if is_config => Ok(Place::Config(rest.to_vec())),
+            (None, _, []) => Ok(Place::Markdown(markdown(section.end))),
             (None, _, [Step::Key(name), ..]) => {
-                let inside = section.heading.end..section.end;
-                let names = self
-                    .names
-                    .iter()
-                    .filter(|each| inside.contains(&each.offset));
-                let names = names.map(|each| each.name.as_str()).chain(["text"]);
-                Err(self
-                    .absent(index, &format!("`{name}`"))
-                    .suggest(name, names))
+                let inside =
+                    |each: &&Name| (section.heading.end..section.end).contains(&each.offset);
+                let names = self.names.iter().filter(inside).map(|each| &*each.name);
+                let error = self.absent(index, &format!("`{name}`"));
+                Err(error.suggest(name, names.chain(["text"])))
             }
             (None, _, _) => Err(self.absent(index, "list")),
         }
@@ -182,9 +158,9 @@ impl Node {
         or_text: Option<Range<usize>>,
     ) -> Place<'a> {
         let rest = rest.to_vec();
-        match self.config_fence() {
-            Ok(Some(config)) if config.line == fence.line => Place::Config { rest },
-            _ => Place::Fence {
+        match self.is_config(fence) {
+            true => Place::Config(rest),
+            false => Place::Fence {
                 fence,
                 rest,
                 or_text,
@@ -211,9 +187,7 @@ impl Node {
     pub(crate) fn entry(&self, section: &str) -> Result<&Fence> {
         let find_fetch = || {
             let line = self.find_entry(section).ok()?.line;
-            self.fences
-                .binary_search_by_key(&line, |fence| fence.line)
-                .ok()
+            Some(self.fence_on(line))
         };
         match (section == "fetch").then(|| *self.fetch_fence.get_or_init(find_fetch)) {
             Some(Some(index)) => Ok(&self.fences[index]),
@@ -251,9 +225,8 @@ impl Node {
 
     /// Whether a section or a label has this name.
     pub(crate) fn has_section(&self, name: &str) -> bool {
-        !self
-            .named_within(&normalise(name), 0..usize::MAX)
-            .is_empty()
+        let namesakes = self.named_within(&normalise(name), 0..usize::MAX);
+        !namesakes.is_empty()
     }
 
     /// Finds a section or fence by a name, or by names joined with dots.

@@ -25,6 +25,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use address::{Address, Path, check_slug};
+pub(crate) use data::Template;
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::{Edit, Edited, Operation};
 pub(crate) use fence::{Fence, FenceKind};
@@ -85,24 +86,8 @@ impl Node {
         dialects: Dialects,
     ) -> Result<Self> {
         let (text, encoding) = encoding::decode(bytes).map_err(|error| error.in_node(slug))?;
-        Ok(Self::from_text(
-            slug,
-            text,
-            encoding,
-            limits.into(),
-            dialects,
-        ))
-    }
-
-    /// A node with no text yet.
-    pub(crate) fn empty(slug: &str, limits: &Limits, dialects: Dialects) -> Self {
-        Self::from_text(
-            slug,
-            String::new(),
-            Encoding::default(),
-            limits.into(),
-            dialects,
-        )
+        let bounds = limits.into();
+        Ok(Self::from_text(slug, text, encoding, bounds, dialects))
     }
 
     /// The file's bytes, in the encoding and with the line ends that it came with.
@@ -136,6 +121,11 @@ impl Node {
     /// The document after its front matter.
     pub(crate) fn body(&self) -> Range<usize> {
         self.front_matter.as_ref().map_or(0, |front| front.end)..self.text.len()
+    }
+
+    /// The index of the fence that opens on this line.
+    fn fence_on(&self, line: usize) -> usize {
+        self.fences.partition_point(|fence| fence.line < line)
     }
 
     /// Where a line starts, or the end of the text if there is no such line.

@@ -65,14 +65,12 @@ impl Node {
         }
         for (place, mark) in self.prose_marks(span.clone()) {
             let (written, line) = (&self.text[place.clone()], self.line_at(place.start));
-            found.push((
-                place,
-                Piece::Mark {
-                    mark,
-                    written,
-                    line,
-                },
-            ));
+            let piece = Piece::Mark {
+                mark,
+                written,
+                line,
+            };
+            found.push((place, piece));
         }
         found.sort_unstable_by_key(|(place, _)| place.start);
 
@@ -105,10 +103,8 @@ impl Node {
         let mut done = span.start.max(self.body().start);
         let first = self.code.partition_point(|code| code.end <= done);
         let mut stretches = Vec::new();
-        for code in self.code[first..]
-            .iter()
-            .take_while(|code| code.start < span.end)
-        {
+        let following = self.code[first..].iter();
+        for code in following.take_while(|code| code.start < span.end) {
             stretches.push(done..code.start);
             done = code.end;
         }

@@ -36,10 +36,8 @@ impl<'a> Declaration<'a> {
     }
 
     fn describe_types(self) -> String {
-        format!(
-            "of type {}",
-            self.type_names().collect::<Vec<_>>().join(" or ")
-        )
+        let names: Vec<_> = self.type_names().collect();
+        format!("of type {}", names.join(" or "))
     }
 
     pub(super) fn choices(self) -> Option<&'a [Value]> {

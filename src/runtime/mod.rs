@@ -91,15 +91,12 @@ impl Runtime {
 
     /// Reads `slug:path` at a level.
     pub async fn peek_at(&self, address: &str, level: Level) -> Result<Value> {
-        let (address, format) = (Address::parse(address)?, PeekFormat::Json);
-        Ok(self
-            .peek_value(&Peek {
-                address,
-                level,
-                format,
-            })
-            .await?
-            .value)
+        let peek = Peek {
+            address: Address::parse(address)?,
+            level,
+            format: PeekFormat::Json,
+        };
+        Ok(self.peek_value(&peek).await?.value)
     }
 
     /// Changes the value at `slug:path`, and returns once that is on disk. An increment gives its
@@ -111,23 +108,16 @@ impl Runtime {
 
     /// Renders a node's page. What fails inside the page is shown in place and listed.
     pub async fn render(&self, slug: &str, level: Level) -> Result<Page> {
-        self.render_page(
-            slug,
-            View {
-                level,
-                ..View::default()
-            },
-        )
-        .await
+        let view = View {
+            level,
+            ..View::default()
+        };
+        self.render_page(slug, view).await
     }
 
     /// Stops the Python workers and waits for them.
     pub async fn shutdown(&self) {
         self.0.engines.shutdown().await;
-    }
-
-    fn store(&self) -> &Store {
-        &self.0.store
     }
 
     pub(crate) fn limits(&self) -> &Limits {

@@ -70,11 +70,8 @@ impl<'r> Session<'r> {
     }
 
     fn mask(&self, text: &str) -> String {
-        self.runtime
-            .0
-            .policy
-            .secrets
-            .mask(&self.secrets.lock().mask(text))
+        let configured = &self.runtime.0.policy.secrets;
+        configured.mask(&self.secrets.lock().mask(text))
     }
 }
 
@@ -125,12 +122,7 @@ impl<'a> Scope<'a> {
 
     /// With the deadline that the fence's `timeout=` asks for, as far as it may.
     pub fn for_fence(self, fence: &Fence) -> Self {
-        let Some(timeout) = fence
-            .options
-            .as_ref()
-            .ok()
-            .and_then(|options| options.timeout)
-        else {
+        let Some(timeout) = fence.readable_options().timeout else {
             return self;
         };
         let own = Instant::now() + timeout;
@@ -180,11 +172,8 @@ pub(super) struct Expansion {
 
 impl Expansion {
     pub fn run_of(&self, fence_id: u64, on_registers: bool) -> Run {
-        self.runs
-            .lock()
-            .entry((fence_id, on_registers))
-            .or_default()
-            .clone()
+        let mut runs = self.runs.lock();
+        runs.entry((fence_id, on_registers)).or_default().clone()
     }
 
     /// Counts bytes towards the output limit. Once that is passed, every later count fails too.

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
+use crate::node::Template;
 use crate::value::{Map, Value};
 
 /// Both engines parse and render by recursion. Its depth is bounded, but not by what a caller's
@@ -30,17 +31,6 @@ const BRIEF_DEPTH: usize = 24;
 
 /// Where the first render of a template leaves it compiled, for the next.
 pub(crate) type Kept = OnceLock<Box<dyn Any + Send + Sync>>;
-
-/// The text of a template, and its place.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Source<'a> {
-    /// Jinja2 if false.
-    pub handlebars: bool,
-    pub text: &'a str,
-    pub slug: &'a str,
-    /// The line of the markdown file on which the text starts, from 1.
-    pub first_line: usize,
-}
 
 /// What a template is rendered with.
 #[derive(Clone, Copy)]
@@ -70,8 +60,8 @@ trait Program: Send + Sync {
 }
 
 /// Checks the syntax and runs nothing. A fault is `bad_node`, at its line of the markdown file.
-pub(crate) fn compile(source: &Source<'_>) -> Result<()> {
-    on_own_stack(source, || program_of(source)?.check())
+pub(crate) fn compile(template: &Template<'_>) -> Result<()> {
+    on_own_stack(template, || program_of(template)?.check())
 }
 
 /// Presents a result at once, on this thread. `None` leaves the work, or its error, to [`render`].
@@ -92,14 +82,14 @@ pub(crate) fn render_briefly(kept: &Kept, input: &Input<'_>) -> Option<String> {
 }
 
 /// Presents a result. Blocks until it is done or the deadline has passed.
-pub(crate) fn render(source: &Source<'_>, kept: &Kept, input: &Input<'_>) -> Result<String> {
-    on_own_stack(source, || {
+pub(crate) fn render(template: &Template<'_>, kept: &Kept, input: &Input<'_>) -> Result<String> {
+    on_own_stack(template, || {
         if let Some(program) = program_in(kept) {
             return program.render(input, usize::MAX);
         }
-        let program = program_of(source)?;
+        let program = program_of(template)?;
         let outcome = program.render(input, usize::MAX);
-        if source.text.len() <= LONGEST_KEPT && program.is_shallow() {
+        if template.source.len() <= LONGEST_KEPT && program.is_shallow() {
             kept.get_or_init(|| Box::new(program));
         }
         outcome
@@ -110,23 +100,23 @@ fn program_in(kept: &Kept) -> Option<&dyn Program> {
     kept.get()?.downcast_ref().map(Box::<dyn Program>::as_ref)
 }
 
-fn program_of(source: &Source<'_>) -> Result<Box<dyn Program>, Fault> {
-    Ok(match source.handlebars {
+fn program_of(template: &Template<'_>) -> Result<Box<dyn Program>, Fault> {
+    Ok(match template.handlebars {
         true => with_feature!(
             "handlebars",
-            Box::new(handlebars::Compiled::parse(source.text)?),
+            Box::new(handlebars::Compiled::parse(template.source)?),
             return Err(crate::features::missing("handlebars").into())
         ),
         false => with_feature!(
             "jinja",
-            Box::new(jinja::Compiled::parse(source.text)?),
+            Box::new(jinja::Compiled::parse(template.source)?),
             return Err(crate::features::missing("jinja").into())
         ),
     })
 }
 
 fn on_own_stack<T: Send>(
-    source: &Source<'_>,
+    template: &Template<'_>,
     work: impl FnOnce() -> Result<T, Fault> + Send,
 ) -> Result<T> {
     let outcome = std::thread::scope(|scope| {
@@ -139,10 +129,8 @@ fn on_own_stack<T: Send>(
             .map_err(|_| ErrorKind::FenceError.because("the template engine failed"))?
     });
     outcome.map_err(|Fault { error, line }| {
-        error.at(
-            source.slug,
-            source.first_line + line.unwrap_or(1).saturating_sub(1),
-        )
+        let line = template.first_line + line.unwrap_or(1).saturating_sub(1);
+        error.at(template.slug, line)
     })
 }
 

@@ -9,9 +9,9 @@ const DATA: &str = r#"{"rows": [{"z": "b", "a": 2}, {"z": "a&", "a": 2}], "items
 /// Every template of these tests is also tried briefly, with half the stack of a tokio thread. That
 /// may give up, but may not differ, overflow, or succeed past a limit.
 fn render_within(time: Duration, handlebars: bool, text: &str) -> Result<String> {
-    let source = Source {
+    let source = Template {
         handlebars,
-        text,
+        source: text,
         slug: "n",
         first_line: 10,
     };
@@ -48,9 +48,9 @@ fn unhurried(kept: &Kept, input: &Input<'_>) -> Option<String> {
 
 /// The template as its first render leaves it, and what a brief one then gives for other data.
 fn second_render(handlebars: bool, text: &str, data: Value) -> (Kept, Option<String>) {
-    let source = Source {
+    let source = Template {
         handlebars,
-        text,
+        source: text,
         slug: "n",
         first_line: 1,
     };
@@ -415,9 +415,9 @@ fn jinja_has_the_usual_filters_and_string_methods() {
 
 #[test]
 fn an_unknown_filter_is_found_without_rendering() {
-    let source = |text| Source {
+    let source = |text| Template {
         handlebars: false,
-        text,
+        source: text,
         slug: "n",
         first_line: 10,
     };

@@ -135,6 +135,15 @@ impl Value {
         sum.ok_or_else(|| format!("{self} + {other} is out of range"))
     }
 
+    /// How many levels of lists and maps it has.
+    pub(crate) fn height(&self) -> usize {
+        match self {
+            Self::List(items) => 1 + items.iter().map(Self::height).max().unwrap_or(0),
+            Self::Map(map) => 1 + map.iter().map(|(_, it)| it.height()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// About how many bytes of memory the value holds, for the limits on stores.
     pub(crate) fn footprint(&self) -> usize {
         size_of::<Self>()

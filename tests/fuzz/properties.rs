@@ -79,7 +79,7 @@ fn poke(
 /// The data at a path, as it is stored. `None` for prose and code.
 fn stored(node: &Node, path: &Path) -> Option<Value> {
     let (root, rest): (Value, _) = match node.locate(path).ok()? {
-        Place::Config { rest } => (node.config().ok()?.value.clone().into(), rest),
+        Place::Config(rest) => (node.config().ok()?.value.clone().into(), rest),
         Place::Fence { fence, rest, .. } if ["yaml", "json"].contains(&&*fence.type_name) => {
             (node.data(fence).ok()?.value.clone(), rest)
         }
@@ -201,14 +201,14 @@ fn markdown_editor(input: &[u8]) {
     let text = text.trim_start_matches('\u{feff}');
     match old.locate(&path) {
         _ if operation == Operation::Delete => {}
-        Ok(Place::Markdown { span }) => {
+        Ok(Place::Markdown(span)) => {
             let (before, after) = (&old.text()[..span.start], &old.text()[span.end..]);
             assert!(outcome.starts_with(before.trim_end()), "{outcome:?}");
             assert!(outcome.ends_with(after.trim_start()), "{outcome:?}");
             // Headings are moved down, and a fence may give the section a value.
             let is_prose = !text.contains(['#', '=', '-', '~']) && !text.contains("```");
             if is_prose && operation == Operation::Set {
-                let Ok(Place::Markdown { span }) = new.locate(&path) else {
+                let Ok(Place::Markdown(span)) = new.locate(&path) else {
                     panic!("the section is gone from {outcome:?}");
                 };
                 assert_eq!(joined(&new, span, true).trim(), text.trim(), "{outcome:?}");

@@ -147,11 +147,8 @@ pub(super) fn no_result(code: Code, returned: bool, printed: bool) -> Error {
 /// Gives a result that can't leave the line of its assignment, if there is only one.
 pub(super) fn in_result(error: Error, code: Code) -> Error {
     let mut lines = lines_where(code, assigns_result);
-    place(
-        error,
-        code.slug,
-        lines.next().filter(|_| lines.next().is_none()),
-    )
+    let only = lines.next().filter(|_| lines.next().is_none());
+    place(error, code.slug, only)
 }
 
 /// The lines of the markdown file whose code, without any comment, passes a test.

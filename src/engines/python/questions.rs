@@ -27,9 +27,7 @@ pub(super) async fn answer(mut fields: Map, job: &Job<'_>, state: &State) -> Res
 impl Question {
     async fn answer(mut self, job: &Job<'_>, state: &State) -> Result<Value> {
         let request = match self.function.as_str() {
-            "peek" => Request::Peek {
-                address: self.text("address")?,
-            },
+            "peek" => Request::Peek(self.text("address")?),
             "poke" => Request::Poke {
                 address: self.text("address")?,
                 value: self.take("value"),
@@ -40,9 +38,7 @@ impl Question {
                 params: self.map("params")?,
             },
             "registry.list" => Request::ListNodes,
-            "registry.exists" => Request::NodeExists {
-                slug: self.text("slug")?,
-            },
+            "registry.exists" => Request::NodeExists(self.text("slug")?),
             "state.get" => return Ok(state.get(&self.key()?)),
             "state.incr" => return state.increment(&self.key()?, &self.take("by")),
             "state.set" => return self.set(state).map(|()| Value::Null),

@@ -23,11 +23,8 @@ pub(super) fn load(text: &str, bounds: Bounds, first_line: usize) -> Result<Valu
         let last_line = text.lines().count().max(1);
         let line = loader.line.clamp(1, last_line);
         // The parser notices a line later that what seemed to be a key was none.
-        let mut near = text
-            .lines()
-            .zip(1..)
-            .take(line)
-            .skip(line.saturating_sub(2));
+        let numbered = text.lines().zip(1..);
+        let mut near = numbered.take(line).skip(line.saturating_sub(2));
         match near.find_map(|(text, line)| Some((likely_slip(text)?, line))) {
             Some((slip, line)) if error.kind() == ErrorKind::BadNode => {
                 slip.on_line(first_line + line - 1)
@@ -90,10 +87,8 @@ impl<'a> Loader<'a> {
     /// `depth` is how many lists and maps hold the node.
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value> {
         if let Some(tag) = event.tag().filter(|tag| !is_known(tag)) {
-            let error = fault(format!(
-                "the YAML tag `{}` is not supported",
-                tag.original()
-            ));
+            let name = tag.original();
+            let error = fault(format!("the YAML tag `{name}` is not supported"));
             return Err(error.with_hint("put the value in quotes if it is text"));
         }
         let anchor = event.anchor_id();
@@ -104,11 +99,8 @@ impl<'a> Loader<'a> {
             } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
                 let is_omitted = matches!(style, ScalarStyle::Plain { implicit: true, .. });
-                read_scalar(
-                    if is_omitted { "" } else { &value },
-                    is_plain,
-                    tag.as_deref(),
-                )?
+                let text = if is_omitted { "" } else { &value };
+                read_scalar(text, is_plain, tag.as_deref())?
             }
             _ if depth >= self.bounds.nesting => return Err(self.too_deep()),
             Event::SequenceStart { .. } => self.list(depth + 1)?,
@@ -138,11 +130,7 @@ impl<'a> Loader<'a> {
                 Event::MappingEnd { .. } => break,
                 event => self.key(event, depth)?,
             };
-            if if is_merge {
-                merged.is_some()
-            } else {
-                own.contains_key(&key)
-            } {
+            if (is_merge && merged.is_some()) || (!is_merge && own.contains_key(&key)) {
                 return Err(fault(format!("duplicate key `{key}`")));
             }
             let event = self.next()?;
@@ -192,7 +180,7 @@ impl<'a> Loader<'a> {
     fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value> {
         let value = self.anchors.get(&anchor).cloned();
         let value = value.ok_or_else(|| fault("an alias can't stand inside its own anchor"))?;
-        if depth + height(&value) > self.bounds.nesting {
+        if depth + value.height() > self.bounds.nesting {
             return Err(self.too_deep());
         }
         self.spend(value.footprint())?;
@@ -233,19 +221,8 @@ fn likely_slip(line: &str) -> Option<Error> {
 
 /// Text pasted from a web page or a chat has them, and they look like spaces.
 fn no_break_space(fault_of_it: &str) -> Error {
-    fault(format!(
-        "not valid YAML: a no-break space (U+00A0) {fault_of_it}"
-    ))
-    .with_hint("replace it with a plain space")
-}
-
-/// How many levels of lists and maps a value has.
-fn height(value: &Value) -> usize {
-    match value {
-        Value::List(items) => 1 + items.iter().map(height).max().unwrap_or(0),
-        Value::Map(map) => 1 + map.iter().map(|(_, item)| height(item)).max().unwrap_or(0),
-        _ => 0,
-    }
+    let message = format!("not valid YAML: a no-break space (U+00A0) {fault_of_it}");
+    fault(message).with_hint("replace it with a plain space")
 }
 
 /// The keys that `<<` brings in. Of several maps, the earlier wins.
@@ -257,10 +234,8 @@ fn merge(value: Value) -> Result<Map> {
     let mut merged = Map::new();
     for source in sources {
         let Value::Map(source) = source else {
-            return Err(fault(format!(
-                "`<<` merges maps, not {}",
-                source.describe()
-            )));
+            let found = source.describe();
+            return Err(fault(format!("`<<` merges maps, not {found}")));
         };
         for (key, value) in source.into_entries() {
             if !merged.contains_key(key.as_ref()) {

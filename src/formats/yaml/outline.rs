@@ -180,12 +180,8 @@ impl<'a> Reader<'a> {
         let indent = has_ink.then(|| span.start - line_start(self.text, span.start));
         let mut end = header_end;
         let mut at = line_end(self.text, header_end) + 1;
-        for line in self
-            .text
-            .get(at..span.end)
-            .unwrap_or_default()
-            .split_inclusive('\n')
-        {
+        let lines = self.text.get(at..span.end).unwrap_or_default();
+        for line in lines.split_inclusive('\n') {
             let Some(line) = line.strip_suffix('\n') else {
                 break;
             };
@@ -247,10 +243,8 @@ impl<'a> Reader<'a> {
         };
         let is_explicit =
             self.text[start..].starts_with("? ") || self.text[start..].starts_with("?\n");
-        let key_end = self
-            .value(event, start + usize::from(is_explicit))?
-            .span
-            .end;
+        let written_key = self.value(event, start + usize::from(is_explicit))?;
+        let key_end = written_key.span.end;
         let after_colon = self.skip_mark(key_end, ':');
         let event = self.next()?;
         let value = self.value(event, after_colon.unwrap_or(key_end))?;

@@ -8,13 +8,10 @@ const LONGEST_SIMPLE_KEY: usize = 1000;
 
 /// A document in block style, ending with a line break.
 pub(crate) fn to_string(value: &Value) -> String {
-    let mut text = if is_block(value) {
-        block(value, 0)
-    } else {
-        flow(value, false)
-    };
-    text.push('\n');
-    text
+    match is_block(value) {
+        true => block(value, 0) + "\n",
+        false => flow(value, false) + "\n",
+    }
 }
 
 /// Whether block style gives the value lines of its own.

@@ -42,10 +42,8 @@ impl<'a> Budget<'a> {
     /// To be called before the bytes are allocated.
     pub(super) fn spend(&self, bytes: usize) -> Result<()> {
         self.spent.set(self.spent.get().saturating_add(bytes));
-        let excess = self
-            .spent
-            .get()
-            .saturating_sub(self.call.limits.output_size);
+        let limit = self.call.limits.output_size;
+        let excess = self.spent.get().saturating_sub(limit);
         let data_size = || *self.data_size.get_or_init(|| self.data.footprint());
         if excess > 0 && excess / COPIES_OF_THE_DATA > data_size() {
             return Err(ErrorKind::Limit.because("the expression builds too much data"));

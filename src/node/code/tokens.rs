@@ -57,17 +57,11 @@ fn common_lexeme(text: &str) -> (Lexeme<'_>, &str) {
     let after_name =
         text.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
     if after_name.len() < text.len() {
-        return (
-            Lexeme::Name(&text[..text.len() - after_name.len()]),
-            after_name,
-        );
+        let name = &text[..text.len() - after_name.len()];
+        return (Lexeme::Name(name), after_name);
     }
-    let is_long = LONG_SIGNS.iter().any(|sign| text.starts_with(sign));
-    let (sign, after) = text.split_at(if is_long {
-        2
-    } else {
-        text.ceil_char_boundary(1)
-    });
+    let long = LONG_SIGNS.iter().find(|sign| text.starts_with(*sign));
+    let (sign, after) = text.split_at(long.map_or(text.ceil_char_boundary(1), |sign| sign.len()));
     (Lexeme::Sign(sign), after)
 }
 

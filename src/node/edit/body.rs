@@ -5,9 +5,8 @@ use std::ops::Range;
 use super::verify::disturbs;
 use super::{Edit, Operation};
 use crate::error::Result;
-use crate::formats::lines::{count_lines, line_end, line_start, next_line};
-use crate::formats::splice;
-use crate::formats::splice::Splice;
+use crate::formats::lines::{count_lines, line_end, line_start, longest_run, next_line};
+use crate::formats::splice::{self, Splice};
 use crate::node::interpolation::escape;
 use crate::node::{Fence, Node};
 
@@ -39,14 +38,9 @@ impl Node {
         if ends_file && !self.text.ends_with('\n') && self.closing_marks(fence).is_none() {
             let ended = self.spliced(vec![Splice::insert(self.text.len(), "\n")]);
             // A last line of only spaces or quote marks can become a line of the body.
-            let is_same = ended
-                .fences
-                .get(index)
-                .is_some_and(|it| it.body == fence.body_lines());
-            return if is_same {
-                ended.with_body(index, splices)
-            } else {
-                Err(disturbs())
+            return match ended.fences.get(index) {
+                Some(same) if same.body == fence.body_lines() => ended.with_body(index, splices),
+                _ => Err(disturbs()),
             };
         }
         let body = fence.body_lines();
@@ -69,14 +63,10 @@ impl Node {
                     .take()
                     .filter(|_| !new.starts_with(' ') || old.starts_with(' '))
                     .unwrap_or(&margin);
-                lines.extend([
-                    if new == "\n" {
-                        margin.trim_end()
-                    } else {
-                        margin
-                    },
-                    new,
-                ]);
+                match new {
+                    "\n" => lines.extend([margin.trim_end(), new]),
+                    _ => lines.extend([margin, new]),
+                }
             }
             changes.push(Splice::replace(place, lines));
         }
@@ -129,18 +119,11 @@ impl Node {
     /// Makes the fence's marks longer than any run of them that is put inside.
     fn growth(&self, fence: &Fence, splices: &[Splice]) -> Vec<Splice> {
         let opening = self.opening_marks(fence);
-        let mark = if self.text[opening.clone()].starts_with('~') {
-            '~'
-        } else {
-            '`'
-        };
-        let runs = splices
-            .iter()
-            .flat_map(|splice| splice.text.split(|c| c != mark));
-        let length = runs.map(str::len).max().unwrap_or(0) + 1;
-        let both = [Some(opening), self.closing_marks(fence)]
-            .into_iter()
-            .flatten();
+        let is_tilde = self.text[opening.clone()].starts_with('~');
+        let mark = if is_tilde { '~' } else { '`' };
+        let runs = splices.iter().map(|splice| longest_run(&splice.text, mark));
+        let length = runs.max().unwrap_or(0) + 1;
+        let both = std::iter::once(opening).chain(self.closing_marks(fence));
         both.filter(|marks| marks.len() < length)
             .map(|marks| Splice::replace(marks, mark.to_string().repeat(length)))
             .collect()
@@ -157,10 +140,8 @@ fn by_lines<'s>(text: &str, splices: &'s [Splice]) -> Vec<(Range<usize>, &'s [Sp
     let starts_line = |at: usize| at == 0 || text.as_bytes()[at - 1] == b'\n';
     let mut groups: Vec<(Range<usize>, Range<usize>)> = Vec::new();
     for (index, Splice { span, text: new }) in splices.iter().enumerate() {
-        if groups
-            .last()
-            .is_none_or(|(lines, _)| span.start >= lines.end)
-        {
+        let done = groups.last().map_or(0, |(lines, _)| lines.end);
+        if span.start >= done {
             let start = line_start(text, span.start);
             groups.push((start..start, index..index));
         }

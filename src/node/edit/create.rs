@@ -60,16 +60,11 @@ impl Node {
     pub(super) fn with_section(&self, parent: usize, name: &str) -> Result<(Self, usize)> {
         let is_one_line = !name.contains(char::is_control);
         if normalise(name).is_empty() || !is_one_line {
-            return Err(refuse(format!(
-                "`{}` can't be a section's name",
-                name.escape_debug()
-            )));
+            let name = name.escape_debug();
+            return Err(refuse(format!("`{name}` can't be a section's name")));
         }
-        let parent = &self.sections[if parent == 0 && self.has_lone_title() {
-            1
-        } else {
-            parent
-        }];
+        let is_under_title = parent == 0 && self.has_lone_title();
+        let parent = &self.sections[if is_under_title { 1 } else { parent }];
         let inside = parent.heading.end..parent.end;
         let mut sections = self.sections[1..].iter();
         let sibling =
@@ -127,10 +122,8 @@ impl Node {
         let splice = match named {
             Named::Section(index) => {
                 let section = &self.sections[index];
-                self.clearing(trim_blank_lines(
-                    &self.text,
-                    section.heading.start..section.end,
-                ))
+                let whole = section.heading.start..section.end;
+                self.clearing(trim_blank_lines(&self.text, whole))
             }
             Named::Fence(index) => {
                 let span = self.fences[index].span.clone();

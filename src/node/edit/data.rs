@@ -55,11 +55,7 @@ impl Node {
             return Ok(Source::FrontMatter);
         };
         let in_fence = self.data(&self.fences[index])?.value.get("metadata");
-        let holds_key = |value: &Value| {
-            steps
-                .first()
-                .is_some_and(|step| step.enter(value).is_some())
-        };
+        let holds_key = |value: &Value| steps.first().and_then(|it| it.enter(value)).is_some();
         let is_in_fence = self.front_matter.is_none()
             || in_fence.is_some_and(holds_key) && !holds_key(&self.front_matter_value()?);
         Ok(if is_in_fence {
@@ -93,9 +89,7 @@ impl Node {
         escapes: bool,
     ) -> Result<Edited> {
         let fence = &self.fences[index];
-        let is_config = self
-            .config_fence()
-            .is_ok_and(|config| config.is_some_and(|it| it.line == fence.line));
+        let is_config = self.is_config(fence);
         let no_keys = Map::new().into();
         let old = match self.data(fence)?.value {
             Value::Null if is_config => &no_keys,
@@ -103,10 +97,7 @@ impl Node {
         };
         let outcome = edit.outcome(old, steps, escapes, self.bounds.nesting)?;
         let node = self.patch_fence(index, &outcome.change_from(old))?;
-        Ok(Edited {
-            node,
-            sum: outcome.sum,
-        })
+        Ok(outcome.edited(node))
     }
 
     fn patch_fence(&self, index: usize, change: &Change<'_>) -> Result<Self> {
@@ -138,10 +129,7 @@ impl Node {
             *span = front.yaml.start + span.start..front.yaml.start + span.end;
         }
         let node = self.rewritten(front.yaml.clone(), splices)?;
-        Ok(Edited {
-            node,
-            sum: outcome.sum,
-        })
+        Ok(outcome.edited(node))
     }
 
     /// This node, or a copy that has gained an empty config, and the index of the config's fence.
@@ -154,11 +142,7 @@ impl Node {
                 Cow::Owned(node.with_fence(section, "yaml")?)
             }
         };
-        let line = node.config_fence()?.map(|fence| fence.line);
-        let index = node
-            .fences
-            .iter()
-            .position(|fence| Some(fence.line) == line);
+        let index = node.config_fence()?.map(|fence| node.fence_on(fence.line));
         let index = index
             .ok_or_else(|| super::refuse("the fence labelled `config` is neither YAML nor JSON"))?;
         Ok((node, index))

@@ -30,12 +30,8 @@ impl Node {
 
     pub(super) fn new_fences<'a>(&'a self, old: &Self) -> impl Iterator<Item = &'a Fence> {
         fn identity(fence: &Fence) -> (&str, &str, bool, bool) {
-            (
-                &fence.info,
-                &fence.body,
-                fence.runnable,
-                fence.kind == FenceKind::Template,
-            )
+            let is_template = fence.kind == FenceKind::Template;
+            (&fence.info, &fence.body, fence.runnable, is_template)
         }
         let known: HashSet<_> = old.fences.iter().map(identity).collect();
         self.fences
@@ -61,15 +57,11 @@ impl<'a> Fingerprint<'a> {
             hasher: key.build_hasher(),
             meanings: HashMap::new(),
         };
-        let front_matter = node
-            .front_matter
-            .as_ref()
-            .map(|front| &node.text[front.yaml.clone()]);
+        let front_matter = (node.front_matter.as_ref()).map(|front| &node.text[front.yaml.clone()]);
         let metadata_fence = node.metadata_fence.map(|index| &node.fences[index].body);
         let template = node.template().map(|it| (it.handlebars, it.source));
         print.add(("node", front_matter, metadata_fence, template));
 
-        let config_line = node.config_fence().ok().flatten().map(|fence| fence.line);
         let mut addresses: Vec<u64> = Vec::new();
         for (index, section) in node.sections.iter().enumerate() {
             addresses.truncate(section.depth);
@@ -85,11 +77,9 @@ impl<'a> Fingerprint<'a> {
                 let fence = &node.fences[index];
                 let label = normalise(fence.label.as_deref().unwrap_or_default());
                 let is_meant = print.is_meant_by(&label, Named::Fence(index));
-                let is_config = Some(fence.line) == config_line;
-                print.add_fence(
-                    fence,
-                    key.hash_one((address, &fence.info, is_meant, is_config)),
-                );
+                let is_config = node.is_config(fence);
+                let address = key.hash_one((address, &fence.info, is_meant, is_config));
+                print.add_fence(fence, address);
             }
         }
         print.hasher.finish()

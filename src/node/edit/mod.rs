@@ -65,10 +65,8 @@ impl Node {
         }
         match path.root {
             Root::Meta => {
-                return Ok(Target::Value(
-                    self.metadata_source(&path.steps)?,
-                    &path.steps,
-                ));
+                let source = self.metadata_source(&path.steps)?;
+                return Ok(Target::Value(source, &path.steps));
             }
             Root::Links | Root::Last => {
                 return Err(refuse(format!("`{path}` can be read, but not poked")));
@@ -107,8 +105,7 @@ impl Node {
             Some(fence)
                 if !is_text || !fence.runnable && self.data(fence)?.value.get("text").is_some() =>
             {
-                let index = self.fences.partition_point(|each| each.line < fence.line);
-                self.fence_target(index, rest, edit)
+                self.fence_target(self.fence_on(fence.line), rest, edit)
             }
             _ if is_text => Ok(Target::Prose(Prose::Text(index))),
             _ if rest.is_empty() => Ok(Target::Prose(Prose::Section(index))),
@@ -131,9 +128,9 @@ impl Node {
 }
 
 fn result_is_not_stored(edit: &Edit) -> Error {
+    let path = &edit.path;
     refuse(format!(
-        "`{}` is not stored in the file, so it can't be poked",
-        edit.path
+        "`{path}` is not stored in the file, so it can't be poked"
     ))
     .with_hint("poke the `config` that the fence reads, or the fence's source as a whole")
 }

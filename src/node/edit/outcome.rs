@@ -1,12 +1,12 @@
 //! What an operation makes of a value, before anything is written.
 
-use super::{Edit, Operation, refuse};
+use super::{Edit, Edited, Operation, refuse};
 use crate::error::{ErrorKind, Result};
 use crate::formats::yaml::{Action, Change};
 use crate::formats::{Step, decode_text, descend};
-use crate::node::Parameter;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
 use crate::node::parameters::{misfit, read_like, read_number};
+use crate::node::{Node, Parameter};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
@@ -45,12 +45,10 @@ impl Edit {
         match (self.operation, &mut *slot) {
             (Operation::Set, _) => *slot = stored(self.typed_like(slot, nesting)?)?,
             (Operation::Increment, _) => {
-                let start = if *slot == Value::Null {
-                    &Value::Int(0)
-                } else {
-                    &*slot
-                };
-                let sum = start.plus(&self.amount()?);
+                if *slot == Value::Null {
+                    *slot = Value::Int(0);
+                }
+                let sum = slot.plus(&self.amount()?);
                 *slot = sum.map_err(|why| ErrorKind::BadRequest.because(why))?;
                 outcome.sum = Some(slot.clone());
             }
@@ -116,11 +114,8 @@ impl Edit {
         match &self.value {
             Parameter::Text(text) => Ok(text.clone()),
             Parameter::Value(value @ (Value::Null | Value::List(_) | Value::Map(_))) => {
-                Err(refuse(format!(
-                    "`{}` takes text, not {}",
-                    self.path,
-                    value.describe()
-                )))
+                let (path, found) = (&self.path, value.describe());
+                Err(refuse(format!("`{path}` takes text, not {found}")))
             }
             Parameter::Value(value) => Ok(value.to_text().into_owned()),
         }
@@ -129,10 +124,8 @@ impl Edit {
     /// The value as lines of the document, whatever line ends it came with.
     pub(super) fn lines(&self) -> Result<String> {
         if self.operation == Operation::Increment {
-            return Err(refuse(format!(
-                "`{}` is text, which can't be incremented",
-                self.path
-            )));
+            let message = format!("`{}` is text, which can't be incremented", self.path);
+            return Err(refuse(message));
         }
         decode_text(self.text()?.as_bytes())
             .map_err(|_| refuse("markdown can't hold a NUL character"))
@@ -147,6 +140,11 @@ impl Outcome<'_> {
             steps: self.steps,
             action: self.action,
         }
+    }
+
+    pub(super) fn edited(self, node: Node) -> Edited {
+        let sum = self.sum;
+        Edited { node, sum }
     }
 
     fn delete(&mut self) -> Result<()> {
@@ -219,11 +217,8 @@ fn reads_as(stored: &Value, expected: &Value) -> bool {
             .as_str()
             .is_some_and(|it| it == text || it == unescape(text)),
         (Value::List(items), Value::List(others)) => {
-            items.len() == others.len()
-                && items
-                    .iter()
-                    .zip(others)
-                    .all(|(item, other)| reads_as(item, other))
+            let agrees = |(item, other)| reads_as(item, other);
+            items.len() == others.len() && items.iter().zip(others).all(agrees)
         }
         (Value::Map(map), Value::Map(others)) => {
             let agrees = |(key, item)| others.get(key).is_some_and(|other| reads_as(item, other));
@@ -238,12 +233,10 @@ fn reads_as(stored: &Value, expected: &Value) -> bool {
 /// text is escaped together with the literal text next to it.
 fn join(stored: &str, added: &str, is_prepend: bool, escapes: bool) -> Result<String> {
     if !escapes {
-        return Ok(if is_prepend {
-            [added, stored]
-        } else {
-            [stored, added]
-        }
-        .concat());
+        return Ok(match is_prepend {
+            true => [added, stored].concat(),
+            false => [stored, added].concat(),
+        });
     }
     let live = |text| {
         let found = marks(text, false).into_iter();

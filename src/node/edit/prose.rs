@@ -29,10 +29,9 @@ impl Node {
             Prose::Document => (0..self.text.len(), 0),
             Prose::Section(index) | Prose::Text(index) => {
                 let section = &self.sections[index];
-                let end = if prose == Prose::Text(index) {
-                    section.text_end
-                } else {
-                    section.end
+                let end = match prose {
+                    Prose::Text(_) => section.text_end,
+                    _ => section.end,
                 };
                 (section.heading.end..end, section.level)
             }
@@ -59,10 +58,8 @@ impl Node {
                     if_value: None,
                     ..edit.clone()
                 };
-                return Ok(emptied
-                    .with_fence(index, "yaml")?
-                    .edit_unchecked(&edit)?
-                    .node);
+                let fenced = emptied.with_fence(index, "yaml")?;
+                return Ok(fenced.edit_unchecked(&edit)?.node);
             }
             _ => edit.lines()?,
         };
@@ -152,10 +149,8 @@ impl Node {
         let mut splices = Vec::new();
         for (place, mark) in self.prose_marks(span.clone()) {
             let is_include = matches!(mark, Mark::Include { .. } | Mark::Escape { include: true });
-            splices.push(Splice::insert(
-                place.start,
-                if is_include { "\\" } else { "$" },
-            ));
+            let escape = if is_include { "\\" } else { "$" };
+            splices.push(Splice::insert(place.start, escape));
         }
         for (index, fence) in self.fences.iter().enumerate() {
             let substitutes = fence.substitutes_values() || fence.substitutes_text();
@@ -175,22 +170,16 @@ impl Node {
         let inside: Vec<_> = sections
             .filter(|it| span.contains(&it.heading.start))
             .collect();
-        let Some(highest) = inside
-            .iter()
-            .map(|it| it.level)
-            .min()
-            .filter(|it| *it <= level)
-        else {
+        let highest = inside.iter().map(|it| it.level).min();
+        let Some(highest) = highest.filter(|it| *it <= level) else {
             return Ok(Vec::new());
         };
         if level == DEEPEST_HEADING {
             return Err(refuse("a section of level six can't hold headings"));
         }
         let lower = |section: &&Section| {
-            self.with_level(
-                section,
-                (section.level + level + 1 - highest).min(DEEPEST_HEADING),
-            )
+            let lowered = section.level + level + 1 - highest;
+            self.with_level(section, lowered.min(DEEPEST_HEADING))
         };
         Ok(inside.iter().map(lower).collect())
     }
@@ -202,10 +191,8 @@ impl Node {
             // An underline can say only levels one and two.
             Some((words, _underline)) => {
                 let words: Vec<_> = words.lines().map(str::trim).collect();
-                Splice::replace(
-                    start..start + heading.len(),
-                    format!("{hashes} {}", words.join(" ")),
-                )
+                let line = format!("{hashes} {}", words.join(" "));
+                Splice::replace(start..start + heading.len(), line)
             }
             None => {
                 let first = start + heading.len() - heading.trim_start().len();
@@ -215,14 +202,8 @@ impl Node {
     }
 
     fn check_fences_are_closed(&self, span: Range<usize>) -> Result<()> {
-        let mut added = self
-            .fences
-            .iter()
-            .filter(|fence| span.contains(&fence.span.start));
-        if added.any(|fence| {
-            self.closing_marks(fence)
-                .is_none_or(|marks| marks.end > span.end)
-        }) {
+        let mut added = (self.fences.iter()).filter(|fence| span.contains(&fence.span.start));
+        if added.any(|fence| self.closing_marks(fence).is_none_or(|it| it.end > span.end)) {
             return Err(refuse("the text opens a fence and never closes it"));
         }
         Ok(())
@@ -231,8 +212,6 @@ impl Node {
 
 fn placed(span: Range<usize>, lead: &str, text: &str, tail: &str) -> (Splice, Range<usize>) {
     let start = span.start + lead.len();
-    (
-        Splice::replace(span, [lead, text, tail].concat()),
-        start..start + text.len(),
-    )
+    let splice = Splice::replace(span, [lead, text, tail].concat());
+    (splice, start..start + text.len())
 }

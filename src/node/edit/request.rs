@@ -1,10 +1,13 @@
 //! What a poke asks for.
 
+use strum::{EnumString, IntoStaticStr, VariantNames};
+
 use crate::error::{ErrorKind, Result};
 use crate::node::{Node, Parameter, Path};
 use crate::value::Value;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Operation {
     #[default]
     Set,
@@ -36,32 +39,17 @@ pub(crate) struct Edited {
 }
 
 impl Operation {
-    const ALL: [Self; 5] = [
-        Self::Set,
-        Self::Append,
-        Self::Prepend,
-        Self::Delete,
-        Self::Increment,
-    ];
-
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Set => "set",
-            Self::Append => "append",
-            Self::Prepend => "prepend",
-            Self::Delete => "delete",
-            Self::Increment => "increment",
-        }
+        self.into()
     }
 
     pub(crate) fn from_name(name: &str) -> Result<Self> {
-        let is = |known: &str| known.eq_ignore_ascii_case(name.trim());
-        let found = Self::ALL.into_iter().find(|each| is(each.name()));
-        found.or(is("replace").then_some(Self::Set)).ok_or_else(|| {
+        let alias = (name.trim().eq_ignore_ascii_case("replace")).then_some(Self::Set);
+        name.trim().parse().ok().or(alias).ok_or_else(|| {
             ErrorKind::BadRequest
                 .because(format!("`{name}` is not an operation"))
                 .with_hint("use set, append, prepend, delete or increment")
-                .suggest(name, Self::ALL.map(Self::name))
+                .suggest(name, Self::VARIANTS)
         })
     }
 }

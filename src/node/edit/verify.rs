@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::refuse;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::splice;
-use crate::formats::splice::Splice;
+use crate::formats::splice::{self, Splice};
 use crate::limits::describe_size;
 use crate::node::Node;
 

@@ -39,11 +39,11 @@ fn stored(node: &Node, path: &str) -> Result<Value> {
 fn stored_at(node: &Node, path: &Path) -> Result<Value> {
     let (root, rest): (Value, _) = match node.locate(path)? {
         Place::Document => return Ok(node.text().into()),
-        Place::Markdown { span } | Place::ConfigText { span } => {
+        Place::Markdown(span) | Place::ConfigText(span) => {
             return Ok(node.text()[span].into());
         }
-        Place::Meta { rest } => (node.metadata()?.written.clone().into(), rest),
-        Place::Config { rest } => (node.config()?.value.clone().into(), rest),
+        Place::Meta(rest) => (node.metadata()?.written.clone().into(), rest),
+        Place::Config(rest) => (node.config()?.value.clone().into(), rest),
         Place::Fence { fence, rest, .. } if fence.kind == FenceKind::Data => {
             (node.data(fence)?.value.clone(), rest)
         }

@@ -50,11 +50,8 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let mut table = self.cache.table.lock();
         self.lock = None;
-        if table
-            .turns
-            .get(&self.key)
-            .is_some_and(|lock| Arc::strong_count(lock) == 1)
-        {
+        let is_unused = |lock: &Arc<_>| Arc::strong_count(lock) == 1;
+        if table.turns.get(&self.key).is_some_and(is_unused) {
             table.turns.remove(&self.key);
         }
     }
@@ -62,7 +59,7 @@ impl Drop for Turn<'_> {
 
 impl Runtime {
     /// Equal calls take turns, and all after the first find its result.
-    pub(in crate::runtime) async fn execute_cached(
+    pub(super) async fn execute_cached(
         &self,
         task: Task<'_>,
         lifetime: Duration,
@@ -93,15 +90,8 @@ impl Runtime {
             form: Form::Tree,
             ..task
         };
-        let executed = self
-            .dispatch(
-                task,
-                Scope {
-                    held: Some(&held),
-                    ..scope
-                },
-            )
-            .await?;
+        let held = Some(&held);
+        let executed = self.dispatch(task, Scope { held, ..scope }).await?;
         cache.insert(key, executed.clone(), lifetime);
         Ok(executed)
     }
@@ -130,10 +120,7 @@ impl Cache {
     fn get(&self, key: &Key) -> Option<Executed> {
         let now = Instant::now();
         let mut table = self.table.lock();
-        let entry = table
-            .entries
-            .get_mut(key)
-            .filter(|entry| entry.expires > now)?;
+        let entry = table.entries.get_mut(key).filter(|it| it.expires > now)?;
         entry.used = now;
         let executed = entry.executed.clone();
         drop(table);

@@ -17,7 +17,7 @@ use crate::runtime::{Call, Intent, Runtime, Shape};
 use crate::value::{Map, Value};
 
 /// A fence, and what it runs on.
-pub(in crate::runtime) struct Task<'a> {
+pub(super) struct Task<'a> {
     pub node: &'a NodeRef,
     pub fence: &'a Fence,
     pub input: Input<'a>,
@@ -36,24 +36,17 @@ pub(in crate::runtime) struct Input<'a> {
 
 /// A fence's result, before middleware.
 #[derive(Clone)]
-pub(in crate::runtime) struct Executed {
+pub(super) struct Executed {
     pub product: Product,
     pub callee: Option<Arc<Source>>,
 }
 
 impl Runtime {
-    pub(in crate::runtime) async fn execute(
-        &self,
-        task: Task<'_>,
-        scope: Scope<'_>,
-    ) -> Result<Executed> {
+    pub(super) async fn execute(&self, task: Task<'_>, scope: Scope<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         check_side_effects(node, fence, scope)?;
-        let options = fence
-            .options
-            .as_ref()
-            .map_err(|error| place(error.clone(), node, fence))?;
-        match options.cache {
+        let here = |error: &Error| place(error.clone(), node, fence);
+        match fence.options.as_ref().map_err(here)?.cache {
             Some(lifetime) if task.context.is_empty() => {
                 Box::pin(self.execute_cached(task, lifetime, scope)).await
             }
@@ -61,11 +54,7 @@ impl Runtime {
         }
     }
 
-    pub(in crate::runtime) async fn dispatch(
-        &self,
-        mut task: Task<'_>,
-        scope: Scope<'_>,
-    ) -> Result<Executed> {
+    pub(super) async fn dispatch(&self, mut task: Task<'_>, scope: Scope<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         let body = match task.input.body.take() {
             None if fence.kind.is_request() => {
@@ -79,11 +68,8 @@ impl Runtime {
             let called = self.run_call(target, body, &task, scope).await;
             return called.map_err(|error| error.at(node.slug(), fence.line));
         }
-        let host = FenceHost {
-            runtime: self,
-            slug: node.slug(),
-            scope,
-        };
+        let slug = node.slug();
+        let host = FenceHost { slug, scope };
         let job = Job {
             code: Code::of(node, fence),
             body: &body,
@@ -118,28 +104,20 @@ impl Runtime {
                 Value::Null => Vec::new(),
                 Value::Map(params) => Parameter::all_of(params),
                 other => {
-                    let message = format!(
-                        "a call fence holds a map of parameters, not {}",
-                        other.describe()
-                    );
+                    let found = other.describe();
+                    let message = format!("a call fence holds a map of parameters, not {found}");
                     return Err(ErrorKind::BadNode.because(message));
                 }
             };
             let target = super::host::qualify(target, task.node.slug());
             let call = Call {
-                intent: match task
-                    .fence
-                    .options
-                    .as_ref()
-                    .is_ok_and(|options| options.persist)
-                {
+                intent: match task.fence.readable_options().persist {
                     true => Intent::Persist,
                     false => Intent::CallOrPersist,
                 },
-                shape: if task.form == Form::Json {
-                    Shape::Json
-                } else {
-                    Shape::Value
+                shape: match task.form {
+                    Form::Json => Shape::Json,
+                    Form::Tree => Shape::Value,
                 },
                 context: task.context,
                 ..Call::new(&target, params)
@@ -156,9 +134,8 @@ impl Runtime {
 
     /// Whether its engine says that a fence may change something, and its author doesn't deny it.
     pub(in crate::runtime) fn is_write(&self, node: &Node, fence: &Fence) -> bool {
-        let is_safe = fence.options.as_ref().is_ok_and(|options| options.safe);
         let writes = |engine: &dyn Engine| engine.writes(Code::of(node, fence));
-        !is_safe
+        !fence.readable_options().safe
             && !matches!(fence.kind, FenceKind::Call { .. })
             && self.0.engines.of(fence).is_ok_and(writes)
     }
@@ -178,22 +155,16 @@ pub(in crate::runtime) fn check_side_effects(
         return Ok(());
     }
     let (subject, hint) = if metadata.side_effects {
-        (
-            format!("`{}` has side effects, so it", node.slug()),
-            "use `moonfence call`, or a POST",
-        )
+        let subject = format!("`{}` has side effects", node.slug());
+        (subject, "use `moonfence call`, or a POST")
     } else if scope.session.runtime.is_write(node, fence) {
-        (
-            format!(
-                "this `{}` fence may change something, so it",
-                fence.type_name
-            ),
-            "mark it `safe=true` if it only reads",
-        )
+        let subject = format!("this `{}` fence may change something", fence.type_name);
+        (subject, "mark it `safe=true` if it only reads")
     } else {
         return Ok(());
     };
-    let error = ErrorKind::Forbidden.because(format!("{subject} runs only for an explicit call"));
+    let message = format!("{subject}, so it runs only for an explicit call");
+    let error = ErrorKind::Forbidden.because(message);
     Err(place(error.with_hint(hint), node, fence))
 }
 

@@ -10,11 +10,10 @@ use crate::error::Result;
 use crate::node::{Address, Module, Parameter};
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
-use crate::runtime::{Call, Poke, Runtime};
+use crate::runtime::{Call, Poke};
 use crate::value::Value;
 
-pub(in crate::runtime) struct FenceHost<'a> {
-    pub runtime: &'a Runtime,
+pub(super) struct FenceHost<'a> {
     pub slug: &'a str,
     pub scope: Scope<'a>,
 }
@@ -25,42 +24,35 @@ impl Host for FenceHost<'_> {
     }
 
     fn module(&self, name: &str) -> Result<Arc<Module>> {
-        self.runtime.store().module(name)
+        self.scope.session.runtime.module(name)
     }
 }
 
 impl FenceHost<'_> {
     async fn answer(&self, request: Request) -> Result<Value> {
-        let Self {
-            runtime,
-            slug,
-            scope,
-        } = *self;
+        let (runtime, slug, scope) = (self.scope.session.runtime, self.slug, self.scope);
         // Code may recurse on purpose, so the trail that finds cycles starts afresh.
-        let inner = || {
-            Scope {
-                nested: true,
-                registers: None,
-                trail: None,
-                ..scope
-            }
-            .deeper()
+        let inner = Scope {
+            nested: true,
+            registers: None,
+            trail: None,
+            ..scope
         };
         match request {
             Request::Call { target, params } => {
                 let target = qualify(&target, slug);
                 let call = Call::new(&target, Parameter::all_of(params));
-                match runtime.call_within(call, inner()?).await? {
+                match runtime.call_within(call, inner.deeper()?).await? {
                     (_, Some(markdown)) => Ok(markdown.into()),
                     (outcome, None) => outcome.output.into_value(),
                 }
             }
-            Request::Peek { address } => {
+            Request::Peek(address) => {
                 let address = Address::parse(&qualify(&address, slug))?;
-                let node = runtime.store().node(&address.slug)?;
+                let node = runtime.0.store.node(&address.slug)?;
                 let scope = Scope {
                     explicit: false,
-                    ..inner()?
+                    ..inner.deeper()?
                 };
                 Reader::new(&node, &Expansion::default(), scope)
                     .value_at(&address.path)
@@ -75,13 +67,13 @@ impl FenceHost<'_> {
                 Ok(runtime.poke_within(write, scope).await?.sum.into())
             }
             Request::ListNodes => Ok(runtime.slugs().into()),
-            Request::NodeExists { slug } => Ok(runtime.store().exists(&slug).into()),
+            Request::NodeExists(slug) => Ok(runtime.0.store.exists(&slug).into()),
         }
     }
 }
 
 /// `:path` means this node.
-pub(in crate::runtime) fn qualify<'a>(address: &'a str, own_slug: &str) -> Cow<'a, str> {
+pub(super) fn qualify<'a>(address: &'a str, own_slug: &str) -> Cow<'a, str> {
     match address.starts_with(':') {
         true => format!("{own_slug}{address}").into(),
         false => address.into(),

@@ -16,7 +16,7 @@ use self::execute::{Executed, Input, Task};
 use self::parameters::{Given, add_body};
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Reply, Runtime};
-use crate::engines::{Context, Form, Output, Product};
+use crate::engines::{Context, Form, Output};
 use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
@@ -120,7 +120,11 @@ impl Runtime {
             None => scope.direct = true,
         }
         match self.call_within(call, scope).await {
-            Ok((outcome, markdown)) => Ok(Reply::new(outcome, markdown, session.take_logs())),
+            Ok((outcome, markdown)) => Ok(Reply {
+                outcome,
+                markdown,
+                logs: session.take_logs(),
+            }),
             Err(error) => Err(session.fail(error)),
         }
     }
@@ -137,7 +141,7 @@ impl Runtime {
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
         let mut reserved = self.take_reserved(&mut call.params)?;
         let (slug, section) = call.target.split_once(':').unwrap_or((call.target, ""));
-        let mut node = self.store().node(slug)?;
+        let mut node = self.0.store.node(slug)?;
         let section = choose_section(&node, section, &mut reserved.blocks);
 
         // 2. Poke the parameters into the registers.
@@ -158,10 +162,9 @@ impl Runtime {
         let registers = self.registers(&node, call.params, scope).await?;
 
         // 3 and 4. Execute, and pass the result through the middleware.
-        let form = if shape == Shape::Json {
-            Form::Json
-        } else {
-            Form::Tree
+        let form = match shape {
+            Shape::Json => Form::Json,
+            _ => Form::Tree,
         };
         let source = Source::new(&node, section, fence, registers, reserved.blocks);
         let input = Input {
@@ -195,11 +198,8 @@ impl Runtime {
     ) -> Result<Outcome> {
         // A call fence's data has been through the middleware of the call that it made.
         let is_passed_on = matches!(fence.kind, FenceKind::Call { .. }) && source.blocks.is_empty();
-        let is_final = is_passed_on
-            || self
-                .0
-                .pipeline
-                .leaves_alone(&self.invocation(&source, scope));
+        let pipeline = &self.0.pipeline;
+        let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(&source, scope));
         let task = Task {
             node: &source.node,
             fence,
@@ -210,19 +210,13 @@ impl Runtime {
         };
         let _stage = Stage::Fence.mark();
         let Executed { product, callee } = self.execute(task, scope).await?;
-        let Product {
-            mut output,
-            content_type,
-        } = product;
-        (source.content_type, source.callee) = (content_type, callee);
+        let mut output = product.output;
+        (source.content_type, source.callee) = (product.content_type, callee);
 
         let is_untouched = is_passed_on || (is_final && matches!(output, Output::Json(_)));
         if !is_untouched {
             let _stage = Stage::Middleware.mark();
-            let data = self
-                .0
-                .pipeline
-                .transform(output.into_value()?, &self.invocation(&source, scope));
+            let data = pipeline.transform(output.into_value()?, &self.invocation(&source, scope));
             output = Output::Tree(data.map_err(|error| error.in_node(source.node.slug()))?);
         }
         Ok(Outcome { output, source })
@@ -326,9 +320,8 @@ fn choose_section<'a>(node: &Node, named: &'a str, blocks: &mut Map) -> &'a str 
         }
         return DEFAULT_SECTION;
     }
-    if named.is_empty() {
-        DEFAULT_SECTION
-    } else {
-        named
+    match named {
+        "" => DEFAULT_SECTION,
+        _ => named,
     }
 }

@@ -29,7 +29,7 @@ impl Parameter {
 
 /// Puts a body's entries before the other parameters. If those are all there is, and plain ones,
 /// their lists and maps are left empty for now, and this gives true.
-pub(in crate::runtime) fn add_body(given: &mut Given, body: &Tape) -> bool {
+pub(super) fn add_body(given: &mut Given, body: &Tape) -> bool {
     let is_plain = |key: &str| !key.starts_with('_') && !key.ends_with("Config");
     let is_put_off = given.is_empty()
         && body.entries().any(|(_, part)| part.has_parts())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Outcome, Source};
+use super::Outcome;
 use crate::engines::Output;
 use crate::error::Result;
 use crate::formats::json;
@@ -10,26 +10,12 @@ use crate::value::Value;
 
 /// A call's data, with what its fences printed.
 pub struct Reply {
-    output: Output,
-    source: Source,
-    markdown: Option<String>,
-    logs: Vec<String>,
+    pub(super) outcome: Outcome,
+    pub(super) markdown: Option<String>,
+    pub(super) logs: Vec<String>,
 }
 
 impl Reply {
-    pub(in crate::runtime) fn new(
-        Outcome { output, source }: Outcome,
-        markdown: Option<String>,
-        logs: Vec<String>,
-    ) -> Self {
-        Self {
-            output,
-            source,
-            markdown,
-            logs,
-        }
-    }
-
     /// The fence's result, after middleware.
     pub fn into_data(self) -> Value {
         // An engine's own JSON always parses.
@@ -37,7 +23,7 @@ impl Reply {
     }
 
     pub(crate) fn try_into_data(self) -> Result<Value> {
-        self.output.into_value()
+        self.outcome.output.into_value()
     }
 
     /// The data as markdown, if the call had the option `_format: markdown`.
@@ -53,23 +39,24 @@ impl Reply {
     /// The envelope that the HTTP API sends: `data`, `metadata` and, if there are any, `logs`.
     pub fn to_json(&self) -> Vec<u8> {
         const ENVELOPE_SIZE: usize = 160;
-        let mut out = Vec::with_capacity(match &self.output {
+        let Outcome { output, source } = &self.outcome;
+        let mut out = Vec::with_capacity(match output {
             Output::Json(data) => data.len() + ENVELOPE_SIZE,
             // A table is one string, with an escape for each line.
             Output::Tree(Value::String(text)) => text.len() + text.len() / 8 + ENVELOPE_SIZE,
             Output::Tree(_) => 2 * ENVELOPE_SIZE,
         });
         out.extend_from_slice(br#"{"data":"#);
-        match &self.output {
+        match output {
             Output::Json(data) => out.extend_from_slice(data),
             Output::Tree(data) => json::write(&mut out, data),
         }
         out.extend_from_slice(br#","metadata":{"type":"graphnode","slug":"#);
-        json::write_str(&mut out, self.source.node.slug());
+        json::write_str(&mut out, source.node.slug());
         out.extend_from_slice(br#","path":"#);
-        json::write_str(&mut out, &self.source.section);
+        json::write_str(&mut out, &source.section);
         out.extend_from_slice(br#","target_fence":"#);
-        json::write_str(&mut out, &self.source.fence_info);
+        json::write_str(&mut out, &source.fence_info);
         out.push(b'}');
         if !self.logs.is_empty() {
             out.extend_from_slice(br#","logs":"#);

@@ -10,7 +10,7 @@ use crate::template;
 impl Runtime {
     /// Checks that a module is there and compiles.
     pub(crate) fn compile_module(&self, name: &str) -> Result<()> {
-        check_module(name, &*self.store().module(name)?, self.limits())
+        check_module(name, &*self.0.store.module(name)?, self.limits())
     }
 
     /// Checks the syntax of a fence that runs, and runs nothing.
@@ -28,7 +28,7 @@ impl Runtime {
 
     /// Checks the syntax of the node's template, if it has one.
     pub(crate) fn compile_template(node: &Node) -> Result<()> {
-        crate::runtime::render::present::template_of(node)
+        node.template()
             .map_or(Ok(()), |source| template::compile(&source))
     }
 }

@@ -16,37 +16,37 @@ use crate::value::{Map, Value};
 impl Runtime {
     /// Every slug, sorted.
     pub fn slugs(&self) -> Vec<String> {
-        self.store().slugs()
+        self.0.store.slugs()
     }
 
     /// The node as it is now.
     pub(crate) fn node(&self, slug: &str) -> Result<NodeRef> {
-        self.store().node(slug)
+        self.0.store.node(slug)
     }
 
     /// The same, for a caller to whom a node's absence is no error.
     pub(crate) fn find_node(&self, slug: &str) -> Result<Option<NodeRef>> {
-        self.store().find(slug)
+        self.0.store.find(slug)
     }
 
     /// Whether there is such a node, even a broken one.
     pub(crate) fn has_node(&self, slug: &str) -> bool {
-        self.store().exists(slug)
+        self.0.store.exists(slug)
     }
 
     /// The Lua module that `require` knows by this name, as it is now.
     pub(crate) fn module(&self, name: &str) -> Result<Arc<Module>> {
-        self.store().module(name)
+        self.0.store.module(name)
     }
 
     /// The metadata and links of each node that can be read, by slug.
     pub(crate) fn summaries(&self) -> Vec<Arc<Summary>> {
-        self.store().summaries()
+        self.0.store.summaries()
     }
 
     /// What follows the nodes that start by themselves, if there is a folder.
     pub(crate) fn watcher(&self) -> Option<Watcher> {
-        self.store().watcher()
+        self.0.store.watcher()
     }
 
     /// The reply of `/api/nodes`. A broken node is listed with its `error`.
@@ -60,7 +60,7 @@ impl Runtime {
 
     /// The entries of the listing.
     pub(crate) fn descriptions(&self) -> Vec<Arc<Map>> {
-        self.store().listing(|slug, node| self.describe(slug, node))
+        self.0.store.listing(|slug, node| self.describe(slug, node))
     }
 
     /// One entry of the listing.
@@ -87,12 +87,7 @@ impl Runtime {
 
     /// The value of `.links`. Backlinks take a look at every file, so `wanted` can rule them out.
     pub(super) async fn links_of(&self, node: &NodeRef, wanted: Option<&Step>) -> Value {
-        let slugs = |links: &[Link]| {
-            links
-                .iter()
-                .map(|link| link.slug.as_str())
-                .collect::<Value>()
-        };
+        let slugs = |links: &[Link]| links.iter().map(|link| &*link.slug).collect::<Value>();
         let links = node.links();
         let backlinks = match wanted {
             Some(Step::Key(key)) if key != "backlinks" => Vec::new(),
@@ -127,11 +122,9 @@ impl Runtime {
                 map! {"data" => Value::Null, "error" => Value::Null, "time" => Value::Null}.into(),
             );
         }
+        let message = format!("`{}` has no schedule, and so no last run", node.slug());
         Err(ErrorKind::NotFound
-            .because(format!(
-                "`{}` has no schedule, and so no last run",
-                node.slug()
-            ))
+            .because(message)
             .with_hint("put `every: 60s` in its metadata"))
     }
 
@@ -152,12 +145,8 @@ impl Runtime {
 
 fn describe_into(runtime: &Runtime, entry: &mut Map, node: &Node) -> Result<()> {
     entry.extend(node.title().map(|title| ("title", title)));
-    let mut languages: Vec<_> = node
-        .fences()
-        .iter()
-        .filter(|fence| fence.runnable)
-        .map(Fence::family)
-        .collect();
+    let runnable = node.fences().iter().filter(|fence| fence.runnable);
+    let mut languages: Vec<_> = runnable.map(Fence::family).collect();
     languages.sort_unstable();
     languages.dedup();
     entry.insert("languages", languages);

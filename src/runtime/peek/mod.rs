@@ -2,7 +2,6 @@
 
 mod reader;
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 pub(super) use self::reader::Reader;
@@ -26,7 +25,9 @@ pub(crate) struct Peek {
 }
 
 /// The value itself, or the value written out as a string.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = Error, parse_err_fn = not_a_format)]
 pub(crate) enum PeekFormat {
     #[default]
     Json,
@@ -35,31 +36,15 @@ pub(crate) enum PeekFormat {
     Markdown,
 }
 
-const FORMAT_NAMES: [(PeekFormat, &str); 4] = [
-    (PeekFormat::Json, "json"),
-    (PeekFormat::Text, "text"),
-    (PeekFormat::Yaml, "yaml"),
-    (PeekFormat::Markdown, "markdown"),
-];
-
 impl PeekFormat {
     pub fn name(self) -> &'static str {
-        FORMAT_NAMES[self as usize].1
+        self.into()
     }
 }
 
-impl FromStr for PeekFormat {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let found = FORMAT_NAMES
-            .iter()
-            .find(|row| row.1.eq_ignore_ascii_case(text));
-        let refusal = || format!("`{text}` is not a format: use json, text, yaml or markdown");
-        found
-            .map(|row| row.0)
-            .ok_or_else(|| ErrorKind::BadRequest.because(refusal()))
-    }
+fn not_a_format(text: &str) -> Error {
+    let message = format!("`{text}` is not a format: use json, text, yaml or markdown");
+    ErrorKind::BadRequest.because(message)
 }
 
 pub(crate) struct Peeked {
@@ -122,8 +107,7 @@ impl Runtime {
             PeekFormat::Json => value,
             PeekFormat::Text => value
                 .as_str()
-                .map_or_else(|| format!("{value:#}"), str::to_owned)
-                .into(),
+                .map_or_else(|| format!("{value:#}").into(), Value::from),
             PeekFormat::Yaml => yaml::to_string(&value).into(),
             PeekFormat::Markdown => {
                 let invocation = Invocation {
@@ -161,23 +145,17 @@ impl Reader<'_> {
                 .bind(node.config()?.value, Vec::new())
                 .map_err(|error| place(error, node, fence))?,
         };
-        registers.extend(
-            scope
-                .registers
-                .into_iter()
-                .flat_map(|own| own.clone().into_entries()),
-        );
+        if let Some(own) = scope.registers {
+            registers.extend(own.clone().into_entries());
+        }
         let body = match fence.kind {
             FenceKind::Code | FenceKind::Other => None,
             _ => Some(reader.body_of(fence).await?),
         };
-        let is_fetch = node
-            .entry(DEFAULT_SECTION)
-            .is_ok_and(|entry| entry.id == fence.id);
-        let section = if is_fetch {
-            DEFAULT_SECTION
-        } else {
-            fence.label.as_deref().unwrap_or_default()
+        let is_fetch = matches!(node.entry(DEFAULT_SECTION), Ok(entry) if entry.id == fence.id);
+        let section = match is_fetch {
+            true => DEFAULT_SECTION,
+            false => fence.label.as_deref().unwrap_or_default(),
         };
         let source = Source {
             templated: is_fetch,

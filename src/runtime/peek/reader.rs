@@ -46,14 +46,14 @@ impl<'a> Reader<'a> {
         let inside = |value: &Value, rest: &[Step]| descend(value, rest).cloned();
         match place {
             Place::Document => self.markdown(0..node.text().len()).await,
-            Place::ConfigText { .. } if self.scope.registers.is_some() => {
+            Place::ConfigText(..) if self.scope.registers.is_some() => {
                 self.config(&[Step::Key("text".to_owned())]).await
             }
-            Place::Markdown { span } | Place::ConfigText { span } => self.markdown(span).await,
-            Place::Meta { rest } => inside(&node.metadata()?.written.clone().into(), &rest),
-            Place::Last { rest } => inside(&runtime.last_run(node)?, &rest),
-            Place::Links { rest } => inside(&runtime.links_of(node, rest.first()).await, &rest),
-            Place::Config { rest } => self.config(&rest).await,
+            Place::Markdown(span) | Place::ConfigText(span) => self.markdown(span).await,
+            Place::Meta(rest) => inside(&node.metadata()?.written.clone().into(), &rest),
+            Place::Last(rest) => inside(&runtime.last_run(node)?, &rest),
+            Place::Links(rest) => inside(&runtime.links_of(node, rest.first()).await, &rest),
+            Place::Config(rest) => self.config(&rest).await,
             Place::Fence {
                 fence,
                 rest,
@@ -77,24 +77,15 @@ impl<'a> Reader<'a> {
     async fn config(self, rest: &[Step]) -> Result<Value> {
         let config = self.node.config()?;
         let Some((Step::Key(key), below)) = rest.split_first() else {
-            let mut whole = self
-                .data(
-                    &config.value.clone().into(),
-                    config.templated,
-                    config.line,
-                    rest,
-                )
-                .await??;
+            let stored = config.value.clone().into();
+            let whole = self.data(&stored, config.templated, config.line, rest);
+            let mut whole = whole.await??;
             if let (Value::Map(whole), Some(registers)) = (&mut whole, self.scope.registers) {
                 whole.extend(registers.clone().into_entries());
             }
             return Ok(whole);
         };
-        if let Some(register) = self
-            .scope
-            .registers
-            .and_then(|registers| registers.get(key))
-        {
+        if let Some(register) = self.scope.registers.and_then(|all| all.get(key)) {
             return descend(register, below).cloned();
         }
         match config.value.get(key) {

@@ -8,7 +8,7 @@ use super::call::parameters::Given;
 use super::scope::{Scope, Session};
 use super::{Level, Poke, Runtime};
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::{NodeRef, Saved, Update};
+use crate::folder::{Change, NodeRef, Saved};
 use crate::formats::{Step, descend};
 use crate::node::{Edit, Edited, Node, Operation};
 use crate::value::{Map, Value};
@@ -54,20 +54,13 @@ impl Runtime {
     }
 
     pub(super) async fn poke_within(&self, write: Write, scope: Scope<'_>) -> Result<Saved> {
-        let Write {
-            slug,
-            edit,
-            create_node,
-            if_match,
-            author,
-        } = write;
-        let may_change_code = author == Author::Operator || self.allows_code();
+        let may_change_code = write.author == Author::Operator || self.allows_code();
         let (runtime, handle) = (self.clone(), Handle::current());
         let change = move |old: &NodeRef| {
-            if_match
-                .as_deref()
-                .map_or(Ok(()), |wanted| check_etag(old, wanted))?;
-            let edited = old.edit(&edit)?;
+            if let Some(wanted) = &write.if_match {
+                check_etag(old, wanted)?;
+            }
+            let edited = old.edit(&write.edit)?;
             if edited.node.changes_code_of(old) {
                 if !may_change_code {
                     return Err(code_is_forbidden());
@@ -76,15 +69,8 @@ impl Runtime {
             }
             Ok(edited)
         };
-        self.update(
-            &slug,
-            Update {
-                create: create_node,
-                change: Box::new(change),
-            },
-            scope,
-        )
-        .await
+        self.update(&write.slug, write.create_node, Box::new(change), scope)
+            .await
     }
 
     /// Writes a call's parameters to `config` in one step, and gives the node as it was written.
@@ -103,15 +89,10 @@ impl Runtime {
                 whole_keys.insert(key, value.clone());
                 continue;
             }
-            let steps: Vec<_> = key
-                .split('.')
-                .map(|name| Step::Key(name.to_owned()))
-                .collect();
+            let names = || key.split('.');
+            let steps: Vec<_> = names().map(|name| Step::Key(name.to_owned())).collect();
             let value = descend(&all, &steps)?.clone();
-            let quoted: String = key
-                .split('.')
-                .map(|name| format!("[{}]", Value::from(name)))
-                .collect();
+            let quoted: String = names().map(|it| format!("[{}]", Value::from(it))).collect();
             nested_keys.push(Poke::set(value).at(&format!(":config{quoted}"))?.edit);
         }
         let change = move |old: &NodeRef| {
@@ -121,18 +102,23 @@ impl Runtime {
                 .try_fold(old.persist(&whole_keys)?, edit)?;
             Ok(Edited { node, sum: None })
         };
-        let update = Update {
-            create: false,
-            change: Box::new(change),
-        };
-        Ok(self.update(node.slug(), update, scope).await?.node)
+        let saved = self.update(node.slug(), false, Box::new(change), scope);
+        Ok(saved.await?.node)
     }
 
-    async fn update(&self, slug: &str, update: Update, scope: Scope<'_>) -> Result<Saved> {
+    async fn update(
+        &self,
+        slug: &str,
+        create: bool,
+        change: Change,
+        scope: Scope<'_>,
+    ) -> Result<Saved> {
         if self.0.policy.read_only {
             return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
         }
-        scope.within(self.store().update(slug, update)).await
+        scope
+            .within(self.0.store.update(slug, create, change))
+            .await
     }
 
     async fn compile_changes(&self, new: &Node, old: &Node) -> Result<()> {

@@ -5,6 +5,8 @@ use crate::node::{Address, Edit, Operation, Parameter};
 use crate::runtime::{Author, Level, Write};
 use crate::value::{Map, Value};
 
+const OPTIONS: [&str; 5] = ["op", "operation", "create", "if_value", "level"];
+
 /// A change to one value.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -43,19 +45,15 @@ impl Poke {
     }
 
     /// Makes the section, or the node, if it is missing.
-    pub fn create(self) -> Self {
-        Self {
-            create: true,
-            ..self
-        }
+    pub fn create(mut self) -> Self {
+        self.create = true;
+        self
     }
 
     /// Fails as `stale` unless this is the value that is there.
-    pub fn if_value(self, expected: impl Into<Value>) -> Self {
-        Self {
-            if_value: Some(expected.into()),
-            ..self
-        }
+    pub fn if_value(mut self, expected: impl Into<Value>) -> Self {
+        self.if_value = Some(expected.into());
+        self
     }
 
     pub(crate) fn new(operation: Operation, value: Value) -> Self {
@@ -86,20 +84,9 @@ impl Poke {
                 "create" => poke.create = option.as_bool().ok_or_else(|| wrong("true or false"))?,
                 "level" => poke.raw = text()?.parse::<Level>()? == Level::Raw,
                 _ => {
-                    let error =
-                        ErrorKind::BadRequest.because(format!("a poke has no option `{key}`"));
-                    return Err(error.suggest(
-                        key,
-                        [
-                            "op",
-                            "operation",
-                            "create",
-                            "if_value",
-                            "level",
-                            "value",
-                            "path",
-                        ],
-                    ));
+                    let message = format!("a poke has no option `{key}`");
+                    let known = OPTIONS.into_iter().chain(["value", "path"]);
+                    return Err(ErrorKind::BadRequest.because(message).suggest(key, known));
                 }
             }
         }
@@ -108,50 +95,39 @@ impl Poke {
 
     /// Sets a value that a caller may have left out, as a delete or an increment by one may.
     pub(crate) fn with_value(self, value: Option<Parameter>) -> Result<Self> {
-        match value {
-            Some(value) => Ok(Self { value, ..self }),
-            None if self.operation == Operation::Delete => Ok(self),
-            None if self.operation == Operation::Increment => Ok(Self {
-                value: Parameter::Value(1.into()),
-                ..self
-            }),
-            None => {
-                Err(ErrorKind::BadRequest
-                    .because(format!("`{}` needs a value", self.operation.name())))
+        let value = match (value, self.operation) {
+            (Some(value), _) => value,
+            (None, Operation::Delete) => self.value,
+            (None, Operation::Increment) => Parameter::Value(1.into()),
+            (None, operation) => {
+                let message = format!("`{}` needs a value", operation.name());
+                return Err(ErrorKind::BadRequest.because(message));
             }
-        }
+        };
+        Ok(Self { value, ..self })
     }
 
     /// A bare slug, which a peek reads as the whole document, is refused: a forgotten path must
     /// not replace a file.
     pub(crate) fn at(self, address: &str) -> Result<Write> {
-        if address
-            .split_once(':')
-            .is_none_or(|(_, path)| path.trim().is_empty())
-        {
+        let (_, path) = address.split_once(':').unwrap_or_default();
+        if path.trim().is_empty() {
             return Err(ErrorKind::BadRequest
                 .because(format!("a poke needs a path, and `{address}` has none"))
                 .with_hint("write `slug:config.key`, or `slug:content` for the whole document"));
         }
-        let Self {
-            operation,
-            value,
-            create,
-            if_value,
-            raw,
-        } = self;
         let Address { slug, path } = Address::parse(address)?;
         Ok(Write {
             slug,
             edit: Edit {
                 path,
-                operation,
-                value,
-                create,
-                if_value,
-                raw,
+                operation: self.operation,
+                value: self.value,
+                create: self.create,
+                if_value: self.if_value,
+                raw: self.raw,
             },
-            create_node: create,
+            create_node: self.create,
             if_match: None,
             author: Author::Caller,
         })

@@ -2,7 +2,7 @@
 
 mod exposure;
 pub(super) mod page;
-pub(super) mod present;
+mod present;
 pub(super) mod substitute;
 
 use std::ops::Range;
@@ -221,11 +221,8 @@ impl<'a> Renderer<'a> {
             substituter.value(&mut value).await?;
             node.data_rewritten(fence, &value)?
         } else {
-            substituter
-                .string(&fence.body, false)
-                .await?
-                .to_text()
-                .into_owned()
+            let text = substituter.string(&fence.body, false).await?;
+            text.to_text().into_owned()
         };
         Ok(code_block(&fence.type_name, &body))
     }

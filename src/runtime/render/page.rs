@@ -1,6 +1,7 @@
 //! A rendered page, and how its parts are joined.
 
 use crate::error::{Error, Result};
+use crate::formats::lines::{line_start, longest_run};
 
 /// A node's markdown at some level, with whatever failed inside it.
 #[derive(Debug, Default)]
@@ -33,7 +34,7 @@ impl Page {
         &self.logs
     }
 
-    pub(in crate::runtime) fn with_logs(self, logs: Vec<String>) -> Self {
+    pub(super) fn with_logs(self, logs: Vec<String>) -> Self {
         Self { logs, ..self }
     }
 
@@ -42,16 +43,12 @@ impl Page {
         self.errors.into_iter().next().map_or(Ok(self.text), Err)
     }
 
-    pub(in crate::runtime) fn push_text(&mut self, text: &str) {
+    pub(super) fn push_text(&mut self, text: &str) {
         if text.is_empty() {
             return;
         }
         if std::mem::take(&mut self.after_block) {
-            let breaks = text
-                .bytes()
-                .take(2)
-                .take_while(|byte| *byte == b'\n')
-                .count();
+            let breaks = text.bytes().take(2).take_while(|it| *it == b'\n').count();
             // A lone line break ends the page's last line, and needs no blank line after it.
             self.after_block = text == "\n";
             let present = breaks + usize::from(self.text.ends_with('\n'));
@@ -63,7 +60,7 @@ impl Page {
     }
 
     /// Adds markdown with a blank line on each side, inside the list item or quote that is open.
-    pub(in crate::runtime) fn push_block(&mut self, block: &str) {
+    pub(super) fn push_block(&mut self, block: &str) {
         self.opens_with_block |= self.text.trim_start().is_empty();
         let margin = self.margin();
         let (before, opening) = self.split_at_last_line();
@@ -84,7 +81,7 @@ impl Page {
     }
 
     /// Adds an included page, inside the list item or quote that is open.
-    pub(in crate::runtime) fn push_page(&mut self, included: Self) {
+    pub(super) fn push_page(&mut self, included: Self) {
         let text = included.text.trim_matches('\n');
         if included.opens_with_block {
             self.push_block(text);
@@ -101,7 +98,7 @@ impl Page {
 
     /// The bytes of margin that a block or a page with this text would gain. Lines multiply them,
     /// so they must be counted towards the output limit before they are written.
-    pub(in crate::runtime) fn indentation_for(&self, text: &str) -> usize {
+    pub(super) fn indentation_for(&self, text: &str) -> usize {
         match text.trim_matches('\n').matches('\n').count() {
             0 => 0,
             breaks => breaks.saturating_mul(self.margin().len()),
@@ -127,16 +124,10 @@ impl Page {
     }
 
     fn split_at_last_line(&self) -> (&str, &str) {
-        let start = self.text.rfind('\n').map_or(0, |at| at + 1);
-        self.text.split_at(start)
+        self.text.split_at(line_start(&self.text, self.text.len()))
     }
 
-    pub(in crate::runtime) fn push_error(
-        &mut self,
-        error: Error,
-        is_block: bool,
-        without_details: bool,
-    ) {
+    pub(super) fn push_error(&mut self, error: Error, is_block: bool, without_details: bool) {
         let kind = error.kind().name();
         let note = match without_details {
             true => format!("**{kind}**"),
@@ -180,15 +171,9 @@ fn indent(text: &str, margin: &str) -> String {
 
 /// One line of code, in which no character of the text has a meaning.
 fn code_span(text: &str) -> String {
-    let longest_run = text
-        .split(|mark| mark != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or(0);
+    let longest_run = longest_run(text, '`');
     let marks = "`".repeat(longest_run + 1);
     let padding = if longest_run > 0 { " " } else { "" };
-    format!(
-        "{marks}{padding}{}{padding}{marks}",
-        text.replace(['\n', '\r'], " ")
-    )
+    let line = text.replace(['\n', '\r'], " ");
+    format!("{marks}{padding}{line}{padding}{marks}")
 }

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use crate::engines::Output;
 use crate::error::{ErrorKind, Result};
-use crate::node::Node;
 use crate::runtime::Runtime;
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
@@ -68,7 +67,7 @@ impl Runtime {
                 deadline,
             };
             let fill = |source| template::render(&source, node.compiled_template(), &input);
-            template_of(&node).map_or(Ok(String::new()), fill)
+            node.template().map_or(Ok(String::new()), fill)
         });
         let crashed = |_| Err(ErrorKind::FenceError.because("the template engine failed"));
         let filled = scope
@@ -76,13 +75,4 @@ impl Runtime {
             .await;
         filled.map_err(|error| error.in_node(source.node.slug()))
     }
-}
-
-pub(in crate::runtime) fn template_of(node: &Node) -> Option<template::Source<'_>> {
-    node.template().map(|found| template::Source {
-        handlebars: found.handlebars,
-        text: found.source,
-        slug: node.slug(),
-        first_line: found.first_line,
-    })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Identity;
 use super::url::encode_query;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{duration_from_seconds, json, parse_duration};
+use crate::formats::{duration_from_seconds, json, one_or_many, parse_duration};
 use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
@@ -103,8 +103,10 @@ impl Request {
     fn add_headers(&mut self, headers: &Map) -> Result<()> {
         let mut size = 0;
         for (name, value) in headers.iter() {
-            let items = value.as_list().unwrap_or(std::slice::from_ref(value));
-            for item in items.iter().filter(|item| **item != Value::Null) {
+            for item in one_or_many(value)
+                .iter()
+                .filter(|item| **item != Value::Null)
+            {
                 let text = item.to_text();
                 size += name.len() + text.len();
                 if size > LARGEST_HEADERS {

@@ -8,6 +8,7 @@ use hyper::Uri;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::one_or_many;
 use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
@@ -60,8 +61,10 @@ pub(crate) fn refuse_dot_segments(url: &str, values_at: &[usize]) -> Result<()> 
 pub(crate) fn encode_query(parameters: &Map) -> Result<String> {
     let mut query = String::new();
     for (key, value) in parameters.iter() {
-        let items = value.as_list().unwrap_or(std::slice::from_ref(value));
-        for item in items.iter().filter(|item| **item != Value::Null) {
+        for item in one_or_many(value)
+            .iter()
+            .filter(|item| **item != Value::Null)
+        {
             let text = item.to_text();
             if query.len() + key.len() + text.len() > LONGEST_QUERY {
                 let limit = describe_size(LONGEST_QUERY);

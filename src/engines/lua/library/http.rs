@@ -3,8 +3,7 @@
 use super::{Arguments, Functions, Reply};
 use crate::engines::lua::vm::Stack;
 use crate::error::Result;
-use crate::system::http;
-use crate::system::http::Request;
+use crate::system::http::{self, Request};
 
 pub(super) const FUNCTIONS: Functions = &[
     ("get", |arguments| send("GET", arguments)),
@@ -28,10 +27,8 @@ fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
     let client = arguments.services().http.clone();
     // The engine keeps the deadline, past catching. The client's error for it could be caught.
     Ok(Reply::later(async move {
-        client
-            .send_untimed(request)
-            .await
-            .map(|reply| Reply::Http(Box::new(reply)))
+        let reply = client.send_untimed(request).await?;
+        Ok(Reply::Http(Box::new(reply)))
     }))
 }
 

@@ -64,19 +64,17 @@ const LIBRARIES: &[Library] = &[
     Library::internal("nodes", nodes::FUNCTIONS, None),
 ];
 
+type Source = Option<&'static str>;
+
 struct Library {
     name: &'static str,
     functions: Functions,
-    source: Option<&'static str>,
+    source: Source,
     is_global: bool,
 }
 
 impl Library {
-    const fn global(
-        name: &'static str,
-        functions: Functions,
-        source: Option<&'static str>,
-    ) -> Self {
+    const fn global(name: &'static str, functions: Functions, source: Source) -> Self {
         Self {
             name,
             functions,
@@ -86,11 +84,7 @@ impl Library {
     }
 
     /// One that only the runtime's own Lua reaches, through `runtime.library`.
-    const fn internal(
-        name: &'static str,
-        functions: Functions,
-        source: Option<&'static str>,
-    ) -> Self {
+    const fn internal(name: &'static str, functions: Functions, source: Source) -> Self {
         Self {
             is_global: false,
             ..Self::global(name, functions, source)

@@ -19,7 +19,7 @@ pub(super) const FUNCTIONS: Functions = &[
 
 fn peek(arguments: &mut Arguments) -> Result<Reply> {
     let address = address(arguments, arguments.is_given(2))?;
-    Ok(Reply::from_host(Request::Peek { address }))
+    Ok(Reply::from_host(Request::Peek(address)))
 }
 
 fn poke(arguments: &mut Arguments) -> Result<Reply> {
@@ -51,7 +51,7 @@ fn call(arguments: &mut Arguments) -> Result<Reply> {
 fn exists(arguments: &mut Arguments) -> Result<Reply> {
     // The last argument, so that `registry:exists(slug)` works too.
     let slug = arguments.text(arguments.count().max(1))?.to_owned();
-    Ok(Reply::from_host(Request::NodeExists { slug }))
+    Ok(Reply::from_host(Request::NodeExists(slug)))
 }
 
 /// Gives the module's function, which sees the call's globals, and its file.
@@ -76,11 +76,8 @@ fn context(arguments: &mut Arguments) -> Result<Reply> {
         target,
         request,
     } = job.context;
-    for (name, map) in [
-        ("credentials", credentials),
-        ("target", target),
-        ("request", request),
-    ] {
+    let names = ["credentials", "target", "request"];
+    for (name, map) in names.into_iter().zip([credentials, target, request]) {
         stack.push_bytes(name);
         stack.push_value(map)?;
         stack.set_entry(context);

@@ -32,14 +32,14 @@ impl Host for Echo {
                     Ok(params.get("value").cloned().unwrap_or_default())
                 }
                 Request::Call { target, .. } => Err(ErrorKind::NotFound.because(target)),
-                Request::Peek { address } => Ok(address.into()),
+                Request::Peek(address) => Ok(address.into()),
                 Request::Poke {
                     address,
                     value,
                     options,
                 } => Ok(vec![address.into(), value, options.into()].into()),
                 Request::ListNodes => Ok(vec!["n"].into()),
-                Request::NodeExists { slug } => Ok((slug == "n").into()),
+                Request::NodeExists(slug) => Ok((slug == "n").into()),
             }
         })
     }

@@ -57,10 +57,8 @@ impl Patcher<'_> {
             (_, None, None) => Splice::insert(spot.written.span.start + 1, added.join(", ")),
             (Holder::BlockList { indent } | Holder::BlockMap { indent }, Some(previous), _) => {
                 let lines = added.iter().map(|child| " ".repeat(indent) + child + "\n");
-                Splice::insert(
-                    next_line(self.text, previous.value.span.end),
-                    lines.collect::<String>(),
-                )
+                let below = next_line(self.text, previous.value.span.end);
+                Splice::insert(below, lines.collect::<String>())
             }
             (Holder::BlockList { indent }, None, Some(first)) => {
                 let gap = write::new_line(indent);
@@ -82,28 +80,17 @@ impl Patcher<'_> {
         let added = added.join(gap);
         let after = self.text[end..].trim_start_matches(' ');
         let after_comma = after.strip_prefix(',');
-        if gap.contains('\n')
-            && after_comma
-                .unwrap_or(after)
-                .trim_start_matches(' ')
-                .starts_with('#')
-        {
+        let rest_of_line = after_comma.unwrap_or(after).trim_start_matches(' ');
+        if gap.contains('\n') && rest_of_line.starts_with('#') {
             // The comment stays on the line of the child that it is about.
-            let (comma, trailing) = if after_comma.is_some() {
-                ("", ",")
-            } else {
-                (",", "")
-            };
+            let (comma, trailing) = after_comma.map_or((",", ""), |_| ("", ","));
             let line = format!("{}{added}{trailing}", &gap[1..]);
             self.splices.push(Splice::insert(end, comma));
             self.splices
                 .push(Splice::insert(line_end(self.text, end), line));
         } else {
-            let space = if self.text[..end].ends_with(':') {
-                " "
-            } else {
-                ""
-            };
+            let follows_colon = self.text[..end].ends_with(':');
+            let space = if follows_colon { " " } else { "" };
             self.splices
                 .push(Splice::insert(end, format!("{space}{gap}{added}")));
         }
@@ -153,7 +140,7 @@ impl Patcher<'_> {
                     .iter()
                     .all(|child| self.own_lines(child).is_some()));
         if cuts_tail {
-            self.splices.push(Splice::replace(tail, ""));
+            self.splice(tail, "");
         }
         // The child after `- first:` moves up beside the dash, so it has no line of its own any more.
         let mut is_beside_dash = false;
@@ -175,7 +162,7 @@ impl Patcher<'_> {
                 }
                 (_, None) => child.start..child.value.span.end,
             };
-            self.splices.push(Splice::replace(span, ""));
+            self.splice(span, "");
         }
     }
 
@@ -184,8 +171,7 @@ impl Patcher<'_> {
         let comment = self.text[from..].trim_start_matches([' ', '\n']);
         if self.cautious && comment.starts_with('#') {
             let start = self.text.len() - comment.len();
-            self.splices
-                .push(Splice::replace(line_start(self.text, start)..start, ""));
+            self.splice(line_start(self.text, start)..start, "");
         }
     }
 
@@ -193,11 +179,7 @@ impl Patcher<'_> {
     fn up_to(&self, child: &Child, next: &Child) -> Range<usize> {
         let between = &self.text[child.value.span.end..next.start];
         let later_lines = between.split_once('\n').map_or("", |(_, later)| later);
-        let kept = if later_lines.trim_start().starts_with('#') {
-            later_lines.trim_start()
-        } else {
-            ""
-        };
-        child.start..next.start - kept.len()
+        let comment = Some(later_lines.trim_start()).filter(|text| text.starts_with('#'));
+        child.start..next.start - comment.map_or(0, str::len)
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::{Patcher, Spot};
-use crate::formats::splice::Splice;
 use crate::formats::yaml::outline::{Shape, Written};
 use crate::formats::yaml::write;
 use crate::value::{Map, Value};
@@ -38,7 +37,7 @@ impl Patcher<'_> {
                 let span = spot.written.span.clone();
                 let overrides = write::flow(&overrides.into(), true);
                 let merge = format!("{{<<: {}, {}", &self.text[span.clone()], &overrides[1..]);
-                self.splices.push(Splice::replace(span, merge));
+                self.splice(span, merge);
             }
             _ => self.update(spot, old, new),
         }
@@ -46,12 +45,8 @@ impl Patcher<'_> {
 
     fn update_map(&mut self, spot: Spot<'_>, old: &Value, entries: &Map, new: &Value) {
         let children = spot.written.children();
-        let is_gone = |at: usize| {
-            children[at]
-                .key
-                .as_ref()
-                .is_some_and(|key| !entries.contains_key(key))
-        };
+        let is_dropped = |key: &String| !entries.contains_key(key);
+        let is_gone = |at: usize| children[at].key.as_ref().is_some_and(is_dropped);
         let mut old_keys = old.as_map().into_iter().flat_map(Map::keys);
         let loses_keys = old_keys.any(|key| !entries.contains_key(key));
         // A merged key can't be taken out, and a merge of a changed anchor brings in other values.
@@ -104,11 +99,8 @@ impl Patcher<'_> {
             if at < split {
                 self.update(child.spot(holder), old_item, &after[at]);
             } else if at >= removed.end {
-                self.update(
-                    child.spot(holder),
-                    old_item,
-                    &after[added.end + at - removed.end],
-                );
+                let new_item = &after[added.end + at - removed.end];
+                self.update(child.spot(holder), old_item, new_item);
             }
         }
         self.insert_items(spot, split, &after[added], new);

@@ -5,6 +5,7 @@ mod compare;
 mod replace;
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::outline::{Child, Shape, Written, outline};
 use crate::error::{Error, ErrorKind, Result};
@@ -59,12 +60,8 @@ pub(crate) fn patch(
         };
         patcher.make(&root, change)?;
         let splices = splice::in_order(patcher.splices);
-        let value = verify(
-            &splice::apply(text, 0..text.len(), &splices),
-            is_json,
-            bounds,
-            change,
-        )?;
+        let patched = splice::apply(text, 0..text.len(), &splices);
+        let value = verify(&patched, is_json, bounds, change)?;
         Ok(Patch { splices, value })
     };
     attempt(false).or_else(|_: Error| attempt(true))
@@ -149,14 +146,15 @@ impl Patcher<'_> {
         Ok(())
     }
 
+    fn splice(&mut self, span: Range<usize>, text: impl Into<String>) {
+        self.splices.push(Splice::replace(span, text));
+    }
+
     fn holder(&self, parent: &Written) -> Holder {
+        let indent = || self.column(parent.span.start);
         match &parent.shape {
-            Shape::List(list) if !list.is_flow => Holder::BlockList {
-                indent: self.column(parent.span.start),
-            },
-            Shape::Map(map) if !map.is_flow => Holder::BlockMap {
-                indent: self.column(parent.span.start),
-            },
+            Shape::List(list) if !list.is_flow => Holder::BlockList { indent: indent() },
+            Shape::Map(map) if !map.is_flow => Holder::BlockMap { indent: indent() },
             _ => Holder::Flow,
         }
     }
@@ -195,10 +193,8 @@ fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Res
     if actual == *change.new {
         return Ok(actual);
     }
-    let (wanted, found) = (
-        descend(change.new, change.steps).ok(),
-        descend(&actual, change.steps).ok(),
-    );
+    let wanted = descend(change.new, change.steps).ok();
+    let found = descend(&actual, change.steps).ok();
     let is_made = match change.action {
         Action::Set | Action::Insert(_) => wanted == found,
         Action::SetKeys(entries) => entries

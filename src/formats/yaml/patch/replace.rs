@@ -14,14 +14,11 @@ impl Patcher<'_> {
     pub(super) fn replace(&mut self, spot: Spot<'_>, old: &Value, new: &Value) {
         let written = spot.written;
         self.forget_anchors(written);
-        if let Some(tag) = written
-            .tag
-            .clone()
-            .filter(|_| discriminant(old) != discriminant(new))
+        if let Some(tag) = &written.tag
+            && discriminant(old) != discriminant(new)
         {
             let space = usize::from(self.text[..tag.start].ends_with(' '));
-            self.splices
-                .push(Splice::replace(tag.start - space..tag.end, ""));
+            self.splice(tag.start - space..tag.end, "");
         }
         match (&written.shape, spot.holder) {
             (Shape::Omitted, Holder::Document) if written.span.start == self.text.len() => {
@@ -39,8 +36,7 @@ impl Patcher<'_> {
                     _ => "",
                 };
                 let text = format!("{gap}{}", self.inline(written, new, true));
-                self.splices
-                    .push(Splice::replace(written.span.clone(), text));
+                self.splice(written.span.clone(), text);
             }
             _ => self.replace_in_block(spot, new),
         }
@@ -59,15 +55,11 @@ impl Patcher<'_> {
         if first.is_empty() && is_beside_lead {
             head.start = written.lead;
         }
-        let gap = if head.is_empty() && !first.is_empty() {
-            " "
-        } else {
-            ""
-        };
+        let needs_gap = head.is_empty() && !first.is_empty();
+        let gap = if needs_gap { " " } else { "" };
         let lines = line_end(self.text, head.end)..line_end(self.text, written.span.end);
-        self.splices
-            .push(Splice::replace(head, format!("{gap}{first}")));
-        self.splices.push(Splice::replace(lines, below));
+        self.splice(head, format!("{gap}{first}"));
+        self.splice(lines, below);
     }
 
     fn head(&self, spot: Spot<'_>) -> Range<usize> {
@@ -96,21 +88,15 @@ impl Patcher<'_> {
         };
         let lines = match (new, &written.shape) {
             _ if self.cautious || stays_flow => None,
-            (
-                Value::String(text),
-                Shape::BlockScalar {
-                    indent: old_indent, ..
-                },
-            ) => {
+            (Value::String(text), Shape::BlockScalar { indent: own, .. }) => {
                 let is_folded = self.text[written.span.start..].starts_with('>');
-                let literal = write::literal(text, old_indent.unwrap_or(indent).max(1));
+                let literal = write::literal(text, own.unwrap_or(indent).max(1));
                 // With no break inside, a folded scalar means the same as a literal one.
-                literal.map(
-                    |literal| match is_folded && !text.trim_end().contains('\n') {
-                        true => literal.replacen('|', ">", 1),
-                        false => literal,
-                    },
-                )
+                let stays_folded = is_folded && !text.trim_end().contains('\n');
+                literal.map(|literal| match stays_folded {
+                    true => literal.replacen('|', ">", 1),
+                    false => literal,
+                })
             }
             (Value::String(text), Shape::Plain | Shape::Omitted) if text.contains('\n') => {
                 write::literal(text, indent.max(2))
@@ -118,12 +104,8 @@ impl Patcher<'_> {
             _ if write::is_block(new) => {
                 let has_properties = written.anchor.is_some() || written.tag.is_some();
                 let starts_below = has_properties || matches!(spot.holder, Holder::BlockMap { .. });
-                let start = if starts_below {
-                    write::new_line(indent)
-                } else {
-                    String::new()
-                };
-                Some(start + &write::block(new, indent))
+                let start = starts_below.then(|| write::new_line(indent));
+                Some(start.unwrap_or_default() + &write::block(new, indent))
             }
             _ => None,
         };
