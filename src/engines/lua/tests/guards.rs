@@ -145,3 +145,13 @@ fn a_plain_format_gives_what_luas_own_does() {
         result = ("%s=%d"):format("a", -1)"#;
     Bench::new().gives(lua, r#""a=-1""#);
 }
+
+#[test]
+fn integers_become_the_text_that_the_c_library_gives() {
+    let lua =
+        "for _, number in ipairs {0, 9, 10, -1, -10, 999, math.maxinteger, math.mininteger} do
+          assert('' .. number == ('%1d'):format(number), number)
+        end
+        result = tostring(-120) .. 7";
+    Bench::new().gives(lua, r#""-1207""#);
+}

@@ -14,8 +14,7 @@ const LINKER_FLAGS: [&str; 3] = ["-Wl,-z,pack-relative-relocs", "-Wl,--icf=all",
 const PROBE: &str = r#"static WORDS: &[&str] = &["relocated"];
 fn main() { assert_eq!(std::hint::black_box(WORDS)[0], "relocated") }"#;
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+pub fn ask_for_small_binary() {
     let setting = |name| env::var(name).unwrap_or_default();
     if setting("PROFILE") != "release" || setting("HOST") != setting("TARGET") {
         return;

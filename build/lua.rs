@@ -1,0 +1,64 @@
+//! Compiles the pinned Lua as one unit, so that its tables, strings and allocator are inlined into
+//! its interpreter. That takes a sixth off Lua's own time.
+//!
+//! mlua builds the same source file by file. This crate comes first on the linker's command line, so
+//! that copy is left out.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The argument with which the build script runs itself.
+pub const LIST_SOURCES: &str = "list-sources";
+
+pub fn build() {
+    let mut unit = String::from("#include \"lua_settings.h\"\n");
+    let sources = find_sources();
+    for file in files_in(&sources, "c") {
+        unit += &format!("#include \"{}\"\n", file.display());
+    }
+    let file = out_dir().join("lua.c");
+    fs::write(&file, unit).expect("the build folder can be written");
+
+    let mut compiler = cc::Build::new();
+    if env::var("PROFILE").is_ok_and(|profile| profile == "debug") {
+        compiler.define("LUA_USE_APICHECK", None);
+    }
+    compiler
+        .file(file)
+        .includes([Path::new("build"), &sources])
+        .opt_level(2)
+        .flag_if_supported("-fno-semantic-interposition")
+        .warnings(false)
+        .compile("moonfence_lua");
+}
+
+/// `lua-src` doesn't say where its files are, but a compiler that builds them does, given `-MD`.
+fn find_sources() -> PathBuf {
+    let mut listing = Command::new(env::current_exe().expect("the build script has a path"));
+    let listed = listing.arg(LIST_SOURCES).env("CFLAGS", "-MD").status();
+    assert!(listed.is_ok_and(|it| it.success()), "Lua doesn't compile");
+    let rule = files_in(&out_dir().join("lib"), "d").pop();
+    let rule = fs::read_to_string(rule.expect("the compiler takes -MD")).unwrap_or_default();
+    // A rule of make, in which a space within a path has a backslash before it.
+    let rule = rule.replace("\\ ", "\0");
+    let source = rule.split_whitespace().find(|word| word.ends_with(".c"));
+    let source = source.expect("a rule names its source").replace('\0', " ");
+    Path::new(&source).with_file_name("")
+}
+
+pub fn list_sources() {
+    lua_src::Build::new().opt_level("0").build(lua_src::Lua54);
+}
+
+fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|own| own == extension));
+    files.sort();
+    files
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").unwrap_or_default().into()
+}

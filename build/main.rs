@@ -1,0 +1,13 @@
+//! Builds Lua, and picks the linker's flags.
+
+mod linker;
+mod lua;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build");
+    if std::env::args().nth(1).as_deref() == Some(lua::LIST_SOURCES) {
+        return lua::list_sources();
+    }
+    lua::build();
+    linker::ask_for_small_binary();
+}
