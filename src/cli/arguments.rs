@@ -21,9 +21,7 @@ impl Arguments {
     /// Exits with status 2 on wrong usage.
     pub fn from_environment() -> Self {
         let arguments = Self::parse_from(command_first(std::env::args_os().collect()));
-        if let Err(message) = arguments.command.accepts(&arguments.settings) {
-            wrong_usage(&message);
-        }
+        arguments.command.check_usage(&arguments.settings);
         arguments
     }
 }

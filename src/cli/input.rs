@@ -10,14 +10,15 @@ use crate::limits::{Limits, describe_size};
 use crate::node::Parameter;
 use crate::plan::parse_document;
 use crate::runtime::Given;
-use crate::value::{Key, Map, Value};
+use crate::value::{Key, Value};
 
-fn is_standard_input(path: &Path) -> bool {
+/// Whether the path stands for standard input, or output.
+pub(super) fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
 fn name_of(path: &Path) -> String {
-    match is_standard_input(path) {
+    match is_standard(path) {
         true => "standard input".to_owned(),
         false => path.display().to_string(),
     }
@@ -27,7 +28,7 @@ fn name_of(path: &Path) -> String {
 pub(super) fn read_text(path: &Path, limit: usize) -> Result<String> {
     let most = (limit as u64).saturating_add(1);
     let mut bytes = Vec::new();
-    let outcome = match is_standard_input(path) {
+    let outcome = match is_standard(path) {
         true => std::io::stdin().take(most).read_to_end(&mut bytes),
         false => File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes)),
     };
@@ -70,24 +71,21 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
         .with_file_name("")
 }
 
-pub(super) fn read_map(path: &Path, limits: &Limits) -> Result<Map> {
-    match read_data(path, limits)? {
-        Value::Map(map) => Ok(map),
-        Value::Null => Ok(Map::new()),
-        other => Err(ErrorKind::BadRequest
-            .because(format!(
-                "{} must hold a map, not {}",
-                name_of(path),
-                other.describe()
-            ))
-            .with_hint(yaml::hint_for_map(&other))),
-    }
-}
-
 /// Those in the file that `--params` names, if it names one.
 pub(super) fn read_parameters(path: Option<&Path>, limits: &Limits) -> Result<Given> {
-    let map = path.map(|path| read_map(path, limits)).transpose()?;
-    Ok(Parameter::all_of(map.unwrap_or_default()))
+    let Some(path) = path else {
+        return Ok(Given::new());
+    };
+    match read_data(path, limits)? {
+        Value::Map(map) => Ok(Parameter::all_of(map)),
+        Value::Null => Ok(Given::new()),
+        other => {
+            let (name, found) = (name_of(path), other.describe());
+            Err(ErrorKind::BadRequest
+                .because(format!("{name} must hold a map, not {found}"))
+                .with_hint(yaml::hint_for_map(&other)))
+        }
+    }
 }
 
 /// The file is no node, so its name and line go into the message.
@@ -109,36 +107,29 @@ fn in_file(error: &Error, path: &Path) -> Error {
 pub(super) struct Assignment {
     key: String,
     text: String,
-    is_json: bool,
 }
 
 impl std::str::FromStr for Assignment {
-    type Err = String;
+    type Err = &'static str;
 
-    fn from_str(word: &str) -> Result<Self, String> {
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
         let (key, text) = word.split_once('=').unwrap_or_default();
-        let (key, is_json) = key
-            .strip_suffix(':')
-            .map_or((key, false), |key| (key, true));
-        match key.is_empty() {
-            true => Err("a parameter is key=text or key:=JSON".to_owned()),
-            false => Ok(Self {
-                key: key.to_owned(),
-                text: text.to_owned(),
-                is_json,
-            }),
+        if matches!(key, "" | ":") {
+            return Err("a parameter is key=text or key:=JSON");
         }
+        let (key, text) = (key.to_owned(), text.to_owned());
+        Ok(Self { key, text })
     }
 }
 
 impl Assignment {
     pub fn into_parameter(self, limits: &Limits) -> Result<(Key, Parameter)> {
-        if !self.is_json {
+        let Some(key) = self.key.strip_suffix(':') else {
             return Ok((self.key.into(), Parameter::Text(self.text)));
-        }
+        };
         match json::parse(self.text.as_bytes(), limits.nesting) {
-            Ok(value) => Ok((self.key.into(), Parameter::Value(value))),
-            Err(error) => Err(error.context(format_args!("`{}:=`", self.key))),
+            Ok(value) => Ok((key.into(), Parameter::Value(value))),
+            Err(error) => Err(error.context(format_args!("`{key}:=`"))),
         }
     }
 }

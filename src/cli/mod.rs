@@ -51,10 +51,10 @@ pub fn run() -> ExitCode {
         executor.shutdown_background();
         outcome
     });
-    outcome.unwrap_or_else(|error| {
-        report::fail(&error, &settings);
-        ExitCode::FAILURE
-    })
+    match outcome.inspect_err(|error| report::fail(error, &settings)) {
+        Ok(true) => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    }
 }
 
 /// A command that makes one request needs no other thread, and starts sooner without.

@@ -1,9 +1,11 @@
 //! Prints outcomes on standard output, and logs on standard error.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::error::{ErrorKind, Result};
 use crate::formats::yaml;
 use crate::middleware::markdown_table;
 use crate::value::Value;
@@ -60,6 +62,12 @@ pub(super) fn print(text: &str) {
             std::process::exit(1);
         }
     }
+}
+
+/// Writes a file of indented JSON.
+pub(super) fn save(path: &Path, value: &Value) -> Result<()> {
+    std::fs::write(path, format!("{value:#}\n"))
+        .map_err(|why| ErrorKind::Io.because(format!("can't write {}: {why}", path.display())))
 }
 
 /// Prints rows as a markdown table, or else as plain columns.

@@ -42,22 +42,16 @@ impl<'a> Reporter<'a> {
 
     pub fn describe(&mut self, heading: &str, error: &Error) -> String {
         let mut lines = vec![format!("{heading}: {}", error.message())];
-        match (error.slug(), error.line()) {
-            (Some(slug), Some(line)) => {
-                lines.push(format!("  --> {}:{line}", self.path_of(slug).display()));
-                lines.extend(
-                    self.source_line(slug, line)
-                        .map(|text| format!("{line:>5} | {text}")),
-                );
-            }
-            (Some(slug), None) => lines.push(format!("  --> {}", self.path_of(slug).display())),
-            (None, _) => {}
+        if let Some((slug, line)) = error.slug().zip(error.line()) {
+            lines.push(format!("  --> {}:{line}", self.path_of(slug).display()));
+            let quoted = self.source_line(slug, line);
+            lines.extend(quoted.map(|text| format!("{line:>5} | {text}")));
+        } else if let Some(slug) = error.slug() {
+            lines.push(format!("  --> {}", self.path_of(slug).display()));
         }
         for (slug, line) in error.callers().take(MOST_CALLERS) {
-            lines.push(format!(
-                "  called from {}:{line}",
-                self.path_of(slug).display()
-            ));
+            let path = self.path_of(slug);
+            lines.push(format!("  called from {}:{line}", path.display()));
         }
         if let Some(more @ 1..) = error.callers().count().checked_sub(MOST_CALLERS) {
             lines.push(format!("  and {more} more"));

@@ -87,12 +87,8 @@ impl Settings {
         self.limit_flags.limits()
     }
 
-    /// With the credentials of the file's `nodes:`, whose secrets are read now.
-    pub fn options(&self) -> Result<Options> {
-        Keyring::new(self.credentials()?).equip(self.options_without_credentials())
-    }
-
-    pub fn options_without_credentials(&self) -> Options {
+    /// Without any credentials.
+    pub fn options(&self) -> Options {
         let options = Options::new(&self.nodes)
             .limits(self.limits())
             .python(&self.python)
@@ -122,14 +118,16 @@ impl Settings {
 
     /// Where this machine runs so many jobs at once.
     pub fn site(&self, forks: usize) -> Result<Arc<Site>> {
-        let mut setup = self.options_without_credentials().detach();
+        let mut setup = self.options().detach();
         let workers = self.limit_flags.python_workers;
         setup.limits_mut().python_workers = workers.unwrap_or(forks.min(MOST_PYTHON_WORKERS));
         Ok(Arc::new(Site::new(setup, self.credentials()?, forks)))
     }
 
+    /// With the credentials of the file's `nodes:`, whose secrets are read now.
     pub fn runtime(&self) -> Result<Runtime> {
-        self.options().map(Runtime::new)
+        let keyring = Keyring::new(self.credentials()?);
+        keyring.equip(self.options()).map(Runtime::new)
     }
 
     pub fn runtime_of_existing_folder(&self) -> Result<Runtime> {

@@ -1,11 +1,14 @@
 //! The ways to reach a target, and what each can run.
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::credentials::CredentialType;
 use super::fields::{Fields, refuse};
 use crate::error::Result;
 use crate::node::Fence;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Connection {
     Local,
     Http,
@@ -16,20 +19,9 @@ pub(crate) enum Connection {
     Agent,
 }
 
-/// In the order of their declaration.
-const NAMES: [(Connection, &str); 7] = [
-    (Connection::Local, "local"),
-    (Connection::Http, "http"),
-    (Connection::Https, "https"),
-    (Connection::Database, "database"),
-    (Connection::Ssh, "ssh"),
-    (Connection::PowerShell, "powershell"),
-    (Connection::Agent, "agent"),
-];
-
 impl Connection {
     pub fn name(self) -> &'static str {
-        NAMES[self as usize].1
+        self.into()
     }
 
     pub(super) fn read(fields: &Fields<'_>, key: &str) -> Option<Self> {
@@ -38,7 +30,7 @@ impl Connection {
             fields.add(refuse("WinRM (`winrm`) is not offered").with_hint(hint));
             return None;
         }
-        fields.choice(key, "connection type", &NAMES)
+        fields.choice(key, "connection type")
     }
 
     /// The guess for a tool that declares none.
@@ -102,10 +94,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_table_of_names_is_in_declaration_order() {
-        for (connection, name) in NAMES {
-            assert_eq!(connection.name(), name);
-        }
+    fn the_names_are_those_of_the_format() {
+        let names: Vec<_> = Connection::VARIANTS.iter().map(|it| it.name()).collect();
+        let expected = "local http https database ssh powershell agent";
+        assert_eq!(names.join(" "), expected);
     }
 
     #[test]

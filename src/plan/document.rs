@@ -120,11 +120,9 @@ impl Step {
         block.location = fields
             .name_or_blank("execution_location")
             .or(block.location);
+        let id = fields.name("id").unwrap_or_else(|| number.to_string());
         Self {
-            outline: Outline::named(
-                fields.name("id").unwrap_or_else(|| number.to_string()),
-                &fields,
-            ),
+            outline: Outline::read(id, &fields),
             execution: block.settle(&fields),
             tool,
             source,

@@ -55,7 +55,7 @@ impl Block {
         let mut block = Self {
             requires_credentials: fields.flag("requires_credentials"),
             location: fields.name("execution_location"),
-            credential_type: CredentialType::read(&fields, "credential_type"),
+            credential_type: fields.choice("credential_type", "credential type"),
             timeout: fields.duration("timeout"),
             ..Self::default()
         };
@@ -79,14 +79,12 @@ impl Block {
         let fields = fields.mainly(&["type", "requires_credentials", "requires_target_host"]);
         self.connection = Connection::read(&fields, "type");
         self.requires_target = fields.flag("requires_target_host");
-        match (
-            self.requires_credentials,
-            fields.flag("requires_credentials"),
-        ) {
-            (Some(outer), Some(inner)) if outer != inner => fields.add(refuse(format!(
+        let inner = fields.flag("requires_credentials");
+        match self.requires_credentials.zip(inner) {
+            Some((outer, inner)) if outer != inner => fields.add(refuse(format!(
                 "the two `requires_credentials` flags disagree: {inner} here, {outer} above"
             ))),
-            (outer, inner) => self.requires_credentials = outer.or(inner),
+            _ => self.requires_credentials = self.requires_credentials.or(inner),
         }
     }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use strum::VariantArray;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{duration_from_seconds, parse_duration, read_name, read_names};
@@ -30,6 +31,11 @@ pub(super) struct Problems(Mutex<Vec<Error>>);
 impl Problems {
     pub fn add(&self, place: &str, error: Error) {
         self.0.lock().push(error.context(place));
+    }
+
+    /// The value, or else nothing and a problem.
+    pub fn note<T>(&self, place: &str, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.add(place, error)).ok()
     }
 
     /// Adds a problem with a name, and the candidate that it may be a misspelling of.
@@ -118,9 +124,8 @@ impl<'a> Fields<'a> {
         self.problems.add(&self.place, error);
     }
 
-    /// The value, or else nothing and a problem.
     pub fn note<T>(&self, outcome: Result<T>) -> Option<T> {
-        outcome.map_err(|error| self.add(error)).ok()
+        self.problems.note(&self.place, outcome)
     }
 
     pub fn get(&self, key: &str) -> Option<&'a Value> {
@@ -204,16 +209,20 @@ impl<'a> Fields<'a> {
     }
 
     /// The choice of that name, in any letter case.
-    pub fn choice<T: Copy>(&self, key: &str, what: &str, choices: &[(T, &str)]) -> Option<T> {
+    pub fn choice<T: VariantArray + Copy + Into<&'static str>>(
+        &self,
+        key: &str,
+        what: &str,
+    ) -> Option<T> {
         let name = self.name(key)?;
-        let found = choices.iter().find(|row| row.1.eq_ignore_ascii_case(&name));
+        let names = || T::VARIANTS.iter().map(|choice| T::into(*choice));
+        let found = names().position(|known| known.eq_ignore_ascii_case(&name));
         if found.is_none() {
-            let names = || choices.iter().map(|row| row.1);
             let error = refuse(format!("there is no {what} `{name}`"))
                 .with_hint(format!("choose from {}", listed(names())));
             self.add(error.suggest(&name, names()));
         }
-        found.map(|row| row.0)
+        found.map(|at| T::VARIANTS[at])
     }
 }
 

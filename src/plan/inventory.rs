@@ -44,13 +44,11 @@ impl Inventory {
         let problems = Problems::default();
         let fields = Fields::of(document, "the inventory", &problems).only(&["hosts", "groups"]);
         let (entries, lists) = (fields.inner("hosts"), fields.inner("groups"));
-        let read = |name: &str| {
-            (
-                name.to_owned(),
-                Host::read(name, entries.inner(name), folder),
-            )
-        };
-        let mut hosts: BTreeMap<_, _> = entries.map.keys().map(read).collect();
+        let mut hosts = BTreeMap::new();
+        for name in entries.map.keys() {
+            let host = Host::read(name, entries.inner(name), folder);
+            hosts.insert(name.to_owned(), Arc::new(host));
+        }
 
         let mut groups = BTreeMap::new();
         for group in lists.map.keys() {
@@ -60,7 +58,7 @@ impl Inventory {
             }
             for member in &members {
                 match hosts.get_mut(member) {
-                    Some(host) => host.groups.push(group.to_owned()),
+                    Some(host) => Arc::make_mut(host).groups.push(group.to_owned()),
                     None => {
                         let error = refuse(format!("`{member}`, in `{group}`, is not a host"));
                         problems.add_unknown(&lists.place, error, member, hosts.keys());
@@ -69,12 +67,7 @@ impl Inventory {
             }
             groups.insert(group.to_owned(), members);
         }
-        problems.finish()?;
-        let hosts = hosts.into_iter().map(|(name, host)| (name, Arc::new(host)));
-        Ok(Self {
-            hosts: hosts.collect(),
-            groups,
-        })
+        problems.finish().map(|()| Self { hosts, groups })
     }
 
     /// The hosts that these names stand for, each once and in order.

@@ -34,11 +34,7 @@ pub(super) fn steps_of<'a>(document: &Fields<'a>) -> Vec<Fields<'a>> {
 }
 
 impl Outline {
-    pub fn read(fields: &Fields<'_>) -> Self {
-        Self::named(fields.require("id").name("id").unwrap_or_default(), fields)
-    }
-
-    pub fn named(id: String, fields: &Fields<'_>) -> Self {
+    pub fn read(id: String, fields: &Fields<'_>) -> Self {
         let inputs = fields.inner("inputs").map;
         let mut referred = Vec::new();
         for (_, value) in inputs.iter() {

@@ -43,6 +43,13 @@ impl<'a> Reference<'a> {
             inside,
         })
     }
+
+    fn find_in<'v>(&self, data: &'v Map) -> Result<&'v Value> {
+        let whole = data.get(self.id).unwrap_or(&Value::Null);
+        let (start, rest) = enter_dotted(whole, &self.inside).unwrap_or((whole, &self.inside));
+        descend(start, rest)
+            .map_err(|error| error.context(format_args!("`{OPENING}{}}}`", self.written)))
+    }
 }
 
 /// Adds the ids of the steps that a value refers to.
@@ -57,58 +64,36 @@ pub(super) fn collect(value: &Value, ids: &mut Vec<String>) -> Result<()> {
 
 /// The inputs with their references replaced from `data`, by step. What is put in is not read again.
 pub(super) fn fill(inputs: &Map, data: &Map, limit: usize) -> Result<Map> {
-    let mut filler = Filler {
-        data,
-        limit,
-        spent: 0,
+    let mut spent = 0;
+    let mut look_up = |reference: &Reference<'_>| {
+        let found = reference.find_in(data)?;
+        spent += found.footprint();
+        if spent > limit {
+            let message = format!("the inputs expand to more than {}", describe_size(limit));
+            let error = ErrorKind::Limit.because(message);
+            return Err(error.with_hint("raise --max-output"));
+        }
+        Ok(found)
     };
-    let mut inputs = inputs.clone();
-    for text in inputs.values_mut().flat_map(templated_mut) {
-        *text = filler.expand(text.as_str().unwrap_or_default())?;
-    }
-    Ok(inputs)
-}
-
-struct Filler<'a> {
-    data: &'a Map,
-    limit: usize,
-    spent: usize,
-}
-
-impl<'a> Filler<'a> {
-    fn expand(&mut self, text: &str) -> Result<Value> {
+    let mut expand = |text: &str| -> Result<Value> {
         let parts = split(text);
         if let [Part::Live(_, Ok(only))] = &parts[..] {
-            return self.look_up(only).cloned();
+            return look_up(only).cloned();
         }
         let mut expanded = String::new();
         for part in parts {
             match part {
                 Part::Text(text) => expanded += text,
-                Part::Live(_, reference) => expanded += &self.look_up(&reference?)?.to_text(),
+                Part::Live(_, reference) => expanded += &look_up(&reference?)?.to_text(),
             }
         }
         Ok(expanded.into())
+    };
+    let mut inputs = inputs.clone();
+    for text in inputs.values_mut().flat_map(templated_mut) {
+        *text = expand(text.as_str().unwrap_or_default())?;
     }
-
-    fn look_up(&mut self, reference: &Reference<'_>) -> Result<&'a Value> {
-        let whole = self.data.get(reference.id).unwrap_or(&Value::Null);
-        let (start, rest) =
-            enter_dotted(whole, &reference.inside).unwrap_or((whole, &reference.inside));
-        let found = descend(start, rest)
-            .map_err(|error| error.context(format_args!("`{OPENING}{}}}`", reference.written)))?;
-        self.spent += found.footprint();
-        if self.spent > self.limit {
-            let message = format!(
-                "the inputs expand to more than {}",
-                describe_size(self.limit)
-            );
-            return Err(ErrorKind::Limit
-                .because(message)
-                .with_hint("raise --max-output"));
-        }
-        Ok(found)
-    }
+    Ok(inputs)
 }
 
 /// Takes the first step, to a key that may have dots of its own, as a host's name does.

@@ -18,7 +18,8 @@ pub(super) type ByName = BTreeMap<String, String>;
 pub(crate) struct Texts {
     nodes: ByName,
     modules: ByName,
-    digest: String,
+    /// Equal for equal bundles.
+    pub digest: String,
 }
 
 impl Texts {
@@ -38,11 +39,6 @@ impl Texts {
             checked(&fields.inner("nodes")),
             checked(&fields.inner("modules")),
         )
-    }
-
-    /// Equal for equal bundles.
-    pub fn digest(&self) -> &str {
-        &self.digest
     }
 
     pub fn to_value(&self) -> Value {

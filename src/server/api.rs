@@ -12,8 +12,8 @@ use super::request::{Request, malformed};
 use super::response::{self, Response, with_header};
 use super::{Server, browser};
 use crate::error::Result;
-use crate::node::{Address, Operation, Parameter};
-use crate::runtime::{Call, Intent, Level, Page, Peek, Poke, Shape};
+use crate::node::{Address, Parameter};
+use crate::runtime::{Call, Intent, Level, Page, Peek, PeekFormat, Poke, Shape};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
@@ -52,10 +52,7 @@ impl Server {
         let peek = Peek {
             address: Address::parse(&[slug, ":", path].concat())?,
             level: level.map_or(Ok(Level::default()), |level| level.parse())?,
-            format: format
-                .map(|format| format.parse())
-                .transpose()?
-                .unwrap_or_default(),
+            format: format.map_or(Ok(PeekFormat::default()), |format| format.parse())?,
         };
         let peeked = self.runtime.peek_value(&peek).await?;
         let node = peeked.node.clone();
@@ -83,7 +80,7 @@ impl Server {
             .is_some_and(|create| *create != Value::Null);
 
         let poke = Poke::from_options(Value::Null, fields)?.with_value(value)?;
-        let operation: Operation = poke.operation;
+        let operation = poke.operation;
         let mut write = poke.at(&format!("{slug}:{path}"))?;
         let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
         write.edit.create |= is_oculus && !says_create;

@@ -58,22 +58,15 @@ impl Server {
         let forks = forks
             .filter(|forks| (1..=MOST_FORKS).contains(forks))
             .ok_or_else(|| malformed(format!("`forks` is a number from 1 to {MOST_FORKS}")))?;
-        let Plans {
-            setup,
-            inventory,
-            credentials,
-            ..
-        } = &self.plans;
+        let (plans, no_hosts) = (&self.plans, Inventory::default());
+        // Its own, so that secrets are read afresh and connections end with the plan.
+        let site = Site::new(plans.setup.clone(), plans.credentials.clone(), forks);
         let executor = Executor {
             plan: &planner::complete(Plan::read(&document(request)?)?, || self.runtime.clone())?,
-            inventory: match inventory {
-                Some(inventory) => inventory,
-                None => &Inventory::default(),
-            },
+            inventory: plans.inventory.as_ref().unwrap_or(&no_hosts),
             targets: &targets.map(String::from).collect::<Vec<_>>(),
             forks,
-            // Its own, so that secrets are read afresh and connections end with the plan.
-            site: Arc::new(Site::new(setup.clone(), credentials.clone(), forks)),
+            site: Arc::new(site),
             elsewhere: None,
             journal: None,
             resume: false,
@@ -83,7 +76,7 @@ impl Server {
             false => executor.apply(std::future::pending(), &|_, _, _| ()).await,
         };
         executor.site.close().await;
-        Ok(response::json(&report?.document))
+        Ok(response::json(&report?))
     }
 
     pub(super) async fn job(&self, request: &Request<'_>) -> Result<Response> {

@@ -23,7 +23,7 @@ struct Edge {
 impl Graph {
     /// The whole graph, or one node with the edges that leave and reach it.
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
-        let slugs = runtime.slugs();
+        let slugs = BTreeSet::from_iter(runtime.slugs());
         let mut edges = BTreeSet::new();
         for node in runtime.summaries() {
             edges.extend(node.links.edges().map(|(kind, to)| Edge {
@@ -38,20 +38,9 @@ impl Graph {
             edges.retain(|edge| edge.from == centre || edge.to == centre);
             shown = vec![centre];
         }
-        shown.extend(
-            edges
-                .iter()
-                .flat_map(|edge| [edge.from.as_str(), edge.to.as_str()]),
-        );
-        let is_there = |slug: &str| {
-            slugs
-                .binary_search_by(|other| other.as_str().cmp(slug))
-                .is_ok()
-        };
-        let nodes = shown
-            .into_iter()
-            .map(|slug| (slug.to_owned(), is_there(slug)))
-            .collect();
+        shown.extend(edges.iter().flat_map(|edge| [&*edge.from, &*edge.to]));
+        let entry = |slug: &str| (slug.to_owned(), slugs.contains(slug));
+        let nodes = shown.into_iter().map(entry).collect();
         Ok(Self { nodes, edges })
     }
 

@@ -42,12 +42,10 @@ pub(crate) fn write_into(folder: &Path) -> Result<Written> {
     let mut written = Written::default();
     for (name, text) in STARTERS {
         let path = folder.join(name);
-        match create(&path, text) {
-            Ok(true) => written.created.push(name),
-            Ok(false) => written.kept.push(name),
-            Err(why) => {
-                return Err(ErrorKind::Io.because(format!("can't write {}: {why}", path.display())));
-            }
+        let failed = |why| ErrorKind::Io.because(format!("can't write {}: {why}", path.display()));
+        match create(&path, text).map_err(failed)? {
+            true => written.created.push(name),
+            false => written.kept.push(name),
         }
     }
     Ok(written)

@@ -22,34 +22,23 @@ pub(crate) struct Test {
 /// The targets of the suites in these nodes. A node that was asked for by name must have one.
 /// An `Err` is a node that has failed before anything is run.
 pub(crate) fn find(runtime: &Runtime, slugs: &[String]) -> Vec<Result<String, Suite>> {
-    let are_named = !slugs.is_empty();
-    let all = if are_named {
-        slugs.to_vec()
-    } else {
-        runtime.slugs()
-    };
+    let all = slugs.is_empty().then(|| runtime.slugs());
     let mut targets = Vec::new();
-    for slug in all {
-        let sections = runtime.node(&slug).and_then(|node| suite_sections(&node));
-        let failed = |error| {
-            Err(Suite {
-                target: slug.clone(),
-                tests: Err(error),
-                logs: Vec::new(),
-            })
-        };
-        match sections {
-            Ok(sections) if sections.is_empty() && are_named => {
-                targets.push(failed(no_suite(&slug)))
+    for slug in all.as_deref().unwrap_or(slugs) {
+        let error = match runtime.node(slug).and_then(|node| suite_sections(&node)) {
+            Ok(sections) if sections.is_empty() && all.is_none() => no_suite(slug),
+            Ok(sections) => {
+                targets.extend(sections.iter().map(|name| Ok(format!("{slug}:{name}"))));
+                continue;
             }
-            Ok(sections) => targets.extend(
-                sections
-                    .iter()
-                    .map(|section| Ok(format!("{slug}:{section}"))),
-            ),
             // It can't be read, so it may hold a suite that would go unnoticed.
-            Err(error) => targets.push(failed(error)),
-        }
+            Err(error) => error,
+        };
+        targets.push(Err(Suite {
+            target: slug.clone(),
+            tests: Err(error),
+            logs: Vec::new(),
+        }));
     }
     targets
 }
@@ -62,14 +51,9 @@ fn suite_sections(node: &Node) -> Result<Vec<&'static str>> {
             .entry(section)
             .is_err_and(|error| error.kind() == ErrorKind::NotFound)
     };
-    let sections = [
-        ("fetch", is_test_node && (runs("fetch") || !runs("test"))),
-        ("test", runs("test")),
-    ];
-    Ok(sections
-        .into_iter()
-        .filter_map(|(section, is_suite)| is_suite.then_some(section))
-        .collect())
+    let fetch = (is_test_node && (runs("fetch") || !runs("test"))).then_some("fetch");
+    let test = runs("test").then_some("test");
+    Ok(fetch.into_iter().chain(test).collect())
 }
 
 fn no_suite(slug: &str) -> Error {
@@ -98,17 +82,13 @@ pub(crate) async fn run(runtime: &Runtime, target: String, params: Given) -> Sui
 
 /// The suite's own summary is never believed.
 fn tests_in(data: &Value) -> Result<Vec<Test>> {
-    let malformed = |message: String| {
+    let malformed = |message: &str| {
         let hint = r#"a suite gives {"tests": [{"test": NAME, "status": "PASS" or "FAIL", "details": TEXT}]}"#;
         ErrorKind::BadResult.because(message).with_hint(hint)
     };
     let tests = match data.get("tests").and_then(Value::as_list) {
-        None => {
-            return Err(malformed(
-                "the suite's result has no list of `tests`".to_owned(),
-            ));
-        }
-        Some([]) => return Err(malformed("the suite ran no tests".to_owned())),
+        None => return Err(malformed("the suite's result has no list of `tests`")),
+        Some([]) => return Err(malformed("the suite ran no tests")),
         Some(tests) => tests,
     };
     let read = |(number, test): (usize, &Value)| {
@@ -117,22 +97,14 @@ fn tests_in(data: &Value) -> Result<Vec<Test>> {
                 .filter(|value| **value != Value::Null)
                 .map(|value| value.to_text().into_owned())
         };
-        let passed = match text("status")
-            .map(|status| status.to_ascii_uppercase())
-            .as_deref()
-        {
-            Some("PASS") => true,
-            Some("FAIL") => false,
-            _ => {
-                return Err(malformed(format!(
-                    "`result.tests[{number}].status` is neither PASS nor FAIL"
-                )));
-            }
-        };
-        let name = text("test").unwrap_or_else(|| format!("test {}", number + 1));
+        let status = text("status").unwrap_or_default().to_ascii_uppercase();
+        if status != "PASS" && status != "FAIL" {
+            let message = format!("`result.tests[{number}].status` is neither PASS nor FAIL");
+            return Err(malformed(&message));
+        }
         Ok(Test {
-            name,
-            passed,
+            name: text("test").unwrap_or_else(|| format!("test {}", number + 1)),
+            passed: status == "PASS",
             details: text("details").unwrap_or_default(),
         })
     };

@@ -3,15 +3,12 @@
 pub(crate) mod metrics;
 pub(crate) mod schedule;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::Reply;
 
 /// What a webhook or a schedule prints has no caller to go to.
 pub(crate) fn log_prints(slug: &str, outcome: &Result<Reply>) {
-    let lines = outcome
-        .as_ref()
-        .map_or_else(|error| error.logs(), |reply| reply.logs());
-    for line in lines {
+    for line in outcome.as_ref().map_or_else(Error::logs, Reply::logs) {
         tracing::info!(slug, line, "printed");
     }
 }

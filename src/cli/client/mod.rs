@@ -6,9 +6,9 @@ use super::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Address, Parameter};
 use crate::runtime::{Author, Call, Given, Level, Page, Peek, PeekFormat, Poke, Runtime, Shape};
-use crate::tools::bench::{Load, LocalCall, Measurement, measure};
+use crate::tools::bench::{self, Load, Measurement, Subject};
 use crate::value::Value;
-use remote::{Remote, RemoteCall, json_of, text_of};
+use remote::{Remote, json_of, text_of};
 
 /// Where a method gives a `Value`, that is the reply of the HTTP API.
 pub(super) enum Client {
@@ -137,25 +137,36 @@ impl Client {
     pub async fn measure(
         self,
         target: String,
-        params: Given,
+        mut params: Given,
         load: Load,
         is_profiled: bool,
     ) -> Result<Measurement> {
-        match self {
-            Self::Local(runtime) => {
-                let call = LocalCall {
-                    runtime: runtime.clone(),
-                    target,
-                    params,
-                    is_profiled,
-                };
-                let measured = measure(call, load).await;
-                runtime.shutdown().await;
-                measured
-            }
+        let runtime = match &self {
+            Self::Local(runtime) => Some(runtime.clone()),
             Self::Remote(server) => {
-                measure(RemoteCall::new(server, target, params).await?, load).await
+                server.refuse_side_effects(&target).await?;
+                params.push(("_persist".into(), Parameter::Value(false.into())));
+                None
             }
+        };
+        let profiled = runtime.as_ref().filter(|_| is_profiled);
+        let measured = bench::measure(Repeated(self, target, params), load, profiled).await;
+        if let Some(runtime) = runtime {
+            runtime.shutdown().await;
+        }
+        measured
+    }
+}
+
+/// A call to be timed: its client, its target and its parameters.
+struct Repeated(Client, String, Given);
+
+impl Subject for Repeated {
+    async fn call(&self) -> Result<()> {
+        let Self(client, target, params) = self;
+        match client {
+            Client::Local(runtime) => bench::call_here(runtime, target, params).await,
+            Client::Remote(server) => server.call(target, params.clone()).await.map(drop),
         }
     }
 }

@@ -9,7 +9,6 @@ use crate::node::{Edit, Parameter};
 use crate::runtime::{Given, Level};
 use crate::system::http::url::encode;
 use crate::system::{Permissions, http};
-use crate::tools::bench::Subject;
 use crate::value::{Map, Value};
 
 /// The server keeps its own deadlines; this one is only for a server that never answers.
@@ -75,6 +74,18 @@ impl Remote {
         json_of(&self.send("nodes", "", &[], None).await?)
     }
 
+    /// A server would run them however often it was asked, since each call is a POST.
+    pub async fn refuse_side_effects(&self, target: &str) -> Result<()> {
+        let (listing, slug) = (self.listing().await?, target.split(':').next());
+        let is_target = |node: &&Value| node.get("slug").and_then(Value::as_str) == slug;
+        let node = listing.items("nodes").iter().find(is_target);
+        if node.and_then(|node| node.get("side_effects")?.as_bool()) == Some(true) {
+            let message = format!("`{target}` has side effects, so it is not timed");
+            return Err(ErrorKind::Forbidden.because(message));
+        }
+        Ok(())
+    }
+
     /// A GET of `/api/ROUTE/NAME`, or with a body a POST. An error in the reply is an `Err`.
     pub async fn send(
         &self,
@@ -109,49 +120,14 @@ impl Remote {
             return Ok(reply);
         }
         let body = json_of(&reply).unwrap_or_default();
-        let Some(error) = body
-            .get("error")
-            .and_then(|it| Error::from_map(it.as_map()?))
-        else {
+        let told = body.get("error").and_then(Value::as_map);
+        let Some(error) = told.and_then(Error::from_map) else {
             let message = format!("{} answered with status {}", self.base, reply.status);
             let error = ErrorKind::Unavailable.because(message);
             return Err(error.with_hint("is that a moonfence server?"));
         };
         let logs = body.items("logs").iter().map(|line| line.to_text().into());
         Err(error.with_logs(logs.collect()))
-    }
-}
-
-/// A call to be timed.
-pub(super) struct RemoteCall {
-    server: Remote,
-    target: String,
-    params: Given,
-}
-
-impl RemoteCall {
-    /// Refuses side effects, which the server would run, since each call is a POST.
-    pub async fn new(server: Remote, target: String, mut params: Given) -> Result<Self> {
-        let (listing, slug) = (server.listing().await?, target.split(':').next());
-        let is_target = |node: &&Value| node.get("slug").and_then(Value::as_str) == slug;
-        let node = listing.items("nodes").iter().find(is_target);
-        if node.and_then(|node| node.get("side_effects")?.as_bool()) == Some(true) {
-            let message = format!("`{target}` has side effects, so it is not timed");
-            return Err(ErrorKind::Forbidden.because(message));
-        }
-        params.push(("_persist".into(), Parameter::Value(false.into())));
-        Ok(Self {
-            server,
-            target,
-            params,
-        })
-    }
-}
-
-impl Subject for RemoteCall {
-    async fn call(&self) -> Result<()> {
-        let params = self.params.clone();
-        self.server.call(&self.target, params).await.map(drop)
     }
 }
 

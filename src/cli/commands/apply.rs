@@ -1,15 +1,13 @@
 //! `moonfence apply`
 
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::path::PathBuf;
 
-use super::exit_code;
 use crate::cli::fleet::SenderFlags;
 use crate::cli::limit_flags::count;
 use crate::cli::output::{self, Format};
 use crate::cli::{Settings, input, progress, signals};
 use crate::error::{ErrorKind, Result};
-use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Report};
+use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Status};
 use crate::plan::{DEFAULT_LOCATION, Plan, planner};
 use crate::runtime::Runtime;
 use crate::value::Value;
@@ -44,8 +42,8 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
-        let (limits, options) = (settings.limits(), settings.options_without_credentials());
+    pub async fn run(self, settings: &Settings) -> Result<bool> {
+        let (limits, options) = (settings.limits(), settings.options());
         // Indented, a plan can be larger than the value that was allowed.
         let document =
             input::read_document(&self.plan, limits.output_size.saturating_mul(2), &limits)?;
@@ -78,15 +76,16 @@ impl Arguments {
             false => apply(&executor).await?,
         };
         match settings.format {
-            Format::Markdown => print_table(&report.document),
-            format => format.print(&report.document),
+            Format::Markdown => print_table(&report),
+            format => format.print(&report),
         }
-        Ok(exit_code(report.succeeded))
+        Ok(report.get("status") == Some(&Status::Ok.name().into()))
     }
 
     fn journal(&self) -> Result<Option<PathBuf>> {
-        let is_file =
-            self.plan.is_file() && !self.plan.starts_with("/dev") && self.plan != Path::new("-");
+        let is_file = self.plan.is_file()
+            && !self.plan.starts_with("/dev")
+            && !input::is_standard(&self.plan);
         let beside = is_file.then(|| self.plan.with_added_extension("journal"));
         match self.journal.clone().or(beside) {
             None if self.resume => Err(ErrorKind::BadRequest
@@ -97,7 +96,7 @@ impl Arguments {
     }
 }
 
-async fn apply(executor: &Executor<'_>) -> Result<Report> {
+async fn apply(executor: &Executor<'_>) -> Result<Value> {
     super::serve::allow_descriptors(DESCRIPTORS);
     let show = progress::tally();
     let report = executor.apply(signals::stop_requested()?, &show).await;
@@ -107,15 +106,10 @@ async fn apply(executor: &Executor<'_>) -> Result<Report> {
 
 /// A row for each target of each step, with what matters most of it in the last cell.
 fn print_table(report: &Value) {
-    fn text<const N: usize>(candidates: [Option<&Value>; N]) -> String {
-        let found = candidates
-            .into_iter()
-            .flatten()
-            .find(|it| **it != Value::Null);
-        found
-            .map(|it| it.to_text().trim().to_owned())
-            .unwrap_or_default()
-    }
+    let text = |candidates: &[Option<&Value>]| {
+        let found = candidates.iter().flatten().find(|it| ***it != Value::Null);
+        found.map_or_else(String::new, |it| it.to_text().trim().to_owned())
+    };
     let is_dry_run = report.get("dry_run").is_some();
     let mut rows = Vec::new();
     for step in report.items("steps") {
@@ -125,17 +119,13 @@ fn print_table(report: &Value) {
         };
         rows.extend(step.items("targets").iter().map(|target| {
             let message = target.get("error").and_then(|error| error.get("message"));
-            let stdout = target.get("data").and_then(|data| data.get("stdout"));
+            let data = target.get("data");
+            let stdout = data.and_then(|data| data.get("stdout"));
             [
-                text([step.get("id")]),
-                text([target.get("host")]),
-                text([target.get("status"), step.get("connection")]) + &place,
-                text([
-                    message,
-                    stdout,
-                    target.get("data"),
-                    target.get("credential"),
-                ]),
+                text(&[step.get("id")]),
+                text(&[target.get("host")]),
+                text(&[target.get("status"), step.get("connection")]) + &place,
+                text(&[message, stdout, data, target.get("credential")]),
             ]
         }));
     }

@@ -1,19 +1,17 @@
 //! `moonfence bench`
 
 use std::num::{NonZeroU8, NonZeroU16};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::exit_code;
 use crate::cli::arguments::wrong_usage;
 use crate::cli::client::Client;
 use crate::cli::limit_flags::positive_duration;
 use crate::cli::output::Format;
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output, progress};
-use crate::error::{ErrorKind, Result};
-use crate::tools::bench::{Breakdown, Conditions, Load, Measurement, SavedRun, fingerprint};
+use crate::error::Result;
+use crate::tools::bench::{Breakdown, Conditions, Load, Measurement, fingerprint, saved_rates};
 use crate::value::Value;
 
 /// The characters of the longest bar.
@@ -58,12 +56,8 @@ fn positive_ratio(text: &str) -> Result<f64, &'static str> {
     ratio.ok_or("a ratio is a number above 0, such as 0.9")
 }
 
-struct Timed {
-    slug: String,
-    measured: Measurement,
-    /// Its rate, as a multiple of the saved one.
-    ratio: Option<f64>,
-}
+/// A slug, and its times.
+type Timed = (String, Measurement);
 
 impl Arguments {
     pub fn threads(&self) -> usize {
@@ -72,7 +66,7 @@ impl Arguments {
             .map_or_else(default, |threads| threads.get().into())
     }
 
-    pub async fn run(mut self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(mut self, settings: &mut Settings) -> Result<bool> {
         let load = Load {
             callers: self.concurrency.get().into(),
             threads: self.threads(),
@@ -96,7 +90,12 @@ impl Arguments {
         };
         let slugs = settings.locate_all(&slugs)?;
         let saved_rates = match &self.against {
-            Some(path) => saved_rates(path, &slugs, &conditions, limits.body_size)?,
+            Some(path) => saved_rates(
+                &input::read_text(path, limits.body_size)?,
+                &slugs,
+                &conditions,
+            )
+            .map_err(|error| error.context(path.display()))?,
             None => Vec::new(),
         };
 
@@ -104,15 +103,10 @@ impl Arguments {
         for (index, slug) in slugs.into_iter().enumerate() {
             let client = Client::new(settings)?;
             let measuring = client.measure(slug.clone(), params.clone(), load, self.profile);
-            let measured = progress::during(&slug, load.duration, measuring).await?;
-            let ratio = saved_rates
-                .get(index)
-                .map(|saved| measured.calls_per_second() / saved);
-            results.push(Timed {
-                slug,
-                measured,
-                ratio,
-            });
+            let mut measured = progress::during(&slug, load.duration, measuring).await?;
+            let rate = measured.calls_per_second();
+            measured.to_saved = saved_rates.get(index).map(|saved| rate / saved);
+            results.push((slug, measured));
         }
 
         let report = report(&results, conditions, load.duration);
@@ -124,28 +118,21 @@ impl Arguments {
         let complaints = self.complaints(&results, settings);
         output::notes(&complaints);
         if let Some(path) = self.save.filter(|_| complaints.is_empty()) {
-            std::fs::write(&path, format!("{report:#}\n")).map_err(|why| {
-                ErrorKind::Io.because(format!("can't write {}: {why}", path.display()))
-            })?;
+            output::save(&path, &report)?;
         }
-        Ok(exit_code(complaints.is_empty()))
+        Ok(complaints.is_empty())
     }
 
     /// Why the run fails, if it does.
     fn complaints(&self, results: &[Timed], settings: &Settings) -> Vec<String> {
         let mut lines = Vec::new();
-        for Timed {
-            slug,
-            measured,
-            ratio,
-        } in results
-        {
+        for (slug, measured) in results {
             if let Some(error) = &measured.first_failure {
                 let failures = output::counted(measured.failures, "call");
                 lines.push(format!("{failures} of {slug} failed, the first with:"));
                 lines.push(Reporter::new(settings).error(error));
             }
-            if let Some((ratio, least)) = ratio.zip(self.fail_under)
+            if let Some((ratio, least)) = measured.to_saved.zip(self.fail_under)
                 && ratio < least
             {
                 lines.push(format!(
@@ -157,20 +144,8 @@ impl Arguments {
     }
 }
 
-fn saved_rates(path: &Path, slugs: &[String], now: &Conditions, limit: usize) -> Result<Vec<f64>> {
-    SavedRun::parse(&input::read_text(path, limit)?, now)
-        .and_then(|saved| slugs.iter().map(|slug| saved.rate_of(slug)).collect())
-        .map_err(|error| error.context(path.display()))
-}
-
 fn report(results: &[Timed], conditions: Conditions, duration: Duration) -> Value {
-    let node = |timed: &Timed| {
-        let mut fields = timed.measured.to_map(&timed.slug);
-        if let Some(ratio) = timed.ratio {
-            fields.insert("to_saved", ratio);
-        }
-        Value::from(fields)
-    };
+    let node = |(slug, measured): &Timed| measured.to_map(slug);
     Value::from(map! {
         "concurrency" => conditions.concurrency,
         "threads" => conditions.threads,
@@ -182,40 +157,26 @@ fn report(results: &[Timed], conditions: Conditions, duration: Duration) -> Valu
 }
 
 fn print_tables(results: &[Timed], format: Format) {
-    let rates = results
-        .iter()
-        .map(|timed| timed.measured.calls_per_second());
+    let rates = results.iter().map(|(_, it)| it.calls_per_second());
     let fastest = rates.fold(f64::MIN_POSITIVE, f64::max);
-    let row = |timed: &Timed| {
-        let rate = timed.measured.calls_per_second();
-        let [p50, p99, max] = timed
-            .measured
-            .latencies()
-            .map(|latency| format!("{latency:.1?}"));
-        let decimals = usize::from(rate < 100.0);
-        let last = timed
-            .ratio
-            .map_or_else(|| bar(rate / fastest), |ratio| format!("{ratio:.2}x"));
-        [
-            timed.slug.clone(),
-            format!("{rate:.decimals$}"),
-            p50,
-            p99,
-            max,
-            last,
-        ]
+    let row = |(slug, measured): &Timed| {
+        let rate = measured.calls_per_second();
+        let [p50, p99, max] = measured.latencies().map(|time| format!("{time:.1?}"));
+        let last = match measured.to_saved {
+            Some(ratio) => format!("{ratio:.2}x"),
+            None => bar(rate / fastest),
+        };
+        let rate = format!("{rate:.*}", usize::from(rate < 100.0));
+        [slug.clone(), rate, p50, p99, max, last]
     };
-    let is_compared = results.iter().any(|timed| timed.ratio.is_some());
+    let is_compared = results.iter().any(|(_, it)| it.to_saved.is_some());
     let last = if is_compared { "to saved" } else { "" };
     let rows: Vec<_> = results.iter().map(row).collect();
-    output::print_table(
-        format,
-        ["node", "calls/s", "p50", "p99", "max", last],
-        &rows,
-    );
-    for timed in results {
-        if let Some(breakdown) = &timed.measured.breakdown {
-            print_breakdown(&timed.slug, breakdown, format);
+    let headings = ["node", "calls/s", "p50", "p99", "max", last];
+    output::print_table(format, headings, &rows);
+    for (slug, measured) in results {
+        if let Some(breakdown) = &measured.breakdown {
+            print_breakdown(slug, breakdown, format);
         }
     }
 }

@@ -1,7 +1,6 @@
 //! `moonfence call`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use crate::cli::Settings;
 use crate::cli::arguments::wrong_usage;
@@ -34,7 +33,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(mut self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(mut self, settings: &mut Settings) -> Result<()> {
         let target = settings.locate(&self.target)?;
         let params = self.parameters(settings)?;
         match &self.on {
@@ -59,7 +58,7 @@ impl Arguments {
                 }
             }
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     fn parameters(&mut self, settings: &Settings) -> Result<Given> {

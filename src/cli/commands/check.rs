@@ -1,8 +1,5 @@
 //! `moonfence check`
 
-use std::process::ExitCode;
-
-use super::exit_code;
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, output};
 use crate::error::{Error, Result};
@@ -17,7 +14,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &mut Settings) -> Result<bool> {
         let named = settings.locate_all(&self.slugs)?;
         let runtime = settings.runtime_of_existing_folder()?;
         let slugs = if named.is_empty() {
@@ -55,6 +52,6 @@ impl Arguments {
                 counts.map(|(count, noun)| output::counted(count, noun));
             output::print(&format!("checked {nodes}: {errors}, {warnings}"));
         }
-        Ok(exit_code(errors.is_empty()))
+        Ok(errors.is_empty())
     }
 }

@@ -1,7 +1,5 @@
 //! `moonfence completions`
 
-use std::process::ExitCode;
-
 use clap::CommandFactory;
 
 use crate::error::Result;
@@ -16,7 +14,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<()> {
         let (mut program, mut script) = (crate::cli::Arguments::command(), Vec::new());
         let written: Result<()> = with_feature!("terminal", {
             clap_complete::generate(self.shell, &mut program, "moonfence", &mut script);
@@ -24,6 +22,6 @@ impl Arguments {
         });
         written.map_err(|error| error.context(format_args!("completions for {}", self.shell)))?;
         crate::cli::output::print(&String::from_utf8_lossy(&script));
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

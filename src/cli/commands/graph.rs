@@ -1,7 +1,5 @@
 //! `moonfence graph`
 
-use std::process::ExitCode;
-
 use crate::cli::Settings;
 use crate::cli::output::{self, Format};
 use crate::error::Result;
@@ -15,7 +13,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub fn run(self, settings: &mut Settings) -> Result<()> {
         let centre = self.slug.map(|slug| settings.locate(&slug)).transpose()?;
         let graph = Graph::of(&settings.runtime_of_existing_folder()?, centre.as_deref())?;
         match settings.format {
@@ -24,6 +22,6 @@ impl Arguments {
             Format::Dot => output::print(&graph.to_dot()),
             Format::Json | Format::Yaml => settings.format.print(&graph.to_value()),
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

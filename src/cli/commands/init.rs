@@ -1,7 +1,6 @@
 //! `moonfence init`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use crate::cli::{Settings, output};
 use crate::error::{ErrorKind, Result};
@@ -15,7 +14,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, settings: &Settings) -> Result<ExitCode> {
+    pub fn run(self, settings: &Settings) -> Result<()> {
         if settings.read_only {
             return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
         }
@@ -25,7 +24,7 @@ impl Arguments {
             settings
                 .format
                 .print(&map! {"created" => created, "kept" => kept}.into());
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         output::print(&format!(
             "wrote {} files to {}",
@@ -35,6 +34,6 @@ impl Arguments {
         if !kept.is_empty() {
             output::print(&format!("kept {} that were there already", kept.len()));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

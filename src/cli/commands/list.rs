@@ -1,7 +1,5 @@
 //! `moonfence list`
 
-use std::process::ExitCode;
-
 use crate::cli::client::Client;
 use crate::cli::{Settings, output};
 use crate::error::Result;
@@ -10,29 +8,20 @@ use crate::value::Value;
 /// A default is cut to this many characters, so that a node takes one line.
 const LONGEST_DEFAULT: usize = 24;
 
-#[derive(clap::Args)]
-pub(in crate::cli) struct Arguments {}
-
-impl Arguments {
-    pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
-        settings.require_folder()?;
-        let listing = Client::new(settings)?.listing().await?;
-        if settings.format.is_data() {
-            settings.format.print(&listing);
-        } else {
-            let rows: Vec<_> = listing.items("nodes").iter().map(row).collect();
-            output::print_table(settings.format, ["node", "runs", "parameters"], &rows);
-        }
-        Ok(ExitCode::SUCCESS)
+pub(super) async fn run(settings: &Settings) -> Result<()> {
+    settings.require_folder()?;
+    let listing = Client::new(settings)?.listing().await?;
+    if settings.format.is_data() {
+        settings.format.print(&listing);
+    } else {
+        let rows: Vec<_> = listing.items("nodes").iter().map(row).collect();
+        output::print_table(settings.format, ["node", "runs", "parameters"], &rows);
     }
+    Ok(())
 }
 
 fn row(node: &Value) -> [String; 3] {
-    let slug = node
-        .get("slug")
-        .map(Value::to_text)
-        .unwrap_or_default()
-        .into_owned();
+    let slug = String::from(node.get("slug").map(Value::to_text).unwrap_or_default());
     if let Some(message) = node.get("error").and_then(|error| error.get("message")) {
         return [slug, "broken".to_owned(), message.to_text().into_owned()];
     }

@@ -1,4 +1,4 @@
-//! The commands, one file each. Each has its `Arguments`, and they `run`.
+//! The commands, one file each. Each has its `Arguments`, if it takes any, and a `run`.
 
 mod apply;
 mod bench;
@@ -17,9 +17,8 @@ mod serve;
 mod test;
 mod worker;
 
-use std::process::ExitCode;
-
 use super::Settings;
+use super::arguments::wrong_usage;
 use super::output::Format;
 use crate::error::Result;
 
@@ -34,7 +33,7 @@ pub(super) enum Command {
     /// Print a node's page
     Render(render::Arguments),
     /// List the nodes, with their parameters and languages
-    List(list::Arguments),
+    List,
     /// Print the graph as Mermaid, or with `--format dot` as DOT
     Graph(graph::Arguments),
     /// Find errors and bad habits, and run nothing
@@ -46,7 +45,7 @@ pub(super) enum Command {
     /// Serve the nodes over HTTP
     Serve(serve::Arguments),
     /// Offer the nodes to an agent as tools, over the Model Context Protocol
-    Mcp(mcp::Arguments),
+    Mcp,
     /// Turn a draft into a plan that needs no nodes folder
     Plan(plan::Arguments),
     /// Run a plan on its targets, and print the report
@@ -60,32 +59,35 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
-        match self {
+    /// False if the command has reported failures of its own, such as tests that didn't pass.
+    pub async fn run(self, settings: &mut Settings) -> Result<bool> {
+        let done: Result<()> = match self {
             Self::Call(arguments) => arguments.run(settings).await,
             Self::Peek(arguments) => arguments.run(settings).await,
             Self::Poke(arguments) => arguments.run(settings).await,
-            Self::Render(arguments) => arguments.run(settings).await,
-            Self::List(arguments) => arguments.run(settings).await,
+            Self::Render(arguments) => return arguments.run(settings).await,
+            Self::List => list::run(settings).await,
             Self::Graph(arguments) => with_feature!("tools", arguments.run(settings)),
-            Self::Check(arguments) => with_feature!("tools", arguments.run(settings).await),
-            Self::Test(arguments) => with_feature!("tools", arguments.run(settings).await),
-            Self::Bench(arguments) => with_feature!("tools", arguments.run(settings).await),
+            Self::Check(arguments) => return with_feature!("tools", arguments.run(settings).await),
+            Self::Test(arguments) => return with_feature!("tools", arguments.run(settings).await),
+            Self::Bench(arguments) => return with_feature!("tools", arguments.run(settings).await),
             Self::Serve(arguments) => arguments.run(settings).await,
-            Self::Mcp(arguments) => with_feature!("mcp", arguments.run(settings).await),
+            Self::Mcp => with_feature!("mcp", mcp::run(settings).await),
             Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),
-            Self::Apply(arguments) => with_feature!("plans", arguments.run(settings).await),
+            Self::Apply(arguments) => return with_feature!("plans", arguments.run(settings).await),
             Self::Worker(arguments) => with_feature!("nats", arguments.run(settings).await),
             Self::Init(arguments) => arguments.run(settings),
             Self::Completions(arguments) => arguments.run(),
-        }
+        };
+        done.map(|()| true)
     }
 
     /// How many worker threads the command needs, if it serves more than one request.
     pub fn threads(&self) -> Option<usize> {
         match self {
             Self::Serve(arguments) => Some(arguments.threads()),
-            Self::Mcp(arguments) => Some(arguments.threads()),
+            // With a second thread, a cancellation is read while a fence holds the first.
+            Self::Mcp => Some(2),
             Self::Bench(arguments) => Some(arguments.threads()),
             Self::Apply(_) | Self::Worker(_) => Some(cores()),
             _ => None,
@@ -93,39 +95,24 @@ impl Command {
     }
 
     /// Refuses a shared option that this command would otherwise ignore.
-    pub fn accepts(&self, settings: &Settings) -> Result<(), String> {
+    pub fn check_usage(&self, settings: &Settings) {
+        use Command::{Bench, Call, Graph, List, Peek, Poke, Render};
         let is_client = matches!(
             self,
-            Self::Call(_)
-                | Self::Peek(_)
-                | Self::Poke(_)
-                | Self::Render(_)
-                | Self::List(_)
-                | Self::Bench(_)
+            Call(_) | Peek(_) | Poke(_) | Render(_) | List | Bench(_)
         );
         if settings.server.is_some() && !is_client {
-            return Err("--server works with call, peek, poke, render, list and bench".to_owned());
+            wrong_usage("--server works with call, peek, poke, render, list and bench");
         }
         if settings.server.is_some() && settings.credentials.is_some() {
-            return Err("a server uses its own --credentials, not the caller's".to_owned());
+            wrong_usage("a server uses its own --credentials, not the caller's");
         }
-        if matches!(settings.format, Format::Mermaid | Format::Dot)
-            && !matches!(self, Self::Graph(_))
-        {
-            return Err("only `graph` prints mermaid and dot".to_owned());
+        if matches!(settings.format, Format::Mermaid | Format::Dot) && !matches!(self, Graph(_)) {
+            wrong_usage("only `graph` prints mermaid and dot");
         }
-        Ok(())
     }
 }
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-fn exit_code(succeeded: bool) -> ExitCode {
-    if succeeded {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
 }

@@ -1,7 +1,5 @@
 //! `moonfence peek`
 
-use std::process::ExitCode;
-
 use crate::cli::Settings;
 use crate::cli::client::Client;
 use crate::cli::output::Format;
@@ -21,7 +19,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &mut Settings) -> Result<()> {
         let mut address = settings.locate(&self.address)?;
         if let Some(path) = &self.path {
             address = format!("{address}:{path}");
@@ -33,6 +31,6 @@ impl Arguments {
         let client = Client::new(settings)?;
         let reply = client.peek(&address, self.level, format).await?;
         settings.format.print_reply(&reply, "value");
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

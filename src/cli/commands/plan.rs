@@ -1,9 +1,8 @@
 //! `moonfence plan`
 
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::path::PathBuf;
 
-use crate::cli::{Settings, input};
+use crate::cli::{Settings, input, output};
 use crate::error::{ErrorKind, Result};
 use crate::plan::planner::Planner;
 use crate::runtime::Runtime;
@@ -24,34 +23,25 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
         let limits = settings.limits();
         let draft = input::read_document(&self.draft, limits.body_size, &limits)?;
         let inventory = settings.inventory(self.inventory.as_deref())?;
         let planner = Planner {
-            runtime: &Runtime::new(settings.options_without_credentials()),
+            runtime: &Runtime::new(settings.options()),
             inventory: inventory.as_ref(),
             strict: self.strict,
         };
         let plan = planner.plan(&draft).await?;
-        match self
-            .output
-            .as_deref()
-            .filter(|path| *path != Path::new("-"))
-        {
-            Some(path) => self.write(path, &format!("{plan:#}\n"))?,
-            None => settings.format.print(&plan),
-        }
-        Ok(ExitCode::SUCCESS)
-    }
-
-    fn write(&self, path: &Path, text: &str) -> Result<()> {
-        let name = path.display();
+        let Some(path) = self.output.filter(|path| !input::is_standard(path)) else {
+            settings.format.print(&plan);
+            return Ok(());
+        };
         if path.is_file() && path.canonicalize().ok() == self.draft.canonicalize().ok() {
+            let name = path.display();
             let message = format!("{name} is the draft, which the plan would replace");
             return Err(ErrorKind::BadRequest.because(message));
         }
-        std::fs::write(path, text)
-            .map_err(|why| ErrorKind::Io.because(format!("can't write {name}: {why}")))
+        output::save(&path, &plan)
     }
 }

@@ -1,7 +1,6 @@
 //! `moonfence poke`
 
 use std::path::Path;
-use std::process::ExitCode;
 
 use crate::cli::arguments::wrong_usage;
 use crate::cli::client::Client;
@@ -36,7 +35,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &mut Settings) -> Result<()> {
         let address = settings.locate(&self.address)?;
         let mut poke = Poke::new(self.op, Default::default());
         (poke.create, poke.raw) = (self.create, self.level == Level::Raw);
@@ -49,7 +48,7 @@ impl Arguments {
         let poke = poke.unwrap_or_else(|missing| wrong_usage(missing.message()));
         let reply = Client::new(settings)?.poke(&address, poke).await?;
         settings.format.print_reply(&reply, "value");
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     fn value(&self, path: &str, settings: &Settings) -> Result<Option<Parameter>> {

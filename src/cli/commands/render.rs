@@ -1,8 +1,5 @@
 //! `moonfence render`
 
-use std::process::ExitCode;
-
-use super::exit_code;
 use crate::cli::client::Client;
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, output};
@@ -19,7 +16,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &mut Settings) -> Result<bool> {
         let slug = settings.locate(&self.slug)?;
         let page = Client::new(settings)?.page(&slug, self.level).await?;
         output::notes(&page.logs);
@@ -30,6 +27,6 @@ impl Arguments {
             |count| format!("error: {count} of the page's parts failed; it shows each in place");
         errors.extend(page.untold_errors.map(untold));
         output::notes(&errors);
-        Ok(exit_code(errors.is_empty()))
+        Ok(errors.is_empty())
     }
 }

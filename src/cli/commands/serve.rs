@@ -3,7 +3,6 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroU8;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
@@ -44,11 +43,11 @@ impl Arguments {
             .map_or_else(super::cores, |threads| threads.get().into())
     }
 
-    pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
         let tokens = self.tokens(settings)?;
         let runtime = settings.runtime_of_existing_folder()?;
         let plans = Plans::new(
-            settings.options_without_credentials().detach(),
+            settings.options().detach(),
             with_feature!(
                 "plans",
                 settings.inventory(self.inventory.as_deref())?,
@@ -76,7 +75,7 @@ impl Arguments {
             .serve(listener, stop)
             .await;
         runtime.shutdown().await;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     fn tokens(&self, settings: &Settings) -> Result<Tokens> {

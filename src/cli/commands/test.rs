@@ -1,8 +1,5 @@
 //! `moonfence test`
 
-use std::process::ExitCode;
-
-use super::exit_code;
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output};
 use crate::error::{ErrorKind, Result};
@@ -17,7 +14,7 @@ pub(in crate::cli) struct Arguments {
 }
 
 impl Arguments {
-    pub async fn run(self, settings: &mut Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &mut Settings) -> Result<bool> {
         let (slugs, params) = input::split_parameters(self.words, &settings.limits())?;
         let slugs = settings.locate_all(&slugs)?;
         let runtime = settings.runtime_of_existing_folder()?;
@@ -53,7 +50,7 @@ impl Arguments {
         } else {
             output::print(&format!("{passed} passed, {failed} failed"));
         }
-        Ok(exit_code(failed == 0))
+        Ok(failed == 0)
     }
 }
 
@@ -66,25 +63,16 @@ fn print_suite(suite: &Suite, settings: &Settings) {
     let tests = match &suite.tests {
         Ok(tests) => tests,
         Err(error) => {
-            return output::print(&format!(
-                "FAIL {}\n{}",
-                suite.target,
-                Reporter::new(settings).error(error)
-            ));
+            let error = Reporter::new(settings).error(error);
+            return output::print(&format!("FAIL {}\n{error}", suite.target));
         }
     };
     for test in tests {
-        let details = if test.passed || test.details.is_empty() {
-            String::new()
-        } else {
-            format!(": {}", test.details)
-        };
-        output::print(&format!(
-            "{} {}  {}{details}",
-            status(test),
-            suite.target,
-            test.name
-        ));
+        let mut line = format!("{} {}  {}", status(test), suite.target, test.name);
+        if !test.passed && !test.details.is_empty() {
+            line += &format!(": {}", test.details);
+        }
+        output::print(&line);
     }
 }
 

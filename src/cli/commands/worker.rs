@@ -1,6 +1,5 @@
 //! `moonfence worker`
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use crate::cli::fleet::{self, BrokerFlags};
@@ -27,7 +26,7 @@ pub(in crate::cli) struct Arguments {
 #[cfg(feature = "nats")]
 impl Arguments {
     /// The first signal lets the jobs under way finish, and a second doesn't.
-    pub async fn run(self, settings: &Settings) -> Result<ExitCode> {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
         use crate::plan::fleet::{Terms, Worker, check_location};
 
         super::serve::allow_descriptors(super::apply::DESCRIPTORS);
@@ -50,7 +49,7 @@ impl Arguments {
 
         let stop = signals::stop_requested()?;
         let ending = tokio::select! {
-            () = worker.finish() => Ok(ExitCode::SUCCESS),
+            () = worker.finish() => Ok(()),
             () = stop => Err(ErrorKind::Unavailable.because("stopped with jobs under way")),
         };
         drop(worker);

@@ -9,7 +9,7 @@ use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
 use crate::plan::Plan;
 use crate::plan::executor::{Location, Site};
-use crate::plan::fleet::{self, Access, Fleet, Patience};
+use crate::plan::fleet::{self, Access, Fleet};
 use crate::runtime::{Given, Runtime};
 use crate::value::Value;
 
@@ -61,14 +61,9 @@ impl SenderFlags {
         settings: &Settings,
     ) -> Result<Value> {
         fleet::check_location(location)?;
-        let runtime = Runtime::new(settings.options_without_credentials());
-        let job = fleet::job_of_call(
-            &runtime,
-            target,
-            params,
-            location,
-            settings.limit_flags.timeout,
-        )?;
+        let runtime = Runtime::new(settings.options());
+        let timeout = settings.limit_flags.timeout;
+        let job = fleet::job_of_call(&runtime, target, params, location, timeout)?;
         let fleet = self.connect(settings).await?;
         let stop = signals::stop_requested()?;
         let outcome = tokio::select! {
@@ -88,12 +83,8 @@ impl SenderFlags {
 
     async fn connect(&self, settings: &Settings) -> Result<Fleet> {
         let given = self.queue_time.or(settings.limit_flags.timeout);
-        let patience = Patience {
-            queue_time: given
-                .unwrap_or(DEFAULT_QUEUE_TIME)
-                .clamp(SHORTEST_WAIT, LONGEST_WAIT),
-            outage_time: self.outage_time,
-        };
-        Fleet::connect(&self.broker.access()?, patience).await
+        let wanted = given.unwrap_or(DEFAULT_QUEUE_TIME);
+        let queue_time = wanted.clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        Fleet::connect(&self.broker.access()?, queue_time, self.outage_time).await
     }
 }

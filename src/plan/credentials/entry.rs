@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::source::Source;
 use crate::plan::fields::{Fields, refuse};
 use crate::value::Value;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum CredentialType {
     Password,
     SshKey,
@@ -14,21 +17,9 @@ pub(crate) enum CredentialType {
     Certificate,
 }
 
-/// In the order of their declaration.
-const TYPES: [(CredentialType, &str); 4] = [
-    (CredentialType::Password, "password"),
-    (CredentialType::SshKey, "ssh_key"),
-    (CredentialType::ApiKey, "api_key"),
-    (CredentialType::Certificate, "certificate"),
-];
-
 impl CredentialType {
     pub fn name(self) -> &'static str {
-        TYPES[self as usize].1
-    }
-
-    pub(in crate::plan) fn read(fields: &Fields<'_>, key: &str) -> Option<Self> {
-        fields.choice(key, "credential type", &TYPES)
+        self.into()
     }
 
     /// The fields that it must have, and those that it may.
@@ -58,7 +49,7 @@ impl Credential {
             fields.add(refuse("one of its keys has no value").with_hint(hint));
             return None;
         }
-        let kind = CredentialType::read(fields.require("type"), "type")?;
+        let kind: CredentialType = fields.require("type").choice("type", "credential type")?;
         let (required, optional) = kind.fields();
         let keys = [&["type"], required, optional].concat();
         let fields = fields.mainly(&keys);

@@ -76,12 +76,9 @@ impl Keyring {
     /// Learns every secret of the file, and one from elsewhere. Gives what couldn't be read.
     pub(in crate::plan) fn fill_all(&self, another: Option<&str>) -> Vec<crate::Error> {
         self.secrets.write().add(another.unwrap_or_default());
-        let Credentials {
-            hosts,
-            groups,
-            nodes,
-        } = &*self.credentials;
-        let all = hosts.values().chain(groups.values()).chain(nodes.values());
+        let file = &self.credentials;
+        let sections = [&file.hosts, &file.groups, &file.nodes];
+        let all = sections.into_iter().flat_map(|owners| owners.values());
         all.flatten().filter_map(|it| self.fill(it).err()).collect()
     }
 
@@ -95,14 +92,9 @@ impl Keyring {
         let problems = Problems::default();
         let mut by_slug = HashMap::new();
         for (slug, owned) in &self.credentials.nodes {
-            let filled = match &owned[..] {
-                [] => continue,
-                [first, ..] => self.fill(first),
-            };
-            match filled {
-                Ok(filled) => drop(by_slug.insert(slug.clone(), filled)),
-                Err(error) => problems.add(&format!("the node `{slug}`"), error),
-            }
+            let Some(first) = owned.first() else { continue };
+            let filled = problems.note(&format!("the node `{slug}`"), self.fill(first));
+            by_slug.extend(filled.map(|filled| (slug.clone(), filled)));
         }
         problems.finish()?;
         Ok(options.credentials(by_slug, self.secrets.into_inner()))

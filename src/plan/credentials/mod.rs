@@ -34,24 +34,22 @@ impl Credentials {
         let problems = Problems::default();
         let fields = Fields::of(document, "the credentials", &problems);
         let fields = fields.only(&["hosts", "groups", "nodes"]);
-        let [hosts, groups, nodes] =
-            ["hosts", "groups", "nodes"].map(|section| read_section(&fields, section, folder));
-        problems.finish()?;
-        Ok(Self {
-            hosts,
-            groups,
-            nodes,
-        })
+        let credentials = Self {
+            hosts: read_section(&fields, "hosts", folder),
+            groups: read_section(&fields, "groups", folder),
+            nodes: read_section(&fields, "nodes", folder),
+        };
+        problems.finish().map(|()| credentials)
     }
 
     /// The credential for one run of a tool: none unless it requires one, else the host's own, else
     /// its group's. Without a host it is the tool's, under `nodes`.
-    pub(super) fn choose(
-        &self,
+    pub(super) fn choose<'a>(
+        &'a self,
         tool: &str,
         host: Option<&Host>,
         execution: &Execution,
-    ) -> Result<Option<&Credential>> {
+    ) -> Result<Option<&'a Credential>> {
         if !execution.requires_credentials {
             return Ok(None);
         }
@@ -59,18 +57,21 @@ impl Credentials {
             Some(named) => std::slice::from_ref(named),
             None => execution.connection.credential_types(),
         };
+        let best = |owners: &'a ByOwner, owner: &str| {
+            let owned = owners.get(owner)?;
+            let of_type = |wanted: &CredentialType| owned.iter().find(|it| it.kind == *wanted);
+            types.iter().find_map(of_type)
+        };
         let Some(host) = host else {
             let hint =
                 "give the step `targets`, or the tool an entry under `nodes:` in --credentials";
             let absent = || missing(types, &format!("the tool `{tool}`")).with_hint(hint);
-            return best(self.nodes.get(tool), types)
-                .map(Some)
-                .ok_or_else(absent);
+            return best(&self.nodes, tool).map(Some).ok_or_else(absent);
         };
-        if let Some(own) = best(self.hosts.get(&host.name), types) {
+        if let Some(own) = best(&self.hosts, &host.name) {
             return Ok(Some(own));
         }
-        let of_group = |group| best(self.groups.get(group), types);
+        let of_group = |group: &String| best(&self.groups, group);
         let mut shared: Vec<_> = host.groups.iter().filter_map(of_group).collect();
         shared.dedup_by(|one, other| one.is_same_as(other));
         let owner = format!("the host `{}`", host.name);
@@ -86,16 +87,6 @@ impl Credentials {
             }
         }
     }
-}
-
-fn best<'a>(
-    owned: Option<&'a Vec<Credential>>,
-    types: &[CredentialType],
-) -> Option<&'a Credential> {
-    let owned = owned?;
-    types
-        .iter()
-        .find_map(|wanted| owned.iter().find(|it| it.kind == *wanted))
 }
 
 fn missing(types: &[CredentialType], owner: &str) -> Error {

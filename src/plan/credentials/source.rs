@@ -26,11 +26,8 @@ pub(super) enum Source {
     Literal(String),
     Variable(String),
     File(PathBuf),
-    Command {
-        program: String,
-        arguments: Vec<String>,
-        folder: PathBuf,
-    },
+    /// The program, its arguments, and the folder that it runs in.
+    Command(String, Vec<String>, PathBuf),
 }
 
 impl Source {
@@ -65,11 +62,9 @@ impl Source {
             ));
             return None;
         };
-        Some(Self::Command {
-            program: program.to_text().into(),
-            arguments: arguments.iter().map(|it| it.to_text().into()).collect(),
-            folder: folder.to_owned(),
-        })
+        let arguments = arguments.iter().map(|it| it.to_text().into()).collect();
+        let program = program.to_text().into();
+        Some(Self::Command(program, arguments, folder.to_owned()))
     }
 
     /// The secret, without the line break that ends a file or a command's output. It may block.
@@ -85,11 +80,7 @@ impl Source {
                 path.display().to_string(),
                 File::open(path).and_then(read_all),
             ),
-            Self::Command {
-                program,
-                arguments,
-                folder,
-            } => {
+            Self::Command(program, arguments, folder) => {
                 let output = output_of(Command::new(program).args(arguments).current_dir(folder));
                 (format!("the output of `{program}`"), output)
             }
@@ -123,26 +114,18 @@ fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     let mut child = command.spawn()?;
-    let (stdout, stderr) = (
-        read_aside(child.stdout.take())?,
-        read_aside(child.stderr.take())?,
-    );
+    let stdout = read_aside(child.stdout.take())?;
+    let stderr = read_aside(child.stderr.take())?;
     let started = Instant::now();
     let too_slow = || io::Error::other(format!("it didn't end within {COMMAND_TIME:?}"));
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if started.elapsed() < COMMAND_TIME => {
-                thread::sleep((started.elapsed() / 8).min(Duration::from_millis(50)));
-            }
-            None => {
-                return child
-                    .kill()
-                    .and_then(|()| child.wait())
-                    .and(Err(too_slow()));
-            }
+    while child.try_wait()?.is_none() {
+        if started.elapsed() >= COMMAND_TIME {
+            child.kill().and_then(|()| child.wait())?;
+            return Err(too_slow());
         }
-    };
+        thread::sleep((started.elapsed() / 8).min(Duration::from_millis(50)));
+    }
+    let status = child.wait()?;
     let collect = |pipe: Pending| {
         let time_left = COMMAND_TIME.saturating_sub(started.elapsed());
         pipe.recv_timeout(time_left).map_err(|_| too_slow())?

@@ -24,11 +24,7 @@ const VERSION: i64 = 1;
 /// How every version's first line begins.
 const SIGNATURE: &[u8] = br#"{"journal":"#;
 
-/// The default records nothing.
-#[derive(Default)]
-pub(super) struct Journal(Option<Open>);
-
-struct Open {
+pub(super) struct Journal {
     path: PathBuf,
     /// Locked for as long as it is open.
     file: Arc<File>,
@@ -86,45 +82,30 @@ impl Journal {
                 .with_file_name("");
             let _best_effort = File::open(folder).and_then(|folder| folder.sync_all());
         }
-        let open = Open {
+        let journal = Self {
             path: path.to_owned(),
             file: Arc::new(file),
             written: Mutex::new(Ok(0)),
             flushed: tokio::sync::Mutex::new(0),
         };
-        Ok((Self(Some(open)), history))
+        Ok((journal, history))
     }
 
-    /// Returns once the record is on disk, as [`Self::end`] does.
-    pub async fn start(&self, job: &Job) -> Result<()> {
-        self.record("start", job, None).await
-    }
-
-    pub async fn end(&self, job: &Job, outcome: &Outcome) -> Result<()> {
-        self.record("end", job, Some(outcome)).await
-    }
-
-    async fn record(&self, event: &str, job: &Job, outcome: Option<&Outcome>) -> Result<()> {
-        let Some(open) = &self.0 else {
-            return Ok(());
-        };
+    /// Records a job's start, or with its outcome its end, and returns once that is on disk.
+    pub async fn record(&self, job: &Job, outcome: Option<&Outcome>) -> Result<()> {
         let mut record = map! {
-            "event" => event,
+            "event" => if outcome.is_some() { "end" } else { "start" },
             "step" => job.step.as_str(),
             "host" => job.host_name(),
             "job" => job.id.as_str(),
         };
-        record.extend(
-            outcome
-                .into_iter()
-                .flat_map(|it| it.to_map().into_entries()),
-        );
-        let number = open.append(&line(record))?;
-        open.flush(number).await
+        if let Some(outcome) = outcome {
+            record.extend(outcome.to_map().into_entries());
+        }
+        let number = self.append(&line(record))?;
+        self.flush(number).await
     }
-}
 
-impl Open {
     fn append(&self, line: &[u8]) -> Result<usize> {
         let mut written = self.written.lock();
         let number = written.clone()? + 1;

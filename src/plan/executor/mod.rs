@@ -24,14 +24,13 @@ use futures_util::future::BoxFuture;
 
 pub(crate) use job::Job;
 pub(crate) use outcome::{Outcome, Status};
-pub(crate) use report::Report;
 pub(crate) use site::Site;
 pub(crate) use transport::answer_ssh_prompt;
 pub(super) use worker_site::call_as_inputs;
 
-use super::execution::DEFAULT_LOCATION;
 use super::{Inventory, Plan};
 use crate::error::{ErrorKind, Result};
+use crate::value::Value;
 use journal::{History, Journal};
 use schedule::{Progress, Schedule};
 
@@ -85,13 +84,13 @@ pub(crate) struct Executor<'a> {
 
 impl Executor<'_> {
     /// What would run where. No secret is read, and nothing is written.
-    pub fn dry_run(&self) -> Result<Report> {
+    pub fn dry_run(&self) -> Result<Value> {
         let steps = self.prepare()?;
         let history = match &self.journal {
             Some(path) if self.resume => History::of(path, &self.plan.digest)?,
             _ => History::default(),
         };
-        Ok(Report::of_dry_run(&steps, &history))
+        Ok(report::of_dry_run(&steps, &history))
     }
 
     /// An error means that nothing ran. After `stop`, what was running is `unknown` and what hadn't
@@ -100,7 +99,7 @@ impl Executor<'_> {
         &self,
         stop: impl Future<Output = ()>,
         progress: &Progress,
-    ) -> Result<Report> {
+    ) -> Result<Value> {
         let mut stop = pin!(stop);
         let steps = self.prepare()?;
         tokio::select! {
@@ -109,23 +108,15 @@ impl Executor<'_> {
                 return Err(ErrorKind::Unavailable.because("stopped before the first step"));
             }
         }
-        let (journal, history) = match &self.journal {
-            Some(path) => Journal::open(path, &self.plan.digest, self.resume)?,
-            None => Default::default(),
-        };
+        let open = |path| Journal::open(path, &self.plan.digest, self.resume);
+        let (journal, history) = self.journal.as_deref().map(open).transpose()?.unzip();
+        let history = history.unwrap_or_default();
         let schedule = Schedule::new(self, &steps, journal, history, progress)?;
         let outcomes = schedule.run(stop).await;
         if let Some(elsewhere) = &self.elsewhere {
             elsewhere.withdraw().await;
         }
-        Ok(Report::new(&steps, outcomes))
-    }
-
-    fn location(&self, name: &str) -> Option<Arc<dyn Location>> {
-        match name {
-            DEFAULT_LOCATION => Some(self.site.clone()),
-            _ => self.elsewhere.clone(),
-        }
+        Ok(report::of_run(&steps, outcomes))
     }
 }
 

@@ -1,11 +1,14 @@
 //! How one job ended.
 
+use strum::{EnumString, IntoStaticStr};
+
 use crate::error::Error;
 use crate::runtime::Secrets;
 use crate::value::{Map, Value};
 
 /// From best to worst: a step has the worst status of its targets.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Status {
     Ok,
     /// It wasn't started.
@@ -17,18 +20,9 @@ pub(crate) enum Status {
     Failed,
 }
 
-/// In the order of their declaration.
-const STATUSES: [(Status, &str); 5] = [
-    (Status::Ok, "ok"),
-    (Status::Skipped, "skipped"),
-    (Status::Unknown, "unknown"),
-    (Status::Unreachable, "unreachable"),
-    (Status::Failed, "failed"),
-];
-
 impl Status {
     pub fn name(self) -> &'static str {
-        STATUSES[self as usize].1
+        self.into()
     }
 
     /// An outcome of this status, with no attempt counted yet.
@@ -102,11 +96,10 @@ impl Outcome {
 
     /// The inverse of [`Self::to_map`]; `None` if the value is not an outcome.
     pub fn read(value: &Value) -> Option<Self> {
-        let status = value.get("status")?.as_str()?;
         let count = |key| usize::try_from(value.get(key)?.as_int()?).ok();
         let logs = value.items("logs");
         Some(Self {
-            status: STATUSES.iter().find(|row| row.1 == status)?.0,
+            status: value.get("status")?.as_str()?.parse().ok()?,
             data: value.get("data")?.clone(),
             error: value.get("error")?.as_map().and_then(Error::from_map),
             logs: logs.iter().map(|line| line.to_text().into()).collect(),

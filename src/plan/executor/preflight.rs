@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Executor, Location};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::plan::credentials::Credential;
 use crate::plan::document::Step;
 use crate::plan::execution::DEFAULT_LOCATION;
@@ -56,11 +56,13 @@ impl Executor<'_> {
                     .connection
                     .check(fence, !self.target_names(step).is_empty())
             });
-            if let Err(error) = fit {
-                problems.add(&place, error);
-            }
+            problems.note(&place, fit);
             let targets = self.targets_of(step, &place, &problems);
-            match self.location(&execution.location) {
+            let location: Option<Arc<dyn Location>> = match execution.location.as_str() {
+                DEFAULT_LOCATION => Some(self.site.clone()),
+                _ => self.elsewhere.clone(),
+            };
+            match location {
                 Some(location) => prepared.push(Prepared {
                     step,
                     texts,
@@ -91,20 +93,15 @@ impl Executor<'_> {
     }
 
     fn targets_of(&self, step: &Step, place: &str, problems: &Problems) -> Vec<Target<'_>> {
-        let hosts = match self.target_names(step) {
-            [] if step.execution.needs_target() => {
-                let message = format!("`{}` needs a target, and the step names none", step.tool);
-                problems.add(place, refuse(message).with_hint("name some with --targets"));
-                Vec::new()
-            }
-            [] => vec![None],
-            names => self
-                .inventory
-                .expand(names, place, problems)
-                .into_iter()
-                .map(Some)
-                .collect(),
-        };
+        let names = self.target_names(step);
+        let hosts = self.inventory.expand(names, place, problems);
+        let mut hosts: Vec<_> = hosts.into_iter().map(Some).collect();
+        if names.is_empty() && step.execution.needs_target() {
+            let message = format!("`{}` needs a target, and the step names none", step.tool);
+            problems.add(place, refuse(message).with_hint("name some with --targets"));
+        } else if names.is_empty() {
+            hosts.push(None);
+        }
         let credentials = &self.site.keyring.credentials;
         let target = |host: Option<Arc<Host>>| {
             let chosen = match step.execution.location.as_str() {
@@ -113,10 +110,7 @@ impl Executor<'_> {
                 }
                 _ => Ok(None),
             };
-            let credential = chosen
-                .map_err(|error| problems.add(place, error))
-                .ok()
-                .flatten();
+            let credential = problems.note(place, chosen).flatten();
             Target { host, credential }
         };
         hosts.into_iter().map(target).collect()
@@ -137,19 +131,14 @@ impl Executor<'_> {
                     .or_insert_with(|| (owner, credential.clone()));
             }
         }
-        let keyring = self.site.keyring.clone();
-        let reading = tokio::task::spawn_blocking(move || {
+        let reading = self.site.with_keyring(move |keyring| {
             let problems = Problems::default();
             for (owner, credential) in needed.values() {
-                if let Err(error) = keyring.fill(credential) {
-                    problems.add(owner, error);
-                }
+                problems.note(owner, keyring.fill(credential));
             }
             problems.finish()
         });
-        reading
-            .await
-            .map_err(|why| ErrorKind::Io.because(why.to_string()))?
+        reading.await
     }
 }
 

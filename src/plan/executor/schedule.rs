@@ -22,7 +22,7 @@ type Slot = (usize, usize);
 pub(super) struct Schedule<'a> {
     executor: &'a Executor<'a>,
     steps: &'a [Prepared<'a>],
-    journal: Arc<Journal>,
+    journal: Option<Arc<Journal>>,
     history: History,
     progress: &'a Progress,
     /// Sets this application's jobs apart from those of any other.
@@ -51,7 +51,7 @@ impl<'a> Schedule<'a> {
     pub fn new(
         executor: &'a Executor<'a>,
         steps: &'a [Prepared<'a>],
-        journal: Journal,
+        journal: Option<Journal>,
         history: History,
         progress: &'a Progress,
     ) -> Result<Self> {
@@ -61,24 +61,22 @@ impl<'a> Schedule<'a> {
             outcomes: vec![None; prepared.targets.len()],
             outcomes_awaited: prepared.targets.len(),
         };
-        let states: Vec<State> = steps.iter().map(state).collect();
+        let is_first = |&at: &usize| steps[at].step.outline.depends_on.is_empty();
         Ok(Self {
             executor,
             steps,
-            journal: Arc::new(journal),
+            journal: journal.map(Arc::new),
             history,
             progress,
             run: random_name()?,
             data: Map::new(),
-            released: (0..steps.len())
-                .filter(|&at| states[at].steps_awaited == 0)
-                .collect(),
+            released: (0..steps.len()).filter(is_first).collect(),
             ready: VecDeque::new(),
             running: JoinSet::new(),
             slots: HashMap::new(),
             done: 0,
             total: steps.iter().map(|step| step.targets.len()).sum(),
-            states,
+            states: steps.iter().map(state).collect(),
         })
     }
 
@@ -111,13 +109,9 @@ impl<'a> Schedule<'a> {
         let never_started = || {
             Status::Skipped.because(ErrorKind::Unavailable.because("the plan was stopped first"))
         };
-        let outcomes = self
-            .states
-            .into_iter()
-            .map(|state| state.outcomes.into_iter());
-        outcomes
-            .map(|step| step.map(|it| it.unwrap_or_else(never_started)).collect())
-            .collect()
+        let settle = |outcome: Option<Outcome>| outcome.unwrap_or_else(never_started);
+        let of_step = |state: State| state.outcomes.into_iter().map(settle).collect();
+        self.states.into_iter().map(of_step).collect()
     }
 
     /// Queues a step's jobs, but for those whose outcome is settled without running.
@@ -147,14 +141,10 @@ impl<'a> Schedule<'a> {
 
     /// The id of an earlier application's job whose location may know what became of it.
     fn job_to_rejoin(&self, (at, position): Slot) -> Option<&str> {
-        let Prepared {
-            step,
-            targets,
-            location,
-            ..
-        } = &self.steps[at];
-        let unknown = self.history.unknown_job(step, targets[position].name());
-        unknown.filter(|_| location.keeps_records())
+        let prepared = &self.steps[at];
+        let host = prepared.targets[position].name();
+        let unknown = self.history.unknown_job(prepared.step, host);
+        unknown.filter(|_| prepared.location.keeps_records())
     }
 
     fn start(&mut self, slot: Slot, inputs: Arc<Map>) {
@@ -172,14 +162,18 @@ impl<'a> Schedule<'a> {
         };
         let (journal, location) = (self.journal.clone(), prepared.location.clone());
         let task = self.running.spawn(async move {
-            if let Err(error) = journal.start(&job).await {
+            if let Some(journal) = &journal
+                && let Err(error) = journal.record(&job, None).await
+            {
                 return error.into();
             }
             let outcome = match is_rejoined {
                 true => location.rejoin(&job).await,
                 false => location.run(&job).await,
             };
-            if let Err(error) = journal.end(&job, &outcome).await {
+            if let Some(journal) = &journal
+                && let Err(error) = journal.record(&job, Some(&outcome)).await
+            {
                 tracing::error!(step = job.step, host = job.host_name(), "{error}");
             }
             outcome

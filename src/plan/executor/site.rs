@@ -33,8 +33,8 @@ pub(crate) struct Site {
 /// The runtime over one bundle.
 pub(super) struct Bench {
     pub runtime: Runtime,
-    /// One for each Python worker. A job waits here, before its time starts to count.
-    pub python_seats: Admission,
+    /// One for each worker process. A job waits here, before its time starts to count.
+    pub worker_seats: Admission,
 }
 
 impl Site {
@@ -57,14 +57,14 @@ impl Site {
 
     pub(super) fn bench(&self, texts: &Texts) -> Result<Arc<Bench>> {
         let mut benches = self.benches.lock();
-        if let Some((_, bench)) = benches.iter().find(|row| row.0 == texts.digest()) {
+        if let Some((_, bench)) = benches.iter().find(|row| row.0 == texts.digest) {
             return Ok(bench.clone());
         }
         let bench = Arc::new(Bench {
             runtime: self.setup.over(texts.to_bundle(self.limits())?),
-            python_seats: Admission::new(self.limits().python_workers),
+            worker_seats: Admission::new(self.limits().python_workers),
         });
-        benches.push_front((texts.digest().to_owned(), bench.clone()));
+        benches.push_front((texts.digest.clone(), bench.clone()));
         benches.truncate(MOST_BENCHES);
         Ok(bench)
     }
@@ -83,9 +83,17 @@ impl Site {
         let Some(chosen) = chosen.cloned() else {
             return Ok(Map::new());
         };
+        self.with_keyring(move |it| it.fill(&chosen)).await
+    }
+
+    /// Reading a secret may block, so it is done on another thread.
+    pub(super) async fn with_keyring<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Keyring) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let keyring = self.keyring.clone();
-        let filled = tokio::task::spawn_blocking(move || keyring.fill(&chosen)).await;
-        filled.map_err(|why| ErrorKind::Io.because(why.to_string()))?
+        let outcome = tokio::task::spawn_blocking(move || read(&keyring)).await;
+        outcome.map_err(|why| ErrorKind::Io.because(why.to_string()))?
     }
 
     /// The outcome of some work as it leaves the site: timed, and with its secrets masked.
@@ -112,12 +120,10 @@ impl Site {
         };
         let mut attempts = 1;
         loop {
-            let outcome = self.transports.run(&attempt).await;
+            let mut outcome = self.transports.run(&attempt).await;
+            outcome.attempts = attempts;
             if outcome.status == Status::Ok || attempts >= job.execution.attempts {
-                return Ok(Outcome {
-                    attempts,
-                    ..outcome
-                });
+                return Ok(outcome);
             }
             attempts += 1;
             tracing::debug!(

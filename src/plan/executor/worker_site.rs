@@ -36,8 +36,8 @@ fn call_in(inputs: &Map) -> Option<(&str, Given)> {
 impl Site {
     /// Reads every secret now, so that each is masked even in a job that wasn't given it.
     pub(in crate::plan) async fn learn_secrets(&self, another: Option<&str>) {
-        let (keyring, another) = (self.keyring.clone(), another.map(str::to_owned));
-        let reading = tokio::task::spawn_blocking(move || keyring.fill_all(another.as_deref()));
+        let another = another.map(str::to_owned);
+        let reading = self.with_keyring(move |it| Ok(it.fill_all(another.as_deref())));
         for error in reading.await.unwrap_or_default() {
             tracing::warn!("{error}");
         }

@@ -30,7 +30,7 @@ const REMEDIES: [(&str, &str); 4] = [
 
 /// Not `Debug`, and no error quotes the URL: it may hold a password.
 pub(crate) struct Access {
-    servers: Vec<ServerAddr>,
+    pub(super) servers: Vec<ServerAddr>,
     login: Login,
     /// A `.creds` file, or a file that holds an NKey's seed.
     pub key_file: Option<PathBuf>,
@@ -88,10 +88,6 @@ impl Access {
             ca: None,
             identity: None,
         })
-    }
-
-    pub(super) fn servers(&self) -> &[ServerAddr] {
-        &self.servers
     }
 
     /// The hosts and ports, for messages.

@@ -65,7 +65,7 @@ impl Broker {
                 listener.hear(event);
                 std::future::ready(())
             });
-        let client = options.connect(access.servers()).await;
+        let client = options.connect(&access.servers[..]).await;
         let client = client.map_err(|why| access.explain(&why))?;
         let broker = Self {
             jetstream: jetstream::new(client.clone()),

@@ -28,11 +28,8 @@ pub(crate) fn job_of_call(
 
     let problems = Problems::default();
     let (metadata, place) = (node.metadata()?, format!("the node `{slug}`"));
-    let block = Fields::of(
-        &metadata.execution,
-        format!("{place}, `execution`"),
-        &problems,
-    );
+    let inner = format!("{place}, `execution`");
+    let block = Fields::of(&metadata.execution, inner, &problems);
     let block = Block::read(block).unwrap_or_default();
     let declared = block.settle(&Fields::of(&Value::Null, place, &problems));
     let job = Job {

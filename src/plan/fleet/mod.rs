@@ -30,7 +30,7 @@ use std::time::Duration;
 
 pub(crate) use access::Access;
 pub(crate) use call::job_of_call;
-pub(crate) use sender::{Fleet, Patience};
+pub(crate) use sender::Fleet;
 pub(crate) use worker::{Terms, Worker};
 
 use super::Plan;
@@ -70,9 +70,8 @@ pub(crate) fn is_needed_by(plan: &Plan) -> Result<bool> {
     for step in &plan.steps {
         if step.execution.location != DEFAULT_LOCATION {
             is_needed = true;
-            if let Err(error) = check_location(&step.execution.location) {
-                problems.add(&place_of(&step.outline.id), error);
-            }
+            let checked = check_location(&step.execution.location);
+            problems.note(&place_of(&step.outline.id), checked);
         }
     }
     problems.finish().map(|()| is_needed)

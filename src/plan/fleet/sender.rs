@@ -17,14 +17,6 @@ use crate::plan::executor::{Job, Location, Outcome, Status};
 /// A sender that was told to stop doesn't wait out an outage. Its tickets expire by themselves.
 const WITHDRAWAL_TIME: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy)]
-pub(crate) struct Patience {
-    /// For a worker to take a job.
-    pub queue_time: Duration,
-    /// For the broker to come back.
-    pub outage_time: Duration,
-}
-
 /// The workers of every location, as one place to run jobs.
 pub(crate) struct Fleet {
     pub(super) broker: Broker,
@@ -36,10 +28,15 @@ pub(crate) struct Fleet {
 }
 
 impl Fleet {
-    pub async fn connect(access: &Access, patience: Patience) -> Result<Self> {
+    /// The times are for a worker to take a job, and for the broker to come back.
+    pub async fn connect(
+        access: &Access,
+        queue_time: Duration,
+        outage_time: Duration,
+    ) -> Result<Self> {
         Ok(Self {
-            broker: Broker::connect(access, patience.outage_time).await?,
-            queue_time: patience.queue_time,
+            broker: Broker::connect(access, outage_time).await?,
+            queue_time,
             last_at_work: Mutex::default(),
             open: Mutex::default(),
         })

@@ -6,10 +6,9 @@ use crate::engines::script_of;
 use crate::error::{Error, ErrorKind};
 use crate::folder::NodeRef;
 use crate::node::code::{Script, Usage};
-use crate::plan::fields::{Fields, Problems};
+use crate::plan::fields::Problems;
 use crate::plan::texts::{ByName, Texts};
 use crate::runtime::Runtime;
-use crate::value::Value;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Name {
@@ -81,8 +80,7 @@ fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> 
         return Vec::new();
     };
     let place = format!("the `uses` of `{}`", node.slug());
-    let fields = Fields::of(&Value::Null, place, problems);
-    let uses = fields.note(metadata.uses.get()).flatten();
+    let uses = problems.note(&place, metadata.uses.get()).flatten();
     let mut names = Vec::new();
     for entry in uses.into_iter().flatten().cloned() {
         let stem = entry.strip_suffix(".lua").unwrap_or(&entry);
@@ -90,7 +88,7 @@ fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> 
         if runtime.module(&module).is_ok() {
             names.push(Name::Module(module));
         } else {
-            fields.note(runtime.node(&entry));
+            problems.note(&place, runtime.node(&entry));
         }
         if runtime.has_node(&entry) {
             names.push(Name::Node(entry));

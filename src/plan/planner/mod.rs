@@ -6,7 +6,7 @@ mod select;
 use std::sync::Arc;
 
 use super::connection::Connection;
-use super::document::{Plan, VERSION, check_version};
+use super::document::{Plan, Step, VERSION, check_version};
 use super::execution::{Block, Execution};
 use super::fields::{Fields, Problems, refuse};
 use super::inventory::Inventory;
@@ -16,7 +16,7 @@ use crate::limits::describe_size;
 use crate::node::{Node, Parameter};
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
-use select::{Registry, Tool};
+use select::{Summaries, Tool};
 
 const STEP_KEYS: [&str; 8] = [
     "id",
@@ -42,18 +42,19 @@ impl Planner<'_> {
     pub async fn plan(&self, draft: &Value) -> Result<Value> {
         check_version(draft)?;
         let problems = Problems::default();
-        let registry = Registry::new(self.runtime);
+        let summaries = Summaries::new();
         let draft = Fields::of(draft, "the draft", &problems);
         let draft = draft.only(&["version", "description", "steps"]);
 
         let (mut outlines, mut tools, mut steps) = (Vec::new(), Vec::new(), Vec::new());
         for fields in outline::steps_of(&draft) {
             let fields = fields.only(&STEP_KEYS);
-            let outline = Outline::read(&fields);
+            let id = fields.require("id").name("id").unwrap_or_default();
+            let outline = Outline::read(id, &fields);
             if let Some(inventory) = self.inventory {
                 inventory.expand(&outline.targets, &fields.place, &problems);
             }
-            if let Some(tool) = registry.choose(&fields) {
+            if let Some(tool) = select::choose(self.runtime, &summaries, &fields) {
                 steps.push(self.enrich(&outline, &tool, &fields));
                 self.try_out(&outline, &tool.node, &fields).await;
                 tools.push(tool.node);
@@ -83,11 +84,7 @@ impl Planner<'_> {
         if fields.problems.count() == problems_before {
             check_fit(outline, &tool.node, &execution, fields);
         }
-        let source = if declared.is_some() {
-            "declared"
-        } else {
-            "inferred"
-        };
+        let source = declared.as_ref().map_or("inferred", |_| "declared");
         let (step, slug) = (outline.id.as_str(), tool.node.slug());
         let connection = execution.connection.name();
         tracing::debug!(
@@ -100,11 +97,8 @@ impl Planner<'_> {
 
         let settled = execution.to_map();
         let mut metadata = declared.unwrap_or_else(|| settled.clone());
-        if metadata
-            .get("connection")
-            .and_then(|it| it.get("type"))
-            .is_none()
-        {
+        let named = metadata.get("connection").and_then(|it| it.get("type"));
+        if named.is_none() {
             metadata.insert("connection", settled.get("connection").cloned());
         }
         map! {
@@ -192,14 +186,11 @@ pub(crate) fn complete(mut plan: Plan, runtime: impl FnOnce() -> Runtime) -> Res
         return Ok(plan);
     }
     let (runtime, problems) = (runtime(), Problems::default());
-    let registry = Registry::new(&runtime);
-    let mut tools = Vec::new();
-    for step in &plan.steps {
-        match registry.named(&step.tool) {
-            Ok(node) => tools.push(node),
-            Err(error) => problems.add(&place_of(&step.outline.id), error),
-        }
-    }
+    let find = |step: &Step| {
+        let tool = select::named(&runtime, &step.tool);
+        problems.note(&place_of(&step.outline.id), tool)
+    };
+    let tools = plan.steps.iter().filter_map(find).collect();
     plan.texts = Some(Arc::new(gather::texts(&runtime, tools, &problems)));
     problems.finish().map(|()| plan)
 }

@@ -18,81 +18,65 @@ pub(super) struct Tool {
     pub execution: Value,
 }
 
-pub(super) struct Registry<'a> {
-    runtime: &'a Runtime,
-    /// Every node, read when a step first selects.
-    tools: OnceLock<Vec<Arc<Summary>>>,
+/// Every node, read when a step first selects.
+pub(super) type Summaries = OnceLock<Vec<Arc<Summary>>>;
+
+pub(super) fn choose(runtime: &Runtime, all: &Summaries, step: &Fields<'_>) -> Option<Tool> {
+    let node = match (step.get("tool"), step.get("select")) {
+        (Some(_), None) => step.note(named(runtime, &step.name("tool")?))?,
+        (None, Some(_)) => selected(runtime, all, step.inner("select"))?,
+        _ => return step.note(Err(refuse("a step has either `tool` or `select`"))),
+    };
+    let metadata = step.note(node.metadata())?;
+    let place = format!("{}, the tool `{}`", step.place, node.slug());
+    let read =
+        |field: Result<Option<&String>>| step.problems.note(&place, field).flatten().cloned();
+    Some(Tool {
+        platform: read(metadata.platform.get()),
+        category: read(metadata.category.get()),
+        execution: metadata.execution.clone(),
+        node: node.clone(),
+    })
 }
 
-impl<'a> Registry<'a> {
-    pub fn new(runtime: &'a Runtime) -> Self {
-        let tools = OnceLock::new();
-        Self { runtime, tools }
-    }
+pub(super) fn named(runtime: &Runtime, slug: &str) -> Result<NodeRef> {
+    let node = runtime.node(slug).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => error
+            .restated(format!("there is no tool `{slug}`"))
+            .with_kind(ErrorKind::BadRequest),
+        _ => error,
+    })?;
+    let entry = Runtime::entry_of(&node, "");
+    entry.map_err(|error| error.context(format_args!("`{slug}` is not a tool")))?;
+    Ok(node)
+}
 
-    pub fn choose(&self, step: &Fields<'_>) -> Option<Tool> {
-        let node = match (step.get("tool"), step.get("select")) {
-            (Some(_), None) => step.note(self.named(&step.name("tool")?))?,
-            (None, Some(_)) => self.selected(step.inner("select"))?,
-            _ => return step.note(Err(refuse("a step has either `tool` or `select`"))),
-        };
-        let metadata = step.note(node.metadata())?;
-        let place = format!("{}, the tool `{}`", step.place, node.slug());
-        let tool = Fields::of(&Value::Null, place, step.problems);
-        Some(Tool {
-            platform: tool.note(metadata.platform.get()).flatten().cloned(),
-            category: tool.note(metadata.category.get()).flatten().cloned(),
-            execution: metadata.execution.clone(),
-            node: node.clone(),
-        })
+fn selected(runtime: &Runtime, all: &Summaries, select: Fields<'_>) -> Option<NodeRef> {
+    let problems_before = select.problems.count();
+    let select = select.only(&CRITERIA);
+    let criteria = CRITERIA.map(|key| select.names(key));
+    if select.problems.count() > problems_before {
+        return None;
     }
-
-    pub fn named(&self, slug: &str) -> Result<NodeRef> {
-        let node = self
-            .runtime
-            .node(slug)
-            .map_err(|error| match error.kind() {
-                ErrorKind::NotFound => {
-                    let absent = refuse(format!("there is no tool `{slug}`"));
-                    error
-                        .hint()
-                        .into_iter()
-                        .fold(absent, crate::Error::with_hint)
-                }
-                _ => error,
-            })?;
-        let entry = Runtime::entry_of(&node, "");
-        entry.map_err(|error| error.context(format_args!("`{slug}` is not a tool")))?;
-        Ok(node)
-    }
-
-    fn selected(&self, select: Fields<'_>) -> Option<NodeRef> {
-        let problems_before = select.problems.count();
-        let select = select.only(&CRITERIA);
-        let criteria = CRITERIA.map(|key| select.names(key));
-        if select.problems.count() > problems_before {
-            return None;
+    let tools = all.get_or_init(|| runtime.summaries());
+    let fits = |tool: &&Arc<Summary>| {
+        let written = tool.metadata.as_ref().map_or([&None; 3], |it| {
+            [&it.platform.written, &it.category.written, &it.tags.written]
+        });
+        let mut pairs = written.into_iter().zip(&criteria);
+        tool.is_graphnode && pairs.all(|(value, names)| names.iter().all(|it| has(value, it)))
+    };
+    let wanted = Value::from(select.map.clone());
+    let error = match tools.iter().filter(fits).collect::<Vec<_>>()[..] {
+        [only] => return select.note(runtime.node(&only.slug)),
+        [] => refuse(format!("no tool matches {wanted}")),
+        ref many => {
+            let slugs = listed(many.iter().map(|tool| &tool.slug));
+            refuse(format!("{} tools match {wanted}: {slugs}", many.len()))
+                .with_hint("add `tags`, or name one with `tool`")
         }
-        let tools = self.tools.get_or_init(|| self.runtime.summaries());
-        let fits = |tool: &&Arc<Summary>| {
-            let written = tool.metadata.as_ref().map_or([&None; 3], |it| {
-                [&it.platform.written, &it.category.written, &it.tags.written]
-            });
-            let mut pairs = written.into_iter().zip(&criteria);
-            tool.is_graphnode && pairs.all(|(value, names)| names.iter().all(|it| has(value, it)))
-        };
-        let wanted = Value::from(select.map.clone());
-        let error = match tools.iter().filter(fits).collect::<Vec<_>>()[..] {
-            [only] => return select.note(self.runtime.node(&only.slug)),
-            [] => refuse(format!("no tool matches {wanted}")),
-            ref many => {
-                let slugs = listed(many.iter().map(|tool| &tool.slug));
-                refuse(format!("{} tools match {wanted}: {slugs}", many.len()))
-                    .with_hint("add `tags`, or name one with `tool`")
-            }
-        };
-        select.note(Err(error))
-    }
+    };
+    select.note(Err(error))
 }
 
 fn has(written: &Option<Value>, wanted: &str) -> bool {

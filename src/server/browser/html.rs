@@ -9,6 +9,7 @@ use hyper::header::{
 };
 use ring::digest::{SHA256, digest};
 
+use super::markdown::Reader;
 use crate::server::names;
 use crate::server::response::{self, Response, with_header};
 
@@ -51,25 +52,17 @@ pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
     labels.into_iter().map(badge).collect()
 }
 
-pub(super) struct Document<'a> {
-    pub title: &'a str,
-    /// HTML.
-    pub main: String,
-    /// A public page has no script, and no way to the index.
-    pub is_public: bool,
-}
-
-impl Document<'_> {
-    pub fn into_response(self) -> Response {
-        let (header, script) = match self.is_public {
-            true => ("", String::new()),
-            false => (
-                r#"<header><a class="brand" href="/">moonfence</a></header>"#,
-                format!(r#"<script type="module">{SCRIPT}</script>"#),
-            ),
-        };
-        respond(format!(
-            r#"<!doctype html>
+/// `main` is HTML. A public page has no script, and no way to the index.
+pub(super) fn document(title: &str, main: &str, reader: Reader) -> Response {
+    let (header, script) = match reader {
+        Reader::Public => ("", String::new()),
+        Reader::Owner => (
+            r#"<header><a class="brand" href="/">moonfence</a></header>"#,
+            format!(r#"<script type="module">{SCRIPT}</script>"#),
+        ),
+    };
+    respond(format!(
+        r#"<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
@@ -86,10 +79,8 @@ impl Document<'_> {
 </body>
 </html>
 "#,
-            title = Text(self.title),
-            main = self.main,
-        ))
-    }
+        title = Text(title),
+    ))
 }
 
 pub(super) fn respond(html: String) -> Response {

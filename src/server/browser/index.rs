@@ -1,6 +1,7 @@
 //! The list of nodes.
 
-use super::html::{self, Document, Text};
+use super::html::{self, Text};
+use super::markdown::Reader;
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::server::Server;
@@ -28,25 +29,17 @@ fn page(runtime: &Runtime) -> Response {
 </section>"#,
         note = if entries.is_empty() { NO_NODES } else { "" },
     );
-    let document = Document {
-        title: "moonfence",
-        main,
-        is_public: false,
-    };
-    document.into_response()
+    html::document("moonfence", &main, Reader::Owner)
 }
 
 fn card(entry: &Map) -> String {
-    let slug = entry
-        .get("slug")
-        .and_then(Value::as_str)
-        .unwrap_or_default();
+    let slug = entry.get("slug").map(Value::to_text).unwrap_or_default();
     let problem = entry.get("error").and_then(|error| error.get("message"));
     let summary = problem.or(entry.get("description")).or(entry.get("title"));
     format!(
         r#"<li><a href="{path}"><strong>{slug}</strong> <span class="quiet">{summary}</span> <span class="badges">{badges}</span></a></li>"#,
-        path = html::view_path(slug),
-        slug = Text(slug),
+        path = html::view_path(&slug),
+        slug = Text(&slug),
         summary = Text(summary.and_then(Value::as_str).unwrap_or_default()),
         badges = html::badges(labels(entry)),
     )

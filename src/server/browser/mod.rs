@@ -14,7 +14,8 @@ pub(super) use outcome::fragment;
 
 use super::response::{self, Response};
 use crate::error::{Error, ErrorKind};
-use html::{Document, Text};
+use html::Text;
+use markdown::Reader;
 
 /// A browser gets a page, and any other client the usual JSON.
 pub(super) fn failure(head: &Parts, error: &Error) -> Response {
@@ -29,10 +30,6 @@ pub(super) fn failure(head: &Parts, error: &Error) -> Response {
         }
         _ => outcome::problem(error),
     };
-    let document = Document {
-        title: &title,
-        main: format!("<article><h1>{}</h1>{explanation}</article>", Text(&title)),
-        is_public: false,
-    };
-    response::as_failure(document.into_response(), error.kind())
+    let main = format!("<article><h1>{}</h1>{explanation}</article>", Text(&title));
+    response::as_failure(html::document(&title, &main, Reader::Owner), error.kind())
 }

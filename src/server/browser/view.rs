@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
-use super::html::{self, Document, Text};
+use super::html::{self, Text};
 use super::markdown::{self, Reader};
 use super::{form, index, outcome};
 use crate::error::Result;
+use crate::folder::NodeRef;
 use crate::node::{Node, Parameter};
 use crate::runtime::{Call, Intent, Page, Shape, View};
 use crate::server::Server;
@@ -29,31 +30,26 @@ impl Server {
     }
 
     async fn public_view(&self, slug: &str) -> Result<Response> {
+        let (page, node) = self.render(slug, View::PUBLIC).await?;
+        let body = self.to_html(slug, page, Reader::Public).await;
+        let main = format!("<article>{body}</article>");
+        Ok(html::document(title_of(&node), &main, Reader::Public))
+    }
+
+    async fn render(&self, slug: &str, view: View) -> Result<(Page, NodeRef)> {
         let started = Instant::now();
-        let page = self.runtime.render_page(slug, View::PUBLIC).await;
+        let page = self.runtime.render_page(slug, view).await;
         self.metrics.count(slug, Trigger::View, started, &page);
-        let node = self.runtime.node(slug)?;
-        let document = Document {
-            title: title_of(&node),
-            main: format!(
-                "<article>{}</article>",
-                self.to_html(slug, page?, Reader::Public).await
-            ),
-            is_public: true,
-        };
-        Ok(document.into_response())
+        Ok((page?, self.runtime.node(slug)?))
     }
 
     async fn whole_view(&self, slug: &str, request: &Request<'_>) -> Result<Response> {
         let given = request.query()?;
-        let started = Instant::now();
         let view = View {
             without_metadata: true,
             ..View::default()
         };
-        let page = self.runtime.render_page(slug, view).await;
-        self.metrics.count(slug, Trigger::View, started, &page);
-        let (page, node) = (page?, self.runtime.node(slug)?);
+        let (page, node) = self.render(slug, view).await?;
         let entry = self.runtime.describe(slug, Ok(node.clone()));
 
         let mut aside = String::new();
@@ -69,26 +65,16 @@ impl Server {
             aside += &form::of(slug, schema, &given, &shown);
         }
         aside += &self.neighbours(&node).await;
+        let fault = node.metadata().err();
         let main = format!(
             r#"<article><p class="about"><code>{slug}</code>{badges}</p>{problem}{body}{logs}</article><aside>{aside}</aside>"#,
             slug = Text(slug),
             badges = badges(&node, &entry),
-            problem = node
-                .metadata()
-                .err()
-                .as_ref()
-                .map(outcome::problem)
-                .unwrap_or_default(),
+            problem = fault.as_ref().map(outcome::problem).unwrap_or_default(),
             logs = outcome::printed(page.logs()),
             body = self.to_html(slug, page, Reader::Owner).await,
         );
-        let title = title_of(&node);
-        Ok(Document {
-            title,
-            main,
-            is_public: false,
-        }
-        .into_response())
+        Ok(html::document(title_of(&node), &main, Reader::Owner))
     }
 
     async fn call_with_query(&self, slug: &str, given: &[(String, String)]) -> String {

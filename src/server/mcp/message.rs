@@ -12,7 +12,7 @@ use crate::value::{Map, Value};
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
 pub(super) const METHOD_NOT_FOUND: i32 = -32601;
-pub(super) const INVALID_PARAMS: i32 = -32602;
+const INVALID_PARAMS: i32 = -32602;
 
 /// The levels of a message that stand above a tool's arguments.
 const ENVELOPE_DEPTH: usize = 2;
@@ -42,6 +42,10 @@ impl Fault {
         Self(map! {"code" => code, "message" => message.into()})
     }
 
+    pub fn in_params(message: impl Into<String>) -> Self {
+        Self::new(INVALID_PARAMS, message)
+    }
+
     pub fn with_data(mut self, data: Map) -> Self {
         self.0.insert("data", data);
         self
@@ -56,46 +60,32 @@ pub(super) fn reply(id: Value, outcome: Result<Map, Fault>) -> Value {
     map! {"jsonrpc" => "2.0", "id" => id, key => content}.into()
 }
 
-/// The messages of one line. The revision of March 2025 lets it hold several.
-pub(super) struct Received {
-    pub messages: Vec<Message>,
-    pub is_batch: bool,
-}
-
-impl Received {
-    pub fn from_line(line: &[u8], limits: &Limits) -> Self {
-        let one = |message| Self {
-            messages: vec![message],
-            is_batch: false,
-        };
-        let is_too_long = line.len() > limits.body_size;
-        let line = without_bom(line);
-        let refuse = |code, message: String| {
-            let (id, fault) = (salvage_id(line), Fault::new(code, message));
-            one(Message::Invalid { id, fault })
-        };
-        if is_too_long {
-            let limit = describe_size(limits.body_size);
-            return refuse(
-                INVALID_REQUEST,
-                format!("the message is over {limit}: raise --max-body"),
-            );
+/// The messages of one line, and whether they are a batch, as the revision of March 2025 allows.
+pub(super) fn read_line(line: &[u8], limits: &Limits) -> (Vec<Message>, bool) {
+    let is_too_long = line.len() > limits.body_size;
+    let line = without_bom(line);
+    let refuse = |code, message: String| {
+        let (id, fault) = (salvage_id(line), Fault::new(code, message));
+        (vec![Message::Invalid { id, fault }], false)
+    };
+    if is_too_long {
+        let limit = describe_size(limits.body_size);
+        let message = format!("the message is over {limit}: raise --max-body");
+        return refuse(INVALID_REQUEST, message);
+    }
+    if line.trim_ascii().is_empty() {
+        return (Vec::new(), false);
+    }
+    match json::parse(line, limits.nesting.saturating_add(ENVELOPE_DEPTH)) {
+        Ok(Value::List(batch)) if (1..=limits.calls).contains(&batch.len()) => {
+            (batch.into_iter().map(Message::from).collect(), true)
         }
-        if line.trim_ascii().is_empty() {
-            return one(Message::Ignored);
-        }
-        match json::parse(line, limits.nesting.saturating_add(ENVELOPE_DEPTH)) {
-            Ok(Value::List(batch)) if (1..=limits.calls).contains(&batch.len()) => Self {
-                messages: batch.into_iter().map(Message::from).collect(),
-                is_batch: true,
-            },
-            Ok(Value::List(_)) => refuse(
-                INVALID_REQUEST,
-                format!("a batch holds 1 to {} messages", limits.calls),
-            ),
-            Ok(message) => one(message.into()),
-            Err(error) => refuse(PARSE_ERROR, error.to_string()),
-        }
+        Ok(Value::List(_)) => refuse(
+            INVALID_REQUEST,
+            format!("a batch holds 1 to {} messages", limits.calls),
+        ),
+        Ok(message) => (vec![message.into()], false),
+        Err(error) => refuse(PARSE_ERROR, error.to_string()),
     }
 }
 

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 use crate::admission::Admission;
 use crate::runtime::{Intent, Runtime};
 use crate::value::Value;
-use message::{Message, Received};
+use message::Message;
 
 /// Messages that may be in hand beyond the calls and their queue, such as those being refused.
 const SPARE_MESSAGES: usize = 64;
@@ -76,7 +76,7 @@ impl ToolServer {
         while let Some(line) = lines::next(&mut input, limits.body_size).await
             && !replies.is_closed()
         {
-            let Received { messages, is_batch } = Received::from_line(&line, limits);
+            let (messages, is_batch) = message::read_line(&line, limits);
             let answers: Vec<_> = messages.into_iter().map(|it| self.accept(it)).collect();
             let replies = replies.clone();
             tasks.spawn(async move {

@@ -2,7 +2,7 @@
 //! revision, and the earlier one, which opens with a handshake. Neither needs any state here.
 
 use super::ToolServer;
-use super::message::{Fault, INVALID_PARAMS, METHOD_NOT_FOUND};
+use super::message::{Fault, METHOD_NOT_FOUND};
 use crate::value::{Map, Value};
 
 const CURRENT_REVISION: &str = "2026-07-28";
@@ -50,7 +50,7 @@ impl ToolServer {
 /// False for a request that names none, as those after a handshake don't.
 fn names_current_revision(params: &Map) -> Result<bool, Fault> {
     let meta = |key| params.get("_meta")?.get(key);
-    let lacks = |what| Err(Fault::new(INVALID_PARAMS, format!("`_meta` needs {what}")));
+    let lacks = |what| Err(Fault::in_params(format!("`_meta` needs {what}")));
     match (meta(REVISION_KEY), meta(CAPABILITIES_KEY)) {
         (None, _) => Ok(false),
         (Some(Value::String(asked)), _) if asked != CURRENT_REVISION => {

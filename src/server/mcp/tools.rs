@@ -1,7 +1,7 @@
 //! Lists the graphnodes as tools, and calls them.
 
 use super::ToolServer;
-use super::message::{Fault, INVALID_PARAMS};
+use super::message::Fault;
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Parameter;
 use crate::runtime::{Call, Runtime};
@@ -12,10 +12,7 @@ use crate::value::{Map, Value};
 impl ToolServer {
     pub(super) async fn list_tools(&self, params: &Map) -> Result<Map, Fault> {
         if params.get("cursor").is_some_and(|it| *it != Value::Null) {
-            return Err(Fault::new(
-                INVALID_PARAMS,
-                "the list has one page, and so no cursor",
-            ));
+            return Err(Fault::in_params("the list has one page, and so no cursor"));
         }
         let list = |runtime: &Runtime| graphnodes(runtime).map(tool).collect::<Value>();
         Ok(map! {"tools" => self.runtime.off_thread(list).await})
@@ -26,10 +23,10 @@ impl ToolServer {
         let arguments = match params.remove("arguments").unwrap_or_default() {
             Value::Map(arguments) => arguments,
             Value::Null => Map::new(),
-            _ => return Err(Fault::new(INVALID_PARAMS, "`arguments` must be a map")),
+            _ => return Err(Fault::in_params("`arguments` must be a map")),
         };
         let Some(Value::String(name)) = params.remove("name") else {
-            return Err(Fault::new(INVALID_PARAMS, "a call needs the tool's `name`"));
+            return Err(Fault::in_params("a call needs the tool's `name`"));
         };
         let slug = self.find(name).await?;
         Ok(self.call(&slug, arguments).await.unwrap_or_else(failure))
@@ -50,10 +47,7 @@ impl ToolServer {
                 .because(format!("there is no tool `{name}`"))
                 .suggest(&name, others.filter(|other| *other != name));
             let parts = std::iter::once(error.message()).chain(error.hint());
-            Err(Fault::new(
-                INVALID_PARAMS,
-                parts.collect::<Vec<_>>().join(": "),
-            ))
+            Err(Fault::in_params(parts.collect::<Vec<_>>().join(": ")))
         };
         self.runtime.off_thread(search).await
     }

@@ -55,17 +55,11 @@ impl Breakdown {
 
     pub fn to_value(&self) -> Value {
         let stage = |&(name, time, share): &(&str, Duration, f64)| {
-            Value::from(
-                map! { "stage" => name, "ms" => time.as_nanos() as f64 / 1e6, "share" => share },
-            )
+            map! {"stage" => name, "ms" => time.as_nanos() as f64 / 1e6, "share" => share}
         };
         let line = |hot: &HotLine| {
-            Value::from(map! {
-                "file" => hot.file.as_str(),
-                "line" => hot.line,
-                "share" => hot.share,
-                "code" => hot.code.as_str(),
-            })
+            let (file, code) = (hot.file.as_str(), hot.code.as_str());
+            map! {"file" => file, "line" => hot.line, "share" => hot.share, "code" => code}
         };
         Value::from(map! {
             "stages" => self.stages.iter().map(stage).collect::<Value>(),

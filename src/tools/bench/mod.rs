@@ -14,7 +14,7 @@ use crate::runtime::{Call, Given, Intent, Runtime, Shape};
 use crate::value::Map;
 
 pub(crate) use breakdown::Breakdown;
-pub(crate) use saved::{Conditions, SavedRun, fingerprint};
+pub(crate) use saved::{Conditions, fingerprint, saved_rates};
 
 /// Latencies are kept to this many decimal digits.
 const PRECISION: u8 = 3;
@@ -25,42 +25,24 @@ const WARM_UP_DIVISOR: u32 = 10;
 /// Something to time.
 pub(crate) trait Subject: Send + Sync + 'static {
     fn call(&self) -> impl Future<Output = Result<()>> + Send;
-
-    /// The runtime that makes the calls, if they are to be profiled.
-    fn profiled(&self) -> Option<&Runtime> {
-        None
-    }
 }
 
 /// A call in this process, up to the bytes that a server would send.
-pub(crate) struct LocalCall {
-    pub runtime: Runtime,
-    pub target: String,
-    pub params: Given,
-    pub is_profiled: bool,
-}
-
-impl Subject for LocalCall {
-    async fn call(&self) -> Result<()> {
-        // Until the fence starts, a call is finding its node and binding its parameters.
-        let _stage = Stage::Parameters.mark();
-        // As a read, so that nothing with side effects is run thousands of times.
-        let call = Call {
-            intent: Intent::Read,
-            shape: Shape::Json,
-            ..Call::new(&self.target, self.params.clone())
-        };
-        let reply = self.runtime.call_node(call).await?;
-        if reply.markdown().is_none() {
-            let _stage = Stage::Encoding.mark();
-            std::hint::black_box(reply.to_json());
-        }
-        Ok(())
+pub(crate) async fn call_here(runtime: &Runtime, target: &str, params: &Given) -> Result<()> {
+    // Until the fence starts, a call is finding its node and binding its parameters.
+    let _stage = Stage::Parameters.mark();
+    // As a read, so that nothing with side effects is run thousands of times.
+    let call = Call {
+        intent: Intent::Read,
+        shape: Shape::Json,
+        ..Call::new(target, params.clone())
+    };
+    let reply = runtime.call_node(call).await?;
+    if reply.markdown().is_none() {
+        let _stage = Stage::Encoding.mark();
+        std::hint::black_box(reply.to_json());
     }
-
-    fn profiled(&self) -> Option<&Runtime> {
-        self.is_profiled.then_some(&self.runtime)
-    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -77,21 +59,21 @@ pub(crate) struct Measurement {
     pub failures: usize,
     pub first_failure: Option<Error>,
     pub breakdown: Option<Breakdown>,
+    /// Its rate, as a multiple of a saved one.
+    pub to_saved: Option<f64>,
 }
 
 /// Fails at once if the first call does. Later failures are counted, and not timed.
-pub(crate) async fn measure(subject: impl Subject, load: Load) -> Result<Measurement> {
+/// `profiled` is the runtime that makes the calls, if they are to be profiled.
+pub(crate) async fn measure(
+    subject: impl Subject,
+    load: Load,
+    profiled: Option<&Runtime>,
+) -> Result<Measurement> {
     subject.call().await?;
-    let subject = Arc::new(subject);
-    run(
-        &subject,
-        Load {
-            duration: load.duration / WARM_UP_DIVISOR,
-            ..load
-        },
-    )
-    .await?;
-    let Some(runtime) = subject.profiled() else {
+    let (subject, duration) = (Arc::new(subject), load.duration / WARM_UP_DIVISOR);
+    run(&subject, Load { duration, ..load }).await?;
+    let Some(runtime) = profiled else {
         return run(&subject, load).await;
     };
     let (measured, profile) = profile::record(run(&subject, load)).await;
@@ -149,13 +131,13 @@ fn broken(why: impl std::fmt::Display) -> Error {
 
 impl Measurement {
     fn new() -> Result<Self> {
-        let latencies = Histogram::new(PRECISION).map_err(broken)?;
         Ok(Self {
-            latencies,
+            latencies: Histogram::new(PRECISION).map_err(broken)?,
             elapsed: Duration::ZERO,
             failures: 0,
             first_failure: None,
             breakdown: None,
+            to_saved: None,
         })
     }
 
@@ -185,6 +167,7 @@ impl Measurement {
         if let Some(breakdown) = &self.breakdown {
             fields.insert("profile", breakdown.to_value());
         }
+        fields.extend(self.to_saved.map(|ratio| ("to_saved", ratio)));
         fields
     }
 }

@@ -20,7 +20,7 @@ pub(crate) struct Conditions {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct SavedRun {
+struct SavedRun {
     #[serde(flatten)]
     conditions: Conditions,
     nodes: Vec<SavedNode>,
@@ -42,39 +42,33 @@ pub(crate) fn fingerprint(params: &Given) -> String {
     hex(digest(&SHA256, &sorted).as_ref())
 }
 
-impl SavedRun {
-    /// Fails unless the run was made under the same conditions.
-    pub fn parse(text: &str, now: &Conditions) -> Result<Self> {
-        let saved: Self = serde_json::from_str(text).map_err(|why| {
-            ErrorKind::BadRequest.because(format!("this is not a run that --save wrote: {why}"))
-        })?;
-        let then = &saved.conditions;
-        let difference = if then.concurrency != now.concurrency {
-            format!("with --concurrency {}", then.concurrency)
-        } else if then.threads != now.threads {
-            format!("with --threads {}", then.threads)
-        } else if then.over_http != now.over_http {
-            format!(
-                "{} --server",
-                if then.over_http { "with" } else { "without" }
-            )
-        } else if then.params_sha256 != now.params_sha256 {
-            "with other parameters".to_owned()
-        } else {
-            return Ok(saved);
-        };
-        Err(ErrorKind::BadRequest
-            .because(format!("this run was made {difference}"))
-            .with_hint("repeat its options, or save a new run"))
+/// The rate of each node in a saved run, which must have been made under the same conditions.
+pub(crate) fn saved_rates(text: &str, slugs: &[String], now: &Conditions) -> Result<Vec<f64>> {
+    let unfit = |message: String| ErrorKind::BadRequest.because(message);
+    let saved: SavedRun = serde_json::from_str(text)
+        .map_err(|why| unfit(format!("this is not a run that --save wrote: {why}")))?;
+    if let Some(difference) = difference(&saved.conditions, now) {
+        let hint = "repeat its options, or save a new run";
+        return Err(unfit(format!("this run was made {difference}")).with_hint(hint));
     }
+    let rate_of = |slug: &String| {
+        let is_timed = |node: &&SavedNode| node.slug == *slug && node.calls_per_second > 0.0;
+        let node = saved.nodes.iter().find(is_timed);
+        node.map(|node| node.calls_per_second)
+            .ok_or_else(|| unfit(format!("this run has no rate for `{slug}`")))
+    };
+    slugs.iter().map(rate_of).collect()
+}
 
-    pub fn rate_of(&self, slug: &str) -> Result<f64> {
-        let mut timed = self.nodes.iter().filter(|node| node.calls_per_second > 0.0);
-        match timed.find(|node| node.slug == slug) {
-            Some(node) => Ok(node.calls_per_second),
-            None => {
-                Err(ErrorKind::BadRequest.because(format!("this run has no rate for `{slug}`")))
-            }
-        }
+fn difference(then: &Conditions, now: &Conditions) -> Option<String> {
+    if then.concurrency != now.concurrency {
+        Some(format!("with --concurrency {}", then.concurrency))
+    } else if then.threads != now.threads {
+        Some(format!("with --threads {}", then.threads))
+    } else if then.over_http != now.over_http {
+        let word = if then.over_http { "with" } else { "without" };
+        Some(format!("{word} --server"))
+    } else {
+        (then.params_sha256 != now.params_sha256).then(|| "with other parameters".to_owned())
     }
 }

@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Findings;
-use crate::error::ErrorKind;
+use crate::error::{Error, ErrorKind};
 use crate::node::Node;
 use crate::node::interpolation::Mark;
 use crate::runtime::Runtime;
@@ -27,7 +26,7 @@ impl<'a> Search<'a> {
     }
 
     /// An include of something that isn't there is passed over: it is reported as a reference.
-    pub fn follow(&mut self, node: &Node, section: Option<&str>, found: &mut Findings) {
+    pub fn follow(&mut self, node: &Node, section: Option<&str>, errors: &mut Vec<Error>) {
         let name = name_of(node.slug(), section);
         if !self.seen.insert(name.clone()) {
             return;
@@ -44,16 +43,12 @@ impl<'a> Search<'a> {
             let (name, line) = (name_of(slug, section), node.line_at(place.start));
             if let Some(start) = self.trail.iter().position(|other| *other == name) {
                 let message = format!("a cycle: {} -> {name}", self.trail[start..].join(" -> "));
-                found
-                    .errors
-                    .push(ErrorKind::BadNode.because(message).at(node.slug(), line));
+                errors.push(ErrorKind::BadNode.because(message).at(node.slug(), line));
             } else if self.trail.len() > most {
                 let message = format!("includes are nested more than {most} deep");
-                found
-                    .errors
-                    .push(ErrorKind::Limit.because(message).at(node.slug(), line));
+                errors.push(ErrorKind::Limit.because(message).at(node.slug(), line));
             } else if let Ok(included) = self.runtime.node(slug) {
-                self.follow(&included, section, found);
+                self.follow(&included, section, errors);
             }
         }
         self.trail.pop();

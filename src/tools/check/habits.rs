@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Findings;
+use super::{Findings, line_of};
 use crate::node::code::Lexeme::{Name, Pattern, Sign, Text};
 use crate::node::code::Script;
 use crate::node::{Fence, Node};
@@ -14,11 +14,7 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
         if let Some(script) = fence.script() {
             if !(0..script.tokens.len()).any(|at| assigns_result(&script, at)) {
                 let hint = "a fence gives its value by assigning the global `result`";
-                found.warn(
-                    Some(fence.line),
-                    "`result` is never assigned".to_owned(),
-                    hint,
-                );
+                found.warn(fence.line, "`result` is never assigned", hint);
             }
             keys.extend((0..script.tokens.len()).filter_map(|at| key_at(&script, at)));
             for (url, line) in (0..script.tokens.len()).filter_map(|at| url_at(&script, at)) {
@@ -29,20 +25,10 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
         }
     }
     check_defaults(node, &keys, found);
-    if node.has_section("template")
-        && node
-            .template()
-            .is_none_or(|template| template.source.trim().is_empty())
-    {
-        let line = node
-            .section_span("template")
-            .ok()
-            .map(|span| node.line_at(span.start));
-        found.warn(
-            line,
-            "the template is empty".to_owned(),
-            "fill it in, or remove the section",
-        );
+    let is_empty = node.template().is_none_or(|it| it.source.trim().is_empty());
+    if is_empty && node.has_section("template") {
+        let hint = "fill it in, or remove the section";
+        found.warn(line_of(node, "template"), "the template is empty", hint);
     }
 }
 
@@ -119,25 +105,14 @@ fn check_defaults(node: &Node, uses: &[KeyUse<'_>], found: &mut Findings) {
         return;
     };
     let mut settled: HashSet<_> = config.value.keys().collect();
-    settled.extend(
-        (metadata.params.written.as_ref())
-            .and_then(Value::as_map)
-            .into_iter()
-            .flat_map(|params| params.keys()),
-    );
-    settled.extend(
-        uses.iter()
-            .filter(|read| read.has_default)
-            .map(|read| read.key),
-    );
+    let declared = metadata.params.written.as_ref().and_then(Value::as_map);
+    settled.extend(declared.into_iter().flat_map(|params| params.keys()));
+    settled.extend(uses.iter().filter(|it| it.has_default).map(|it| it.key));
     for KeyUse { key, line, .. } in uses {
         if settled.insert(key) {
             let hint = "add it to the `config` section, declare it in `params`, or give `config.get` a default";
-            found.warn(
-                Some(*line),
-                format!("the config key `{key}` has no default"),
-                hint,
-            );
+            let message = format!("the config key `{key}` has no default");
+            found.warn(*line, message, hint);
         }
     }
 }
@@ -176,5 +151,5 @@ fn names_a_host(text: &str) -> bool {
 
 fn warn_of_url(url: &str, line: usize, found: &mut Findings) {
     let hint = "move it to `config`, where a caller can change it";
-    found.warn(Some(line), format!("the URL {url} is hard-coded"), hint);
+    found.warn(line, format!("the URL {url} is hard-coded"), hint);
 }

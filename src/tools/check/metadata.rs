@@ -28,7 +28,7 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
             .and_then(|it| it.value.get("metadata"));
         if stray.and_then(|it| it.as_map()).is_some_and(is_lost) {
             let hint = "move the fence right under the title, or use front matter";
-            found.warn(Some(fence.line), "this metadata is not read".into(), hint);
+            found.warn(fence.line, "this metadata is not read", hint);
         }
     }
 }

@@ -20,10 +20,10 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    fn warn(&mut self, line: Option<usize>, message: String, hint: &str) {
+    fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Into<String>, hint: &str) {
         let warning = ErrorKind::BadNode.because(message).with_hint(hint);
-        self.warnings
-            .push(line.into_iter().fold(warning, Error::on_line));
+        let placed = line.into().into_iter().fold(warning, Error::on_line);
+        self.warnings.push(placed);
     }
 }
 
@@ -36,7 +36,7 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
             Ok(node) => {
                 check_syntax(runtime, &node, &mut found).await;
                 references::check(runtime, &node, &mut found);
-                includes.follow(&node, None, &mut found);
+                includes.follow(&node, None, &mut found.errors);
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
             }
@@ -62,16 +62,11 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
         node.config().map(drop),
         node.input_schema().map(drop),
         Runtime::compile_template(node),
-        node.entry("fetch")
-            .map(drop)
-            .or_else(|error| match error.kind() {
-                ErrorKind::NotFound => Ok(()),
-                _ => Err(error),
-            }),
     ];
-    found
-        .errors
-        .extend(whole_node.into_iter().filter_map(Result::err));
+    let faults = whole_node.into_iter().filter_map(Result::err);
+    let of_fetch = node.entry("fetch").err();
+    let of_fetch = of_fetch.filter(|error| error.kind() != ErrorKind::NotFound);
+    found.errors.extend(faults.chain(of_fetch));
     for fence in node.fences() {
         let outcome = match fence.kind {
             FenceKind::Data => node.data(fence).map(drop),
@@ -81,9 +76,13 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
         match outcome {
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 let message = format!("this fence was not checked: {}", error.message());
-                found.warn(Some(fence.line), message, "install what it needs to run");
+                found.warn(fence.line, message, "install what it needs to run");
             }
             outcome => found.errors.extend(outcome.err()),
         }
     }
+}
+
+fn line_of(node: &Node, section: &str) -> Option<usize> {
+    Some(node.line_at(node.section_span(section).ok()?.start))
 }

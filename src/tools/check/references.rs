@@ -1,6 +1,6 @@
 //! Checks that what a node names is there.
 
-use super::Findings;
+use super::{Findings, line_of};
 use crate::error::{Error, Result};
 use crate::node::code::{Mention, Usage};
 use crate::node::interpolation::Mark;
@@ -11,9 +11,8 @@ pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let checker = Checker { runtime, node };
     for fence in node.fences().iter().filter(|fence| fence.runnable) {
         if let FenceKind::Call { target } = &fence.kind {
-            found
-                .errors
-                .extend(checker.call(target).err().map(at(fence.line)));
+            let fault = checker.call(target).err();
+            found.errors.extend(fault.map(at(fence.line)));
         }
         for mention in fence.script().iter().flat_map(|script| script.mentions()) {
             checker.mention(&mention, found);
@@ -37,8 +36,7 @@ pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
         }
     }
     for (direction, slug) in &links.slots {
-        let section = node.section_span(direction).ok();
-        let line = section.map(|span| node.line_at(span.start));
+        let line = line_of(node, direction);
         checker.dangling(&format!("{direction} slot"), slug, line, found);
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use strum::VariantNames;
 use thread_local::ThreadLocal;
 
 use crate::error::{ErrorKind, Result};
@@ -20,7 +21,8 @@ const BOUNDS: [u64; 16] = [
 ];
 
 /// What set a node running.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Trigger {
     Api,
     Hook,
@@ -28,10 +30,7 @@ pub(crate) enum Trigger {
     View,
 }
 
-/// In the order of their declaration.
-const TRIGGERS: [&str; 4] = ["api", "hook", "schedule", "view"];
-
-type ByTrigger = Box<[Series; TRIGGERS.len()]>;
+type ByTrigger = Box<[Series; Trigger::VARIANTS.len()]>;
 
 /// Each thread counts in a table of its own, whose lock only a scrape ever shares.
 pub(crate) struct Metrics {
@@ -76,7 +75,7 @@ impl Metrics {
         let mut totals = BTreeMap::<_, Series>::new();
         for shard in &self.shards {
             for (slug, node) in shard.0.lock().iter() {
-                let all = TRIGGERS.into_iter().zip(node.iter());
+                let all = Trigger::VARIANTS.iter().copied().zip(node.iter());
                 for (name, series) in all.filter(|(_, series)| series.calls() > 0) {
                     let total = totals.entry((slug.clone(), name)).or_default();
                     total.merge(series);

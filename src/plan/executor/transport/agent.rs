@@ -39,16 +39,12 @@ pub(super) async fn run(client: &Client, attempt: &Attempt<'_>) -> Result<Outcom
 
     let mut request = request("POST", "/api/job");
     request.set_json(&handed_over(attempt, host).to_value());
-    let token = attempt
-        .credential("key")
-        .map(|token| format!("Bearer {token}"));
-    request
-        .headers
-        .extend(token.map(|token| ("authorization".into(), token)));
-    match client
-        .send(request, Instant::now() + attempt.timeout() + GRACE)
-        .await
-    {
+    if let Some(token) = attempt.credential("key") {
+        let header = ("authorization".into(), format!("Bearer {token}"));
+        request.headers.push(header);
+    }
+    let deadline = Instant::now() + attempt.timeout() + GRACE;
+    match client.send(request, deadline).await {
         Ok(reply) => Ok(outcome_of(&reply, host)),
         Err(error) if error.kind() == ErrorKind::BadRequest => Err(error),
         Err(error) => Ok(unanswered(Status::Unknown, "lost touch with", error)),
@@ -92,11 +88,8 @@ fn outcome_of(reply: &Reply, host: &Host) -> Outcome {
         return outcome;
     }
     let name = &host.name;
-    if let Some(error) = body
-        .get("error")
-        .and_then(Value::as_map)
-        .and_then(Error::from_map)
-    {
+    let refusal = body.get("error").and_then(Value::as_map);
+    if let Some(error) = refusal.and_then(Error::from_map) {
         let error = error.context(format_args!("the agent on `{name}` refused the job"));
         return Status::Unreachable.because(match error.kind() {
             ErrorKind::Unauthorized => error.with_hint(

@@ -5,6 +5,7 @@ use crate::engines::Context;
 use crate::error::{ErrorKind, Result};
 use crate::node::Parameter;
 use crate::plan::executor::Outcome;
+use crate::plan::inventory::Host;
 use crate::runtime::{Call, Intent};
 use crate::value::Map;
 
@@ -12,15 +13,11 @@ pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
     let Attempt { job, bench, .. } = attempt;
     let context = Context {
         credentials: attempt.credentials.clone(),
-        target: job
-            .host
-            .as_ref()
-            .map(|host| host.to_target())
-            .unwrap_or_default(),
+        target: job.host.as_deref().map_or_else(Map::new, Host::to_target),
         ..Context::default()
     };
     let _seat = match attempt.fence.dialect {
-        Some(dialect) if dialect.needs_worker => bench.python_seats.acquire().await.ok(),
+        Some(dialect) if dialect.needs_worker => bench.worker_seats.acquire().await.ok(),
         _ => None,
     };
     let call = Call {

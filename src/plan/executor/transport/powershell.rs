@@ -30,14 +30,10 @@ pub(super) async fn run(openssh: &OpenSsh, attempt: &Attempt<'_>) -> Result<Outc
          & ([ScriptBlock]::Create([Text.Encoding]::ASCII.GetString(\
          [Convert]::FromBase64String([Console]::In.ReadLine()))))\""
     );
-    openssh
-        .run(
-            attempt,
-            &Script {
-                command,
-                input,
-                mark,
-            },
-        )
-        .await
+    let script = Script {
+        command,
+        input,
+        mark,
+    };
+    openssh.run(attempt, &script).await
 }

@@ -2,8 +2,7 @@
 
 use super::Attempt;
 use super::openssh::{OpenSsh, Script};
-use crate::engines::shell;
-use crate::engines::shell::quote;
+use crate::engines::shell::{self, quote};
 use crate::error::Result;
 use crate::plan::executor::Outcome;
 use crate::plan::random_name;
@@ -32,14 +31,10 @@ echo {mark}$status >&2
     // Plain enough for any login shell to pass on.
     let length = input.len();
     let command = format!(r#"sh -c 'echo {mark}; echo {mark} >&2; eval "$(head -c {length})"'"#);
-    openssh
-        .run(
-            attempt,
-            &Script {
-                command,
-                input,
-                mark,
-            },
-        )
-        .await
+    let script = Script {
+        command,
+        input,
+        mark,
+    };
+    openssh.run(attempt, &script).await
 }

@@ -18,21 +18,16 @@ pub(super) fn diagnose(login: &Login, complaint: &str) -> Error {
         .unwrap_or("ssh ended")
         .trim();
 
-    if says("HOST IDENTIFICATION HAS CHANGED") || says("REVOKED HOST KEY") {
-        let how = if says("REVOKED HOST KEY") {
-            "is revoked"
-        } else {
-            "has changed"
-        };
-        ErrorKind::Forbidden
-            .because(format!("the host key of {host} {how}"))
-            .with_hint(format!("if you know why, put its new key in {known_hosts}"))
+    let distrust =
+        |how: &str| ErrorKind::Forbidden.because(format!("the host key of {host} {how}"));
+    let replace = format!("if you know why, put its new key in {known_hosts}");
+    if says("REVOKED HOST KEY") {
+        distrust("is revoked").with_hint(replace)
+    } else if says("HOST IDENTIFICATION HAS CHANGED") {
+        distrust("has changed").with_hint(replace)
     } else if says("Host key verification failed") {
-        ErrorKind::Forbidden
-            .because(format!("the host key of {host} is not known"))
-            .with_hint(format!(
-                "check its fingerprint, and add it to {known_hosts}"
-            ))
+        let add = format!("check its fingerprint, and add it to {known_hosts}");
+        distrust("is not known").with_hint(add)
     } else if says("Load key \"") && matches!(login.proof, Proof::Key { .. }) {
         ErrorKind::Unauthorized
             .because(format!("the key for {host} can't be read"))

@@ -86,7 +86,7 @@ impl Login {
     pub fn command(&self, socket: &Path, files: &Private) -> Result<Command> {
         let mut command = Command::new("ssh");
         command.args(["-N", "-S"]).arg(socket);
-        set(&mut command, &SETTINGS);
+        SETTINGS.iter().for_each(|it| set(&mut command, it));
         if let Some(config) = &self.config {
             command.args(["-F", config]);
         }
@@ -95,14 +95,9 @@ impl Login {
                 .map_err(|why| refuse(format!("can't read {known_hosts}: {why}")))?;
             let link = files.link("known_hosts", Path::new(known_hosts))?;
             let only = format!("UserKnownHostsFile={}", link.display());
-            set(
-                &mut command,
-                &[
-                    &only,
-                    "GlobalKnownHostsFile=/dev/null",
-                    "VerifyHostKeyDNS=no",
-                ],
-            );
+            set(&mut command, &only);
+            set(&mut command, "GlobalKnownHostsFile=/dev/null");
+            set(&mut command, "VerifyHostKeyDNS=no");
         }
         self.prove(&mut command, files)?;
         if let Some(port) = self.port {
@@ -121,28 +116,26 @@ impl Login {
             Proof::Password(password) => {
                 set(
                     command,
-                    &["PreferredAuthentications=password,keyboard-interactive"],
+                    "PreferredAuthentications=password,keyboard-interactive",
                 );
                 Some(password)
             }
             Proof::Key { key, passphrase } => {
                 command.arg("-i").arg(files.write("key", key)?);
-                set(
-                    command,
-                    &["PreferredAuthentications=publickey", "IdentitiesOnly=yes"],
-                );
+                set(command, "PreferredAuthentications=publickey");
+                set(command, "IdentitiesOnly=yes");
                 passphrase.as_ref()
             }
         };
         let Some(answer) = answer else {
-            set(command, &["BatchMode=yes"]);
+            set(command, "BatchMode=yes");
             return Ok(());
         };
         // This program answers, because a script in a temporary folder may not be allowed to run.
         let program = std::env::current_exe().map_err(|why| {
             ErrorKind::Io.because(format!("can't find this program's file: {why}"))
         })?;
-        set(command, &["BatchMode=no"]);
+        set(command, "BatchMode=no");
         command
             .env("SSH_ASKPASS", program)
             .env("SSH_ASKPASS_REQUIRE", "force");
@@ -151,8 +144,8 @@ impl Login {
     }
 }
 
-pub(super) fn set(command: &mut Command, settings: &[&str]) {
-    command.args(settings.iter().flat_map(|setting| ["-o", setting]));
+pub(super) fn set(command: &mut Command, setting: &str) {
+    command.args(["-o", setting]);
 }
 
 /// Refuses what ssh could take for an option, or a `ProxyCommand`'s shell for syntax.

@@ -41,15 +41,12 @@ pub(super) struct OpenSsh {
 }
 
 struct Target {
-    link: tokio::sync::Mutex<Link>,
+    link: tokio::sync::Mutex<Option<Link>>,
     sessions: Admission,
 }
 
-enum Link {
-    None,
-    Up(Box<Master>),
-    Down(Error, Instant),
-}
+/// The latest login's master, or its failure and when that was.
+type Link = Result<Master, (Error, Instant)>;
 
 impl OpenSsh {
     pub async fn run(&self, attempt: &Attempt<'_>, script: &Script) -> Result<Outcome> {
@@ -90,7 +87,7 @@ impl OpenSsh {
         let mut targets = self.targets.lock();
         let target = targets.entry(login.clone()).or_insert_with(|| {
             Arc::new(Target {
-                link: tokio::sync::Mutex::new(Link::None),
+                link: tokio::sync::Mutex::default(),
                 sessions: Admission::new(SESSIONS_PER_TARGET),
             })
         });
@@ -102,8 +99,8 @@ impl OpenSsh {
         let asked = Instant::now();
         let mut link = target.link.lock().await;
         match &*link {
-            Link::Up(master) if master.is_alive() => return Ok(master.socket.clone()),
-            Link::Down(error, when) => {
+            Some(Ok(master)) if master.is_alive() => return Ok(master.socket.clone()),
+            Some(Err((error, when))) => {
                 let was_refused = error.kind() == ErrorKind::Unauthorized;
                 if *when > asked || (was_refused && when.elapsed() < REFUSAL_STANDS) {
                     return Err(error.clone());
@@ -111,16 +108,10 @@ impl OpenSsh {
             }
             _ => {}
         }
-        match Master::start(login, &*self.scratch()?).await {
-            Ok(master) => {
-                let socket = master.socket.clone();
-                *link = Link::Up(Box::new(master));
-                Ok(socket)
-            }
-            Err(error) => {
-                *link = Link::Down(error.clone(), Instant::now());
-                Err(error)
-            }
+        let started = Master::start(login, &*self.scratch()?).await;
+        match link.insert(started.map_err(|error| (error, Instant::now()))) {
+            Ok(master) => Ok(master.socket.clone()),
+            Err((error, _)) => Err(error.clone()),
         }
     }
 
@@ -135,8 +126,7 @@ impl OpenSsh {
     pub async fn close(&self) {
         let targets = std::mem::take(&mut *self.targets.lock());
         let closing = targets.values().map(|target| async {
-            if let Link::Up(master) = std::mem::replace(&mut *target.link.lock().await, Link::None)
-            {
+            if let Some(Ok(master)) = target.link.lock().await.take() {
                 master.end().await;
             }
         });

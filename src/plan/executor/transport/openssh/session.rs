@@ -16,7 +16,7 @@ use super::master::no_ssh;
 use crate::engines::shell::{Finished, too_much_output};
 use crate::error::Result;
 use crate::plan::executor::transport::Attempt;
-use crate::system::process::{Pipes, ProcessGroup, exit_code, last_words};
+use crate::system::process::{ProcessGroup, exit_code, last_words};
 
 /// For the login shell and the fence's own to start, which doesn't count as the fence's time.
 const STARTING_TIME: Duration = Duration::from_secs(60);
@@ -46,20 +46,15 @@ pub(super) async fn run(socket: &Path, script: &Script, attempt: &Attempt<'_>) -
     let mut command = Command::new("ssh");
     command.args(["-T", "-F", "/dev/null", "-S"]).arg(socket);
     // Without its master, ssh would try a connection of its own.
-    set(
-        &mut command,
-        &["ProxyCommand=false", "BatchMode=yes", "LogLevel=ERROR"],
-    );
+    set(&mut command, "ProxyCommand=false");
+    set(&mut command, "BatchMode=yes");
+    set(&mut command, "LogLevel=ERROR");
     command.args(["--", "target", &script.command]);
     let (mut group, pipes) = ProcessGroup::spawn(command).map_err(|why| no_ssh(&why))?;
-    let Pipes {
-        mut stdin,
-        stdout,
-        stderr,
-    } = pipes;
+    let mut stdin = pipes.stdin;
     let limit = attempt.limits().output_size;
-    let mut stdout = Stream::new(stdout, &script.mark, limit);
-    let mut stderr = Stream::new(stderr, &script.mark, limit);
+    let mut stdout = Stream::new(pipes.stdout, &script.mark, limit);
+    let mut stderr = Stream::new(pipes.stderr, &script.mark, limit);
 
     let starting = async { tokio::try_join!(stdout.next_part(), stderr.next_part()) };
     let Ok(started) = timeout(STARTING_TIME, starting).await else {
