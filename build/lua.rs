@@ -38,12 +38,14 @@ fn find_sources() -> PathBuf {
     let mut listing = Command::new(env::current_exe().expect("the build script has a path"));
     let listed = listing.arg(LIST_SOURCES).env("CFLAGS", "-MD").status();
     assert!(listed.is_ok_and(|it| it.success()), "Lua doesn't compile");
-    let rule = files_in(&out_dir().join("lib"), "d").pop();
-    let rule = fs::read_to_string(rule.expect("the compiler takes -MD")).unwrap_or_default();
-    // A rule of make, in which a space within a path has a backslash before it.
+    let rules = files_in(&out_dir().join("lib"), "d");
+    let rule: String = rules.iter().flat_map(fs::read_to_string).collect();
+    // In a rule of make, a space within a path has a backslash before it.
     let rule = rule.replace("\\ ", "\0");
-    let source = rule.split_whitespace().find(|word| word.ends_with(".c"));
-    let source = source.expect("a rule names its source").replace('\0', " ");
+    let source = rule
+        .split_whitespace()
+        .find(|word| word.ends_with("/lvm.c"));
+    let source = source.expect("the compiler takes -MD").replace('\0', " ");
     Path::new(&source).with_file_name("")
 }
 

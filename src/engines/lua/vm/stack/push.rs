@@ -87,6 +87,8 @@ impl Stack<'_> {
 
     /// Pushes a block that nothing reads or writes.
     pub fn push_block(&mut self, size: usize) -> Index {
+        // Lua would raise an error for a size near the greatest.
+        assert!(i32::try_from(size).is_ok());
         make!(self, lua_newuserdatauv, size, 0)
     }
 
