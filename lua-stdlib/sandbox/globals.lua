@@ -19,8 +19,10 @@ end
 local makers = { _G = native.globals }
 
 for name in pairs(runtime.library_names) do
+  local library
   makers[name] = function()
-    return native.copy(runtime.library(name))
+    library = library or runtime.library(name)
+    return native.copy(library)
   end
 end
 

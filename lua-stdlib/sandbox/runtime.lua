@@ -65,7 +65,7 @@ end
 ---@return function
 function runtime.deferred(library, name)
   return function(...)
-    return runtime.library(library)[name](...)
+    return (libraries[library] or runtime.library(library))[name](...)
   end
 end
 

@@ -52,7 +52,7 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
     let content_type = reply.header("content-type").map(String::from);
     let data = reply
         .text()
-        .and_then(|text| interpret(text, content_type.as_deref(), client.nesting))
+        .and_then(|text| interpret(text.into(), content_type.as_deref(), client.nesting))
         .map_err(|error| error.context(asked))?;
     let output = Output::Tree(data);
     Ok(Product {

@@ -18,11 +18,11 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use super::Server;
 use super::response::{self, Body};
+use crate::system::batches::{is_only_thread, let_others_go_first};
 
 /// How often, within the idle timeout, a connection is looked at.
 const CHECKS_PER_TIMEOUT: u32 = 4;
@@ -139,16 +139,12 @@ async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
 
 async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watch::Receiver<()>) {
     let activity = &Arc::new(Activity::default());
-    let is_only_thread = Handle::current().metrics().num_workers() == 1;
+    let is_only_thread = is_only_thread();
     let service = service_fn(move |request| async move {
-        if is_only_thread {
-            let_others_go_first().await;
-        }
+        let_others_go_first(is_only_thread).await;
         let response = server.respond(request, activity).await;
         let response = response::in_pieces(response).map(|body| activity.send(body));
-        if is_only_thread {
-            let_others_go_first().await;
-        }
+        let_others_go_first(is_only_thread).await;
         Ok::<_, Infallible>(response)
     });
     let mut connection = pin!(
@@ -181,19 +177,4 @@ async fn serve_http(server: &Server, stream: Box<dyn Stream>, mut stopping: watc
         _ = connection => {}
         () = activity.stalled(TIME_TO_LEAVE, false) => {}
     }
-}
-
-/// Moves this task behind those that are ready now. Under load, requests are then read, worked out
-/// and answered in three batches, each with warm caches, which serves a third more. Unlike tokio's
-/// `yield_now` it makes no system call. With more threads it would hand the task to another.
-async fn let_others_go_first() {
-    let mut has_waited = false;
-    std::future::poll_fn(|task| {
-        if std::mem::replace(&mut has_waited, true) {
-            return Poll::Ready(());
-        }
-        task.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }

@@ -1,5 +1,6 @@
 //! What is asked of the operating system and the network.
 
+pub(crate) mod batches;
 pub(crate) mod http;
 pub(crate) mod pages;
 mod permissions;

@@ -61,11 +61,11 @@ impl Runtime {
     /// Equal calls take turns, and all after the first find its result.
     pub(super) async fn execute_cached(
         &self,
-        task: Task<'_>,
+        task: &mut Task<'_>,
         lifetime: Duration,
         scope: Scope<'_>,
     ) -> Result<Executed> {
-        let (cache, key) = (&self.0.cache, key_of(&task, scope));
+        let (cache, key) = (&self.0.cache, key_of(task, scope));
         if let Some(executed) = cache.get(&key) {
             return Ok(executed);
         }
@@ -86,10 +86,7 @@ impl Runtime {
             key,
             outer: scope.held,
         };
-        let task = Task {
-            form: Form::Tree,
-            ..task
-        };
+        task.form = Form::Tree;
         let held = Some(&held);
         let executed = self.dispatch(task, Scope { held, ..scope }).await?;
         cache.insert(key, executed.clone(), lifetime);

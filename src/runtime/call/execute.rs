@@ -42,7 +42,7 @@ pub(super) struct Executed {
 }
 
 impl Runtime {
-    pub(super) async fn execute(&self, task: Task<'_>, scope: Scope<'_>) -> Result<Executed> {
+    pub(super) async fn execute(&self, task: &mut Task<'_>, scope: Scope<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         check_side_effects(node, fence, scope)?;
         let here = |error: &Error| place(error.clone(), node, fence);
@@ -54,7 +54,7 @@ impl Runtime {
         }
     }
 
-    pub(super) async fn dispatch(&self, mut task: Task<'_>, scope: Scope<'_>) -> Result<Executed> {
+    pub(super) async fn dispatch(&self, task: &mut Task<'_>, scope: Scope<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         let body = match task.input.body.take() {
             None if fence.kind.is_request() => {
@@ -65,7 +65,7 @@ impl Runtime {
             body => body.unwrap_or_default(),
         };
         if let FenceKind::Call { target } = &fence.kind {
-            let called = self.run_call(target, body, &task, scope).await;
+            let called = self.run_call(target, body, task, scope).await;
             return called.map_err(|error| error.at(node.slug(), fence.line));
         }
         let slug = node.slug();

@@ -166,14 +166,15 @@ impl Runtime {
             Shape::Json => Form::Json,
             _ => Form::Tree,
         };
-        let source = Source::new(&node, section, fence, registers, reserved.blocks);
+        let mut source = Source::new(&node, section, fence, registers, reserved.blocks);
         let input = Input {
             body: None,
             unbuilt,
         };
-        let outcome = self
-            .run(fence, source, input, call.context, form, scope)
+        let output = self
+            .run(fence, &mut source, input, call.context, form, scope)
             .await?;
+        let outcome = Outcome { output, source };
 
         // 5. Return.
         let markdown = match shape {
@@ -190,17 +191,17 @@ impl Runtime {
     pub(super) async fn run(
         &self,
         fence: &Fence,
-        mut source: Source,
+        source: &mut Source,
         input: Input<'_>,
         context: &Context,
         form: Form,
         scope: Scope<'_>,
-    ) -> Result<Outcome> {
+    ) -> Result<Output> {
         // A call fence's data has been through the middleware of the call that it made.
         let is_passed_on = matches!(fence.kind, FenceKind::Call { .. }) && source.blocks.is_empty();
         let pipeline = &self.0.pipeline;
-        let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(&source, scope));
-        let task = Task {
+        let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(source, scope));
+        let task = &mut Task {
             node: &source.node,
             fence,
             input,
@@ -216,10 +217,10 @@ impl Runtime {
         let is_untouched = is_passed_on || (is_final && matches!(output, Output::Json(_)));
         if !is_untouched {
             let _stage = Stage::Middleware.mark();
-            let data = pipeline.transform(output.into_value()?, &self.invocation(&source, scope));
+            let data = pipeline.transform(output.into_value()?, &self.invocation(source, scope));
             output = Output::Tree(data.map_err(|error| error.in_node(source.node.slug()))?);
         }
-        Ok(Outcome { output, source })
+        Ok(output)
     }
 
     /// The stored `config`, with each parameter replacing its key.

@@ -157,7 +157,7 @@ impl Reader<'_> {
             true => DEFAULT_SECTION,
             false => fence.label.as_deref().unwrap_or_default(),
         };
-        let source = Source {
+        let mut source = Source {
             templated: is_fetch,
             ..Source::new(node, section, fence, registers, Map::new())
         };
@@ -166,10 +166,10 @@ impl Reader<'_> {
             unbuilt: None,
         };
         let running = async || {
-            let work = (self.runtime).run(fence, source, input, &NO_CONTEXT, Form::Tree, scope);
-            let outcome = Box::pin(work).await?;
-            let output = Output::Tree(outcome.output.into_value()?);
-            Ok(Arc::new(Outcome { output, ..outcome }))
+            let work =
+                (self.runtime).run(fence, &mut source, input, &NO_CONTEXT, Form::Tree, scope);
+            let output = Output::Tree(Box::pin(work).await?.into_value()?);
+            Ok(Arc::new(Outcome { output, source }))
         };
         run.get_or_init(running).await.clone()
     }

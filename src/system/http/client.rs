@@ -81,9 +81,10 @@ impl Client {
                 .check_host(hop.url.host(), hop.url.port())?;
             let response = self.exchange(hop).await?;
             let reply = self.read(response, hop).await?;
-            match (reply.status, reply.header("location")) {
-                (301..=303 | 307 | 308, Some(location)) => hop.redirect(reply.status, &location)?,
-                _ => return Ok(reply),
+            let redirects = matches!(reply.status, 301..=303 | 307 | 308);
+            match redirects.then(|| reply.header("location")).flatten() {
+                Some(location) => hop.redirect(reply.status, &location)?,
+                None => return Ok(reply),
             }
         }
         let why = format!("more than {MOST_REDIRECTS} redirects");

@@ -25,12 +25,14 @@ impl Reply {
 
     /// The body, decoded as its byte order mark, content type or XML declaration says. Bytes that
     /// are wrong in that encoding are `bad_result`.
-    pub fn text(&self) -> Result<String> {
-        let charset = self.charset().unwrap_or_else(|| "utf-8".into());
+    pub fn text(&self) -> Result<Cow<'_, str>> {
+        let charset = self.charset();
         // Python's spelling is not among the standard's labels.
-        let encoding = Encoding::for_label(charset.replace("latin-1", "latin1").as_bytes());
+        let encoding = (charset.as_ref())
+            .and_then(|it| Encoding::for_label(it.replace("latin-1", "latin1").as_bytes()));
+        let charset = charset.as_deref().unwrap_or("utf-8");
         match encoding.unwrap_or(UTF_8).decode(&self.body) {
-            (text, _, false) => Ok(text.into_owned()),
+            (text, _, false) => Ok(text),
             _ => Err(ErrorKind::BadResult
                 .because(format!("the reply can't be read as {charset} text"))
                 .with_hint("Lua's `http` gives any bytes")),
@@ -69,7 +71,7 @@ mod tests {
             )]),
             body: body.to_vec().into(),
         };
-        reply.text()
+        reply.text().map(String::from)
     }
 
     #[test]

@@ -46,14 +46,17 @@ pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
         });
     }
     let body = stack.push_bytes(&reply.body);
-    let text = reply.text().ok().filter(|text| *text != reply.body);
+    let text = reply
+        .text()
+        .ok()
+        .filter(|text| *text.as_bytes() != *reply.body);
     stack.set_field(data, "status", |stack| {
         stack.push_integer(reply.status.into())
     });
     stack.set_field(data, "ok", |stack| stack.push_boolean(reply.status < 400));
     stack.set_field(data, "headers", |stack| stack.push_copy(headers));
     stack.set_field(data, "text", |stack| match text {
-        Some(text) => stack.push_bytes(text),
+        Some(text) => stack.push_bytes(&*text),
         None => stack.push_copy(body),
     });
     Ok(())
