@@ -22,6 +22,12 @@ impl Module {
         Arc::new(Self { id, file, text })
     }
 
+    /// The name of the module in a file, whose path may lack its folder or its extension.
+    pub fn name_of(file: &str) -> String {
+        let stem = file.strip_suffix(".lua").unwrap_or(file);
+        stem.strip_prefix("lib/").unwrap_or(stem).replace('/', ".")
+    }
+
     /// Where `require` looks for a name.
     pub fn file_of(name: &str) -> Result<String> {
         let stem = format!("lib/{}", name.replace('.', "/"));

@@ -30,6 +30,7 @@ use crate::limits::Limits;
 use crate::node::code::Script;
 use crate::node::{Body, Dialect, Module};
 use crate::profile::Stage;
+use crate::system::batches::{is_only_thread, let_others_go_first};
 use crate::value::Value;
 
 /// A global that an embedder gives to every Lua fence.
@@ -125,11 +126,16 @@ async fn pause(machine: &mut Machine, scope: &mut Scope<'_>) -> Result<()> {
             }
             Wait::Future(future) => Either::Right(future),
         };
+        // A server's requests to others are then made, and their answers used, in batches too.
+        if matches!(work, Either::Right(_)) {
+            let_others_go_first(is_only_thread()).await;
+        }
         // Most requests are answered at once, and need no timer.
         let answer = match poll_immediate(&mut work).await {
             Some(answer) => answer,
             None => {
                 let answer = tokio::time::timeout_at(job.deadline.into(), work).await;
+                let_others_go_first(is_only_thread()).await;
                 machine.wake();
                 answer.unwrap_or_else(|_| Err(Error::timed_out()))
             }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use crate::engines::script_of;
 use crate::error::{Error, ErrorKind};
 use crate::folder::NodeRef;
+use crate::node::Module;
 use crate::node::code::{Script, Usage};
 use crate::plan::fields::Problems;
 use crate::plan::texts::{ByName, Texts};
@@ -83,8 +84,7 @@ fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> 
     let uses = problems.note(&place, metadata.uses.get()).flatten();
     let mut names = Vec::new();
     for entry in uses.into_iter().flatten().cloned() {
-        let stem = entry.strip_suffix(".lua").unwrap_or(&entry);
-        let module = stem.strip_prefix("lib/").unwrap_or(stem).replace('/', ".");
+        let module = Module::name_of(&entry);
         if runtime.module(&module).is_ok() {
             names.push(Name::Module(module));
         } else {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use crate::node::Module;
 use crate::profile::Profile;
 use crate::runtime::Runtime;
 use crate::value::Value;
@@ -74,6 +75,5 @@ fn code_at(runtime: &Runtime, file: &str, line: usize) -> Option<String> {
     if let Some(slug) = file.strip_suffix(".md") {
         return pick(runtime.node(slug).ok()?.text());
     }
-    let module = file.strip_prefix("lib/")?.strip_suffix(".lua")?;
-    pick(&runtime.module(&module.replace('/', ".")).ok()?.text)
+    pick(&runtime.module(&Module::name_of(file)).ok()?.text)
 }
