@@ -36,7 +36,8 @@ pub fn build() {
 /// `lua-src` doesn't say where its files are, but a compiler that builds them does, given `-MD`.
 fn find_sources() -> PathBuf {
     let mut listing = Command::new(env::current_exe().expect("the build script has a path"));
-    let listed = listing.arg(LIST_SOURCES).env("CFLAGS", "-MD").status();
+    let flags = env::var("CFLAGS").unwrap_or_default() + " -MD";
+    let listed = listing.arg(LIST_SOURCES).env("CFLAGS", flags).status();
     assert!(listed.is_ok_and(|it| it.success()), "Lua doesn't compile");
     let rules = files_in(&out_dir().join("lib"), "d");
     let rule: String = rules.iter().flat_map(fs::read_to_string).collect();
