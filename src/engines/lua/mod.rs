@@ -77,7 +77,7 @@ impl Engine for LuaEngine {
     }
 
     fn check_quickly(&self, code: Code<'_>) -> Result<()> {
-        check(code, &self.services.limits)
+        check(code, &self.services.limits, &self.settings)
     }
 
     fn builds_json(&self) -> bool {
@@ -85,9 +85,8 @@ impl Engine for LuaEngine {
     }
 }
 
-fn check(code: Code<'_>, limits: &Limits) -> Result<()> {
-    // The compiler is fed in pieces, and so needs no rescue.
-    let mut vm = Vm::bare(false)?;
+fn check(code: Code<'_>, limits: &Limits, settings: &Settings) -> Result<()> {
+    let mut vm = Vm::bare(settings.rescues_stalled_lua)?;
     vm.watch().heap.set_limit(limits.lua_memory, 0);
     vm.watch().set_deadline(Instant::now() + limits.timeout);
     let compiled = vm.enter(None, |stack| chunks::compile(stack, code));
@@ -104,7 +103,8 @@ pub(crate) fn check_module(name: &str, module: &Module, limits: &Limits) -> Resu
         text: chunks::code_of(module),
         first_line: 1,
     };
-    check(code, limits).map_err(|error| {
+    // Only the `check` command comes here, and it has no other settings for Lua.
+    check(code, limits, &Settings::default()).map_err(|error| {
         let (line, why) = (error.line().unwrap_or(1), error.message());
         (error.kind()).because(format!("the module `{name}`, line {line}: {why}"))
     })
