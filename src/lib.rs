@@ -36,6 +36,8 @@ mod value;
 
 mod admission;
 mod cli;
+#[cfg(feature = "database")]
+mod database;
 mod engines;
 mod error;
 mod folder;

@@ -39,6 +39,8 @@ pub struct Limits {
     pub cache_size: usize,
     /// Bytes of `state`.
     pub state_size: usize,
+    /// Bytes of `data.db` that are in use, past which nothing more is added to it.
+    pub data_size: usize,
     /// Time that a connection may sit idle, or take to send a request, before it is closed.
     pub idle_timeout: Duration,
 }
@@ -61,6 +63,7 @@ impl Default for Limits {
             queue: 256,
             cache_size: 32 * MIB,
             state_size: 16 * MIB,
+            data_size: 1024 * MIB,
             idle_timeout: Duration::from_secs(30),
         }
     }

@@ -66,6 +66,9 @@ pub(super) struct LimitFlags {
     /// All of `state` [default: 16MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
     max_state: Option<usize>,
+    /// All of `db` [default: 1GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    max_data: Option<usize>,
     /// Time that a connection may be idle, or take to send a request [default: 30s]
     #[arg(long, global = true, value_name = "TIME", value_parser = positive_duration, hide_short_help = true)]
     idle_timeout: Option<Duration>,
@@ -90,6 +93,7 @@ impl LimitFlags {
             queue: self.max_queue.unwrap_or(default.queue),
             cache_size: self.max_cache.unwrap_or(default.cache_size),
             state_size: self.max_state.unwrap_or(default.state_size),
+            data_size: self.max_data.unwrap_or(default.data_size),
             idle_timeout: self.idle_timeout.unwrap_or(default.idle_timeout),
         }
     }

@@ -27,6 +27,9 @@ pub(super) struct Settings {
         default_value = "nodes"
     )]
     pub nodes: PathBuf,
+    /// The data folder [default: .moonfence in the nodes folder]
+    #[arg(long, global = true, env = "MOONFENCE_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
     /// How to print the outcome
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t)]
     pub format: Format,
@@ -95,6 +98,7 @@ impl Settings {
             .persist(self.persist)
             .read_only(self.read_only)
             .allow_code(self.allow_code);
+        let options = self.data.iter().fold(options, Options::data);
         let options = self.allow_read.iter().fold(options, Options::allow_read);
         let options = self.allow_env.iter().fold(options, Options::allow_env);
         self.allow_net.iter().fold(options, Options::allow_net)

@@ -9,11 +9,15 @@ pub(crate) struct Services {
     pub permissions: Permissions,
     pub state: State,
     pub http: http::Client,
+    #[cfg(feature = "database")]
+    pub database: std::sync::Arc<crate::database::Database>,
 }
 
 impl Services {
     pub fn new(limits: Limits, permissions: Permissions) -> Self {
         Self {
+            #[cfg(feature = "database")]
+            database: Default::default(),
             state: State::new(limits.state_size),
             http: http::Client::new(&limits, permissions.clone()),
             limits,

@@ -14,6 +14,10 @@ pub(crate) struct Detached(Options);
 
 impl Options {
     pub(crate) fn detach(mut self) -> Detached {
+        #[cfg(feature = "database")]
+        {
+            self.database = Some(self.database_in(self.data.clone()));
+        }
         self.nodes.clear();
         self.policy = Default::default();
         Detached(self)

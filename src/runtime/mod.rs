@@ -65,7 +65,11 @@ impl Runtime {
     }
 
     fn over(store: Store, options: Options) -> Self {
-        let services = Arc::new(Services::new(options.limits, options.permissions));
+        let services = Arc::new(Services {
+            #[cfg(feature = "database")]
+            database: options.database(),
+            ..Services::new(options.limits, options.permissions)
+        });
         Self(Arc::new(Shared {
             store,
             policy: options.policy,
@@ -115,9 +119,16 @@ impl Runtime {
         self.render_page(slug, view).await
     }
 
-    /// Stops the Python workers and waits for them.
+    /// Stops the Python workers and waits for them, and closes the data folder's files.
     pub async fn shutdown(&self) {
         self.0.engines.shutdown().await;
+        #[cfg(feature = "database")]
+        self.database().close().await;
+    }
+
+    #[cfg(feature = "database")]
+    pub(crate) fn database(&self) -> &Arc<crate::database::Database> {
+        &self.0.services.database
     }
 
     pub(crate) fn limits(&self) -> &Limits {

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Secrets;
+#[cfg(feature = "database")]
+use crate::database::Database;
 use crate::engines::{FenceType, Settings};
 use crate::error::Result;
 use crate::limits::Limits;
@@ -17,6 +19,10 @@ use crate::value::{Map, Value};
 #[must_use]
 pub struct Options {
     pub(crate) nodes: PathBuf,
+    pub(super) data: Option<PathBuf>,
+    /// One that is open already, which all the jobs of a plan share.
+    #[cfg(feature = "database")]
+    pub(super) database: Option<Arc<Database>>,
     pub(crate) limits: Limits,
     pub(super) engines: Settings,
     pub(super) permissions: Permissions,
@@ -39,12 +45,33 @@ impl Options {
     pub fn new(nodes: impl Into<PathBuf>) -> Self {
         Self {
             nodes: nodes.into(),
+            data: None,
+            #[cfg(feature = "database")]
+            database: None,
             limits: Limits::default(),
             engines: Settings::default(),
             permissions: Permissions::default(),
             policy: Policy::default(),
             middleware: Vec::new(),
         }
+    }
+
+    /// Names the data folder, which is otherwise `.moonfence` in the nodes folder. The first write
+    /// makes it.
+    pub fn data(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.data = Some(folder.into());
+        self
+    }
+
+    #[cfg(feature = "database")]
+    pub(crate) fn database(&self) -> Arc<Database> {
+        let folder = (self.data.clone()).unwrap_or_else(|| self.nodes.join(".moonfence"));
+        (self.database.clone()).unwrap_or_else(|| self.database_in(Some(folder)))
+    }
+
+    #[cfg(feature = "database")]
+    pub(super) fn database_in(&self, folder: Option<PathBuf>) -> Arc<Database> {
+        Arc::new(Database::new(folder, &self.nodes))
     }
 
     /// Replaces the limits. A timeout of `Duration::MAX` is as good as none.

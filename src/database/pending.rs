@@ -1,0 +1,168 @@
+//! Work that another thread does for a caller who may stop waiting.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::Outcome;
+use crate::error::{Error, ErrorKind, Result};
+
+/// SQLite's steps between two looks at the clock.
+const STEPS_PER_LOOK: i32 = 2000;
+
+const WAITING: u8 = 0;
+const WITHDRAWN: u8 = 1;
+const COMMITTING: u8 = 2;
+
+/// Settles the race between a caller that gives up and a commit that begins: only one of them does.
+pub(super) struct Ticket {
+    pub deadline: Instant,
+    state: AtomicU8,
+}
+
+impl Ticket {
+    pub fn new(deadline: Instant) -> Arc<Self> {
+        let state = AtomicU8::new(WAITING);
+        Arc::new(Self { deadline, state })
+    }
+
+    pub fn is_void_at(&self, time: Instant) -> bool {
+        self.state.load(Ordering::SeqCst) == WITHDRAWN || time >= self.deadline
+    }
+
+    /// Whether the work may be committed. If so, its caller now waits for the outcome.
+    pub fn claim(&self) -> bool {
+        !self.is_void_at(Instant::now()) && self.settle(COMMITTING)
+    }
+
+    fn settle(&self, state: u8) -> bool {
+        let order = Ordering::SeqCst;
+        let before = self.state.compare_exchange(WAITING, state, order, order);
+        before.is_ok() || before == Err(state)
+    }
+
+    /// Does the work, whose statements are interrupted once the ticket is void.
+    pub fn supervise<T>(
+        self: &Arc<Self>,
+        connection: &mut Connection,
+        work: impl FnOnce(&Connection) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let ticket = self.clone();
+        let is_void = move || ticket.is_void_at(Instant::now());
+        connection.progress_handler(STEPS_PER_LOOK, Some(is_void))?;
+        let outcome = work(connection);
+        connection.progress_handler(0, None::<fn() -> bool>)?;
+        outcome
+    }
+
+    /// Waits until the deadline, or past it for a commit that has begun. Dropping this withdraws
+    /// the work.
+    pub async fn wait<T>(&self, mut receipt: Receipt<T>) -> Result<T> {
+        let _withdrawal = Withdrawal(self);
+        match tokio::time::timeout_at(self.deadline.into(), &mut receipt).await {
+            Ok(outcome) => outcome,
+            Err(_) if self.settle(WITHDRAWN) => Err(Error::timed_out()),
+            Err(_) => receipt.await,
+        }
+    }
+}
+
+struct Withdrawal<'a>(&'a Ticket);
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        self.0.settle(WITHDRAWN);
+    }
+}
+
+/// The outcome of work that goes on whether or not this is awaited.
+pub(crate) struct Receipt<T>(oneshot::Receiver<Result<T>>);
+
+impl<T> Receipt<T> {
+    pub(super) fn new() -> (oneshot::Sender<Result<T>>, Self) {
+        let (reply, outcome) = oneshot::channel();
+        (reply, Self(outcome))
+    }
+}
+
+impl<T> Future for Receipt<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let abandoned = |_| Err(ErrorKind::Io.because("the database abandoned the work"));
+        let outcome = Pin::new(&mut self.0).poll(context);
+        outcome.map(|outcome| outcome.unwrap_or_else(abandoned))
+    }
+}
+
+/// How soon, and how safely, a write is committed. A commit does what its neediest write asks.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Urgency {
+    /// On disk, at once.
+    Durable,
+    /// There for other processes at once, and on disk with the next durable one.
+    Visible,
+    /// On disk by this time.
+    Due(Instant),
+}
+
+/// A write in the queue.
+pub(super) struct Pending {
+    pub ticket: Arc<Ticket>,
+    pub urgency: Urgency,
+    pub work: Box<dyn Work>,
+}
+
+/// A write's function and its reply, with the type of its result hidden.
+pub(super) trait Work: Send {
+    /// May be called again, if its transaction was lost.
+    fn apply(&mut self, connection: &Connection) -> Outcome<()>;
+
+    fn answer(self: Box<Self>, outcome: Result<()>);
+}
+
+impl Pending {
+    pub fn new<T: Send + 'static>(
+        ticket: Arc<Ticket>,
+        urgency: Urgency,
+        function: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> (Self, Receipt<T>) {
+        let (reply, receipt) = Receipt::new();
+        let work = Box::new(Typed {
+            function,
+            result: None,
+            reply,
+        });
+        let pending = Self {
+            ticket,
+            urgency,
+            work,
+        };
+        (pending, receipt)
+    }
+}
+
+struct Typed<T, F> {
+    function: F,
+    result: Option<T>,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl<T: Send, F: Fn(&Connection) -> Outcome<T> + Send> Work for Typed<T, F> {
+    fn apply(&mut self, connection: &Connection) -> Outcome<()> {
+        self.result = Some((self.function)(connection)?);
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, outcome: Result<()>) {
+        let Self { result, reply, .. } = *self;
+        if let Some(outcome) = outcome.map(|()| result).transpose() {
+            let _caller_may_be_gone = reply.send(outcome);
+        }
+    }
+}
