@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::address::Root;
 use super::info::canonical_type;
+use super::names::EVERYWHERE;
 use super::section::{Name, Named, normalise, trim_blank_lines};
 use super::{Fence, FenceKind, Node, Path};
 use crate::error::{Error, ErrorKind, Result};
@@ -62,26 +63,55 @@ impl Node {
 
     /// Follows a path for as long as it names sections and fences, and gives what is left of it.
     pub(super) fn follow<'p>(&self, steps: &'p [Step]) -> Result<(Option<Named>, &'p [Step])> {
-        let [Step::Key(first), rest @ ..] = steps else {
-            return Ok((None, steps));
-        };
-        let first = normalise(first);
-        let spells_out_title = self.has_lone_title()
-            && self.sections[1].name == first
-            && matches!(rest, [Step::Key(next), ..] if normalise(next) == first);
-        let mut named = match self.find(&first)? {
-            Some(_) if spells_out_title => Named::Section(1),
-            Some(named) => named,
-            None => return Ok((None, steps)),
-        };
-        let mut rest = rest;
-        while let (Named::Section(index), [Step::Key(name), after @ ..]) = (named, rest) {
-            match self.enter(index, name, after)? {
-                Some(inner) => (named, rest) = inner,
-                None => break,
+        let (mut named, mut rest) = (None, steps);
+        while let [Step::Key(name), after @ ..] = rest {
+            let (mut next, span) = match named {
+                None => (self.start(name, after), EVERYWHERE),
+                Some(Named::Section(index)) => {
+                    let section = &self.sections[index];
+                    let inside = section.heading.end..section.end;
+                    (self.enter(index, name, after), inside)
+                }
+                Some(Named::Fence(_)) => break,
+            };
+            // A dot is part of a heading only where the path would otherwise lead nowhere.
+            let leads_on = || match (&next, named) {
+                (Ok(Some((inner, after))), _) => self.leads_on(*inner, after),
+                (Ok(None), Some(outer)) => self.leads_on(outer, rest),
+                _ => false,
+            };
+            if self.has_dotted_names
+                && !leads_on()
+                && let Some(dotted) = self.find_dotted(rest, span)?
+            {
+                next = Ok(Some(dotted));
             }
+            let Some((inner, after)) = next? else { break };
+            (named, rest) = (Some(inner), after);
         }
-        Ok((Some(named), rest))
+        Ok((named, rest))
+    }
+
+    /// Tries the first name of a path, anywhere in the document.
+    fn start<'p>(&self, name: &str, after: &'p [Step]) -> Result<Option<(Named, &'p [Step])>> {
+        let is_title = |name| self.sections[1].name == normalise(name);
+        let spells_out_title = self.has_lone_title()
+            && is_title(name)
+            && matches!(after, [Step::Key(next), ..] if is_title(next));
+        Ok(self.find(name)?.map(|named| match spells_out_title {
+            true => (Named::Section(1), after),
+            false => (named, after),
+        }))
+    }
+
+    /// Whether the next of these steps means something there.
+    pub(super) fn leads_on(&self, named: Named, steps: &[Step]) -> bool {
+        let (Named::Section(index), [Step::Key(name), after @ ..]) = (named, steps) else {
+            return true;
+        };
+        name == "text"
+            || self.may_hold(index, name)
+            || !matches!(self.enter(index, name, after), Ok(None))
     }
 
     /// Tries a name inside a section as a subsection, a label and a fence's type.
@@ -92,13 +122,14 @@ impl Node {
         after: &'p [Step],
     ) -> Result<Option<(Named, &'p [Step])>> {
         let section = &self.sections[index];
-        let below = self.named_within(&normalise(name), section.heading.end..section.end);
-        let children = below.iter().filter(|each| each.depth == section.depth + 1);
+        let below = self.matching(name, section.heading.end..section.end);
+        let mut children = below.clone();
+        children.retain(|each| each.depth == section.depth + 1);
         let is_section = |each: &&Name| matches!(each.named, Named::Section(_));
-        let subsection = self.shallowest(children.clone().filter(is_section))?;
-        if let Some(named) =
-            subsection.map_or_else(|| self.shallowest(children), |s| Ok(Some(s)))?
-        {
+        if children.iter().any(is_section) {
+            children.retain(is_section);
+        }
+        if let Some(named) = self.shallowest(name, children)? {
             return Ok(Some((named, after)));
         }
         let type_name = canonical_type(name, self.dialects);
@@ -116,7 +147,7 @@ impl Node {
             (None, _) if below.is_empty() || name == "text" || self.may_hold(index, name) => {
                 Ok(None)
             }
-            (None, _) => Ok(self.shallowest(below.iter())?.map(|named| (named, after))),
+            (None, _) => Ok(self.shallowest(name, below)?.map(|named| (named, after))),
         }
     }
 
@@ -225,8 +256,7 @@ impl Node {
 
     /// Whether a section or a label has this name.
     pub(crate) fn has_section(&self, name: &str) -> bool {
-        let namesakes = self.named_within(&normalise(name), 0..usize::MAX);
-        !namesakes.is_empty()
+        !self.matching(name, EVERYWHERE).is_empty()
     }
 
     /// Finds a section or fence by a name, or by names joined with dots.
@@ -237,7 +267,7 @@ impl Node {
         {
             return Ok(named);
         }
-        let named = self.find(&normalise(name))?;
+        let named = self.find(name)?;
         named.ok_or_else(|| self.no_section(name))
     }
 

@@ -17,6 +17,7 @@ mod parameters;
 mod pieces;
 mod schema;
 mod section;
+mod spelling;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -57,6 +58,8 @@ pub(crate) struct Node {
     fences: Vec<Fence>,
     /// Every section name and label, sorted by name and then by position.
     names: Vec<Name>,
+    /// Whether one of them has a dot, and so takes several steps of a path.
+    has_dotted_names: bool,
     /// Fences, indented code and code spans, in order: what is never substituted into.
     code: Vec<Range<usize>>,
     title: Option<String>,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::spelling::{lower_case, spelling};
 use crate::formats::lines::{line_end, line_start};
 
 use compact_str::CompactString;
@@ -11,6 +12,8 @@ use unicode_width::UnicodeWidthChar;
 #[derive(Debug, Clone)]
 pub(super) struct Section {
     pub name: CompactString,
+    /// The heading without its markup.
+    pub words: CompactString,
     /// The heading's level, from 1; 0 for the section that holds the whole body.
     pub level: usize,
     /// How many sections hold this one.
@@ -34,13 +37,16 @@ pub(super) enum Named {
 #[derive(Debug, Clone)]
 pub(super) struct Name {
     pub name: CompactString,
+    pub spelling: CompactString,
+    /// A heading's id, or its words without that id. It gives way to a whole heading or a label.
+    pub is_alias: bool,
     pub offset: usize,
     /// A label is as deep as a subsection in its place would be.
     pub depth: usize,
     pub named: Named,
 }
 
-/// A heading as addresses spell it: `My Tasks:` is `my-tasks`.
+/// A heading as addresses spell it: `My Tasks:` is `my-tasks`. One with no word keeps its signs.
 pub(super) fn normalise(heading: &str) -> Cow<'_, str> {
     if heading.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return heading.into();
@@ -56,20 +62,10 @@ pub(super) fn normalise(heading: &str) -> Cow<'_, str> {
         }
         (after_gap, after_letter) = (is_gap, is_letter);
     }
-    name.into()
-}
-
-/// With accents composed, since macOS and some keyboards write them as separate marks.
-fn lower_case(text: &str) -> String {
-    let lowered = text.to_lowercase();
-    if lowered.is_ascii() {
-        return lowered;
+    match name.is_empty() {
+        true => spelling(heading).into(),
+        false => name.into(),
     }
-    // The lower case of `İ` keeps a dot that nobody types.
-    let lowered = lowered.replace("i\u{307}", "i");
-    #[cfg(feature = "unicode")]
-    let lowered = unicode_normalization::UnicodeNormalization::nfc(lowered.as_str()).collect();
-    lowered
 }
 
 /// An accent, a tone mark or a virama: what takes no room, but for invisible punctuation.

@@ -8,6 +8,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use super::info::Info;
 use super::section::{Name, Named, Section, normalise};
+use super::spelling::{spelling, split_id};
 use super::{Dialects, Fence, FenceKind, FrontMatter, Node};
 use crate::formats::encoding::Encoding;
 use crate::formats::lines::{line_start, next_line};
@@ -36,6 +37,7 @@ impl Node {
             sections: Vec::new(),
             fences: Vec::new(),
             names: Vec::new(),
+            has_dotted_names: false,
             code: Vec::new(),
             title: None,
             metadata_fence: None,
@@ -102,7 +104,8 @@ impl Node {
             self.title = Some(words.trim().to_owned());
         }
         self.sections.push(Section {
-            name: normalise(words).into(),
+            name: normalise(split_id(words).map_or(words, |(words, _)| words)).into(),
+            words: words.trim().into(),
             level,
             depth: 0,
             heading,
@@ -156,25 +159,35 @@ impl Node {
     }
 
     fn index_names(&mut self) {
+        let entry = |written: &str, offset, depth, named| Name {
+            name: normalise(written).into(),
+            spelling: spelling(written).into(),
+            is_alias: false,
+            offset,
+            depth,
+            named,
+        };
         for (index, section) in self.sections.iter().enumerate() {
-            self.names.push(Name {
-                name: section.name.clone(),
-                offset: section.heading.start,
-                depth: section.depth,
-                named: Named::Section(index),
-            });
+            let (offset, depth) = (section.heading.start, section.depth);
+            let of_section = |written| entry(written, offset, depth, Named::Section(index));
+            self.names.push(of_section(&section.words));
+            let aliases = split_id(&section.words).map(<[_; 2]>::from);
+            for alias in aliases.into_iter().flatten() {
+                self.names.push(Name {
+                    is_alias: true,
+                    ..of_section(alias)
+                });
+            }
             for index in section.fences.clone() {
                 let fence = &self.fences[index];
-                self.names.extend(fence.label.as_ref().map(|label| Name {
-                    name: normalise(label).into(),
-                    offset: fence.span.start,
-                    depth: section.depth + 1,
-                    named: Named::Fence(index),
-                }));
+                let of_fence = |it| entry(it, fence.span.start, depth + 1, Named::Fence(index));
+                self.names.extend(fence.label.as_deref().map(of_fence));
             }
         }
         self.names.retain(|entry| !entry.name.is_empty());
         self.names.sort_by(|one, other| one.name.cmp(&other.name));
+        (self.names).dedup_by(|one, other| one.name == other.name && one.named == other.named);
+        self.has_dotted_names = self.names.iter().any(Name::has_inner_dot);
     }
 
     /// Settles what a fence is by where it stands: `fetch`'s code, the template, the metadata.

@@ -39,6 +39,7 @@ mod pages;
 #[cfg(feature = "plans")]
 mod planning;
 mod python;
+mod real_files;
 mod rendering;
 #[cfg(feature = "plans")]
 mod resuming;

@@ -1,0 +1,48 @@
+//! What tells apart headings that have the same words.
+
+/// A name as it is written, but for its letter case, its spacing and the style of its emoji.
+pub(super) fn spelling(name: &str) -> String {
+    let lowered = lower_case(name).replace(['\u{fe0e}', '\u{fe0f}'], "");
+    lowered.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// With accents composed, since macOS and some keyboards write them as separate marks.
+pub(super) fn lower_case(text: &str) -> String {
+    let lowered = text.to_lowercase();
+    if lowered.is_ascii() {
+        return lowered;
+    }
+    // The lower case of `İ` keeps a dot that nobody types.
+    let lowered = lowered.replace("i\u{307}", "i");
+    #[cfg(feature = "unicode")]
+    let lowered = unicode_normalization::UnicodeNormalization::nfc(lowered.as_str()).collect();
+    lowered
+}
+
+/// What carries meaning and is no letter, unlike punctuation: emoji, symbols and word signs.
+pub(super) fn signs(name: &str) -> impl Iterator<Item = char> {
+    let is_symbol = |c: &char| {
+        let is_currency = matches!(c, '$' | '¢'..='¥' | '₠'..='\u{20cf}');
+        let is_picture = matches!(c, '←'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}');
+        (is_currency || is_picture) && !c.is_alphanumeric()
+    };
+    name.chars().filter(is_symbol).chain(word_signs(name))
+}
+
+/// The signs that end a word and make it another: those of `C++`, `F#`, `A*` and `B-`.
+pub(super) fn word_signs(name: &str) -> impl Iterator<Item = char> {
+    let is_sign = |c| matches!(c, '+' | '#' | '*' | '-');
+    let words = name.split(move |c: char| !c.is_alphanumeric() && !is_sign(c));
+    words.flat_map(move |word| match word.trim_end_matches(is_sign) {
+        "" => "".chars(),
+        stem => word[stem.len()..].chars(),
+    })
+}
+
+/// Splits `Getting started {#setup}` into its words and its id. Classes may stand beside the id.
+pub(super) fn split_id(heading: &str) -> Option<(&str, &str)> {
+    let (words, attributes) = heading.trim_end().strip_suffix('}')?.rsplit_once('{')?;
+    let mut attributes = attributes.trim_start_matches(':').split_whitespace();
+    let id = attributes.find_map(|it| it.strip_prefix('#'))?;
+    (!id.is_empty()).then_some((words.trim_end(), id))
+}
