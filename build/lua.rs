@@ -11,12 +11,34 @@ use std::{env, fs};
 /// The argument with which the build script runs itself.
 pub const LIST_SOURCES: &str = "list-sources";
 
+/// Calls in Lua's source, and those of `lua_shortcuts.h` that take their place.
+const SHORTCUTS: [(&str, &str); 7] = [
+    ("luaS_hash(str, l, g->seed)", "hash_short(str, l, g->seed)"),
+    (
+        "(memcmp(str, getshrstr(ts), l * sizeof(char)) == 0)",
+        "h == ts->hash && is_same_short(str, getshrstr(ts), l)",
+    ),
+    ("ProtectNT(luaV_concat(", "ProtectNT(concatenate("),
+    ("luaH_resize(L, t, c, b)", "size_new_table(L, t, c, b)"),
+    ("luaH_resize(L, t, narray,", "size_new_table(L, t, narray,"),
+    (
+        "luaV_finishset(L, s2v(ra), rb,",
+        "finish_set(L, s2v(ra), rb,",
+    ),
+    ("luaK_finish(fs);", "finish_function(fs);"),
+];
+
 pub fn build() {
     let mut unit = String::from("#include \"lua_settings.h\"\n");
     let sources = find_sources();
     for file in files_in(&sources, "c") {
-        unit += &format!("#include \"{}\"\n", file.display());
+        unit += &fs::read_to_string(file).expect("Lua's source can be read");
     }
+    for (call, shortcut) in SHORTCUTS {
+        assert!(unit.contains(call), "Lua's source has no `{call}`");
+        unit = unit.replace(call, shortcut);
+    }
+    unit += "#include \"lua_shortcuts.h\"\n";
     let file = out_dir().join("lua.c");
     fs::write(&file, unit).expect("the build folder can be written");
 

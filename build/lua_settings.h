@@ -37,3 +37,13 @@ static int write_integer(char *text, long long number) {
 
 #undef lua_integer2str
 #define lua_integer2str(text, size, number) write_integer(text, number)
+
+#include "lparser.h"
+
+/* See `lua_shortcuts.h`. */
+static inline unsigned hash_short(const char *text, size_t length, unsigned seed);
+static inline int is_same_short(const char *one, const char *other, size_t length);
+static void concatenate(lua_State *L, int count);
+static inline void size_new_table(lua_State *L, Table *table, unsigned items, unsigned entries);
+static inline void finish_set(lua_State *L, const TValue *subject, TValue *key, TValue *value, const TValue *slot);
+static void finish_function(FuncState *function);

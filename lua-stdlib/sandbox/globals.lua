@@ -18,11 +18,13 @@ end
 ---Makes the globals that are tables, of which each call needs its own.
 local makers = { _G = native.globals }
 
+---The libraries that have been loaded, and need only be copied.
+local loaded, adopt = {}, native.adopt
+
 for name in pairs(runtime.library_names) do
-  local library
   makers[name] = function()
-    library = library or runtime.library(name)
-    return native.copy(library)
+    loaded[name] = runtime.library(name)
+    return native.copy(loaded[name])
   end
 end
 
@@ -57,6 +59,10 @@ end
 
 raw_setmetatable(base, {
   __index = function(_, name)
+    local library = loaded[name]
+    if library then
+      return adopt(name, library)
+    end
     local make = makers[name]
     if make then
       local value = make()

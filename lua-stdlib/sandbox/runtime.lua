@@ -3,6 +3,7 @@
 
 ---What `sandbox.rs` supplies.
 ---@class Native
+---@field adopt fun(name: string, library: table): table Makes a copy the current call's global.
 ---@field compile fun(text: string, name: string?, env: any): function?, string?
 ---@field config fun(): table The current call's `config`.
 ---@field copy fun(source: table): table

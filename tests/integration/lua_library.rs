@@ -265,3 +265,31 @@ fn only_allowed_variables_are_read() {
         .has("--allow-env NOT_SET")
         .error("forbidden");
 }
+
+/// The build gives Lua shortcuts for these, which change at lengths of 4, 8 and 40 bytes.
+#[test]
+fn strings_and_tables_are_the_same_however_they_are_made() {
+    let code = r#"
+        local seen, count = {}, 0
+        for length = 0, 50 do
+          local plain = ("a"):rep(length)
+          for _, number in ipairs({ 0, -7, 1234567, math.mininteger }) do
+            assert(plain .. number .. "" == string.format("%s%d", plain, number))
+            assert(number .. plain .. 1.5 == string.format("%d%s1.5", number, plain))
+          end
+          for at = 1, length do
+            local other = plain:sub(1, at - 1) .. "b" .. plain:sub(at + 1)
+            assert(other ~= plain and not seen[other])
+            seen[other], count = true, count + 1
+          end
+        end
+        local note = {}
+        local subject = setmetatable({}, note)
+        local before = subject.x
+        note.__index = { x = 1 }
+        note.gone = nil
+        result = { count, before == nil, subject.x, dict.keys(note) }
+    "#;
+    let data = project(code).json("call n").data();
+    assert_eq!(data, json!([1275, true, 1, ["__index"]]));
+}

@@ -16,7 +16,8 @@ const PRELUDE: [&str; 4] = [
 ];
 
 /// What the prelude is given to work with. `runtime.lua` describes each.
-const NATIVES: [(&str, Native); 13] = [
+const NATIVES: [(&str, Native); 14] = [
+    ("adopt", adopt),
     ("compile", compile),
     ("config", |stack| give_slot(stack, Slot::Config)),
     ("copy", copy),
@@ -144,6 +145,16 @@ fn is_stopped(stack: &mut Stack) -> Next {
 
 fn copy(stack: &mut Stack) -> Next {
     stack.push_shallow_copy(1);
+    Next::Return(1)
+}
+
+fn adopt(stack: &mut Stack) -> Next {
+    let copy = stack.push_shallow_copy(2);
+    let globals = stack.push_slot(Slot::Globals);
+    stack.push_copy(1);
+    stack.push_copy(copy);
+    stack.set_entry(globals);
+    stack.pop();
     Next::Return(1)
 }
 

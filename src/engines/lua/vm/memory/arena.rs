@@ -7,9 +7,10 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-/// Enough for a sandbox, and the garbage that gathers between two of its collections. A debug build
-/// has little, so that a memory checker sees most frees.
-const SIZE: usize = if cfg!(debug_assertions) { 8 } else { 512 } * 1024;
+/// Enough for a sandbox, and the garbage that gathers between two of its collections, for several
+/// kinds of fence: a block never changes its size. A debug build has little, so that a memory
+/// checker sees most frees.
+const SIZE: usize = if cfg!(debug_assertions) { 8 } else { 1024 } * 1024;
 
 /// Blocks come in multiples of the fine grain up to the first size, and then of the coarse one.
 const FINE: usize = 8;
