@@ -218,7 +218,7 @@ function list.count(items, value)
   return #list.filter(items, test)
 end
 
----A map from each key to the items that have it. A key that is no integer becomes a string.
+---A map from each key to the items that have it. A key that is no integer becomes a string: a table, its JSON.
 ---@generic T
 ---@param items T[]
 ---@param key list.Key
@@ -228,7 +228,11 @@ function list.group_by(items, key)
   for _, item in ipairs(items) do
     local name = key_of(item)
     if name == nil or name == null then name = "null" end
-    if math.type(name) ~= "integer" then name = tostring(name) end
+    if math.type(name) ~= "integer" then
+      local text = tostring(name)
+      -- A table prints as its address, unless it has a text of its own as a datetime does.
+      name = type(name) == "table" and text:find("^table: ") and json.encode(name) or text
+    end
     local group = groups[name] or {}
     group[#group + 1] = item
     groups[name] = group

@@ -115,5 +115,6 @@ function state.set(key, value, seconds) end
 ---Adds to a number atomically, a missing one being 0.
 ---@param key string
 ---@param by? number 1 by default.
+---@param seconds? number How long it is kept, if it has no expiry yet.
 ---@return number sum
-function state.incr(key, by) end
+function state.incr(key, by, seconds) end

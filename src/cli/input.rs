@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{decode_text, json, yaml};
+use crate::formats::{decode_text, json, jsonc, yaml};
 use crate::limits::{Limits, describe_size};
 use crate::node::Parameter;
 use crate::plan::parse_document;
@@ -47,7 +47,32 @@ pub(super) fn read_text(path: &Path, limit: usize) -> Result<String> {
 
 /// A YAML or JSON file. One that is empty is null.
 pub(super) fn read_data(path: &Path, limits: &Limits) -> Result<Value> {
-    yaml::parse(&read_text(path, limits.body_size)?, limits).map_err(|error| in_file(&error, path))
+    let text = read_text(path, limits.body_size)?;
+    parse_data(&text, path, limits).map_err(|error| in_file(&error, path))
+}
+
+/// YAML takes most of what is nearly JSON, but would read `NaN` or `None` as a string.
+fn parse_data(text: &str, path: &Path, limits: &Limits) -> Result<Value> {
+    let is_named_json = path
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    let is_piped_json = is_standard(path)
+        && text.trim_start().starts_with('{')
+        && (text.contains("NaN") || text.contains("Infinity"));
+    if !is_named_json && !is_piped_json {
+        return yaml::parse(text, limits);
+    }
+    let is_about_value = |error: &Error| {
+        let causes = ["expected value", "expected ident", "invalid number"];
+        text.trim_start().starts_with(['{', '['])
+            && causes.iter().any(|cause| error.message().contains(cause))
+    };
+    match yaml::read(&jsonc::blanked(text), true, limits.into(), 1) {
+        Err(error) if is_about_value(&error) => Err(error
+            .with_hint("JSON has no NaN, Infinity or bare words: write null, or quote a string")),
+        Err(_) => yaml::parse(text, limits),
+        strict => strict,
+    }
 }
 
 /// A draft or a plan, of at most `limit` bytes.

@@ -61,10 +61,9 @@ impl<'a> Reporter<'a> {
     }
 
     fn path_of(&self, slug: &str) -> PathBuf {
-        let file = format!("{slug}.md");
         match self.settings.server {
-            Some(_) => file.into(),
-            None => self.settings.nodes.join(file),
+            Some(_) => format!("{slug}.md").into(),
+            None => crate::folder::file_of(&self.settings.nodes, slug),
         }
     }
 

@@ -8,6 +8,7 @@ use super::limit_flags::LimitFlags;
 use super::output::Format;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
+use crate::node::stem_of;
 use crate::plan::executor::Site;
 use crate::plan::{Credentials, Inventory, Keyring};
 use crate::runtime::{Options, Runtime};
@@ -166,14 +167,11 @@ impl Settings {
     /// Turns `path/to/x.md:rest` into `slug:rest`. A file outside the nodes folder makes its own
     /// folder the nodes folder.
     pub fn locate(&mut self, address: &str) -> Result<String> {
-        self.check_extension(address)?;
-        let end = address
-            .find(".md:")
-            .map_or(address.len(), |at| at + ".md".len());
-        let (file, rest) = address.split_at(end);
-        let Some(stem) = file
-            .strip_suffix(".md")
-            .filter(|stem| !stem.contains(':') || Path::new(file).is_file())
+        let mut colons = address.match_indices(':').map(|(at, _)| at);
+        let end = colons.find(|at| stem_of(&address[..*at]).is_some());
+        let (file, rest) = address.split_at(end.unwrap_or(address.len()));
+        let Some(stem) =
+            stem_of(file).filter(|stem| !stem.contains(':') || Path::new(file).is_file())
         else {
             return Ok(address.to_owned());
         };
@@ -200,23 +198,6 @@ impl Settings {
         }
         self.nodes = folder.to_owned();
         Ok(format!("{name}{rest}"))
-    }
-
-    /// `X.MD` would otherwise be taken for a slug, and be reported missing though it is there.
-    fn check_extension(&self, address: &str) -> Result<()> {
-        let file = address.split(':').next().unwrap_or_default();
-        match file.rsplit_once('.') {
-            Some((stem, "MD" | "Md" | "mD"))
-                if Path::new(file).is_file() || self.nodes.join(file).is_file() =>
-            {
-                let message =
-                    format!("{file} is not a node: its name must end in lower-case `.md`");
-                Err(ErrorKind::BadRequest
-                    .because(message)
-                    .with_hint(format!("rename it to {stem}.md")))
-            }
-            _ => Ok(()),
-        }
     }
 
     pub fn locate_all(&mut self, addresses: &[String]) -> Result<Vec<String>> {

@@ -80,7 +80,8 @@ async fn run(job: &Job<'_>, limits: &Limits) -> Result<Product> {
     command.args(arguments);
     let input = input(job.code, job.config)?;
     let finished = capture(command, &input, job.deadline, limits).await?;
-    Ok(Output::Tree(result(finished)?).into())
+    let log = |error: &Error| error.logs().iter().for_each(|line| job.logs.push(line));
+    Ok(Output::Tree(result(finished).inspect_err(log)?).into())
 }
 
 /// The executable and arguments that run an [`input`]. No argument holds a single quote.
@@ -250,7 +251,9 @@ pub(crate) fn result(finished: Finished) -> Result<Value> {
         if !complaint.is_empty() {
             message = format!("{message}: {complaint}");
         }
-        return Err(ErrorKind::FenceError.because(message));
+        let printed = last_words(&finished.stdout);
+        let logs = printed.lines().map(str::to_owned).collect();
+        return Err(ErrorKind::FenceError.because(message).with_logs(logs));
     }
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Ok(Value::Map(map! {

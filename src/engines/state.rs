@@ -55,11 +55,13 @@ impl State {
         table.insert(key, value, expires, self.limit)
     }
 
-    /// Adds to the key's number, a missing one being 0, and returns the sum. Its expiry stays.
-    pub fn increment(&self, key: &str, by: &Value) -> Result<Value> {
+    /// Adds to the key's number, a missing one being 0, and returns the sum. An expiry stays, so
+    /// `lifetime` counts from the first increment.
+    pub fn increment(&self, key: &str, by: &Value, lifetime: Option<Duration>) -> Result<Value> {
         let mut table = self.current();
         let entry = table.entries.get(key);
         let expires = entry.and_then(|entry| entry.expires);
+        let expires = expires.or_else(|| lifetime.map(|lifetime| Instant::now() + lifetime));
         let sum = entry
             .map_or(&Value::Int(0), |entry| &entry.value)
             .plus(by)

@@ -1,5 +1,6 @@
 //! Reading files, without ever leaving the nodes folder.
 
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -8,6 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
+use crate::node::ENDINGS;
 
 /// A write in progress makes a file grow by whole pages.
 const PAGE_SIZE: usize = 4096;
@@ -139,11 +141,30 @@ pub(super) fn check_size(size: u64, limit: usize) -> Result<()> {
         .with_hint("raise --max-file"))
 }
 
-/// The slugs under `root`, sorted. Hidden files and folders, such as `.git`, are passed over, and
-/// so are links to folders, which could form a loop.
-pub(super) fn scan(root: &Path) -> Vec<String> {
-    let mut slugs = Vec::new();
+/// A node's file and its stamp. One that isn't there would end in `.md`.
+pub(super) fn locate(root: &Path, slug: &str) -> (PathBuf, Option<Stamp>) {
+    let ending_in = |ending: &str| {
+        let mut path = PathBuf::with_capacity(root.as_os_str().len() + slug.len() + "/.md".len());
+        path.push(root);
+        path.push(slug);
+        path.as_mut_os_string().push(ending);
+        path
+    };
+    let mut paths = ENDINGS.into_iter().map(ending_in);
+    let found = paths.find_map(|path| Stamp::of(&path).map(|stamp| (path, Some(stamp))));
+    found.unwrap_or_else(|| (ending_in(ENDINGS[0]), None))
+}
+
+pub(crate) fn file_of(root: &Path, slug: &str) -> PathBuf {
+    locate(root, slug).0
+}
+
+/// The paths under `root`, sorted, with what `keep` leaves of each file's name. Hidden files and
+/// folders, such as `.git`, are passed over.
+pub(super) fn scan(root: &Path, keep: fn(&str) -> Option<&str>) -> Vec<String> {
+    let mut paths = Vec::new();
     let mut folders = vec![String::new()];
+    let mut followed = HashSet::new();
     while let Some(prefix) = folders.pop() {
         let entries = fs::read_dir(root.join(&prefix));
         for entry in entries.into_iter().flatten().flatten() {
@@ -153,15 +174,29 @@ pub(super) fn scan(root: &Path) -> Vec<String> {
             if name.starts_with('.') {
                 continue;
             }
-            if kind.is_dir() {
+            let target = kind
+                .is_symlink()
+                .then(|| hidden_folder(root, &entry.path()));
+            if kind.is_dir() || target.flatten().is_some_and(|real| followed.insert(real)) {
                 folders.push(format!("{prefix}{name}/"));
-            } else if let Some(stem) = name.strip_suffix(".md")
+            } else if let Some(kept) = keep(&name)
                 && (kind.is_file() || is_file_inside(root, &entry.path()))
             {
-                slugs.push(format!("{prefix}{stem}"));
+                paths.push([&prefix, kept].concat());
             }
         }
     }
-    slugs.sort_unstable();
-    slugs
+    paths.sort_unstable();
+    paths.dedup();
+    paths
+}
+
+/// Where a link leads, if that is a folder which a scan finds in no other way, as the subfolders of
+/// a Kubernetes volume are. Following any other would list its nodes twice, or without end.
+fn hidden_folder(root: &Path, link: &Path) -> Option<PathBuf> {
+    let real = link.canonicalize().ok().filter(|real| real.is_dir())?;
+    let mut parts = real.strip_prefix(root.canonicalize().ok()?).ok()?.iter();
+    let is_hidden = parts.any(|part| part.as_encoded_bytes().starts_with(b"."));
+    let leads_up = link.parent()?.canonicalize().ok()?.starts_with(&real);
+    (is_hidden && !leads_up).then_some(real)
 }

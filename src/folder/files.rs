@@ -14,7 +14,7 @@ use super::shelf::{Shelf, Version};
 use crate::error::Result;
 use crate::formats::decode_text;
 use crate::limits::Limits;
-use crate::node::{Dialects, Module, Node, check_slug};
+use crate::node::{Dialects, Module, Node, check_slug, stem_of};
 
 /// How long a listing serves for hints, so that requests for wrong slugs can't force scans.
 const HINTS_FRESH_FOR: Duration = Duration::from_secs(1);
@@ -51,21 +51,16 @@ impl Folder {
     }
 
     pub(super) fn path_of(&self, slug: &str) -> PathBuf {
-        let mut path =
-            PathBuf::with_capacity(self.root.as_os_str().len() + slug.len() + "/.md".len());
-        path.push(&self.root);
-        path.push(slug);
-        path.as_mut_os_string().push(".md");
-        path
+        disk::file_of(&self.root, slug)
     }
 
     pub(super) fn node(&self, slug: &str) -> Result<Option<NodeRef>> {
         self.nodes.get(slug, |now| {
             check_slug(slug)?;
-            let path = self.path_of(slug);
+            let (path, stamp) = disk::locate(&self.root, slug);
             let read = || disk::read(&self.root, &path, self.limits.file_size);
             let parse = |bytes: &[u8]| self.parse(slug, bytes);
-            let node = self.nodes.load((slug, &path), now, read, parse);
+            let node = self.nodes.load((slug, stamp), now, read, parse);
             node.map_err(|error| error.in_node(slug))
         })
     }
@@ -104,16 +99,17 @@ impl Folder {
             let file = Module::file_of(name)?;
             let path = self.root.join(&file);
             let read = || disk::read(&self.root, &path, self.limits.file_size);
-            self.modules.load((name, &path), now, read, |bytes| {
-                let text = decode_text(bytes).map_err(|error| error.context(&file))?;
-                Ok(Module::new(file, text))
-            })
+            self.modules
+                .load((name, Stamp::of(&path)), now, read, |bytes| {
+                    let text = decode_text(bytes).map_err(|error| error.context(&file))?;
+                    Ok(Module::new(file, text))
+                })
         })
     }
 
     /// Scans the folder, and forgets the nodes that have left it.
     pub(super) fn slugs(&self) -> Vec<String> {
-        let slugs = disk::scan(&self.root);
+        let slugs = disk::scan(&self.root, stem_of);
         self.nodes.retain(|slug| slugs.binary_search(slug).is_ok());
         slugs
     }

@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::disk::Stamp;
+use super::disk::{self, Stamp};
 use super::{Folder, NodeRef, no_such_node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::decode_text;
@@ -53,7 +53,7 @@ impl Folder {
     pub(super) fn entries(&self) -> Arc<[Arc<Entry>]> {
         let known = self.index.lock().clone();
         let current = |slug: String| {
-            let stamp = Stamp::of(&self.path_of(&slug)).filter(Stamp::is_settled);
+            let stamp = disk::locate(self.root(), &slug).1.filter(Stamp::is_settled);
             match known.binary_search_by(|entry| entry.slug.cmp(&slug)) {
                 Ok(at) if stamp.is_some() && known[at].stamp == stamp => known[at].clone(),
                 _ => Arc::new(Entry {

@@ -15,13 +15,14 @@ use std::sync::Arc;
 
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Change, Saved};
+pub(crate) use disk::file_of;
 pub(crate) use files::Folder;
 pub(crate) use index::Summary;
 pub(crate) use stored::NodeRef;
 pub(crate) use watcher::Watcher;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Module, check_slug};
+use crate::node::{Module, check_slug, stem_of};
 use crate::value::Map;
 
 /// Where a runtime's nodes come from.
@@ -57,6 +58,16 @@ impl Store {
         match self {
             Self::Folder(folder) => folder.slugs(),
             Self::Bundle(bundle) => bundle.nodes.keys().cloned().collect(),
+        }
+    }
+
+    /// The paths of the files that are no nodes.
+    pub fn attachments(&self) -> Vec<String> {
+        match self {
+            Self::Folder(folder) => disk::scan(folder.root(), |name| {
+                stem_of(name).is_none().then_some(name)
+            }),
+            Self::Bundle(_) => Vec::new(),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
@@ -104,15 +103,14 @@ impl<T: Version> Shelf<T> {
         Ok(Some(version))
     }
 
-    /// Looks at the file, and reads it if it may have changed.
+    /// Reads the file, if its stamp says that it may have changed.
     pub fn load(
         &self,
-        (name, path): (&str, &Path),
+        (name, stamp): (&str, Option<Stamp>),
         now: Instant,
         read: impl FnOnce() -> Result<Option<Contents>>,
         parse: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<Option<T>> {
-        let stamp = Stamp::of(path);
         let old = match self.loaded.lock().get_mut(name) {
             Some(old) if stamp.is_some_and(|stamp| old.matches(stamp)) => {
                 old.confirmed = now;

@@ -3,7 +3,10 @@
 pub(crate) mod encoding;
 mod hex;
 pub(crate) mod json;
+pub(crate) mod jsonc;
 pub(crate) mod lines;
+#[cfg(feature = "multipart")]
+pub(crate) mod multipart;
 mod quantities;
 pub(crate) mod splice;
 mod steps;

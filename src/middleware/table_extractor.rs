@@ -4,7 +4,7 @@ use strum::{EnumString, VariantNames};
 
 use super::query::{Budget, Query};
 use super::table::{self, Columns, Csv, Html, Json, Markdown, Rows};
-use super::{Invocation, Middleware, code_block};
+use super::{Invocation, Middleware, code_block, xml_parser};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
@@ -49,7 +49,10 @@ fn tabulate(data: &Value, call: &Invocation<'_>) -> Result<Value> {
                 Some(literal) => std::borrow::Cow::Borrowed(literal),
                 None => Query::parse(path)?.search(data, &budget)?,
             };
-            Rows::of(&selected).ok_or_else(|| no_list_at(path, &selected, data))?
+            // XML can't tell a list of one item from that item.
+            let is_item = *selected != Value::Null && xml_parser::may_have_made(call);
+            let rows = Rows::of(&selected).or_else(|| is_item.then(|| Rows::only(&selected)));
+            rows.ok_or_else(|| no_list_at(path, &selected, data))?
         }
         None => default_rows(data)?,
     };

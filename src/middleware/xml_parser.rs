@@ -39,6 +39,12 @@ impl Middleware for XmlParser {
     }
 }
 
+/// Whether a map in this call's data would have come from XML.
+pub(super) fn may_have_made(call: &Invocation<'_>) -> bool {
+    let content_type = call.content_type.unwrap_or_default().to_ascii_lowercase();
+    call.matches(XmlParser.pattern()) && !content_type.contains("json")
+}
+
 /// An element whose end tag is still to come.
 #[derive(Default)]
 struct Element {

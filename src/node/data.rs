@@ -48,7 +48,9 @@ impl Node {
     /// The body of a data, call, `http:` or `aws:` fence of this node.
     pub(crate) fn data<'a>(&self, fence: &'a Fence) -> Result<Data<'a, Value>> {
         let parsed = fence.parsed.get_or_init(|| {
-            let value = yaml::read(&fence.body, fence.is_json(), self.bounds, fence.line + 1)
+            let strict = fence.is_jsonc().then(|| fence.data_lines());
+            let body = strict.as_deref().unwrap_or(&fence.body);
+            let value = yaml::read(body, fence.is_json(), self.bounds, fence.line + 1)
                 .map_err(|error| error.in_node(&self.slug).on_line(fence.line))?;
             Ok(Parsed::new(value))
         });
@@ -69,7 +71,7 @@ impl Node {
             action: yaml::Action::Set,
         };
         let body = fence.body_lines();
-        let patch = yaml::patch(&body, fence.is_json(), self.bounds, &change);
+        let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, &change);
         Ok(match patch {
             Ok(patch) => splice::apply(&body, 0..body.len(), &patch.splices),
             Err(_) if fence.is_json() => format!("{new:#}"),
@@ -109,9 +111,13 @@ impl Node {
             Some(Named::Fence(index)) => index..index + 1,
             None => return Ok(None),
         };
-        Ok(candidates
-            .filter(|index| Some(*index) != self.metadata_fence)
-            .find(|index| self.fences[*index].kind == FenceKind::Data))
+        Ok(self.first_data_fence(candidates.filter(|index| Some(*index) != self.metadata_fence)))
+    }
+
+    /// A `jsonc` fence beside other data is taken for an example.
+    pub(super) fn first_data_fence(&self, among: impl Iterator<Item = usize>) -> Option<usize> {
+        let data = among.filter(|index| self.fences[*index].kind == FenceKind::Data);
+        data.min_by_key(|index| self.fences[*index].is_jsonc())
     }
 
     /// A fence without a type that stands in for `config`'s data, because it holds a map.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::data::Parsed;
 use super::{Body, Dialect};
 use crate::error::Result;
+use crate::formats::jsonc;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Fence {
@@ -103,7 +104,19 @@ impl Fence {
         }
     }
 
+    /// The same as a parser of data takes them, with a `jsonc` fence's comments blanked out.
+    pub(super) fn data_lines(&self) -> Cow<'_, str> {
+        match self.is_jsonc() {
+            true => jsonc::blanked(&self.body_lines()).into(),
+            false => self.body_lines(),
+        }
+    }
+
+    pub(crate) fn is_jsonc(&self) -> bool {
+        self.type_name == "jsonc"
+    }
+
     pub(super) fn is_json(&self) -> bool {
-        self.type_name == "json"
+        self.type_name == "json" || self.is_jsonc()
     }
 }

@@ -3,7 +3,11 @@
 use super::fence::{FenceKind, FenceOptions};
 use super::{Body, Dialect, Dialects};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{parse_duration, read_boolean};
+use crate::formats::{json, parse_duration, read_boolean};
+use crate::value::{Map, Value};
+
+/// Enough for any tool's options.
+const JSON_NESTING: usize = 8;
 
 pub(super) struct Info {
     pub kind: FenceKind,
@@ -18,19 +22,31 @@ impl Info {
     pub(super) fn parse(info: &str, dialects: Dialects) -> Self {
         let (written_type, rest) = split_type(info.trim());
         let mut info = read_type(written_type, dialects);
+        let (rest, as_json) = split_json(rest);
         for (key, value) in attributes(rest) {
-            let outcome = match value {
-                Some(value) => info.set(&key.to_ascii_lowercase(), value),
-                None => {
-                    info.label.get_or_insert_with(|| key.to_owned());
-                    Ok(())
-                }
-            };
-            if let (Err(error), Ok(_)) = (outcome, &info.options) {
-                info.options = Err(error);
+            info.add(key, value);
+        }
+        // Runme gives each fence a random `id`, and leaves the `name` to people.
+        for key in ["name", "id"] {
+            if let Some(label) = as_json.get(key) {
+                info.add(&label.to_text(), None);
             }
         }
+        for (key, value) in as_json.iter().filter(|(key, _)| *key != "id") {
+            info.add(key, Some(&value.to_text()));
+        }
         info
+    }
+
+    /// A bare word is the label, if it is the first.
+    fn add(&mut self, key: &str, value: Option<&str>) {
+        let Some(value) = value else {
+            self.label.get_or_insert_with(|| key.to_owned());
+            return;
+        };
+        if let (Err(error), Ok(_)) = (self.set(&key.to_ascii_lowercase(), value), &self.options) {
+            self.options = Err(error);
+        }
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {
@@ -107,7 +123,7 @@ fn read_type(written: &str, dialects: Dialects) -> Info {
     let mut missed_form = None;
     let mut rest = rest.map(str::to_owned);
     let kind = match (family.as_str(), dialect.map(|it| &it.body), &mut rest) {
-        ("yaml" | "json", _, None) => FenceKind::Data,
+        ("yaml" | "json" | "jsonc", _, None) => FenceKind::Data,
         ("jinja2" | "handlebars", _, None) => FenceKind::Template,
         ("graphnode", _, Some(rest)) => {
             let target = match rest.split_once(':') {
@@ -145,17 +161,36 @@ fn read_type(written: &str, dialects: Dialects) -> Info {
     }
 }
 
+/// Splits off a JSON map that ends an info string.
+fn split_json(text: &str) -> (&str, Map) {
+    let (before, braced) = text.split_at(text.find('{').unwrap_or(text.len()));
+    match json::parse(braced.as_bytes(), JSON_NESTING) {
+        Ok(Value::Map(map)) => (before, map),
+        _ => (text, Map::new()),
+    }
+}
+
 /// Bare words and `key=value` pairs, whatever brackets, commas and spaces stand between them.
+/// Lines to highlight, as in `{2,5-7}` or `hl_lines=[2, 3]`, are left out.
 fn attributes(mut rest: &str) -> Vec<(&str, Option<&str>)> {
     let mut found = Vec::new();
+    let mut may_be_lines = false;
     loop {
-        rest = rest.trim_start_matches(|c| is_separator(c) || c == '=');
+        let from_word = rest.trim_start_matches(|c| is_separator(c) || c == '=');
+        let gap = &rest[..rest.len() - from_word.len()];
+        if let Some(at) = gap.rfind(['[', ']', '{', '}']) {
+            let opens_value = at == 0 && matches!(found.last(), Some((_, Some(""))));
+            may_be_lines = gap[at..].starts_with('{') || opens_value;
+        }
+        rest = from_word;
         if rest.is_empty() {
             return found;
         }
         let (key, after_key) = word(rest);
         let Some(from_value) = after_key.trim_start().strip_prefix('=') else {
-            found.push((key, None));
+            if !(may_be_lines && key.bytes().all(|b| b.is_ascii_digit() || b == b'-')) {
+                found.push((key, None));
+            }
             rest = after_key;
             continue;
         };

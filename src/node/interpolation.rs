@@ -1,7 +1,8 @@
 //! `${slug:path}` and `{{include:slug}}` in text, and their escapes.
 //!
 //! Both escapes work alike: one `$` in front of `${`, or one `\` in front of `{{include:`, is
-//! dropped and makes the rest text. So any string can be escaped, escapes included.
+//! dropped and makes the rest text. So any string can be escaped, escapes included. The
+//! one exception is a formula, `$${a \over b}$$`, which needs no escape and so has none.
 
 use std::ops::Range;
 
@@ -86,18 +87,39 @@ fn scan<'a, T>(
     read: impl Fn(&'a str) -> Option<(usize, T)>,
 ) -> Vec<(Range<usize>, Option<T>)> {
     let mut found: Vec<(Range<usize>, _)> = Vec::new();
+    let mut formula_end = (0, false);
     for start in memchr::memchr_iter(b'$', text.as_bytes()) {
         let inside = start + opening.len();
         let is_taken = found.last().is_some_and(|(last, _)| start < last.end);
         if is_taken || !text[start..].starts_with(opening) {
             continue;
         } else if text[..start].ends_with('$') {
-            found.push((start - 1..inside, None));
+            if formula_end.0 < start {
+                formula_end = find_formula_end(text, start);
+            }
+            let is_formula =
+                formula_end.1 && !text[..start].ends_with("$$") && read(&text[inside..]).is_none();
+            found.extend((!is_formula).then_some((start - 1..inside, None)));
         } else if let Some((length, meaning)) = read(&text[inside..]) {
             found.push((start..inside + length, Some(meaning)));
         }
     }
     found
+}
+
+/// Where the `$$` that closes a formula is, and true; or else where the paragraph ends. Dollars
+/// before a brace close none, so that escaping a text doesn't change the answer.
+fn find_formula_end(text: &str, start: usize) -> (usize, bool) {
+    let bytes = text.as_bytes();
+    let ends = memchr::memchr2_iter(b'$', b'\n', &bytes[start..]).find_map(|at| {
+        match &bytes[start + at..] {
+            [b'\n', b'\n', ..] => Some((start + at, false)),
+            [b'$', b'$', b'$' | b'{', ..] => None,
+            [b'$', b'$', ..] => Some((start + at, true)),
+            _ => None,
+        }
+    });
+    ends.unwrap_or((text.len(), false))
 }
 
 /// The string value that reads back as `text`.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::code::Usage;
 use super::interpolation::{Mark, marks, templated};
-use super::{Fence, FenceKind, Node};
+use super::{Fence, FenceKind, LinkTargets, Node, stem_of};
 use crate::formats::one_or_many;
 use crate::value::{Map, Value};
 
@@ -35,6 +35,18 @@ impl Links {
         let named = (["calls", "links", "includes"].into_iter().zip(lists))
             .flat_map(|(kind, links)| links.iter().map(move |link| (kind, link.slug.as_str())));
         named.chain(self.slots.iter().map(|(side, slug)| (*side, slug.as_str())))
+    }
+
+    /// The same for the node `from`, with each link leading to the node that it means.
+    pub fn resolved_edges<'a>(
+        &'a self,
+        from: &'a str,
+        targets: &'a LinkTargets,
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.edges().map(move |(kind, to)| match kind {
+            "links" => (kind, targets.resolve(from, to).unwrap_or(to)),
+            _ => (kind, to),
+        })
     }
 
     /// A list of slugs for each direction.
@@ -135,6 +147,7 @@ fn wiki_link(text: &str) -> Option<&str> {
     let (inside, rest) = text.split_at(text.find(['[', ']', '\n'])?);
     let slug = inside.split(['|', '#']).next()?;
     // In a table the bar is written `\|`.
+    let slug = slug.trim_end_matches('\\').trim();
     rest.starts_with("]]")
-        .then(|| slug.trim_end_matches('\\').trim().trim_end_matches(".md"))
+        .then(|| stem_of(slug).unwrap_or(slug))
 }

@@ -6,7 +6,7 @@ use super::address::Root;
 use super::info::canonical_type;
 use super::names::EVERYWHERE;
 use super::section::{Name, Named, normalise, trim_blank_lines};
-use super::{Fence, FenceKind, Node, Path};
+use super::{Fence, Node, Path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Step;
 
@@ -211,7 +211,7 @@ impl Node {
                 .find(|fence| fence.runnable)
         };
         let runnable = own.iter().find(|fence| fence.runnable).or_else(nested);
-        runnable.or_else(|| own.iter().find(|fence| fence.kind == FenceKind::Data))
+        runnable.or_else(|| Some(&self.fences[self.first_data_fence(section.fences.clone())?]))
     }
 
     /// The fence that a call of this section or label runs.

@@ -37,6 +37,7 @@ macro_rules! metadata {
                     $($field: $read($key, written.get($key)),)*
                     written,
                 }
+                .guarded()
             }
         }
     };
@@ -58,6 +59,26 @@ metadata! {
 }
 
 impl Metadata {
+    /// Whether a key differs from a known one only in its case, its punctuation, a plural's `s`,
+    /// and a slip for every five letters.
+    pub fn is_near_miss(key: &str, known: &str, most_slips: usize) -> bool {
+        let outline = |key: &str| {
+            let letters: String = key.chars().filter(|c| c.is_alphanumeric()).collect();
+            letters.to_lowercase().trim_end_matches('s').to_owned()
+        };
+        let (key, known) = (outline(key), outline(known));
+        let slips = most_slips.min(known.len() / 5);
+        key.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&key, &known) <= slips
+    }
+
+    /// A slip in the one key that only forbids must not leave a node open.
+    fn guarded(mut self) -> Self {
+        const KEY: &str = "side_effects";
+        let guards = |(key, value)| Self::is_near_miss(key, KEY, 2) && switch(key, Some(value));
+        self.side_effects |= !self.written.contains_key(KEY) && self.written.iter().any(guards);
+        self
+    }
+
     /// Whether a text is worth parsing for a key that starts its node.
     pub fn may_start(text: &str) -> bool {
         let is_named = |(key, role): &(&str, Role)| *role == Role::Starts && text.contains(key);

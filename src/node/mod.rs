@@ -19,6 +19,7 @@ mod schema;
 mod section;
 mod spelling;
 mod structure;
+mod targets;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +37,7 @@ pub(crate) use metadata::{Metadata, Role};
 pub(crate) use module::Module;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
+pub(crate) use targets::{ENDINGS, LinkTargets, relative_to, stem_of};
 
 use crate::error::Result;
 use crate::formats::encoding::{self, Encoding};
@@ -119,6 +121,11 @@ impl Node {
 
     pub(crate) fn fences(&self) -> &[Fence] {
         &self.fences
+    }
+
+    /// Whether no fence runs, so that what looks like code or data may be only an example.
+    pub(crate) fn is_note(&self) -> bool {
+        !self.fences.iter().any(|fence| fence.runnable)
     }
 
     /// The document after its front matter.

@@ -1,5 +1,7 @@
 //! A caller's parameters, typed and laid over the defaults.
 
+use std::collections::BTreeMap;
+
 use super::Node;
 use super::schema::Declaration;
 use crate::error::{Error, ErrorKind, Result};
@@ -15,13 +17,16 @@ pub(crate) enum Parameter {
 
 impl Node {
     /// A call's registers: the defaults, with each parameter replacing its key.
-    pub(crate) fn bind(&self, defaults: &Map, given: Vec<(Key, Parameter)>) -> Result<Map> {
+    pub(crate) fn bind(&self, defaults: &Map, mut given: Vec<(Key, Parameter)>) -> Result<Map> {
         let declared = self.declared_parameters()?;
         let mut registers = defaults.clone();
+        self.gather_lists(defaults, declared, &mut given)?;
         for (key, parameter) in given {
             match (parameter, declared) {
                 // Typed already, and with no declaration to fit: there is nothing to check.
-                (Parameter::Value(value), None) => registers.set(key, value),
+                (Parameter::Value(value), None) if is_plain(&key, &value, defaults) => {
+                    registers.set(key, value)
+                }
                 (parameter, _) => self
                     .bind_one(&mut registers, defaults, declared, &key, parameter)
                     .map_err(|error| error.in_node(&self.slug))?,
@@ -35,6 +40,46 @@ impl Node {
             }
         }
         Ok(registers)
+    }
+
+    /// Makes one list of the texts given for a list's key, as a form's checkboxes send them.
+    fn gather_lists(
+        &self,
+        defaults: &Map,
+        declared: Option<&Map>,
+        given: &mut Vec<(Key, Parameter)>,
+    ) -> Result<()> {
+        let declaration =
+            |key: &str| Declaration(declared.and_then(|it| it.get(key)).unwrap_or(&Value::Null));
+        let mut lists: BTreeMap<Key, Vec<String>> = BTreeMap::new();
+        given.retain_mut(|(key, parameter)| match parameter {
+            Parameter::Text(text)
+                if declaration(key).is_list(defaults.get(key))
+                    && !text.trim_start().starts_with(['[', '{']) =>
+            {
+                lists
+                    .entry(key.clone())
+                    .or_default()
+                    .push(std::mem::take(text));
+                false
+            }
+            _ => true,
+        });
+        for (key, mut texts) in lists {
+            // `a,b` may be one item or two, so alone it is refused as any list that isn't JSON.
+            if matches!(&texts[..], [only] if only.is_empty() || only.contains(',')) {
+                given.push((key, Parameter::Text(texts.remove(0))));
+                continue;
+            }
+            let model = defaults.get(&key).and_then(|it| it.as_list()?.first());
+            let of_items = Declaration(declaration(&key).0.get("items").unwrap_or(&Value::Null));
+            let read = |text| of_items.read(text, model, self.bounds.nesting.saturating_sub(1));
+            let items: Result<Value> = texts.into_iter().map(read).collect();
+            let in_context = |error: Error| error.context(format_args!("the parameter `{key}`"));
+            let items = items.map_err(|error| in_context(error).in_node(&self.slug))?;
+            given.push((key, Parameter::Value(items)));
+        }
+        Ok(())
     }
 
     /// Whether `params` allows these lists and maps, whatever they hold.
@@ -61,13 +106,15 @@ impl Node {
         key: &str,
         parameter: Parameter,
     ) -> Result<()> {
-        let is_known =
-            || defaults.contains_key(key) || declared.is_some_and(|it| it.contains_key(key));
-        let is_nested = matches!(parameter, Parameter::Text(_)) && key.contains('.') && !is_known();
-        let name = match is_nested {
-            true => key.split('.').next().unwrap_or(key),
-            false => key,
-        };
+        let is_declared = |name| declared.is_some_and(|it| it.contains_key(name));
+        let first = key.split('.').next().unwrap_or(key);
+        // A JSON map may have keys such as `example.com`, which lead into nothing.
+        let may_nest = matches!(parameter, Parameter::Text(_))
+            || matches!(registers.get(first), Some(Value::Map(_)))
+            || is_declared(first);
+        let is_nested =
+            first != key && may_nest && !defaults.contains_key(key) && !is_declared(key);
+        let name = if is_nested { first } else { key };
         let declaration = match declared.map(|declared| (declared, declared.get(name))) {
             Some((declared, None)) => return Err(undeclared(name, declared)),
             Some((_, declaration)) => Declaration(declaration.unwrap_or(&Value::Null)),
@@ -76,19 +123,36 @@ impl Node {
         let in_context = |error: Error| error.context(format_args!("the parameter `{key}`"));
         let nesting = self.bounds.nesting;
         let value = match parameter {
-            Parameter::Text(text) if is_nested => {
-                set_nested(registers, key, text, nesting).map_err(in_context)?;
+            parameter if is_nested => {
+                set_nested(registers, key, parameter, nesting).map_err(in_context)?;
                 let whole = registers.get(name).unwrap_or(&Value::Null);
                 return declaration.check(whole).map_err(in_context);
             }
             Parameter::Text(text) => declaration
                 .read(text, defaults.get(key), nesting)
                 .map_err(in_context)?,
+            Parameter::Value(value) if declaration.is_open() => as_switch(value, defaults.get(key)),
             Parameter::Value(value) => value,
         };
         declaration.check(&value).map_err(in_context)?;
         registers.insert(key, value);
         Ok(())
+    }
+}
+
+/// Whether a value simply replaces its key's default.
+fn is_plain(key: &str, value: &Value, defaults: &Map) -> bool {
+    let may_be_switch = || matches!(defaults.get(key), Some(Value::Bool(_)));
+    !key.contains('.') && !(matches!(value, Value::String(_)) && may_be_switch())
+}
+
+/// Many senders quote every value, and to a fence the string `"false"` is true.
+fn as_switch(value: Value, default: Option<&Value>) -> Value {
+    match (&value, default) {
+        (Value::String(text), Some(Value::Bool(_))) => {
+            read_boolean(text).map_or(value, Value::Bool)
+        }
+        _ => value,
     }
 }
 
@@ -104,7 +168,7 @@ fn undeclared(name: &str, declared: &Map) -> Error {
         .suggest(name, names)
 }
 
-fn set_nested(registers: &mut Map, key: &str, text: String, nesting: usize) -> Result<()> {
+fn set_nested(registers: &mut Map, key: &str, given: Parameter, nesting: usize) -> Result<()> {
     let Some(levels_left) = nesting.checked_sub(key.split('.').count()) else {
         let message = format!("it is nested more than {nesting} levels deep");
         return Err(ErrorKind::Limit.because(message));
@@ -123,7 +187,14 @@ fn set_nested(registers: &mut Map, key: &str, text: String, nesting: usize) -> R
             _ => return Err(ErrorKind::BadRequest.because(format!("`{name}` is not a map"))),
         };
     }
-    let value = read_like(text, map.get(last), levels_left)?;
+    let value = match given {
+        Parameter::Text(text) => read_like(text, map.get(last), levels_left)?,
+        // Read again, for the levels that the key has used up.
+        Parameter::Value(value) => {
+            let value = json::parse(value.to_string().as_bytes(), levels_left)?;
+            as_switch(value, map.get(last))
+        }
+    };
     map.insert(last, value);
     Ok(())
 }

@@ -19,6 +19,18 @@ impl<'a> Declaration<'a> {
         self.0.get("required") == Some(&Value::Bool(true))
     }
 
+    /// Whether it names neither types nor choices.
+    pub(super) fn is_open(self) -> bool {
+        self.types().is_empty() && self.choices().is_none()
+    }
+
+    pub(super) fn is_list(self, default: Option<&Value>) -> bool {
+        match self.is_open() {
+            true => matches!(default, Some(Value::List(_))),
+            false => self.type_names().eq(["array"]),
+        }
+    }
+
     fn types(self) -> &'a [Value] {
         match self.0.get("type").unwrap_or(self.0) {
             Value::List(names) => names,

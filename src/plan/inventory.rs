@@ -117,6 +117,18 @@ impl Host {
             };
             entry.extend(value.map(|value| (key, value)));
         }
+        if !entry.contains_key("address") && fields.get("ansible_host").is_some() {
+            let port = fields.count("ansible_port", u16::MAX.into());
+            let ansibles = [
+                ("address", fields.name("ansible_host").map(Value::from)),
+                ("port", port.map(Value::from)),
+                ("username", fields.name("ansible_user").map(Value::from)),
+            ];
+            for (key, value) in ansibles {
+                let value = value.filter(|_| !entry.contains_key(key));
+                entry.extend(value.map(|value| (key, value)));
+            }
+        }
         Self {
             name: name.to_owned(),
             groups: Vec::new(),

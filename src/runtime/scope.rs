@@ -43,6 +43,7 @@ impl<'r> Session<'r> {
             deadline: Instant::now() + self.runtime.limits().timeout,
             depth: 0,
             direct: false,
+            has_own_deadline: false,
             explicit: false,
             nested: false,
             registers: None,
@@ -84,6 +85,8 @@ pub(super) struct Scope<'a> {
     pub depth: usize,
     /// Whether the next fence is the one that was asked for, whose `timeout=` may add time.
     pub direct: bool,
+    /// Whether the deadline is the one that the running fence's `timeout=` asks for.
+    pub has_own_deadline: bool,
     /// Whether fences with side effects may run.
     pub explicit: bool,
     /// Whether a code fence is waiting for this work.
@@ -116,6 +119,7 @@ impl<'a> Scope<'a> {
         Ok(Self {
             depth: self.depth + 1,
             direct: false,
+            has_own_deadline: false,
             ..self
         })
     }
@@ -131,7 +135,25 @@ impl<'a> Scope<'a> {
         } else {
             own.min(self.deadline)
         };
-        Self { deadline, ..self }
+        Self {
+            deadline,
+            has_own_deadline: deadline == own,
+            ..self
+        }
+    }
+
+    /// Makes the hint of a nested fence's timeout name the limit that stopped it.
+    pub fn explain_timeout(self, error: Error) -> Error {
+        if self.depth == 0 || error.hint() != Error::timed_out().hint() {
+            return error;
+        }
+        error.with_hint(match self.has_own_deadline {
+            true => "raise this fence's own `timeout=`",
+            false => {
+                "a nested call has only its caller's time: allow more with --timeout, or with \
+                 `timeout=` on the calling fence"
+            }
+        })
     }
 
     /// The step that puts `name` on the trail, or an error if it is on it already.

@@ -46,7 +46,7 @@ impl Server {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         crate::triggers::log_prints(slug, &outcome);
-        let outcome = outcome.and_then(|reply| reply_from(reply.try_into_data()?));
+        let outcome = outcome.and_then(|reply| reply_from(reply.try_into_data()?, slug));
         self.metrics.count(slug, Trigger::Hook, started, &outcome);
         outcome.map_err(|error| error.in_node(slug))
     }
@@ -81,12 +81,21 @@ fn describe(request: &Request<'_>) -> Map {
 }
 
 /// A result with none of `status`, `headers` and `body` is itself the body.
-fn reply_from(result: Value) -> Result<Response> {
-    let is_part = |key| matches!(key, "status" | "headers" | "body");
+fn reply_from(result: Value, slug: &str) -> Result<Response> {
+    let is_part = |key: &str| matches!(key, "status" | "headers" | "body");
     let mut parts = match result {
         Value::Map(parts) if parts.keys().any(is_part) => parts,
         body => map! {"body" => body},
     };
+    if !parts.keys().all(is_part) {
+        let keys: Vec<_> = parts.keys().filter(|key| !is_part(key)).collect();
+        let keys = keys.join(", ");
+        tracing::warn!(
+            slug,
+            keys,
+            "a webhook's reply leaves out these keys: put them in `body`"
+        );
+    }
     let mut take = |key| parts.remove(key).unwrap_or_default();
     let mut response = match take("body") {
         Value::Null => Response::new(Body::Whole(Default::default())),

@@ -81,7 +81,9 @@ impl<'a> Request<'a> {
         let mut parameters = match body.first().filter(|_| tape.is_none()) {
             None => Vec::new(),
             Some(b'{' | b'[') => Parameter::all_of(self.json_map()?),
-            Some(_) if self.content_type_has("json") => Parameter::all_of(self.json_map()?),
+            Some(_) if self.content_type_has("json") && !self.content_type_has("multipart/") => {
+                Parameter::all_of(self.json_map()?)
+            }
             Some(_) => self.form(body)?.into_iter().map(as_text).collect(),
         };
         parameters.extend(self.query()?.into_iter().map(as_text));
@@ -89,12 +91,19 @@ impl<'a> Request<'a> {
     }
 
     fn form(&self, body: &[u8]) -> Result<Vec<(String, String)>> {
+        if self.content_type_has("multipart/") {
+            return with_feature!("multipart", {
+                let content_type = self.header(CONTENT_TYPE).unwrap_or_default();
+                let parts = crate::formats::multipart::parse(&content_type, self.body.clone())?;
+                let as_field =
+                    |part: &crate::formats::multipart::Part| Ok((part.name.clone(), part.text()?));
+                parts.iter().map(as_field).collect()
+            });
+        }
         match std::str::from_utf8(body) {
-            Ok(text) if text.contains('=') && !self.content_type_has("multipart") => {
-                pairs(text, decode)
-            }
+            Ok(text) if text.contains('=') => pairs(text, decode),
             _ => Err(malformed(
-                "the request's body is neither a JSON map nor a URL-encoded form",
+                "the request's body is neither a JSON map nor a form",
             )),
         }
     }

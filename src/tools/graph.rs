@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Result;
+use crate::node::LinkTargets;
 use crate::runtime::Runtime;
 use crate::value::Value;
 
@@ -25,8 +26,10 @@ impl Graph {
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
         let slugs = BTreeSet::from_iter(runtime.slugs());
         let mut edges = BTreeSet::new();
+        let targets = LinkTargets::new(slugs.iter().cloned().collect());
         for node in runtime.summaries() {
-            edges.extend(node.links.edges().map(|(kind, to)| Edge {
+            let resolved = node.links.resolved_edges(&node.slug, &targets);
+            edges.extend(resolved.map(|(kind, to)| Edge {
                 from: node.slug.clone(),
                 to: to.to_owned(),
                 kind: kind.to_owned(),

@@ -233,16 +233,6 @@ fn a_poked_value_may_start_with_a_hyphen_unless_it_looks_like_an_option() {
 }
 
 #[test]
-fn an_extension_in_capitals_is_named_as_the_cause() {
-    let project = Project::new();
-    project.file("nodes/X.MD", fetch("lua", "result = 1"));
-    for target in ["nodes/X.MD", "./nodes/X.MD:fetch", "X.MD"] {
-        let reply = project.json(&format!("call {target}"));
-        reply.has("lower-case `.md`").error("bad_request");
-    }
-}
-
-#[test]
 fn slips_in_a_parameter_file_are_named() {
     let project = Project::new();
     project.node("n", fetch("lua", "result = 1"));

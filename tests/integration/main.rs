@@ -40,6 +40,7 @@ mod pages;
 mod planning;
 mod python;
 mod real_files;
+mod real_requests;
 mod rendering;
 #[cfg(feature = "plans")]
 mod resuming;

@@ -182,3 +182,54 @@ fn an_agent_cannot_persist() {
     assert!(text_of(&reply_to(&replies, 2)["result"]).contains("forbidden"));
     assert_eq!(project.read("nodes/n.md"), DOUBLE);
 }
+
+#[test]
+fn a_tool_is_read_only_only_where_that_is_known_and_its_arrays_have_items() {
+    let project = Project::new();
+    let declared = format!("---\nside_effects: false\n---\n{}", fetch("sh", "df"));
+    let nodes = [
+        ("declared", declared, true),
+        (
+            "gets",
+            fetch("lua", "result = http.get(config.url).body"),
+            true,
+        ),
+        (
+            "lists",
+            format!(
+                "## config\n```yaml\na: []\n```\n{}",
+                fetch("lua", "result = 1")
+            ),
+            true,
+        ),
+        (
+            "pokes",
+            fetch("lua", "result = poke(':config.a', 1)"),
+            false,
+        ),
+        (
+            "posts",
+            fetch("lua", "result = http.post(config.url).body"),
+            false,
+        ),
+        ("relays", fetch("graphnode:pokes", ""), false),
+        ("shell", fetch("sh", "df"), false),
+    ];
+    for (slug, text, _) in &nodes {
+        project.node(slug, text);
+    }
+    let list = [json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})];
+    let tools = &exchange(&project, "", &list)[0]["result"]["tools"];
+    for (at, (slug, _, only_reads)) in nodes.iter().enumerate() {
+        assert_eq!(
+            tools[at]["annotations"]["readOnlyHint"], *only_reads,
+            "{slug}"
+        );
+    }
+    assert_eq!(
+        tools[2]["inputSchema"]["properties"]["a"]["items"],
+        json!({})
+    );
+    let tools = &exchange(&project, "--persist", &list)[0]["result"]["tools"];
+    assert_eq!(tools[2]["annotations"]["readOnlyHint"], false);
+}

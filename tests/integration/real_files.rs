@@ -100,3 +100,166 @@ fn a_headings_id_names_it_but_hides_no_other() {
         assert_eq!(peek(&project, &format!("n:{path}")), text, "{path}");
     }
 }
+
+#[test]
+fn other_tools_info_strings_give_the_label_that_was_meant() {
+    let project = Project::new();
+    project.node(
+        "n",
+        "# T\n```yaml {1,3-4} low\n1\n```\n```yaml {hl_lines=[3, \"5-6\"]}\n2\n```\n```yaml[7]\n3\n```\n\
+         ```lua {\"id\": \"01J\", \"name\": \"sum\", \"execute\": true}\nresult = 4\n```\n\
+         ```yaml { \"id\": \"only\" }\n5\n```\n## 3\nthree\n",
+    );
+    for (path, value) in [("low", 1), ("7", 3), ("sum", 4), ("only", 5)] {
+        assert_eq!(peek(&project, &format!("n:{path}")), value, "{path}");
+    }
+    assert_eq!(peek(&project, "n:3"), "three");
+}
+
+#[test]
+fn pokes_keep_the_comments_of_jsonc() {
+    let project = Project::new();
+    let node = |body: &str| format!("## s\n```jsonc\n{body}\n```\n");
+    project.node(
+        "n",
+        node("{\n  /* größe */ \"a\": [1, 2,], // two\n  \"b\": \"/*\",\n  \"c\": 1, // last\n}"),
+    );
+    for poke in ["s.a 3 --op append", "s.b --op delete", "s.d x", "s.c 2"] {
+        project.run(&format!("poke n:{poke}")).success();
+    }
+    let value = json!({"a": [1, 2, 3], "c": 2, "d": "x"});
+    assert_eq!(peek(&project, "n:s"), value);
+    let text = project.read("nodes/n.md");
+    let kept = ["/* größe */", "// two", "// last"];
+    assert!(kept.iter().all(|it| text.contains(it)), "{text}");
+
+    project.node("strict", "## s\n```json\n[\"//\",\n/* no */ 1]\n```\n");
+    let reply = project.json("peek strict:s");
+    assert_eq!(reply.has("jsonc").error("bad_node")["line"], 4);
+}
+
+#[test]
+fn formulas_keep_their_dollars_and_escapes_still_work() {
+    let project = Project::new();
+    let formula = "$${}^{14}C +\n{x}$$";
+    project.node(
+        "n",
+        format!("## a\n{formula}\n## b\n$${{HOME}} $${{n:a}} $$\n## c\n$${{X}}\n\n$$\n"),
+    );
+    assert_eq!(peek(&project, "n:a"), formula);
+    assert_eq!(peek(&project, "n:c"), "${X}\n\n$$");
+    assert!(peek(&project, "n:b").to_string().contains(" ${n:a} "));
+    for text in ["$${a} ${n:a} $$", "$$${a}$$", "$${n:a}$$", "$${a} $${b}"] {
+        project.command("poke n:b").arg(text).run().success();
+        assert_eq!(peek(&project, "n:b"), text);
+    }
+}
+
+#[test]
+fn a_file_keeps_any_ending_of_markdown() {
+    let project = Project::new();
+    project.file("nodes/X.MD", fetch("lua", "result = 1"));
+    project
+        .file("nodes/both.markdown", "long")
+        .node("both", "short");
+    project.file(
+        "nodes/a/post.markdown",
+        "## s\n```json\n{\n```\n## t\nold\n",
+    );
+    for target in ["X", "nodes/X.MD", "./nodes/X.MD:fetch", "X.MD"] {
+        assert_eq!(project.json(&format!("call {target}")).data(), 1);
+    }
+    assert_eq!(peek(&project, "both"), "short");
+    let listed = project.json("list").field("nodes");
+    assert_eq!(listed.as_array().unwrap().len(), 3);
+    project.run("poke a/post:t new").success();
+    assert!(project.read("nodes/a/post.markdown").ends_with("new\n"));
+    let broken = project.run("peek a/post:s").failure();
+    broken.stderr_has("post.markdown:");
+}
+
+#[test]
+fn a_kubernetes_volumes_linked_folders_are_listed_once() {
+    let project = Project::new();
+    project.file("nodes/..2026/ops/disk.md", "# Disk\n");
+    project.node("real/a", "").file("outside/b.md", "");
+    for (link, target) in [
+        ("..data", "..2026"),
+        ("ops", "..data/ops"),
+        ("..2026/ops/loop", ".."),
+        ("again", "real"),
+        ("out", "../outside"),
+    ] {
+        std::os::unix::fs::symlink(target, project.path(&format!("nodes/{link}"))).unwrap();
+    }
+    let listed = project.json("list").field("nodes");
+    let slugs: Vec<_> = (listed.as_array().unwrap().iter().map(|it| &it["slug"])).collect();
+    assert_eq!(slugs, ["ops/disk", "real/a"]);
+}
+
+#[test]
+fn a_link_means_the_nearest_note_of_that_name() {
+    let project = Project::new();
+    project.node("a/from", "[[Index]] [[deep/PLAN b|it]] [[../top.md]]");
+    project.node("b/from", "[[index#x]] ![[Photo 1.png]] ![[lost.png]]");
+    for slug in ["a/index", "z/index", "c/d/index", "x/deep/Plan-B", "top"] {
+        project.node(slug, "");
+    }
+    project.file("nodes/media/photo 1.png", "");
+    for (slug, sources) in [
+        ("a/index", json!(["a/from", "b/from"])),
+        ("c/d/index", json!([])),
+        ("x/deep/Plan-B", json!(["a/from"])),
+        ("top", json!(["a/from"])),
+    ] {
+        assert_eq!(peek(&project, &format!("{slug}:.links.backlinks")), sources);
+    }
+    project.node("z/from", "[[index]]");
+    assert_eq!(
+        peek(&project, "z/index:.links.backlinks"),
+        json!(["z/from"])
+    );
+    if cfg!(feature = "tools") {
+        let run = project.run("check").success().stdout_has("`lost.png`");
+        assert_eq!(run.stdout.matches("leads nowhere").count(), 1);
+        assert!(!project.run("graph top").stdout.contains("missing"));
+    }
+    if cfg!(feature = "browser") {
+        let page = project.serve("").get("/view/a/from");
+        page.has(r#"href="/view/x/deep/Plan-B">it"#);
+    }
+}
+
+#[cfg(all(feature = "tools", feature = "jinja"))]
+#[test]
+fn a_notes_examples_are_warnings_and_a_programs_are_errors() {
+    let project = Project::new();
+    let examples = "## Reply\n```json\n{…}\n```\n## Template\n{{ .Title }}\n";
+    project.node("note", examples);
+    project.node("program", fetch("lua", "result = 1") + examples);
+    project.node("settings", "## config\n```yaml\na: [\n```\n");
+    let run = project.run("check note").success();
+    assert_eq!(run.stdout.matches("warning:").count(), 2, "{run:?}");
+    project.run("check program").failure();
+    let run = project.run("check settings").failure();
+    assert!(!run.stdout.contains("warning:"), "{run:?}");
+}
+
+#[test]
+fn a_misspelt_guard_still_guards() {
+    let project = Project::new();
+    for (metadata, guards) in [
+        ("sideEffects: yes", true),
+        ("side_affect: true", true),
+        ("side_efects: false", false),
+        ("side_efects: true\nside_effects: false", false),
+        ("side_notes: true", false),
+    ] {
+        project.node(
+            "n",
+            format!("---\n{metadata}\n---\n{}", fetch("lua", "result = 1")),
+        );
+        let is_refused = project.json("peek n:fetch").body.contains("forbidden");
+        assert_eq!(is_refused, guards, "{metadata}");
+    }
+}

@@ -49,6 +49,16 @@ fn the_suite_passes_beside_a_server_and_restores_its_fixture() {
 
 #[cfg(feature = "tools")]
 #[test]
+fn the_suite_passes_with_no_server() {
+    let project = initialised();
+    let fixture = project.read("nodes/poke-test-fixture.md");
+    project.run("test").success().stdout_has("6 passed");
+    assert_eq!(project.read("nodes/poke-test-fixture.md"), fixture);
+    project.run("test --read-only").failure();
+}
+
+#[cfg(feature = "tools")]
+#[test]
 fn the_suite_fails_when_pokes_do() {
     let project = initialised();
     let server = project.serve("--read-only");

@@ -395,7 +395,7 @@ fn check_warns_of_metadata_that_is_not_read_and_of_a_section_that_is_not_there()
     );
     let warnings = findings(&project, "warnings").join("\n");
     for expected in [
-        "`Side-Effects` has no effect",
+        "`Side-Effects` is misspelt",
         "5: in `n`, there is no section or label `nope`",
         "6: this metadata is not read",
     ] {

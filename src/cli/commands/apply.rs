@@ -121,9 +121,13 @@ fn print_table(report: &Value) {
             let message = target.get("error").and_then(|error| error.get("message"));
             let data = target.get("data");
             let stdout = data.and_then(|data| data.get("stdout"));
+            let (host, address) = (text(&[target.get("host")]), text(&[target.get("address")]));
             [
                 text(&[step.get("id")]),
-                text(&[target.get("host")]),
+                match address.is_empty() || address == host {
+                    true => host,
+                    false => format!("{host} ({address})"),
+                },
                 text(&[target.get("status"), step.get("connection")]) + &place,
                 text(&[message, stdout, data, target.get("credential")]),
             ]

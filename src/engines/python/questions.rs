@@ -1,5 +1,7 @@
 //! Answers what a running Python fence asks: `peek`, `poke`, `call`, the registry and `state`.
 
+use std::time::Duration;
+
 use super::line_of;
 use crate::engines::{Job, Request, State};
 use crate::error::{Error, ErrorKind, Result};
@@ -40,7 +42,9 @@ impl Question {
             "registry.list" => Request::ListNodes,
             "registry.exists" => Request::NodeExists(self.text("slug")?),
             "state.get" => return Ok(state.get(&self.key()?)),
-            "state.incr" => return state.increment(&self.key()?, &self.take("by")),
+            "state.incr" => {
+                return state.increment(&self.key()?, &self.take("by"), self.lifetime()?);
+            }
             "state.set" => return self.set(state).map(|()| Value::Null),
             other => return Err(ErrorKind::FenceError.because(format!("no function `{other}`"))),
         };
@@ -48,14 +52,16 @@ impl Question {
     }
 
     fn set(&mut self, state: &State) -> Result<()> {
-        let lifetime = match self.take("seconds") {
-            Value::Null => None,
-            seconds => {
-                let lifetime = seconds.as_float().and_then(duration_from_seconds);
-                Some(lifetime.ok_or_else(|| self.wrong("seconds", "0 or more", &seconds))?)
-            }
-        };
-        state.set(&self.key()?, self.take("value"), lifetime)
+        state.set(&self.key()?, self.take("value"), self.lifetime()?)
+    }
+
+    fn lifetime(&mut self) -> Result<Option<Duration>> {
+        match self.take("seconds") {
+            Value::Null => Ok(None),
+            seconds => (seconds.as_float().and_then(duration_from_seconds))
+                .ok_or_else(|| self.wrong("seconds", "0 or more", &seconds))
+                .map(Some),
+        }
     }
 
     fn take(&mut self, name: &str) -> Value {

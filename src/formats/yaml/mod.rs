@@ -33,7 +33,7 @@ pub(crate) fn read(text: &str, is_json: bool, bounds: Bounds, first_line: usize)
     if is_json || text.trim_ascii_start().starts_with(['{', '[', '"']) {
         match json::parse(text.as_bytes(), bounds.nesting) {
             Ok(value) if count_keys(&value) == count_colons(text) => return Ok(value),
-            Err(error) if is_json => return Err(place_json_error(error, first_line)),
+            Err(error) if is_json => return Err(place_json_error(error, text, first_line)),
             // The YAML parser names a duplicate key and its line.
             _ => {}
         }
@@ -80,13 +80,18 @@ fn count_colons(json: &str) -> usize {
 }
 
 /// Moves the line out of the message, where it counts from the fence, into the error's place.
-fn place_json_error(error: Error, first_line: usize) -> Error {
+fn place_json_error(error: Error, text: &str, first_line: usize) -> Error {
     if error.kind() == ErrorKind::Limit {
         return error;
     }
     let message = error.message();
     let (cause, place) = message.rsplit_once(" at line ").unwrap_or((message, ""));
     let line = place.split(' ').next().and_then(|line| line.parse().ok());
-    let error = ErrorKind::BadNode.because(cause);
+    let error = match super::jsonc::first_comment_line(text) {
+        Some(comment) if Some(comment) == line => ErrorKind::BadNode
+            .because("not valid JSON: it can't hold a comment")
+            .with_hint("make the fence's type `jsonc`, or remove the comment"),
+        _ => ErrorKind::BadNode.because(cause),
+    };
     error.on_line(first_line + line.unwrap_or(1_usize) - 1)
 }

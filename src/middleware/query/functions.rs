@@ -58,6 +58,7 @@ fn call_with_values(name: &str, arguments: &[&Value], budget: &Budget<'_>) -> Re
     let copy = |value| budget.copy(value);
     match (name, arguments) {
         ("length", [Value::List(items)]) => Ok(items.len().into()),
+        ("avg", [Value::List(items)]) if items.is_empty() => Ok(Value::Null),
         ("keys", [Value::Map(map)]) => copy(&map.keys().collect()),
         ("values", [Value::Map(map)]) => map.iter().map(|(_, it)| budget.copy(it)).collect(),
         ("reverse", [Value::List(items)]) => items.iter().rev().map(|it| budget.copy(it)).collect(),

@@ -42,6 +42,11 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    pub fn only(item: &'a Value) -> Self {
+        let (headers, items) = (None, std::slice::from_ref(item));
+        Self { headers, items }
+    }
+
     pub fn of(data: &'a Value) -> Option<Self> {
         let (headers, items) = match data {
             Value::List(items) => (None, items.as_slice()),

@@ -102,11 +102,16 @@ impl Node {
 
     fn patch_fence(&self, index: usize, change: &Change<'_>) -> Result<Self> {
         let fence = &self.fences[index];
-        let patch = yaml::patch(&fence.body_lines(), fence.is_json(), self.bounds, change)?;
+        let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, change)?;
         let node = self.with_body(index, &patch.splices)?;
         // The new body is the text that the patch has just loaded, so it needs no second parse.
         let new = &node.fences[index];
-        if new.body.ends_with('\n') && new.is_json() == fence.is_json() {
+        if new.is_jsonc() {
+            // The patch saw no comments, and may have written into one.
+            if node.data(new).ok().map(|it| it.value) != Some(&patch.value) {
+                return Err(super::refuse("a comment is in the way of this change"));
+            }
+        } else if new.body.ends_with('\n') && new.is_json() == fence.is_json() {
             new.parsed.get_or_init(|| Ok(Parsed::new(patch.value)));
         }
         Ok(node)

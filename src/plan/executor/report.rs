@@ -33,6 +33,7 @@ pub(super) fn of_dry_run(steps: &[Prepared<'_>], history: &History) -> Value {
         let target = |target: &Target<'_>| {
             map! {
                 "host" => target.name(),
+                "address" => target.host.as_ref().map(|host| host.address()),
                 "credential" => target.credential.map(|it| it.name.as_str()),
                 "credential_type" => target.credential.map(|it| it.kind.name()),
                 "would_run" => history.verdict(step, target.name()).is_none(),

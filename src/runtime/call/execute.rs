@@ -83,7 +83,7 @@ impl Runtime {
             logs: &scope.session.logs,
             host: &host,
         };
-        let here = |error| place(error, node, fence);
+        let here = |error| place(scope.explain_timeout(error), node, fence);
         let engine = self.0.engines.of(fence).map_err(here)?;
         let product = engine.run(&job).await.map_err(here)?;
         Ok(Executed {

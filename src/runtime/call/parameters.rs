@@ -30,7 +30,8 @@ impl Parameter {
 /// Puts a body's entries before the other parameters. If those are all there is, and plain ones,
 /// their lists and maps are left empty for now, and this gives true.
 pub(super) fn add_body(given: &mut Given, body: &Tape) -> bool {
-    let is_plain = |key: &str| !key.starts_with('_') && !key.ends_with("Config");
+    let is_plain =
+        |key: &str| !key.starts_with('_') && !key.ends_with("Config") && !key.contains('.');
     let is_put_off = given.is_empty()
         && body.entries().any(|(_, part)| part.has_parts())
         && body.entries().all(|(key, _)| is_plain(key));
@@ -47,7 +48,7 @@ impl Runtime {
     /// Takes the reserved keys out of `given`.
     pub(in crate::runtime) fn take_reserved(&self, given: &mut Given) -> Result<Reserved> {
         let mut reserved = Reserved::default();
-        for (key, parameter) in given.extract_if(.., |entry| is_reserved(&entry.0, &entry.1)) {
+        for (key, parameter) in given.extract_if(.., |entry| is_reserved(&entry.0)) {
             if key.starts_with('_') {
                 reserved.set_option(&key, &text_of(parameter))?;
             } else {
@@ -98,14 +99,12 @@ impl Reserved {
     }
 }
 
-fn is_reserved(key: &str, parameter: &Parameter) -> bool {
+fn is_reserved(key: &str) -> bool {
     if !key.starts_with(char::is_uppercase) {
         return key.starts_with('_');
     }
-    match (parameter, key.split_once('.')) {
-        (Parameter::Text(_), Some((name, _))) => name.ends_with("Config"),
-        _ => key.ends_with("Config"),
-    }
+    let (name, _) = key.split_once('.').unwrap_or((key, ""));
+    name.ends_with("Config") || key.ends_with("Config")
 }
 
 fn text_of(parameter: Parameter) -> String {

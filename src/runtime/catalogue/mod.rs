@@ -1,6 +1,7 @@
 //! What can be said of nodes without running them.
 
 mod compile;
+mod effects;
 
 use std::sync::Arc;
 
@@ -10,13 +11,18 @@ use crate::engines::Code;
 use crate::error::{ErrorKind, Result};
 use crate::folder::{NodeRef, Summary, Watcher};
 use crate::formats::Step;
-use crate::node::{Fence, Link, Module, Node};
+use crate::node::{Fence, Link, LinkTargets, Module, Node};
 use crate::value::{Map, Value};
 
 impl Runtime {
     /// Every slug, sorted.
     pub fn slugs(&self) -> Vec<String> {
         self.0.store.slugs()
+    }
+
+    /// The paths of the folder's other files, such as pictures, which notes link to.
+    pub(crate) fn attachments(&self) -> Vec<String> {
+        self.0.store.attachments()
     }
 
     /// The node as it is now.
@@ -105,7 +111,11 @@ impl Runtime {
     pub(crate) async fn backlinks(&self, slug: &str) -> Vec<String> {
         let target = slug.to_owned();
         self.off_thread(move |runtime| {
-            let points_here = |it: &Arc<Summary>| it.links.edges().any(|(_, to)| to == target);
+            let targets = LinkTargets::new(runtime.slugs());
+            let points_here = |it: &Arc<Summary>| {
+                let mut edges = it.links.resolved_edges(&it.slug, &targets);
+                edges.any(|(_, to)| to == target)
+            };
             let sources = runtime.summaries().into_iter().filter(points_here);
             sources.map(|source| source.slug.clone()).collect()
         })

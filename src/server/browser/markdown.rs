@@ -1,5 +1,6 @@
 //! Markdown as HTML in which nothing runs or loads: raw HTML is text, and an image is a link.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 
 use percent_encoding::percent_decode_str;
@@ -8,6 +9,7 @@ use pulldown_cmark::{
 };
 
 use super::html::{Text, view_path};
+use crate::node::{LinkTargets, relative_to, stem_of};
 use crate::runtime::Runtime;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES
@@ -37,6 +39,7 @@ pub(super) fn to_html(markdown: &str, slug: &str, reader: Reader, runtime: &Runt
         slug,
         reader,
         runtime,
+        targets: OnceCell::new(),
         link_depth: 0,
         anchor_depth: None,
     };
@@ -52,6 +55,7 @@ struct Converter<'a> {
     slug: &'a str,
     reader: Reader,
     runtime: &'a Runtime,
+    targets: OnceCell<LinkTargets>,
     /// How many links and images are open, and at which of those depths an `<a>` is.
     link_depth: usize,
     anchor_depth: Option<usize>,
@@ -147,7 +151,8 @@ impl<'a> Converter<'a> {
         let target = match (kind, scheme) {
             // In a table, the bar before a link's text is written `\|`.
             (LinkType::WikiLink { .. }, _) => {
-                return self.open_node(path.trim_end_matches('\\').trim(), section);
+                let link = path.trim_end_matches('\\').trim();
+                return self.open_node(self.meant_by(stem_of(link).unwrap_or(link)), section);
             }
             (LinkType::Email, _) => format!("mailto:{url}"),
             (_, Some(scheme)) => {
@@ -155,14 +160,24 @@ impl<'a> Converter<'a> {
                 is_known.then(|| url.to_owned())?
             }
             _ if path.is_empty() => return self.open_node("", &decode(section)),
-            _ => match path.strip_suffix(".md").filter(|_| !path.starts_with("//")) {
+            _ => match stem_of(path).filter(|_| !path.starts_with("//")) {
                 Some(stem) => {
-                    return self.open_node(&resolve(self.slug, &decode(stem))?, &decode(section));
+                    return self
+                        .open_node(&relative_to(self.slug, &decode(stem))?, &decode(section));
                 }
                 None => url.to_owned(),
             },
         };
         Some(format!(r#"<a href="{}">"#, Text(&target)))
+    }
+
+    /// The folder is looked through only for a link that is no slug.
+    fn meant_by<'s>(&'s self, link: &'s str) -> &'s str {
+        if link.is_empty() || self.runtime.has_node(link) {
+            return link;
+        }
+        let targets = (self.targets).get_or_init(|| LinkTargets::new(self.runtime.slugs()));
+        targets.resolve(self.slug, link).unwrap_or(link)
     }
 
     /// An empty slug means this page.
@@ -184,24 +199,6 @@ impl<'a> Converter<'a> {
         (self.reader == Reader::Owner || (exists && is_public()))
             .then(|| format!(r#"<a href="{}{place}"{class}>"#, view_path(slug)))
     }
-}
-
-/// The slug that a path leads to from a node's own folder; `None` if it leaves the nodes folder.
-fn resolve(from: &str, path: &str) -> Option<String> {
-    let mut parts: Vec<_> = from.split('/').collect();
-    parts.truncate(if path.starts_with('/') {
-        0
-    } else {
-        parts.len() - 1
-    });
-    for part in path.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()?),
-            name => parts.push(name),
-        }
-    }
-    Some(parts.join("/"))
 }
 
 /// A heading as an address spells it, which needs no escaping.

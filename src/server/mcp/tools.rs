@@ -3,8 +3,9 @@
 use super::ToolServer;
 use super::message::Fault;
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::one_or_many;
 use crate::node::Parameter;
-use crate::runtime::{Call, Runtime};
+use crate::runtime::{Call, Intent, Runtime};
 use crate::server::names;
 use crate::server::openapi::graphnodes;
 use crate::value::{Map, Value};
@@ -14,7 +15,14 @@ impl ToolServer {
         if params.get("cursor").is_some_and(|it| *it != Value::Null) {
             return Err(Fault::in_params("the list has one page, and so no cursor"));
         }
-        let list = |runtime: &Runtime| graphnodes(runtime).map(tool).collect::<Value>();
+        let persists = self.intent == Intent::CallOrPersist;
+        let list = move |runtime: &Runtime| {
+            let only_reads =
+                |slug: &str| runtime.node(slug).is_ok_and(|it| runtime.only_reads(&it));
+            let tools = graphnodes(runtime);
+            (tools.map(|(slug, entry)| tool(&slug, entry, !persists && only_reads(&slug))))
+                .collect::<Value>()
+        };
         Ok(map! {"tools" => self.runtime.off_thread(list).await})
     }
 
@@ -82,14 +90,29 @@ fn is_tool(runtime: &Runtime, slug: &str, name: &str) -> bool {
         && runtime.node(slug).map_or(true, |node| node.is_graphnode())
 }
 
-fn tool((slug, mut entry): (String, Map)) -> Map {
+fn tool(slug: &str, mut entry: Map, only_reads: bool) -> Map {
     let mut take = |key| entry.remove(key).filter(|it| it.as_str() != Some(""));
+    let mut schema = take("input_schema");
+    schema.iter_mut().for_each(add_items);
     map! {
-        "name" => names::identifier(&slug),
-        "title" => take("title").unwrap_or_else(|| slug.as_str().into()),
+        "name" => names::identifier(slug),
+        "title" => take("title").unwrap_or_else(|| slug.into()),
         "description" => take("description").unwrap_or_else(|| format!("Calls `{slug}`").into()),
-        "inputSchema" => take("input_schema"),
-        "annotations" => map! {"readOnlyHint" => take("side_effects") == Some(false.into())},
+        "inputSchema" => schema,
+        "annotations" => map! {"readOnlyHint" => only_reads},
+    }
+}
+
+/// Some clients refuse the schema of an array that doesn't say what it may hold.
+fn add_items(schema: &mut Value) {
+    let Value::Map(schema) = schema else { return };
+    let types = schema.get("type").map_or(&[][..], one_or_many);
+    if types.contains(&"array".into()) && !schema.contains_key("items") {
+        schema.insert("items", Map::new());
+    }
+    schema.get_mut("items").into_iter().for_each(add_items);
+    if let Some(Value::Map(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(add_items);
     }
 }
 

@@ -1,13 +1,14 @@
 //! Handlebars. It has no fuel, so the body of every block and partial is wrapped in a helper of
 //! ours, which keeps the time, the depth, the output and the copies of the data.
 
+mod equality;
 mod guard;
 mod length;
 mod nesting;
 
 use std::sync::LazyLock;
 
-use handlebars::{Context, Handlebars, RenderContext, StringOutput, Template};
+use handlebars::{Context, Handlebars, RenderContext, RenderErrorReason, StringOutput, Template};
 use serde_json::Value as Json;
 
 use self::guard::{BLOCK, Guard, PARTIAL, Wrapper};
@@ -18,9 +19,14 @@ use crate::error::{ErrorKind, Result};
 /// those of the data, are bounded on the caller's thread.
 const MOST_BRIEF_COPYING: usize = 32 << 20;
 
+const MUSTACHE_HINT: &str = "Mustache's `{{.}}` is `{{this}}` here, `{{#name}}` is \
+    `{{#each name}}` or `{{#if name}}`, and `{{^name}}` is `{{#unless name}}`";
+const FIXED_NAMES: [&str; 3] = ["data", "result", "config"];
+
 static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let mut registry = Handlebars::new();
     registry.register_escape_fn(handlebars::no_escape);
+    equality::install(&mut registry);
     length::install(&mut registry);
     registry
 });
@@ -33,6 +39,8 @@ pub(super) struct Compiled {
     is_shallow: bool,
     /// Those of `data`, `result` and `config` that the template could see. Each costs a copy.
     fixed_names: Vec<&'static str>,
+    /// Whether it spells one of them out. If not, `this` can be a result that is no map.
+    uses_fixed_names: bool,
 }
 
 impl Compiled {
@@ -44,7 +52,14 @@ impl Compiled {
             })
         };
         let nesting::Survey { tags, is_shallow } = nesting::check(text)?;
-        let mut template = parse(text)?;
+        let is_mustache = |tag: &&str| tag.trim() == "." || tag.starts_with('^');
+        let mut template = parse(text).map_err(|fault| match tags.iter().any(is_mustache) {
+            true => Fault {
+                error: fault.error.with_hint(MUSTACHE_HINT),
+                ..fault
+            },
+            false => fault,
+        })?;
         length::rewrite(&mut template);
         let mut wrapper = Wrapper::new(parse(Wrapper::SHELL)?);
         wrapper.wrap_inner_bodies(&mut template);
@@ -57,16 +72,17 @@ impl Compiled {
             copies: 1 + 2 * wrapper.most_arguments,
             bytes_in_tags: tags.iter().map(|tag| tag.len()).sum(),
             is_shallow,
-            fixed_names: ["data", "result", "config"]
-                .into_iter()
-                .filter(is_seen)
-                .collect(),
+            fixed_names: FIXED_NAMES.into_iter().filter(is_seen).collect(),
+            uses_fixed_names: (tags.iter())
+                .flat_map(|tag| tag.split(|c: char| !c.is_alphanumeric() && c != '_'))
+                .any(|word| FIXED_NAMES.contains(&word)),
         })
     }
 
     fn names(&self, input: &Input<'_>) -> Json {
         let mut names = match serde_json::to_value(input.data) {
             Ok(Json::Object(names)) => names,
+            Ok(whole) if !self.uses_fixed_names => return whole,
             _ => serde_json::Map::new(),
         };
         for &name in &self.fixed_names {
@@ -100,7 +116,12 @@ impl Program for Compiled {
         );
         outcome.map_err(|fault| Fault {
             error: guard.reason_for_stop().unwrap_or_else(|| {
-                ErrorKind::FenceError.because(format!("in the template: {}", fault.reason()))
+                let message = format!("in the template: {}", fault.reason());
+                let error = ErrorKind::FenceError.because(message);
+                match fault.reason() {
+                    RenderErrorReason::HelperNotFound(_) => error.with_hint(MUSTACHE_HINT),
+                    _ => error,
+                }
             }),
             line: fault.line_no,
         })?;

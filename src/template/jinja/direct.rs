@@ -253,6 +253,9 @@ impl<'a> Machine<'a> {
             (GetItem, [owner, key]) => owner.get_item(key).ok()?,
             (Eq, [left, right]) => (left == right).into(),
             (Ne, [left, right]) => (left != right).into(),
+            (Lt | Lte | Gt | Gte, [left, right]) if super::order::check(left, right).is_err() => {
+                return None;
+            }
             (Lt, [left, right]) => (left < right).into(),
             (Lte, [left, right]) => (left <= right).into(),
             (Gt, [left, right]) => (left > right).into(),

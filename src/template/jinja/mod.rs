@@ -8,6 +8,7 @@ mod builtins;
 mod direct;
 mod guard;
 mod measured;
+mod order;
 mod program;
 mod text;
 
@@ -32,6 +33,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     guard::install(&mut environment);
     builtins::install(&mut environment);
+    order::install(&mut environment);
     environment.add_global(program::ONE, 1);
     environment
 });

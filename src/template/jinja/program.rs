@@ -6,6 +6,7 @@ use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind};
 
 use super::guard::{MEASURE, NEEDS_MEASURING, STORABLE};
+use super::order::{self, ORDERABLE};
 
 /// A global whose value is 1.
 pub(super) const ONE: &str = "__one";
@@ -92,6 +93,14 @@ pub(super) fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s>
             add(Instruction::Swap);
             add(Instruction::ApplyFilter(PERCENT, Some(2), UNCACHED));
             add(Instruction::Jump(test + 7));
+            add(Instruction::Swap);
+        }
+        if order::orders(instruction) {
+            add(Instruction::BuildList(Some(2)));
+            add(Instruction::DupTop);
+            add(Instruction::PerformTest(ORDERABLE, Some(1), UNCACHED));
+            add(Instruction::DiscardTop);
+            add(Instruction::UnpackList(2));
             add(Instruction::Swap);
         }
         // Once for a loop, not for each round: whatever is slow in a round has its own checkpoint.

@@ -26,7 +26,7 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
     }
     check_defaults(node, &keys, found);
     let is_empty = node.template().is_none_or(|it| it.source.trim().is_empty());
-    if is_empty && node.has_section("template") {
+    if is_empty && !node.is_note() && node.has_section("template") {
         let hint = "fill it in, or remove the section";
         found.warn(line_of(node, "template"), "the template is empty", hint);
     }

@@ -12,8 +12,14 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
     let vital = Metadata::KEYS.iter().filter(|it| it.1 != Role::Describes);
     let vital: Vec<_> = vital.map(|(key, _)| *key).collect();
     for key in written.keys().filter(|key| !vital.contains(key)) {
-        if let Some(meant) = vital.iter().find(|known| outline(known) == outline(key)) {
-            let message = format!("the metadata key `{key}` has no effect");
+        // A note's keys are another tool's, unless they differ from ours only in style.
+        let most_slips = if node.is_note() { 0 } else { 2 };
+        let is_meant = |known: &&&str| Metadata::is_near_miss(key, known, most_slips);
+        if let Some(meant) = vital.iter().find(is_meant) {
+            let message = match *meant {
+                "side_effects" => format!("the metadata key `{key}` is misspelt"),
+                _ => format!("the metadata key `{key}` has no effect"),
+            };
             found.warn(None, message, &format!("did you mean `{meant}`?"));
         }
     }
@@ -31,13 +37,6 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
             found.warn(fence.line, "this metadata is not read", hint);
         }
     }
-}
-
-/// A key without its case, its punctuation and a plural's `s`.
-fn outline(key: &str) -> String {
-    let letters = key.chars().filter(|c| c.is_alphanumeric());
-    let lowered = letters.collect::<String>().to_lowercase();
-    lowered.trim_end_matches('s').to_owned()
 }
 
 #[cfg(test)]

@@ -20,6 +20,13 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
+    fn add(&mut self, outcome: Result<(), Error>, may_be_example: bool) {
+        match may_be_example {
+            true => self.warnings.extend(outcome.err()),
+            false => self.errors.extend(outcome.err()),
+        }
+    }
+
     fn warn(&mut self, line: impl Into<Option<usize>>, message: impl Into<String>, hint: &str) {
         let warning = ErrorKind::BadNode.because(message).with_hint(hint);
         let placed = line.into().into_iter().fold(warning, Error::on_line);
@@ -30,12 +37,13 @@ impl Findings {
 pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
     let mut all = Findings::default();
     let mut includes = cycles::Search::new(runtime);
+    let neighbours = references::Neighbours::new(runtime);
     for slug in slugs {
         let mut found = Findings::default();
         match runtime.node(slug) {
             Ok(node) => {
                 check_syntax(runtime, &node, &mut found).await;
-                references::check(runtime, &node, &mut found);
+                references::check(&neighbours, &node, &mut found);
                 includes.follow(&node, None, &mut found.errors);
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
@@ -57,16 +65,19 @@ fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
 }
 
 async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
-    let whole_node = [
+    let always = [node.metadata().map(drop), node.config().map(drop)];
+    let for_calls = [
         node.interval().map(drop),
-        node.config().map(drop),
         node.input_schema().map(drop),
         Runtime::compile_template(node),
     ];
-    let faults = whole_node.into_iter().filter_map(Result::err);
+    let faults: Vec<_> = always.into_iter().filter_map(Result::err).collect();
+    // Notes quote other tools' formats, and leave parts out.
+    let is_note = node.is_note();
+    for_calls.into_iter().for_each(|it| found.add(it, is_note));
     let of_fetch = node.entry("fetch").err();
     let of_fetch = of_fetch.filter(|error| error.kind() != ErrorKind::NotFound);
-    found.errors.extend(faults.chain(of_fetch));
+    found.errors.extend(faults.into_iter().chain(of_fetch));
     for fence in node.fences() {
         let outcome = match fence.kind {
             FenceKind::Data => node.data(fence).map(drop),
@@ -78,9 +89,16 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
                 let message = format!("this fence was not checked: {}", error.message());
                 found.warn(fence.line, message, "install what it needs to run");
             }
-            outcome => found.errors.extend(outcome.err()),
+            outcome => found.add(outcome, is_note || fence.is_jsonc()),
         }
     }
+    let is_error = |it: &Error| {
+        found
+            .errors
+            .iter()
+            .any(|error| error.message() == it.message())
+    };
+    found.warnings.retain(|warning| !is_error(warning));
 }
 
 fn line_of(node: &Node, section: &str) -> Option<usize> {

@@ -1,14 +1,56 @@
 //! Checks that what a node names is there.
 
+use std::cell::{Cell, OnceCell};
+
 use super::{Findings, line_of};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::NodeRef;
 use crate::node::code::{Mention, Usage};
 use crate::node::interpolation::Mark;
-use crate::node::{Address, FenceKind, Node};
+use crate::node::{Address, FenceKind, LinkTargets, Node};
 use crate::runtime::Runtime;
 
-pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
-    let checker = Checker { runtime, node };
+/// Each "did you mean" compares a name with every slug, so a check makes only this many.
+const MOST_HINTS: usize = 100;
+
+/// What the nodes of one check can name.
+pub(super) struct Neighbours<'a> {
+    runtime: &'a Runtime,
+    targets: OnceCell<LinkTargets>,
+    hints: Cell<usize>,
+}
+
+impl<'a> Neighbours<'a> {
+    pub fn new(runtime: &'a Runtime) -> Self {
+        Self {
+            runtime,
+            targets: OnceCell::new(),
+            hints: Cell::new(0),
+        }
+    }
+
+    fn node(&self, slug: &str) -> Result<NodeRef> {
+        match self.runtime.find_node(slug)? {
+            Some(node) => Ok(node),
+            None if self.hints.replace(self.hints.get() + 1) < MOST_HINTS => {
+                self.runtime.node(slug)
+            }
+            None => Err(ErrorKind::NotFound.because(format!("there is no node `{slug}`"))),
+        }
+    }
+
+    fn has_target(&self, from: &str, link: &str) -> bool {
+        let all = || LinkTargets::new([self.runtime.slugs(), self.runtime.attachments()].concat());
+        self.targets.get_or_init(all).resolve(from, link).is_some()
+    }
+}
+
+pub(super) fn check(neighbours: &Neighbours<'_>, node: &Node, found: &mut Findings) {
+    let checker = Checker {
+        runtime: neighbours.runtime,
+        neighbours,
+        node,
+    };
     for fence in node.fences().iter().filter(|fence| fence.runnable) {
         if let FenceKind::Call { target } = &fence.kind {
             let fault = checker.call(target).err();
@@ -29,7 +71,8 @@ pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
             Mark::Escape { .. } | Mark::Env(_) => {}
         }
     }
-    let links = node.links();
+    let mut links = node.links();
+    (links.links).retain(|link| !neighbours.has_target(node.slug(), &link.slug));
     for (what, links) in [("link", &links.links), ("substitution", &links.peeks)] {
         for link in links {
             checker.dangling(what, &link.slug, Some(link.line), found);
@@ -54,6 +97,7 @@ fn at(line: usize) -> impl Fn(Error) -> Error {
 
 struct Checker<'a> {
     runtime: &'a Runtime,
+    neighbours: &'a Neighbours<'a>,
     node: &'a Node,
 }
 
@@ -82,7 +126,7 @@ impl Checker<'_> {
     fn in_node(&self, slug: &str, look: impl Fn(&Node) -> Result<()>) -> Result<()> {
         match slug {
             "" => look(self.node),
-            _ => look(&*self.runtime.node(slug)?).map_err(|error| error.in_node(slug)),
+            _ => look(&*self.neighbours.node(slug)?).map_err(|error| error.in_node(slug)),
         }
     }
 
@@ -103,7 +147,7 @@ impl Checker<'_> {
         if slug.is_empty() || self.runtime.has_node(slug) {
             return;
         }
-        let missing = self.runtime.node(slug).err();
+        let missing = self.neighbours.node(slug).err();
         let hint = missing
             .as_ref()
             .and_then(Error::hint)

@@ -25,5 +25,10 @@ fn increment(arguments: &mut Arguments) -> Result<Reply> {
         Value::Null => Value::Int(1),
         by => by,
     };
-    (arguments.services().state.increment(key, &by)).map(Reply::Value)
+    let lifetime = arguments.is_given(3).then(|| arguments.seconds(3));
+    (arguments
+        .services()
+        .state
+        .increment(key, &by, lifetime.transpose()?))
+    .map(Reply::Value)
 }

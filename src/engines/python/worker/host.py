@@ -110,8 +110,8 @@ class State:
     def set(self, key: str, value: object, seconds: float | None = None) -> None:
         self._host.ask("state.set", key=key, value=value, seconds=seconds)
 
-    def incr(self, key: str, by: float = 1) -> Any:
-        return self._host.ask("state.incr", key=key, by=by)
+    def incr(self, key: str, by: float = 1, seconds: float | None = None) -> Any:
+        return self._host.ask("state.incr", key=key, by=by, seconds=seconds)
 
 
 class Context:
