@@ -100,8 +100,8 @@ fn a_crash_fails_only_its_own_call_and_says_why() {
 fn an_idle_worker_that_died_is_replaced_unnoticed() {
     let project = project();
     let server = project.serve("");
-    let code = "import signal; signal.setitimer(signal.ITIMER_REAL, 0.5); result = os.getpid()";
-    let pid = run(&server, code).data().as_u64().unwrap();
+    let pid = worker_pid(&server);
+    project.program("kill").arg(pid.to_string()).run().success();
     assert_all_end(&[pid]);
     assert_ne!(worker_pid(&server), pid);
 }
@@ -157,6 +157,164 @@ fn streams_directory_and_environment_are_put_back() {
         assert_eq!(run(&server, code).data(), Value::Null);
         assert_eq!(run(&server, look).json(), before, "after {code}");
     }
+}
+
+#[test]
+fn settings_of_the_process_are_put_back_in_the_same_worker() {
+    let project = project();
+    let server = project.serve("--timeout 50s");
+    let look = "import asyncio, decimal, gc, locale, multiprocessing, resource, signal, socket
+os.write(1, b'seen')
+mask = os.umask(0)
+os.umask(mask)
+loop = asyncio.get_event_loop() if sys.version_info < (3, 14) else asyncio.new_event_loop()
+result = [
+    os.getpid(), mask, signal.getitimer(signal.ITIMER_REAL), time.localtime(0).tm_hour, time.tzname,
+    repr(signal.getsignal(signal.SIGUSR1)), signal.pthread_sigmask(signal.SIG_BLOCK, []),
+    decimal.getcontext().prec, socket.getdefaulttimeout(), sys.getrecursionlimit(), gc.isenabled(),
+    resource.getrlimit(resource.RLIMIT_NOFILE), locale.setlocale(locale.LC_TIME), loop.is_closed(),
+    multiprocessing.get_start_method(), subprocess.getoutput('echo $LEFT'), sys.gettrace() is None,
+]";
+    let before = run(&server, look);
+    assert!(before.data().is_array());
+    for code in [
+        "os.umask(0o777)",
+        "import signal; signal.alarm(300)",
+        "import signal; signal.signal(signal.SIGUSR1, print)",
+        "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])",
+        "os.environ['TZ'] = 'ABC-7'; time.tzset()",
+        "os.putenv('LEFT', 'behind')",
+        "import decimal; decimal.getcontext().prec = 3",
+        "import socket; socket.setdefaulttimeout(1)",
+        "sys.setrecursionlimit(150)",
+        "sys.settrace(lambda *_: None)",
+        "import gc; gc.disable()",
+        "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (99, r.getrlimit(r.RLIMIT_NOFILE)[1]))",
+        "import locale; locale.setlocale(locale.LC_TIME, 'C.UTF-8')",
+        "import asyncio; asyncio.run(asyncio.sleep(0))",
+        "import asyncio; loop = asyncio.new_event_loop(); asyncio.set_event_loop(loop); loop.close()",
+        "import multiprocessing; multiprocessing.set_start_method('spawn')",
+        "os.dup2(os.open(os.devnull, os.O_WRONLY), 1)",
+        "import threading; it = threading.Thread(target=int); it.start(); it.join()",
+        "subprocess.run('true'); os.system('true')",
+    ] {
+        assert_eq!(run(&server, code).data(), Value::Null);
+        assert_eq!(run(&server, look).json(), before.json(), "after {code}");
+    }
+    let draw_after_a_seed = || {
+        run(&server, "import random; random.seed(1)").data();
+        run(&server, "import random; result = random.random()").data()
+    };
+    assert_ne!(draw_after_a_seed(), draw_after_a_seed());
+}
+
+#[test]
+fn what_a_call_leaves_running_ends_with_it() {
+    let project = project();
+    let server = project.serve("--timeout 50s");
+    for (code, cause) in [
+        (
+            "import threading; threading.Thread(target=time.sleep, args=[600]).start()",
+            "a thread",
+        ),
+        (
+            "pids += [subprocess.Popen(['sleep', '600']).pid]",
+            "a process",
+        ),
+        (
+            "pids += [int(subprocess.getoutput('sleep 600 >/dev/null 2>&1 & echo $!'))]",
+            "a process",
+        ),
+        (
+            "os.system('sleep 600 & echo $! > pid'); pids += [int(open('pid').read())]",
+            "a process",
+        ),
+        (
+            "import asyncio; asyncio.new_event_loop().call_later(600, print)",
+            "event loop",
+        ),
+        ("os.nice(1)", "for good"),
+    ] {
+        let reply = run(&server, &format!("result = pids = [os.getpid()]\n{code}"));
+        let pids: Vec<u64> = serde_json::from_value(reply.has(cause).data()).unwrap();
+        assert_all_end(&pids);
+    }
+}
+
+#[test]
+fn multiprocessing_finds_a_fences_functions_where_forkserver_is_the_default() {
+    let project = Project::new();
+    let code = "import concurrent.futures, multiprocessing, os, random
+def square(x): return x * x
+with multiprocessing.Pool(2, initializer=random.seed) as pool:
+    result = pool.map(square, [2]) + pool.map(os.system, ['true'])
+with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context('forkserver')) as pool:
+    result += pool.map(square, [3])";
+    project.node("n", fetch("python[timeout=20s]", code)).file(
+        "site/sitecustomize.py",
+        "import multiprocessing; multiprocessing.set_start_method('forkserver')",
+    );
+    let call = project.command("call n");
+    let reply = call.env("PYTHONPATH", project.path("site")).json();
+    assert_eq!(reply.data(), json!([4, 0, 9]));
+}
+
+#[test]
+fn numbers_of_numpy_are_data_and_its_containers_say_how_to_become_so() {
+    let project = project();
+    let server = project.serve("--timeout 50s");
+    let result = |value: &str| {
+        let imports = "import numpy as np, pandas as pd; frame = pd.DataFrame({'a': [1, 2]})";
+        run(&server, &format!("{imports}\nresult = {value}"))
+    };
+    assert_eq!(
+        result("[frame.a.sum(), np.float32(1.5), frame.a.mean(), frame.a.any(), {np.uint8(7): 1}]")
+            .data(),
+        json!([3, 1.5, 1.5, true, {"7": 1}])
+    );
+    for (value, words) in [
+        ("frame", ".to_dict("),
+        ("frame.a", ".tolist()"),
+        ("np.zeros((2, 2))", ".tolist()"),
+        ("[np.float32('nan')]", "`result[0]` is NaN"),
+        ("np.uint64(2**63)", "64-bit"),
+        ("np.timedelta64(1, 'D')", "timedelta64"),
+    ] {
+        result(value).has(words).error("bad_result");
+    }
+}
+
+#[test]
+fn workers_under_python_are_bounded_in_sum_and_others_wait_their_turn() {
+    let project = Project::new();
+    let code = "import os, time
+open(f'started/{os.getpid()}', 'w').close()
+while len(os.listdir('started')) < 2: time.sleep(0.01)
+if config['k']: result = call('deep', k=config['k'] - 1)
+else:
+    while not os.path.exists('go'): time.sleep(0.01)
+    result = 'bottom'";
+    project
+        .node("deep", fetch("python", code))
+        .node("leaf", fetch("python", "import os; result = os.getpid()"))
+        .node("lua", fetch("lua", "result = call('leaf')"));
+    std::fs::create_dir(project.path("started")).unwrap();
+    let server = project.serve("--python-workers 2 --max-depth 6 --timeout 50s");
+    thread::scope(|scope| {
+        let call = || server.call("deep", json!({"k": 5}));
+        let callers = [scope.spawn(call), scope.spawn(call)];
+        let ended = || callers.iter().position(|caller| caller.is_finished());
+        let refused = eventually("a refusal", ended);
+        project.file("go", "");
+        let replies = callers.map(|caller| caller.join().unwrap());
+        replies[refused].has("nested Python").error("limit");
+    });
+    assert_eq!(server.call("deep", json!({"k": 5})).data(), "bottom");
+    thread::scope(|scope| {
+        for _ in 0..30 {
+            scope.spawn(|| assert!(server.call("lua", json!({})).data().is_u64()));
+        }
+    });
 }
 
 #[test]

@@ -17,7 +17,7 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 use tokio::time::timeout_at;
 
-use self::admission::Admission;
+use self::admission::{Admission, Errand};
 use self::pool::Pool;
 use self::process::{CHUNK, Fault, Worker};
 use self::wire::{Answer, Frame};
@@ -62,12 +62,11 @@ impl Engine for PythonEngine {
         Box::pin(self.perform(Task::Run(job), job))
     }
 
-    /// It never queues, since a fence may be waiting for it.
     fn check<'a>(&'a self, code: Code<'a>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let deadline = Instant::now() + self.services.limits.timeout;
             let logs = Logs::new(0);
-            let compiling = self.dispatch(Task::Compile(code), true, &logs);
+            let compiling = self.dispatch(Task::Compile(code), Errand::Check, &logs);
             within(deadline, code, compiling).await.map(drop)
         })
     }
@@ -88,7 +87,7 @@ impl PythonEngine {
     }
 
     pub(super) async fn perform(&self, task: Task<'_>, job: &Job<'_>) -> Result<Product> {
-        let running = self.dispatch(task, job.nested, job.logs);
+        let running = self.dispatch(task, Errand::of(job.nested), job.logs);
         within(job.deadline, job.code, running)
             .await
             .map(|json| Output::Json(json).into())
@@ -96,8 +95,8 @@ impl PythonEngine {
 
     /// A worker goes back to the pool only after its last frame. Dropping this future at any other
     /// point drops the worker, which kills it.
-    async fn dispatch(&self, task: Task<'_>, nested: bool, logs: &Logs) -> Result<Vec<u8>> {
-        let _seat = self.admission.enter(nested).await?;
+    async fn dispatch(&self, task: Task<'_>, errand: Errand, logs: &Logs) -> Result<Vec<u8>> {
+        let _seat = self.admission.enter(errand).await?;
         loop {
             let mut worker = self.pool.take().await?;
             match self.converse(&mut worker, task, logs).await {
@@ -146,6 +145,13 @@ impl PythonEngine {
                     logs.push(&String::from_utf8_lossy(&entry));
                     continue;
                 }
+                Frame::Spent(reason) => {
+                    if !std::mem::replace(&mut worker.spent, true) {
+                        let reason = String::from_utf8_lossy(&reason);
+                        logs.push(&format!("[the fence {reason}, so its worker was ended]"));
+                    }
+                    continue;
+                }
                 Frame::Question(fields) => Box::pin(self.answer(&fields, task)).await?,
                 Frame::PackedQuestion(packed) => match marshal::to_json(&packed, limits) {
                     Some(fields) => Box::pin(self.answer(&fields, task)).await?,
@@ -160,7 +166,8 @@ impl PythonEngine {
         let Task::Run(job) = task else {
             return Err(Fault::Broken);
         };
-        let answer = questions::answer(parse_map(question)?, job, &self.services.state).await;
+        let answer = questions::answer(parse_map(question)?, job, &self.services.state);
+        let answer = admission::holding_a_worker(answer).await;
         Ok(answer.map_or_else(|error| Answer::Error(error.to_map()), Answer::Value))
     }
 

@@ -99,7 +99,7 @@ impl Pool {
     pub fn give_back(self: &Arc<Self>, mut worker: Box<Worker>) {
         worker.rest();
         let mut idle = self.idle.lock();
-        if idle.closed {
+        if idle.closed || worker.spent {
             return;
         }
         idle.workers.push_back((worker, Instant::now()));

@@ -37,6 +37,8 @@ pub(super) struct Worker {
     longest_frame: usize,
     /// Whether it has been idle, and has sent nothing since.
     rested: bool,
+    /// Whether a call left something in it that the next one would meet.
+    pub spent: bool,
 }
 
 /// Why a worker is of no more use.
@@ -71,6 +73,7 @@ impl Worker {
                 .saturating_add(limits.log_size)
                 .saturating_add(16 * CHUNK),
             rested: false,
+            spent: false,
         };
         wire::write_setup(&mut worker.outgoing, limits);
         match timeout(LONGEST_START, worker.greet()).await {

@@ -26,11 +26,13 @@ pub(super) const LAUNCHER: &str = "import sys; sys.path[:] = filter(None, sys.pa
 pub(super) const READY: &[u8] = b"\0moonfence ready\0";
 
 /// In the order of their imports.
-const MODULES: [(&str, &str); 8] = [
+const MODULES: [(&str, &str); 10] = [
     ("errors", include_str!("worker/errors.py")),
     ("values", include_str!("worker/values.py")),
     ("channel", include_str!("worker/channel.py")),
     ("surroundings", include_str!("worker/surroundings.py")),
+    ("watching", include_str!("worker/watching.py")),
+    ("leftovers", include_str!("worker/leftovers.py")),
     ("host", include_str!("worker/host.py")),
     ("fence", include_str!("worker/fence.py")),
     ("aws", include_str!("worker/aws.py")),
@@ -52,6 +54,8 @@ pub(super) enum Frame {
     PackedResult(Vec<u8>),
     PackedQuestion(Vec<u8>),
     Log(Vec<u8>),
+    /// What the fence did that makes its worker unfit for another call.
+    Spent(Vec<u8>),
 }
 
 /// Bytes that are not a frame.
@@ -69,6 +73,7 @@ pub(super) fn take_frame(buffer: &mut Vec<u8>, longest: usize) -> Result<Option<
         b'r' => Frame::PackedResult,
         b'q' => Frame::PackedQuestion,
         b'L' => Frame::Log,
+        b'S' => Frame::Spent,
         _ => return Err(Garbled),
     };
     let length = usize::try_from(u64::from_le_bytes(*length))

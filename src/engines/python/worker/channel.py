@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 READY = b"\0moonfence ready\0"
-RESULT, FAILURE, QUESTION, LOG = b"R", b"F", b"Q", b"L"
+RESULT, FAILURE, QUESTION, LOG, SPENT = b"R", b"F", b"Q", b"L", b"S"
 PACKED_RESULT, PACKED_QUESTION = b"r", b"q"
 
 _from_json = JSONDecoder().scan_once  # type: ignore[attr-defined]
@@ -43,11 +43,14 @@ class Channel:
 
     def finish(self, tag: bytes, payload: bytes) -> None:
         """Sends the call's last frame. Threads that outlive it can send no more."""
-        if self.forked:
-            os._exit(0)
         with self._asking, self._sending:
             self._in_call = False
             self._send(tag, payload)
+
+    def retire(self, reason: str) -> None:
+        """Asks to be ended, with all its children, once this call is over."""
+        with self._sending:
+            self._send(SPENT, reason.encode())
 
     def ask(self, tag: bytes, question: bytes) -> Any:
         """The answer to a question, or None outside a call."""

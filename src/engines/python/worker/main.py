@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import resource
 from contextlib import suppress
+from contextvars import Context
 from json import dumps
 
 from . import aws, fence
 from .channel import FAILURE, PACKED_RESULT, RESULT, Channel
 from .errors import report
 from .host import Host
+from .leftovers import Leftovers
 from .surroundings import Surroundings
 from .values import Encoder
 
@@ -27,6 +30,7 @@ class Worker:
         self.encoder = Encoder(setup["nesting"], setup["output_size"], setup["output_size_text"])
         self.host = Host(self.channel, self.encoder)
         self.surroundings = Surroundings(self.channel, setup["log_size"])
+        self.leftovers = Leftovers()
         # The other side keeps the list of these, sends a source only once, and bounds their size.
         self.compiled: dict[int, CodeType] = {}
         self.names: dict[str, Any] = {}
@@ -52,6 +56,10 @@ class Worker:
         # Before the reply, so that a file the fence left open is complete when the call returns.
         self.names.clear()
         self.surroundings.restore()
+        if self.channel.forked:
+            os._exit(0)
+        if reason := self.leftovers.clear():
+            self.channel.retire(reason)
         self.channel.finish(tag, payload)
 
     def run(self, key: int, source: Any, slug: str, mode: str, supplied: Any, config: Any) -> Frame:
@@ -63,7 +71,8 @@ class Worker:
         code = self.compiled[key]
         self.host.filename = code.co_filename
         names = self.names = fence.fresh_globals(self.host, slug, mode, supplied, config)
-        exec(code, names)
+        # Context variables hold such settings as the precision of `decimal`.
+        Context().run(exec, code, names)
         if "result" not in names:
             raise fence.missing_result(code, printed=self.surroundings.printed())
         return self._reply(names["result"])
@@ -96,7 +105,7 @@ def _limit_memory(size: int) -> None:
 
 
 def serve(setup: dict[str, Any]) -> None:
-    worker = Worker(setup)
     _limit_memory(setup["memory"])
+    worker = Worker(setup)
     while True:
         worker.serve_one()

@@ -19,6 +19,7 @@ SMALLEST_INTEGER = -(2**63)
 LARGEST_INTEGER = 2**63 - 1
 MARSHAL_VERSION = 4
 TEXT_CLASSES = (("decimal", "Decimal"), ("uuid", "UUID"), ("pathlib", "PurePath"))
+NUMPY_CLASSES = (("integer", int), ("floating", float), ("bool_", bool))
 
 _to_json = JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -86,10 +87,13 @@ class _Conversion:
         if isinstance(value, (dict, list, tuple, set, frozenset)) or _is_dataclass(value):
             return self._container(value)
         text = self._text(value)
-        if text is None:
-            hint = "convert it with list(...)" if hasattr(type(value), "__iter__") else None
-            raise self._refuse(f"is {_describe(value)}, which is not data", hint)
-        return text
+        if text is not None:
+            return text
+        plain = _from_numpy(value)
+        if plain is value:
+            raise self._refuse(f"is {_describe(value)}, which is not data", _remedy(value))
+        self.size -= 1
+        return self.convert(plain)
 
     def _text(self, value: object) -> str | None:
         """The string that stands for a value, if one does."""
@@ -152,6 +156,8 @@ class _Conversion:
     def _map(self, entries: Iterable[tuple[object, object]]) -> dict[str, object]:
         converted: dict[str, object] = {}
         for key, item in entries:
+            if type(key) is not str:
+                key = _from_numpy(key)
             if key is None or isinstance(key, (int, float)):
                 name = self._text(_to_json(key))
             else:
@@ -187,6 +193,24 @@ class _Conversion:
 def _is_instance(value: object, module: str, name: str) -> bool:
     """Imports nothing: a class whose module isn't loaded has no instances."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _from_numpy(value: Any) -> object:
+    """Python's own number or boolean for one of numpy's. Anything else comes back as it is."""
+    # A duration is one of numpy's integers, but means nothing without its unit.
+    if _is_instance(value, "numpy", "generic") and not _is_instance(value, "numpy", "timedelta64"):
+        for name, plain in NUMPY_CLASSES:
+            if _is_instance(value, "numpy", name):
+                return plain(value)
+    return value
+
+
+def _remedy(value: object) -> str | None:
+    if _is_instance(value, "pandas", "DataFrame"):
+        return 'convert it with .to_dict("records")'
+    if not hasattr(type(value), "__iter__"):
+        return None
+    return f"convert it with {'.tolist()' if hasattr(type(value), 'tolist') else 'list(...)'}"
 
 
 def _is_dataclass(value: object) -> bool:
