@@ -51,6 +51,8 @@ mod shell;
 mod small_build;
 #[cfg(feature = "plans")]
 mod ssh;
+#[cfg(feature = "plans")]
+mod ssh_settings;
 mod starters;
 #[cfg(feature = "jinja")]
 mod templates;

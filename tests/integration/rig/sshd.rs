@@ -81,6 +81,23 @@ impl Sshd {
         home.file("sshd_config", config);
     }
 
+    /// Puts these lines before the others of its configuration, for the connections to come.
+    pub fn set(&self, lines: &str) {
+        let others = self.home.read("sshd_config");
+        self.home.file("sshd_config", format!("{lines}\n{others}"));
+    }
+
+    /// A listening sshd with the same configuration, for what only that one does, and its port.
+    pub fn as_daemon(&self) -> (super::Process, u16) {
+        let (port, _) = closed_port();
+        let mut command = sshd_command(self.home.root());
+        let address = format!("ListenAddress=127.0.0.1:{port}");
+        command.args(["-D", "-e", "-o", "PidFile=none", "-o", &address]);
+        let mut daemon = super::Process::start(command);
+        daemon.announced("Server listening on");
+        (daemon, port)
+    }
+
     /// Writes `NAME` and `NAME.pub` into the home.
     pub fn make_key(&self, name: &str, passphrase: &str) {
         let keygen = self.home.program("ssh-keygen").args("-q -t ed25519 -f");
@@ -140,18 +157,22 @@ fn ids() -> (u32, u32) {
     }
 }
 
+fn sshd_command(home: &Path) -> Command {
+    let mut command = Command::new("env");
+    if getuid().is_root() {
+        command.args(["unshare", "--map-user=1000", "--map-group=1000", "env"]);
+    }
+    command.args(["LD_PRELOAD=libnss_wrapper.so", SSHD, "-f"]);
+    command.arg(home.join("sshd_config"));
+    command.env("NSS_WRAPPER_PASSWD", home.join("passwd"));
+    command.env("NSS_WRAPPER_GROUP", home.join("group"));
+    command
+}
+
 impl Connection {
     fn serve(stream: TcpStream, home: &Path) -> Self {
-        let mut command = Command::new("env");
-        if getuid().is_root() {
-            command.args(["unshare", "--map-user=1000", "--map-group=1000", "env"]);
-        }
-        command
-            .args(["LD_PRELOAD=libnss_wrapper.so", SSHD, "-i", "-E"])
-            .arg(home.join("log"));
-        command.arg("-f").arg(home.join("sshd_config"));
-        command.env("NSS_WRAPPER_PASSWD", home.join("passwd"));
-        command.env("NSS_WRAPPER_GROUP", home.join("group"));
+        let mut command = sshd_command(home);
+        command.args(["-i", "-E"]).arg(home.join("log"));
         stream.set_nodelay(true).unwrap();
         let socket = || OwnedFd::from(stream.try_clone().unwrap());
         let server = command.stdin(socket()).stdout(socket()).spawn().unwrap();

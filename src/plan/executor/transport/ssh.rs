@@ -28,9 +28,13 @@ echo {mark}$status
 echo {mark}$status >&2
 }}"
     );
-    // Plain enough for any login shell to pass on.
+    // Plain enough for any login shell to pass on. Not every `head` has `-c`, and `dd` is slow.
     let length = input.len();
-    let command = format!(r#"sh -c 'echo {mark}; echo {mark} >&2; eval "$(head -c {length})"'"#);
+    let read = format!(
+        "head -c {length} 2>/dev/null || dd bs=1 count={length} 2>/dev/null || \
+         {{ echo the target needs head or dd >&2; echo exit 127; }}"
+    );
+    let command = format!(r#"sh -c 'echo {mark}; echo {mark} >&2; eval "$({read})"'"#);
     let script = Script {
         command,
         input,

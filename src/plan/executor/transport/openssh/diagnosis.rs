@@ -3,6 +3,20 @@
 use super::login::{Login, Proof};
 use crate::error::{Error, ErrorKind};
 
+fn is_hang_up(line: &str) -> bool {
+    let starts = [
+        "kex_exchange_identification",
+        "Connection closed by",
+        "Connection reset by",
+    ];
+    starts.iter().any(|start| line.starts_with(start))
+}
+
+/// Whether the server hung up, and nothing else went wrong.
+pub(super) fn was_turned_away(complaint: &str) -> bool {
+    !complaint.is_empty() && complaint.lines().all(is_hang_up)
+}
+
 pub(super) fn diagnose(login: &Login, complaint: &str) -> Error {
     let says = |words: &str| complaint.contains(words);
     let port = login
@@ -21,7 +35,16 @@ pub(super) fn diagnose(login: &Login, complaint: &str) -> Error {
     let distrust =
         |how: &str| ErrorKind::Forbidden.because(format!("the host key of {host} {how}"));
     let replace = format!("if you know why, put its new key in {known_hosts}");
-    if says("REVOKED HOST KEY") {
+    // A target that never greeted has said nothing, so any other words are those of its proxy.
+    let from_proxy = complaint.lines().rfind(|line| !is_hang_up(line));
+    if let Some(line) =
+        from_proxy.filter(|_| says("kex_exchange_identification") || says("closed by UNKNOWN port"))
+    {
+        let line = line.trim();
+        ErrorKind::Unavailable
+            .because(format!("can't reach {host} through its proxy: {line}"))
+            .with_hint("a jump host must be in your known_hosts, and accept your own keys")
+    } else if says("REVOKED HOST KEY") {
         distrust("is revoked").with_hint(replace)
     } else if says("HOST IDENTIFICATION HAS CHANGED") {
         distrust("has changed").with_hint(replace)

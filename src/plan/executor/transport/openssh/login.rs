@@ -2,21 +2,25 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use tokio::process::Command;
 
+use super::configuration::Configuration;
 use super::scratch::Private;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::plan::executor::transport::Attempt;
 use crate::plan::fields::refuse;
 
 /// Names the file that holds the answer, when ssh runs this program as its `SSH_ASKPASS`.
 const ANSWER_VARIABLE: &str = "SSH_ASKPASS_MOONFENCE_FILE";
 
+const NO_FILE: &str = "/dev/null";
+
 /// The first value that ssh sees stands, so the user's own configuration can't loosen these.
-const SETTINGS: [&str; 13] = [
+const SETTINGS: [&str; 14] = [
+    "AddKeysToAgent=no",
     "ControlMaster=yes",
     "ControlPersist=no",
     "StrictHostKeyChecking=yes",
@@ -83,13 +87,11 @@ impl Login {
     }
 
     /// The command for a master on this socket. It needs the files until it has logged in.
-    pub fn command(&self, socket: &Path, files: &Private) -> Result<Command> {
+    pub async fn command(&self, socket: &Path, files: &Private) -> Result<Command> {
         let mut command = Command::new("ssh");
         command.args(["-N", "-S"]).arg(socket);
         SETTINGS.iter().for_each(|it| set(&mut command, it));
-        if let Some(config) = &self.config {
-            command.args(["-F", config]);
-        }
+        self.configure(&mut command, files).await?;
         if let Some(known_hosts) = &self.known_hosts {
             File::open(known_hosts)
                 .map_err(|why| refuse(format!("can't read {known_hosts}: {why}")))?;
@@ -100,6 +102,12 @@ impl Login {
             set(&mut command, "VerifyHostKeyDNS=no");
         }
         self.prove(&mut command, files)?;
+        self.aim(&mut command);
+        Ok(command)
+    }
+
+    /// Ends the command with who logs in where.
+    pub fn aim(&self, command: &mut Command) {
         if let Some(port) = self.port {
             command.args(["-p", &port.to_string()]);
         }
@@ -107,7 +115,33 @@ impl Login {
             command.args(["-l", username]);
         }
         command.args(["--", &self.address]);
-        Ok(command)
+    }
+
+    /// The user's configuration says how to reach the host, and not whom to trust or to be.
+    async fn configure(&self, command: &mut Command, files: &Private) -> Result<()> {
+        let file = self.config.as_deref();
+        let configured = Configuration::of(self, file).await?;
+        // An ssh that is too old to have these would refuse them.
+        if configured.get("forkafterauthentication").is_some() {
+            set(command, "ForkAfterAuthentication=no");
+        }
+        if configured.get("knownhostscommand").is_some() && self.known_hosts.is_some() {
+            set(command, "KnownHostsCommand=none");
+        }
+        if let Some(proxy) = configured.proxy(file) {
+            set(command, &format!("ProxyCommand={proxy}"));
+        }
+        if matches!(self.proof, Proof::Key { .. }) && file != Some(NO_FILE) {
+            let defaults = Configuration::of(self, Some(NO_FILE)).await?;
+            if let Some(rest) = configured.without_keys(&defaults) {
+                command.arg("-F").arg(files.write("config", &rest)?);
+                return Ok(());
+            }
+        }
+        if let Some(file) = file {
+            command.args(["-F", file]);
+        }
+        Ok(())
     }
 
     fn prove(&self, command: &mut Command, files: &Private) -> Result<()> {
@@ -118,12 +152,16 @@ impl Login {
                     command,
                     "PreferredAuthentications=password,keyboard-interactive",
                 );
+                set(command, "PasswordAuthentication=yes");
+                set(command, "KbdInteractiveAuthentication=yes");
                 Some(password)
             }
             Proof::Key { key, passphrase } => {
                 command.arg("-i").arg(files.write("key", key)?);
                 set(command, "PreferredAuthentications=publickey");
+                set(command, "PubkeyAuthentication=yes");
                 set(command, "IdentitiesOnly=yes");
+                set(command, "IdentityAgent=none");
                 passphrase.as_ref()
             }
         };
@@ -132,16 +170,19 @@ impl Login {
             return Ok(());
         };
         // This program answers, because a script in a temporary folder may not be allowed to run.
-        let program = std::env::current_exe().map_err(|why| {
-            ErrorKind::Io.because(format!("can't find this program's file: {why}"))
-        })?;
         set(command, "BatchMode=no");
         command
-            .env("SSH_ASKPASS", program)
+            .env("SSH_ASKPASS", this_program())
             .env("SSH_ASKPASS_REQUIRE", "force");
         command.env(ANSWER_VARIABLE, files.write("answer", answer)?);
         Ok(())
     }
+}
+
+/// Once an upgrade has replaced or removed its file, Linux still has the one that is running.
+fn this_program() -> PathBuf {
+    let file = std::env::current_exe().ok().filter(|file| file.exists());
+    file.unwrap_or_else(|| format!("/proc/{}/exe", std::process::id()).into())
 }
 
 pub(super) fn set(command: &mut Command, setting: &str) {

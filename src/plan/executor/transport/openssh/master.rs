@@ -1,5 +1,6 @@
 //! The `ssh` process that holds one target's connection.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -7,7 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::time::{sleep, timeout};
 
-use super::diagnosis::diagnose;
+use super::diagnosis::{diagnose, was_turned_away};
 use super::login::Login;
 use super::scratch::{Private, Scratch};
 use crate::error::{Error, ErrorKind, Result};
@@ -15,6 +16,12 @@ use crate::system::process::ProcessGroup;
 
 /// For the whole login. ssh's own `ConnectTimeout` covers only its first part.
 const LOGIN_TIME: Duration = Duration::from_secs(60);
+
+/// An sshd with more logins under way than its `MaxStartups` hangs up on some. They are tried again
+/// for this long, after pauses that double up to the longest.
+const PERSISTENCE: Duration = Duration::from_secs(15);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 const LONGEST_COMPLAINT: u64 = 64 * 1024;
 
@@ -28,8 +35,28 @@ pub(super) struct Master {
 
 impl Master {
     pub async fn start(login: &Login, scratch: &Scratch) -> Result<Self> {
+        let trying = async {
+            let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
+            loop {
+                match Self::log_in(login, scratch).await? {
+                    Ok(master) => return Ok(master),
+                    Err(said) if was_turned_away(&said) && started.elapsed() < PERSISTENCE => {}
+                    Err(said) => return Err(diagnose(login, &said)),
+                }
+                // By chance, so that those who were turned away together don't come back together.
+                let chance = f64::from(RandomState::new().hash_one(()) as u8) / 255.0;
+                sleep(pause.mul_f64(0.5 + chance)).await;
+                pause = (2 * pause).min(LONGEST_PAUSE);
+            }
+        };
+        let outcome = timeout(LOGIN_TIME, trying).await;
+        outcome.unwrap_or_else(|_| Err(diagnose(login, "the login timed out")))
+    }
+
+    /// The master, or what ssh said as it failed.
+    async fn log_in(login: &Login, scratch: &Scratch) -> Result<Result<Self, String>> {
         let (socket, files) = (scratch.fresh_path(), Private::new(scratch.fresh_path())?);
-        let command = login.command(&socket, &files)?;
+        let command = login.command(&socket, &files).await?;
         let (group, pipes) = ProcessGroup::spawn(command).map_err(|why| no_ssh(&why))?;
         let mut stderr = pipes.stderr;
 
@@ -41,19 +68,17 @@ impl Master {
             }
         };
         tokio::select! {
-            waited = timeout(LOGIN_TIME, logged_in) => {
-                waited.map_err(|_| diagnose(login, "the login timed out"))?;
-            }
-            complaint = last_complaint(&mut stderr) => return Err(diagnose(login, &complaint)),
+            () = logged_in => {}
+            complaint = last_complaint(&mut stderr) => return Ok(Err(complaint)),
         }
         let drain = tokio::spawn(async move {
             let _ended = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
         });
-        Ok(Self {
+        Ok(Ok(Self {
             socket,
             group,
             drain,
-        })
+        }))
     }
 
     pub fn is_alive(&self) -> bool {
@@ -66,7 +91,7 @@ impl Master {
 }
 
 /// Ends when ssh does.
-async fn last_complaint(stderr: &mut ChildStderr) -> String {
+pub(super) async fn last_complaint(stderr: &mut ChildStderr) -> String {
     let mut complaint = Vec::new();
     let _as_much_as_there_is = stderr
         .take(LONGEST_COMPLAINT)

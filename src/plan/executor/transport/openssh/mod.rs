@@ -1,5 +1,6 @@
 //! The system's OpenSSH: one login to each target, which all its jobs share.
 
+mod configuration;
 mod diagnosis;
 mod login;
 mod master;
@@ -11,12 +12,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 pub(crate) use login::answer_ssh_prompt;
 pub(super) use session::Script;
 
 use super::Attempt;
-use crate::admission::Admission;
 use crate::engines::shell;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::executor::{Outcome, Status};
@@ -28,10 +29,13 @@ use session::Ending;
 /// sshd allows ten on a connection unless told otherwise, and is slow to count one as closed.
 const SESSIONS_PER_TARGET: usize = 8;
 
+/// How often a session is asked for when it would be the only one, before a refusal is believed.
+const TRIES_ALONE: usize = 10;
+
 /// A login that was refused isn't tried again this soon: that is how accounts get locked.
 const REFUSAL_STANDS: Duration = Duration::from_secs(30);
 
-/// Time for a master that has lost its connection to end.
+/// Time for a master that has lost its connection to end, or for sshd to count a session as closed.
 const MASTER_ENDS: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
@@ -42,29 +46,46 @@ pub(super) struct OpenSsh {
 
 struct Target {
     link: tokio::sync::Mutex<Option<Link>>,
-    sessions: Admission,
+    sessions: Semaphore,
+    /// How many permits `sessions` has, in use or not. Each refusal by sshd takes one away.
+    seats: Mutex<usize>,
 }
 
 /// The latest login's master, or its failure and when that was.
 type Link = Result<Master, (Error, Instant)>;
 
+impl Target {
+    /// False if only one is left.
+    fn give_up_seat(&self) -> bool {
+        let mut seats = self.seats.lock();
+        let has_more = *seats > 1;
+        *seats -= usize::from(has_more);
+        has_more
+    }
+}
+
 impl OpenSsh {
     pub async fn run(&self, attempt: &Attempt<'_>, script: &Script) -> Result<Outcome> {
         let login = Login::of(attempt)?;
         let target = self.target(&login);
-        let _session = target.sessions.acquire().await;
-        let mut is_first_try = true;
+        let (mut is_first_try, mut tries_alone) = (true, 0);
         let ending = loop {
+            let seat = target.sessions.acquire().await;
             let socket = match self.connect(&target, &login).await {
                 Ok(socket) => socket,
                 Err(error) => return Ok(Status::Unreachable.because(error)),
             };
             match session::run(&socket, script, attempt).await {
+                Ok(Ending::Crowded(_)) if target.give_up_seat() => {
+                    seat.into_iter().for_each(|seat| seat.forget());
+                    continue;
+                }
+                Ok(Ending::Crowded(_)) if tries_alone < TRIES_ALONE => tries_alone += 1,
                 // The script wasn't sent, and a connection may have died since its last use.
-                Ok(Ending::NoSession(_)) if is_first_try => tokio::time::sleep(MASTER_ENDS).await,
+                Ok(Ending::NoSession(_)) if is_first_try => is_first_try = false,
                 ending => break ending,
             }
-            is_first_try = false;
+            tokio::time::sleep(MASTER_ENDS).await;
         };
         let host = &login.name;
         let unavailable = |message: String| ErrorKind::Unavailable.because(message);
@@ -72,11 +93,14 @@ impl OpenSsh {
             Ending::Finished(finished) => shell::result(finished)
                 .map(Outcome::ok)
                 .map_err(|error| attempt.place(error)),
-            Ending::NoSession(why) => Ok(Status::Unreachable
+            Ending::NoSession(why) | Ending::Crowded(why) => Ok(Status::Unreachable
                 .because(unavailable(format!("`{host}` opened no session: {why}")))),
             Ending::NoShell(why) => Err(unavailable(format!(
                 "can't start the fence's shell on `{host}`: {why}"
             ))),
+            Ending::Silent => Ok(Status::Unknown.because(unavailable(format!(
+                "the shell on `{host}` ended without saying whether the fence ran"
+            )))),
             Ending::Lost => Ok(Status::Unknown.because(unavailable(format!(
                 "the connection to `{host}` was lost while the fence ran"
             )))),
@@ -88,7 +112,8 @@ impl OpenSsh {
         let target = targets.entry(login.clone()).or_insert_with(|| {
             Arc::new(Target {
                 link: tokio::sync::Mutex::default(),
-                sessions: Admission::new(SESSIONS_PER_TARGET),
+                sessions: Semaphore::new(SESSIONS_PER_TARGET),
+                seats: Mutex::new(SESSIONS_PER_TARGET),
             })
         });
         target.clone()

@@ -36,10 +36,14 @@ pub(super) enum Ending {
     Finished(Finished),
     /// Nothing ran on the target.
     NoSession(String),
+    /// Nothing ran, as the connection has all the sessions that sshd allows.
+    Crowded(String),
     /// The login shell ran, and the command didn't.
     NoShell(String),
     /// The script was sent, and its end wasn't seen.
     Lost,
+    /// The far end left with status 0, and without the mark that says that the script ran.
+    Silent,
 }
 
 pub(super) async fn run(socket: &Path, script: &Script, attempt: &Attempt<'_>) -> Result<Ending> {
@@ -62,9 +66,11 @@ pub(super) async fn run(socket: &Path, script: &Script, attempt: &Attempt<'_>) -
             "no answer within {STARTING_TIME:?}"
         )));
     };
-    if let ((noise, None), (complaint, _)) = started? {
+    let ((noise, on_stdout), (complaint, on_stderr)) = started?;
+    if on_stdout.is_none() || on_stderr.is_none() {
         let why = last_words(&[noise, complaint].concat());
         return Ok(match status_of(&mut group).await {
+            SSH_FAILED if why.contains("Session open refused") => Ending::Crowded(why),
             SSH_FAILED => Ending::NoSession(why),
             _ => Ending::NoShell(why),
         });
@@ -87,6 +93,7 @@ pub(super) async fn run(socket: &Path, script: &Script, attempt: &Attempt<'_>) -
         };
         Ok(match (end, exit_code) {
             (None, SSH_FAILED) => Ending::Lost,
+            (None, 0) => Ending::Silent,
             _ => Ending::Finished(Finished {
                 stdout,
                 stderr,
