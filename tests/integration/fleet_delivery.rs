@@ -16,6 +16,18 @@ fn outcomes(mut apply: Process, code: i32) -> Vec<Value> {
 }
 
 #[test]
+fn a_worker_asks_for_no_more_at_once_than_the_broker_allows() {
+    let limits = "jetstream {limits {max_request_batch: 2}}";
+    let fleet = Fleet::with(Project::new(), limits);
+    fleet.plan("gate", 5, 1);
+    let _worker = fleet.worker("one", "--location edge --forks 5");
+    let apply = fleet.apply("");
+    fleet.await_runs(5);
+    fleet.open_gate();
+    assert_eq!(outcomes(apply, 0).len(), 5);
+}
+
+#[test]
 fn a_thousand_jobs_each_run_once_at_their_own_location() {
     let fleet = Fleet::start();
     let hosts: Vec<_> = (0..500).map(|at| format!("h{at}")).collect();

@@ -95,14 +95,23 @@ impl Worker {
             broker.make_streams().await?;
             broker.queue(&terms.location).await
         };
-        if let Some(Err(error)) = broker.while_connected(repair).await {
-            tracing::warn!("{error}");
-            tokio::time::sleep(RECONNECT_PAUSE).await;
+        match broker.while_connected(repair).await {
+            Some(Ok(queue)) => self.queue = queue,
+            Some(Err(error)) => {
+                tracing::warn!("{error}");
+                tokio::time::sleep(RECONNECT_PAUSE).await;
+            }
+            None => {}
         }
     }
 
     /// Starts a job for each ticket as it comes, and tells whether any did.
     async fn pull(&mut self, room: usize) -> bool {
+        // The broker's `max_request_batch`, if it has one, is the queue's.
+        let room = match usize::try_from(self.queue.cached_info().config.max_batch) {
+            Ok(most @ 1..) => room.min(most),
+            _ => room,
+        };
         let request = self.queue.batch().max_messages(room).expires(PULL_TIME);
         let Ok(mut tickets) = request.messages().await else {
             return false;
