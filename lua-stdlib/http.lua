@@ -8,6 +8,8 @@ local decode = json.decode
 ---@field json? any Sent as JSON.
 ---@field body? string|table A string is sent as it is, and a table as JSON.
 ---@field timeout? number Seconds for the whole request. Its error can be caught.
+---@field redirects? boolean With `false`, a redirect is the reply.
+---@field ca? string The certificates to trust: PEM text, or a file's path.
 
 ---@class http.Reply
 ---@field status integer
@@ -15,7 +17,8 @@ local decode = json.decode
 ---@field headers table<string, string> Listed in lower case, and found in any.
 ---@field text string The body, turned into UTF-8 if it is in UTF-16 or Latin-1.
 ---@field body string The body's exact bytes.
----@field json fun(): any
+---@field cookies table<string, string> The value of each cookie that the reply sets.
+---@field json fun(options?: json.Options): any
 
 ---@alias http.Method fun(url: string, options?: http.Options): http.Reply
 
@@ -25,15 +28,38 @@ function any_case.__index(headers, name)
   return type(name) == "string" and rawget(headers, name:lower()) or nil
 end
 
----`body` and `json` stand outside the table, so that a reply can be part of a result.
+---@param lines string `Set-Cookie` headers
+---@return table<string, string>
+local function cookies_of(lines)
+  local cookies = object()
+  for _, line in ipairs(str.split(lines, "\n")) do
+    local name, value = line:match("^([^=;]+)=([^;]*)")
+    if name then cookies[str.strip(name)] = str.strip(value) end
+  end
+  return cookies
+end
+
+---`body`, `json` and `cookies` stand outside the table, so that a reply can be part of a result.
 ---@param data http.Reply
 ---@param headers table<string, string>
 ---@param body string
+---@param cookie_lines string
 ---@return http.Reply
-local function reply(data, headers, body)
-  local text = data.text
+local function reply(data, headers, body, cookie_lines)
+  local text, cookies = data.text, nil
+  local function index(_, key)
+    if key == "json" then
+      -- `reply:json()` passes the reply itself.
+      return function(options) return decode(text, options ~= data and options or nil) end
+    elseif key == "body" then
+      return body
+    elseif key == "cookies" then
+      cookies = cookies or cookies_of(cookie_lines)
+      return cookies
+    end
+  end
   raw_setmetatable(headers, any_case)
-  return raw_setmetatable(data, { __index = { body = body, json = function() return decode(text) end } })
+  return raw_setmetatable(data, { __index = index })
 end
 
 ---@param name string

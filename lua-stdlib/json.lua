@@ -1,5 +1,8 @@
 local native = ...
 
+---@class json.Options
+---@field big_integers? "string" Reads an integer beyond 64 bits as its digits, which is else an error.
+
 ---@class json
 local json = {}
 
@@ -8,7 +11,7 @@ local json = {}
 json.encode = native.encode
 
 ---Reads JSON. Encoding the value again gives the same data, empty maps and nulls included.
----@type fun(text: string): any
+---@type fun(text: string, options?: json.Options): any
 json.decode = native.decode
 
 return json

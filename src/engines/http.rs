@@ -52,7 +52,14 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
     let content_type = reply.header("content-type").map(String::from);
     let data = reply
         .text()
-        .and_then(|text| interpret(text.into(), content_type.as_deref(), client.nesting))
+        .and_then(|text| {
+            interpret(
+                text.into(),
+                content_type.as_deref(),
+                job.body,
+                client.nesting,
+            )
+        })
         .map_err(|error| error.context(asked))?;
     let output = Output::Tree(data);
     Ok(Product {
@@ -71,7 +78,9 @@ fn describe(method: &str, body: &Value) -> Result<Request> {
             .because("an `http:` fence needs a `url`")
             .with_hint("its body is YAML, such as `url: https://example.com/`"));
     };
-    Request::new(method, url).with_options(options.iter().filter(|(name, _)| *name != "url"))
+    let options = options.iter();
+    Request::new(method, url)
+        .with_options(options.filter(|(name, _)| !matches!(*name, "url" | "big_integers")))
 }
 
 /// The start of the body usually says why. It is cut after a whole word, because part of an echoed
@@ -96,14 +105,23 @@ fn refusal(asked: &str, reply: &Reply) -> Error {
 }
 
 /// Many servers send JSON under another content type, so a map or a list is parsed under any.
-fn interpret(text: String, content_type: Option<&str>, nesting: usize) -> Result<Value> {
+fn interpret(
+    text: String,
+    content_type: Option<&str>,
+    options: &Value,
+    nesting: usize,
+) -> Result<Value> {
     let declared = content_type.is_some_and(|name| name.to_ascii_lowercase().contains("json"));
     if !declared && !text.trim_start().starts_with(['{', '[']) {
         return Ok(text.into());
     }
-    match json::parse(text.as_bytes(), nesting) {
+    let quoted = options.get("big_integers");
+    let quoted = quoted.map(|option| json::quote_big_integers(text.as_bytes(), option));
+    let quoted = quoted.transpose()?;
+    match json::parse(quoted.as_deref().unwrap_or(text.as_bytes()), nesting) {
         Err(_) if serde_json::from_str::<IgnoredAny>(&text).is_err() => Ok(text.into()),
         Err(error) if error.kind() == ErrorKind::BadRequest => {
+            let error = json::offer_big_integers(error, "add `big_integers: string` to the fence");
             Err(error.with_kind(ErrorKind::BadResult))
         }
         parsed => parsed,

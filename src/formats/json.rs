@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::value::{Key, Map, Value};
 
@@ -28,8 +28,10 @@ pub(crate) fn parse(text: &[u8], nesting: usize) -> Result<Value> {
         ))),
         Err(why) => Err(ErrorKind::BadRequest.because(format!("not valid JSON: {why}"))),
         Ok(value) if !notes.huge_float.get() => Ok(value),
-        Ok(value) => match oversized_integer(text) {
-            Some(digits) => Err(ErrorKind::BadRequest.because(format!("{digits} {OUT_OF_RANGE}"))),
+        Ok(value) => match oversized_integer(text, 0) {
+            Some((_, digits)) => {
+                Err(ErrorKind::BadRequest.because(format!("{digits} {OUT_OF_RANGE}")))
+            }
             None => Ok(value),
         },
     }
@@ -71,10 +73,33 @@ pub(crate) fn is_plain(bytes: &[u8]) -> bool {
     true
 }
 
+/// The text with each integer that is past 64 bits in quotes, as the option `big_integers` asks.
+pub(crate) fn quote_big_integers(text: &[u8], option: &Value) -> Result<Vec<u8>> {
+    if option.as_str() != Some("string") {
+        return Err(ErrorKind::BadRequest.because("`big_integers` can only be \"string\""));
+    }
+    let (mut quoted, mut done) = (Vec::with_capacity(text.len()), 0);
+    while let Some((at, digits)) = oversized_integer(text, done) {
+        quoted.extend_from_slice(&text[done..at]);
+        write_str(&mut quoted, digits);
+        done = at + digits.len();
+    }
+    quoted.extend_from_slice(&text[done..]);
+    Ok(quoted)
+}
+
+/// Names that option, as the caller's language spells it, in an error that it would prevent.
+pub(crate) fn offer_big_integers(error: Error, spelling: &str) -> Error {
+    match error.message().contains(OUT_OF_RANGE) {
+        true => error.with_hint(format!("to read such integers as text, {spelling}")),
+        false => error,
+    }
+}
+
 /// serde_json rounds an integer past 64 bits to a float, so only the text tells the two apart.
-fn oversized_integer(text: &[u8]) -> Option<&str> {
+fn oversized_integer(text: &[u8], mut at: usize) -> Option<(usize, &str)> {
     let is_numeric = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-    let (mut at, mut in_string) = (0, false);
+    let mut in_string = false;
     while let Some(&byte) = text.get(at) {
         match byte {
             b'"' => in_string = !in_string,
@@ -82,8 +107,10 @@ fn oversized_integer(text: &[u8]) -> Option<&str> {
             b'0'..=b'9' | b'-' if !in_string => {
                 let length = text[at..].iter().take_while(is_numeric).count();
                 let number = std::str::from_utf8(&text[at..at + length]).ok()?;
-                if !number.contains(['.', 'e', 'E']) && number.parse::<i64>().is_err() {
-                    return Some(number);
+                let digits = number.strip_prefix('-').unwrap_or(number);
+                let is_whole = !digits.is_empty() && digits.bytes().all(|it| it.is_ascii_digit());
+                if is_whole && number.parse::<i64>().is_err() {
+                    return Some((at, number));
                 }
                 at += length - 1;
             }

@@ -193,6 +193,170 @@ fn https_trusts_only_the_named_roots_and_the_right_host() {
         .error("fence_error");
 }
 
+#[cfg(feature = "tls")]
+#[test]
+fn one_self_signed_certificate_can_be_trusted() {
+    let project = Project::new();
+    for (name, extension) in [
+        ("named", "-addext subjectAltName=IP:127.0.0.1"),
+        ("nameless", ""),
+        ("misnamed", "-addext subjectAltName=IP:127.0.0.2"),
+    ] {
+        let request = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=box \
+             {extension} -keyout {name}.key -out {name}.pem"
+        );
+        project.program("openssl").args(&request).run().success();
+    }
+    let expire = "x509 -in named.pem -signkey named.key -days -1 -out expired.pem";
+    project.program("openssl").args(expire).run().success();
+    project.file("expired.key", project.read("named.key"));
+    let lua = "result = http.get(config.url, {ca = config.ca}).json()";
+    project.node("lua", fetch("lua", lua));
+    let call = |served: &str, ca: &str, line: &str| {
+        let python = project.program("python3").arg("-c").arg(PORT_SERVER);
+        let mut upstream = python.arg(served).spawn();
+        let url = format!("https://127.0.0.1:{}", upstream.announced("port "));
+        let options = json!({"url": url, "ca": ca}).to_string();
+        project.node("n", fetch("http:get", &options));
+        let call = project.command(line).arg(format!("url={url}"));
+        call.arg(format!("ca={ca}")).json()
+    };
+    for line in ["call n", "call lua"] {
+        assert!(call("named", &project.read("named.pem"), line).data()["port"].is_u64());
+        let unallowed = call("named", "named.pem", line);
+        unallowed.has("--allow-read").error("forbidden");
+    }
+    let call = |served, ca| call(served, ca, "call n --allow-read .");
+    assert!(call("nameless", "nameless.pem").data()["port"].is_u64());
+    for (served, ca, words) in [
+        ("nameless", "named.pem", "invalid peer certificate"),
+        ("misnamed", "misnamed.pem", "not valid for name"),
+        ("expired", "expired.pem", "Expired"),
+        ("named", "named.key", "no PEM certificate"),
+        ("named", "nodes", "not a file"),
+    ] {
+        call(served, ca).has(words).has("error");
+    }
+
+    let options = "--tls-cert named.pem --tls-key named.key";
+    let server = project.serve(options);
+    let list = project.command("list --server").arg(&server.url);
+    let list = list.env("SSL_CERT_FILE", project.path("named.pem"));
+    list.run().success().stdout_has("lua");
+}
+
+#[cfg(feature = "gzip")]
+#[test]
+fn gzip_is_unpacked_up_to_the_limit() {
+    let scratch = Project::new();
+    let pack = |text: String| {
+        scratch.file("body", text);
+        scratch.program("gzip").args("-f body").run().success();
+        std::fs::read(scratch.path("body.gz")).unwrap()
+    };
+    let call = |body: Vec<u8>| {
+        let upstream = Upstream::start(move |request| {
+            assert_eq!(request.header("accept-encoding"), Some("gzip"));
+            Response::new(200, body.clone()).header("Content-Encoding", "gzip")
+        });
+        get(&upstream).json("call n --max-output 1MiB")
+    };
+    let numbers: Value = (0..20_000).collect();
+    let packed = pack(numbers.to_string());
+    assert_eq!(call(packed.clone()).data(), numbers);
+    let members = [pack("one ".into()), pack("two".into())];
+    assert_eq!(call(members.concat()).data(), "one two");
+    let bomb = pack("0".repeat(1 << 19)).repeat(1000);
+    call(bomb).has("1 MiB").error("limit");
+    for broken in [&packed[..packed.len() / 2], b"this is plain text"] {
+        call(broken.into()).has("gzip").error("fence_error");
+    }
+}
+
+#[test]
+fn a_redirect_can_be_the_reply_with_its_cookies() {
+    let upstream = Upstream::start(|_| {
+        Response::new(302, "moved")
+            .header("Location", "/home")
+            .header(
+                "Set-Cookie",
+                "id=a=b; Expires=Wed, 21 Oct 2099 07:28:00 GMT",
+            )
+            .header("Set-Cookie", "theme = dark")
+            .header("Set-Cookie", "gone=; Max-Age=0")
+    });
+    let project = project("get", &format!("url: {}\nredirects: false", upstream.url));
+    assert_eq!(project.json("call n").data(), "moved");
+    let code = "local reply = http.post(config.url, {redirects = false})
+result = {reply.status, reply.headers.location, reply.cookies}";
+    project.node("lua", fetch("lua", code));
+    assert_eq!(
+        (project.json(&format!("call lua url={}", upstream.url))).data(),
+        json!([302, "/home", {"gone": "", "id": "a=b", "theme": "dark"}])
+    );
+}
+
+#[test]
+fn integers_past_64_bits_can_be_read_as_text() {
+    let body = r#"{"id": 18446744073709551615, "all": [-99999999999999999999, 7, 1e30, "9"]}"#;
+    let upstream = Upstream::start(move |_| Response::new(200, body));
+    let url = &upstream.url;
+    let project = get(&upstream);
+    let lua = |options| format!("result = http.get('{url}').json({options})");
+    let fence = format!("url: {url}\nbig_integers: string");
+    project
+        .node("lua", fetch("lua", &lua("")))
+        .node("lua-text", fetch("lua", &lua("{big_integers = 'string'}")))
+        .node("n-text", fetch("http:get", &fence));
+    for slug in ["n", "lua"] {
+        project.json(&format!("call {slug}")).has("big_integers");
+        assert_eq!(
+            project.json(&format!("call {slug}-text")).data(),
+            json!({"id": "18446744073709551615", "all": ["-99999999999999999999", 7, 1e30, "9"]})
+        );
+    }
+}
+
+/// Keeps connections alive, but gives up on an idle one just as its next request arrives.
+const IMPATIENT_SERVER: &str = r#"
+import select, socket, sys, threading, time
+
+def serve(peer):
+    with peer:
+        while (request := peer.recv(9999)) and b"/crash" not in request:
+            peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+            if not select.select([peer], [], [], 0.9)[0]:
+                select.select([peer], [], [])
+                return
+        print("read", request[:11], file=sys.stderr, flush=True)
+
+listener = socket.create_server(("127.0.0.1", 0))
+print("port", listener.getsockname()[1], file=sys.stderr, flush=True)
+while True:
+    threading.Thread(target=serve, args=[listener.accept()[0]]).start()
+"#;
+
+#[test]
+fn a_post_is_neither_lost_to_a_stale_connection_nor_sent_twice() {
+    let project = Project::new();
+    let python = project.program("python3").arg("-c");
+    let mut upstream = python.arg(IMPATIENT_SERVER).spawn();
+    let code = "result = {}
+for at, method in ipairs({'get', 'post', 'post'}) do
+  time.sleep(1.2)
+  result[at] = http[method](config.url).text
+end
+result[4] = pcall(http.post, config.url .. '/crash')";
+    project.node("n", fetch("lua[timeout=50s]", code));
+    let line = format!(
+        "call n url=http://127.0.0.1:{}",
+        upstream.announced("port ")
+    );
+    assert_eq!(project.json(&line).data(), json!(["ok", "ok", "ok", false]));
+    assert_eq!(upstream.stderr().matches("/crash").count(), 1);
+}
+
 #[cfg(not(feature = "tls"))]
 #[test]
 fn https_names_the_missing_feature() {

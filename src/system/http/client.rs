@@ -10,6 +10,8 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Response};
 
+#[cfg(feature = "gzip")]
+use super::gzip;
 use super::transport::{Message, Transport};
 use super::url::Url;
 use super::{Identity, Reply, Request};
@@ -23,8 +25,9 @@ const USER_AGENT: HeaderValue =
 const ANY_TYPE: HeaderValue = HeaderValue::from_static("*/*");
 
 /// The only headers that follow a redirect to another origin: any other may be a credential.
-const HARMLESS_HEADERS: [HeaderName; 6] = [
+const HARMLESS_HEADERS: [HeaderName; 7] = [
     header::ACCEPT,
+    header::ACCEPT_ENCODING,
     header::ACCEPT_LANGUAGE,
     header::CONTENT_ENCODING,
     header::CONTENT_TYPE,
@@ -60,7 +63,10 @@ impl Client {
     }
 
     /// The same, for a caller that keeps the deadline itself.
-    pub async fn send_untimed(&self, request: Request) -> Result<Reply> {
+    pub async fn send_untimed(&self, mut request: Request) -> Result<Reply> {
+        if let Some(ca) = request.ca.take() {
+            request.identity.trust(ca, &self.permissions)?;
+        }
         let own_timeout = request.timeout;
         let mut hop = Hop::first(request)?;
         // Boxed, so that the futures of calls that send nothing stay small.
@@ -81,9 +87,11 @@ impl Client {
                 .check_host(hop.url.host(), hop.url.port())?;
             let response = self.exchange(hop).await?;
             let reply = self.read(response, hop).await?;
-            let redirects = matches!(reply.status, 301..=303 | 307 | 308);
+            let redirects = !hop.stays && matches!(reply.status, 301..=303 | 307 | 308);
             match redirects.then(|| reply.header("location")).flatten() {
                 Some(location) => hop.redirect(reply.status, &location)?,
+                #[cfg(feature = "gzip")]
+                None if gzip::is_packed(&reply) => return Box::pin(self.unpack(reply, hop)).await,
                 None => return Ok(reply),
             }
         }
@@ -92,6 +100,10 @@ impl Client {
     }
 
     async fn exchange(&self, hop: &Hop) -> Result<Response<Incoming>> {
+        if !hop.method.is_safe() {
+            // It can't be sent twice, so any news that a kept connection has closed is taken in first.
+            tokio::task::yield_now().await;
+        }
         let mut outcome = self.transport.start(hop.message(), &hop.identity)?.await;
         // A server may close an idle connection just as it is used again.
         if hop.method.is_safe() && outcome.as_ref().is_err_and(|why| !why.is_connect()) {
@@ -106,8 +118,7 @@ impl Client {
         loop {
             let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
             if body.len().saturating_add(announced) > self.reply_size {
-                let why = format!("the reply is over {}", describe_size(self.reply_size));
-                return Err(hop.error(ErrorKind::Limit, &why));
+                return Err(self.too_large(hop));
             }
             let Some(frame) = incoming.frame().await else {
                 break;
@@ -122,6 +133,20 @@ impl Client {
             body: body.into(),
         })
     }
+
+    #[cfg(feature = "gzip")]
+    async fn unpack(&self, reply: Reply, hop: &Hop) -> Result<Reply> {
+        let unpacked = gzip::unpack(reply, self.reply_size).await.map_err(|why| {
+            let why = format!("its gzip can't be unpacked: {why}");
+            hop.error(ErrorKind::FenceError, &why)
+        })?;
+        unpacked.ok_or_else(|| self.too_large(hop))
+    }
+
+    fn too_large(&self, hop: &Hop) -> Error {
+        let why = format!("the reply is over {}", describe_size(self.reply_size));
+        hop.error(ErrorKind::Limit, &why)
+    }
 }
 
 /// A request as it stands after the redirects so far.
@@ -131,6 +156,7 @@ struct Hop {
     headers: HeaderMap,
     body: Bytes,
     identity: Identity,
+    stays: bool,
 }
 
 impl Hop {
@@ -153,6 +179,8 @@ impl Hop {
                 let _full = entry.or_try_insert(value);
             }
         }
+        #[cfg(feature = "gzip")]
+        gzip::offer(&method, &mut headers);
         // The body frames itself: a wrong length would spill into the connection's next request.
         headers.remove(header::CONTENT_LENGTH);
         headers.remove(header::TRANSFER_ENCODING);
@@ -165,6 +193,7 @@ impl Hop {
             headers,
             body: request.body.into(),
             identity: request.identity,
+            stays: request.stays,
         })
     }
 
@@ -210,9 +239,10 @@ impl Hop {
         let causes = std::iter::successors(error.source().or(Some(error)), |&cause| cause.source());
         let causes: Vec<String> = causes.map(ToString::to_string).collect();
         let failure = self.error(ErrorKind::FenceError, &causes.join(": "));
-        if failure.message().contains("UnknownIssuer") {
+        let says = |words| failure.message().contains(words);
+        if says("UnknownIssuer") || says("CaUsedAsEndEntity") {
             return failure.with_hint(
-                "to trust a private authority, name it in SSL_CERT_FILE or as the host's `ca`",
+                "to trust its certificate or its authority, name that as `ca` or in SSL_CERT_FILE",
             );
         }
         failure

@@ -1,5 +1,10 @@
 //! The certificate that a request shows, and the authority that it trusts.
 
+use std::path::Path;
+
+use crate::error::{ErrorKind, Result};
+use crate::limits::MIB;
+use crate::system::Permissions;
 use crate::value::{Map, Value};
 
 /// The default shows none, and trusts the system's authorities.
@@ -28,6 +33,26 @@ impl Identity {
             authority: authority.or_else(|| text(target, "ca").map(Authority::File)),
         }
     }
+
+    /// Trusts a request's own `ca`: PEM text, or the path of a file that fences may read.
+    pub(super) fn trust(&mut self, ca: String, permissions: &Permissions) -> Result<()> {
+        let pem = match ca.contains("-----BEGIN") {
+            true => ca,
+            false => read_pem(&permissions.readable(Path::new(&ca))?).map_err(|why| {
+                ErrorKind::BadRequest.because(format!("can't use `{ca}` as a `ca`: {why}"))
+            })?,
+        };
+        self.authority = Some(Authority::Text(pem));
+        Ok(())
+    }
+}
+
+fn read_pem(path: &Path) -> std::io::Result<String> {
+    let metadata = path.metadata()?;
+    if !metadata.is_file() || metadata.len() > MIB as u64 {
+        return Err(std::io::Error::other("it is not a file of at most 1 MiB"));
+    }
+    std::fs::read_to_string(path)
 }
 
 impl std::fmt::Debug for Identity {
@@ -39,30 +64,31 @@ impl std::fmt::Debug for Identity {
 #[cfg(feature = "tls")]
 mod tls {
     use std::fmt::Display;
+    use std::sync::Arc;
 
-    use hyper_rustls::ConfigBuilderExt;
+    use rustls::ClientConfig;
     use rustls::pki_types::pem::PemObject;
     use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-    use rustls::{ClientConfig, RootCertStore};
 
     use super::{Authority, Identity};
     use crate::error::{Error, ErrorKind, Result};
+    use crate::formats::without_bom;
+    use crate::system::http::trust::Trust;
 
     impl Identity {
         pub(in crate::system::http) fn to_config(&self) -> Result<ClientConfig> {
             #[expect(deprecated, reason = "the other provider is several times the size")]
-            let provider = rustls::crypto::ring::default_provider();
-            let builder = ClientConfig::builder_with_provider(provider.into())
+            let provider = Arc::new(rustls::crypto::ring::default_provider());
+            let builder = ClientConfig::builder_with_provider(provider.clone())
                 .with_safe_default_protocol_versions()
                 .map_err(|why| unusable("TLS", why))?;
-            let builder = match &self.authority {
-                Some(authority) => builder.with_root_certificates(authority.to_roots()?),
-                None => builder.with_native_roots().map_err(|why| {
-                    ErrorKind::Unavailable
-                        .because(format!("HTTPS needs root certificates: {why}"))
-                        .with_hint("install ca-certificates, or name a PEM file in SSL_CERT_FILE")
-                })?,
+            let trust = match &self.authority {
+                Some(authority) => Trust::new(authority.certificates()?, provider)
+                    .ok_or_else(|| unusable("the `ca`", "its certificate can't be read"))?,
+                None => Trust::new(rustls_native_certs::load_native_certs().certs, provider)
+                    .ok_or_else(no_roots)?,
             };
+            let builder = (builder.dangerous()).with_custom_certificate_verifier(Arc::new(trust));
             let Some((cert, key)) = &self.client else {
                 return Ok(builder.with_no_client_auth());
             };
@@ -76,24 +102,25 @@ mod tls {
     }
 
     impl Authority {
-        fn to_roots(&self) -> Result<RootCertStore> {
-            let (what, pem) = match self {
-                Self::Text(text) => ("the credential's `ca`", text.clone().into_bytes()),
-                Self::File(path) => (
-                    &**path,
-                    std::fs::read(path).map_err(|why| unusable(path, why))?,
-                ),
-            };
-            let mut roots = RootCertStore::empty();
-            for certificate in certificates(&pem, what)? {
-                roots.add(certificate).map_err(|why| unusable(what, why))?;
+        fn certificates(&self) -> Result<Vec<CertificateDer<'static>>> {
+            match self {
+                Self::Text(text) => certificates(text.as_bytes(), "the `ca`"),
+                Self::File(path) => {
+                    let pem = std::fs::read(path).map_err(|why| unusable(path, why))?;
+                    certificates(&pem, path)
+                }
             }
-            Ok(roots)
         }
     }
 
+    fn no_roots() -> Error {
+        ErrorKind::Unavailable
+            .because("HTTPS needs root certificates, and none was found")
+            .with_hint("install ca-certificates, or name a PEM file in SSL_CERT_FILE")
+    }
+
     fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>> {
-        let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+        let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(without_bom(pem)).collect();
         let found = found.ok().filter(|found| !found.is_empty());
         found.ok_or_else(|| unusable(what, "it holds no PEM certificate"))
     }

@@ -9,7 +9,15 @@ use crate::formats::{duration_from_seconds, json, one_or_many, parse_duration};
 use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
-const OPTIONS: [&str; 5] = ["query", "headers", "json", "body", "timeout"];
+const OPTIONS: [&str; 7] = [
+    "query",
+    "headers",
+    "json",
+    "body",
+    "timeout",
+    "redirects",
+    "ca",
+];
 /// A long name over a long list would otherwise multiply without bound.
 const LARGEST_HEADERS: usize = 1024 * 1024;
 
@@ -23,6 +31,10 @@ pub(crate) struct Request {
     /// For the whole exchange, redirects included. It can't put off the call's deadline.
     pub timeout: Option<Duration>,
     pub identity: Identity,
+    /// Whether a redirect is the reply, and is not followed.
+    pub stays: bool,
+    /// The certificates to trust, in place of the identity's: PEM text, or a path.
+    pub ca: Option<String>,
 }
 
 impl Request {
@@ -41,8 +53,7 @@ impl Request {
         self
     }
 
-    /// Applies `query`, `headers`, `json`, `body` and `timeout`. A null option is absent, and an
-    /// unknown one is `bad_request`.
+    /// A null option is absent, and an unknown one is `bad_request`.
     pub fn with_options<'a>(
         mut self,
         options: impl IntoIterator<Item = (&'a str, &'a Value)>,
@@ -55,6 +66,10 @@ impl Request {
                 ("query", _) => self.add_query(&encode_query(as_map(name, value)?)?),
                 ("headers", _) => self.add_headers(as_map(name, value)?)?,
                 ("timeout", _) => self.timeout = Some(as_duration(value)?),
+                ("redirects", Value::Bool(follows)) => self.stays = !follows,
+                ("redirects", _) => return Err(refuse("a request's `redirects` is true or false")),
+                ("ca", Value::String(ca)) => self.ca = Some(ca.clone()),
+                ("ca", _) => return Err(refuse("a request's `ca` is PEM text, or a file's path")),
                 ("json" | "body", _) if content.is_some() => {
                     return Err(refuse("a request takes `json` or `body`, not both"));
                 }

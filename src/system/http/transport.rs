@@ -13,12 +13,19 @@ use super::Identity;
 use crate::error::Result;
 
 const IDLE_TIME: Duration = Duration::from_secs(20);
+/// A request that writes is lost if the server closes its connection just then, as it can't be sent
+/// again. So it takes only a connection that is too fresh for any server to give up on.
+const IDLE_TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
 
-type Pool<C> = Client<C, Full<Bytes>>;
 #[cfg(feature = "tls")]
 type SecurePool = Pool<hyper_rustls::HttpsConnector<HttpConnector>>;
 pub(super) type Message = hyper::Request<Full<Bytes>>;
+
+struct Pool<C> {
+    reads: Client<C, Full<Bytes>>,
+    writes: Client<C, Full<Bytes>>,
+}
 
 #[derive(Default)]
 pub(super) struct Transport {
@@ -33,7 +40,7 @@ impl Transport {
         if message.uri().scheme_str() == Some("https") {
             return with_feature!("tls", self.start_secure(message, identity));
         }
-        Ok(self.plain.get_or_init(|| pool(tcp())).request(message))
+        Ok(self.plain.get_or_init(|| Pool::new(tcp())).request(message))
     }
 
     #[cfg(feature = "tls")]
@@ -55,7 +62,7 @@ impl Transport {
         }
         let secure = pools
             .entry(identity.clone())
-            .or_insert_with(|| pool(connector));
+            .or_insert_with(|| Pool::new(connector));
         Ok(secure.request(message))
     }
 }
@@ -67,10 +74,25 @@ fn tcp() -> HttpConnector {
     connector
 }
 
-fn pool<C: Connect + Clone>(connector: C) -> Pool<C> {
-    Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(IDLE_TIME)
-        .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
-        .build(connector)
+impl<C: Connect + Clone + Send + Sync + 'static> Pool<C> {
+    fn new(connector: C) -> Self {
+        let keeping = |idle_time: Duration| {
+            Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(idle_time)
+                .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
+                .build(connector.clone())
+        };
+        Self {
+            reads: keeping(IDLE_TIME),
+            writes: keeping(IDLE_TIME_FOR_WRITES),
+        }
+    }
+
+    fn request(&self, message: Message) -> ResponseFuture {
+        match message.method().is_safe() {
+            true => self.reads.request(message),
+            false => self.writes.request(message),
+        }
+    }
 }

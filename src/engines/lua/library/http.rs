@@ -1,5 +1,7 @@
 //! The Rust part of `http`; `lua-stdlib/http.lua` describes it.
 
+use hyper::header::SET_COOKIE;
+
 use super::{Arguments, Functions, Reply};
 use crate::engines::lua::vm::Stack;
 use crate::error::Result;
@@ -32,7 +34,8 @@ fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
     }))
 }
 
-/// Pushes the reply's table without its metatables, its headers again, and its body's bytes.
+/// Pushes the reply's table without its metatables, its headers again, its body's bytes, and its
+/// `Set-Cookie` headers, a line each.
 pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
     let data = stack.push_table(0, 4);
     let headers = stack.push_table(0, reply.headers.keys_len());
@@ -59,5 +62,8 @@ pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
         Some(text) => stack.push_bytes(&*text),
         None => stack.push_copy(body),
     });
+    let cookies = reply.headers.get_all(SET_COOKIE).iter();
+    let cookies: Vec<_> = cookies.map(|line| line.as_bytes()).collect();
+    stack.push_bytes(cookies.join(&b'\n'));
     Ok(())
 }

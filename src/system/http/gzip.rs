@@ -1,0 +1,51 @@
+//! Asks for compressed replies, and unpacks them within a limit.
+
+use std::io::{self, Write};
+
+use flate2::write::MultiGzDecoder;
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Method, StatusCode};
+
+use super::Reply;
+
+/// Bytes that are unpacked between two chances for other calls. They give a thousand times as many
+/// at most.
+const STRIDE: usize = 4096;
+
+/// Not for a `HEAD` or a range, whose lengths would then be those of the packed form.
+pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
+    if method != Method::HEAD
+        && !headers.contains_key(header::RANGE)
+        && let Ok(entry) = headers.try_entry(header::ACCEPT_ENCODING)
+    {
+        let _full = entry.or_try_insert(HeaderValue::from_static("gzip"));
+    }
+}
+
+pub(super) fn is_packed(reply: &Reply) -> bool {
+    let is_gzip = |coding: &HeaderValue| {
+        let is_named = |name: &str| coding.as_bytes().eq_ignore_ascii_case(name.as_bytes());
+        is_named("gzip") || is_named("x-gzip")
+    };
+    (reply.headers.get(header::CONTENT_ENCODING)).is_some_and(is_gzip)
+        && reply.status != StatusCode::PARTIAL_CONTENT
+        && !reply.body.is_empty()
+}
+
+/// The reply as it would have come unpacked, or `None` if that is over the limit.
+pub(super) async fn unpack(mut reply: Reply, limit: usize) -> io::Result<Option<Reply>> {
+    let mut decoder = MultiGzDecoder::new(Vec::new());
+    for piece in reply.body.chunks(STRIDE) {
+        decoder.write_all(piece)?;
+        if decoder.get_ref().len() > limit {
+            return Ok(None);
+        }
+        if piece.len() == STRIDE {
+            tokio::task::yield_now().await;
+        }
+    }
+    reply.body = decoder.finish()?.into();
+    reply.headers.remove(header::CONTENT_ENCODING);
+    reply.headers.remove(header::CONTENT_LENGTH);
+    Ok((reply.body.len() <= limit).then_some(reply))
+}
