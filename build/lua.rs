@@ -12,7 +12,7 @@ use std::{env, fs};
 pub const LIST_SOURCES: &str = "list-sources";
 
 /// Calls in Lua's source, and those of `lua_shortcuts.h` that take their place.
-const SHORTCUTS: [(&str, &str); 7] = [
+const SHORTCUTS: [(&str, &str); 11] = [
     ("luaS_hash(str, l, g->seed)", "hash_short(str, l, g->seed)"),
     (
         "(memcmp(str, getshrstr(ts), l * sizeof(char)) == 0)",
@@ -25,6 +25,13 @@ const SHORTCUTS: [(&str, &str); 7] = [
         "luaV_finishset(L, s2v(ra), rb,",
         "finish_set(L, s2v(ra), rb,",
     ),
+    ("mp = mainpositionTV(", "mp = own_bucket("),
+    (
+        "othern = mainpositionfromnode(",
+        "othern = tenants_own_bucket(",
+    ),
+    ("slot = luaH_get(t, key)", "slot = look_up(t, key)"),
+    ("slot, luaH_get)", "slot, look_up)"),
     ("luaK_finish(fs);", "finish_function(fs);"),
 ];
 

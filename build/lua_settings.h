@@ -47,3 +47,6 @@ static void concatenate(lua_State *L, int count);
 static inline void size_new_table(lua_State *L, Table *table, unsigned items, unsigned entries);
 static inline void finish_set(lua_State *L, const TValue *subject, TValue *key, TValue *value, const TValue *slot);
 static void finish_function(FuncState *function);
+static inline Node *own_bucket(const Table *table, const TValue *key);
+static inline Node *tenants_own_bucket(const Table *table, Node *bucket);
+static inline const TValue *look_up(Table *table, const TValue *key);

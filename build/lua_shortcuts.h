@@ -88,6 +88,19 @@ static void size_new_table(lua_State *L, Table *table, unsigned items, unsigned 
   }
 }
 
+/* Most keys are names, for which these three need no jump by the key's type. */
+static Node *own_bucket(const Table *table, const TValue *key) {
+  return ttisshrstring(key) ? hashstr(table, tsvalue(key)) : mainpositionTV(table, key);
+}
+
+static Node *tenants_own_bucket(const Table *table, Node *bucket) {
+  return keyisshrstr(bucket) ? hashstr(table, keystrval(bucket)) : mainpositionfromnode(table, bucket);
+}
+
+static const TValue *look_up(Table *table, const TValue *key) {
+  return ttisshrstring(key) ? luaH_getshortstr(table, tsvalue(key)) : luaH_get(table, key);
+}
+
 /* A name that a plain table lacks, and whose own bucket is free. A black table needs a barrier. */
 static void finish_set(lua_State *L, const TValue *subject, TValue *key, TValue *value, const TValue *slot) {
   if (slot == &absentkey && ttisshrstring(key) && !ttisnil(value)) {
