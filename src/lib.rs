@@ -35,6 +35,7 @@ mod features;
 mod value;
 
 mod admission;
+mod budget;
 mod cli;
 #[cfg(feature = "database")]
 mod database;

@@ -13,6 +13,9 @@ pub struct Limits {
     pub timeout: Duration,
     /// Bytes that one Lua call may hold.
     pub lua_memory: usize,
+    /// Bytes that all bodies, values, Lua VMs and replies of the process may hold together, those
+    /// of its other runtimes included. It counts as no less than one Lua call's limits need.
+    pub total_memory: usize,
     /// Bytes that one Python worker may hold.
     pub python_memory: usize,
     /// Bytes of one node file or module, which is read whole.
@@ -50,6 +53,7 @@ impl Default for Limits {
         Self {
             timeout: Duration::from_secs(10),
             lua_memory: 64 * MIB,
+            total_memory: 256 * MIB,
             python_memory: 1024 * MIB,
             file_size: 8 * MIB,
             body_size: 8 * MIB,

@@ -27,6 +27,9 @@ pub(super) struct LimitFlags {
     /// Memory of one Lua call [default: 64MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<usize>,
+    /// Memory of all calls together, Python's workers aside [default: 256MiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
+    max_memory: Option<usize>,
     /// Memory of one Python worker [default: 1GiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     python_memory: Option<usize>,
@@ -80,6 +83,7 @@ impl LimitFlags {
         Limits {
             timeout: self.timeout.unwrap_or(default.timeout),
             lua_memory: self.memory.unwrap_or(default.lua_memory),
+            total_memory: self.max_memory.unwrap_or(default.total_memory),
             python_memory: self.python_memory.unwrap_or(default.python_memory),
             python_workers: self.python_workers.unwrap_or(default.python_workers),
             file_size: self.max_file.unwrap_or(default.file_size),

@@ -6,6 +6,7 @@ mod commands;
 mod fleet;
 mod input;
 mod limit_flags;
+mod log;
 mod output;
 mod progress;
 mod report;
@@ -14,8 +15,6 @@ mod signals;
 
 use std::process::ExitCode;
 use std::time::Duration;
-
-use tracing::level_filters::LevelFilter;
 
 use arguments::Arguments;
 use settings::Settings;
@@ -31,6 +30,9 @@ const TURNS_PER_LOOK: u32 = 255;
 /// would keep each other, and their VMs, alive for good.
 const SPARE_THREAD_LIFE: Duration = Duration::from_millis(250);
 
+/// For work on files and the like.
+const SPARE_THREADS: usize = 512;
+
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
     if let Some(status) = with_feature!("plans", crate::plan::executor::answer_ssh_prompt(), None) {
@@ -40,9 +42,9 @@ pub fn run() -> ExitCode {
         command,
         mut settings,
     } = Arguments::from_environment();
-    start_logging(&settings);
+    log::start(settings.verbose > 0);
     crate::system::pages::keep_few_free_pages();
-    let outcome = executor(command.threads()).and_then(|executor| {
+    let outcome = executor(command.threads(), &settings).and_then(|executor| {
         let outcome = executor.block_on(async {
             signals::survive_file_size_limit();
             command.run(&mut settings).await
@@ -51,6 +53,7 @@ pub fn run() -> ExitCode {
         executor.shutdown_background();
         outcome
     });
+    log::finish();
     match outcome.inspect_err(|error| report::fail(error, &settings)) {
         Ok(true) => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,
@@ -58,37 +61,19 @@ pub fn run() -> ExitCode {
 }
 
 /// A command that makes one request needs no other thread, and starts sooner without.
-fn executor(threads: Option<usize>) -> crate::Result<tokio::runtime::Runtime> {
+fn executor(threads: Option<usize>, settings: &Settings) -> crate::Result<tokio::runtime::Runtime> {
     let mut builder = match threads {
         Some(_) => tokio::runtime::Builder::new_multi_thread(),
         None => tokio::runtime::Builder::new_current_thread(),
     };
     builder
         .worker_threads(threads.unwrap_or(1))
+        // A call holds a thread while it can't yield, or waits for memory.
+        .max_blocking_threads(SPARE_THREADS + settings.limits().calls)
         .event_interval(TURNS_PER_LOOK)
         .thread_stack_size(STACK_SIZE)
         .thread_keep_alive(SPARE_THREAD_LIFE)
         .enable_all()
         .build()
         .map_err(|why| crate::ErrorKind::Io.because(format!("can't start: {why}")))
-}
-
-fn start_logging(settings: &Settings) {
-    use tracing_subscriber::filter::Targets;
-    use tracing_subscriber::prelude::*;
-
-    let level = if settings.verbose > 0 {
-        LevelFilter::DEBUG
-    } else {
-        LevelFilter::INFO
-    };
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let _already_set = tracing_subscriber::registry()
-        .with(own)
-        .with(lines)
-        .try_init();
 }

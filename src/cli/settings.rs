@@ -39,7 +39,7 @@ pub(super) struct Settings {
     pub server: Option<String>,
     /// Read the token from this file, in place of MOONFENCE_TOKEN
     #[arg(long, global = true, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
     /// The credentials of hosts, groups and nodes
     #[arg(long, global = true, value_name = "FILE")]
     pub credentials: Option<PathBuf>,

@@ -42,8 +42,9 @@ impl Engine for Client {
 
 /// Sends the request that the fence's body describes. The data is the reply's JSON, else its text.
 async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
-    let request = describe(&job.code.operation().to_uppercase(), job.body)?
+    let mut request = describe(&job.code.operation().to_uppercase(), job.body)?
         .on_behalf_of(&job.context.credentials, &job.context.target);
+    request.is_nested = job.nested;
     let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
     let reply = client.send(request, job.deadline).await?;
     if reply.status >= 400 {

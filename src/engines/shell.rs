@@ -7,15 +7,17 @@ use std::collections::HashSet;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
+use tokio::sync::SetOnce;
 use tokio::time::{timeout, timeout_at};
 
 use super::{BuiltIn, Code, Engine, Job, Output, Product, Services};
+use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::{Limits, describe_size};
@@ -79,7 +81,7 @@ async fn run(job: &Job<'_>, limits: &Limits) -> Result<Product> {
     let mut command = Command::new(executable);
     command.args(arguments);
     let input = input(job.code, job.config)?;
-    let finished = capture(command, &input, job.deadline, limits).await?;
+    let finished = capture(command, &input, job, limits).await?;
     let log = |error: &Error| error.logs().iter().for_each(|line| job.logs.push(line));
     Ok(Output::Tree(result(finished).inspect_err(log)?).into())
 }
@@ -167,7 +169,7 @@ fn powershell_input(script: &str, config_json: &[u8]) -> String {
 async fn capture(
     command: Command,
     input: &[u8],
-    deadline: Instant,
+    job: &Job<'_>,
     limits: &Limits,
 ) -> Result<Finished> {
     let name = command.as_std().get_program().display().to_string();
@@ -176,8 +178,8 @@ async fn capture(
             .because(format!("can't start `{name}`: {why}"))
             .with_hint(format!("install `{name}`, and put it on the PATH"))
     })?;
-    let collecting = collect(&mut group, pipes, input, limits.output_size);
-    timeout_at(deadline.into(), collecting)
+    let collecting = collect(&mut group, pipes, input, limits, job.nested);
+    timeout_at(job.deadline.into(), collecting)
         .await
         .unwrap_or_else(|_| Err(Error::timed_out()))
 }
@@ -186,8 +188,11 @@ async fn collect(
     group: &mut ProcessGroup,
     pipes: Pipes,
     input: &[u8],
-    limit: usize,
+    limits: &Limits,
+    is_nested: bool,
 ) -> Result<Finished> {
+    let (limit, exited) = (limits.output_size, SetOnce::new());
+    let [mut for_stdout, mut for_stderr] = [(); 2].map(|()| Intake::new(limits, is_nested));
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let status = {
         let mut stdin = pipes.stdin;
@@ -199,8 +204,8 @@ async fn collect(
         let mut streams = pin!(async {
             tokio::try_join!(
                 feed,
-                read_all(pipes.stdout, &mut stdout, limit),
-                read_all(pipes.stderr, &mut stderr, limit),
+                read_all(pipes.stdout, &mut stdout, limit, &mut for_stdout, &exited),
+                read_all(pipes.stderr, &mut stderr, limit, &mut for_stderr, &exited),
             )
         });
         tokio::select! {
@@ -209,6 +214,7 @@ async fn collect(
                 group.wait().await
             }
             status = group.wait() => {
+                let _first_time = exited.set(());
                 timeout(LINGER, streams).await.ok().transpose()?;
                 status
             }
@@ -225,9 +231,22 @@ async fn collect(
     })
 }
 
-async fn read_all(pipe: impl AsyncRead + Unpin, into: &mut Vec<u8>, limit: usize) -> Result<()> {
+async fn read_all(
+    pipe: impl AsyncRead + Unpin,
+    into: &mut Vec<u8>,
+    limit: usize,
+    intake: &mut Intake,
+    exited: &SetOnce<()>,
+) -> Result<()> {
     let mut pipe = pipe.take((limit as u64).saturating_add(1));
-    while pipe.read_buf(into).await.map_err(lost)? > 0 {}
+    while pipe.read_buf(into).await.map_err(lost)? > 0 {
+        // What an ended program left in the pipe is little, and must be read before time is up.
+        tokio::select! {
+            biased;
+            room = intake.expect(into.len()) => room?,
+            () = exited.wait() => {}
+        }
+    }
     if into.len() > limit {
         return Err(too_much_output(limit));
     }

@@ -1,6 +1,8 @@
 //! Who a request is from, and whether a browser was tricked into sending it.
 
 use std::net::IpAddr;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use base64::Engine;
 use hyper::HeaderMap;
@@ -18,18 +20,51 @@ pub(super) enum Rights {
 }
 
 /// The tokens' hashes. Comparing hashes tells a stopwatch nothing about a token.
-#[derive(Default)]
 pub(crate) struct Tokens {
-    full: Option<Digest>,
-    call: Option<Digest>,
+    full: Option<Hash>,
+    call: Option<Hash>,
+}
+
+/// It can be replaced while requests read it, and they take no lock. Meanwhile it fits no token.
+#[derive(Default)]
+struct Hash([AtomicU64; 4]);
+
+impl Hash {
+    fn words(digest: &Digest) -> impl Iterator<Item = u64> {
+        let (words, _) = digest.as_ref().as_chunks();
+        words.iter().copied().map(u64::from_le_bytes)
+    }
+
+    fn set(&self, token: &str) {
+        let digest = digest(&SHA256, token.as_bytes());
+        for (own, word) in self.0.iter().zip(Self::words(&digest)) {
+            own.store(word, Relaxed);
+        }
+    }
+
+    fn is(&self, digest: &Digest) -> bool {
+        let own = self.0.iter().map(|word| word.load(Relaxed));
+        own.eq(Self::words(digest))
+    }
 }
 
 impl Tokens {
     pub fn new(full: Option<&str>, call: Option<&str>) -> Self {
-        let hash = |token: &str| digest(&SHA256, token.as_bytes());
+        let hash = |token| {
+            let hash = Hash::default();
+            hash.set(token);
+            hash
+        };
         Self {
             full: full.map(hash),
             call: call.map(hash),
+        }
+    }
+
+    /// Replaces the full token, if there is one.
+    pub fn replace(&self, token: &str) {
+        if let Some(full) = &self.full {
+            full.set(token);
         }
     }
 
@@ -44,8 +79,7 @@ impl Tokens {
         let Some(shown) = claims.authorization.and_then(token_in) else {
             return Rights::None;
         };
-        let fits =
-            |token: &Option<Digest>| token.is_some_and(|token| token.as_ref() == shown.as_ref());
+        let fits = |token: &Option<Hash>| token.as_ref().is_some_and(|token| token.is(&shown));
         if fits(&self.full) {
             Rights::Full
         } else if fits(&self.call) {
@@ -96,17 +130,9 @@ impl<'a> Claims<'a> {
     }
 
     /// Refuses a request that another site's page made.
-    pub fn check_origin(&self) -> Result<()> {
-        let is_own = |origin: &[u8]| {
-            let authority = origin
-                .strip_prefix(b"http://")
-                .or_else(|| origin.strip_prefix(b"https://"));
-            let host = self.host.map(|host| host.as_bytes());
-            authority
-                .zip(host)
-                .is_some_and(|(authority, host)| authority.eq_ignore_ascii_case(host))
-        };
-        let is_foreign = self.origin.is_some_and(|origin| !is_own(origin.as_bytes()))
+    pub fn check_origin(&self, own_port: u16) -> Result<()> {
+        let is_own = |origin: &HeaderValue| self.is_own(origin, own_port) == Some(true);
+        let is_foreign = self.origin.is_some_and(|origin| !is_own(origin))
             || self.site.is_some_and(|site| site == "cross-site");
         match is_foreign {
             true => {
@@ -114,6 +140,17 @@ impl<'a> Claims<'a> {
             }
             false => Ok(()),
         }
+    }
+
+    fn is_own(&self, origin: &HeaderValue, own_port: u16) -> Option<bool> {
+        let (origin, host) = (origin.to_str().ok()?, self.host?.to_str().ok()?);
+        let authority = (origin.strip_prefix("http://")).or(origin.strip_prefix("https://"))?;
+        // A browser leaves out only a default port, so here a proxy has taken it off, as nginx's
+        // `$host` does. The names are then all there is to compare, unless the browser says more.
+        let has_lost_port = !matches!(own_port, 80 | 443)
+            && self.site.is_none_or(|site| site == "same-origin")
+            && without_port(authority).eq_ignore_ascii_case(host);
+        Some(has_lost_port || authority.eq_ignore_ascii_case(host))
     }
 
     /// Refuses a name that isn't this machine's: a site can point its own name at 127.0.0.1.
@@ -146,11 +183,15 @@ fn token_in(authorization: &HeaderValue) -> Option<Digest> {
     Some(digest(&SHA256, &pair[colon + 1..]))
 }
 
-fn is_loopback(host: &str) -> bool {
-    let name = match host.rsplit_once(':') {
+fn without_port(host: &str) -> &str {
+    match host.rsplit_once(':') {
         Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
         _ => host,
-    };
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    let name = without_port(host);
     name == "127.0.0.1"
         || name
             .strip_suffix('.')

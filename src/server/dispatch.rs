@@ -1,18 +1,26 @@
 //! Finds a request's route, checks its access, and hands it on.
 
-use hyper::body::Incoming;
-use hyper::header::ALLOW;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytes::Bytes;
+use hyper::body::{Body as _, Incoming};
+use hyper::header::{ALLOW, CONNECTION};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
 use super::access::{Claims, Rights};
-use super::connection::Activity;
-use super::request::{Request, decode, malformed, read_body};
-use super::response::{self, Response};
+use super::activity::Activity;
+use super::request::{Request, decode, malformed};
+use super::response::{self, Body, Response};
 use super::routes::{Access, Handler, Route};
-use super::{Server, browser, hook};
+use super::{Server, body, browser, hook};
+use crate::budget::{self, Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Metadata;
+
+/// A reply of this size draws nothing on the budget: it goes into the connection's buffer at once.
+const SMALL_REPLY: usize = 64 * 1024;
 
 /// A route, with its parameter, still percent-encoded.
 type Found<'a> = Option<(&'static Route, &'a str)>;
@@ -21,23 +29,49 @@ impl Server {
     pub(super) async fn respond(
         &self,
         request: hyper::Request<Incoming>,
-        activity: &Activity,
+        activity: &Arc<Activity>,
     ) -> Response {
-        let (head, body) = request.into_parts();
+        let (head, mut body) = request.into_parts();
         let found = Route::find(head.uri.path());
-        let outcome = self.answer(found, &head, body, activity).await;
-        let response = outcome.unwrap_or_else(|error| failure(found, &head, &error));
+        let outcome = self.answer(found, &head, &mut body, activity).await;
+        let mut response = outcome.unwrap_or_else(|error| failure(found, &head, &error));
+        if let Body::Whole(bytes) = response.body_mut()
+            && bytes.len() > SMALL_REPLY
+            && let Err(error) = self.draw_for_reply(bytes, activity)
+        {
+            response = failure(found, &head, &error);
+        }
+        activity.has_unread.store(!body.is_end_stream(), Relaxed);
+        if body.size_hint().lower() > body::SMALL as u64 {
+            response = response::with_header(response, CONNECTION, "close");
+        }
         tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
         response
+    }
+
+    /// A reply can't wait for room, since it would hold its memory meanwhile.
+    #[cold]
+    fn draw_for_reply(&self, reply: &mut Bytes, activity: &Arc<Activity>) -> Result<()> {
+        let (budget, mut share) = (Budget::of(self.runtime.limits()), Share::default());
+        if !share.try_grow(reply.len().min(budget.whole()), budget, Claim::Urgent) {
+            return Err(budget.refusal(Claim::Work));
+        }
+        *reply = budget::keeping(std::mem::take(reply), (share, activity.hold()));
+        Ok(())
     }
 
     async fn answer(
         &self,
         found: Found<'_>,
         head: &Parts,
-        body: Incoming,
-        activity: &Activity,
+        incoming: &mut Incoming,
+        activity: &Arc<Activity>,
     ) -> Result<Response> {
+        if activity.is_surplus && head.uri.path() != "/healthz" {
+            return Err(ErrorKind::Busy
+                .because("the server has too many connections")
+                .with_hint("try again, or raise --max-connections"));
+        }
         let Some((route, slug)) = found else {
             self.check_access(Access::Token(Rights::ListAndCall), "", head)?;
             let message = format!("there is no route `{}`", head.uri.path());
@@ -48,11 +82,23 @@ impl Server {
             return Ok(wrong_method(head, route.methods));
         }
         let limits = self.runtime.limits();
-        let body = read_body(body, limits).await?;
+        let claim = match rights {
+            Rights::None => Claim::StrangersBody,
+            _ => Claim::Body,
+        };
+        let body = match incoming.is_end_stream() || !route.takes_body() {
+            true => Bytes::new(),
+            false => body::read(incoming, limits, activity, claim).await?,
+        };
         activity.set_working(true);
         let _turn = match route.takes_turn {
             true => Some(self.admission.acquire().await?),
             false => None,
+        };
+        let is_parsed = !matches!(route.handler, Handler::Hook);
+        let _room = match body.len() > body::SMALL {
+            true => Box::pin(body::room_for(&body, is_parsed, limits)).await?,
+            false => Share::default(),
         };
         let slug = &decode(slug)?;
         let request = &Request {
@@ -85,7 +131,7 @@ impl Server {
             claims.check_host()?;
         }
         if head.uri.path().starts_with("/api/") {
-            claims.check_origin()?;
+            claims.check_origin(self.port)?;
         }
         let rights = self.tokens.rights_of(&claims);
         let is_public = || self.is_open(slug, "public", |it| it.public);

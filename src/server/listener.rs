@@ -1,18 +1,20 @@
 //! Accepts connections, up to their limit.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinHandle;
 
+use super::activity::Activity;
 use super::{Server, connection};
-use crate::error::ErrorKind;
 
-/// How many connections past the limit are being told so at once. More are just closed.
-const REFUSALS: usize = 64;
-const REFUSAL_TIME: Duration = Duration::from_secs(1);
+/// Connections past the limit, each good for one request: `/healthz`, or one that is told `busy`.
+/// The oldest makes way for a new one, so that silent ones can't keep a probe out.
+const SURPLUS: usize = 64;
+const SURPLUS_TIME: Duration = Duration::from_secs(3);
 
 /// A failed accept, as when descriptors run out, would otherwise be retried in a tight loop.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
@@ -24,7 +26,7 @@ pub(super) async fn accept(
     stopping: &watch::Sender<()>,
 ) {
     let places = Arc::new(Semaphore::new(server.runtime.limits().connections));
-    let refusals = Arc::new(Semaphore::new(REFUSALS));
+    let mut surplus = VecDeque::<JoinHandle<()>>::new();
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -34,37 +36,26 @@ pub(super) async fn accept(
                 continue;
             }
         };
-        if let Ok(place) = places.clone().try_acquire_owned() {
-            let (server, stopping) = (server.clone(), stopping.subscribe());
-            tokio::spawn(async move {
-                connection::serve(&server, stream, stopping).await;
-                drop(place);
-            });
-        } else if let (None, Ok(place)) = (&server.tls, refusals.clone().try_acquire_owned()) {
-            tokio::spawn(async move {
-                let _best_effort = tokio::time::timeout(REFUSAL_TIME, refuse(stream)).await;
-                drop(place);
-            });
+        let place = places.clone().try_acquire_owned().ok();
+        let (server, stopping) = (server.clone(), stopping.subscribe());
+        let is_surplus = place.is_none();
+        let serving = async move {
+            connection::serve(&server, stream, Activity::new(is_surplus), stopping).await;
+            drop(place);
+        };
+        let serving = Box::pin(serving);
+        if !is_surplus {
+            tokio::spawn(serving);
+            continue;
         }
+        surplus.retain(|task| !task.is_finished());
+        if surplus.len() >= SURPLUS
+            && let Some(oldest) = surplus.pop_front()
+        {
+            oldest.abort();
+        }
+        surplus.push_back(tokio::spawn(async move {
+            let _best_effort = tokio::time::timeout(SURPLUS_TIME, serving).await;
+        }));
     }
-}
-
-async fn refuse(mut stream: TcpStream) -> std::io::Result<()> {
-    let error = ErrorKind::Busy.because("the server has too many connections");
-    let body = error
-        .with_hint("try again, or raise --max-connections")
-        .to_reply()
-        .to_string();
-    let reply = format!(
-        "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\n\
-         connection: close\r\ncontent-length: {}\r\n\r\n{body}",
-        body.len()
-    );
-    let mut ignored = [0; 1024];
-    let _request = stream.read(&mut ignored).await?;
-    stream.write_all(reply.as_bytes()).await?;
-    stream.shutdown().await?;
-    // Closing with unread bytes would reset the connection, and could lose the reply.
-    while stream.read(&mut ignored).await? > 0 {}
-    Ok(())
 }

@@ -1,7 +1,9 @@
 //! The servers: turn HTTP requests and an agent's messages into calls of the runtime.
 
 mod access;
+mod activity;
 mod api;
+mod body;
 mod browser;
 mod connection;
 mod dispatch;
@@ -35,16 +37,24 @@ use crate::triggers::schedule;
 /// What every connection shares.
 pub(crate) struct Server {
     runtime: Runtime,
-    tokens: Tokens,
-    tls: Option<Tls>,
+    pub tokens: Tokens,
+    pub tls: Option<Tls>,
+    port: u16,
     admission: Admission,
     metrics: Arc<Metrics>,
     plans: Plans,
 }
 
 impl Server {
-    pub fn new(runtime: Runtime, plans: Plans, tokens: Tokens, tls: Option<Tls>) -> Self {
+    pub fn new(
+        runtime: Runtime,
+        plans: Plans,
+        tokens: Tokens,
+        tls: Option<Tls>,
+        port: u16,
+    ) -> Self {
         Self {
+            port,
             admission: admission(runtime.limits()),
             metrics: Arc::new(Metrics::new(runtime.clone())),
             runtime,
@@ -55,8 +65,8 @@ impl Server {
     }
 
     /// Serves until `stop`, and then until the requests and scheduled runs under way are done.
-    pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
-        let server = Arc::new(self);
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
+        let server = self;
         // Whatever holds a receiver is waited for.
         let stopping = watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());

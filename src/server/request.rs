@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderName};
 use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
@@ -12,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use super::access::Rights;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json, without_bom};
-use crate::limits::{Limits, describe_size};
+use crate::limits::Limits;
 use crate::node::Parameter;
 use crate::runtime::Given;
 use crate::value::{Map, Value};
@@ -112,40 +110,6 @@ impl<'a> Request<'a> {
         self.header(CONTENT_TYPE)
             .is_some_and(|kind| kind.to_ascii_lowercase().contains(word))
     }
-}
-
-/// Refuses a body that is too large by its `Content-Length`, before any of it is read.
-pub(super) async fn read_body(mut incoming: Incoming, limits: &Limits) -> Result<Bytes> {
-    let too_large = || {
-        let message = format!(
-            "the request's body is over {}",
-            describe_size(limits.body_size)
-        );
-        ErrorKind::TooLarge
-            .because(message)
-            .with_hint("raise --max-body")
-    };
-    if incoming.size_hint().lower() > limits.body_size as u64 {
-        return Err(too_large());
-    }
-    // Most bodies come in one piece, which is used where it lies.
-    let (mut latest, mut earlier) = (Bytes::new(), Vec::new());
-    while !incoming.is_end_stream()
-        && let Some(frame) = incoming.frame().await
-    {
-        let frame =
-            frame.map_err(|why| malformed(format!("can't read the request's body: {why}")))?;
-        earlier.extend_from_slice(&latest);
-        latest = frame.into_data().unwrap_or_default();
-        if earlier.len() + latest.len() > limits.body_size {
-            return Err(too_large());
-        }
-    }
-    if !earlier.is_empty() {
-        earlier.extend_from_slice(&latest);
-        latest = earlier.into();
-    }
-    Ok(latest)
 }
 
 /// The keys and values of a query or a form.

@@ -118,6 +118,10 @@ impl Route {
         self
     }
 
+    pub fn takes_body(&self) -> bool {
+        self.methods.first() != Some(&Method::GET) || self.methods.len() > GET.len()
+    }
+
     /// The route of a path, and its parameter, still percent-encoded.
     pub fn find(path: &str) -> Option<(&'static Self, &str)> {
         let in_api = (path.strip_prefix("/api/oculus/")).or_else(|| path.strip_prefix("/api/"));

@@ -5,5 +5,6 @@ pub(crate) mod http;
 pub(crate) mod pages;
 mod permissions;
 pub(crate) mod process;
+pub(crate) mod signals;
 
 pub(crate) use permissions::Permissions;

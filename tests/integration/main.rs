@@ -23,6 +23,7 @@ mod embedding;
 mod fleet_access;
 #[cfg(feature = "nats")]
 mod fleet_delivery;
+mod hangup;
 mod http_fence;
 mod lua_library;
 mod lua_limits;
@@ -34,10 +35,12 @@ mod metrics;
 mod middleware;
 #[cfg(feature = "openapi")]
 mod openapi;
+mod overload;
 #[cfg(feature = "browser")]
 mod pages;
 #[cfg(feature = "plans")]
 mod planning;
+mod proxy;
 mod python;
 mod real_files;
 mod real_requests;

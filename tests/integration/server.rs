@@ -320,18 +320,6 @@ fn calls_in_the_queue_get_their_turn() {
 }
 
 #[test]
-fn a_connection_past_the_limit_is_told_so() {
-    let project = Project::new();
-    let server = project.serve("--max-connections 1");
-    let held = connect(&server, "");
-    server.get("/healthz").error("busy");
-    drop(held);
-    eventually("a free connection", || {
-        (server.get("/healthz").status == 200).then_some(())
-    });
-}
-
-#[test]
 fn idle_and_slow_clients_are_closed_but_a_long_call_is_not() {
     let project = Project::new();
     project.node("n", fetch("lua", "time.sleep(2) result = 'slept'"));

@@ -2,7 +2,8 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroU8;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
@@ -44,7 +45,8 @@ impl Arguments {
     }
 
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let tokens = self.tokens(settings)?;
+        let [full, call] = self.tokens(settings)?;
+        let tokens = Tokens::new(full.as_deref(), call.as_deref());
         let runtime = settings.runtime_of_existing_folder()?;
         let plans = Plans::new(
             settings.options().detach(),
@@ -61,24 +63,52 @@ impl Arguments {
             .transpose()?;
         allow_descriptors(2 * runtime.limits().connections as u64 + SPARE_DESCRIPTORS);
 
-        let stop = signals::stop_requested()?;
+        let (stop, mut hangups) = signals::stop_and_hangups()?;
         let refused =
             |why| ErrorKind::Io.because(format!("can't listen on {}: {why}", self.listen));
         let listener = listen(self.listen).map_err(refused)?;
+        let address = listener.local_addr().map_err(refused)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        output::note(&format!(
-            "listening on {scheme}://{}",
-            listener.local_addr().map_err(refused)?
-        ));
+        output::note(&format!("listening on {scheme}://{address}"));
 
-        Server::new(runtime.clone(), plans, tokens, tls)
-            .serve(listener, stop)
-            .await;
+        let server = Server::new(runtime.clone(), plans, tokens, tls, address.port());
+        let server = Arc::new(server);
+        let keep_reloading = async {
+            while hangups.recv().await.is_some() {
+                self.reload(&server, settings);
+            }
+        };
+        tokio::select! {
+            () = server.clone().serve(listener, stop) => {}
+            () = keep_reloading => {}
+        }
         runtime.shutdown().await;
         Ok(())
     }
 
-    fn tokens(&self, settings: &Settings) -> Result<Tokens> {
+    /// What can't be read stays as it was. A pipe can't be read twice.
+    fn reload(&self, server: &Server, settings: &Settings) {
+        let report = |what: &str, outcome: Result<()>| match outcome {
+            Ok(()) => tracing::info!("reloaded the {what}"),
+            Err(error) => tracing::warn!("kept the old {what}: {}", error.message()),
+        };
+        if settings.token_file.as_deref().is_some_and(Path::is_file) {
+            let replace = |[full, _]: [Option<String>; 2]| {
+                full.iter().for_each(|token| server.tokens.replace(token));
+            };
+            report("token", self.tokens(settings).map(replace));
+        }
+        if let (Some(tls), Some(certificate), Some(key)) =
+            (&server.tls, &self.tls_cert, &self.tls_key)
+            && certificate.is_file()
+            && key.is_file()
+        {
+            report("certificate", tls.reload(certificate, key));
+        }
+    }
+
+    /// The full token and the call token.
+    fn tokens(&self, settings: &Settings) -> Result<[Option<String>; 2]> {
         let (full, call) = (settings.token()?, token_from("MOONFENCE_CALL_TOKEN"));
         if full.is_none() && !self.listen.ip().to_canonical().is_loopback() {
             return Err(ErrorKind::Forbidden
@@ -92,7 +122,7 @@ impl Arguments {
             return Err(ErrorKind::BadRequest
                 .because("MOONFENCE_CALL_TOKEN must differ from the full token"));
         }
-        Ok(Tokens::new(full.as_deref(), call.as_deref()))
+        Ok([full, call])
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::scope::Scope;
 use super::vm::{Index, Kind, Next, Shape, Slot, Stack, Stop, Stopped, Watch};
+use crate::budget::Budget;
 use crate::engines::Code;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -36,6 +37,7 @@ pub(super) fn check_stop(watch: &Watch, slug: &str, limits: &Limits) -> Result<(
     let error = match watch.stop() {
         None => return Ok(()),
         Some(Stop::Time) => Error::timed_out(),
+        Some(Stop::Budget(claim)) => Budget::of(limits).refusal(claim),
         Some(Stop::Memory) => {
             let limit = describe_size(limits.lua_memory);
             ErrorKind::Limit

@@ -66,7 +66,9 @@ impl Machine {
     pub fn start(&mut self, scope: &Scope) -> Progress {
         let watch = self.vm.watch();
         let limit = scope.services.limits.lua_memory;
-        watch.heap.set_limit(limit, self.overhead());
+        watch
+            .heap
+            .set_limit(limit, self.overhead(), scope.job.nested);
         watch.set_deadline(scope.job.deadline);
         watch.begin_turn();
         self.calls_since_wait = self.calls_since_wait.saturating_add(1);

@@ -7,6 +7,7 @@ mod library;
 mod machine;
 mod pattern;
 mod pool;
+mod rota;
 mod sandbox;
 mod scope;
 mod syntax;
@@ -22,6 +23,7 @@ use futures_util::future::{BoxFuture, Either, poll_immediate};
 use self::library::{Reply, Wait};
 use self::machine::{Machine, Progress};
 use self::pool::Pool;
+use self::rota::Rota;
 use self::scope::Scope;
 use self::vm::Vm;
 use super::{BuiltIn, Code, Engine, Job, Product, Services, Settings};
@@ -47,6 +49,7 @@ pub(super) static LUA: BuiltIn = BuiltIn {
             services: parts.services.clone(),
             settings: parts.settings.clone(),
             pool: Pool::default(),
+            rota: Rota::default(),
         })
     },
 };
@@ -55,6 +58,7 @@ struct LuaEngine {
     services: Arc<Services>,
     settings: Settings,
     pool: Pool,
+    rota: Rota,
 }
 
 impl Engine for LuaEngine {
@@ -65,9 +69,9 @@ impl Engine for LuaEngine {
             let mut progress = machine.start(&scope);
             loop {
                 match progress {
-                    Progress::Paused => pause(&mut machine, &mut scope).await?,
+                    Progress::Paused => pause(&mut machine, &mut scope, &self.rota).await?,
                     Progress::Finished(outcome) => {
-                        self.pool.give_back(machine);
+                        self.pool.give_back(machine, &self.services.limits);
                         return outcome.map(Product::from);
                     }
                 }
@@ -87,7 +91,7 @@ impl Engine for LuaEngine {
 
 fn check(code: Code<'_>, limits: &Limits, settings: &Settings) -> Result<()> {
     let mut vm = Vm::bare(settings.rescues_stalled_lua)?;
-    vm.watch().heap.set_limit(limits.lua_memory, 0);
+    vm.watch().heap.set_limit(limits.lua_memory, 0, false);
     vm.watch().set_deadline(Instant::now() + limits.timeout);
     let compiled = vm.enter(None, |stack| chunks::compile(stack, code));
     failure::check_stop(vm.watch(), code.slug, limits)?;
@@ -115,8 +119,9 @@ pub(crate) fn script_of(module: &Module) -> Script<'_> {
 }
 
 /// Answers what the fence is waiting for, if anything, and lets other tasks have their turn.
-async fn pause(machine: &mut Machine, scope: &mut Scope<'_>) -> Result<()> {
+async fn pause(machine: &mut Machine, scope: &mut Scope<'_>, rota: &Rota) -> Result<()> {
     let job = scope.job;
+    machine.watch().settle(false);
     if let Some((wait, line)) = scope.wait.take() {
         let _stage = matches!(wait, Wait::Future(_)).then(|| Stage::Waiting.mark());
         let mut work = match wait {
@@ -152,7 +157,7 @@ async fn pause(machine: &mut Machine, scope: &mut Scope<'_>) -> Result<()> {
             return Ok(());
         }
     }
-    tokio::task::yield_now().await;
+    Box::pin(rota.next_slice(job.deadline)).await;
     machine.watch().begin_turn();
     Ok(())
 }

@@ -12,8 +12,10 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::machine::Machine;
+use crate::budget::Budget;
 use crate::engines::Settings;
 use crate::error::Result;
+use crate::limits::Limits;
 use crate::system::pages::return_free_pages;
 
 /// A VM that has been idle for a whole round is destroyed, unless the pool has only a few.
@@ -59,11 +61,15 @@ impl Pool {
         Ok(Lease(Some(machine)))
     }
 
-    pub fn give_back(&self, mut lease: Lease) {
+    pub fn give_back(&self, mut lease: Lease, limits: &Limits) {
         if !lease.is_reusable() || is_large(&lease) {
             return;
         }
         lease.tidy();
+        lease.watch().settle(true);
+        if lease.watch().has_share() && Budget::of(limits).is_tight() {
+            return;
+        }
         if let Some(machine) = lease.0.take_if(|machine| machine.is_reusable()) {
             let shelf = self.shelves.get_or_default();
             shelf.0.lock().machines.push(machine);
@@ -163,7 +169,9 @@ mod tests {
             let leases: Vec<_> = (0..count)
                 .map(|_| pool.take(&Settings::default()).unwrap())
                 .collect();
-            leases.into_iter().for_each(|lease| pool.give_back(lease));
+            for lease in leases {
+                pool.give_back(lease, &Limits::default());
+            }
         };
         use_at_once(20);
         assert_eq!(end_round(&pool.shelves).len(), 0);

@@ -57,7 +57,9 @@ impl Server {
             // Another site's link fills in the form, and leaves the calling to the reader.
             let may_call = !given.is_empty()
                 && !index::has_side_effects(&entry)
-                && Claims::of(&request.head.headers).check_origin().is_ok();
+                && Claims::of(&request.head.headers)
+                    .check_origin(self.port)
+                    .is_ok();
             let shown = match may_call {
                 true => self.call_with_query(slug, &given).await,
                 false => String::new(),

@@ -15,6 +15,7 @@ use super::gzip;
 use super::transport::{Message, Transport};
 use super::url::Url;
 use super::{Identity, Reply, Request};
+use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
 use crate::system::Permissions;
@@ -42,6 +43,7 @@ pub(crate) struct Client {
     transport: Arc<Transport>,
     permissions: Arc<Permissions>,
     reply_size: usize,
+    limits: Arc<Limits>,
     pub nesting: usize,
 }
 
@@ -51,6 +53,7 @@ impl Client {
             transport: Arc::default(),
             permissions: Arc::new(permissions),
             reply_size: limits.output_size,
+            limits: Arc::new(limits.clone()),
             nesting: limits.nesting,
         }
     }
@@ -115,11 +118,13 @@ impl Client {
     async fn read(&self, response: Response<Incoming>, hop: &Hop) -> Result<Reply> {
         let (head, mut incoming) = response.into_parts();
         let mut body = Vec::new();
+        let mut intake = Intake::new(&self.limits, hop.is_nested);
         loop {
             let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
             if body.len().saturating_add(announced) > self.reply_size {
                 return Err(self.too_large(hop));
             }
+            intake.expect(body.len() + announced).await?;
             let Some(frame) = incoming.frame().await else {
                 break;
             };
@@ -130,15 +135,19 @@ impl Client {
         Ok(Reply {
             status: head.status.as_u16(),
             headers: head.headers,
-            body: body.into(),
+            body: intake.keep_with(body),
         })
     }
 
     #[cfg(feature = "gzip")]
     async fn unpack(&self, reply: Reply, hop: &Hop) -> Result<Reply> {
-        let unpacked = gzip::unpack(reply, self.reply_size).await.map_err(|why| {
-            let why = format!("its gzip can't be unpacked: {why}");
-            hop.error(ErrorKind::FenceError, &why)
+        let intake = Intake::new(&self.limits, hop.is_nested);
+        let unpacked = gzip::unpack(reply, self.reply_size, intake).await;
+        let unpacked = unpacked.map_err(|why| {
+            why.downcast().unwrap_or_else(|why| {
+                let why = format!("its gzip can't be unpacked: {why}");
+                hop.error(ErrorKind::FenceError, &why)
+            })
         })?;
         unpacked.ok_or_else(|| self.too_large(hop))
     }
@@ -157,6 +166,7 @@ struct Hop {
     body: Bytes,
     identity: Identity,
     stays: bool,
+    is_nested: bool,
 }
 
 impl Hop {
@@ -194,6 +204,7 @@ impl Hop {
             body: request.body.into(),
             identity: request.identity,
             stays: request.stays,
+            is_nested: request.is_nested,
         })
     }
 

@@ -7,6 +7,7 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 
 use super::Reply;
+use crate::budget::Intake;
 
 /// Bytes that are unpacked between two chances for other calls. They give a thousand times as many
 /// at most.
@@ -33,18 +34,24 @@ pub(super) fn is_packed(reply: &Reply) -> bool {
 }
 
 /// The reply as it would have come unpacked, or `None` if that is over the limit.
-pub(super) async fn unpack(mut reply: Reply, limit: usize) -> io::Result<Option<Reply>> {
+pub(super) async fn unpack(
+    mut reply: Reply,
+    limit: usize,
+    mut intake: Intake,
+) -> io::Result<Option<Reply>> {
     let mut decoder = MultiGzDecoder::new(Vec::new());
     for piece in reply.body.chunks(STRIDE) {
         decoder.write_all(piece)?;
         if decoder.get_ref().len() > limit {
             return Ok(None);
         }
+        let room = intake.expect(decoder.get_ref().len()).await;
+        room.map_err(io::Error::other)?;
         if piece.len() == STRIDE {
             tokio::task::yield_now().await;
         }
     }
-    reply.body = decoder.finish()?.into();
+    reply.body = intake.keep_with(decoder.finish()?);
     reply.headers.remove(header::CONTENT_ENCODING);
     reply.headers.remove(header::CONTENT_LENGTH);
     Ok((reply.body.len() <= limit).then_some(reply))

@@ -35,6 +35,8 @@ pub(crate) struct Request {
     pub stays: bool,
     /// The certificates to trust, in place of the identity's: PEM text, or a path.
     pub ca: Option<String>,
+    /// Its fence is nested, and so doesn't wait for memory for the reply.
+    pub is_nested: bool,
 }
 
 impl Request {

@@ -37,6 +37,12 @@ impl Metrics {
             format!("{}{name} {value}\n", heading(&name, kind, help))
         };
         by_node.chain([
+            single(
+                "memory_bytes",
+                "gauge",
+                "What is drawn on the budget of memory.",
+                crate::budget::used(),
+            ),
             single("running", "gauge", "Requests under way.", load.running),
             single("waiting", "gauge", "Requests in the queue.", load.waiting),
             single(

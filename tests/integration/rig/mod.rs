@@ -14,6 +14,7 @@ mod command;
 mod http;
 #[cfg(feature = "nats")]
 mod nats;
+mod nginx;
 #[cfg(feature = "plans")]
 mod plans;
 mod process;
@@ -28,6 +29,7 @@ pub use command::{Invocation, Run};
 pub use http::Request;
 #[cfg(feature = "nats")]
 pub use nats::Fleet;
+pub use nginx::Nginx;
 #[cfg(feature = "plans")]
 pub use plans::{assert_ended, each, first_target, report_of, tool};
 pub use process::{Process, eventually, is_running, require};

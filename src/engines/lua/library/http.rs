@@ -24,6 +24,7 @@ fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
     if arguments.is_given(3) {
         request.body = arguments.bytes(3)?.to_vec();
     }
+    request.is_nested = arguments.job().nested;
     let context = arguments.job().context;
     let request = request.on_behalf_of(&context.credentials, &context.target);
     let client = arguments.services().http.clone();

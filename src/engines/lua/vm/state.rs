@@ -115,6 +115,7 @@ impl Drop for Entered<'_> {
         unsafe { hook::set_running(self.before) };
         ticker::set_inside(!self.before.is_null());
         self.watch.scope.set(ptr::null());
+        self.watch.leave_crowd();
     }
 }
 

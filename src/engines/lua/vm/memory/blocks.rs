@@ -17,6 +17,7 @@ struct Links {
 /// Sizes are the caller's to remember, as Lua does. None is 0.
 pub(super) struct Blocks {
     newest: Cell<*mut Links>,
+    listed: Cell<usize>,
     pub arena: Arena,
 }
 
@@ -24,8 +25,14 @@ impl Blocks {
     pub fn new() -> Self {
         Self {
             newest: Cell::new(null_mut()),
+            listed: Cell::new(0),
             arena: Arena::new(),
         }
+    }
+
+    /// About what the links and `malloc`'s own headers take.
+    pub fn bookkeeping(&self) -> usize {
+        self.listed.get() * 2 * size_of::<Links>()
     }
 
     /// As `realloc`: null, with the block untouched, if the system has no memory.
@@ -76,6 +83,7 @@ impl Blocks {
         if whole.is_null() {
             return whole;
         }
+        self.listed.set(self.listed.get() + 1);
         let links = whole.cast::<Links>();
         let (next, previous) = (self.newest.replace(links), null_mut());
         // SAFETY: by this function's contract, and whatever is on the list is alive.
@@ -93,6 +101,7 @@ impl Blocks {
     /// # Safety
     /// The block is on the list.
     unsafe fn unlink(&self, block: *mut c_void) -> *mut c_void {
+        self.listed.set(self.listed.get() - 1);
         // SAFETY: whatever is on the list is alive, and has its links in front.
         unsafe {
             let links = block.cast::<Links>().sub(1);

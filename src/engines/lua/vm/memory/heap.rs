@@ -9,6 +9,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use super::account::Account;
 use super::blocks::Blocks;
 use crate::engines::lua::vm::watchdog::hook;
 use crate::engines::lua::vm::{Stop, Watch};
@@ -24,13 +25,15 @@ pub(crate) struct Heap {
     /// What its compiled fences and modules take, which is overhead from the next call on.
     pub compiled: Cell<usize>,
     limit: Cell<usize>,
-    /// The sum of those two.
+    /// How far `used` may rise without a look at the limit or at the process's budget.
     ceiling: Cell<usize>,
     /// Whether an allocation may fail. A failure is a `longjmp`, which must not cross Rust frames,
     /// so while Rust code runs the call is marked as stopped and the block is given all the same.
     pub(in super::super) may_refuse: Cell<bool>,
     pub(in super::super) collection_due: Cell<bool>,
     blocks: Blocks,
+    /// After the blocks, so that they are freed before their share is.
+    pub(super) account: Account,
 }
 
 impl Default for Heap {
@@ -44,6 +47,7 @@ impl Default for Heap {
             may_refuse: Cell::new(false),
             collection_due: Cell::new(false),
             blocks: Blocks::new(),
+            account: Account::default(),
         }
     }
 }
@@ -61,10 +65,25 @@ impl Heap {
     }
 
     /// Lets a call hold `limit` bytes besides the VM's own `overhead`.
-    pub fn set_limit(&self, limit: usize, overhead: usize) {
+    pub fn set_limit(&self, limit: usize, overhead: usize, is_nested: bool) {
         self.limit.set(limit.min(usize::MAX / 4));
         self.overhead.set(overhead);
-        self.ceiling.set(self.limit.get() + overhead);
+        self.allow(self.account.open(overhead, is_nested));
+    }
+
+    /// Notes how many bytes the budget has room for.
+    pub(super) fn allow(&self, bytes: usize) {
+        let limit = self.limit.get() + self.overhead.get();
+        self.ceiling.set(limit.min(bytes));
+    }
+
+    pub(super) fn bookkeeping(&self) -> usize {
+        self.blocks.bookkeeping()
+    }
+
+    #[inline(always)]
+    pub(in super::super) fn has_room_for(&self, growth: usize) -> bool {
+        growth <= self.ceiling.get().saturating_sub(self.used.get())
     }
 
     pub(in super::super) fn charge(&self, bytes: usize) {
@@ -156,8 +175,7 @@ unsafe fn reallocate(
         return null_mut();
     }
     let growth = size.saturating_sub(old_size);
-    let room = heap.ceiling.get().saturating_sub(heap.used.get());
-    if growth > room && !overdraw(watch, size, growth) {
+    if !heap.has_room_for(growth) && !overdraw(watch, size, growth) {
         return null_mut();
     }
 
@@ -174,14 +192,19 @@ unsafe fn reallocate(
     granted
 }
 
-/// Whether to grant a block that takes the call past its limit.
+/// Whether to grant a block that takes the call past its limit, or past its share of the budget.
 #[cold]
 fn overdraw(watch: &Watch, size: usize, growth: usize) -> bool {
-    if !watch.heap.could_hold(size, growth) {
-        watch.halt(Stop::Memory);
-        return size <= ALWAYS_GRANTED || !watch.heap.may_refuse.get();
+    let heap = &watch.heap;
+    let granted = match heap.could_hold(size, growth) {
+        true => watch.draw(growth),
+        false => Err(watch.halt(Stop::Memory)),
+    };
+    if granted.is_err() {
+        return size <= ALWAYS_GRANTED || !heap.may_refuse.get();
     }
-    if !watch.heap.collection_due.replace(true) {
+    let passes_limit = heap.used.get() + growth > heap.limit.get() + heap.overhead.get();
+    if passes_limit && !heap.collection_due.replace(true) {
         hook::arm_running();
     }
     true

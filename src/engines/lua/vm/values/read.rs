@@ -18,6 +18,9 @@ use crate::value::Value;
 /// Lua takes 16 bytes for a value, and a list may be half gaps.
 const LEAST_BYTES_PER_VALUE: usize = 8;
 
+/// A value of this many bytes as JSON draws nothing on the process's budget.
+const SMALL: usize = 32 * 1024;
+
 impl Stack<'_> {
     /// The value at an index, which errors call `name`.
     pub fn read_value(&mut self, at: Index, name: &str, limits: &Limits) -> Result<Value, Error> {
@@ -61,6 +64,8 @@ struct Walk<'v, S> {
     sink: S,
     values: usize,
     most_values: usize,
+    /// How large the value may get before the limit and the budget are looked at.
+    allowed_size: usize,
     /// The tables that contain the current value.
     ancestors: Vec<usize>,
     records: Records<'v>,
@@ -87,6 +92,7 @@ impl<'v, S: Sink> Walk<'v, S> {
             sink,
             values: 0,
             most_values,
+            allowed_size: limits.output_size.min(SMALL),
             ancestors: Vec::with_capacity(8),
             records: Records::default(),
             pending: Vec::new(),
@@ -322,10 +328,22 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[inline(always)]
-    fn check_size(&self, coming: usize) -> Result<(), Fault> {
-        if self.sink.size().saturating_add(coming) > self.limits.output_size {
+    fn check_size(&mut self, coming: usize) -> Result<(), Fault> {
+        let size = self.sink.size().saturating_add(coming);
+        if size > self.allowed_size {
+            return self.allow(size);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn allow(&mut self, size: usize) -> Result<(), Fault> {
+        if size > self.limits.output_size {
             return Err(Fault::new(Cause::TooLarge));
         }
+        self.allowed_size = self.limits.output_size.min(size + size / 4);
+        let bytes = S::footprint(self.allowed_size, self.values);
+        self.watch.draw_for_value(bytes)?;
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::text::Text;
 use crate::formats::json;
-use crate::value::{Map, Value};
+use crate::value::{Key, Map, Value};
 
 /// Room is made ahead for a list's JSON, so that it is not moved again and again as it grows.
 const LIKELY_ITEM_SIZE: usize = 32;
@@ -33,6 +33,11 @@ pub(super) trait Sink: Default {
 
     /// How many bytes of JSON the parts so far come to, at least.
     fn size(&self) -> usize;
+
+    /// About the memory that so many values of that size take. JSON is copied into its reply.
+    fn footprint(size: usize, _values: usize) -> usize {
+        2 * size
+    }
 }
 
 /// Writes a comma after every item, and takes the last one back.
@@ -228,6 +233,10 @@ impl Sink for Tree {
     #[inline(always)]
     fn size(&self) -> usize {
         self.size
+    }
+
+    fn footprint(size: usize, values: usize) -> usize {
+        size + values * size_of::<(Key, Value)>()
     }
 }
 

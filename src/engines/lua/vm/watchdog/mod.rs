@@ -5,6 +5,7 @@
 //! The heap arms the same hook when a call holds too much. Where no hook can fire, the handler comes
 //! to the [`rescue`] itself.
 
+mod aside;
 pub(super) mod hook;
 pub(super) mod rescue;
 mod signal;

@@ -1,22 +1,17 @@
 //! The limits of the call that a VM is serving, and whether it has passed one.
 
 use std::cell::Cell;
-use std::panic::catch_unwind;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
-
-use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::rescue::Rescue;
 use super::{hook, ticker};
+use crate::budget::Claim;
 use crate::engines::lua::vm::memory::heap::Heap;
 
 /// A fence that has run for this long gives up its thread at the next tick.
-const SLICE: Duration = Duration::from_millis(1);
+pub(super) const SLICE: Duration = Duration::from_millis(1);
 /// A turn of this length is no mere hiccup of the machine, and makes the ticks come quickly.
 const LONG_TURN: Duration = Duration::from_millis(4);
-/// A fence that can't give up its thread keeps it for this long before other work is moved off it.
-const LONGEST_HOLD: Duration = Duration::from_millis(8);
 /// Steps of a loop in Rust between looks at the clock when no signal will come.
 const STEPS_PER_POLL: u32 = 32;
 
@@ -25,6 +20,8 @@ const STEPS_PER_POLL: u32 = 32;
 pub(crate) enum Stop {
     Time,
     Memory,
+    /// The process had no memory left for it.
+    Budget(Claim),
 }
 
 /// The call has been stopped: the work in hand is to be dropped.
@@ -48,9 +45,11 @@ pub(crate) struct Watch {
     pub(in super::super) stop_line: Cell<Option<usize>>,
     /// The call has had to give up its thread at the end of a slice.
     pub(super) is_long: Cell<bool>,
+    /// The call holds a thread that it can't give up, whose other work has been moved.
+    pub(super) is_aside: Cell<bool>,
     stop: Cell<Option<Stop>>,
-    deadline: Cell<Instant>,
-    turn_start: Cell<Instant>,
+    pub(super) deadline: Cell<Instant>,
+    pub(super) turn_start: Cell<Instant>,
     /// The count of signals when [`Self::pace`] last polled; with no signals, its own calls.
     paced: Cell<u32>,
 }
@@ -68,6 +67,7 @@ impl Watch {
             polled: Cell::new(false),
             stop_line: Cell::new(None),
             is_long: Cell::new(false),
+            is_aside: Cell::new(false),
             stop: Cell::new(None),
             deadline: Cell::new(now + crate::limits::LONGEST_DURATION),
             turn_start: Cell::new(now),
@@ -155,30 +155,10 @@ impl Watch {
         if turn >= LONG_TURN || (turn >= SLICE && self.is_long.get()) {
             ticker::hurry();
         }
-        if !can_yield && turn >= LONGEST_HOLD {
-            self.make_way();
+        if !can_yield && turn >= SLICE {
+            self.stand_aside(turn, now);
         }
         Ok(())
-    }
-
-    /// Moves this thread's other tasks to another thread, before or during work that can't yield.
-    /// Only a multi-thread runtime can do that.
-    pub fn make_way(&self) {
-        let movable = Handle::try_current()
-            .is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread);
-        if movable {
-            // `block_in_place` takes the tasks back on return unless another thread has picked
-            // them up, which a new task's running shows. Inside a `LocalSet` it panics.
-            let _stayed = catch_unwind(|| {
-                tokio::task::block_in_place(|| {
-                    let (ran, has_run) = mpsc::channel();
-                    tokio::spawn(async move { ran.send(()) });
-                    has_run.recv_timeout(SLICE)
-                })
-            });
-        }
-        // Backdated, so that the next chance to yield is still taken.
-        self.turn_start.set(Instant::now() - SLICE);
     }
 
     /// Stops the call unless it has room for a buffer that Rust is to hold on its behalf.
@@ -209,6 +189,9 @@ impl Loan<'_> {
         let (heap, total) = (&self.watch.heap, self.bytes.saturating_add(bytes));
         if !heap.could_hold(total, bytes) {
             return Err(self.watch.halt(Stop::Memory));
+        }
+        if !heap.has_room_for(bytes) {
+            self.watch.draw(bytes)?;
         }
         heap.charge(bytes);
         self.bytes = total;

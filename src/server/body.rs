@@ -1,0 +1,144 @@
+//! Reads a request's body, within its limit and the process's budget of memory.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+
+use super::activity::Activity;
+use super::request::malformed;
+use crate::budget::{self, Budget, Claim, Share};
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::without_bom;
+use crate::limits::{KIB, Limits, describe_size};
+
+/// A body of this size draws nothing on the budget.
+pub(super) const SMALL: usize = 8 * KIB;
+
+/// Up to this size, a body's values are taken to be so many times its size, without a count.
+const MIDDLING: usize = 128 * KIB;
+const USUAL_GROWTH: usize = 16;
+
+/// Refuses a body that is too large by its `Content-Length`, before any of it is read.
+pub(super) async fn read(
+    incoming: &mut Incoming,
+    limits: &Limits,
+    activity: &Arc<Activity>,
+    claim: Claim,
+) -> Result<Bytes> {
+    if incoming.size_hint().lower() > limits.body_size as u64 {
+        return Err(too_large(limits));
+    }
+    // Most bodies come in one piece, which is used where it lies.
+    let first = next_piece(incoming).await?.unwrap_or_default();
+    if incoming.is_end_stream() {
+        return Ok(first);
+    }
+    Box::pin(read_rest(first, incoming, limits, activity, claim)).await
+}
+
+/// All the room is taken at once: bodies that each had a part of theirs could wait for good.
+async fn read_rest(
+    first: Bytes,
+    incoming: &mut Incoming,
+    limits: &Limits,
+    activity: &Arc<Activity>,
+    claim: Claim,
+) -> Result<Bytes> {
+    let announced = (incoming.size_hint().exact()).map(|rest| first.len() + rest as usize);
+    let (mut body, mut share, mut holding) = (Vec::new(), Share::default(), None);
+    let mut next = Some(first);
+    while let Some(piece) = next {
+        let length = body.len() + piece.len();
+        if length > limits.body_size {
+            return Err(too_large(limits));
+        }
+        if length > SMALL && holding.is_none() {
+            let (most, budget) = (announced.unwrap_or(limits.body_size), Budget::of(limits));
+            activity.set_working(true);
+            share.grow(most, budget, claim, limits.timeout).await?;
+            activity.set_working(false);
+            holding = Some(activity.hold());
+            body.reserve_exact(announced.unwrap_or(length) - body.len());
+        }
+        body.extend_from_slice(&piece);
+        activity.moved(piece.len());
+        next = next_piece(incoming).await?;
+    }
+    share.shrink(body.len());
+    Ok(budget::keeping(body, share))
+}
+
+async fn next_piece(incoming: &mut Incoming) -> Result<Option<Bytes>> {
+    if incoming.is_end_stream() {
+        return Ok(None);
+    }
+    match incoming.frame().await {
+        Some(Ok(frame)) => Ok(Some(frame.into_data().unwrap_or_default())),
+        Some(Err(why)) => Err(malformed(format!("can't read the request's body: {why}"))),
+        None => Ok(None),
+    }
+}
+
+fn too_large(limits: &Limits) -> Error {
+    let limit = describe_size(limits.body_size);
+    ErrorKind::TooLarge
+        .because(format!("the request's body is over {limit}"))
+        .with_hint("raise --max-body")
+}
+
+/// Waits for room for what will be made of a body: a few copies, and its values if it is parsed.
+pub(super) async fn room_for(body: &[u8], is_parsed: bool, limits: &Limits) -> Result<Share> {
+    let bytes = match body.len() {
+        length if !is_parsed => 3 * length,
+        length @ ..=MIDDLING => USUAL_GROWTH * length,
+        length => 2 * length + weight_of_values(body),
+    };
+    let (budget, mut share) = (Budget::of(limits), Share::default());
+    let most = budget.whole() - limits.lua_memory;
+    if bytes > most && body.len() > MIDDLING {
+        return Err(ErrorKind::TooLarge
+            .because("the request's body has more values than there is memory for")
+            .with_hint("send it in parts, or raise --max-memory"));
+    }
+    (share.grow(bytes.min(most), budget, Claim::Work, limits.timeout)).await?;
+    Ok(share)
+}
+
+/// About what the tokens, values, keys and blocks of JSON or a form take, beside their text.
+fn weight_of_values(body: &[u8]) -> usize {
+    const FIELD: usize = 240;
+    if !matches!(without_bom(body).trim_ascii_start(), [b'{' | b'[', ..]) {
+        return FIELD * memchr::memchr_iter(b'&', body).count();
+    }
+    let (mut bytes, mut in_string, mut weight) = (body.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        weight += match byte {
+            b'"' => {
+                in_string = !in_string;
+                8
+            }
+            b'\\' => bytes.next().map_or(0, |_| 0),
+            _ if in_string => 0,
+            b',' => 48,
+            b':' => 48,
+            b'[' => 112,
+            b'{' => 176,
+            _ => 0,
+        };
+    }
+    weight
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_stands_in_a_string_weighs_nothing() {
+        let plain = weight_of_values(br#"{"a":"","b":[1,2]}"#);
+        assert_eq!(weight_of_values(br#"{"a":",[\",{\\","b":[1,2]}"#), plain);
+        assert!(weight_of_values(br#"{"a":"","b":[1,2,3]}"#) > plain);
+    }
+}
