@@ -18,6 +18,7 @@ pub(crate) struct Summary {
     pub metadata: Result<Arc<Metadata>>,
     pub links: Links,
     pub is_graphnode: bool,
+    pub is_meant_to_run: bool,
 }
 
 impl Summary {
@@ -27,6 +28,7 @@ impl Summary {
             metadata: node.metadata().cloned(),
             links: node.links(),
             is_graphnode: node.is_graphnode(),
+            is_meant_to_run: node.is_meant_to_run(),
         })
     }
 }
@@ -45,6 +47,16 @@ pub(super) struct Entry {
 impl Entry {
     pub fn is_settled(&self) -> bool {
         self.stamp.is_some()
+    }
+
+    pub fn slug(&self) -> &str {
+        &self.slug
+    }
+
+    /// Whether the reads that a watcher asked for have succeeded.
+    pub fn is_known_to_watcher(&self) -> bool {
+        let starts = self.starts.get();
+        starts.is_some_and(|starts| !starts || self.summary.get().is_some())
     }
 }
 

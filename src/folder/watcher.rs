@@ -17,6 +17,8 @@ pub(crate) struct Watcher {
     /// The folder may be a link, and be pointed elsewhere.
     root: Option<Stamp>,
     next_sweep: Instant,
+    /// What the last sweep found.
+    starters: Vec<Arc<Summary>>,
 }
 
 impl Watcher {
@@ -26,6 +28,7 @@ impl Watcher {
             notices: Notices::new(),
             root: None,
             next_sweep: Instant::now(),
+            starters: Vec::new(),
         }
     }
 
@@ -42,12 +45,25 @@ impl Watcher {
         self.root = Stamp::of(folder.root());
         self.notices.watch(folder.root());
         let entries = folder.entries();
+        let rest = started.elapsed() * REST_PER_SWEEP;
+        let starters = entries.iter().filter(|entry| folder.starts(entry));
+        let mut starters: Vec<_> = starters.filter_map(|it| folder.summary(it)).collect();
+
+        // A file that is there, but couldn't be listed or read, is taken to be as it was.
+        let was_read = |slug: &str| {
+            let found = entries.binary_search_by(|entry| entry.slug().cmp(slug));
+            found.is_ok_and(|at| entries[at].is_known_to_watcher())
+        };
+        let found = starters.len();
+        let unread = self.starters.iter().filter(|old| !was_read(&old.slug));
+        starters.extend(unread.filter(|old| folder.exists(&old.slug)).cloned());
+
         self.next_sweep = Instant::now();
         // A fresh file is followed by one more sweep, which finds it settled.
-        if entries.iter().all(|entry| entry.is_settled()) {
-            self.next_sweep += started.elapsed() * REST_PER_SWEEP;
+        if starters.len() == found && entries.iter().all(|entry| entry.is_settled()) {
+            self.next_sweep += rest;
         }
-        let starters = entries.iter().filter(|entry| folder.starts(entry));
-        starters.filter_map(|entry| folder.summary(entry)).collect()
+        self.starters.clone_from(&starters);
+        starters
     }
 }

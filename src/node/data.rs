@@ -1,7 +1,6 @@
 //! What a node holds as values: data fences, config, metadata and the template.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::section::{Named, trim_blank_lines};
 use super::{Fence, FenceKind, Metadata, Node};
@@ -149,11 +148,6 @@ impl Node {
             Ok(Arc::new(Metadata::read(all)))
         });
         metadata.as_ref().map_err(Error::clone)
-    }
-
-    /// How often a server calls the node, if it does.
-    pub(crate) fn interval(&self) -> Result<Option<&Duration>> {
-        self.metadata()?.every.get()
     }
 
     pub(super) fn front_matter_value(&self) -> Result<Value> {

@@ -1,7 +1,9 @@
 //! The metadata keys that have a meaning, each read into its type.
 
+use std::sync::Once;
 use std::time::Duration;
 
+use super::running::{read_count, read_switch};
 use super::schema::read_declarations;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
@@ -12,6 +14,8 @@ use crate::value::{Map, Value};
 pub(crate) enum Role {
     /// A server looks through its whole folder for it, to run the node unasked.
     Starts,
+    /// It says how a node that runs does so, and means nothing on any other.
+    Tunes,
     /// It says who may run the node, or with what.
     Guards,
     /// Other tools' front matter has such keys too, so `check` takes no near miss for a slip.
@@ -45,6 +49,10 @@ macro_rules! metadata {
 
 metadata! {
     Starts "every" => every: Checked<Duration> = checked(read_interval);
+    Starts "cron" => cron: Checked<Vec<String>> = checked(read_names);
+    Tunes "timezone" => timezone: Checked<String> = checked(read_name);
+    Tunes "catch_up" => catch_up: Checked<bool> = checked(read_switch);
+    Tunes "concurrency" => concurrency: Checked<u32> = checked(read_count);
     Guards "side_effects" => side_effects: bool = switch;
     Guards "params" => params: Checked<Map> = checked(read_declarations);
     Guards "webhook" => webhook: bool = switch;
@@ -96,12 +104,22 @@ impl Metadata {
 pub(crate) struct Checked<T> {
     pub written: Option<Value>,
     value: Result<Option<T>>,
+    warning: Once,
 }
 
 impl<T> Checked<T> {
     /// `None` if the key is absent or null.
     pub fn get(&self) -> Result<Option<&T>> {
         (self.value.as_ref().map(Option::as_ref)).map_err(Error::clone)
+    }
+
+    /// For a key whose fault must fail no call. That is logged once for each version of the node.
+    pub fn or_warn(&self, slug: &str) -> Option<&T> {
+        self.get().unwrap_or_else(|error| {
+            let error = error.in_node(slug).to_string();
+            (self.warning).call_once(|| tracing::warn!(error, "a metadata key is ignored"));
+            None
+        })
     }
 }
 
@@ -111,6 +129,7 @@ fn checked<T>(read: fn(&str, &Value) -> Result<T>) -> impl Fn(&str, Option<&Valu
         Checked {
             written: written.cloned(),
             value: given.map(|value| read(key, value)).transpose(),
+            warning: Once::new(),
         }
     }
 }

@@ -15,6 +15,7 @@ mod module;
 mod names;
 mod parameters;
 mod pieces;
+pub(crate) mod running;
 mod schema;
 mod section;
 mod spelling;

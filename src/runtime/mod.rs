@@ -18,7 +18,10 @@ use parking_lot::Mutex;
 
 pub(crate) use call::parameters::Given;
 pub use call::reply::Reply;
+pub(crate) use call::turns::{Gates, Seat};
 pub(crate) use call::{Call, Intent, Shape};
+pub(crate) use catalogue::cron::Cron;
+pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use detached::Detached;
 pub use level::Level;
 pub use options::Options;
@@ -52,6 +55,7 @@ struct Shared {
     engines: Engines,
     pipeline: Pipeline,
     cache: Cache,
+    gates: Gates,
     /// What `.last` gives, by slug.
     last_runs: Mutex<HashMap<String, Value>>,
 }
@@ -76,6 +80,7 @@ impl Runtime {
             engines: Engines::new(services.clone(), options.engines),
             pipeline: Pipeline::new(options.middleware),
             cache: Cache::new(services.limits.cache_size),
+            gates: Gates::default(),
             last_runs: Mutex::default(),
             services,
         }))
@@ -139,8 +144,18 @@ impl Runtime {
         self.0.policy.allow_code
     }
 
-    /// Sets what `slug:.last` gives: a map of `data`, `error` and `time`.
-    pub(crate) fn record_last_run(&self, slug: &str, run: Value) {
+    /// Sets what `slug:.last` gives.
+    pub(crate) fn record_last_run(
+        &self,
+        slug: &str,
+        outcome: Result<Value>,
+        time: jiff::Timestamp,
+    ) {
+        let run = Value::from(map! {
+            "error" => outcome.as_ref().err().map(|error| error.to_map()),
+            "data" => outcome.ok(),
+            "time" => time.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string(),
+        });
         self.0.last_runs.lock().insert(slug.to_owned(), run);
     }
 }

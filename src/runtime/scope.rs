@@ -9,7 +9,6 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::call::Outcome;
-use super::call::cache::Held;
 use super::{Level, Runtime, Secrets};
 use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
@@ -103,7 +102,25 @@ pub(super) struct Trail<'a> {
     pub outer: Option<&'a Trail<'a>>,
 }
 
+/// What this chain of calls holds, and others wait for, innermost first.
+pub(super) struct Held<'a> {
+    pub claim: Claim<'a>,
+    pub outer: Option<&'a Held<'a>>,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Claim<'a> {
+    /// The right to work out the cache's entry for this key.
+    Cached([u8; 32]),
+    /// One of a node's turns, with the id of the fence that is using it, once one is.
+    Turn(&'a str, Option<u64>),
+}
+
 impl<'a> Scope<'a> {
+    pub fn claims(self) -> impl Iterator<Item = &'a Claim<'a>> {
+        std::iter::successors(self.held, |held| held.outer).map(|held| &held.claim)
+    }
+
     /// The scope of a call, include or substitution inside this one.
     pub fn deeper(self) -> Result<Self> {
         let most = self.session.runtime.limits().call_depth;

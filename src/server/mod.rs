@@ -31,8 +31,8 @@ use crate::admission::Admission;
 use crate::error::ErrorKind;
 use crate::limits::Limits;
 use crate::runtime::Runtime;
+use crate::triggers::Triggers;
 use crate::triggers::metrics::Metrics;
-use crate::triggers::schedule;
 
 /// What every connection shares.
 pub(crate) struct Server {
@@ -70,7 +70,7 @@ impl Server {
         // Whatever holds a receiver is waited for.
         let stopping = watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());
-        tokio::spawn(schedule::keep_all(runtime, metrics, stopping.subscribe()));
+        Triggers::start(runtime, metrics, stopping.subscribe());
         tokio::select! {
             () = stop => {}
             () = keep_returning_pages() => {}

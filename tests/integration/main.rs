@@ -12,9 +12,12 @@ mod aws;
 mod browser;
 mod calls;
 mod command_line;
+mod concurrency;
 mod contract;
 #[cfg(feature = "plans")]
 mod credentials;
+#[cfg(feature = "cron")]
+mod cron;
 mod durability;
 #[cfg(feature = "browser")]
 mod edge_box;

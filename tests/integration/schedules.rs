@@ -176,3 +176,62 @@ fn a_poke_cannot_break_the_interval() {
     project.run("poke n:.meta.owner me").success();
     project.run("poke n:.meta.every 1m").success();
 }
+
+#[test]
+fn python_nodes_that_are_due_together_wait_outside_their_time_limit() {
+    let project = Project::new();
+    let slugs: Vec<_> = (0..12).map(|number| format!("job{number}")).collect();
+    for slug in &slugs {
+        let fence = fetch("python", "import time\ntime.sleep(1)\nresult = 1");
+        project.node(slug, format!("---\nevery: 1h\n---\n{fence}"));
+    }
+    let server = project.serve("--python-workers 1 --max-queue 2 --timeout 5s");
+    for slug in &slugs {
+        let run = eventually("a run", || {
+            Some(last(&server, slug)).filter(|run| run["time"].is_string())
+        });
+        assert_eq!(run["data"], 1, "{run}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_folder_that_cannot_be_read_for_a_while_neither_ends_nor_restarts_a_schedule() {
+    use rustix::process::{Pid, Resource, getrlimit, prlimit};
+
+    let project = Project::new();
+    project.node("daily", scheduled("1d", COUNT));
+    project.node("often", scheduled("50ms", COUNT));
+    let server = project.serve("");
+    await_runs(&server, "daily", 1);
+
+    let pid = Pid::from_raw(server.process.pid() as i32);
+    let mut none = getrlimit(Resource::Nofile);
+    none.current = Some(0);
+    let usual = prlimit(pid, Resource::Nofile, none).unwrap();
+    project.node("daily", scheduled("1d", COUNT) + "Edited.\n");
+    // Longer than a schedule outlives a file that is gone.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    prlimit(pid, Resource::Nofile, usual).unwrap();
+
+    await_runs(&server, "often", runs(&server, "often") + 2);
+    await_survey(&project, &server, "marker");
+    assert_eq!(runs(&server, "daily"), 1);
+}
+
+#[test]
+fn a_stop_cuts_off_a_run_after_the_servers_timeout() {
+    let project = Project::new();
+    let code = "state.set('begun', true)\ntime.sleep(600)\nresult = 1";
+    let fence = fetch("lua[timeout=1h]", code);
+    project.node("n", format!("---\nevery: 1h\n---\n{fence}"));
+    project.node(
+        "begun",
+        fetch("lua", "result = state.get('begun') or false"),
+    );
+    let mut server = project.serve("--timeout 2s");
+    eventually("the run", || {
+        (server.call("begun", json!({})).data() == true).then_some(())
+    });
+    server.stop(Signal::TERM).success();
+}

@@ -16,6 +16,7 @@ fn what_is_left_out_is_unavailable_by_name() {
         ("test", "tools"),
         ("graph", "tools"),
         ("bench n", "tools"),
+        ("schedule", "cron"),
         ("mcp", "mcp"),
         ("plan draft.yaml", "plans"),
         ("apply plan.json", "plans"),

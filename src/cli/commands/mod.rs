@@ -13,6 +13,7 @@ mod peek;
 mod plan;
 mod poke;
 mod render;
+mod schedule;
 mod serve;
 mod test;
 mod worker;
@@ -42,6 +43,8 @@ pub(super) enum Command {
     Test(test::Arguments),
     /// Time nodes side by side
     Bench(bench::Arguments),
+    /// Print the coming times of the nodes that have `cron`
+    Schedule(schedule::Arguments),
     /// Serve the nodes over HTTP
     Serve(serve::Arguments),
     /// Offer the nodes to an agent as tools, over the Model Context Protocol
@@ -71,6 +74,7 @@ impl Command {
             Self::Check(arguments) => return with_feature!("tools", arguments.run(settings).await),
             Self::Test(arguments) => return with_feature!("tools", arguments.run(settings).await),
             Self::Bench(arguments) => return with_feature!("tools", arguments.run(settings).await),
+            Self::Schedule(arguments) => return with_feature!("cron", arguments.run(settings)),
             Self::Serve(arguments) => arguments.run(settings).await,
             Self::Mcp => with_feature!("mcp", mcp::run(settings).await),
             Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),

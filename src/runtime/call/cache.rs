@@ -11,7 +11,7 @@ use super::execute::{Executed, Task, place};
 use crate::engines::{Form, Output};
 use crate::error::Result;
 use crate::runtime::Runtime;
-use crate::runtime::scope::Scope;
+use crate::runtime::scope::{Claim, Held, Scope};
 use crate::value::Value;
 
 /// What an entry costs beside its data.
@@ -71,7 +71,7 @@ impl Runtime {
         }
         let turn = cache.join(key);
         // A fence that calls itself holds the turn already, and would wait for itself.
-        let holds_turn = scope.holds(&key);
+        let holds_turn = scope.claims().any(|claim| *claim == Claim::Cached(key));
         let _held = match turn.lock.as_ref().filter(|_| !holds_turn) {
             Some(lock) => {
                 let waited = scope.within(async { Ok(lock.lock().await) }).await;
@@ -83,7 +83,7 @@ impl Runtime {
             return Ok(executed);
         }
         let held = Held {
-            key,
+            claim: Claim::Cached(key),
             outer: scope.held,
         };
         task.form = Form::Tree;
@@ -91,18 +91,6 @@ impl Runtime {
         let executed = self.dispatch(task, Scope { held, ..scope }).await?;
         cache.insert(key, executed.clone(), lifetime);
         Ok(executed)
-    }
-}
-
-/// The keys whose turn this chain of calls holds, innermost first.
-pub(in crate::runtime) struct Held<'a> {
-    key: Key,
-    outer: Option<&'a Held<'a>>,
-}
-
-impl Scope<'_> {
-    fn holds(self, key: &Key) -> bool {
-        std::iter::successors(self.held, |held| held.outer).any(|held| held.key == *key)
     }
 }
 

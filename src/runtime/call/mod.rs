@@ -5,6 +5,7 @@ pub(super) mod execute;
 pub(super) mod host;
 pub(super) mod parameters;
 pub(super) mod reply;
+pub(super) mod turns;
 
 use std::borrow::Cow;
 use std::sync::Arc;

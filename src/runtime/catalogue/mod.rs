@@ -1,7 +1,9 @@
 //! What can be said of nodes without running them.
 
 mod compile;
+pub(super) mod cron;
 mod effects;
+pub(super) mod timetable;
 
 use std::sync::Arc;
 
@@ -127,7 +129,8 @@ impl Runtime {
         if let Some(run) = self.0.last_runs.lock().get(node.slug()) {
             return Ok(run.clone());
         }
-        if node.metadata()?.every.written.is_some() {
+        let metadata = node.metadata()?;
+        if metadata.every.written.is_some() || metadata.cron.written.is_some() {
             return Ok(
                 map! {"data" => Value::Null, "error" => Value::Null, "time" => Value::Null}.into(),
             );

@@ -134,8 +134,9 @@ impl Runtime {
                 self.compile(new, fence).await.map_err(refusal)?;
             }
         }
-        if new.metadata().is_ok() && new.interval() != old.interval() {
-            new.interval().map_err(refusal)?;
+        let mut faults = Self::faults_in_running(new).into_iter();
+        if let Some(fault) = faults.find(|it| !Self::faults_in_running(old).contains(it)) {
+            return Err(refusal(fault));
         }
         let template =
             |node| Node::template(node).map(|template| (template.handlebars, template.source));

@@ -9,7 +9,9 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
         return;
     };
     let written = &metadata.written;
-    let vital = Metadata::KEYS.iter().filter(|it| it.1 != Role::Describes);
+    let runs = node.is_meant_to_run();
+    let is_vital = |role| role != Role::Describes && (runs || role != Role::Tunes);
+    let vital = Metadata::KEYS.iter().filter(|it| is_vital(it.1));
     let vital: Vec<_> = vital.map(|(key, _)| *key).collect();
     for key in written.keys().filter(|key| !vital.contains(key)) {
         // A note's keys are another tool's, unless they differ from ours only in style.
@@ -46,7 +48,8 @@ mod tests {
     #[test]
     fn a_misspelt_key_that_starts_or_guards_gets_a_hint() {
         for (key, role) in Metadata::KEYS {
-            let (text, mut found) = (format!("---\n{key}S: 1\n---\n"), Findings::default());
+            let text = format!("---\n{key}S: 1\n---\n## fetch\n```lua\n```\n");
+            let mut found = Findings::default();
             let node = Node::parse(
                 "n",
                 text.as_bytes(),

@@ -67,7 +67,6 @@ fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
 async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let always = [node.metadata().map(drop), node.config().map(drop)];
     let for_calls = [
-        node.interval().map(drop),
         node.input_schema().map(drop),
         Runtime::compile_template(node),
     ];
@@ -78,6 +77,7 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let of_fetch = node.entry("fetch").err();
     let of_fetch = of_fetch.filter(|error| error.kind() != ErrorKind::NotFound);
     found.errors.extend(faults.into_iter().chain(of_fetch));
+    found.errors.extend(Runtime::faults_in_running(node));
     for fence in node.fences() {
         let outcome = match fence.kind {
             FenceKind::Data => node.data(fence).map(drop),

@@ -10,6 +10,8 @@
 //! server.post("/api/call/absent", json!({})).error("not_found");
 //! ```
 
+#[cfg(feature = "cron")]
+mod clock;
 mod command;
 mod http;
 #[cfg(feature = "nats")]
@@ -25,6 +27,8 @@ mod server;
 mod sshd;
 mod upstream;
 
+#[cfg(feature = "cron")]
+pub use clock::Clock;
 pub use command::{Invocation, Run};
 pub use http::Request;
 #[cfg(feature = "nats")]
