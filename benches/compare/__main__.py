@@ -12,6 +12,7 @@ from pathlib import Path
 
 import beside_peers
 import chart
+import database
 import in_process
 import memory
 import over_http
@@ -25,6 +26,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "python": beside_peers.python_nodes,
     "memory": memory.resident,
     "pokes": over_http.durable_pokes,
+    "database": database.keys_and_points,
+    "series": database.long_series,
     "scale": over_http.many_nodes,
     "calls": in_process.calls,
     "start": in_process.start_up,

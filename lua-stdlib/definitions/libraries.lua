@@ -118,3 +118,57 @@ function state.set(key, value, seconds) end
 ---@param seconds? number How long it is kept, if it has no expiry yet.
 ---@return number sum
 function state.incr(key, by, seconds) end
+
+db = {}
+
+---@param key string
+---@return any
+function db.get(key) end
+
+---Keeps a value on disk. A null removes the key.
+---@param key string
+---@param value any
+---@param seconds? number How long it is kept.
+function db.set(key, value, seconds) end
+
+---Adds to a number atomically, a missing one being 0.
+---@param key string
+---@param by? number 1 by default.
+---@param seconds? number How long it is kept, unless it has an expiry already.
+---@return number sum
+function db.incr(key, by, seconds) end
+
+---The keys that start so, sorted.
+---@param prefix? string
+---@return string[]
+function db.keys(prefix) end
+
+---Adds a point to a series.
+---@param name string
+---@param number number
+---@param options? { time?: Datetime|string|number, keep?: string|number }
+function db.record(name, number, options) end
+
+---@class SeriesOptions
+---@field since? Datetime|string|number A time, which is included, or a duration back from now.
+---@field before? Datetime|string|number
+---@field last? integer
+---@field every? string|number
+---@field reduce? "mean"|"min"|"max"|"sum"|"count"|"last"
+
+---Points of `time` and `value`, oldest first. Several names give rows with a key for each.
+---@param name string|string[]
+---@param options? SeriesOptions
+---@return table[]
+function db.series(name, options) end
+
+---Runs statements as one transaction, and gives the last one's rows, or `{ changed = N }`.
+---@param text string
+---@param params? table A list for `?`, or a map for `:name`.
+---@return table
+function db.sql(text, params) end
+
+---Applies the steps that it hasn't yet applied under this name.
+---@param name string
+---@param steps string[]
+function db.migrate(name, steps) end

@@ -47,7 +47,10 @@ pub fn run() -> ExitCode {
     let outcome = executor(command.threads(), &settings).and_then(|executor| {
         let outcome = executor.block_on(async {
             signals::survive_file_size_limit();
-            command.run(&mut settings).await
+            let outcome = command.run(&mut settings).await;
+            #[cfg(feature = "database")]
+            settings.close_databases().await;
+            outcome
         });
         // Whatever is left, such as a wait for a file's lock, has no caller any more.
         executor.shutdown_background();

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::input;
 use super::limit_flags::LimitFlags;
 use super::output::Format;
+#[cfg(feature = "database")]
+use crate::database::Database;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::node::stem_of;
@@ -84,6 +86,10 @@ pub(super) struct Settings {
     /// Whether a path has been used as a slug, which settles the nodes folder.
     #[arg(skip)]
     folder_is_settled: bool,
+    /// Those that the command has used, to be closed when it ends.
+    #[cfg(feature = "database")]
+    #[arg(skip)]
+    databases: parking_lot::Mutex<Vec<Arc<Database>>>,
 }
 
 impl Settings {
@@ -132,7 +138,29 @@ impl Settings {
     /// With the credentials of the file's `nodes:`, whose secrets are read now.
     pub fn runtime(&self) -> Result<Runtime> {
         let keyring = Keyring::new(self.credentials()?);
-        keyring.equip(self.options()).map(Runtime::new)
+        let runtime = Runtime::new(keyring.equip(self.options())?);
+        #[cfg(feature = "database")]
+        self.databases.lock().push(runtime.database().clone());
+        Ok(runtime)
+    }
+
+    /// For a command that needs no nodes.
+    #[cfg(feature = "database")]
+    pub fn database(&self) -> Result<Arc<Database>> {
+        if self.data.is_none() {
+            self.require_folder()?;
+        }
+        let database = self.options().database();
+        self.databases.lock().push(database.clone());
+        Ok(database)
+    }
+
+    /// Commits what is waiting. The last process to close a file also folds its log into it.
+    #[cfg(feature = "database")]
+    pub async fn close_databases(&mut self) {
+        for database in self.databases.get_mut().drain(..) {
+            database.close().await;
+        }
     }
 
     pub fn runtime_of_existing_folder(&self) -> Result<Runtime> {

@@ -50,6 +50,12 @@ impl Fault {
         let error = ErrorKind::Io.because(format!("can't use {}: {why}", path.display()));
         match code {
             Some(ErrorCode::OperationInterrupted) => Error::timed_out(),
+            // A deferred foreign key is checked by the commit.
+            Some(ErrorCode::ConstraintViolation) => ErrorKind::FenceError.because(why.to_string()),
+            Some(ErrorCode::TooBig | ErrorCode::OutOfMemory) => {
+                let message = format!("the SQL needs more than its limits allow: {why}");
+                (ErrorKind::Limit.because(message)).with_hint("raise --max-output and --memory")
+            }
             Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
                 error.with_hint("restore it from a backup, or move it away to start afresh")
             }

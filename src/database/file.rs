@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::opening::Location;
+use super::opening::{Location, open_empty};
 use super::pending::{Pending, Ticket, Urgency};
 use super::readers::Readers;
 use super::writer::{LOCK_PAUSE, Writer};
@@ -64,13 +64,39 @@ impl SqliteFile {
         deadline: Instant,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<Option<T>> {
+        self.on_reader(deadline, move |shared, ticket| {
+            shared.readers.read(&shared.location, ticket, &work)
+        })
+        .await
+    }
+
+    /// The same, with empty tables standing in for a file that isn't there.
+    pub(super) async fn read_even_if_absent<T: Send + 'static>(
+        &self,
+        deadline: Instant,
+        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        self.on_reader(deadline, move |shared, ticket| {
+            match shared.readers.read(&shared.location, ticket, &work)? {
+                Some(result) => Ok(result),
+                None => ticket.supervise(&mut open_empty(shared.location.tables)?, &work),
+            }
+        })
+        .await
+    }
+
+    async fn on_reader<T: Send + 'static>(
+        &self,
+        deadline: Instant,
+        attempt: impl Fn(&Shared, &Arc<Ticket>) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
         let shared = self.shared()?.clone();
         let turn = shared.readers.turn().await;
         let (ticket, (reply, receipt)) = (Ticket::new(deadline), Receipt::new());
         let own = ticket.clone();
         tokio::task::spawn_blocking(move || {
             let outcome = loop {
-                match shared.readers.read(&shared.location, &own, &work) {
+                match attempt(&shared, &own) {
                     Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
                     outcome => break outcome.map_err(|it| it.in_file(&shared.location.path)),
                 }
@@ -120,6 +146,15 @@ impl SqliteFile {
         let now = Instant::now();
         let ticket = Ticket::new(now + UNHURRIED_DEADLINE);
         self.submit(ticket, Urgency::Due(now + UNHURRIED), work)
+    }
+
+    /// Queues a write whose outcome nobody needs, ahead of one that is about to follow.
+    pub(super) fn write_along(
+        &self,
+        deadline: Instant,
+        work: impl Fn(&Connection) -> Outcome<()> + Send + 'static,
+    ) {
+        self.submit(Ticket::new(deadline), Urgency::Visible, work);
     }
 
     /// Logs, once, that work goes on without its record.

@@ -21,6 +21,11 @@ impl DataFolder {
         }
     }
 
+    /// Another folder for the same nodes.
+    pub fn sibling(&self, path: &Path) -> Self {
+        Self::new(path.to_owned(), &self.nodes)
+    }
+
     /// Makes the folder, and an empty file in it, unless they are there.
     pub fn make_with(&self, file: &Path) -> io::Result<()> {
         if file.exists() {
@@ -31,7 +36,7 @@ impl DataFolder {
         File::open(&self.path)?.sync_all()
     }
 
-    fn make(&self) -> io::Result<()> {
+    pub fn make(&self) -> io::Result<()> {
         if !self.path.is_dir() {
             let parent = self.path.parent().filter(|it| !it.as_os_str().is_empty());
             let parent = parent.unwrap_or(Path::new("."));

@@ -1,13 +1,14 @@
 //! Opens connections to one file, and checks its format.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, FileControl, MAIN_DB, OpenFlags};
+use rusqlite::{Connection, ErrorCode, FileControl, MAIN_DB, OpenFlags};
 
-use super::{DataFolder, Outcome};
+use super::{DataFolder, Outcome, sql};
 use crate::error::{Error, ErrorKind};
 
 /// Kept in `user_version`. A file that has no tables yet says 0.
@@ -16,7 +17,7 @@ const FORMAT: i64 = 1;
 pub(super) struct Location {
     pub folder: Arc<DataFolder>,
     pub path: PathBuf,
-    tables: &'static [&'static str],
+    pub tables: &'static [&'static str],
 }
 
 impl Location {
@@ -33,8 +34,21 @@ impl Location {
         if !self.path.try_exists().map_err(|why| self.failure(&why))? {
             return Ok(None);
         }
-        let connection = self.open()?;
-        if self.format(&connection)? == 0 {
+        let mut connection = self.open("mode=rw")?;
+        let mut format = self.format(&connection);
+        // On a disk that is read-only or full, SQLite can't make its side files. Nor can any
+        // writer, and without a log the file alone is whole.
+        use ErrorCode::{CannotOpen, DiskFull, ReadOnly, SystemIoFailure};
+        let code = format.as_ref().err().and_then(|fault| fault.code());
+        if matches!(
+            code,
+            Some(CannotOpen | ReadOnly | DiskFull | SystemIoFailure)
+        ) && size_of_file(&side_file(&self.path, "-wal")) == 0
+        {
+            connection = self.open("mode=ro&immutable=1")?;
+            format = self.format(&connection);
+        }
+        if format? == 0 {
             return Ok(None);
         }
         connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
@@ -44,7 +58,7 @@ impl Location {
     /// Makes the folder, the file and its tables, if need be.
     pub fn open_to_write(&self) -> Outcome<Connection> {
         (self.folder.make_with(&self.path)).map_err(|why| self.failure(&why))?;
-        let connection = self.open()?;
+        let connection = self.open("mode=rw")?;
         let format = self.format(&connection)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -1024;
@@ -62,17 +76,19 @@ impl Location {
         Ok(connection)
     }
 
-    fn open(&self) -> Outcome<Connection> {
+    fn open(&self, mode: &str) -> Outcome<Connection> {
         self.folder.warn_of_network_drive();
-        // Absolute, so that SQLite takes no folder's name for a URI.
-        let path = std::path::absolute(&self.path).map_err(|why| self.failure(&why))?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection = Connection::open_with_flags(path, flags)?;
-        // Whoever meets a lock tries again, until a deadline of their own.
-        connection.busy_timeout(Duration::ZERO)?;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
-        connection.set_prepared_statement_cache_capacity(48);
-        Ok(connection)
+        let path = percent_encode(self.path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+        equip(Connection::open_with_flags(
+            format!("file:{path}?{mode}"),
+            flags,
+        )?)
+    }
+
+    /// The bytes that the file and its log take on the disk.
+    pub fn size(&self) -> u64 {
+        size_of_file(&self.path) + size_of_file(&side_file(&self.path, "-wal"))
     }
 
     fn format(&self, connection: &Connection) -> Outcome<i64> {
@@ -88,6 +104,33 @@ impl Location {
     pub fn failure(&self, why: &dyn std::fmt::Display) -> Error {
         ErrorKind::Io.because(format!("can't use {}: {why}", self.path.display()))
     }
+}
+
+fn equip(mut connection: Connection) -> Outcome<Connection> {
+    // Whoever meets a lock tries again, until a deadline of their own.
+    connection.busy_timeout(Duration::ZERO)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+    connection.authorizer(Some(sql::authorize))?;
+    connection.set_prepared_statement_cache_capacity(48);
+    Ok(connection)
+}
+
+/// Stands in for a file that hasn't been made: it has these tables, empty, and can't be written.
+pub(super) fn open_empty(tables: &[&str]) -> Outcome<Connection> {
+    let connection = equip(Connection::open_in_memory()?)?;
+    connection.execute_batch(&tables.join(";"))?;
+    connection.execute_batch("PRAGMA query_only = ON")?;
+    Ok(connection)
+}
+
+pub(super) fn side_file(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
+}
+
+fn size_of_file(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.len())
 }
 
 /// Whether the file was deleted or replaced under the connection, as by `git clean`.

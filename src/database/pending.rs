@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use tokio::sync::oneshot;
@@ -15,29 +15,44 @@ use crate::error::{Error, ErrorKind, Result};
 /// SQLite's steps between two looks at the clock.
 const STEPS_PER_LOOK: i32 = 2000;
 
+/// For the answer to reach its caller.
+const LEAST_MARGIN: Duration = Duration::from_millis(10);
+
 const WAITING: u8 = 0;
 const WITHDRAWN: u8 = 1;
 const COMMITTING: u8 = 2;
 
 /// Settles the race between a caller that gives up and a commit that begins: only one of them does.
 pub(super) struct Ticket {
-    pub deadline: Instant,
+    deadline: Instant,
+    /// All the time that it was given.
+    allowance: Duration,
     state: AtomicU8,
 }
 
 impl Ticket {
     pub fn new(deadline: Instant) -> Arc<Self> {
-        let state = AtomicU8::new(WAITING);
-        Arc::new(Self { deadline, state })
+        Arc::new(Self {
+            deadline,
+            allowance: deadline.saturating_duration_since(Instant::now()),
+            state: AtomicU8::new(WAITING),
+        })
     }
 
     pub fn is_void_at(&self, time: Instant) -> bool {
         self.state.load(Ordering::SeqCst) == WITHDRAWN || time >= self.deadline
     }
 
+    /// Whether a commit that takes this long would end too late for a fence to hear of it. A write
+    /// that hasn't waited is always tried, or one slow commit would turn every later one away.
+    pub fn is_too_late_for(&self, commit: Duration) -> bool {
+        let margin = (2 * commit + LEAST_MARGIN).min(self.allowance * 3 / 4);
+        self.is_void_at(Instant::now() + margin)
+    }
+
     /// Whether the work may be committed. If so, its caller now waits for the outcome.
-    pub fn claim(&self) -> bool {
-        !self.is_void_at(Instant::now()) && self.settle(COMMITTING)
+    pub fn claim(&self, commit: Duration) -> bool {
+        !self.is_too_late_for(commit) && self.settle(COMMITTING)
     }
 
     fn settle(&self, state: u8) -> bool {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rusqlite::Connection;
+use rusqlite::{Connection, MAIN_DB};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Outcome;
@@ -64,7 +64,8 @@ impl Readers {
         let checked = Instant::now();
         run(&connection, "BEGIN")?;
         let outcome = ticket.supervise(&mut connection, work);
-        if run(&connection, "ROLLBACK").is_ok() {
+        // One that was opened on a read-only disk wouldn't notice a later write.
+        if run(&connection, "ROLLBACK").is_ok() && !connection.is_readonly(MAIN_DB)? {
             let mut idle = self.idle.lock();
             if idle.len() < USUAL_READERS {
                 idle.push((connection, checked));

@@ -38,7 +38,7 @@ pub(super) struct Writer {
     syncs: bool,
     /// How many of the next writes get a transaction each, since their shared commit failed.
     suspects: usize,
-    /// What a commit has lately taken. A write with less time left would be answered too late.
+    /// What a commit has lately taken.
     commit_time: Duration,
     log_pages: Arc<AtomicI32>,
     waits_for_readers: i32,
@@ -91,11 +91,8 @@ impl Writer {
             }
             self.queue.extend(self.arrivals.try_iter());
             self.wait_for_company();
-            let answered = Instant::now() + 2 * self.commit_time;
             for pending in std::mem::take(&mut self.queue) {
-                if pending.ticket.is_void_at(answered) {
-                    // Or one slow commit would turn every later write away.
-                    self.commit_time /= 2;
+                if pending.ticket.is_too_late_for(self.commit_time) {
                     self.answer(pending, Err(Error::timed_out()));
                 } else {
                     self.queue.push_back(pending);
@@ -173,7 +170,10 @@ impl Writer {
                 break;
             }
         }
-        if !applied.iter().all(|pending| pending.ticket.claim()) {
+        if !applied
+            .iter()
+            .all(|pending| pending.ticket.claim(self.commit_time))
+        {
             let _else_it_is_closed = run(connection, "ROLLBACK");
             return self.requeue(applied);
         }

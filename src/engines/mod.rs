@@ -9,6 +9,8 @@ mod lua;
 mod python;
 mod services;
 pub(crate) mod shell;
+#[cfg(feature = "database")]
+mod sql;
 mod state;
 
 use std::path::PathBuf;
@@ -34,6 +36,8 @@ static BUILT_IN: &[&BuiltIn] = &[
     &shell::POWERSHELL,
     &http::HTTP,
     &aws::AWS,
+    #[cfg(feature = "database")]
+    &sql::SQL,
 ];
 
 /// Making one starts nothing: that waits for its first fence.

@@ -28,7 +28,6 @@ pub(crate) enum Body {
     /// YAML that is substituted into, `${env:…}` included. It runs unless it is told not to.
     Request(Request),
     /// Any text, which runs only with `execute=true`.
-    #[expect(dead_code, reason = "only added types are of this kind so far")]
     Text,
 }
 

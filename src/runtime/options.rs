@@ -71,7 +71,8 @@ impl Options {
 
     #[cfg(feature = "database")]
     pub(super) fn database_in(&self, folder: Option<PathBuf>) -> Arc<Database> {
-        Arc::new(Database::new(folder, &self.nodes))
+        let (limits, read_only) = (self.limits.clone(), self.policy.read_only);
+        Arc::new(Database::new(folder, &self.nodes, limits, read_only))
     }
 
     /// Replaces the limits. A timeout of `Duration::MAX` is as good as none.

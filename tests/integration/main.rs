@@ -18,6 +18,10 @@ mod contract;
 mod credentials;
 #[cfg(feature = "cron")]
 mod cron;
+#[cfg(feature = "database")]
+mod data_folder;
+#[cfg(feature = "database")]
+mod database;
 mod durability;
 #[cfg(feature = "browser")]
 mod edge_box;
@@ -55,6 +59,8 @@ mod server;
 mod shell;
 #[cfg(not(feature = "default"))]
 mod small_build;
+#[cfg(feature = "database")]
+mod sql;
 #[cfg(feature = "plans")]
 mod ssh;
 #[cfg(feature = "plans")]

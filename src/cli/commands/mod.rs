@@ -1,6 +1,8 @@
 //! The commands, one file each. Each has its `Arguments`, if it takes any, and a `run`.
 
 mod apply;
+#[cfg(feature = "database")]
+mod backup;
 mod bench;
 mod call;
 mod check;
@@ -15,6 +17,8 @@ mod poke;
 mod render;
 mod schedule;
 mod serve;
+#[cfg(feature = "database")]
+mod sql;
 mod test;
 mod worker;
 
@@ -55,6 +59,12 @@ pub(super) enum Command {
     Apply(apply::Arguments),
     /// Run the jobs of one location, as a broker hands them out
     Worker(worker::Arguments),
+    /// Run SQL on your tables in the data folder
+    #[cfg(feature = "database")]
+    Sql(sql::Arguments),
+    /// Copy the data folder, even while a server uses it
+    #[cfg(feature = "database")]
+    Backup(backup::Arguments),
     /// Write the starter nodes, overwriting nothing
     Init(init::Arguments),
     /// Print a shell's completion script
@@ -80,6 +90,10 @@ impl Command {
             Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),
             Self::Apply(arguments) => return with_feature!("plans", arguments.run(settings).await),
             Self::Worker(arguments) => with_feature!("nats", arguments.run(settings).await),
+            #[cfg(feature = "database")]
+            Self::Sql(arguments) => arguments.run(settings).await,
+            #[cfg(feature = "database")]
+            Self::Backup(arguments) => arguments.run(settings),
             Self::Init(arguments) => arguments.run(settings),
             Self::Completions(arguments) => arguments.run(),
         };

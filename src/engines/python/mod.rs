@@ -166,7 +166,7 @@ impl PythonEngine {
         let Task::Run(job) = task else {
             return Err(Fault::Broken);
         };
-        let answer = questions::answer(parse_map(question)?, job, &self.services.state);
+        let answer = questions::answer(parse_map(question)?, job, &self.services);
         let answer = admission::holding_a_worker(answer).await;
         Ok(answer.map_or_else(|error| Answer::Error(error.to_map()), Answer::Value))
     }

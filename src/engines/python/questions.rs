@@ -1,9 +1,9 @@
-//! Answers what a running Python fence asks: `peek`, `poke`, `call`, the registry and `state`.
+//! Answers what a running Python fence asks: `peek`, `poke`, `call`, the registry, `state` and `db`.
 
 use std::time::Duration;
 
 use super::line_of;
-use crate::engines::{Job, Request, State};
+use crate::engines::{Job, Request, Services, State};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::duration_from_seconds;
 use crate::value::{Map, Value};
@@ -15,19 +15,20 @@ struct Question {
 }
 
 /// An error is placed at the line that asked.
-pub(super) async fn answer(mut fields: Map, job: &Job<'_>, state: &State) -> Result<Value> {
+pub(super) async fn answer(mut fields: Map, job: &Job<'_>, services: &Services) -> Result<Value> {
     let line = line_of(&fields).unwrap_or(job.code.first_line);
     let function = fields.remove("function").unwrap_or_default();
     let question = Question {
         function: function.to_text().into_owned(),
         arguments: fields,
     };
-    let answer = question.answer(job, state).await;
+    let answer = question.answer(job, services).await;
     answer.map_err(|error| error.at(job.code.slug, line))
 }
 
 impl Question {
-    async fn answer(mut self, job: &Job<'_>, state: &State) -> Result<Value> {
+    async fn answer(mut self, job: &Job<'_>, services: &Services) -> Result<Value> {
+        let state = &services.state;
         let request = match self.function.as_str() {
             "peek" => Request::Peek(self.text("address")?),
             "poke" => Request::Poke {
@@ -46,6 +47,12 @@ impl Question {
                 return state.increment(&self.key()?, &self.take("by"), self.lifetime()?);
             }
             "state.set" => return self.set(state).map(|()| Value::Null),
+            name if name.starts_with("db.") => {
+                return with_feature!(
+                    "database",
+                    (services.database.call(name, self.arguments, job.deadline)).await
+                );
+            }
             other => return Err(ErrorKind::FenceError.because(format!("no function `{other}`"))),
         };
         job.host.ask(request).await

@@ -43,6 +43,8 @@ impl Metrics {
                 "What is drawn on the budget of memory.",
                 crate::budget::used(),
             ),
+            #[cfg(feature = "database")]
+            self.database_sizes(),
             single("running", "gauge", "Requests under way.", load.running),
             single("waiting", "gauge", "Requests in the queue.", load.waiting),
             single(
@@ -52,6 +54,16 @@ impl Metrics {
                 load.refused,
             ),
         ])
+    }
+
+    #[cfg(feature = "database")]
+    fn database_sizes(&self) -> String {
+        let name = "moonfence_database_bytes";
+        let mut text = heading(name, "gauge", "The size of each file in the data folder.");
+        for (file, bytes) in self.runtime.database().sizes() {
+            text += &format!("{name}{{file=\"{file}\"}} {bytes}\n");
+        }
+        text
     }
 }
 

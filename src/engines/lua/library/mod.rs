@@ -11,6 +11,7 @@ mod arguments;
 mod base64;
 mod crypto;
 mod datetime;
+mod db;
 mod dispatch;
 mod env;
 mod fs;
@@ -45,6 +46,7 @@ macro_rules! source {
 const LIBRARIES: &[Library] = &[
     Library::global("base64", base64::FUNCTIONS, None),
     Library::global("crypto", crypto::FUNCTIONS, None),
+    Library::global("db", db::FUNCTIONS, None),
     Library::global("dict", &[], source!("dict.lua")),
     Library::global("env", env::FUNCTIONS, None),
     Library::global("fs", fs::FUNCTIONS, None),

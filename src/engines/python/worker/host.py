@@ -32,6 +32,7 @@ class Host:
             "call": self.call,
             "execute": self.call,
             "state": State(self),
+            "db": Database(self),
             "datetime": datetime,
             "json": json,
         }
@@ -112,6 +113,40 @@ class State:
 
     def incr(self, key: str, by: float = 1, seconds: float | None = None) -> Any:
         return self._host.ask("state.incr", key=key, by=by, seconds=seconds)
+
+
+class Database:
+    """`db`: what lasts, in the data folder. Options may also be given as keywords."""
+
+    __slots__ = ("_host",)
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def get(self, key: str, default: object = None) -> Any:
+        value = self._host.ask("db.get", key=key)
+        return default if value is None else value
+
+    def set(self, key: str, value: object, seconds: float | None = None) -> None:
+        self._host.ask("db.set", key=key, value=value, seconds=seconds)
+
+    def incr(self, key: str, by: float = 1, seconds: float | None = None) -> Any:
+        return self._host.ask("db.incr", key=key, by=by, seconds=seconds)
+
+    def keys(self, prefix: str = "") -> Any:
+        return self._host.ask("db.keys", prefix=prefix)
+
+    def record(self, name: str, number: float, options: Any = None, **named: Any) -> None:
+        self._host.ask("db.record", name=name, number=number, options=_merge(options, named))
+
+    def series(self, name: str | list[str], options: Any = None, **named: Any) -> Any:
+        return self._host.ask("db.series", name=name, options=_merge(options, named))
+
+    def sql(self, text: str, /, params: Any = None, **named: Any) -> Any:
+        return self._host.ask("db.sql", text=text, params=_merge(params, named))
+
+    def migrate(self, name: str, steps: list[str]) -> None:
+        self._host.ask("db.migrate", name=name, steps=steps)
 
 
 class Context:

@@ -1,0 +1,59 @@
+//! `moonfence sql`
+
+use std::path::Path;
+use std::time::Instant;
+
+use crate::cli::Settings;
+use crate::cli::input::{self, Assignment};
+use crate::cli::output::{self, Format};
+use crate::database::Script;
+use crate::error::Result;
+use crate::middleware::markdown_table;
+use crate::node::Parameter;
+use crate::value::{Map, Value};
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Arguments {
+    /// The statements; `-` is standard input
+    #[arg(value_name = "TEXT")]
+    text: String,
+    /// The values of `:KEY`
+    #[arg(value_name = "KEY=TEXT | KEY:=JSON")]
+    assignments: Vec<Assignment>,
+}
+
+impl Arguments {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let limits = settings.limits();
+        let text = match input::is_standard(Path::new(&self.text)) {
+            true => input::read_text(Path::new(&self.text), limits.body_size)?,
+            false => self.text,
+        };
+        let mut params = Map::new();
+        for assignment in self.assignments {
+            match assignment.into_parameter(&limits)? {
+                (key, Parameter::Text(text)) => params.insert(key, text),
+                (key, Parameter::Value(value)) => params.insert(key, value),
+            };
+        }
+        let (script, database) = (Script::new(text, params.into())?, settings.database()?);
+        let data = database
+            .sql(script, Instant::now() + limits.timeout)
+            .await?;
+        match as_table(&data).filter(|_| settings.format == Format::Markdown) {
+            Some(table) => output::print(&table),
+            None => settings
+                .format
+                .print_reply(&map! {"data" => data}.into(), "data"),
+        }
+        Ok(())
+    }
+}
+
+fn as_table(data: &Value) -> Option<String> {
+    let rows = data.as_list()?;
+    let headings: Vec<_> = rows.first()?.as_map()?.keys().collect();
+    let rows = rows.iter().filter_map(Value::as_map);
+    let rows = rows.map(|row| row.iter().map(|(_, cell)| cell.to_text()));
+    Some(markdown_table(&headings, rows))
+}

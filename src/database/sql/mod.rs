@@ -1,0 +1,132 @@
+//! Users' SQL, on their own tables in `data.db`.
+
+mod guard;
+mod script;
+mod statements;
+mod values;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rusqlite::{Connection, ErrorCode, OptionalExtension};
+
+pub(super) use guard::authorize;
+pub(crate) use script::Script;
+
+use super::bounds::{Quota, Room, pages_in_use};
+use super::{Database, Outcome};
+use crate::error::Result;
+use crate::value::Value;
+
+pub(super) const TABLES: &str =
+    "CREATE TABLE moonfence_migrations (name TEXT PRIMARY KEY, steps INTEGER NOT NULL)";
+
+/// Whether the text does more than read, and make sure of its tables.
+pub(crate) fn has_side_effects(text: &str) -> bool {
+    !statements::split(text).all(|statement| statement.is_harmless())
+}
+
+impl Database {
+    /// Runs all the statements as one transaction, and gives the last one's rows.
+    pub async fn sql(&self, script: Script, deadline: Instant) -> Result<Value> {
+        let (script, room) = (Arc::new(script), Room::new(&self.limits));
+        // Whatever may turn out to change nothing is tried without the writer, whom it would hold up.
+        if !script.does(&["insert", "replace", "update", "delete"]) {
+            let script = script.clone();
+            let reading = self.data.read_even_if_absent(deadline, move |connection| {
+                match script.run(connection, room, deadline) {
+                    Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
+                    outcome => outcome.map(Some),
+                }
+            });
+            if let Some(result) = reading.await? {
+                return Ok(result);
+            }
+        }
+        let writing = self.change(deadline, move |connection, quota| {
+            run_within(quota, connection, &script, room, deadline)
+        });
+        writing.await
+    }
+
+    pub(super) async fn migrate(
+        &self,
+        name: String,
+        steps: Vec<String>,
+        deadline: Instant,
+    ) -> Result<()> {
+        let applied = match self.data.glance(|it| steps_applied(it, &name)) {
+            Some(applied) => applied,
+            None => {
+                let name = name.clone();
+                let reading = self.data.read(deadline, move |it| steps_applied(it, &name));
+                reading.await?.unwrap_or(0)
+            }
+        };
+        let room = Room::new(&self.limits);
+        for (number, step) in (1..).zip(steps).skip(applied as usize) {
+            let (own_name, script) = (name.clone(), Script::new(step, Value::Null)?);
+            let applying = self.change(deadline, move |connection, quota| {
+                // Another caller may have been quicker.
+                if steps_applied(connection, &own_name)? < number {
+                    run_within(quota, connection, &script, room, deadline)?;
+                    let note = "REPLACE INTO moonfence_migrations VALUES (?, ?)";
+                    connection.execute(note, (&own_name, number))?;
+                }
+                Ok(())
+            });
+            let placed = |error: crate::Error| error.context(format!("step {number} of `{name}`"));
+            applying.await.map_err(placed)?;
+        }
+        Ok(())
+    }
+}
+
+fn steps_applied(connection: &Connection, name: &str) -> Outcome<i64> {
+    let select = "SELECT steps FROM moonfence_migrations WHERE name = ?";
+    let mut select = connection.prepare_cached(select)?;
+    let steps = select.query_row([name], |row| row.get(0)).optional()?;
+    Ok(steps.unwrap_or(0))
+}
+
+/// Refuses a script that leaves the file past its quota, if it adds to it.
+fn run_within(
+    quota: Quota,
+    connection: &Connection,
+    script: &Script,
+    room: Room,
+    deadline: Instant,
+) -> Outcome<Value> {
+    const SPARE_PAGES: i64 = 256;
+    let set_ceiling = |pages: i64| {
+        let pragma = format!("PRAGMA max_page_count = {}", pages.min(u32::MAX.into()));
+        connection.query_row(&pragma, [], |row| row.get::<_, i64>(0))
+    };
+    let before = pages_in_use(connection)?;
+    // Or an endless insert would fill the disk before it was found to be too much.
+    let ceiling = set_ceiling(before.max(quota.pages()) + SPARE_PAGES);
+    let outcome = script.run(connection, room, deadline);
+    set_ceiling(i64::MAX)?;
+    ceiling?;
+    let result = match outcome {
+        Err(fault) if fault.code() == Some(ErrorCode::DiskFull) && disk_has_room(connection) => {
+            return Err(quota.refusal().into());
+        }
+        outcome => outcome?,
+    };
+    let after = pages_in_use(connection)?;
+    let adds = match script.does(&["insert", "replace"]) {
+        true => after >= before,
+        false => after > before && script.does(&["update", "create", "alter"]),
+    };
+    if adds && after > quota.pages() {
+        return Err(quota.refusal().into());
+    }
+    Ok(result)
+}
+
+/// SQLite says "full" both of the disk and of its own ceiling.
+fn disk_has_room(connection: &Connection) -> bool {
+    let disk = connection.path().map(rustix::fs::statvfs);
+    disk.is_some_and(|disk| disk.is_ok_and(|disk| disk.f_bavail > 256))
+}

@@ -1,0 +1,47 @@
+//! `db`: what lasts, in the data folder. The functions themselves are in `database/`.
+
+use super::{Arguments, Functions, Reply};
+use crate::error::Result;
+use crate::value::Map;
+
+pub(super) const FUNCTIONS: Functions = &[
+    ("get", get),
+    ("set", |it| ask(it, "db.set", &["key", "value", "seconds"])),
+    ("incr", |it| ask(it, "db.incr", &["key", "by", "seconds"])),
+    ("keys", |it| ask(it, "db.keys", &["prefix"])),
+    ("record", |it| {
+        ask(it, "db.record", &["name", "number", "options"])
+    }),
+    ("series", |it| ask(it, "db.series", &["name", "options"])),
+    ("sql", |it| ask(it, "db.sql", &["text", "params"])),
+    ("migrate", |it| ask(it, "db.migrate", &["name", "steps"])),
+];
+
+fn get(arguments: &mut Arguments) -> Result<Reply> {
+    // Where it couldn't wait it always fails, and not just now and then.
+    #[cfg(feature = "database")]
+    if arguments.stack.can_suspend()
+        && let Ok(key) = arguments.text(1)
+        && let Some(value) = arguments.services().database.get_at_once(key)
+    {
+        return Ok(Reply::Value(value));
+    }
+    ask(arguments, "db.get", &["key"])
+}
+
+fn ask(arguments: &mut Arguments, function: &'static str, names: &[&str]) -> Result<Reply> {
+    let mut given = Map::new();
+    for (position, name) in (1..).zip(names) {
+        given.insert(name, arguments.value(position, name)?);
+    }
+    with_feature!("database", {
+        let (database, deadline) = (
+            arguments.services().database.clone(),
+            arguments.job().deadline,
+        );
+        Ok(Reply::later(async move {
+            let answer = database.call(function, given, deadline).await;
+            answer.map(Reply::Value)
+        }))
+    })
+}

@@ -1,0 +1,36 @@
+//! Runs a `sql` fence on `data.db`, with `config` as its named parameters.
+
+use futures_util::future::BoxFuture;
+
+use super::{BuiltIn, Code, Engine, Job, Output, Product};
+use crate::database::{Database, Script, has_side_effects};
+use crate::error::Result;
+use crate::node::{Body, Dialect};
+use crate::value::Value;
+
+pub(super) static SQL: BuiltIn = BuiltIn {
+    dialect: Dialect::new(&["sql"], Body::Text),
+    make: |parts| parts.services.database.clone(),
+};
+
+impl Engine for Database {
+    fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
+        Box::pin(async move {
+            let script = script_of(job.code, job.config.clone().into())?;
+            Ok(Output::Tree(self.sql(script, job.deadline).await?).into())
+        })
+    }
+
+    fn writes(&self, code: Code<'_>) -> bool {
+        has_side_effects(code.text)
+    }
+
+    fn check_quickly(&self, code: Code<'_>) -> Result<()> {
+        let checked = script_of(code, Value::Null).and_then(|script| script.check());
+        checked.map_err(|error| error.in_node(code.slug))
+    }
+}
+
+fn script_of(code: Code<'_>, params: Value) -> Result<Script> {
+    Ok(Script::new(code.text.to_owned(), params)?.on_line(code.first_line))
+}

@@ -1,0 +1,225 @@
+//! `db`'s keys and series, in both languages.
+
+use crate::rig::*;
+
+#[track_caller]
+fn lua(project: &Project, code: &str) -> Reply {
+    project.node("n", fetch("lua", code)).json("call n")
+}
+
+#[track_caller]
+fn python(project: &Project, code: &str) -> Reply {
+    project.node("n", fetch("python", code)).json("call n")
+}
+
+#[test]
+fn reading_makes_nothing() {
+    let project = Project::new();
+    let code = "db.migrate('none', {})
+        result = {db.get('k') == nil, db.keys(), db.series({'a', 'b'}), db.sql('select 1 as one')}";
+    assert_eq!(
+        lua(&project, code).data(),
+        json!([true, [], [], [{"one": 1}]])
+    );
+    lua(&project, "db.sql('select * from absent')").error("fence_error");
+    lua(&project, "db.sql('begin')").error("forbidden");
+    assert!(!project.path("nodes/.moonfence").exists());
+}
+
+#[test]
+fn one_language_reads_what_the_other_wrote() {
+    let project = Project::new();
+    let code = "db.set('v', {'n': [2**62 + 1, 2.0, None], 'e': {}}); db.set(7, False)
+db.record('t', 3, time='2030-05-06T07:08:09.25+02:00'); result = db.get('absent', 'default')";
+    assert_eq!(python(&project, code).data(), "default");
+    let read = lua(
+        &project,
+        "result = {db.get('v'), db.get('7'), db.series('t')}",
+    );
+    let point = json!({"time": "2030-05-06T05:08:09.250000+00:00", "value": 3});
+    let value = json!({"n": [4611686018427387905_i64, 2.0, null], "e": {}});
+    assert_eq!(read.data(), json!([value, false, [point]]));
+}
+
+#[test]
+fn a_prefix_is_literal_and_keys_are_sorted() {
+    let code = "for key in ['a%', 'a%é', 'a%\\U0010ffff', 'a%b', 'A%', 'ab', 'a&']: db.set(key, 1)
+result = db.keys('a%')";
+    let keys = python(&Project::new(), code).data();
+    assert_eq!(keys, json!(["a%", "a%b", "a%é", "a%\u{10ffff}"]));
+}
+
+#[test]
+fn counting_does_not_move_a_window() {
+    let code = "db.incr('hits', 5, 0.3)
+        repeat time.sleep(0.01) until db.incr('hits', 5, 0.3) == 5
+        db.set('word', 'x')
+        result = {select(2, pcall(db.incr, 'word')).kind, db.get('word'), db.incr('f', 0.5)}";
+    assert_eq!(
+        lua(&Project::new(), code).data(),
+        json!(["bad_request", "x", 0.5])
+    );
+}
+
+#[test]
+fn a_server_sees_at_once_what_another_process_wrote() {
+    let project = Project::new();
+    project.node("get", fetch("lua", "result = #(db.get('k') or '')"));
+    project.node(
+        "set",
+        fetch("lua", "db.set('k', ('x'):rep(config.n)) result = 0"),
+    );
+    let server = project.serve("");
+    for length in [0, 1, 100_000, 2] {
+        project.run(&format!("call set n:={length}")).success();
+        for _ in 0..3 {
+            assert_eq!(server.get("/api/call/get").data(), length);
+        }
+    }
+}
+
+#[test]
+fn buckets_are_reduced_in_every_way() {
+    let code = "for _, it in ipairs({{-1, 9}, {0, 4}, {0, 1}, {59.5, 2}, {180, 1.5}}) do
+            db.record('t', it[2], {time = it[1]})
+        end
+        local function values(options) return list.map(db.series('t', options), 'value') end
+        result = {all = values(), newest = values({every = 60, reduce = 'sum', last = 2}),
+            whole = values({reduce = 'count'}), recent = values({reduce = 'mean', last = 2}),
+            range = values({since = 0, before = '1970-01-01T00:03:00'}), none = values({last = 0}),
+            starts = list.map(db.series('t', {every = '1m'}), 'time')}
+        for _, how in ipairs({'mean', 'min', 'max', 'count', 'last'}) do
+            result[how] = values({every = '1m', reduce = how})
+        end";
+    let starts = ["1969-12-31T23:59", "1970-01-01T00:00", "1970-01-01T00:03"];
+    let expected = json!({
+        "all": [9, 4, 1, 2, 1.5], "newest": [7, 1.5], "whole": [5], "recent": [1.75],
+        "range": [4, 1, 2], "none": [], "starts": starts.map(|it| format!("{it}:00+00:00")),
+        "mean": [9.0, 7.0 / 3.0, 1.5], "min": [9, 1, 1.5], "max": [9, 4, 1.5],
+        "count": [1, 3, 1], "last": [9, 2, 1.5],
+    });
+    assert_eq!(lua(&Project::new(), code).data(), expected);
+}
+
+#[test]
+fn several_series_share_rows() {
+    let code = "for name, time in [('a', 1), ('a', 2), ('b', 2), ('b', 3)]: db.record(name, time, time=time)
+result = [db.series(['a', 'b', 'c'], last=2), db.series(['a', 'b'], reduce='sum')]";
+    let at = |second| format!("1970-01-01T00:00:0{second}+00:00");
+    let rows = json!([
+        {"time": at(2), "a": 2, "b": 2, "c": null},
+        {"time": at(3), "a": null, "b": 3, "c": null},
+    ]);
+    let sums = json!([{"time": at(3), "a": 3, "b": 5}]);
+    assert_eq!(python(&Project::new(), code).data(), json!([rows, sums]));
+}
+
+#[test]
+fn what_has_expired_is_deleted_by_any_later_write() {
+    let project = Project::new();
+    let code = "db.set('brief', 1, 0)
+        db.record('t', 1, {time = time.now() - 100}) db.record('t', 2, {keep = 50})
+        db.record('other', 3, {time = 0})
+        result = #db.series('t', {since = '1d'})";
+    assert_eq!(lua(&project, code).data(), 1);
+    let code = "db.set('k', 1)
+        result = db.sql('select value from moonfence_points union all select key from moonfence_keys')";
+    assert_eq!(
+        lua(&project, code).data(),
+        json!([{"value": 2}, {"value": 3}, {"value": "k"}])
+    );
+}
+
+#[test]
+fn wrong_arguments_are_named() {
+    let project = Project::new();
+    for (code, kind, named) in [
+        ("db.get({})", "fence_error", "`key`"),
+        ("db.set('k', 1, -1)", "fence_error", "`seconds`"),
+        ("db.set('k', print)", "bad_result", "value"),
+        ("db.record('t', '1')", "fence_error", "`number`"),
+        (
+            "db.record('t', 1, {time = 1700000000000})",
+            "bad_request",
+            "`time`",
+        ),
+        ("db.record('t', 1, {kep = '1d'})", "bad_request", "`kep`"),
+        ("db.series('t', {every = 0})", "bad_request", "`every`"),
+        (
+            "db.series('t', {reduce = 'median'})",
+            "bad_request",
+            "median",
+        ),
+        (
+            "db.series('t', {since = 'yesterday'})",
+            "bad_request",
+            "yesterday",
+        ),
+        ("db.series({'time', 't'})", "bad_request", "`time`"),
+        (
+            "db.migrate('m', 'create table t (a)')",
+            "fence_error",
+            "`steps`",
+        ),
+    ] {
+        let reply = lua(&project, code);
+        assert_eq!(reply.has(named).error(kind)["line"], 3, "{code}");
+    }
+}
+
+#[test]
+fn a_point_takes_at_most_30_bytes() {
+    let project = Project::new();
+    let code = "for n = 1, 25 do db.record('sensor ' .. n % 3, math.random()) end result = 0";
+    let server = project.node("n", fetch("lua", code)).serve("--timeout 60s");
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| (0..25).for_each(|_| drop(server.get("/api/call/n").data())));
+        }
+    });
+    let sizes = "select (select count(*) from moonfence_points) as points, sum(pgsize) as bytes
+        from dbstat where name = 'moonfence_points'";
+    let sizes = project.command("sql").arg(sizes).json().data()[0].take();
+    assert_eq!(sizes["points"], 10_000);
+    assert!(sizes["bytes"].as_i64().unwrap() <= 30 * 10_000, "{sizes}");
+}
+
+#[test]
+fn a_full_file_takes_nothing_more_but_can_be_emptied() {
+    let project = Project::new();
+    let fill = "db.set('big', ('x'):rep(300000)) db.incr('count') db.record('t', 1)
+        result = db.sql('create table t (a); insert into t values (1), (2)')";
+    lua(&project, fill).data();
+    let when_full = |code: &str| {
+        project.node("n", fetch("lua", &format!("{code} result = 0")));
+        project.json("call n --max-data 200KiB")
+    };
+    for adds in [
+        "db.set('new', 1)",
+        "db.incr('new')",
+        "db.record('t', 2)",
+        "db.sql('insert into t values (3)')",
+        "db.sql('create table u (a)')",
+        "db.sql('insert into t with recursive c(n) as (select 1 union all select n from c) select n from c')",
+    ] {
+        when_full(adds).has("--max-data").error("limit");
+    }
+    when_full("db.incr('count', 100) db.sql('delete from t where a = 1; update t set a = 3')")
+        .data();
+    when_full("db.set('big', nil) db.set('new', 1) db.record('t', 2)").data();
+}
+
+#[cfg(feature = "plans")]
+#[test]
+fn a_job_has_a_data_folder_only_if_one_was_named() {
+    let project = Project::new();
+    project.node("count", fetch("lua", "result = db.incr('n')"));
+    project.file("draft.yaml", "steps:\n  - id: one\n    tool: count\n");
+    project.run("plan draft.yaml -o plan.json").success();
+    project
+        .run("apply plan.json --format json")
+        .failure()
+        .stdout_has("unavailable");
+    project.run("apply plan.json --data data").success();
+    assert_eq!(project.json("call count --data data").data(), 2);
+}
