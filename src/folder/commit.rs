@@ -4,20 +4,21 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex as AsyncMutex, MutexGuard, oneshot};
 
 use super::disk::check_size;
 use super::save::Locked;
 use super::{Folder, NodeRef, no_such_node};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Edited, Node, check_slug};
 use crate::value::Value;
 
-/// How often a commit starts over because an editor saved the file under it.
-const ATTEMPTS: usize = 50;
+/// How long a commit keeps starting over because another program is saving the file.
+const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 /// Runs on a thread that may block, on the file as it then is, and perhaps more than once.
 pub(crate) type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
@@ -32,7 +33,17 @@ struct Waiting {
     /// Whether a missing node starts out empty.
     create: bool,
     change: Change,
+    deadline: Instant,
+    /// Whether the change was taken up, locked while that is being decided. Past the deadline the
+    /// caller waits only if it was, so a change that timed out is never written.
+    taken: Arc<AsyncMutex<bool>>,
     reply: oneshot::Sender<Result<Saved>>,
+}
+
+impl Waiting {
+    fn is_wanted(&self) -> bool {
+        !self.reply.is_closed() && Instant::now() < self.deadline
+    }
 }
 
 /// A slug is a key here for as long as a thread is working through its queue.
@@ -66,12 +77,16 @@ impl Folder {
         slug: &str,
         create: bool,
         change: Change,
+        deadline: Instant,
     ) -> Result<Saved> {
         check_slug(slug)?;
-        let (reply, outcome) = oneshot::channel();
+        let (reply, mut outcome) = oneshot::channel();
+        let taken = Arc::new(AsyncMutex::new(false));
         let waiting = Waiting {
             create,
             change,
+            deadline,
+            taken: taken.clone(),
             reply,
         };
         if self.queues.join(slug, waiting) {
@@ -83,22 +98,44 @@ impl Folder {
                 }
             });
         }
-        let abandoned = |_| Err(ErrorKind::Io.because("the poke was abandoned"));
-        outcome.await.unwrap_or_else(abandoned)
+        let outcome = match tokio::time::timeout_at(deadline.into(), &mut outcome).await {
+            Ok(outcome) => outcome,
+            Err(_) if *taken.lock().await => outcome.await,
+            Err(_) => return Err(Error::timed_out()),
+        };
+        outcome.unwrap_or_else(|_| Err(ErrorKind::Io.because("the poke was abandoned")))
     }
 
     fn answer(&self, slug: &str, batch: Vec<Waiting>) {
         // Closing the replaced file frees its blocks, which is slow, so that waits for the replies.
         let mut replaced = None;
-        let busy = || Err(ErrorKind::Busy.because("another program keeps saving the file"));
-        let outcomes = (0..ATTEMPTS)
-            .find_map(|_| self.commit(slug, &batch, &mut replaced).transpose())
-            .unwrap_or_else(busy)
+        let outcomes = (self.keep_committing(slug, &batch, &mut replaced))
             .unwrap_or_else(|error| batch.iter().map(|_| Err(error.clone())).collect());
         for (waiting, outcome) in batch.into_iter().zip(outcomes) {
             let outcome = outcome.map_err(|error| error.in_node(slug));
             let _caller_may_be_gone = waiting.reply.send(outcome);
         }
+    }
+
+    fn keep_committing(
+        &self,
+        slug: &str,
+        batch: &[Waiting],
+        replaced: &mut Option<Locked>,
+    ) -> Result<Vec<Result<Saved>>> {
+        let mut first_refusal = None;
+        while batch.iter().any(Waiting::is_wanted) {
+            if let Some(outcomes) = self.commit(slug, batch, replaced)? {
+                return Ok(outcomes);
+            }
+            let waited = first_refusal.get_or_insert_with(Instant::now).elapsed();
+            if waited > PATIENCE {
+                let message = "another program has the file open for writing, or keeps saving it";
+                return Err(ErrorKind::Busy.because(message));
+            }
+            std::thread::sleep((waited / 8).min(LONGEST_PAUSE));
+        }
+        Err(Error::timed_out())
     }
 
     /// Applies each change in turn and saves once; `None` if that has to be done again.
@@ -110,6 +147,27 @@ impl Folder {
     ) -> Result<Option<Vec<Result<Saved>>>> {
         let (path, started) = (self.path_of(slug), Instant::now());
         let existing = Locked::existing(self.root(), &path, self.limits.file_size)?;
+        let was_known = |bytes: &[u8]| self.has_seen(slug, bytes);
+        if (existing.as_ref()).is_some_and(|file| file.is_being_written(was_known)) {
+            return Ok(None);
+        }
+        let mut claims: Vec<MutexGuard<'_, bool>> =
+            batch.iter().map(|it| it.taken.blocking_lock()).collect();
+        let outcomes = self.save(slug, batch, existing, started, replaced);
+        for taken in &mut claims {
+            **taken = !matches!(outcomes, Ok(None));
+        }
+        outcomes
+    }
+
+    fn save(
+        &self,
+        slug: &str,
+        batch: &[Waiting],
+        existing: Option<Locked>,
+        started: Instant,
+        replaced: &mut Option<Locked>,
+    ) -> Result<Option<Vec<Result<Saved>>>> {
         let contents = existing.as_ref().and_then(|file| file.contents.as_ref());
         let mut current = contents
             .map(|old| self.parse(slug, &old.bytes))
@@ -126,7 +184,10 @@ impl Folder {
         let (Some(node), Some(bytes)) = (current, bytes) else {
             return Ok(Some(outcomes));
         };
-        let file = existing.map_or_else(|| Locked::vacant(self.root(), &path), Ok)?;
+        let vacant = || Locked::vacant(self.root(), &self.path_of(slug));
+        let Some(file) = existing.map_or_else(vacant, |file| Ok(Some(file)))? else {
+            return Ok(None);
+        };
         let Some(stamp) = file.replace(&bytes)? else {
             return Ok(None);
         };
@@ -141,8 +202,8 @@ impl Folder {
         waiting: &Waiting,
         node: Option<&NodeRef>,
     ) -> Result<(Saved, Vec<u8>)> {
-        if waiting.reply.is_closed() {
-            return Err(ErrorKind::Timeout.because("the caller stopped waiting"));
+        if !waiting.is_wanted() {
+            return Err(Error::timed_out());
         }
         let empty = || Node::parse(slug, b"", &self.limits, self.dialects).map(NodeRef::new);
         let Edited { node, sum } = match node {

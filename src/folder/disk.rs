@@ -30,8 +30,12 @@ impl Stamp {
 
     /// Whether the file system's clock has moved on, so that another save would show.
     pub fn is_settled(&self) -> bool {
+        !self.is_newer_than(self.tick())
+    }
+
+    pub fn is_newer_than(&self, age: Duration) -> bool {
         let changed = Duration::new(self.changed.0.max(0) as u64, self.changed.1 as u32);
-        !(UNIX_EPOCH.elapsed()).is_ok_and(|now| now.abs_diff(changed) <= self.tick())
+        (UNIX_EPOCH.elapsed()).is_ok_and(|now| now.abs_diff(changed) <= age)
     }
 
     /// The coarsest step that the file system's clock may take. FAT counts in twos of seconds.
@@ -63,7 +67,11 @@ impl Contents {
         let rewritten = self.stamp.inode == before.inode && self.stamp != before;
         self.bytes.is_empty()
             || self.bytes.len() as u64 != self.stamp.size
-            || (rewritten && self.bytes.len().is_multiple_of(PAGE_SIZE))
+            || (rewritten && self.ends_at_a_page())
+    }
+
+    pub fn ends_at_a_page(&self) -> bool {
+        self.bytes.len().is_multiple_of(PAGE_SIZE)
     }
 }
 

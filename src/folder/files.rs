@@ -85,6 +85,11 @@ impl Folder {
         self.nodes.remember(node.slug(), node.clone(), stamp, read);
     }
 
+    /// Whether these bytes, which are not none, are the node's as of the last look.
+    pub(super) fn has_seen(&self, slug: &str, bytes: &[u8]) -> bool {
+        !bytes.is_empty() && (self.nodes.last(slug)).is_some_and(|node| node.to_bytes() == bytes)
+    }
+
     /// Whether the node was there at the last look, without another.
     pub(super) fn has_loaded(&self, slug: &str) -> bool {
         self.nodes.last(slug).is_some()

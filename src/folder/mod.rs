@@ -3,6 +3,7 @@
 mod bundle;
 mod commit;
 mod disk;
+mod draft;
 mod files;
 mod index;
 mod notices;
@@ -12,6 +13,7 @@ mod stored;
 mod watcher;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Change, Saved};
@@ -115,14 +117,21 @@ impl Store {
     }
 
     /// Changes a node, and returns once the change is on disk. `create` starts a missing one empty.
-    pub async fn update(&self, slug: &str, create: bool, change: Change) -> Result<Saved> {
+    /// An error, a timeout too, means that nothing changed.
+    pub async fn update(
+        &self,
+        slug: &str,
+        create: bool,
+        change: Change,
+        deadline: Instant,
+    ) -> Result<Saved> {
         match self {
             Self::Folder(folder) => {
                 if !create && !folder.has_loaded(slug) {
                     // For the hint, and so that a wrong slug costs no thread.
                     self.node(slug)?;
                 }
-                folder.update(slug, create, change).await
+                folder.update(slug, create, change, deadline).await
             }
             Self::Bundle(_) => Err(ErrorKind::Forbidden
                 .because("the nodes of a plan, or of a worker's job, are read-only")),

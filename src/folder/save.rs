@@ -1,23 +1,22 @@
 //! Replacing one file so that a crash leaves the old one or the new one, and no writer is undone.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use ring::digest::{SHA256, digest};
+use rustix::fs::{Access, AtFlags, CWD, OFlags, RenameFlags, accessat, fcntl_getfl, renameat_with};
+use rustix::io::Errno;
 
 use super::disk::{self, Contents, Stamp, failure};
-use super::shelf::FRESH_FOR;
+use super::draft::{Draft, is_at};
+use super::shelf::{FRESH_FOR, SAVE_GRACE};
 use crate::error::{ErrorKind, Result};
-use crate::formats::hex;
-
-/// The bytes of a file's name that most file systems allow.
-const LONGEST_NAME: usize = 255;
+use crate::system::files::has_writer;
 
 /// A node's file, locked against every other moonfence process. Editors take no lock, so the
-/// file is looked at once more just before it is replaced.
+/// file is looked at once more when it has been replaced.
 pub(super) struct Locked {
     /// With links followed, so that a link stays a link.
     path: PathBuf,
@@ -33,14 +32,13 @@ impl Locked {
             let Some(path) = disk::resolve(root, path)? else {
                 return Ok(None);
             };
-            let Some(lock) = disk::open(&path)? else {
+            let Some(file) = disk::open(&path)? else {
                 return Ok(None);
             };
-            lock.lock().map_err(|why| failure("lock", &path, &why))?;
-            let contents = disk::read_open(&lock, &path, limit)?;
+            let lock = lock(file, &path).map_err(|why| failure("lock", &path, &why))?;
+            let contents = Some(disk::read_open(&lock, &path, limit)?);
             // Whoever held the lock may have put another file in this one's place.
-            if Stamp::of(&path) == Some(contents.stamp) {
-                let contents = Some(contents);
+            if is_at(&lock, &path) {
                 return Ok(Some(Self {
                     path,
                     lock,
@@ -50,8 +48,26 @@ impl Locked {
         }
     }
 
-    /// Makes the folders for a file that isn't there, and locks the innermost.
-    pub fn vacant(root: &Path, path: &Path) -> Result<Self> {
+    /// Whether what was read may be only the start of what another program is writing in place.
+    pub fn is_being_written(&self, was_known: impl FnOnce(&[u8]) -> bool) -> bool {
+        // Not every writer shows, and some close the file between emptying and filling it.
+        let is_suspect = |it: &Contents| {
+            it.ends_at_a_page() && it.stamp.is_newer_than(SAVE_GRACE) && !was_known(&it.bytes)
+        };
+        self.has_writer() || self.has_changed() || self.contents.as_ref().is_some_and(is_suspect)
+    }
+
+    fn has_writer(&self) -> bool {
+        let is_reader = |flags: OFlags| !flags.contains(OFlags::RDWR);
+        has_writer(&self.lock) && fcntl_getfl(&self.lock).is_ok_and(is_reader)
+    }
+
+    fn has_changed(&self) -> bool {
+        Stamp::of(&self.path) != self.contents.as_ref().map(|old| old.stamp)
+    }
+
+    /// Makes the folders for a file that isn't there, and locks the innermost; `None` if another has.
+    pub fn vacant(root: &Path, path: &Path) -> Result<Option<Self>> {
         let folder = parent(path);
         let missing: Vec<_> = folder
             .ancestors()
@@ -67,98 +83,164 @@ impl Locked {
                 File::open(parent(made))?.sync_all()?;
             }
             let lock = File::open(folder)?;
-            lock.lock().map(|()| lock)
+            lock.try_lock()?;
+            io::Result::Ok(lock)
         };
-        let lock = prepare().map_err(|why| failure("create", path, &why))?;
+        let lock = match prepare() {
+            Err(why) if why.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+            lock => lock.map_err(|why| failure("create", path, &why))?,
+        };
         if path.symlink_metadata().is_ok() && !path.is_file() {
             let message = format!("{} is there, but is not a file", path.display());
             return Err(ErrorKind::Io.because(message));
         }
-        Ok(Self {
+        Ok(Some(Self {
             path: path.to_owned(),
             lock,
             contents: None,
-        })
+        }))
     }
 
     /// Puts the bytes on disk and gives the new file's stamp; `None`, with nothing changed, if
     /// someone else saved the file in the meantime.
     pub fn replace(&self, bytes: &[u8]) -> Result<Option<Stamp>> {
-        let (path, draft) = (&self.path, self.draft_path());
-        self.swap_in(&draft, bytes)
-            .map_err(|why| failure("write", path, &why))
-    }
-
-    fn swap_in(&self, draft: &Path, bytes: &[u8]) -> io::Result<Option<Stamp>> {
-        let old = self.contents.as_ref();
-        let (stamp, renamed) = match old.filter(|old| old.bytes == bytes) {
-            Some(old) => (old.stamp, Instant::now()),
-            None => {
-                let outcome = self.write_and_rename(draft, bytes);
-                if !matches!(outcome, Ok(Some(_))) {
-                    let _best_effort = fs::remove_file(draft);
-                }
-                let Some(stamp) = outcome? else {
-                    return Ok(None);
-                };
-                (stamp, Instant::now())
+        let unwritten = |why| failure("write", &self.path, &why);
+        let folder = File::open(parent(&self.path)).map_err(unwritten)?;
+        let stamp = match &self.contents {
+            Some(old) if old.bytes == bytes => Some(old.stamp),
+            _ => {
+                self.check_is_replaceable()?;
+                self.swap_in(bytes).map_err(unwritten)?
             }
         };
+        if stamp.is_none() {
+            return Ok(None);
+        }
+        let renamed = Instant::now();
         // Released before the slow step, which gives a waiting process its turn.
-        self.lock.unlock()?;
-        File::open(parent(&self.path))?.sync_all()?;
+        let _closing_releases_it_too = self.lock.unlock();
+        match folder.sync_all() {
+            // Some file systems can't sync a folder.
+            Err(why) if why.kind() != io::ErrorKind::InvalidInput => {
+                return Err(match self.take_back(bytes) {
+                    true => unwritten(why),
+                    false => unwritten(why).with_hint("the change may be in the file all the same"),
+                });
+            }
+            _ => {}
+        }
         while renamed.elapsed() < FRESH_FOR {
             std::thread::yield_now();
         }
-        Ok(Some(stamp))
+        Ok(stamp)
     }
 
-    fn write_and_rename(&self, draft: &Path, bytes: &[u8]) -> io::Result<Option<Stamp>> {
-        let mut file = self.create_draft(draft)?;
-        file.write_all(bytes)?;
-        file.sync_all()?;
-        if Stamp::of(&self.path) != self.contents.as_ref().map(|old| old.stamp) {
-            return Ok(None);
+    /// A rename asks only for rights on the folder, and would get round all of these.
+    fn check_is_replaceable(&self) -> Result<()> {
+        if self.contents.is_none() {
+            return Ok(());
         }
-        fs::rename(draft, &self.path)?;
-        Ok(Some(Stamp::from(&file.metadata()?)))
-    }
-
-    /// An empty file with the owner and mode of the old one.
-    fn create_draft(&self, draft: &Path) -> io::Result<File> {
-        let mut options = OpenOptions::new();
-        let mode = self.contents.as_ref().map_or(0o666, |_| 0o600);
-        options.write(true).create_new(true).mode(mode);
-        let file = match options.open(draft) {
-            Err(why) if why.kind() == io::ErrorKind::AlreadyExists => {
-                fs::remove_file(draft)?;
-                options.open(draft)?
-            }
-            opened => opened?,
+        let file = (self.lock.metadata()).map_err(|why| failure("read", &self.path, &why))?;
+        let access = accessat(CWD, &self.path, Access::WRITE_OK, AtFlags::EACCESS);
+        let (fault, hint) = if file.permissions().readonly() || access == Err(Errno::ACCESS) {
+            ("is read-only", "make it writable for this user")
+        } else if file.nlink() > 1 {
+            (
+                "has other hard links, which would keep the old text",
+                "use a symbolic link, or a copy",
+            )
+        } else {
+            return Ok(());
         };
-        if self.contents.is_some() {
-            let (old, new) = (self.lock.metadata()?, file.metadata()?);
-            if (old.uid(), old.gid()) != (new.uid(), new.gid()) {
-                // Only root may give a file away; anyone may keep a group that they are in.
-                let _best_effort = fchown(&file, Some(old.uid()), Some(old.gid()))
-                    .or_else(|_| fchown(&file, None, Some(old.gid())));
-            }
-            file.set_permissions(old.permissions())?;
-        }
-        Ok(file)
+        let message = format!("{} {fault}", self.path.display());
+        Err(ErrorKind::Forbidden.because(message).with_hint(hint))
     }
 
-    /// One name for every save, so that crashes leave one stray file at most. The lock guards it.
-    fn draft_path(&self) -> PathBuf {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let purpose = self.contents.as_ref().map_or("new", |_| "poke");
-        let mut draft = format!(".{name}.{purpose}");
-        // Named by its hash, if the file's own name leaves no room.
-        if draft.len() > LONGEST_NAME {
-            let hash = hex(digest(&SHA256, name.as_bytes()).as_ref());
-            draft = format!(".{hash}.{purpose}");
+    fn swap_in(&self, bytes: &[u8]) -> io::Result<Option<Stamp>> {
+        let Some(mut draft) = Draft::create(&self.path, self.contents.is_none())? else {
+            return Ok(None);
+        };
+        let is_saved = self
+            .fill(&mut draft, bytes)
+            .and_then(|()| self.put_in_place(&draft));
+        if is_at(&draft.file, &draft.path) {
+            let _best_effort = fs::remove_file(&draft.path);
         }
-        self.path.with_file_name(draft)
+        let stamp = Stamp::from(&draft.file.metadata()?);
+        // A child that is just being started shares the descriptor, so closing it may not do.
+        let _best_effort = draft.file.unlock();
+        Ok(is_saved?.then_some(stamp))
+    }
+
+    fn fill(&self, draft: &mut Draft, bytes: &[u8]) -> io::Result<()> {
+        if self.contents.is_some() {
+            draft.resemble(&self.lock)?;
+        }
+        draft.file.write_all(bytes)?;
+        draft.file.sync_all()
+    }
+
+    /// False, with the other program's save in place, if there was one since the file was read.
+    fn put_in_place(&self, draft: &Draft) -> io::Result<bool> {
+        let rename = |how| renameat_with(CWD, &draft.path, CWD, &self.path, how);
+        let how =
+            (self.contents.as_ref()).map_or(RenameFlags::NOREPLACE, |_| RenameFlags::EXCHANGE);
+        if self.has_changed() {
+            return Ok(false);
+        }
+        match (rename(how), &self.contents) {
+            (Ok(()), None) => Ok(true),
+            (Ok(()), Some(old)) => {
+                let is_saved = is_at(&self.lock, &draft.path) && self.still_holds(&old.bytes);
+                // What comes out the second time is the draft, or else a still later save.
+                if !is_saved {
+                    let is_back = rename(RenameFlags::EXCHANGE).is_ok();
+                    if !is_back || !is_at(&draft.file, &draft.path) {
+                        fs::rename(&draft.path, &self.path)?;
+                    }
+                    File::open(parent(&self.path))?.sync_all()?;
+                } else {
+                    let _best_effort = fs::remove_file(&draft.path);
+                }
+                Ok(is_saved)
+            }
+            (Err(Errno::EXIST | Errno::NOENT), _) => Ok(false),
+            // NFS and others have only the plain rename.
+            (Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP), _) => {
+                fs::rename(&draft.path, &self.path).map(|()| true)
+            }
+            (Err(why), _) => Err(why.into()),
+        }
+    }
+
+    /// By its bytes, since two writes within one tick of the clock can leave the same stamp.
+    fn still_holds(&self, bytes: &[u8]) -> bool {
+        let read = || disk::read_open(&self.lock, &self.path, bytes.len());
+        !self.has_writer()
+            && (&self.lock).rewind().is_ok()
+            && read().is_ok_and(|now| now.bytes == bytes)
+    }
+
+    /// Puts back what was there before `written`, since an error must mean that nothing changed.
+    fn take_back(&self, written: &[u8]) -> bool {
+        let now = Self::existing(parent(&self.path), &self.path, written.len());
+        let is_ours = |now: &Self| now.contents.as_ref().is_some_and(|it| it.bytes == written);
+        match (now.ok().flatten().filter(is_ours), &self.contents) {
+            (Some(now), Some(old)) => matches!(now.swap_in(&old.bytes), Ok(Some(_))),
+            (Some(_), None) => fs::remove_file(&self.path).is_ok(),
+            (None, _) => false,
+        }
+    }
+}
+
+/// NFS gives an exclusive lock only to a writer. Elsewhere, being one would hide other writers.
+fn lock(file: File, path: &Path) -> io::Result<File> {
+    match file.lock() {
+        Err(why) if Errno::from_io_error(&why) == Some(Errno::BADF) => {
+            let file = File::options().read(true).write(true).open(path)?;
+            file.lock().map(|()| file)
+        }
+        locked => locked.map(|()| file),
     }
 }
 

@@ -11,6 +11,8 @@ mod quantities;
 pub(crate) mod splice;
 mod steps;
 pub(crate) mod tape;
+#[cfg(feature = "toml")]
+pub(crate) mod toml;
 mod words;
 pub(crate) mod yaml;
 

@@ -23,12 +23,15 @@ pub(crate) struct Path {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Root {
     Document,
+    /// The whole file, whatever its sections are called.
+    Content,
     Meta,
     Links,
     Last,
 }
 
-const ROOTS: [(&str, Root); 3] = [
+const ROOTS: [(&str, Root); 4] = [
+    (".content", Root::Content),
     (".meta", Root::Meta),
     (".links", Root::Links),
     (".last", Root::Last),
@@ -85,9 +88,13 @@ impl Path {
             let (name, after) = text.split_at(1 + name_length(after_dot));
             let root = ROOTS.iter().find(|row| row.0.eq_ignore_ascii_case(name));
             let Some((_, root)) = root else {
-                let error = malformed("only `.meta`, `.links` and `.last` start with a dot");
-                return Err(error.suggest(name, ROOTS.map(|row| row.0)));
+                let names = ROOTS.map(|row| row.0);
+                let error = malformed(&format!("only {} start with a dot", names.join(", ")));
+                return Err(error.suggest(name, names));
             };
+            if *root == Root::Content && !after.is_empty() {
+                return Err(malformed("`.content` is text, which has no parts"));
+            }
             (path.root, rest) = (*root, after);
         }
         while !rest.is_empty() {

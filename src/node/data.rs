@@ -154,10 +154,13 @@ impl Node {
         let Some(front) = &self.front_matter else {
             return Ok(Value::Null);
         };
-        let first_line = self.line_at(front.yaml.start);
-        let source = &self.text[front.yaml.clone()];
-        yaml::read(source, false, self.bounds, first_line)
-            .map_err(|error| error.in_node(&self.slug))
+        let first_line = self.line_at(front.lines.start);
+        let source = &self.text[front.lines.clone()];
+        let value = match front.is_toml {
+            true => with_feature!("toml", crate::formats::toml::read(source, first_line)),
+            false => yaml::read(source, false, self.bounds, first_line),
+        };
+        value.map_err(|error| error.in_node(&self.slug))
     }
 
     fn expect_map<'a>(&self, what: &str, value: &'a Value, line: usize) -> Result<&'a Map> {

@@ -34,6 +34,7 @@ impl Node {
     pub(crate) fn locate(&self, path: &Path) -> Result<Place<'_>> {
         let rest = || path.steps.clone();
         match path.root {
+            Root::Content => return Ok(Place::Document),
             Root::Meta => return Ok(Place::Meta(rest())),
             Root::Links => return Ok(Place::Links(rest())),
             Root::Last => return Ok(Place::Last(rest())),

@@ -1,6 +1,7 @@
 //! A node's text as sections, fences and byte spans. Nothing here reads or writes a file.
 
 mod address;
+mod blocks;
 pub(crate) mod code;
 mod data;
 mod dialect;
@@ -78,7 +79,8 @@ pub(crate) struct Node {
 #[derive(Debug, Clone)]
 struct FrontMatter {
     /// The lines between the two rules.
-    yaml: Range<usize>,
+    lines: Range<usize>,
+    is_toml: bool,
     /// Where the body starts.
     end: usize,
 }

@@ -235,14 +235,17 @@ impl Node {
 fn front_matter(text: &str) -> Option<FrontMatter> {
     let opening = text.len() - text.trim_start_matches('\n').len();
     let start = next_line(text, opening);
-    if text[opening..start].trim_end() != "---" {
-        return None;
-    }
+    let closings: &[&str] = match text[opening..start].trim_end() {
+        "---" => &["---", "..."],
+        "+++" => &["+++"],
+        _ => return None,
+    };
     let mut at = start;
     for line in text[start..].split_inclusive('\n') {
-        if matches!(line.trim_end(), "---" | "...") {
+        if closings.contains(&line.trim_end()) {
             return Some(FrontMatter {
-                yaml: start..at,
+                lines: start..at,
+                is_toml: line.starts_with('+'),
                 end: at + line.len(),
             });
         }

@@ -47,6 +47,7 @@ mod overload;
 mod pages;
 #[cfg(feature = "plans")]
 mod planning;
+mod poking;
 mod proxy;
 mod python;
 mod real_files;
@@ -54,6 +55,7 @@ mod real_requests;
 mod rendering;
 #[cfg(feature = "plans")]
 mod resuming;
+mod saving;
 mod schedules;
 mod server;
 mod shell;

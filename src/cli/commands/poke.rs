@@ -58,7 +58,7 @@ impl Arguments {
             Some("-") => {
                 let mut text = input::read_text(Path::new("-"), limits.body_size)?;
                 // The line break that `echo` adds is no part of a value, but a document keeps its own.
-                if text.ends_with('\n') && path != "content" {
+                if text.ends_with('\n') && !matches!(path, "content" | ".content") {
                     text.pop();
                 }
                 text

@@ -34,7 +34,8 @@ impl Node {
             Some(type_name) if section > 0 => self.with_fence(section, type_name)?,
             _ if is_blank && !is_title => self.with_fence(section, "yaml")?,
             _ => {
-                let (node, made) = self.with_section(section, name)?;
+                let (name, rest) = with_its_dots(name, rest);
+                let (node, made) = self.with_section(section, &name)?;
                 let is_prose = match rest {
                     [] => {
                         edit.operation != Operation::Increment
@@ -137,6 +138,19 @@ impl Node {
         };
         self.rewritten(splice.span.clone(), vec![splice])
     }
+}
+
+/// A dot between digits, as in `v1.3`, is part of a new section's name.
+fn with_its_dots<'p>(first: &str, mut rest: &'p [Step]) -> (String, &'p [Step]) {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let mut name = first.to_owned();
+    while let [Step::Key(next), after @ ..] = rest
+        && name.ends_with(is_digit)
+        && next.starts_with(is_digit)
+    {
+        (name, rest) = (format!("{name}.{next}"), after);
+    }
+    (name, rest)
 }
 
 /// The type of data fence that a path asks for by name.

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use super::outcome::to_stored;
 use super::{Edit, Edited};
 use crate::error::Result;
-use crate::formats::splice::Splice;
 use crate::formats::yaml::{Action, Change};
 use crate::formats::{Step, yaml};
 use crate::node::Node;
@@ -115,26 +114,6 @@ impl Node {
             new.parsed.get_or_init(|| Ok(Parsed::new(patch.value)));
         }
         Ok(node)
-    }
-
-    fn edit_front_matter(&self, steps: &[Step], edit: &Edit) -> Result<Edited> {
-        let Some(front) = &self.front_matter else {
-            let node = self.rewritten(0..0, vec![Splice::insert(0, "---\n---\n")])?;
-            return node.edit_front_matter(steps, edit);
-        };
-        let old = match self.front_matter_value()? {
-            Value::Null => Map::new().into(),
-            value => value,
-        };
-        let outcome = edit.outcome(&old, steps, false, self.bounds.nesting)?;
-        let text = &self.text[front.yaml.clone()];
-        let mut splices =
-            yaml::patch(text, false, self.bounds, &outcome.change_from(&old))?.splices;
-        for Splice { span, .. } in &mut splices {
-            *span = front.yaml.start + span.start..front.yaml.start + span.end;
-        }
-        let node = self.rewritten(front.yaml.clone(), splices)?;
-        Ok(outcome.edited(node))
     }
 
     /// This node, or a copy that has gained an empty config, and the index of the config's fence.

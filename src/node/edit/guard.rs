@@ -57,7 +57,8 @@ impl<'a> Fingerprint<'a> {
             hasher: key.build_hasher(),
             meanings: HashMap::new(),
         };
-        let front_matter = (node.front_matter.as_ref()).map(|front| &node.text[front.yaml.clone()]);
+        let front_matter =
+            (node.front_matter.as_ref()).map(|front| &node.text[front.lines.clone()]);
         let metadata_fence = node.metadata_fence.map(|index| &node.fences[index].body);
         let template = node.template().map(|it| (it.handlebars, it.source));
         print.add(("node", front_matter, metadata_fence, template));

@@ -3,7 +3,9 @@
 mod body;
 mod create;
 mod data;
+mod front_matter;
 mod guard;
+mod joining;
 mod outcome;
 mod prose;
 mod request;
@@ -14,9 +16,9 @@ pub(crate) use request::{Edit, Edited, Operation};
 use super::address::Root;
 use super::lookup::without_fence_type;
 use super::section::{Named, normalise};
-use super::{FenceKind, Node};
+use super::{Fence, FenceKind, Node};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::Step;
+use crate::formats::{Step, one_or_many};
 use crate::value::Value;
 use data::Source;
 use prose::Prose;
@@ -47,6 +49,9 @@ impl Node {
         let node = match self.target(edit)? {
             Target::Value(source, steps) => return self.edit_value(source, steps, edit),
             Target::Missing(section, steps) => return self.edit_missing(section, steps, edit),
+            Target::Code(_) | Target::Prose(_) if edit.deletes_one() => {
+                return Err(edit.has_no_items());
+            }
             Target::Code(fence) => self.edit_code(fence, edit)?,
             Target::Prose(prose) => self.edit_prose(prose, edit)?,
             Target::Whole(named) => {
@@ -71,13 +76,21 @@ impl Node {
             Root::Links | Root::Last => {
                 return Err(refuse(format!("`{path}` can be read, but not poked")));
             }
+            Root::Content => return Ok(Target::Prose(Prose::Document)),
             Root::Document if self.is_whole_document(path) => {
-                return Ok(Target::Prose(Prose::Document));
+                return match self.has_section("content") {
+                    true => Err(ErrorKind::Ambiguous
+                        .because("`content` is both the whole document and a section of it")
+                        .with_hint(
+                            "write `Content` for the section, or `.content` for the document",
+                        )),
+                    false => Ok(Target::Prose(Prose::Document)),
+                };
             }
             Root::Document => {}
         }
         match self.follow(&path.steps)? {
-            (Some(named), []) if edit.operation == Operation::Delete => Ok(Target::Whole(named)),
+            (Some(named), []) if edit.deletes_all() => Ok(Target::Whole(named)),
             (Some(Named::Fence(index)), rest) => self.fence_target(index, rest, edit),
             (Some(Named::Section(index)), rest) => self.section_target(index, rest, edit),
             (None, [Step::Key(name), rest @ ..]) if normalise(name) == "config" => {
@@ -105,12 +118,40 @@ impl Node {
             Some(fence)
                 if !is_text || !fence.runnable && self.data(fence)?.value.get("text").is_some() =>
             {
+                if rest.is_empty() {
+                    self.check_is_not_meant_for_prose(index, fence, edit)?;
+                }
                 self.fence_target(self.fence_on(fence.line), rest, edit)
             }
             _ if is_text => Ok(Target::Prose(Prose::Text(index))),
             _ if rest.is_empty() => Ok(Target::Prose(Prose::Section(index))),
             _ => Ok(Target::Missing(index, rest)),
         }
+    }
+
+    /// Text that is added to a section of prose fits no map, and no list of maps, that stands in it.
+    fn check_is_not_meant_for_prose(&self, index: usize, fence: &Fence, edit: &Edit) -> Result<()> {
+        let adds_text = matches!(edit.operation, Operation::Append | Operation::Prepend)
+            && edit.typed_freely().as_str().is_some();
+        if !adds_text || fence.kind != FenceKind::Data {
+            return Ok(());
+        }
+        let section = &self.sections[index];
+        let prose = self.prose(section.heading.end..section.text_end);
+        let has_prose = prose.into_iter().any(|it| !self.text[it].trim().is_empty());
+        let items = one_or_many(self.data(fence)?.value);
+        let is_nested = |item: &Value| matches!(item, Value::Map(_) | Value::List(_));
+        if !has_prose || items.is_empty() || !items.iter().all(is_nested) {
+            return Ok(());
+        }
+        let (path, data) = (&edit.path, &fence.type_name);
+        Err(ErrorKind::Ambiguous
+            .because(format!(
+                "`{path}` has both prose and data, and text is unlike that data"
+            ))
+            .with_hint(format!(
+                "write `{path}.text` for the prose, or `{path}.{data}` for the data"
+            )))
     }
 
     fn fence_target<'p>(&self, index: usize, rest: &'p [Step], edit: &Edit) -> Result<Target<'p>> {

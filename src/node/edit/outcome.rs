@@ -3,9 +3,10 @@
 use super::{Edit, Edited, Operation, refuse};
 use crate::error::{ErrorKind, Result};
 use crate::formats::yaml::{Action, Change};
-use crate::formats::{Step, decode_text, descend};
+use crate::formats::{Step, decode_text, descend, one_or_many};
+use crate::node::address::Root;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
-use crate::node::parameters::{misfit, read_like, read_number};
+use crate::node::parameters::{misfit, read_json, read_like, read_number};
 use crate::node::{Node, Parameter};
 use crate::value::{Map, Value};
 
@@ -14,13 +15,27 @@ pub(super) struct Outcome<'p> {
     pub root: Value,
     pub steps: &'p [Step],
     pub action: Action<'p>,
+    /// The item that a delete found by its value.
+    found: Option<Step>,
     pub sum: Option<Value>,
 }
+
+/// Keys of the metadata that take a list, or one name alone.
+const LISTS: [&str; 8] = [
+    "aliases",
+    "categories",
+    "cssclasses",
+    "keywords",
+    "route",
+    "subscribe",
+    "tags",
+    "uses",
+];
 
 impl Edit {
     /// `escapes` says whether strings are to be stored so that nothing is substituted into them.
     pub(super) fn outcome<'p>(
-        &self,
+        &'p self,
         old: &Value,
         steps: &'p [Step],
         escapes: bool,
@@ -32,18 +47,28 @@ impl Edit {
             root: old.clone(),
             steps,
             action: Action::Set,
+            found: None,
             sum: None,
         };
         if self.operation == Operation::Delete {
-            current?;
-            outcome.delete()?;
+            match current? {
+                _ if self.deletes_all() => outcome.delete()?,
+                Value::List(items) => outcome.delete_item(self.position_in(items)?)?,
+                Value::Map(_) => return Err(self.has_no_items()),
+                lone if self.names(lone) => outcome.delete()?,
+                lone if self.takes_list() => drop(self.position_in(one_or_many(lone))?),
+                _ => return Err(self.has_no_items()),
+            }
             return Ok(outcome);
         }
         let slot = slot(&mut outcome.root, steps)?;
         let stored = |value| to_stored(value, escapes, nesting.saturating_sub(steps.len()));
         let is_prepend = self.operation == Operation::Prepend;
         match (self.operation, &mut *slot) {
-            (Operation::Set, _) => *slot = stored(self.typed_like(slot, nesting)?)?,
+            (Operation::Set, _) => {
+                *slot = stored(self.typed_like(slot, nesting)?)?;
+                outcome.action = self.digits_of(slot).map_or(Action::Set, Action::Spell);
+            }
             (Operation::Increment, _) => {
                 if *slot == Value::Null {
                     *slot = Value::Int(0);
@@ -58,6 +83,13 @@ impl Edit {
                 items.insert(index, stored(self.typed_freely())?);
                 outcome.action = Action::Insert(index);
             }
+            (_, lone @ (Value::String(_) | Value::Int(_))) if self.takes_list() => {
+                let mut items = vec![std::mem::take(lone)];
+                items.retain(|item| item.as_str() != Some(""));
+                let index = if is_prepend { 0 } else { items.len() };
+                items.insert(index, stored(self.typed_freely())?);
+                *slot = items.into();
+            }
             (_, Value::String(text)) => *text = join(text, &self.text()?, is_prepend, escapes)?,
             (operation, other) => {
                 let message = format!("can't {} to {}", operation.name(), other.describe());
@@ -65,6 +97,39 @@ impl Edit {
             }
         }
         Ok(outcome)
+    }
+
+    fn takes_list(&self) -> bool {
+        self.path.root == Root::Meta
+            && matches!(self.path.steps(), [Step::Key(key)] if LISTS.contains(&key.as_str()))
+    }
+
+    /// Whether a stored value is this edit's. Text names whatever prints as it.
+    fn names(&self, stored: &Value) -> bool {
+        match &self.value {
+            Parameter::Text(text) => {
+                let printed = stored.to_text();
+                printed == **text || unescape(&printed) == *text
+            }
+            Parameter::Value(value) => reads_as(stored, value),
+        }
+    }
+
+    /// The first item that is this edit's value.
+    pub(super) fn position_in(&self, items: &[Value]) -> Result<usize> {
+        items.iter().position(|it| self.names(it)).ok_or_else(|| {
+            let (path, value) = (&self.path, self.typed_freely());
+            ErrorKind::NotFound.because(format!("`{path}` has no item `{}`", value.to_text()))
+        })
+    }
+
+    /// The text that was typed, if it is this number in any of the formats: `3.10`, but not `03`.
+    fn digits_of(&self, number: &Value) -> Option<&str> {
+        let (Parameter::Text(text), Value::Float(_)) = (&self.value, number) else {
+            return None;
+        };
+        let is_same = read_json(text, 1).is_ok_and(|read| read.as_ref() == Some(number));
+        is_same.then(|| text.trim())
     }
 
     /// Fails unless `if_value` is absent or is this value, as stored or as a peek shows it.
@@ -138,13 +203,21 @@ impl Outcome<'_> {
             old,
             new: &self.root,
             steps: self.steps,
-            action: self.action,
+            action: self.found.as_ref().map_or(self.action, Action::Remove),
         }
     }
 
     pub(super) fn edited(self, node: Node) -> Edited {
         let sum = self.sum;
         Edited { node, sum }
+    }
+
+    fn delete_item(&mut self, index: usize) -> Result<()> {
+        if let Value::List(items) = slot(&mut self.root, self.steps)? {
+            items.remove(index);
+        }
+        self.found = Some(Step::Index(index));
+        Ok(())
     }
 
     fn delete(&mut self) -> Result<()> {

@@ -68,7 +68,8 @@ impl Node {
             Operation::Set if prose == Prose::Document => placed(span, "", &lines, ""),
             Operation::Append | Operation::Prepend if trimmed.is_empty() => return Ok(self.clone()),
             _ if trimmed.is_empty() => placed(self.clearing(old).span, "", "", ""),
-            operation => self.placement(old, operation, trimmed),
+            operation => (self.joining(&old, operation, trimmed))
+                .unwrap_or_else(|| self.placement(old, operation, trimmed)),
         };
         // Only a parse in place tells which lines are headings, and which are prose.
         let draft = self.spliced(vec![splice.clone()]);
@@ -132,16 +133,22 @@ impl Node {
             let is_spaced = after.is_empty() || after.starts_with('\n');
             return placed(old, lead, text, if is_spaced { "\n" } else { "\n\n" });
         }
-        // Only a `#` heading can follow with no blank line, and not even that after HTML.
-        let is_safe = after.len() <= 1
-            || after.starts_with("\n\n")
-            || after.starts_with("\n#") && !text.contains('<');
-        let tail = if is_safe { "" } else { "\n" };
+        let tail = self.tail_after(&old, text);
         match operation {
             Operation::Prepend => placed(old.start..old.start, "", text, "\n\n"),
             Operation::Append => placed(old.end..old.end, "\n\n", text, tail),
             _ => placed(old, "", text, tail),
         }
+    }
+
+    /// What keeps new text at the end of the old apart from what follows.
+    pub(super) fn tail_after(&self, old: &Range<usize>, text: &str) -> &'static str {
+        let after = &self.text[old.end..];
+        // Only a `#` heading can follow with no blank line, and not even that after HTML.
+        let is_safe = after.len() <= 1
+            || after.starts_with("\n\n")
+            || after.starts_with("\n#") && !text.contains('<');
+        if is_safe { "" } else { "\n" }
     }
 
     /// Insertions of one byte each, which make text of the substitutions and includes in a span.
@@ -210,7 +217,12 @@ impl Node {
     }
 }
 
-fn placed(span: Range<usize>, lead: &str, text: &str, tail: &str) -> (Splice, Range<usize>) {
+pub(super) fn placed(
+    span: Range<usize>,
+    lead: &str,
+    text: &str,
+    tail: &str,
+) -> (Splice, Range<usize>) {
     let start = span.start + lead.len();
     let splice = Splice::replace(span, [lead, text, tail].concat());
     (splice, start..start + text.len())

@@ -2,7 +2,7 @@
 
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Node, Parameter, Path};
 use crate::value::Value;
 
@@ -36,6 +36,26 @@ pub(crate) struct Edited {
     pub node: Node,
     /// The outcome of an increment.
     pub sum: Option<Value>,
+}
+
+impl Edit {
+    /// Whether this is a delete with no value, which removes all that is at the path.
+    pub(super) fn deletes_all(&self) -> bool {
+        self.operation == Operation::Delete && self.value == Parameter::Value(Value::Null)
+    }
+
+    /// Whether this is a delete with a value, which removes that item of a list.
+    pub(super) fn deletes_one(&self) -> bool {
+        self.operation == Operation::Delete && !self.deletes_all()
+    }
+
+    pub(super) fn has_no_items(&self) -> Error {
+        let message = format!(
+            "a delete with a value takes it out of a list, and `{}` is none",
+            self.path
+        );
+        super::refuse(message).with_hint("leave the value out to delete all that is there")
+    }
 }
 
 impl Operation {

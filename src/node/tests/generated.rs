@@ -145,6 +145,7 @@ fn model_edit(
                 (Value::Map(map), Step::Key(key)) => drop(map.remove(key)),
                 _ => unreachable!(),
             }
+            value = Value::Null;
             Operation::Delete
         }
         (_, place) => {

@@ -59,6 +59,7 @@ fn edit(request: &str) -> Edit {
     let (path, text) = rest.split_once('=').unwrap_or((rest, ""));
     let (path, value) = match path.strip_suffix(':') {
         Some(path) => (path, Parameter::Value(value(text))),
+        None if !rest.contains('=') => (path, Parameter::Value(Value::Null)),
         None => (path, Parameter::Text(text.to_owned())),
     };
     Edit {

@@ -116,9 +116,8 @@ impl Runtime {
         if self.0.policy.read_only {
             return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
         }
-        scope
-            .within(self.0.store.update(slug, create, change))
-            .await
+        let store = &self.0.store;
+        store.update(slug, create, change, scope.deadline).await
     }
 
     async fn compile_changes(&self, new: &Node, old: &Node) -> Result<()> {

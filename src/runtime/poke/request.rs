@@ -114,7 +114,7 @@ impl Poke {
         if path.trim().is_empty() {
             return Err(ErrorKind::BadRequest
                 .because(format!("a poke needs a path, and `{address}` has none"))
-                .with_hint("write `slug:config.key`, or `slug:content` for the whole document"));
+                .with_hint("write `slug:config.key`, or `slug:.content` for the whole document"));
         }
         let Address { slug, path } = Address::parse(address)?;
         Ok(Write {

@@ -26,6 +26,8 @@ pub(crate) struct Change<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Action<'a> {
     Set,
+    /// It was set to a number, which is to be written in these digits.
+    Spell(&'a str),
     /// The list gained an item at this index.
     Insert(usize),
     /// The list or map lost this child.
@@ -124,6 +126,9 @@ impl Patcher<'_> {
             (spot, old, new) = (child.spot(self.holder(spot.written)), old_child, new_child);
         }
         match (change.action, &spot.written.shape, new) {
+            (Action::Spell(digits), Shape::Plain, _) if spot.written.tag.is_none() => {
+                self.splice(spot.written.span.clone(), digits);
+            }
             (Action::Insert(index), Shape::List(_), Value::List(items)) => {
                 self.insert_items(spot, index, &items[index..=index], new);
             }
@@ -196,7 +201,7 @@ fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Res
     let wanted = descend(change.new, change.steps).ok();
     let found = descend(&actual, change.steps).ok();
     let is_made = match change.action {
-        Action::Set | Action::Insert(_) => wanted == found,
+        Action::Set | Action::Spell(_) | Action::Insert(_) => wanted == found,
         Action::SetKeys(entries) => entries
             .iter()
             .all(|(key, value)| actual.get(key) == Some(value)),

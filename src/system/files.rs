@@ -1,0 +1,65 @@
+//! What saving a file safely needs of the file system.
+#![allow(unsafe_code, reason = "leases have no safe form")]
+
+use std::fs::File;
+use std::io;
+
+use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
+
+/// Whether some program has the file, which is open here for reading only, open for writing.
+/// False where that can't be told: on a network, or for a file of another user.
+#[cfg(target_os = "linux")]
+pub(crate) fn has_writer(file: &File) -> bool {
+    const F_SETSIG: libc::c_int = 10;
+    /// NFS, CIFS and SMB2 refuse a lease whenever their server has granted none.
+    const NETWORKED: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
+    let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+    // SAFETY: the descriptor is open, and each of these commands takes an integer.
+    let control =
+        |command, argument: libc::c_int| unsafe { libc::fcntl(descriptor, command, argument) };
+    // A writer that comes during the lease is announced by a signal, and the usual one would kill.
+    control(F_SETSIG, libc::SIGWINCH);
+    if control(libc::F_SETLEASE, libc::F_RDLCK) == 0 {
+        control(libc::F_SETLEASE, libc::F_UNLCK);
+        return false;
+    }
+    io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock
+        && rustix::fs::fstatfs(file).is_ok_and(|it| !NETWORKED.contains(&(it.f_type as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn has_writer(_file: &File) -> bool {
+    false
+}
+
+/// Gives a new file the extended attributes of an old one, its ACL among them, and no others.
+pub(crate) fn copy_attributes(old: &File, new: &File) -> io::Result<()> {
+    let names = attribute_names(old);
+    // A new file inherits its folder's default ACL.
+    const ACL: &[u8] = b"system.posix_acl_access";
+    let _seldom_there = fremovexattr(new, ACL);
+    for name in names.split(|byte| *byte == 0) {
+        // The kernel's signatures are of the old bytes.
+        if matches!(name, b"" | b"security.ima" | b"security.evm") {
+            continue;
+        }
+        let mut value = vec![0; rustix::fs::fgetxattr_query(old, name)?];
+        let length = fgetxattr(old, name, &mut value[..])?;
+        let copied = fsetxattr(new, name, &value[..length], XattrFlags::empty());
+        // A security label is the policy's to give.
+        if !name.starts_with(b"security.") {
+            copied?;
+        }
+    }
+    Ok(())
+}
+
+/// Each name ends with a NUL. There are none where the file system has no attributes.
+fn attribute_names(file: &File) -> Vec<u8> {
+    let mut names = vec![0; rustix::fs::flistxattr_query(file).unwrap_or(0)];
+    if !names.is_empty() {
+        let length = flistxattr(file, &mut names[..]).unwrap_or(0);
+        names.truncate(length);
+    }
+    names
+}
