@@ -17,6 +17,7 @@ import in_process
 import memory
 import over_http
 import prepare
+import search
 import under_stress
 from bench import Bench, Figure
 
@@ -29,6 +30,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "database": database.keys_and_points,
     "series": database.long_series,
     "scale": over_http.many_nodes,
+    "find": search.beside_grep,
     "calls": in_process.calls,
     "start": in_process.start_up,
     "documents": in_process.long_documents,

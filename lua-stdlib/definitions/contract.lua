@@ -26,7 +26,7 @@ graph = nil
 ---@class Context
 ---@field slug string
 ---@field mode string The rendering level.
----@field registry {list: (fun(): string[]), exists: fun(slug: string): boolean}
+---@field registry {list: (fun(): string[]), find: (fun(words?: string|string[], options?: table): table[]), exists: fun(slug: string): boolean}
 ---@field credentials table<string, any> Empty outside a plan.
 ---@field target table<string, any> Empty outside a plan.
 ---@field request {method: string?, headers: table<string, string>?, query: table?, body: string?} Empty outside a webhook.

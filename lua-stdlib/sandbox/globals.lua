@@ -49,7 +49,7 @@ end
 function makers.context()
   local context = nodes.context()
   context.graph = native.globals().graph
-  context.registry = { list = nodes.list, exists = nodes.exists }
+  context.registry = { list = nodes.list, exists = nodes.exists, find = nodes.find }
   return context
 end
 

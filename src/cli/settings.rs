@@ -14,6 +14,7 @@ use crate::node::stem_of;
 use crate::plan::executor::Site;
 use crate::plan::{Credentials, Inventory, Keyring};
 use crate::runtime::{Options, Runtime};
+use crate::server::mcp::ToolSet;
 
 /// Unless --python-workers says otherwise, each fork gets a worker, up to this many.
 const MOST_PYTHON_WORKERS: usize = 64;
@@ -57,6 +58,20 @@ pub(super) struct Settings {
     /// Refuse every write
     #[arg(long, global = true, help_heading = "Access")]
     pub read_only: bool,
+    /// Run no fence: pages show their source, and calls are refused
+    #[arg(long, global = true, help_heading = "Access")]
+    pub no_run: bool,
+    /// What `mcp` and `serve` offer to an agent
+    #[arg(
+        long,
+        global = true,
+        value_name = "SETS",
+        value_enum,
+        value_delimiter = ',',
+        default_value = "nodes",
+        help_heading = "Access"
+    )]
+    pub mcp_tools: Vec<ToolSet>,
     /// Let requests and fences change code, templates and metadata
     #[arg(long, global = true, help_heading = "Access")]
     allow_code: bool,
@@ -104,6 +119,7 @@ impl Settings {
             .python(&self.python)
             .persist(self.persist)
             .read_only(self.read_only)
+            .no_run(self.no_run)
             .allow_code(self.allow_code);
         let options = self.data.iter().fold(options, Options::data);
         let options = self.allow_read.iter().fold(options, Options::allow_read);

@@ -142,6 +142,8 @@ pub(crate) enum Request {
     /// Answered by the sorted slugs.
     ListNodes,
     NodeExists(String),
+    /// Words, and the other fields of a search. Answered by the matches.
+    Find(Value, Map),
 }
 
 /// The way from an engine back up to the runtime.

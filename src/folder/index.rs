@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::disk::{self, Stamp};
+use super::search::{Signature, fold};
 use super::{Folder, NodeRef, no_such_node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::decode_text;
@@ -36,12 +37,13 @@ impl Summary {
 /// One version of one file.
 #[derive(Default)]
 pub(super) struct Entry {
-    slug: String,
+    pub slug: String,
     /// `None` for a file so fresh that another save could leave it the same stamp.
     stamp: Option<Stamp>,
     starts: OnceLock<bool>,
     summary: OnceLock<Option<Arc<Summary>>>,
     listed: OnceLock<Arc<Map>>,
+    signature: OnceLock<Option<Arc<Signature>>>,
 }
 
 impl Entry {
@@ -98,6 +100,13 @@ impl Folder {
         })
     }
 
+    pub(super) fn signature(&self, entry: &Entry) -> Option<Arc<Signature>> {
+        self.learn(entry, &entry.signature, |bytes| {
+            let text = decode_text(&bytes.ok()?).ok()?;
+            Some(Arc::new(Signature::of(&fold(&text))))
+        })
+    }
+
     /// Whether the metadata has a key that starts the node, or is broken and may have meant to.
     pub(super) fn starts(&self, entry: &Entry) -> bool {
         let may_start =
@@ -119,16 +128,20 @@ impl Folder {
         if let Some(known) = known.get() {
             return known.clone();
         }
-        let slug = &entry.slug;
-        let bytes = match entry.stamp {
-            // A version in use stands in for a file that is halfway through a save.
-            None if self.has_loaded(slug) => self.node(slug).map(|it| Some(it?.to_bytes())),
-            _ => self.read(slug).map(|file| Some(file?.bytes)),
-        };
-        match bytes.and_then(|bytes| bytes.ok_or_else(|| no_such_node(slug))) {
+        match self.bytes(entry) {
             // The disk may do better next time.
             Err(error) if error.kind() == ErrorKind::Io => answer(Err(error)),
             bytes => known.get_or_init(|| answer(bytes)).clone(),
         }
+    }
+
+    pub(super) fn bytes(&self, entry: &Entry) -> Result<Vec<u8>> {
+        let slug = &entry.slug;
+        let bytes = match entry.stamp {
+            // A version in use stands in for a file that is halfway through a save.
+            None if self.has_loaded(slug) => self.node(slug)?.map(|node| node.to_bytes()),
+            _ => self.read(slug)?.map(|file| file.bytes),
+        };
+        bytes.ok_or_else(|| no_such_node(slug))
     }
 }

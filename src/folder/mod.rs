@@ -8,6 +8,7 @@ mod files;
 mod index;
 mod notices;
 mod save;
+mod search;
 mod shelf;
 mod stored;
 mod watcher;
@@ -20,6 +21,7 @@ pub(crate) use commit::{Change, Saved};
 pub(crate) use disk::file_of;
 pub(crate) use files::Folder;
 pub(crate) use index::Summary;
+pub(crate) use search::{Wanted, fold};
 pub(crate) use stored::NodeRef;
 pub(crate) use watcher::Watcher;
 

@@ -9,6 +9,7 @@ use super::data::Parsed;
 use super::{Body, Dialect};
 use crate::error::Result;
 use crate::formats::jsonc;
+use crate::value::Map;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Fence {
@@ -70,6 +71,10 @@ impl Fence {
     /// The type without what follows its first colon: `http` for `http:get`.
     pub(crate) fn family(&self) -> &str {
         self.type_name.split(':').next().unwrap_or_default()
+    }
+
+    pub(crate) fn attributes(&self) -> Map {
+        super::info::written_options(&self.info)
     }
 
     /// The key of a request's body that holds its URL.

@@ -87,6 +87,17 @@ fn fault(message: String) -> Error {
     ErrorKind::BadNode.because(message)
 }
 
+/// Every `key=value` of an info string, those of other tools included.
+pub(super) fn written_options(info: &str) -> Map {
+    let (rest, as_json) = split_json(split_type(info.trim()).1);
+    let pairs = attributes(rest).into_iter();
+    let mut options: Map = pairs
+        .filter_map(|(key, value)| Some((key, value?)))
+        .collect();
+    options.extend(as_json.into_entries());
+    options
+}
+
 /// A type ends at a space, except in a call, whose slug may hold spaces.
 fn split_type(info: &str) -> (&str, &str) {
     let head = &info[..info.find(['[', '{', ',']).unwrap_or(info.len())];

@@ -260,8 +260,28 @@ impl Node {
         !self.matching(name, EVERYWHERE).is_empty()
     }
 
-    /// Finds a section or fence by a name, or by names joined with dots.
+    /// The number of the fence with this label.
+    pub(crate) fn labelled(&self, label: &str) -> Result<Option<usize>> {
+        let mut names = self.matching(label, EVERYWHERE);
+        names.retain(|each| matches!(each.named, Named::Fence(_)));
+        Ok(match self.shallowest(label, names)? {
+            Some(Named::Fence(index)) => Some(index),
+            _ => None,
+        })
+    }
+
+    /// Whether a fence is of this type or family, in any of its spellings.
+    pub(crate) fn is_of_type(&self, fence: &Fence, name: &str) -> bool {
+        let name = canonical_type(name, self.dialects);
+        fence.type_name.to_lowercase() == name || fence.family() == name
+    }
+
+    /// Finds a section or fence by a name, by names joined with dots, or as `[N]` by its number.
     fn resolve(&self, name: &str) -> Result<Named> {
+        let number = || name.strip_prefix('[')?.strip_suffix(']')?.parse().ok();
+        if let Some(index) = number().filter(|it| *it < self.fences.len()) {
+            return Ok(Named::Fence(index));
+        }
         if name.contains(['.', '['])
             && let Ok(path) = Path::parse(name)
             && let (Some(named), []) = self.follow(&path.steps)?

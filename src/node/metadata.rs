@@ -57,6 +57,7 @@ metadata! {
     Guards "params" => params: Checked<Map> = checked(read_declarations);
     Guards "webhook" => webhook: bool = switch;
     Guards "public" => public: bool = switch;
+    Guards "agent" => agent: Checked<bool> = checked(read_switch);
     Describes "description" => description: Option<String> = text;
     Describes "type" => kind: Option<String> = text;
     Describes "platform" => platform: Checked<String> = checked(read_name);

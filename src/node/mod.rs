@@ -15,6 +15,7 @@ mod metadata;
 mod module;
 mod names;
 mod parameters;
+mod paths;
 mod pieces;
 pub(crate) mod running;
 mod schema;
@@ -39,6 +40,7 @@ pub(crate) use metadata::{Metadata, Role};
 pub(crate) use module::Module;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
+pub(crate) use spelling::lower_case;
 pub(crate) use targets::{ENDINGS, LinkTargets, relative_to, stem_of};
 
 use crate::error::Result;

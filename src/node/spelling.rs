@@ -7,7 +7,7 @@ pub(super) fn spelling(name: &str) -> String {
 }
 
 /// With accents composed, since macOS and some keyboards write them as separate marks.
-pub(super) fn lower_case(text: &str) -> String {
+pub(crate) fn lower_case(text: &str) -> String {
     let lowered = text.to_lowercase();
     if lowered.is_ascii() {
         return lowered;

@@ -140,6 +140,21 @@ impl Runtime {
         &self.0.services.limits
     }
 
+    pub(crate) fn runs_fences(&self) -> bool {
+        !self.0.policy.no_run
+    }
+
+    pub(crate) fn check_runs_fences(&self) -> Result<()> {
+        match self.runs_fences() {
+            true => Ok(()),
+            false => Err(crate::ErrorKind::Forbidden.because("no fence runs under --no-run")),
+        }
+    }
+
+    pub(crate) fn persists(&self) -> bool {
+        self.0.policy.persist
+    }
+
     pub(crate) fn allows_code(&self) -> bool {
         self.0.policy.allow_code
     }

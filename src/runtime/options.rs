@@ -33,6 +33,7 @@ pub struct Options {
 #[derive(Clone, Default)]
 pub(super) struct Policy {
     pub read_only: bool,
+    pub no_run: bool,
     pub persist: bool,
     pub allow_code: bool,
     /// `context.credentials`, by slug.
@@ -90,6 +91,12 @@ impl Options {
     /// Refuses every write.
     pub fn read_only(mut self, on: bool) -> Self {
         self.policy.read_only = on;
+        self
+    }
+
+    /// Runs no fence. A page or a peek gives its source, and a call is `forbidden`.
+    pub fn no_run(mut self, on: bool) -> Self {
+        self.policy.no_run = on;
         self
     }
 

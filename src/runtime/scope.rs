@@ -44,6 +44,7 @@ impl<'r> Session<'r> {
             direct: false,
             has_own_deadline: false,
             explicit: false,
+            is_public: false,
             nested: false,
             registers: None,
             trail: None,
@@ -88,6 +89,8 @@ pub(super) struct Scope<'a> {
     pub has_own_deadline: bool,
     /// Whether fences with side effects may run.
     pub explicit: bool,
+    /// Whether this is for a public page, which must never show a fence's source.
+    pub is_public: bool,
     /// Whether a code fence is waiting for this work.
     pub nested: bool,
     /// What `${:config.x}` reads in place of the stored value.

@@ -100,6 +100,15 @@ impl Server {
         Ok(response::json(&self.runtime.listing().await))
     }
 
+    pub(super) async fn find(&self, request: &Request<'_>) -> Result<Response> {
+        let fields = request
+            .query()?
+            .into_iter()
+            .map(|(key, text)| (key, text.into()));
+        let matches = self.runtime.find(fields.collect()).await?;
+        Ok(response::json(&map! {"matches" => matches}.into()))
+    }
+
     pub(super) async fn health(&self, _: &Request<'_>) -> Result<Response> {
         Ok(response::json(&map! {"status" => "ok"}.into()))
     }
@@ -137,7 +146,7 @@ fn is_from_form(request: &Request<'_>) -> bool {
             .is_some_and(|types| types == "text/html")
 }
 
-fn take_text(fields: &mut Map, key: &str) -> Result<Option<String>> {
+pub(super) fn take_text(fields: &mut Map, key: &str) -> Result<Option<String>> {
     match fields.remove(key) {
         Some(Value::String(text)) => Ok(Some(text)),
         Some(other) => Err(malformed(format!(

@@ -130,7 +130,7 @@ impl Server {
         if !self.tokens.are_set() {
             claims.check_host()?;
         }
-        if head.uri.path().starts_with("/api/") {
+        if head.uri.path().starts_with("/api/") || head.uri.path() == "/mcp" {
             claims.check_origin(self.port)?;
         }
         let rights = self.tokens.rights_of(&claims);

@@ -7,6 +7,7 @@ mod body;
 mod browser;
 mod connection;
 mod dispatch;
+mod fences;
 mod hook;
 mod listener;
 pub(crate) mod mcp;
@@ -43,6 +44,8 @@ pub(crate) struct Server {
     admission: Admission,
     metrics: Arc<Metrics>,
     plans: Plans,
+    /// What `/mcp` offers to the full token.
+    offer: Vec<mcp::ToolSet>,
 }
 
 impl Server {
@@ -61,7 +64,12 @@ impl Server {
             plans,
             tokens,
             tls,
+            offer: Vec::new(),
         }
+    }
+
+    pub fn offering(self, offer: Vec<mcp::ToolSet>) -> Self {
+        Self { offer, ..self }
     }
 
     /// Serves until `stop`, and then until the requests and scheduled runs under way are done.

@@ -94,6 +94,7 @@ impl Server {
     }
 
     fn require_code(&self, what: &str) -> Result<()> {
+        self.runtime.check_runs_fences()?;
         if self.runtime.allows_code() {
             return Ok(());
         }

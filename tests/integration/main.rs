@@ -26,6 +26,10 @@ mod durability;
 #[cfg(feature = "browser")]
 mod edge_box;
 mod embedding;
+#[cfg(feature = "fences")]
+mod fences;
+#[cfg(feature = "find")]
+mod finding;
 #[cfg(feature = "nats")]
 mod fleet_access;
 #[cfg(feature = "nats")]
@@ -40,6 +44,7 @@ mod manual;
 mod mcp;
 mod metrics;
 mod middleware;
+mod no_run;
 #[cfg(feature = "openapi")]
 mod openapi;
 mod overload;

@@ -233,3 +233,95 @@ fn a_tool_is_read_only_only_where_that_is_known_and_its_arrays_have_items() {
     let tools = &exchange(&project, "--persist", &list)[0]["result"]["tools"];
     assert_eq!(tools[2]["annotations"]["readOnlyHint"], false);
 }
+
+/// The tools that the official client is shown over HTTP, and the outcomes of its calls.
+fn over_http(project: &Project, server: &Server, mode: &str, token: &str, calls: Value) -> Value {
+    project.file("client.py", include_str!("mcp_http_client.py"));
+    let line = format!("client.py {}/mcp {mode} {token}", server.url);
+    let client = project
+        .program("python3")
+        .args(&line)
+        .arg(calls.to_string());
+    serde_json::from_str(&client.run().success().stdout).unwrap()
+}
+
+fn serve_agents(project: &Project, options: &str) -> Server {
+    let command = project.command("serve").args(options);
+    let command = command.env("MOONFENCE_TOKEN", "full");
+    command.env("MOONFENCE_CALL_TOKEN", "call").serve()
+}
+
+#[test]
+fn the_official_client_shares_a_servers_state_and_gets_what_its_token_allows() {
+    let project = Project::new();
+    let count = fetch("lua", "result = state.incr('n')");
+    project
+        .node("count", &count)
+        .node("note", "## Beds\nKale.\n");
+    project.node("hidden", format!("---\nagent: no\n---\n{count}"));
+    project.node("unsure", format!("---\nagent: flase\n---\n{count}"));
+    let server = serve_agents(&project, "--mcp-tools nodes,read");
+    let calls = json!([
+        ["count", {}],
+        ["moonfence_find", {"q": "kale"}],
+        ["moonfence_peek", {"slug": "note", "path": "beds"}],
+        ["hidden", {}],
+        ["hiden", {}],
+    ]);
+    let full = over_http(&project, &server, "auto", "full", calls.clone());
+    assert_eq!(full["revision"], "2026-07-28");
+    assert_eq!(
+        full["tools"].as_array().unwrap()[..3],
+        ["count", "moonfence_find", "moonfence_peek"]
+    );
+    let results = &full["results"];
+    assert_eq!(results[0], 1);
+    assert_eq!(results[1]["matches"][0]["path"], "beds");
+    assert_eq!(results[2]["value"], "Kale.");
+    assert_eq!(results[3], "there is no tool `hidden`");
+    assert_eq!(results[4], "there is no tool `hiden`");
+
+    let call = over_http(&project, &server, "legacy", "call", calls);
+    assert_eq!(
+        (&call["revision"], &call["tools"]),
+        (&json!("2025-11-25"), &json!(["count"]))
+    );
+    assert_eq!(call["results"][0], 2);
+    assert_eq!(call["results"][2], "there is no tool `moonfence_peek`");
+    assert_eq!(server.post("/mcp", json!({})).status, 401);
+    if cfg!(feature = "tools") {
+        project.run("check unsure").failure().stdout_has("`agent`");
+    }
+}
+
+#[test]
+fn the_http_transport_keeps_no_session_and_refuses_what_it_must() {
+    let project = Project::new();
+    project.node("double", DOUBLE);
+    let server = project.serve("");
+    let send = |body: &Value, name, value| {
+        let request = server.request("POST", "/mcp").header(name, value);
+        request.body(body.to_string()).send()
+    };
+    let double = call(1, "double", json!({}));
+    let reply = send(&double, "Mcp-Session-Id", "from-before-a-restart");
+    assert_eq!(reply.field("result")["structuredContent"]["twice"], 4);
+    assert_eq!(reply.header("Mcp-Session-Id"), None);
+    for (name, value, status) in [
+        ("Origin", "http://elsewhere.invalid", 403),
+        ("Host", "elsewhere.invalid", 403),
+        ("MCP-Protocol-Version", "1999-01-01", 400),
+        ("MCP-Protocol-Version", "2025-06-18", 200),
+        ("Mcp-Name", "other", 400),
+    ] {
+        assert_eq!(send(&double, name, value).status, status, "{name}");
+    }
+    let notice = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    let batch = server.post("/mcp", json!([double, notice])).json();
+    assert_eq!(batch.as_array().unwrap().len(), 1);
+    assert_eq!(server.post("/mcp", notice).status, 202);
+    assert_eq!(server.post("/mcp", json!(7)).status, 400);
+    assert_eq!(server.get("/mcp").status, 405);
+    let replies = exchange(&project, "--no-run", &[double]);
+    assert_eq!(replies[0]["error"]["message"], "there is no tool `double`");
+}

@@ -17,6 +17,7 @@ fn what_is_left_out_is_unavailable_by_name() {
         ("graph", "tools"),
         ("bench n", "tools"),
         ("schedule", "cron"),
+        ("find a", "find"),
         ("mcp", "mcp"),
         ("plan draft.yaml", "plans"),
         ("apply plan.json", "plans"),

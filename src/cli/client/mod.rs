@@ -133,6 +133,16 @@ impl Client {
         }
     }
 
+    pub async fn find(&self, query: &[(&str, &str)]) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => {
+                let fields = query.iter().map(|&(key, text)| (key.into(), text.into()));
+                Ok(map! {"matches" => runtime.find(fields.collect()).await?}.into())
+            }
+            Self::Remote(server) => json_of(&server.send("find", "", query, None).await?),
+        }
+    }
+
     /// Times one call, made again and again. Only a local one can be profiled.
     pub async fn measure(
         self,

@@ -7,6 +7,7 @@ mod bench;
 mod call;
 mod check;
 mod completions;
+mod find;
 mod graph;
 mod init;
 mod list;
@@ -39,6 +40,8 @@ pub(super) enum Command {
     Render(render::Arguments),
     /// List the nodes, with their parameters and languages
     List,
+    /// Find nodes by their words, tags and metadata
+    Find(find::Arguments),
     /// Print the graph as Mermaid, or with `--format dot` as DOT
     Graph(graph::Arguments),
     /// Find errors and bad habits, and run nothing
@@ -80,6 +83,7 @@ impl Command {
             Self::Poke(arguments) => arguments.run(settings).await,
             Self::Render(arguments) => return arguments.run(settings).await,
             Self::List => list::run(settings).await,
+            Self::Find(arguments) => with_feature!("find", arguments.run(settings).await),
             Self::Graph(arguments) => with_feature!("tools", arguments.run(settings)),
             Self::Check(arguments) => return with_feature!("tools", arguments.run(settings).await),
             Self::Test(arguments) => return with_feature!("tools", arguments.run(settings).await),
@@ -117,13 +121,19 @@ impl Command {
         use Command::{Bench, Call, Graph, List, Peek, Poke, Render};
         let is_client = matches!(
             self,
-            Call(_) | Peek(_) | Poke(_) | Render(_) | List | Bench(_)
+            Call(_) | Peek(_) | Poke(_) | Render(_) | List | Self::Find(_) | Bench(_)
         );
         if settings.server.is_some() && !is_client {
-            wrong_usage("--server works with call, peek, poke, render, list and bench");
+            wrong_usage("--server works with call, peek, poke, render, list, find and bench");
         }
         if settings.server.is_some() && settings.credentials.is_some() {
             wrong_usage("a server uses its own --credentials, not the caller's");
+        }
+        if settings.no_run && settings.server.is_some() {
+            wrong_usage("--no-run can't bind a server: give it to `serve`");
+        }
+        if settings.no_run && matches!(self, Self::Apply(_) | Self::Worker(_)) {
+            wrong_usage("this command runs fences, which --no-run forbids");
         }
         if matches!(settings.format, Format::Mermaid | Format::Dot) && !matches!(self, Graph(_)) {
             wrong_usage("only `graph` prints mermaid and dot");

@@ -72,7 +72,7 @@ impl Arguments {
         output::note(&format!("listening on {scheme}://{address}"));
 
         let server = Server::new(runtime.clone(), plans, tokens, tls, address.port());
-        let server = Arc::new(server);
+        let server = Arc::new(server.offering(settings.mcp_tools.clone()));
         let keep_reloading = async {
             while hangups.recv().await.is_some() {
                 self.reload(&server, settings);

@@ -42,6 +42,7 @@ impl Question {
             },
             "registry.list" => Request::ListNodes,
             "registry.exists" => Request::NodeExists(self.text("slug")?),
+            "registry.find" => Request::Find(self.take("words"), self.map("options")?),
             "state.get" => return Ok(state.get(&self.key()?)),
             "state.incr" => {
                 return state.increment(&self.key()?, &self.take("by"), self.lifetime()?);

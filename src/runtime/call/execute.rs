@@ -150,6 +150,7 @@ pub(in crate::runtime) fn check_side_effects(
     fence: &Fence,
     scope: Scope<'_>,
 ) -> Result<()> {
+    (scope.session.runtime.check_runs_fences()).map_err(|error| place(error, node, fence))?;
     // Read in every case: metadata that doesn't parse may have meant to declare them.
     let metadata = node
         .metadata()

@@ -66,6 +66,13 @@ impl FenceHost<'_> {
                 let write = Poke::from_options(value, options)?.at(&qualify(&address, slug))?;
                 Ok(runtime.poke_within(write, scope).await?.sum.into())
             }
+            Request::Find(words, options) => with_feature!("find", {
+                let options = options
+                    .into_entries()
+                    .map(|(key, it)| (key.as_ref().to_owned(), it));
+                let fields = options.chain([("q".to_owned(), words)]).collect();
+                Box::pin(scope.within(runtime.find(fields))).await
+            }),
             Request::ListNodes => Ok(runtime.slugs().into()),
             Request::NodeExists(slug) => Ok(runtime.0.store.exists(&slug).into()),
         }

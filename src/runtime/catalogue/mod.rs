@@ -3,6 +3,8 @@
 mod compile;
 pub(super) mod cron;
 mod effects;
+mod fences;
+mod find;
 pub(super) mod timetable;
 
 use std::sync::Arc;
@@ -52,9 +54,9 @@ impl Runtime {
         self.0.store.summaries()
     }
 
-    /// What follows the nodes that start by themselves, if there is a folder.
+    /// What follows the nodes that start by themselves, if there is a folder and fences may run.
     pub(crate) fn watcher(&self) -> Option<Watcher> {
-        self.0.store.watcher()
+        self.0.store.watcher().filter(|_| self.runs_fences())
     }
 
     /// The reply of `/api/nodes`. A broken node is listed with its `error`.

@@ -47,6 +47,7 @@ impl Runtime {
         let faults = [
             Timetable::of(metadata).err(),
             metadata.concurrency.get().err(),
+            metadata.agent.get().err(),
         ];
         faults.into_iter().flatten().collect()
     }

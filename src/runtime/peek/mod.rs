@@ -94,6 +94,7 @@ impl Runtime {
             && peek.level > Level::Raw
             && let Ok(Place::Fence { fence, rest, .. }) = node.locate(path)
             && fence.runnable
+            && self.runs_fences()
             && rest.is_empty()
         {
             let scope = scope.for_fence(fence);

@@ -104,7 +104,9 @@ impl<'a> Reader<'a> {
             let data = node.data(fence)?;
             return self.data(data.value, data.templated, data.line, rest).await;
         }
-        if fence.runnable && scope.level > Level::Raw {
+        // A substitution is refused instead, or it could put the source on a public page.
+        let is_only_read = scope.direct && !self.runtime.runs_fences();
+        if fence.runnable && scope.level > Level::Raw && !is_only_read {
             let outcome = self.outcome_of(fence).await?;
             return Ok(match &outcome.output {
                 Output::Tree(data) => descend(data, rest).cloned(),

@@ -50,7 +50,8 @@ impl Runtime {
     pub(crate) async fn render_page(&self, slug: &str, view: View) -> Result<Page> {
         let session = Session::new(self);
         let node = self.node(slug)?;
-        let (expansion, scope) = (Expansion::default(), session.scope(view.level));
+        let (expansion, mut scope) = (Expansion::default(), session.scope(view.level));
+        scope.is_public = view.is_public;
         let reader = Reader::new(&node, &expansion, scope);
         match reader.render_section(None, view).await {
             Ok(page) => Ok(page.with_logs(session.take_logs())),
@@ -147,7 +148,11 @@ impl<'a> Renderer<'a> {
                 Mark::Address(_) | Mark::Include { .. } => None,
             },
             Piece::Fence { fence, written } if fence.runnable => {
-                below(Level::Data).then_some(written)
+                let is_idle = !self.reader.runtime.runs_fences();
+                match is_idle && self.reader.scope.is_public {
+                    true => Some(""),
+                    false => (is_idle || below(Level::Data)).then_some(written),
+                }
             }
             Piece::Fence { fence, written } => {
                 (below(Level::Substituted) || !self.has_substitutions(fence)).then_some(written)

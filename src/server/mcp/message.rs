@@ -46,6 +46,10 @@ impl Fault {
         Self::new(INVALID_PARAMS, message)
     }
 
+    pub fn has_code(&self, code: i32) -> bool {
+        self.0.get("code") == Some(&code.into())
+    }
+
     pub fn with_data(mut self, data: Map) -> Self {
         self.0.insert("data", data);
         self

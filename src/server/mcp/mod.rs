@@ -1,5 +1,7 @@
-//! The Model Context Protocol over a pair of streams: the graphnodes as an agent's tools.
+//! The Model Context Protocol: nodes as an agent's tools. This file serves a pair of streams.
 
+mod built_in;
+mod http;
 mod lines;
 mod message;
 mod protocol;
@@ -16,32 +18,56 @@ use tokio::task::JoinSet;
 
 use crate::admission::Admission;
 use crate::runtime::{Intent, Runtime};
+use crate::triggers::metrics::Metrics;
 use crate::value::Value;
 use message::Message;
 
 /// Messages that may be in hand beyond the calls and their queue, such as those being refused.
 const SPARE_MESSAGES: usize = 64;
 
+/// What an operator may offer.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum ToolSet {
+    /// A tool for each graphnode
+    Nodes,
+    /// Find, peek, and list runs
+    Read,
+    /// Poke and undo
+    Write,
+}
+
 /// What the requests of one client share.
 pub(crate) struct ToolServer {
     runtime: Runtime,
+    offer: Vec<ToolSet>,
     intent: Intent,
-    admission: Admission,
+    /// Over HTTP a request has its turn already, and its calls are counted.
+    admission: Option<Admission>,
+    metrics: Option<Arc<Metrics>>,
     /// The requests that can still be cancelled, by their id as JSON.
     under_way: Mutex<HashMap<String, AbortHandle>>,
 }
 
 impl ToolServer {
-    /// An agent's calls are written to the nodes only if `persist`.
-    pub fn new(runtime: Runtime, persist: bool) -> Self {
+    pub fn new(runtime: Runtime, offer: Vec<ToolSet>) -> Self {
         Self {
-            intent: if persist {
-                Intent::CallOrPersist
-            } else {
-                Intent::Call
+            admission: Some(super::admission(runtime.limits())),
+            ..Self::unlimited(runtime, offer)
+        }
+    }
+
+    fn unlimited(runtime: Runtime, mut offer: Vec<ToolSet>) -> Self {
+        offer.retain(|set| *set != ToolSet::Nodes || runtime.runs_fences());
+        Self {
+            // An agent can't ask to persist.
+            intent: match runtime.persists() {
+                true => Intent::CallOrPersist,
+                false => Intent::Call,
             },
-            admission: super::admission(runtime.limits()),
+            admission: None,
+            metrics: None,
             under_way: Mutex::default(),
+            offer,
             runtime,
         }
     }

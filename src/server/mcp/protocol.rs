@@ -9,14 +9,14 @@ const CURRENT_REVISION: &str = "2026-07-28";
 /// Newest first.
 const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
-const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub(super) const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 const IDENTITY_KEY: &str = "io.modelcontextprotocol/serverInfo";
 
 const UNSUPPORTED_REVISION: i32 = -32022;
 
-const INSTRUCTIONS: &str = "Each tool is a markdown file that runs as a function. An argument that \
-    is left out takes its default. An error gives its kind, its cause, and where known a hint.";
+const INSTRUCTIONS: &str = "Each tool but those named moonfence_* is a markdown file that runs as a \
+    function. An argument that is left out takes its default. An error gives its kind, its cause, and where known a hint.";
 
 impl ToolServer {
     pub(super) async fn answer(&self, method: &str, params: Map) -> Result<Map, Fault> {
@@ -48,20 +48,29 @@ impl ToolServer {
 }
 
 /// False for a request that names none, as those after a handshake don't.
-fn names_current_revision(params: &Map) -> Result<bool, Fault> {
+pub(super) fn names_current_revision(params: &Map) -> Result<bool, Fault> {
     let meta = |key| params.get("_meta")?.get(key);
     let lacks = |what| Err(Fault::in_params(format!("`_meta` needs {what}")));
     match (meta(REVISION_KEY), meta(CAPABILITIES_KEY)) {
         (None, _) => Ok(false),
-        (Some(Value::String(asked)), _) if asked != CURRENT_REVISION => {
-            let data = map! {"supported" => revisions(), "requested" => asked.as_str()};
-            let message = format!("a request can't name the revision `{asked}`");
-            Err(Fault::new(UNSUPPORTED_REVISION, message).with_data(data))
-        }
+        (Some(Value::String(asked)), _) if asked != CURRENT_REVISION => Err(unsupported(asked)),
         (Some(Value::String(_)), Some(Value::Map(_))) => Ok(true),
         (Some(Value::String(_)), _) => lacks(format!("a map under `{CAPABILITIES_KEY}`")),
         (Some(_), _) => lacks(format!("a string under `{REVISION_KEY}`")),
     }
+}
+
+pub(super) fn check_revision(asked: &str) -> Result<(), Fault> {
+    match asked == CURRENT_REVISION || HANDSHAKE_REVISIONS.contains(&asked) {
+        true => Ok(()),
+        false => Err(unsupported(asked)),
+    }
+}
+
+fn unsupported(asked: &str) -> Fault {
+    let data = map! {"supported" => revisions(), "requested" => asked};
+    let message = format!("a request can't name the revision `{asked}`");
+    Fault::new(UNSUPPORTED_REVISION, message).with_data(data)
 }
 
 /// Agrees to the client's revision if it is known, and else offers the newest with a handshake.

@@ -1,13 +1,16 @@
 //! Lists the graphnodes as tools, and calls them.
 
-use super::ToolServer;
+use std::time::Instant;
+
 use super::message::Fault;
+use super::{ToolServer, ToolSet};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::one_or_many;
-use crate::node::Parameter;
+use crate::node::{Metadata, Node, Parameter};
 use crate::runtime::{Call, Intent, Runtime};
 use crate::server::names;
 use crate::server::openapi::graphnodes;
+use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 impl ToolServer {
@@ -17,13 +20,24 @@ impl ToolServer {
         }
         let persists = self.intent == Intent::CallOrPersist;
         let list = move |runtime: &Runtime| {
-            let only_reads =
-                |slug: &str| runtime.node(slug).is_ok_and(|it| runtime.only_reads(&it));
-            let tools = graphnodes(runtime);
-            (tools.map(|(slug, entry)| tool(&slug, entry, !persists && only_reads(&slug))))
-                .collect::<Value>()
+            let tool_for = |(slug, entry): (String, Map)| {
+                let node = runtime
+                    .node(&slug)
+                    .ok()
+                    .filter(|node| is_for_agents(node))?;
+                let only_reads = !persists && runtime.only_reads(&node);
+                Some(tool(&slug, entry, only_reads))
+            };
+            graphnodes(runtime).filter_map(tool_for).collect()
         };
-        Ok(map! {"tools" => self.runtime.off_thread(list).await})
+        let mut tools: Vec<Map> = match self.offer.contains(&ToolSet::Nodes) {
+            true => self.runtime.off_thread(list).await,
+            false => Vec::new(),
+        };
+        let is_hidden = |name: &Value| self.built_in(&name.to_text()).is_some();
+        tools.retain(|tool| !tool.get("name").is_some_and(is_hidden));
+        tools.extend(self.list_built_in());
+        Ok(map! {"tools" => tools})
     }
 
     /// Whatever goes wrong once the tool is found is a result, which the agent gets to read.
@@ -36,11 +50,31 @@ impl ToolServer {
         let Some(Value::String(name)) = params.remove("name") else {
             return Err(Fault::in_params("a call needs the tool's `name`"));
         };
-        let slug = self.find(name).await?;
-        Ok(self.call(&slug, arguments).await.unwrap_or_else(failure))
+        let outcome = match self.built_in(&name) {
+            Some(tool) => {
+                let reply = self.in_turn(self.call_built_in(tool, arguments)).await;
+                reply.map(|reply| success(reply, None, None))
+            }
+            None => {
+                let slug = self.find(name).await?;
+                self.in_turn(self.call(&slug, arguments)).await
+            }
+        };
+        Ok(outcome.unwrap_or_else(failure))
+    }
+
+    async fn in_turn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let _turn = match &self.admission {
+            Some(admission) => Some(admission.acquire().await?),
+            None => None,
+        };
+        work.await
     }
 
     async fn find(&self, name: String) -> Result<String, Fault> {
+        if !self.offer.contains(&ToolSet::Nodes) {
+            return Err(Fault::in_params(format!("there is no tool `{name}`")));
+        }
         let plain = names::plain_slug(&name);
         if is_tool(&self.runtime, &plain, &name) {
             return Ok(plain);
@@ -50,7 +84,15 @@ impl ToolServer {
             if let Some(slug) = slugs.iter().find(|slug| is_tool(runtime, slug, &name)) {
                 return Ok(slug.clone());
             }
-            let others = slugs.iter().map(|slug| names::identifier(slug));
+            let summaries = runtime.summaries();
+            let tools = summaries.iter().filter(|it| {
+                it.is_graphnode
+                    && it
+                        .metadata
+                        .as_ref()
+                        .is_ok_and(|it| allows_agents(it) == Ok(true))
+            });
+            let others = tools.map(|it| names::identifier(&it.slug));
             let error = ErrorKind::NotFound
                 .because(format!("there is no tool `{name}`"))
                 .suggest(&name, others.filter(|other| *other != name));
@@ -61,25 +103,46 @@ impl ToolServer {
     }
 
     async fn call(&self, slug: &str, arguments: Map) -> Result<Map> {
-        let _turn = self.admission.acquire().await?;
         let call = Call {
             intent: self.intent,
             ..Call::new(slug, Parameter::all_of(arguments))
         };
-        let reply = self.runtime.call_node(call).await?;
+        let started = Instant::now();
+        let outcome = self.runtime.call_node(call).await;
+        if let Some(metrics) = &self.metrics {
+            metrics.count(slug, Trigger::Api, started, &outcome);
+        }
+        let reply = outcome?;
         let markdown = reply.markdown().map(str::to_owned);
         let logs =
             (!reply.logs().is_empty()).then(|| format!("Printed:\n{}", reply.logs().join("\n")));
-        let data = reply.try_into_data()?;
-        let shown = markdown.unwrap_or_else(|| data.to_text().into_owned());
-        let content: Value = std::iter::once(shown).chain(logs).map(text_block).collect();
-        let mut result = map! {"content" => content, "isError" => false};
-        // Earlier revisions allow only a map here.
-        if data.as_map().is_some() {
-            result.insert("structuredContent", data);
-        }
-        Ok(result)
+        Ok(success(reply.try_into_data()?, markdown, logs))
     }
+}
+
+fn success(data: Value, markdown: Option<String>, logs: Option<String>) -> Map {
+    let shown = markdown.unwrap_or_else(|| data.to_text().into_owned());
+    let content: Value = std::iter::once(shown).chain(logs).map(text_block).collect();
+    let mut result = map! {"content" => content, "isError" => false};
+    // Earlier revisions allow only a map here.
+    if data.as_map().is_some() {
+        result.insert("structuredContent", data);
+    }
+    result
+}
+
+fn allows_agents(metadata: &Metadata) -> Result<bool> {
+    Ok(metadata.agent.get()? != Some(&false))
+}
+
+/// A wrong value may have meant `false`. With broken metadata, a call can only report that.
+fn is_for_agents(node: &Node) -> bool {
+    let allowed = node.metadata().map_or(Ok(true), |it| allows_agents(it));
+    allowed.unwrap_or_else(|error| {
+        let error = error.in_node(node.slug()).to_string();
+        tracing::warn!(error, "this node is no tool");
+        false
+    })
 }
 
 /// A node that can't be read counts, so that its caller is told what is wrong with it.
@@ -87,7 +150,9 @@ fn is_tool(runtime: &Runtime, slug: &str, name: &str) -> bool {
     names::identifier(slug) == name
         && !slug.contains(':')
         && runtime.has_node(slug)
-        && runtime.node(slug).map_or(true, |node| node.is_graphnode())
+        && runtime
+            .node(slug)
+            .map_or(true, |node| node.is_graphnode() && is_for_agents(&node))
 }
 
 fn tool(slug: &str, mut entry: Map, only_reads: bool) -> Map {

@@ -12,6 +12,7 @@ pub(super) const FUNCTIONS: Functions = &[
     ("call", call),
     ("list", |_| Ok(Reply::from_host(Request::ListNodes))),
     ("exists", exists),
+    ("find", find),
     ("require", module),
     ("context", context),
     ("fail", fail),
@@ -52,6 +53,11 @@ fn exists(arguments: &mut Arguments) -> Result<Reply> {
     // The last argument, so that `registry:exists(slug)` works too.
     let slug = arguments.text(arguments.count().max(1))?.to_owned();
     Ok(Reply::from_host(Request::NodeExists(slug)))
+}
+
+fn find(arguments: &mut Arguments) -> Result<Reply> {
+    let (words, options) = (arguments.value(1, "words")?, arguments.map(2, "options")?);
+    Ok(Reply::from_host(Request::Find(words, options)))
 }
 
 /// Gives the module's function, which sees the call's globals, and its file.

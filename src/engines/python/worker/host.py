@@ -95,6 +95,9 @@ class Registry:
     def exists(self, slug: str) -> Any:
         return self._host.ask("registry.exists", slug=slug)
 
+    def find(self, words: object = None, options: Any = None, **named: Any) -> Any:
+        return self._host.ask("registry.find", words=words, options=_merge(options, named))
+
 
 class State:
     """Memory that all calls share, in every worker and in Lua."""

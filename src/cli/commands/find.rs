@@ -1,0 +1,53 @@
+//! `moonfence find`
+
+use crate::cli::client::Client;
+use crate::cli::{Settings, output};
+use crate::error::Result;
+use crate::value::Value;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Arguments {
+    /// Words that a node must all have, in any letter case
+    #[arg(value_name = "WORD")]
+    words: Vec<String>,
+    /// Only nodes with this tag
+    #[arg(long)]
+    tag: Vec<String>,
+    /// Only nodes with this metadata
+    #[arg(long = "where", value_name = "KEY=VALUE")]
+    conditions: Vec<String>,
+    /// The most matches to show [default: 50]
+    #[arg(long, value_name = "N")]
+    limit: Option<std::num::NonZeroUsize>,
+}
+
+impl Arguments {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        settings.require_folder()?;
+        let limit = self.limit.map(|limit| limit.to_string());
+        let mut query = Vec::from_iter(limit.as_deref().map(|limit| ("limit", limit)));
+        for (key, values) in [
+            ("q", &self.words),
+            ("tag", &self.tag),
+            ("where", &self.conditions),
+        ] {
+            query.extend(values.iter().map(|value| (key, value.as_str())));
+        }
+        let reply = Client::new(settings)?.find(&query).await?;
+        let rows: Vec<_> = reply.items("matches").iter().map(row).collect();
+        if settings.format.is_data() {
+            settings.format.print(&reply);
+        } else if rows.is_empty() {
+            output::note("no node matches");
+        } else {
+            output::print_table(settings.format, ["address", "line", "text"], &rows);
+        }
+        Ok(())
+    }
+}
+
+fn row(found: &Value) -> [String; 3] {
+    let field = |key| String::from(found.get(key).map(Value::to_text).unwrap_or_default());
+    let address = format!("{}:{}", field("slug"), field("path"));
+    [address, field("line"), field("text")]
+}

@@ -1,0 +1,119 @@
+//! Finds the nodes that hold some words, without keeping their text or reading most of them again.
+
+use std::ops::ControlFlow;
+
+use super::{Folder, Store, Summary};
+use crate::formats::decode_text;
+use crate::node::{Node, lower_case};
+
+/// Text in the one form in which words are compared. Its lines are those of the original.
+pub(crate) fn fold(text: &str) -> String {
+    match text.is_ascii() {
+        true => text.to_ascii_lowercase(),
+        false => lower_case(text).replace('ς', "σ").replace('ß', "ss"),
+    }
+}
+
+/// A bit for each run of three bytes in a folded text, in an eighth of its size. If a word's bits
+/// aren't all set, the text lacks that word.
+pub(super) struct Signature(Box<[u64]>);
+
+impl Signature {
+    const MOST_BLOCKS: usize = 2048;
+
+    pub fn of(text: &str) -> Self {
+        let blocks = (text.len() / 64).clamp(4, Self::MOST_BLOCKS);
+        let mut bits = vec![0; blocks];
+        for (block, bit) in places(text, blocks) {
+            bits[block] |= bit;
+        }
+        Self(bits.into())
+    }
+
+    pub fn may_hold(&self, word: &str) -> bool {
+        places(word, self.0.len()).all(|(block, bit)| self.0[block] & bit != 0)
+    }
+}
+
+fn places(text: &str, blocks: usize) -> impl Iterator<Item = (usize, u64)> {
+    text.as_bytes().windows(3).map(move |run| {
+        let hash = u32::from_le_bytes([run[0], run[1], run[2], 0]).wrapping_mul(0x9E37_79B1);
+        let place = (u64::from(hash) * 64 * blocks as u64) >> 32;
+        (place as usize / 64, 1 << (place % 64))
+    })
+}
+
+/// What a search looks for.
+pub(crate) struct Wanted<'a> {
+    /// Folded.
+    pub words: &'a [String],
+    pub fits: Option<&'a dyn Fn(&Summary) -> bool>,
+}
+
+impl Wanted<'_> {
+    fn is_in(&self, text: &str) -> bool {
+        let folded = fold(text);
+        self.words.iter().all(|word| folded.contains(word.as_str()))
+    }
+}
+
+impl Store {
+    /// Shows `found` each readable node that has all the words and fits, by slug.
+    pub fn search(&self, wanted: &Wanted<'_>, mut found: impl FnMut(&Node) -> ControlFlow<()>) {
+        let _ended_early = match self {
+            Self::Folder(folder) => folder.search(wanted, found),
+            Self::Bundle(bundle) => (bundle.nodes.values())
+                .filter(|node| wanted.fits.is_none_or(|fits| fits(&Summary::of(node))))
+                .filter(|node| wanted.is_in(node.text()))
+                .try_for_each(|node| found(node)),
+        };
+    }
+}
+
+impl Folder {
+    fn search(
+        &self,
+        wanted: &Wanted<'_>,
+        mut found: impl FnMut(&Node) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        for entry in self.entries().iter() {
+            let may_hold = || {
+                let signature = self.signature(entry);
+                signature.is_some_and(|it| wanted.words.iter().all(|word| it.may_hold(word)))
+            };
+            let fits =
+                |fits: &dyn Fn(&Summary) -> bool| self.summary(entry).is_some_and(|it| fits(&it));
+            if (wanted.words.is_empty() || may_hold())
+                && wanted.fits.is_none_or(fits)
+                && let Ok(bytes) = self.bytes(entry)
+                && decode_text(&bytes).is_ok_and(|text| wanted.is_in(&text))
+                && let Ok(node) = self.parse(&entry.slug, &bytes)
+            {
+                found(&node)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::value::generate;
+
+    proptest! {
+        #![proptest_config(generate::config(256))]
+
+        #[test]
+        fn a_signature_admits_every_part_of_its_text(before in ".{0,400}", word in ".{0,9}") {
+            prop_assert!(Signature::of(&format!("{before}{word}.")).may_hold(&word));
+        }
+    }
+
+    #[test]
+    fn a_signature_rules_other_words_out() {
+        assert!(!Signature::of("water the beans").may_hold("potatoes"));
+    }
+}

@@ -1,0 +1,158 @@
+//! `find`: the nodes that have some words, tags and metadata.
+
+use std::ops::ControlFlow;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::{Summary, Wanted, fold};
+use crate::formats::one_or_many;
+use crate::node::Node;
+use crate::runtime::Runtime;
+use crate::value::{Map, Value};
+
+const FIELDS: [&str; 4] = ["q", "tag", "where", "limit"];
+const DEFAULT_LIMIT: usize = 50;
+/// Each is looked for in every node.
+const MOST_TERMS: usize = 64;
+/// How many characters of a line are shown, and how many of those may stand before the hit.
+const LONGEST_TEXT: usize = 200;
+const LEAD: usize = 60;
+
+/// Words and tags are folded.
+struct Query {
+    words: Vec<String>,
+    tags: Vec<String>,
+    conditions: Vec<(String, String)>,
+    limit: usize,
+}
+
+impl Runtime {
+    /// The matches for a route's fields, each of which may come more than once or as a list.
+    pub(crate) async fn find(&self, fields: Vec<(String, Value)>) -> Result<Value> {
+        let query = Query::read(fields)?;
+        Ok(self.off_thread(move |runtime| query.run(runtime)).await)
+    }
+}
+
+impl Query {
+    fn read(fields: Vec<(String, Value)>) -> Result<Self> {
+        let mut query = Self {
+            words: Vec::new(),
+            tags: Vec::new(),
+            conditions: Vec::new(),
+            limit: DEFAULT_LIMIT,
+        };
+        for (key, given) in &fields {
+            for value in one_or_many(given) {
+                query.add(key, value)?;
+            }
+        }
+        if query.words.len() + query.tags.len() + query.conditions.len() > MOST_TERMS {
+            let message = format!("a search has at most {MOST_TERMS} words, tags and conditions");
+            return Err(ErrorKind::Limit.because(message));
+        }
+        Ok(query)
+    }
+
+    fn add(&mut self, key: &str, value: &Value) -> Result<()> {
+        let text = value.to_text();
+        let wrong = |form: &str| refuse(format!("`{key}` is {form}, not `{text}`"));
+        match (key, value) {
+            _ if !FIELDS.contains(&key) => {
+                return Err(refuse(format!("a search has no option `{key}`")).suggest(key, FIELDS));
+            }
+            _ if *value == Value::Null || text.is_empty() => {}
+            ("where", Value::Map(map)) => {
+                let condition = |(key, it): (&str, &Value)| (key.into(), it.to_text().into());
+                self.conditions.extend(map.iter().map(condition));
+            }
+            (_, Value::Map(_) | Value::List(_)) => return Err(wrong("text")),
+            ("where", _) => {
+                let (name, value) = text.split_once('=').ok_or_else(|| wrong("key=value"))?;
+                (self.conditions).push((name.trim().into(), value.trim().into()));
+            }
+            ("q", _) => self.words.extend(text.split_whitespace().map(fold)),
+            ("tag", _) => self.tags.extend(split_tags(value)),
+            _ => {
+                let limit = text.parse().ok().filter(|limit| *limit > 0);
+                self.limit = limit.ok_or_else(|| wrong("a number from 1"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, runtime: &Runtime) -> Value {
+        let fits =
+            |summary: &Summary| (summary.metadata.as_ref()).is_ok_and(|it| self.fits(&it.written));
+        let asks_metadata = !self.tags.is_empty() || !self.conditions.is_empty();
+        let wanted = Wanted {
+            words: &self.words,
+            fits: asks_metadata.then_some(&fits),
+        };
+        let mut matches = Vec::new();
+        runtime.0.store.search(&wanted, |node| {
+            matches.push(self.first_hit(node));
+            match matches.len() < self.limit {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            }
+        });
+        matches.into()
+    }
+
+    fn fits(&self, metadata: &Map) -> bool {
+        let tags = metadata.get("tags").map_or(Vec::new(), split_tags);
+        let holds = |(key, wanted): &(String, String)| {
+            let nested = || {
+                let mut names = key.split('.');
+                let first = metadata.get(names.next()?)?;
+                names.try_fold(first, |value, name| value.get(name))
+            };
+            let values = metadata
+                .get(key)
+                .or_else(nested)
+                .map_or(&[][..], one_or_many);
+            values.iter().any(|value| value.to_text() == *wanted)
+        };
+        self.tags.iter().all(|tag| tags.contains(tag)) && self.conditions.iter().all(holds)
+    }
+
+    /// With no words, that is the first line after the front matter that isn't blank.
+    fn first_hit(&self, node: &Node) -> Map {
+        let folded = fold(node.text());
+        let hits = self
+            .words
+            .iter()
+            .filter_map(|word| folded.find(word.as_str()));
+        let (line, column) = match hits.min() {
+            Some(at) => {
+                let (before, on_line) = folded[..at].rsplit_once('\n').unzip();
+                let line = before.map_or(1, |it| it.matches('\n').count() + 2);
+                (line, on_line.unwrap_or(&folded[..at]).chars().count())
+            }
+            None => match node.text()[node.body()].trim_start() {
+                "" => (1, 0),
+                rest => (node.line_at(node.text().len() - rest.len()), 0),
+            },
+        };
+        let whole = node.text().lines().nth(line - 1).unwrap_or_default();
+        let excess = whole.chars().count().saturating_sub(LONGEST_TEXT);
+        let shown = whole.chars().skip(column.saturating_sub(LEAD).min(excess));
+        let text: String = shown.take(LONGEST_TEXT).collect();
+        map! {"slug" => node.slug(), "path" => node.path_at(line), "line" => line, "text" => text.trim()}
+    }
+}
+
+/// Folded tags, from a list or from text with commas, and with or without their `#`.
+pub(super) fn split_tags(written: &Value) -> Vec<String> {
+    let mut tags = Vec::new();
+    for item in one_or_many(written).iter().filter(|it| **it != Value::Null) {
+        let text = fold(&item.to_text());
+        let names = text.split(',').map(|it| it.trim().trim_start_matches('#'));
+        tags.extend(names.filter(|it| !it.is_empty()).map(str::to_owned));
+    }
+    tags
+}
+
+fn refuse(message: String) -> Error {
+    ErrorKind::BadRequest.because(message)
+}

@@ -1,0 +1,84 @@
+//! The routes of Oculus's fences. The call token sees only those that run, and never their source.
+
+use std::time::Instant;
+
+use super::Server;
+use super::access::Rights;
+use super::request::{Request, malformed};
+use super::response::{self, Response};
+use crate::error::Result;
+use crate::node::Parameter;
+use crate::runtime::{Call, Intent, Runtime, Shape};
+use crate::triggers::metrics::Trigger;
+use crate::value::{Map, Value};
+
+impl Server {
+    pub(super) async fn fences(&self, request: &Request<'_>) -> Result<Response> {
+        let filters = match request.slug {
+            "" => request.options(["slug", "type", "tags"])?,
+            slug => {
+                self.runtime.node(slug)?;
+                let [type_name, tags] = request.options(["type", "tags"])?;
+                [Some(slug.to_owned()), type_name, tags]
+            }
+        };
+        let only_runnable = request.rights < Rights::Full;
+        let list = move |runtime: &Runtime| runtime.fences(filters, only_runnable);
+        let fences = self.runtime.off_thread(list).await?;
+        let reply = map! {"count" => fences.len(), "fences" => fences};
+        Ok(response::json(&reply.into()))
+    }
+
+    pub(super) async fn fence(&self, request: &Request<'_>) -> Result<Response> {
+        request.options([])?;
+        let fence = self.runtime.fence(request.slug, false)?;
+        Ok(response::json(&fence.with_content().into()))
+    }
+
+    pub(super) async fn fence_parameters(&self, request: &Request<'_>) -> Result<Response> {
+        request.options([])?;
+        let fence = (self.runtime).fence(request.slug, request.rights < Rights::Full)?;
+        Ok(response::json(&fence.parameters()?.into()))
+    }
+
+    pub(super) async fn execute_fence(&self, request: &Request<'_>) -> Result<Response> {
+        request.options([])?;
+        let target = self.runtime.fence(request.slug, true)?.target();
+        let call = Call {
+            intent: match request.rights {
+                Rights::Full => Intent::CallOrPersist,
+                _ => Intent::Call,
+            },
+            shape: Shape::Json,
+            ..Call::new(&target, Parameter::all_of(parameters(request)?))
+        };
+        let started = Instant::now();
+        let outcome = self.runtime.call_node(call).await;
+        self.metrics.count(&target, Trigger::Api, started, &outcome);
+        let reply = outcome?;
+        Ok(match reply.markdown() {
+            Some(markdown) => response::markdown(markdown),
+            None => response::json_bytes(reply.to_json()),
+        })
+    }
+}
+
+fn parameters(request: &Request<'_>) -> Result<Map> {
+    if request.body.trim_ascii().is_empty() {
+        return Ok(Map::new());
+    }
+    let mut fields = request.json_map()?;
+    match (
+        fields.remove("params").unwrap_or_default(),
+        fields.keys().next(),
+    ) {
+        (_, Some(key)) => Err(malformed(format!("this route has no field `{key}`"))
+            .with_hint(r#"send the parameters as {"params": {…}}"#)),
+        (Value::Map(params), _) => Ok(params),
+        (Value::Null, _) => Ok(Map::new()),
+        (other, _) => Err(malformed(format!(
+            "`params` is a map, not {}",
+            other.describe()
+        ))),
+    }
+}

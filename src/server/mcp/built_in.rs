@@ -1,0 +1,92 @@
+//! The tools that aren't nodes. Each takes the fields of a route, and gives that route's reply.
+
+use super::{ToolServer, ToolSet};
+use crate::error::Result;
+use crate::formats::json;
+use crate::node::Address;
+use crate::runtime::{Level, Peek, PeekFormat};
+use crate::server::api::take_text;
+use crate::server::request::malformed;
+use crate::value::{Map, Value};
+
+const DESCRIPTIONS: &str = include_str!("built_in.json");
+
+#[derive(Clone, Copy)]
+pub(super) enum BuiltIn {
+    Find,
+    Peek,
+}
+
+const ALL: &[(&str, ToolSet, BuiltIn)] = &[
+    ("moonfence_find", ToolSet::Read, BuiltIn::Find),
+    ("moonfence_peek", ToolSet::Read, BuiltIn::Peek),
+];
+
+impl ToolServer {
+    fn offered(&self) -> impl Iterator<Item = &(&'static str, ToolSet, BuiltIn)> {
+        ALL.iter().filter(|(_, set, _)| self.offer.contains(set))
+    }
+
+    pub(super) fn built_in(&self, name: &str) -> Option<BuiltIn> {
+        self.offered().find(|it| it.0 == name).map(|it| it.2)
+    }
+
+    pub(super) fn list_built_in(&self) -> Vec<Map> {
+        let described = json::parse(DESCRIPTIONS.as_bytes(), usize::MAX).unwrap_or_default();
+        let tool = |(name, set, _): &(&str, ToolSet, _)| {
+            let mut schema = described.get(name)?.as_map()?.clone();
+            schema.insert("type", "object");
+            schema.insert("additionalProperties", false);
+            Some(map! {
+                "name" => *name,
+                "description" => schema.remove("description"),
+                "inputSchema" => schema,
+                "annotations" => map! {"readOnlyHint" => *set == ToolSet::Read},
+            })
+        };
+        self.offered().filter_map(tool).collect()
+    }
+
+    pub(super) async fn call_built_in(&self, tool: BuiltIn, fields: Map) -> Result<Value> {
+        let runtime = &self.runtime;
+        match tool {
+            BuiltIn::Find => {
+                let fields = fields
+                    .into_entries()
+                    .map(|(key, it)| (key.as_ref().to_owned(), it));
+                Ok(map! {"matches" => runtime.find(fields.collect()).await?}.into())
+            }
+            BuiltIn::Peek => self.peek(fields).await,
+        }
+    }
+
+    async fn peek(&self, mut fields: Map) -> Result<Value> {
+        let slug = take_slug(&mut fields)?;
+        let [path, level, format] = texts(fields, ["path", "level", "format"])?;
+        let path = path.as_deref().unwrap_or("content");
+        let peek = Peek {
+            address: Address::parse(&format!("{slug}:{path}"))?,
+            level: level.map_or(Ok(Level::default()), |level| level.parse())?,
+            format: format.map_or(Ok(PeekFormat::default()), |format| format.parse())?,
+        };
+        let peeked = self.runtime.peek_value(&peek).await?;
+        Ok(peeked.into_reply(path, peek.format))
+    }
+}
+
+fn take_slug(fields: &mut Map) -> Result<String> {
+    take_text(fields, "slug")?.ok_or_else(|| malformed("this tool needs a `slug`"))
+}
+
+/// These fields as a query would have them. Any other is an error.
+fn texts<const N: usize>(fields: Map, names: [&str; N]) -> Result<[Option<String>; N]> {
+    if let Some(key) = fields.keys().find(|key| !names.contains(key)) {
+        return Err(malformed(format!("this tool has no argument `{key}`")).suggest(key, names));
+    }
+    let given = |name| fields.get(name).filter(|it| **it != Value::Null);
+    Ok(names.map(|name| {
+        given(name)
+            .map(|it| it.to_text().into_owned())
+            .filter(|it| !it.is_empty())
+    }))
+}

@@ -1,0 +1,99 @@
+//! `find`, by every way in.
+
+use crate::rig::*;
+
+fn notes() -> Project {
+    let project = Project::new();
+    project.node(
+        "a",
+        "---\ntags: ['#Home', tools]\nsize: {shelves: 3}\n---\n# Shed\n\n## Left\n### Notes\nRake.\n\
+         ## Right\n### Notes\nThe Straße sign.\nA RAKE too.\n",
+    );
+    project.node("b", "\u{feff}---\r\ntags: home, car\r\nowners: [Al, Bo]\r\n---\r\n\r\nNo heading, one rake.\r\n");
+    project
+        .node("broken", "---\n[\n---\nrake\n")
+        .node("binary", b"rake\xFF");
+    project.node("runs", fetch("sh", "touch ran # rake"));
+    project
+}
+
+fn slugs(matches: &Value) -> Vec<&str> {
+    let matches = matches.as_array().unwrap().iter();
+    matches.map(|it| it["slug"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn words_tags_and_metadata_must_all_fit_here_and_on_a_server() {
+    let project = notes();
+    let server = project.serve("");
+    for place in [String::new(), format!("--server {}", server.url)] {
+        let find = |query: &str| project.json(&format!("find {query} {place}"));
+        for (query, expected) in [
+            ("rAk", vec!["a", "b", "broken", "runs"]),
+            ("rake --limit 2", vec!["a", "b"]),
+            ("rake sign", vec!["a"]),
+            ("rake hoe", vec![]),
+            ("--tag HOME", vec!["a", "b"]),
+            ("--tag home --tag car", vec!["b"]),
+            ("--where size.shelves=3", vec!["a"]),
+            ("one --where owners=Bo", vec!["b"]),
+            ("--where owners=B", vec![]),
+        ] {
+            assert_eq!(slugs(&find(query).field("matches")), expected, "{query}");
+        }
+        let hit =
+            json!({"slug": "a", "path": "right.notes", "line": 12, "text": "The Straße sign."});
+        assert_eq!(find("sign STRASSE").field("matches"), json!([hit]));
+        assert_eq!(find("--tag car").field("matches")[0]["line"], 6);
+        find("--where owners").has("key=value").error("bad_request");
+    }
+    server
+        .get("/api/find?tags=a")
+        .has("`tag`")
+        .error("bad_request");
+    assert!(!project.path("ran").exists());
+    project.run("find sign").stdout_has("a:right.notes");
+}
+
+#[test]
+fn a_server_sees_each_edit_and_cuts_long_lines_around_the_hit() {
+    let project = notes();
+    let server = project.serve("");
+    let find = || server.get("/api/find?q=trowel").field("matches");
+    assert_eq!(find(), json!([]));
+    project.node("b", format!("{0} trowel {0}", "é".repeat(900)));
+    let text = find()[0]["text"].as_str().unwrap().to_owned();
+    assert!(text.contains("trowel") && text.chars().count() == 200);
+    std::fs::remove_file(project.path("nodes/b.md")).unwrap();
+    assert_eq!(find(), json!([]));
+}
+
+#[test]
+fn a_fence_can_find() {
+    let project = notes();
+    for (language, code) in [
+        (
+            "lua",
+            "result = context.registry.find('rake', {tag = 'home', where = {owners = 'Al'}})",
+        ),
+        (
+            "python",
+            "result = context.registry.find(['one', 'rake'], tag=['car'], limit=5)",
+        ),
+    ] {
+        project.node("n", fetch(language, code));
+        assert_eq!(slugs(&project.json("call n").data()), ["b"]);
+    }
+}
+
+#[test]
+fn the_call_token_may_not_find() {
+    let project = notes();
+    let command = project.command("serve").env("MOONFENCE_TOKEN", "full");
+    let server = command.env("MOONFENCE_CALL_TOKEN", "call").serve();
+    let request = server.request("GET", "/api/find?q=rake");
+    request
+        .header("Authorization", "Bearer call")
+        .send()
+        .error("forbidden");
+}
