@@ -1,5 +1,6 @@
 //! Nodes from a folder or from a bundle, kept fresh and saved.
 
+mod attachment;
 mod bundle;
 mod commit;
 mod disk;

@@ -25,6 +25,8 @@ pub(crate) struct Fence {
     pub info: String,
     pub label: Option<String>,
     pub runnable: bool,
+    /// The words on the button of a call that waits for one.
+    pub button: Option<Box<str>>,
     /// Without the indentation or quote marks of whatever holds the fence.
     pub body: String,
     /// The line of the opening marks. The body starts on the next.
@@ -58,6 +60,7 @@ pub(crate) struct FenceOptions {
     pub persist: bool,
     pub safe: bool,
     pub substitute: bool,
+    pub confirm: bool,
 }
 
 impl FenceKind {

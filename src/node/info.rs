@@ -14,6 +14,7 @@ pub(super) struct Info {
     pub dialect: Option<&'static Dialect>,
     pub type_name: String,
     pub label: Option<String>,
+    pub button: Option<Box<str>>,
     pub execute: Option<bool>,
     pub options: Result<FenceOptions>,
 }
@@ -55,6 +56,7 @@ impl Info {
                 .ok_or_else(|| fault(format!("`{key}` is true or false, not `{value}`")))
         };
         let duration = || parse_duration(value).map_err(|why| fault(format!("`{key}`: {why}")));
+        let is_call = matches!(self.kind, FenceKind::Call { .. });
         let mut ignored = FenceOptions::default();
         let options = self.options.as_mut().unwrap_or(&mut ignored);
         match key {
@@ -69,11 +71,14 @@ impl Info {
             "persist" => options.persist = flag()?,
             "safe" => options.safe = flag()?,
             "substitute" => options.substitute = flag()?,
+            "button" if is_call => self.button = Some(value.into()),
+            "confirm" if is_call => options.confirm = flag()?,
             // Other tools have options of their own, so only a near miss of ours is a fault.
             _ => {
                 let known = ["execute", "timeout", "cache", "persist", "substitute"];
                 let error = fault(format!("`{key}` is not an option of a fence"));
-                let error = error.suggest(key, known);
+                let of_calls = ["button", "confirm"].into_iter().filter(|_| is_call);
+                let error = error.suggest(key, known.into_iter().chain(of_calls));
                 if error.hint().is_some() {
                     return Err(error);
                 }
@@ -164,6 +169,7 @@ fn read_type(written: &str, dialects: Dialects) -> Info {
         dialect,
         type_name: rest.map_or_else(|| family.clone(), |rest| format!("{family}:{rest}")),
         label: None,
+        button: None,
         execute: None,
         options: match missed_form {
             Some(form) => Err(fault(format!("this fence's type must be `{form}`"))),

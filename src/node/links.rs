@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
+use percent_encoding::percent_decode_str;
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
+
 use super::code::Usage;
 use super::interpolation::{Mark, marks, templated};
-use super::{Fence, FenceKind, LinkTargets, Node, stem_of};
+use super::{Fence, FenceKind, LinkTargets, Node, relative_to, stem_of};
 use crate::formats::one_or_many;
 use crate::value::{Map, Value};
 
-const DIRECTIONS: [&str; 4] = ["north", "south", "east", "west"];
+pub(super) const DIRECTIONS: [&str; 4] = ["north", "south", "east", "west"];
 
 /// The other nodes that one names. No list repeats a slug.
 #[derive(Debug, Clone, Default)]
@@ -76,6 +79,13 @@ impl Node {
                     .extend(wiki_link(&text[at + 2..]).map(|slug| link(slug, line)));
             }
         }
+        let body = self.body();
+        for (at, path) in linked_paths(&self.text[body.clone()], &self.slug, false) {
+            let line = self.line_at(body.start + at);
+            found
+                .links
+                .extend(stem_of(&path).map(|slug| link(slug, line)));
+        }
         for (span, mark) in self.prose_marks(self.body()) {
             let line = self.line_at(span.start);
             match mark {
@@ -135,6 +145,42 @@ impl Node {
             .filter(|slug| seen.insert(*slug))
             .collect()
     }
+}
+
+/// Where each link and image of some markdown stands, and its path in the nodes folder.
+pub(super) fn linked_paths(markdown: &str, from: &str, wiki_too: bool) -> Vec<(usize, String)> {
+    if !wiki_too && !markdown.contains("](") && !markdown.contains("]:") {
+        return Vec::new();
+    }
+    let mut options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES;
+    options.set(Options::ENABLE_WIKILINKS, wiki_too);
+    let found = |(event, span): (Event<'_>, std::ops::Range<usize>)| match event {
+        Event::Start(
+            Tag::Link {
+                link_type,
+                dest_url,
+                ..
+            }
+            | Tag::Image {
+                link_type,
+                dest_url,
+                ..
+            },
+        ) if link_type != LinkType::Email => Some((span.start, local_path(from, &dest_url)?)),
+        _ => None,
+    };
+    let events = Parser::new_ext(markdown, options).into_offset_iter();
+    events.filter_map(found).collect()
+}
+
+/// The path in the nodes folder that a node's link leads to; `None` if it leads anywhere else.
+pub(crate) fn local_path(from: &str, url: &str) -> Option<String> {
+    let path = url.split(['#', '?']).next()?;
+    let has_scheme = path.split('/').next()?.contains(':');
+    if path.is_empty() || has_scheme || path.starts_with("//") {
+        return None;
+    }
+    relative_to(from, &percent_decode_str(path).decode_utf8_lossy())
 }
 
 fn link(slug: &str, line: usize) -> Link {

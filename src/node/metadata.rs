@@ -58,6 +58,8 @@ metadata! {
     Guards "webhook" => webhook: bool = switch;
     Guards "public" => public: bool = switch;
     Guards "agent" => agent: Checked<bool> = checked(read_switch);
+    Guards "call_page" => call_page: bool = switch;
+    Describes "refresh" => refresh: Checked<Duration> = checked(read_interval);
     Describes "description" => description: Option<String> = text;
     Describes "type" => kind: Option<String> = text;
     Describes "platform" => platform: Checked<String> = checked(read_name);

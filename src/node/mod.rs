@@ -1,11 +1,13 @@
 //! A node's text as sections, fences and byte spans. Nothing here reads or writes a file.
 
 mod address;
+mod attachments;
 mod blocks;
 pub(crate) mod code;
 mod data;
 mod dialect;
 mod edit;
+mod exposure;
 mod fence;
 mod info;
 pub(crate) mod interpolation;
@@ -30,11 +32,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use address::{Address, Path, check_slug};
+pub(crate) use attachments::attachment_type;
 pub(crate) use data::Template;
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::{Edit, Edited, Operation};
 pub(crate) use fence::{Fence, FenceKind};
-pub(crate) use links::{Link, Links};
+pub(crate) use links::{Link, Links, local_path};
 pub(crate) use lookup::Place;
 pub(crate) use metadata::{Metadata, Role};
 pub(crate) use module::Module;

@@ -129,6 +129,7 @@ impl Node {
             type_name: info.type_name,
             info: written.to_owned(),
             label: info.label,
+            button: info.button,
             runnable,
             body: body.to_owned(),
             line,

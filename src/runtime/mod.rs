@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use call::parameters::Given;
+pub(crate) use call::parameters::{Given, is_reserved};
 pub use call::reply::Reply;
 pub(crate) use call::turns::{Gates, Seat};
 pub(crate) use call::{Call, Intent, Shape};
@@ -29,6 +29,7 @@ pub(crate) use peek::{Peek, PeekFormat};
 pub use poke::request::Poke;
 pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;
+pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
 pub(crate) use secrets::Secrets;
 

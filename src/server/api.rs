@@ -36,7 +36,13 @@ impl Server {
         let outcome = self.runtime.call_node(call).await;
         self.metrics.count(target, Trigger::Api, started, &outcome);
         if with_feature!("browser", is_from_form(request), false) {
-            return Ok(Box::pin(browser::fragment(&self.runtime, target, outcome)).await);
+            return Ok(Box::pin(browser::fragment(
+                &self.runtime,
+                target,
+                request.rights,
+                outcome,
+            ))
+            .await);
         }
         let reply = outcome?;
         Ok(match reply.markdown() {

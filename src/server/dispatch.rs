@@ -134,7 +134,15 @@ impl Server {
             claims.check_origin(self.port)?;
         }
         let rights = self.tokens.rights_of(&claims);
-        let is_public = || self.is_open(slug, "public", |it| it.public);
+        let is_public = || {
+            self.is_open(slug, "public", |it| it.public)
+                || (rights > Rights::None && self.is_open(slug, "call_page", |it| it.call_page))
+                || with_feature!(
+                    "browser",
+                    crate::node::attachment_type(slug).is_some(),
+                    false
+                )
+        };
         if rights < needed && !(access == Access::FullUnlessPublic && is_public()) {
             return Err(rights.refusal());
         }

@@ -46,6 +46,7 @@ static ROUTES: &[Route] = &[
     route("/api/plan", POST, Token(Full), handler!(plan, "plans")),
     route("/api/apply", POST, Token(Full), handler!(apply, "plans")),
     route("/api/job", POST, Token(Full), handler!(job, "plans")),
+    route("/api/press/{slug}", POST, Token(ListAndCall), handler!(press, "browser")),
     route("/", GET, Token(Full), handler!(index, "browser")).for_browsers(),
     route("/view/{slug}", GET, FullUnlessPublic, handler!(view, "browser")).for_browsers(),
     route("/healthz", GET, Token(Rights::None), handler!(health)).without_turn(),
@@ -68,6 +69,7 @@ pub(super) struct Route {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
     Token(Rights),
+    /// A page that is `public` or a `call_page`, or a file that such a page may show.
     FullUnlessPublic,
     /// Anyone, from anywhere, if the node is a webhook. The sender is told no error's cause.
     Webhook,

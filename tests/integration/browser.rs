@@ -1,7 +1,5 @@
 //! The browser view in Chromium, driven over WebDriver.
 
-use std::net::TcpListener;
-
 use crate::rig::*;
 
 const ORDER: &str = r#"---
@@ -29,112 +27,6 @@ action: ${:.meta.params.id.type}
 result = json.dumps(config, sort_keys=True, ensure_ascii=False)
 ```
 "#;
-
-struct Browser {
-    address: String,
-    session: String,
-    _driver: Process,
-}
-
-impl Browser {
-    fn start(project: &Project) -> Self {
-        require("chromedriver");
-        let address = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
-        let driver = project
-            .program("chromedriver")
-            .arg(format!("--port={}", address.port()))
-            .spawn();
-        let address = address.to_string();
-        eventually("chromedriver", || {
-            Request::new(&address, "GET", "/status").try_send().ok()
-        });
-        let mut flags = vec![
-            "--headless",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ];
-        if rustix::process::geteuid().is_root() {
-            flags.push("--no-sandbox");
-        }
-        let phone = json!({"deviceMetrics": {"width": 360, "height": 740, "touch": false}});
-        let options = json!({"goog:chromeOptions": {"args": flags, "mobileEmulation": phone}});
-        let wanted = json!({"capabilities": {"alwaysMatch": options}});
-        let reply = Request::new(&address, "POST", "/session")
-            .body(wanted.to_string())
-            .send();
-        assert_eq!(reply.status, 200, "{}", reply.body);
-        let session = format!(
-            "/session/{}",
-            reply.field("value")["sessionId"].as_str().unwrap()
-        );
-        Self {
-            address,
-            session,
-            _driver: driver,
-        }
-    }
-
-    #[track_caller]
-    fn command(&self, path: &str, body: Value) -> Value {
-        let request = Request::new(&self.address, "POST", &format!("{}/{path}", self.session));
-        let reply = request.body(body.to_string()).send();
-        assert_eq!(reply.status, 200, "{path}: {}", reply.body);
-        reply.field("value")
-    }
-
-    fn open(&self, url: &str) {
-        self.command("url", json!({"url": url}));
-    }
-
-    #[track_caller]
-    fn act(&self, selector: &str, action: &str, body: Value) {
-        let found = self.command(
-            "element",
-            json!({"using": "css selector", "value": selector}),
-        );
-        let id = found.as_object().unwrap().values().next().unwrap();
-        self.command(&format!("element/{}/{action}", id.as_str().unwrap()), body);
-    }
-
-    fn click(&self, selector: &str) {
-        self.act(selector, "click", json!({}));
-    }
-
-    fn fill(&self, selector: &str, text: &str) {
-        self.act(selector, "clear", json!({}));
-        self.act(selector, "value", json!({"text": text}));
-    }
-
-    fn evaluate(&self, expression: &str) -> Value {
-        self.command(
-            "execute/sync",
-            json!({"script": format!("return {expression}"), "args": []}),
-        )
-    }
-
-    fn text(&self, selector: &str) -> String {
-        eventually(selector, || {
-            let text = self.evaluate(&format!(
-                "document.querySelector('{selector}')?.textContent"
-            ));
-            text.as_str().map(str::to_owned)
-        })
-    }
-}
-
-/// Ends Chromium, which would outlive its driver.
-impl Drop for Browser {
-    fn drop(&mut self) {
-        let _ = Request::new(&self.address, "DELETE", &self.session).try_send();
-    }
-}
 
 #[test]
 fn a_signed_in_reader_finds_a_node_fills_in_its_form_and_sees_the_result() {
@@ -215,4 +107,120 @@ fn markup_stays_text_and_the_page_fits_a_phone_in_the_dark() {
             .unwrap()
     };
     assert!(background("dark") < 64 && background("light") > 192);
+}
+
+/// Counts its calls, and gives its parameters.
+const ECHO: &str = r#"---
+side_effects: true
+---
+# Echo
+
+## config
+```yaml
+word: first
+count: 1
+ratio: 2.0
+digits: "007"
+unset: null
+```
+
+## fetch
+```lua
+result = json.encode({state.incr("calls"), config})
+```
+"#;
+
+#[test]
+fn a_call_sends_what_is_on_the_screen_once() {
+    let project = Project::new();
+    project.node("n", ECHO.to_owned() + &"\nA long page.\n".repeat(200));
+    let server = project.serve("");
+    let browser = Browser::start(&project);
+    browser.open(&format!("{}/view/n", server.url));
+    assert_eq!(
+        (browser.count(".problem"), browser.count(".waiting")),
+        (0, 1)
+    );
+    browser.until(
+        "document.querySelector('#call button').getBoundingClientRect().bottom < innerHeight",
+    );
+
+    // The page is kept from hearing of the poke, as if that came just before the click.
+    browser.evaluate("Object.defineProperty(document, 'hidden', {value: true}) && 0");
+    project.run("poke n:config.count 5").success();
+    browser.double_click("#call button");
+    let rest = r#"{"count":1,"digits":"007","ratio":2.0,"unset":null,"word":"#;
+    browser.sees("#result .presented", &format!(r#"[1,{rest}"first"}}]"#));
+    browser.fill("[name=word]", "");
+    browser.click("#call button");
+    browser.sees("#result .presented", &format!(r#"[2,{rest}""}}]"#));
+}
+
+#[test]
+fn a_node_that_waits_for_a_call_looks_broken_only_if_it_is() {
+    let project = Project::new();
+    let effect =
+        |language, code| format!("---\nside_effects: true\n---\n{}", fetch(language, code));
+    let needy = "---\nparams: {id: {required: true}}\n---\n".to_owned();
+    project
+        .node("lua", effect("lua", "local a\nresult = = 1"))
+        .node("python", effect("python", "a = 1\nresult = = 1"))
+        .node("needy", needy + &fetch("lua", "result = config.id"));
+    let server = project.serve("");
+    let browser = Browser::start(&project);
+    for slug in ["lua", "python"] {
+        browser.open(&format!("{}/view/{slug}", server.url));
+        browser.sees("#page blockquote", &format!("bad_node: {slug}.md:7"));
+    }
+    browser.open(&format!("{}/view/needy", server.url));
+    browser.sees(".waiting", "waits for a call");
+    assert_eq!(browser.count(".problem, blockquote"), 0);
+}
+
+#[test]
+fn results_are_shown_as_they_are_and_prose_as_markdown() {
+    let project = Project::new();
+    let rows = r"result = {{a = '2*3*4', b = '[x](y) `z` \\* a|b <i>'}}";
+    project
+        .node("rows", fetch("lua", rows))
+        .node("lines", fetch("lua", r"result = 'one\ntwo'"));
+    project.node(
+        "n",
+        "A claim[^Result]\nin two lines.\n\n| a |\n|---|\n| *own* |\n\n- {{include:rows}}\n\n\
+         ```graphnode:lines\n```\n\n[^result]: Its source.\n",
+    );
+    let server = project.serve("");
+    let browser = Browser::start(&project);
+    let open = |slug: &str| browser.open(&format!("{}/view/{slug}", server.url));
+    open("n");
+    let cells = "[...document.querySelectorAll('td')].map(it => it.innerText)";
+    let row = ["2*3*4", r"[x](y) `z` \* a|b <i>"];
+    assert_eq!(browser.evaluate(cells), json!(["own", row[0], row[1]]));
+    assert_eq!(browser.count("br"), 1);
+    browser.click("sup a");
+    browser.sees(":target", "Its source.");
+
+    open("rows");
+    browser.click("#call button");
+    browser.sees("#result td", row[0]);
+    open("lines");
+    browser.click("#call button");
+    browser.until("document.querySelector('#result p')?.innerText === 'one\\ntwo'");
+}
+
+#[test]
+fn the_indexs_filter_is_there_on_coming_back() {
+    let project = Project::new();
+    project.node("apple", "# A\n").node("pear", "# P\n");
+    let server = project.serve("");
+    let browser = Browser::start(&project);
+    browser.open(&server.url);
+    browser.fill("#filter", "pea");
+    browser.click(".cards li:not([hidden]) a");
+    browser.sees("#s-p", "P");
+    for step in ["back", "refresh"] {
+        browser.command(step, json!({}));
+        browser.until("document.querySelector('#filter')?.value === 'pea'");
+        browser.until("document.querySelectorAll('.cards li:not([hidden])').length === 1");
+    }
 }

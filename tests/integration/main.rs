@@ -10,6 +10,10 @@ mod applying;
 mod aws;
 #[cfg(feature = "browser")]
 mod browser;
+#[cfg(feature = "browser")]
+mod browser_files;
+#[cfg(feature = "browser")]
+mod browser_live;
 mod calls;
 mod command_line;
 mod concurrency;

@@ -106,6 +106,21 @@ fn a_public_page_leaves_out_comments_suites_and_what_is_switched_off() {
 }
 
 #[test]
+fn a_public_page_drops_only_the_headings_of_its_workings() {
+    let project = Project::new();
+    let text = "## North\n\nCold.\n\n## Fetch\n\nThe dog.\n\n## South\n```yaml\nslots: [n]\n```\n";
+    project.node("n", format!("---\npublic: true\n---\n{text}"));
+    let page = with_token(&project).get("/view/n");
+    assert!(
+        !page
+            .has(">North</h2>")
+            .has(">Fetch</h2>")
+            .body
+            .contains("South")
+    );
+}
+
+#[test]
 fn a_result_that_opens_a_fence_uncovers_nothing() {
     let project = Project::new();
     let code = fetch("lua", "result = 'shown\\n\\n~~~~'");

@@ -11,9 +11,10 @@ use crate::value::Value;
 
 impl Node {
     /// Whether anything runnable, a live substitution or include, a template or the metadata was
-    /// added, changed, removed, or given another address.
+    /// added, changed, removed, or given another address; or whether a file was opened to strangers.
     pub(crate) fn changes_code_of(&self, old: &Self) -> bool {
-        self.fingerprint() != old.fingerprint()
+        let opens_a_file = || !self.open_attachments().is_subset(&old.open_attachments());
+        self.fingerprint() != old.fingerprint() || with_feature!("browser", opens_a_file(), false)
     }
 
     fn fingerprint(&self) -> u64 {

@@ -80,7 +80,7 @@ impl FenceHost<'_> {
 }
 
 /// `:path` means this node.
-pub(super) fn qualify<'a>(address: &'a str, own_slug: &str) -> Cow<'a, str> {
+pub(in crate::runtime) fn qualify<'a>(address: &'a str, own_slug: &str) -> Cow<'a, str> {
     match address.starts_with(':') {
         true => format!("{own_slug}{address}").into(),
         false => address.into(),

@@ -99,7 +99,7 @@ impl Reserved {
     }
 }
 
-fn is_reserved(key: &str) -> bool {
+pub(crate) fn is_reserved(key: &str) -> bool {
     if !key.starts_with(char::is_uppercase) {
         return key.starts_with('_');
     }

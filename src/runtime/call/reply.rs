@@ -10,7 +10,7 @@ use crate::value::Value;
 
 /// A call's data, with what its fences printed.
 pub struct Reply {
-    pub(super) outcome: Outcome,
+    pub(in crate::runtime) outcome: Outcome,
     pub(super) markdown: Option<String>,
     pub(super) logs: Vec<String>,
 }

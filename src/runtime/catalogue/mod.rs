@@ -44,6 +44,11 @@ impl Runtime {
         self.0.store.exists(slug)
     }
 
+    /// An image or a PDF of the nodes folder.
+    pub(crate) fn open_attachment(&self, path: &str) -> Option<std::fs::File> {
+        self.0.store.open_attachment(path)
+    }
+
     /// The Lua module that `require` knows by this name, as it is now.
     pub(crate) fn module(&self, name: &str) -> Result<Arc<Module>> {
         self.0.store.module(name)

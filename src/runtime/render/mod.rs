@@ -1,6 +1,7 @@
 //! Works out a page: its substitutions, includes and fences.
 
-mod exposure;
+mod button;
+pub(super) mod notes;
 pub(super) mod page;
 mod present;
 pub(super) mod substitute;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 
+use self::notes::Note;
 use super::peek::Reader;
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Page, Runtime};
@@ -28,6 +30,8 @@ pub(crate) struct View {
     pub without_metadata: bool,
     /// A reader without a token sees no workings, and of a failure only its kind.
     pub is_public: bool,
+    /// Whether the page gets [`Note`]s, and holds a place for each button.
+    pub is_for_browser: bool,
 }
 
 impl View {
@@ -35,6 +39,7 @@ impl View {
         level: Level::Rendered,
         without_metadata: true,
         is_public: true,
+        is_for_browser: true,
     };
 }
 
@@ -78,7 +83,7 @@ impl<'a> Reader<'a> {
         Box::pin(async move {
             self.spend(span.len())?;
             let pieces = match view.is_public {
-                true => exposure::public_pieces(self.node, span)?,
+                true => self.node.public_pieces(span)?,
                 false => self.node.pieces(span),
             };
             Renderer { reader: self, view }.render(&pieces).await
@@ -173,9 +178,7 @@ impl<'a> Renderer<'a> {
                     let replacement = self.follow(mark).await;
                     replacement.map_err(|error| error.at(self.reader.node.slug(), *line))
                 }
-                Piece::Fence { fence, .. } if fence.runnable => {
-                    self.run(fence).await.map(Replacement::Block)
-                }
+                Piece::Fence { fence, .. } if fence.runnable => self.run(fence).await,
                 Piece::Fence { fence, .. } => {
                     self.substitute_into(fence).await.map(Replacement::Block)
                 }
@@ -204,18 +207,38 @@ impl<'a> Renderer<'a> {
             without_metadata: true,
             ..self.view
         };
-        included.seeing(None).render_section(section, view).await
+        let page = included.seeing(None).render_section(section, view).await?;
+        Ok(match self.takes_notes() {
+            true => page.between(Note::Include(slug.to_owned()), Note::IncludeEnd),
+            false => page,
+        })
     }
 
-    async fn run(self, fence: &Fence) -> Result<String> {
+    fn takes_notes(self) -> bool {
+        cfg!(feature = "browser") && self.view.is_for_browser
+    }
+
+    async fn run(self, fence: &Fence) -> Result<Replacement> {
         let mut reader = self.reader;
         reader.scope.direct = false;
+        if self.takes_notes() {
+            if let Some(note) = Box::pin(reader.in_place_of(fence, self.view)).await? {
+                return Ok(Replacement::Included(Page::place_for(note)));
+            }
+        } else if let Some(words) = &fence.button {
+            return Ok(Replacement::Block(format!("\\[{words}\\]")));
+        }
         let outcome = reader.outcome_of(fence).await?;
         if self.view.level == Level::Data {
             let data = outcome.output.clone().into_value()?;
-            return Ok(code_block("json", &format!("{data:#}")));
+            return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));
         }
-        reader.runtime.present(&outcome, reader.scope).await
+        let markdown = reader.runtime.present(&outcome, reader.scope).await?;
+        if !self.takes_notes() {
+            return Ok(Replacement::Block(markdown));
+        }
+        reader.spend(markdown.len())?;
+        Ok(Replacement::Included(outcome.to_page(&markdown)))
     }
 
     /// A data fence is rewritten by way of its value, so that what is put in stays one value.

@@ -1,5 +1,6 @@
 //! A rendered page, and how its parts are joined.
 
+use super::notes::Note;
 use crate::error::{Error, Result};
 use crate::formats::lines::{line_start, longest_run};
 
@@ -9,6 +10,8 @@ pub struct Page {
     text: String,
     errors: Vec<Error>,
     logs: Vec<String>,
+    /// In the order of their offsets.
+    notes: Vec<(usize, Note)>,
     /// Whether a block has just ended, so that a blank line must come before more text.
     after_block: bool,
     /// Whether it opens with a block, which needs a blank line before it where it is included.
@@ -32,6 +35,24 @@ impl Page {
     /// What the page's fences printed.
     pub fn logs(&self) -> &[String] {
         &self.logs
+    }
+
+    pub(crate) fn notes(&self) -> &[(usize, Note)] {
+        &self.notes
+    }
+
+    /// A block that only holds a place.
+    pub(super) fn place_for(note: Note) -> Self {
+        let mut page = Self::default();
+        page.push_block("___");
+        page.notes.push((0, note));
+        page
+    }
+
+    pub(super) fn between(mut self, start: Note, end: Note) -> Self {
+        self.notes.insert(0, (0, start));
+        self.notes.push((self.text.len(), end));
+        self
     }
 
     pub(super) fn with_logs(self, logs: Vec<String>) -> Self {
@@ -94,6 +115,27 @@ impl Page {
             self.after_block |= included.after_block;
         }
         self.errors.extend(included.errors);
+        if cfg!(feature = "browser") && !included.notes.is_empty() {
+            let trimmed = included.text.len() - included.text.trim_start_matches('\n').len();
+            self.adopt(included.notes, text, trimmed);
+        }
+    }
+
+    /// Takes over the notes of the text that was just added, which began after `trimmed` bytes of
+    /// its page. Its lines may have gained a margin, so each offset keeps its distance from its
+    /// line's end.
+    fn adopt(&mut self, mut notes: Vec<(usize, Note)>, text: &str, trimmed: usize) {
+        let mut lines = text.rsplit('\n').zip(self.text.rsplit('\n')).peekable();
+        let (mut old_end, mut new_end) = (text.len(), self.text.len());
+        for (offset, _) in notes.iter_mut().rev() {
+            let at = offset.saturating_sub(trimmed).min(old_end);
+            while let Some((old, new)) = lines.next_if(|(old, _)| at + old.len() < old_end) {
+                old_end -= old.len() + 1;
+                new_end = new_end.saturating_sub(new.len() + 1);
+            }
+            *offset = new_end.saturating_sub(old_end - at);
+        }
+        self.notes.extend(notes);
     }
 
     /// The bytes of margin that a block or a page with this text would gain. Lines multiply them,

@@ -4,6 +4,7 @@
 //! numbers would round a 64-bit integer.
 
 use super::html::Text;
+use crate::runtime::is_reserved;
 use crate::server::names;
 use crate::value::Value;
 
@@ -24,7 +25,7 @@ pub(super) fn of(slug: &str, schema: &Value, given: &[(String, String)], shown: 
         })
         .collect();
     format!(
-        r#"<section id="call" class="panel" data-path="/api/call/{path}"><form>{fields}<button type="submit">Call</button><noscript>The form needs JavaScript.</noscript></form><div id="result" aria-live="polite">{shown}</div></section>"#,
+        r#"<section id="call" class="panel" data-keep data-path="/api/call/{path}"><form><div id="fields">{fields}</div><div class="buttons"><button type="submit">Call</button></div><noscript>The form needs JavaScript.</noscript></form><div id="result" aria-live="polite">{shown}</div></section>"#,
         path = names::in_url(slug),
     )
 }
@@ -40,8 +41,13 @@ impl Field<'_> {
     fn to_html(&self) -> String {
         let note = self.schema.get("description").map(Value::to_text);
         format!(
-            r#"<label><span class="name">{name}{mark} <span class="quiet">{kind}</span></span>{control}<small class="quiet">{note}</small></label>"#,
+            r#"<label id="f-{name}"{kept}><span class="name">{name}{mark} <span class="quiet">{kind}</span></span>{control}<small class="quiet">{note}</small></label>"#,
             name = Text(self.name),
+            kept = if self.given.is_some() {
+                " data-keep"
+            } else {
+                ""
+            },
             mark = if self.is_required { "*" } else { "" },
             kind = Text(self.kind()),
             control = self.control(),
@@ -69,12 +75,21 @@ impl Field<'_> {
         }
     }
 
-    /// The script sends a field that the reader has changed, or that has `data-given`.
+    /// Whether its default would come back as something else if it were sent as text: one that is
+    /// worked out at each call, or has several types, or is named like an option of a call.
+    fn is_lost_as_text(&self) -> bool {
+        let is_text = self.default().is_none_or(|it| it.as_str().is_some());
+        let has_several_types = self.kind().is_empty() && self.schema.get("type").is_some();
+        self.text().contains("${") || (has_several_types && !is_text) || is_reserved(self.name)
+    }
+
+    /// The script sends every field, but for one with `data-unless` that holds just that text.
     fn control(&self) -> String {
         let (text, kind) = (self.text(), self.kind());
         let mut attributes = format!(r#"name="{}" data-type="{}""#, Text(self.name), Text(kind));
-        if self.given.is_some() {
-            attributes += " data-given";
+        let has_value = self.given.is_some() || self.default().is_some();
+        if self.given.is_none() && (!has_value || self.is_lost_as_text()) {
+            attributes += &format!(r#" data-unless="{}""#, Text(&text));
         }
         let choices = self.schema.get("enum").and_then(Value::as_list);
         if let (None, "boolean", Some(_), "true" | "false") =
@@ -83,7 +98,8 @@ impl Field<'_> {
             let state = if text == "true" { " checked" } else { "" };
             return format!(r#"<input type="checkbox" {attributes}{state}>"#);
         }
-        if self.is_required {
+        // Only text can be empty.
+        if (self.is_required && !has_value) || (has_value && !matches!(kind, "string" | "")) {
             attributes += " required";
         }
         let value = Text(&text);

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use base64::Engine;
 use hyper::header::{
@@ -9,7 +10,7 @@ use hyper::header::{
 };
 use ring::digest::{SHA256, digest};
 
-use super::markdown::Reader;
+use super::reader::Reader;
 use crate::server::names;
 use crate::server::response::{self, Response, with_header};
 
@@ -17,14 +18,14 @@ const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("script.js");
 
-/// Should escaping ever fail, still nothing loads, and no script runs but ours.
+/// Should escaping ever fail, still nothing loads from elsewhere, and no script runs but ours.
 static POLICY: LazyLock<String> = LazyLock::new(|| {
     let [style, script] = [STYLE, SCRIPT].map(|text| {
         base64::engine::general_purpose::STANDARD.encode(digest(&SHA256, text.as_bytes()))
     });
     format!(
         "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; \
-         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+         connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )
 });
 
@@ -52,17 +53,60 @@ pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
     labels.into_iter().map(badge).collect()
 }
 
-/// `main` is HTML. A public page has no script, and no way to the index.
-pub(super) fn document(title: &str, main: &str, reader: Reader) -> Response {
-    let (header, script) = match reader {
-        Reader::Public => ("", String::new()),
-        Reader::Owner => (
-            r#"<header><a class="brand" href="/">moonfence</a></header>"#,
-            format!(r#"<script type="module">{SCRIPT}</script>"#),
-        ),
-    };
-    respond(format!(
-        r#"<!doctype html>
+/// A whole page.
+pub(super) struct Document<'a> {
+    pub title: &'a str,
+    pub reader: Reader,
+    /// HTML.
+    pub main: String,
+    /// What the script shows the server to learn of edits.
+    pub version: Option<String>,
+    /// Whether the version changed while the page was being rendered.
+    pub is_unsettled: bool,
+    pub refresh: Option<Duration>,
+    /// A public page has none unless it asks for something that needs one.
+    pub has_script: bool,
+}
+
+impl<'a> Document<'a> {
+    pub fn new(title: &'a str, reader: Reader, main: String) -> Self {
+        Self {
+            title,
+            reader,
+            main,
+            version: None,
+            is_unsettled: false,
+            refresh: None,
+            has_script: reader != Reader::Public,
+        }
+    }
+
+    pub fn into_response(self) -> Response {
+        let mut data = String::new();
+        if let Some(version) = &self.version {
+            data += &format!(r#" data-version="{version}""#);
+        }
+        if self.is_unsettled {
+            data += " data-unsettled";
+        }
+        if let Some(interval) = self.refresh {
+            data += &format!(r#" data-refresh="{}""#, interval.as_millis());
+        }
+        let brand = match self.reader {
+            Reader::Owner => r#"<a class="brand" href="/">moonfence</a>"#,
+            _ => "",
+        };
+        let (header, script) = match self.has_script || self.refresh.is_some() {
+            false => Default::default(),
+            true => (
+                format!(
+                    r#"<p id="trouble" role="alert" hidden></p><header>{brand}<span id="updated"></span></header><div id="notice" role="alert"></div>"#
+                ),
+                format!(r#"<script type="module">{SCRIPT}</script>"#),
+            ),
+        };
+        respond(format!(
+            r#"<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
@@ -72,15 +116,17 @@ pub(super) fn document(title: &str, main: &str, reader: Reader) -> Response {
 </head>
 <body>
 {header}
-<main>
+<main{data}>
 {main}
 </main>
 {script}
 </body>
 </html>
 "#,
-        title = Text(title),
-    ))
+            title = Text(self.title),
+            main = self.main,
+        ))
+    }
 }
 
 pub(super) fn respond(html: String) -> Response {

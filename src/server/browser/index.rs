@@ -1,7 +1,7 @@
 //! The list of nodes.
 
 use super::html::{self, Text};
-use super::markdown::Reader;
+use super::reader::Reader;
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::server::Server;
@@ -12,24 +12,27 @@ use crate::value::{Map, Value};
 const NO_NODES: &str = "<p>There are none yet. <code>moonfence init</code> writes a few.</p>";
 
 impl Server {
-    pub(in crate::server) async fn index(&self, _: &Request<'_>) -> Result<Response> {
-        Ok(self.runtime.off_thread(page).await)
+    pub(in crate::server) async fn index(&self, request: &Request<'_>) -> Result<Response> {
+        let words = request.lenient_query().remove("q").unwrap_or_default();
+        let work = move |runtime: &_| page(runtime, &words.to_text());
+        Ok(self.runtime.off_thread(work).await)
     }
 }
 
-fn page(runtime: &Runtime) -> Response {
+fn page(runtime: &Runtime, words: &str) -> Response {
     let entries = runtime.descriptions();
     let cards: String = entries.iter().map(|entry| card(entry)).collect();
     let main = format!(
         r#"<section class="index">
 <h1>Nodes</h1>
-<input id="filter" type="search" placeholder="Filter" aria-label="Filter the nodes">
+<input id="filter" type="search" value="{words}" data-keep placeholder="Filter" aria-label="Filter the nodes">
 <ul class="cards">{cards}</ul>{note}
 <p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
 </section>"#,
+        words = Text(words),
         note = if entries.is_empty() { NO_NODES } else { "" },
     );
-    html::document("moonfence", &main, Reader::Owner)
+    html::Document::new("moonfence", Reader::Owner, main).into_response()
 }
 
 fn card(entry: &Map) -> String {

@@ -1,10 +1,14 @@
 //! The pages for a browser. Each is one reply, with its style and script inside.
 
+mod attachment;
 mod form;
 mod html;
 mod index;
 mod markdown;
 mod outcome;
+mod reader;
+mod surroundings;
+mod version;
 mod view;
 
 use hyper::header::ACCEPT;
@@ -15,7 +19,7 @@ pub(super) use outcome::fragment;
 use super::response::{self, Response};
 use crate::error::{Error, ErrorKind};
 use html::Text;
-use markdown::Reader;
+use reader::Reader;
 
 /// A browser gets a page, and any other client the usual JSON.
 pub(super) fn failure(head: &Parts, error: &Error) -> Response {
@@ -31,5 +35,6 @@ pub(super) fn failure(head: &Parts, error: &Error) -> Response {
         _ => outcome::problem(error),
     };
     let main = format!("<article><h1>{}</h1>{explanation}</article>", Text(&title));
-    response::as_failure(html::document(&title, &main, Reader::Owner), error.kind())
+    let document = html::Document::new(&title, Reader::Owner, main);
+    response::as_failure(document.into_response(), error.kind())
 }

@@ -1,35 +1,67 @@
-//! A call's outcome, as it is shown under the form.
+//! A call's outcome, as it is shown under the form or a button.
+
+use std::time::Instant;
 
 use super::html::{self, Text};
-use super::markdown::{self, Reader};
+use super::markdown;
+use super::reader::Reader;
 use crate::error::{Error, Result};
-use crate::runtime::{Reply, Runtime};
+use crate::runtime::{Call, Intent, Reply, Runtime};
+use crate::server::Server;
+use crate::server::access::Rights;
+use crate::server::request::{Request, malformed};
 use crate::server::response::{self, Response};
+use crate::triggers::metrics::Trigger;
 
-/// The reply to the form's call.
+impl Server {
+    pub(in crate::server) async fn press(&self, request: &Request<'_>) -> Result<Response> {
+        let [id] = request.options(["button"])?;
+        let id = id.and_then(|id| u64::from_str_radix(&id, 16).ok());
+        let id = id.ok_or_else(|| malformed("`button` is the id that the page gives"))?;
+        let (runtime, rights) = (&self.runtime, request.rights);
+        let (target, mut call) = match runtime.button(request.slug, id).await {
+            Ok(found) => found,
+            Err(error) => return Ok(fragment(runtime, request.slug, rights, Err(error)).await),
+        };
+        if (rights, call.intent) == (Rights::Full, Intent::Call) {
+            call.intent = Intent::CallOrPersist;
+        }
+        let (target, started) = (target.as_str(), Instant::now());
+        let outcome = runtime.call_node(Call { target, ..call }).await;
+        self.metrics.count(target, Trigger::Api, started, &outcome);
+        Ok(fragment(runtime, target, rights, outcome).await)
+    }
+}
+
+/// The reply to the call of a form or a button.
 pub(in crate::server) async fn fragment(
     runtime: &Runtime,
     target: &str,
+    rights: Rights,
     outcome: Result<Reply>,
 ) -> Response {
     let failure = outcome.as_ref().err().map(Error::kind);
     let slug = target.split_once(':').map_or(target, |(slug, _)| slug);
-    let response = html::respond(to_html(runtime, slug, outcome).await);
+    let response = html::respond(to_html(runtime, slug, Reader::with(rights), outcome).await);
     match failure {
         Some(kind) => response::as_failure(response, kind),
         None => response,
     }
 }
 
-pub(super) async fn to_html(runtime: &Runtime, slug: &str, outcome: Result<Reply>) -> String {
+pub(super) async fn to_html(
+    runtime: &Runtime,
+    slug: &str,
+    reader: Reader,
+    outcome: Result<Reply>,
+) -> String {
     let reply = match outcome {
         Ok(reply) => reply,
         Err(error) => return problem(&error) + &printed(error.logs()),
     };
     let slug = slug.to_owned();
     let convert = move |runtime: &Runtime| {
-        let presented = reply.markdown().unwrap_or_default();
-        let presented = markdown::to_html(presented, &slug, Reader::Owner, runtime);
+        let presented = markdown::to_html(&reply.to_page(), &slug, reader, runtime);
         let logs = printed(reply.logs());
         let data = folded("JSON", &format!("{:#}", reply.into_data()));
         format!(r#"<div class="presented">{presented}</div>{logs}{data}"#)
@@ -53,7 +85,7 @@ pub(super) fn printed(logs: &[String]) -> String {
     }
 }
 
-fn folded(summary: &str, text: &str) -> String {
+pub(super) fn folded(summary: &str, text: &str) -> String {
     format!(
         "<details><summary>{summary}</summary><pre><code>{}</code></pre></details>",
         Text(text)

@@ -78,6 +78,7 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let of_fetch = of_fetch.filter(|error| error.kind() != ErrorKind::NotFound);
     found.errors.extend(faults.into_iter().chain(of_fetch));
     found.errors.extend(Runtime::faults_in_running(node));
+    found.errors.extend(node.fault_in_refresh());
     for fence in node.fences() {
         let outcome = match fence.kind {
             FenceKind::Data => node.data(fence).map(drop),

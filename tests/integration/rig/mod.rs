@@ -10,6 +10,8 @@
 //! server.post("/api/call/absent", json!({})).error("not_found");
 //! ```
 
+#[cfg(feature = "browser")]
+mod browser;
 #[cfg(feature = "cron")]
 mod clock;
 mod command;
@@ -27,6 +29,8 @@ mod server;
 mod sshd;
 mod upstream;
 
+#[cfg(feature = "browser")]
+pub use browser::Browser;
 #[cfg(feature = "cron")]
 pub use clock::Clock;
 pub use command::{Invocation, Run};

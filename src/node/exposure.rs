@@ -7,26 +7,62 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::error::{ErrorKind, Result};
-use crate::node::{Fence, FenceKind, Node, Piece};
+use super::links::DIRECTIONS;
+use super::section::Section;
+use super::{Fence, FenceKind, Node, Piece};
+use crate::error::{Error, ErrorKind, Result};
 
-/// The pieces of a span that anyone may see.
-pub(super) fn public_pieces(node: &Node, span: Range<usize>) -> Result<Vec<Piece<'_>>> {
-    let mut pieces = Vec::new();
-    let mut start = span.start;
-    let the_end = span.end..span.end;
-    for hidden in workings(node)?.into_iter().chain([the_end]) {
-        let end = hidden.start.min(span.end);
-        if start < end {
-            pieces.extend(node.pieces(start..end));
-            // What follows must not join a fence's closing line.
-            if node.text()[start..end].trim_end().ends_with(['`', '~']) {
-                pieces.push(Piece::Text("\n"));
+impl Node {
+    /// The pieces of a span that anyone may see.
+    pub(crate) fn public_pieces(&self, span: Range<usize>) -> Result<Vec<Piece<'_>>> {
+        let mut pieces = Vec::new();
+        let mut start = span.start;
+        let the_end = span.end..span.end;
+        for hidden in workings(self)?.into_iter().chain([the_end]) {
+            let end = hidden.start.min(span.end);
+            if start < end {
+                pieces.extend(self.pieces(start..end));
+                // What follows must not join a fence's closing line.
+                if self.text[start..end].trim_end().ends_with(['`', '~']) {
+                    pieces.push(Piece::Text("\n"));
+                }
             }
+            start = start.max(hidden.end);
         }
-        start = start.max(hidden.end);
+        Ok(pieces)
     }
-    Ok(pieces)
+
+    /// In a note, a `refresh` that is no duration is another tool's.
+    pub(crate) fn fault_in_refresh(&self) -> Option<Error> {
+        let metadata = self.metadata().ok().filter(|_| !self.is_note())?;
+        metadata.refresh.get().err()
+    }
+
+    /// Whether a section of this name means something to the runtime, and so nothing to a reader.
+    pub(crate) fn has_working_section(&self, name: &str) -> bool {
+        (self.sections.iter()).any(|section| section.name == name && self.is_working(section))
+    }
+
+    fn is_working(&self, section: &Section) -> bool {
+        let fences = &self.fences[section.fences.clone()];
+        let holds_only_slots = || {
+            let text = self.text[section.heading.end..section.end].trim();
+            matches!(fences, [only] if has_slots(self, only) && text.len() <= only.span.len())
+        };
+        section.level > 1
+            && match section.name.as_str() {
+                "config" => true,
+                "fetch" => !fences.is_empty(),
+                "template" => self.template().is_some(),
+                name => DIRECTIONS.contains(&name) && holds_only_slots(),
+            }
+    }
+}
+
+/// Data that can't be read may have been meant to.
+fn has_slots(node: &Node, fence: &Fence) -> bool {
+    fence.kind == FenceKind::Data
+        && (node.data(fence)).map_or(true, |it| it.value.get("slots").is_some())
 }
 
 /// The spans to leave out, in order. With two `config` sections there is no page.
@@ -35,9 +71,7 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
     let suite = node.entry("test").ok().map(|fence| fence.line);
     let is_working = |fence: &&Fence| match fence.kind {
         FenceKind::Template => true,
-        FenceKind::Data => node
-            .data(fence)
-            .map_or(true, |it| it.value.get("slots").is_some()),
+        FenceKind::Data => has_slots(node, fence),
         _ if fence.runnable => suite == Some(fence.line),
         // What is switched off would show its source. Code elsewhere is a sample for the reader.
         FenceKind::Code | FenceKind::Other => fetch.contains(&fence.span.start),
@@ -54,6 +88,8 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
             Err(error) => return Err(error),
         }
     }
+    let working = node.sections.iter().filter(|it| node.is_working(it));
+    spans.extend(working.map(|section| section.heading.clone()));
     spans.extend(comments(node));
     spans.sort_unstable_by_key(|span| span.start);
     Ok(spans)

@@ -1,0 +1,28 @@
+//! Opens an image or a PDF of the nodes folder, and no other file.
+
+use std::fs::File;
+
+use super::{Store, disk};
+use crate::node::attachment_type;
+
+impl Store {
+    /// `None` for a hidden file, and for a link to one, to another kind of file or out of the folder.
+    pub fn open_attachment(&self, path: &str) -> Option<File> {
+        let Self::Folder(folder) = self else {
+            return None;
+        };
+        let is_hidden = |name: &str| name.is_empty() || name.starts_with('.');
+        if attachment_type(path).is_none() || path.split('/').any(is_hidden) {
+            return None;
+        }
+        let root = folder.root().canonicalize().ok()?;
+        let real = root.join(path).canonicalize().ok()?;
+        let inside = real.strip_prefix(&root).ok()?.to_str()?;
+        // The files of a Kubernetes ConfigMap are links into folders such as `..data`.
+        let is_secret = |name: &str| is_hidden(name) && !name.starts_with("..");
+        if attachment_type(inside).is_none() || inside.split('/').any(is_secret) {
+            return None;
+        }
+        disk::open(&real).ok()?
+    }
+}

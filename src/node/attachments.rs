@@ -1,0 +1,43 @@
+//! The images and PDFs beside the nodes, and which of them a page shows to others.
+
+use std::collections::HashSet;
+
+use super::links::linked_paths;
+use super::{Node, Piece};
+
+/// The only files that are served from the nodes folder.
+const TYPES: [(&str, &str); 9] = [
+    ("avif", "image/avif"),
+    ("bmp", "image/bmp"),
+    ("gif", "image/gif"),
+    ("jpeg", "image/jpeg"),
+    ("jpg", "image/jpeg"),
+    ("pdf", "application/pdf"),
+    ("png", "image/png"),
+    ("svg", "image/svg+xml"),
+    ("webp", "image/webp"),
+];
+
+/// The media type of a path, if it is an image's or a PDF's.
+pub(crate) fn attachment_type(path: &str) -> Option<&'static str> {
+    let (_, ending) = path.rsplit_once('.')?;
+    let found = TYPES.iter().find(|it| it.0.eq_ignore_ascii_case(ending));
+    found.map(|(_, media_type)| *media_type)
+}
+
+impl Node {
+    /// The files that its page opens to readers without the full token: those that its shown
+    /// source or its template links to. No result or substitution can add one.
+    pub(crate) fn open_attachments(&self) -> HashSet<String> {
+        if !self.metadata().is_ok_and(|it| it.public || it.call_page) {
+            return HashSet::new();
+        }
+        let pieces = self.public_pieces(self.body()).unwrap_or_default();
+        let written = pieces.iter().filter(|it| !matches!(it, Piece::Metadata(_)));
+        let shown: String = written.map(Piece::unescaped).collect();
+        let template = self.template().map(|it| it.source).unwrap_or_default();
+        let paths = [&*shown, template].map(|text| linked_paths(text, &self.slug, true));
+        let paths = paths.into_iter().flatten().map(|(_, path)| path);
+        paths.filter(|it| attachment_type(it).is_some()).collect()
+    }
+}

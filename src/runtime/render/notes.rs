@@ -1,0 +1,104 @@
+//! What a browser must know of a page that its markdown can't say, and that no result can forge.
+
+use super::View;
+use crate::engines::Output;
+use crate::error::{ErrorKind, Result};
+use crate::middleware::TABLE_BLOCK;
+use crate::node::{Fence, FenceKind};
+use crate::runtime::call::Outcome;
+use crate::runtime::call::execute::{check_side_effects, place};
+use crate::runtime::peek::Reader;
+use crate::runtime::{Page, Reply, Runtime};
+
+/// Something that starts, ends or stands at one offset of a page's text.
+#[derive(Debug, Clone)]
+pub(crate) enum Note {
+    /// The text of another node starts.
+    Include(String),
+    IncludeEnd,
+    Result(Shown),
+    ResultEnd,
+    /// These two stand on a thematic break, which holds their place.
+    Button {
+        fence: u64,
+        words: String,
+        confirm: bool,
+    },
+    /// A fence that only a call can run, and why.
+    Waiting(&'static str),
+}
+
+/// How a result came to be markdown.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Shown {
+    /// By a template, whose author meant its markup.
+    Markup,
+    /// It is a string.
+    Text,
+    /// By a presenter, so a table's cells are plain text.
+    Data,
+}
+
+impl Outcome {
+    /// Its markdown, as a block with its notes.
+    pub(super) fn to_page(&self, markdown: &str) -> Page {
+        let mut page = Page::default();
+        page.push_block(markdown);
+        page.between(Note::Result(self.shown()), Note::ResultEnd)
+    }
+
+    fn shown(&self) -> Shown {
+        for source in std::iter::successors(Some(&self.source), |it| it.callee.as_deref()) {
+            if source.blocks.contains_key(TABLE_BLOCK) {
+                return Shown::Data;
+            }
+            if source.templated && source.node.template().is_some() {
+                return Shown::Markup;
+            }
+        }
+        match &self.output {
+            Output::Tree(data) if data.as_str().is_some() => Shown::Text,
+            Output::Json(data) if data.starts_with(b"\"") => Shown::Text,
+            _ => Shown::Data,
+        }
+    }
+}
+
+impl Reply {
+    pub(crate) fn to_page(&self) -> Page {
+        self.outcome.to_page(self.markdown().unwrap_or_default())
+    }
+}
+
+impl Reader<'_> {
+    /// What stands for a fence that a page doesn't run. Its author still learns if it is broken.
+    pub(super) async fn in_place_of(self, fence: &Fence, view: View) -> Result<Option<Note>> {
+        let Self { node, scope, .. } = self;
+        let is_unbound = || {
+            let bound = node.config().and_then(|it| node.bind(it.value, Vec::new()));
+            bound.is_err_and(|error| error.kind() == ErrorKind::BadRequest)
+        };
+        let note = match (&fence.button, check_side_effects(node, fence, scope)) {
+            (Some(words), _) => {
+                let options = (fence.options.clone()).map_err(|it| place(it, node, fence))?;
+                Note::Button {
+                    fence: fence.id,
+                    words: words.to_string(),
+                    confirm: options.confirm,
+                }
+            }
+            (_, Err(refusal)) if refusal.kind() == ErrorKind::Forbidden => {
+                Note::Waiting("This may change something, so it waits for a call.")
+            }
+            _ if is_unbound() => Note::Waiting("This waits for a call with its parameters."),
+            _ => return Ok(None),
+        };
+        if !view.is_public {
+            self.runtime.compile(node, fence).await?;
+            if !matches!(fence.kind, FenceKind::Call { .. }) {
+                Runtime::compile_template(node)?;
+            }
+        }
+        Ok(Some(note))
+    }
+}

@@ -1,0 +1,48 @@
+//! What the owner sees around a node's page: its badges, and its neighbours.
+
+use super::html::{self, Text};
+use super::index;
+use crate::node::Node;
+use crate::server::Server;
+use crate::value::{Map, Value};
+
+impl Server {
+    /// The slots, calls and includes of a node, and the nodes that point to it.
+    pub(super) async fn neighbours(&self, node: &Node) -> String {
+        let (links, backlinks) = (node.links(), self.runtime.backlinks(node.slug()).await);
+        let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
+            .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())));
+        let (mut rows, mut heading) = (String::new(), "");
+        for (kind, slug) in edges {
+            if std::mem::replace(&mut heading, kind) != kind {
+                rows += &format!("<dt>{kind}</dt>");
+            }
+            let class = if self.runtime.has_node(slug) {
+                ""
+            } else {
+                "missing"
+            };
+            let (path, slug) = (html::view_path(slug), Text(slug));
+            rows += &format!(r#"<dd><a class="{class}" href="{path}">{slug}</a></dd>"#);
+        }
+        if rows.is_empty() {
+            return rows;
+        }
+        format!(r#"<nav class="panel" aria-label="Related nodes"><dl>{rows}</dl></nav>"#)
+    }
+}
+
+pub(super) fn badges(node: &Node, entry: &Map) -> String {
+    let Ok(metadata) = node.metadata() else {
+        return html::badges(index::labels(entry));
+    };
+    let every = (metadata.every.written.as_ref()).filter(|every| **every != Value::Null);
+    let every = every.map(|every| format!("every {}", every.to_text()));
+    let flags = [
+        metadata.webhook.then_some("webhook"),
+        metadata.public.then_some("public"),
+        metadata.call_page.then_some("call page"),
+    ];
+    let flags = flags.into_iter().flatten();
+    html::badges(index::labels(entry).chain(flags).chain(every.as_deref()))
+}
