@@ -68,7 +68,7 @@ impl Machine {
         let limit = scope.services.limits.lua_memory;
         watch
             .heap
-            .set_limit(limit, self.overhead(), scope.job.nested);
+            .set_limit(limit, self.overhead(), scope.services.limits.calls);
         watch.set_deadline(scope.job.deadline);
         watch.begin_turn();
         self.calls_since_wait = self.calls_since_wait.saturating_add(1);

@@ -91,7 +91,9 @@ impl Engine for LuaEngine {
 
 fn check(code: Code<'_>, limits: &Limits, settings: &Settings) -> Result<()> {
     let mut vm = Vm::bare(settings.rescues_stalled_lua)?;
-    vm.watch().heap.set_limit(limits.lua_memory, 0, false);
+    vm.watch()
+        .heap
+        .set_limit(limits.lua_memory, 0, limits.calls);
     vm.watch().set_deadline(Instant::now() + limits.timeout);
     let compiled = vm.enter(None, |stack| chunks::compile(stack, code));
     failure::check_stop(vm.watch(), code.slug, limits)?;

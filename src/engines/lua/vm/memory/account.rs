@@ -1,22 +1,27 @@
 //! What a VM draws on the process's budget.
 //!
-//! A call that isn't nested has some bytes for free, so a small one never comes here. The share
-//! stays with the VM between calls, unless it is far more than the VM holds.
+//! As many VMs as there may be calls have some bytes for free, so a small call never comes here.
+//! The share stays with the VM between calls, unless it is far more than the VM holds.
 
 use std::cell::{Cell, RefCell};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::budget::{Budget, Claim, RETRY, Share};
 use crate::engines::lua::scope::Scope;
 use crate::engines::lua::vm::{Stop, Stopped, Watch};
 
-/// Beside the VM's own bytes. The limit on calls bounds the sum of these.
+/// Beside the VM's own bytes.
 const FREE: usize = 384 * 1024;
 /// A share grows by no less, and by no less than this part of itself.
 const LEAST_STEP: usize = 32 * 1024;
 const STEPS: usize = 32;
 /// A share isn't lowered for less.
 const SLACK: usize = 512 * 1024;
+
+/// How many VMs have bytes for free.
+static FAVOURED: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 pub(super) struct Account {
@@ -28,13 +33,24 @@ pub(super) struct Account {
 
 impl Account {
     /// Gives the bytes that the call may hold without drawing more.
-    pub fn open(&self, overhead: usize, is_nested: bool) -> usize {
-        self.free.set(if is_nested { 0 } else { overhead + FREE });
+    pub fn open(&self, overhead: usize, most_favoured: usize) -> usize {
+        let one_more = |count| (count < most_favoured).then_some(count + 1);
+        if self.free.get() > 0 || FAVOURED.fetch_update(Relaxed, Relaxed, one_more).is_ok() {
+            self.free.set(overhead + FREE);
+        }
         self.paid_for()
     }
 
     fn paid_for(&self) -> usize {
         self.free.get() + self.share.borrow().bytes()
+    }
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        if self.free.get() > 0 {
+            FAVOURED.fetch_sub(1, Relaxed);
+        }
     }
 }
 

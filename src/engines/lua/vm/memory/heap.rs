@@ -64,11 +64,11 @@ impl Heap {
         self.used.get().saturating_sub(self.overhead.get())
     }
 
-    /// Lets a call hold `limit` bytes besides the VM's own `overhead`.
-    pub fn set_limit(&self, limit: usize, overhead: usize, is_nested: bool) {
+    /// Lets a call hold `limit` bytes besides the VM's own `overhead`, where so many `calls` may run.
+    pub fn set_limit(&self, limit: usize, overhead: usize, calls: usize) {
         self.limit.set(limit.min(usize::MAX / 4));
         self.overhead.set(overhead);
-        self.allow(self.account.open(overhead, is_nested));
+        self.allow(self.account.open(overhead, calls));
     }
 
     /// Notes how many bytes the budget has room for.
