@@ -167,6 +167,13 @@ impl Share {
         Ok(())
     }
 
+    pub fn keep_with(self, bytes: Vec<u8>) -> Bytes {
+        match self.bytes {
+            0 => bytes.into(),
+            _ => keeping(bytes, self),
+        }
+    }
+
     pub fn shrink(&mut self, bytes: usize) {
         if bytes < self.bytes {
             USED.fetch_sub(self.bytes - bytes, Relaxed);
@@ -215,10 +222,7 @@ impl Intake {
     }
 
     pub fn keep_with(self, bytes: Vec<u8>) -> Bytes {
-        match self.share.bytes() {
-            0 => bytes.into(),
-            _ => keeping(bytes, self.share),
-        }
+        self.share.keep_with(bytes)
     }
 }
 

@@ -19,6 +19,7 @@ import over_http
 import prepare
 import search
 import under_stress
+import watchers
 from bench import Bench, Figure
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
@@ -31,6 +32,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "series": database.long_series,
     "scale": over_http.many_nodes,
     "find": search.beside_grep,
+    "watchers": watchers.many_watchers,
     "calls": in_process.calls,
     "start": in_process.start_up,
     "documents": in_process.long_documents,

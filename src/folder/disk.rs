@@ -12,7 +12,7 @@ use crate::limits::describe_size;
 use crate::node::ENDINGS;
 
 /// A write in progress makes a file grow by whole pages.
-const PAGE_SIZE: usize = 4096;
+pub(super) const PAGE_SIZE: usize = 4096;
 
 /// What tells one version of a file from the next without reading it.
 #[derive(Clone, Copy, PartialEq)]

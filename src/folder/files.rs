@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::NodeRef;
 use super::commit::Queues;
 use super::disk::{self, Contents, Stamp};
+use super::feed::Feed;
 use super::index::Entry;
 use super::shelf::{Shelf, Version};
 use crate::error::Result;
@@ -25,6 +26,7 @@ pub(crate) struct Folder {
     pub(super) dialects: Dialects,
     pub(super) queues: Queues,
     pub(super) index: Mutex<Arc<[Arc<Entry>]>>,
+    pub(super) feed: Feed,
     nodes: Shelf<NodeRef>,
     modules: Shelf<Arc<Module>>,
     listing: Mutex<Option<(Instant, Arc<[String]>)>>,
@@ -40,6 +42,7 @@ impl Folder {
             dialects,
             queues: Queues::default(),
             index: Mutex::default(),
+            feed: Feed::default(),
             nodes: Shelf::new(),
             modules: Shelf::new(),
             listing: Mutex::default(),
@@ -83,6 +86,7 @@ impl Folder {
     /// `read` must be a time before the node's bytes were read or written.
     pub(super) fn remember(&self, node: NodeRef, stamp: Stamp, read: Instant) {
         self.nodes.remember(node.slug(), node.clone(), stamp, read);
+        with_feature!("watch", self.feed.saved(&node), ());
     }
 
     /// Whether these bytes, which are not none, are the node's as of the last look.

@@ -39,7 +39,7 @@ impl Summary {
 pub(super) struct Entry {
     pub slug: String,
     /// `None` for a file so fresh that another save could leave it the same stamp.
-    stamp: Option<Stamp>,
+    pub stamp: Option<Stamp>,
     starts: OnceLock<bool>,
     summary: OnceLock<Option<Arc<Summary>>>,
     listed: OnceLock<Arc<Map>>,

@@ -5,6 +5,7 @@ mod bundle;
 mod commit;
 mod disk;
 mod draft;
+mod feed;
 mod files;
 mod index;
 mod notices;
@@ -20,6 +21,7 @@ use std::time::Instant;
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Change, Saved};
 pub(crate) use disk::file_of;
+pub(crate) use feed::{Event, Events};
 pub(crate) use files::Folder;
 pub(crate) use index::Summary;
 pub(crate) use search::{Wanted, fold};
@@ -103,6 +105,21 @@ impl Store {
         match self {
             Self::Folder(folder) => Some(Watcher::new(folder.clone())),
             Self::Bundle(_) => None,
+        }
+    }
+
+    /// Every change after this returns is told, and whatever else is announced.
+    pub async fn listen(&self) -> Result<Events> {
+        match self {
+            Self::Folder(folder) => folder.listen().await,
+            Self::Bundle(_) => Err(ErrorKind::Unavailable.because("a plan's nodes never change")),
+        }
+    }
+
+    /// The event is made only if someone listens.
+    pub fn announce(&self, event: impl FnOnce() -> Event) {
+        if let Self::Folder(folder) = self {
+            folder.feed.announce(event);
         }
     }
 

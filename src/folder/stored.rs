@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use ring::digest::{SHA256, digest};
 
 use super::shelf;
+use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
 use crate::node::Node;
 
@@ -40,11 +41,29 @@ impl NodeRef {
 
     /// A hash of the file's bytes, quoted as HTTP's `ETag` is.
     pub fn etag(&self) -> &str {
-        self.0.etag.get_or_init(|| {
-            let hash = digest(&SHA256, &self.to_bytes());
-            format!("\"{}\"", hex(&hash.as_ref()[..12]))
-        })
+        self.0.etag.get_or_init(|| etag_of(&self.to_bytes()))
     }
+
+    /// Whether the value of an `If-Match` or `If-None-Match` header names this version. A tag may
+    /// be weak, since a proxy that compresses makes it so, or have lost its quotes to a shell.
+    pub fn is_named_by(&self, tags: &str) -> bool {
+        let bare = self.etag().trim_matches('"');
+        let fits = |tag: &str| tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == bare;
+        tags.split(',').map(str::trim).any(fits)
+    }
+
+    pub fn check_etag(&self, if_match: &str) -> Result<()> {
+        if self.is_named_by(if_match) {
+            return Ok(());
+        }
+        Err(ErrorKind::Stale
+            .because("the file has changed since that ETag was read")
+            .with_hint("peek again for the current value and ETag"))
+    }
+}
+
+pub(super) fn etag_of(bytes: &[u8]) -> String {
+    format!("\"{}\"", hex(&digest(&SHA256, bytes).as_ref()[..12]))
 }
 
 impl shelf::Version for NodeRef {

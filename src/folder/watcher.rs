@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::disk::Stamp;
+use super::index::Entry;
 use super::notices::Notices;
 use super::{Folder, Summary};
 
@@ -32,6 +33,20 @@ impl Watcher {
         }
     }
 
+    /// An entry for each file as it is now.
+    pub(super) fn sweep(&mut self) -> Arc<[Arc<Entry>]> {
+        let started = Instant::now();
+        self.root = Stamp::of(self.folder.root());
+        self.notices.watch(self.folder.root());
+        let entries = self.folder.entries();
+        self.next_sweep = Instant::now();
+        // A fresh file is followed by one more sweep, which finds it settled.
+        if entries.iter().all(|entry| entry.is_settled()) {
+            self.next_sweep += started.elapsed() * REST_PER_SWEEP;
+        }
+        entries
+    }
+
     /// Whether [`Self::starters`] may have changed. It takes two system calls.
     pub fn is_due(&mut self) -> bool {
         self.notices.take()
@@ -41,11 +56,8 @@ impl Watcher {
 
     /// The nodes whose metadata starts them, or is broken and may have meant to.
     pub fn starters(&mut self) -> Vec<Arc<Summary>> {
-        let (folder, started) = (&self.folder, Instant::now());
-        self.root = Stamp::of(folder.root());
-        self.notices.watch(folder.root());
-        let entries = folder.entries();
-        let rest = started.elapsed() * REST_PER_SWEEP;
+        let entries = self.sweep();
+        let folder = &self.folder;
         let starters = entries.iter().filter(|entry| folder.starts(entry));
         let mut starters: Vec<_> = starters.filter_map(|it| folder.summary(it)).collect();
 
@@ -58,10 +70,8 @@ impl Watcher {
         let unread = self.starters.iter().filter(|old| !was_read(&old.slug));
         starters.extend(unread.filter(|old| folder.exists(&old.slug)).cloned());
 
-        self.next_sweep = Instant::now();
-        // A fresh file is followed by one more sweep, which finds it settled.
-        if starters.len() == found && entries.iter().all(|entry| entry.is_settled()) {
-            self.next_sweep += rest;
+        if starters.len() > found {
+            self.next_sweep = Instant::now();
         }
         self.starters.clone_from(&starters);
         starters

@@ -30,6 +30,17 @@ pub(crate) enum Place<'a> {
     },
 }
 
+impl Place<'_> {
+    /// Whether the file says what is there, but for what it substitutes, includes or runs.
+    pub fn is_in_text(&self) -> bool {
+        match self {
+            Self::Document | Self::Meta(_) | Self::Markdown(_) => true,
+            Self::ConfigText(_) | Self::Config(_) | Self::Fence { .. } => true,
+            _ => false,
+        }
+    }
+}
+
 impl Node {
     pub(crate) fn locate(&self, path: &Path) -> Result<Place<'_>> {
         let rest = || path.steps.clone();

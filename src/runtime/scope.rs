@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -22,6 +22,8 @@ pub(super) struct Session<'r> {
     pub logs: Logs,
     /// The variables that `${env:…}` has read.
     pub secrets: Mutex<Secrets>,
+    /// Whether a peek has read anything but its own node's text.
+    pub has_looked_further: AtomicBool,
 }
 
 impl<'r> Session<'r> {
@@ -31,6 +33,7 @@ impl<'r> Session<'r> {
             runtime,
             logs,
             secrets: Mutex::default(),
+            has_looked_further: AtomicBool::new(false),
         }
     }
 

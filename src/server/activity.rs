@@ -12,7 +12,7 @@ use futures_util::StreamExt;
 use futures_util::stream::poll_fn;
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::Frame;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, SetOnce};
 
 use super::response::Body;
 use crate::budget;
@@ -41,6 +41,10 @@ pub(super) struct Activity {
     begins_to_hold: Notify,
     /// The last request's body may not have been read to its end.
     pub has_unread: AtomicBool,
+    /// The reply is a stream with no end of its own.
+    pub is_watching: AtomicBool,
+    /// Set when the server stops.
+    pub stop: SetOnce<()>,
     /// The connection is past the limit, and is served only `/healthz`.
     pub is_surplus: bool,
 }

@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::stream;
-use hyper::Method;
-use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH};
+use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH, IF_NONE_MATCH};
+use hyper::{Method, StatusCode};
 
 use super::access::Rights;
 use super::request::{Request, malformed};
 use super::response::{self, Response, with_header};
 use super::{Server, browser};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::node::{Address, Parameter};
 use crate::runtime::{Call, Intent, Level, Page, Peek, PeekFormat, Poke, Shape};
 use crate::triggers::metrics::Trigger;
@@ -62,7 +62,15 @@ impl Server {
         };
         let peeked = self.runtime.peek_value(&peek).await?;
         let node = peeked.node.clone();
-        let response = response::json(&peeked.into_reply(path, peek.format));
+        if let Some(tags) = request.list(IF_MATCH) {
+            node.check_etag(&tags)?;
+        }
+        let is_known = |tags: String| node.is_named_by(&tags);
+        let response =
+            match peeked.is_of_file_alone && request.list(IF_NONE_MATCH).is_some_and(is_known) {
+                true => response::empty(StatusCode::NOT_MODIFIED),
+                false => response::json(&peeked.into_reply(path, peek.format)),
+            };
         Ok(with_header(response, ETAG, node.etag()))
     }
 
@@ -90,7 +98,14 @@ impl Server {
         let mut write = poke.at(&format!("{slug}:{path}"))?;
         let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
         write.edit.create |= is_oculus && !says_create;
-        write.if_match = request.header(IF_MATCH).map(String::from);
+        write.if_match = request.list(IF_MATCH);
+        if write.if_match.is_some()
+            && std::mem::take(&mut write.create_node)
+            && !self.runtime.has_node(slug)
+        {
+            let message = format!("`If-Match` asks for a node that exists, and `{slug}` doesn't");
+            return Err(ErrorKind::Stale.because(message));
+        }
         let saved = self.runtime.poke_value(write).await?;
 
         match note {

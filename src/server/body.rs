@@ -8,13 +8,13 @@ use hyper::body::{Body, Incoming};
 
 use super::activity::Activity;
 use super::request::malformed;
-use crate::budget::{self, Budget, Claim, Share};
+use crate::budget::{Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::without_bom;
 use crate::limits::{KIB, Limits, describe_size};
 
 /// A body of this size draws nothing on the budget.
-pub(super) const SMALL: usize = 8 * KIB;
+pub(super) const SMALL: usize = 16 * KIB;
 
 /// Up to this size, a body's values are taken to be so many times its size, without a count.
 const MIDDLING: usize = 128 * KIB;
@@ -67,7 +67,7 @@ async fn read_rest(
         next = next_piece(incoming).await?;
     }
     share.shrink(body.len());
-    Ok(budget::keeping(body, share))
+    Ok(share.keep_with(body))
 }
 
 async fn next_piece(incoming: &mut Incoming) -> Result<Option<Bytes>> {

@@ -22,6 +22,7 @@ use crate::system::batches::{is_only_thread, let_others_go_first};
 
 /// After a stop, how long a client gets to finish sending a request or reading a reply.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
+const WATCHERS_TIME_TO_LEAVE: Duration = Duration::from_millis(40);
 
 /// The most that a request's line and headers may take.
 const LARGEST_HEAD: usize = 256 * 1024;
@@ -117,9 +118,14 @@ async fn serve_http(
             _ => return false,
         },
     }
+    let _first_time = activity.stop.set(());
+    let time_to_leave = match activity.is_watching.load(Relaxed) {
+        true => WATCHERS_TIME_TO_LEAVE,
+        false => TIME_TO_LEAVE,
+    };
     tokio::select! {
         _ = connection => {}
-        () = activity.stalled(TIME_TO_LEAVE, false) => {}
+        () = activity.stalled(time_to_leave, false) => {}
     }
     false
 }

@@ -107,6 +107,7 @@ impl Server {
             rights,
             body,
             limits,
+            activity,
         };
         match route.handler {
             Handler::Call => self.call(request).await,

@@ -18,11 +18,11 @@ mod request;
 mod response;
 mod routes;
 mod tls;
+mod watch;
 
 use std::sync::Arc;
 
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 
 pub(crate) use access::Tokens;
 pub(crate) use plans::Plans;
@@ -76,7 +76,7 @@ impl Server {
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = self;
         // Whatever holds a receiver is waited for.
-        let stopping = watch::Sender::new(());
+        let stopping = tokio::sync::watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());
         Triggers::start(runtime, metrics, stopping.subscribe());
         tokio::select! {

@@ -1,6 +1,7 @@
 //! Reads the parts of a request: its body, its query and the slug in its path.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderName};
@@ -8,6 +9,7 @@ use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
 
 use super::access::Rights;
+use super::activity::Activity;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json, without_bom};
 use crate::limits::Limits;
@@ -23,6 +25,7 @@ pub(super) struct Request<'a> {
     pub rights: Rights,
     pub body: Bytes,
     pub limits: &'a Limits,
+    pub activity: &'a Arc<Activity>,
 }
 
 impl<'a> Request<'a> {
@@ -31,6 +34,13 @@ impl<'a> Request<'a> {
             .headers
             .get(name)
             .map(|value| String::from_utf8_lossy(value.as_bytes()))
+    }
+
+    /// A header that holds a list, which may come on several lines.
+    pub fn list(&self, name: HeaderName) -> Option<String> {
+        let lines = self.head.headers.get_all(name).into_iter();
+        let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned());
+        lines.reduce(|earlier, line| earlier + ", " + &line)
     }
 
     pub fn query(&self) -> Result<Vec<(String, String)>> {

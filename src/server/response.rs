@@ -29,6 +29,12 @@ pub(super) fn with_type(content_type: HeaderValue, body: impl Into<Bytes>) -> Re
     response
 }
 
+pub(super) fn empty(status: StatusCode) -> Response {
+    let mut response = Response::new(Body::Whole(Bytes::new()));
+    *response.status_mut() = status;
+    response
+}
+
 pub(super) fn streamed(content_type: HeaderValue, pieces: BoxStream<'static, Bytes>) -> Response {
     with_type(content_type, "").map(|_| Body::Streamed(pieces))
 }

@@ -43,6 +43,7 @@ static ROUTES: &[Route] = &[
     route("/api/fences/{id}/execute", POST, Token(ListAndCall), handler!(execute_fence, "fences")),
     route("/api/fences/{id}", GET, Token(Full), handler!(fence, "fences")),
     route("/mcp", POST, Token(ListAndCall), handler!(mcp, "mcp")),
+    route("/api/watch", GET, Token(Full), handler!(watch, "watch")).without_turn(),
     route("/api/plan", POST, Token(Full), handler!(plan, "plans")),
     route("/api/apply", POST, Token(Full), handler!(apply, "plans")),
     route("/api/job", POST, Token(Full), handler!(job, "plans")),

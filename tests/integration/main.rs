@@ -17,6 +17,7 @@ mod browser_live;
 mod calls;
 mod command_line;
 mod concurrency;
+mod conditions;
 mod contract;
 #[cfg(feature = "plans")]
 mod credentials;
@@ -81,4 +82,6 @@ mod starters;
 mod templates;
 #[cfg(feature = "tools")]
 mod tools;
+#[cfg(feature = "watch")]
+mod watching;
 mod webhooks;

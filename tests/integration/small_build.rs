@@ -19,6 +19,7 @@ fn what_is_left_out_is_unavailable_by_name() {
         ("schedule", "cron"),
         ("find a", "find"),
         ("mcp", "mcp"),
+        ("watch n:fetch", "watch"),
         ("plan draft.yaml", "plans"),
         ("apply plan.json", "plans"),
         ("worker --location edge", "nats"),

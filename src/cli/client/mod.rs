@@ -1,5 +1,6 @@
 //! What commands ask of the nodes, in this process or through `--server`.
 
+mod changes;
 mod remote;
 
 use super::Settings;

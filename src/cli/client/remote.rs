@@ -106,28 +106,48 @@ impl Remote {
         if let Some(body) = body {
             request.set_json(&body.into());
         }
-        if let Some(token) = &self.token {
-            let header = ("authorization".to_owned(), format!("Bearer {token}"));
-            request.headers.push(header);
-        }
         let deadline = Instant::now() + self.patience;
-        let reply = self.client.send(request, deadline).await;
-        let reply = reply.map_err(|error| match error.kind() {
-            ErrorKind::FenceError => error.with_kind(ErrorKind::Unavailable),
-            _ => error,
-        })?;
-        if reply.status < 400 {
-            return Ok(reply);
+        let reply = self.client.send(self.signed(request), deadline).await;
+        match reply.map_err(unreachable)? {
+            reply if reply.status < 400 => Ok(reply),
+            reply => Err(self.refusal(&reply)),
         }
-        let body = json_of(&reply).unwrap_or_default();
+    }
+
+    /// The stream at `/api/ROUTE`.
+    pub async fn open(&self, route: &str) -> Result<hyper::body::Incoming> {
+        let mut request = http::Request::new("GET", format!("{}/api/{route}", self.base));
+        (request.headers).push(("accept-encoding".to_owned(), "identity".to_owned()));
+        let opening = tokio::time::timeout(self.patience, self.client.open(self.signed(request)));
+        let opened = opening.await.map_err(|_| Error::timed_out())?;
+        opened
+            .map_err(unreachable)?
+            .map_err(|reply| self.refusal(&reply))
+    }
+
+    fn signed(&self, mut request: http::Request) -> http::Request {
+        let header = |token| ("authorization".to_owned(), format!("Bearer {token}"));
+        request.headers.extend(self.token.as_ref().map(header));
+        request
+    }
+
+    fn refusal(&self, reply: &http::Reply) -> Error {
+        let body = json_of(reply).unwrap_or_default();
         let told = body.get("error").and_then(Value::as_map);
         let Some(error) = told.and_then(Error::from_map) else {
             let message = format!("{} answered with status {}", self.base, reply.status);
             let error = ErrorKind::Unavailable.because(message);
-            return Err(error.with_hint("is that a moonfence server?"));
+            return error.with_hint("is that a moonfence server?");
         };
         let logs = body.items("logs").iter().map(|line| line.to_text().into());
-        Err(error.with_logs(logs.collect()))
+        error.with_logs(logs.collect())
+    }
+}
+
+fn unreachable(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::FenceError => error.with_kind(ErrorKind::Unavailable),
+        _ => error,
     }
 }
 

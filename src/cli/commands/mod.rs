@@ -21,6 +21,7 @@ mod serve;
 #[cfg(feature = "database")]
 mod sql;
 mod test;
+mod watch;
 mod worker;
 
 use super::Settings;
@@ -36,6 +37,8 @@ pub(super) enum Command {
     Peek(peek::Arguments),
     /// Change the value at an address
     Poke(poke::Arguments),
+    /// Print the value at an address, and again whenever an edit changes it
+    Watch(peek::Arguments),
     /// Print a node's page
     Render(render::Arguments),
     /// List the nodes, with their parameters and languages
@@ -81,6 +84,7 @@ impl Command {
             Self::Call(arguments) => arguments.run(settings).await,
             Self::Peek(arguments) => arguments.run(settings).await,
             Self::Poke(arguments) => arguments.run(settings).await,
+            Self::Watch(arguments) => with_feature!("watch", watch::run(arguments, settings).await),
             Self::Render(arguments) => return arguments.run(settings).await,
             Self::List => list::run(settings).await,
             Self::Find(arguments) => with_feature!("find", arguments.run(settings).await),
@@ -121,10 +125,19 @@ impl Command {
         use Command::{Bench, Call, Graph, List, Peek, Poke, Render};
         let is_client = matches!(
             self,
-            Call(_) | Peek(_) | Poke(_) | Render(_) | List | Self::Find(_) | Bench(_)
+            Call(_)
+                | Peek(_)
+                | Poke(_)
+                | Self::Watch(_)
+                | Render(_)
+                | List
+                | Self::Find(_)
+                | Bench(_)
         );
         if settings.server.is_some() && !is_client {
-            wrong_usage("--server works with call, peek, poke, render, list, find and bench");
+            wrong_usage(
+                "--server works with call, peek, poke, watch, render, list, find and bench",
+            );
         }
         if settings.server.is_some() && settings.credentials.is_some() {
             wrong_usage("a server uses its own --credentials, not the caller's");

@@ -15,11 +15,20 @@ pub(in crate::cli) struct Arguments {
     path: Option<String>,
     /// raw, substituted, interpolated, data or rendered
     #[arg(long, default_value = "rendered")]
-    level: Level,
+    pub(super) level: Level,
 }
 
 impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<()> {
+        let (address, format) = self.target(settings)?;
+        let client = Client::new(settings)?;
+        let reply = client.peek(&address, self.level, format).await?;
+        settings.format.print_reply(&reply, "value");
+        Ok(())
+    }
+
+    /// The address, and the form in which its value is asked for.
+    pub(super) fn target(&self, settings: &mut Settings) -> Result<(String, PeekFormat)> {
         let mut address = settings.locate(&self.address)?;
         if let Some(path) = &self.path {
             address = format!("{address}:{path}");
@@ -28,9 +37,6 @@ impl Arguments {
             Format::Markdown => PeekFormat::Markdown,
             _ => PeekFormat::Json,
         };
-        let client = Client::new(settings)?;
-        let reply = client.peek(&address, self.level, format).await?;
-        settings.format.print_reply(&reply, "value");
-        Ok(())
+        Ok((address, format))
     }
 }

@@ -13,7 +13,7 @@ use super::Runtime;
 use super::call::DEFAULT_SECTION;
 use crate::engines::Code;
 use crate::error::{ErrorKind, Result};
-use crate::folder::{NodeRef, Summary, Watcher};
+use crate::folder::{Event, Events, NodeRef, Summary, Watcher};
 use crate::formats::Step;
 use crate::node::{Fence, Link, LinkTargets, Module, Node};
 use crate::value::{Map, Value};
@@ -62,6 +62,21 @@ impl Runtime {
     /// What follows the nodes that start by themselves, if there is a folder and fences may run.
     pub(crate) fn watcher(&self) -> Option<Watcher> {
         self.0.store.watcher().filter(|_| self.runs_fences())
+    }
+
+    /// Every change to a node after this returns is told, and every run.
+    pub(crate) async fn listen(&self) -> Result<Events> {
+        self.0.store.listen().await
+    }
+
+    /// Tells those who listen that a run has this status now.
+    #[allow(
+        dead_code,
+        reason = "only runs are announced, and not every build has them"
+    )]
+    pub(crate) fn announce_run(&self, slug: &str, id: impl Into<Value>, status: &str) {
+        let event = || Event::new("run", slug, map! {"id" => id.into(), "status" => status});
+        with_feature!("watch", self.0.store.announce(event), ());
     }
 
     /// The reply of `/api/nodes`. A broken node is listed with its `error`.

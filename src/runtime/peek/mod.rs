@@ -51,6 +51,8 @@ pub(crate) struct Peeked {
     pub node: NodeRef,
     pub value: Value,
     pub logs: Vec<String>,
+    /// The same file always gives this value.
+    pub is_of_file_alone: bool,
 }
 
 impl Peeked {
@@ -83,6 +85,7 @@ impl Runtime {
                 node,
                 value,
                 logs: session.take_logs(),
+                is_of_file_alone: !session.has_looked_further.into_inner(),
             }),
             Err(error) => Err(session.fail(error)),
         }
@@ -131,6 +134,7 @@ impl Reader<'_> {
     /// Runs a fence that is being read rather than called, once for the whole expansion.
     pub async fn outcome_of(self, fence: &Fence) -> Result<Arc<Outcome>> {
         let Self { node, scope, .. } = self;
+        self.note_looking_further();
         let run = self.expansion.run_of(fence.id, scope.registers.is_some());
         if let Some(outcome) = run.get() {
             return outcome.clone();

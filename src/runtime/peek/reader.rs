@@ -1,6 +1,7 @@
 //! Gives the value of each kind of place in a node.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::engines::Output;
 use crate::error::Result;
@@ -35,6 +36,11 @@ impl<'a> Reader<'a> {
         value.await.map_err(|error| error.in_node(self.node.slug()))
     }
 
+    /// Notes that the value can change while the node's file doesn't.
+    pub fn note_looking_further(self) {
+        self.scope.session.has_looked_further.store(true, Relaxed);
+    }
+
     /// Counts bytes towards the output limit.
     pub fn spend(self, bytes: usize) -> Result<()> {
         self.expansion
@@ -44,6 +50,9 @@ impl<'a> Reader<'a> {
     async fn place(self, place: Place<'_>) -> Result<Value> {
         let Self { runtime, node, .. } = self;
         let inside = |value: &Value, rest: &[Step]| descend(value, rest).cloned();
+        if !place.is_in_text() {
+            self.note_looking_further();
+        }
         match place {
             Place::Document => self.markdown(0..node.text().len()).await,
             Place::ConfigText(..) if self.scope.registers.is_some() => {

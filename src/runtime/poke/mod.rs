@@ -58,7 +58,7 @@ impl Runtime {
         let (runtime, handle) = (self.clone(), Handle::current());
         let change = move |old: &NodeRef| {
             if let Some(wanted) = &write.if_match {
-                check_etag(old, wanted)?;
+                old.check_etag(wanted)?;
             }
             let edited = old.edit(&write.edit)?;
             if edited.node.changes_code_of(old) {
@@ -144,17 +144,6 @@ impl Runtime {
         }
         Ok(())
     }
-}
-
-fn check_etag(node: &NodeRef, if_match: &str) -> Result<()> {
-    let bare = node.etag().trim_matches('"');
-    let fits = |tag: &str| tag == "*" || tag.trim_start_matches("W/").trim_matches('"') == bare;
-    if if_match.split(',').map(str::trim).any(fits) {
-        return Ok(());
-    }
-    Err(ErrorKind::Stale
-        .because("the file has changed since that ETag was read")
-        .with_hint("peek again for the current value and ETag"))
 }
 
 fn code_is_forbidden() -> Error {

@@ -201,6 +201,7 @@ impl<'a> Renderer<'a> {
     }
 
     async fn include(self, slug: &str, section: Option<&str>) -> Result<Page> {
+        self.reader.note_looking_further();
         let node = self.reader.runtime.node(slug)?;
         let included = Reader::new(&node, self.reader.expansion, self.reader.descend().await?);
         let view = View {

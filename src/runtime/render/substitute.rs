@@ -89,6 +89,9 @@ impl<'a> Reader<'a> {
                 true => (self.node.clone(), self.scope.registers),
                 false => (self.runtime.node(&address.slug)?, None),
             };
+            if !address.slug.is_empty() {
+                self.note_looking_further();
+            }
             let name = format!("{}:{}", target.slug(), address.path);
             let step = self.scope.step(&name)?;
             let scope = Scope {

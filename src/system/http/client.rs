@@ -84,6 +84,16 @@ impl Client {
         })
     }
 
+    /// The body of a reply that goes on and on, or else the whole reply if it isn't a 200.
+    pub async fn open(&self, request: Request) -> Result<Result<Incoming, Reply>> {
+        let hop = Hop::first(request)?;
+        let response = self.exchange(&hop).await?;
+        Ok(match response.status().as_u16() {
+            200 => Ok(response.into_body()),
+            _ => Err(self.read(response, &hop).await?),
+        })
+    }
+
     async fn follow(&self, hop: &mut Hop) -> Result<Reply> {
         for _ in 0..=MOST_REDIRECTS {
             self.permissions

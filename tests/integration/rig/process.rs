@@ -41,6 +41,12 @@ impl Process {
         }
     }
 
+    /// What it has written to standard output so far.
+    #[cfg(feature = "watch")]
+    pub fn stdout(&self) -> String {
+        contents(&self.stdout)
+    }
+
     /// What it has written to standard error so far.
     pub fn stderr(&self) -> String {
         contents(&self.stderr)

@@ -1,0 +1,96 @@
+//! `/api/watch`: changes and runs as server-sent events.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use hyper::header::{CACHE_CONTROL, HeaderName, HeaderValue};
+use tokio::time::{Instant, sleep_until};
+
+use super::Server;
+use super::activity::Activity;
+use super::request::Request;
+use super::response::{self, Response, with_header};
+use crate::error::Result;
+use crate::folder::{Event, Events};
+use crate::node::check_slug;
+
+/// A proxy drops a silent stream, and only a write shows that a reader has left.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// The id makes a browser say so when it reconnects.
+const OPENING: &str = "retry: 1000\nid: 0\n\n";
+const RESET: &str = "event: reset\ndata: {}\n\n";
+
+struct Listener {
+    events: Events,
+    /// Empty for all.
+    slugs: HashSet<String>,
+    activity: Arc<Activity>,
+    sent: u64,
+}
+
+impl Server {
+    pub(super) async fn watch(&self, request: &Request<'_>) -> Result<Response> {
+        let [nodes] = request.options(["nodes"])?;
+        let named = nodes.iter().flat_map(|list| list.split(','));
+        let mut slugs = HashSet::new();
+        for slug in named.filter(|slug| !slug.is_empty()) {
+            check_slug(slug)?;
+            slugs.insert(slug.to_owned());
+        }
+        // A slug may itself hold commas.
+        slugs.extend(nodes);
+        let listener = Listener {
+            events: self.runtime.listen().await?,
+            slugs,
+            activity: request.activity.clone(),
+            sent: 0,
+        };
+        // Nothing is kept for a reader that is away, so one that comes back may have missed some.
+        let opening = match request.head.headers.contains_key("last-event-id") {
+            true => [OPENING, RESET].concat(),
+            false => OPENING.to_owned(),
+        };
+        let pieces = stream::iter([opening.into()]).chain(stream::unfold(listener, Listener::next));
+        request.activity.is_watching.store(true, Relaxed);
+        let response = response::streamed(
+            HeaderValue::from_static("text/event-stream"),
+            pieces.boxed(),
+        );
+        let response = with_header(response, CACHE_CONTROL, "no-store");
+        Ok(with_header(
+            response,
+            HeaderName::from_static("x-accel-buffering"),
+            "no",
+        ))
+    }
+}
+
+impl Listener {
+    /// `None` once the server stops, or the reader has fallen behind.
+    async fn next(mut self) -> Option<(Bytes, Self)> {
+        let (mut text, heartbeat) = (String::new(), Instant::now() + HEARTBEAT);
+        while text.is_empty() {
+            tokio::select! {
+                biased;
+                () = self.activity.stop.wait() => return None,
+                events = self.events.recv() => self.write(&mut text, &events.ok()?),
+                () = sleep_until(heartbeat) => text.push_str(":\n\n"),
+            }
+        }
+        Some((text.into(), self))
+    }
+
+    fn write(&mut self, text: &mut String, events: &[Event]) {
+        for Event { name, slug, data } in events {
+            if self.slugs.is_empty() || self.slugs.contains(slug) {
+                self.sent += 1;
+                *text += &format!("event: {name}\ndata: {data}\nid: {}\n\n", self.sent);
+            }
+        }
+    }
+}
