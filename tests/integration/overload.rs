@@ -12,7 +12,7 @@ const SMALL_BOX: &str =
     "--max-memory 32MiB --memory 8MiB --max-output 4MiB --max-body 1MiB --timeout 50s";
 const BUDGET: usize = 28 << 20;
 
-const HOLD: &str = "local held = {} for i = 1, 60 do held[i] = ('x'):rep(100000) end\n";
+const HOLD: &str = "local held = {} for i = 1, 66 do held[i] = ('x'):rep(100000) end\n";
 
 fn project() -> Project {
     let project = Project::new();
@@ -170,7 +170,7 @@ fn what_fences_take_in_draws_on_the_budget() {
         let code = format!("result = call('{large}') and 1");
         project.node(&format!("{large}-quietly"), fetch("lua", &code));
     }
-    let holds = "local held = {} for i = 1, 60 do held[i] = ('x'):rep(100000) end
+    let holds = "local held = {} for i = 1, 66 do held[i] = ('x'):rep(100000) end
                  local target = config.depth > 1 and 'holds' or config.target
                  result = call(target, {depth = config.depth - 1, target = config.target}) and #held";
     project.node("holds", fetch("lua", holds));
@@ -178,7 +178,7 @@ fn what_fences_take_in_draws_on_the_budget() {
     for target in ["fetches", "prints"] {
         let quietly = format!("{target}-quietly");
         let under = |depth: usize| server.call("holds", json!({"depth": depth, "target": quietly}));
-        assert_eq!(under(1).data(), 60);
+        assert_eq!(under(1).data(), 66);
         under(4).has("--max-memory").error("limit");
         at_once(8, || server.call(target, json!({})).data());
     }
