@@ -38,6 +38,8 @@ pub struct Limits {
     pub python_workers: usize,
     /// Requests that may wait for a call slot, or for a worker, before the answer is `busy`.
     pub queue: usize,
+    /// Runs that may be queued before a new one is `busy`.
+    pub queued_runs: usize,
     /// Bytes of cached results.
     pub cache_size: usize,
     /// Bytes of `state`.
@@ -65,6 +67,7 @@ impl Default for Limits {
             calls: 256,
             python_workers: 8,
             queue: 256,
+            queued_runs: 10_000,
             cache_size: 32 * MIB,
             state_size: 16 * MIB,
             data_size: 1024 * MIB,
@@ -108,6 +111,12 @@ pub(crate) const DEEPEST_NESTING: usize = 120;
 
 /// Each level of calls takes stack.
 pub(crate) const DEEPEST_CALLS: usize = 128;
+
+/// The parameters of all queued runs, which strangers can add to through a webhook.
+pub(crate) const QUEUED_BYTES: usize = 64 * MIB;
+
+/// A result that is kept with its run. A history holds hundreds.
+pub(crate) const RUN_RESULT_SIZE: usize = 64 * KIB;
 
 /// The most that a flag may allow of anything that is counted.
 pub(crate) const MOST_OF_ANYTHING: usize = 1_000_000;

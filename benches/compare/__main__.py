@@ -17,6 +17,7 @@ import in_process
 import memory
 import over_http
 import prepare
+import runs
 import search
 import under_stress
 import watchers
@@ -30,6 +31,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "pokes": over_http.durable_pokes,
     "database": database.keys_and_points,
     "series": database.long_series,
+    "runs": runs.background_runs,
     "scale": over_http.many_nodes,
     "find": search.beside_grep,
     "watchers": watchers.many_watchers,

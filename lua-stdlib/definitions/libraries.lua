@@ -100,6 +100,25 @@ env = {}
 ---@return string?
 function env.get(name, default) end
 
+runs = {}
+
+---Queues a call of a node, and returns once that is on disk. It needs an explicit call.
+---@param target string
+---@param params? table
+---@param options? { delay?: number }
+---@return string id
+function runs.start(target, params, options) end
+
+---A run, or nil if none has this id any more.
+---@param id string
+---@return table?
+function runs.get(id) end
+
+---Counts a failure of the key, or without a problem a success, under the node's `alert`.
+---@param key string
+---@param problem? string
+function runs.alert(key, problem) end
+
 state = {}
 
 ---@param key string

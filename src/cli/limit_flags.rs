@@ -63,6 +63,9 @@ pub(super) struct LimitFlags {
     /// Requests waiting for their turn, or for a Python worker [default: 256]
     #[arg(long, global = true, value_name = "N", value_parser = count(0, MOST_OF_ANYTHING), hide_short_help = true)]
     max_queue: Option<usize>,
+    /// Runs waiting in the queue [default: 10000]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, MOST_OF_ANYTHING), hide_short_help = true)]
+    max_runs: Option<usize>,
     /// Cached results [default: 32MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
     max_cache: Option<usize>,
@@ -95,6 +98,7 @@ impl LimitFlags {
             connections: self.max_connections.unwrap_or(default.connections),
             calls: self.max_calls.unwrap_or(default.calls),
             queue: self.max_queue.unwrap_or(default.queue),
+            queued_runs: self.max_runs.unwrap_or(default.queued_runs),
             cache_size: self.max_cache.unwrap_or(default.cache_size),
             state_size: self.max_state.unwrap_or(default.state_size),
             data_size: self.max_data.unwrap_or(default.data_size),

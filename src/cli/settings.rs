@@ -52,6 +52,9 @@ pub(super) struct Settings {
     /// Write the parameters of every call to the node's config
     #[arg(long, global = true)]
     pub persist: bool,
+    /// The node that is told of failed runs, for nodes without an `alert` of their own
+    #[arg(long, global = true, value_name = "SLUG")]
+    pub alert: Option<String>,
     /// Log more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
@@ -118,6 +121,7 @@ impl Settings {
             .limits(self.limits())
             .python(&self.python)
             .persist(self.persist)
+            .alert(self.alert.clone())
             .read_only(self.read_only)
             .no_run(self.no_run)
             .allow_code(self.allow_code);

@@ -157,6 +157,12 @@ impl SqliteFile {
         self.submit(Ticket::new(deadline), Urgency::Visible, work);
     }
 
+    /// Spares one who polls the thread that a read would start.
+    pub fn may_exist(&self) -> bool {
+        let is_absent = |shared: &Shared| shared.location.path.try_exists().is_ok_and(|it| !it);
+        !self.shared.as_deref().is_none_or(is_absent)
+    }
+
     /// Logs, once, that work goes on without its record.
     pub fn report(&self, error: &Error) {
         if let Some(shared) = &self.shared {

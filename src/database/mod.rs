@@ -10,6 +10,7 @@ mod keys;
 mod opening;
 mod pending;
 mod readers;
+pub(crate) mod runs;
 mod series;
 mod sql;
 mod times;
@@ -30,7 +31,7 @@ use opening::Location;
 
 /// What makes each file's tables in the present format.
 const DATA_TABLES: &[&str] = &[keys::TABLES, series::TABLES, sql::TABLES];
-const RUNS_TABLES: &[&str] = &[];
+const RUNS_TABLES: &[&str] = &[runs::TABLES];
 
 /// Making one touches nothing: that waits for the first read or write.
 #[derive(Default)]

@@ -139,6 +139,19 @@ pub(crate) enum Request {
         target: String,
         params: Map,
     },
+    /// `options` may hold `delay`. Answered by the run's id.
+    StartRun {
+        target: String,
+        params: Map,
+        options: Map,
+    },
+    /// Answered by the run, or null.
+    GetRun(String),
+    /// One failure of a key, or without a problem one success.
+    Alert {
+        key: String,
+        problem: Option<String>,
+    },
     /// Answered by the sorted slugs.
     ListNodes,
     NodeExists(String),

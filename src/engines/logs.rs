@@ -1,13 +1,17 @@
 //! What the fences of one request print.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
+use super::Transcript;
 use crate::limits::describe_size;
 
 /// Lines up to a size, and then one note that the rest was cut.
 pub(crate) struct Logs {
     limit: usize,
     kept: Mutex<Kept>,
+    transcript: Option<Arc<Transcript>>,
 }
 
 #[derive(Default)]
@@ -22,11 +26,30 @@ impl Logs {
         Self {
             limit,
             kept: Mutex::default(),
+            transcript: None,
         }
+    }
+
+    /// For a run, whose transcript gets every line, past the limit too.
+    pub fn with_transcript(self, transcript: Arc<Transcript>) -> Self {
+        let transcript = Some(transcript);
+        Self { transcript, ..self }
+    }
+
+    pub fn transcript(&self) -> Option<&Transcript> {
+        self.transcript.as_deref()
     }
 
     /// Adds one entry: the text of one `print`, without its final line break.
     pub fn push(&self, line: &str) {
+        if let Some(transcript) = &self.transcript {
+            transcript.push(line);
+        }
+        self.push_for_caller(line);
+    }
+
+    /// Adds an entry that a run's transcript has already.
+    pub fn push_for_caller(&self, line: &str) {
         let mut kept = self.kept.lock();
         if kept.cut {
             return;

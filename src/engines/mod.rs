@@ -12,6 +12,7 @@ pub(crate) mod shell;
 #[cfg(feature = "database")]
 mod sql;
 mod state;
+mod transcript;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub(crate) use logs::Logs;
 pub(crate) use lua::{check_module, script_of};
 pub(crate) use services::Services;
 pub(crate) use state::State;
+pub(crate) use transcript::Transcript;
 
 use crate::error::{ErrorKind, Result};
 use crate::node::{Dialect, Fence, FenceKind};

@@ -16,7 +16,7 @@ use tokio::process::Command;
 use tokio::sync::SetOnce;
 use tokio::time::{timeout, timeout_at};
 
-use super::{BuiltIn, Code, Engine, Job, Output, Product, Services};
+use super::{BuiltIn, Code, Engine, Job, Output, Product, Services, Transcript};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
@@ -82,7 +82,7 @@ async fn run(job: &Job<'_>, limits: &Limits) -> Result<Product> {
     command.args(arguments);
     let input = input(job.code, job.config)?;
     let finished = capture(command, &input, job, limits).await?;
-    let log = |error: &Error| error.logs().iter().for_each(|line| job.logs.push(line));
+    let log = |error: &Error| (error.logs().iter()).for_each(|it| job.logs.push_for_caller(it));
     Ok(Output::Tree(result(finished).inspect_err(log)?).into())
 }
 
@@ -178,7 +178,7 @@ async fn capture(
             .because(format!("can't start `{name}`: {why}"))
             .with_hint(format!("install `{name}`, and put it on the PATH"))
     })?;
-    let collecting = collect(&mut group, pipes, input, limits, job.nested);
+    let collecting = collect(&mut group, pipes, input, limits, job);
     timeout_at(job.deadline.into(), collecting)
         .await
         .unwrap_or_else(|_| Err(Error::timed_out()))
@@ -189,8 +189,9 @@ async fn collect(
     pipes: Pipes,
     input: &[u8],
     limits: &Limits,
-    is_nested: bool,
+    job: &Job<'_>,
 ) -> Result<Finished> {
+    let (is_nested, log) = (job.nested, job.logs.transcript());
     let (limit, exited) = (limits.output_size, SetOnce::new());
     let [mut for_stdout, mut for_stderr] = [(); 2].map(|()| Intake::new(limits, is_nested));
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
@@ -204,8 +205,22 @@ async fn collect(
         let mut streams = pin!(async {
             tokio::try_join!(
                 feed,
-                read_all(pipes.stdout, &mut stdout, limit, &mut for_stdout, &exited),
-                read_all(pipes.stderr, &mut stderr, limit, &mut for_stderr, &exited),
+                read_all(
+                    pipes.stdout,
+                    &mut stdout,
+                    limit,
+                    &mut for_stdout,
+                    &exited,
+                    log
+                ),
+                read_all(
+                    pipes.stderr,
+                    &mut stderr,
+                    limit,
+                    &mut for_stderr,
+                    &exited,
+                    log
+                ),
             )
         });
         tokio::select! {
@@ -237,9 +252,14 @@ async fn read_all(
     limit: usize,
     intake: &mut Intake,
     exited: &SetOnce<()>,
+    log: Option<&Transcript>,
 ) -> Result<()> {
     let mut pipe = pipe.take((limit as u64).saturating_add(1));
-    while pipe.read_buf(into).await.map_err(lost)? > 0 {
+    let mut feed = log.map(Transcript::feed);
+    while let count @ 1.. = pipe.read_buf(into).await.map_err(lost)? {
+        if let Some(feed) = &mut feed {
+            feed.add(&into[into.len() - count..]);
+        }
         // What an ended program left in the pipe is little, and must be read before time is up.
         tokio::select! {
             biased;

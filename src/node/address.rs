@@ -28,13 +28,15 @@ pub(super) enum Root {
     Meta,
     Links,
     Last,
+    Runs,
 }
 
-const ROOTS: [(&str, Root); 4] = [
+const ROOTS: [(&str, Root); 5] = [
     (".content", Root::Content),
     (".meta", Root::Meta),
     (".links", Root::Links),
     (".last", Root::Last),
+    (".runs", Root::Runs),
 ];
 
 /// Refuses a slug that isn't a plain path under the nodes folder.

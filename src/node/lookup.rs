@@ -17,6 +17,7 @@ pub(crate) enum Place<'a> {
     Meta(Vec<Step>),
     Links(Vec<Step>),
     Last(Vec<Step>),
+    Runs(Vec<Step>),
     Markdown(Range<usize>),
     /// `config.text` with no such default: a call's parameter, or else the section's text.
     ConfigText(Range<usize>),
@@ -48,6 +49,7 @@ impl Node {
             Root::Content => return Ok(Place::Document),
             Root::Meta => return Ok(Place::Meta(rest())),
             Root::Links => return Ok(Place::Links(rest())),
+            Root::Runs => return Ok(Place::Runs(rest())),
             Root::Last => return Ok(Place::Last(rest())),
             Root::Document if self.is_whole_document(path) => return Ok(Place::Document),
             Root::Document => {}

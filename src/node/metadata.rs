@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::time::Duration;
 
-use super::running::{read_count, read_switch};
+use super::running::{Alert, Keep, Retry, read_count, read_switch};
 use super::schema::read_declarations;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
@@ -53,6 +53,9 @@ metadata! {
     Tunes "timezone" => timezone: Checked<String> = checked(read_name);
     Tunes "catch_up" => catch_up: Checked<bool> = checked(read_switch);
     Tunes "concurrency" => concurrency: Checked<u32> = checked(read_count);
+    Tunes "retry" => retry: Checked<Retry> = checked(Retry::read);
+    Tunes "keep" => keep: Checked<Keep> = checked(Keep::read);
+    Tunes "alert" => alert: Checked<Alert> = checked(Alert::read);
     Guards "side_effects" => side_effects: bool = switch;
     Guards "params" => params: Checked<Map> = checked(read_declarations);
     Guards "webhook" => webhook: bool = switch;

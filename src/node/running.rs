@@ -1,9 +1,35 @@
 //! The values of the metadata keys that say how a node runs.
 
-use super::Node;
+use std::time::Duration;
+
+use super::{Node, check_slug};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::read_boolean;
+use crate::formats::{parse_duration, read_boolean, read_name};
 use crate::value::Value;
+
+#[derive(Debug)]
+pub(crate) struct Retry {
+    /// The first one counts.
+    pub attempts: u32,
+    /// The first pause. Each later one is twice as long.
+    pub backoff: Duration,
+}
+
+/// Which of a node's finished runs stay.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Keep {
+    Newest(u32),
+    For(Duration),
+    Failures,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Alert {
+    /// The notifier, as `slug` or `slug:section`.
+    pub call: Option<String>,
+    pub after: u32,
+    pub recover_after: u32,
+}
 
 impl Node {
     /// Whether it has a runnable `fetch`, or a broken one. Other files' front matter starts nothing.
@@ -11,6 +37,82 @@ impl Node {
         let is_absent = |error: Error| error.kind() == ErrorKind::NotFound;
         self.has_section("fetch") && !self.entry("fetch").is_err_and(is_absent)
     }
+}
+
+impl Retry {
+    pub(super) fn read(key: &str, value: &Value) -> Result<Self> {
+        let example = "a map such as {attempts: 3, backoff: 10s}";
+        let [attempts, backoff] = fields(key, value, ["attempts", "backoff"], example)?;
+        let read_pause = |pause: &Value| {
+            parse_duration(&pause.to_text())
+                .map_err(|_| wrong("retry.backoff", "a duration", pause))
+        };
+        Ok(Self {
+            attempts: attempts.map_or(Ok(3), |it| read_count("retry.attempts", it))?,
+            backoff: backoff.map_or(Ok(Duration::from_secs(10)), read_pause)?,
+        })
+    }
+}
+
+impl Keep {
+    pub const USUAL: Self = Self::Newest(200);
+
+    /// A bare number is a count, never seconds.
+    pub(super) fn read(key: &str, value: &Value) -> Result<Self> {
+        let text = value.to_text();
+        match (text.parse(), parse_duration(&text)) {
+            (Ok(0), _) => Ok(Self::Failures),
+            (Ok(count), _) => Ok(Self::Newest(count)),
+            (_, Ok(age)) if text.ends_with(char::is_alphabetic) => Ok(Self::For(age)),
+            _ => Err(wrong(key, "a number of runs, or an age such as 30d", value)),
+        }
+    }
+}
+
+impl Default for Alert {
+    fn default() -> Self {
+        Self {
+            call: None,
+            after: 1,
+            recover_after: 1,
+        }
+    }
+}
+
+impl Alert {
+    pub(super) fn read(key: &str, value: &Value) -> Result<Self> {
+        let example = "a slug, or a map such as {call: notify, after: 3}";
+        let [call, after, recover_after] = match value {
+            Value::String(_) => [Some(value), None, None],
+            _ => fields(key, value, ["call", "after", "recover_after"], example)?,
+        };
+        let read_target = |call: &Value| {
+            let is_target = |it: &String| it.starts_with(':') || check_slug(it).is_ok();
+            let target = read_name(key, call).ok().filter(is_target);
+            target.ok_or_else(|| wrong(key, example, value))
+        };
+        Ok(Self {
+            call: call.map(read_target).transpose()?,
+            after: after.map_or(Ok(1), |it| read_count("alert.after", it))?,
+            recover_after: recover_after
+                .map_or(Ok(1), |it| read_count("alert.recover_after", it))?,
+        })
+    }
+}
+
+/// The values of a map that may have no other keys.
+fn fields<'v, const N: usize>(
+    key: &str,
+    value: &'v Value,
+    names: [&str; N],
+    expected: &str,
+) -> Result<[Option<&'v Value>; N]> {
+    let map = value.as_map().ok_or_else(|| wrong(key, expected, value))?;
+    if let Some(other) = map.keys().find(|other| !names.contains(other)) {
+        let message = format!("`{key}` has no key `{other}`, only {}", names.join(", "));
+        return Err(ErrorKind::BadNode.because(message).suggest(other, names));
+    }
+    Ok(names.map(|name| map.get(name)))
 }
 
 pub(super) fn read_switch(key: &str, value: &Value) -> Result<bool> {

@@ -8,6 +8,8 @@ mod options;
 mod peek;
 mod poke;
 mod render;
+#[cfg(feature = "database")]
+mod runs;
 mod scope;
 mod secrets;
 
@@ -31,6 +33,8 @@ pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;
 pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
+#[cfg(feature = "database")]
+pub(crate) use runs::Arrival;
 pub(crate) use secrets::Secrets;
 
 use crate::engines::{Engines, Services, dialect};
@@ -57,6 +61,8 @@ struct Shared {
     pipeline: Pipeline,
     cache: Cache,
     gates: Gates,
+    #[cfg(feature = "database")]
+    runs: runs::Runs,
     /// What `.last` gives, by slug.
     last_runs: Mutex<HashMap<String, Value>>,
 }
@@ -82,6 +88,8 @@ impl Runtime {
             pipeline: Pipeline::new(options.middleware),
             cache: Cache::new(services.limits.cache_size),
             gates: Gates::default(),
+            #[cfg(feature = "database")]
+            runs: runs::Runs::new(services.database.clone()),
             last_runs: Mutex::default(),
             services,
         }))

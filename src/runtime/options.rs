@@ -36,6 +36,8 @@ pub(super) struct Policy {
     pub no_run: bool,
     pub persist: bool,
     pub allow_code: bool,
+    /// The notifier of nodes that name none.
+    pub alert: Option<String>,
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
     pub secrets: Secrets,
@@ -159,6 +161,11 @@ impl Options {
         self.engines
             .lua_functions
             .push((name.into(), Arc::new(function)));
+        self
+    }
+
+    pub(crate) fn alert(mut self, notifier: Option<String>) -> Self {
+        self.policy.alert = notifier;
         self
     }
 

@@ -24,6 +24,9 @@ pub(super) struct Session<'r> {
     pub secrets: Mutex<Secrets>,
     /// Whether a peek has read anything but its own node's text.
     pub has_looked_further: AtomicBool,
+    /// The run that it is, if it is one.
+    #[cfg(feature = "database")]
+    pub run: Option<Arc<super::runs::Live>>,
 }
 
 impl<'r> Session<'r> {
@@ -34,6 +37,8 @@ impl<'r> Session<'r> {
             logs,
             secrets: Mutex::default(),
             has_looked_further: AtomicBool::new(false),
+            #[cfg(feature = "database")]
+            run: None,
         }
     }
 
@@ -73,7 +78,16 @@ impl<'r> Session<'r> {
         self.mask_error(error).with_logs(self.take_logs())
     }
 
-    fn mask(&self, text: &str) -> String {
+    /// Changes the secrets, both here and where a run's logs are read.
+    pub fn learn_secrets(&self, learn: impl Fn(&mut Secrets)) {
+        learn(&mut self.secrets.lock());
+        #[cfg(feature = "database")]
+        if let Some(run) = &self.run {
+            learn(&mut run.secrets.lock());
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
         let configured = &self.runtime.0.policy.secrets;
         configured.mask(&self.secrets.lock().mask(text))
     }

@@ -40,6 +40,11 @@ impl Secrets {
         }
     }
 
+    pub fn include(&mut self, others: &Self) {
+        self.spellings.extend(others.spellings.iter().cloned());
+        (self.first_bytes.iter_mut().zip(others.first_bytes)).for_each(|(own, more)| *own |= more);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.spellings.is_empty()
     }

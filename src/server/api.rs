@@ -47,6 +47,11 @@ impl Server {
         let reply = outcome?;
         Ok(match reply.markdown() {
             Some(markdown) => response::markdown(markdown),
+            None if reply.is_queued() => {
+                let mut response = response::json_bytes(reply.to_json());
+                *response.status_mut() = hyper::StatusCode::ACCEPTED;
+                response
+            }
             None => response::json_bytes(reply.to_json()),
         })
     }
@@ -139,6 +144,11 @@ impl Server {
         let pieces = self
             .metrics
             .exposition(self.admission.load())
+            .chain(with_feature!(
+                "database",
+                Some(self.metrics.exposition_of_runs().await),
+                None
+            ))
             .map(Bytes::from);
         Ok(response::streamed(format, Box::pin(stream::iter(pieces))))
     }

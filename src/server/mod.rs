@@ -17,6 +17,8 @@ mod plans;
 mod request;
 mod response;
 mod routes;
+#[cfg(feature = "database")]
+mod runs;
 mod tls;
 mod watch;
 
@@ -78,7 +80,7 @@ impl Server {
         // Whatever holds a receiver is waited for.
         let stopping = tokio::sync::watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());
-        Triggers::start(runtime, metrics, stopping.subscribe());
+        Triggers::start(runtime.clone(), metrics, stopping.subscribe());
         tokio::select! {
             () = stop => {}
             () = keep_returning_pages() => {}
@@ -86,6 +88,8 @@ impl Server {
         }
         tracing::info!("stopping: finishing the requests under way");
         stopping.send_replace(());
+        #[cfg(feature = "database")]
+        runtime.stop_serving_runs();
         stopping.closed().await;
     }
 }

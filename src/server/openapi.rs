@@ -55,13 +55,14 @@ fn operation(slug: &str, mut entry: Map) -> Map {
         "summary" => take("description"),
         "tags" => vec!["nodes"],
         "x-side-effects" => take("side_effects"),
-        "parameters" => vec![shared("parameters/format"), shared("parameters/persist")],
+        "parameters" => vec![shared("parameters/format"), shared("parameters/persist"), shared("parameters/background")],
         "requestBody" => map! {
             "required" => schema.get("required").is_some(),
             "content" => map! {"application/json" => map! {"schema" => schema}},
         },
         "responses" => map! {
             "200" => shared("responses/Called"),
+            "202" => shared("responses/Run"),
             "default" => shared("responses/Failed"),
         },
     }

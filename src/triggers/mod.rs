@@ -2,6 +2,8 @@
 
 mod alarm;
 pub(crate) mod metrics;
+#[cfg(feature = "database")]
+mod queue;
 mod schedule;
 mod seats;
 mod survey;
@@ -13,7 +15,7 @@ use tokio::sync::watch;
 use self::metrics::Metrics;
 use self::seats::Seats;
 use crate::error::{Error, Result};
-use crate::runtime::{Reply, Runtime};
+use crate::runtime::{Gates, Reply, Runtime};
 
 /// Changes once, as the server stops. Whatever holds one is waited for.
 type Stopping = watch::Receiver<()>;
@@ -24,6 +26,8 @@ pub(crate) struct Triggers {
     metrics: Arc<Metrics>,
     /// Apart from the requests' seats, so that neither can starve the other.
     scheduled: Seats,
+    /// Keeps a scheduled run that the queue tries again from overlapping the next.
+    one_by_one: Gates,
 }
 
 impl Triggers {
@@ -31,9 +35,16 @@ impl Triggers {
         let limits = runtime.limits();
         let triggers = Arc::new(Self {
             scheduled: Seats::new(limits.calls, limits.python_workers),
+            one_by_one: Gates::default(),
             runtime,
             metrics,
         });
+        #[cfg(feature = "database")]
+        if triggers.runtime.runs_fences() {
+            let arrivals = triggers.runtime.serve_runs();
+            tokio::spawn(queue::work(triggers.clone(), arrivals, stopping.clone()));
+            tokio::spawn(queue::keep_pruning(triggers.clone(), stopping.clone()));
+        }
         tokio::spawn(survey::keep_schedules(triggers, stopping));
     }
 

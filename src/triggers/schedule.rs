@@ -11,12 +11,15 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::alarm::Alarm;
 use super::metrics::Trigger;
 use super::{Stopping, Triggers};
-use crate::error::Error;
-use crate::runtime::{Call, Intent, Seat, Timetable};
+use crate::error::{Error, Result};
+use crate::runtime::{Reply, Seat, Timetable};
 
 /// How long a schedule outlives its timetable, so that a file caught halfway through a save
 /// doesn't start afresh.
 const GRACE: Duration = Duration::from_secs(2);
+
+/// From this interval on, each run is worth commits of its own.
+const RARE: Duration = Duration::from_secs(60);
 
 pub(super) struct Schedule {
     triggers: Arc<Triggers>,
@@ -32,7 +35,7 @@ enum Due {
     /// A beat of `every`, and that interval.
     Beat(Instant, Duration),
     /// A time of `cron`.
-    Time(#[allow(dead_code)] Timestamp),
+    Time(Timestamp),
 }
 
 impl Schedule {
@@ -50,8 +53,17 @@ impl Schedule {
     /// Changes are heeded between runs.
     pub async fn keep(mut self, mut timetable: watch::Receiver<Option<Timetable>>) {
         let (triggers, mut stopping) = (self.triggers.clone(), self.stopping.clone());
+        let mut has_caught_up = false;
         loop {
             let current = timetable.borrow_and_update().clone();
+            if !has_caught_up && current.as_ref().is_some_and(|it| it.catches_up) {
+                let mark = with_feature!(
+                    "database",
+                    triggers.runtime.caught_up_to(&self.slug).await,
+                    None
+                );
+                (self.alarm.since, has_caught_up) = (self.alarm.since.or(mark), true);
+            }
             let due = tokio::select! {
                 biased;
                 _ = stopping.changed() => return,
@@ -59,12 +71,30 @@ impl Schedule {
                 due = self.next(current.as_ref()) => due,
             };
             let Some(due) = due else { return };
-            let seat = tokio::select! {
+            let seated = async {
+                let alone = triggers.one_by_one.pass(&self.slug, 1).await;
+                (
+                    alone,
+                    triggers
+                        .scheduled
+                        .take(&triggers.runtime, &self.slug, 0)
+                        .await,
+                )
+            };
+            let (alone, seat) = tokio::select! {
                 biased;
                 _ = stopping.changed() => return,
-                seat = triggers.scheduled.take(&triggers.runtime, &self.slug) => seat,
+                seated = seated => seated,
             };
-            Box::pin(self.run(seat)).await;
+            let retried = Box::pin(self.run(due, seat)).await;
+            drop(alone);
+            #[cfg(feature = "database")]
+            if let Some(id) = retried {
+                let _however_it_ends = triggers
+                    .runtime
+                    .get_run(&id, crate::limits::LONGEST_DURATION)
+                    .await;
+            }
             match due {
                 Due::Beat(beat, every) => {
                     self.last_beat = Some(latest_beat(beat, every, Instant::now()));
@@ -100,33 +130,64 @@ impl Schedule {
         }
     }
 
-    async fn run(&mut self, seat: Seat) {
-        let Triggers {
-            runtime, metrics, ..
-        } = &*self.triggers;
-        let slug = &self.slug;
+    /// Gives the run's id if the queue is to try it again.
+    #[cfg(feature = "database")]
+    async fn run(&mut self, due: Due, seat: Seat) -> Option<String> {
+        let triggers = self.triggers.clone();
+        let (runtime, slug, memory) = (&triggers.runtime, &self.slug, super::alarm::MEMORY);
+        let begun = match due {
+            Due::Beat(_, every) if every < RARE => runtime.begin_beat(slug).map(Some),
+            Due::Beat(..) => runtime.begin_scheduled(slug, None, memory).await,
+            Due::Time(time) => runtime.begin_scheduled(slug, Some(time), memory).await,
+        };
+        let attempt = begun
+            .inspect_err(|error| self.log_failure(Some(error)))
+            .ok()??;
+        let (id, started) = (attempt.id().to_owned(), std::time::Instant::now());
+        let cut_off = triggers.cut_off(self.stopping.clone());
+        let concluded = attempt.perform(&seat, cut_off, |outcome| self.observe(outcome, started));
+        let concluded = concluded.await;
+        drop(seat);
+        let recording = tokio::spawn(concluded.recording);
+        if concluded.is_hurried {
+            let _goes_on_by_itself =
+                tokio::time::timeout(runtime.limits().timeout, recording).await;
+        }
+        concluded.will_retry.then_some(id)
+    }
+
+    #[cfg(not(feature = "database"))]
+    async fn run(&mut self, _: Due, seat: Seat) -> Option<String> {
+        use crate::runtime::{Call, Intent};
+
         let call = Call {
             intent: Intent::Call,
-            ..Call::new(slug, Vec::new())
+            ..Call::new(&self.slug, Vec::new())
         };
         let (started, time) = (std::time::Instant::now(), Timestamp::now());
         let outcome = tokio::select! {
-            outcome = runtime.call_seated(call, &seat) => outcome,
-            () = self.triggers.cut_off(self.stopping.clone()) => return,
+            outcome = self.triggers.runtime.call_seated(call, &seat) => outcome,
+            () = self.triggers.cut_off(self.stopping.clone()) => return None,
         };
-        metrics.count(slug, Trigger::Schedule, started, &outcome);
-        super::log_prints(slug, &outcome);
-        let outcome = outcome.and_then(|reply| reply.try_into_data());
-        let failure = outcome.as_ref().err().cloned();
-        // A node that fails the same way every second would flood the log.
-        if let Some(error) = &failure
-            && failure != self.last_failure
-        {
+        self.observe(&outcome, started);
+        let data = outcome.and_then(Reply::try_into_data);
+        (self.triggers.runtime).record_last_run(&self.slug, data, time);
+        None
+    }
+
+    fn observe(&mut self, outcome: &Result<Reply>, started: std::time::Instant) {
+        (self.triggers.metrics).count(&self.slug, Trigger::Schedule, started, outcome);
+        super::log_prints(&self.slug, outcome);
+        self.log_failure(outcome.as_ref().err());
+    }
+
+    /// A node that fails the same way every second would flood the log.
+    fn log_failure(&mut self, failure: Option<&Error>) {
+        if let Some(error) = failure.filter(|_| failure != self.last_failure.as_ref()) {
             let (kind, error) = (error.kind().name(), error.to_string());
-            tracing::warn!(slug, kind, error, "a scheduled run failed");
+            tracing::warn!(slug = self.slug, kind, error, "a scheduled run failed");
         }
-        self.last_failure = failure;
-        runtime.record_last_run(slug, outcome, time);
+        self.last_failure = failure.cloned();
     }
 }
 

@@ -3,8 +3,7 @@
 use crate::rig::*;
 
 fn node(metadata: &str) -> String {
-    let fence = fetch("lua", "result = state.incr(context.slug)");
-    format!("---\n{metadata}\n---\n{fence}")
+    fetch_under(metadata, "lua", "result = state.incr(context.slug)")
 }
 
 #[track_caller]
@@ -98,6 +97,13 @@ fn wrong_values_fail_check_and_pokes_but_no_call() {
         ("cron: 0 0 * * *\ntimezone: Europe/Olso", "`Europe/Olso`"),
         ("cron: 0 0 * * *\ncatch_up: maybe", "`catch_up`"),
         ("concurrency: 0", "`concurrency`"),
+        ("retry: 3", "`retry`"),
+        ("retry: {attemps: 3}", "did you mean `attempts`"),
+        ("retry: {backoff: soon}", "`retry.backoff`"),
+        ("keep: -1", "`keep`"),
+        ("keep: 1.5", "`keep`"),
+        ("alert: {call: n, after: 0}", "`alert.after`"),
+        ("alert: [a, b]", "`alert`"),
     ] {
         let project = Project::new();
         project.node("n", node(metadata));

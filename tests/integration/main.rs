@@ -5,6 +5,8 @@ mod rig;
 mod access;
 #[cfg(feature = "plans")]
 mod agent;
+#[cfg(feature = "database")]
+mod alerts;
 #[cfg(feature = "plans")]
 mod applying;
 mod aws;
@@ -65,6 +67,10 @@ mod real_requests;
 mod rendering;
 #[cfg(feature = "plans")]
 mod resuming;
+#[cfg(feature = "database")]
+mod run_faults;
+#[cfg(feature = "database")]
+mod runs;
 mod saving;
 mod schedules;
 mod server;

@@ -18,6 +18,8 @@ fn what_is_left_out_is_unavailable_by_name() {
         ("bench n", "tools"),
         ("schedule", "cron"),
         ("find a", "find"),
+        ("runs", "database"),
+        ("call n --background", "database"),
         ("mcp", "mcp"),
         ("watch n:fetch", "watch"),
         ("plan draft.yaml", "plans"),

@@ -2,6 +2,8 @@
 
 mod changes;
 mod remote;
+#[cfg(feature = "database")]
+mod runs;
 
 use super::Settings;
 use crate::error::{Error, ErrorKind, Result};

@@ -25,6 +25,9 @@ pub(in crate::cli) struct Arguments {
     /// Parameters in a YAML or JSON file; `-` is standard input
     #[arg(long, value_name = "FILE")]
     params: Option<PathBuf>,
+    /// Queue it as a run, for a server to do, and print the run's id
+    #[arg(long, conflicts_with = "on")]
+    background: bool,
     /// Run it on a worker of this location
     #[arg(long, value_name = "NAME", help_heading = "Fleets")]
     on: Option<String>,
@@ -67,6 +70,17 @@ impl Arguments {
         for assignment in self.assignments.drain(..) {
             params.push(assignment.into_parameter(&limits)?);
         }
+        if self.background {
+            params.push(("_background".into(), Parameter::Value(true.into())));
+            params.extend(
+                settings
+                    .persist
+                    .then(|| ("_persist".into(), Parameter::Value(true.into()))),
+            );
+        }
+        if params.iter().any(|(key, _)| key == "_background") {
+            super::runs::refuse_if_read_only(settings)?;
+        }
         if settings.format == Format::Markdown {
             params.push(("_format".into(), Parameter::Text("markdown".to_owned())));
         }
@@ -83,7 +97,10 @@ fn print(called: Called, format: Format) -> Result<()> {
         Called::Envelope(json) if format == Format::Json => {
             output::print(&String::from_utf8_lossy(&json))
         }
-        Called::Envelope(json) => format.print_reply(&json::parse(&json, usize::MAX)?, "data"),
+        Called::Envelope(json) => match json::parse(&json, usize::MAX)? {
+            reply if reply.get("run").is_some() => super::runs::print_field(&reply, "id", format),
+            reply => format.print_reply(&reply, "data"),
+        },
     }
     Ok(())
 }

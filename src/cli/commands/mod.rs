@@ -16,6 +16,7 @@ mod peek;
 mod plan;
 mod poke;
 mod render;
+mod runs;
 mod schedule;
 mod serve;
 #[cfg(feature = "database")]
@@ -53,6 +54,8 @@ pub(super) enum Command {
     Test(test::Arguments),
     /// Time nodes side by side
     Bench(bench::Arguments),
+    /// List, follow, cancel and repeat runs
+    Runs(runs::Arguments),
     /// Print the coming times of the nodes that have `cron`
     Schedule(schedule::Arguments),
     /// Serve the nodes over HTTP
@@ -92,6 +95,9 @@ impl Command {
             Self::Check(arguments) => return with_feature!("tools", arguments.run(settings).await),
             Self::Test(arguments) => return with_feature!("tools", arguments.run(settings).await),
             Self::Bench(arguments) => return with_feature!("tools", arguments.run(settings).await),
+            Self::Runs(arguments) => {
+                return with_feature!("database", arguments.run(settings).await);
+            }
             Self::Schedule(arguments) => return with_feature!("cron", arguments.run(settings)),
             Self::Serve(arguments) => arguments.run(settings).await,
             Self::Mcp => with_feature!("mcp", mcp::run(settings).await),
@@ -132,11 +138,12 @@ impl Command {
                 | Render(_)
                 | List
                 | Self::Find(_)
+                | Self::Runs(_)
                 | Bench(_)
         );
         if settings.server.is_some() && !is_client {
             wrong_usage(
-                "--server works with call, peek, poke, watch, render, list, find and bench",
+                "--server works with call, peek, poke, watch, render, list, find, runs and bench",
             );
         }
         if settings.server.is_some() && settings.credentials.is_some() {

@@ -40,6 +40,19 @@ impl Question {
                 target: self.text("target")?,
                 params: self.map("params")?,
             },
+            "runs.start" => Request::StartRun {
+                target: self.text("target")?,
+                params: self.map("params")?,
+                options: self.map("options")?,
+            },
+            "runs.get" => Request::GetRun(self.text("id")?),
+            "runs.alert" => Request::Alert {
+                key: self.key()?,
+                problem: match self.arguments.get("problem") {
+                    None | Some(Value::Null) => None,
+                    Some(_) => Some(self.text("problem")?),
+                },
+            },
             "registry.list" => Request::ListNodes,
             "registry.exists" => Request::NodeExists(self.text("slug")?),
             "registry.find" => Request::Find(self.take("words"), self.map("options")?),

@@ -140,8 +140,9 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
                 &context.target,
                 &context.request,
             ]);
+            let method = job.logs.transcript().map_or("run", |_| "run_logging_all");
             let request = (
-                "run", code.id, source, code.slug, job.mode, supplied, job.config,
+                method, code.id, source, code.slug, job.mode, supplied, job.config,
             );
             write_line(out, &request);
         }

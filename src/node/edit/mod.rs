@@ -73,7 +73,7 @@ impl Node {
                 let source = self.metadata_source(&path.steps)?;
                 return Ok(Target::Value(source, &path.steps));
             }
-            Root::Links | Root::Last => {
+            Root::Links | Root::Last | Root::Runs => {
                 return Err(refuse(format!("`{path}` can be read, but not poked")));
             }
             Root::Content => return Ok(Target::Prose(Prose::Document)),

@@ -73,6 +73,19 @@ impl FenceHost<'_> {
                 let fields = options.chain([("q".to_owned(), words)]).collect();
                 Box::pin(scope.within(runtime.find(fields))).await
             }),
+            Request::StartRun {
+                target,
+                params,
+                options,
+            } => with_feature!(
+                "database",
+                Box::pin(runtime.start_run(&qualify(&target, slug), params, options, scope)).await
+            ),
+            Request::GetRun(id) => with_feature!("database", Box::pin(runtime.find_run(&id)).await),
+            Request::Alert { key, problem } => with_feature!(
+                "database",
+                Box::pin(runtime.count_for_alert(slug, key, problem, scope)).await
+            ),
             Request::ListNodes => Ok(runtime.slugs().into()),
             Request::NodeExists(slug) => Ok(runtime.0.store.exists(&slug).into()),
         }

@@ -106,6 +106,8 @@ pub(super) struct Source {
     pub content_type: Option<String>,
     /// Whether the node's template is meant for this fence.
     pub templated: bool,
+    /// Whether the data is a queued run, in place of the fence's result.
+    pub is_queued: bool,
     /// For a call fence, the call that it made.
     pub callee: Option<Arc<Source>>,
 }
@@ -140,9 +142,13 @@ impl Runtime {
 
         // 1. Parse the target.
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
-        let mut reserved = self.take_reserved(&mut call.params)?;
         let (slug, section) = call.target.split_once(':').unwrap_or((call.target, ""));
         let mut node = self.0.store.node(slug)?;
+        #[cfg(feature = "database")]
+        if self.is_run(&node, &call.params, scope) {
+            return self.call_as_run(call, unbuilt, node, scope).await;
+        }
+        let mut reserved = self.take_reserved(&mut call.params)?;
         let section = choose_section(&node, section, &mut reserved.blocks);
 
         // 2. Poke the parameters into the registers.
@@ -309,6 +315,7 @@ impl Source {
             blocks,
             content_type: None,
             templated: true,
+            is_queued: false,
             callee: None,
         }
     }

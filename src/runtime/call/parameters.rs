@@ -6,7 +6,7 @@ use crate::node::Parameter;
 use crate::runtime::{Runtime, Shape};
 use crate::value::{Key, Map, Value};
 
-const OPTIONS: [&str; 2] = ["_format", "_persist"];
+const OPTIONS: [&str; 3] = ["_background", "_format", "_persist"];
 
 /// A call's parameters, in the order that they were given.
 pub(crate) type Given = Vec<(Key, Parameter)>;
@@ -85,6 +85,10 @@ impl Reserved {
             ("_persist", word) => {
                 let refusal = || wrong_option(key, text, "true or false");
                 self.persist = Some(read_boolean(word).ok_or_else(refusal)?);
+            }
+            ("_background", _) => {
+                let refusal = ErrorKind::BadRequest.because("`_background` is only for a call");
+                return with_feature!("database", Err(refusal));
             }
             ("_format", "markdown") => self.shape = Some(Shape::Markdown),
             ("_format", "json") => self.shape = None,

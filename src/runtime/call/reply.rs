@@ -26,6 +26,15 @@ impl Reply {
         self.outcome.output.into_value()
     }
 
+    pub(in crate::runtime) fn into_output(self) -> Output {
+        self.outcome.output
+    }
+
+    /// Whether the call had the option `_background`, so that its data is a run's id and status.
+    pub(crate) fn is_queued(&self) -> bool {
+        self.outcome.source.is_queued
+    }
+
     /// The data as markdown, if the call had the option `_format: markdown`.
     pub fn markdown(&self) -> Option<&str> {
         self.markdown.as_deref()
@@ -46,6 +55,9 @@ impl Reply {
             Output::Tree(Value::String(text)) => text.len() + text.len() / 8 + ENVELOPE_SIZE,
             Output::Tree(_) => 2 * ENVELOPE_SIZE,
         });
+        if let (true, Output::Tree(run)) = (source.is_queued, output) {
+            return format!(r#"{{"run":{run}}}"#).into_bytes();
+        }
         out.extend_from_slice(br#"{"data":"#);
         match output {
             Output::Json(data) => out.extend_from_slice(data),

@@ -42,6 +42,7 @@ pub(crate) struct Seat {
     pub worker: Option<Turn>,
     pub among_runs: Option<Turn>,
     pub in_line: Option<Turn>,
+    pub room: Option<Turn>,
 }
 
 impl Gates {
@@ -116,6 +117,7 @@ impl Runtime {
     }
 
     /// Makes a call that nobody waits for. Its time starts now.
+    #[cfg(not(feature = "database"))]
     pub(crate) async fn call_seated(&self, call: Call<'_>, seat: &Seat) -> Result<Reply> {
         self.call_seated_in(&Session::new(self), call, seat).await
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::Runtime;
 use super::call::DEFAULT_SECTION;
 use crate::engines::Code;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::folder::{Event, Events, NodeRef, Summary, Watcher};
 use crate::formats::Step;
 use crate::node::{Fence, Link, LinkTargets, Module, Node};
@@ -70,10 +70,6 @@ impl Runtime {
     }
 
     /// Tells those who listen that a run has this status now.
-    #[allow(
-        dead_code,
-        reason = "only runs are announced, and not every build has them"
-    )]
     pub(crate) fn announce_run(&self, slug: &str, id: impl Into<Value>, status: &str) {
         let event = || Event::new("run", slug, map! {"id" => id.into(), "status" => status});
         with_feature!("watch", self.0.store.announce(event), ());
@@ -144,23 +140,6 @@ impl Runtime {
             sources.map(|source| source.slug.clone()).collect()
         })
         .await
-    }
-
-    /// The value of `.last`. Before its first run, a scheduled node has nulls there.
-    pub(super) fn last_run(&self, node: &Node) -> Result<Value> {
-        if let Some(run) = self.0.last_runs.lock().get(node.slug()) {
-            return Ok(run.clone());
-        }
-        let metadata = node.metadata()?;
-        if metadata.every.written.is_some() || metadata.cron.written.is_some() {
-            return Ok(
-                map! {"data" => Value::Null, "error" => Value::Null, "time" => Value::Null}.into(),
-            );
-        }
-        let message = format!("`{}` has no schedule, and so no last run", node.slug());
-        Err(ErrorKind::NotFound
-            .because(message)
-            .with_hint("put `every: 60s` in its metadata"))
     }
 
     /// Does work that reads the whole folder on a thread where it holds up no request.

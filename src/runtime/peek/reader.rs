@@ -60,7 +60,12 @@ impl<'a> Reader<'a> {
             }
             Place::Markdown(span) | Place::ConfigText(span) => self.markdown(span).await,
             Place::Meta(rest) => inside(&node.metadata()?.written.clone().into(), &rest),
-            Place::Last(rest) => inside(&runtime.last_run(node)?, &rest),
+            Place::Last(rest) => inside(&Box::pin(runtime.last_run(node)).await?, &rest),
+            Place::Runs(rest) => {
+                let runs: Result<Value> =
+                    with_feature!("database", Box::pin(runtime.runs_of(node.slug())).await);
+                inside(&runs?, &rest)
+            }
             Place::Links(rest) => inside(&runtime.links_of(node, rest.first()).await, &rest),
             Place::Config(rest) => self.config(&rest).await,
             Place::Fence {

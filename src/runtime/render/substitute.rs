@@ -76,7 +76,7 @@ impl Substituter<'_> {
         let Some(value) = runtime.0.services.permissions.variable(name)? else {
             return Err(ErrorKind::NotFound.because(format!("the variable `{name}` is not set")));
         };
-        scope.session.secrets.lock().add(&value);
+        scope.session.learn_secrets(|secrets| secrets.add(&value));
         Ok(value)
     }
 }

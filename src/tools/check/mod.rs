@@ -79,6 +79,8 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     found.errors.extend(faults.into_iter().chain(of_fetch));
     found.errors.extend(Runtime::faults_in_running(node));
     found.errors.extend(node.fault_in_refresh());
+    #[cfg(feature = "database")]
+    found.errors.extend(runtime.check_notifier(node).err());
     for fence in node.fences() {
         let outcome = match fence.kind {
             FenceKind::Data => node.data(fence).map(drop),

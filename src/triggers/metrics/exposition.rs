@@ -67,6 +67,29 @@ impl Metrics {
     }
 }
 
+#[cfg(feature = "database")]
+impl Metrics {
+    pub async fn exposition_of_runs(&self) -> String {
+        let counts = self.runtime.run_counts().await;
+        let gauge = |name, help, value| format!("{}{name} {value}\n", heading(name, "gauge", help));
+        let mut text = gauge(
+            "moonfence_runs_running",
+            "Runs under way.",
+            counts.running as i64,
+        );
+        text.extend(
+            counts
+                .queued
+                .map(|it| gauge("moonfence_runs_queued", "Runs in the queue.", it)),
+        );
+        text += &heading("moonfence_runs_total", "counter", "Runs that have ended.");
+        for (status, count) in counts.ended {
+            text += &format!("moonfence_runs_total{{status=\"{status}\"}} {count}\n");
+        }
+        text
+    }
+}
+
 fn heading(name: &str, kind: &str, help: &str) -> String {
     format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")
 }

@@ -25,6 +25,7 @@ const BOUNDS: [u64; 16] = [
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Trigger {
     Api,
+    Background,
     Hook,
     Schedule,
     View,

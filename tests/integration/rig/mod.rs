@@ -24,6 +24,8 @@ mod plans;
 mod process;
 mod project;
 mod reply;
+#[cfg(feature = "database")]
+mod runs;
 mod server;
 #[cfg(feature = "plans")]
 mod sshd;
@@ -41,7 +43,7 @@ pub use nginx::Nginx;
 #[cfg(feature = "plans")]
 pub use plans::{assert_ended, each, first_target, report_of, tool};
 pub use process::{Process, eventually, is_running, require};
-pub use project::{Project, fetch};
+pub use project::{Project, fetch, fetch_under};
 pub use reply::Reply;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};

@@ -15,6 +15,11 @@ pub fn fetch(info: &str, code: &str) -> String {
     format!("## fetch\n```{info}\n{code}\n```\n")
 }
 
+/// The same below some front matter.
+pub fn fetch_under(metadata: &str, info: &str, code: &str) -> String {
+    format!("---\n{metadata}\n---\n{}", fetch(info, code))
+}
+
 impl Project {
     pub fn new() -> Self {
         let project = Self::empty();

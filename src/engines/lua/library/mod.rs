@@ -18,6 +18,7 @@ mod fs;
 mod http;
 mod json;
 mod nodes;
+mod runs;
 mod state;
 mod str;
 mod time;
@@ -53,6 +54,7 @@ const LIBRARIES: &[Library] = &[
     Library::global("http", http::FUNCTIONS, source!("http.lua")),
     Library::global("json", json::FUNCTIONS, source!("json.lua")),
     Library::global("list", &[], source!("list.lua")),
+    Library::global("runs", runs::FUNCTIONS, None),
     Library::global("state", state::FUNCTIONS, None),
     Library::global("str", str::FUNCTIONS, source!("str.lua")),
     Library::global("suite", &[], source!("suite.lua")),

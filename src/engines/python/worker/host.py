@@ -31,6 +31,7 @@ class Host:
             "poke": self.poke,
             "call": self.call,
             "execute": self.call,
+            "runs": Runs(self),
             "state": State(self),
             "db": Database(self),
             "datetime": datetime,
@@ -97,6 +98,26 @@ class Registry:
 
     def find(self, words: object = None, options: Any = None, **named: Any) -> Any:
         return self._host.ask("registry.find", words=words, options=_merge(options, named))
+
+
+class Runs:
+    """`runs`: background runs and alerts."""
+
+    __slots__ = ("_host",)
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def start(self, target: str, params: Any = None, options: Any = None, **named: Any) -> Any:
+        """The id of a new run. The options may also be given as keywords."""
+        options = _merge(options, named)
+        return self._host.ask("runs.start", target=target, params=params, options=options)
+
+    def get(self, id: str) -> Any:
+        return self._host.ask("runs.get", id=id)
+
+    def alert(self, key: str, problem: str | None = None) -> None:
+        self._host.ask("runs.alert", key=key, problem=problem)
 
 
 class State:

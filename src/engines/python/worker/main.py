@@ -77,6 +77,10 @@ class Worker:
             raise fence.missing_result(code, printed=self.surroundings.printed())
         return self._reply(names["result"])
 
+    def run_logging_all(self, *arguments: Any) -> Frame:
+        self.surroundings.log_all()
+        return self.run(*arguments)
+
     def compile(self, slug: str, text: str, first_line: int) -> Frame:
         fence.compile_fence(slug, text, first_line, to_run=False)
         return RESULT, b"null"

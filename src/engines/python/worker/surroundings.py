@@ -22,15 +22,17 @@ class _LogSink(io.RawIOBase):
         self._limit = limit
         self.pending = b""
         self.written = 0
+        # In a run, whose latest lines are kept too, the limit is on each entry.
+        self.sends_all = False
 
     def write(self, data: Any) -> int:
         # A little more than the limit is let through, which tells the other side to note the cut.
-        room = self._limit + 1 - self.written
+        room = self._limit + 1 - (len(self.pending) if self.sends_all else self.written)
         self.written += len(data)
         if room > 0:
             self.pending += bytes(data[:room])
-            if self.pending.endswith(b"\n"):
-                self.send_pending()
+        if self.pending and data[-1:] == b"\n":
+            self.send_pending()
         return len(data)
 
     def send_pending(self) -> None:
@@ -70,6 +72,9 @@ class Surroundings:
         sys.stdin = self._stdin
         sys.stdout = sys.stderr = self._stream
 
+    def log_all(self) -> None:
+        self._sink.sends_all = True
+
     def printed(self) -> bool:
         return self._sink.written > 0
 
@@ -78,6 +83,7 @@ class Surroundings:
         if self._sink.pending:
             self._sink.send_pending()
         self._sink.written = 0
+        self._sink.sends_all = False
         if self._stdin.closed:
             self._stdin = io.StringIO()
         sys.stdin = self._stdin

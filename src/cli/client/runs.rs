@@ -1,0 +1,63 @@
+//! What `moonfence runs` asks. Each method gives the reply of the HTTP API.
+
+use std::time::Duration;
+
+use super::Client;
+use super::remote::json_of;
+use crate::database::runs::history::Filter;
+use crate::error::Result;
+use crate::value::{Map, Value};
+
+impl Client {
+    pub async fn runs(&self, texts: [Option<String>; 4]) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => {
+                let runs = runtime.list_runs(Filter::read(texts)?).await?;
+                Ok(map! {"runs" => runs}.into())
+            }
+            Self::Remote(server) => {
+                let pairs = Filter::KEYS.into_iter().zip(&texts);
+                let query: Vec<_> = pairs
+                    .filter_map(|(key, it)| Some((key, it.as_deref()?)))
+                    .collect();
+                json_of(&server.send("runs", "", &query, None).await?)
+            }
+        }
+    }
+
+    pub async fn run(&self, id: &str, wait: Duration) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => runtime.get_run(id, wait).await.map(reply),
+            Self::Remote(server) => {
+                let wait = wait.as_secs_f64().to_string();
+                json_of(&server.send("runs", id, &[("wait", &wait)], None).await?)
+            }
+        }
+    }
+
+    pub async fn cancel_run(&self, id: &str) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => runtime.cancel_run(id).await.map(reply),
+            Self::Remote(server) => json_of(
+                &server
+                    .send("runs", &format!("{id}/cancel"), &[], Some(Map::new()))
+                    .await?,
+            ),
+        }
+    }
+
+    pub async fn retry_run(&self, id: &str) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => runtime.retry_run(id).await.map(reply),
+            Self::Remote(server) => json_of(
+                &server
+                    .send("runs", &format!("{id}/retry"), &[], Some(Map::new()))
+                    .await?,
+            ),
+        }
+    }
+}
+
+fn reply(run: Map) -> Value {
+    map! {"run" => run}.into()
+}

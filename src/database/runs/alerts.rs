@@ -1,0 +1,99 @@
+//! Counts failures in a row, and queues an alert when a streak begins to matter and when it ends.
+
+use std::time::Duration;
+
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::{Cause, Run};
+use crate::database::Outcome;
+use crate::value::Value;
+
+/// The characters of an error that fit in a line for a person.
+const LONGEST_PROBLEM: usize = 500;
+
+/// One success or failure of a node, or of one of the things that it watches.
+pub(crate) struct Verdict {
+    pub slug: String,
+    pub key: Option<String>,
+    pub problem: Option<String>,
+    pub notifier: String,
+    pub after: u32,
+    pub recover_after: u32,
+}
+
+impl Verdict {
+    /// Gives the alert that it queued, if any. Whatever is healthy has no row.
+    pub fn count(&self, connection: &Connection) -> Outcome<Option<Run>> {
+        let (slug, key) = (&self.slug, self.key.as_deref().unwrap_or_default());
+        let mut query = connection.prepare_cached(
+            "SELECT failures, successes, is_raised FROM streaks WHERE slug = ? AND key = ?",
+        )?;
+        let streak = query.query_row([slug, key], |row| row.try_into());
+        let (failures, successes, was_raised): (i64, i64, bool) =
+            streak.optional()?.unwrap_or_default();
+        let (failures, successes, is_raised) = match self.problem {
+            Some(_) => (
+                failures + 1,
+                0,
+                was_raised || failures + 1 >= self.after.into(),
+            ),
+            None if failures == 0 => return Ok(None),
+            None => {
+                let is_recovered = successes + 1 >= self.recover_after.into();
+                (failures, successes + 1, was_raised && !is_recovered)
+            }
+        };
+        if self.problem.is_some() || is_raised {
+            let mut save =
+                connection.prepare_cached("REPLACE INTO streaks VALUES (?, ?, ?, ?, ?)")?;
+            save.execute(params![slug, key, failures, successes, is_raised])?;
+        } else {
+            connection.execute(
+                "DELETE FROM streaks WHERE slug = ? AND key = ?",
+                [slug, key],
+            )?;
+        }
+        (is_raised != was_raised)
+            .then(|| self.queue(connection, failures))
+            .transpose()
+    }
+
+    fn queue(&self, connection: &Connection, failures: i64) -> Outcome<Run> {
+        let mut params = map! {
+            "slug" => &*self.slug,
+            "status" => if self.problem.is_some() { "failed" } else { "recovered" },
+            "failures" => failures,
+            "message" => self.message(failures),
+        };
+        params.extend(self.key.as_deref().map(|key| ("key", key)));
+        let pair = |(key, value): (&str, &Value)| vec![key.into(), value.clone()];
+        let given: Value = params.iter().map(pair).collect();
+        let run = Run {
+            params: Value::from(params).to_string(),
+            ..Run::new(&self.notifier, Cause::Alert)?
+        };
+        run.insert(connection, &given.to_string(), Duration::ZERO)?;
+        Ok(run)
+    }
+
+    fn message(&self, failures: i64) -> String {
+        let subject = match &self.key {
+            Some(key) => format!("{} ({key})", self.slug),
+            None => self.slug.clone(),
+        };
+        let message = match (&self.problem, failures) {
+            (None, _) => format!("{subject} has recovered"),
+            (Some(problem), 1) => format!("{subject} failed: {problem}"),
+            (Some(problem), _) => format!("{subject} failed {failures} times in a row: {problem}"),
+        };
+        let words = message.split(|c: char| c.is_whitespace() || c.is_control());
+        let line = words
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ");
+        match line.char_indices().nth(subject.len() + LONGEST_PROBLEM) {
+            Some((cut, _)) => format!("{}…", &line[..cut]),
+            None => line,
+        }
+    }
+}

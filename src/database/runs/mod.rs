@@ -1,0 +1,71 @@
+//! The tables of runs, alerts and schedules in `runs.db`. Times are microseconds since 1970.
+
+pub(crate) mod alerts;
+pub(crate) mod history;
+mod owner;
+pub(crate) mod queue;
+mod row;
+pub(crate) mod schedules;
+
+pub(crate) use owner::Owner;
+pub(crate) use row::{Cause, Run, Status, now};
+
+/// Long columns come last, so that reading the others never follows their pages.
+pub(super) const TABLES: &str = "
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    slug TEXT NOT NULL,
+    section TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    status TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    ended INTEGER,
+    seconds REAL,
+    attempts INTEGER NOT NULL,
+    owner TEXT,
+    is_cancelling INTEGER NOT NULL DEFAULT 0,
+    paused INTEGER NOT NULL DEFAULT 0,
+    pause INTEGER NOT NULL DEFAULT 0,
+    size INTEGER NOT NULL,
+    is_truncated INTEGER NOT NULL,
+    params TEXT NOT NULL,
+    error TEXT,
+    logs TEXT,
+    data TEXT,
+    given TEXT NOT NULL
+);
+CREATE INDEX unfinished_runs ON runs (number) WHERE ended IS NULL;
+CREATE INDEX finished_runs ON runs (slug, number, ended) WHERE ended IS NOT NULL;
+
+CREATE TABLE backlog (runs INTEGER NOT NULL, bytes INTEGER NOT NULL);
+INSERT INTO backlog VALUES (0, 0);
+CREATE TRIGGER run_added AFTER INSERT ON runs WHEN new.status = 'queued' BEGIN
+    UPDATE backlog SET runs = runs + 1, bytes = bytes + new.size;
+END;
+CREATE TRIGGER run_requeued AFTER UPDATE OF status ON runs WHEN new.status = 'queued' BEGIN
+    UPDATE backlog SET runs = runs + 1, bytes = bytes + new.size;
+END;
+CREATE TRIGGER run_taken AFTER UPDATE OF status ON runs WHEN old.status = 'queued' BEGIN
+    UPDATE backlog SET runs = runs - 1, bytes = bytes - old.size;
+END;
+CREATE TRIGGER run_removed AFTER DELETE ON runs WHEN old.status = 'queued' BEGIN
+    UPDATE backlog SET runs = runs - 1, bytes = bytes - old.size;
+END;
+
+CREATE TABLE streaks (
+    slug TEXT NOT NULL,
+    key TEXT NOT NULL,
+    failures INTEGER NOT NULL,
+    successes INTEGER NOT NULL,
+    is_raised INTEGER NOT NULL,
+    PRIMARY KEY (slug, key)
+) WITHOUT ROWID;
+
+CREATE TABLE cron_times (
+    slug TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    PRIMARY KEY (slug, time)
+) WITHOUT ROWID;
+CREATE TABLE last_runs (slug TEXT PRIMARY KEY, run TEXT NOT NULL);
+";

@@ -1,0 +1,229 @@
+//! One attempt at a run, from its start on disk to its end.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use tokio::time::sleep;
+
+use super::Live;
+use super::ending::{Concluded, End};
+use crate::database::Outcome;
+use crate::database::runs::{Cause, Run, Status, queue};
+use crate::engines::{Logs, Transcript};
+use crate::error::Result;
+use crate::runtime::scope::Session;
+use crate::runtime::{Call, Intent, Reply, Runtime, Seat, Shape};
+use crate::value::Value;
+
+/// How often a long run looks for news to write, and for another process's word to cancel it.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+/// Dropping one, as when its caller hangs up, cancels the run.
+pub(crate) struct Attempt {
+    runtime: Runtime,
+    run: Run,
+    given: String,
+    live: Arc<Live>,
+    started: Instant,
+    is_written: AtomicBool,
+    is_over: bool,
+}
+
+impl Attempt {
+    /// A queued run begins here. One that was taken from the queue has begun on disk already.
+    pub(super) fn new(runtime: &Runtime, mut run: Run, given: String) -> Self {
+        let is_written = run.status == Status::Running;
+        (run.status, run.attempts) = (Status::Running, run.attempts.max(1));
+        let live = Arc::new(Live {
+            slug: run.slug.clone(),
+            secrets: Default::default(),
+            is_alert: run.cause == Cause::Alert,
+            transcript: Arc::new(Transcript::new(runtime.limits().log_size)),
+            cancel: Default::default(),
+        });
+        (runtime.0.runs.live.lock()).insert(run.id.clone(), live.clone());
+        Self {
+            runtime: runtime.clone(),
+            run,
+            given,
+            live,
+            started: Instant::now(),
+            is_written: is_written.into(),
+            is_over: false,
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.run.id
+    }
+
+    /// Puts the start on disk if `may_start` agrees, and gives whether it did. When nothing can be
+    /// written, the run goes ahead without its record.
+    pub(super) async fn write_start(
+        &mut self,
+        deadline: Instant,
+        may_start: impl Fn(&Connection) -> Outcome<bool> + Send + 'static,
+    ) -> bool {
+        let (file, insert) = (self.runtime.runs_file(), self.insertion());
+        let start = move |it: &Connection| Ok(may_start(it)? && insert(it).map(|()| true)?);
+        match file.write(deadline, start).await {
+            Ok(true) => self.note_written(),
+            Ok(false) => {
+                self.is_over = true;
+                self.runtime.0.runs.live.lock().remove(&self.run.id);
+            }
+            Err(error) => file.report(&error),
+        }
+        self.started = Instant::now();
+        !self.is_over
+    }
+
+    fn insertion(&self) -> impl Fn(&Connection) -> Outcome<()> + Send + use<> {
+        let (run, given) = (self.run.clone(), self.given.clone());
+        let owner = self.runtime.0.runs.owner.clone();
+        move |connection| {
+            let owner = Some(owner.name()?);
+            Run {
+                owner,
+                ..run.clone()
+            }
+            .insert(connection, &given, Duration::ZERO)
+        }
+    }
+
+    fn note_written(&self) {
+        self.is_written.store(true, Ordering::Relaxed);
+        self.runtime.announce(&self.run, Status::Running);
+    }
+
+    pub(super) fn session(&self) -> Session<'_> {
+        let limit = self.runtime.limits().log_size;
+        Session {
+            logs: Logs::new(limit).with_transcript(self.live.transcript.clone()),
+            run: Some(self.live.clone()),
+            ..Session::new(&self.runtime)
+        }
+    }
+
+    /// Makes the call of a run that nobody waits for, and shows its outcome to `observe`.
+    pub async fn perform(
+        self,
+        seat: &Seat,
+        cut_off: impl Future<Output = ()>,
+        observe: impl FnOnce(&Result<Reply>),
+    ) -> Concluded {
+        // Runs of a frequent schedule share their commits.
+        let is_hurried = self.is_written.load(Ordering::Relaxed);
+        let (target, session) = (self.run.target(), self.session());
+        let calling = async {
+            let call = Call {
+                intent: Intent::Call,
+                shape: Shape::Json,
+                ..Call::new(&target, self.runtime.parameters_of(&self.run, &self.given)?)
+            };
+            self.runtime.call_seated_in(&session, call, seat).await
+        };
+        let end = match self.supervise(calling, cut_off).await.inspect(observe) {
+            Ok(Ok(reply)) => End::Ok(reply.into_output()),
+            Ok(Err(error)) => End::Failed(error),
+            Err(end) => end,
+        };
+        drop(session);
+        self.end(end, is_hurried)
+    }
+
+    /// Drops the work, which stops its fence, if the run is cancelled or cut off.
+    pub(super) async fn supervise<T>(
+        &self,
+        work: impl Future<Output = T>,
+        cut_off: impl Future<Output = ()>,
+    ) -> Result<T, End> {
+        tokio::select! {
+            biased;
+            () = self.live.cancel.notified() => Err(End::Cancelled),
+            done = work => Ok(done),
+            () = cut_off => Err(End::Interrupted),
+            () = self.cancelled_elsewhere() => Err(End::Cancelled),
+            () = self.keep_on_disk() => pending().await,
+        }
+    }
+
+    async fn cancelled_elsewhere(&self) {
+        loop {
+            sleep(LOOK_EVERY).await;
+            let (id, deadline) = (self.run.id.clone(), self.runtime.usual_deadline());
+            let asking =
+                (self.runtime.runs_file()).read(deadline, move |it| queue::is_cancelling(it, &id));
+            if asking.await == Ok(Some(true)) {
+                return;
+            }
+        }
+    }
+
+    /// Lets other processes see the run and its logs, which then also outlast a crash.
+    async fn keep_on_disk(&self) {
+        let (file, mut lines_written) = (self.runtime.runs_file(), 0);
+        loop {
+            sleep(LOOK_EVERY).await;
+            let (lines, is_written) = (
+                self.live.transcript.count(),
+                self.is_written.load(Ordering::Relaxed),
+            );
+            if is_written && lines == lines_written {
+                continue;
+            }
+            let insert = (!is_written).then(|| self.insertion());
+            let (id, logs) = (self.run.id.clone(), self.runtime.logs_of(&self.live));
+            let writing = file.write_later(move |connection| {
+                insert.iter().try_for_each(|insert| insert(connection))?;
+                queue::set_logs(connection, &id, &logs)
+            });
+            if writing.await.is_ok() {
+                lines_written = lines;
+                if !is_written {
+                    self.note_written();
+                }
+            }
+        }
+    }
+
+    pub(super) fn end(mut self, end: End, is_hurried: bool) -> Concluded {
+        self.conclude(end, is_hurried)
+    }
+
+    fn conclude(&mut self, end: End, is_hurried: bool) -> Concluded {
+        self.is_over = true;
+        let run = Run {
+            seconds: Some(self.started.elapsed().as_micros() as f64 / 1e6),
+            logs: Some(self.runtime.logs_of(&self.live)),
+            ..self.run.clone()
+        };
+        let mut ending = self.runtime.ending(run, end, &self.live.secrets.lock());
+        ending.unwritten = (!*self.is_written.get_mut()).then(|| std::mem::take(&mut self.given));
+        self.runtime.0.runs.live.lock().remove(&self.run.id);
+        self.runtime.record(ending, is_hurried)
+    }
+}
+
+impl Drop for Attempt {
+    fn drop(&mut self) {
+        if let Some(executor) = tokio::runtime::Handle::try_current()
+            .ok()
+            .filter(|_| !self.is_over)
+        {
+            executor.spawn(self.conclude(End::Cancelled, false).recording);
+        }
+    }
+}
+
+impl Runtime {
+    /// As a JSON list.
+    pub(super) fn logs_of(&self, live: &Live) -> String {
+        let (own, lines) = (live.secrets.lock(), live.transcript.lines());
+        let mask = |line: String| self.0.policy.secrets.mask(&own.mask(&line));
+        lines.into_iter().map(mask).collect::<Value>().to_string()
+    }
+}

@@ -1,0 +1,191 @@
+//! Lists, reads, awaits, cancels and repeats runs, whichever process has them.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::{Arrival, Runs};
+use crate::database::runs::history::{self, Filter, no_such_run};
+use crate::database::runs::{Cause, Run, Status, queue, schedules};
+use crate::error::{ErrorKind, Result};
+use crate::runtime::Runtime;
+use crate::value::{Map, Value};
+
+/// How often a run that another process may have is read, while it is waited for.
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+
+/// How long a cancellation waits to see the run end.
+const CANCELLING: Duration = Duration::from_secs(5);
+
+/// One who waits for a run. The last to leave clears its entry.
+struct Waiter<'a> {
+    runs: &'a Runs,
+    id: &'a str,
+    end: watch::Receiver<Option<Map>>,
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        let mut awaited = self.runs.awaited.lock();
+        // Let go under the lock, or two that leave together would each count the other.
+        self.end = watch::channel(None).1;
+        if awaited.get(self.id).is_some_and(watch::Sender::is_closed) {
+            awaited.remove(self.id);
+        }
+    }
+}
+
+impl Runtime {
+    /// Newest first.
+    pub(crate) async fn list_runs(&self, filter: Filter) -> Result<Vec<Map>> {
+        self.check_has_runs()?;
+        let (owner, bytes) = (self.0.runs.owner.clone(), self.limits().output_size / 4);
+        let reading = self
+            .runs_file()
+            .read(self.usual_deadline(), move |connection| {
+                let runs = history::list(connection, &filter, bytes)?.into_iter();
+                Ok(runs
+                    .map(|run| (history::is_orphan(&run, &owner), run))
+                    .collect::<Vec<_>>())
+            });
+        let runs = reading.await?.unwrap_or_default().into_iter();
+        Ok(runs
+            .map(|(is_orphan, run)| self.shown(run, is_orphan))
+            .collect())
+    }
+
+    /// The value of `.runs`.
+    pub(crate) async fn runs_of(&self, slug: &str) -> Result<Value> {
+        let slug = Some(slug.to_owned());
+        let filter = Filter {
+            slug,
+            ..Filter::default()
+        };
+        self.list_runs(filter).await.map(Value::from)
+    }
+
+    /// The run, once it has ended or the wait has.
+    pub(crate) async fn get_run(&self, id: &str, wait: Duration) -> Result<Map> {
+        self.check_has_runs()?;
+        let (runs, until) = (&self.0.runs, Instant::now() + wait);
+        let end = runs
+            .awaited
+            .lock()
+            .entry(id.to_owned())
+            .or_default()
+            .subscribe();
+        let (mut waiter, mut stop) = (Waiter { runs, id, end }, runs.is_stopping.subscribe());
+        let mut was_there = false;
+        loop {
+            let (own_id, owner) = (id.to_owned(), runs.owner.clone());
+            let reading = self
+                .runs_file()
+                .read(self.usual_deadline(), move |connection| {
+                    let run = Run::find(connection, &own_id)?;
+                    Ok(run.map(|run| (history::is_orphan(&run, &owner), run)))
+                });
+            let is_last_look = Instant::now() >= until || *stop.borrow_and_update();
+            let is_gone = match reading.await?.flatten() {
+                // In a server, an orphan is about to be ended or queued again.
+                Some((is_orphan, run))
+                    if is_last_look
+                        || run.status.is_final()
+                        || (is_orphan && runs.arrivals.get().is_none()) =>
+                {
+                    return Ok(self.shown(run, is_orphan));
+                }
+                None if !was_there => return Err(no_such_run(id)),
+                found => found.is_none(),
+            };
+            was_there = true;
+            tokio::select! {
+                biased;
+                Ok(end) = waiter.end.wait_for(Option::is_some) => return Ok(end.clone().unwrap_or_default()),
+                _ = stop.changed() => {}
+                () = sleep_until(until.min(Instant::now() + LOOK_EVERY)) => {}
+            }
+            if is_gone {
+                return Err(no_such_run(id));
+            }
+        }
+    }
+
+    /// `runs.get`, to which a run that is no longer kept is no error.
+    pub(in crate::runtime) async fn find_run(&self, id: &str) -> Result<Value> {
+        match self.get_run(id, Duration::ZERO).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Null),
+            found => found.map(Value::from),
+        }
+    }
+
+    /// A run that has ended stays as it is.
+    pub(crate) async fn cancel_run(&self, id: &str) -> Result<Map> {
+        let mut before = self.get_run(id, Duration::ZERO).await?;
+        let own_id = id.to_owned();
+        let asking = self
+            .runs_file()
+            .write(self.usual_deadline(), move |connection| {
+                let has_ended = queue::cancel(connection, &own_id)?;
+                Ok(Run::find(connection, &own_id)?.filter(|_| has_ended))
+            });
+        // Even when the disk refuses, a run of this process stops.
+        let live = self.0.runs.live.lock().get(id).cloned();
+        live.inspect(|live| live.cancel.notify_one());
+        if let Some(run) = asking.await? {
+            self.announce(&run, Status::Cancelled);
+            self.0.runs.tell_queue(Arrival::Look);
+            return Ok(run.to_map());
+        }
+        match self.get_run(id, CANCELLING).await {
+            // `keep: 0` has removed it.
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                before.insert("status", Status::Cancelled.name());
+                Ok(before)
+            }
+            after => after,
+        }
+    }
+
+    /// Queues a new run with the same parameters, and gives that.
+    pub(crate) async fn retry_run(&self, id: &str) -> Result<Map> {
+        let (own_id, deadline) = (id.to_owned(), self.usual_deadline());
+        let reading = self
+            .runs_file()
+            .read(deadline, move |it| Run::find_whole(it, &own_id));
+        let (run, given) = reading.await?.flatten().ok_or_else(|| no_such_run(id))?;
+        if run.cause == Cause::Webhook {
+            let message =
+                "the request of a webhook or a route isn't kept, so its run can't be repeated";
+            return Err(ErrorKind::BadRequest.because(message));
+        }
+        let (target, given) = (run.target(), self.parameters_of(&run, &given)?);
+        let new = self.queue_run(&target, given, Duration::ZERO, deadline);
+        Ok(new.await?.to_map())
+    }
+
+    /// What the data folder has for `.last`. A server answers for its schedules even without it.
+    pub(in crate::runtime) async fn stored_last_run(&self, slug: &str) -> Result<Option<Value>> {
+        if self.check_has_runs().is_err() {
+            return Ok(None);
+        }
+        let slug = slug.to_owned();
+        let reading = self
+            .runs_file()
+            .read(self.usual_deadline(), move |it| schedules::last(it, &slug));
+        match reading.await {
+            Err(_) if self.0.runs.arrivals.get().is_some() => Ok(None),
+            read => read.map(Option::flatten),
+        }
+    }
+
+    fn shown(&self, mut run: Run, is_orphan: bool) -> Map {
+        let live = self.0.runs.live.lock().get(&run.id).cloned();
+        match live {
+            Some(live) if run.status == Status::Running => run.logs = Some(self.logs_of(&live)),
+            _ if is_orphan => run.status = Status::Interrupted,
+            _ => {}
+        }
+        run.to_map()
+    }
+}

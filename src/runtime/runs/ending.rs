@@ -1,0 +1,247 @@
+//! What follows from the end of an attempt: another one, an alert, and less history.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use super::Arrival;
+use crate::database::runs::alerts::Verdict;
+use crate::database::runs::queue::{self, Ending};
+use crate::database::runs::{Cause, Run, Status, now};
+use crate::engines::Output;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::json;
+use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE};
+use crate::node::Node;
+use crate::node::running::{Alert, Keep};
+use crate::runtime::{Runtime, Secrets};
+use crate::value::Value;
+
+/// An alert is tried for a day, at first after a second and in the end every five minutes.
+const ALERT_LIFE: Duration = Duration::from_secs(86_400);
+const ALERT_PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(300));
+
+/// A jump of the clock can make an alert a day old at once.
+const FEWEST_ALERT_ATTEMPTS: u32 = 12;
+
+/// Between two tries to record an end that the disk refused.
+const RECORD_AGAIN: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(super) enum End {
+    Ok(Output),
+    Failed(Error),
+    Cancelled,
+    Interrupted,
+}
+
+pub(crate) struct Concluded {
+    pub will_retry: bool,
+    /// If not, the end is sure of its commit without being waited for.
+    pub is_hurried: bool,
+    /// Ends when the end is on disk, or never will be.
+    pub recording: BoxFuture<'static, ()>,
+}
+
+pub(super) fn cancelled() -> Error {
+    ErrorKind::Unavailable.because("the run was cancelled")
+}
+
+/// `None` for a value too long to keep.
+pub(super) fn shown_json(text: String, secrets: &[&Secrets]) -> Option<String> {
+    if text.len() > RUN_RESULT_SIZE {
+        return None;
+    }
+    if secrets.iter().all(|secrets| secrets.is_empty()) {
+        return Some(text);
+    }
+    let value = json::parse(text.as_bytes(), usize::MAX).ok()?;
+    let masked = secrets.iter().fold(value, |value, it| it.mask_value(value));
+    Some(masked.to_string())
+}
+
+impl Runtime {
+    pub(super) fn ending(&self, mut run: Run, end: End, own: &Secrets) -> Ending {
+        let secrets = [own, &self.0.policy.secrets];
+        let (status, outcome) = match end {
+            End::Ok(output) => (Status::Ok, Ok(output)),
+            End::Failed(error) => (Status::Failed, Err(error)),
+            End::Cancelled => (Status::Cancelled, Err(cancelled())),
+            End::Interrupted => {
+                let message = "the run was cut short when its process stopped";
+                (
+                    Status::Interrupted,
+                    Err(ErrorKind::Unavailable.because(message)),
+                )
+            }
+        };
+        let outcome = outcome.map_err(|it| it.map_text(|text| secrets[1].mask(&own.mask(text))));
+        run.status = status;
+        match &outcome {
+            Ok(output) => {
+                let text = match output {
+                    Output::Json(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+                    Output::Tree(value) => value.to_string(),
+                };
+                run.data = shown_json(text, &secrets);
+                run.is_truncated |= run.data.is_none();
+            }
+            Err(error) => {
+                let error = error
+                    .clone()
+                    .map_text(|text| text[..text.floor_char_boundary(RUN_RESULT_SIZE)].to_owned());
+                run.error = Some(Value::from(error.to_map()).to_string());
+            }
+        }
+        run.params = shown_json(run.params, &[own]).unwrap_or_else(|| "{}".to_owned());
+
+        let failure = outcome.as_ref().err();
+        let retry = self.pause_before_retry(&run, failure);
+        let verdict = match run.cause {
+            Cause::Alert => None,
+            _ => self.verdict(&run.slug, None, failure.map(Error::to_string)),
+        };
+        // An interrupted run may be older than one that this process has made since.
+        if run.cause == Cause::Schedule && retry.is_none() && status != Status::Interrupted {
+            let data = outcome.and_then(Output::into_value);
+            self.record_last_run(&run.slug, data, run.started());
+        }
+        Ending {
+            keep: self.keep_of(&run.slug),
+            run,
+            unwritten: None,
+            retry,
+            verdict,
+        }
+    }
+
+    fn pause_before_retry(&self, run: &Run, failure: Option<&Error>) -> Option<Duration> {
+        use ErrorKind::{BadNode, BadRequest, Forbidden};
+        let node = self.find_node(&run.slug).ok().flatten();
+        let metadata = node.as_ref().and_then(|node| node.metadata().ok());
+        let retry = metadata.and_then(|it| it.retry.or_warn(&run.slug));
+        if run.status == Status::Cancelled
+            || matches!(failure?.kind(), BadRequest | BadNode | Forbidden)
+        {
+            return None;
+        }
+        let (first, longest) = match run.cause {
+            Cause::Call | Cause::Webhook => return None,
+            Cause::Alert => {
+                let is_young = now() - run.time < ALERT_LIFE.as_micros() as i64;
+                let first = retry.map_or(ALERT_PAUSES.0, |it| it.backoff.max(ALERT_PAUSES.0 / 100));
+                (is_young || run.attempts < FEWEST_ALERT_ATTEMPTS)
+                    .then_some((first, ALERT_PAUSES.1))?
+            }
+            Cause::Schedule | Cause::Background => {
+                let retry = retry.filter(|retry| run.attempts < retry.attempts)?;
+                (retry.backoff, LONGEST_DURATION)
+            }
+        };
+        let doubled = first.saturating_mul(2u32.saturating_pow(run.attempts.saturating_sub(1)));
+        Some(doubled.min(longest))
+    }
+
+    /// `None` if that can't be told: a slip in the node must not cost it its history.
+    pub(super) fn keep_of(&self, slug: &str) -> Option<Keep> {
+        let node = self.find_node(slug).ok()??;
+        let keep = &node.metadata().ok()?.keep;
+        let chosen = keep.or_warn(slug).copied();
+        chosen.or(keep.get().is_ok().then_some(Keep::USUAL))
+    }
+
+    /// The node's rule, whose notifier is the default one unless it names its own.
+    fn alert_of(&self, slug: &str) -> Option<Alert> {
+        let node = self.find_node(slug).ok().flatten();
+        let metadata = node.as_ref().and_then(|node| node.metadata().ok());
+        let own = metadata.and_then(|it| it.alert.or_warn(slug));
+        let mut alert = own.cloned().unwrap_or_default();
+        alert.call = match alert.call {
+            Some(target) if target.starts_with(':') => Some(format!("{slug}{target}")),
+            own => own.or_else(|| self.0.policy.alert.clone()),
+        };
+        Some(alert).filter(|alert| alert.call.as_ref().is_some_and(|target| target != slug))
+    }
+
+    /// Refuses an `alert` that would tell nobody.
+    pub(crate) fn check_notifier(&self, node: &Node) -> Result<()> {
+        let has_rule = (node.metadata()).is_ok_and(|it| matches!(it.alert.get(), Ok(Some(_))));
+        if !has_rule || !node.is_meant_to_run() {
+            return Ok(());
+        }
+        let Some(target) = self.alert_of(node.slug()).and_then(|alert| alert.call) else {
+            let message = "`alert` names no other node to call, and there is no --alert";
+            return Err(ErrorKind::BadNode.because(message));
+        };
+        let (slug, section) = target.split_once(':').unwrap_or((&target, ""));
+        let found = self
+            .node(slug)
+            .and_then(|it| Self::entry_of(&it, section).map(drop));
+        found.map_err(|why| {
+            why.restated(format!("`alert` can't call `{target}`: {}", why.message()))
+        })
+    }
+
+    pub(super) fn verdict(
+        &self,
+        slug: &str,
+        key: Option<String>,
+        problem: Option<String>,
+    ) -> Option<Verdict> {
+        let alert = self.alert_of(slug)?;
+        Some(Verdict {
+            slug: slug.to_owned(),
+            key,
+            problem,
+            notifier: alert.call?,
+            after: alert.after,
+            recover_after: alert.recover_after,
+        })
+    }
+
+    /// An end that is in no hurry is queued at once all the same, so that a stop commits it.
+    pub(super) fn record(&self, ending: Ending, is_hurried: bool) -> Concluded {
+        let (runtime, ending) = (self.clone(), Arc::new(ending));
+        let will_retry = ending.retry.is_some();
+        let (is_hurried, own) = (is_hurried || will_retry, ending.clone());
+        let write = move |connection: &rusqlite::Connection| queue::end(connection, &own);
+        let mut receipt = (!is_hurried).then(|| self.runs_file().write_later(write.clone()));
+        let recording = Box::pin(async move {
+            let (file, runs, run) = (runtime.runs_file(), &runtime.0.runs, &ending.run);
+            let ended = loop {
+                let written = match receipt.take() {
+                    Some(receipt) => receipt.await,
+                    None => file.write(runtime.usual_deadline(), write.clone()).await,
+                };
+                match written.inspect_err(|error| file.report(error)) {
+                    Ok(ended) => break ended,
+                    // A row that says `running` must not go on saying so.
+                    Err(_) if ending.unwritten.is_none() && !*runs.is_stopping.borrow() => {
+                        tokio::time::sleep(RECORD_AGAIN).await;
+                    }
+                    Err(_) => return runtime.note_unrecorded(&ending),
+                }
+            };
+            let Some((status, alert)) = ended else { return };
+            runtime.announce(run, status);
+            runtime.announce_alert(alert);
+            if status == Status::Queued || run.cause == Cause::Alert {
+                runs.tell_queue(Arrival::Look);
+            }
+        });
+        Concluded {
+            will_retry,
+            is_hurried,
+            recording,
+        }
+    }
+
+    /// With no queue to try it again, a scheduled run's failure is its end.
+    fn note_unrecorded(&self, Ending { run, retry, .. }: &Ending) {
+        let error = || Error::from_map(run.to_map().get("error")?.as_map()?);
+        if let (Cause::Schedule, Some(error)) = (run.cause, retry.and_then(|_| error())) {
+            self.record_last_run(&run.slug, Err(error), run.started());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs: calls that are remembered. `triggers/` decides when the queued ones begin.
+
+mod attempt;
+mod control;
+mod ending;
+mod kept;
+mod parameters;
+mod serving;
+mod start;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use strum::VariantNames;
+use tokio::sync::{Notify, mpsc, watch};
+
+use self::attempt::Attempt;
+pub(crate) use self::serving::Arrival;
+use super::{Runtime, Secrets};
+use crate::database::runs::{Owner, Run, Status};
+use crate::database::{Database, SqliteFile};
+use crate::engines::Transcript;
+use crate::error::{ErrorKind, Result};
+use crate::folder::Store;
+use crate::value::Map;
+
+pub(super) struct Runs {
+    owner: Arc<Owner>,
+    /// The attempts under way in this process, by id.
+    live: Mutex<HashMap<String, Arc<Live>>>,
+    /// Those who wait are handed the end of a run, which `keep` may remove at once.
+    awaited: Mutex<HashMap<String, watch::Sender<Option<Map>>>>,
+    /// The way to this process's queue, if it serves.
+    arrivals: OnceLock<mpsc::UnboundedSender<Arrival>>,
+    is_stopping: watch::Sender<bool>,
+    changes_by_status: [AtomicU64; Status::VARIANTS.len()],
+}
+
+/// What others can reach of an attempt while it runs.
+pub(super) struct Live {
+    pub slug: String,
+    /// The variables that `${env:…}` has read.
+    pub secrets: Mutex<Secrets>,
+    is_alert: bool,
+    transcript: Arc<Transcript>,
+    cancel: Notify,
+}
+
+impl Runs {
+    pub fn new(database: Arc<Database>) -> Self {
+        Self {
+            owner: Arc::new(Owner::new(database)),
+            live: Mutex::default(),
+            awaited: Mutex::default(),
+            arrivals: OnceLock::new(),
+            is_stopping: watch::Sender::new(false),
+            changes_by_status: Default::default(),
+        }
+    }
+
+    fn tell_queue(&self, arrival: Arrival) {
+        if let Some(arrivals) = self.arrivals.get() {
+            let _may_have_stopped = arrivals.send(arrival);
+        }
+    }
+}
+
+impl Runtime {
+    /// Tells of a run's new status, once that is on disk.
+    fn announce(&self, run: &Run, status: Status) {
+        let runs = &self.0.runs;
+        runs.changes_by_status[status as usize].fetch_add(1, Ordering::Relaxed);
+        self.announce_run(&run.slug, run.id.as_str(), status.name());
+        if status.is_final()
+            && let Some(waiters) = runs.awaited.lock().get(&run.id)
+        {
+            let mut shown = run.to_map();
+            shown.insert("status", status.name());
+            waiters.send_replace(Some(shown));
+        }
+    }
+
+    fn runs_file(&self) -> &SqliteFile {
+        &self.database().runs
+    }
+
+    /// A server would do a plan's runs with the nodes of its own folder.
+    fn check_has_runs(&self) -> Result<()> {
+        match self.0.store {
+            Store::Folder(_) => Ok(()),
+            Store::Bundle(_) => Err(ErrorKind::Unavailable.because("a plan's job has no runs")),
+        }
+    }
+
+    fn usual_deadline(&self) -> Instant {
+        Instant::now() + self.limits().timeout
+    }
+}

@@ -1,0 +1,75 @@
+//! A run's parameters: stored as they were given, and shown as the fence gets them.
+
+use super::ending::shown_json;
+use crate::database::runs::{Cause, Run};
+use crate::error::Result;
+use crate::formats::json;
+use crate::node::{Node, Parameter};
+use crate::runtime::{Given, Runtime};
+use crate::value::{Key, Map, Value};
+
+impl Runtime {
+    /// Refuses the parameters that a call would. Gives them as JSON, and sets what the run shows.
+    pub(super) fn store_parameters(
+        &self,
+        node: &Node,
+        given: &Given,
+        run: &mut Run,
+    ) -> Result<String> {
+        let mut plain = given.clone();
+        self.take_reserved(&mut plain)?;
+        let keys: Vec<_> = plain.iter().map(|(key, _)| key.clone()).collect();
+        let config = node.config().map_err(|error| error.in_node(node.slug()))?;
+        let mut registers = node.bind(config.value, plain)?;
+        let typed = keys.iter().filter_map(|key| {
+            let name = match registers.contains_key(key) {
+                true => &**key,
+                false => key.split('.').next()?,
+            };
+            Some((name, registers.remove(name)?))
+        });
+        let typed = Value::from(typed.collect::<Map>()).to_string();
+        match shown_json(typed, &[&self.0.policy.secrets]) {
+            Some(shown) => run.params = shown,
+            None => run.is_truncated = true,
+        }
+
+        // Text takes its type from the config that the run finds, so it is marked with a third item.
+        let entry = |(key, parameter): &(Key, Parameter)| match parameter {
+            Parameter::Value(value) => vec![Value::from(&**key), value.clone()],
+            Parameter::Text(text) => vec![Value::from(&**key), text.as_str().into(), "text".into()],
+        };
+        let stored = given.iter().filter(|(key, _)| !key.starts_with('_'));
+        Ok(stored.map(entry).collect::<Value>().to_string())
+    }
+
+    /// A notifier that declares its parameters gets only those.
+    pub(super) fn parameters_of(&self, run: &Run, stored: &str) -> Result<Given> {
+        let mut given = restore(stored)?;
+        if run.cause == Cause::Alert {
+            let node = self.node(&run.slug)?;
+            if let Some(declared) = node.metadata()?.params.get()? {
+                given.retain(|(key, _)| declared.contains_key(key));
+            }
+        }
+        Ok(given)
+    }
+}
+
+fn restore(stored: &str) -> Result<Given> {
+    let Value::List(entries) = json::parse(stored.as_bytes(), usize::MAX)? else {
+        return Ok(Vec::new());
+    };
+    let restore = |entry: Value| {
+        let Value::List(items) = entry else {
+            return None;
+        };
+        let mut items = items.into_iter();
+        let key = items.next()?.as_str()?.into();
+        match (items.next()?, items.next()) {
+            (Value::String(text), Some(_)) => Some((key, Parameter::Text(text))),
+            (value, _) => Some((key, Parameter::Value(value))),
+        }
+    };
+    Ok(entries.into_iter().filter_map(restore).collect())
+}

@@ -1,0 +1,154 @@
+//! What a server's queue and schedules ask of the runs.
+
+use std::sync::atomic::Ordering;
+
+use jiff::{SignedDuration, Timestamp};
+use strum::VariantNames;
+use tokio::sync::mpsc;
+
+use super::Attempt;
+use super::ending::End;
+use crate::database::runs::queue::{self, Queued, Work};
+use crate::database::runs::{Cause, Run, Status, history, schedules};
+use crate::error::Result;
+use crate::runtime::{Runtime, Secrets};
+
+/// Word to the queue from its own process, which spares it the wait for its next look.
+pub(crate) enum Arrival {
+    Run(Queued),
+    Look,
+}
+
+/// The figures of `/metrics`.
+pub(crate) struct RunCounts {
+    pub queued: Option<i64>,
+    pub running: usize,
+    /// The runs that this process has ended, by status.
+    pub ended: Vec<(&'static str, u64)>,
+}
+
+impl Runtime {
+    /// Makes this process one that does the queued runs.
+    pub(crate) fn serve_runs(&self) -> mpsc::UnboundedReceiver<Arrival> {
+        let (sender, arrivals) = mpsc::unbounded_channel();
+        self.0.runs.arrivals.get_or_init(|| sender);
+        arrivals
+    }
+
+    /// Ends all waits for runs.
+    pub(crate) fn stop_serving_runs(&self) {
+        self.0.runs.is_stopping.send_replace(true);
+    }
+
+    /// Ends the runs whose process is gone, and gives what is queued.
+    pub(crate) async fn find_work(&self) -> Result<Work> {
+        if !self.runs_file().may_exist() {
+            return Ok(Work::default());
+        }
+        let owner = self.0.runs.owner.clone();
+        let reading = self
+            .runs_file()
+            .read(self.usual_deadline(), move |it| queue::survey(it, &owner));
+        let mut work = reading.await?.unwrap_or_default();
+        let recordings = work.orphans.drain(..).map(|run| {
+            let ending = self.ending(run, End::Interrupted, &Secrets::default());
+            self.record(ending, true).recording
+        });
+        let recordings = futures_util::future::join_all(recordings);
+        // The next look finds whichever couldn't be written.
+        let _may_be_unwritable = tokio::time::timeout(self.limits().timeout, recordings).await;
+        Ok(work)
+    }
+
+    /// Puts the run's start on disk. `None` if it is no longer in the queue.
+    pub(crate) async fn take_run(&self, queued: Queued) -> Result<Option<Attempt>> {
+        let owner = self.0.runs.owner.clone();
+        let taking = self.runs_file().write(self.usual_deadline(), move |it| {
+            queue::take(it, &queued, &owner)
+        });
+        Ok(taking.await?.map(|(run, given)| {
+            self.announce(&run, Status::Running);
+            Attempt::new(self, run, given)
+        }))
+    }
+
+    /// Begins a run of a frequent schedule, whose record is written later.
+    pub(crate) fn begin_beat(&self, slug: &str) -> Result<Attempt> {
+        Ok(Attempt::new(
+            self,
+            Run::new(slug, Cause::Schedule)?,
+            "[]".to_owned(),
+        ))
+    }
+
+    /// Begins a scheduled run on disk. `None` if this time of `cron` is among those remembered,
+    /// as when another server has taken it.
+    pub(crate) async fn begin_scheduled(
+        &self,
+        slug: &str,
+        time: Option<Timestamp>,
+        memory: SignedDuration,
+    ) -> Result<Option<Attempt>> {
+        let (mut attempt, own_slug) = (self.begin_beat(slug)?, slug.to_owned());
+        let writing = attempt.write_start(self.usual_deadline(), move |connection| {
+            time.map_or(Ok(true), |time| {
+                schedules::take_time(connection, &own_slug, time, memory)
+            })
+        });
+        if writing.await {
+            return Ok(Some(attempt));
+        }
+        // `.last` is now the other server's to give.
+        self.0.last_runs.lock().remove(slug);
+        Ok(None)
+    }
+
+    /// The time after which a node with `catch_up` has missed its times.
+    pub(crate) async fn caught_up_to(&self, slug: &str) -> Option<Timestamp> {
+        let (file, slug) = (self.runs_file(), slug.to_owned());
+        let writing = file.write(self.usual_deadline(), move |it| {
+            schedules::caught_up_to(it, &slug)
+        });
+        writing.await.inspect_err(|error| file.report(error)).ok()
+    }
+
+    /// Applies `keep` to the nodes that haven't run lately, which an end of a run would have done.
+    pub(crate) async fn prune_runs(&self) -> Result<()> {
+        let file = self.runs_file();
+        for slug in file
+            .read(self.usual_deadline(), history::slugs)
+            .await?
+            .unwrap_or_default()
+        {
+            while let Some(keep) = self.keep_of(&slug) {
+                let slug = slug.clone();
+                let batch = file.write_unsynced(self.usual_deadline(), move |it| {
+                    history::prune(it, &slug, keep)
+                });
+                if !batch.await? {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn run_counts(&self) -> RunCounts {
+        let backlog = self
+            .runs_file()
+            .read(self.usual_deadline(), queue::backlog)
+            .await;
+        let counts = self.0.runs.changes_by_status.iter();
+        let counts = Status::VARIANTS
+            .iter()
+            .zip(counts)
+            .skip(Status::Ok as usize);
+        RunCounts {
+            queued: backlog.ok().map(|backlog| backlog.unwrap_or_default().0),
+            running: self.0.runs.live.lock().len(),
+            ended: counts
+                .map(|(name, count)| (*name, count.load(Ordering::Relaxed)))
+                .collect(),
+        }
+    }
+}

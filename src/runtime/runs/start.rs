@@ -1,0 +1,137 @@
+//! Puts runs and alerts in the queue.
+
+use std::time::{Duration, Instant};
+
+use super::Arrival;
+use crate::database::runs::queue::{self, Queued};
+use crate::database::runs::{Cause, Run, Status};
+use crate::error::{ErrorKind, Result};
+use crate::formats::{duration_from_seconds, parse_duration};
+use crate::limits::{QUEUED_BYTES, describe_size};
+use crate::node::Parameter;
+use crate::runtime::scope::Scope;
+use crate::runtime::{Given, Runtime};
+use crate::value::{Map, Value};
+
+/// A key is part of an index, and of every message about it.
+const LONGEST_KEY: usize = 1024;
+
+impl Runtime {
+    /// Checks what can be checked without running, and returns once the run is on disk.
+    pub(super) async fn queue_run(
+        &self,
+        target: &str,
+        given: Given,
+        delay: Duration,
+        deadline: Instant,
+    ) -> Result<Run> {
+        self.check_has_runs()?;
+        self.check_runs_fences()?;
+        let mut run = Run::new(target, Cause::Background)?;
+        let node = self.node(&run.slug)?;
+        let entry = node.metadata().and(Self::entry_of(&node, &run.section));
+        entry.map_err(|error| error.in_node(&run.slug))?;
+        let stored = self.store_parameters(&node, &given, &mut run)?;
+        let mut options = given;
+        options.retain(|(key, _)| key == "_persist");
+        if self.take_reserved(&mut options)?.persist == Some(true) {
+            return Err(ErrorKind::BadRequest.because("a background run never persists"));
+        }
+
+        let size = stored.len();
+        let (row, most) = (run.clone(), self.limits().queued_runs as i64);
+        let writing = self.runs_file().write(deadline, move |connection| {
+            let (count, bytes) = queue::backlog(connection)?;
+            if count >= most {
+                let error = ErrorKind::Busy.because(format!("{count} runs are queued already"));
+                return Err(error.with_hint("try again, or raise --max-runs").into());
+            }
+            if bytes as usize + size > QUEUED_BYTES {
+                let size = describe_size(QUEUED_BYTES);
+                let message = format!("the queued runs would hold more than {size} of parameters");
+                return Err(ErrorKind::Busy.because(message).into());
+            }
+            row.insert(connection, &stored, delay)
+        });
+        writing.await?;
+        self.announce(&run, Status::Queued);
+        self.0.runs.tell_queue(match delay {
+            Duration::ZERO => Arrival::Run(Queued {
+                id: run.id.clone(),
+                target: run.target(),
+                cause: run.cause,
+                attempts: 0,
+                size,
+            }),
+            _ => Arrival::Look,
+        });
+        Ok(run)
+    }
+
+    /// `runs.start`
+    pub(in crate::runtime) async fn start_run(
+        &self,
+        target: &str,
+        params: Map,
+        mut options: Map,
+        scope: Scope<'_>,
+    ) -> Result<Value> {
+        require_explicit("runs.start", scope)?;
+        let delay = match options.remove("delay").unwrap_or_default() {
+            Value::Null => Some(Duration::ZERO),
+            Value::String(text) => parse_duration(&text).ok(),
+            seconds => seconds.as_float().and_then(duration_from_seconds),
+        };
+        let delay =
+            delay.ok_or_else(|| ErrorKind::BadRequest.because("`delay` is 0 or more seconds"))?;
+        if let Some(key) = options.keys().next() {
+            let message = format!("`runs.start` has no option `{key}`");
+            return Err(ErrorKind::BadRequest
+                .because(message)
+                .suggest(key, ["delay"]));
+        }
+        let run = self.queue_run(target, Parameter::all_of(params), delay, scope.deadline);
+        Ok(run.await?.id.into())
+    }
+
+    /// `runs.alert`
+    pub(in crate::runtime) async fn count_for_alert(
+        &self,
+        slug: &str,
+        key: String,
+        problem: Option<String>,
+        scope: Scope<'_>,
+    ) -> Result<Value> {
+        require_explicit("runs.alert", scope)?;
+        self.check_has_runs()?;
+        if !(1..=LONGEST_KEY).contains(&key.len()) {
+            let message = format!("the key of `runs.alert` has 1 to {LONGEST_KEY} bytes");
+            return Err(ErrorKind::BadRequest.because(message));
+        }
+        let mask = |text: String| scope.session.mask(&text);
+        let verdict = self.verdict(slug, Some(mask(key)), problem.map(mask));
+        let is_notifier = scope.session.run.as_ref().is_some_and(|run| run.is_alert);
+        if let Some(verdict) = verdict.filter(|_| !is_notifier) {
+            let counting = self
+                .runs_file()
+                .write(scope.deadline, move |it| verdict.count(it));
+            self.announce_alert(counting.await?);
+        }
+        Ok(Value::Null)
+    }
+
+    pub(super) fn announce_alert(&self, alert: Option<Run>) {
+        if let Some(alert) = alert {
+            self.announce(&alert, Status::Queued);
+            self.0.runs.tell_queue(Arrival::Look);
+        }
+    }
+}
+
+pub(super) fn require_explicit(subject: &str, scope: Scope<'_>) -> Result<()> {
+    let refusal = || {
+        let message = format!("`{subject}` works only in an explicit call");
+        (ErrorKind::Forbidden.because(message)).with_hint("use `moonfence call`, or a POST")
+    };
+    scope.explicit.then_some(()).ok_or_else(refusal)
+}

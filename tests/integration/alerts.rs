@@ -1,0 +1,175 @@
+//! Alerts, sent by one `http:post` fence.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::rig::*;
+
+const CHECK: &str = "assert(config.up, 'no\\nanswer')\nresult = true";
+
+/// Where the node `notify` sends its parameters.
+struct Pager {
+    told: Arc<Mutex<Vec<Value>>>,
+    is_down: Arc<AtomicBool>,
+    _upstream: Upstream,
+}
+
+impl Pager {
+    fn new(project: &Project, metadata: &str) -> Self {
+        let (told, is_down) = (
+            Arc::new(Mutex::new(Vec::new())),
+            Arc::new(AtomicBool::new(false)),
+        );
+        let (list, down) = (told.clone(), is_down.clone());
+        let upstream = Upstream::start(move |request| {
+            if down.load(Ordering::SeqCst) {
+                return Response::new(503, "down");
+            }
+            list.lock()
+                .unwrap()
+                .push(serde_json::from_str(&request.text()).unwrap());
+            Response::new(200, "sent")
+        });
+        let request = format!("url: {}\njson: ${{:config}}", upstream.url);
+        project.node(
+            "notify",
+            fetch_under(metadata, "http:post", &request) + "## config\n```yaml\n{}\n```\n",
+        );
+        Self {
+            told,
+            is_down,
+            _upstream: upstream,
+        }
+    }
+
+    /// All that it has been told, once no alert is on its way.
+    fn told(&self, server: &Server) -> Vec<Value> {
+        let is_sent = |run: &Value| run["status"] == "ok";
+        eventually("the alerts", || {
+            server.runs("slug=notify").iter().all(is_sent).then_some(())
+        });
+        self.told.lock().unwrap().clone()
+    }
+}
+
+fn check(server: &Server, slug: &str, outcomes: &str) {
+    for outcome in outcomes.chars() {
+        server.ended(&server.start_run(slug, json!({"up": outcome == '+'})));
+    }
+}
+
+#[test]
+fn a_streak_is_told_once_at_each_end_whatever_restarts() {
+    let project = Project::new();
+    let pager = Pager::new(&project, "description: Pages");
+    let metadata =
+        "alert: {call: notify, after: 2, recover_after: 2}\nretry: {attempts: 2, backoff: 1ms}";
+    project.node("site", fetch_under(metadata, "lua", CHECK));
+    let mut server = project.serve("");
+    check(&server, "site", "+-+-+");
+    assert_eq!(pager.told(&server), [] as [Value; 0]);
+    check(&server, "site", "---");
+    let message = "site failed 2 times in a row: site.md:7: no answer";
+    let failed = json!({"slug": "site", "status": "failed", "failures": 2, "message": message});
+    assert_eq!(pager.told(&server), std::slice::from_ref(&failed));
+
+    server.stop(Signal::KILL);
+    let server = project.serve("");
+    check(&server, "site", "-+-+");
+    assert_eq!(pager.told(&server).len(), 1);
+    check(&server, "site", "++");
+    let message = "site has recovered";
+    let recovered =
+        json!({"slug": "site", "status": "recovered", "failures": 5, "message": message});
+    assert_eq!(pager.told(&server), [failed, recovered]);
+}
+
+#[test]
+fn alerts_wait_in_order_for_the_network_and_alert_nobody_themselves() {
+    let project = Project::new();
+    let pager = Pager::new(&project, "params: {slug: {}, status: {}}\nalert: a");
+    project
+        .node("a", fetch("lua", CHECK))
+        .node("b", fetch("lua", CHECK));
+    pager.is_down.store(true, Ordering::SeqCst);
+    let mut server = project.serve("--alert notify");
+    check(&server, "a", "-+");
+    check(&server, "b", "-");
+    let tried = |run: &Value| run["attempts"].as_i64() > Some(1) && run["status"] == "queued";
+    let alerts = eventually("two tries", || {
+        Some(server.runs("slug=notify")).filter(|it| tried(&it[2]))
+    });
+    assert_eq!(
+        (&alerts[0]["attempts"], &alerts[1]["attempts"]),
+        (&json!(0), &json!(0))
+    );
+
+    server.stop(Signal::TERM);
+    pager.is_down.store(false, Ordering::SeqCst);
+    let server = project.serve("");
+    let expected = [("a", "failed"), ("a", "recovered"), ("b", "failed")];
+    assert_eq!(
+        pager.told(&server),
+        expected.map(|(slug, status)| json!({"slug": slug, "status": status}))
+    );
+    assert_eq!(server.runs("slug=a").len(), 2);
+}
+
+#[test]
+fn each_key_has_its_own_streak_in_both_languages() {
+    let project = Project::new();
+    let pager = Pager::new(&project, "params: {message: {}, key: {}}");
+    let watcher = |language, code| fetch_under("alert: {call: notify, after: 2}", language, code);
+    project.node(
+        "lua",
+        watcher("lua", "runs.alert(config.key, config.problem)\nresult = 1"),
+    );
+    project.node(
+        "py",
+        watcher(
+            "python",
+            "runs.alert(config['key'], config.get('problem'))\nresult = 1",
+        ),
+    );
+    let server = project.serve("");
+    let mut expected = Vec::new();
+    for slug in ["lua", "py"] {
+        for (key, problem) in [
+            ("db", Some("slow")),
+            ("web", Some("gone")),
+            ("db", Some("full")),
+            ("web", None),
+            ("db", None),
+        ] {
+            server
+                .call(slug, json!({"key": key, "problem": problem}))
+                .data();
+        }
+        let messages = ["failed 2 times in a row: full", "has recovered"];
+        expected.extend(
+            messages.map(|it| json!({"message": format!("{slug} (db) {it}"), "key": "db"})),
+        );
+        server
+            .get(&format!("/api/call/{slug}?key=db"))
+            .error("forbidden");
+        server
+            .call(slug, json!({"key": "db", "problem": true}))
+            .error("fence_error");
+    }
+    assert_eq!(pager.told(&server), expected);
+}
+
+#[test]
+#[cfg(feature = "tools")]
+fn check_finds_an_alert_that_would_tell_nobody() {
+    let project = Project::new();
+    project.node("notify", fetch("lua", "result = 1"));
+    project.node("n", fetch_under("alert: notfy", "lua", CHECK));
+    project
+        .json("check")
+        .has("`alert` can't call `notfy`")
+        .has("did you mean `notify`");
+    project.node("n", fetch_under("alert: {after: 3}", "lua", CHECK));
+    project.run("check").failure();
+    project.run("check --alert notify").success();
+}
