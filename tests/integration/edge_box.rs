@@ -9,7 +9,7 @@ fn await_verdict(server: &Server, verdict: &str) -> Value {
 }
 
 #[test]
-fn a_fresh_box_opens_nothing_and_writes_nothing() {
+fn a_fresh_box_opens_nothing_and_changes_no_node() {
     let project = Project::empty();
     project.run("init").success();
     let files = || ["sensor", "doorbell", "box"].map(|it| project.read(&format!("nodes/{it}.md")));
@@ -45,5 +45,45 @@ fn the_box_tells_a_warm_sensor_from_a_failing_one() {
     project
         .run("poke sensor:config.source not-allowed")
         .success();
-    await_verdict(&server, "the sensor is failing");
+    assert_eq!(
+        await_verdict(&server, "the sensor is failing")["warmest"],
+        "41.5 °C"
+    );
+}
+
+#[test]
+fn the_doorbells_count_survives_a_kill() {
+    let project = Project::empty();
+    project.run("init").success();
+    project.node(
+        "sign",
+        fetch("lua", "result = crypto.hmac('sha256', 'secret', 'ring')"),
+    );
+    let signature = project.json("call sign").data();
+    for rings in [1, 2] {
+        let command = project.command("serve --allow-env DOORBELL_SECRET");
+        let server = command.env("DOORBELL_SECRET", "secret").serve();
+        let request = server.request("POST", "/hook/doorbell").body("ring");
+        let reply = request
+            .header("X-Signature", signature.as_str().unwrap())
+            .send();
+        assert_eq!(reply.field("rings"), rings);
+    }
+}
+
+#[test]
+fn health_names_a_site_that_cannot_be_reached() {
+    let project = Project::empty();
+    project.run("init").success();
+    let site = Upstream::start(|_| Response::new(200, "fine"));
+    let sites = json!([{"name": "a", "url": site.url}, {"name": "b", "url": "nowhere"}]);
+    project
+        .run(&format!("poke health:config.sites --json '{sites}'"))
+        .success();
+    let data = project.json("call health").data();
+    assert_eq!(data[0]["status"], "up");
+    assert!(
+        data[1]["status"].as_str().unwrap().contains("nowhere"),
+        "{data}"
+    );
 }

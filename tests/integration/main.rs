@@ -30,7 +30,7 @@ mod data_folder;
 #[cfg(feature = "database")]
 mod database;
 mod durability;
-#[cfg(feature = "browser")]
+#[cfg(all(feature = "browser", feature = "cron", feature = "database"))]
 mod edge_box;
 mod embedding;
 #[cfg(feature = "fences")]
