@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::opening::Location;
+use super::opening::{Location, open_empty};
 use super::writer::LOCK_PAUSE;
 use super::{DataFolder, Database, Outcome};
 use crate::error::{ErrorKind, Result};
@@ -34,6 +34,9 @@ impl Database {
         lock.lock().map_err(failure)?;
         let copies = sources.map(|source| FileCopy::new(source, folder));
         for copy in &copies {
+            copy.check_may_replace()?;
+        }
+        for copy in &copies {
             copy.write_draft(&target)?;
         }
         copies
@@ -60,6 +63,29 @@ impl<'a> FileCopy<'a> {
             draft,
             path,
         }
+    }
+
+    /// Another program may well have a `data.db`, and only an earlier backup is ours to replace.
+    fn check_may_replace(&self) -> Result<()> {
+        let earlier = Location {
+            folder: self.source.folder.clone(),
+            path: self.path.clone(),
+            tables: self.source.tables,
+        };
+        let is_ours = || -> Outcome<bool> {
+            let first = "SELECT name FROM sqlite_schema LIMIT 1";
+            let ours: String =
+                open_empty(earlier.tables)?.query_row(first, [], |row| row.get(0))?;
+            let found = earlier.open_to_read()?;
+            Ok(found.map_or(Ok(false), |it| it.table_exists(None, &*ours))?)
+        };
+        if earlier.size() == 0 || is_ours().unwrap_or(false) {
+            return Ok(());
+        }
+        let path = self.path.display();
+        let message = format!("{path} is in the way: it is no backup that this moonfence can read");
+        let error = ErrorKind::Io.because(message);
+        Err(error.with_hint("move it away, or name another folder"))
     }
 
     fn write_draft(&self, folder: &DataFolder) -> Result<()> {

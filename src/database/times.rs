@@ -39,9 +39,16 @@ pub(super) fn read_time(value: &Value) -> Option<i64> {
     CALENDAR.contains(&time).then_some(time)
 }
 
-/// Text such as `90d`, or seconds.
+/// Text such as `90d`, or seconds. Digits alone are more likely a time, and `6M` is meant as months.
 pub(super) fn read_span(value: &Value) -> Option<i64> {
     let duration = match value.as_str() {
+        Some(text)
+            if text
+                .trim_end()
+                .ends_with(|c: char| c.is_ascii_digit() || c == 'M') =>
+        {
+            None
+        }
         Some(text) => parse_duration(text).ok(),
         None => duration_from_seconds(value.as_float()?),
     };

@@ -288,3 +288,26 @@ fn a_backup_that_fails_leaves_the_earlier_one() {
     assert_eq!(run.stdout, "1\n2\ndata.db\n1\n", "{run:?}");
     run.stderr_has("no backup was made in disk/copy");
 }
+
+#[test]
+fn a_backup_replaces_no_file_of_another_program() {
+    let project = counting();
+    project.run("call count").success();
+    let make = "import sqlite3; sqlite3.connect('shop/data.db').executescript(\
+        'create table orders (n); pragma user_version = 1')";
+    project
+        .file("shop/runs.db", "")
+        .file("club/runs.db", "5 km");
+    project
+        .program("python3")
+        .arg("-c")
+        .arg(make)
+        .run()
+        .success();
+    for (folder, file) in [("shop", "shop/data.db"), ("club", "club/runs.db")] {
+        let before = fs::read(project.path(file)).unwrap();
+        let refusal = project.json(&format!("backup {folder}"));
+        refusal.has(file).error("io");
+        assert!(fs::read(project.path(file)).unwrap() == before, "{file}");
+    }
+}

@@ -118,7 +118,7 @@ result = [db.series(['a', 'b', 'c'], last=2), db.series(['a', 'b'], reduce='sum'
 fn what_has_expired_is_deleted_by_any_later_write() {
     let project = Project::new();
     let code = "db.set('brief', 1, 0)
-        db.record('t', 1, {time = time.now() - 100}) db.record('t', 2, {keep = 50})
+        db.record('t', 1, {time = time.now() - 100}) db.record('t', 2, {keep = '50s'})
         db.record('other', 3, {time = 0})
         result = #db.series('t', {since = '1d'})";
     assert_eq!(lua(&project, code).data(), 1);
@@ -222,4 +222,21 @@ fn a_job_has_a_data_folder_only_if_one_was_named() {
         .stdout_has("unavailable");
     project.run("apply plan.json --data data").success();
     assert_eq!(project.json("call count --data data").data(), 2);
+}
+
+#[test]
+fn a_span_that_could_mean_something_else_is_refused_and_costs_no_point() {
+    let project = Project::new();
+    let call = |code| project.node("n", fetch("lua", code)).json("call n");
+    call("db.record('t', 1, {time = time.now() - 3600}) result = 1").data();
+    for code in [
+        "db.record('t', 2, {keep = 500})",
+        "db.record('t', 2, {keep = '500'})",
+        "db.record('t', 2, {keep = '6M'})",
+        "db.series('t', {every = '1M'})",
+        "db.series('t', {since = '2025'})",
+    ] {
+        call(code).has("duration").error("bad_request");
+    }
+    assert_eq!(call("result = #db.series('t', {every = 60})").data(), 1);
 }

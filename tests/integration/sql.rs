@@ -279,3 +279,25 @@ fn the_command_reads_standard_input_and_prints_a_table() {
         .stdout_has("| text")
         .stdout_has("| integer");
 }
+
+#[test]
+fn a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it() {
+    let project = Project::new();
+    let code = "db.migrate('shop', config.steps) result = db.sql('select * from item')";
+    let server = project.node("n", fetch("lua", code)).serve("");
+    let start = "create table shelf (id integer primary key);
+        create table item (shelf references shelf on delete cascade);
+        insert into shelf values (7); insert into item values (7)";
+    let rebuild = "create table new (id integer primary key, name not null);
+        insert into new select id, 'top' from shelf; drop table shelf; alter table new rename to shelf";
+    let migrate = |last| server.call("n", json!({"steps": [start, rebuild, last]}));
+    migrate("drop table shelf")
+        .has("step 3")
+        .has("`item`")
+        .error("fence_error");
+    assert_eq!(
+        sql(&project, "select * from item").data(),
+        json!([{"shelf": 7}])
+    );
+    assert_eq!(migrate("delete from shelf").data(), json!([]));
+}

@@ -35,6 +35,8 @@ impl Point {
     pub fn new(series: String, number: Value, options: Map) -> Result<Self> {
         let options = Options::new(options, &["time", "keep"])?;
         let time = options.read("time", A_TIME, times::read_time)?;
+        // As in metadata, a bare number could be meant as a count, and old points would be lost.
+        options.read("keep", A_SPAN, |value| value.as_str().map(drop))?;
         Ok(Self {
             series,
             number,

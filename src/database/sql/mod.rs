@@ -8,6 +8,7 @@ mod values;
 use std::sync::Arc;
 use std::time::Instant;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
 pub(super) use guard::authorize;
@@ -15,7 +16,7 @@ pub(crate) use script::Script;
 
 use super::bounds::{Quota, Room, pages_in_use};
 use super::{Database, Outcome};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
 pub(super) const TABLES: &str =
@@ -69,7 +70,11 @@ impl Database {
             let applying = self.change(deadline, move |connection, quota| {
                 // Another caller may have been quicker.
                 if steps_applied(connection, &own_name)? < number {
-                    run_within(quota, connection, &script, room, deadline)?;
+                    let step = || run_within(quota, connection, &script, room, deadline);
+                    match script.does(&["drop"]) {
+                        true => without_cascades(connection, step)?,
+                        false => step()?,
+                    };
                     let note = "REPLACE INTO moonfence_migrations VALUES (?, ?)";
                     connection.execute(note, (&own_name, number))?;
                 }
@@ -87,6 +92,23 @@ fn steps_applied(connection: &Connection, name: &str) -> Outcome<i64> {
     let mut select = connection.prepare_cached(select)?;
     let steps = select.query_row([name], |row| row.get(0)).optional()?;
     Ok(steps.unwrap_or(0))
+}
+
+/// Checks foreign keys only at the end. A table is rebuilt by dropping it and renaming its copy,
+/// and the drop would otherwise delete the rows that refer to it.
+fn without_cascades(connection: &Connection, step: impl Fn() -> Outcome<Value>) -> Outcome<Value> {
+    // Unlike the pragma, this works inside a transaction.
+    let enforce = |on| connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, on);
+    enforce(false)?;
+    let outcome = step();
+    enforce(true)?;
+    let result = outcome?;
+    let orphans = connection.query_row("PRAGMA foreign_key_check", [], |row| row.get(0));
+    let table: Option<String> = orphans.optional()?;
+    table.map_or(Ok(result), |table| {
+        let message = format!("FOREIGN KEY constraint failed: rows of `{table}` refer to nothing");
+        Err(ErrorKind::FenceError.because(message).into())
+    })
 }
 
 /// Refuses a script that leaves the file past its quota, if it adds to it.
