@@ -50,7 +50,10 @@ local function reply(data, headers, body, cookie_lines)
   local function index(_, key)
     if key == "json" then
       -- `reply:json()` passes the reply itself.
-      return function(options) return decode(text, options ~= data and options or nil) end
+      return function(options, after_self)
+        if options == data then options = after_self end
+        return decode(text, options)
+      end
     elseif key == "body" then
       return body
     elseif key == "cookies" then

@@ -309,6 +309,9 @@ fn integers_past_64_bits_can_be_read_as_text() {
         .node("lua", fetch("lua", &lua("")))
         .node("lua-text", fetch("lua", &lua("{big_integers = 'string'}")))
         .node("n-text", fetch("http:get", &fence));
+    let method = lua("{big_integers = 'string'}").replace(").json(", "):json(");
+    let reply = project.node("m", fetch("lua", &method)).json("call m");
+    assert_eq!(reply.data()["id"], "18446744073709551615");
     for slug in ["n", "lua"] {
         project.json(&format!("call {slug}")).has("big_integers");
         assert_eq!(

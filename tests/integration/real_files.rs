@@ -263,3 +263,12 @@ fn a_misspelt_guard_still_guards() {
         assert_eq!(is_refused, guards, "{metadata}");
     }
 }
+
+#[test]
+fn a_value_that_starts_with_a_star_is_told_to_take_quotes() {
+    let project = Project::new();
+    for yaml in ["cron: */5 * * * *", "cron: @daily", "files:\n  - *.log"] {
+        project.node("n", format!("---\n{yaml}\n---\n"));
+        project.json("peek n:.meta").has("quotes").error("bad_node");
+    }
+}

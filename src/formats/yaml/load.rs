@@ -215,6 +215,17 @@ fn likely_slip(line: &str) -> Option<Error> {
         let error = fault("`//` starts a comment in neither JSON nor YAML");
         return Some(error.with_hint("start it with `#`, or take it out"));
     }
+    let value = line.split_once(": ").map(|(_, value)| value.trim_start());
+    let value = value.or(line.trim_start().strip_prefix("- "));
+    let is_reserved = |it: &str| {
+        ["*/", "* ", "*.", "@"]
+            .iter()
+            .any(|start| it.starts_with(start))
+    };
+    if value.is_some_and(is_reserved) {
+        let error = fault("not valid YAML: plain text can't start with `*` or `@`");
+        return Some(error.with_hint("put the value in quotes"));
+    }
     line.contains(":\u{a0}")
         .then(|| no_break_space("follows a colon"))
 }
