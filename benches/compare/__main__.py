@@ -38,6 +38,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "calls": in_process.calls,
     "start": in_process.start_up,
     "documents": in_process.long_documents,
+    "tables": in_process.long_tables,
     "size": in_process.binary_sizes,
     "spinning": under_stress.beside_spinning_fences,
     "soak": under_stress.a_million_calls,

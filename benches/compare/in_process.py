@@ -82,6 +82,26 @@ def long_documents(bench: Bench) -> Iterator[Figure]:
         )
 
 
+def long_tables(bench: Bench) -> Iterator[Figure]:
+    def table(rows: int) -> str:
+        lines = (f"| part {number:<5} | {number:>5} | shelf 7 |\n" for number in range(rows))
+        return "## stock\n\n| Item | Left | Place |\n|---|--:|---|\n" + "".join(lines)
+
+    folder = bench.folder("tables", {"long": table(10_000), "short": table(1_000)})
+
+    def growth(command: str, *rest: str) -> Pair:
+        def seconds(slug: str) -> float:
+            cell = f"{slug}:stock.rows[Item=part 900].Left"
+            return time_command([bench.binary, command, cell, *rest, "--nodes", folder], 5)
+
+        return bench.pair(lambda: seconds("long"), lambda: seconds("short"))
+
+    for command in (["peek"], ["poke", "--op", "increment"]):
+        pair = growth(*command)
+        measure = f"Time to {command[0]} a cell among 10,000 rows, to 1,000"
+        yield Figure(measure, pair.ratio, pair.times(), at_most=12)
+
+
 def binary_sizes(bench: Bench) -> Iterator[Figure]:
     small = prepare.build(default_features=False)
     for name, binary, most in [

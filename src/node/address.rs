@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::error::{ErrorKind, Result};
-use crate::formats::Step;
+use crate::formats::{Selector, Step};
 use crate::value::Value;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -29,11 +29,13 @@ pub(super) enum Root {
     Links,
     Last,
     Runs,
+    Outline,
 }
 
-const ROOTS: [(&str, Root); 5] = [
+const ROOTS: [(&str, Root); 6] = [
     (".content", Root::Content),
     (".meta", Root::Meta),
+    (".outline", Root::Outline),
     (".links", Root::Links),
     (".last", Root::Last),
     (".runs", Root::Runs),
@@ -75,7 +77,7 @@ impl Path {
         &self.steps
     }
 
-    /// Reads names joined by dots, `[0]` and `["odd.key"]`. An empty path is `content`.
+    /// Reads names joined by dots, `[0]`, `["odd.key"]` and `[key=value]`. An empty path is `content`.
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let text = Some(text.trim()).filter(|text| !text.is_empty());
         let text = text.unwrap_or("content");
@@ -105,7 +107,7 @@ impl Path {
             rest = after_dot.unwrap_or(rest);
             let (step, after) = match (rest.strip_prefix('['), name_length(rest)) {
                 (Some(inside), _) => bracketed(inside).ok_or_else(|| {
-                    malformed(r#"brackets hold an index, `[0]`, or a quoted key, `["a.b"]`"#)
+                    malformed(r#"brackets hold an index, `[0]`, a quoted key, `["a.b"]`, or `[key=value]`"#)
                 })?,
                 (None, 0) => return Err(malformed("a name is missing")),
                 (None, _) if !may_be_name => return Err(malformed("a dot is missing")),
@@ -124,19 +126,40 @@ fn name_length(text: &str) -> usize {
 
 /// Reads what follows a `[`, up to and with the `]`.
 fn bracketed(text: &str) -> Option<(Step, &str)> {
-    let text = text.trim_start();
-    let (step, rest) = if text.starts_with('"') {
-        let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
-        let key = strings.next()?.ok()?;
-        (Step::Key(key), &text[strings.byte_offset()..])
-    } else if let Some(quoted) = text.strip_prefix('\'') {
-        let (key, rest) = quoted.split_once('\'')?;
-        (Step::Key(key.to_owned()), rest)
-    } else {
-        let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-        (Step::Index(digits.parse().ok()?), rest)
+    let (first, rest) = word(text, &['=', ']'])?;
+    let is_quoted = text.trim_start().starts_with(['"', '\'']);
+    if let Some(rest) = rest.strip_prefix(']') {
+        let step = match is_quoted {
+            true => Step::Key(first),
+            false if first.starts_with('+') => return None,
+            false => Step::Index(first.parse().ok()?),
+        };
+        return Some((step, rest));
+    }
+    let (key, rest, is_part) = match (first.strip_suffix('~'), rest.strip_prefix('~')) {
+        (Some(key), _) if !is_quoted => (key.trim_end(), rest, true),
+        (_, after_tilde) => (&*first, after_tilde.unwrap_or(rest), after_tilde.is_some()),
     };
-    Some((step, rest.trim_start().strip_prefix(']')?))
+    let (text, rest) = word(rest.strip_prefix('=')?, &[']'])?;
+    let key = Some(key.to_owned()).filter(|key| is_quoted || !key.is_empty())?;
+    let selector = Selector { key, text, is_part };
+    Some((Step::Match(selector.into()), rest.strip_prefix(']')?))
+}
+
+/// Reads text in quotes, or else up to one of `ends`, without the spaces around it.
+fn word<'t>(text: &'t str, ends: &[char]) -> Option<(String, &'t str)> {
+    let text = text.trim_start();
+    let (word, rest) = if text.starts_with('"') {
+        let mut strings = serde_json::Deserializer::from_str(text).into_iter::<String>();
+        (strings.next()?.ok()?, &text[strings.byte_offset()..])
+    } else if let Some(quoted) = text.strip_prefix('\'') {
+        let (word, rest) = quoted.split_once('\'')?;
+        (word.to_owned(), rest)
+    } else {
+        let (word, rest) = text.split_at(text.find(ends)?);
+        (word.trim_end().to_owned(), rest)
+    };
+    Some((word, rest.trim_start()))
 }
 
 impl fmt::Display for Address {
@@ -152,6 +175,7 @@ impl fmt::Display for Path {
         for (position, step) in self.steps.iter().enumerate() {
             match step {
                 Step::Index(index) => write!(out, "[{index}]")?,
+                Step::Match(selector) => write!(out, "{selector}")?,
                 Step::Key(key) if is_odd(key) => write!(out, "[{}]", Value::from(key.as_str()))?,
                 Step::Key(key) if position == 0 && root.is_none() => out.write_str(key)?,
                 Step::Key(key) => write!(out, ".{key}")?,

@@ -40,6 +40,8 @@ pub(super) struct Item {
     pub text: Range<usize>,
     /// Where its last line that isn't blank ends, its children's included.
     pub end: usize,
+    #[cfg_attr(not(feature = "listings"), expect(dead_code))]
+    pub list: usize,
 }
 
 impl Table {
@@ -77,7 +79,7 @@ impl Blocks {
                     let list = open_lists.last().copied().unwrap_or_default();
                     reading = Some(blocks.items.len());
                     blocks.lists[list].items.push(blocks.items.len());
-                    blocks.items.push(Item::new(text, span));
+                    blocks.items.push(Item::new(text, span, list));
                 }
                 Event::Start(Tag::Table(_)) => {
                     let head = row_at(text, span.start);
@@ -125,7 +127,7 @@ impl Blocks {
 }
 
 impl Item {
-    fn new(text: &str, span: Range<usize>) -> Self {
+    fn new(text: &str, span: Range<usize>, list: usize) -> Self {
         let written = &text[span.clone()];
         let is_margin = |c| matches!(c, ' ' | '\t' | '\n' | '>');
         let from_marker = written.trim_start_matches(is_margin);
@@ -137,6 +139,7 @@ impl Item {
             text: marker.end..marker.end,
             marker,
             end: line_end(text, last_ink),
+            list,
         }
     }
 

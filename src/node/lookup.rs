@@ -18,6 +18,11 @@ pub(crate) enum Place<'a> {
     Links(Vec<Step>),
     Last(Vec<Step>),
     Runs(Vec<Step>),
+    #[cfg(feature = "listings")]
+    Outline(Vec<Step>),
+    /// A table or a list, with its name as the first step.
+    #[cfg(feature = "listings")]
+    Listing(Box<super::Listing<'a>>, Vec<Step>),
     Markdown(Range<usize>),
     /// `config.text` with no such default: a call's parameter, or else the section's text.
     ConfigText(Range<usize>),
@@ -37,6 +42,8 @@ impl Place<'_> {
         match self {
             Self::Document | Self::Meta(_) | Self::Markdown(_) => true,
             Self::ConfigText(_) | Self::Config(_) | Self::Fence { .. } => true,
+            #[cfg(feature = "listings")]
+            Self::Outline(_) | Self::Listing(..) => true,
             _ => false,
         }
     }
@@ -47,6 +54,7 @@ impl Node {
         let rest = || path.steps.clone();
         match path.root {
             Root::Content => return Ok(Place::Document),
+            Root::Outline => return with_feature!("listings", Ok(Place::Outline(rest()))),
             Root::Meta => return Ok(Place::Meta(rest())),
             Root::Links => return Ok(Place::Links(rest())),
             Root::Runs => return Ok(Place::Runs(rest())),
@@ -55,6 +63,10 @@ impl Node {
             Root::Document => {}
         }
         let (named, rest) = self.follow(&path.steps)?;
+        #[cfg(feature = "listings")]
+        if let Some(listing) = self.listing(named, rest).filter(|it| it.exists()) {
+            return Ok(Place::Listing(listing.into(), rest.to_vec()));
+        }
         let is_config = named == self.find("config").unwrap_or(None);
         match (named, rest) {
             (Some(Named::Fence(index)), _) => Ok(self.fence_place(&self.fences[index], rest, None)),
@@ -123,7 +135,7 @@ impl Node {
         let (Named::Section(index), [Step::Key(name), after @ ..]) = (named, steps) else {
             return true;
         };
-        name == "text"
+        matches!(name.as_str(), "text" | "rows" | "tasks" | "items")
             || self.may_hold(index, name)
             || !matches!(self.enter(index, name, after), Ok(None))
     }

@@ -93,6 +93,29 @@ impl Metadata {
         self
     }
 
+    /// Whether a key grants and starts nothing. One that is given a meaning does, until it is named
+    /// here.
+    pub(super) fn is_data(key: &str) -> bool {
+        const HARMLESS: [&str; 5] = ["category", "description", "platform", "tags", "type"];
+        // A build with other features may serve the same folder.
+        const OPTIONAL: [&str; 8] = [
+            "agent",
+            "alert",
+            "call_page",
+            "chart",
+            "cron",
+            "refresh",
+            "route",
+            "subscribe",
+        ];
+        let has_meaning = OPTIONAL.contains(&key)
+            || Self::KEYS
+                .iter()
+                .any(|(known, role)| *known == key && *role != Role::Tunes)
+            || Self::is_near_miss(key, "side_effects", 2);
+        !has_meaning || HARMLESS.contains(&key)
+    }
+
     /// Whether a text is worth parsing for a key that starts its node.
     pub fn may_start(text: &str) -> bool {
         let is_named = |(key, role): &(&str, Role)| *role == Role::Starts && text.contains(key);

@@ -12,10 +12,14 @@ mod fence;
 mod info;
 pub(crate) mod interpolation;
 mod links;
+#[cfg(feature = "listings")]
+mod listing;
 mod lookup;
 mod metadata;
 mod module;
 mod names;
+#[cfg(feature = "listings")]
+mod outline;
 mod parameters;
 mod paths;
 mod pieces;
@@ -38,6 +42,8 @@ pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::{Edit, Edited, Operation};
 pub(crate) use fence::{Fence, FenceKind};
 pub(crate) use links::{Link, Links, local_path};
+#[cfg(feature = "listings")]
+pub(crate) use listing::Listing;
 pub(crate) use lookup::Place;
 pub(crate) use metadata::{Metadata, Role};
 pub(crate) use module::Module;

@@ -224,6 +224,14 @@ pub(super) fn misfit(text: &str, expected: &str) -> Error {
     ErrorKind::BadRequest.because(format!("`{shown}{cut}` is not {expected}"))
 }
 
+/// Text is a number or a boolean only if it would print back the same.
+pub(super) fn read_freely(text: &str) -> Value {
+    read_number(text)
+        .or_else(|| text.parse().ok().map(Value::Bool))
+        .filter(|value| value.to_string() == text)
+        .unwrap_or_else(|| text.into())
+}
+
 /// An integer past 64 bits is no number: rounding it would lose digits.
 pub(super) fn read_number(text: &str) -> Option<Value> {
     if text.contains(['.', 'e', 'E']) {

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::info::Info;
 use super::section::{Name, Named, Section, normalise};
@@ -66,7 +66,9 @@ impl Node {
         let mut containers = 0_usize;
         let mut words = String::new();
         let mut info = None;
-        for (event, span) in Parser::new(&text[start..]).into_offset_iter() {
+        // In a table, no code span reaches from one cell into another.
+        let parser = Parser::new_ext(&text[start..], Options::ENABLE_TABLES);
+        for (event, span) in parser.into_offset_iter() {
             let span = start + span.start..start + span.end;
             match event {
                 Event::Start(Tag::BlockQuote(_) | Tag::Item) => containers += 1,

@@ -301,6 +301,7 @@ fn path_to(steps: &[Step]) -> Path {
     let written = steps.iter().map(|step| match step {
         Step::Key(key) => format!("[{}]", Value::from(key.as_str())),
         Step::Index(index) => format!("[{index}]"),
+        Step::Match(selector) => selector.to_string(),
     });
     Path::parse(&format!("it{}", written.collect::<String>())).unwrap()
 }

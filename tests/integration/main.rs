@@ -43,6 +43,8 @@ mod fleet_access;
 mod fleet_delivery;
 mod hangup;
 mod http_fence;
+#[cfg(feature = "listings")]
+mod listings;
 mod lua_library;
 mod lua_limits;
 #[cfg(feature = "default")]

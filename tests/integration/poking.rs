@@ -197,6 +197,27 @@ fn a_new_section_gets_the_heading_that_was_typed() {
 }
 
 #[test]
+fn a_selector_picks_one_map_of_a_list() {
+    let text = "## d\n```yaml\n- {id: 1, at: 'a]b'}\n- {id: 2, at: Loft} # up\n- 2\n```\n";
+    check_pokes(&[
+        (
+            text,
+            "d[id=2].size 3",
+            &text.replace("Loft", "Loft, size: 3"),
+        ),
+        (
+            text,
+            r#"d["at"="a]b"] --op delete"#,
+            &text.replace("- {id: 1, at: 'a]b'}\n", ""),
+        ),
+    ]);
+    check_refusals(&[
+        (text, "d[at=loft].id 3", "not_found"),
+        (text, "d[at~=].id 3", "ambiguous"),
+    ]);
+}
+
+#[test]
 fn front_matter_of_another_kind_is_not_buried() {
     check_refusals(&[
         (

@@ -29,6 +29,7 @@ fn in_place(text: &str, change: &Change<'_>) -> Option<Splice> {
         match step {
             Step::Key(key) => item.get(key),
             Step::Index(index) => item.get(*index),
+            Step::Match(_) => None,
         }
     }
     let document = Document::parse(text).ok()?;

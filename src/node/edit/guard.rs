@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::node::interpolation::{Mark, marks};
 use crate::node::section::{Named, normalise};
-use crate::node::{Fence, FenceKind, Node};
+use crate::node::{Fence, FenceKind, Metadata, Node};
 use crate::value::Value;
 
 impl Node {
@@ -58,11 +58,9 @@ impl<'a> Fingerprint<'a> {
             hasher: key.build_hasher(),
             meanings: HashMap::new(),
         };
-        let front_matter =
-            (node.front_matter.as_ref()).map(|front| &node.text[front.lines.clone()]);
-        let metadata_fence = node.metadata_fence.map(|index| &node.fences[index].body);
+        print.add_metadata();
         let template = node.template().map(|it| (it.handlebars, it.source));
-        print.add(("node", front_matter, metadata_fence, template));
+        print.add(("template", template));
 
         let mut addresses: Vec<u64> = Vec::new();
         for (index, section) in node.sections.iter().enumerate() {
@@ -89,6 +87,23 @@ impl<'a> Fingerprint<'a> {
 
     fn add(&mut self, part: impl Hash) {
         part.hash(&mut self.hasher);
+    }
+
+    /// In a node that runs nothing, keys that grant and start nothing are data.
+    fn add_metadata(&mut self) {
+        let node = self.node;
+        if node.is_note()
+            && let Ok(metadata) = node.metadata()
+        {
+            let live = metadata
+                .written
+                .iter()
+                .filter(|it| !Metadata::is_data(it.0));
+            return live.for_each(|(key, value)| self.add(("key", key, value.to_string())));
+        }
+        let front_matter = (node.front_matter.as_ref()).map(|_| &node.text[..node.body().start]);
+        let fence = node.metadata_fence.map(|index| &node.fences[index].body);
+        self.add(("metadata", front_matter, fence));
     }
 
     fn is_meant_by(&mut self, name: &str, named: Named) -> bool {

@@ -6,6 +6,8 @@ mod data;
 mod front_matter;
 mod guard;
 mod joining;
+#[cfg(feature = "listings")]
+mod listing;
 mod outcome;
 mod prose;
 mod request;
@@ -29,6 +31,8 @@ enum Target<'p> {
     /// A fence's body, as text.
     Code(usize),
     Prose(Prose),
+    #[cfg(feature = "listings")]
+    Listing(Box<super::Listing<'p>>, &'p [Step]),
     /// A section or a fence that is to be deleted.
     Whole(Named),
     /// The steps don't exist in this section, which may be the whole body.
@@ -48,6 +52,8 @@ impl Node {
     fn edit_unchecked(&self, edit: &Edit) -> Result<Edited> {
         let node = match self.target(edit)? {
             Target::Value(source, steps) => return self.edit_value(source, steps, edit),
+            #[cfg(feature = "listings")]
+            Target::Listing(listing, steps) => return listing.edit(steps, edit),
             Target::Missing(section, steps) => return self.edit_missing(section, steps, edit),
             Target::Code(_) | Target::Prose(_) if edit.deletes_one() => {
                 return Err(edit.has_no_items());
@@ -62,7 +68,7 @@ impl Node {
         Ok(Edited { node, sum: None })
     }
 
-    fn target<'p>(&self, edit: &'p Edit) -> Result<Target<'p>> {
+    fn target<'p>(&'p self, edit: &'p Edit) -> Result<Target<'p>> {
         let path = &edit.path;
         if path.steps.len() > self.bounds.nesting {
             let message = format!("the path is more than {} levels deep", self.bounds.nesting);
@@ -73,7 +79,7 @@ impl Node {
                 let source = self.metadata_source(&path.steps)?;
                 return Ok(Target::Value(source, &path.steps));
             }
-            Root::Links | Root::Last | Root::Runs => {
+            Root::Outline | Root::Links | Root::Last | Root::Runs => {
                 return Err(refuse(format!("`{path}` can be read, but not poked")));
             }
             Root::Content => return Ok(Target::Prose(Prose::Document)),
@@ -89,7 +95,15 @@ impl Node {
             }
             Root::Document => {}
         }
-        match self.follow(&path.steps)? {
+        let (named, rest) = self.follow(&path.steps)?;
+        #[cfg(feature = "listings")]
+        if let Some(listing) = self
+            .listing(named, rest)
+            .filter(|it| it.takes(&rest[1..], edit))
+        {
+            return Ok(Target::Listing(listing.into(), &rest[1..]));
+        }
+        match (named, rest) {
             (Some(named), []) if edit.deletes_all() => Ok(Target::Whole(named)),
             (Some(Named::Fence(index)), rest) => self.fence_target(index, rest, edit),
             (Some(Named::Section(index)), rest) => self.section_target(index, rest, edit),

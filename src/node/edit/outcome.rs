@@ -1,22 +1,24 @@
 //! What an operation makes of a value, before anything is written.
 
+use std::borrow::Cow;
+
 use super::{Edit, Edited, Operation, refuse};
 use crate::error::{ErrorKind, Result};
 use crate::formats::yaml::{Action, Change};
-use crate::formats::{Step, decode_text, descend, one_or_many};
+use crate::formats::{Step, decode_text, descend, one_or_many, settle};
 use crate::node::address::Root;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
-use crate::node::parameters::{misfit, read_json, read_like, read_number};
+use crate::node::parameters::{misfit, read_freely, read_json, read_like, read_number};
 use crate::node::{Node, Parameter};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
 pub(super) struct Outcome<'p> {
     pub root: Value,
-    pub steps: &'p [Step],
+    pub steps: Cow<'p, [Step]>,
     pub action: Action<'p>,
-    /// The item that a delete found by its value.
-    found: Option<Step>,
+    /// The child that a delete took from the value at `steps`.
+    removed: Option<Step>,
     pub sum: Option<Value>,
 }
 
@@ -41,13 +43,14 @@ impl Edit {
         escapes: bool,
         nesting: usize,
     ) -> Result<Outcome<'p>> {
+        let steps = &settle(old, steps)?;
         let current = descend(old, steps);
         self.check_expected(current.as_ref().ok().copied())?;
         let mut outcome = Outcome {
             root: old.clone(),
-            steps,
+            steps: steps.clone(),
             action: Action::Set,
-            found: None,
+            removed: None,
             sum: None,
         };
         if self.operation == Operation::Delete {
@@ -155,19 +158,15 @@ impl Edit {
         }
     }
 
-    /// Text is a number or a boolean only if it would print back the same.
     pub(super) fn typed_freely(&self) -> Value {
         match &self.value {
             Parameter::Value(value) => value.clone(),
-            Parameter::Text(text) => read_number(text)
-                .or_else(|| text.parse().ok().map(Value::Bool))
-                .filter(|value| value.to_string() == *text)
-                .unwrap_or_else(|| text.as_str().into()),
+            Parameter::Text(text) => read_freely(text),
         }
     }
 
     /// An increment with no value adds one.
-    fn amount(&self) -> Result<Value> {
+    pub(super) fn amount(&self) -> Result<Value> {
         match &self.value {
             Parameter::Value(Value::Null) => Ok(Value::Int(1)),
             Parameter::Value(value) => Ok(value.clone()),
@@ -202,8 +201,8 @@ impl Outcome<'_> {
         Change {
             old,
             new: &self.root,
-            steps: self.steps,
-            action: self.found.as_ref().map_or(self.action, Action::Remove),
+            steps: &self.steps,
+            action: self.removed.as_ref().map_or(self.action, Action::Remove),
         }
     }
 
@@ -213,24 +212,24 @@ impl Outcome<'_> {
     }
 
     fn delete_item(&mut self, index: usize) -> Result<()> {
-        if let Value::List(items) = slot(&mut self.root, self.steps)? {
+        if let Value::List(items) = slot(&mut self.root, &self.steps)? {
             items.remove(index);
         }
-        self.found = Some(Step::Index(index));
+        self.removed = Some(Step::Index(index));
         Ok(())
     }
 
     fn delete(&mut self) -> Result<()> {
-        let Some((last, parents)) = self.steps.split_last() else {
+        let Some(last) = self.steps.to_mut().pop() else {
             self.root = Map::new().into();
             return Ok(());
         };
-        match (slot(&mut self.root, parents)?, last) {
+        match (slot(&mut self.root, &self.steps)?, &last) {
             (Value::Map(map), Step::Key(key)) => drop(map.remove(key)),
             (Value::List(items), Step::Index(index)) => drop(items.remove(*index)),
             (other, _) => return Err(last.missing_from(other)),
         }
-        (self.steps, self.action) = (parents, Action::Remove(last));
+        self.removed = Some(last);
         Ok(())
     }
 }
@@ -247,10 +246,10 @@ fn slot<'v>(mut value: &'v mut Value, steps: &[Step]) -> Result<&'v mut Value> {
             (Step::Key(_), other) => {
                 return Err(step.missing_from(other).with_kind(ErrorKind::BadRequest));
             }
-            (Step::Index(_), other) if step.enter(other).is_none() => {
+            (_, other) if step.enter(other).is_none() => {
                 return Err(step.missing_from(other));
             }
-            (Step::Index(_), _) => {}
+            _ => {}
         }
         let inner = match (step, value) {
             (Step::Key(key), Value::Map(map)) => map.get_mut(key),

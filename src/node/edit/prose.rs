@@ -151,6 +151,23 @@ impl Node {
         if is_safe { "" } else { "\n" }
     }
 
+    /// A line of prose with its substitutions and includes made text.
+    #[cfg(feature = "listings")]
+    pub(in crate::node) fn escaped_line(&self, line: &str) -> String {
+        // After a word, it opens no block.
+        const LEAD: &str = "x ";
+        let text = [LEAD, line].concat();
+        let alone = Self::from_text(
+            &self.slug,
+            text,
+            Default::default(),
+            self.bounds,
+            self.dialects,
+        );
+        let span = LEAD.len()..alone.text.len();
+        crate::formats::splice::apply(&alone.text, span.clone(), &alone.escapes(span))
+    }
+
     /// Insertions of one byte each, which make text of the substitutions and includes in a span.
     fn escapes(&self, span: Range<usize>) -> Vec<Splice> {
         let mut splices = Vec::new();

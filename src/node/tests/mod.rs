@@ -3,6 +3,8 @@
 mod editing;
 mod generated;
 mod guarding;
+#[cfg(feature = "listings")]
+mod listings;
 mod parameters;
 mod reading;
 mod yaml;
@@ -48,6 +50,8 @@ fn stored_at(node: &Node, path: &Path) -> Result<Value> {
             (node.data(fence)?.value.clone(), rest)
         }
         Place::Fence { fence, .. } => return Ok(fence.body.as_str().into()),
+        #[cfg(feature = "listings")]
+        Place::Listing(listing, rest) => (listing.value(false), rest[1..].to_vec()),
         place => panic!("{place:?} is not stored"),
     };
     descend(&root, &rest).cloned()

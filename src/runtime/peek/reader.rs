@@ -67,6 +67,10 @@ impl<'a> Reader<'a> {
                 inside(&runs?, &rest)
             }
             Place::Links(rest) => inside(&runtime.links_of(node, rest.first()).await, &rest),
+            #[cfg(feature = "listings")]
+            Place::Outline(rest) => inside(&node.outline(), &rest),
+            #[cfg(feature = "listings")]
+            Place::Listing(listing, rest) => Box::pin(self.listing(&listing, &rest)).await,
             Place::Config(rest) => self.config(&rest).await,
             Place::Fence {
                 fence,
@@ -86,6 +90,19 @@ impl<'a> Reader<'a> {
         };
         let page = self.render_span(span, view).await?;
         page.into_whole_text().map(Value::from)
+    }
+
+    #[cfg(feature = "listings")]
+    async fn listing(self, listing: &crate::node::Listing<'_>, steps: &[Step]) -> Result<Value> {
+        let (name, rest) = steps.split_at(1);
+        if let Some(fence) = listing.rival
+            && let Ok(result) = self.fence(fence, name).await?
+        {
+            return descend(&result, rest).cloned();
+        }
+        let value = listing.value(self.scope.level == Level::Raw);
+        let templated = !crate::node::interpolation::templated(&value).is_empty();
+        self.data(&value, templated, listing.line(), rest).await?
     }
 
     async fn config(self, rest: &[Step]) -> Result<Value> {

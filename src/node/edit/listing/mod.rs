@@ -1,0 +1,232 @@
+//! Edits of a table's rows and of a list's items.
+
+mod fields;
+mod list;
+mod table;
+
+use super::verify::disturbs;
+use super::{Edit, Edited, Operation, refuse};
+use crate::error::Result;
+use crate::formats::splice::Splice;
+use crate::formats::{Step, descend, settle};
+use crate::node::listing::{Kind, Listing};
+use crate::node::section::trim_blank_lines;
+use crate::node::{Node, Parameter};
+use crate::value::Value;
+
+/// A row or an item: each field as it is written.
+type Record = Vec<String>;
+
+/// Splices, and the records that the listing must have once they are made.
+struct Plan {
+    splices: Vec<Splice>,
+    records: Vec<Record>,
+}
+
+impl Listing<'_> {
+    /// Whether an edit is of this listing, rather than of a YAML key that is yet to be made.
+    pub(super) fn takes(&self, steps: &[Step], edit: &Edit) -> bool {
+        let adds = matches!(edit.operation, Operation::Append | Operation::Prepend);
+        match self.exists() {
+            // At the top, `create` asks for a section of that name.
+            true if self.section == 0 && edit.create && steps.is_empty() => false,
+            true => self.rival.is_none() || !steps.is_empty() || edit.operation != Operation::Set,
+            false => adds && steps.is_empty() && self.section > 0 && self.rival.is_none(),
+        }
+    }
+
+    pub(super) fn edit(mut self, steps: &[Step], edit: &Edit) -> Result<Edited> {
+        // A poke by index needs no value of the whole.
+        let is_by_index = matches!(steps, [Step::Index(at), ..] if *at < self.len());
+        let old = match self.exists() && !(is_by_index && edit.if_value.is_none()) {
+            true => self.value(false),
+            false => Value::Null,
+        };
+        let steps = &*settle(&old, steps)?;
+        edit.check_expected(descend(&old, steps).ok())?;
+        if self.kind == Kind::Rows && !self.exists() {
+            self.keys = self.headings_for(edit)?;
+        }
+        let mut plan = Plan {
+            splices: Vec::new(),
+            records: (0..self.len()).map(|at| self.written(at)).collect(),
+        };
+        let mut sum = None;
+        match steps {
+            [] => self.edit_all(&old, edit, &mut plan)?,
+            [Step::Index(at), rest @ ..] if *at < self.len() => {
+                sum = self.edit_one(*at, rest, edit, &mut plan)?;
+            }
+            [step, ..] => return Err(step.missing_from(&old)),
+        }
+        let node = self.carry_out(plan)?;
+        Ok(Edited { node, sum })
+    }
+
+    fn edit_all(&self, old: &Value, edit: &Edit, plan: &mut Plan) -> Result<()> {
+        let value = self.value_of(edit)?;
+        match edit.operation {
+            Operation::Append | Operation::Prepend => {
+                let record = self.record_of(&value, None, edit)?;
+                self.add(vec![record], edit.operation, plan);
+            }
+            Operation::Delete if edit.deletes_all() => self.truncate(0, plan),
+            Operation::Delete => {
+                let mut items = old.as_list().unwrap_or_default().to_vec();
+                if self.kind == Kind::Tasks && value.as_map().is_none() {
+                    items = items
+                        .iter()
+                        .filter_map(|it| it.get("text").cloned())
+                        .collect();
+                }
+                let value = match (self.kind, value) {
+                    (Kind::Rows, value) | (_, value @ Value::Map(_)) => Parameter::Value(value),
+                    (_, value) => Parameter::Text(value.to_text().into_owned()),
+                };
+                self.remove(
+                    Edit {
+                        value,
+                        ..edit.clone()
+                    }
+                    .position_in(&items)?,
+                    plan,
+                );
+            }
+            Operation::Set => {
+                let Some(values) = value.as_list() else {
+                    let message = format!("`{}` is a list, not {}", edit.path, value.describe());
+                    return Err(refuse(message).with_hint("append to it, or set one by its index"));
+                };
+                let (kept, added) = values.split_at(values.len().min(self.len()));
+                for (at, value) in kept.iter().enumerate() {
+                    self.update(at, self.record_of(value, Some(at), edit)?, plan)?;
+                }
+                self.truncate(kept.len(), plan);
+                let added = added.iter().map(|value| self.record_of(value, None, edit));
+                self.add(added.collect::<Result<_>>()?, Operation::Append, plan);
+            }
+            Operation::Increment => return Err(refuse("a list can't be incremented")),
+        }
+        Ok(())
+    }
+
+    /// Gives an increment's sum.
+    fn edit_one(
+        &self,
+        at: usize,
+        steps: &[Step],
+        edit: &Edit,
+        plan: &mut Plan,
+    ) -> Result<Option<Value>> {
+        let column = match (steps, edit.operation) {
+            _ if edit.deletes_one() => return Err(edit.has_no_items()),
+            ([], Operation::Delete) => {
+                self.remove(at, plan);
+                return Ok(None);
+            }
+            ([], _) if self.kind == Kind::Items => 0,
+            ([], Operation::Set) => {
+                let record = self.record_of(&self.value_of(edit)?, Some(at), edit)?;
+                return self.update(at, record, plan).map(|()| None);
+            }
+            ([Step::Key(key)], _) if self.kind != Kind::Items => self.column(key)?,
+            _ => {
+                let message = format!("can't {} `{}`", edit.operation.name(), edit.path);
+                return Err(refuse(message)
+                    .with_hint("name the list, one of its items, or one key of that"));
+            }
+        };
+        let (value, sum) = self.outcome_of(at, column, edit)?;
+        let mut record = plan.records[at].clone();
+        record[column] = self.field_of(&value, column, Some(at), edit)?;
+        self.update(at, record, plan).map(|()| sum)
+    }
+
+    fn written(&self, at: usize) -> Record {
+        let fields = self.fields(at).into_iter();
+        fields.map(|span| self.node.text[span].to_owned()).collect()
+    }
+
+    fn update(&self, at: usize, record: Record, plan: &mut Plan) -> Result<()> {
+        plan.splices.extend(match self.table() {
+            Some(table) => self.row_updated(table, at, &record),
+            None => self.item_updated(at, &record)?,
+        });
+        plan.records[at] = record;
+        Ok(())
+    }
+
+    fn add(&self, records: Vec<Record>, operation: Operation, plan: &mut Plan) {
+        let is_first = operation == Operation::Prepend;
+        plan.splices.push(match (self.table(), &records[..]) {
+            (_, []) => return,
+            (_, [record]) if !self.exists() => self.started(record),
+            (Some(table), _) => self.rows_added(table, &records, is_first),
+            (None, _) => self.items_added(&records, is_first),
+        });
+        let at = if is_first { 0 } else { plan.records.len() };
+        plan.records.splice(at..at, records);
+    }
+
+    fn started(&self, record: &Record) -> Splice {
+        let (node, section) = (self.node, &self.node.sections[self.section]);
+        let text = match self.kind {
+            Kind::Rows => self.new_table(record),
+            _ => format!("- {}", list::text_of(record)),
+        };
+        let old = trim_blank_lines(&node.text, section.heading.end..section.text_end);
+        let joined = node.joining(&old, Operation::Append, &text);
+        joined
+            .unwrap_or_else(|| node.placement(old, Operation::Append, &text))
+            .0
+    }
+
+    fn remove(&self, at: usize, plan: &mut Plan) {
+        let mut end = at + 1;
+        match self.table() {
+            Some(table) => plan.splices.push(table::row_removed(table, at)),
+            None => {
+                plan.splices.extend(self.item_removed(at, false));
+                let is_inside = |other: &usize| self.item(*other).marker.start < self.item(at).end;
+                end += (end..self.len()).take_while(is_inside).count();
+            }
+        }
+        plan.records.drain(at..end);
+    }
+
+    fn truncate(&self, length: usize, plan: &mut Plan) {
+        for at in length..self.len() {
+            match self.table() {
+                Some(table) => plan.splices.push(table::row_removed(table, at)),
+                None => plan
+                    .splices
+                    .extend(self.item_removed(at, self.kind == Kind::Items)),
+            }
+        }
+        plan.records.truncate(length);
+    }
+
+    fn carry_out(&self, Plan { splices, records }: Plan) -> Result<Node> {
+        let start = splices.iter().map(|it| it.span.start).min().unwrap_or(0);
+        let end = splices.iter().map(|it| it.span.end).max().unwrap_or(0);
+        let node = self.node.rewritten(start..end, splices)?;
+        if node.sections.len() != self.node.sections.len() {
+            return Err(disturbs());
+        }
+        let new = Listing::new(&node, self.section, self.kind);
+        // Once a list is gone, the section's next one is its first.
+        let is_gone = self.kind == Kind::Items && records.is_empty();
+        let is_as_planned = new.keys == self.keys
+            && new.len() == records.len()
+            && records
+                .iter()
+                .enumerate()
+                .all(|(at, record)| new.written(at) == *record);
+        match is_gone || is_as_planned {
+            true => Ok(node),
+            false => Err(refuse(
+                "the change would alter how other rows or items are read",
+            )),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! A section's table, tasks or list, read as data.
+
+pub(super) mod cells;
+pub(super) mod inline;
+
+use std::ops::Range;
+
+use strum::EnumString;
+
+use super::blocks::{Blocks, Item, Table};
+use super::parameters::read_freely;
+use super::section::Named;
+use super::{Fence, Node};
+use crate::formats::Step;
+use crate::value::{Map, Value};
+
+#[derive(Debug, Clone, Copy, PartialEq, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub(super) enum Kind {
+    Rows,
+    Tasks,
+    Items,
+}
+
+/// Each row or item is a record, of one field of text for each key.
+#[derive(Debug)]
+pub(crate) struct Listing<'a> {
+    pub(super) node: &'a Node,
+    pub(super) kind: Kind,
+    pub(super) section: usize,
+    pub(super) blocks: Blocks,
+    /// The tasks, or the first list's items, as indexes of the blocks' items.
+    pub(super) members: Vec<usize>,
+    pub(super) keys: Vec<String>,
+    /// The fence that gives the section its value. A key of that comes first.
+    pub rival: Option<&'a Fence>,
+}
+
+impl Node {
+    /// What the first of these steps names, unless it is a stored key. It may not exist yet.
+    pub(super) fn listing(&self, named: Option<Named>, steps: &[Step]) -> Option<Listing<'_>> {
+        let [Step::Key(name), ..] = steps else {
+            return None;
+        };
+        let kind = name.parse().ok()?;
+        let section = match named {
+            Some(Named::Section(index)) if self.find("config") != Ok(named) => index,
+            Some(_) => return None,
+            None => 0,
+        };
+        let listing = Listing::new(self, section, kind);
+        let has_key = |fence: &Fence| {
+            !fence.runnable
+                && !self
+                    .data(fence)
+                    .is_ok_and(|it| it.value.get(name).is_none())
+        };
+        (!listing.rival.is_some_and(has_key)).then_some(listing)
+    }
+}
+
+impl<'a> Listing<'a> {
+    pub(super) fn new(node: &'a Node, section: usize, kind: Kind) -> Self {
+        let own = node.sections[section].heading.end..node.sections[section].text_end;
+        let blocks = Blocks::of(&node.text, own);
+        let is_task = |index: &usize| blocks.items[*index].mark(&node.text).is_some();
+        let (members, keys) = match kind {
+            Kind::Rows => {
+                let keys = (blocks.tables.first()).map(|table| cells::keys(&node.text, table));
+                (Vec::new(), keys.unwrap_or_default())
+            }
+            Kind::Tasks => (
+                (0..blocks.items.len()).filter(is_task).collect(),
+                vec!["text".to_owned(), "done".to_owned()],
+            ),
+            Kind::Items => {
+                let members = blocks.lists.first().map(|list| list.items.clone());
+                (members.unwrap_or_default(), vec![String::new()])
+            }
+        };
+        Self {
+            node,
+            kind,
+            section,
+            blocks,
+            members,
+            keys,
+            rival: node.value_fence(section).filter(|_| section > 0),
+        }
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.table().is_some() || !self.members.is_empty()
+    }
+
+    pub(super) fn table(&self) -> Option<&Table> {
+        (self.blocks.tables.first()).filter(|_| self.kind == Kind::Rows)
+    }
+
+    pub(super) fn item(&self, index: usize) -> &Item {
+        &self.blocks.items[self.members[index]]
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.table().map_or(self.members.len(), |it| it.rows.len())
+    }
+
+    pub fn line(&self) -> usize {
+        let first_item = || self.item(0).marker.start;
+        (self.node).line_at(self.table().map_or_else(first_item, |it| it.head.start))
+    }
+
+    /// Where a record's fields are written. Those that a short row lacks are empty.
+    pub(super) fn fields(&self, index: usize) -> Vec<Range<usize>> {
+        let text = self.node.text();
+        let Some(table) = self.table() else {
+            let item = self.item(index);
+            return match item.mark(text).filter(|_| self.kind == Kind::Tasks) {
+                Some(mark) => vec![inline::trimmed(text, mark.end + 1..item.text.end), mark],
+                None => vec![item.text.clone()],
+            };
+        };
+        let row = &table.rows[index];
+        let cells = cells::split(text, row).into_iter();
+        let mut fields: Vec<_> = cells.map(|cell| inline::trimmed(text, cell)).collect();
+        fields.resize(self.keys.len(), row.end..row.end);
+        fields
+    }
+
+    /// Unless raw, its strings are as a data fence stores them, yet to be substituted into.
+    pub fn value(&self, is_raw: bool) -> Value {
+        (0..self.len()).map(|at| self.record(at, is_raw)).collect()
+    }
+
+    pub(super) fn record(&self, index: usize, is_raw: bool) -> Value {
+        let fields = self.fields(index);
+        let read = |span: &Range<usize>| self.node.read_inline(span.clone(), self.kind, is_raw);
+        match self.kind {
+            Kind::Items => read(&fields[0]).into(),
+            Kind::Tasks => {
+                let is_done = &self.node.text[fields[1].clone()] != " ";
+                map! {"text" => read(&fields[0]), "done" => is_done}.into()
+            }
+            Kind::Rows => {
+                let mut row = Map::with_capacity(fields.len());
+                for (key, span) in self.keys.iter().zip(&fields) {
+                    row.push_new(key, read_freely(&read(span)));
+                }
+                row.into()
+            }
+        }
+    }
+}
+
+impl Item {
+    /// The character between a task's brackets.
+    pub(super) fn mark(&self, text: &str) -> Option<Range<usize>> {
+        let inside = text[self.text.clone()].strip_prefix('[')?;
+        let mark = inside.chars().next().filter(|mark| *mark != '\n')?;
+        let after = inside[mark.len_utf8()..].strip_prefix(']')?;
+        let start = self.text.start + 1;
+        (after.is_empty() || after.starts_with([' ', '\t', '\n']))
+            .then(|| start..start + mark.len_utf8())
+    }
+}
