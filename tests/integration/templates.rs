@@ -148,3 +148,28 @@ fn a_template_that_was_quick_holds_up_no_request_when_it_is_slow() {
         assert_eq!(unanswered.kind(), std::io::ErrorKind::WouldBlock);
     }
 }
+
+#[test]
+fn a_template_that_holds_much_draws_on_the_budget() {
+    let project = project(
+        "jinja2",
+        "{% set text = 'x' * 6000000 %}{{ text | length }}",
+    );
+    let server = project.serve("--timeout 50s");
+    let is_drawn = || {
+        let gauge = "moonfence_requests_memory_bytes ";
+        let bytes = |line: &str| line.strip_prefix(gauge)?.parse::<usize>().ok();
+        server.get("/metrics").body.lines().find_map(bytes).unwrap() > 6_000_000
+    };
+    eventually("the template's share", || {
+        std::thread::scope(|threads| {
+            let page = threads.spawn(|| server.get("/api/call/n?_format=markdown").body);
+            let mut was_drawn = false;
+            while !page.is_finished() {
+                was_drawn |= is_drawn();
+            }
+            assert_eq!(page.join().unwrap().trim(), "6000000");
+            was_drawn.then_some(())
+        })
+    });
+}

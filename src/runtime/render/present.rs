@@ -1,14 +1,20 @@
 //! Turns a fence's data into markdown.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use crate::budget::{Budget, Claim, Share};
 use crate::engines::Output;
 use crate::error::{ErrorKind, Result};
+use crate::limits::{Limits, MIB};
 use crate::runtime::Runtime;
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
 use crate::template::{self, Input};
 use crate::value::Value;
+
+/// A template that needs no more memory or output than this draws nothing on the budget.
+const FREE_ROOM: usize = MIB;
 
 impl Runtime {
     /// A call fence that has no table or template of its own is presented as its callee would be.
@@ -50,29 +56,53 @@ impl Runtime {
         }
     }
 
-    /// Renders on a thread where a slow template holds up no other request.
+    /// Renders on a thread where a slow template holds up no other request. There it can't wait
+    /// for memory, so it starts with little, and starts again with more of the budget if need be.
     async fn fill_template(
         &self,
         source: &Source,
         data: Value,
         scope: Scope<'_>,
     ) -> Result<String> {
-        let (node, config) = (source.node.clone(), source.registers.clone());
-        let (limits, deadline) = (self.limits().clone(), scope.deadline);
-        let filling = tokio::task::spawn_blocking(move || {
-            let input = Input {
-                data: &data,
-                config: &config,
-                limits: &limits,
-                deadline,
-            };
-            let fill = |source| template::render(&source, node.compiled_template(), &input);
-            node.template().map_or(Ok(String::new()), fill)
-        });
-        let crashed = |_| Err(ErrorKind::FenceError.because("the template engine failed"));
-        let filled = scope
-            .within(async { filling.await.unwrap_or_else(crashed) })
-            .await;
+        let given = Arc::new((source.node.clone(), data, source.registers.clone()));
+        let (whole, deadline) = (self.limits(), scope.deadline);
+        let filling = async {
+            let mut room = FREE_ROOM;
+            loop {
+                let limits = Limits {
+                    lua_memory: whole.lua_memory.min(room),
+                    output_size: whole.output_size.min(room),
+                    ..*whole
+                };
+                let mut share = Share::default();
+                if room > FREE_ROOM {
+                    let bytes = limits.lua_memory.saturating_add(limits.output_size);
+                    let (budget, patience) = (Budget::of(whole), whole.timeout / 2);
+                    share.grow(bytes, budget, Claim::Work, patience).await?;
+                }
+                let given = given.clone();
+                let attempt = tokio::task::spawn_blocking(move || {
+                    let (_held_meanwhile, (node, data, config)) = (share, &*given);
+                    let input = Input {
+                        data,
+                        config,
+                        limits: &limits,
+                        deadline,
+                    };
+                    let fill = |source| template::render(&source, node.compiled_template(), &input);
+                    node.template().map_or(Ok(String::new()), fill)
+                });
+                let crashed = |_| Err(ErrorKind::FenceError.because("the template engine failed"));
+                let has_more = room < whole.lua_memory.max(whole.output_size);
+                match attempt.await.unwrap_or_else(crashed) {
+                    Err(error) if error.kind() == ErrorKind::Limit && has_more => {
+                        room = room.saturating_mul(8);
+                    }
+                    outcome => return outcome,
+                }
+            }
+        };
+        let filled = scope.within(filling).await;
         filled.map_err(|error| error.in_node(source.node.slug()))
     }
 }
