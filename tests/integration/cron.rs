@@ -137,3 +137,12 @@ fn a_clock_that_jumps_neither_repeats_nor_silences_a_node() {
         eventually(time, || (last(&server, "n")["data"] == runs).then_some(()));
     }
 }
+
+#[test]
+fn the_list_of_times_names_a_node_whose_metadata_does_not_parse() {
+    let project = Project::new();
+    let code = fetch("lua", "result = 1");
+    project.node("sweep", format!("---\ncron: */5 * * * *\n---\n{code}"));
+    let run = project.run("schedule");
+    run.stderr_has("sweep.md:2");
+}

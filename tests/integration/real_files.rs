@@ -272,3 +272,12 @@ fn a_value_that_starts_with_a_star_is_told_to_take_quotes() {
         project.json("peek n:.meta").has("quotes").error("bad_node");
     }
 }
+
+#[test]
+fn check_passes_an_editors_template_for_new_notes() {
+    let project = Project::new();
+    project.node("daily", "---\ndate: {{date}}\n---\n# {{title}}\n");
+    project.run("check").success();
+    project.node("slip", "---\ntitle: A: b\n---\n");
+    assert_eq!(project.run("check slip").code, Some(1));
+}

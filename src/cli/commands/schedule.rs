@@ -65,7 +65,8 @@ fn cron_of(runtime: &Runtime, slug: &str) -> Result<Cron> {
 fn all_crons(runtime: &Runtime) -> (Vec<(Cron, String)>, bool) {
     let (mut crons, mut is_whole) = (Vec::new(), true);
     for node in runtime.summaries().iter().filter(|it| it.is_meant_to_run) {
-        match node.metadata.as_deref().map_or(Ok(None), Timetable::of) {
+        let metadata = node.metadata.as_deref().map_err(Clone::clone);
+        match metadata.and_then(Timetable::of) {
             Ok(timetable) => {
                 crons.extend(timetable.and_then(|it| Some((it.cron?, node.slug.clone()))))
             }

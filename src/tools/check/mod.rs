@@ -65,18 +65,21 @@ fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
 }
 
 async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
-    let always = [node.metadata().map(drop), node.config().map(drop)];
     let for_calls = [
         node.input_schema().map(drop),
         Runtime::compile_template(node),
     ];
-    let faults: Vec<_> = always.into_iter().filter_map(Result::err).collect();
     // Notes quote other tools' formats, and leave parts out.
     let is_note = node.is_note();
+    // An editor's templates for new notes have placeholders in their front matter.
+    let front_matter = &node.text()[..node.body().start];
+    let is_pattern = is_note && ["{{", "<%"].iter().any(|it| front_matter.contains(it));
+    found.add(node.metadata().map(drop), is_pattern);
+    found.add(node.config().map(drop), false);
     for_calls.into_iter().for_each(|it| found.add(it, is_note));
     let of_fetch = node.entry("fetch").err();
     let of_fetch = of_fetch.filter(|error| error.kind() != ErrorKind::NotFound);
-    found.errors.extend(faults.into_iter().chain(of_fetch));
+    found.errors.extend(of_fetch);
     found.errors.extend(Runtime::faults_in_running(node));
     found.errors.extend(node.fault_in_refresh());
     #[cfg(feature = "database")]
