@@ -1,5 +1,6 @@
 """Rates over HTTP: for durable pokes, and in large folders."""
 
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -45,9 +46,10 @@ def durable_pokes(bench: Bench) -> Iterator[Figure]:
 
         for who, clients, least in [("one client", 1, 0.7), ("32 clients on one node", 32, 5)]:
             pair = beside_bare_saves(clients)
-            yield Figure(
-                f"Durable pokes, {who}, to bare saves", pair.ratio, pair.rates(), at_least=least
-            )
+            if len(json.loads(server.send(Request("/api/history")))["history"]) != 100:
+                raise SystemExit("the pokes were not remembered")
+            measure = f"Durable pokes with history, {who}, to bare saves"
+            yield Figure(measure, pair.ratio, pair.rates(), at_least=least)
 
 
 def many_nodes(bench: Bench) -> Iterator[Figure]:

@@ -55,6 +55,9 @@ pub(super) struct Settings {
     /// The node that is told of failed runs, for nodes without an `alert` of their own
     #[arg(long, global = true, value_name = "SLUG")]
     pub alert: Option<String>,
+    /// Don't remember pokes, which then can't be undone
+    #[arg(long, global = true)]
+    no_history: bool,
     /// Log more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
@@ -121,6 +124,7 @@ impl Settings {
             .limits(self.limits())
             .python(&self.python)
             .persist(self.persist)
+            .no_history(self.no_history)
             .alert(self.alert.clone())
             .read_only(self.read_only)
             .no_run(self.no_run)
@@ -245,6 +249,7 @@ impl Settings {
                 .with_hint("name their common folder with --nodes"));
         }
         self.nodes = folder.to_owned();
+        self.no_history = true;
         Ok(format!("{name}{rest}"))
     }
 

@@ -148,13 +148,13 @@ impl SqliteFile {
         self.submit(ticket, Urgency::Due(now + UNHURRIED), work)
     }
 
-    /// Queues a write whose outcome nobody needs, ahead of one that is about to follow.
-    pub(super) fn write_along(
+    /// Queues an unsynced write now, which goes on whether or not its receipt is awaited.
+    pub(super) fn write_along<T: Send + 'static>(
         &self,
         deadline: Instant,
-        work: impl Fn(&Connection) -> Outcome<()> + Send + 'static,
-    ) {
-        self.submit(Ticket::new(deadline), Urgency::Visible, work);
+        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Receipt<T> {
+        self.submit(Ticket::new(deadline), Urgency::Visible, work)
     }
 
     /// Spares one who polls the thread that a read would start.

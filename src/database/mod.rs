@@ -9,6 +9,7 @@ mod functions;
 mod keys;
 mod opening;
 mod pending;
+mod pokes;
 mod readers;
 pub(crate) mod runs;
 mod series;
@@ -23,6 +24,7 @@ use std::sync::atomic::AtomicI64;
 pub(crate) use fault::{Fault, Outcome};
 pub(crate) use file::SqliteFile;
 pub(crate) use pending::Receipt;
+pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
 pub(crate) use sql::{Script, has_side_effects};
 
 use crate::limits::Limits;
@@ -31,7 +33,7 @@ use opening::Location;
 
 /// What makes each file's tables in the present format.
 const DATA_TABLES: &[&str] = &[keys::TABLES, series::TABLES, sql::TABLES];
-const RUNS_TABLES: &[&str] = &[runs::TABLES];
+const RUNS_TABLES: &[&str] = &[runs::TABLES, pokes::TABLES];
 
 /// Making one touches nothing: that waits for the first read or write.
 #[derive(Default)]

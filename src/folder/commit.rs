@@ -23,6 +23,10 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// Runs on a thread that may block, on the file as it then is, and perhaps more than once.
 pub(crate) type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
 
+/// Is shown the node before a change, if there was one, and after it, once the new file is in place.
+/// The file is still locked and the disk still to be waited for, so it must only start its work.
+pub(crate) type Witness = Box<dyn Fn(Option<&NodeRef>, &NodeRef) + Send>;
+
 /// The node just after one change.
 pub(crate) struct Saved {
     pub node: NodeRef,
@@ -33,6 +37,7 @@ struct Waiting {
     /// Whether a missing node starts out empty.
     create: bool,
     change: Change,
+    witness: Option<Witness>,
     deadline: Instant,
     /// Whether the change was taken up, locked while that is being decided. Past the deadline the
     /// caller waits only if it was, so a change that timed out is never written.
@@ -77,6 +82,7 @@ impl Folder {
         slug: &str,
         create: bool,
         change: Change,
+        witness: Option<Witness>,
         deadline: Instant,
     ) -> Result<Saved> {
         check_slug(slug)?;
@@ -85,6 +91,7 @@ impl Folder {
         let waiting = Waiting {
             create,
             change,
+            witness,
             deadline,
             taken: taken.clone(),
             reply,
@@ -104,6 +111,12 @@ impl Folder {
             Err(_) => return Err(Error::timed_out()),
         };
         outcome.unwrap_or_else(|_| Err(ErrorKind::Io.because("the poke was abandoned")))
+    }
+
+    /// Takes back the making of a node that nobody has added to. It blocks.
+    pub(super) fn remove_if_empty(&self, slug: &str) -> Result<()> {
+        let file = Locked::existing(self.root(), &self.path_of(slug), self.limits.file_size)?;
+        file.map_or(Ok(()), |file| file.remove_if_empty())
     }
 
     fn answer(&self, slug: &str, batch: Vec<Waiting>) {
@@ -172,12 +185,19 @@ impl Folder {
         let mut current = contents
             .map(|old| self.parse(slug, &old.bytes))
             .transpose()?;
-        let mut bytes = None;
+        let (mut bytes, mut witnessed) = (None, Vec::new());
         let mut outcomes = Vec::with_capacity(batch.len());
         for waiting in batch {
             let applied = self.apply(slug, waiting, current.as_ref());
             outcomes.push(applied.map(|(saved, text)| {
-                (current, bytes) = (Some(saved.node.clone()), Some(text));
+                let old = current.replace(saved.node.clone());
+                witnessed.extend(
+                    waiting
+                        .witness
+                        .as_ref()
+                        .map(|it| (it, old, saved.node.clone())),
+                );
+                bytes = Some(text);
                 saved
             }));
         }
@@ -188,7 +208,12 @@ impl Folder {
         let Some(file) = existing.map_or_else(vacant, |file| Ok(Some(file)))? else {
             return Ok(None);
         };
-        let Some(stamp) = file.replace(&bytes)? else {
+        let tell_witnesses = || {
+            for (witness, old, new) in &witnessed {
+                witness(old.as_ref(), new);
+            }
+        };
+        let Some(stamp) = file.replace(&bytes, tell_witnesses)? else {
             return Ok(None);
         };
         self.remember(node, stamp, started);

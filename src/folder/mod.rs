@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use bundle::Bundle;
-pub(crate) use commit::{Change, Saved};
+pub(crate) use commit::{Change, Saved, Witness};
 pub(crate) use disk::file_of;
 pub(crate) use feed::{Event, Events};
 pub(crate) use files::Folder;
@@ -143,6 +143,7 @@ impl Store {
         slug: &str,
         create: bool,
         change: Change,
+        witness: Option<Witness>,
         deadline: Instant,
     ) -> Result<Saved> {
         match self {
@@ -151,10 +152,18 @@ impl Store {
                     // For the hint, and so that a wrong slug costs no thread.
                     self.node(slug)?;
                 }
-                folder.update(slug, create, change, deadline).await
+                folder.update(slug, create, change, witness, deadline).await
             }
             Self::Bundle(_) => Err(ErrorKind::Forbidden
                 .because("the nodes of a plan, or of a worker's job, are read-only")),
+        }
+    }
+
+    /// Deletes a node's file if it has no bytes. It blocks.
+    pub fn remove_if_empty(&self, slug: &str) -> Result<()> {
+        match self {
+            Self::Folder(folder) => folder.remove_if_empty(slug),
+            Self::Bundle(_) => Ok(()),
         }
     }
 

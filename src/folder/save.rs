@@ -102,8 +102,8 @@ impl Locked {
     }
 
     /// Puts the bytes on disk and gives the new file's stamp; `None`, with nothing changed, if
-    /// someone else saved the file in the meantime.
-    pub fn replace(&self, bytes: &[u8]) -> Result<Option<Stamp>> {
+    /// someone else saved the file in the meantime. `in_place` is called once readers see it.
+    pub fn replace(&self, bytes: &[u8], in_place: impl FnOnce()) -> Result<Option<Stamp>> {
         let unwritten = |why| failure("write", &self.path, &why);
         let folder = File::open(parent(&self.path)).map_err(unwritten)?;
         let stamp = match &self.contents {
@@ -117,6 +117,7 @@ impl Locked {
             return Ok(None);
         }
         let renamed = Instant::now();
+        in_place();
         // Released before the slow step, which gives a waiting process its turn.
         let _closing_releases_it_too = self.lock.unlock();
         match folder.sync_all() {
@@ -133,6 +134,14 @@ impl Locked {
             std::thread::yield_now();
         }
         Ok(stamp)
+    }
+
+    pub fn remove_if_empty(&self) -> Result<()> {
+        let is_empty = self.contents.as_ref().is_some_and(|it| it.bytes.is_empty());
+        if is_empty && !self.has_writer() && !self.has_changed() {
+            fs::remove_file(&self.path).map_err(|why| failure("remove", &self.path, &why))?;
+        }
+        Ok(())
     }
 
     /// A rename asks only for rights on the folder, and would get round all of these.

@@ -20,7 +20,11 @@ pub(crate) struct Encoding {
     mixed_ends: Vec<LineEnd>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+/// A file's line ends as runs of one kind, the first being the usual one.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct LineEnds(Vec<(LineEnd, usize)>);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 enum LineEnd {
     #[default]
     Lf,
@@ -142,6 +146,23 @@ impl Encoding {
             _ => return saved.into_bytes(),
         };
         saved.encode_utf16().flat_map(unit).collect()
+    }
+
+    pub(crate) fn line_ends(&self) -> LineEnds {
+        let runs = self.mixed_ends.chunk_by(|one, next| one == next);
+        let runs = runs.map(|run| (run[0], run.len()));
+        LineEnds([(self.usual_end, 0)].into_iter().chain(runs).collect())
+    }
+
+    pub(crate) fn with_line_ends(&self, LineEnds(runs): &LineEnds) -> Self {
+        let ends = runs
+            .iter()
+            .flat_map(|&(end, count)| std::iter::repeat_n(end, count));
+        Self {
+            marked: self.marked,
+            usual_end: runs.first().map(|run| run.0).unwrap_or_default(),
+            mixed_ends: ends.collect(),
+        }
     }
 
     /// The encoding of `text` once these spans, which are in order, have been replaced.

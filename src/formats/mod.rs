@@ -1,5 +1,7 @@
 //! Text in the formats that people and programs write, to values and back.
 
+#[cfg(feature = "diff")]
+pub(crate) mod diff;
 pub(crate) mod encoding;
 mod hex;
 pub(crate) mod json;

@@ -26,16 +26,18 @@ pub(super) enum Root {
     /// The whole file, whatever its sections are called.
     Content,
     Meta,
+    History,
     Links,
     Last,
     Runs,
     Outline,
 }
 
-const ROOTS: [(&str, Root); 6] = [
+const ROOTS: [(&str, Root); 7] = [
     (".content", Root::Content),
     (".meta", Root::Meta),
     (".outline", Root::Outline),
+    (".history", Root::History),
     (".links", Root::Links),
     (".last", Root::Last),
     (".runs", Root::Runs),

@@ -15,6 +15,7 @@ use crate::formats::Step;
 pub(crate) enum Place<'a> {
     Document,
     Meta(Vec<Step>),
+    History(Vec<Step>),
     Links(Vec<Step>),
     Last(Vec<Step>),
     Runs(Vec<Step>),
@@ -56,6 +57,7 @@ impl Node {
             Root::Content => return Ok(Place::Document),
             Root::Outline => return with_feature!("listings", Ok(Place::Outline(rest()))),
             Root::Meta => return Ok(Place::Meta(rest())),
+            Root::History => return Ok(Place::History(rest())),
             Root::Links => return Ok(Place::Links(rest())),
             Root::Runs => return Ok(Place::Runs(rest())),
             Root::Last => return Ok(Place::Last(rest())),

@@ -28,6 +28,7 @@ pub(crate) use detached::Detached;
 pub use level::Level;
 pub use options::Options;
 pub(crate) use peek::{Peek, PeekFormat};
+pub(crate) use poke::batch::{Batch, By, take_text};
 pub use poke::request::Poke;
 pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;

@@ -35,6 +35,7 @@ pub(super) struct Policy {
     pub read_only: bool,
     pub no_run: bool,
     pub persist: bool,
+    pub no_history: bool,
     pub allow_code: bool,
     /// The notifier of nodes that name none.
     pub alert: Option<String>,
@@ -105,6 +106,12 @@ impl Options {
     /// Writes the parameters of every explicit call to the node's `config`.
     pub fn persist(mut self, on: bool) -> Self {
         self.policy.persist = on;
+        self
+    }
+
+    /// Leaves the pokes of commands, requests and agents out of the history.
+    pub(crate) fn no_history(mut self, on: bool) -> Self {
+        self.policy.no_history = on;
         self
     }
 

@@ -8,12 +8,12 @@ use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH, IF_NONE_MAT
 use hyper::{Method, StatusCode};
 
 use super::access::Rights;
-use super::request::{Request, malformed};
+use super::request::Request;
 use super::response::{self, Response, with_header};
 use super::{Server, browser};
 use crate::error::{ErrorKind, Result};
-use crate::node::{Address, Parameter};
-use crate::runtime::{Call, Intent, Level, Page, Peek, PeekFormat, Poke, Shape};
+use crate::node::Address;
+use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, PeekFormat, Shape};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
@@ -80,46 +80,29 @@ impl Server {
     }
 
     pub(super) async fn poke(&self, request: &Request<'_>) -> Result<Response> {
-        let slug = request.slug;
         request.options([])?;
-        let mut fields = request.json_map()?;
-        let path =
-            take_text(&mut fields, "path")?.ok_or_else(|| malformed("a poke needs a `path`"))?;
-        let note = fields
-            .remove("context")
-            .map(|note| note.to_text().into_owned());
-        let value = match (take_text(&mut fields, "text")?, fields.remove("value")) {
-            (Some(_), Some(_)) => {
-                return Err(malformed("a poke has a `value` or a `text`, not both"));
-            }
-            (text, value) => text.map(Parameter::Text).or(value.map(Parameter::Value)),
-        };
-        let says_create = fields
-            .get("create")
-            .is_some_and(|create| *create != Value::Null);
-
-        let poke = Poke::from_options(Value::Null, fields)?.with_value(value)?;
-        let operation = poke.operation;
-        let mut write = poke.at(&format!("{slug}:{path}"))?;
         let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
-        write.edit.create |= is_oculus && !says_create;
-        write.if_match = request.list(IF_MATCH);
-        if write.if_match.is_some()
-            && std::mem::take(&mut write.create_node)
-            && !self.runtime.has_node(slug)
-        {
-            let message = format!("`If-Match` asks for a node that exists, and `{slug}` doesn't");
-            return Err(ErrorKind::Stale.because(message));
-        }
-        let saved = self.runtime.poke_value(write).await?;
+        let mut batch = Batch::read(request.slug, request.json_map()?, By::Http, is_oculus)?;
+        batch.if_match = request.header(IF_MATCH).map(String::from);
+        Ok(with_its_etag(self.runtime.poke_batch(batch).await?))
+    }
 
-        match note {
-            Some(note) => tracing::info!(slug, path, operation = operation.name(), note, "poked"),
-            None => tracing::debug!(slug, path, operation = operation.name(), "poked"),
-        }
-        let node = saved.node.clone();
-        let response = response::json(&saved.into_reply(&path, operation));
-        Ok(with_header(response, ETAG, node.etag()))
+    #[cfg(feature = "database")]
+    pub(super) async fn undo(&self, request: &Request<'_>) -> Result<Response> {
+        request.options([])?;
+        let fields = match request.body.is_empty() {
+            true => Map::new(),
+            false => request.json_map()?,
+        };
+        let undoing = self.runtime.undo(request.slug, fields, By::Http);
+        Ok(with_its_etag(undoing.await?))
+    }
+
+    #[cfg(feature = "database")]
+    pub(super) async fn history(&self, request: &Request<'_>) -> Result<Response> {
+        let query = request.options(["slug", "by", "since", "limit"])?;
+        let pokes = self.runtime.history(query).await?;
+        Ok(response::json(&map! {"history" => pokes}.into()))
     }
 
     pub(super) async fn nodes(&self, _: &Request<'_>) -> Result<Response> {
@@ -177,13 +160,10 @@ fn is_from_form(request: &Request<'_>) -> bool {
             .is_some_and(|types| types == "text/html")
 }
 
-pub(super) fn take_text(fields: &mut Map, key: &str) -> Result<Option<String>> {
-    match fields.remove(key) {
-        Some(Value::String(text)) => Ok(Some(text)),
-        Some(other) => Err(malformed(format!(
-            "`{key}` is a string, not {}",
-            other.describe()
-        ))),
-        None => Ok(None),
+fn with_its_etag(reply: Map) -> Response {
+    let reply = Value::from(reply);
+    match reply.get("etag").and_then(Value::as_str) {
+        Some(etag) => with_header(response::json(&reply), ETAG, etag),
+        None => response::json(&reply),
     }
 }

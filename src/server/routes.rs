@@ -34,6 +34,8 @@ static ROUTES: &[Route] = &[
     route("/api/peek/{slug}", GET, Token(Full), Handler::Peek),
     route("/hook/{slug}", ANY, Webhook, Handler::Hook),
     route("/api/poke/{slug}", POST, Token(Full), handler!(poke)),
+    route("/api/undo/{slug}", POST, Token(Full), handler!(undo, "database")),
+    route("/api/history", GET, Token(Full), handler!(history, "database")),
     route("/api/node/{slug}", GET, Token(Full), handler!(page)),
     route("/api/nodes", GET, Token(ListAndCall), handler!(nodes)),
     route("/api/find", GET, Token(Full), handler!(find, "find")),

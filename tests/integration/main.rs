@@ -10,6 +10,7 @@ mod alerts;
 #[cfg(feature = "plans")]
 mod applying;
 mod aws;
+mod batches;
 #[cfg(feature = "browser")]
 mod browser;
 #[cfg(feature = "browser")]
@@ -42,6 +43,8 @@ mod fleet_access;
 #[cfg(feature = "nats")]
 mod fleet_delivery;
 mod hangup;
+#[cfg(feature = "database")]
+mod history;
 mod http_fence;
 #[cfg(feature = "listings")]
 mod listings;

@@ -6,11 +6,11 @@ mod remote;
 mod runs;
 
 use super::Settings;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::node::{Address, Parameter};
-use crate::runtime::{Author, Call, Given, Level, Page, Peek, PeekFormat, Poke, Runtime, Shape};
+use crate::runtime::{Batch, By, Call, Given, Level, Page, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
-use crate::value::Value;
+use crate::value::{Map, Value};
 use remote::{Remote, json_of, text_of};
 
 /// Where a method gives a `Value`, that is the reply of the HTTP API.
@@ -95,19 +95,37 @@ impl Client {
         }
     }
 
-    pub async fn poke(&self, address: &str, poke: Poke) -> Result<Value> {
-        let (slug, path) = address.split_once(':').unwrap_or((address, ""));
-        let mut write = poke.at(address)?;
-        let operation = write.edit.operation;
+    /// `fields` are those of the route's body, here and for an undo.
+    pub async fn poke(&self, slug: &str, fields: Map) -> Result<Value> {
+        // Read in either case, since a slug with a fault would make another URL.
+        let batch = Batch::read(slug, fields.clone(), By::Command, false)?;
         match self {
-            Self::Local(runtime) => {
-                write.author = Author::Operator;
-                Ok(runtime.poke_value(write).await?.into_reply(path, operation))
+            Self::Local(runtime) => Ok(runtime.poke_batch(batch).await?.into()),
+            Self::Remote(server) => server.write("poke", slug, fields).await,
+        }
+    }
+
+    #[cfg(feature = "database")]
+    pub async fn undo(&self, slug: &str, fields: Map) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => Ok(runtime.undo(slug, fields, By::Command).await?.into()),
+            Self::Remote(server) => server.write("undo", slug, fields).await,
+        }
+    }
+
+    #[cfg(feature = "database")]
+    pub async fn history(&self, query: [Option<String>; 4]) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => Ok(map! {"history" => runtime.history(query).await?}.into()),
+            Self::Remote(server) => {
+                let named = ["slug", "by", "since", "limit"].into_iter().zip(&query);
+                let given = named.filter_map(|(name, text)| Some((name, text.as_deref()?)));
+                json_of(
+                    &server
+                        .send("history", "", &Vec::from_iter(given), None)
+                        .await?,
+                )
             }
-            Self::Remote(server) if server.read_only => {
-                Err(ErrorKind::Forbidden.because("nothing is written under --read-only"))
-            }
-            Self::Remote(server) => server.poke(slug, path, write.edit).await,
         }
     }
 

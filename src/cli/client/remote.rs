@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use crate::cli::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
-use crate::node::{Edit, Parameter};
-use crate::runtime::{Given, Level};
+use crate::node::Parameter;
+use crate::runtime::Given;
 use crate::system::http::url::encode;
 use crate::system::{Permissions, http};
 use crate::value::{Map, Value};
@@ -55,19 +55,12 @@ impl Remote {
         self.send("call", target, &query, Some(body)).await
     }
 
-    pub async fn poke(&self, slug: &str, path: &str, edit: Edit) -> Result<Value> {
-        let mut fields = map! {
-            "path" => path,
-            "operation" => edit.operation.name(),
-            "create" => edit.create,
-            "level" => edit.raw.then_some(Level::Raw.name()),
-        };
-        fields.extend(edit.if_value.map(|expected| ("if_value", expected)));
-        match edit.value {
-            Parameter::Text(text) => fields.insert("text", text),
-            Parameter::Value(value) => fields.insert("value", value),
-        };
-        json_of(&self.send("poke", slug, &[], Some(fields)).await?)
+    /// A POST that changes a node, unless it is a dry run.
+    pub async fn write(&self, route: &str, slug: &str, fields: Map) -> Result<Value> {
+        if self.read_only && fields.get("dry_run") != Some(&true.into()) {
+            return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
+        }
+        json_of(&self.send(route, slug, &[], Some(fields)).await?)
     }
 
     pub async fn listing(&self) -> Result<Value> {

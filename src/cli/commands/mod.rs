@@ -9,6 +9,8 @@ mod check;
 mod completions;
 mod find;
 mod graph;
+#[cfg(feature = "database")]
+mod history;
 mod init;
 mod list;
 mod mcp;
@@ -22,6 +24,8 @@ mod serve;
 #[cfg(feature = "database")]
 mod sql;
 mod test;
+#[cfg(feature = "database")]
+mod undo;
 mod watch;
 mod worker;
 
@@ -40,6 +44,12 @@ pub(super) enum Command {
     Poke(poke::Arguments),
     /// Print the value at an address, and again whenever an edit changes it
     Watch(peek::Arguments),
+    /// Show the latest pokes, with their diffs
+    #[cfg(feature = "database")]
+    History(history::Arguments),
+    /// Take back a poke, and keep every other change
+    #[cfg(feature = "database")]
+    Undo(undo::Arguments),
     /// Print a node's page
     Render(render::Arguments),
     /// List the nodes, with their parameters and languages
@@ -88,6 +98,10 @@ impl Command {
             Self::Peek(arguments) => arguments.run(settings).await,
             Self::Poke(arguments) => arguments.run(settings).await,
             Self::Watch(arguments) => with_feature!("watch", watch::run(arguments, settings).await),
+            #[cfg(feature = "database")]
+            Self::History(arguments) => arguments.run(settings).await,
+            #[cfg(feature = "database")]
+            Self::Undo(arguments) => arguments.run(settings).await,
             Self::Render(arguments) => return arguments.run(settings).await,
             Self::List => list::run(settings).await,
             Self::Find(arguments) => with_feature!("find", arguments.run(settings).await),
@@ -141,9 +155,11 @@ impl Command {
                 | Self::Runs(_)
                 | Bench(_)
         );
+        #[cfg(feature = "database")]
+        let is_client = is_client || matches!(self, Self::History(_) | Self::Undo(_));
         if settings.server.is_some() && !is_client {
             wrong_usage(
-                "--server works with call, peek, poke, watch, render, list, find, runs and bench",
+                "--server works with call, peek, poke, history, undo, watch, render, list, find, runs and bench",
             );
         }
         if settings.server.is_some() && settings.credentials.is_some() {

@@ -1,14 +1,15 @@
 //! `moonfence poke`
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::cli::arguments::wrong_usage;
 use crate::cli::client::Client;
-use crate::cli::{Settings, input};
+use crate::cli::{Settings, input, output};
 use crate::error::Result;
 use crate::formats::json;
 use crate::node::{Operation, Parameter};
 use crate::runtime::{Level, Poke};
+use crate::value::{Map, Value};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -32,23 +33,58 @@ pub(in crate::cli) struct Arguments {
     /// With `raw`, substitutions and includes in VALUE are stored live
     #[arg(long, default_value = "rendered")]
     level: Level,
+    /// Save a YAML or JSON list of pokes of SLUG together, or none; `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["value", "op", "create", "json", "if_value", "level"])]
+    batch: Option<PathBuf>,
+    /// Change nothing, and print the diff
+    #[arg(long)]
+    dry_run: bool,
+    /// A note for the history
+    #[arg(long, value_name = "TEXT")]
+    context: Option<String>,
 }
 
 impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<()> {
         let address = settings.locate(&self.address)?;
-        let mut poke = Poke::new(self.op, Default::default());
-        (poke.create, poke.raw) = (self.create, self.level == Level::Raw);
+        let (slug, path) = address.split_once(':').unwrap_or((&address, ""));
+        let mut fields = match &self.batch {
+            None => self.fields(path, settings)?,
+            Some(_) if !path.is_empty() => wrong_usage("with --batch, each poke has its own path"),
+            Some(file) => match input::read_data(file, &settings.limits())? {
+                Value::Map(body) => body,
+                pokes => map! {"pokes" => pokes},
+            },
+        };
+        fields.extend(self.dry_run.then_some(("dry_run", true)));
+        fields.extend(self.context.map(|note| ("context", note)));
+        let reply = Client::new(settings)?.poke(slug, fields).await?;
+        match reply.get("diff").and_then(Value::as_str) {
+            Some("") if !settings.format.is_data() => output::note("nothing would change"),
+            Some(_) => settings.format.print_reply(&reply, "diff"),
+            None => settings.format.print_reply(&reply, "value"),
+        }
+        Ok(())
+    }
+
+    /// One poke, as the HTTP API takes it.
+    fn fields(&self, path: &str, settings: &Settings) -> Result<Map> {
+        let mut fields = map! {
+            "path" => path,
+            "operation" => self.op.name(),
+            "create" => self.create,
+            "level" => self.level.name(),
+        };
         if let Some(text) = &self.if_value {
             let expected = json::parse(text.as_bytes(), settings.limits().nesting);
-            poke = poke.if_value(expected.map_err(|error| error.context("--if-value"))?);
+            fields.insert("if_value", expected.map_err(|it| it.context("--if-value"))?);
         }
-        let (_, path) = address.split_once(':').unwrap_or_default();
-        let poke = poke.with_value(self.value(path, settings)?);
-        let poke = poke.unwrap_or_else(|missing| wrong_usage(missing.message()));
-        let reply = Client::new(settings)?.poke(&address, poke).await?;
-        settings.format.print_reply(&reply, "value");
-        Ok(())
+        let poke = Poke::new(self.op, Value::Null).with_value(self.value(path, settings)?);
+        match poke.unwrap_or_else(|it| wrong_usage(it.message())).value {
+            Parameter::Text(text) => fields.insert("text", text),
+            Parameter::Value(value) => fields.insert("value", value),
+        };
+        Ok(fields)
     }
 
     fn value(&self, path: &str, settings: &Settings) -> Result<Option<Parameter>> {

@@ -11,9 +11,13 @@ mod listing;
 mod outcome;
 mod prose;
 mod request;
+#[cfg(feature = "database")]
+mod undo;
 mod verify;
 
 pub(crate) use request::{Edit, Edited, Operation};
+#[cfg(feature = "database")]
+pub(crate) use undo::Patch;
 
 use super::address::Root;
 use super::lookup::without_fence_type;
@@ -79,7 +83,7 @@ impl Node {
                 let source = self.metadata_source(&path.steps)?;
                 return Ok(Target::Value(source, &path.steps));
             }
-            Root::Outline | Root::Links | Root::Last | Root::Runs => {
+            Root::Outline | Root::History | Root::Links | Root::Last | Root::Runs => {
                 return Err(refuse(format!("`{path}` can be read, but not poked")));
             }
             Root::Content => return Ok(Target::Prose(Prose::Document)),

@@ -7,6 +7,8 @@ mod guarding;
 mod listings;
 mod parameters;
 mod reading;
+#[cfg(all(feature = "database", feature = "listings"))]
+mod undoing;
 mod yaml;
 
 use super::*;

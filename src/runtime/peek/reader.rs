@@ -66,6 +66,10 @@ impl<'a> Reader<'a> {
                     with_feature!("database", Box::pin(runtime.runs_of(node.slug())).await);
                 inside(&runs?, &rest)
             }
+            Place::History(rest) => with_feature!("database", {
+                let listing = Box::pin(runtime.history_of(node.slug(), self.scope.deadline));
+                inside(&listing.await?, &rest)
+            }),
             Place::Links(rest) => inside(&runtime.links_of(node, rest.first()).await, &rest),
             #[cfg(feature = "listings")]
             Place::Outline(rest) => inside(&node.outline(), &rest),

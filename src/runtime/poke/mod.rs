@@ -1,6 +1,11 @@
 //! Changes the value at an address, for those who may.
 
+pub(super) mod batch;
+#[cfg(feature = "database")]
+mod history;
 pub(super) mod request;
+
+use std::time::Instant;
 
 use tokio::runtime::Handle;
 
@@ -8,9 +13,9 @@ use super::call::parameters::Given;
 use super::scope::{Scope, Session};
 use super::{Level, Poke, Runtime};
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::{Change, NodeRef, Saved};
+use crate::folder::{Change, NodeRef, Saved, Witness};
 use crate::formats::{Step, descend};
-use crate::node::{Edit, Edited, Node, Operation};
+use crate::node::{Edit, Edited, Node};
 use crate::value::{Map, Value};
 
 /// A poke, with where it goes and who sends it.
@@ -18,8 +23,6 @@ pub(crate) struct Write {
     pub slug: String,
     pub edit: Edit,
     pub create_node: bool,
-    /// The value of an `If-Match` header.
-    pub if_match: Option<String>,
     pub author: Author,
 }
 
@@ -31,20 +34,6 @@ pub(crate) enum Author {
     Caller,
 }
 
-impl Saved {
-    /// The reply of the HTTP API. `path` is given back as the caller wrote it.
-    pub(crate) fn into_reply(self, path: &str, operation: Operation) -> Value {
-        let mut reply = map! {
-            "slug" => self.node.slug(),
-            "path" => path,
-            "operation" => operation.name(),
-            "etag" => self.node.etag(),
-        };
-        reply.extend(self.sum.map(|sum| ("value", sum)));
-        reply.into()
-    }
-}
-
 impl Runtime {
     /// Makes one poke as a request of its own.
     pub(crate) async fn poke_value(&self, write: Write) -> Result<Saved> {
@@ -54,23 +43,24 @@ impl Runtime {
     }
 
     pub(super) async fn poke_within(&self, write: Write, scope: Scope<'_>) -> Result<Saved> {
-        let may_change_code = write.author == Author::Operator || self.allows_code();
-        let (runtime, handle) = (self.clone(), Handle::current());
-        let change = move |old: &NodeRef| {
-            if let Some(wanted) = &write.if_match {
-                old.check_etag(wanted)?;
-            }
+        let guard = self.guard(write.author);
+        let change = Box::new(move |old: &NodeRef| {
             let edited = old.edit(&write.edit)?;
-            if edited.node.changes_code_of(old) {
-                if !may_change_code {
-                    return Err(code_is_forbidden());
-                }
-                handle.block_on(runtime.compile_changes(&edited.node, old))?;
-            }
-            Ok(edited)
-        };
-        self.update(&write.slug, write.create_node, Box::new(change), scope)
-            .await
+            guard(&edited.node, old).map(|()| edited)
+        });
+        (self.update(&write.slug, write.create_node, change, None, scope.deadline)).await
+    }
+
+    /// What refuses a new version of a node, given the old, if it changes code that this author may
+    /// not change, or breaks it. It blocks.
+    fn guard(&self, author: Author) -> impl Fn(&Node, &Node) -> Result<()> + Send + use<> {
+        let may_change_code = author == Author::Operator || self.allows_code();
+        let (runtime, handle) = (self.clone(), Handle::current());
+        move |new, old| match new.changes_code_of(old) {
+            false => Ok(()),
+            true if may_change_code => handle.block_on(runtime.compile_changes(new, old)),
+            true => Err(code_is_forbidden()),
+        }
     }
 
     /// Writes a call's parameters to `config` in one step, and gives the node as it was written.
@@ -102,7 +92,7 @@ impl Runtime {
                 .try_fold(old.persist(&whole_keys)?, edit)?;
             Ok(Edited { node, sum: None })
         };
-        let saved = self.update(node.slug(), false, Box::new(change), scope);
+        let saved = self.update(node.slug(), false, Box::new(change), None, scope.deadline);
         Ok(saved.await?.node)
     }
 
@@ -111,13 +101,18 @@ impl Runtime {
         slug: &str,
         create: bool,
         change: Change,
-        scope: Scope<'_>,
+        witness: Option<Witness>,
+        deadline: Instant,
     ) -> Result<Saved> {
+        self.check_is_writable()?;
+        (self.0.store.update(slug, create, change, witness, deadline)).await
+    }
+
+    fn check_is_writable(&self) -> Result<()> {
         if self.0.policy.read_only {
             return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
         }
-        let store = &self.0.store;
-        store.update(slug, create, change, scope.deadline).await
+        Ok(())
     }
 
     async fn compile_changes(&self, new: &Node, old: &Node) -> Result<()> {

@@ -128,7 +128,6 @@ impl Poke {
                 raw: self.raw,
             },
             create_node: self.create,
-            if_match: None,
             author: Author::Caller,
         })
     }

@@ -4,8 +4,8 @@ use super::{ToolServer, ToolSet};
 use crate::error::Result;
 use crate::formats::json;
 use crate::node::Address;
+use crate::runtime::take_text;
 use crate::runtime::{Level, Peek, PeekFormat};
-use crate::server::api::take_text;
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
 

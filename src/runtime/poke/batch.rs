@@ -1,0 +1,254 @@
+//! Pokes as a request, a command or an agent asks for them: one or several, perhaps as a preview.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::{Author, Write};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::{Change, NodeRef};
+use crate::node::{Edited, Node, Parameter};
+use crate::runtime::{Poke, Runtime};
+use crate::value::{Map, Value};
+
+/// Each poke of a batch parses the node again.
+const MOST_POKES: usize = 1000;
+
+/// Who asks.
+#[derive(Debug, Clone, Copy, PartialEq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum By {
+    Command,
+    Http,
+    Agent,
+}
+
+impl By {
+    pub(super) fn author(self) -> Author {
+        match self {
+            Self::Command => Author::Operator,
+            Self::Http | Self::Agent => Author::Caller,
+        }
+    }
+}
+
+/// The pokes of one node that are saved together.
+pub(crate) struct Batch {
+    pub(super) slug: String,
+    /// Each with its path as the caller wrote it.
+    pub(super) pokes: Vec<(String, Write)>,
+    pub(super) context: Option<String>,
+    pub(super) by: By,
+    /// Whether they came as a list, which the reply and any error then reflect.
+    is_list: bool,
+    is_dry_run: bool,
+    /// The value of an `If-Match` header.
+    pub if_match: Option<String>,
+}
+
+fn malformed(message: impl Into<String>) -> Error {
+    ErrorKind::BadRequest.because(message)
+}
+
+pub(crate) fn take_text(fields: &mut Map, key: &str) -> Result<Option<String>> {
+    match fields.remove(key) {
+        Some(Value::String(text)) => Ok(Some(text)),
+        Some(other) => Err(malformed(format!(
+            "`{key}` is a string, not {}",
+            other.describe()
+        ))),
+        None => Ok(None),
+    }
+}
+
+impl Batch {
+    /// From the body of `POST /api/poke/{slug}`. With `makes_sections`, a poke that doesn't say
+    /// otherwise makes a missing section, though not a node.
+    pub fn read(slug: &str, mut fields: Map, by: By, makes_sections: bool) -> Result<Self> {
+        let is_dry_run = match fields.remove("dry_run").unwrap_or_default() {
+            Value::Null => false,
+            Value::Bool(flag) => flag,
+            _ => return Err(malformed("`dry_run` is true or false")),
+        };
+        let mut notes = Vec::from_iter(fields.remove("context"));
+        let list = fields.remove("pokes").filter(|it| *it != Value::Null);
+        let is_list = list.is_some();
+        let other_key = fields.keys().next().map(String::from);
+        let items = match (list, other_key) {
+            (None, _) => vec![fields.into()],
+            (Some(_), Some(key)) => {
+                return Err(malformed(format!(
+                    "`{key}` belongs inside one of the `pokes`"
+                )));
+            }
+            (Some(Value::List(items)), _) if !items.is_empty() => items,
+            _ => return Err(malformed("`pokes` is a list of one poke or more")),
+        };
+        if items.len() > MOST_POKES {
+            let message = format!("a batch holds at most {MOST_POKES} pokes");
+            return Err(ErrorKind::TooLarge.because(message));
+        }
+        let mut pokes = Vec::new();
+        for (number, item) in (1..).zip(items) {
+            let poke = match item {
+                Value::Map(mut fields) => {
+                    notes.extend(fields.remove("context"));
+                    read_poke(slug, fields, by, makes_sections)
+                }
+                other => Err(malformed(format!(
+                    "a poke is a map, not {}",
+                    other.describe()
+                ))),
+            };
+            pokes.push(poke.map_err(|error| match is_list {
+                true => error.context(format_args!("poke {number}")),
+                false => error,
+            })?);
+        }
+        notes.retain(|note| *note != Value::Null);
+        let notes: Vec<_> = notes.iter().map(Value::to_text).collect();
+        Ok(Self {
+            slug: slug.to_owned(),
+            pokes,
+            context: (!notes.is_empty()).then(|| notes.join("; ")),
+            by,
+            is_list,
+            is_dry_run,
+            if_match: None,
+        })
+    }
+
+    /// The paths, and their operation if they share one.
+    pub(super) fn summary(&self) -> (String, &'static str) {
+        let paths: Vec<_> = self.pokes.iter().map(|(path, _)| path.as_str()).collect();
+        let names = self.pokes.iter().map(|(_, it)| it.edit.operation.name());
+        let shared = names.reduce(|one, next| if one == next { one } else { "batch" });
+        (paths.join(", "), shared.unwrap_or_default())
+    }
+
+    pub(super) fn creates_node(&self) -> bool {
+        self.pokes.iter().any(|(_, write)| write.create_node)
+    }
+
+    fn reply(&self, node: &NodeRef, sums: Vec<Option<Value>>) -> Map {
+        let mut outcomes = (self.pokes.iter().zip(sums)).map(|((path, write), sum)| {
+            let mut outcome = map! {"path" => &**path, "operation" => write.edit.operation.name()};
+            outcome.extend(sum.map(|sum| ("value", sum)));
+            outcome
+        });
+        let mut reply = map! {"slug" => node.slug()};
+        match self.is_list {
+            true => drop(reply.insert("pokes", outcomes.collect::<Value>())),
+            false => reply.extend(outcomes.next().unwrap_or_default().into_entries()),
+        }
+        reply.insert("etag", node.etag());
+        reply
+    }
+}
+
+fn read_poke(slug: &str, mut fields: Map, by: By, makes_sections: bool) -> Result<(String, Write)> {
+    let path = take_text(&mut fields, "path")?.ok_or_else(|| malformed("a poke needs a `path`"))?;
+    let value = match (take_text(&mut fields, "text")?, fields.remove("value")) {
+        (Some(_), Some(_)) => return Err(malformed("a poke has a `value` or a `text`, not both")),
+        (text, value) => text.map(Parameter::Text).or(value.map(Parameter::Value)),
+    };
+    let says_create = fields.get("create").is_some_and(|it| *it != Value::Null);
+    let poke = Poke::from_options(Value::Null, fields)?.with_value(value)?;
+    let mut write = poke.at(&format!("{slug}:{path}"))?;
+    if write.slug != slug {
+        return Err(malformed(format!(
+            "`{slug}` is not a slug: it holds a colon"
+        )));
+    }
+    write.edit.create |= makes_sections && !says_create;
+    write.author = by.author();
+    Ok((path, write))
+}
+
+impl Runtime {
+    /// Saves all the pokes or none, and gives the reply of the HTTP API.
+    pub(crate) async fn poke_batch(&self, batch: Batch) -> Result<Map> {
+        let deadline = Instant::now() + self.limits().timeout;
+        let (batch, sums) = (Arc::new(batch), Arc::default());
+        let change = self.change_for(batch.clone(), Arc::clone(&sums), deadline);
+        if batch.is_dry_run {
+            let previewed: Result<(NodeRef, String)> =
+                with_feature!("diff", self.preview(&batch, change).await);
+            let (old, diff) = previewed?;
+            let mut reply = batch.reply(&old, std::mem::take(&mut sums.lock()));
+            reply.insert("diff", diff);
+            return Ok(reply);
+        }
+        let saving = with_feature!(
+            "database",
+            self.save_and_remember(&batch, change, deadline),
+            self.update(&batch.slug, batch.creates_node(), change, None, deadline)
+        );
+        let saved = saving.await?;
+        let (slug, (path, operation)) = (&*batch.slug, batch.summary());
+        match (&batch.context, batch.by) {
+            (_, By::Command) => {}
+            (Some(note), _) => tracing::info!(slug, path, operation, note, "poked"),
+            (None, _) => tracing::debug!(slug, path, operation, "poked"),
+        }
+        Ok(batch.reply(&saved.node, std::mem::take(&mut sums.lock())))
+    }
+
+    /// The change leaves each poke's sum, if it has one, in `sums`.
+    fn change_for(
+        &self,
+        batch: Arc<Batch>,
+        sums: Arc<Mutex<Vec<Option<Value>>>>,
+        deadline: Instant,
+    ) -> Change {
+        let guard = self.guard(batch.by.author());
+        Box::new(move |old: &NodeRef| {
+            if let Some(wanted) = &batch.if_match {
+                old.check_etag(wanted)?;
+            }
+            let (mut latest, mut found): (Option<Node>, _) = (None, Vec::new());
+            for (number, (path, write)) in (1..).zip(&batch.pokes) {
+                if Instant::now() >= deadline {
+                    return Err(Error::timed_out());
+                }
+                let node = latest.as_ref().unwrap_or(old);
+                let edited = node.edit(&write.edit);
+                let edited = edited.and_then(|new| guard(&new.node, node).map(|()| new));
+                let edited = edited.map_err(|error| match batch.is_list {
+                    true => error.context(format_args!("poke {number}, of `{path}`")),
+                    false => error,
+                })?;
+                found.push(edited.sum);
+                latest = Some(edited.node);
+            }
+            *sums.lock() = found;
+            let node = latest.unwrap_or_else(|| Node::clone(old));
+            Ok(Edited { node, sum: None })
+        })
+    }
+
+    /// The node as it is, and what the change would do to it.
+    #[cfg(feature = "diff")]
+    async fn preview(&self, batch: &Batch, change: Change) -> Result<(NodeRef, String)> {
+        let slug = &batch.slug;
+        let old = match self.node(slug) {
+            Err(error) if error.kind() == ErrorKind::NotFound && batch.creates_node() => {
+                NodeRef::new(Node::parse(
+                    slug,
+                    b"",
+                    self.limits(),
+                    crate::engines::dialect,
+                )?)
+            }
+            found => found?,
+        };
+        let previewing = self.off_thread(move |_| {
+            let new = change(&old).map_err(|error| error.in_node(old.slug()))?;
+            let file = format!("{}.md", old.slug());
+            let diff = crate::formats::diff::unified(&file, old.text(), new.node.text());
+            Ok((old, diff))
+        });
+        previewing.await
+    }
+}

@@ -1,0 +1,186 @@
+//! Remembers pokes, lists them, and takes them back.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::batch::{Batch, By};
+use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::{Change, NodeRef, Saved, Witness};
+use crate::node::{Edited, Node, Patch, check_slug};
+use crate::runtime::Runtime;
+use crate::value::{Map, Value};
+
+/// The characters that are kept of a poke's paths, and of its note.
+const LONGEST_LABEL: usize = 2000;
+
+fn shortened(text: &str) -> String {
+    text.chars().take(LONGEST_LABEL).collect()
+}
+
+fn trace(old: Option<NodeRef>, new: &NodeRef, limits: &crate::Limits) -> (Trace, String) {
+    let nothing = || Node::parse(new.slug(), b"", limits, crate::engines::dialect);
+    let made_node = old.is_none();
+    let old = old.or_else(|| nothing().ok().map(NodeRef::new));
+    let (patch, diff) = Patch::between(old.as_ref().unwrap_or(new), new);
+    let trace = Trace {
+        made_node,
+        etag: new.etag().to_owned(),
+        patch: serde_json::to_string(&patch).unwrap_or_default(),
+    };
+    (trace, diff)
+}
+
+impl Runtime {
+    /// The record is written while the save waits for the disk. A poke goes on without one.
+    pub(super) async fn save_and_remember(
+        &self,
+        batch: &Batch,
+        change: Change,
+        deadline: Instant,
+    ) -> Result<Saved> {
+        let (path, operation) = batch.summary();
+        let poked = Poked {
+            slug: batch.slug.clone(),
+            by: batch.by.into(),
+            path: shortened(&path),
+            operation,
+            context: batch.context.as_deref().map(shortened),
+        };
+        let receipt = Arc::new(Mutex::new(None));
+        let (runtime, slot) = (self.clone(), receipt.clone());
+        let witness: Witness = Box::new(move |old, new| {
+            if old.is_none_or(|old| old.text() != new.text()) {
+                let (old, new, limits) = (old.cloned(), new.clone(), runtime.limits().clone());
+                let describe = move || trace(old, &new, &limits);
+                *slot.lock() = Some(runtime.database().remember_poke(poked.clone(), describe));
+            }
+        });
+        let witness = (!self.0.policy.no_history).then_some(witness);
+        let saved =
+            (self.update(&batch.slug, batch.creates_node(), change, witness, deadline)).await;
+        let receipt = receipt.lock().take();
+        if let Some(receipt) = receipt {
+            match (receipt.await, &saved) {
+                (Ok(_), Ok(_)) => {}
+                (Ok(id), Err(_)) => drop(self.database().forget_poke(id).await),
+                (Err(error), _) => self.database().runs.report(&error),
+            }
+        }
+        saved
+    }
+
+    /// What `slug:.history` gives.
+    pub(in crate::runtime) async fn history_of(
+        &self,
+        slug: &str,
+        deadline: Instant,
+    ) -> Result<Value> {
+        let filter = PokeFilter {
+            slug: Some(slug.to_owned()),
+            by: None,
+            since: i64::MIN,
+            limit: POKES_KEPT,
+            with_diffs: false,
+        };
+        let mut entries = self.database().pokes(filter, deadline).await?;
+        entries.iter_mut().for_each(|it| drop(it.remove("slug")));
+        Ok(entries.into())
+    }
+
+    /// Pokes with their diffs, newest first, by the query of `GET /api/history`: `slug`, `by`,
+    /// `since` and `limit`.
+    pub(crate) async fn history(&self, query: [Option<String>; 4]) -> Result<Vec<Map>> {
+        fn read<T>(
+            text: Option<String>,
+            rule: &str,
+            read: fn(&str) -> Option<T>,
+        ) -> Result<Option<T>> {
+            let wrong = |text| ErrorKind::BadRequest.because(format!("{rule}, not `{text}`"));
+            (text.map(|text| read(&text).ok_or_else(|| wrong(text)))).transpose()
+        }
+        let [slug, by, since, limit] = query.map(|text| text.filter(|it| !it.is_empty()));
+        let by: Option<By> = read(by, "`by` is command, http or agent", |it| it.parse().ok())?;
+        let since = read(
+            since,
+            "`since` is a time or a duration",
+            PokeFilter::read_since,
+        )?;
+        let limit = read(limit, "`limit` is a count", |it| it.parse().ok())?;
+        let filter = PokeFilter {
+            slug: slug.clone(),
+            by: by.map(Into::into),
+            since: since.unwrap_or(i64::MIN),
+            limit: limit.unwrap_or(POKES_KEPT),
+            with_diffs: true,
+        };
+        let deadline = Instant::now() + self.limits().timeout;
+        let entries = self.database().pokes(filter, deadline).await?;
+        // A node that is gone still has its history, but a misspelt one has none.
+        if let Some(slug) = slug.filter(|slug| entries.is_empty() && !self.has_node(slug)) {
+            self.node(&slug)?;
+        }
+        Ok(entries)
+    }
+
+    /// Takes back a poke, by the body of `POST /api/undo/{slug}`, and gives that route's reply.
+    pub(crate) async fn undo(&self, slug: &str, mut fields: Map, by: By) -> Result<Map> {
+        let id = fields.remove("id").filter(|id| *id != Value::Null);
+        if let Some(key) = fields.keys().next() {
+            let message = format!("an undo has no field `{key}`, only `id`");
+            return Err(ErrorKind::BadRequest.because(message));
+        }
+        let no_such_poke = |id| ErrorKind::NotFound.because(format!("{id} is not a poke's id"));
+        let id = id.map(|id| {
+            id.to_text()
+                .parse()
+                .map_err(|_| no_such_poke(id.to_string()))
+        });
+        let id = id.transpose()?;
+        check_slug(slug)?;
+        self.check_is_writable()?;
+        self.node(slug)?;
+        // In a task of its own, so that a caller who leaves can't leave the poke claimed.
+        let (runtime, slug) = (self.clone(), slug.to_owned());
+        let undoing = tokio::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
+        (undoing.await).unwrap_or_else(|_| Err(ErrorKind::Io.because("the undo was abandoned")))
+    }
+
+    async fn claim_and_undo(&self, slug: String, id: Option<i64>, by: By) -> Result<Map> {
+        let (database, deadline) = (self.database(), Instant::now() + self.limits().timeout);
+        let (mut entry, trace) = database.claim_poke(&slug, id, deadline).await?;
+        let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
+        let (guard, made_node) = (self.guard(by.author()), trace.made_node);
+        let change = move |old: &NodeRef| {
+            let patch = serde_json::from_str(&trace.patch).map_err(unreadable)?;
+            let node = match old.etag() == trace.etag {
+                true => old.before(&patch)?,
+                false => old.without(&patch, deadline)?,
+            };
+            guard(&node, old).map(|()| Edited { node, sum: None })
+        };
+        let saved = match self
+            .update(&slug, false, Box::new(change), None, deadline)
+            .await
+        {
+            Ok(saved) => saved,
+            Err(error) => {
+                database.release_poke(id).await?;
+                return Err(error.context(format_args!("can't undo poke {id}")));
+            }
+        };
+        let is_gone = made_node && saved.node.text().is_empty();
+        if is_gone {
+            (self.off_thread(move |it| it.0.store.remove_if_empty(&slug))).await?;
+        }
+        entry.insert("undone", true);
+        entry.insert("etag", (!is_gone).then(|| saved.node.etag()));
+        Ok(entry)
+    }
+}
+
+fn unreadable(why: serde_json::Error) -> Error {
+    ErrorKind::Io.because(format!("its record in runs.db is damaged: {why}"))
+}

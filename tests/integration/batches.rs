@@ -1,0 +1,131 @@
+//! Several pokes at once, and dry runs.
+
+use crate::rig::*;
+
+const ACCOUNTS: &str = "## config\n```yaml\nfrom: 100\nto: 0\n```\n";
+
+fn transfer() -> Value {
+    json!({"pokes": [
+        {"path": "config.from", "operation": "increment", "value": -1},
+        {"path": "config.to", "operation": "increment"},
+    ]})
+}
+
+#[test]
+fn a_reader_never_sees_half_a_batch() {
+    let project = Project::new();
+    let server = project.node("n", ACCOUNTS).serve("");
+    let first = server.post("/api/poke/n", transfer());
+    assert_eq!(
+        first.field("pokes")[1],
+        json!({"path": "config.to", "operation": "increment", "value": 1})
+    );
+    assert_eq!(first.header("etag"), first.field("etag").as_str());
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for _ in 0..10 {
+                    server.post("/api/poke/n", transfer()).field("etag");
+                    let config = server.get("/api/peek/n?path=config").field("value");
+                    assert_eq!(
+                        config["from"].as_i64().unwrap() + config["to"].as_i64().unwrap(),
+                        100
+                    );
+                }
+            });
+        }
+    });
+    assert_eq!(project.json("peek n:config.to").field("value"), 41);
+}
+
+#[test]
+fn a_batch_that_fails_names_its_poke_and_changes_nothing() {
+    let project = Project::new();
+    let server = project.node("n", ACCOUNTS).serve("");
+    let code = fetch("lua", "result = 1");
+    for (second, kind) in [
+        (
+            json!({"path": "config.to", "value": 9, "if_value": 0}),
+            "stale",
+        ),
+        (json!({"path": "absent.key", "value": 9}), "not_found"),
+        (json!({"path": "content", "value": code}), "forbidden"),
+        (json!({"path": "config.to", "valu": 9}), "bad_request"),
+        (json!(7), "bad_request"),
+    ] {
+        let pokes = json!({"pokes": [{"path": "config.to", "value": 1}, second]});
+        server.post("/api/poke/n", pokes).has("poke 2").error(kind);
+    }
+    server
+        .post("/api/poke/n", json!({"pokes": []}))
+        .error("bad_request");
+    let mixed = json!({"path": "config.to", "pokes": transfer()["pokes"]});
+    server
+        .post("/api/poke/n", mixed)
+        .has("`path`")
+        .error("bad_request");
+    let many = vec![json!({"path": "config.to", "value": 1}); 1001];
+    server
+        .post("/api/poke/n", json!({"pokes": many}))
+        .error("too_large");
+    assert_eq!(project.read("nodes/n.md"), ACCOUNTS);
+    assert!(!project.path("nodes/.moonfence").exists());
+}
+
+#[test]
+fn the_command_takes_a_batch_here_and_for_a_server() {
+    let project = Project::new();
+    let server = project.node("n", ACCOUNTS).serve("");
+    let pokes = "- {path: config.to, op: increment}\n- {path: config.from, text: '7'}\n";
+    for place in [String::new(), format!("--server {}", server.url)] {
+        project
+            .command("poke n --batch -")
+            .args(&place)
+            .stdin(pokes)
+            .run()
+            .success();
+    }
+    assert_eq!(
+        project.json("peek n:config").field("value"),
+        json!({"from": 7, "to": 2})
+    );
+}
+
+#[cfg(feature = "diff")]
+#[test]
+fn a_dry_run_gives_a_diff_that_git_applies() {
+    require("git");
+    let project = Project::new();
+    let text = format!(
+        "{ACCOUNTS}{}\n## notes\n\nNo last newline",
+        "\nFiller.\n".repeat(5)
+    );
+    let server = project.node("n", &text).serve("--read-only");
+    let mut body = json!({"dry_run": true, "pokes": [
+        {"path": "config.from", "value": 5},
+        {"path": "notes", "operation": "append", "value": "More."},
+    ]});
+    let preview = server.post("/api/poke/n", body.clone());
+    assert_eq!(
+        preview.header("etag"),
+        server.get("/api/peek/n").header("etag")
+    );
+    let run = project.run("poke new:config.x 1 --create --dry-run");
+    run.success()
+        .stdout_has("+++ b/new.md\n@@ -0,0 ")
+        .stdout_has("+x: 1\n");
+    assert_eq!(std::fs::read_dir(project.path("nodes")).unwrap().count(), 1);
+    let code = json!({"path": "content", "value": fetch("lua", "result = 1"), "dry_run": true});
+    server.post("/api/poke/n", code).error("forbidden");
+
+    let diff = preview.field("diff");
+    let git = project.file("n.md", &text).program("git").args("apply");
+    git.stdin(diff.as_str().unwrap()).run().success();
+    body["dry_run"] = false.into();
+    project
+        .command("poke n --batch -")
+        .stdin(body.to_string())
+        .run()
+        .success();
+    assert_eq!(project.read("n.md"), project.read("nodes/n.md"));
+}

@@ -1,0 +1,200 @@
+//! The history of pokes, and undo.
+
+use crate::rig::*;
+
+const NODE: &str = "## config\n```yaml\nx: 0\ny: 0\n```\n";
+
+fn column(entries: &Value, name: &str) -> Value {
+    let entries = entries.as_array().unwrap().iter();
+    entries.map(|entry| entry[name].clone()).collect()
+}
+
+#[test]
+fn commands_and_requests_are_remembered_and_fences_are_not() {
+    let project = Project::new();
+    project
+        .node("n", NODE)
+        .node("other", NODE)
+        .file("outside.md", NODE);
+    project.node("f", fetch("lua", "poke('n:config.fence', 1) result = 1"));
+    let server = project.serve("");
+    project.run("poke n:config.x 1 --context first").success();
+    let batch = json!({"context": "both", "pokes": [
+        {"path": "config.x", "value": 2}, {"path": "config.y", "operation": "delete"},
+    ]});
+    server.post("/api/poke/n", batch).field("etag");
+    for command in [
+        "call f",
+        "poke n:config.z 1 --no-history",
+        "poke n:config.x 2",
+        "poke outside.md:config.x 1",
+        "poke other:config.x 1",
+    ] {
+        project.run(command).success();
+    }
+    assert!(!project.path(".moonfence").exists());
+    let entries = project.json("peek n:.history").field("value");
+    assert_eq!(column(&entries, "by"), json!(["http", "command"]));
+    assert_eq!(
+        column(&entries, "path"),
+        json!(["config.x, config.y", "config.x"])
+    );
+    assert_eq!(column(&entries, "operation"), json!(["batch", "set"]));
+    assert_eq!(column(&entries, "context"), json!(["both", "first"]));
+
+    for place in [String::new(), format!("--server {}", server.url)] {
+        let listed = |flags| project.command("history").args(flags).args(&place).json();
+        let slugs = |flags| column(&listed(flags).field("history"), "slug");
+        assert_eq!(slugs("--since 1h"), json!(["other", "n", "n"]));
+        assert_eq!(slugs("--by command"), json!(["other", "n"]));
+        assert_eq!(slugs("n --limit 1"), json!(["n"]));
+        assert_eq!(slugs("--since 2999-01-01"), json!([]));
+        listed("--by nobody").error("bad_request");
+        listed("absent").error("not_found");
+    }
+    project
+        .run("history n")
+        .stdout_has("# first\n@@")
+        .stdout_has("\n-x: 0\n+x: 1\n");
+}
+
+#[test]
+fn pokes_made_at_once_are_undone_in_their_order() {
+    let project = Project::new();
+    let server = project.node("n", NODE).serve("");
+    let count = json!({"path": "config.x", "operation": "increment"});
+    std::thread::scope(|scope| {
+        for who in 0..12 {
+            let (project, server, count) = (&project, &server, &count);
+            scope.spawn(move || {
+                for _ in 0..10 {
+                    match who % 4 {
+                        0 => project
+                            .json("poke n:config.x --op increment")
+                            .field("value"),
+                        _ => server.post("/api/poke/n", count.clone()).field("value"),
+                    };
+                }
+            });
+        }
+    });
+    for left in (20..120).rev() {
+        server.request("POST", "/api/undo/n").send().field("etag");
+        assert_eq!(server.get("/api/peek/n?path=config.x").field("value"), left);
+    }
+    server.post("/api/undo/n", json!({})).error("not_found");
+}
+
+#[test]
+fn one_poke_is_undone_once_and_a_refusal_leaves_it_to_undo() {
+    let project = Project::new();
+    let server = project.node("n", NODE).serve("");
+    project.json("undo n").error("not_found");
+    assert!(!project.path("nodes/.moonfence").exists());
+    for poke in ["x --op delete", "y 1", "y 2"] {
+        project.run(&format!("poke n:config.{poke}")).success();
+    }
+    let ids = column(&project.json("peek n:.history").field("value"), "id");
+    project.json(&format!("undo n {}", ids[1])).error("stale");
+    project.json("undo n --read-only").error("forbidden");
+    project
+        .node("other", NODE)
+        .json(&format!("undo other {}", ids[0]))
+        .error("not_found");
+    let statuses: Vec<_> = std::thread::scope(|scope| {
+        let undo = || server.post("/api/undo/n", json!({"id": ids[2]})).status;
+        [(); 6]
+            .map(|()| scope.spawn(undo))
+            .map(|it| it.join().unwrap())
+            .into()
+    });
+    assert_eq!(
+        statuses.iter().filter(|it| **it == 200).count(),
+        1,
+        "{statuses:?}"
+    );
+    assert_eq!(project.read("nodes/n.md"), NODE.replace("y: 0", "y: 2"));
+    project
+        .run(&format!("undo n --server {}", server.url))
+        .success()
+        .stdout_has("set config.y");
+    project.run("undo n").success();
+    assert_eq!(project.read("nodes/n.md"), NODE);
+}
+
+#[test]
+fn undoing_the_making_of_a_node_removes_its_file() {
+    let project = Project::new();
+    project.run("poke new:config.x 1 --create").success();
+    project.run("undo new").success();
+    assert!(!project.path("nodes/new.md").exists());
+    project.run("history new").stdout_has("(undone)");
+}
+
+#[test]
+fn undo_and_the_history_need_the_rights_of_a_poke() {
+    let project = Project::new();
+    project.node("n", fetch("lua", "result = 1"));
+    project.run("poke n:fetch.lua 'result = 2'").success();
+    let serve = project.command("serve").env("MOONFENCE_TOKEN", "full");
+    let server = serve.env("MOONFENCE_CALL_TOKEN", "call").serve();
+    let ask = |method, path, token| {
+        let request = server.request(method, path);
+        request
+            .header("Authorization", &format!("Bearer {token}"))
+            .send()
+    };
+    ask("GET", "/api/history", "call").error("forbidden");
+    ask("POST", "/api/undo/n", "call").error("forbidden");
+    ask("POST", "/api/undo/n", "full")
+        .has("--allow-code")
+        .error("forbidden");
+    project
+        .serve("--allow-code")
+        .post("/api/undo/n", json!({}))
+        .field("etag");
+    assert_eq!(project.json("call n").data(), 1);
+}
+
+#[test]
+fn pokes_go_on_beside_a_damaged_history_and_say_so_once() {
+    let project = Project::new();
+    project.file("nodes/.moonfence/runs.db", [7; 9000]);
+    let mut server = project.node("n", NODE).serve("");
+    for value in 1..4 {
+        server
+            .post("/api/poke/n", json!({"path": "config.x", "value": value}))
+            .field("etag");
+    }
+    server
+        .post("/api/undo/n", json!({}))
+        .has("runs.db")
+        .error("io");
+    assert_eq!(
+        server
+            .stop(Signal::TERM)
+            .stderr
+            .matches("aren't being recorded")
+            .count(),
+        1
+    );
+    assert_eq!(project.json("peek n:config.x").field("value"), 3);
+}
+
+#[test]
+fn the_order_outlasts_a_clock_that_goes_back() {
+    let project = Project::new();
+    project.node("n", NODE).run("poke n:config.x 1").success();
+    let a_year_on = "import sqlite3
+with sqlite3.connect('nodes/.moonfence/runs.db') as db:
+    db.execute('update pokes set position = position + 31536000000000')";
+    project
+        .program("python3")
+        .arg("-c")
+        .arg(a_year_on)
+        .run()
+        .success();
+    project.run("poke n:config.x 2").success();
+    project.run("undo n").success();
+    assert_eq!(project.json("peek n:config.x").field("value"), 1);
+}
