@@ -20,7 +20,8 @@ pub(super) struct Arguments {
 impl Arguments {
     /// Exits with status 2 on wrong usage.
     pub fn from_environment() -> Self {
-        let arguments = Self::parse_from(command_first(std::env::args_os().collect()));
+        let arguments =
+            Self::parse_from(with_settings(command_first(std::env::args_os().collect())));
         arguments.command.check_usage(&arguments.settings);
         arguments
     }
@@ -30,6 +31,27 @@ pub(super) fn wrong_usage(message: &str) -> ! {
     Arguments::command()
         .error(clap::error::ErrorKind::InvalidValue, message)
         .exit()
+}
+
+/// Adds the flags of the settings file, if one is named. Only then is there a second parse.
+fn with_settings(mut words: Vec<OsString>) -> Vec<OsString> {
+    let names_file = |word: &OsString| word.as_encoded_bytes().starts_with(b"--config");
+    if !words.iter().any(names_file) && std::env::var_os("MOONFENCE_CONFIG").is_none() {
+        return words;
+    }
+    let flags: crate::Result<Vec<OsString>> = with_feature!(
+        "settings",
+        super::settings_file::flags_for(Arguments::command(), &words)
+    );
+    let flags = flags.unwrap_or_else(|error| {
+        let parts: Vec<_> = std::iter::once(error.message())
+            .chain(error.hint())
+            .collect();
+        wrong_usage(&parts.join(": "))
+    });
+    let after_command = words.len().min(2);
+    words.splice(after_command..after_command, flags);
+    words
 }
 
 /// Moves the command in front of the options, so that any of them may stand before it.

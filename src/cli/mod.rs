@@ -11,6 +11,7 @@ mod output;
 mod progress;
 mod report;
 mod settings;
+mod settings_file;
 mod signals;
 
 use std::process::ExitCode;

@@ -34,6 +34,9 @@ pub(super) struct Settings {
     /// The data folder [default: .moonfence in the nodes folder]
     #[arg(long, global = true, env = "MOONFENCE_DATA", value_name = "DIR")]
     pub data: Option<PathBuf>,
+    /// A YAML map of options' names to values, which flags and variables beat
+    #[arg(long, global = true, env = "MOONFENCE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
     /// How to print the outcome
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t)]
     pub format: Format,

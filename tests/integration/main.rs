@@ -79,6 +79,8 @@ mod runs;
 mod saving;
 mod schedules;
 mod server;
+#[cfg(feature = "settings")]
+mod settings;
 mod shell;
 #[cfg(not(feature = "default"))]
 mod small_build;

@@ -1,0 +1,95 @@
+//! `--config`: a file of options, for those that no flag and no variable sets.
+
+use std::any::TypeId;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, Command};
+
+use super::input;
+use super::settings::token_from;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::{one_or_many, read_boolean};
+use crate::limits::Limits;
+use crate::value::Value;
+
+/// The flags that the file adds to a command line, whose command comes first. One file serves all
+/// commands, so another command's keys are passed over.
+pub(super) fn flags_for(mut program: Command, words: &[OsString]) -> Result<Vec<OsString>> {
+    // The file may bring what is required. The real parse reports every fault.
+    let given = program
+        .clone()
+        .ignore_errors(true)
+        .try_get_matches_from(words);
+    let Some((name, given)) = given.as_ref().ok().and_then(|it| it.subcommand()) else {
+        return Ok(Vec::new());
+    };
+    let Ok(Some(path)) = given.try_get_one::<PathBuf>("config") else {
+        return Ok(Vec::new());
+    };
+    let in_file = |error: Error| error.context(path.display());
+    let entries = match input::read_data(path, &Limits::default())? {
+        Value::Map(entries) => entries,
+        Value::Null => return Ok(Vec::new()),
+        other => {
+            return Err(in_file(refuse(format!(
+                "settings are a map, not {}",
+                other.describe()
+            ))));
+        }
+    };
+    program.build();
+    let options = program.get_subcommands().flat_map(Command::get_arguments);
+    let mut known: Vec<_> = options.filter_map(Arg::get_long).collect();
+    known.retain(|name| !matches!(*name, "config" | "help"));
+    let command = program.find_subcommand(name).unwrap_or(&program);
+    let is_open = |option: &&Arg| {
+        let source = given.value_source(option.get_id().as_str());
+        let has_token = option.get_id() == "token_file" && token_from("MOONFENCE_TOKEN").is_some();
+        matches!(source, None | Some(ValueSource::DefaultValue)) && !has_token
+    };
+    let (folder, mut flags) = (input::folder_of(path), Vec::new());
+    for (key, value) in entries.iter() {
+        if !known.contains(&key) {
+            return Err(in_file(
+                refuse(format!("there is no setting `{key}`")).suggest(key, known),
+            ));
+        }
+        let option = command
+            .get_arguments()
+            .find(|it| it.get_long() == Some(key));
+        if let Some(option) = option.filter(is_open) {
+            for item in one_or_many(value).iter().filter(|it| **it != Value::Null) {
+                flags.extend(flag(option, key, item, &folder).map_err(in_file)?);
+            }
+        }
+    }
+    Ok(flags)
+}
+
+fn flag(option: &Arg, key: &str, value: &Value, folder: &Path) -> Result<Option<OsString>> {
+    let text = value.to_text();
+    let wrong = |form| refuse(format!("`{key}` is {form}, not {}", value.describe()));
+    if matches!(value, Value::Map(_) | Value::List(_)) {
+        return Err(wrong("a value or a list of values"));
+    }
+    if matches!(option.get_action(), ArgAction::SetTrue | ArgAction::Count) {
+        let is_on = read_boolean(&text).ok_or_else(|| wrong("true or false"))?;
+        return Ok(is_on.then(|| format!("--{key}").into()));
+    }
+    // An interpreter's bare name is looked for on the PATH.
+    let is_path = option.get_value_parser().type_id() == TypeId::of::<PathBuf>()
+        && (key != "python" || text.contains('/'))
+        && !matches!(&*text, "" | "-");
+    let mut flag = OsString::from(format!("--{key}="));
+    match is_path {
+        true => flag.push(folder.join(&*text)),
+        false => flag.push(&*text),
+    }
+    Ok(Some(flag))
+}
+
+fn refuse(message: String) -> Error {
+    ErrorKind::BadRequest.because(message)
+}
