@@ -5,6 +5,7 @@ local native = ...
 ---A moment, with or without an offset. One without counts as UTC when it is compared.
 ---@class Datetime
 ---@field iso string
+---@field zone? string The IANA name, if it was given one.
 ---@field year integer
 ---@field month integer
 ---@field day integer
@@ -43,7 +44,15 @@ end
 ---@param pattern string As for `strftime`: `%Y-%m-%d %H:%M`.
 ---@return string
 function methods:strftime(pattern)
-  return native.format(iso(self), pattern)
+  return native.format(iso(self), pattern, rawget(self, "zone"))
+end
+
+---The same moment on the clocks of a zone.
+---@param zone string An IANA name, such as `Europe/Oslo`.
+---@return Datetime
+function methods:in_zone(zone)
+  if type(zone) ~= "string" then error("in_zone needs a zone's name, not a " .. type(zone), 2) end
+  return native.shift(iso(self), 0, zone)
 end
 
 ---@return string
@@ -87,13 +96,13 @@ end
 ---@return Datetime
 function datetime.__add(left, right)
   if is_datetime(right) then left, right = right, left end
-  return native.shift(iso(left), seconds(right))
+  return native.shift(iso(left), seconds(right), rawget(left, "zone"))
 end
 
 ---@return Datetime|number
 function datetime.__sub(left, right)
   if is_datetime(right) then return native.difference(iso(left), right.iso) end
-  return native.shift(iso(left), -seconds(right))
+  return native.shift(iso(left), -seconds(right), rawget(left, "zone"))
 end
 
 ---@param moment Datetime

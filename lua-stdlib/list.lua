@@ -128,6 +128,82 @@ function list.sum(items, key)
   return total
 end
 
+---The keys as floats, blaming the caller of the library for one that is no number.
+---@param items any[]
+---@param key_of fun(item: any): any
+---@return number[]
+local function numbers_of(items, key_of)
+  local numbers = {}
+  for position, item in ipairs(items) do
+    local number = key_of(item)
+    if type(number) ~= "number" then
+      error(("item %d gives %s, not a number"):format(position, number == null and "null" or type(number)), 3)
+    end
+    numbers[position] = number + 0.0
+  end
+  return numbers
+end
+
+---Carries along what each addition rounds off, so that the mean of ten times 0.1 is 0.1.
+---@param numbers number[]
+---@return number
+local function exact_sum(numbers)
+  local total, lost = 0.0, 0.0
+  for _, number in ipairs(numbers) do
+    local sum = total + number
+    local part = sum - total
+    total, lost = sum, lost + ((total - (sum - part)) + (number - part))
+  end
+  return lost == lost and total + lost or total
+end
+
+---@param items any[]
+---@param key? list.Key
+---@return number? mean `nil` for no items.
+function list.mean(items, key)
+  local numbers = numbers_of(items, prepare("mean", items, key))
+  return numbers[1] and exact_sum(numbers) / #numbers
+end
+
+---The standard deviation of a sample.
+---@param items any[]
+---@param key? list.Key
+---@return number? deviation `nil` for fewer than two items.
+function list.stdev(items, key)
+  local numbers = numbers_of(items, prepare("stdev", items, key))
+  if #numbers < 2 then return nil end
+  local mean = exact_sum(numbers) / #numbers
+  for position, number in ipairs(numbers) do numbers[position] = (number - mean) ^ 2 end
+  return math.sqrt(exact_sum(numbers) / (#numbers - 1))
+end
+
+---@param items any[]
+---@param key? list.Key
+---@return number? median `nil` for no items.
+function list.median(items, key)
+  local numbers = numbers_of(items, prepare("median", items, key))
+  table.sort(numbers)
+  return numbers[1] and (numbers[(#numbers + 1) // 2] + numbers[#numbers // 2 + 1]) / 2
+end
+
+---On a straight line between the two nearest items.
+---@param items any[]
+---@param p number From 0 to 100.
+---@param key? list.Key
+---@return number? percentile `nil` for no items.
+function list.percentile(items, p, key)
+  local numbers = numbers_of(items, prepare("percentile", items, key))
+  if type(p) ~= "number" or not (p >= 0 and p <= 100) then
+    error("bad argument #2 to 'list.percentile' (a number from 0 to 100 expected)", 2)
+  end
+  if #numbers == 0 then return nil end
+  table.sort(numbers)
+  local rank, share = math.modf((#numbers - 1) * (p / 100))
+  local below, above = numbers[rank + 1], numbers[rank + 2]
+  if share == 0 then return below end
+  return share < 0.5 and below + (above - below) * share or above - (above - below) * (1 - share)
+end
+
 ---@generic T
 ---@param items T[]
 ---@param key_of fun(item: T): any

@@ -43,6 +43,71 @@ function crypto.hmac(hash, key, text) end
 ---@return boolean
 function crypto.equal(left, right) end
 
+---@param count integer How many secure random bytes.
+---@return string hex
+function crypto.random(count) end
+
+---@return string uuid Of version 4.
+function crypto.uuid() end
+
+csv = {}
+
+---@class csv.Options
+---@field separator? string
+---@field columns? string[]
+---@field headers? boolean With `false`, the first row is data.
+
+---@param text string
+---@param options? csv.Options
+---@return table<string|integer, string>[]
+function csv.decode(text, options) end
+
+---@param rows table[]|tabular.Table
+---@param options? csv.Options
+---@return string
+function csv.encode(rows, options) end
+
+xml = {}
+
+---@param text string
+---@param options? {lists: string[]} The elements that are lists even when there is one.
+---@return table
+function xml.decode(text, options) end
+
+regex = {}
+
+---@class regex.Match
+---@field text string
+---@field groups string[] `null` for one that took no part.
+---@field named table<string, string>
+
+---@param text string
+---@param pattern string
+---@return regex.Match?
+function regex.match(text, pattern) end
+
+---@param text string
+---@param pattern string
+---@return regex.Match[]
+function regex.find_all(text, pattern) end
+
+---@param text string
+---@param pattern string
+---@param with string `$1` and `${name}` are groups, and `$$` is a dollar.
+---@return string
+function regex.replace(text, pattern, with) end
+
+---@param text string
+---@param pattern string
+---@return string[]
+function regex.split(text, pattern) end
+
+---Runs functions so that their waits overlap.
+---@generic K
+---@param functions table<K, fun(): any>
+---@return table<K, any>
+function parallel(functions) end
+
 base64 = {}
 
 ---@param bytes string
@@ -68,13 +133,16 @@ function url.decode(text) end
 
 time = {}
 
----@return Datetime now In UTC.
-function time.now() end
+---@param zone? string An IANA name; UTC by default.
+---@return Datetime
+function time.now(zone) end
 
 ---Reads ISO 8601, an HTTP or mail date, or a number of seconds since 1970.
 ---@param value string|number|Datetime
+---@param pattern? string As for `strptime`.
+---@param zone? string An IANA name.
 ---@return Datetime
-function time.parse(value) end
+function time.parse(value, pattern, zone) end
 
 ---Waits, while other calls run.
 ---@param seconds number

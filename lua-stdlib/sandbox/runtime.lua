@@ -22,6 +22,7 @@
 ---@field root fun(): thread The coroutine in which fences run.
 ---@field shapes table<string, lightuserdata> What notes start with: see `vm/stack/shape.rs`.
 ---@field spoil fun() Has the VM destroyed when the call ends.
+---@field step fun(thread: thread, ticket: integer?): string, any See `library/parallel.rs`.
 local native = ...
 
 ---@class Runtime

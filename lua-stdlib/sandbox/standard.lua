@@ -5,7 +5,7 @@ local runtime = ...
 local native = runtime.native
 
 load, require = runtime.deferred("loading", "load"), runtime.deferred("loading", "require")
-print = native.print
+parallel, print = runtime.deferred("parallel", "run"), native.print
 
 local own_xpcall = xpcall
 runtime.exports.xpcall, runtime.exports.tostring = own_xpcall, tostring

@@ -8,6 +8,8 @@ pub(crate) struct Services {
     pub limits: Limits,
     pub permissions: Permissions,
     pub state: State,
+    /// The folder that Python fences can import from. A plan has none.
+    pub python_library: Option<String>,
     pub http: http::Client,
     #[cfg(feature = "database")]
     pub database: std::sync::Arc<crate::database::Database>,
@@ -18,6 +20,7 @@ impl Services {
         Self {
             #[cfg(feature = "database")]
             database: Default::default(),
+            python_library: None,
             state: State::new(limits.state_size),
             http: http::Client::new(&limits, permissions.clone()),
             limits,

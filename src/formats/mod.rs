@@ -2,6 +2,7 @@
 
 #[cfg(feature = "diff")]
 pub(crate) mod diff;
+pub(crate) mod csv;
 pub(crate) mod encoding;
 mod hex;
 pub(crate) mod json;

@@ -42,7 +42,12 @@ impl Pipeline {
 
     /// Refuses a block that no middleware reads.
     pub fn check_block(&self, name: &str) -> Result<()> {
-        let known = || self.transformers.iter().filter_map(|step| step.block());
+        let known = || {
+            self.transformers
+                .iter()
+                .filter_map(|step| step.block())
+                .chain([super::xml_parser::XML_BLOCK])
+        };
         if known().any(|block| block == name) {
             return Ok(());
         }

@@ -1,5 +1,6 @@
 //! Turns an XML reply into a map. No DTD is read, so no entity is fetched or expanded.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use quick_xml::escape::resolve_xml_entity;
@@ -8,7 +9,11 @@ use quick_xml::{Reader, XmlVersion};
 
 use super::{Invocation, Middleware};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::read_names;
 use crate::value::{Map, Value};
+
+/// Unlike other blocks, this one only adjusts its middleware, which applies without it.
+pub(super) const XML_BLOCK: &str = "XmlConfig";
 
 pub(super) struct XmlParser;
 
@@ -25,16 +30,32 @@ impl Middleware for XmlParser {
         let text = data.as_str().unwrap_or_default().trim_start();
         let content_type = call.content_type.unwrap_or_default().to_ascii_lowercase();
         let declared = content_type.contains("/xml") || content_type.contains("+xml");
-        let nesting = call.limits.nesting;
+        let reader = XmlReader::new(lists_in(call)?, call.limits.nesting)?;
+        let parse = |text| reader.read(text, || Ok(()));
         if !text.starts_with('<') {
             Ok(data)
         } else if declared {
-            parse(text, nesting)
+            parse(text).map_err(|error| error.context("in the reply"))
         } else if text.starts_with("<?xml") || content_type.is_empty() {
             // Only a guess, so what doesn't parse stays text.
-            Ok(parse(text, nesting).unwrap_or(data))
+            Ok(parse(text).unwrap_or(data))
         } else {
             Ok(data)
+        }
+    }
+}
+
+fn lists_in<'a>(call: &Invocation<'a>) -> Result<&'a Value> {
+    match call.block(XML_BLOCK) {
+        Some(Value::Map(block)) if block.keys().all(|key| key == "lists") => {
+            Ok(block.get("lists").unwrap_or(&Value::Null))
+        }
+        None | Some(Value::Null) => Ok(&Value::Null),
+        // Lua's `{}`.
+        Some(Value::List(items)) if items.is_empty() => Ok(&Value::Null),
+        Some(_) => {
+            let message = format!("{XML_BLOCK} is a map whose one option is `lists`");
+            Err(ErrorKind::BadRequest.because(message))
         }
     }
 }
@@ -85,7 +106,7 @@ impl Element {
         Ok(())
     }
 
-    fn add_child(&mut self, mut child: Self) {
+    fn add_child(&mut self, mut child: Self, lists: &HashSet<String>) {
         let text = Some(child.text.trim_ascii()).filter(|text| !text.is_empty());
         let value = if child.entries.is_empty() {
             Value::from(text)
@@ -96,57 +117,84 @@ impl Element {
         match self.entries.get_mut(&child.name) {
             Some(Value::List(siblings)) => siblings.push(value),
             Some(first) => *first = Value::List(vec![std::mem::take(first), value]),
+            None if lists.contains(&child.name) => {
+                self.entries.push_new(&child.name, Value::List(vec![value]))
+            }
             None => self.entries.push_new(&child.name, value),
         }
     }
 }
 
-fn parse(text: &str, nesting: usize) -> Result<Value> {
-    let too_deep =
-        || ErrorKind::Limit.because(format!("the XML is nested more than {nesting} levels deep"));
-    let mut reader = Reader::from_str(text);
-    let mut current = Element::default();
-    let mut parents = Vec::new();
-    loop {
-        match reader.read_event().map_err(malformed)? {
-            Event::Start(_) if parents.len() >= nesting => return Err(too_deep()),
-            Event::Start(tag) => {
-                parents.push(std::mem::replace(&mut current, Element::open(&tag)?));
+pub(crate) struct XmlReader {
+    /// The elements that are lists even when there is one.
+    lists: HashSet<String>,
+    nesting: usize,
+}
+
+impl XmlReader {
+    pub fn new(lists: &Value, nesting: usize) -> Result<Self> {
+        let lists = match lists {
+            Value::Null => HashSet::new(),
+            names => read_names("lists", names)?.into_iter().collect(),
+        };
+        Ok(Self { lists, nesting })
+    }
+
+    /// `go_on` is asked before each tag and text.
+    pub fn read(&self, text: &str, go_on: impl Fn() -> Result<()>) -> Result<Value> {
+        let nesting = self.nesting;
+        let too_deep = || {
+            ErrorKind::Limit.because(format!("the XML is nested more than {nesting} levels deep"))
+        };
+        let mut reader = Reader::from_str(text);
+        let mut current = Element::default();
+        let mut parents = Vec::new();
+        loop {
+            go_on()?;
+            match reader.read_event().map_err(malformed)? {
+                Event::Start(_) if parents.len() >= nesting => return Err(too_deep()),
+                Event::Start(tag) => {
+                    parents.push(std::mem::replace(&mut current, Element::open(&tag)?));
+                }
+                Event::End(_) => {
+                    let parent = parents.pop().ok_or_else(|| malformed("a stray end tag"))?;
+                    let child = std::mem::replace(&mut current, parent);
+                    current.add_child(child, &self.lists);
+                }
+                Event::Empty(tag) => current.add_child(Element::open(&tag)?, &self.lists),
+                Event::Text(text) => current.text.push_str(&text.xml10_content()),
+                Event::CData(text) => current.text.push_str(&text.xml10_content()),
+                Event::GeneralRef(reference) => current.add_reference(&reference)?,
+                Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) => {}
+                Event::Eof => break,
             }
-            Event::End(_) => {
-                let parent = parents.pop().ok_or_else(|| malformed("a stray end tag"))?;
-                let child = std::mem::replace(&mut current, parent);
-                current.add_child(child);
-            }
-            Event::Empty(tag) => current.add_child(Element::open(&tag)?),
-            Event::Text(text) => current.text.push_str(&text.xml10_content()),
-            Event::CData(text) => current.text.push_str(&text.xml10_content()),
-            Event::GeneralRef(reference) => current.add_reference(&reference)?,
-            Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) => {}
-            Event::Eof => break,
         }
+        if !parents.is_empty() {
+            return Err(malformed(format!("`<{}>` is never closed", current.name)));
+        }
+        if !current.text.trim().is_empty() {
+            return Err(malformed("there is text outside the root element"));
+        }
+        // Repeated children add a level that the tags don't show.
+        let document = Value::Map(current.entries);
+        if document.height() > nesting {
+            return Err(too_deep());
+        }
+        Ok(document)
     }
-    if !parents.is_empty() {
-        return Err(malformed(format!("`<{}>` is never closed", current.name)));
-    }
-    if !current.text.trim().is_empty() {
-        return Err(malformed("there is text outside the root element"));
-    }
-    // Repeated children add a level that the tags don't show.
-    let document = Value::Map(current.entries);
-    if document.height() > nesting {
-        return Err(too_deep());
-    }
-    Ok(document)
 }
 
 fn malformed(why: impl Display) -> Error {
-    ErrorKind::FenceError.because(format!("the reply is not well-formed XML: {why}"))
+    ErrorKind::FenceError.because(format!("the text is not well-formed XML: {why}"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(text: &str, nesting: usize) -> Result<Value> {
+        XmlReader::new(&Value::Null, nesting)?.read(text, || Ok(()))
+    }
 
     #[test]
     fn attributes_text_and_repeated_children_are_kept() {

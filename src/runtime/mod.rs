@@ -77,7 +77,10 @@ impl Runtime {
     }
 
     fn over(store: Store, options: Options) -> Self {
+        let library = std::path::absolute(&options.nodes).map(|nodes| nodes.join("lib"));
+        let library = library.ok().filter(|_| matches!(store, Store::Folder(_)));
         let services = Arc::new(Services {
+            python_library: library.and_then(|path| path.into_os_string().into_string().ok()),
             #[cfg(feature = "database")]
             database: options.database(),
             ..Services::new(options.limits, options.permissions)

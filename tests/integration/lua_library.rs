@@ -293,3 +293,191 @@ fn strings_and_tables_are_the_same_however_they_are_made() {
     let data = project(code).json("call n").data();
     assert_eq!(data, json!([1275, true, 1, ["__index"]]));
 }
+
+#[test]
+fn statistics_are_pythons() {
+    assert_each(
+        r#"
+        list.mean({0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1}), list.mean({1e16, 1, -1e16, 3}) => 0.1, 1.0
+        list.mean({math.maxinteger, math.maxinteger}) > 0, list.median({{n = 3}, {n = 1}, {n = 8}}, "n") => true, 3.0
+        list.stdev({1e9 + 4, 1e9 + 7, 1e9 + 13, 1e9 + 16}), list.stdev({1}) == nil => 5.477225575051661, true
+        list.percentile({40, 10, 20, 30}, 25), list.percentile({4, 1}, 100), list.percentile({}, 1) == nil => 17.5, 4.0, true
+        (pcall(list.mean, {1, "2"})), (pcall(list.percentile, {1}, 101)) => false, false
+        "#,
+    );
+}
+
+#[test]
+fn random_bytes_and_uuids_differ() {
+    assert_each(
+        r#"
+        #crypto.random(5), crypto.random(16) == crypto.random(16), (pcall(crypto.random, -1)) => 10, false, false
+        crypto.uuid():find("^%x+%-%x+%-4%x+%-[89ab]%x+%-%x+$"), #crypto.uuid(), crypto.uuid() == crypto.uuid() => 1, 36, false
+        "#,
+    );
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn csv_is_read_as_spreadsheets_save_it() {
+    assert_each(
+        r#"
+        csv.decode("a, b,,\n1\n,,,\n  \n\"x,\"\"\",5\" pipe,,") => [{"a": "1", "b": ""}, {"a": "x,\"", "b": "5\" pipe"}]
+        csv.decode("\"a,1\";b\r\n1,5;2\r\n"), csv.decode("sep=|\r\na|b\r\n1|2") => [{"a,1": "1,5", "b": "2"}], [{"a": "1", "b": "2"}]
+        csv.decode("a;b\r1,5;2\r") => [{"a": "1,5", "b": "2"}]
+        csv.decode("\xFF\xFEa\0\t\0b\0\n\0\xE9\0"), csv.decode(""), csv.decode("a\n") => [{"a": "é", "b": ""}], [], []
+        csv.decode("1,2\n3", {headers = false}), csv.decode("1,2", {headers = false, columns = {"a", "b"}}) => [["1", "2"], ["3"]], [{"a": "1", "b": "2"}]
+        csv.decode("a,b\n1,2", {columns = {"b"}}) => [{"b": "2"}]
+        csv.encode({{b = "@x", a = -1}, {c = "1|2", a = null}}, {separator = "|"}) => "a|b|c\n-1|'@x|\n||\"1|2\"\n"
+        csv.encode(tabular.new({"z", "a"}, {{1, 2}})), csv.encode({{""}}, {headers = false}) => "z,a\n1,2\n", "\"\"\n"
+        "#,
+    );
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn bad_input_to_a_decoder_is_named() {
+    for (call, cause) in [
+        (
+            r#"csv.decode('a\r\n\r\n"1\r\n2')"#,
+            "line 3 of the CSV, a quote is never closed",
+        ),
+        (
+            r#"csv.decode('a\n1\n2,3')"#,
+            "line 3 of the CSV, there are 2 cells",
+        ),
+        ("csv.decode('a,a')", "`a` is repeated"),
+        (r"csv.decode('\xE9')", "not UTF-8"),
+        ("csv.decode('a', {seperator = ';'})", "`separator`"),
+        ("xml.decode('<a>')", "never closed"),
+        ("regex.match('a', '(')", "regex.match"),
+        ("time.now('Mars/Base')", "no time zone"),
+        ("time.parse('31.02.2026', '%d.%m.%Y')", "31.02.2026"),
+    ] {
+        let reply = project(&format!("result = {call}")).json("call n");
+        assert_eq!(reply.has(cause).error("fence_error")["line"], 3);
+    }
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn any_csv_that_is_written_is_read_back() {
+    let code = r#"
+        math.randomseed(1)
+        local pieces = {"a", "é", ",", ";", '"', " ", "\n", "\r\n", "\t"}
+        local function cell()
+          return "x" .. str.join(list.map(list.range(math.random(0, 4)), function() return pieces[math.random(#pieces)] end), "")
+        end
+        for _ = 1, 200 do
+          local rows = list.map(list.range(math.random(1, 3)), function() return {a = cell(), b = cell()} end)
+          local text = csv.encode(rows, {separator = math.random(2) == 1 and ";" or nil})
+          assert(json.encode(csv.decode(text)) == json.encode(rows), text)
+        end
+        result = true"#;
+    assert_eq!(project(code).json("call n").data(), true);
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn regex_xml_and_zones() {
+    assert_each(
+        r#"
+        regex.find_all("a1 é", [[(?P<l>\S)(\d)?]])[2] => {"text": "é", "groups": ["é", null], "named": {"l": "é"}}
+        regex.replace("a.b", [[(?P<l>\w)]], "${l}$$"), regex.split("a1b", [[\d]]), regex.match("a", "b") == nil => "a$.b$", ["a", "b"], true
+        xml.decode("\u{feff}<a><b>1</b><c/></a>", {lists = "b"}) => {"a": {"b": ["1"], "c": null}}
+        time.parse("2026-03-29 01:30", nil, "Europe/Oslo") + 3600 => "2026-03-29T03:30:00+02:00"
+        (time.parse(0):in_zone("America/New_York") + 200 * 86400):strftime("%H %Z"), time.parse(0):strftime("%Z") => "20 EDT", "UTC"
+        time.parse("2026-01-01T12:00Z", nil, "Asia/Kolkata"), time.now("Asia/Tokyo").zone => "2026-01-01T17:30:00+05:30", "Asia/Tokyo"
+        time.parse("3:05 PM", "%I:%M %p"), time.parse("Mar 2026", "%b %Y") => "1900-01-01T15:05:00", "2026-03-01T00:00:00"
+        time.parse("26 032 +02:00", "%y %j %z"), time.parse("1.5.2026 Z", "%d.%m.%Y %z") => "2026-02-01T00:00:00+02:00", "2026-05-01T00:00:00+00:00"
+        "#,
+    );
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn decoders_searches_and_parallel_keep_the_limits() {
+    for (code, kind) in [
+        ("regex.match(('a'):rep(1e6), '(a?){900}b')", "limit"),
+        (
+            "pcall(regex.replace, ('a'):rep(1e4), '', ('b'):rep(1e4))",
+            "limit",
+        ),
+        ("pcall(regex.find_all, ('a'):rep(1e5), 'a*b|a')", "timeout"),
+        (
+            "pcall(csv.decode, ('a'):rep(1e5) .. ('\\n1'):rep(1e4))",
+            "limit",
+        ),
+        (
+            "pcall(xml.decode, '<a>' .. ('<b/>'):rep(1e6) .. '</a>')",
+            "limit",
+        ),
+        (
+            "pcall(parallel, {function() time.sleep(90) end, function() while true do end end})",
+            "timeout",
+        ),
+        (
+            "0 local big, jobs = ('a'):rep(2e6), {}\n\
+             for i = 1, 100 do jobs[i] = function() call('none', {big = big}) end end pcall(parallel, jobs)",
+            "limit",
+        ),
+    ] {
+        let timeout = if kind == "timeout" { "300ms" } else { "50s" };
+        let line = format!("call n --memory 16MiB --timeout {timeout}");
+        project(&format!("result = {code}")).json(&line).error(kind);
+    }
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn parallel_overlaps_waits_at_any_depth() {
+    // Each of these ends only once another, which starts later, has run.
+    let code = r#"
+        local function await(key) while not state.get(key) do time.sleep(0.001) end return key end
+        local many = list.map(list.range(300), function(n) return function() time.sleep(0.001) return n end end)
+        local outer = coroutine.wrap(function()
+          coroutine.yield(parallel({
+            a = function() return call("waiter") end,
+            b = function() return parallel({
+              function() return coroutine.wrap(await)("inner") end,
+              function() state.set("inner", true) await("last") state.set("called", true) end,
+            }) end,
+            c = function() for _ = 1, 3e6 do end state.set("last", true) return (pcall(peek, "absent")) end,
+          }))
+        end)
+        result = {outer(), list.sum(parallel(many)), parallel({})}"#;
+    let project = project(code);
+    let waiter = "while not state.get('called') do time.sleep(0.001) end result = 1";
+    project.node("waiter", fetch("lua", waiter));
+    let expected = json!([{"a": 1, "b": ["inner", null], "c": false}, 44850, []]);
+    assert_eq!(project.json("call n --timeout 50s").data(), expected);
+}
+
+#[cfg(feature = "library")]
+#[test]
+fn the_first_error_of_parallel_stops_the_rest() {
+    let code = r#"local closed
+        local function slow()
+          local _ <close> = setmetatable({}, {__close = function() closed = true end})
+          parallel({function() time.sleep(3600) end, function() call("slow") end})
+        end
+        local _, caught = pcall(parallel, {slow, function() time.sleep(0.01) call("absent") end})
+        local yields = pcall(parallel, {coroutine.yield})
+        result = {caught.kind, closed, yields, parallel({function() time.sleep(0) return 1 end})}"#;
+    let project = project(code);
+    project.node("slow", fetch("lua", "time.sleep(3600)"));
+    let expected = json!(["not_found", true, false, [1]]);
+    assert_eq!(project.json("call n --timeout 50s").data(), expected);
+    project.node(
+        "n",
+        fetch(
+            "lua",
+            "parallel({function()\ntime.sleep(0)\nerror('no')\nend})",
+        ),
+    );
+    let error = project.json("call n").error("fence_error");
+    assert_eq!(
+        (&error["message"], &error["line"]),
+        (&json!("no"), &json!(5))
+    );
+}

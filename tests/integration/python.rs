@@ -459,3 +459,22 @@ fn without_python_only_python_is_unavailable() {
         assert_eq!(call("lua").data(), 1);
     }
 }
+
+#[test]
+fn modules_of_the_nodes_folder_are_imported_last_and_afresh_after_an_edit() {
+    let project = Project::new();
+    let code = "import colorsys, shop\nresult = [shop.PRICE, hasattr(colorsys, 'rgb_to_hls')]";
+    project.node("n", fetch("python", code));
+    let server = project.serve("--python-workers 1");
+    server.call("n", json!({})).has("shop").error("fence_error");
+    project.file("nodes/lib/colorsys.py", "");
+    project.file(
+        "nodes/lib/shop.py",
+        "from parts import tea\nPRICE = tea.PRICE\n",
+    );
+    for price in 1..=5 {
+        project.file("nodes/lib/parts/tea.py", format!("PRICE = {price}\n"));
+        assert_eq!(server.call("n", json!({})).data(), json!([price, true]));
+    }
+    assert!(!project.path("nodes/lib/__pycache__").exists());
+}

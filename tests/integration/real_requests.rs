@@ -172,6 +172,11 @@ fn one_xml_element_is_a_row_and_one_json_map_is_not() {
         json!({"headers": ["c"], "rows": [["1"]]})
     );
     table("json").error("bad_request");
+    let listed = project.json("call xml XmlConfig.lists=b").data();
+    assert_eq!(listed, json!({"a": {"b": [{"c": "1"}]}}));
+    project
+        .json("call xml XmlConfig.list=b")
+        .error("bad_request");
 }
 
 #[cfg(feature = "jmespath")]

@@ -20,6 +20,7 @@ use std::time::Instant;
 
 use futures_util::future::{BoxFuture, Either, poll_immediate};
 
+use self::library::parallel::Flights;
 use self::library::{Reply, Wait};
 use self::machine::{Machine, Progress};
 use self::pool::Pool;
@@ -66,10 +67,13 @@ impl Engine for LuaEngine {
         Box::pin(async move {
             let mut machine = self.pool.take(&self.settings)?;
             let mut scope = Scope::new(job, &self.services, &self.settings.lua_functions);
+            let mut flights = Flights::new();
             let mut progress = machine.start(&scope);
             loop {
                 match progress {
-                    Progress::Paused => pause(&mut machine, &mut scope, &self.rota).await?,
+                    Progress::Paused => {
+                        pause(&mut machine, &mut scope, &mut flights, &self.rota).await?
+                    }
                     Progress::Finished(outcome) => {
                         self.pool.give_back(machine, &self.services.limits);
                         return outcome.map(Product::from);
@@ -121,7 +125,12 @@ pub(crate) fn script_of(module: &Module) -> Script<'_> {
 }
 
 /// Answers what the fence is waiting for, if anything, and lets other tasks have their turn.
-async fn pause(machine: &mut Machine, scope: &mut Scope<'_>, rota: &Rota) -> Result<()> {
+async fn pause<'a>(
+    machine: &mut Machine,
+    scope: &mut Scope<'a>,
+    flights: &mut Flights<'a>,
+    rota: &Rota,
+) -> Result<()> {
     let job = scope.job;
     machine.watch().settle(false);
     if let Some((wait, line)) = scope.wait.take() {
@@ -131,7 +140,11 @@ async fn pause(machine: &mut Machine, scope: &mut Scope<'_>, rota: &Rota) -> Res
                 let asked = job.host.ask(request);
                 Either::Left(futures_util::TryFutureExt::map_ok(asked, Reply::Value))
             }
-            Wait::Future(future) => Either::Right(future),
+            Wait::Future(future) => Either::Right(future as BoxFuture<'_, _>),
+            Wait::Any => {
+                let waits = scope.waits.get_mut().get_or_insert_default();
+                Either::Right(Box::pin(waits.any(flights, job.host)) as BoxFuture<'_, _>)
+            }
         };
         // A server's requests to others are then made, and their answers used, in batches too.
         if matches!(work, Either::Right(_)) {

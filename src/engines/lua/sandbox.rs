@@ -16,7 +16,7 @@ const PRELUDE: [&str; 4] = [
 ];
 
 /// What the prelude is given to work with. `runtime.lua` describes each.
-const NATIVES: [(&str, Native); 14] = [
+const NATIVES: [(&str, Native); 15] = [
     ("adopt", adopt),
     ("compile", compile),
     ("config", |stack| give_slot(stack, Slot::Config)),
@@ -35,6 +35,13 @@ const NATIVES: [(&str, Native); 14] = [
     ("release", release),
     ("root", |stack| give_slot(stack, Slot::Root)),
     ("spoil", |stack| note(stack, |scope| scope.spoilt.set(true))),
+    ("step", |stack| {
+        with_feature!(
+            "library",
+            library::parallel::step(stack),
+            stack.raise(crate::features::missing("library").message())
+        )
+    }),
 ];
 
 /// What the prelude leaves in `runtime.exports`.

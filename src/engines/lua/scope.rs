@@ -1,8 +1,9 @@
 //! What the Rust functions under a fence know of its call, and leave for the engine.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::LuaFunction;
+use super::library::parallel::Waits;
 use super::library::{Reply, Wait};
 use crate::engines::{Job, Services};
 use crate::error::{Error, Result};
@@ -14,6 +15,8 @@ pub(super) struct Scope<'a> {
     /// What the fence was suspended for, and at which line. Nothing, if its slice was over.
     pub wait: Cell<Option<(Wait, Option<usize>)>>,
     pub answer: Cell<Option<Result<Reply>>>,
+    /// There once the fence has used `parallel`.
+    pub waits: RefCell<Option<Box<Waits>>>,
     /// The error that the fence didn't catch, as seen before its stack was unwound.
     pub failure: Cell<Option<Error>>,
     pub printed: Cell<bool>,
@@ -37,6 +40,7 @@ impl<'a> Scope<'a> {
             functions,
             wait: Cell::new(None),
             answer: Cell::new(None),
+            waits: RefCell::new(None),
             failure: Cell::new(None),
             printed: Cell::new(false),
             needs_undo: Cell::new(false),

@@ -81,7 +81,11 @@ impl PythonEngine {
     pub fn new(services: Arc<Services>, interpreter: PathBuf) -> Self {
         Self {
             admission: Admission::new(&services.limits),
-            pool: Arc::new(Pool::new(interpreter, services.limits.clone())),
+            pool: Arc::new(Pool::new(
+                interpreter,
+                services.limits.clone(),
+                services.python_library.clone(),
+            )),
             services,
         }
     }

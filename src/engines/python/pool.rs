@@ -24,6 +24,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(60);
 pub(super) struct Pool {
     interpreter: PathBuf,
     limits: Limits,
+    library: Option<String>,
     idle: Mutex<Idle>,
     returned: Notify,
     starts: Arc<Semaphore>,
@@ -38,10 +39,11 @@ struct Idle {
 }
 
 impl Pool {
-    pub fn new(interpreter: PathBuf, limits: Limits) -> Self {
+    pub fn new(interpreter: PathBuf, limits: Limits, library: Option<String>) -> Self {
         Self {
             interpreter,
             limits,
+            library,
             idle: Mutex::default(),
             returned: Notify::new(),
             starts: Arc::new(Semaphore::new(STARTS_AT_ONCE)),
@@ -81,7 +83,8 @@ impl Pool {
         let (sender, receiver) = oneshot::channel();
         let pool = self.clone();
         tokio::spawn(async move {
-            let worker = Worker::start(&pool.interpreter, &pool.limits).await;
+            let worker =
+                Worker::start(&pool.interpreter, &pool.limits, pool.library.as_deref()).await;
             if let Err(Ok(unwanted)) = sender.send(worker.map(Box::new)) {
                 pool.give_back(unwanted);
             }

@@ -26,7 +26,7 @@ pub(super) const LAUNCHER: &str = "import sys; sys.path[:] = filter(None, sys.pa
 pub(super) const READY: &[u8] = b"\0moonfence ready\0";
 
 /// In the order of their imports.
-const MODULES: [(&str, &str); 10] = [
+const MODULES: [(&str, &str); 11] = [
     ("errors", include_str!("worker/errors.py")),
     ("values", include_str!("worker/values.py")),
     ("channel", include_str!("worker/channel.py")),
@@ -36,6 +36,7 @@ const MODULES: [(&str, &str); 10] = [
     ("host", include_str!("worker/host.py")),
     ("fence", include_str!("worker/fence.py")),
     ("aws", include_str!("worker/aws.py")),
+    ("library", include_str!("worker/library.py")),
     ("main", include_str!("worker/main.py")),
 ];
 
@@ -111,11 +112,12 @@ impl Compiled {
     }
 }
 
-pub(super) fn write_setup(out: &mut Vec<u8>, limits: &Limits) {
+pub(super) fn write_setup(out: &mut Vec<u8>, limits: &Limits, library: Option<&str>) {
     let modules = MODULES.map(|(name, source)| vec![name, source]);
     let setup = map! {
         "boot" => include_str!("worker/boot.py"),
         "modules" => Vec::from(modules),
+        "library" => library,
         "memory" => limits.python_memory,
         "nesting" => limits.nesting,
         "log_size" => limits.log_size,

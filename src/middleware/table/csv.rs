@@ -1,6 +1,7 @@
 //! A table as CSV that a spreadsheet shows and never runs.
 
 use super::{Sink, with_text};
+use crate::formats::csv;
 use crate::value::Value;
 
 pub(in crate::middleware) struct Csv {
@@ -10,17 +11,7 @@ pub(in crate::middleware) struct Csv {
 
 impl Csv {
     fn field(&mut self, text: &str, is_string: bool) {
-        let is_formula = is_string
-            && (text.starts_with(['\t', '\r'])
-                || text.trim_start().starts_with(['=', '+', '-', '@']));
-        let guard = if is_formula { "'" } else { "" };
-        // Where the comma is the decimal sign, spreadsheets split on semicolons or tabs.
-        if text.contains([',', '"', '\n', '\r', ';', '\t']) {
-            let doubled = text.replace('"', "\"\"");
-            self.out.extend(["\"", guard, &doubled, "\","]);
-        } else {
-            self.out.extend([guard, text, ","]);
-        }
+        csv::write_field(&mut self.out, text, is_string, ',');
     }
 }
 
@@ -42,15 +33,7 @@ impl Sink for Csv {
     }
 
     fn end_row(&mut self) {
-        if self.out.len() == self.row_start {
-            return;
-        }
-        self.out.pop();
-        // Readers skip an empty line, so a lone blank cell is quoted.
-        if self.out.len() == self.row_start {
-            self.out.push_str("\"\"");
-        }
-        self.out.push('\n');
+        csv::end_row(&mut self.out, self.row_start);
         self.row_start = self.out.len();
     }
 

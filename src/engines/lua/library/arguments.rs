@@ -91,6 +91,23 @@ impl<'a> Arguments<'_, 'a> {
         }
     }
 
+    /// The values of these options. Any other is an error.
+    #[cfg(feature = "library")]
+    pub fn options<const N: usize>(&mut self, at: Index, names: [&str; N]) -> Result<[Value; N]> {
+        // A number is the count that `gsub` gives beside its text.
+        let mut given = match self.stack.kind(at) {
+            Kind::Number => Map::new(),
+            _ => self.map(at, "options")?,
+        };
+        let values = names.map(|name| given.remove(name).unwrap_or_default());
+        match given.keys().next() {
+            Some(key) => Err(self
+                .bad(at, &format!("no option `{key}`"))
+                .suggest(key, names)),
+            None => Ok(values),
+        }
+    }
+
     /// Stops the call, past catching, unless its memory limit has room for this much.
     pub fn afford(&self, bytes: usize) -> Result<()> {
         Ok(self.stack.watch().afford(bytes)?)

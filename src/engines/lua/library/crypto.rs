@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use ::hmac::{Hmac, KeyInit, Mac};
+use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac};
 use sha1::Sha1;
 
@@ -10,7 +11,13 @@ use super::{Arguments, Functions, Reply};
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
 
-pub(super) const FUNCTIONS: Functions = &[("sha256", sha256), ("hmac", sign), ("equal", equal)];
+pub(super) const FUNCTIONS: Functions = &[
+    ("sha256", sha256),
+    ("hmac", sign),
+    ("equal", equal),
+    ("random", random),
+    ("uuid", uuid),
+];
 
 fn sha256(arguments: &mut Arguments) -> Result<Reply> {
     let hash = digest::digest(&digest::SHA256, arguments.bytes(1)?);
@@ -51,4 +58,30 @@ fn equal(arguments: &mut Arguments) -> Result<Reply> {
         black_box(so_far | (left ^ right))
     });
     Ok(Reply::value(left.len() == right.len() && difference == 0))
+}
+
+fn random(arguments: &mut Arguments) -> Result<Reply> {
+    /// The system's generator can't be interrupted.
+    const MOST_BYTES: usize = 1 << 20;
+    let count = arguments.number(1)?;
+    if count.fract() != 0.0 || !(0.0..=MOST_BYTES as f64).contains(&count) {
+        return Err(arguments.bad(1, &format!("a count from 0 to {MOST_BYTES} expected")));
+    }
+    Ok(Reply::Bytes(hex(&random_bytes(count as usize)?).into()))
+}
+
+fn uuid(_: &mut Arguments) -> Result<Reply> {
+    let mut bytes = random_bytes(16)?;
+    // The version, 4, and the variant.
+    bytes[6] = bytes[6] & 0x0F | 0x40;
+    bytes[8] = bytes[8] & 0x3F | 0x80;
+    let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&bytes[group]));
+    Ok(Reply::value(groups.join("-")))
+}
+
+fn random_bytes(count: usize) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; count];
+    let filled = SystemRandom::new().fill(&mut bytes);
+    filled.map_err(|_| ErrorKind::Unavailable.because("the system gives no random bytes"))?;
+    Ok(bytes)
 }

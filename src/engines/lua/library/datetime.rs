@@ -3,10 +3,10 @@
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Reply, zones};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
@@ -23,8 +23,8 @@ const WIDEST_EXPANSION: usize = 64;
 /// A datetime as Python has them: to the microsecond, with or without an offset.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
-    civil: DateTime,
-    offset: Option<Offset>,
+    pub civil: DateTime,
+    pub offset: Option<Offset>,
 }
 
 impl Moment {
@@ -70,7 +70,7 @@ impl Moment {
     }
 
     /// The datetime value, whose text is what Python's `isoformat` writes.
-    pub fn to_reply(self) -> Result<Reply> {
+    pub fn to_value(self) -> Result<Value> {
         if self.civil.year() < 1 {
             return Err(out_of_range());
         }
@@ -78,7 +78,7 @@ impl Moment {
         let fraction = if has_fraction { "%.6f" } else { "" };
         let offset = self.offset.map_or("", |_| "%:z");
         let text = self.format(&format!("%Y-%m-%dT%H:%M:%S{fraction}{offset}"))?;
-        Ok(Reply::Value(Value::Datetime(text)))
+        Ok(Value::Datetime(text))
     }
 
     fn format(self, pattern: &str) -> Result<String> {
@@ -129,7 +129,8 @@ fn field(arguments: &mut Arguments) -> Result<Reply> {
 }
 
 fn shift(arguments: &mut Arguments) -> Result<Reply> {
-    moment(arguments, 1)?.plus(arguments.number(2)?)?.to_reply()
+    let moved = moment(arguments, 1)?.plus(arguments.number(2)?)?;
+    zones::reply(arguments, moved, zones::named(arguments, 3)?)
 }
 
 fn difference(arguments: &mut Arguments) -> Result<Reply> {
@@ -140,5 +141,12 @@ fn difference(arguments: &mut Arguments) -> Result<Reply> {
 fn format(arguments: &mut Arguments) -> Result<Reply> {
     let pattern = arguments.text(2)?;
     arguments.afford(pattern.len().saturating_mul(WIDEST_EXPANSION))?;
-    moment(arguments, 1)?.format(pattern).map(Reply::value)
+    let moment = moment(arguments, 1)?;
+    if !pattern.contains("%Z") {
+        return moment.format(pattern).map(Reply::value);
+    }
+    let unnamed = || TimeZone::fixed(moment.offset.unwrap_or(Offset::UTC));
+    let zoned = moment.in_zone(zones::named(arguments, 3)?.unwrap_or_else(unnamed))?;
+    let formatted = BrokenDownTime::from(&zoned).to_string(pattern);
+    (formatted.map(Reply::value)).map_err(|why| ErrorKind::FenceError.because(why.to_string()))
 }

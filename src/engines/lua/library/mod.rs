@@ -10,6 +10,8 @@
 mod arguments;
 mod base64;
 mod crypto;
+#[cfg(feature = "library")]
+mod csv;
 mod datetime;
 mod db;
 mod dispatch;
@@ -18,12 +20,18 @@ mod fs;
 mod http;
 mod json;
 mod nodes;
+pub(super) mod parallel;
+#[cfg(feature = "library")]
+mod regex;
 mod runs;
 mod state;
 mod str;
 mod time;
 mod url;
+#[cfg(feature = "library")]
+mod xml;
 mod yaml;
+mod zones;
 
 use futures_util::future::BoxFuture;
 
@@ -47,6 +55,8 @@ macro_rules! source {
 const LIBRARIES: &[Library] = &[
     Library::global("base64", base64::FUNCTIONS, None),
     Library::global("crypto", crypto::FUNCTIONS, None),
+    #[cfg(feature = "library")]
+    Library::global("csv", csv::FUNCTIONS, None),
     Library::global("db", db::FUNCTIONS, None),
     Library::global("dict", &[], source!("dict.lua")),
     Library::global("env", env::FUNCTIONS, None),
@@ -55,15 +65,24 @@ const LIBRARIES: &[Library] = &[
     Library::global("json", json::FUNCTIONS, source!("json.lua")),
     Library::global("list", &[], source!("list.lua")),
     Library::global("runs", runs::FUNCTIONS, None),
+    #[cfg(feature = "library")]
+    Library::global("regex", regex::FUNCTIONS, None),
     Library::global("state", state::FUNCTIONS, None),
     Library::global("str", str::FUNCTIONS, source!("str.lua")),
     Library::global("suite", &[], source!("suite.lua")),
     Library::global("tabular", &[], source!("tabular.lua")),
     Library::global("time", time::FUNCTIONS, None),
     Library::global("url", url::FUNCTIONS, None),
+    #[cfg(feature = "library")]
+    Library::global("xml", xml::FUNCTIONS, None),
     Library::global("yaml", yaml::FUNCTIONS, source!("yaml.lua")),
     Library::internal("datetime", datetime::FUNCTIONS, source!("datetime.lua")),
     Library::internal("loading", &[], source!("sandbox/loading.lua")),
+    Library::internal(
+        "parallel",
+        parallel::FUNCTIONS,
+        source!("sandbox/parallel.lua"),
+    ),
     Library::internal("tables", &[], source!("sandbox/tables.lua")),
     Library::internal("nodes", nodes::FUNCTIONS, None),
 ];
@@ -119,6 +138,8 @@ pub(super) enum Reply {
 pub(super) enum Wait {
     Host(Request),
     Future(BoxFuture<'static, Result<Reply>>),
+    /// For any of the waits that `parallel` has set aside.
+    Any,
 }
 
 impl Reply {

@@ -3,23 +3,29 @@
 use jiff::Timestamp;
 
 use super::datetime::Moment;
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Reply, zones};
 use crate::engines::lua::vm::Kind;
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[("now", now), ("parse", parse), ("sleep", sleep)];
 
-fn now(_: &mut Arguments) -> Result<Reply> {
-    Moment::in_utc(Timestamp::now()).to_reply()
+fn now(arguments: &mut Arguments) -> Result<Reply> {
+    let now = Moment::in_utc(Timestamp::now());
+    zones::reply(arguments, now, zones::named(arguments, 1)?)
 }
 
 fn parse(arguments: &mut Arguments) -> Result<Reply> {
     let moment = match arguments.stack.kind(1) {
+        _ if arguments.stack.kind(2) == Kind::String => with_feature!(
+            "library",
+            Moment::parse_by(arguments.text(1)?, arguments.text(2)?)
+        ),
         Kind::Number => Moment::in_utc(Timestamp::UNIX_EPOCH).plus(arguments.number(1)?),
         Kind::Table => Moment::parse(&arguments.value(1, "time")?.to_text()),
         _ => Moment::parse(arguments.text(1)?),
     };
-    moment?.to_reply()
+    let zone = zones::named(arguments, 3)?;
+    zones::reply(arguments, moment?.on_clocks_of(zone.as_ref())?, zone)
 }
 
 fn sleep(arguments: &mut Arguments) -> Result<Reply> {

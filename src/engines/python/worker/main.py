@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import Context
 from json import dumps
 
-from . import aws, fence
+from . import aws, fence, library
 from .channel import FAILURE, PACKED_RESULT, RESULT, Channel
 from .errors import report
 from .host import Host
@@ -69,6 +69,7 @@ class Worker:
                 self.compiled.clear()
             self.compiled[key] = fence.compile_fence(slug, text, first_line, to_run=True)
         code = self.compiled[key]
+        library.refresh()
         self.host.filename = code.co_filename
         names = self.names = fence.fresh_globals(self.host, slug, mode, supplied, config)
         # Context variables hold such settings as the precision of `decimal`.
@@ -110,6 +111,8 @@ def _limit_memory(size: int) -> None:
 
 def serve(setup: dict[str, Any]) -> None:
     _limit_memory(setup["memory"])
+    if setup["library"]:
+        library.install(setup["library"])
     worker = Worker(setup)
     while True:
         worker.serve_one()

@@ -161,6 +161,11 @@ impl Stack<'_> {
         }
     }
 
+    /// Keeps a coroutine's suspension from passing on to the one that resumed it.
+    pub fn end_suspension(&mut self) {
+        self.watch.suspending.set(false);
+    }
+
     /// Whether a coroutine is running, or waiting for one that it resumed.
     pub fn is_active(&self, coroutine: Index) -> bool {
         let other = self.coroutine(coroutine);

@@ -1,0 +1,23 @@
+//! `xml`: a document as data, by XMLParser's rules.
+
+use super::{Arguments, Functions, Reply};
+use crate::error::Result;
+use crate::formats::without_bom;
+use crate::middleware::XmlReader;
+
+pub(super) const FUNCTIONS: Functions = &[("decode", decode)];
+
+/// What a value takes beyond its text, for each tag or attribute.
+const PART_COST: usize = 96;
+
+fn decode(arguments: &mut Arguments) -> Result<Reply> {
+    let [lists] = arguments.options(2, ["lists"])?;
+    let text = without_bom(arguments.text(1)?);
+    let reader = XmlReader::new(&lists, arguments.services().limits.nesting);
+    let reader = reader.map_err(|error| arguments.bad(2, error.message()))?;
+    let watch = arguments.stack.watch();
+    let parts = memchr::memchr2_iter(b'<', b'=', text.as_bytes()).count();
+    let mut loan = watch.loan();
+    loan.grow(parts.saturating_mul(PART_COST).saturating_add(text.len()))?;
+    reader.read(text, || Ok(watch.pace()?)).map(Reply::Value)
+}
