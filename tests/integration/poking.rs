@@ -172,6 +172,8 @@ fn a_sentence_is_not_added_to_the_example_in_a_section() {
 #[test]
 fn a_new_section_gets_the_heading_that_was_typed() {
     check_pokes(&[
+        ("## C++\nA\n", "C B --create", "## C++\nA\n\n## C\n\nB\n"),
+        ("## 🚧 Jobs\nA\n", "jobs B --create", "## 🚧 Jobs\nB\n"),
         ("## F\nA\n", "F# B --create", "## F\nA\n\n## F#\n\nB\n"),
         (
             "## 1\nA\n",

@@ -8,6 +8,7 @@ use crate::formats::Step;
 use crate::formats::lines::line_start;
 use crate::formats::splice::Splice;
 use crate::node::section::{Named, normalise, trim_blank_lines};
+use crate::node::spelling::word_signs;
 use crate::node::{FenceKind, Node};
 
 impl Node {
@@ -55,6 +56,15 @@ impl Node {
             if_value: None,
             ..edit.clone()
         })
+    }
+
+    /// `C` reads a lone `C++`, but whoever asks to create it means another section.
+    pub(super) fn only_resembles(&self, section: usize, step: &Step) -> bool {
+        let (section, Step::Key(asked)) = (&self.sections[section], step) else {
+            return false;
+        };
+        let is_signed = |name| word_signs(name).any(|sign| matches!(sign, '+' | '#'));
+        is_signed(&section.words) && !is_signed(asked) && normalise(asked) == section.name
     }
 
     /// The node with an empty section added at the end of `parent`, and that section's index.

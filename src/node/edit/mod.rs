@@ -107,6 +107,17 @@ impl Node {
         {
             return Ok(Target::Listing(listing.into(), &rest[1..]));
         }
+        if let Some(Named::Section(index)) = named
+            && edit.create
+            && edit.operation != Operation::Delete
+            && let (above, steps) = path.steps.split_at(path.steps.len() - rest.len() - 1)
+            && self.only_resembles(index, &steps[0])
+        {
+            return Ok(match self.follow(above)? {
+                (Some(Named::Section(parent)), []) => Target::Missing(parent, steps),
+                _ => Target::Missing(0, steps),
+            });
+        }
         match (named, rest) {
             (Some(named), []) if edit.deletes_all() => Ok(Target::Whole(named)),
             (Some(Named::Fence(index)), rest) => self.fence_target(index, rest, edit),
