@@ -32,6 +32,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "database": database.keys_and_points,
     "series": database.long_series,
     "runs": runs.background_runs,
+    "charts": over_http.long_charts,
     "scale": over_http.many_nodes,
     "find": search.beside_grep,
     "watchers": watchers.many_watchers,

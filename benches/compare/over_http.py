@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import servers
-from bench import Bench, Figure, Pair
+from bench import Bench, Figure, Pair, fence
 from servers import Request
 from work import GREETING
 
@@ -50,6 +50,35 @@ def durable_pokes(bench: Bench) -> Iterator[Figure]:
                 raise SystemExit("the pokes were not remembered")
             measure = f"Durable pokes with history, {who}, to bare saves"
             yield Figure(measure, pair.ratio, pair.rates(), at_least=least)
+
+
+def long_charts(bench: Bench) -> Iterator[Figure]:
+    def node(points: int) -> str:
+        code = f"""result = {{}}
+for n = 1, {points} do
+  local time = os.date("!%Y-%m-%dT%H:%M:%SZ", 1700000000 + 10 * n)
+  result[n] = {{ time = time, value = 20 + math.sin(n / 500) + math.random() }}
+end"""
+        return "---\nchart: {}\n---\n" + fence(code)
+
+    folder = bench.folder("charts", {"long": node(100_000), "short": node(10_000)})
+    with servers.moonfence(bench, folder) as server:
+
+        def page(slug: str) -> str:
+            html = server.send(Request(f"/view/{slug}"))
+            if 'class="line ' not in html:
+                raise SystemExit(f"the page of `{slug}` has no chart")
+            return html
+
+        def seconds(slug: str) -> float:
+            start = time.perf_counter()
+            page(slug)
+            return time.perf_counter() - start
+
+        title, size = "A page with a chart of 100,000 points", len(page("long").encode())
+        yield Figure(title, size / 1000, f"{size:,} bytes", " KB", at_most=200)
+        pair = bench.pair(lambda: seconds("long"), lambda: seconds("short"))
+        yield Figure(f"{title}: time, to 10,000", pair.ratio, pair.times(), at_most=12)
 
 
 def many_nodes(bench: Bench) -> Iterator[Figure]:

@@ -1,6 +1,8 @@
 //! Changes a fence's result on its way out, and presents it as markdown.
 
 mod aws_response_cleaner;
+#[cfg(feature = "browser")]
+pub(crate) mod chart;
 mod code_block;
 mod datetime_normalizer;
 mod fortune_formatter;

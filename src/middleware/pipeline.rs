@@ -34,6 +34,8 @@ impl Pipeline {
             vec![Arc::new(XmlParser), Arc::new(AwsResponseCleaner)];
         transformers.extend(custom.iter().cloned());
         transformers.push(Arc::new(TableExtractor));
+        #[cfg(feature = "browser")]
+        transformers.push(Arc::new(super::chart::ChartConfig));
         Self {
             transformers,
             custom,

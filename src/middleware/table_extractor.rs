@@ -42,30 +42,39 @@ impl Middleware for TableExtractor {
 fn tabulate(data: &Value, call: &Invocation<'_>) -> Result<Value> {
     let options = Options::read(call)?;
     let budget = Budget::new(data, call);
-    let selected;
-    let rows = match options.array_path {
-        Some(path) => {
-            selected = match data.get(path) {
-                Some(literal) => std::borrow::Cow::Borrowed(literal),
-                None => Query::parse(path)?.search(data, &budget)?,
-            };
-            // XML can't tell a list of one item from that item.
-            let is_item = *selected != Value::Null && xml_parser::may_have_made(call);
-            let rows = Rows::of(&selected).or_else(|| is_item.then(|| Rows::only(&selected)));
-            rows.ok_or_else(|| no_list_at(path, &selected, data))?
+    with_rows(data, options.array_path, TABLE_BLOCK, &budget, |rows| {
+        let columns = match options.columns {
+            Some(described) => Columns::described(described, rows)?,
+            None => Columns::all(rows),
+        };
+        match options.format {
+            Format::Markdown => table::write::<Markdown>(rows, &columns, &budget),
+            Format::Csv => table::write::<Csv>(rows, &columns, &budget),
+            Format::Html => table::write::<Html>(rows, &columns, &budget),
+            Format::Json => table::write::<Json>(rows, &columns, &budget),
         }
-        None => default_rows(data)?,
+    })
+}
+
+/// Hands over the list that a block's `array_path` finds in the data.
+pub(super) fn with_rows<T>(
+    data: &Value,
+    array_path: Option<&str>,
+    block: &str,
+    budget: &Budget<'_>,
+    work: impl FnOnce(&Rows<'_>) -> Result<T>,
+) -> Result<T> {
+    let Some(path) = array_path else {
+        return work(&default_rows(data, block)?);
     };
-    let columns = match options.columns {
-        Some(described) => Columns::described(described, &rows)?,
-        None => Columns::all(&rows),
+    let selected = match data.get(path) {
+        Some(literal) => std::borrow::Cow::Borrowed(literal),
+        None => Query::parse(path)?.search(data, budget)?,
     };
-    match options.format {
-        Format::Markdown => table::write::<Markdown>(&rows, &columns, &budget),
-        Format::Csv => table::write::<Csv>(&rows, &columns, &budget),
-        Format::Html => table::write::<Html>(&rows, &columns, &budget),
-        Format::Json => table::write::<Json>(&rows, &columns, &budget),
-    }
+    // XML can't tell a list of one item from that item.
+    let is_item = *selected != Value::Null && xml_parser::may_have_made(budget.call);
+    let rows = Rows::of(&selected).or_else(|| is_item.then(|| Rows::only(&selected)));
+    work(&rows.ok_or_else(|| no_list_at(path, &selected, data))?)
 }
 
 #[derive(Clone, Copy, Default, EnumString, VariantNames)]
@@ -124,7 +133,7 @@ fn format_named(name: &str) -> Result<Format> {
 }
 
 /// The data itself, or its only list.
-fn default_rows(data: &Value) -> Result<Rows<'_>> {
+fn default_rows<'a>(data: &'a Value, block: &str) -> Result<Rows<'a>> {
     if let Some(rows) = Rows::of(data) {
         return Ok(rows);
     }
@@ -139,12 +148,12 @@ fn default_rows(data: &Value) -> Result<Rows<'_>> {
             let found = data.describe();
             return error
                 .because(format!("a table needs a list, and the result is {found}"))
-                .with_hint("give TableConfig the `array_path` of a list inside it");
+                .with_hint(format!("give {block} the `array_path` of a list inside it"));
         }
         let names = names.join("`, `");
         error
             .because(format!("the result has several lists: `{names}`"))
-            .with_hint("choose one with TableConfig's `array_path`")
+            .with_hint(format!("choose one with {block}'s `array_path`"))
     })
 }
 

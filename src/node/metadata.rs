@@ -69,6 +69,7 @@ metadata! {
     Describes "category" => category: Checked<String> = checked(read_name);
     Describes "tags" => tags: Checked<Vec<String>> = checked(read_names);
     Describes "uses" => uses: Checked<Vec<String>> = checked(read_names);
+    Describes "chart" => chart: Value = unread;
     Describes "execution" => execution: Value = unread;
 }
 
@@ -98,11 +99,10 @@ impl Metadata {
     pub(super) fn is_data(key: &str) -> bool {
         const HARMLESS: [&str; 5] = ["category", "description", "platform", "tags", "type"];
         // A build with other features may serve the same folder.
-        const OPTIONAL: [&str; 8] = [
+        const OPTIONAL: [&str; 7] = [
             "agent",
             "alert",
             "call_page",
-            "chart",
             "cron",
             "refresh",
             "route",

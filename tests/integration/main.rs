@@ -18,6 +18,8 @@ mod browser_files;
 #[cfg(feature = "browser")]
 mod browser_live;
 mod calls;
+#[cfg(feature = "browser")]
+mod charts;
 mod command_line;
 mod concurrency;
 mod conditions;

@@ -12,7 +12,7 @@ static BLANK: Value = Value::Null;
 
 #[derive(Default)]
 pub(in crate::middleware) struct Columns<'a> {
-    pub(super) headings: Vec<Cow<'a, str>>,
+    pub headings: Vec<Cow<'a, str>>,
     pub(super) sources: Vec<Source<'a>>,
 }
 
@@ -58,6 +58,30 @@ impl<'a> Columns<'a> {
             columns.add("value".into(), Source::Whole);
         }
         columns
+    }
+
+    /// Each column's cells.
+    #[cfg(feature = "browser")]
+    pub fn cells<'v>(
+        &self,
+        rows: &Rows<'v>,
+        budget: &Budget<'_>,
+    ) -> Result<Vec<Vec<Cow<'v, Value>>>> {
+        /// What a cell is taken to weigh, so that a vast table of blanks is refused.
+        const CELL_SIZE: usize = 8;
+        (budget.call).check_size(
+            rows.items
+                .len()
+                .saturating_mul(CELL_SIZE * self.sources.len()),
+        )?;
+        let column = |source: &Source<'_>| {
+            budget.call.check_time()?;
+            rows.items
+                .iter()
+                .map(|row| source.find(row, rows, budget))
+                .collect()
+        };
+        self.sources.iter().map(column).collect()
     }
 
     /// From TableConfig's `columns`: a map of heading to source, or a list of sources.

@@ -36,9 +36,10 @@ pub(super) trait Sink {
 }
 
 /// A list, or the two parts of `{headers, rows}`.
+#[derive(Default)]
 pub(super) struct Rows<'a> {
     headers: Option<&'a [Value]>,
-    items: &'a [Value],
+    pub items: &'a [Value],
 }
 
 impl<'a> Rows<'a> {

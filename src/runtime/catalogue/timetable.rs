@@ -124,6 +124,7 @@ impl Runtime {
         let faults = [
             Timetable::of(metadata).err(),
             metadata.concurrency.get().err(),
+            with_feature!("browser", Self::own_chart(node).and_then(Result::err), None),
             metadata.agent.get().err(),
             metadata.retry.get().err(),
             metadata.keep.get().err(),

@@ -1,6 +1,8 @@
 //! Works out a page: its substitutions, includes and fences.
 
 mod button;
+#[cfg(feature = "browser")]
+mod chart;
 pub(super) mod notes;
 pub(super) mod page;
 mod present;
@@ -233,6 +235,13 @@ impl<'a> Renderer<'a> {
         if self.view.level == Level::Data {
             let data = outcome.output.clone().into_value()?;
             return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));
+        }
+        #[cfg(feature = "browser")]
+        if self.takes_notes()
+            && let Some(chart) = reader.runtime.chart_of(&outcome, reader.scope)?
+        {
+            reader.spend(chart.footprint())?;
+            return Ok(Replacement::Included(Page::of_chart(chart)));
         }
         let markdown = reader.runtime.present(&outcome, reader.scope).await?;
         if !self.takes_notes() {

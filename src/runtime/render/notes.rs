@@ -26,6 +26,9 @@ pub(crate) enum Note {
     },
     /// A fence that only a call can run, and why.
     Waiting(&'static str),
+    /// It stands on a thematic break too.
+    #[cfg(feature = "browser")]
+    Chart(std::sync::Arc<crate::middleware::chart::Chart>),
 }
 
 /// How a result came to be markdown.

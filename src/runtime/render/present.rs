@@ -30,6 +30,10 @@ impl Runtime {
         let mut source = &outcome.source;
         loop {
             let invocation = self.invocation(source, scope);
+            #[cfg(feature = "browser")]
+            if let Some(table) = source.chart_table(&data, &invocation)? {
+                return Ok(table);
+            }
             if let Some(table) = self.0.pipeline.present_table(&data, &invocation)? {
                 return Ok(table);
             }

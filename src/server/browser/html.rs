@@ -15,8 +15,8 @@ use crate::server::names;
 use crate::server::response::{self, Response, with_header};
 
 const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
-const STYLE: &str = include_str!("style.css");
-const SCRIPT: &str = include_str!("script.js");
+const STYLE: &str = concat!(include_str!("style.css"), include_str!("chart/style.css"));
+const SCRIPT: &str = concat!(include_str!("script.js"), include_str!("chart/script.js"));
 
 /// Should escaping ever fail, still nothing loads from elsewhere, and no script runs but ours.
 static POLICY: LazyLock<String> = LazyLock::new(|| {

@@ -1,6 +1,7 @@
 //! The pages for a browser. Each is one reply, with its style and script inside.
 
 mod attachment;
+mod chart;
 mod form;
 mod html;
 mod index;

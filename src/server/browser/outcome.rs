@@ -61,7 +61,10 @@ pub(super) async fn to_html(
     };
     let slug = slug.to_owned();
     let convert = move |runtime: &Runtime| {
-        let presented = markdown::to_html(&reply.to_page(), &slug, reader, runtime);
+        let presented = match runtime.page_of(&reply) {
+            Ok(page) => markdown::to_html(&page, &slug, reader, runtime),
+            Err(error) => problem(&error),
+        };
         let logs = printed(reply.logs());
         let data = folded("JSON", &format!("{:#}", reply.into_data()));
         format!(r#"<div class="presented">{presented}</div>{logs}{data}"#)

@@ -76,6 +76,7 @@ impl Server {
         let page = self.runtime.render_page(slug, view).await;
         self.metrics.count(slug, Trigger::View, started, &page);
         let (page, node) = (page?, self.runtime.node(slug)?);
+        let has_script = reader != Reader::Public || page.has_chart();
         let logs = outcome::printed(page.logs());
         // A page may be many megabytes, so it is converted where it holds up no request.
         let from = slug.to_owned();
@@ -108,6 +109,7 @@ impl Server {
         let version = self.version_of(slug).await;
         let metadata = node.metadata().ok();
         let document = Document {
+            has_script,
             is_unsettled: version != earlier,
             version: Some(version),
             refresh: metadata.and_then(|it| it.refresh.get().ok()?.copied()),

@@ -6,6 +6,7 @@ use pulldown_cmark::{Event, Tag, TagEnd};
 
 use super::Converter;
 use crate::runtime::{Note, Shown};
+use crate::server::browser::chart;
 use crate::server::browser::html::Text;
 use crate::server::browser::reader::Reader;
 use crate::server::names;
@@ -41,7 +42,8 @@ impl<'a> Converter<'a> {
                 Note::Waiting(why) if is_in_place => {
                     html = Some(format!(r#"<p class="waiting">{why}</p>"#));
                 }
-                Note::Button { .. } | Note::Waiting(_) => {}
+                Note::Chart(drawn) if is_in_place => html = Some(chart::to_html(drawn)),
+                Note::Chart(_) | Note::Button { .. } | Note::Waiting(_) => {}
             }
         }
         html

@@ -1,0 +1,150 @@
+//! From a table's columns to points.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use super::options::{ChartOptions, MOST_SERIES};
+use crate::error::{ErrorKind, Result};
+use crate::value::Value;
+
+/// What an x stands for.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Axis {
+    /// Milliseconds since 1970.
+    Time,
+    /// The same for dates and times that name no zone, which are shown as they are written.
+    WallClock,
+    Number,
+    /// An index of these.
+    Names(Vec<String>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Series {
+    pub name: String,
+    pub values: Vec<Option<f64>>,
+}
+
+type Column<'v> = Vec<Cow<'v, Value>>;
+
+pub(super) fn read(
+    options: &ChartOptions,
+    headings: &[String],
+    columns: &[Column<'_>],
+) -> Result<(Axis, Vec<f64>, Vec<Series>)> {
+    let Some(count) = columns.first().map(Vec::len).filter(|count| *count > 0) else {
+        return Ok((Axis::Number, Vec::new(), Vec::new()));
+    };
+    let position = |key: &str| headings.iter().position(|it| it == key);
+    let absent = |key: &str| {
+        let error =
+            ErrorKind::BadRequest.because(format!("no row of the chart has the key `{key}`"));
+        error.suggest(key, headings)
+    };
+    let x = match &options.x {
+        Some(key) => Some(position(key).ok_or_else(|| absent(key))?),
+        None => position("time").or_else(|| columns.iter().position(|it| !holds_numbers(it))),
+    };
+    let mut ys: Vec<_> = options.y.iter().filter_map(|key| position(key)).collect();
+    match options.y.first() {
+        // One sensor of several may have been silent all along.
+        Some(key) if ys.is_empty() => return Err(absent(key)),
+        Some(_) => {}
+        None => {
+            let is_drawn = |at: &usize| Some(*at) != x && holds_numbers(&columns[*at]);
+            ys.extend((0..columns.len()).filter(is_drawn).take(MOST_SERIES));
+        }
+    }
+    let (axis, xs) = match x {
+        Some(at) => read_axis(&headings[at], &columns[at]),
+        None => (
+            Axis::Number,
+            (1..=count).map(|it| Some(it as f64)).collect(),
+        ),
+    };
+    let mut order: Vec<_> = (0..count).filter_map(|row| Some((xs[row]?, row))).collect();
+    order.sort_by(|one, other| one.0.total_cmp(&other.0));
+    let series = |at: usize| Series {
+        name: headings[at].clone(),
+        values: order
+            .iter()
+            .map(|(_, row)| number(&columns[at][*row]))
+            .collect(),
+    };
+    let series = ys.into_iter().map(series).collect();
+    Ok((axis, order.into_iter().map(|(x, _)| x).collect(), series))
+}
+
+fn read_axis(key: &str, cells: &Column<'_>) -> (Axis, Vec<Option<f64>>) {
+    let all = |read: fn(&Value) -> Option<f64>| {
+        let place = |cell: &Cow<'_, Value>| {
+            if is_blank(cell) {
+                Some(None)
+            } else {
+                read(cell).map(Some)
+            }
+        };
+        cells.iter().map(place).collect::<Option<Vec<_>>>()
+    };
+    if let Some(xs) = all(epoch_time).filter(|_| key.to_lowercase().contains("time")) {
+        (Axis::Time, xs)
+    } else if let Some(xs) = all(|cell| cell.as_float().and(number(cell))) {
+        (Axis::Number, xs)
+    } else if let Some(xs) = all(time) {
+        (Axis::Time, xs)
+    } else if let Some(xs) = all(wall_clock) {
+        (Axis::WallClock, xs)
+    } else {
+        let name = |cell: &Cow<'_, Value>| {
+            if is_blank(cell) {
+                String::new()
+            } else {
+                cell.to_text().into()
+            }
+        };
+        let places = (0..cells.len()).map(|at| Some(at as f64));
+        (
+            Axis::Names(cells.iter().map(name).collect()),
+            places.collect(),
+        )
+    }
+}
+
+fn is_blank(cell: &Value) -> bool {
+    *cell == Value::Null || cell.as_str() == Some("")
+}
+
+/// A markdown table's `2.50` is a string. The bound keeps every difference finite.
+fn number(cell: &Value) -> Option<f64> {
+    let number = cell.as_float().or_else(|| cell.as_str()?.parse().ok());
+    number.filter(|number| number.abs() < 1e300)
+}
+
+fn holds_numbers(cells: &Column<'_>) -> bool {
+    cells.iter().any(|cell| cell.as_float().is_some())
+        || cells
+            .iter()
+            .all(|cell| is_blank(cell) || number(cell).is_some())
+}
+
+/// Seconds or milliseconds, from 1973 on.
+fn epoch_time(cell: &Value) -> Option<f64> {
+    match cell.as_float()? {
+        seconds @ 1e8..1e11 => Some(seconds * 1000.0),
+        milliseconds @ 1e11..1e14 => Some(milliseconds),
+        _ => None,
+    }
+}
+
+fn time(cell: &Value) -> Option<f64> {
+    let time: Timestamp = cell.as_str()?.parse().ok()?;
+    Some(time.as_millisecond() as f64)
+}
+
+fn wall_clock(cell: &Value) -> Option<f64> {
+    let written: DateTime = cell.as_str().filter(|it| it.contains('-'))?.parse().ok()?;
+    Some(TimeZone::UTC.to_timestamp(written).ok()?.as_millisecond() as f64)
+}

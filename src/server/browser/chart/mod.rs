@@ -1,0 +1,74 @@
+//! A chart as a figure: its title, legend and plot, and its table folded away.
+
+mod plot;
+mod scale;
+mod thinning;
+
+use super::html::Text;
+use crate::middleware::chart::{Chart, Series};
+use plot::Plot;
+
+/// Further series take the same colours, and are dashed.
+const COLOURS: usize = 8;
+
+pub(super) fn to_html(chart: &Chart) -> String {
+    let names: Vec<_> = chart.series.iter().map(|it| it.name.as_str()).collect();
+    let title = match (&*chart.title, &names[..]) {
+        ("", [only]) if *only != "value" => only,
+        (title, _) => title,
+    };
+    let mut caption = format!(
+        r#"<strong>{}</strong> <span class="unit">{}</span>"#,
+        Text(title),
+        Text(&chart.unit)
+    );
+    let Some(plot) = Plot::of(chart) else {
+        return format!(
+            r#"<figure class="chart"><figcaption>{caption}</figcaption><p class="no-points">No points to show.</p>{}</figure>"#,
+            table(chart)
+        );
+    };
+    let key = |(at, series): (usize, &Series)| {
+        format!(
+            r#"<li class="{}">{}</li>"#,
+            class_of(at),
+            Text(&series.name)
+        )
+    };
+    let keys: String = chart.series.iter().enumerate().map(key).collect();
+    let hidden = if names.len() > 1 { "" } else { " hidden" };
+    caption += &format!(r#"<ul class="legend"{hidden}>{keys}</ul>"#);
+    let kind = if chart.is_bar { "bar" } else { "line" };
+    format!(
+        r#"<figure class="chart" data-points="{points}"><figcaption>{caption}</figcaption>{svg}<div class="readout" hidden data-keep></div>{table}</figure>"#,
+        points = Text(&plot.to_json()),
+        svg = plot.to_svg(&format!("A {kind} chart of {}", names.join(", "))),
+        table = table(chart),
+    )
+}
+
+fn class_of(series: usize) -> String {
+    let dashed = if series < COLOURS { "" } else { " dashed" };
+    format!("colour-{}{dashed}", series % COLOURS)
+}
+
+fn table(chart: &Chart) -> String {
+    let row = |tag: &str, cells: &[String]| {
+        let cell = |text: &String| format!("<{tag}>{}</{tag}>", Text(text));
+        format!("<tr>{}</tr>", cells.iter().map(cell).collect::<String>())
+    };
+    let summary = match (chart.last_rows.len(), chart.row_count) {
+        (_, 0) => return String::new(),
+        (shown, all) if shown < all => format!("Table: the last {shown} of {all} rows"),
+        _ => "Table".to_owned(),
+    };
+    let rows: String = chart
+        .last_rows
+        .iter()
+        .map(|cells| row("td", cells))
+        .collect();
+    format!(
+        "<details><summary>{summary}</summary><table><thead>{}</thead><tbody>{rows}</tbody></table></details>",
+        row("th", &chart.headings)
+    )
+}
