@@ -108,7 +108,7 @@ mod tests {
 
         #[test]
         fn a_signature_admits_every_part_of_its_text(before in ".{0,400}", word in ".{0,9}") {
-            prop_assert!(Signature::of(&format!("{before}{word}.")).may_hold(&word));
+            prop_assert!(Signature::of(&[&*before, &word, "."].concat()).may_hold(&word));
         }
     }
 

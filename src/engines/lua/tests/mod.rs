@@ -88,6 +88,7 @@ impl Bench {
                     ..Settings::default()
                 },
                 pool: Default::default(),
+                rota: Default::default(),
             },
             runtime: runtime.unwrap(),
             config: Map::new(),
