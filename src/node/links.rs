@@ -191,6 +191,10 @@ fn link(slug: &str, line: usize) -> Link {
 /// The slug of `slug]]`, `slug|text]]` or `slug#section]]`.
 fn wiki_link(text: &str) -> Option<&str> {
     let (inside, rest) = text.split_at(text.find(['[', ']', '\n'])?);
+    // A citation, `[[1]](url)`, is an ordinary link, and `[[_TOC_]]` is where a wiki puts the outline.
+    if rest.starts_with("]](") || inside == "_TOC_" {
+        return None;
+    }
     let slug = inside.split(['|', '#']).next()?;
     // In a table the bar is written `\|`.
     let slug = slug.trim_end_matches('\\').trim();

@@ -49,6 +49,7 @@ pub(crate) use listing::Listing;
 pub(crate) use lookup::Place;
 pub(crate) use metadata::{Metadata, Role};
 pub(crate) use module::Module;
+pub(crate) use outline::Task;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
 pub(crate) use spelling::lower_case;

@@ -10,7 +10,6 @@ use crate::formats::Step;
 use crate::value::Value;
 
 /// A task that a poke can reach.
-#[allow(dead_code, reason = "only pages have checkboxes")]
 pub(crate) struct Task {
     /// Of its `[`.
     pub offset: usize,
@@ -52,7 +51,6 @@ impl Node {
         entries.into_iter().map(entry).collect()
     }
 
-    #[allow(dead_code, reason = "only pages have checkboxes")]
     pub(crate) fn tasks(&self) -> Vec<Task> {
         let mut tasks = Vec::new();
         for (index, steps) in self.section_steps().into_iter().enumerate() {

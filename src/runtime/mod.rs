@@ -23,6 +23,7 @@ pub use call::reply::Reply;
 pub(crate) use call::turns::{Gates, Seat};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
+pub(crate) use catalogue::timetable::Standing;
 pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use detached::Detached;
 pub use level::Level;

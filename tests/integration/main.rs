@@ -14,6 +14,8 @@ mod batches;
 #[cfg(feature = "browser")]
 mod browser;
 #[cfg(feature = "browser")]
+mod browser_activity;
+#[cfg(feature = "browser")]
 mod browser_files;
 #[cfg(feature = "browser")]
 mod browser_live;

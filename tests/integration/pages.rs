@@ -177,6 +177,15 @@ fn links_lead_to_nodes() {
 }
 
 #[test]
+fn links_in_either_form_are_edges_and_citations_are_none() {
+    let project = Project::new();
+    let text = "[[_TOC_]] [[1]](http://127.0.0.1/) [[a.md]] [b](b.md#x) [c][] `[d](d.md)`\n\n[c]: ../c.md\n";
+    project.node("in/n", text);
+    let links = project.json("peek in/n:.links.links").field("value");
+    assert_eq!(links, json!(["a", "in/b", "c"]));
+}
+
+#[test]
 fn a_query_calls_the_node_unless_another_site_or_a_side_effect_is_involved() {
     let project = Project::new();
     let node = fetch("lua", "result = 'got ' .. config.x") + "## config\n```yaml\nx: a\n```\n";

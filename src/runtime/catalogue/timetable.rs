@@ -19,7 +19,6 @@ pub(crate) struct Timetable {
 }
 
 /// How a scheduled node is doing.
-#[allow(dead_code, reason = "for the index page")]
 pub(crate) struct Standing {
     pub slug: String,
     /// Its latest run failed, or its schedule can't be read.
@@ -90,7 +89,6 @@ impl Runtime {
     }
 
     /// Each node that has a schedule, by slug.
-    #[allow(dead_code, reason = "for the index page")]
     pub(crate) async fn standings(&self) -> Vec<Standing> {
         let mut standings = Vec::new();
         for node in self.off_thread(Self::summaries).await {

@@ -108,10 +108,15 @@ impl<'a> Renderer<'a> {
             .map(|at| self.replace(&pieces[at]))
             .buffered(CONCURRENCY);
         let spend = |bytes| self.reader.spend(bytes);
-        let mut page = Page::default();
+        let (mut page, node) = (Page::default(), self.reader.node);
+        let tasks = match self.takes_notes() && !self.view.is_public {
+            true => with_feature!("browser", node.tasks(), Vec::new()),
+            false => Vec::new(),
+        };
         for piece in pieces {
             if let Some(text) = self.as_text(piece) {
                 page.push_text(text);
+                page.note_tasks(&tasks, node, text);
                 continue;
             }
             // Substituted and included text has been counted where it was read.

@@ -4,11 +4,12 @@ use super::View;
 use crate::engines::Output;
 use crate::error::{ErrorKind, Result};
 use crate::middleware::TABLE_BLOCK;
-use crate::node::{Fence, FenceKind};
+use crate::node::{Fence, FenceKind, Node, Task};
 use crate::runtime::call::Outcome;
 use crate::runtime::call::execute::{check_side_effects, place};
 use crate::runtime::peek::Reader;
 use crate::runtime::{Page, Reply, Runtime};
+use crate::value::Value;
 
 /// Something that starts, ends or stands at one offset of a page's text.
 #[derive(Debug, Clone)]
@@ -29,6 +30,11 @@ pub(crate) enum Note {
     /// It stands on a thematic break too.
     #[cfg(feature = "browser")]
     Chart(std::sync::Arc<crate::middleware::chart::Chart>),
+    /// On the box of a task in the node's own text.
+    Task {
+        path: String,
+        text: String,
+    },
 }
 
 /// How a result came to be markdown.
@@ -70,6 +76,27 @@ impl Outcome {
 impl Reply {
     pub(crate) fn to_page(&self) -> Page {
         self.outcome.to_page(self.markdown().unwrap_or_default())
+    }
+}
+
+impl Page {
+    /// Notes the tasks in the piece of the node's text that was just added.
+    pub(super) fn note_tasks(&mut self, tasks: &[Task], node: &Node, piece: &str) {
+        let start = piece
+            .as_ptr()
+            .addr()
+            .wrapping_sub(node.text().as_ptr().addr());
+        let first = tasks.partition_point(|task| task.offset < start);
+        let inside = |task: &&Task| task.offset - start < piece.len();
+        for task in tasks[first..].iter().take_while(inside) {
+            let text = task
+                .value
+                .get("text")
+                .map(Value::to_text)
+                .unwrap_or_default();
+            let (path, text) = (task.path.clone(), text.into_owned());
+            self.note_before_end(start + piece.len() - task.offset, Note::Task { path, text });
+        }
     }
 }
 

@@ -49,6 +49,10 @@ impl Page {
         page
     }
 
+    pub(super) fn note_before_end(&mut self, distance: usize, note: Note) {
+        self.notes.push((self.text.len() - distance, note));
+    }
+
     pub(super) fn between(mut self, start: Note, end: Note) -> Self {
         self.notes.insert(0, (0, start));
         self.notes.push((self.text.len(), end));

@@ -8,6 +8,9 @@ use crate::runtime::is_reserved;
 use crate::server::names;
 use crate::value::Value;
 
+const IN_BACKGROUND: &str =
+    r#"<button type="submit" class="minor" data-background>Run in background</button>"#;
+
 /// `given` replaces defaults in the fields; `shown` is the HTML of a call made already.
 pub(super) fn of(slug: &str, schema: &Value, given: &[(String, String)], shown: &str) -> String {
     let required = schema.items("required");
@@ -25,8 +28,9 @@ pub(super) fn of(slug: &str, schema: &Value, given: &[(String, String)], shown: 
         })
         .collect();
     format!(
-        r#"<section id="call" class="panel" data-keep data-path="/api/call/{path}"><form><div id="fields">{fields}</div><div class="buttons"><button type="submit">Call</button></div><noscript>The form needs JavaScript.</noscript></form><div id="result" aria-live="polite">{shown}</div></section>"#,
+        r#"<section id="call" class="panel" data-keep data-path="/api/call/{path}"><form><div id="fields">{fields}</div><div class="buttons"><button type="submit">Call</button>{background}</div><noscript>The form needs JavaScript.</noscript></form><div id="result" aria-live="polite">{shown}</div></section>"#,
         path = names::in_url(slug),
+        background = with_feature!("database", IN_BACKGROUND, ""),
     )
 }
 

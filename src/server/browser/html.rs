@@ -48,6 +48,11 @@ pub(super) fn view_path(slug: &str) -> String {
     format!("/view/{}", names::in_url(slug))
 }
 
+/// The script puts it in the reader's zone.
+pub(super) fn time(iso: &str) -> String {
+    format!(r#"<time datetime="{0}">{0}</time>"#, Text(iso))
+}
+
 pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
     let badge = |label| format!(r#"<span class="badge">{}</span>"#, Text(label));
     labels.into_iter().map(badge).collect()

@@ -1,9 +1,12 @@
-//! The list of nodes.
+//! The list of nodes, with their schedules and a search.
 
-use super::html::{self, Text};
+use std::time::Duration;
+
+use super::html::{self, Document, Text};
+use super::outcome;
 use super::reader::Reader;
 use crate::error::Result;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Standing};
 use crate::server::Server;
 use crate::server::request::Request;
 use crate::server::response::Response;
@@ -11,28 +14,92 @@ use crate::value::{Map, Value};
 
 const NO_NODES: &str = "<p>There are none yet. <code>moonfence init</code> writes a few.</p>";
 
+/// How often an open index looks at the schedules again.
+const REFRESH: Duration = Duration::from_secs(10);
+
 impl Server {
     pub(in crate::server) async fn index(&self, request: &Request<'_>) -> Result<Response> {
         let words = request.lenient_query().remove("q").unwrap_or_default();
-        let work = move |runtime: &_| page(runtime, &words.to_text());
-        Ok(self.runtime.off_thread(work).await)
+        let standings = self.runtime.standings().await;
+        let (schedules, found) = match words.to_text().trim() {
+            "" => (schedules(&standings), String::new()),
+            _ => (String::new(), self.search(words.clone()).await),
+        };
+        let entries = self.runtime.off_thread(Runtime::descriptions).await;
+        let note = if entries.is_empty() { NO_NODES } else { "" };
+        let all_cards = move |_: &_| entries.iter().map(|entry| card(entry)).collect::<String>();
+        let main = format!(
+            r#"<section class="index">
+<h1>Nodes</h1>
+<input id="filter" type="search" value="{words}" data-keep placeholder="Search" aria-label="Search the nodes">
+{schedules}<ul id="cards" class="cards">{cards}</ul>{found}{note}
+<p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
+</section>"#,
+            words = Text(&words.to_text()),
+            cards = self.runtime.off_thread(all_cards).await,
+        );
+        let document = Document {
+            refresh: (!standings.is_empty()).then_some(REFRESH),
+            ..Document::new("moonfence", Reader::Owner, main)
+        };
+        Ok(document.into_response())
+    }
+
+    /// The nodes that have all the words in their text. The script filters the cards by name.
+    async fn search(&self, words: Value) -> String {
+        let found = self.runtime.find(vec![("q".into(), words)]).await;
+        let hits = match found {
+            Ok(Value::List(hits)) if !hits.is_empty() => {
+                format!("<ul>{}</ul>", hits.iter().map(hit).collect::<String>())
+            }
+            Ok(_) => r#"<p class="quiet">No node has all of these words.</p>"#.to_owned(),
+            Err(error) => outcome::problem(&error),
+        };
+        format!(r#"<section id="found"><h2 class="working">In their text</h2>{hits}</section>"#)
     }
 }
 
-fn page(runtime: &Runtime, words: &str) -> Response {
-    let entries = runtime.descriptions();
-    let cards: String = entries.iter().map(|entry| card(entry)).collect();
-    let main = format!(
-        r#"<section class="index">
-<h1>Nodes</h1>
-<input id="filter" type="search" value="{words}" data-keep placeholder="Filter" aria-label="Filter the nodes">
-<ul class="cards">{cards}</ul>{note}
-<p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
-</section>"#,
-        words = Text(words),
-        note = if entries.is_empty() { NO_NODES } else { "" },
-    );
-    html::Document::new("moonfence", Reader::Owner, main).into_response()
+fn hit(hit: &Value) -> String {
+    let field = |name| hit.get(name).map(Value::to_text).unwrap_or_default();
+    format!(
+        r#"<li><a href="{path}">{slug}</a> <small class="quiet">line {line}</small><br>{text}</li>"#,
+        path = html::view_path(&field("slug")),
+        slug = Text(&field("slug")),
+        line = field("line"),
+        text = Text(&field("text")),
+    )
+}
+
+/// Those that are failing come first.
+fn schedules(standings: &[Standing]) -> String {
+    let row = |it: &Standing| {
+        let next = it
+            .next
+            .map(|time| format!("next at {}", html::time(&time.to_string())));
+        format!(
+            r#"<li><a href="{path}">{slug}</a> {status} <span class="quiet">{next}</span></li>"#,
+            path = html::view_path(&it.slug),
+            slug = Text(&it.slug),
+            status = if it.is_failing {
+                r#"<span class="status failed">failing</span>"#
+            } else {
+                ""
+            },
+            next = next.unwrap_or_default(),
+        )
+    };
+    let (failing, others): (Vec<_>, Vec<_>) = standings.iter().partition(|it| it.is_failing);
+    match failing
+        .into_iter()
+        .chain(others)
+        .map(row)
+        .collect::<String>()
+    {
+        rows if rows.is_empty() => rows,
+        rows => format!(
+            r#"<section id="schedules"><h2 class="working">Schedules</h2><ul class="panel">{rows}</ul><h2 class="working">All</h2></section>"#
+        ),
+    }
 }
 
 fn card(entry: &Map) -> String {

@@ -56,6 +56,7 @@ pub(super) async fn to_html(
     outcome: Result<Reply>,
 ) -> String {
     let reply = match outcome {
+        Ok(reply) if reply.is_queued() => return "Started in the background.".to_owned(),
         Ok(reply) => reply,
         Err(error) => return problem(&error) + &printed(error.logs()),
     };

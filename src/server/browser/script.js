@@ -53,9 +53,9 @@ function show(html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   const focused = document.activeElement.id;
   // A form's properties are shadowed by its fields' names, so only what is inside it is reached.
-  for (const selector of ["#fields", "#activity", "main"]) {
+  for (const selector of ["#fields", find("main", fresh) ? "main" : "#activity"]) {
     const [old, wanted] = [find(selector), find(selector, fresh)];
-    if (old && wanted) morph(old, wanted.cloneNode(true));
+    if (old && wanted) morph(old, wanted);
   }
   document.title = fresh.title || document.title;
   document.getElementById(focused)?.focus({ preventScroll: true });
@@ -63,9 +63,9 @@ function show(html) {
 }
 
 /** In the reader's zone, and with its date unless that is today's. */
-function describe(time, precision = "medium") {
+function describe(time) {
   const isToday = time.toDateString() === new Date().toDateString();
-  return time.toLocaleString([], { dateStyle: isToday ? undefined : "medium", timeStyle: precision });
+  return time.toLocaleString([], { dateStyle: isToday ? undefined : "medium", timeStyle: "medium" });
 }
 
 // Staying current.
@@ -123,7 +123,7 @@ function untilDue() {
 function plan() {
   if (!main.dataset.version && !main.dataset.refresh) return;
   find("#updated").textContent = `Updated ${describe(renderedAt)}`;
-  const pause = find("#activity .running") ? LOOK_EVERY / 4 : LOOK_EVERY;
+  const pause = find("#activity .running, #activity .queued") ? LOOK_EVERY / 4 : LOOK_EVERY;
   const longest = main.dataset.version ? pause : LONGEST_RENDER;
   clearTimeout(timer);
   timer = setTimeout(look, mustRender ? LOOK_EVERY : Math.min(longest, untilDue() + 5));
@@ -148,7 +148,6 @@ async function act(control, outcome, path, body) {
     if (type.includes("json")) {
       const { error } = await reply.json();
       if (error) throw new Error(error.message);
-      outcome.textContent = reply.status === 202 ? "Started in the background." : "";
     } else if (reply.headers.has("Content-Security-Policy")) {
       outcome.innerHTML = await reply.text();
       document.dispatchEvent(new Event("shown"));
@@ -175,21 +174,24 @@ async function call(event) {
     const text = field.type === "checkbox" ? String(field.checked) : field.value;
     if (text !== field.dataset.unless) body.append(field.name, text);
   }
-  const query = event.submitter?.dataset.query ?? "_format=markdown";
-  await act(find(".buttons", panel), find("#result"), `${panel.dataset.path}?${query}`, body);
+  if (event.submitter?.hasAttribute("data-background")) body.append("_background", "true");
+  await act(find(".buttons", panel), find("#result"), `${panel.dataset.path}?_format=markdown`, body);
   look();
 }
 
 async function press(button) {
   const { path, body, confirm } = button.dataset;
   if (button.ariaBusy || (confirm !== undefined && !window.confirm(`${button.textContent}?`))) return;
-  await act(button, find(".outcome", button.closest(".action, #activity")), path, body);
+  await act(button, button.closest(".action")?.lastChild ?? find("#notice"), path, body);
   look({ render: path.startsWith("/api/press/") });
 }
 
+/** The task's text goes along, so that another task that has taken its place is left alone. */
 async function tick(box) {
-  const isSaved = await act(box, find("#notice"), box.dataset.path, box.dataset.body);
-  box.checked = box.defaultChecked !== isSaved;
+  const [text, done] = [box.ariaLabel, box.checked];
+  const poke = { path: box.dataset.task, value: { text, done }, if_value: { text, done: !done } };
+  const isSaved = await act(box, find("#notice"), box.dataset.path, JSON.stringify(poke));
+  box.checked = box.defaultChecked = isSaved === done;
   look();
 }
 
@@ -211,6 +213,7 @@ function search(words) {
 document.addEventListener("submit", call);
 
 document.addEventListener("click", (event) => {
+  find("#notice").replaceChildren();
   const control = Element.prototype.closest.call(event.target, "button, input[data-path]");
   if (!control) return;
   // A quick call is over before the second half of a double click.
@@ -228,7 +231,7 @@ for (const type of ["input", "change"]) {
 
 document.addEventListener("shown", () => {
   for (const time of document.querySelectorAll("time[datetime]")) {
-    time.textContent = describe(new Date(time.dateTime), time.dataset.precision);
+    time.textContent = describe(new Date(time.dateTime));
   }
   filter();
 });

@@ -18,8 +18,9 @@ use crate::server::response::Response;
 use crate::triggers::metrics::Trigger;
 use crate::value::Map;
 
-/// By this an open page says which version it shows.
+/// By these an open page says which version it shows of the node, and of its runs and history.
 const VERSION: HeaderName = HeaderName::from_static("moonfence-version");
+const ACTIVITY: HeaderName = HeaderName::from_static("moonfence-activity");
 
 impl Server {
     pub(in crate::server) async fn view(&self, request: &Request<'_>) -> Result<Response> {
@@ -36,6 +37,15 @@ impl Server {
             .header(VERSION)
             .is_some_and(|shown| shown == version)
         {
+            if reader == Reader::Owner {
+                let (version, activity) = self.activity(slug).await;
+                if request
+                    .header(ACTIVITY)
+                    .is_none_or(|shown| shown != version)
+                {
+                    return Ok(html::respond(activity));
+                }
+            }
             let mut unchanged = html::respond(String::new());
             *unchanged.status_mut() = StatusCode::NO_CONTENT;
             return Ok(unchanged);
@@ -48,6 +58,18 @@ impl Server {
                 error.kind().because("this page can't be shown")
             }
         })
+    }
+
+    /// The version of the node's runs and history, and their HTML.
+    async fn activity(&self, slug: &str) -> (String, String) {
+        let html = with_feature!(
+            "database",
+            super::activity::of(&self.runtime, slug).await,
+            ""
+        );
+        let version = version::digest(&html);
+        let html = format!(r#"<div id="activity" data-version="{version}">{html}</div>"#);
+        (version, html)
     }
 
     async fn version_of(&self, slug: &str) -> String {
@@ -92,13 +114,14 @@ impl Server {
             let (title, body) = split_title(&body);
             match reader {
                 Reader::Owner => format!(
-                    r#"<div id="top"><p class="about"><code>{slug}</code>{badges}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}</article><aside id="related">{related}</aside>"#,
+                    r#"<div id="top"><p class="about"><code>{slug}</code>{badges}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
                     slug = Text(slug),
                     badges = surroundings::badges(&node, &entry),
                     problem = fault_in_metadata(&node)
                         .as_ref()
                         .map(outcome::problem)
                         .unwrap_or_default(),
+                    activity = self.activity(slug).await.1,
                     related = self.neighbours(&node).await,
                 ),
                 _ => format!(

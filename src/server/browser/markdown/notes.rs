@@ -9,21 +9,28 @@ use crate::runtime::{Note, Shown};
 use crate::server::browser::chart;
 use crate::server::browser::html::Text;
 use crate::server::browser::reader::Reader;
+use crate::server::browser::version;
 use crate::server::names;
 
 impl<'a> Converter<'a> {
     /// Takes in the notes up to this event, and gives the HTML that replaces it, if any does.
     pub(super) fn read_notes(&mut self, event: &Event<'_>, span: &Range<usize>) -> Option<String> {
+        // An event's span may start with the margin of a list item.
+        let first = |sign| span.start + self.markdown[span.clone()].find(sign).unwrap_or(0);
         let reach = match event {
             Event::End(_) => return None,
-            // It may start with the margin of a list item.
-            Event::Rule => span.start + self.markdown[span.clone()].find('_').unwrap_or(0),
+            Event::Rule => first('_'),
+            Event::TaskListMarker(_) => first('['),
             _ => span.start,
         };
         let mut html = None;
         while let [(at, note), later @ ..] = self.notes
             && *at <= reach
         {
+            // A paragraph starts where its task's box does.
+            if *at == reach && matches!((note, event), (Note::Task { .. }, Event::Start(_))) {
+                break;
+            }
             self.notes = later;
             // A result that leaves a code block open swallows what follows it.
             let is_in_place = matches!(event, Event::Rule) && *at == reach;
@@ -43,6 +50,11 @@ impl<'a> Converter<'a> {
                     html = Some(format!(r#"<p class="waiting">{why}</p>"#));
                 }
                 Note::Chart(drawn) if is_in_place => html = Some(chart::to_html(drawn)),
+                Note::Task { path, text } => {
+                    if let (Event::TaskListMarker(is_done), true) = (event, *at == reach) {
+                        html = Some(self.checkbox(path, text, *is_done));
+                    }
+                }
                 Note::Chart(_) | Note::Button { .. } | Note::Waiting(_) => {}
             }
         }
@@ -58,6 +70,17 @@ impl<'a> Converter<'a> {
             slug = names::in_url(self.from),
             confirm = if confirm { " data-confirm" } else { "" },
             words = Text(words),
+        )
+    }
+
+    fn checkbox(&self, path: &str, text: &str, is_done: bool) -> String {
+        format!(
+            r#"<input type="checkbox" id="t-{id}" data-path="/api/poke/{slug}" data-task="{path}" aria-label="{text}"{state}> "#,
+            id = version::digest((self.from, path)),
+            slug = names::in_url(self.from),
+            path = Text(path),
+            text = Text(text),
+            state = if is_done { " checked" } else { "" },
         )
     }
 
