@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::task;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::{Limits, describe_size};
+use crate::limits::{Limits, MIB, describe_size};
 
 /// How often one that waits asks again.
 pub(crate) const RETRY: Duration = Duration::from_millis(10);
@@ -80,7 +80,8 @@ impl Budget {
     }
 
     pub fn refusal(self, claim: Claim) -> Error {
-        let size = describe_size(self.whole.saturating_add(self.whole / (PARTS - 1)) >> 20 << 20);
+        let with_small = self.whole.saturating_add(self.whole / (PARTS - 1));
+        let size = describe_size(with_small - with_small % MIB);
         let message = format!("the calls under way need more than {size} of memory together");
         match claim {
             Claim::Urgent => (ErrorKind::Limit.because(message)).with_hint("raise --max-memory"),
@@ -89,21 +90,10 @@ impl Budget {
     }
 
     fn take(self, bytes: usize, claim: Claim) -> bool {
-        let add = |count: &AtomicUsize, ceiling: usize| {
-            let sum = |used: usize| used.checked_add(bytes).filter(|sum| *sum <= ceiling);
-            count.fetch_update(Relaxed, Relaxed, sum).is_ok()
-        };
-        let take_within = |ceiling| add(&USED, ceiling);
-        let take_for_body = |ceiling| {
-            add(&BODIES, ceiling)
-                && (take_within(self.common) || {
-                    BODIES.fetch_sub(bytes, Relaxed);
-                    false
-                })
-        };
+        let take_within = |ceiling| add_within(&USED, bytes, ceiling);
         match claim {
-            Claim::StrangersBody => take_for_body(self.common / 4),
-            Claim::Body => take_for_body(self.common / 2),
+            Claim::StrangersBody => self.take_for_body(bytes, self.common / 4),
+            Claim::Body => self.take_for_body(bytes, self.common / 2),
             _ if take_within(self.common) => true,
             Claim::Work | Claim::Urgent => {
                 let mut in_reserve = IN_RESERVE.lock();
@@ -114,6 +104,22 @@ impl Budget {
             }
         }
     }
+
+    fn take_for_body(self, bytes: usize, for_all_bodies: usize) -> bool {
+        if !add_within(&BODIES, bytes, for_all_bodies) {
+            return false;
+        }
+        let is_taken = add_within(&USED, bytes, self.common);
+        if !is_taken {
+            BODIES.fetch_sub(bytes, Relaxed);
+        }
+        is_taken
+    }
+}
+
+fn add_within(count: &AtomicUsize, bytes: usize, ceiling: usize) -> bool {
+    let sum = |used: usize| used.checked_add(bytes).filter(|sum| *sum <= ceiling);
+    count.fetch_update(Relaxed, Relaxed, sum).is_ok()
 }
 
 impl Claim {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::opening::{Location, open_empty};
+use super::opening::{Location, open_empty, side_file};
 use super::writer::LOCK_PAUSE;
 use super::{DataFolder, Database, Outcome};
 use crate::error::{ErrorKind, Result};
+use crate::system::files::remove_if_there;
 
 impl Database {
     /// Replaces an earlier backup only once every file of the new one is on disk. It blocks.
@@ -139,17 +140,10 @@ impl Drop for FileCopy<'_> {
 }
 
 fn remove_with_side_files(path: &Path) -> io::Result<()> {
-    remove_side_files(path).and_then(|()| remove(path))
+    remove_side_files(path).and_then(|()| remove_if_there(path))
 }
 
 fn remove_side_files(path: &Path) -> io::Result<()> {
     let mut endings = ["-wal", "-shm", "-journal"].into_iter();
-    endings.try_for_each(|ending| remove(&super::opening::side_file(path, ending)))
-}
-
-fn remove(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(why) if why.kind() == io::ErrorKind::NotFound => Ok(()),
-        outcome => outcome,
-    }
+    endings.try_for_each(|ending| remove_if_there(&side_file(path, ending)))
 }

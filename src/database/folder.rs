@@ -6,6 +6,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
+use crate::system::files::{is_remote, parent};
+
 pub(super) struct DataFolder {
     pub path: PathBuf,
     nodes: PathBuf,
@@ -38,8 +40,7 @@ impl DataFolder {
 
     pub fn make(&self) -> io::Result<()> {
         if !self.path.is_dir() {
-            let parent = self.path.parent().filter(|it| !it.as_os_str().is_empty());
-            let parent = parent.unwrap_or(Path::new("."));
+            let parent = parent(&self.path);
             fs::create_dir_all(parent)?;
             let mut builder = DirBuilder::new();
             builder.recursive(true).mode(0o700).create(&self.path)?;
@@ -88,21 +89,4 @@ impl DataFolder {
             }
         });
     }
-}
-
-#[cfg(target_os = "linux")]
-fn is_remote(drive: &rustix::fs::StatFs) -> bool {
-    const NFS: u32 = 0x6969;
-    const SMB: u32 = 0x517B;
-    const SMB2: u32 = 0xFE53_4D42;
-    const CIFS: u32 = 0xFF53_4D42;
-    const PLAN_9: u32 = 0x0102_1997;
-    const CEPH: u32 = 0x00C3_6400;
-    const AFS: u32 = 0x5346_414F;
-    [NFS, SMB, SMB2, CIFS, PLAN_9, CEPH, AFS].contains(&(drive.f_type as u32))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_remote(drive: &rustix::fs::StatFs) -> bool {
-    drive.f_flags as u64 & libc::MNT_LOCAL as u64 == 0
 }

@@ -41,14 +41,9 @@ pub(super) fn read_time(value: &Value) -> Option<i64> {
 
 /// Text such as `90d`, or seconds. Digits alone are more likely a time, and `6M` is meant as months.
 pub(super) fn read_span(value: &Value) -> Option<i64> {
+    let is_doubtful = |last: char| last.is_ascii_digit() || last == 'M';
     let duration = match value.as_str() {
-        Some(text)
-            if text
-                .trim_end()
-                .ends_with(|c: char| c.is_ascii_digit() || c == 'M') =>
-        {
-            None
-        }
+        Some(text) if text.trim_end().ends_with(is_doubtful) => None,
         Some(text) => parse_duration(text).ok(),
         None => duration_from_seconds(value.as_float()?),
     };
@@ -67,13 +62,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::value::generate;
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(generate::config(256))]
 
         #[test]
         fn a_time_reads_back_from_its_text(time in CALENDAR) {

@@ -51,16 +51,10 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
         return Err(refusal(&asked, &reply));
     }
     let content_type = reply.header("content-type").map(String::from);
+    let (media_type, nesting) = (content_type.as_deref(), client.limits.nesting);
     let data = reply
         .text()
-        .and_then(|text| {
-            interpret(
-                text.into(),
-                content_type.as_deref(),
-                job.body,
-                client.nesting,
-            )
-        })
+        .and_then(|text| interpret(text.into(), media_type, job.body, nesting))
         .map_err(|error| error.context(asked))?;
     let output = Output::Tree(data);
     Ok(Product {

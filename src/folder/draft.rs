@@ -1,6 +1,6 @@
 //! The hidden file that a node's new text is written to, before it takes the old one's place.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use ring::digest::{SHA256, digest};
 
 use super::disk;
 use crate::formats::hex;
-use crate::system::files::copy_attributes;
+use crate::system::files::{copy_attributes, remove_if_there};
 
 /// The bytes of a file's name that most file systems allow.
 const LONGEST_NAME: usize = 255;
@@ -61,10 +61,7 @@ fn remove_if_abandoned(path: &Path) -> io::Result<()> {
     if let Some(Err(TryLockError::WouldBlock)) = stray.as_ref().map(File::try_lock_shared) {
         return Ok(());
     }
-    match fs::remove_file(path) {
-        Err(why) if why.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
+    remove_if_there(path)
 }
 
 /// One name for every save, so that crashes leave one stray file at most.

@@ -3,6 +3,7 @@
 #[cfg(feature = "diff")]
 pub(crate) mod diff;
 pub(crate) mod csv;
+mod arguments;
 pub(crate) mod encoding;
 mod hex;
 pub(crate) mod json;
@@ -19,6 +20,7 @@ pub(crate) mod toml;
 mod words;
 pub(crate) mod yaml;
 
+pub(crate) use arguments::NamedArguments;
 pub(crate) use encoding::{decode_text, without_bom};
 pub(crate) use hex::hex;
 pub(crate) use quantities::{duration_from_seconds, parse_duration, parse_size};

@@ -21,6 +21,20 @@ impl Splice {
     }
 }
 
+/// The items to remove from `before`, and those of `after` to add, for the rest to pair up.
+pub(super) fn difference<T: PartialEq>(before: &[T], after: &[T]) -> (Range<usize>, Range<usize>) {
+    let is_equal = |(one, other): &(&T, &T)| one == other;
+    let shorter = before.len().min(after.len());
+    let head = before.iter().zip(after).take_while(is_equal).count();
+    let from_the_end = before.iter().rev().zip(after.iter().rev());
+    let tail = from_the_end
+        .take(shorter - head)
+        .take_while(is_equal)
+        .count();
+    let split = shorter - tail;
+    (split..before.len() - tail, split..after.len() - tail)
+}
+
 /// Sorts splices, keeping the order of those at one place, and cuts any overlap off the later one.
 pub(crate) fn in_order(mut splices: Vec<Splice>) -> Vec<Splice> {
     splices.sort_by_key(|splice| (splice.span.start, splice.span.end));

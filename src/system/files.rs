@@ -3,16 +3,45 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 
-use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
+use rustix::fs::{StatFs, XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
+
+/// The folder that holds a path, which is `.` for a bare name.
+pub(crate) fn parent(path: &Path) -> &Path {
+    let is_named = |parent: &&Path| !parent.as_os_str().is_empty();
+    path.parent().filter(is_named).unwrap_or(Path::new("."))
+}
+
+pub(crate) fn remove_if_there(path: &Path) -> io::Result<()> {
+    match std::fs::remove_file(path) {
+        Err(why) if why.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn is_remote(drive: &StatFs) -> bool {
+    const NFS: u32 = 0x6969;
+    const SMB: u32 = 0x517B;
+    const SMB2: u32 = 0xFE53_4D42;
+    const CIFS: u32 = 0xFF53_4D42;
+    const PLAN_9: u32 = 0x0102_1997;
+    const CEPH: u32 = 0x00C3_6400;
+    const AFS: u32 = 0x5346_414F;
+    [NFS, SMB, SMB2, CIFS, PLAN_9, CEPH, AFS].contains(&(drive.f_type as u32))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_remote(drive: &StatFs) -> bool {
+    drive.f_flags as u64 & libc::MNT_LOCAL as u64 == 0
+}
 
 /// Whether some program has the file, which is open here for reading only, open for writing.
 /// False where that can't be told: on a network, or for a file of another user.
 #[cfg(target_os = "linux")]
 pub(crate) fn has_writer(file: &File) -> bool {
     const F_SETSIG: libc::c_int = 10;
-    /// NFS, CIFS and SMB2 refuse a lease whenever their server has granted none.
-    const NETWORKED: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
     let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
     // SAFETY: the descriptor is open, and each of these commands takes an integer.
     let control =
@@ -23,8 +52,9 @@ pub(crate) fn has_writer(file: &File) -> bool {
         control(libc::F_SETLEASE, libc::F_UNLCK);
         return false;
     }
+    // A network drive refuses a lease whenever its server has granted none.
     io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock
-        && rustix::fs::fstatfs(file).is_ok_and(|it| !NETWORKED.contains(&(it.f_type as u32)))
+        && rustix::fs::fstatfs(file).is_ok_and(|drive| !is_remote(&drive))
 }
 
 #[cfg(not(target_os = "linux"))]

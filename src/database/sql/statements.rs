@@ -116,6 +116,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::value::generate;
 
     /// Each with whether it is harmless.
     const SAMPLES: [(&str, bool); 14] = [
@@ -142,11 +143,7 @@ mod tests {
     ];
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(generate::config(256))]
 
         #[test]
         fn statements_come_apart_as_they_were_joined(

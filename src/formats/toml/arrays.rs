@@ -1,24 +1,6 @@
 //! Items come and go in their siblings' layout, and a comment stays on the line that it ends.
 
-use std::ops::Range;
-
 use toml_edit::{Array, RawString, Value as Toml};
-
-use crate::value::Value;
-
-/// The items to remove from `before`, and those of `after` to add, for the rest to pair up.
-pub(super) fn difference(before: &[Value], after: &[Value]) -> (Range<usize>, Range<usize>) {
-    let is_equal = |(one, other): &(&Value, &Value)| one == other;
-    let shorter = before.len().min(after.len());
-    let head = before.iter().zip(after).take_while(is_equal).count();
-    let from_the_end = before.iter().rev().zip(after.iter().rev());
-    let tail = from_the_end
-        .take(shorter - head)
-        .take_while(is_equal)
-        .count();
-    let split = shorter - tail;
-    (split..before.len() - tail, split..after.len() - tail)
-}
 
 pub(super) fn insert(array: &mut Array, index: usize, item: Toml) {
     let sibling = array.get(index.saturating_sub(1));

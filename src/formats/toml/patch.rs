@@ -100,7 +100,7 @@ fn update_item(item: &mut Item, new: &Value) -> Result<()> {
         (Item::ArrayOfTables(tables), Value::List(items)) if are_maps(items) => {
             let old: Vec<_> = tables.iter().map(|table| of_table(table)).collect();
             // Tables are printed in their old places, so one is added only at the end.
-            for index in arrays::difference(&old, items).0.rev() {
+            for index in splice::difference(&old, items).0.rev() {
                 tables.remove(index);
             }
             for (index, entries) in items.iter().filter_map(Value::as_map).enumerate() {
@@ -128,7 +128,7 @@ fn update_value(value: &mut Toml, new: &Value) -> Result<()> {
             }
         }
         (Toml::Array(array), Value::List(before), Value::List(after)) => {
-            let (removed, added) = arrays::difference(before, after);
+            let (removed, added) = splice::difference(before, after);
             removed.rev().for_each(|index| arrays::remove(array, index));
             for index in added {
                 arrays::insert(array, index, written(&after[index])?);

@@ -112,9 +112,9 @@ mod tests {
 
     use proptest::prelude::*;
     use proptest::sample::select;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
+    use crate::value::generate;
 
     const MINUTE: Duration = Duration::from_secs(60);
 
@@ -143,7 +143,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(generate::config(256))]
 
         #[test]
         fn the_times_around_a_change_of_the_clocks_are_those_of_a_slow_walk(

@@ -118,12 +118,10 @@ impl FenceRef {
                 "description" => property.get("description").cloned().unwrap_or_else(|| "".into()),
                 "optional" => is_optional,
             });
-            if is_optional {
-                &mut optional
-            } else {
-                &mut required
+            match is_optional {
+                true => optional.push(name),
+                false => required.push(name),
             }
-            .push(name);
             example.extend((default != Value::Null || !is_optional).then_some((name, default)));
         }
         Ok(map! {

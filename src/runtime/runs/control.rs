@@ -41,18 +41,13 @@ impl Runtime {
     pub(crate) async fn list_runs(&self, filter: Filter) -> Result<Vec<Map>> {
         self.check_has_runs()?;
         let (owner, bytes) = (self.0.runs.owner.clone(), self.limits().output_size / 4);
-        let reading = self
-            .runs_file()
-            .read(self.usual_deadline(), move |connection| {
-                let runs = history::list(connection, &filter, bytes)?.into_iter();
-                Ok(runs
-                    .map(|run| (history::is_orphan(&run, &owner), run))
-                    .collect::<Vec<_>>())
-            });
-        let runs = reading.await?.unwrap_or_default().into_iter();
-        Ok(runs
-            .map(|(is_orphan, run)| self.shown(run, is_orphan))
-            .collect())
+        let reading = self.read_runs(move |connection| {
+            let runs = history::list(connection, &filter, bytes)?.into_iter();
+            let judged = runs.map(|run| (history::is_orphan(&run, &owner), run));
+            Ok(Vec::from_iter(judged))
+        });
+        let shown = |(is_orphan, run)| self.shown(run, is_orphan);
+        Ok(reading.await?.into_iter().map(shown).collect())
     }
 
     /// The value of `.runs`.
@@ -79,14 +74,12 @@ impl Runtime {
         let mut was_there = false;
         loop {
             let (own_id, owner) = (id.to_owned(), runs.owner.clone());
-            let reading = self
-                .runs_file()
-                .read(self.usual_deadline(), move |connection| {
-                    let run = Run::find(connection, &own_id)?;
-                    Ok(run.map(|run| (history::is_orphan(&run, &owner), run)))
-                });
+            let reading = self.read_runs(move |connection| {
+                let run = Run::find(connection, &own_id)?;
+                Ok(run.map(|run| (history::is_orphan(&run, &owner), run)))
+            });
             let is_last_look = Instant::now() >= until || *stop.borrow_and_update();
-            let is_gone = match reading.await?.flatten() {
+            let is_gone = match reading.await? {
                 // In a server, an orphan is about to be ended or queued again.
                 Some((is_orphan, run))
                     if is_last_look
@@ -123,12 +116,10 @@ impl Runtime {
     pub(crate) async fn cancel_run(&self, id: &str) -> Result<Map> {
         let mut before = self.get_run(id, Duration::ZERO).await?;
         let own_id = id.to_owned();
-        let asking = self
-            .runs_file()
-            .write(self.usual_deadline(), move |connection| {
-                let has_ended = queue::cancel(connection, &own_id)?;
-                Ok(Run::find(connection, &own_id)?.filter(|_| has_ended))
-            });
+        let asking = self.write_runs(move |connection| {
+            let has_ended = queue::cancel(connection, &own_id)?;
+            Ok(Run::find(connection, &own_id)?.filter(|_| has_ended))
+        });
         // Even when the disk refuses, a run of this process stops.
         let live = self.0.runs.live.lock().get(id).cloned();
         live.inspect(|live| live.cancel.notify_one());
@@ -150,10 +141,8 @@ impl Runtime {
     /// Queues a new run with the same parameters, and gives that.
     pub(crate) async fn retry_run(&self, id: &str) -> Result<Map> {
         let (own_id, deadline) = (id.to_owned(), self.usual_deadline());
-        let reading = self
-            .runs_file()
-            .read(deadline, move |it| Run::find_whole(it, &own_id));
-        let (run, given) = reading.await?.flatten().ok_or_else(|| no_such_run(id))?;
+        let reading = self.read_runs(move |it| Run::find_whole(it, &own_id));
+        let (run, given) = reading.await?.ok_or_else(|| no_such_run(id))?;
         if run.cause == Cause::Webhook {
             let message =
                 "the request of a webhook or a route isn't kept, so its run can't be repeated";
@@ -170,12 +159,10 @@ impl Runtime {
             return Ok(None);
         }
         let slug = slug.to_owned();
-        let reading = self
-            .runs_file()
-            .read(self.usual_deadline(), move |it| schedules::last(it, &slug));
+        let reading = self.read_runs(move |it| schedules::last(it, &slug));
         match reading.await {
             Err(_) if self.0.runs.arrivals.get().is_some() => Ok(None),
-            read => read.map(Option::flatten),
+            read => read,
         }
     }
 

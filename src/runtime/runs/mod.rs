@@ -14,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use rusqlite::Connection;
 use strum::VariantNames;
 use tokio::sync::{Notify, mpsc, watch};
 
@@ -21,7 +22,7 @@ use self::attempt::Attempt;
 pub(crate) use self::serving::Arrival;
 use super::{Runtime, Secrets};
 use crate::database::runs::{Owner, Run, Status};
-use crate::database::{Database, SqliteFile};
+use crate::database::{Database, Outcome, SqliteFile};
 use crate::engines::Transcript;
 use crate::error::{ErrorKind, Result};
 use crate::folder::Store;
@@ -93,6 +94,22 @@ impl Runtime {
             Store::Folder(_) => Ok(()),
             Store::Bundle(_) => Err(ErrorKind::Unavailable.because("a plan's job has no runs")),
         }
+    }
+
+    /// What the work finds, or else nothing if no run was ever written.
+    async fn read_runs<T: Default + Send + 'static>(
+        &self,
+        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        let reading = self.runs_file().read(self.usual_deadline(), work);
+        reading.await.map(Option::unwrap_or_default)
+    }
+
+    async fn write_runs<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        self.runs_file().write(self.usual_deadline(), work).await
     }
 
     fn usual_deadline(&self) -> Instant {

@@ -46,10 +46,8 @@ impl Runtime {
             return Ok(Work::default());
         }
         let owner = self.0.runs.owner.clone();
-        let reading = self
-            .runs_file()
-            .read(self.usual_deadline(), move |it| queue::survey(it, &owner));
-        let mut work = reading.await?.unwrap_or_default();
+        let reading = self.read_runs(move |it| queue::survey(it, &owner));
+        let mut work = reading.await?;
         let recordings = work.orphans.drain(..).map(|run| {
             let ending = self.ending(run, End::Interrupted, &Secrets::default());
             self.record(ending, true).recording
@@ -63,9 +61,7 @@ impl Runtime {
     /// Puts the run's start on disk. `None` if it is no longer in the queue.
     pub(crate) async fn take_run(&self, queued: Queued) -> Result<Option<Attempt>> {
         let owner = self.0.runs.owner.clone();
-        let taking = self.runs_file().write(self.usual_deadline(), move |it| {
-            queue::take(it, &queued, &owner)
-        });
+        let taking = self.write_runs(move |it| queue::take(it, &queued, &owner));
         Ok(taking.await?.map(|(run, given)| {
             self.announce(&run, Status::Running);
             Attempt::new(self, run, given)
@@ -105,21 +101,16 @@ impl Runtime {
 
     /// The time after which a node with `catch_up` has missed its times.
     pub(crate) async fn caught_up_to(&self, slug: &str) -> Option<Timestamp> {
-        let (file, slug) = (self.runs_file(), slug.to_owned());
-        let writing = file.write(self.usual_deadline(), move |it| {
-            schedules::caught_up_to(it, &slug)
-        });
-        writing.await.inspect_err(|error| file.report(error)).ok()
+        let slug = slug.to_owned();
+        let writing = self.write_runs(move |it| schedules::caught_up_to(it, &slug));
+        let report = |error: &_| self.runs_file().report(error);
+        writing.await.inspect_err(report).ok()
     }
 
     /// Applies `keep` to the nodes that haven't run lately, which an end of a run would have done.
     pub(crate) async fn prune_runs(&self) -> Result<()> {
         let file = self.runs_file();
-        for slug in file
-            .read(self.usual_deadline(), history::slugs)
-            .await?
-            .unwrap_or_default()
-        {
+        for slug in self.read_runs(history::slugs).await? {
             while let Some(keep) = self.keep_of(&slug) {
                 let slug = slug.clone();
                 let batch = file.write_unsynced(self.usual_deadline(), move |it| {
@@ -134,17 +125,14 @@ impl Runtime {
     }
 
     pub(crate) async fn run_counts(&self) -> RunCounts {
-        let backlog = self
-            .runs_file()
-            .read(self.usual_deadline(), queue::backlog)
-            .await;
+        let backlog = self.read_runs(queue::backlog).await;
         let counts = self.0.runs.changes_by_status.iter();
         let counts = Status::VARIANTS
             .iter()
             .zip(counts)
             .skip(Status::Ok as usize);
         RunCounts {
-            queued: backlog.ok().map(|backlog| backlog.unwrap_or_default().0),
+            queued: backlog.ok().map(|(count, _)| count),
             running: self.0.runs.live.lock().len(),
             ended: counts
                 .map(|(name, count)| (*name, count.load(Ordering::Relaxed)))

@@ -10,11 +10,9 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Response};
 
-#[cfg(feature = "gzip")]
-use super::gzip;
 use super::transport::{Message, Transport};
 use super::url::Url;
-use super::{Identity, Reply, Request};
+use super::{Identity, Reply, Request, gzip};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -42,9 +40,7 @@ const HARMLESS_HEADERS: [HeaderName; 7] = [
 pub(crate) struct Client {
     transport: Arc<Transport>,
     permissions: Arc<Permissions>,
-    reply_size: usize,
-    limits: Arc<Limits>,
-    pub nesting: usize,
+    pub limits: Arc<Limits>,
 }
 
 impl Client {
@@ -52,9 +48,7 @@ impl Client {
         Self {
             transport: Arc::default(),
             permissions: Arc::new(permissions),
-            reply_size: limits.output_size,
             limits: Arc::new(limits.clone()),
-            nesting: limits.nesting,
         }
     }
 
@@ -103,8 +97,9 @@ impl Client {
             let redirects = !hop.stays && matches!(reply.status, 301..=303 | 307 | 308);
             match redirects.then(|| reply.header("location")).flatten() {
                 Some(location) => hop.redirect(reply.status, &location)?,
-                #[cfg(feature = "gzip")]
-                None if gzip::is_packed(&reply) => return Box::pin(self.unpack(reply, hop)).await,
+                None if with_feature!("gzip", gzip::is_packed(&reply), false) => {
+                    return with_feature!("gzip", Box::pin(self.unpack(reply, hop)).await);
+                }
                 None => return Ok(reply),
             }
         }
@@ -131,7 +126,7 @@ impl Client {
         let mut intake = Intake::new(&self.limits, hop.is_nested);
         loop {
             let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
-            if body.len().saturating_add(announced) > self.reply_size {
+            if body.len().saturating_add(announced) > self.limits.output_size {
                 return Err(self.too_large(hop));
             }
             intake.expect(body.len() + announced).await?;
@@ -149,10 +144,9 @@ impl Client {
         })
     }
 
-    #[cfg(feature = "gzip")]
     async fn unpack(&self, reply: Reply, hop: &Hop) -> Result<Reply> {
         let intake = Intake::new(&self.limits, hop.is_nested);
-        let unpacked = gzip::unpack(reply, self.reply_size, intake).await;
+        let unpacked = gzip::unpack(reply, self.limits.output_size, intake).await;
         let unpacked = unpacked.map_err(|why| {
             why.downcast().unwrap_or_else(|why| {
                 let why = format!("its gzip can't be unpacked: {why}");
@@ -163,7 +157,10 @@ impl Client {
     }
 
     fn too_large(&self, hop: &Hop) -> Error {
-        let why = format!("the reply is over {}", describe_size(self.reply_size));
+        let why = format!(
+            "the reply is over {}",
+            describe_size(self.limits.output_size)
+        );
         hop.error(ErrorKind::Limit, &why)
     }
 }
@@ -199,8 +196,7 @@ impl Hop {
                 let _full = entry.or_try_insert(value);
             }
         }
-        #[cfg(feature = "gzip")]
-        gzip::offer(&method, &mut headers);
+        with_feature!("gzip", gzip::offer(&method, &mut headers), ());
         // The body frames itself: a wrong length would spill into the connection's next request.
         headers.remove(header::CONTENT_LENGTH);
         headers.remove(header::TRANSFER_ENCODING);

@@ -2,6 +2,7 @@
 
 use super::{Arguments, Functions, Reply};
 use crate::error::Result;
+use crate::formats::NamedArguments;
 use crate::value::Map;
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -30,17 +31,16 @@ fn get(arguments: &mut Arguments) -> Result<Reply> {
 }
 
 fn ask(arguments: &mut Arguments, function: &'static str, names: &[&str]) -> Result<Reply> {
-    let mut given = Map::new();
+    let mut by_name = Map::new();
     for (position, name) in (1..).zip(names) {
-        given.insert(name, arguments.value(position, name)?);
+        by_name.insert(name, arguments.value(position, name)?);
     }
     with_feature!("database", {
-        let (database, deadline) = (
-            arguments.services().database.clone(),
-            arguments.job().deadline,
-        );
+        let given = NamedArguments { function, by_name };
+        let database = arguments.services().database.clone();
+        let deadline = arguments.job().deadline;
         Ok(Reply::later(async move {
-            let answer = database.call(function, given, deadline).await;
+            let answer = database.call(given, deadline).await;
             answer.map(Reply::Value)
         }))
     })

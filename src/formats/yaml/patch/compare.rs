@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Patcher, Spot};
+use crate::formats::splice::difference;
 use crate::formats::yaml::outline::{Shape, Written};
 use crate::formats::yaml::write;
 use crate::value::{Map, Value};
@@ -82,17 +83,8 @@ impl Patcher<'_> {
     }
 
     fn update_list(&mut self, spot: Spot<'_>, before: &[Value], after: &[Value], new: &Value) {
-        let is_equal = |(one, other): &(&Value, &Value)| one == other;
-        let shorter = before.len().min(after.len());
-        let head = before.iter().zip(after).take_while(is_equal).count();
-        let from_the_end = before.iter().rev().zip(after.iter().rev());
-        let tail = from_the_end
-            .take(shorter - head)
-            .take_while(is_equal)
-            .count();
-        // Items up to `split` and the last `tail` are paired; those between come or go.
-        let split = shorter - tail;
-        let (removed, added) = (split..before.len() - tail, split..after.len() - tail);
+        let (removed, added) = difference(before, after);
+        let split = removed.start;
         let holder = self.holder(spot.written);
         self.remove_children(spot.written, |at| removed.contains(&at));
         for (at, (child, old_item)) in spot.written.children().iter().zip(before).enumerate() {
