@@ -21,6 +21,7 @@ import runs
 import search
 import under_stress
 import watchers
+import web
 from bench import Bench, Figure
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
@@ -35,6 +36,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "charts": over_http.long_charts,
     "scale": over_http.many_nodes,
     "find": search.beside_grep,
+    "routes": web.routes,
+    "static": web.static_file,
     "watchers": watchers.many_watchers,
     "calls": in_process.calls,
     "start": in_process.start_up,

@@ -43,16 +43,25 @@ impl<'a> Code<'a> {
 }
 
 /// The parts of a fence's `context` that its caller supplies. Each is empty unless it applies.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Context {
     pub credentials: Map,
     pub target: Map,
-    pub request: Map,
+    pub request: Option<Arc<dyn Describe>>,
+}
+
+/// An HTTP request. Many fences never look at theirs, so its map is built when one does.
+pub(crate) trait Describe: Send + Sync {
+    fn describe(&self) -> Map;
 }
 
 impl Context {
     pub fn is_empty(&self) -> bool {
-        self.credentials.is_empty() && self.target.is_empty() && self.request.is_empty()
+        self.credentials.is_empty() && self.target.is_empty() && self.request.is_none()
+    }
+
+    pub fn request(&self) -> Map {
+        (self.request.as_ref()).map_or_else(Map::new, |request| request.describe())
     }
 }
 

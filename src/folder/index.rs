@@ -23,7 +23,7 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(node: &Node) -> Arc<Self> {
+    pub fn of(node: &Node) -> Arc<Self> {
         Arc::new(Self {
             slug: node.slug().to_owned(),
             metadata: node.metadata().cloned(),

@@ -12,7 +12,6 @@ pub(crate) struct Part {
     pub name: String,
     /// Only a file has one.
     pub file_name: Option<String>,
-    #[allow(dead_code, reason = "a call's parameters have no media type")]
     pub content_type: Option<String>,
     pub bytes: Bytes,
 }

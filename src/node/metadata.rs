@@ -3,6 +3,7 @@
 use std::sync::Once;
 use std::time::Duration;
 
+use super::route::Pattern;
 use super::running::{Alert, Keep, Retry, read_count, read_switch};
 use super::schema::read_declarations;
 use crate::error::{Error, ErrorKind, Result};
@@ -56,6 +57,7 @@ metadata! {
     Tunes "retry" => retry: Checked<Retry> = checked(Retry::read);
     Tunes "keep" => keep: Checked<Keep> = checked(Keep::read);
     Tunes "alert" => alert: Checked<Alert> = checked(Alert::read);
+    Starts "route" => route: Checked<Vec<Pattern>> = checked(read_routes);
     Guards "side_effects" => side_effects: bool = switch;
     Guards "params" => params: Checked<Map> = checked(read_declarations);
     Guards "webhook" => webhook: bool = switch;
@@ -175,6 +177,10 @@ fn text(_key: &str, written: Option<&Value>) -> Option<String> {
 /// For a block that its one user reads.
 fn unread(_key: &str, written: Option<&Value>) -> Value {
     written.cloned().unwrap_or_default()
+}
+
+fn read_routes(key: &str, value: &Value) -> Result<Vec<Pattern>> {
+    with_feature!("routes", Pattern::read_all(key, value))
 }
 
 fn read_interval(key: &str, value: &Value) -> Result<Duration> {

@@ -23,6 +23,7 @@ mod outline;
 mod parameters;
 mod paths;
 mod pieces;
+pub(crate) mod route;
 pub(crate) mod running;
 mod schema;
 mod section;

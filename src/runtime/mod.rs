@@ -24,6 +24,8 @@ pub(crate) use call::turns::{Gates, Seat};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
 pub(crate) use catalogue::timetable::Standing;
+#[cfg(feature = "routes")]
+pub(crate) use catalogue::routes::{Binding, Matched, Routes};
 pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use detached::Detached;
 pub use level::Level;

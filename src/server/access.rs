@@ -9,6 +9,7 @@ use hyper::HeaderMap;
 use hyper::header::HeaderValue;
 use ring::digest::{Digest, SHA256, digest};
 
+use super::cors::Cors;
 use crate::error::{Error, ErrorKind, Result};
 
 /// What a request may do. Each allows all that those before it do.
@@ -127,6 +128,18 @@ impl<'a> Claims<'a> {
             claim.get_or_insert(value);
         }
         claims
+    }
+
+    /// Lets a page of an allowed origin in. A browser sends Basic credentials by itself, so from
+    /// there they don't count.
+    pub fn admit(&mut self, cors: &Cors, own_port: u16) {
+        if self.origin.is_some_and(|it| cors.allows(it)) && self.check_origin(own_port).is_err() {
+            let is_bearer = |it: &&HeaderValue| {
+                (it.as_bytes().get(..7)).is_some_and(|it| it.eq_ignore_ascii_case(b"bearer "))
+            };
+            self.authorization = self.authorization.filter(is_bearer);
+            (self.origin, self.site) = (None, None);
+        }
     }
 
     /// Refuses a request that another site's page made.

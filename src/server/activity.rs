@@ -1,6 +1,7 @@
 //! What a connection is doing, and whether its client keeps the server waiting.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -29,8 +30,8 @@ const TIME_IN_THE_WAY: Duration = Duration::from_secs(2);
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A timer per request would cost more than these few stores.
-#[derive(Default)]
 pub(super) struct Activity {
+    pub peer: IpAddr,
     /// Whether the client is waiting for the server, and not the other way round.
     working: AtomicBool,
     replies: AtomicUsize,
@@ -53,10 +54,19 @@ pub(super) struct Activity {
 pub(super) struct Holding(Arc<Activity>);
 
 impl Activity {
-    pub fn new(is_surplus: bool) -> Arc<Self> {
+    pub fn new(peer: IpAddr, is_surplus: bool) -> Arc<Self> {
         Arc::new(Self {
             is_surplus,
-            ..Self::default()
+            peer,
+            working: Default::default(),
+            replies: Default::default(),
+            last_reply_size: Default::default(),
+            moved: Default::default(),
+            holdings: Default::default(),
+            begins_to_hold: Default::default(),
+            has_unread: Default::default(),
+            is_watching: Default::default(),
+            stop: Default::default(),
         })
     }
 

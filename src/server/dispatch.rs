@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use hyper::body::{Body as _, Incoming};
-use hyper::header::{ALLOW, CONNECTION};
+use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
 use super::access::{Claims, Rights};
 use super::activity::Activity;
+use super::described::Form;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Body, Response};
 use super::routes::{Access, Handler, Route};
@@ -18,9 +19,14 @@ use super::{Server, body, browser, hook};
 use crate::budget::{self, Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Metadata;
+#[cfg(feature = "routes")]
+use crate::runtime::Matched;
 
 /// A reply of this size draws nothing on the budget: it goes into the connection's buffer at once.
 const SMALL_REPLY: usize = 64 * 1024;
+
+#[cfg(not(feature = "routes"))]
+type Matched = std::convert::Infallible;
 
 /// A route, with its parameter, still percent-encoded.
 type Found<'a> = Option<(&'static Route, &'a str)>;
@@ -32,14 +38,34 @@ impl Server {
         activity: &Arc<Activity>,
     ) -> Response {
         let (head, mut body) = request.into_parts();
-        let found = Route::find(head.uri.path());
-        let outcome = self.answer(found, &head, &mut body, activity).await;
+        let mut found = Route::find(head.uri.path());
+        let mut matched = None;
+        #[cfg(feature = "routes")]
+        if found.is_none() {
+            matched = self.routes.find(&head).await;
+            found = matched.as_ref().map(|it| (it.route(), ""));
+        }
+        let outcome = match self
+            .cors
+            .is_on()
+            .then(|| self.cors.preflight(&head))
+            .flatten()
+        {
+            Some(permission) => Ok(permission),
+            None => {
+                self.answer(found, matched.as_ref(), &head, &mut body, activity)
+                    .await
+            }
+        };
         let mut response = outcome.unwrap_or_else(|error| failure(found, &head, &error));
         if let Body::Whole(bytes) = response.body_mut()
             && bytes.len() > SMALL_REPLY
             && let Err(error) = self.draw_for_reply(bytes, activity)
         {
             response = failure(found, &head, &error);
+        }
+        if self.cors.is_on() && !found.is_some_and(|(route, _)| route.is_page) {
+            self.cors.label(&head, &mut response);
         }
         activity.has_unread.store(!body.is_end_stream(), Relaxed);
         if body.size_hint().lower() > body::SMALL as u64 {
@@ -63,6 +89,7 @@ impl Server {
     async fn answer(
         &self,
         found: Found<'_>,
+        matched: Option<&Matched>,
         head: &Parts,
         incoming: &mut Incoming,
         activity: &Arc<Activity>,
@@ -73,11 +100,10 @@ impl Server {
                 .with_hint("try again, or raise --max-connections"));
         }
         let Some((route, slug)) = found else {
-            self.check_access(Access::Token(Rights::ListAndCall), "", head)?;
-            let message = format!("there is no route `{}`", head.uri.path());
-            return Err(ErrorKind::NotFound.because(message));
+            self.check_access(Access::Token(Rights::ListAndCall), "", head, false)?;
+            return Err(no_route(head));
         };
-        let rights = self.check_access(route.access, slug, head)?;
+        let rights = self.check_access(route.access, slug, head, matched.is_some())?;
         if !route.methods.is_empty() && !route.methods.contains(&head.method) {
             return Ok(wrong_method(head, route.methods));
         }
@@ -95,9 +121,13 @@ impl Server {
             true => Some(self.admission.acquire().await?),
             false => None,
         };
-        let is_parsed = !matches!(route.handler, Handler::Hook);
+        let is_form = |kind: &HeaderValue| kind.to_str().is_ok_and(|it| Form::of(it).is_some());
+        let is_parsed = || {
+            !matches!(route.handler, Handler::Hook)
+                || head.headers.get(CONTENT_TYPE).is_some_and(is_form)
+        };
         let _room = match body.len() > body::SMALL {
-            true => Box::pin(body::room_for(&body, is_parsed, limits)).await?,
+            true => Box::pin(body::room_for(&body, is_parsed(), limits)).await?,
             false => Share::default(),
         };
         let slug = &decode(slug)?;
@@ -113,25 +143,38 @@ impl Server {
             Handler::Call => self.call(request).await,
             Handler::Peek => self.peek(request).await,
             Handler::Hook => self.hook(request).await,
+            Handler::Routed => match matched {
+                Some(matched) => with_feature!("routes", self.routed(request, matched).await),
+                None => Err(no_route(head)),
+            },
             Handler::Boxed(handler) => handler(self, request).await,
         }
     }
 
     /// What the request may do, if that is enough for its route. Its body has not been read yet.
-    fn check_access(&self, access: Access, slug: &str, head: &Parts) -> Result<Rights> {
+    fn check_access(
+        &self,
+        access: Access,
+        slug: &str,
+        head: &Parts,
+        is_routed: bool,
+    ) -> Result<Rights> {
         let needed = match access {
             Access::Token(needed) => needed,
             Access::FullUnlessPublic => Rights::Full,
-            Access::Webhook if self.is_open(slug, "webhook", |it| it.webhook) => {
+            Access::Webhook if is_routed || self.is_open(slug, "webhook", |it| it.webhook) => {
                 return Ok(Rights::None);
             }
             Access::Webhook => return Err(ErrorKind::NotFound.because("there is no such webhook")),
         };
-        let claims = Claims::of(&head.headers);
+        let mut claims = Claims::of(&head.headers);
         if !self.tokens.are_set() {
             claims.check_host()?;
         }
-        if head.uri.path().starts_with("/api/") || head.uri.path() == "/mcp" {
+        if self.cors.is_on() {
+            claims.admit(&self.cors, self.port);
+        }
+        if is_routed || head.uri.path().starts_with("/api/") || head.uri.path() == "/mcp" {
             claims.check_origin(self.port)?;
         }
         let rights = self.tokens.rights_of(&claims);
@@ -172,7 +215,11 @@ impl Server {
     }
 }
 
-fn wrong_method(head: &Parts, allowed: &[Method]) -> Response {
+fn no_route(head: &Parts) -> Error {
+    ErrorKind::NotFound.because(format!("there is no route `{}`", head.uri.path()))
+}
+
+pub(super) fn wrong_method(head: &Parts, allowed: &[Method]) -> Response {
     let allowed = allowed
         .iter()
         .map(Method::as_str)

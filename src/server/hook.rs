@@ -1,23 +1,27 @@
 //! Webhooks: a whole request goes in as `context.request`, and the result is the reply.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use hyper::header::{
     CONTENT_SECURITY_POLICY, Entry, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS,
 };
 use hyper::{HeaderMap, StatusCode};
 
 use super::Server;
+use super::described::Described;
 use super::request::Request;
-use super::response::{self, Body, Response};
-use crate::engines::Context;
+use super::response::{self, Response};
+use crate::engines::{Context, Output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{Call, Intent};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
+const BYTES: HeaderValue = HeaderValue::from_static("application/octet-stream");
 
 /// The headers that say where a reply ends, or what becomes of its connection.
 const FRAMING: [&str; 8] = [
@@ -35,7 +39,7 @@ impl Server {
     pub(super) async fn hook(&self, request: &Request<'_>) -> Result<Response> {
         let slug = request.slug;
         let context = Context {
-            request: describe(request),
+            request: Some(Arc::new(Described::of(request, &self.proxies))),
             ..Context::default()
         };
         let call = Call {
@@ -58,31 +62,52 @@ pub(super) fn failure(error: &Error) -> Response {
     response::as_failure(response::json(&body.into()), error.kind())
 }
 
-fn describe(request: &Request<'_>) -> Map {
-    let head = request.head;
-    let joined = |name: &HeaderName| {
-        let values = head.headers.get_all(name).iter();
-        let texts = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
-        (name.clone(), texts.collect::<Vec<_>>().join(", "))
+/// [`reply_from`], for a result that may be JSON already, which then goes out as it is if it can.
+pub(super) fn reply_from_output(output: Output, slug: &str) -> Result<Response> {
+    let may_have_parts = |json: &[u8]| {
+        let has = |key: &&[u8]| memchr::memmem::find(json, key).is_some();
+        [&b"\"status\""[..], b"\"headers\"", b"\"body"]
+            .iter()
+            .any(has)
     };
-    let text = std::str::from_utf8(&request.body).ok();
-    let mut described = map! {
-        "method" => head.method.as_str(),
-        "headers" => head.headers.keys().map(joined).collect::<Map>(),
-        "query" => request.lenient_query(),
-        "body" => text,
-    };
-    // A value's strings are UTF-8, and a mended body would no longer fit its signature.
-    if text.is_none() {
-        let encoded = base64::engine::general_purpose::STANDARD.encode(&request.body);
-        described.insert("body_base64", encoded);
+    match output {
+        Output::Json(json)
+            if json.starts_with(b"[") || (json.starts_with(b"{") && !may_have_parts(&json)) =>
+        {
+            Ok(guarded(response::json_bytes(json)))
+        }
+        output => reply_from(output.into_value()?, slug),
     }
-    described
 }
 
-/// A result with none of `status`, `headers` and `body` is itself the body.
+fn guarded(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // A page that echoes its request must not get to script the API, whose origin it shares.
+    headers.insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
+    response
+}
+
+fn body_from(body: Value, encoded: Value) -> Result<Response> {
+    Ok(match (body, encoded) {
+        (Value::Null, Value::Null) => response::empty(StatusCode::OK),
+        (Value::String(text), Value::Null) => response::with_type(TEXT, text),
+        (other, Value::Null) => response::json(&other),
+        (Value::Null, Value::String(mut text)) => {
+            // The `base64` command breaks its output into lines.
+            text.retain(|letter| !letter.is_ascii_whitespace());
+            let bytes = STANDARD_PAD_INDIFFERENT.decode(text);
+            let bytes = bytes.map_err(|_| unfit("body_base64", "Base64", "other text"))?;
+            response::with_type(BYTES, bytes)
+        }
+        (Value::Null, other) => return Err(unfit("body_base64", "a string", other.describe())),
+        _ => return Err(unfit("body_base64", "in place of `body`", "beside it")),
+    })
+}
+
+/// A result with none of a reply's keys is itself the body.
 fn reply_from(result: Value, slug: &str) -> Result<Response> {
-    let is_part = |key: &str| matches!(key, "status" | "headers" | "body");
+    let is_part = |key: &str| matches!(key, "status" | "headers" | "body" | "body_base64");
     let mut parts = match result {
         Value::Map(parts) if parts.keys().any(is_part) => parts,
         body => map! {"body" => body},
@@ -97,16 +122,9 @@ fn reply_from(result: Value, slug: &str) -> Result<Response> {
         );
     }
     let mut take = |key| parts.remove(key).unwrap_or_default();
-    let mut response = match take("body") {
-        Value::Null => Response::new(Body::Whole(Default::default())),
-        Value::String(text) => response::with_type(TEXT, text),
-        other => response::json(&other),
-    };
+    let mut response = guarded(body_from(take("body"), take("body_base64"))?);
     *response.status_mut() = status_from(&take("status"))?;
     let headers = response.headers_mut();
-    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    // A page that echoes its request must not get to script the API, whose origin it shares.
-    headers.insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
     match take("headers") {
         Value::Map(given) => add_headers(headers, &given)?,
         Value::Null => {}
@@ -157,6 +175,6 @@ fn add_headers(headers: &mut HeaderMap, given: &Map) -> Result<()> {
 
 fn unfit(part: &str, expected: &str, found: &str) -> Error {
     ErrorKind::BadResult.because(format!(
-        "a webhook's `result.{part}` must be {expected}, not {found}"
+        "a reply's `result.{part}` must be {expected}, not {found}"
     ))
 }

@@ -28,8 +28,8 @@ pub(super) async fn accept(
     let places = Arc::new(Semaphore::new(server.runtime.limits().connections));
     let mut surplus = VecDeque::<JoinHandle<()>>::new();
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(why) => {
                 tracing::warn!("can't accept a connection: {why}");
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
@@ -40,7 +40,13 @@ pub(super) async fn accept(
         let (server, stopping) = (server.clone(), stopping.subscribe());
         let is_surplus = place.is_none();
         let serving = async move {
-            connection::serve(&server, stream, Activity::new(is_surplus), stopping).await;
+            connection::serve(
+                &server,
+                stream,
+                Activity::new(peer.ip(), is_surplus),
+                stopping,
+            )
+            .await;
             drop(place);
         };
         let serving = Box::pin(serving);

@@ -6,6 +6,8 @@ mod api;
 mod body;
 mod browser;
 mod connection;
+mod cors;
+mod described;
 mod dispatch;
 mod fences;
 mod hook;
@@ -14,20 +16,28 @@ pub(crate) mod mcp;
 mod names;
 mod openapi;
 mod plans;
+mod proxies;
 mod request;
 mod response;
+#[cfg(feature = "routes")]
+mod routed;
 mod routes;
 #[cfg(feature = "database")]
 mod runs;
+#[cfg(feature = "routes")]
+pub(crate) mod static_files;
 mod tls;
 mod watch;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
 pub(crate) use access::Tokens;
+pub(crate) use cors::Cors;
 pub(crate) use plans::Plans;
+pub(crate) use proxies::{Network, Proxies};
 pub(crate) use tls::Tls;
 
 use crate::admission::Admission;
@@ -42,6 +52,11 @@ pub(crate) struct Server {
     runtime: Runtime,
     pub tokens: Tokens,
     pub tls: Option<Tls>,
+    pub cors: Cors,
+    pub proxies: Proxies,
+    pub static_folder: Option<PathBuf>,
+    #[cfg(feature = "routes")]
+    routes: routed::Table,
     port: u16,
     admission: Admission,
     metrics: Arc<Metrics>,
@@ -59,6 +74,11 @@ impl Server {
         port: u16,
     ) -> Self {
         Self {
+            cors: Cors::default(),
+            proxies: Proxies::default(),
+            static_folder: None,
+            #[cfg(feature = "routes")]
+            routes: Default::default(),
             port,
             admission: admission(runtime.limits()),
             metrics: Arc::new(Metrics::new(runtime.clone())),
@@ -77,6 +97,8 @@ impl Server {
     /// Serves until `stop`, and then until the requests and scheduled runs under way are done.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = self;
+        #[cfg(feature = "routes")]
+        tokio::spawn(server.clone().keep_routes());
         // Whatever holds a receiver is waited for.
         let stopping = tokio::sync::watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());

@@ -1,5 +1,8 @@
 //! The API as an OpenAPI document: its fixed routes, and an operation for each graphnode.
 
+#[cfg(feature = "routes")]
+mod routes;
+
 use super::request::Request;
 use super::response::{self, Response};
 use super::{Server, names};
@@ -13,7 +16,19 @@ const FIXED: &str = include_str!("openapi.json");
 impl Server {
     pub(super) async fn openapi(&self, _: &Request<'_>) -> Result<Response> {
         let needs_token = self.tokens.are_set();
-        let build = move |runtime: &Runtime| response::json(&document(runtime, needs_token));
+        #[cfg(feature = "routes")]
+        let table = self.routes.now().await;
+        let build = move |runtime: &Runtime| {
+            let entries: Vec<_> = graphnodes(runtime).collect();
+            let mut paths = Map::new();
+            #[cfg(feature = "routes")]
+            routes::add(&mut paths, runtime, &table, &entries);
+            paths.extend(entries.into_iter().map(|(slug, entry)| {
+                let path = format!("/api/call/{}", names::in_url(&slug));
+                (path, map! {"post" => operation(&slug, entry)})
+            }));
+            response::json(&document(paths, needs_token))
+        };
         Ok(self.runtime.off_thread(build).await)
     }
 }
@@ -26,7 +41,7 @@ pub(super) fn graphnodes(runtime: &Runtime) -> impl Iterator<Item = (String, Map
         .filter(|(slug, _)| !slug.contains(':'))
 }
 
-fn document(runtime: &Runtime, needs_token: bool) -> Value {
+fn document(of_nodes: Map, needs_token: bool) -> Value {
     let Ok(Value::Map(mut document)) = json::parse(FIXED.as_bytes(), usize::MAX) else {
         return Value::Null;
     };
@@ -37,10 +52,7 @@ fn document(runtime: &Runtime, needs_token: bool) -> Value {
         document.remove("security");
     }
     if let Some(Value::Map(paths)) = document.get_mut("paths") {
-        paths.extend(graphnodes(runtime).map(|(slug, entry)| {
-            let path = format!("/api/call/{}", names::in_url(&slug));
-            (path, map! {"post" => operation(&slug, entry)})
-        }));
+        paths.extend(of_nodes.into_entries());
     }
     document.into()
 }
@@ -49,7 +61,6 @@ fn operation(slug: &str, mut entry: Map) -> Map {
     let mut take = |key| entry.remove(key).unwrap_or_default();
     let mut schema = take("input_schema");
     drop_null_defaults(&mut schema);
-    let shared = |name| map! {"$ref" => format!("#/components/{name}")};
     map! {
         "operationId" => format!("call_{}", names::identifier(slug)),
         "summary" => take("description"),
@@ -66,6 +77,10 @@ fn operation(slug: &str, mut entry: Map) -> Map {
             "default" => shared("responses/Failed"),
         },
     }
+}
+
+fn shared(name: &str) -> Map {
+    map! {"$ref" => format!("#/components/{name}")}
 }
 
 /// In a node a null default means that there is none. OpenAPI would hold it against the type.

@@ -10,6 +10,7 @@ use percent_encoding::percent_decode_str;
 
 use super::access::Rights;
 use super::activity::Activity;
+use super::described::Form;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json, without_bom};
 use crate::limits::Limits;
@@ -51,7 +52,7 @@ impl<'a> Request<'a> {
     /// With what is not UTF-8 mended, where [`Self::query`] refuses it.
     pub fn lenient_query(&self) -> Map {
         let query = self.head.uri.query().unwrap_or_default();
-        pairs(query, |it| Ok(percent_decode_str(it).decode_utf8_lossy())).unwrap_or_default()
+        lenient_pairs(query).into_iter().collect()
     }
 
     /// The values of these query keys. Any other key is an error.
@@ -98,6 +99,33 @@ impl<'a> Request<'a> {
         Ok((tape, parameters))
     }
 
+    /// A route's parameters. Files, and a body that is no JSON map or form, are not among them.
+    pub fn fields(&self) -> Result<Given> {
+        let as_text = |(key, text): (String, _)| (key.into(), Parameter::Text(text));
+        let body = without_bom(&self.body[..]).trim_ascii();
+        let content_type = self.header(CONTENT_TYPE);
+        let form = (content_type.as_deref()).map_or(Some(Form::UrlEncoded), Form::of);
+        let may_be_json =
+            form.is_some() || self.content_type_has("json") || self.content_type_has("text/plain");
+        let mut fields = match (form, str::from_utf8(body)) {
+            (Some(Form::Multipart), _) => with_feature!("multipart", {
+                let content_type = content_type.unwrap_or_default();
+                let parts = crate::formats::multipart::parse(&content_type, self.body.clone())?;
+                let fields = parts.into_iter().filter(|part| part.file_name.is_none());
+                fields
+                    .map(|it| Ok(as_text((it.name.clone(), it.text()?))))
+                    .collect::<Result<_>>()
+            })?,
+            _ if may_be_json && body.starts_with(b"{") => Parameter::all_of(self.json_map()?),
+            (Some(_), Ok(text)) if text.contains('=') && !text.starts_with('[') => {
+                self.form(body)?.into_iter().map(as_text).collect()
+            }
+            _ => Given::new(),
+        };
+        fields.extend(self.query()?.into_iter().map(as_text));
+        Ok(fields)
+    }
+
     fn form(&self, body: &[u8]) -> Result<Vec<(String, String)>> {
         if self.content_type_has("multipart/") {
             return with_feature!("multipart", {
@@ -120,6 +148,11 @@ impl<'a> Request<'a> {
         self.header(CONTENT_TYPE)
             .is_some_and(|kind| kind.to_ascii_lowercase().contains(word))
     }
+}
+
+/// With what is not UTF-8 mended.
+pub(super) fn lenient_pairs(text: &str) -> Vec<(String, String)> {
+    pairs(text, |it| Ok(percent_decode_str(it).decode_utf8_lossy())).unwrap_or_default()
 }
 
 /// The keys and values of a query or a form.

@@ -1,5 +1,8 @@
 //! Builds replies.
 
+use std::fs::File;
+use std::io::{Read, Take};
+
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use hyper::StatusCode;
@@ -37,6 +40,21 @@ pub(super) fn empty(status: StatusCode) -> Response {
 
 pub(super) fn streamed(content_type: HeaderValue, pieces: BoxStream<'static, Bytes>) -> Response {
     with_type(content_type, "").map(|_| Body::Streamed(pieces))
+}
+
+/// Makes the file the body. It is read piece by piece, on other threads.
+pub(super) fn with_file(mut response: Response, file: Take<File>) -> Response {
+    const PIECE: u64 = 64 * 1024;
+    let next_piece = |mut rest: Take<File>| async {
+        let reading = tokio::task::spawn_blocking(move || {
+            let mut piece = Vec::with_capacity(PIECE as usize);
+            let count = rest.by_ref().take(PIECE).read_to_end(&mut piece).ok()?;
+            (count > 0).then(|| (piece.into(), rest))
+        });
+        reading.await.ok()?
+    };
+    (response.headers_mut()).insert(CONTENT_LENGTH, file.limit().into());
+    response.map(|_| Body::Streamed(Box::pin(stream::unfold(file, next_piece))))
 }
 
 /// hyper copies what it is given into a buffer that the connection keeps, and stops asking for more

@@ -56,10 +56,16 @@ static ROUTES: &[Route] = &[
     route("/api/press/{slug}", POST, Token(ListAndCall), handler!(press, "browser")),
     route("/", GET, Token(Full), handler!(index, "browser")).for_browsers(),
     route("/view/{slug}", GET, FullUnlessPublic, handler!(view, "browser")).for_browsers(),
+    route("/static/{path}", GET, Token(Rights::None), handler!(static_file, "routes")).without_turn(),
+    route("/static", GET, Token(Rights::None), handler!(static_file, "routes")).without_turn(),
     route("/healthz", GET, Token(Rights::None), handler!(health)).without_turn(),
     route("/metrics", GET, Token(Full), handler!(exposition)).without_turn(),
     route("/openapi.json", GET, Token(ListAndCall), handler!(openapi, "openapi")),
 ];
+
+/// These stand for the routes that nodes have.
+pub(super) static OF_NODE: Route = route("", ANY, Token(ListAndCall), Handler::Routed);
+pub(super) static OF_WEBHOOK: Route = route("", ANY, Webhook, Handler::Routed);
 
 pub(super) struct Route {
     /// The path up to its parameter, and the rest if it has one. A parameter may hold slashes.
@@ -83,10 +89,11 @@ pub(super) enum Access {
 }
 
 pub(super) enum Handler {
-    /// These three are awaited in place: boxing a future of their size costs a tenth of a peek.
+    /// These four are awaited in place: boxing a future of their size costs a tenth of a peek.
     Call,
     Peek,
     Hook,
+    Routed,
     Boxed(for<'a> fn(&'a Server, &'a Request<'a>) -> BoxFuture<'a, Result<Response>>),
 }
 
@@ -171,6 +178,7 @@ mod tests {
         let mut undocumented: BTreeSet<_> = ROUTES.iter().map(|it| (it.start, it.end)).collect();
         for (path, operations) in document["paths"].as_object().unwrap() {
             let (route, _) = Route::find(path).expect(path);
+            assert!(crate::node::route::is_servers_own(path), "{path}");
             assert!(undocumented.remove(&(route.start, route.end)), "{path}");
             let methods = if route.methods == ANY {
                 POST

@@ -26,6 +26,8 @@ mod command_line;
 mod concurrency;
 mod conditions;
 mod contract;
+#[cfg(feature = "routes")]
+mod cors;
 #[cfg(feature = "plans")]
 mod credentials;
 #[cfg(feature = "cron")]
@@ -74,8 +76,11 @@ mod python;
 mod real_files;
 mod real_requests;
 mod rendering;
+mod requests;
 #[cfg(feature = "plans")]
 mod resuming;
+#[cfg(feature = "routes")]
+mod routes;
 #[cfg(feature = "database")]
 mod run_faults;
 #[cfg(feature = "database")]
@@ -95,6 +100,8 @@ mod ssh;
 #[cfg(feature = "plans")]
 mod ssh_settings;
 mod starters;
+#[cfg(feature = "routes")]
+mod static_files;
 #[cfg(feature = "jinja")]
 mod templates;
 #[cfg(feature = "tools")]

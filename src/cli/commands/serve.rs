@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use crate::cli::settings::token_from;
 use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
-use crate::server::{Plans, Server, Tls, Tokens};
+use crate::server::{Cors, Network, Plans, Proxies, Server, Tls, Tokens};
 
 /// Connections that the kernel may hold until they are accepted.
 const BACKLOG: u32 = 4096;
@@ -36,6 +36,15 @@ pub(in crate::cli) struct Arguments {
     /// The hosts and groups for plans
     #[arg(long, value_name = "FILE")]
     inventory: Option<PathBuf>,
+    /// Serve this folder's files to anyone, under /static/
+    #[arg(long = "static", id = "static", value_name = "DIR")]
+    static_folder: Option<PathBuf>,
+    /// Let this origin's pages use the API and routes
+    #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = Cors::read_origin)]
+    cors: Vec<String>,
+    /// Believe the X-Forwarded-For of this address or network
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    trust_proxy: Vec<Network>,
 }
 
 impl Arguments {
@@ -57,6 +66,15 @@ impl Arguments {
             ),
             settings.credentials()?,
         );
+        let cors = Cors(self.cors.clone());
+        if cors.is_for_anyone() && full.is_none() && call.is_none() {
+            return Err(ErrorKind::Forbidden
+                .because("without a token, `--cors '*'` would let every site use the server")
+                .with_hint("name the origins, or set MOONFENCE_TOKEN"));
+        }
+        if self.static_folder.is_some() || !self.cors.is_empty() {
+            with_feature!("routes", self.check_static_folder(settings))?;
+        }
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
         let tls = files
             .map(|(certificate, key)| Tls::load(certificate, key))
@@ -71,7 +89,10 @@ impl Arguments {
         let scheme = if tls.is_some() { "https" } else { "http" };
         output::note(&format!("listening on {scheme}://{address}"));
 
-        let server = Server::new(runtime.clone(), plans, tokens, tls, address.port());
+        let mut server = Server::new(runtime.clone(), plans, tokens, tls, address.port());
+        server.cors = cors;
+        server.proxies = Proxies(self.trust_proxy.clone());
+        server.static_folder = self.static_folder.clone();
         let server = Arc::new(server.offering(settings.mcp_tools.clone()));
         let keep_reloading = async {
             while hangups.recv().await.is_some() {
@@ -84,6 +105,20 @@ impl Arguments {
         }
         runtime.shutdown().await;
         Ok(())
+    }
+
+    #[cfg(feature = "routes")]
+    fn check_static_folder(&self, settings: &Settings) -> Result<()> {
+        let Some(root) = &self.static_folder else {
+            return Ok(());
+        };
+        let mut folders = vec![("nodes", &*settings.nodes)];
+        folders.extend(settings.data.as_deref().map(|data| ("data", data)));
+        let credentials = settings.credentials()?;
+        let given = [&settings.token_file, &settings.credentials, &self.tls_key];
+        let given = given.into_iter().filter_map(Option::as_deref);
+        let secrets: Vec<_> = given.chain(credentials.secret_files()).collect();
+        crate::server::static_files::check_folder(root, &folders, &secrets)
     }
 
     /// What can't be read stays as it was. A pipe can't be read twice.

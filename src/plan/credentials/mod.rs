@@ -42,6 +42,18 @@ impl Credentials {
         problems.finish().map(|()| credentials)
     }
 
+    /// The files that keys and passwords are read from.
+    pub fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        let owners = [&self.hosts, &self.groups, &self.nodes].into_iter();
+        let credentials = owners.flat_map(ByOwner::values).flatten();
+        credentials
+            .flat_map(|it| &it.fields)
+            .filter_map(|(name, source)| match source {
+                source::Source::File(path) if !matches!(&**name, "cert" | "ca") => Some(&**path),
+                _ => None,
+            })
+    }
+
     /// The credential for one run of a tool: none unless it requires one, else the host's own, else
     /// its group's. Without a host it is the tool's, under `nodes`.
     pub(super) fn choose<'a>(

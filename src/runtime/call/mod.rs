@@ -33,7 +33,7 @@ pub(super) const DEFAULT_SECTION: &str = "fetch";
 pub(super) static NO_CONTEXT: Context = Context {
     credentials: Map::new(),
     target: Map::new(),
-    request: Map::new(),
+    request: None,
 };
 
 /// A request to call a node.

@@ -26,7 +26,7 @@ impl Reply {
         self.outcome.output.into_value()
     }
 
-    pub(in crate::runtime) fn into_output(self) -> Output {
+    pub(crate) fn into_output(self) -> Output {
         self.outcome.output
     }
 

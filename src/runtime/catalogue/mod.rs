@@ -5,6 +5,8 @@ pub(super) mod cron;
 mod effects;
 mod fences;
 mod find;
+#[cfg(feature = "routes")]
+pub(super) mod routes;
 pub(super) mod timetable;
 
 use std::sync::Arc;

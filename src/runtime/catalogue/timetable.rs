@@ -123,6 +123,7 @@ impl Runtime {
             Timetable::of(metadata).err(),
             metadata.concurrency.get().err(),
             with_feature!("browser", Self::own_chart(node).and_then(Result::err), None),
+            metadata.route.get().err(),
             metadata.agent.get().err(),
             metadata.retry.get().err(),
             metadata.keep.get().err(),

@@ -81,7 +81,7 @@ impl Runtime {
     }
 
     async fn call_kept(&self, call: Call<'_>, node: NodeRef, scope: Scope<'_>) -> Called {
-        let cause = match call.context.request.is_empty() {
+        let cause = match call.context.request.is_none() {
             true => Cause::Call,
             false => Cause::Webhook,
         };

@@ -1,11 +1,8 @@
 //! Serves the images and PDFs of the nodes folder, at the paths that its pages link to.
 
-use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 
-use bytes::Bytes;
-use futures_util::stream;
 use hyper::StatusCode;
 use hyper::header::{self, HeaderValue};
 
@@ -15,8 +12,6 @@ use crate::runtime::Runtime;
 use crate::server::Server;
 use crate::server::request::Request;
 use crate::server::response::{self, Response, with_header};
-
-const PIECE: u64 = 64 * 1024;
 
 /// An SVG that is opened by itself is a document, which must neither run script nor load anything.
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:";
@@ -55,11 +50,7 @@ impl Server {
         {
             *reply.status_mut() = StatusCode::NOT_MODIFIED;
         } else {
-            let pieces = stream::unfold(file.take(size), next_piece);
-            *reply.body_mut() = response::Body::Streamed(Box::pin(pieces));
-            reply
-                .headers_mut()
-                .insert(header::CONTENT_LENGTH, size.into());
+            reply = response::with_file(reply, file.take(size));
         }
         let headers = [
             (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -70,13 +61,4 @@ impl Server {
         let add = |reply, (name, text)| with_header(reply, name, text);
         Ok(headers.into_iter().fold(reply, add))
     }
-}
-
-async fn next_piece(mut rest: std::io::Take<File>) -> Option<(Bytes, std::io::Take<File>)> {
-    let reading = tokio::task::spawn_blocking(move || {
-        let mut piece = Vec::new();
-        let count = rest.by_ref().take(PIECE).read_to_end(&mut piece).ok()?;
-        (count > 0).then(|| (piece.into(), rest))
-    });
-    reading.await.ok()?
 }

@@ -4,6 +4,8 @@ mod cycles;
 mod habits;
 mod metadata;
 mod references;
+#[cfg(feature = "routes")]
+mod routes;
 
 use std::collections::HashSet;
 
@@ -38,6 +40,8 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
     let mut all = Findings::default();
     let mut includes = cycles::Search::new(runtime);
     let neighbours = references::Neighbours::new(runtime);
+    #[cfg(feature = "routes")]
+    let all_routes = std::sync::OnceLock::new();
     for slug in slugs {
         let mut found = Findings::default();
         match runtime.node(slug) {
@@ -47,6 +51,8 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
                 includes.follow(&node, None, &mut found.errors);
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
+                #[cfg(feature = "routes")]
+                routes::check(runtime, &all_routes, &node, &mut found);
             }
             Err(error) => all.errors.push(error),
         }

@@ -27,6 +27,7 @@ pub(crate) enum Trigger {
     Api,
     Background,
     Hook,
+    Route,
     Schedule,
     View,
 }

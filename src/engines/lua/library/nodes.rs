@@ -80,8 +80,9 @@ fn context(arguments: &mut Arguments) -> Result<Reply> {
     let Context {
         credentials,
         target,
-        request,
+        ..
     } = job.context;
+    let request = &job.context.request();
     let names = ["credentials", "target", "request"];
     for (name, map) in names.into_iter().zip([credentials, target, request]) {
         stack.push_bytes(name);

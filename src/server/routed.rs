@@ -1,0 +1,201 @@
+//! The URLs that nodes give themselves with `route:`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hyper::Method;
+use hyper::header::AUTHORIZATION;
+use hyper::http::request::Parts;
+use parking_lot::RwLock;
+use tokio::sync::SetOnce;
+
+use super::described::Described;
+use super::dispatch::wrong_method;
+use super::request::{Request, decode, malformed};
+use super::response::Response;
+use super::routes::{OF_NODE, OF_WEBHOOK, Route};
+use super::{Server, hook};
+use crate::engines::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::Summary;
+use crate::node::Parameter;
+use crate::node::route::is_option_or_block;
+use crate::runtime::{Binding, Call, Given, Intent, Matched, Routes, Shape};
+use crate::triggers::metrics::Trigger;
+
+/// How often the folder is asked for changes, which must take effect within a second.
+const LOOK_EVERY: Duration = Duration::from_millis(300);
+
+/// Set once the folder has been looked through.
+#[derive(Default)]
+pub(super) struct Table(SetOnce<RwLock<Arc<Routes>>>);
+
+impl Table {
+    pub async fn now(&self) -> Arc<Routes> {
+        self.0.wait().await.read().clone()
+    }
+
+    pub async fn find(&self, head: &Parts) -> Option<Matched> {
+        let routes = match self.0.get() {
+            Some(routes) => routes,
+            None => Box::pin(self.0.wait()).await,
+        };
+        routes.read().find(head.method.as_str(), head.uri.path())
+    }
+
+    fn replace(&self, routes: Routes) {
+        let routes = Arc::new(routes);
+        match self.0.get() {
+            Some(old) => drop(std::mem::replace(&mut *old.write(), routes)),
+            None => drop(self.0.set(routes.into())),
+        }
+    }
+}
+
+impl Matched {
+    /// The entry that says who may ask.
+    pub(super) fn route(&self) -> &'static Route {
+        let is_open = match self {
+            Self::One(binding) => binding.is_webhook,
+            Self::Clash(all) | Self::WrongMethod(all) => all.iter().all(|it| it.is_webhook),
+        };
+        if is_open { &OF_WEBHOOK } else { &OF_NODE }
+    }
+}
+
+impl Server {
+    pub(super) async fn keep_routes(self: Arc<Self>) {
+        let Some(mut watcher) = self.runtime.watcher() else {
+            return self.routes.replace(Routes::default());
+        };
+        let (mut known, mut faults) = (None, HashSet::new());
+        loop {
+            if watcher.is_due() {
+                let server = self.clone();
+                let look = move |_: &_| {
+                    let mut nodes = watcher.starters();
+                    nodes
+                        .retain(|node| (node.metadata.iter()).any(|it| it.route.written.is_some()));
+                    if !known.is_some_and(|known: Vec<_>| are_same(&known, &nodes)) {
+                        let routes = Routes::of(&nodes);
+                        faults = report(&routes, &nodes, &faults);
+                        server.routes.replace(routes);
+                    }
+                    (watcher, Some(nodes), faults)
+                };
+                (watcher, known, faults) = self.runtime.off_thread(look).await;
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    pub(super) async fn routed(
+        &self,
+        request: &Request<'_>,
+        matched: &Matched,
+    ) -> Result<Response> {
+        let binding = match matched {
+            Matched::One(binding) => binding,
+            Matched::Clash(all) => return Err(clash(all)),
+            Matched::WrongMethod(all) => return Ok(wrong_method(request.head, &methods_of(all))),
+        };
+        let slug = &*binding.slug;
+        let node = self.runtime.node(slug)?;
+        let metadata = node.metadata().map_err(|error| error.in_node(slug))?;
+        // The table may be a moment behind the file, and a node that closes does so at once.
+        if binding.is_webhook && !metadata.webhook {
+            return Err(ErrorKind::NotFound.because("there is no such webhook"));
+        }
+        let takes_fields = metadata.params.written.is_some();
+        let params = parameters(request, binding, takes_fields)?;
+        let mut described = Described::of(request, &self.proxies);
+        if !binding.is_webhook {
+            // It holds a token of the server's, which is no fence's business.
+            described.headers.remove(AUTHORIZATION);
+        }
+        let context = Context {
+            request: Some(Arc::new(described)),
+            ..Context::default()
+        };
+        let only_reads =
+            !binding.is_webhook && matches!(request.head.method, Method::GET | Method::HEAD);
+        let call = Call {
+            intent: if only_reads {
+                Intent::Read
+            } else {
+                Intent::Call
+            },
+            shape: Shape::Json,
+            context: &context,
+            ..Call::new(slug, params)
+        };
+        let started = Instant::now();
+        let outcome = self.runtime.call_node(call).await;
+        crate::triggers::log_prints(slug, &outcome);
+        let outcome = outcome.and_then(|reply| hook::reply_from_output(reply.into_output(), slug));
+        self.metrics.count(slug, Trigger::Route, started, &outcome);
+        outcome.map_err(|error| error.in_node(slug))
+    }
+}
+
+fn parameters(request: &Request<'_>, binding: &Binding, takes_fields: bool) -> Result<Given> {
+    let mut given = match takes_fields {
+        true => request.fields()?,
+        false => Given::new(),
+    };
+    if let Some((key, _)) = given.iter().find(|(key, _)| is_option_or_block(key)) {
+        return Err(malformed(format!(
+            "a route takes no options or middleware blocks, such as `{key}`"
+        )));
+    }
+    for (name, value) in binding.pattern.values_in(request.head.uri.path()) {
+        given.retain(|(key, _)| key.split('.').next() != Some(name));
+        given.push((name.into(), Parameter::Text(decode(value)?.into_owned())));
+    }
+    Ok(given)
+}
+
+fn clash(all: &[Arc<Binding>]) -> Error {
+    let slugs: Vec<_> = all.iter().map(|it| format!("`{}`", it.slug)).collect();
+    ErrorKind::Ambiguous.because(format!("this route is that of {}", slugs.join(" and of ")))
+}
+
+fn methods_of(all: &[Arc<Binding>]) -> Vec<Method> {
+    let mut names: Vec<_> = all.iter().filter_map(|it| it.pattern.method).collect();
+    names.extend(names.contains(&"GET").then_some("HEAD"));
+    names.sort_unstable_by_key(|name| (*name != "GET", *name));
+    names.dedup();
+    names.into_iter().flat_map(str::parse).collect()
+}
+
+fn are_same(old: &[Arc<Summary>], new: &[Arc<Summary>]) -> bool {
+    let addresses = |nodes: &[Arc<Summary>]| nodes.iter().map(Arc::as_ptr).collect::<Vec<_>>();
+    addresses(old) == addresses(new)
+}
+
+/// Logs the faults that are new, and gives all.
+fn report(routes: &Routes, nodes: &[Arc<Summary>], old: &HashSet<String>) -> HashSet<String> {
+    let misread = nodes
+        .iter()
+        .filter(|node| node.is_meant_to_run)
+        .filter_map(|node| {
+            Some(
+                node.metadata
+                    .as_ref()
+                    .ok()?
+                    .route
+                    .get()
+                    .err()?
+                    .in_node(&node.slug),
+            )
+        });
+    let clashes = routes
+        .bindings()
+        .filter_map(|it| routes.clash(&it.slug, &it.pattern));
+    let faults: HashSet<_> = misread.chain(clashes).map(|it| it.to_string()).collect();
+    for error in faults.difference(old) {
+        tracing::warn!(error, "can't serve a node's route");
+    }
+    faults
+}

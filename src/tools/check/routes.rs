@@ -1,0 +1,25 @@
+//! Finds the routes that are well written, and yet can't be served.
+
+use std::sync::OnceLock;
+
+use super::Findings;
+use crate::error::ErrorKind;
+use crate::node::Node;
+use crate::runtime::{Routes, Runtime};
+
+/// `all` is filled when a node first needs it, which takes a look at every file.
+pub(super) fn check(runtime: &Runtime, all: &OnceLock<Routes>, node: &Node, found: &mut Findings) {
+    let Some(metadata) = node.metadata().ok().filter(|_| node.is_meant_to_run()) else {
+        return;
+    };
+    let declared = metadata.params.get().ok().flatten();
+    for pattern in metadata.route.get().ok().flatten().into_iter().flatten() {
+        let all = all.get_or_init(|| Routes::of(&runtime.summaries()));
+        found.errors.extend(all.clash(node.slug(), pattern));
+        let is_refused = |name: &&str| declared.is_some_and(|it| !it.contains_key(name));
+        for name in pattern.names().filter(is_refused) {
+            let message = format!("`params` lacks `{name}`, which the route `{pattern}` gives");
+            found.errors.push(ErrorKind::BadNode.because(message));
+        }
+    }
+}
