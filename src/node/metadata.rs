@@ -4,7 +4,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use super::route::Pattern;
-use super::running::{Alert, Keep, Retry, read_count, read_switch};
+use super::running::{Alert, Keep, Retry, read_count, read_patterns, read_switch};
 use super::schema::read_declarations;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
@@ -50,7 +50,7 @@ macro_rules! metadata {
 
 metadata! {
     Starts "every" => every: Checked<Duration> = checked(read_interval);
-    Starts "cron" => cron: Checked<Vec<String>> = checked(read_names);
+    Starts "cron" => cron: Checked<Vec<String>> = checked(read_patterns);
     Tunes "timezone" => timezone: Checked<String> = checked(read_name);
     Tunes "catch_up" => catch_up: Checked<bool> = checked(read_switch);
     Tunes "concurrency" => concurrency: Checked<u32> = checked(read_count);

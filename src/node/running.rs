@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Node, check_slug};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{parse_duration, read_boolean, read_name};
+use crate::formats::{one_or_many, parse_duration, read_boolean, read_name};
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -113,6 +113,12 @@ fn fields<'v, const N: usize>(
         return Err(ErrorKind::BadNode.because(message).suggest(other, names));
     }
     Ok(names.map(|name| map.get(name)))
+}
+
+pub(super) fn read_patterns(key: &str, value: &Value) -> Result<Vec<String>> {
+    let pattern = |item: &Value| item.as_str().map(str::to_owned);
+    let patterns: Option<_> = one_or_many(value).iter().map(pattern).collect();
+    patterns.ok_or_else(|| wrong(key, "five fields, or a list of such", value))
 }
 
 pub(super) fn read_switch(key: &str, value: &Value) -> Result<bool> {

@@ -35,7 +35,10 @@ fn jump(clock: &Clock, server: &Server, time: &str) {
 fn fields_are_read_as_in_a_crontab() {
     let from = "2027-01-01T00:00:00+09:00";
     for (cron, expected) in [
-        ("0 9 * * 7", ["01-03T09:00", "01-10T09:00", "01-17T09:00"]),
+        (
+            "\"0\\t9 *  * 7\"",
+            ["01-03T09:00", "01-10T09:00", "01-17T09:00"],
+        ),
         ("0 9 5 * sun", ["01-03T09:00", "01-05T09:00", "01-10T09:00"]),
         (
             "0 9 */2 * sun",
@@ -84,6 +87,8 @@ fn the_times_of_all_nodes_are_merged_each_in_its_zone() {
     let expected = "NODE  TIME\nb     2027-01-01T12:00:00+05:30\na     2027-01-01T12:00:00+00:00\n";
     assert_eq!(run.success().stdout, expected);
     project.json("schedule note").error("bad_node");
+    project.node("unquoted", node("cron: * * * * *"));
+    project.run("schedule").failure().stderr_has("unquoted.md");
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Timetable {
         // Names are read as a request's are, and so refused as one.
         let of_node = |error: Error| error.with_kind(ErrorKind::BadNode);
         let every = metadata.every.get()?.copied();
-        let patterns = metadata.cron.get().map_err(of_node)?;
+        let patterns = metadata.cron.get()?;
         let Some(patterns) = patterns.filter(|patterns| !patterns.is_empty()) else {
             return Ok(every.is_some().then_some(Self {
                 every,
