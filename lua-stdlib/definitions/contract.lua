@@ -27,6 +27,7 @@ graph = nil
 ---@field slug string
 ---@field mode string The rendering level.
 ---@field registry {list: (fun(): string[]), find: (fun(words?: string|string[], options?: table): table[]), exists: fun(slug: string): boolean}
+---@field message table<string, any> Empty unless an MQTT message started the call.
 ---@field credentials table<string, any> Empty outside a plan.
 ---@field target table<string, any> Empty outside a plan.
 ---@field request {method: string?, path: string?, client: string?, headers: table<string, string>?, query: table<string, string>?, query_all: table<string, string[]>?, cookies: table<string, string>?, form: table<string, string>?, files: table[]?, body: string?, body_base64: string?} Empty outside a webhook or a route.

@@ -168,6 +168,14 @@ env = {}
 ---@return string?
 function env.get(name, default) end
 
+mqtt = {}
+
+---Sends a string as it is and anything else as JSON, and returns once the broker has it.
+---@param topic string
+---@param payload any
+---@param options? { qos?: 0|1, retain?: boolean }
+function mqtt.publish(topic, payload, options) end
+
 runs = {}
 
 ---Queues a call of a node, and returns once that is on disk. It needs an explicit call.

@@ -7,6 +7,7 @@ mod fleet;
 mod input;
 mod limit_flags;
 mod log;
+mod mqtt_flags;
 mod output;
 mod progress;
 mod report;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::input;
 use super::limit_flags::LimitFlags;
+use super::mqtt_flags::MqttFlags;
 use super::output::Format;
 #[cfg(feature = "database")]
 use crate::database::Database;
@@ -106,6 +107,8 @@ pub(super) struct Settings {
     )]
     allow_net: Vec<String>,
     #[command(flatten)]
+    mqtt_flags: MqttFlags,
+    #[command(flatten)]
     pub limit_flags: LimitFlags,
     /// Whether a path has been used as a slug, which settles the nodes folder.
     #[arg(skip)]
@@ -165,7 +168,7 @@ impl Settings {
     /// With the credentials of the file's `nodes:`, whose secrets are read now.
     pub fn runtime(&self) -> Result<Runtime> {
         let keyring = Keyring::new(self.credentials()?);
-        let runtime = Runtime::new(keyring.equip(self.options())?);
+        let runtime = Runtime::new(keyring.equip(self.mqtt_flags.equip(self.options())?)?);
         #[cfg(feature = "database")]
         self.databases.lock().push(runtime.database().clone());
         Ok(runtime)

@@ -129,6 +129,10 @@ impl Database {
         self.sweep_if_due(deadline);
         let quota = Quota(self.limits.data_size);
         let work = move |connection: &Connection| work(connection, quota);
+        #[cfg(feature = "mqtt")]
+        if super::unsynced::is_asked_for() {
+            return self.write_unsynced(deadline, work).await;
+        }
         self.data.write(deadline, work).await
     }
 

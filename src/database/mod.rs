@@ -15,6 +15,8 @@ pub(crate) mod runs;
 mod series;
 mod sql;
 mod times;
+#[cfg(feature = "mqtt")]
+mod unsynced;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -47,6 +49,9 @@ pub(crate) struct Database {
     read_only: bool,
     /// When `data` was last rid of what has expired.
     last_sweep: Arc<AtomicI64>,
+    /// Whether `data` has writes that may not be on disk yet.
+    #[cfg(feature = "mqtt")]
+    is_unsynced: std::sync::atomic::AtomicBool,
 }
 
 impl Database {
@@ -62,6 +67,8 @@ impl Database {
             limits,
             read_only,
             last_sweep: Arc::default(),
+            #[cfg(feature = "mqtt")]
+            is_unsynced: false.into(),
         }
     }
 

@@ -48,6 +48,7 @@ pub(crate) struct Context {
     pub credentials: Map,
     pub target: Map,
     pub request: Option<Arc<dyn Describe>>,
+    pub message: Map,
 }
 
 /// An HTTP request. Many fences never look at theirs, so its map is built when one does.
@@ -57,7 +58,10 @@ pub(crate) trait Describe: Send + Sync {
 
 impl Context {
     pub fn is_empty(&self) -> bool {
-        self.credentials.is_empty() && self.target.is_empty() && self.request.is_none()
+        self.credentials.is_empty()
+            && self.target.is_empty()
+            && self.request.is_none()
+            && self.message.is_empty()
     }
 
     pub fn request(&self) -> Map {
@@ -152,6 +156,12 @@ pub(crate) enum Request {
     StartRun {
         target: String,
         params: Map,
+        options: Map,
+    },
+    /// `options` may hold `qos` and `retain`.
+    Publish {
+        topic: String,
+        payload: Vec<u8>,
         options: Map,
     },
     /// Answered by the run, or null.

@@ -1,9 +1,9 @@
 //! Text in the formats that people and programs write, to values and back.
 
+mod arguments;
+pub(crate) mod csv;
 #[cfg(feature = "diff")]
 pub(crate) mod diff;
-pub(crate) mod csv;
-mod arguments;
 pub(crate) mod encoding;
 mod hex;
 pub(crate) mod json;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::route::Pattern;
 use super::running::{Alert, Keep, Retry, read_count, read_patterns, read_switch};
 use super::schema::read_declarations;
+use super::topics::Subscription;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
 use crate::value::{Map, Value};
@@ -51,6 +52,7 @@ macro_rules! metadata {
 metadata! {
     Starts "every" => every: Checked<Duration> = checked(read_interval);
     Starts "cron" => cron: Checked<Vec<String>> = checked(read_patterns);
+    Starts "subscribe" => subscribe: Checked<Vec<Subscription>> = checked(Subscription::read);
     Tunes "timezone" => timezone: Checked<String> = checked(read_name);
     Tunes "catch_up" => catch_up: Checked<bool> = checked(read_switch);
     Tunes "concurrency" => concurrency: Checked<u32> = checked(read_count);

@@ -32,6 +32,7 @@ mod structure;
 mod targets;
 #[cfg(test)]
 mod tests;
+pub(crate) mod topics;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};

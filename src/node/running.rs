@@ -101,7 +101,7 @@ impl Alert {
 }
 
 /// The values of a map that may have no other keys.
-fn fields<'v, const N: usize>(
+pub(super) fn fields<'v, const N: usize>(
     key: &str,
     value: &'v Value,
     names: [&str; N],
@@ -130,6 +130,6 @@ pub(super) fn read_count(key: &str, value: &Value) -> Result<u32> {
     count.ok_or_else(|| wrong(key, "a whole number above 0", value))
 }
 
-fn wrong(key: &str, expected: &str, found: &Value) -> Error {
+pub(super) fn wrong(key: &str, expected: &str, found: &Value) -> Error {
     ErrorKind::BadNode.because(format!("`{key}` must be {expected}, not {found}"))
 }

@@ -23,9 +23,9 @@ pub use call::reply::Reply;
 pub(crate) use call::turns::{Gates, Seat};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
-pub(crate) use catalogue::timetable::Standing;
 #[cfg(feature = "routes")]
 pub(crate) use catalogue::routes::{Binding, Matched, Routes};
+pub(crate) use catalogue::timetable::Standing;
 pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use detached::Detached;
 pub use level::Level;
@@ -39,6 +39,8 @@ pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
 #[cfg(feature = "database")]
 pub(crate) use runs::Arrival;
+#[cfg(feature = "mqtt")]
+pub(crate) use runs::Concluded;
 pub(crate) use secrets::Secrets;
 
 use crate::engines::{Engines, Services, dialect};

@@ -39,6 +39,8 @@ pub(super) struct Policy {
     pub allow_code: bool,
     /// The notifier of nodes that name none.
     pub alert: Option<String>,
+    #[cfg(feature = "mqtt")]
+    pub broker: Option<Arc<crate::system::mqtt::Broker>>,
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
     pub secrets: Secrets,
@@ -168,6 +170,12 @@ impl Options {
         self.engines
             .lua_functions
             .push((name.into(), Arc::new(function)));
+        self
+    }
+
+    #[cfg(feature = "mqtt")]
+    pub(crate) fn broker(mut self, broker: crate::system::mqtt::Broker) -> Self {
+        self.policy.broker = Some(Arc::new(broker));
         self
     }
 

@@ -3,6 +3,8 @@
 pub(crate) mod batches;
 pub(crate) mod files;
 pub(crate) mod http;
+#[cfg(feature = "mqtt")]
+pub(crate) mod mqtt;
 pub(crate) mod pages;
 mod permissions;
 pub(crate) mod process;

@@ -1,6 +1,8 @@
 //! What starts a call with no request, and the counts of calls by what started them.
 
 mod alarm;
+#[cfg(feature = "mqtt")]
+mod messages;
 pub(crate) mod metrics;
 #[cfg(feature = "database")]
 mod queue;
@@ -8,6 +10,7 @@ mod schedule;
 mod seats;
 mod survey;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::watch;
@@ -15,10 +18,14 @@ use tokio::sync::watch;
 use self::metrics::Metrics;
 use self::seats::Seats;
 use crate::error::{Error, Result};
+use crate::node::topics::Subscription;
 use crate::runtime::{Gates, Reply, Runtime};
 
 /// Changes once, as the server stops. Whatever holds one is waited for.
 type Stopping = watch::Receiver<()>;
+
+/// The nodes that have `subscribe`, by slug.
+type Subscribers = BTreeMap<String, Result<Vec<Subscription>>>;
 
 /// What the tasks that start calls share.
 pub(crate) struct Triggers {
@@ -45,7 +52,14 @@ impl Triggers {
             tokio::spawn(queue::work(triggers.clone(), arrivals, stopping.clone()));
             tokio::spawn(queue::keep_pruning(triggers.clone(), stopping.clone()));
         }
-        tokio::spawn(survey::keep_schedules(triggers, stopping));
+        let (found, subscribers) = watch::channel(Subscribers::new());
+        #[cfg(feature = "mqtt")]
+        tokio::spawn(messages::serve(
+            triggers.clone(),
+            subscribers,
+            stopping.clone(),
+        ));
+        tokio::spawn(survey::follow(triggers, found, stopping));
     }
 
     /// Ends when a run under way has had all the time that a stop allows it.

@@ -1,4 +1,4 @@
-//! Follows the folder, and keeps one task for each node that has a schedule.
+//! Follows the folder, keeps one task for each node that has a schedule, and tells who subscribes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::schedule::Schedule;
-use super::{Stopping, Triggers};
+use super::{Stopping, Subscribers, Triggers};
 use crate::error::Result;
-use crate::folder::Watcher;
+use crate::folder::Summary;
 use crate::runtime::{Runtime, Timetable};
 
 /// How often the folder is asked for changes, which must take effect within a second.
@@ -18,16 +18,31 @@ const LOOK_EVERY: Duration = Duration::from_millis(400);
 
 type Timetables = HashMap<String, Result<Timetable>>;
 
-pub(super) async fn keep_schedules(triggers: Arc<Triggers>, mut stopping: Stopping) {
+pub(super) async fn follow(
+    triggers: Arc<Triggers>,
+    subscribers: watch::Sender<Subscribers>,
+    mut stopping: Stopping,
+) {
     let Some(mut watcher) = triggers.runtime.watcher() else {
         return;
     };
-    let mut timetables = Timetables::new();
+    let (mut timetables, mut is_first) = (Timetables::new(), true);
     let mut tasks: HashMap<String, watch::Sender<Option<Timetable>>> = HashMap::new();
     loop {
         if watcher.is_due() {
-            let looking = (triggers.runtime)
-                .off_thread(move |runtime| (look(&mut watcher, &timetables, runtime), watcher));
+            let subscribers = subscribers.clone();
+            let looking = triggers.runtime.off_thread(move |runtime| {
+                let mut starters = watcher.starters();
+                // With a colon, the call would go to a section of another node.
+                starters.retain(|node| node.is_meant_to_run && !node.slug.contains(':'));
+                let found = subscribers_among(&starters, &subscribers.borrow(), runtime);
+                // The first word says that the folder has been read, even if nobody subscribes.
+                if is_first || found != *subscribers.borrow() {
+                    subscribers.send_replace(found);
+                }
+                (look(&starters, &timetables, runtime), watcher)
+            });
+            is_first = false;
             (timetables, watcher) = tokio::select! {
                 looked = looking => looked,
                 _ = stopping.changed() => return,
@@ -56,14 +71,10 @@ pub(super) async fn keep_schedules(triggers: Arc<Triggers>, mut stopping: Stoppi
 }
 
 /// The timetables as they are now. A fault is reported when it is new.
-fn look(watcher: &mut Watcher, old: &Timetables, runtime: &Runtime) -> Timetables {
+fn look(starters: &[Arc<Summary>], old: &Timetables, runtime: &Runtime) -> Timetables {
     let mut timetables = Timetables::new();
-    for node in watcher.starters() {
+    for node in starters {
         let (slug, before) = (&node.slug, old.get(&node.slug));
-        // With a colon, the call would go to a section of another node.
-        if !node.is_meant_to_run || slug.contains(':') {
-            continue;
-        }
         let timetable = node.metadata.clone().and_then(|it| Timetable::of(&it));
         let Some(timetable) = timetable.transpose() else {
             continue;
@@ -79,4 +90,30 @@ fn look(watcher: &mut Watcher, old: &Timetables, runtime: &Runtime) -> Timetable
         timetables.insert(slug.clone(), timetable);
     }
     timetables
+}
+
+/// A node whose metadata has become unreadable stays subscribed, so that its messages are
+/// recorded as failed runs and not dropped.
+fn subscribers_among(
+    starters: &[Arc<Summary>],
+    old: &Subscribers,
+    runtime: &Runtime,
+) -> Subscribers {
+    let mut subscribers = Subscribers::new();
+    for node in starters {
+        let (slug, before) = (&node.slug, old.get(&node.slug));
+        let wanted = match &node.metadata {
+            Ok(metadata) => metadata.subscribe.get().map(|it| it.cloned()).transpose(),
+            Err(_) => before.cloned(),
+        };
+        let Some(wanted) = wanted else { continue };
+        match &wanted {
+            _ if before == Some(&wanted) => {}
+            Err(error) => tracing::warn!(slug, error = error.to_string(), "can't read `subscribe`"),
+            Ok(_) if with_feature!("mqtt", runtime.broker().is_some(), false) => {}
+            Ok(_) => tracing::warn!(slug, "`subscribe` needs a broker: name one with --mqtt"),
+        }
+        subscribers.insert(slug.clone(), wanted);
+    }
+    subscribers
 }

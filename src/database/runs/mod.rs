@@ -2,6 +2,8 @@
 
 pub(crate) mod alerts;
 pub(crate) mod history;
+#[cfg(feature = "mqtt")]
+pub(crate) mod messages;
 mod owner;
 pub(crate) mod queue;
 mod row;
@@ -68,4 +70,13 @@ CREATE TABLE cron_times (
     PRIMARY KEY (slug, time)
 ) WITHOUT ROWID;
 CREATE TABLE last_runs (slug TEXT PRIMARY KEY, run TEXT NOT NULL);
+
+CREATE TABLE topic_filters (client TEXT PRIMARY KEY, filters TEXT NOT NULL);
+CREATE TABLE parked_messages (
+    client TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    slug TEXT NOT NULL,
+    message TEXT NOT NULL,
+    PRIMARY KEY (client, number, slug)
+);
 ";

@@ -143,9 +143,9 @@ pub(crate) fn end(
     };
     let mut update = connection.prepare_cached(
         "UPDATE runs SET status = ?3, ended = iif(?3 = 'queued', NULL, ?4), paused = ?4, pause = ?5,
-             owner = NULL, seconds = ?6, is_truncated = ?7, params = ?8, error = ?9, logs = ?10,
+             attempts = ?2, owner = NULL, seconds = ?6, is_truncated = ?7, params = ?8, error = ?9, logs = ?10,
              data = ?11
-         WHERE id = ?1 AND attempts = ?2 AND status = 'running'",
+         WHERE id = ?1 AND attempts <= ?2 AND status = 'running'",
     )?;
     let changed = update.execute(params![
         run.id,

@@ -43,6 +43,7 @@ pub(crate) enum Cause {
     Alert,
     Call,
     Webhook,
+    Message,
 }
 
 /// Its longer parts are JSON, with their secrets masked.

@@ -36,6 +36,14 @@ async fn call(mut given: NamedArguments<'_>, job: &Job<'_>, services: &Services)
             params: given.map("params")?,
             options: given.map("options")?,
         },
+        "mqtt.publish" => Request::Publish {
+            topic: given.text("topic")?,
+            payload: match given.take("payload") {
+                Value::String(text) => text.into_bytes(),
+                other => other.to_string().into_bytes(),
+            },
+            options: given.map("options")?,
+        },
         "runs.get" => Request::GetRun(given.text("id")?),
         "runs.alert" => Request::Alert {
             key: given.key("key")?,

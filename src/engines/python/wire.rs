@@ -137,8 +137,12 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
                 (code.text, code.first_line, forget_others)
             });
             let (context, request) = (job.context, job.context.request());
-            let supplied =
-                (!context.is_empty()).then_some([&context.credentials, &context.target, &request]);
+            let supplied = (!context.is_empty()).then_some([
+                &context.credentials,
+                &context.target,
+                &request,
+                &context.message,
+            ]);
             let method = job.logs.transcript().map_or("run", |_| "run_logging_all");
             let request = (
                 method, code.id, source, code.slug, job.mode, supplied, job.config,

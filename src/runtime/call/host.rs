@@ -81,6 +81,14 @@ impl FenceHost<'_> {
                 "database",
                 Box::pin(runtime.start_run(&qualify(&target, slug), params, options, scope)).await
             ),
+            Request::Publish {
+                topic,
+                payload,
+                options,
+            } => with_feature!(
+                "mqtt",
+                Box::pin(runtime.publish(topic, payload, options, scope)).await
+            ),
             Request::GetRun(id) => with_feature!("database", Box::pin(runtime.find_run(&id)).await),
             Request::Alert { key, problem } => with_feature!(
                 "database",

@@ -34,6 +34,7 @@ pub(super) static NO_CONTEXT: Context = Context {
     credentials: Map::new(),
     target: Map::new(),
     request: None,
+    message: Map::new(),
 };
 
 /// A request to call a node.

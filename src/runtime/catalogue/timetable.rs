@@ -125,6 +125,7 @@ impl Runtime {
             with_feature!("browser", Self::own_chart(node).and_then(Result::err), None),
             metadata.route.get().err(),
             metadata.agent.get().err(),
+            metadata.subscribe.get().err(),
             metadata.retry.get().err(),
             metadata.keep.get().err(),
             metadata.alert.get().err(),

@@ -10,9 +10,10 @@ use tokio::time::sleep;
 
 use super::Live;
 use super::ending::{Concluded, End};
+use super::parameters::take_message;
 use crate::database::Outcome;
 use crate::database::runs::{Cause, Run, Status, queue};
-use crate::engines::{Logs, Transcript};
+use crate::engines::{Context, Logs, Transcript};
 use crate::error::Result;
 use crate::runtime::scope::Session;
 use crate::runtime::{Call, Intent, Reply, Runtime, Seat, Shape};
@@ -24,7 +25,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Dropping one, as when its caller hangs up, cancels the run.
 pub(crate) struct Attempt {
     runtime: Runtime,
-    run: Run,
+    pub(super) run: Run,
     given: String,
     live: Arc<Live>,
     started: Instant,
@@ -117,15 +118,8 @@ impl Attempt {
     ) -> Concluded {
         // Runs of a frequent schedule share their commits.
         let is_hurried = self.is_written.load(Ordering::Relaxed);
-        let (target, session) = (self.run.target(), self.session());
-        let calling = async {
-            let call = Call {
-                intent: Intent::Call,
-                shape: Shape::Json,
-                ..Call::new(&target, self.runtime.parameters_of(&self.run, &self.given)?)
-            };
-            self.runtime.call_seated_in(&session, call, seat).await
-        };
+        let session = self.session();
+        let calling = self.call(&session, seat);
         let end = match self.supervise(calling, cut_off).await.inspect(observe) {
             Ok(Ok(reply)) => End::Ok(reply.into_output()),
             Ok(Err(error)) => End::Failed(error),
@@ -133,6 +127,22 @@ impl Attempt {
         };
         drop(session);
         self.end(end, is_hurried)
+    }
+
+    pub(super) async fn call(&self, session: &Session<'_>, seat: &Seat) -> Result<Reply> {
+        let mut given = self.runtime.parameters_of(&self.run, &self.given)?;
+        let context = Context {
+            message: take_message(&mut given).unwrap_or_default(),
+            ..Context::default()
+        };
+        let target = self.run.target();
+        let call = Call {
+            intent: Intent::Call,
+            shape: Shape::Json,
+            context: &context,
+            ..Call::new(&target, given)
+        };
+        self.runtime.call_seated_in(session, call, seat).await
     }
 
     /// Drops the work, which stops its fence, if the run is cancelled or cut off.

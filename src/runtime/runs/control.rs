@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::parameters::take_message;
 use super::{Arrival, Runs};
 use crate::database::runs::history::{self, Filter, no_such_run};
 use crate::database::runs::{Cause, Run, Status, queue, schedules};
@@ -148,9 +149,19 @@ impl Runtime {
                 "the request of a webhook or a route isn't kept, so its run can't be repeated";
             return Err(ErrorKind::BadRequest.because(message));
         }
-        let (target, given) = (run.target(), self.parameters_of(&run, &given)?);
-        let new = self.queue_run(&target, given, Duration::ZERO, deadline);
-        Ok(new.await?.to_map())
+        let (target, mut params) = (run.target(), self.parameters_of(&run, &given)?);
+        let new = match take_message(&mut params) {
+            Some(_) => {
+                self.check_runs_fences()?;
+                let new = Run::new(&target, Cause::Background)?;
+                self.enqueue(new, given, Duration::ZERO, deadline).await
+            }
+            None => {
+                self.queue_run(&target, params, Duration::ZERO, deadline)
+                    .await
+            }
+        };
+        Ok(new?.to_map())
     }
 
     /// What the data folder has for `.last`. A server answers for its schedules even without it.

@@ -40,8 +40,8 @@ pub(crate) struct Concluded {
     pub will_retry: bool,
     /// If not, the end is sure of its commit without being waited for.
     pub is_hurried: bool,
-    /// Ends when the end is on disk, or never will be.
-    pub recording: BoxFuture<'static, ()>,
+    /// Gives true when the end is on disk, or false when it never will be.
+    pub recording: BoxFuture<'static, bool>,
 }
 
 pub(super) fn cancelled() -> Error {
@@ -97,9 +97,12 @@ impl Runtime {
         run.params = shown_json(run.params, &[own]).unwrap_or_else(|| "{}".to_owned());
 
         let failure = outcome.as_ref().err();
+        // A message is tried again by its subscriber, which keeps its place among the others.
         let retry = self.pause_before_retry(&run, failure);
+        let retry = retry.filter(|_| run.cause != Cause::Message);
         let verdict = match run.cause {
             Cause::Alert => None,
+            Cause::Message if status == Status::Interrupted => None,
             _ => self.verdict(&run.slug, None, failure.map(Error::to_string)),
         };
         // An interrupted run may be older than one that this process has made since.
@@ -116,7 +119,11 @@ impl Runtime {
         }
     }
 
-    fn pause_before_retry(&self, run: &Run, failure: Option<&Error>) -> Option<Duration> {
+    pub(super) fn pause_before_retry(
+        &self,
+        run: &Run,
+        failure: Option<&Error>,
+    ) -> Option<Duration> {
         use ErrorKind::{BadNode, BadRequest, Forbidden};
         let node = self.find_node(&run.slug).ok().flatten();
         let metadata = node.as_ref().and_then(|node| node.metadata().ok());
@@ -134,7 +141,7 @@ impl Runtime {
                 (is_young || run.attempts < FEWEST_ALERT_ATTEMPTS)
                     .then_some((first, ALERT_PAUSES.1))?
             }
-            Cause::Schedule | Cause::Background => {
+            Cause::Schedule | Cause::Background | Cause::Message => {
                 let retry = retry.filter(|retry| run.attempts < retry.attempts)?;
                 (retry.backoff, LONGEST_DURATION)
             }
@@ -220,15 +227,21 @@ impl Runtime {
                     Err(_) if ending.unwritten.is_none() && !*runs.is_stopping.borrow() => {
                         tokio::time::sleep(RECORD_AGAIN).await;
                     }
-                    Err(_) => return runtime.note_unrecorded(&ending),
+                    Err(_) => {
+                        runtime.note_unrecorded(&ending);
+                        return false;
+                    }
                 }
             };
-            let Some((status, alert)) = ended else { return };
+            let Some((status, alert)) = ended else {
+                return true;
+            };
             runtime.announce(run, status);
             runtime.announce_alert(alert);
             if status == Status::Queued || run.cause == Cause::Alert {
                 runs.tell_queue(Arrival::Look);
             }
+            true
         });
         Concluded {
             will_retry,

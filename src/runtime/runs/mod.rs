@@ -4,6 +4,8 @@ mod attempt;
 mod control;
 mod ending;
 mod kept;
+#[cfg(feature = "mqtt")]
+mod message;
 mod parameters;
 mod serving;
 mod start;
@@ -19,6 +21,8 @@ use strum::VariantNames;
 use tokio::sync::{Notify, mpsc, watch};
 
 use self::attempt::Attempt;
+#[cfg(feature = "mqtt")]
+pub(crate) use self::ending::Concluded;
 pub(crate) use self::serving::Arrival;
 use super::{Runtime, Secrets};
 use crate::database::runs::{Owner, Run, Status};
@@ -112,7 +116,7 @@ impl Runtime {
         self.runs_file().write(self.usual_deadline(), work).await
     }
 
-    fn usual_deadline(&self) -> Instant {
+    pub(crate) fn usual_deadline(&self) -> Instant {
         Instant::now() + self.limits().timeout
     }
 }

@@ -8,6 +8,9 @@ use crate::node::{Node, Parameter};
 use crate::runtime::{Given, Runtime};
 use crate::value::{Key, Map, Value};
 
+/// Where an MQTT message is among the parameters. No caller can give a key like it.
+const MESSAGE: &str = "_message";
+
 impl Runtime {
     /// Refuses the parameters that a call would. Gives them as JSON, and sets what the run shows.
     pub(super) fn store_parameters(
@@ -54,6 +57,18 @@ impl Runtime {
         }
         Ok(given)
     }
+}
+
+pub(super) fn take_message(given: &mut Given) -> Option<Map> {
+    match given.extract_if(.., |(key, _)| key == MESSAGE).last()? {
+        (_, Parameter::Value(Value::Map(message))) => Some(message),
+        _ => None,
+    }
+}
+
+/// The stored parameters of a run for a message, which is JSON.
+pub(super) fn of_message(message: &str) -> String {
+    format!(r#"[["{MESSAGE}",{message}]]"#)
 }
 
 fn restore(stored: &str) -> Result<Given> {

@@ -37,7 +37,16 @@ impl Runtime {
         if self.take_reserved(&mut options)?.persist == Some(true) {
             return Err(ErrorKind::BadRequest.because("a background run never persists"));
         }
+        self.enqueue(run, stored, delay, deadline).await
+    }
 
+    pub(super) async fn enqueue(
+        &self,
+        run: Run,
+        stored: String,
+        delay: Duration,
+        deadline: Instant,
+    ) -> Result<Run> {
         let size = stored.len();
         let (row, most) = (run.clone(), self.limits().queued_runs as i64);
         let writing = self.runs_file().write(deadline, move |connection| {

@@ -76,7 +76,7 @@ mod tls {
     use crate::system::http::trust::Trust;
 
     impl Identity {
-        pub(in crate::system::http) fn to_config(&self) -> Result<ClientConfig> {
+        pub(in crate::system) fn to_config(&self) -> Result<ClientConfig> {
             #[expect(deprecated, reason = "the other provider is several times the size")]
             let provider = Arc::new(rustls::crypto::ring::default_provider());
             let builder = ClientConfig::builder_with_provider(provider.clone())

@@ -86,6 +86,25 @@ impl Metrics {
         for (status, count) in counts.ended {
             text += &format!("moonfence_runs_total{{status=\"{status}\"}} {count}\n");
         }
+        #[cfg(feature = "mqtt")]
+        if let Some(broker) = self.runtime.broker() {
+            use std::sync::atomic::Ordering::Relaxed;
+            let (counts, name) = (&broker.counts, "moonfence_mqtt_messages_total");
+            let is_connected = counts.is_connected.load(Relaxed).into();
+            text += &gauge(
+                "moonfence_mqtt_connected",
+                "1 while the broker is connected.",
+                is_connected,
+            );
+            text += &heading(name, "counter", "MQTT messages.");
+            for (outcome, count) in [
+                ("received", &counts.received),
+                ("dropped", &counts.dropped),
+                ("published", &counts.published),
+            ] {
+                text += &format!("{name}{{outcome=\"{outcome}\"}} {}\n", count.load(Relaxed));
+            }
+        }
         text
     }
 }

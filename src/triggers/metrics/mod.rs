@@ -28,6 +28,7 @@ pub(crate) enum Trigger {
     Background,
     Hook,
     Route,
+    Message,
     Schedule,
     View,
 }

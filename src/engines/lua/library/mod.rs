@@ -19,6 +19,7 @@ mod env;
 mod fs;
 mod http;
 mod json;
+mod mqtt;
 mod nodes;
 pub(super) mod parallel;
 #[cfg(feature = "library")]
@@ -64,6 +65,7 @@ const LIBRARIES: &[Library] = &[
     Library::global("http", http::FUNCTIONS, source!("http.lua")),
     Library::global("json", json::FUNCTIONS, source!("json.lua")),
     Library::global("list", &[], source!("list.lua")),
+    Library::global("mqtt", mqtt::FUNCTIONS, None),
     Library::global("runs", runs::FUNCTIONS, None),
     #[cfg(feature = "library")]
     Library::global("regex", regex::FUNCTIONS, None),

@@ -80,11 +80,15 @@ fn context(arguments: &mut Arguments) -> Result<Reply> {
     let Context {
         credentials,
         target,
+        message,
         ..
     } = job.context;
     let request = &job.context.request();
-    let names = ["credentials", "target", "request"];
-    for (name, map) in names.into_iter().zip([credentials, target, request]) {
+    let names = ["credentials", "target", "request", "message"];
+    for (name, map) in names
+        .into_iter()
+        .zip([credentials, target, request, message])
+    {
         stack.push_bytes(name);
         stack.push_value(map)?;
         stack.set_entry(context);

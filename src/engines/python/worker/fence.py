@@ -42,7 +42,7 @@ def fresh_globals(host: Host, slug: str, mode: str, supplied: Any, config: Any) 
     names |= host.globals
     names["config"] = config
     graph = names["graph"] = {"config": config}
-    credentials, target, request = supplied or ({}, {}, {})
+    credentials, target, request, message = supplied or ({}, {}, {}, {})
     context = names["context"] = Context()
     context.__dict__ = {
         "slug": slug,
@@ -50,6 +50,7 @@ def fresh_globals(host: Host, slug: str, mode: str, supplied: Any, config: Any) 
         "credentials": credentials,
         "target": target,
         "request": request,
+        "message": message,
         "graph": graph,
         "registry": host.registry,
     }

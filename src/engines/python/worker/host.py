@@ -31,6 +31,7 @@ class Host:
             "poke": self.poke,
             "call": self.call,
             "execute": self.call,
+            "mqtt": Mqtt(self),
             "runs": Runs(self),
             "state": State(self),
             "db": Database(self),
@@ -98,6 +99,19 @@ class Registry:
 
     def find(self, words: object = None, options: Any = None, **named: Any) -> Any:
         return self._host.ask("registry.find", words=words, options=_merge(options, named))
+
+
+class Mqtt:
+    """`mqtt`: sends to the broker that `--mqtt` names."""
+
+    __slots__ = ("_host",)
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def publish(self, topic: str, payload: object, options: Any = None, **named: Any) -> None:
+        """The options may also be given as keywords."""
+        self._host.ask("mqtt.publish", topic=topic, payload=payload, options=_merge(options, named))
 
 
 class Runs:

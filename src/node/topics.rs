@@ -1,0 +1,146 @@
+//! `subscribe:`, and MQTT's topic filters.
+
+use super::running::{fields, read_switch, wrong};
+use crate::error::Result;
+use crate::formats::one_or_many;
+use crate::value::Value;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Subscription {
+    pub filter: String,
+    /// Whether it also wants what the broker replays on subscribing.
+    pub retained: bool,
+}
+
+impl Subscription {
+    pub(super) fn read(key: &str, value: &Value) -> Result<Vec<Self>> {
+        let expected = "a topic filter such as sensors/+/temp, or {topic: …, retained: true}";
+        let mut subscriptions = Vec::new();
+        for item in one_or_many(value) {
+            let [filters, retained] = match item {
+                Value::Map(_) => fields(key, item, ["topic", "retained"], expected)?,
+                _ => [Some(item), None],
+            };
+            let retained =
+                retained.map_or(Ok(false), |it| read_switch("subscribe.retained", it))?;
+            for filter in one_or_many(filters.unwrap_or(item)) {
+                let text = filter.as_str().filter(|text| is_filter(text));
+                let filter = text.ok_or_else(|| wrong(key, expected, filter))?.to_owned();
+                if filter.starts_with("$share/") {
+                    return Err(wrong(key, "a filter that isn't shared", item));
+                }
+                subscriptions.push(Self { filter, retained });
+            }
+        }
+        Ok(subscriptions)
+    }
+}
+
+/// A broker drops the connection that sends it any other.
+pub(crate) fn is_topic(text: &str) -> bool {
+    let is_unfit = |c: char| {
+        c.is_control()
+            || matches!(c as u32 & 0xFFFE, 0xFFFE)
+            || ('\u{FDD0}'..='\u{FDEF}').contains(&c)
+    };
+    (1..=usize::from(u16::MAX)).contains(&text.len())
+        && !text.contains(['+', '#'])
+        && !text.contains(is_unfit)
+}
+
+fn is_filter(text: &str) -> bool {
+    let levels = text
+        .strip_suffix("/#")
+        .unwrap_or(if text == "#" { "+" } else { text });
+    let is_plain = |level: &str| level == "+" || !level.contains(['+', '#']);
+    levels.split('/').all(is_plain) && is_topic(&text.replace(['+', '#'], "x"))
+}
+
+/// Whether a filter takes a topic, or some topic is taken by two filters.
+pub(crate) fn overlap(one: &str, other: &str) -> bool {
+    // No wildcard reaches the broker's own topics.
+    if one.starts_with('$') != other.starts_with('$') {
+        return false;
+    }
+    let (mut one, mut other) = (one.split('/'), other.split('/'));
+    loop {
+        match (one.next(), other.next()) {
+            (Some("#"), _) | (_, Some("#")) | (None, None) => return true,
+            (Some(left), Some(right)) if left == right || left == "+" || right == "+" => {}
+            _ => return false,
+        }
+    }
+}
+
+/// Filters that take all that these do, and no topic twice: a broker may send a message once for
+/// each subscription that takes it.
+pub(crate) fn cover<'a>(filters: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let mut cover: Vec<String> = Vec::new();
+    for filter in filters {
+        let mut filter = filter.to_owned();
+        while let Some(at) = cover.iter().position(|other| overlap(other, &filter)) {
+            filter = widened(&cover.swap_remove(at), &filter);
+        }
+        cover.push(filter);
+    }
+    cover
+}
+
+/// The narrowest filter that takes all of two that overlap.
+fn widened(one: &str, other: &str) -> String {
+    let (mut one, mut other, mut levels) = (one.split('/'), other.split('/'), Vec::new());
+    while levels.last() != Some(&"#") {
+        levels.push(match (one.next(), other.next()) {
+            (None, None) => break,
+            (Some("#") | None, _) | (_, Some("#") | None) => "#",
+            (Some(left), Some(right)) if left == right => left,
+            _ => "+",
+        });
+    }
+    levels.join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn filters_take_the_topics_that_the_protocol_says() {
+        for (filter, taken, passed) in [
+            ("a/#", "a", "ab"),
+            ("a/+", "a/", "a"),
+            ("+/+", "/é", "é"),
+            ("#", "é/$b", "$SYS/load"),
+            ("$SYS/+", "$SYS/load", "$SYS/load/1"),
+        ] {
+            assert!(
+                is_filter(filter) && overlap(filter, taken) && !overlap(filter, passed),
+                "{filter}"
+            );
+        }
+        assert!(
+            !["", "a#", "#/a", "a/b+", "#/#", "a\0"]
+                .into_iter()
+                .any(is_filter)
+        );
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_cover_takes_each_wanted_topic_exactly_once(
+            filters in prop::collection::vec("[ab$+](/[ab+]){0,2}(/#)?|#", 1..6),
+            topic in "[ab$](/[ab]){0,3}",
+        ) {
+            let cover = cover(filters.iter().map(String::as_str));
+            let takers = cover.iter().filter(|filter| overlap(filter, &topic)).count();
+            let is_wanted = filters.iter().any(|filter| overlap(filter, &topic));
+            prop_assert!(cover.iter().all(|filter| is_filter(filter)));
+            prop_assert!(takers == 1 || (takers == 0 && !is_wanted));
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! A line of messages for each node, which it gets one at a time and in order.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinSet;
+
+use super::ledger::Ledger;
+use crate::database::runs::messages::Parked;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{KIB, MIB};
+use crate::runtime::Concluded;
+use crate::triggers::metrics::Trigger;
+use crate::triggers::seats::Seats;
+use crate::triggers::{Stopping, Triggers};
+
+/// No more is read from the broker while the messages and their records take this much.
+const ROOM: usize = 4 * MIB;
+const BYTES_BESIDE_A_MESSAGE: usize = KIB;
+
+/// A node that has been at one message for this long is not waited for.
+const STALL: Duration = Duration::from_millis(200);
+
+pub(super) struct Lanes {
+    triggers: Arc<Triggers>,
+    stopping: Stopping,
+    seats: Arc<Seats>,
+    /// Those that have a message, the first of which is being run.
+    lanes: HashMap<String, Lane>,
+    last_failures: HashMap<String, Error>,
+    runs: JoinSet<Finished>,
+    bytes: usize,
+    pub is_stopping: bool,
+}
+
+struct Lane {
+    /// Each with whether it is parked on disk.
+    messages: VecDeque<(Parked, bool)>,
+    started: Instant,
+}
+
+pub(super) struct Finished {
+    slug: String,
+    failure: Option<Error>,
+    /// The run's end, and whether a stop cut it off.
+    ended: Result<(Concluded, bool)>,
+}
+
+impl Lanes {
+    pub fn new(triggers: Arc<Triggers>, stopping: Stopping) -> Self {
+        let limits = triggers.runtime.limits();
+        Self {
+            seats: Arc::new(Seats::new(limits.calls / 4, limits.python_workers / 2)),
+            triggers,
+            stopping,
+            lanes: HashMap::new(),
+            last_failures: HashMap::new(),
+            runs: JoinSet::new(),
+            bytes: 0,
+            is_stopping: false,
+        }
+    }
+
+    pub fn add(&mut self, message: Parked, is_parked: bool) {
+        self.bytes += size_of_message(&message);
+        if let Some(lane) = self.lanes.get_mut(&message.slug) {
+            return lane.messages.push_back((message, is_parked));
+        }
+        self.start(&message);
+        let (slug, started) = (message.slug.clone(), Instant::now());
+        let messages = VecDeque::from([(message, is_parked)]);
+        self.lanes.insert(slug, Lane { messages, started });
+    }
+
+    fn start(&mut self, message: &Parked) {
+        let (triggers, seats) = (self.triggers.clone(), self.seats.clone());
+        let (Parked { slug, message, .. }, stopping) = (message.clone(), self.stopping.clone());
+        self.runs.spawn(async move {
+            let (runtime, started, mut failure) = (&triggers.runtime, Instant::now(), None);
+            let take_seat = || seats.take(runtime, &slug, 0);
+            let running = runtime.run_for_message(
+                (&slug, &message),
+                take_seat,
+                triggers.cut_off(stopping),
+                |outcome| {
+                    (triggers.metrics).count(&slug, Trigger::Message, started, outcome);
+                    failure = outcome.as_ref().err().cloned();
+                },
+            );
+            let ended = running.await;
+            Finished {
+                slug,
+                failure,
+                ended,
+            }
+        });
+    }
+
+    /// `None` if nothing runs.
+    pub async fn next_finished(&mut self) -> Option<Finished> {
+        let joined = self.runs.join_next().await?;
+        joined
+            .map_err(|failed| failed.try_into_panic().map(std::panic::resume_unwind))
+            .ok()
+    }
+
+    /// Enters the run in the ledger, and starts its node's next.
+    pub fn finish(
+        &mut self,
+        Finished {
+            slug,
+            failure,
+            ended,
+        }: Finished,
+        ledger: &mut Ledger,
+    ) {
+        let failure = failure.or(ended.as_ref().err().cloned());
+        ledger.batch.met_bad_disk |= failure
+            .as_ref()
+            .is_some_and(|it| it.kind() == ErrorKind::Io);
+        self.log_failure(&slug, failure);
+        let Some(mut lane) = self.lanes.remove(&slug) else {
+            return;
+        };
+        let is_cut_off = matches!(ended, Ok((_, true)));
+        (ledger.batch.recordings).extend(ended.ok().map(|(concluded, _)| concluded.recording));
+        if let Some((message, is_parked)) = lane.messages.pop_front().filter(|_| !is_cut_off) {
+            ledger.settle((!is_parked).then_some(message.number));
+            ledger.batch.bytes += size_of_message(&message);
+            ledger.batch.unparked.extend(is_parked.then_some(message));
+        }
+        if let Some((next, _)) = lane
+            .messages
+            .front()
+            .filter(|_| !self.is_stopping && !is_cut_off)
+        {
+            self.start(next);
+            lane.started = Instant::now();
+            self.lanes.insert(slug, lane);
+        }
+    }
+
+    /// A node that fails the same way for every message would flood the log.
+    fn log_failure(&mut self, slug: &str, failure: Option<Error>) {
+        let last = self.last_failures.remove(slug);
+        let Some(error) = failure else { return };
+        if last.as_ref() != Some(&error) {
+            let (kind, error) = (error.kind().name(), error.to_string());
+            tracing::warn!(slug, kind, error, "a run for a message failed");
+        }
+        self.last_failures.insert(slug.to_owned(), error);
+    }
+
+    /// Moves the messages of stalled nodes out of the broker's window, which all nodes share.
+    pub fn park_stalled(&mut self, ledger: &mut Ledger) {
+        for lane in self
+            .lanes
+            .values_mut()
+            .filter(|it| it.started.elapsed() > STALL)
+        {
+            for (message, is_parked) in lane.messages.iter_mut().filter(|it| !it.1) {
+                if ledger.is_open(message.number) {
+                    *is_parked = true;
+                    ledger.settle(Some(message.number));
+                    ledger.batch.parked.push(message.clone());
+                }
+            }
+        }
+    }
+
+    /// Whether no run is about to end.
+    pub fn are_idle(&self) -> bool {
+        self.lanes
+            .values()
+            .all(|lane| lane.started.elapsed() > STALL)
+    }
+
+    pub fn are_empty(&self) -> bool {
+        self.lanes.is_empty()
+    }
+
+    pub fn have_room(&self) -> bool {
+        self.bytes < ROOM
+    }
+
+    pub fn release(&mut self, bytes: usize) {
+        self.bytes -= bytes;
+    }
+}
+
+fn size_of_message(message: &Parked) -> usize {
+    message.message.len() + BYTES_BESIDE_A_MESSAGE
+}
