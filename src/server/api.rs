@@ -11,7 +11,7 @@ use super::access::Rights;
 use super::request::Request;
 use super::response::{self, Response, with_header};
 use super::{Server, browser};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::node::Address;
 use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, PeekFormat, Shape};
 use crate::triggers::metrics::Trigger;

@@ -40,6 +40,7 @@ impl Host for Echo {
                 } => Ok(vec![address.into(), value, options.into()].into()),
                 Request::ListNodes => Ok(vec!["n"].into()),
                 Request::NodeExists(slug) => Ok((slug == "n").into()),
+                _ => unreachable!("the integration tests ask for the rest"),
             }
         })
     }
