@@ -1,7 +1,6 @@
 //! Changes a fence's result on its way out, and presents it as markdown.
 
 mod aws_response_cleaner;
-#[cfg(feature = "browser")]
 pub(crate) mod chart;
 mod code_block;
 mod datetime_normalizer;

@@ -34,8 +34,9 @@ impl Pipeline {
             vec![Arc::new(XmlParser), Arc::new(AwsResponseCleaner)];
         transformers.extend(custom.iter().cloned());
         transformers.push(Arc::new(TableExtractor));
-        #[cfg(feature = "browser")]
-        transformers.push(Arc::new(super::chart::ChartConfig));
+        if cfg!(feature = "browser") {
+            transformers.push(Arc::new(super::chart::ChartConfig));
+        }
         Self {
             transformers,
             custom,

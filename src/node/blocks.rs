@@ -40,7 +40,6 @@ pub(super) struct Item {
     pub text: Range<usize>,
     /// Where its last line that isn't blank ends, its children's included.
     pub end: usize,
-    #[cfg_attr(not(feature = "listings"), expect(dead_code))]
     pub list: usize,
 }
 

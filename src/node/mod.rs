@@ -12,13 +12,11 @@ mod fence;
 mod info;
 pub(crate) mod interpolation;
 mod links;
-#[cfg(feature = "listings")]
 mod listing;
 mod lookup;
 mod metadata;
 mod module;
 mod names;
-#[cfg(feature = "listings")]
 mod outline;
 mod parameters;
 mod paths;
@@ -46,7 +44,6 @@ pub(crate) use edit::Patch;
 pub(crate) use edit::{Edit, Edited, Operation};
 pub(crate) use fence::{Fence, FenceKind};
 pub(crate) use links::{Link, Links, local_path};
-#[cfg(feature = "listings")]
 pub(crate) use listing::Listing;
 pub(crate) use lookup::Place;
 pub(crate) use metadata::{Metadata, Role};

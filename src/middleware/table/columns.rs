@@ -61,7 +61,6 @@ impl<'a> Columns<'a> {
     }
 
     /// Each column's cells.
-    #[cfg(feature = "browser")]
     pub fn cells<'v>(
         &self,
         rows: &Rows<'v>,

@@ -152,7 +152,6 @@ impl Node {
     }
 
     /// A line of prose with its substitutions and includes made text.
-    #[cfg(feature = "listings")]
     pub(in crate::node) fn escaped_line(&self, line: &str) -> String {
         // After a word, it opens no block.
         const LEAD: &str = "x ";

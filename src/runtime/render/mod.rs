@@ -1,7 +1,6 @@
 //! Works out a page: its substitutions, includes and fences.
 
 mod button;
-#[cfg(feature = "browser")]
 mod chart;
 pub(super) mod notes;
 pub(super) mod page;
@@ -241,7 +240,6 @@ impl<'a> Renderer<'a> {
             let data = outcome.output.clone().into_value()?;
             return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));
         }
-        #[cfg(feature = "browser")]
         if self.takes_notes()
             && let Some(chart) = reader.runtime.chart_of(&outcome, reader.scope)?
         {

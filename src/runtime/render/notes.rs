@@ -28,7 +28,6 @@ pub(crate) enum Note {
     /// A fence that only a call can run, and why.
     Waiting(&'static str),
     /// It stands on a thematic break too.
-    #[cfg(feature = "browser")]
     Chart(std::sync::Arc<crate::middleware::chart::Chart>),
     /// On the box of a task in the node's own text.
     Task {

@@ -30,8 +30,9 @@ impl Runtime {
         let mut source = &outcome.source;
         loop {
             let invocation = self.invocation(source, scope);
-            #[cfg(feature = "browser")]
-            if let Some(table) = source.chart_table(&data, &invocation)? {
+            if let Some(table) =
+                with_feature!("browser", source.chart_table(&data, &invocation)?, None)
+            {
                 return Ok(table);
             }
             if let Some(table) = self.0.pipeline.present_table(&data, &invocation)? {
