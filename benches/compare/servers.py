@@ -146,10 +146,12 @@ def on_server_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def moonfence(bench: Bench, nodes: Path) -> contextlib.AbstractContextManager[Server]:
+def moonfence(
+    bench: Bench, nodes: Path, *flags: str | Path
+) -> contextlib.AbstractContextManager[Server]:
     port = free_port()
     command: list[str | Path] = [bench.binary, "serve", "--nodes", nodes, "--threads", "1"]
-    command += ["--listen", f"127.0.0.1:{port}", "--python", prepare.python()]
+    command += ["--listen", f"127.0.0.1:{port}", "--python", prepare.python(), *flags]
     return running(command, port)
 
 
