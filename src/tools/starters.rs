@@ -17,6 +17,7 @@ const STARTERS: &[(&str, &str)] = embed![
     "box.md",
     "counter-py.md",
     "counter.md",
+    "dashboard.md",
     "disk-free.md",
     "disk-report.md",
     "doorbell.md",
@@ -30,6 +31,7 @@ const STARTERS: &[(&str, &str)] = embed![
     "poke-test-fixture.md",
     "sensor.md",
     "status.md",
+    "temperature.md",
     "windows-service.md",
 ];
 

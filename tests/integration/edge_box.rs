@@ -1,4 +1,4 @@
-//! The starter nodes `sensor`, `doorbell` and `box`. The manual's page on them runs as a test too.
+//! The starter nodes of an edge box. The manual's page on them runs as a test too.
 
 use crate::rig::*;
 
@@ -86,4 +86,35 @@ fn health_names_a_site_that_cannot_be_reached() {
         data[1]["status"].as_str().unwrap().contains("nowhere"),
         "{data}"
     );
+}
+
+#[test]
+fn the_dashboard_shows_the_day_the_checks_and_a_button_that_renews_them() {
+    let project = Project::empty();
+    project.run("init").success();
+    project.run("render dashboard").success();
+    let record = "for hours = 1, 30 do\n\
+                  db.record('simulated', 20, {time = os.time() - hours * 3600 + 1800})\nend\nresult = 1";
+    project.node("past", fetch("lua", record));
+    project.run("call past").success();
+    // Otherwise the schedule might do the button's work.
+    project.run("poke health:.meta.cron --op delete").success();
+    let server = project.serve("");
+    await_verdict(&server, "all is well");
+    let browser = Browser::start(&project);
+    browser.open(&format!("{}/view/dashboard", server.url));
+    browser.sees(".chart figcaption", "Temperature °C");
+    assert!((25..=26).contains(&browser.count(".chart tbody tr")));
+    browser.sees("#page > table", "✓ all is well");
+    browser.click(".action button");
+    browser.sees(".outcome", "No sites are listed yet.");
+
+    let site = Upstream::start(|_| Response::new(503, "closed"));
+    let sites = json!([{"name": "shop", "url": site.url}]);
+    project
+        .run(&format!("poke health:config.sites --json '{sites}'"))
+        .success();
+    browser.click(".action button");
+    browser.sees(".outcome", "0 of 1");
+    browser.sees("#page > table", "shop✗ HTTP 503");
 }
