@@ -5,7 +5,7 @@ use crate::rig::*;
 const TASKS: &str = "# Jobs
 
 - [ ] sweep *the* \"yard\" ${:.meta}
-  - [x] find the broom
+  - [x] find the `${a:broom}`
 
 ## Later
 
@@ -90,6 +90,7 @@ fn a_run_in_the_background_is_watched_cancelled_and_retried() {
     browser.sees("#runs button", "Cancel");
     browser.click("#runs button");
     browser.sees("#runs .status", "cancelled");
+    assert_eq!(browser.count("#runs .problem"), 0);
     project.file("end", "");
     browser.until("!document.querySelector('[aria-busy]')");
     browser.click("#runs button");
@@ -103,7 +104,7 @@ fn a_run_in_the_background_is_watched_cancelled_and_retried() {
 #[test]
 fn a_poke_is_shown_with_its_diff_and_undone() {
     let project = Project::new();
-    let text = "---\npublic: true\n---\n## stock\n```yaml\ntea: 1\njam: 1\n```\n";
+    let text = "---\npublic: true\n---\n## stock\n```yaml\ntea: 1\njam: a\n```\n";
     project.node("n", text);
     let server = project
         .command("serve")
@@ -111,7 +112,9 @@ fn a_poke_is_shown_with_its_diff_and_undone() {
         .serve();
     let browser = Browser::start(&project);
     browser.open(&format!("http://owner:full@{}/", server.address));
-    browser.click(".cards a");
+    // Chromium sends a remembered password unasked only to an address that holds none.
+    browser.open(&format!("{}/view/n", server.url));
+    assert_eq!(browser.count("#activity"), 1);
     project.run("poke n:stock.tea 2").success();
     project.run("poke n:stock.jam <i>").success();
     browser.sees("#history li ins", "<i>");
@@ -121,6 +124,16 @@ fn a_poke_is_shown_with_its_diff_and_undone() {
     browser.click("#history li + li button");
     browser.sees("#page pre", "tea: 1");
     browser.sees("#page pre", "<i>");
+    browser.sees("#history li + li", "undone");
+    assert_eq!(browser.count("#history button"), 1);
+
+    // An editor has since changed what the other poke wrote.
+    let edited = text.replace("jam: a", "jam: 9");
+    project.node("n", &edited);
+    browser.sees("#page pre", "jam: 9");
+    browser.click("#history button");
+    browser.sees("#notice", "can't undo poke 2");
+    assert_eq!(project.read("nodes/n.md"), edited);
 }
 
 #[test]
@@ -130,11 +143,13 @@ fn the_index_shows_failing_schedules_first_and_searches_the_text() {
     project
         .node("fine", every("result = 1"))
         .node("sick", every("error('no')"))
-        .node("note", "# Note\n\nThe <b>Blue</b> valve leaks.\n");
+        .node("note", "# Note ${:.meta}\n\nThe <b>Blue</b> valve leaks.\n");
     let server = project.serve("");
     let browser = opened(&project, &server, "/");
     browser.sees("#schedules li", "sick failing");
     assert_eq!(browser.count("#schedules .failed"), 1);
+    assert_eq!(browser.count(".cards li:not([hidden])"), 3);
+    assert!(!browser.text(".cards").contains("${"));
     let minutes =
         "(new Date(document.querySelector('#schedules time').dateTime) - new Date()) / 60000";
     browser.until(&format!("{minutes} > 50 && {minutes} <= 60"));

@@ -18,7 +18,8 @@ pub(super) async fn of(runtime: &Runtime, slug: &str) -> String {
         ..Default::default()
     });
     let runs = runs.await;
-    let pokes = Ok(Vec::new());
+    let query = [slug, "", "", &MOST_ROWS.to_string()].map(|it| Some(it.to_owned()));
+    let pokes = runtime.history(query).await;
     list("Runs", runs, run) + &list("History", pokes, |entry| poke(slug, entry))
 }
 
@@ -46,6 +47,7 @@ fn run(run: &Map) -> String {
     };
     let error = run
         .get("error")
+        .filter(|_| status != "cancelled")
         .and_then(Value::as_map)
         .and_then(Error::from_map);
     let logs = run.get("logs").and_then(Value::as_list).unwrap_or_default();
@@ -103,7 +105,10 @@ fn poke(slug: &str, entry: &Map) -> String {
         by = Text(&text_of(entry, "by")),
         context = Text(&text_of(entry, "context")),
         diff = lines.collect::<String>(),
-        undo = button("Undo", &format!("/api/undo/{}", names::in_url(slug)), &body),
+        undo = match entry.get("undone") {
+            Some(Value::Bool(true)) => r#"<span class="undone quiet">undone</span>"#.to_owned(),
+            _ => button("Undo", &format!("/api/undo/{}", names::in_url(slug)), &body),
+        },
     )
 }
 

@@ -19,11 +19,12 @@ const REFRESH: Duration = Duration::from_secs(10);
 
 impl Server {
     pub(in crate::server) async fn index(&self, request: &Request<'_>) -> Result<Response> {
-        let words = request.lenient_query().remove("q").unwrap_or_default();
+        let query = request.lenient_query();
+        let words = query.get("q").and_then(Value::as_str).unwrap_or_default();
         let standings = self.runtime.standings().await;
-        let (schedules, found) = match words.to_text().trim() {
+        let (schedules, found) = match words.trim() {
             "" => (schedules(&standings), String::new()),
-            _ => (String::new(), self.search(words.clone()).await),
+            _ => (String::new(), self.search(words.into()).await),
         };
         let entries = self.runtime.off_thread(Runtime::descriptions).await;
         let note = if entries.is_empty() { NO_NODES } else { "" };
@@ -35,7 +36,7 @@ impl Server {
 {schedules}<ul id="cards" class="cards">{cards}</ul>{found}{note}
 <p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
 </section>"#,
-            words = Text(&words.to_text()),
+            words = Text(words),
             cards = self.runtime.off_thread(all_cards).await,
         );
         let document = Document {
@@ -105,7 +106,9 @@ fn schedules(standings: &[Standing]) -> String {
 fn card(entry: &Map) -> String {
     let slug = entry.get("slug").map(Value::to_text).unwrap_or_default();
     let problem = entry.get("error").and_then(|error| error.get("message"));
-    let summary = problem.or(entry.get("description")).or(entry.get("title"));
+    // A heading that needs working out would show as its source.
+    let title = entry.get("title").filter(|it| !it.to_text().contains("${"));
+    let summary = problem.or(entry.get("description")).or(title);
     format!(
         r#"<li><a href="{path}"><strong>{slug}</strong> <span class="quiet">{summary}</span> <span class="badges">{badges}</span></a></li>"#,
         path = html::view_path(&slug),

@@ -189,7 +189,7 @@ async function press(button) {
 /** The task's text goes along, so that another task that has taken its place is left alone. */
 async function tick(box) {
   const [text, done] = [box.ariaLabel, box.checked];
-  const poke = { path: box.dataset.task, value: { text, done }, if_value: { text, done: !done } };
+  const poke = { path: box.dataset.task, value: { done }, if_value: { text, done: !done } };
   const isSaved = await act(box, find("#notice"), box.dataset.path, JSON.stringify(poke));
   box.checked = box.defaultChecked = isSaved === done;
   look();

@@ -27,8 +27,8 @@ impl<'a> Converter<'a> {
         while let [(at, note), later @ ..] = self.notes
             && *at <= reach
         {
-            // A paragraph starts where its task's box does.
-            if *at == reach && matches!((note, event), (Note::Task { .. }, Event::Start(_))) {
+            // A paragraph's start comes before its task's box, though its span may begin after it.
+            if matches!((note, event), (Note::Task { .. }, Event::Start(_))) {
                 break;
             }
             self.notes = later;
