@@ -294,6 +294,65 @@ fn the_official_client_shares_a_servers_state_and_gets_what_its_token_allows() {
     }
 }
 
+#[cfg(all(feature = "database", feature = "listings"))]
+#[test]
+fn the_official_client_previews_pokes_undoes_and_lists_runs() {
+    const PANTRY: &str = "## Stock\r\n| Item | Left |\r\n|---|--:|\r\n| tea  |    4 |\r\n";
+    let project = Project::new();
+    project.node("pantry", PANTRY).node("double", DOUBLE);
+    let queued = project.run("call double --background").success();
+    let server = serve_agents(&project, "--mcp-tools read,write");
+    let left = "stock.rows[Item=tea].Left";
+    let pokes = json!([
+        {"path": left, "operation": "increment", "value": -1},
+        {"path": "stock.rows", "operation": "append", "value": {"Item": "rice", "Left": 2}},
+    ]);
+    let calls = json!([
+        ["moonfence_poke", {"slug": "pantry", "path": left, "value": 9, "dry_run": true}],
+        ["moonfence_poke", {"slug": "pantry", "pokes": pokes, "context": "shopping"}],
+        ["moonfence_peek", {"slug": "pantry", "path": ".history"}],
+        ["moonfence_poke", {"slug": "double", "path": ".meta.every", "value": "1s"}],
+        ["moonfence_undo", {"slug": "pantry"}],
+        ["moonfence_undo", {"slug": "pantry"}],
+        ["moonfence_runs", {"slug": "double", "limit": 1}],
+        ["moonfence_runs", {"status": "fine"}],
+    ]);
+    let results = &over_http(&project, &server, "auto", "full", calls.clone())["results"];
+    let diff = results[0]["diff"].as_str().unwrap();
+    assert!(diff.contains("+| tea  |    9 |"), "{diff}");
+    assert_eq!(results[1]["pokes"][0]["value"], 3);
+    let [entry] = &results[2]["value"].as_array().unwrap()[..] else {
+        panic!("a batch is one entry, and a dry run none: {results}");
+    };
+    assert_eq!([&entry["by"], &entry["context"]], ["agent", "shopping"]);
+    assert_eq!(results[3]["error"]["kind"], "forbidden");
+    assert_eq!(results[4]["id"], entry["id"]);
+    assert_eq!(results[5]["error"]["kind"], "not_found");
+    assert_eq!(results[6]["runs"][0]["id"], queued.stdout.trim());
+    assert_eq!(results[7]["error"]["kind"], "bad_request");
+    assert_eq!(project.read("nodes/pantry.md"), PANTRY);
+
+    let refused = over_http(&project, &server, "auto", "call", calls);
+    assert_eq!(refused["tools"], json!([]));
+    assert_eq!(refused["results"][1], "there is no tool `moonfence_poke`");
+}
+
+#[cfg(feature = "database")]
+#[test]
+fn an_agent_undoes_a_change_of_code_only_if_it_could_make_one() {
+    let project = Project::new();
+    project.node("double", DOUBLE);
+    project.run("poke double:.meta.every 1h").success();
+    let undo = [call(1, "moonfence_undo", json!({"slug": "double"}))];
+    let outcome = |options| exchange(&project, options, &undo)[0].to_string();
+    assert!(outcome("--mcp-tools nodes,read --allow-code").contains("there is no tool"));
+    assert!(outcome("--mcp-tools write").contains("--allow-code"));
+    assert!(outcome("--mcp-tools write --allow-code --read-only").contains("--read-only"));
+    assert_ne!(project.read("nodes/double.md"), DOUBLE);
+    assert!(outcome("--mcp-tools write --allow-code").contains("undone"));
+    assert_eq!(project.read("nodes/double.md"), DOUBLE);
+}
+
 #[test]
 fn the_http_transport_keeps_no_session_and_refuses_what_it_must() {
     let project = Project::new();

@@ -1,11 +1,12 @@
 //! The tools that aren't nodes. Each takes the fields of a route, and gives that route's reply.
 
 use super::{ToolServer, ToolSet};
+#[cfg(feature = "database")]
+use crate::database::runs::history::Filter;
 use crate::error::Result;
 use crate::formats::json;
 use crate::node::Address;
-use crate::runtime::take_text;
-use crate::runtime::{Level, Peek, PeekFormat};
+use crate::runtime::{Batch, By, Level, Peek, PeekFormat, take_text};
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
 
@@ -15,11 +16,21 @@ const DESCRIPTIONS: &str = include_str!("built_in.json");
 pub(super) enum BuiltIn {
     Find,
     Peek,
+    #[cfg(feature = "database")]
+    Runs,
+    Poke,
+    #[cfg(feature = "database")]
+    Undo,
 }
 
 const ALL: &[(&str, ToolSet, BuiltIn)] = &[
     ("moonfence_find", ToolSet::Read, BuiltIn::Find),
     ("moonfence_peek", ToolSet::Read, BuiltIn::Peek),
+    #[cfg(feature = "database")]
+    ("moonfence_runs", ToolSet::Read, BuiltIn::Runs),
+    ("moonfence_poke", ToolSet::Write, BuiltIn::Poke),
+    #[cfg(feature = "database")]
+    ("moonfence_undo", ToolSet::Write, BuiltIn::Undo),
 ];
 
 impl ToolServer {
@@ -47,7 +58,7 @@ impl ToolServer {
         self.offered().filter_map(tool).collect()
     }
 
-    pub(super) async fn call_built_in(&self, tool: BuiltIn, fields: Map) -> Result<Value> {
+    pub(super) async fn call_built_in(&self, tool: BuiltIn, mut fields: Map) -> Result<Value> {
         let runtime = &self.runtime;
         match tool {
             BuiltIn::Find => {
@@ -57,6 +68,20 @@ impl ToolServer {
                 Ok(map! {"matches" => runtime.find(fields.collect()).await?}.into())
             }
             BuiltIn::Peek => self.peek(fields).await,
+            #[cfg(feature = "database")]
+            BuiltIn::Runs => {
+                let filter = Filter::read(texts(fields, Filter::KEYS)?)?;
+                Ok(map! {"runs" => runtime.list_runs(filter).await?}.into())
+            }
+            BuiltIn::Poke => {
+                let batch = Batch::read(&take_slug(&mut fields)?, fields, By::Agent, false)?;
+                runtime.poke_batch(batch).await.map(Value::from)
+            }
+            #[cfg(feature = "database")]
+            BuiltIn::Undo => {
+                let slug = take_slug(&mut fields)?;
+                Ok(runtime.undo(&slug, fields, By::Agent).await?.into())
+            }
         }
     }
 
