@@ -50,7 +50,7 @@ fn the_document_is_valid_and_types_each_graphnode() {
 }
 
 /// Checks each file against the schema that its name begins with.
-#[cfg(feature = "plans")]
+#[cfg(any(feature = "plans", feature = "database"))]
 const VALIDATE: &str = r##"
 import json, sys, jsonschema
 api = json.load(open("openapi.json"))
@@ -85,4 +85,46 @@ fn real_drafts_plans_and_reports_fit_their_schemas() {
         .args("validate.py Draft Plan Report Report-dry")
         .run()
         .success();
+}
+
+#[cfg(feature = "database")]
+#[test]
+fn real_pokes_their_history_and_runs_fit_their_schemas() {
+    let project = Project::new();
+    project.node("n", fetch("lua", "print(1) error('no')"));
+    let server = project.serve("");
+    let poke = json!({"path": "config.n", "operation": "increment", "create": true});
+    let (batch, preview) = (
+        json!({"pokes": [poke]}),
+        json!({"pokes": [poke], "dry_run": true}),
+    );
+    let poked = |body: &Value| server.post("/api/poke/new", body.clone()).json();
+    let samples = [
+        ("Poked", poked(&poke)),
+        ("Poked-batch", poked(&batch)),
+        ("Poked-preview", poked(&preview)),
+        (
+            "PastPoke",
+            server.get("/api/history").field("history")[0].clone(),
+        ),
+        (
+            "PastPoke-undone",
+            server.post("/api/undo/new", json!({})).json(),
+        ),
+        (
+            "PastPoke-gone",
+            server.post("/api/undo/new", json!({})).json(),
+        ),
+        ("Run", server.ended(&server.start_run("n", json!({})))),
+        ("Poke", poke),
+        ("Batch", batch),
+    ];
+    project.file("openapi.json", &server.get("/openapi.json").body);
+    project.file("validate.py", VALIDATE);
+    let mut python = project.program("python3").arg("validate.py");
+    for (name, sample) in samples {
+        project.file(name, sample.to_string());
+        python = python.arg(name);
+    }
+    python.run().success();
 }

@@ -87,6 +87,25 @@ fn each_poke_and_each_edit_from_outside_is_told_once() {
     assert_eq!([all.change(), some.change()], [gone.clone(), gone]);
 }
 
+#[cfg(feature = "database")]
+#[test]
+fn each_status_of_a_run_is_told_and_so_is_an_undo() {
+    let project = project();
+    project.node("works", fetch("lua", "result = 1"));
+    project.node("fails", fetch("lua", "error('no')"));
+    let server = project.serve("");
+    let mut watcher = Watcher::at(&server.address, "?nodes=a,fails", "");
+    server.ended(&server.start_run("works", json!({})));
+    let id = server.start_run("fails", json!({}));
+    for status in ["queued", "running", "failed"] {
+        let data = json!({"slug": "fails", "id": id, "status": status});
+        assert_eq!(watcher.next(), Some(("run".into(), data)));
+    }
+    let (before, poked) = (as_now(&server, "a"), poke(&server, "a", 2));
+    server.post("/api/undo/a", json!({})).field("etag");
+    assert_eq!([watcher.change(), watcher.change()], [poked, before]);
+}
+
 #[test]
 fn a_watcher_needs_the_full_token_takes_no_turn_and_outlasts_the_idle_timeout() {
     let project = project();
