@@ -83,7 +83,7 @@ impl Server {
         request.options([])?;
         let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
         let mut batch = Batch::read(request.slug, request.json_map()?, By::Http, is_oculus)?;
-        batch.if_match = request.header(IF_MATCH).map(String::from);
+        batch.if_match = request.list(IF_MATCH);
         Ok(with_its_etag(self.runtime.poke_batch(batch).await?))
     }
 

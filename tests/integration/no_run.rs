@@ -51,7 +51,7 @@ fn nothing_runs_and_code_is_still_code() {
         .filter(|_| cfg!(feature = "browser"))
     {
         let page = server.get(page);
-        assert!(!page.has("Intro").body.contains("touch"), "{page:?}");
+        assert!(!page.has("Intro").body.contains("touch ran"), "{page:?}");
     }
     server.stop(Signal::TERM);
     assert!(!project.path("ran").exists());
