@@ -198,3 +198,48 @@ with sqlite3.connect('nodes/.moonfence/runs.db') as db:
     project.run("undo n").success();
     assert_eq!(project.json("peek n:config.x").field("value"), 1);
 }
+
+/// A note after a deletion, an editor's replacements and an undo; `None` if that is stale.
+#[cfg(feature = "listings")]
+fn undeleted(text: &str, path: &str, edits: &[(&str, &str)]) -> Option<String> {
+    let project = Project::new();
+    project.node("n", text);
+    project.run(&format!("poke n:{path} --op delete")).success();
+    let edit = |text: String, (old, new): &(&str, &str)| text.replace(old, new);
+    let edited = edits.iter().fold(project.read("nodes/n.md"), edit);
+    let reply = project.node("n", &edited).json("undo n").json();
+    let now = project.read("nodes/n.md");
+    if reply["error"]["kind"] == "stale" {
+        assert_eq!(now, edited);
+        return None;
+    }
+    Some(now)
+}
+
+#[cfg(feature = "listings")]
+#[test]
+fn a_deleted_row_comes_back_only_under_its_own_headings() {
+    const TABLE: &str = "|Item|Left|Place|\n|-|-|-|\n|tea|4|shelf|\n";
+    let note = format!("## Stock\n\n{TABLE}|salt|2|cellar|\n\n## Other\n");
+    for (table, fits) in [
+        ("|Item|Count|Place|\n|-|-|-|\n|tea|4|shelf|\n", true),
+        ("|Item|Left|Place|Shop|\n|-|-|-|-|\n|tea|4|shelf||\n", true),
+        ("|Item|Shop|Left|Place|\n|-|-|-|-|\n|tea||4|shelf|\n", false),
+        ("|Item|Place|Left|\n|-|-|-|\n|tea|shelf|4|\n", false),
+        ("|Item|Place|\n|-|-|\n|tea|shelf|\n", false),
+        ("See the app.\n", false),
+    ] {
+        let undone = undeleted(&note, "stock.rows[Item=salt]", &[(TABLE, table)]);
+        assert_eq!(undone, fits.then(|| note.replace(TABLE, table)), "{table}");
+    }
+}
+
+#[cfg(feature = "listings")]
+#[test]
+fn a_deleted_item_comes_back_with_the_marker_that_its_list_has_now() {
+    let note = "## Todo\n\n- [ ] sweep\n  - [ ] stairs\n  - [ ] hall\n- [x] paint\n- [ ] oil\n";
+    for (task, edit) in [("paint", ("\n- ", "\n* ")), ("hall", ("  - ", "\t- "))] {
+        let undone = undeleted(note, &format!("todo.tasks[text={task}]"), &[edit]);
+        assert_eq!(undone, Some(note.replace(edit.0, edit.1)));
+    }
+}

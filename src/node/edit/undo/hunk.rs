@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::{essence, indentation, is_blank, is_heading, is_rule, lines_of};
+use super::lines::{
+    essence, indentation, is_blank, is_heading, is_row, is_rule, lines_of, marker, subject,
+};
 use super::merge::{likeness, revert_line};
 use super::text::{Landmark, Side, Text};
 use crate::formats::splice::Splice;
@@ -31,6 +33,9 @@ pub(super) struct Hunk {
     order: usize,
     /// Whether another line was just like it.
     had_twin: bool,
+    /// If it only removed rows, the headings of their table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    headings: Vec<String>,
 }
 
 fn filled(text: &str) -> Vec<&str> {
@@ -47,7 +52,11 @@ impl Hunk {
         let anchor = lines.min_by_key(|(_, line)| text.kin_of(line).len());
         let (row, line) = anchor.unwrap_or((rows.start, old.trim_start_matches('\n')));
         let kin = text.kin_of(line.split_inclusive('\n').next().unwrap_or_default());
+        let removes_rows = span.is_empty() && lines_of(&old).into_iter().all(is_row);
+        let headings = removes_rows.then(|| text.headings_above(rows.start));
+        let headings = headings.flatten().unwrap_or_default();
         Self {
+            headings: headings.into_iter().map(String::from).collect(),
             offset: text.offsets[span.start],
             written: text.lines[span.clone()].concat(),
             sides: text.sides(rows.start, rows.end),
@@ -78,7 +87,7 @@ impl Hunk {
             landmarks,
         };
         let (lines, restored) = match search.written.is_empty() {
-            true => (search.gap()?, self.old.clone()),
+            true => search.put_back(search.gap()?)?,
             false => search.revert_at(search.place()?)?,
         };
         let span = text.offsets[lines.start]..text.offsets[lines.end];
@@ -189,6 +198,45 @@ impl Search<'_> {
         let starts_table = self.written.iter().any(|line| is_rule(line));
         let depends = indentation(next) > indentation(first) || starts_table && next.contains('|');
         depends && !is_blank(next) && self.worths(start)[1].next() == Some(0.0)
+    }
+
+    /// The lines to replace, and the removed ones as they fit there now.
+    fn put_back(&self, gap: Range<usize>) -> Option<(Range<usize>, String)> {
+        let row = self.text.row_from(gap.start);
+        if !self.hunk.headings.is_empty() && !self.columns_stand(row) {
+            return None;
+        }
+        let Some((then, now)) = self.change_of_marker(row) else {
+            return Some((gap, self.hunk.old.clone()));
+        };
+        let marked = |line: &str| match line.strip_prefix(then) {
+            Some(rest) => [now, rest].concat(),
+            None => line.to_owned(),
+        };
+        Some((
+            gap,
+            lines_of(&self.hunk.old).into_iter().map(marked).collect(),
+        ))
+    }
+
+    /// Whether each cell would be under its own heading, though that may have been renamed.
+    fn columns_stand(&self, row: usize) -> bool {
+        let now = self.text.headings_above(row).unwrap_or_default();
+        self.hunk.headings.iter().enumerate().all(|(at, then)| {
+            (now.get(at)).is_some_and(|it| it == then || !now.contains(&then.as_str()))
+        })
+    }
+
+    /// A removed item's marker, and what a neighbour that shared it has now. With another marker
+    /// than theirs it would split the list.
+    fn change_of_marker(&self, row: usize) -> Option<(&str, &str)> {
+        let own = marker(self.old.first()?)?;
+        let rows = [row.checked_sub(1), Some(row)];
+        self.hunk.sides.iter().zip(rows).find_map(|(side, row)| {
+            let (then, now) = (side.0.first()?, self.text.row(row?)?);
+            let is_sibling = marker(then) == Some(own) && subject(then) == subject(now);
+            Some((own, marker(now).filter(|_| is_sibling)?))
+        })
     }
 
     /// Where lines that were only removed go back: the blank lines, if any, that they replace.

@@ -34,7 +34,7 @@ pub(super) fn is_heading(line: &str) -> bool {
     line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
 }
 
-fn is_row(line: &str) -> bool {
+pub(super) fn is_row(line: &str) -> bool {
     line.starts_with('|') || line.contains(" | ")
 }
 
@@ -53,6 +53,12 @@ fn unmarked(line: &str) -> &str {
     };
     let item = after_digits.strip_prefix(marks);
     item.and_then(|it| it.strip_prefix(' ')).unwrap_or(line)
+}
+
+/// What stands before an item's text; `None` for a line that starts no item.
+pub(super) fn marker(line: &str) -> Option<&str> {
+    let marker = &line[..line.len() - unmarked(line).len()];
+    (!is_blank(marker)).then_some(marker)
 }
 
 /// What a line is about, whatever its values: its key, its first cell, or an item's text.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::{clipped, essence, is_blank, subject};
+use super::lines::{clipped, essence, is_blank, is_row, is_rule, subject};
 
 const NEIGHBOURS: usize = 3;
 
@@ -21,6 +21,7 @@ pub(super) struct Text<'a> {
     pub filled: Vec<usize>,
     rows_by_subject: HashMap<&'a str, Vec<usize>>,
     essences: OnceCell<(Vec<String>, HashMap<String, usize>)>,
+    rules: OnceCell<Vec<usize>>,
 }
 
 /// A line to look for, and what finding it is worth: the rarer, the more.
@@ -49,6 +50,7 @@ impl<'a> Text<'a> {
             filled,
             rows_by_subject,
             essences: OnceCell::new(),
+            rules: OnceCell::new(),
         }
     }
 
@@ -69,6 +71,19 @@ impl<'a> Text<'a> {
     /// The rows that have the same subject as this line.
     pub fn kin_of(&self, line: &str) -> &[usize] {
         (self.rows_by_subject.get(subject(line))).map_or(&[], Vec::as_slice)
+    }
+
+    /// The headings of the table that a line would join if it were put before this row.
+    pub fn headings_above(&self, row: usize) -> Option<Vec<&'a str>> {
+        (self.row(row.checked_sub(1)?)).filter(|line| is_row(line) || is_rule(line))?;
+        let rules = self.rules.get_or_init(|| {
+            let is_a_rule = |row: &usize| self.row(*row).is_some_and(is_rule);
+            (0..self.filled.len()).filter(is_a_rule).collect()
+        });
+        let rule = rules[..rules.partition_point(|it| *it < row)].last()?;
+        let head = self.row(rule.checked_sub(1)?)?;
+        let cells = head.trim_ascii().trim_matches('|').split('|');
+        Some(cells.map(str::trim_ascii).collect())
     }
 
     /// The rows above `start`, and those from `end` on.
