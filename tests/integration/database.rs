@@ -240,3 +240,19 @@ fn a_span_that_could_mean_something_else_is_refused_and_costs_no_point() {
     }
     assert_eq!(call("result = #db.series('t', {every = 60})").data(), 1);
 }
+
+#[test]
+fn pythons_naive_datetimes_are_local_and_a_timedelta_is_a_duration() {
+    let code = "from datetime import timedelta
+now, hour = datetime.now(), timedelta(hours=1)
+db.record('t', 1, time=now - 2 * hour, keep=24 * hour)
+db.record('t', 2, time=now)
+db.record('winter', 3, time=datetime(2026, 1, 1, 9))
+values = lambda **options: [point['value'] for point in db.series('t', options)]
+result = [values(since=hour), values(before=hour), values(since=now - hour), db.series('winter')]";
+    let project = Project::new();
+    project.node("n", fetch("python", code));
+    let reply = project.command("call n").env("TZ", "JST-9").json();
+    let winter = json!({"time": "2026-01-01T00:00:00+00:00", "value": 3});
+    assert_eq!(reply.data(), json!([[2], [1], [2], [winter]]));
+}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from .channel import PACKED_QUESTION, QUESTION
 from .errors import MoonfenceError
@@ -175,10 +175,12 @@ class Database:
         return self._host.ask("db.keys", prefix=prefix)
 
     def record(self, name: str, number: float, options: Any = None, **named: Any) -> None:
-        self._host.ask("db.record", name=name, number=number, options=_merge(options, named))
+        options = _with_plain_times(_merge(options, named))
+        self._host.ask("db.record", name=name, number=number, options=options)
 
     def series(self, name: str | list[str], options: Any = None, **named: Any) -> Any:
-        return self._host.ask("db.series", name=name, options=_merge(options, named))
+        options = _with_plain_times(_merge(options, named))
+        return self._host.ask("db.series", name=name, options=options)
 
     def sql(self, text: str, /, params: Any = None, **named: Any) -> Any:
         return self._host.ask("db.sql", text=text, params=_merge(params, named))
@@ -208,3 +210,21 @@ def _join(slug: object, path: object) -> str:
 
 def _merge(given: Any, named: dict[str, Any]) -> Any:
     return {**(given or {}), **named} if named else given
+
+
+def _with_plain_times(options: Any) -> Any:
+    """To Python a naive datetime is local, as `datetime.now()` is, but its text would be UTC."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, timedelta):
+            return f"{value // timedelta(milliseconds=1)}ms"
+        if isinstance(value, datetime) and value.tzinfo is None:
+            try:
+                return value.astimezone()
+            except (ValueError, OverflowError):  # As for `datetime.min`, which no zone has.
+                return value
+        return value
+
+    if not isinstance(options, dict):
+        return options
+    return {name: plain(value) for name, value in options.items()}
