@@ -12,7 +12,6 @@ from pathlib import Path
 
 import beside_peers
 import chart
-import database
 import in_process
 import memory
 import over_http
@@ -24,6 +23,8 @@ import watchers
 import web
 from bench import Bench, Figure
 
+import database
+
 SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "mix": beside_peers.the_mix,
     "extras": beside_peers.extras,
@@ -32,6 +33,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "pokes": over_http.durable_pokes,
     "database": database.keys_and_points,
     "series": database.long_series,
+    "unused": database.when_unused,
     "runs": runs.background_runs,
     "charts": over_http.long_charts,
     "scale": over_http.many_nodes,

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -81,3 +82,17 @@ def long_series(bench: Bench) -> Iterator[Figure]:
         more, less = large.resident_mb(), small.resident_mb()
         source = f"{more:.1f} and {less:.1f} MB"
         yield Figure(f"{title}: memory after that", more / less, source, at_most=1.1)
+
+
+def when_unused(bench: Bench) -> Iterator[Figure]:
+    """The sections `mix` and `start` time these same nodes."""
+    folder = bench.folder("unused", {})
+    with servers.carrier(bench) as carrier, servers.moonfence(bench, folder) as server:
+        for request in work.mix(carrier).values():
+            server.rate([request], 1)
+    call = [str(bench.binary), "call", "small", "--nodes", str(folder)]
+    subprocess.run(call, stdout=subprocess.DEVNULL, check=True)
+    made = len(list(folder.glob(".moonfence/*")))
+    yield Figure(
+        "Data files made by the mix and by `call`", made, "no node uses `db`", "", at_most=0
+    )

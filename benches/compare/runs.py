@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import servers
 from bench import Bench, Figure
-from database import bare_commits_per_second
 from servers import Request
 from work import GREETING
+
+from database import bare_commits_per_second
 
 START = Request("/api/call/small?_background=true", GREETING)
 

@@ -28,7 +28,9 @@ def read_until(link: socket.socket, marker: bytes) -> None:
 def watching(server: Server) -> Iterator[list[socket.socket]]:
     with contextlib.ExitStack() as stack:
         address = ("127.0.0.1", server.port)
-        links = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(WATCHERS)]
+        links = [
+            stack.enter_context(socket.create_connection(address, 30)) for _ in range(WATCHERS)
+        ]
         for link in links:
             link.sendall(Request("/api/watch").to_bytes(server.port))
             read_until(link, b"id: 0")
