@@ -128,7 +128,11 @@ impl Batch {
     }
 
     pub(super) fn creates_node(&self) -> bool {
-        self.pokes.iter().any(|(_, write)| write.create_node)
+        !self.needs_node() && self.pokes.iter().any(|(_, write)| write.create_node)
+    }
+
+    fn needs_node(&self) -> bool {
+        (self.if_match.as_deref()).is_some_and(|tags| tags.trim() == "*")
     }
 
     fn reply(&self, node: &NodeRef, sums: Vec<Option<Value>>) -> Map {
@@ -169,6 +173,10 @@ fn read_poke(slug: &str, mut fields: Map, by: By, makes_sections: bool) -> Resul
 impl Runtime {
     /// Saves all the pokes or none, and gives the reply of the HTTP API.
     pub(crate) async fn poke_batch(&self, batch: Batch) -> Result<Map> {
+        if batch.needs_node() && !self.has_node(&batch.slug) {
+            let message = format!("there is no node `{}` for `If-Match: *`", batch.slug);
+            return Err(ErrorKind::Stale.because(message));
+        }
         let deadline = Instant::now() + self.limits().timeout;
         let (batch, sums) = (Arc::new(batch), Arc::default());
         let change = self.change_for(batch.clone(), Arc::clone(&sums), deadline);
