@@ -2,6 +2,8 @@
 
 use crate::error::Result;
 use crate::runtime::Options;
+#[cfg(feature = "mqtt")]
+use crate::system::mqtt::Broker;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "MQTT")]
@@ -34,34 +36,24 @@ impl MqttFlags {
 
     #[cfg(feature = "mqtt")]
     fn with_broker(&self, url: &str, options: Options) -> Result<Options> {
-        use crate::system::http::Identity;
-        use crate::system::mqtt::Broker;
-
-        // Copies of one disk image share a machine id, and are told apart by their names.
-        let usual_id = || {
-            let machine = std::fs::read("/etc/machine-id").unwrap_or_default();
-            let (system, folder) = (rustix::system::uname(), std::path::absolute(&options.nodes));
-            let folder = folder
-                .unwrap_or_default()
-                .components()
-                .as_path()
-                .as_os_str()
-                .to_owned();
-            Broker::id_from(
-                &[
-                    &machine,
-                    system.nodename().to_bytes(),
-                    folder.as_encoded_bytes(),
-                ]
-                .concat(),
-            )
-        };
-        let client_id = self.mqtt_client_id.clone().unwrap_or_else(usual_id);
-        let password = std::env::var("MOONFENCE_MQTT_PASSWORD")
-            .ok()
-            .filter(|it| !it.is_empty());
+        let client_id = self.mqtt_client_id.clone();
+        let client_id = client_id.unwrap_or_else(|| usual_id(&options.nodes));
+        let password = std::env::var("MOONFENCE_MQTT_PASSWORD").ok();
+        let password = password.filter(|it| !it.is_empty());
         let authority = self.mqtt_ca.as_ref().map(|file| file.display().to_string());
-        let trust = Identity::of(&Default::default(), &map! {"ca" => authority});
-        Ok(options.broker(Broker::new(url, password, trust, client_id)?))
+        Ok(options.broker(Broker::new(url, password, authority, client_id)?))
     }
+}
+
+/// Copies of one disk image share a machine id, and are told apart by their names. Links in the
+/// path aren't followed, so a `current` that moves from release to release keeps its session.
+#[cfg(feature = "mqtt")]
+fn usual_id(nodes: &std::path::Path) -> String {
+    let mut identity = std::fs::read("/etc/machine-id").unwrap_or_default();
+    identity.extend(rustix::system::uname().nodename().to_bytes());
+    for part in &std::path::absolute(nodes).unwrap_or_default() {
+        identity.push(b'/');
+        identity.extend(part.as_encoded_bytes());
+    }
+    Broker::id_from(&identity)
 }

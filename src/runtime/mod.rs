@@ -39,8 +39,6 @@ pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
 #[cfg(feature = "database")]
 pub(crate) use runs::Arrival;
-#[cfg(feature = "mqtt")]
-pub(crate) use runs::Concluded;
 pub(crate) use secrets::Secrets;
 
 use crate::engines::{Engines, Services, dialect};

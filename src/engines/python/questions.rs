@@ -1,5 +1,7 @@
 //! Answers what a running Python fence asks: `peek`, `poke`, `call`, the registry, `state` and `db`.
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
 use super::line_of;
 use crate::engines::{Job, Request, Services};
 use crate::error::Result;
@@ -38,9 +40,11 @@ async fn call(mut given: NamedArguments<'_>, job: &Job<'_>, services: &Services)
         },
         "mqtt.publish" => Request::Publish {
             topic: given.text("topic")?,
-            payload: match given.take("payload") {
-                Value::String(text) => text.into_bytes(),
-                other => other.to_string().into_bytes(),
+            payload: match (given.take("base64"), given.take("payload")) {
+                (Value::String(bytes), _) => (BASE64_STANDARD.decode(bytes))
+                    .map_err(|why| crate::error::ErrorKind::BadRequest.because(why.to_string()))?,
+                (_, Value::String(text)) => text.into_bytes(),
+                (_, other) => other.to_string().into_bytes(),
             },
             options: given.map("options")?,
         },

@@ -205,6 +205,12 @@ impl Attempt {
     }
 
     fn conclude(&mut self, end: End, is_hurried: bool) -> Concluded {
+        let ending = self.finish(end);
+        self.runtime.record(ending, is_hurried)
+    }
+
+    /// Gives what is to be recorded.
+    pub(super) fn finish(&mut self, end: End) -> queue::Ending {
         self.is_over = true;
         let run = Run {
             seconds: Some(self.started.elapsed().as_micros() as f64 / 1e6),
@@ -214,7 +220,7 @@ impl Attempt {
         let mut ending = self.runtime.ending(run, end, &self.live.secrets.lock());
         ending.unwritten = (!*self.is_written.get_mut()).then(|| std::mem::take(&mut self.given));
         self.runtime.0.runs.live.lock().remove(&self.run.id);
-        self.runtime.record(ending, is_hurried)
+        ending
     }
 }
 

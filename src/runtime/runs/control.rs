@@ -153,7 +153,8 @@ impl Runtime {
         let new = match take_message(&mut params) {
             Some(_) => {
                 self.check_runs_fences()?;
-                let new = Run::new(&target, Cause::Background)?;
+                let mut new = Run::new(&target, Cause::Background)?;
+                new.params = run.params.clone();
                 self.enqueue(new, given, Duration::ZERO, deadline).await
             }
             None => {

@@ -1,14 +1,17 @@
 //! Runs that MQTT messages start, and `mqtt.publish`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use futures_util::future::{BoxFuture, join_all};
 use rumqttc::{Publish, QoS};
 
-use super::ending::{Concluded, End};
+use super::Attempt;
+use super::ending::End;
 use super::start::require_explicit;
-use super::{Attempt, parameters};
 use crate::database::Database;
+use crate::database::runs::queue::Ending;
 use crate::database::runs::{Cause, Run};
 use crate::error::{ErrorKind, Result};
 use crate::node::topics::is_topic;
@@ -17,22 +20,27 @@ use crate::runtime::{Reply, Runtime, Seat};
 use crate::system::mqtt::Broker;
 use crate::value::{Map, Value};
 
+/// A node's history is pruned after its last run of a batch, and once for each so many before it,
+/// which must be fewer than one pruning removes.
+const PRUNE_EVERY: u32 = 50;
+
 impl Runtime {
     pub(crate) fn broker(&self) -> Option<&Arc<Broker>> {
         self.0.policy.broker.as_ref()
     }
 
-    /// Does the run for one message, with all its attempts, and gives whether it was cut off.
-    /// Neither its record nor its `db` writes have been waited for.
+    /// Does the run for one message, with all its attempts. Its end is still to be recorded, and
+    /// its `db` writes to be synced.
     pub(crate) async fn run_for_message<F: Future<Output = Seat>>(
         &self,
         (slug, message): (&str, &str),
         take_seat: impl Fn() -> F,
         cut_off: impl Future<Output = ()>,
         mut observe: impl FnMut(&Result<Reply>),
-    ) -> Result<(Concluded, bool)> {
-        let run = Run::new(slug, Cause::Message)?;
-        let mut attempt = Attempt::new(self, run, parameters::of_message(message));
+    ) -> Result<Ending> {
+        let mut run = Run::new(slug, Cause::Message)?;
+        let given = self.store_message(message, &mut run);
+        let mut attempt = Attempt::new(self, run, given);
         let (session, attempts) = (attempt.session(), AtomicU32::new(0));
         let trying = async {
             loop {
@@ -58,8 +66,20 @@ impl Runtime {
         let (Ok(end) | Err(end)) = attempt.supervise(trying, cut_off).await;
         drop(session);
         attempt.run.attempts = attempts.into_inner().max(1);
-        let is_cut_off = matches!(end, End::Interrupted);
-        Ok((attempt.end(end, false), is_cut_off))
+        Ok(attempt.finish(end))
+    }
+
+    /// Queues the ends now, to share the next commit. The future gives whether all are on disk.
+    pub(crate) fn record_together(&self, mut endings: Vec<Ending>) -> BoxFuture<'static, bool> {
+        let mut counts = HashMap::new();
+        for ending in endings.iter_mut().rev() {
+            let later: &mut u32 = counts.entry(ending.run.slug.clone()).or_default();
+            ending.keep = ending.keep.filter(|_| later.is_multiple_of(PRUNE_EVERY));
+            *later += 1;
+        }
+        let record = |ending| self.record(ending, false).recording;
+        let recordings = join_all(endings.into_iter().map(record));
+        Box::pin(async { !recordings.await.contains(&false) })
     }
 
     /// `mqtt.publish`

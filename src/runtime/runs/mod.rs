@@ -21,8 +21,6 @@ use strum::VariantNames;
 use tokio::sync::{Notify, mpsc, watch};
 
 use self::attempt::Attempt;
-#[cfg(feature = "mqtt")]
-pub(crate) use self::ending::Concluded;
 pub(crate) use self::serving::Arrival;
 use super::{Runtime, Secrets};
 use crate::database::runs::{Owner, Run, Status};

@@ -46,6 +46,17 @@ impl Runtime {
         Ok(stored.map(entry).collect::<Value>().to_string())
     }
 
+    /// The same for a message, which is JSON already.
+    #[cfg(feature = "mqtt")]
+    pub(super) fn store_message(&self, message: &str, run: &mut Run) -> String {
+        let params = format!(r#"{{"{MESSAGE}":{message}}}"#);
+        match shown_json(params, &[&self.0.policy.secrets]) {
+            Some(shown) => run.params = shown,
+            None => run.is_truncated = true,
+        }
+        format!(r#"[["{MESSAGE}",{message}]]"#)
+    }
+
     /// A notifier that declares its parameters gets only those.
     pub(super) fn parameters_of(&self, run: &Run, stored: &str) -> Result<Given> {
         let mut given = restore(stored)?;
@@ -64,11 +75,6 @@ pub(super) fn take_message(given: &mut Given) -> Option<Map> {
         (_, Parameter::Value(Value::Map(message))) => Some(message),
         _ => None,
     }
-}
-
-/// The stored parameters of a run for a message, which is JSON.
-pub(super) fn of_message(message: &str) -> String {
-    format!(r#"[["{MESSAGE}",{message}]]"#)
 }
 
 fn restore(stored: &str) -> Result<Given> {

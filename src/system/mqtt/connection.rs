@@ -24,8 +24,22 @@ const LARGEST_PACKET: usize = (1 << 28) - 1;
 
 const READ_SIZE: usize = 16 * KIB;
 
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {
+    fn socket(&self) -> &TcpStream;
+}
+
+impl Stream for TcpStream {
+    fn socket(&self) -> &TcpStream {
+        self
+    }
+}
+
+#[cfg(feature = "tls")]
+impl Stream for tokio_rustls::client::TlsStream<TcpStream> {
+    fn socket(&self) -> &TcpStream {
+        self.get_ref().0
+    }
+}
 
 pub(crate) struct Connection {
     stream: Box<dyn Stream>,
@@ -57,9 +71,10 @@ impl Connection {
             };
             match answer.code {
                 ConnectReturnCode::Success => Ok(connection),
-                code => Err(io::Error::other(format!(
-                    "it refused the connection: {code:?}"
-                ))),
+                ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
+                    Err(io::Error::other("it refused the user or the password"))
+                }
+                code => Err(io::Error::other(format!("it refused us: {code:?}"))),
             }
         })
         .await
@@ -91,6 +106,7 @@ impl Connection {
                 self.input = BytesMut::new();
             }
             self.input.reserve(READ_SIZE);
+            acknowledge_segments(self.stream.socket())?;
             if self.stream.read_buf(&mut self.input).await? == 0 {
                 return Err(io::Error::other("it closed the connection"));
             }
@@ -130,6 +146,14 @@ impl Connection {
             .await
             .map(drop)
     }
+}
+
+/// A broker that uses Nagle's algorithm, as mosquitto does, holds its next messages until TCP has
+/// acknowledged the last. With no answer of ours to go with, that would take 40 ms each time.
+fn acknowledge_segments(_socket: &TcpStream) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    _socket.set_quickack(true)?;
+    Ok(())
 }
 
 async fn reach(broker: &Broker) -> io::Result<Box<dyn Stream>> {

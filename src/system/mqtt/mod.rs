@@ -14,6 +14,7 @@ pub(crate) use self::connection::{Connection, KEEP_ALIVE, Received};
 use super::http::Identity;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::hex;
+use crate::value::Map;
 
 /// How long the broker may take to answer, or to take what is sent.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -45,13 +46,20 @@ impl Broker {
     pub fn new(
         url: &str,
         password: Option<String>,
-        trust: Identity,
+        authority: Option<String>,
         client_id: String,
     ) -> Result<Self> {
         let wrong = |why: &str| ErrorKind::BadRequest.because(format!("--mqtt {why}"));
         let malformed = || wrong("is written as mqtt://user@host:1883, or with mqtts://");
+        if url.contains(['?', '#']) {
+            return Err(malformed());
+        }
         let url: hyper::Uri = url.parse().map_err(|_| malformed())?;
+        let trust = Identity::of(&Map::new(), &map! {"ca" => authority.clone()});
         let (usual_port, tls) = match url.scheme_str() {
+            Some("mqtt") if authority.is_some() => {
+                return Err(wrong("must start with mqtts:// for --mqtt-ca to be used"));
+            }
             Some("mqtt") => (1883, None),
             Some("mqtts") => (8883, Some(with_feature!("tls", Ok::<_, Error>(trust))?)),
             _ => return Err(malformed()),

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 use super::ledger::Ledger;
+use crate::database::runs::Status;
 use crate::database::runs::messages::Parked;
+use crate::database::runs::queue::Ending;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, MIB};
-use crate::runtime::Concluded;
 use crate::triggers::metrics::Trigger;
 use crate::triggers::seats::Seats;
 use crate::triggers::{Stopping, Triggers};
@@ -43,8 +44,7 @@ struct Lane {
 pub(super) struct Finished {
     slug: String,
     failure: Option<Error>,
-    /// The run's end, and whether a stop cut it off.
-    ended: Result<(Concluded, bool)>,
+    ended: Result<Ending>,
 }
 
 impl Lanes {
@@ -106,16 +106,9 @@ impl Lanes {
     }
 
     /// Enters the run in the ledger, and starts its node's next.
-    pub fn finish(
-        &mut self,
-        Finished {
-            slug,
-            failure,
-            ended,
-        }: Finished,
-        ledger: &mut Ledger,
-    ) {
-        let failure = failure.or(ended.as_ref().err().cloned());
+    pub fn finish(&mut self, finished: Finished, ledger: &mut Ledger) {
+        let (slug, ended) = (finished.slug, finished.ended);
+        let failure = finished.failure.or(ended.as_ref().err().cloned());
         ledger.batch.met_bad_disk |= failure
             .as_ref()
             .is_some_and(|it| it.kind() == ErrorKind::Io);
@@ -123,10 +116,13 @@ impl Lanes {
         let Some(mut lane) = self.lanes.remove(&slug) else {
             return;
         };
-        let is_cut_off = matches!(ended, Ok((_, true)));
-        (ledger.batch.recordings).extend(ended.ok().map(|(concluded, _)| concluded.recording));
+        let is_cut_off = matches!(&ended, Ok(it) if it.run.status == Status::Interrupted);
+        ledger.batch.endings.extend(ended.ok());
+        ledger.note_work();
         if let Some((message, is_parked)) = lane.messages.pop_front().filter(|_| !is_cut_off) {
-            ledger.settle((!is_parked).then_some(message.number));
+            if !is_parked {
+                ledger.settle(message.number);
+            }
             ledger.batch.bytes += size_of_message(&message);
             ledger.batch.unparked.extend(is_parked.then_some(message));
         }
@@ -162,7 +158,7 @@ impl Lanes {
             for (message, is_parked) in lane.messages.iter_mut().filter(|it| !it.1) {
                 if ledger.is_open(message.number) {
                     *is_parked = true;
-                    ledger.settle(Some(message.number));
+                    ledger.settle(message.number);
                     ledger.batch.parked.push(message.clone());
                 }
             }

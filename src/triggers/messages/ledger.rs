@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use futures_util::future::{BoxFuture, join, join_all};
+use futures_util::future::join;
 
 use super::link::{Answer, Receipt};
 use crate::database::runs::messages::Parked;
+use crate::database::runs::queue::Ending;
 use crate::runtime::Runtime;
 
 /// How long what is done may wait for its commit, and how many runs at most.
@@ -36,7 +37,7 @@ pub(super) struct Ledger {
 /// What one commit puts on disk.
 #[derive(Default)]
 pub(super) struct Batch {
-    pub recordings: Vec<BoxFuture<'static, bool>>,
+    pub endings: Vec<Ending>,
     pub parked: Vec<Parked>,
     pub unparked: Vec<Parked>,
     /// Whether a run failed for want of the disk.
@@ -60,10 +61,14 @@ impl Ledger {
     }
 
     /// One node no longer needs the broker to keep this message, once the batch is committed.
-    pub fn settle(&mut self, number: Option<i64>) {
-        if let Some((_, nodes)) = number.and_then(|number| self.open.get_mut(&number)) {
+    pub fn settle(&mut self, number: i64) {
+        if let Some((_, nodes)) = self.open.get_mut(&number) {
             *nodes -= 1;
         }
+        self.note_work();
+    }
+
+    pub fn note_work(&mut self) {
         self.since.get_or_insert_with(Instant::now);
     }
 
@@ -96,7 +101,7 @@ impl Ledger {
                 .take(self.window())
                 .all(|(_, nodes)| *nodes == 0)
         };
-        if self.batch.recordings.len() >= MOST_RUNS
+        if self.batch.endings.len() >= MOST_RUNS
             || (is_out_of_room && is_idle)
             || (self.is_window_full() && (is_idle || is_all_done()))
         {
@@ -128,19 +133,14 @@ impl Batch {
     /// the same, and must not come again.
     pub async fn commit(self, runtime: &Runtime, client: &str) -> Answer {
         let (database, deadline) = (runtime.database(), runtime.usual_deadline());
-        let (own_client, parked, has_parked) = (
-            client.to_owned(),
-            self.parked.clone(),
-            !self.parked.is_empty(),
-        );
-        // The runs' records are queued already, and share the commit of this write.
-        let recording = database.runs.write(deadline, move |connection| {
-            parked
-                .iter()
-                .try_for_each(|it| it.save(connection, &own_client))
+        let (own_client, has_parked) = (client.to_owned(), !self.parked.is_empty());
+        let recording = runtime.record_together(self.endings);
+        // Even with nothing parked, this write makes the commit that the records share.
+        let saving = database.runs.write(deadline, move |connection| {
+            (self.parked.iter()).try_for_each(|it| it.save(connection, &own_client))
         });
-        let (synced, saved) = join(database.sync(deadline), recording).await;
-        let is_recorded = !join_all(self.recordings).await.contains(&false);
+        let (synced, saved) = join(database.sync(deadline), saving).await;
+        let is_recorded = recording.await;
         let fault = synced.err().or(saved.err().filter(|_| has_parked));
         if let Some(error) = &fault {
             tracing::warn!("messages stay with the broker: {error}");

@@ -93,16 +93,20 @@ impl Link {
                 answer = self.answers.recv() => match answer {
                     Some(Answer::Acknowledge(receipts)) => {
                         let own = receipts.into_iter().filter(|receipt| receipt.0 == generation);
-                        let packets: Vec<_> = own.map(|(_, id)| Packet::PubAck(PubAck::new(id))).collect();
-                        connection.send(packets).await?;
+                        let packets = own.map(|(_, id)| Packet::PubAck(PubAck::new(id)));
+                        connection.send(packets.collect::<Vec<_>>()).await?;
                     }
-                    Some(Answer::Reconnect) => return Err(io::Error::other("its messages couldn't be recorded")),
+                    Some(Answer::Reconnect) => {
+                        return Err(io::Error::other("its messages couldn't be recorded"));
+                    }
                     None => {
                         let _nothing_is_lost = connection.close().await;
                         return Ok(());
                     }
                 },
-                Ok(()) = self.subscribers.changed() => self.subscribe(&mut connection, &mut subscribed).await?,
+                Ok(()) = self.subscribers.changed() => {
+                    self.subscribe(&mut connection, &mut subscribed).await?;
+                }
                 _ = pings.tick() => {
                     silent_pings += u8::from(held.is_none());
                     if silent_pings > 2 {

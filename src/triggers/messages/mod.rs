@@ -27,7 +27,7 @@ use crate::node::topics::{Subscription, overlap};
 use crate::value::Value;
 
 /// How often timers are looked at while there is work.
-const TICK: Duration = Duration::from_millis(20);
+const TICK: Duration = Duration::from_millis(50);
 
 /// How long no message is parked after a commit has failed.
 const AFTER_FAILURE: Duration = Duration::from_secs(60);
@@ -52,16 +52,14 @@ pub(super) async fn serve(
     let stored = stored.await.inspect_err(|error| file.report(error));
     let (filters, parked) = stored.ok().flatten().unwrap_or_default();
 
-    let (mut lanes, mut ledger) = (
-        Lanes::new(triggers.clone(), stopping.clone()),
-        Ledger::default(),
-    );
+    let mut lanes = Lanes::new(triggers.clone(), stopping.clone());
+    let mut ledger = Ledger::default();
     let mut number = parked.last().map_or(0, |it| it.number).max(now());
-    parked
-        .into_iter()
-        .for_each(|message| lanes.add(message, true));
-    let ((arrivals, mut incoming), (answer, answers)) =
-        (mpsc::channel(1), mpsc::unbounded_channel());
+    for message in parked {
+        lanes.add(message, true);
+    }
+    let (arrivals, mut incoming) = mpsc::channel(1);
+    let (answer, answers) = mpsc::unbounded_channel();
     let link = Link {
         runtime: runtime.clone(),
         broker: broker.clone(),
@@ -74,14 +72,15 @@ pub(super) async fn serve(
 
     let commit =
         |batch: Batch| async move { (batch.bytes, batch.commit(runtime, &broker.client_id).await) };
-    let (mut commits, mut may_park_at, mut ticks) =
-        (FuturesUnordered::new(), Instant::now(), interval(TICK));
+    let mut commits = FuturesUnordered::new();
+    let (mut may_park_at, mut ticks) = (Instant::now(), interval(TICK));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         let is_busy = !lanes.are_empty() || ledger.has_batch();
         if lanes.is_stopping && !is_busy && commits.is_empty() {
             break;
         }
+        let takes_more = lanes.have_room() && !lanes.is_stopping;
         tokio::select! {
             biased;
             _ = stopping.changed(), if !lanes.is_stopping => lanes.is_stopping = true,
@@ -95,11 +94,12 @@ pub(super) async fn serve(
             Some(finished) = lanes.next_finished() => lanes.finish(finished, &mut ledger),
             _ = ticks.tick(), if is_busy => {
                 // With one node there is nobody to make way for.
-                if ledger.is_window_full() && subscribers.borrow().len() > 1 && Instant::now() >= may_park_at {
+                let blocks_others = ledger.is_window_full() && subscribers.borrow().len() > 1;
+                if blocks_others && Instant::now() >= may_park_at {
                     lanes.park_stalled(&mut ledger);
                 }
             }
-            Some(Incoming { message, receipt }) = incoming.recv(), if lanes.have_room() && !lanes.is_stopping => {
+            Some(Incoming { message, receipt }) = incoming.recv(), if takes_more => {
                 number += 1;
                 let copies = message.map(|it| copies_of(&it, number, &subscribers.borrow()));
                 let copies = copies.unwrap_or_default();

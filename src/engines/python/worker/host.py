@@ -111,7 +111,12 @@ class Mqtt:
 
     def publish(self, topic: str, payload: object, options: Any = None, **named: Any) -> None:
         """The options may also be given as keywords."""
-        self._host.ask("mqtt.publish", topic=topic, payload=payload, options=_merge(options, named))
+        content = {"payload": payload}
+        if isinstance(payload, (bytes, bytearray)):
+            from binascii import b2a_base64
+
+            content = {"base64": b2a_base64(payload, newline=False).decode()}
+        self._host.ask("mqtt.publish", topic=topic, options=_merge(options, named), **content)
 
 
 class Runs:
