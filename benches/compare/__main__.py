@@ -14,6 +14,7 @@ import beside_peers
 import chart
 import in_process
 import memory
+import mqtt
 import over_http
 import prepare
 import runs
@@ -35,6 +36,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "series": database.long_series,
     "unused": database.when_unused,
     "runs": runs.background_runs,
+    "mqtt": mqtt.messages,
+    "box": mqtt.whole_box,
     "charts": over_http.long_charts,
     "scale": over_http.many_nodes,
     "find": search.beside_grep,

@@ -12,6 +12,8 @@ DEBIAN_PACKAGES = [
     "nginx-light",
     "libnginx-mod-http-lua",
     "lua-cjson",
+    "mosquitto",
+    "mosquitto-clients",
     "wrk",
     "lua5.4",
     "python3-venv",
