@@ -62,6 +62,12 @@ mod manual;
 mod mcp;
 mod metrics;
 mod middleware;
+#[cfg(feature = "mqtt")]
+mod mqtt;
+#[cfg(feature = "mqtt")]
+mod mqtt_access;
+#[cfg(feature = "mqtt")]
+mod mqtt_faults;
 mod no_run;
 #[cfg(feature = "openapi")]
 mod openapi;

@@ -6,6 +6,7 @@
 //!   `...` standing for anything.
 //! - `$ moonfence serve … &` starts a server for the rest of the page, on a free port that stands in
 //!   for 7778.
+//! - A page that names `mqtt://127.0.0.1:1883` gets a broker, likewise on a free port.
 //! - No other fence is run.
 
 use std::fs;
@@ -16,6 +17,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use crate::rig::*;
 
 const ADDRESSES: [&str; 2] = ["127.0.0.1:7778", "localhost:7778"];
+const BROKER: &str = "mqtt://127.0.0.1:1883";
 
 struct Fence {
     info: String,
@@ -83,7 +85,11 @@ impl Reader {
 
     /// Stops at the first example that is wrong, since later ones may build on it.
     fn follow(&mut self, page: &str) -> Result<(), String> {
-        for fence in fences(page) {
+        let broker = page.contains(BROKER).then(Mosquitto::start);
+        let page = broker.as_ref().map_or(page.to_owned(), |broker| {
+            page.replace(BROKER, &format!("mqtt://127.0.0.1:{}", broker.port))
+        });
+        for fence in fences(&page) {
             let mut words = fence.info.split([' ', '[', ']', ',']);
             if let Some(path) = words.clone().find_map(|word| word.strip_prefix("file=")) {
                 self.project.file(path, self.localise(&fence.text));

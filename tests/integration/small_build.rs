@@ -21,6 +21,7 @@ fn what_is_left_out_is_unavailable_by_name() {
         ("runs", "database"),
         ("call n --background", "database"),
         ("mcp", "mcp"),
+        ("call n --mqtt mqtt://127.0.0.1:1", "mqtt"),
         ("serve --static site", "routes"),
         ("watch n:fetch", "watch"),
         ("plan draft.yaml", "plans"),

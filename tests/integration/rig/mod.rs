@@ -16,6 +16,8 @@ mod browser;
 mod clock;
 mod command;
 mod http;
+#[cfg(feature = "mqtt")]
+mod mosquitto;
 #[cfg(feature = "nats")]
 mod nats;
 mod nginx;
@@ -37,6 +39,8 @@ pub use browser::Browser;
 pub use clock::Clock;
 pub use command::{Invocation, Run};
 pub use http::Request;
+#[cfg(feature = "mqtt")]
+pub use mosquitto::{Mosquitto, await_metric, await_seen, metric, seen, subscriber};
 #[cfg(feature = "nats")]
 pub use nats::Fleet;
 pub use nginx::Nginx;
