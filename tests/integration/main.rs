@@ -36,6 +36,8 @@ mod cron;
 mod data_folder;
 #[cfg(feature = "database")]
 mod database;
+#[cfg(feature = "database")]
+mod database_format;
 mod durability;
 #[cfg(all(feature = "browser", feature = "cron", feature = "database"))]
 mod edge_box;
