@@ -56,6 +56,7 @@ csv = {}
 ---@field separator? string
 ---@field columns? string[]
 ---@field headers? boolean With `false`, the first row is data.
+---@field encoding? string For `decode`, such as "windows-1252".
 
 ---@param text string
 ---@param options? csv.Options

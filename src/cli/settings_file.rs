@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::error::ErrorKind::{InvalidValue, ValueValidation};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Command};
 
@@ -60,12 +61,46 @@ pub(super) fn flags_for(mut program: Command, words: &[OsString]) -> Result<Vec<
             .get_arguments()
             .find(|it| it.get_long() == Some(key));
         if let Some(option) = option.filter(is_open) {
-            for item in one_or_many(value).iter().filter(|it| **it != Value::Null) {
-                flags.extend(flag(option, key, item, &folder).map_err(in_file)?);
-            }
+            let own = flags_of(option, key, value, &folder).map_err(in_file)?;
+            check(command, key, &own).map_err(in_file)?;
+            flags.extend(own);
         }
     }
     Ok(flags)
+}
+
+fn flags_of(option: &Arg, key: &str, value: &Value, folder: &Path) -> Result<Vec<OsString>> {
+    if let (ArgAction::Count, Value::Int(count @ 0..=9)) = (option.get_action(), value) {
+        return Ok(vec![format!("--{key}").into(); *count as usize]);
+    }
+    let mut flags = Vec::new();
+    for item in one_or_many(value).iter().filter(|it| **it != Value::Null) {
+        flags.extend(flag(option, key, item, folder)?);
+    }
+    if key == "allow-net" && flags.is_empty() {
+        let message =
+            "`allow-net` is empty, which would allow every host: name one, or leave it out";
+        return Err(refuse(message.into()));
+    }
+    if flags.len() > 1 && !matches!(option.get_action(), ArgAction::Append) {
+        return Err(refuse(format!("`{key}` is one value, not a list")));
+    }
+    Ok(flags)
+}
+
+/// The real parse would blame a wrong value on a flag that nobody typed.
+fn check(command: &Command, key: &str, flags: &[OsString]) -> Result<()> {
+    let alone = command.clone().no_binary_name(true);
+    let Err(fault) = alone.try_get_matches_from(flags) else {
+        return Ok(());
+    };
+    let text = fault.to_string();
+    let summary = text.split("\n\n").next().unwrap_or_default();
+    let is_about_a_value = matches!(fault.kind(), InvalidValue | ValueValidation);
+    match is_about_a_value && summary.contains(&format!("'--{key} ")) {
+        true => Err(refuse(summary.trim_start_matches("error: ").into())),
+        false => Ok(()),
+    }
 }
 
 fn flag(option: &Arg, key: &str, value: &Value, folder: &Path) -> Result<Option<OsString>> {
@@ -83,9 +118,10 @@ fn flag(option: &Arg, key: &str, value: &Value, folder: &Path) -> Result<Option<
         && (key != "python" || text.contains('/'))
         && !matches!(&*text, "" | "-");
     let mut flag = OsString::from(format!("--{key}="));
-    match is_path {
-        true => flag.push(folder.join(&*text)),
-        false => flag.push(&*text),
+    match (is_path, text.strip_prefix("~/").zip(std::env::home_dir())) {
+        (true, Some((rest, home))) => flag.push(home.join(rest)),
+        (true, None) => flag.push(folder.join(&*text)),
+        (false, _) => flag.push(&*text),
     }
     Ok(Some(flag))
 }

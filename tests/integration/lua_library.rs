@@ -324,6 +324,8 @@ fn csv_is_read_as_spreadsheets_save_it() {
         r#"
         csv.decode("a, b,,\n1\n,,,\n  \n\"x,\"\"\",5\" pipe,,") => [{"a": "1", "b": ""}, {"a": "x,\"", "b": "5\" pipe"}]
         csv.decode("\"a,1\";b\r\n1,5;2\r\n"), csv.decode("sep=|\r\na|b\r\n1|2") => [{"a,1": "1,5", "b": "2"}], [{"a": "1", "b": "2"}]
+        csv.decode("a;b, c\n1;2,5"), csv.decode("\"a\nb\";c\n1;2") => [{"a": "1", "b, c": "2,5"}], [{"a\nb": "1", "c": "2"}]
+        csv.decode("a\tb,c\td\n1\t2\t3"), csv.decode("a\n\xE6\x80", {encoding = "windows-1252"}) => [{"a": "1", "b,c": "2", "d": "3"}], [{"a": "æ€"}]
         csv.decode("a;b\r1,5;2\r") => [{"a": "1,5", "b": "2"}]
         csv.decode("\xFF\xFEa\0\t\0b\0\n\0\xE9\0"), csv.decode(""), csv.decode("a\n") => [{"a": "é", "b": ""}], [], []
         csv.decode("1,2\n3", {headers = false}), csv.decode("1,2", {headers = false, columns = {"a", "b"}}) => [["1", "2"], ["3"]], [{"a": "1", "b": "2"}]
@@ -351,6 +353,10 @@ fn bad_input_to_a_decoder_is_named() {
         ("csv.decode('a', {seperator = ';'})", "`separator`"),
         ("xml.decode('<a>')", "never closed"),
         ("regex.match('a', '(')", "regex.match"),
+        ("regex.replace('a', '(a)', '$1x')", "no group `1x`"),
+        ("regex.replace('a', '(a)', '$$$2')", "no group `2`"),
+        ("regex.replace('a', '(?P<b>a)', '${c}')", "no group `c`"),
+        ("csv.decode('a', {encoding = 'ansi'})", "`encoding`"),
         ("time.now('Mars/Base')", "no time zone"),
         ("time.parse('31.02.2026', '%d.%m.%Y')", "31.02.2026"),
     ] {
@@ -384,6 +390,7 @@ fn regex_xml_and_zones() {
         r#"
         regex.find_all("a1 é", [[(?P<l>\S)(\d)?]])[2] => {"text": "é", "groups": ["é", null], "named": {"l": "é"}}
         regex.replace("a.b", [[(?P<l>\w)]], "${l}$$"), regex.split("a1b", [[\d]]), regex.match("a", "b") == nil => "a$.b$", ["a", "b"], true
+        regex.replace("a", "(a)", "$$5 ${1}x $0 $") => "$5 ax a $"
         xml.decode("\u{feff}<a><b>1</b><c/></a>", {lists = "b"}) => {"a": {"b": ["1"], "c": null}}
         time.parse("2026-03-29 01:30", nil, "Europe/Oslo") + 3600 => "2026-03-29T03:30:00+02:00"
         (time.parse(0):in_zone("America/New_York") + 200 * 86400):strftime("%H %Z"), time.parse(0):strftime("%Z") => "20 EDT", "UTC"

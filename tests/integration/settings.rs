@@ -34,6 +34,14 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
 }
 
 #[test]
+fn a_tilde_is_the_home_folder() {
+    let project = project("nodes: ~/own\nverbose: 2\n");
+    let call = project.command("call n --config etc/box.yaml");
+    let reply = call.env("HOME", project.path("etc")).json();
+    assert_eq!(reply.data(), "etc/own");
+}
+
+#[test]
 fn lists_and_switches_grant_and_forbid() {
     let project = project("allow-read: [a, b]\nread-only: yes\npersist: false\ntimeout: 30\n");
     project.file("etc/a", "A").file("etc/b", "B");
@@ -72,7 +80,10 @@ fn a_wrong_file_is_wrong_usage() {
         ("allow_code: true", "did you mean `allow-code`?"),
         ("config: other.yaml", "no setting `config`"),
         ("read-only: perhaps", "true or false"),
-        ("timeout: soon", "--timeout"),
+        ("timeout: soon", "box.yaml: invalid value 'soon'"),
+        ("format: xml", "box.yaml: invalid value 'xml'"),
+        ("timeout: [1s, 2s]", "box.yaml: `timeout` is one value"),
+        ("allow-net: []", "would allow every host"),
         ("timeout: {a: 1}", "`timeout`"),
         ("- nodes", "a map"),
         ("a: 1\nb: [", "box.yaml, line"),

@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use ::csv::{ReaderBuilder, StringRecord};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::{Arguments, Functions, Reply};
 use crate::error::{Error, ErrorKind, Result};
@@ -21,11 +22,12 @@ struct Options {
     separator: Option<u8>,
     columns: Option<Vec<String>>,
     has_headers: bool,
+    encoding: Option<&'static Encoding>,
 }
 
 fn options(arguments: &mut Arguments) -> Result<Options> {
-    let [separator, columns, headers] =
-        arguments.options(2, ["separator", "columns", "headers"])?;
+    let [separator, columns, headers, encoding] =
+        arguments.options(2, ["separator", "columns", "headers", "encoding"])?;
     let wrong = |why| arguments.bad(2, why);
     Ok(Options {
         separator: match (&separator, separator.as_str().map(str::as_bytes)) {
@@ -45,14 +47,27 @@ fn options(arguments: &mut Arguments) -> Result<Options> {
                 .as_bool()
                 .ok_or_else(|| wrong("`headers` is true or false"))?,
         },
+        encoding: match encoding {
+            Value::Null => None,
+            name => Some(
+                Encoding::for_label(name.to_text().as_bytes())
+                    .ok_or_else(|| wrong("`encoding` is a name such as \"windows-1252\""))?,
+            ),
+        },
     })
 }
 
 fn decode(arguments: &mut Arguments) -> Result<Reply> {
     let options = options(arguments)?;
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(arguments.bytes(1)?);
+    let encoding = options.encoding.unwrap_or(UTF_8);
+    let bytes = arguments.bytes(1)?;
+    if encoding != UTF_8 {
+        arguments.afford(bytes.len().saturating_mul(3))?;
+    }
+    let (text, encoding, is_damaged) = encoding.decode(bytes);
     if is_damaged {
-        return Err(fault("the CSV is not UTF-8, nor UTF-16 with a BOM".into()));
+        let hint = "name its encoding, as in {encoding = \"windows-1252\"}";
+        return Err(fault(format!("the CSV is not {}", encoding.name())).with_hint(hint));
     }
     let (separator, text) = find_separator(&text, options.separator);
     let widest = text
@@ -111,7 +126,7 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
     Ok(Reply::value(rows))
 }
 
-/// The one given, else that of Excel's `sep=;` line, else the first that the first row has.
+/// The one given, else that of Excel's `sep=;` line, else the one that the first row has most of.
 fn find_separator(text: &str, given: Option<u8>) -> (u8, &str) {
     let first = text
         .split(['\r', '\n'])
@@ -122,18 +137,27 @@ fn find_separator(text: &str, given: Option<u8>) -> (u8, &str) {
     {
         return (given.unwrap_or(*named), rest);
     }
-    let is_used = |sign: &u8| {
-        first
-            .split('"')
-            .step_by(2)
-            .any(|it| it.as_bytes().contains(sign))
-    };
-    (
-        given
-            .or_else(|| [b',', b';', b'\t'].into_iter().find(is_used))
-            .unwrap_or(b','),
-        text,
-    )
+    (given.unwrap_or_else(|| likeliest_separator(text)), text)
+}
+
+fn likeliest_separator(text: &str) -> u8 {
+    const SIGNS: [u8; 3] = [b',', b';', b'\t'];
+    let bytes = text.trim_start_matches(['\r', '\n']).as_bytes();
+    // A sign before a space may be a heading's own, as in `Price, net`, and only settles a tie.
+    let mut counts = [(0_usize, 0_usize); SIGNS.len()];
+    let mut is_quoted = false;
+    for (at, byte) in bytes.iter().enumerate() {
+        is_quoted ^= *byte == b'"';
+        match SIGNS.iter().position(|sign| sign == byte) {
+            _ if is_quoted => {}
+            Some(sign) if bytes.get(at + 1) == Some(&b' ') => counts[sign].1 += 1,
+            Some(sign) => counts[sign].0 += 1,
+            None if matches!(byte, b'\r' | b'\n') => break,
+            None => {}
+        }
+    }
+    let best = (0..SIGNS.len()).rev().max_by_key(|sign| counts[*sign]);
+    SIGNS[best.unwrap_or(0)]
 }
 
 fn headings(record: &StringRecord, wanted: Option<&[String]>) -> Result<Vec<String>, String> {
@@ -190,6 +214,9 @@ fn named(
 
 fn encode(arguments: &mut Arguments) -> Result<Reply> {
     let options = options(arguments)?;
+    if options.encoding.is_some() {
+        return Err(arguments.bad(2, "`encoding` is for `decode`: CSV is written as UTF-8"));
+    }
     let data = arguments.value(1, "rows")?;
     let table = data.get("rows").filter(|_| data.get("headers").is_some());
     let Some(rows) = table.unwrap_or(&data).as_list() else {

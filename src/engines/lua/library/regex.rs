@@ -103,6 +103,12 @@ fn collect(arguments: &Arguments, values: impl Iterator<Item = Result<Value>>) -
 fn replace(arguments: &mut Arguments) -> Result<Reply> {
     let (text, regex) = prepare(arguments)?;
     let with = arguments.text(3)?;
+    if let Some(name) = missing_group(with, &regex) {
+        let why = format!(
+            "there is no group `{name}`: write `${{1}}` before a letter, and `$$` for a dollar"
+        );
+        return Err(arguments.bad(3, &why));
+    }
     let references = with.matches('$').count();
     let (mut out, mut done) = (String::new(), 0);
     for found in regex.captures_iter(text) {
@@ -115,4 +121,20 @@ fn replace(arguments: &mut Arguments) -> Result<Reply> {
         done = whole.end();
     }
     Ok(Reply::Bytes((out + &text[done..]).into()))
+}
+
+/// The first that a replacement names and the pattern lacks, which would be replaced by nothing.
+fn missing_group<'a>(with: &'a str, regex: &Regex) -> Option<&'a str> {
+    let references = with.split("$$").flat_map(|part| part.split('$').skip(1));
+    let mut names = references.filter_map(|rest| match rest.strip_prefix('{') {
+        Some(braced) => braced.split_once('}').map(|(name, _)| name),
+        None => (rest
+            .split(|it: char| !it.is_ascii_alphanumeric() && it != '_')
+            .next())
+        .filter(|name| !name.is_empty()),
+    });
+    names.find(|name| match name.parse::<usize>() {
+        Ok(number) => number >= regex.captures_len(),
+        Err(_) => !regex.capture_names().any(|own| own == Some(*name)),
+    })
 }
