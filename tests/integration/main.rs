@@ -96,6 +96,8 @@ mod runs;
 mod saving;
 mod schedules;
 mod server;
+#[cfg(target_os = "linux")]
+mod service;
 #[cfg(feature = "settings")]
 mod settings;
 mod shell;
