@@ -61,6 +61,18 @@ fn every_example_prints_what_the_manual_says() {
 }
 
 #[test]
+fn the_readme_lists_every_page() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let readme = fs::read_to_string(root.join("README.md")).unwrap();
+    let (_, contents) = readme.split_once("## Manual").unwrap();
+    for entry in fs::read_dir(root.join("docs")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let is_listed = contents.contains(&format!("(docs/{name})"));
+        assert!(is_listed || !name.ends_with(".md"), "{name}");
+    }
+}
+
+#[test]
 fn a_wrong_example_is_caught() {
     let follow = |output: &str| {
         let page = format!("```text file=a/b\none\ntwo\n```\n```console\n$ cat a/b\n{output}```\n");
