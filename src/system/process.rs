@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, setpgid};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 /// Waits for the end of its input, which comes when this process dies in any way, and then kills
@@ -38,6 +38,8 @@ impl ProcessGroup {
             .spawn()
             .map_err(|why| io::Error::other(format!("/bin/sh: {why}")))?;
         let group = id_of(&sentinel).ok_or(io::ErrorKind::Other)?;
+        // Under qemu, spawning can return before the group is made. Once it is, this may fail.
+        let _ = setpgid(Some(group), Some(group));
 
         for (name, _) in std::env::vars_os() {
             if name.as_encoded_bytes().starts_with(b"MOONFENCE_") {

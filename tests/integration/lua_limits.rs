@@ -119,7 +119,8 @@ fn garbage_does_not_count_against_the_memory_limit() {
         for i = 1, 100 do local dropped = ('x'):rep(1 << 20) .. i end
         result = #kept";
     project.node("n", fetch("lua", code));
-    assert_eq!(project.json("call n --memory 8MiB").data(), json!(3 << 20));
+    let reply = project.json("call n --memory 8MiB --timeout 50s");
+    assert_eq!(reply.data(), json!(3 << 20));
 }
 
 #[test]
