@@ -155,7 +155,9 @@ fn a_finalizer_never_runs() {
 fn a_spinning_fence_lets_other_calls_in() {
     let spin = "function() state.set('spinning', true) while state.get('spinning') do end end";
     let project = project();
-    let release = "result = state.get('spinning') or false state.set('spinning', nil)";
+    let release = "
+        result = state.get('spinning') or false
+        if result then state.set('spinning', nil) end";
     project.node("release", fetch("lua", release));
     let server = project.serve("--threads 1 --timeout 50s");
     for (slug, code) in [

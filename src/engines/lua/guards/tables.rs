@@ -96,7 +96,10 @@ fn is_indexable(stack: &Stack) -> bool {
 }
 
 fn length(stack: &Stack) -> i64 {
-    i64::try_from(stack.length(1)).unwrap_or(i64::MAX)
+    match stack.length(1) {
+        usize::MAX => i64::MAX,
+        length => length as i64,
+    }
 }
 
 fn original_if(quick: bool, stack: &mut Stack, name: &str) -> Next {

@@ -5,6 +5,11 @@ use mlua::ffi;
 use super::layout::{Cell, Item};
 use crate::engines::lua::vm::{Index, Stack};
 
+unsafe extern "C-unwind" {
+    /// mlua's own cuts the length down to a `usize`.
+    fn lua_rawlen(state: *mut ffi::lua_State, at: Index) -> ffi::lua_Unsigned;
+}
+
 /// Lua's types, by the numbers that it gives them.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -126,13 +131,14 @@ impl<'a> Stack<'a> {
         unsafe { ffi::lua_topointer(self.state, at) }.addr()
     }
 
-    /// `rawlen` of a table or a string.
+    /// `rawlen` of a table or a string, or `usize::MAX` if it is more.
     pub fn length(&self, at: Index) -> usize {
         if !self.holds(at) {
             return 0;
         }
         // SAFETY: the index is in use.
-        unsafe { ffi::lua_rawlen(self.state, at) }
+        let length = unsafe { lua_rawlen(self.state, at) };
+        usize::try_from(length).unwrap_or(usize::MAX)
     }
 
     /// Turns a number into its text.
