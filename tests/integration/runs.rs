@@ -88,6 +88,7 @@ fn runs_go_oldest_first_and_are_listed_newest_first() {
     assert_eq!(project.json("peek b:.runs[1].data").field("value"), 3);
     let metrics = server.get("/metrics");
     metrics.has("moonfence_runs_queued 0\n");
+    metrics.has("moonfence_database_bytes{file=\"runs.db\"} ");
     metrics.has("moonfence_runs_total{status=\"failed\"} 1\n");
     metrics.has("moonfence_calls_total{node=\"b\",trigger=\"background\"} 2\n");
 }

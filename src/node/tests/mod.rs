@@ -62,10 +62,12 @@ fn stored_at(node: &Node, path: &Path) -> Result<Value> {
 /// Reads `operation path=text` or `operation path:=json`.
 fn edit(request: &str) -> Edit {
     let (operation, rest) = request.split_once(' ').unwrap();
-    let (path, text) = rest.split_once('=').unwrap_or((rest, ""));
+    let is_whole = |path: &str| path.matches('[').count() == path.matches(']').count();
+    let halves = rest.split_once('=').filter(|(path, _)| is_whole(path));
+    let (path, text) = halves.unwrap_or((rest, ""));
     let (path, value) = match path.strip_suffix(':') {
         Some(path) => (path, Parameter::Value(value(text))),
-        None if !rest.contains('=') => (path, Parameter::Value(Value::Null)),
+        None if halves.is_none() => (path, Parameter::Value(Value::Null)),
         None => (path, Parameter::Text(text.to_owned())),
     };
     Edit {

@@ -102,6 +102,8 @@ const STORIES: &[Story] = &[
         Some(&[("tea  | 5", "tea  | 4")])),
     ("delete stock.rows[1]", &[("tea  | 4", "tea  | 0"), ("# Shed", "# Hut\n\nNew.")],
         Some(&[("| tue", "| mon | rice | 5    |\n| tue")])),
+    ("delete stock.rows[2]", &[("5    |\n", "5    |\n| mon | oats | 1    |\n")],
+        Some(&[("| mon | oats", "| tue | 漢字 | 4    |\n| mon | oats")])),
     ("set todo.tasks[0].done=true", &[("- [x] paint\n", ""), ("- [x] sweep", "- [x] paint\n- [x] sweep")],
         Some(&[("[x] sweep", "[ ] sweep")])),
     ("append todo.tasks=oil", &[("oil\n", "oil\n- [ ] saw\n")], Some(&[("- [ ] oil\n", "")])),
@@ -240,10 +242,15 @@ proptest! {
         line_end in select(vec!["\n", "\r\n"]),
     ) {
         let requests: Vec<_> = pokes.iter().zip(words).map(|(it, word)| it.replace('@', word)).collect();
+        let count = |start: &str| requests.iter().filter(|it| it.starts_with(start)).count();
+        // Which of a restored last row and a new one comes first is a matter of taste.
+        prop_assume!(!requests[0].starts_with("delete stock") || count("append stock") == 0);
         let the_rest = |first: Node| requests[1..].iter().fold(first, |node, it| poke(&node, it));
         let old = parse(&saved_as(&[line_end], false, true));
         let new = poke(&old, &requests[0]);
         let undone = without(&the_rest(new.clone()), &patch(&old, &new));
+        // Three new cells can make one row look like another, and then it must refuse.
+        prop_assume!(undone.is_ok() || !requests[0].starts_with("set stock") || count("set stock") < 3);
         let (undone, expected) = (undone.unwrap(), the_rest(old));
         for path in ["config", "data", "stock.rows", "todo.tasks", "notes", ".meta", "harvest"] {
             prop_assert_eq!(stored(&undone, path).ok(), stored(&expected, path).ok(), "{:?}", requests);

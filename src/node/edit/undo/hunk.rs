@@ -262,6 +262,9 @@ impl Search<'_> {
             };
             let is_awkward = blanks(row).len() < hunk.blanks_above
                 || !self.neighbours_stand(row)[1] && text.row(row).is_some_and(adopts);
+            // A block's last line belongs with what was above it, more than with the next block.
+            let ends_block = hunk.blanks_above == 0 && !blanks(row).is_empty();
+            let below = if ends_block { below / 2.0 } else { below };
             let worth = (above + below) * if is_awkward { 0.1 } else { 1.0 };
             let distance = text.offsets[blanks(row).start].abs_diff(hunk.offset);
             (worth, std::cmp::Reverse(distance), row)

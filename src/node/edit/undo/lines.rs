@@ -35,7 +35,11 @@ pub(super) fn is_heading(line: &str) -> bool {
 }
 
 pub(super) fn is_row(line: &str) -> bool {
-    line.starts_with('|') || line.contains(" | ")
+    let is_in_brackets = |before: &str| before.rfind(['[', '{']) > before.rfind([']', '}']);
+    line.starts_with('|')
+        || line
+            .split_once(" | ")
+            .is_some_and(|it| !is_in_brackets(it.0))
 }
 
 /// Whether this is the line under a table's headings.

@@ -23,6 +23,12 @@ pub(super) fn revert_line(old: &str, written: &str, now: &str) -> Option<String>
     if written == now {
         return Some(old.to_owned());
     }
+    // A last comma belongs to the list, whatever has become of the value before it.
+    let [[was, comma, _], [is, new_comma, _]] = [old, written].map(around_comma);
+    if was == is && comma != new_comma {
+        let [value, _, end] = around_comma(now);
+        return Some([value, comma, end].concat());
+    }
     let (old, written, now) = (fields(old), fields(written), fields(now));
     // Where each written field is now, if it still has its value.
     let mut places = vec![None; written.len()];
@@ -46,6 +52,13 @@ pub(super) fn revert_line(old: &str, written: &str, now: &str) -> Option<String>
         };
     }
     Some(line + &now[done..].concat())
+}
+
+/// The line up to any last comma, that comma, and the spaces after it.
+fn around_comma(line: &str) -> [&str; 3] {
+    let (filled, end) = line.split_at(line.trim_ascii_end().len());
+    let value = filled.strip_suffix(',').unwrap_or(filled);
+    [value, &filled[value.len()..], end]
 }
 
 fn span_now(places: &[Option<usize>], span: Range<usize>) -> Option<Range<usize>> {
