@@ -35,14 +35,10 @@ impl Server {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         self.metrics.count(target, Trigger::Api, started, &outcome);
-        if with_feature!("browser", is_from_form(request), false) {
-            return Ok(Box::pin(browser::fragment(
-                &self.runtime,
-                target,
-                request.rights,
-                outcome,
-            ))
-            .await);
+        #[cfg(feature = "browser")]
+        if is_from_form(request) {
+            let fragment = browser::fragment(&self.runtime, target, request.rights, outcome);
+            return Ok(Box::pin(fragment).await);
         }
         let reply = outcome?;
         Ok(match reply.markdown() {

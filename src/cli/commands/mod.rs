@@ -1,32 +1,43 @@
 //! The commands, one file each. Each has its `Arguments`, if it takes any, and a `run`.
 
+#![allow(clippy::duplicate_mod, reason = "`absent.rs` stands in for several")]
+
+#[cfg_attr(not(feature = "plans"), path = "absent.rs")]
 mod apply;
-#[cfg(feature = "database")]
+#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod backup;
+#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod bench;
 mod call;
+#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod check;
 mod completions;
+#[cfg_attr(not(feature = "find"), path = "absent.rs")]
 mod find;
+#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod graph;
-#[cfg(feature = "database")]
+#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod history;
 mod init;
 mod list;
 mod mcp;
 mod peek;
+#[cfg_attr(not(feature = "plans"), path = "absent.rs")]
 mod plan;
 mod poke;
 mod render;
 mod runs;
+#[cfg_attr(not(feature = "cron"), path = "absent.rs")]
 mod schedule;
 mod serve;
-#[cfg(feature = "database")]
+#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod sql;
+#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod test;
-#[cfg(feature = "database")]
+#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod undo;
 mod watch;
+#[cfg_attr(not(feature = "nats"), path = "absent.rs")]
 mod worker;
 
 use super::Settings;
@@ -45,10 +56,8 @@ pub(super) enum Command {
     /// Print the value at an address, and again whenever an edit changes it
     Watch(peek::Arguments),
     /// Show the latest pokes, with their diffs
-    #[cfg(feature = "database")]
     History(history::Arguments),
     /// Take back a poke, and keep every other change
-    #[cfg(feature = "database")]
     Undo(undo::Arguments),
     /// Print a node's page
     Render(render::Arguments),
@@ -79,10 +88,8 @@ pub(super) enum Command {
     /// Run the jobs of one location, as a broker hands them out
     Worker(worker::Arguments),
     /// Run SQL on your tables in the data folder
-    #[cfg(feature = "database")]
     Sql(sql::Arguments),
     /// Copy the data folder, even while a server uses it
-    #[cfg(feature = "database")]
     Backup(backup::Arguments),
     /// Write the starter nodes, overwriting nothing
     Init(init::Arguments),
@@ -98,10 +105,8 @@ impl Command {
             Self::Peek(arguments) => arguments.run(settings).await,
             Self::Poke(arguments) => arguments.run(settings).await,
             Self::Watch(arguments) => with_feature!("watch", watch::run(arguments, settings).await),
-            #[cfg(feature = "database")]
-            Self::History(arguments) => arguments.run(settings).await,
-            #[cfg(feature = "database")]
-            Self::Undo(arguments) => arguments.run(settings).await,
+            Self::History(arguments) => with_feature!("database", arguments.run(settings).await),
+            Self::Undo(arguments) => with_feature!("database", arguments.run(settings).await),
             Self::Render(arguments) => return arguments.run(settings).await,
             Self::List => list::run(settings).await,
             Self::Find(arguments) => with_feature!("find", arguments.run(settings).await),
@@ -118,10 +123,8 @@ impl Command {
             Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),
             Self::Apply(arguments) => return with_feature!("plans", arguments.run(settings).await),
             Self::Worker(arguments) => with_feature!("nats", arguments.run(settings).await),
-            #[cfg(feature = "database")]
-            Self::Sql(arguments) => arguments.run(settings).await,
-            #[cfg(feature = "database")]
-            Self::Backup(arguments) => arguments.run(settings),
+            Self::Sql(arguments) => with_feature!("database", arguments.run(settings).await),
+            Self::Backup(arguments) => with_feature!("database", arguments.run(settings)),
             Self::Init(arguments) => arguments.run(settings),
             Self::Completions(arguments) => arguments.run(),
         };
@@ -134,7 +137,7 @@ impl Command {
             Self::Serve(arguments) => Some(arguments.threads()),
             // With a second thread, a cancellation is read while a fence holds the first.
             Self::Mcp => Some(2),
-            Self::Bench(arguments) => Some(arguments.threads()),
+            Self::Bench(arguments) => with_feature!("tools", Some(arguments.threads()), None),
             Self::Apply(_) | Self::Worker(_) => Some(cores()),
             _ => None,
         }
@@ -153,10 +156,10 @@ impl Command {
                 | List
                 | Self::Find(_)
                 | Self::Runs(_)
+                | Self::History(_)
+                | Self::Undo(_)
                 | Bench(_)
         );
-        #[cfg(feature = "database")]
-        let is_client = is_client || matches!(self, Self::History(_) | Self::Undo(_));
         if settings.server.is_some() && !is_client {
             wrong_usage(
                 "--server works with call, peek, poke, history, undo, watch, render, list, find, runs and bench",
