@@ -105,7 +105,7 @@ def long_tables(bench: Bench) -> Iterator[Figure]:
 def binary_sizes(bench: Bench) -> Iterator[Figure]:
     small = prepare.build(default_features=False)
     for name, binary, most in [
-        ("default", bench.binary, 8),
+        ("default", bench.binary, 10.5),
         ("`--no-default-features`", small, 4.5),
     ]:
         size = binary.stat().st_size

@@ -142,8 +142,9 @@ impl Node {
 
 /// Whether a value simply replaces its key's default.
 fn is_plain(key: &str, value: &Value, defaults: &Map) -> bool {
-    let may_be_switch = || matches!(defaults.get(key), Some(Value::Bool(_)));
-    !key.contains('.') && !(matches!(value, Value::String(_)) && may_be_switch())
+    let may_be_switch =
+        matches!(value, Value::String(_)) && matches!(defaults.get(key), Some(Value::Bool(_)));
+    !key.contains('.') && !may_be_switch
 }
 
 /// Many senders quote every value, and to a fence the string `"false"` is true.
