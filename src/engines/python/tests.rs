@@ -186,16 +186,18 @@ async fn the_quick_path_gives_the_bytes_and_the_errors_of_the_careful_one() {
 #[tokio::test]
 async fn an_idle_worker_lets_go_of_a_large_result() {
     let engine = engine();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let code = "import sys, threading, time
-def watch(large, path, sys=sys, time=time, open=open):
-    while sys.getrefcount(large[0]) > 2: time.sleep(0.01)
-    with open(path, 'w') as file: file.write('free')
-result = ['x' * 100_000]
-threading.Thread(target=watch, args=([result], config['file'])).start()";
-    let config = map! {"file" => file.path().to_str()};
-    run(&engine, "python", code, &config).await.unwrap();
-    eventually(|| (std::fs::read(file.path()).ok()? == b"free").then_some(())).await;
+    let none = Map::new();
+    let pid = run(&engine, "python", "import os\nresult = os.getpid()", &none).await;
+    let status = format!("/proc/{}/status", pid.unwrap());
+    let resident_kib = || -> usize {
+        let status = std::fs::read_to_string(&status).unwrap();
+        let (_, rest) = status.split_once("VmRSS:").unwrap();
+        rest.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let before = resident_kib();
+    let large = run(&engine, "python", "result = ['x' * 6_000_000]", &none);
+    large.await.unwrap();
+    eventually(|| (resident_kib() < before + 3000).then_some(())).await;
 }
 
 #[test]
