@@ -52,6 +52,7 @@ impl<'r> Session<'r> {
             direct: false,
             has_own_deadline: false,
             explicit: false,
+            persists: false,
             is_public: false,
             nested: false,
             registers: None,
@@ -106,6 +107,8 @@ pub(super) struct Scope<'a> {
     pub has_own_deadline: bool,
     /// Whether fences with side effects may run.
     pub explicit: bool,
+    /// Whether calls persist unasked: under `--persist`, for a caller who may.
+    pub persists: bool,
     /// Whether this is for a public page, which must never show a fence's source.
     pub is_public: bool,
     /// Whether a code fence is waiting for this work.

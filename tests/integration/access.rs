@@ -90,6 +90,17 @@ fn the_call_token_never_persists() {
     assert_eq!(call(r#"{"size": 2}"#).data(), 2);
     call(r#"{"size": 2, "_persist": true}"#).error("forbidden");
     assert_eq!(project.read("nodes/n.md"), NODE);
+
+    project.node("outer", fetch("lua", "result = call('n', {size = 3})"));
+    let call_outer = |method, token| {
+        let request = server.request(method, "/api/call/outer");
+        request.header("Authorization", token).send().data()
+    };
+    assert_eq!(call_outer("POST", "Bearer caller"), 3);
+    assert_eq!(call_outer("GET", "Bearer full"), 3);
+    assert_eq!(project.read("nodes/n.md"), NODE);
+    call_outer("POST", "Bearer full");
+    assert!(project.read("nodes/n.md").contains("size: 3"));
 }
 
 #[test]

@@ -64,6 +64,22 @@ pub(crate) enum Intent {
     Persist,
 }
 
+impl Intent {
+    fn persists(self, asked: Option<bool>, by_default: bool) -> Result<bool> {
+        match (self, asked) {
+            (Self::Read, Some(true)) => {
+                Err(ErrorKind::BadRequest.because("`_persist` needs a POST"))
+            }
+            (Self::Call, Some(true)) => {
+                Err(ErrorKind::Forbidden.because("this caller may not persist"))
+            }
+            (Self::Read | Self::Call, _) => Ok(false),
+            (Self::CallOrPersist, asked) => Ok(asked.unwrap_or(by_default)),
+            (Self::Persist, asked) => Ok(asked.unwrap_or(true)),
+        }
+    }
+}
+
 /// The form in which the caller will use the data.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Shape {
@@ -119,6 +135,7 @@ impl Runtime {
         let session = Session::new(self);
         let mut scope = session.scope(Level::Rendered);
         scope.explicit = call.intent != Intent::Read;
+        scope.persists = self.0.policy.persist && call.intent == Intent::CallOrPersist;
         match call.timeout {
             Some(timeout) => scope.deadline = Instant::now() + timeout,
             None => scope.direct = true,
@@ -154,7 +171,7 @@ impl Runtime {
 
         // 2. Poke the parameters into the registers.
         let shape = reserved.shape.unwrap_or(call.shape);
-        let persists = self.should_persist(call.intent, reserved.persist)?;
+        let persists = call.intent.persists(reserved.persist, scope.persists)?;
         let is_read_on_its_way = |_: &mut _| {
             persists || shape == Shape::Markdown || !self.goes_unread(&node, section, &call.params)
         };
@@ -263,20 +280,6 @@ impl Runtime {
     /// The fence that a call of this section would run.
     pub(crate) fn entry_of<'n>(node: &'n Node, section: &str) -> Result<&'n Fence> {
         node.entry(choose_section(node, section, &mut Map::new()))
-    }
-
-    fn should_persist(&self, intent: Intent, asked: Option<bool>) -> Result<bool> {
-        match (intent, asked) {
-            (Intent::Read, Some(true)) => {
-                Err(ErrorKind::BadRequest.because("`_persist` needs a POST"))
-            }
-            (Intent::Call, Some(true)) => {
-                Err(ErrorKind::Forbidden.because("this caller may not persist"))
-            }
-            (Intent::Read | Intent::Call, _) => Ok(false),
-            (Intent::CallOrPersist, asked) => Ok(asked.unwrap_or(self.0.policy.persist)),
-            (Intent::Persist, asked) => Ok(asked.unwrap_or(true)),
-        }
     }
 
     /// A node's own credentials stand in where the caller brought none.
