@@ -1,4 +1,5 @@
-//! The one way to leave a cargo feature out, and what a build without it answers.
+//! Leaves out the call of a cargo feature, and gives what a build without it answers. Modules and
+//! fields that name an optional crate are left out with `cfg`.
 
 use crate::error::{Error, ErrorKind};
 

@@ -60,10 +60,15 @@ pub(crate) fn check_slug(slug: &str) -> Result<()> {
     Err(ErrorKind::BadRequest.because(message))
 }
 
+/// The parts of `slug:section` or `slug:path`, of which the second may be empty.
+pub(crate) fn split_target(target: &str) -> (&str, &str) {
+    target.split_once(':').unwrap_or((target, ""))
+}
+
 impl Address {
     /// Reads `slug:path`. Without a path it means the whole document.
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let (slug, path) = text.split_once(':').unwrap_or((text, ""));
+        let (slug, path) = split_target(text);
         if !slug.is_empty() {
             check_slug(slug)?;
         }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::split_target;
 use super::{Address, check_slug};
 use crate::value::Value;
 
@@ -163,7 +164,7 @@ fn include_at(text: &str, brace: usize) -> Option<(Range<usize>, Mark<'_>)> {
         return Some((brace - 1..opened, Mark::Escape { include: true }));
     }
     let inside = enclosed(rest, "}}")?;
-    let (slug, section) = inside.split_once(':').unwrap_or((inside, ""));
+    let (slug, section) = split_target(inside);
     let mark = Mark::Include {
         slug: Some(slug.trim()).filter(|slug| !slug.is_empty())?,
         section: Some(section.trim()).filter(|section| !section.is_empty()),

@@ -102,17 +102,8 @@ impl Metadata {
     /// here.
     pub(super) fn is_data(key: &str) -> bool {
         const HARMLESS: [&str; 5] = ["category", "description", "platform", "tags", "type"];
-        // A build with other features may serve the same folder.
-        const OPTIONAL: [&str; 7] = [
-            "agent",
-            "alert",
-            "call_page",
-            "cron",
-            "refresh",
-            "route",
-            "subscribe",
-        ];
-        let has_meaning = OPTIONAL.contains(&key)
+        // Of the keys that tune, this one starts another node.
+        let has_meaning = key == "alert"
             || Self::KEYS
                 .iter()
                 .any(|(known, role)| *known == key && *role != Role::Tunes)

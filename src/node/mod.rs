@@ -35,7 +35,7 @@ pub(crate) mod topics;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use address::{Address, Path, check_slug};
+pub(crate) use address::{Address, Path, check_slug, split_target};
 pub(crate) use attachments::attachment_type;
 pub(crate) use data::Template;
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};

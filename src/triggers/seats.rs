@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 use crate::limits::{KIB, MOST_OF_ANYTHING};
+use crate::node::split_target;
 use crate::runtime::{Gates, Runtime, Seat};
 
 /// Large parameters stay on disk until they fit in this many pieces. Less than one is free.
@@ -35,7 +36,7 @@ impl Seats {
     /// The node's own turn is taken last: a run that has a seat may call that node, and must not
     /// find the turn with one that still waits for a seat.
     pub async fn take(&self, runtime: &Runtime, target: &str, bytes: usize) -> Seat {
-        let (slug, section) = target.split_once(':').unwrap_or((target, ""));
+        let (slug, section) = split_target(target);
         let needs = runtime.find_node(slug).ok().flatten().map(|node| {
             let fence = Runtime::entry_of(&node, section).ok();
             let dialect = fence.and_then(|fence| fence.dialect);

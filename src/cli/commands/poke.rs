@@ -7,7 +7,7 @@ use crate::cli::client::Client;
 use crate::cli::{Settings, input, output};
 use crate::error::Result;
 use crate::formats::json;
-use crate::node::{Operation, Parameter};
+use crate::node::{Operation, Parameter, split_target};
 use crate::runtime::{Level, Poke};
 use crate::value::{Map, Value};
 
@@ -47,7 +47,7 @@ pub(in crate::cli) struct Arguments {
 impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<()> {
         let address = settings.locate(&self.address)?;
-        let (slug, path) = address.split_once(':').unwrap_or((&address, ""));
+        let (slug, path) = split_target(&address);
         let mut fields = match &self.batch {
             None => self.fields(path, settings)?,
             Some(_) if !path.is_empty() => wrong_usage("with --batch, each poke has its own path"),

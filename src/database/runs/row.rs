@@ -9,6 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use crate::database::Outcome;
 use crate::error::{ErrorKind, Result};
 use crate::formats::{hex, json};
+use crate::node::split_target;
 use crate::value::{Map, Value};
 
 #[derive(
@@ -76,7 +77,7 @@ pub(crate) fn now() -> i64 {
 impl Run {
     /// One that is to be queued, of `slug` or `slug:section`.
     pub fn new(target: &str, cause: Cause) -> Result<Self> {
-        let (slug, section) = target.split_once(':').unwrap_or((target, ""));
+        let (slug, section) = split_target(target);
         Ok(Self {
             id: random_name()?,
             slug: slug.to_owned(),

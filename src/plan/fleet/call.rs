@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::node::split_target;
 use crate::plan::connection::Connection;
 use crate::plan::execution::{Block, Execution};
 use crate::plan::executor::{Job, call_as_inputs};
@@ -22,7 +23,7 @@ pub(crate) fn job_of_call(
     location: &str,
     timeout: Option<Duration>,
 ) -> Result<Job> {
-    let (slug, section) = target.split_once(':').unwrap_or((target, ""));
+    let (slug, section) = split_target(target);
     let node = runtime.node(slug)?;
     Runtime::entry_of(&node, section).map_err(|error| error.in_node(slug))?;
 

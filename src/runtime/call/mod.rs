@@ -22,7 +22,7 @@ use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
 use crate::middleware::{Invocation, TABLE_BLOCK};
-use crate::node::{Fence, FenceKind, Node, Parameter};
+use crate::node::{Fence, FenceKind, Node, Parameter, split_target};
 use crate::profile::Stage;
 use crate::runtime::peek::Reader;
 use crate::value::Map;
@@ -160,7 +160,7 @@ impl Runtime {
 
         // 1. Parse the target.
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
-        let (slug, section) = call.target.split_once(':').unwrap_or((call.target, ""));
+        let (slug, section) = split_target(call.target);
         let mut node = self.0.store.node(slug)?;
         #[cfg(feature = "database")]
         if self.is_run(&node, &call.params, scope) {

@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::execute::{Executed, Task, place};
 use super::{Call, Reply};
 use crate::error::{ErrorKind, Result};
-use crate::node::Node;
+use crate::node::{Node, split_target};
 use crate::runtime::scope::{Claim, Held, Scope, Session};
 use crate::runtime::{Level, Runtime};
 
@@ -128,7 +128,7 @@ impl Runtime {
         call: Call<'_>,
         seat: &Seat,
     ) -> Result<Reply> {
-        let slug = call.target.split(':').next().unwrap_or_default();
+        let (slug, _) = split_target(call.target);
         let held = Held {
             claim: Claim::Turn(slug, None),
             outer: None,

@@ -13,8 +13,8 @@ use crate::engines::Output;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE};
-use crate::node::Node;
 use crate::node::running::{Alert, Keep};
+use crate::node::{Node, split_target};
 use crate::runtime::{Runtime, Secrets};
 use crate::value::Value;
 
@@ -181,7 +181,7 @@ impl Runtime {
             let message = "`alert` names no other node to call, and there is no --alert";
             return Err(ErrorKind::BadNode.because(message));
         };
-        let (slug, section) = target.split_once(':').unwrap_or((&target, ""));
+        let (slug, section) = split_target(&target);
         let found = self
             .node(slug)
             .and_then(|it| Self::entry_of(&it, section).map(drop));

@@ -6,6 +6,7 @@ use super::html::{self, Text};
 use super::markdown;
 use super::reader::Reader;
 use crate::error::{Error, Result};
+use crate::node::split_target;
 use crate::runtime::{Call, Intent, Reply, Runtime};
 use crate::server::Server;
 use crate::server::access::Rights;
@@ -41,7 +42,7 @@ pub(in crate::server) async fn fragment(
     outcome: Result<Reply>,
 ) -> Response {
     let failure = outcome.as_ref().err().map(Error::kind);
-    let slug = target.split_once(':').map_or(target, |(slug, _)| slug);
+    let (slug, _) = split_target(target);
     let response = html::respond(to_html(runtime, slug, Reader::with(rights), outcome).await);
     match failure {
         Some(kind) => response::as_failure(response, kind),

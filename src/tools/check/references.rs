@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::node::code::{Mention, Usage};
 use crate::node::interpolation::Mark;
-use crate::node::{Address, FenceKind, LinkTargets, Node};
+use crate::node::{Address, FenceKind, LinkTargets, Node, split_target};
 use crate::runtime::Runtime;
 
 /// Each "did you mean" compares a name with every slug, so a check makes only this many.
@@ -103,7 +103,7 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn call(&self, target: &str) -> Result<()> {
-        let (slug, section) = target.split_once(':').unwrap_or((target, ""));
+        let (slug, section) = split_target(target);
         self.in_node(slug, |node| Runtime::entry_of(node, section).map(drop))
     }
 

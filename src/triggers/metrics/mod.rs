@@ -12,6 +12,7 @@ use strum::VariantNames;
 use thread_local::ThreadLocal;
 
 use crate::error::{ErrorKind, Result};
+use crate::node::split_target;
 use crate::runtime::Runtime;
 
 /// The histogram's upper bounds in microseconds, from a small Lua call to the default deadline.
@@ -62,7 +63,7 @@ impl Metrics {
 
     /// Counts one call of `slug` or `slug:section`, unless there is no such node.
     pub fn count<T>(&self, target: &str, trigger: Trigger, started: Instant, outcome: &Result<T>) {
-        let slug = target.split_once(':').map_or(target, |(slug, _)| slug);
+        let (slug, _) = split_target(target);
         let failure = outcome.as_ref().err().map(|error| error.kind());
         let time = started.elapsed();
         let mut table = self.shards.get_or_default().0.lock();
