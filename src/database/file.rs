@@ -34,12 +34,13 @@ pub(crate) struct SqliteFile {
 pub(super) struct Shared {
     pub location: Location,
     pub readers: Readers,
-    has_reported: AtomicBool,
+    /// Whether a failure has been reported since the last commit.
+    pub is_failing: AtomicBool,
 }
 
 impl Shared {
     pub fn report(&self, error: &Error) {
-        if !self.has_reported.swap(true, Ordering::Relaxed) {
+        if !self.is_failing.swap(true, Ordering::Relaxed) {
             tracing::warn!("runs and pokes go on, but aren't being recorded: {error}");
         }
     }
@@ -50,7 +51,7 @@ impl SqliteFile {
         let share = |location| Shared {
             location,
             readers: Readers::new(),
-            has_reported: AtomicBool::new(false),
+            is_failing: AtomicBool::new(false),
         };
         Self {
             shared: location.map(share).map(Arc::new),
@@ -163,7 +164,11 @@ impl SqliteFile {
         !self.shared.as_deref().is_none_or(is_absent)
     }
 
-    /// Logs, once, that work goes on without its record.
+    pub fn is_failing(&self) -> bool {
+        (self.shared.as_ref()).is_some_and(|shared| shared.is_failing.load(Ordering::Relaxed))
+    }
+
+    /// Logs, once until a write succeeds, that work goes on without its record.
     pub fn report(&self, error: &Error) {
         if let Some(shared) = &self.shared {
             shared.report(error);

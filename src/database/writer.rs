@@ -211,6 +211,7 @@ impl Writer {
             let _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
         }
         if pages > 0 {
+            self.shared.is_failing.store(false, Ordering::Relaxed);
             self.waits_for_readers = overgrowth;
         }
     }

@@ -84,7 +84,7 @@ pub(super) async fn work(
     }
 }
 
-async fn perform(triggers: Arc<Triggers>, (run, mut seat, _alone): Seated, stopping: Stopping) {
+async fn perform(triggers: Arc<Triggers>, (run, mut seat, alone): Seated, stopping: Stopping) {
     let (runtime, target) = (&triggers.runtime, run.target.clone());
     let trigger = match run.cause {
         Cause::Schedule => Trigger::Schedule,
@@ -95,7 +95,7 @@ async fn perform(triggers: Arc<Triggers>, (run, mut seat, _alone): Seated, stopp
         Ok(None) => return,
         Err(error) => {
             runtime.database().runs.report(&error);
-            seat.turn = None;
+            drop((seat.turn.take(), alone));
             return sleep(AFTER_REFUSAL).await;
         }
     };
@@ -110,7 +110,7 @@ async fn perform(triggers: Arc<Triggers>, (run, mut seat, _alone): Seated, stopp
     let concluded = Box::pin(performing).await;
     // The node's next run is seen to start only after this one has ended.
     let _in_line = seat.in_line.take();
-    drop(seat);
+    drop((seat, alone));
     concluded.recording.await;
 }
 

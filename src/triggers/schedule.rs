@@ -90,10 +90,7 @@ impl Schedule {
             drop(alone);
             #[cfg(feature = "database")]
             if let Some(id) = retried {
-                let _however_it_ends = triggers
-                    .runtime
-                    .get_run(&id, crate::limits::LONGEST_DURATION)
-                    .await;
+                triggers.runtime.await_retries(&id).await;
             }
             match due {
                 Due::Beat(beat, every) => {

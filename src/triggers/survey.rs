@@ -16,6 +16,9 @@ use crate::runtime::{Runtime, Timetable};
 /// How often the folder is asked for changes, which must take effect within a second.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 
+/// A subscriber that is gone may be halfway through a save, and messages must not be lost to that.
+const SAVING: Duration = Duration::from_millis(200);
+
 type Timetables = HashMap<String, Result<Timetable>>;
 
 pub(super) async fn follow(
@@ -32,9 +35,12 @@ pub(super) async fn follow(
         if watcher.is_due() {
             let subscribers = subscribers.clone();
             let looking = triggers.runtime.off_thread(move |runtime| {
-                let mut starters = watcher.starters();
-                // With a colon, the call would go to a section of another node.
-                starters.retain(|node| node.is_meant_to_run && !node.slug.contains(':'));
+                let mut starters = runnable(watcher.starters());
+                let is_gone = |slug: &String| starters.iter().all(|node| node.slug != *slug);
+                if subscribers.borrow().keys().any(is_gone) {
+                    std::thread::sleep(SAVING);
+                    starters = runnable(watcher.starters());
+                }
                 let found = subscribers_among(&starters, &subscribers.borrow(), runtime);
                 // The first word says that the folder has been read, even if nobody subscribes.
                 if is_first || found != *subscribers.borrow() {
@@ -68,6 +74,12 @@ pub(super) async fn follow(
             _ = stopping.changed() => return,
         }
     }
+}
+
+fn runnable(mut starters: Vec<Arc<Summary>>) -> Vec<Arc<Summary>> {
+    // With a colon, the call would go to a section of another node.
+    starters.retain(|node| node.is_meant_to_run && !node.slug.contains(':'));
+    starters
 }
 
 /// The timetables as they are now. A fault is reported when it is new.

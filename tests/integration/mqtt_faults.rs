@@ -179,3 +179,30 @@ fn messages_stay_with_the_broker_while_nothing_can_be_written() {
     std::fs::remove_file(project.path("data")).unwrap();
     await_seen(&server, "n", "1");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_long_run_that_ends_on_a_full_disk_holds_up_no_later_message() {
+    let (project, broker) = (Project::new(), Mosquitto::start());
+    let code = "repeat time.sleep(0.01) until state.get('go')\nresult = 1";
+    project.node("n", fetch_under("subscribe: t", "lua[timeout=1m]", code));
+    project.node("go", fetch("lua", "state.set('go', true)\nresult = 1"));
+    let server = serve_on_small_disk(&project, &format!("--timeout 2s {}", broker.flag()));
+    await_metric(&server, CONNECTED, 1);
+    broker.publish_numbers("t", 0..30);
+    eventually("a row", || server.runs("status=running").pop());
+    fill_disk(&server);
+    server.call("go", json!({})).data();
+    broker.await_logged("Received PUBACK", 30);
+}
+
+#[test]
+fn a_hanging_node_blocks_no_other_behind_a_small_window() {
+    let project = gated();
+    let broker = Mosquitto::with(Project::empty(), "max_inflight_messages 5");
+    subscriber(&project, "hanging", "subscribe: t", GATE);
+    subscriber(&project, "well", "subscribe: t", "");
+    let server = broker.serve(&project, "--timeout 1h");
+    let sent = broker.publish_numbers("t", 0..30);
+    assert_eq!(await_seen(&server, "well", "29"), sent);
+}

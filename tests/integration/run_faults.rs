@@ -198,22 +198,15 @@ fn a_damaged_file_refuses_runs_and_stops_no_schedule() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_disk_refuses_new_runs_and_delays_the_record_of_one_under_way() {
-    require("unshare");
     let project = Project::new();
     let code = "state.incr('begun')\nrepeat time.sleep(0.01) until state.get('go')\nresult = state.get('begun')";
     project.node("n", fetch("lua[timeout=1m]", code));
     project.node("go", fetch("lua", "state.set('go', true)\nresult = 1"));
-    project.file("data/mount-point", "");
-    let script = r#"mount -t tmpfs -o size=1m none data && exec "$0" serve --data data --listen 127.0.0.1:0"#;
-    let command = project
-        .program("unshare")
-        .args("--map-root-user --mount sh -c");
-    let mut server = Server::once_ready(command.arg(script).arg(binary()).spawn());
+    let mut server = serve_on_small_disk(&project, "");
     let id = server.start_run("n", json!({}));
     server.run_with(&id, "status", json!("running"));
 
-    let filler = format!("/proc/{}/cwd/data/filler", server.process.pid());
-    std::fs::write(&filler, vec![0; 2 << 20]).unwrap_err();
+    let filler = fill_disk(&server);
     server
         .call("n?_background=true", json!({}))
         .has("runs.db")
@@ -224,6 +217,22 @@ fn a_full_disk_refuses_new_runs_and_delays_the_record_of_one_under_way() {
     let run = server.ended(&id);
     assert_eq!((&run["status"], &run["data"]), (&json!("ok"), &json!(1)));
     assert_eq!(server.runs("").len(), 1);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_schedule_goes_on_while_a_full_disk_holds_up_its_retry() {
+    let project = Project::new();
+    let code = "state.incr('begun')\nrepeat time.sleep(0.01) until state.get('go')\nerror('no')";
+    let metadata = "every: 100ms\nretry: {attempts: 2, backoff: 1s}";
+    project.node("n", fetch_under(metadata, "lua[timeout=1m]", code));
+    let go = "state.set('go', true)\nresult = state.get('begun')";
+    project.node("go", fetch("lua", go));
+    let server = serve_on_small_disk(&project, "");
+    eventually("a row", || server.runs("status=running").pop());
+    fill_disk(&server);
+    let begun = || server.call("go", json!({})).data().as_u64();
+    eventually("later beats", || begun().filter(|count| *count > 3));
 }
 
 #[test]

@@ -167,7 +167,9 @@ impl Runtime {
         {
             Ok(saved) => saved,
             Err(error) => {
-                database.release_poke(id).await?;
+                if let Err(fault) = database.release_poke(id).await {
+                    tracing::warn!("poke {id} stays marked as undone, and isn't: {fault}");
+                }
                 return Err(error.context(format_args!("can't undo poke {id}")));
             }
         };

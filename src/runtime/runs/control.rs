@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::parameters::take_message;
 use super::{Arrival, Runs};
 use crate::database::runs::history::{self, Filter, no_such_run};
 use crate::database::runs::{Cause, Run, Status, queue, schedules};
 use crate::error::{ErrorKind, Result};
+use crate::limits::LONGEST_DURATION;
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
@@ -102,6 +103,19 @@ impl Runtime {
             if is_gone {
                 return Err(no_such_run(id));
             }
+        }
+    }
+
+    /// Waits for the queue to end a run, which it can't while the disk refuses its records.
+    pub(crate) async fn await_retries(&self, id: &str) {
+        let disk_fails = async {
+            while !self.runs_file().is_failing() {
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        tokio::select! {
+            _however_it_ends = self.get_run(id, LONGEST_DURATION) => {}
+            () = disk_fails => {}
         }
     }
 

@@ -23,6 +23,9 @@ const BYTES_BESIDE_A_MESSAGE: usize = KIB;
 /// A node that has been at one message for this long is not waited for.
 const STALL: Duration = Duration::from_millis(200);
 
+/// After this long the broker's window is taken to be full, since it may be smaller than is known.
+const LONG_STALL: Duration = Duration::from_secs(2);
+
 pub(super) struct Lanes {
     triggers: Arc<Triggers>,
     stopping: Stopping,
@@ -150,11 +153,12 @@ impl Lanes {
 
     /// Moves the messages of stalled nodes out of the broker's window, which all nodes share.
     pub fn park_stalled(&mut self, ledger: &mut Ledger) {
-        for lane in self
-            .lanes
-            .values_mut()
-            .filter(|it| it.started.elapsed() > STALL)
-        {
+        let patience = match ledger.is_window_full() {
+            true => STALL,
+            false => LONG_STALL,
+        };
+        let is_stalled = |lane: &&mut Lane| lane.started.elapsed() > patience;
+        for lane in self.lanes.values_mut().filter(is_stalled) {
             for (message, is_parked) in lane.messages.iter_mut().filter(|it| !it.1) {
                 if ledger.is_open(message.number) {
                     *is_parked = true;

@@ -140,7 +140,9 @@ impl Batch {
             (self.parked.iter()).try_for_each(|it| it.save(connection, &own_client))
         });
         let (synced, saved) = join(database.sync(deadline), saving).await;
-        let is_recorded = recording.await;
+        // The end of a long run is offered to a full disk until it is taken.
+        let recorded = tokio::time::timeout_at(deadline.into(), tokio::spawn(recording)).await;
+        let is_recorded = matches!(recorded, Ok(Ok(true)));
         let fault = synced.err().or(saved.err().filter(|_| has_parked));
         if let Some(error) = &fault {
             tracing::warn!("messages stay with the broker: {error}");

@@ -49,7 +49,9 @@ pub(super) async fn serve(
     let stored = file.read(runtime.usual_deadline(), move |it| {
         Ok((messages::filters(it, &client)?, Parked::all(it, &client)?))
     });
-    let stored = stored.await.inspect_err(|error| file.report(error));
+    let stored = stored.await.inspect_err(|error| {
+        tracing::warn!("messages that wait on disk, if any, are left for the next start: {error}");
+    });
     let (filters, parked) = stored.ok().flatten().unwrap_or_default();
 
     let mut lanes = Lanes::new(triggers.clone(), stopping.clone());
@@ -94,8 +96,7 @@ pub(super) async fn serve(
             Some(finished) = lanes.next_finished() => lanes.finish(finished, &mut ledger),
             _ = ticks.tick(), if is_busy => {
                 // With one node there is nobody to make way for.
-                let blocks_others = ledger.is_window_full() && subscribers.borrow().len() > 1;
-                if blocks_others && Instant::now() >= may_park_at {
+                if subscribers.borrow().len() > 1 && Instant::now() >= may_park_at {
                     lanes.park_stalled(&mut ledger);
                 }
             }

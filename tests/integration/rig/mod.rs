@@ -15,6 +15,8 @@ mod browser;
 #[cfg(feature = "cron")]
 mod clock;
 mod command;
+#[cfg(feature = "database")]
+mod disk;
 mod http;
 #[cfg(feature = "mqtt")]
 mod mosquitto;
@@ -38,6 +40,8 @@ pub use browser::Browser;
 #[cfg(feature = "cron")]
 pub use clock::Clock;
 pub use command::{Invocation, Run};
+#[cfg(feature = "database")]
+pub use disk::{fill_disk, serve_on_small_disk};
 pub use http::Request;
 #[cfg(feature = "mqtt")]
 pub use mosquitto::{Mosquitto, await_metric, await_seen, metric, seen, subscriber};
