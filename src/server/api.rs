@@ -40,16 +40,7 @@ impl Server {
             let fragment = browser::fragment(&self.runtime, target, request.rights, outcome);
             return Ok(Box::pin(fragment).await);
         }
-        let reply = outcome?;
-        Ok(match reply.markdown() {
-            Some(markdown) => response::markdown(markdown),
-            None if reply.is_queued() => {
-                let mut response = response::json_bytes(reply.to_json());
-                *response.status_mut() = hyper::StatusCode::ACCEPTED;
-                response
-            }
-            None => response::json_bytes(reply.to_json()),
-        })
+        Ok(response::of_call(&outcome?))
     }
 
     pub(super) async fn peek(&self, request: &Request<'_>) -> Result<Response> {

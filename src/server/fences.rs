@@ -55,11 +55,7 @@ impl Server {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         self.metrics.count(&target, Trigger::Api, started, &outcome);
-        let reply = outcome?;
-        Ok(match reply.markdown() {
-            Some(markdown) => response::markdown(markdown),
-            None => response::json_bytes(reply.to_json()),
-        })
+        Ok(response::of_call(&outcome?))
     }
 }
 

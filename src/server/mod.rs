@@ -10,6 +10,7 @@ mod cors;
 mod described;
 mod dispatch;
 mod fences;
+mod files;
 mod hook;
 mod listener;
 pub(crate) mod mcp;

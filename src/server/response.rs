@@ -80,6 +80,17 @@ pub(super) fn json(body: &Value) -> Response {
     json_bytes(bytes)
 }
 
+pub(super) fn of_call(reply: &crate::Reply) -> Response {
+    if let Some(text) = reply.markdown() {
+        return markdown(text);
+    }
+    let mut response = json_bytes(reply.to_json());
+    if reply.is_queued() {
+        *response.status_mut() = StatusCode::ACCEPTED;
+    }
+    response
+}
+
 pub(super) fn markdown(text: &str) -> Response {
     let response = with_type(MARKDOWN, text.to_owned());
     with_header(response, X_CONTENT_TYPE_OPTIONS, "nosniff")

@@ -1,17 +1,13 @@
 //! Serves the images and PDFs of the nodes folder, at the paths that its pages link to.
 
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-
-use hyper::StatusCode;
-use hyper::header::{self, HeaderValue};
+use hyper::header;
 
 use super::reader::Reader;
 use crate::error::{ErrorKind, Result};
 use crate::runtime::Runtime;
-use crate::server::Server;
 use crate::server::request::Request;
-use crate::server::response::{self, Response, with_header};
+use crate::server::response::{Response, with_header};
+use crate::server::{Server, files};
 
 /// An SVG that is opened by itself is a document, which must neither run script nor load anything.
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:";
@@ -41,22 +37,13 @@ impl Server {
             found.ok_or_else(|| ErrorKind::NotFound.because(format!("there is no file `{path}`")))
         };
         let (about, file) = self.runtime.off_thread(open).await?;
-        let (size, media_type) = (about.len(), HeaderValue::from_static(media_type));
-        let tag = format!("\"{size:x}-{:x}.{:x}\"", about.mtime(), about.mtime_nsec());
-        let mut reply = response::with_type(media_type, "");
-        if request
-            .header(header::IF_NONE_MATCH)
-            .is_some_and(|tags| tags.contains(&tag))
-        {
-            *reply.status_mut() = StatusCode::NOT_MODIFIED;
-        } else {
-            reply = response::with_file(reply, file.take(size));
-        }
+        let unreadable =
+            |why| ErrorKind::Io.because(format!("can't read `{}`: {why}", request.slug));
+        let reply = files::reply(request, file, &about).map_err(unreadable)?;
         let headers = [
+            (header::CONTENT_TYPE, media_type),
             (header::CONTENT_SECURITY_POLICY, POLICY),
-            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
             (header::CACHE_CONTROL, "private, no-cache"),
-            (header::ETAG, &tag),
         ];
         let add = |reply, (name, text)| with_header(reply, name, text);
         Ok(headers.into_iter().fold(reply, add))
