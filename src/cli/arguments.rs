@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use super::Settings;
 use super::commands::Command;
@@ -20,9 +20,11 @@ pub(super) struct Arguments {
 impl Arguments {
     /// Exits with status 2 on wrong usage.
     pub fn from_environment() -> Self {
-        let arguments =
-            Self::parse_from(with_settings(command_first(std::env::args_os().collect())));
-        arguments.command.check_usage(&arguments.settings);
+        let words = with_settings(command_first(std::env::args_os().collect()));
+        let given = Self::command().get_matches_from(words);
+        let arguments = Self::from_arg_matches(&given).unwrap_or_else(|fault| fault.exit());
+        let name = given.subcommand_name().unwrap_or_default();
+        arguments.command.check_usage(name, &arguments.settings);
         arguments
     }
 }

@@ -8,6 +8,7 @@ use clap::error::ErrorKind::{InvalidValue, ValueValidation};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, Command};
 
+use super::commands::CLIENTS;
 use super::input;
 use super::settings::token_from;
 use crate::error::{Error, ErrorKind, Result};
@@ -45,10 +46,21 @@ pub(super) fn flags_for(mut program: Command, words: &[OsString]) -> Result<Vec<
     let mut known: Vec<_> = options.filter_map(Arg::get_long).collect();
     known.retain(|name| !matches!(*name, "config" | "help"));
     let command = program.find_subcommand(name).unwrap_or(&program);
+    let is_client = CLIENTS.contains(&name);
+    let is_remote = is_client && (entries.contains_key("server") || given.contains_id("server"));
     let is_open = |option: &&Arg| {
-        let source = given.value_source(option.get_id().as_str());
-        let has_token = option.get_id() == "token_file" && token_from("MOONFENCE_TOKEN").is_some();
-        matches!(source, None | Some(ValueSource::DefaultValue)) && !has_token
+        let id = option.get_id().as_str();
+        let applies = match id {
+            "token_file" => token_from("MOONFENCE_TOKEN").is_none(),
+            "server" => is_client,
+            "credentials" => !is_remote,
+            _ => true,
+        };
+        applies
+            && matches!(
+                given.value_source(id),
+                None | Some(ValueSource::DefaultValue)
+            )
     };
     let (folder, mut flags) = (input::folder_of(path), Vec::new());
     for (key, value) in entries.iter() {

@@ -20,8 +20,12 @@ impl Permissions {
         resolve(path)
             .filter(|real| roots.any(|root| real.starts_with(root)))
             .ok_or_else(|| {
-                let path = path.display();
-                ErrorKind::Forbidden.because(format!("reading `{path}` needs --allow-read"))
+                let message = format!("reading `{}` needs --allow-read", path.display());
+                let refusal = ErrorKind::Forbidden.because(message);
+                match path.is_relative() && !self.paths.is_empty() {
+                    true => refusal.with_hint("the path counts from the working directory"),
+                    false => refusal,
+                }
             })
     }
 

@@ -97,3 +97,12 @@ fn a_wrong_file_is_wrong_usage() {
         .exits(2)
         .stderr_has("none");
 }
+
+#[test]
+fn one_file_serves_a_server_and_its_clients() {
+    let project = project("nodes: own\ncredentials: secrets.yaml\nserver: http://127.0.0.1:1\n");
+    project.file("etc/secrets.yaml", "{}");
+    let server = project.serve("--config etc/box.yaml");
+    let call = format!("call n --config etc/box.yaml --server {}", server.url);
+    assert_eq!(project.json(&call).data(), "etc/own");
+}

@@ -97,6 +97,11 @@ pub(super) enum Command {
     Completions(completions::Arguments),
 }
 
+/// The commands that take `--server`.
+pub(super) const CLIENTS: [&str; 11] = [
+    "call", "peek", "poke", "history", "undo", "watch", "render", "list", "find", "runs", "bench",
+];
+
 impl Command {
     /// False if the command has reported failures of its own, such as tests that didn't pass.
     pub async fn run(self, settings: &mut Settings) -> Result<bool> {
@@ -144,26 +149,9 @@ impl Command {
     }
 
     /// Refuses a shared option that this command would otherwise ignore.
-    pub fn check_usage(&self, settings: &Settings) {
-        use Command::{Bench, Call, Graph, List, Peek, Poke, Render};
-        let is_client = matches!(
-            self,
-            Call(_)
-                | Peek(_)
-                | Poke(_)
-                | Self::Watch(_)
-                | Render(_)
-                | List
-                | Self::Find(_)
-                | Self::Runs(_)
-                | Self::History(_)
-                | Self::Undo(_)
-                | Bench(_)
-        );
-        if settings.server.is_some() && !is_client {
-            wrong_usage(
-                "--server works with call, peek, poke, history, undo, watch, render, list, find, runs and bench",
-            );
+    pub fn check_usage(&self, name: &str, settings: &Settings) {
+        if settings.server.is_some() && !CLIENTS.contains(&name) {
+            wrong_usage(&format!("--server works with {}", CLIENTS.join(", ")));
         }
         if settings.server.is_some() && settings.credentials.is_some() {
             wrong_usage("a server uses its own --credentials, not the caller's");
@@ -174,7 +162,9 @@ impl Command {
         if settings.no_run && matches!(self, Self::Apply(_) | Self::Worker(_)) {
             wrong_usage("this command runs fences, which --no-run forbids");
         }
-        if matches!(settings.format, Format::Mermaid | Format::Dot) && !matches!(self, Graph(_)) {
+        if matches!(settings.format, Format::Mermaid | Format::Dot)
+            && !matches!(self, Self::Graph(_))
+        {
             wrong_usage("only `graph` prints mermaid and dot");
         }
     }

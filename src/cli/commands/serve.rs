@@ -57,6 +57,10 @@ impl Arguments {
         let [full, call] = self.tokens(settings)?;
         let tokens = Tokens::new(full.as_deref(), call.as_deref());
         let runtime = settings.runtime_of_existing_folder()?;
+        #[cfg(feature = "database")]
+        if let Err(error) = runtime.check_default_notifier() {
+            tracing::warn!("{}", error.message());
+        }
         let plans = Plans::new(
             settings.options().detach(),
             with_feature!(

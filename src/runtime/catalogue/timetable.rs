@@ -71,7 +71,8 @@ impl Runtime {
             let metadata = node.metadata()?;
             if metadata.every.written.is_none() && metadata.cron.written.is_none() {
                 let message = format!("`{slug}` has no schedule, and so no last run");
-                let hint = "put `every: 60s` in its metadata";
+                let hint =
+                    "read `.runs[0]` for a run of any kind, or put `every: 60s` in its metadata";
                 return Err(ErrorKind::NotFound.because(message).with_hint(hint));
             }
         }

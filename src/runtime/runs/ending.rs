@@ -181,7 +181,16 @@ impl Runtime {
             let message = "`alert` names no other node to call, and there is no --alert";
             return Err(ErrorKind::BadNode.because(message));
         };
-        let (slug, section) = split_target(&target);
+        self.check_is_callable(&target)
+    }
+
+    /// The same, for `--alert`.
+    pub(crate) fn check_default_notifier(&self) -> Result<()> {
+        (self.0.policy.alert.iter()).try_for_each(|target| self.check_is_callable(target))
+    }
+
+    fn check_is_callable(&self, target: &str) -> Result<()> {
+        let (slug, section) = split_target(target);
         let found = self
             .node(slug)
             .and_then(|it| Self::entry_of(&it, section).map(drop));
