@@ -86,6 +86,22 @@ fn lines_break_where_points_are_missing() {
 }
 
 #[test]
+fn sensors_that_report_in_turn_are_two_lines() {
+    let project = Project::new();
+    let code = "result = {}\nfor n = 1, 40 do\n\
+        result[n] = {time = 1700000000 + n // 2 * 900 + n % 2 * 180, [n % 2 == 0 and 'a' or 'b'] = n}\nend";
+    project.node("n", charted("{y: [a, b]}", code));
+    let page = project.serve("").get("/view/n").body;
+    for class in ["line colour-0", "line colour-1"] {
+        let path = between(&page, &format!("class=\"{class}\" d=\""), "\"");
+        assert_eq!(
+            (path.matches('M').count(), path.split(' ').count()),
+            (1, 40)
+        );
+    }
+}
+
+#[test]
 fn a_hundred_thousand_points_make_a_small_page_with_their_peaks() {
     let project = Project::new();
     let code = "result = {}\nfor n = 1, 100000 do\n\

@@ -219,3 +219,35 @@ fn a_browser_gets_its_errors_as_pages() {
         404
     );
 }
+
+#[test]
+fn a_page_waits_for_a_message_or_a_request_that_it_cannot_give() {
+    let project = Project::new();
+    let (count, parse) = (
+        "result = state.incr('n')",
+        "result = json.decode(context.request.body)",
+    );
+    project
+        .node("door", fetch_under("subscribe: door/+", "lua", count))
+        .node("hook", fetch_under("webhook: true", "lua", parse))
+        .node(
+            "broken",
+            fetch_under("webhook: true", "lua", "error('own')"),
+        );
+    let server = project.serve("");
+    server
+        .get("/view/door")
+        .has("waits for a message")
+        .has("door/+");
+    assert_eq!(server.call("door", json!({})).data(), 1);
+    server.get("/view/hook").has("waits for a request");
+    server.get("/view/broken").has("fence_error");
+}
+
+#[test]
+fn a_column_keeps_its_alignment() {
+    let project = Project::new();
+    project.node("n", "| a | b |\n|---|--:|\n| 1 | 2 |\n");
+    let page = project.serve("").get("/view/n");
+    page.has(r#"<td>1</td><td class="right">2</td>"#);
+}

@@ -235,7 +235,13 @@ impl<'a> Renderer<'a> {
         } else if let Some(words) = &fence.button {
             return Ok(Replacement::Block(format!("\\[{words}\\]")));
         }
-        let outcome = reader.outcome_of(fence).await?;
+        let outcome = reader.outcome_of(fence).await;
+        if let (true, Err(error)) = (self.takes_notes(), &outcome)
+            && let Some(note) = notes::in_place_of_failure(reader.node, fence, error)
+        {
+            return Ok(Replacement::Included(Page::place_for(note)));
+        }
+        let outcome = outcome?;
         if self.view.level == Level::Data {
             let data = outcome.output.clone().into_value()?;
             return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));

@@ -2,9 +2,9 @@
 
 use super::View;
 use crate::engines::Output;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::middleware::TABLE_BLOCK;
-use crate::node::{Fence, FenceKind, Node, Task};
+use crate::node::{Fence, FenceKind, Metadata, Node, Task};
 use crate::runtime::call::Outcome;
 use crate::runtime::call::execute::{check_side_effects, place};
 use crate::runtime::peek::Reader;
@@ -99,6 +99,20 @@ impl Page {
     }
 }
 
+/// What stands for a fence that failed on a page, where it had no request to read.
+pub(super) fn in_place_of_failure(node: &Node, fence: &Fence, error: &Error) -> Option<Note> {
+    let answers = |metadata: &Metadata| metadata.webhook || metadata.route.written.is_some();
+    let is_excused = error.kind() == ErrorKind::FenceError
+        && fence.body.contains("request")
+        && is_started_by(node, fence, answers);
+    is_excused.then_some(Note::Waiting("This waits for a request."))
+}
+
+fn is_started_by(node: &Node, fence: &Fence, trigger: impl Fn(&Metadata) -> bool) -> bool {
+    let is_fetch = |entry: &Fence| entry.id == fence.id;
+    node.metadata().is_ok_and(|it| trigger(&it)) && node.entry("fetch").is_ok_and(is_fetch)
+}
+
 impl Reader<'_> {
     /// What stands for a fence that a page doesn't run. Its author still learns if it is broken.
     pub(super) async fn in_place_of(self, fence: &Fence, view: View) -> Result<Option<Note>> {
@@ -118,6 +132,9 @@ impl Reader<'_> {
             }
             (_, Err(refusal)) if refusal.kind() == ErrorKind::Forbidden => {
                 Note::Waiting("This may change something, so it waits for a call.")
+            }
+            _ if is_started_by(node, fence, |it| it.subscribe.written.is_some()) => {
+                Note::Waiting("This waits for a message.")
             }
             _ if is_unbound() => Note::Waiting("This waits for a call with its parameters."),
             _ => return Ok(None),

@@ -38,11 +38,18 @@ pub(super) fn badges(node: &Node, entry: &Map) -> String {
     };
     let every = (metadata.every.written.as_ref()).filter(|every| **every != Value::Null);
     let every = every.map(|every| format!("every {}", every.to_text()));
+    let topics = metadata
+        .subscribe
+        .get()
+        .ok()
+        .flatten()
+        .into_iter()
+        .flatten();
     let flags = [
         metadata.webhook.then_some("webhook"),
         metadata.public.then_some("public"),
         metadata.call_page.then_some("call page"),
     ];
-    let flags = flags.into_iter().flatten();
+    let flags = (flags.into_iter().flatten()).chain(topics.map(|it| it.filter.as_str()));
     html::badges(index::labels(entry).chain(flags).chain(every.as_deref()))
 }

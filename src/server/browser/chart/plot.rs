@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::scale::{Scale, Ticks};
 use super::thinning::{self, Run};
-use crate::middleware::chart::{Axis, Chart};
+use crate::middleware::chart::{Axis, Chart, Series};
 use crate::server::browser::html::Text;
 use crate::value::Value;
 
@@ -62,16 +62,11 @@ impl<'a> Plot<'a> {
         let has_slots = chart.is_bar || matches!(chart.axis, Axis::Names(_));
         let margin = if has_slots { slot / 2.0 } else { 0.0 };
         let x = Scale::between(first - margin, last + margin, slot);
-        let longest = if is_time {
-            thinning::longest_step(&chart.xs)
-        } else {
-            f64::INFINITY
+        let runs_of = |series: &Series| match is_time {
+            true => thinning::timed_runs(&chart.xs, &series.values, x, slices),
+            false => thinning::runs(&chart.xs, &series.values, x, f64::INFINITY, slices),
         };
-        let runs = chart
-            .series
-            .iter()
-            .map(|it| thinning::runs(&chart.xs, &it.values, x, longest, slices));
-        let runs = runs.collect();
+        let runs = chart.series.iter().map(runs_of).collect();
         Some(Self {
             chart,
             x,

@@ -6,7 +6,7 @@
   /** In seconds. */
   const STEPS = [
     ...[1, 2, 5, 15, 30].flatMap((count) => [count, count * 60]),
-    ...[1, 2, 3, 6, 12, 24, 48, 168, 336].map((hours) => hours * 3600),
+    ...[1, 2, 3, 6, 12, 24, 48, 72, 168, 336].map((hours) => hours * 3600),
     ...[1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 2400, 24_000].map((months) => months * MONTH),
   ].sort((one, other) => one - other);
   const TICK_ROOM = 64;

@@ -7,7 +7,7 @@ pub(super) type Run = Vec<(f64, f64)>;
 
 /// The longest step between two times that means no missing point. At a steady rate that is less
 /// than two steps; among events that come as they please, only a long silence counts.
-pub(super) fn longest_step(xs: &[f64]) -> f64 {
+fn longest_step(xs: &[f64]) -> f64 {
     let mut steps: Vec<_> = steps(xs).collect();
     if steps.len() < 3 {
         return f64::INFINITY;
@@ -29,6 +29,23 @@ pub(super) fn steps(xs: &[f64]) -> impl Iterator<Item = f64> {
     xs.windows(2)
         .map(|pair| pair[1] - pair[0])
         .filter(|step| *step > 0.0)
+}
+
+/// [`runs`] on a time axis. A series that is blank in many rows is taken to have a clock of its own,
+/// and the blanks to be the times of other series.
+pub(super) fn timed_runs(
+    xs: &[f64],
+    values: &[Option<f64>],
+    scale: Scale,
+    slices: usize,
+) -> Vec<Run> {
+    let blanks = values.iter().filter(|value| value.is_none()).count();
+    if blanks * 4 < values.len() {
+        return runs(xs, values, scale, longest_step(xs), slices);
+    }
+    let points = xs.iter().zip(values).filter(|(_, value)| value.is_some());
+    let (xs, values): (Vec<f64>, Vec<_>) = points.unzip();
+    runs(&xs, &values, scale, longest_step(&xs), slices)
 }
 
 /// With more than two points for each of `slices`, each slice of the axis keeps its lowest and its

@@ -7,8 +7,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use pulldown_cmark::{
-    Alignment, CodeBlockKind, CowStr, Event, HeadingLevel, LinkType, OffsetIter, Options, Parser,
-    Tag, TagEnd,
+    CodeBlockKind, CowStr, Event, HeadingLevel, LinkType, OffsetIter, Options, Parser, Tag, TagEnd,
 };
 
 use super::html::Text;
@@ -91,7 +90,9 @@ impl<'a> Converter<'a> {
     fn into_html(self) -> String {
         let mut html = String::with_capacity(2 * self.markdown.len());
         pulldown_cmark::html::push_html(&mut html, self);
-        html
+        // A column's alignment is written as an inline style, which the page's policy refuses.
+        html.replace(r#"<td style="text-align: "#, r#"<td class=""#)
+            .replace(r#"<th style="text-align: "#, r#"<th class=""#)
     }
 
     fn add(&mut self, event: Event<'a>, span: Range<usize>) {
@@ -111,10 +112,6 @@ impl<'a> Converter<'a> {
             Event::InlineHtml(html) | Event::Html(html) => Event::Text(html),
             Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
             Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
-            // Alignment would be written as inline styles, which the page's policy refuses.
-            Event::Start(Tag::Table(columns)) => {
-                Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
-            }
             Event::FootnoteReference(label) => Event::FootnoteReference(footnote_id(&label)),
             Event::Start(Tag::FootnoteDefinition(label)) => {
                 Event::Start(Tag::FootnoteDefinition(footnote_id(&label)))
