@@ -14,6 +14,7 @@ use super::readers::Readers;
 use super::writer::{LOCK_PAUSE, Writer};
 use super::{Outcome, Receipt};
 use crate::error::{Error, ErrorKind, Result};
+use crate::system::tasks;
 
 /// How long a write that is in no hurry waits for company, and then at most for another's lock.
 const UNHURRIED: Duration = Duration::from_secs(1);
@@ -95,7 +96,7 @@ impl SqliteFile {
         let turn = shared.readers.turn().await;
         let (ticket, (reply, receipt)) = (Ticket::new(deadline), Receipt::new());
         let own = ticket.clone();
-        tokio::task::spawn_blocking(move || {
+        let _answers_by_receipt = tasks::spawn_blocking(move || {
             let outcome = loop {
                 match attempt(&shared, &own) {
                     Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),

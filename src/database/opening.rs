@@ -110,6 +110,8 @@ fn equip(mut connection: Connection) -> Outcome<Connection> {
     // Whoever meets a lock tries again, until a deadline of their own.
     connection.busy_timeout(Duration::ZERO)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+    // Otherwise a statement with `LIMIT ?`, among others, is compiled again at each use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.authorizer(Some(sql::authorize))?;
     connection.set_prepared_statement_cache_capacity(48);
     Ok(connection)

@@ -38,6 +38,9 @@ pub(super) struct Writer {
     syncs: bool,
     /// How many of the next writes get a transaction each, since their shared commit failed.
     suspects: usize,
+    /// Whether a write of the last transaction failed. If none did, the next does without savepoints,
+    /// which cost about as much as a small write, and starts over in the rare case that one fails.
+    has_met_failure: bool,
     /// What a commit has lately taken.
     commit_time: Duration,
     log_pages: Arc<AtomicI32>,
@@ -53,6 +56,7 @@ impl Writer {
             connection: None,
             syncs: true,
             suspects: 0,
+            has_met_failure: false,
             commit_time: Duration::ZERO,
             log_pages: Arc::default(),
             waits_for_readers: 0,
@@ -156,13 +160,20 @@ impl Writer {
         let started = Instant::now();
         let is_alone = self.suspects > 0;
         self.suspects = self.suspects.saturating_sub(1);
-        let mut applied = Vec::new();
+        let (is_wary, mut applied) = (std::mem::take(&mut self.has_met_failure), Vec::new());
         while let Some(mut pending) = self.queue.pop_front() {
-            match apply(connection, &mut pending) {
+            let outcome = match is_wary {
+                true => apply_in_savepoint(connection, &mut pending),
+                false => apply(connection, &mut pending).inspect_err(|_| roll_back(connection)),
+            };
+            match outcome {
                 Ok(()) => applied.push(pending),
-                Err(fault) => self.answer(pending, Err(self.name(fault))),
+                Err(fault) => {
+                    self.has_met_failure = true;
+                    self.answer(pending, Err(self.name(fault)));
+                }
             }
-            // An interruption, a full disk or `OR ROLLBACK` ends the whole transaction.
+            // An interruption, a full disk or `OR ROLLBACK` ends the whole transaction too.
             if connection.is_autocommit() {
                 return self.requeue(applied);
             }
@@ -174,14 +185,14 @@ impl Writer {
             .iter()
             .all(|pending| pending.ticket.claim(self.commit_time))
         {
-            let _else_it_is_closed = run(connection, "ROLLBACK");
+            roll_back(connection);
             return self.requeue(applied);
         }
         let committing = Instant::now();
         let outcome = run(connection, "COMMIT").map_err(|fault| self.name(fault));
         self.commit_time = committing.elapsed().max(self.commit_time * 7 / 8);
         if outcome.is_err() {
-            let _else_it_is_closed = run(connection, "ROLLBACK");
+            roll_back(connection);
             if applied.len() > 1 {
                 self.suspects = applied.len();
                 return self.requeue(applied);
@@ -228,17 +239,26 @@ impl Writer {
     }
 }
 
-/// In a savepoint, so that a failure undoes this write alone.
+/// A connection on which this fails is closed, unless the transaction was over already.
+fn roll_back(connection: &Connection) {
+    let _either_way = run(connection, "ROLLBACK");
+}
+
 fn apply(connection: &mut Connection, pending: &mut Pending) -> Outcome<()> {
+    (pending.ticket).supervise(connection, |it| pending.work.apply(it))
+}
+
+/// So that a failure undoes this write alone.
+fn apply_in_savepoint(connection: &mut Connection, pending: &mut Pending) -> Outcome<()> {
     run(connection, "SAVEPOINT one")?;
-    let outcome = (pending.ticket).supervise(connection, |it| pending.work.apply(it));
+    let outcome = apply(connection, pending);
     let ending: &[_] = match outcome {
         Ok(()) => &["RELEASE one"],
         Err(_) => &["ROLLBACK TO one", "RELEASE one"],
     };
     let ended = ending.iter().try_for_each(|step| run(connection, step));
     if ended.is_err() {
-        let _may_be_over_already = run(connection, "ROLLBACK");
+        roll_back(connection);
     }
     outcome.and(ended)
 }

@@ -54,7 +54,7 @@ fn extras(text: &str) -> Vec<Range<usize>> {
         comma = (byte == b',' && !b"[{,".contains(&last)).then_some(start..at);
         last = byte;
     }
-    found.sort_unstable_by_key(|extra| extra.start);
+    found.sort_by_cached_key(|extra| extra.start);
     found
 }
 

@@ -91,7 +91,7 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
     let working = node.sections.iter().filter(|it| node.is_working(it));
     spans.extend(working.map(|section| section.heading.clone()));
     spans.extend(comments(node));
-    spans.sort_unstable_by_key(|span| span.start);
+    spans.sort_by_cached_key(|span| span.start);
     Ok(spans)
 }
 

@@ -146,7 +146,7 @@ pub(super) fn marks(text: &str, is_prose: bool) -> Vec<(Range<usize>, Mark<'_>)>
         found.extend(
             memchr::memchr_iter(b'{', text.as_bytes()).filter_map(|at| include_at(text, at)),
         );
-        found.sort_unstable_by_key(|(span, _)| span.start);
+        found.sort_by_cached_key(|(span, _)| span.start);
     }
     found
 }

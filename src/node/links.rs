@@ -117,7 +117,7 @@ impl Node {
             &mut found.peeks,
         ] {
             let mut seen = HashSet::new();
-            list.sort_by_key(|link| link.line);
+            list.sort_by_cached_key(|link| link.line);
             list.retain(|link| !link.slug.is_empty() && seen.insert(link.slug.clone()));
         }
         found

@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 
 use super::activity::Activity;
 use super::{Server, connection};
+use crate::system::tasks;
 
 /// Connections past the limit, each good for one request: `/healthz`, or one that is told `busy`.
 /// The oldest makes way for a new one, so that silent ones can't keep a probe out.
@@ -49,9 +50,8 @@ pub(super) async fn accept(
             .await;
             drop(place);
         };
-        let serving = Box::pin(serving);
         if !is_surplus {
-            tokio::spawn(serving);
+            tasks::spawn(serving);
             continue;
         }
         surplus.retain(|task| !task.is_finished());
@@ -60,7 +60,7 @@ pub(super) async fn accept(
         {
             oldest.abort();
         }
-        surplus.push_back(tokio::spawn(async move {
+        surplus.push_back(tasks::spawn(async move {
             let _best_effort = tokio::time::timeout(SURPLUS_TIME, serving).await;
         }));
     }

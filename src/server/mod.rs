@@ -45,6 +45,7 @@ use crate::admission::Admission;
 use crate::error::ErrorKind;
 use crate::limits::Limits;
 use crate::runtime::Runtime;
+use crate::system::tasks;
 use crate::triggers::Triggers;
 use crate::triggers::metrics::Metrics;
 
@@ -99,7 +100,7 @@ impl Server {
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = self;
         #[cfg(feature = "routes")]
-        tokio::spawn(server.clone().keep_routes());
+        tasks::spawn(server.clone().keep_routes());
         // Whatever holds a receiver is waited for.
         let stopping = tokio::sync::watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());

@@ -9,5 +9,6 @@ pub(crate) mod pages;
 mod permissions;
 pub(crate) mod process;
 pub(crate) mod signals;
+pub(crate) mod tasks;
 
 pub(crate) use permissions::Permissions;

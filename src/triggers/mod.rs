@@ -20,6 +20,7 @@ use self::seats::Seats;
 use crate::error::{Error, Result};
 use crate::node::topics::Subscription;
 use crate::runtime::{Gates, Reply, Runtime};
+use crate::system::tasks;
 
 /// Changes once, as the server stops. Whatever holds one is waited for.
 type Stopping = watch::Receiver<()>;
@@ -49,17 +50,17 @@ impl Triggers {
         #[cfg(feature = "database")]
         if triggers.runtime.runs_fences() {
             let arrivals = triggers.runtime.serve_runs();
-            tokio::spawn(queue::work(triggers.clone(), arrivals, stopping.clone()));
-            tokio::spawn(queue::keep_pruning(triggers.clone(), stopping.clone()));
+            tasks::spawn(queue::work(triggers.clone(), arrivals, stopping.clone()));
+            tasks::spawn(queue::keep_pruning(triggers.clone(), stopping.clone()));
         }
         let (found, subscribers) = watch::channel(Subscribers::new());
         #[cfg(feature = "mqtt")]
-        tokio::spawn(messages::serve(
+        tasks::spawn(messages::serve(
             triggers.clone(),
             subscribers,
             stopping.clone(),
         ));
-        tokio::spawn(survey::follow(triggers, found, stopping));
+        tasks::spawn(survey::follow(triggers, found, stopping));
     }
 
     /// Ends when a run under way has had all the time that a stop allows it.

@@ -17,6 +17,7 @@ use super::{Stopping, Triggers};
 use crate::database::runs::Cause;
 use crate::database::runs::queue::Queued;
 use crate::runtime::{Arrival, Seat};
+use crate::system::tasks;
 
 /// How often the queue is read for what other processes have added, and how often at most.
 const LOOK_EVERY: Duration = Duration::from_millis(300);
@@ -69,7 +70,7 @@ pub(super) async fn work(
             Some(seated) = waiting.next() => {
                 let seated: Seated = seated;
                 known.remove(&seated.0.id);
-                tokio::spawn(perform(triggers.clone(), seated, stopping.clone()));
+                tasks::spawn(perform(triggers.clone(), seated, stopping.clone()));
             }
             Some(arrival) = arrivals.recv() => match arrival {
                 Arrival::Run(run) => arrived.push(run),

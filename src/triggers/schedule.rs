@@ -13,6 +13,7 @@ use super::metrics::Trigger;
 use super::{Stopping, Triggers};
 use crate::error::{Error, Result};
 use crate::runtime::{Reply, Seat, Timetable};
+use crate::system::tasks;
 
 /// How long a schedule outlives its timetable, so that a file caught halfway through a save
 /// doesn't start afresh.
@@ -145,7 +146,7 @@ impl Schedule {
         let concluded = attempt.perform(&seat, cut_off, |outcome| self.observe(outcome, started));
         let concluded = concluded.await;
         drop(seat);
-        let recording = tokio::spawn(concluded.recording);
+        let recording = tasks::spawn(concluded.recording);
         if concluded.is_hurried {
             let _goes_on_by_itself =
                 tokio::time::timeout(runtime.limits().timeout, recording).await;

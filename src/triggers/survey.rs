@@ -12,6 +12,7 @@ use super::{Stopping, Subscribers, Triggers};
 use crate::error::Result;
 use crate::folder::Summary;
 use crate::runtime::{Runtime, Timetable};
+use crate::system::tasks;
 
 /// How often the folder is asked for changes, which must take effect within a second.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
@@ -65,7 +66,7 @@ pub(super) async fn follow(
             if let (Ok(timetable), false) = (timetable, tasks.contains_key(slug)) {
                 let (task, timetable) = watch::channel(Some(timetable.clone()));
                 let schedule = Schedule::new(triggers.clone(), slug, stopping.clone());
-                tokio::spawn(schedule.keep(timetable));
+                tasks::spawn(schedule.keep(timetable));
                 tasks.insert(slug.clone(), task);
             }
         }

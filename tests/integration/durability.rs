@@ -100,7 +100,8 @@ fn steps_to_disk(project: &Project, arguments: &str) -> Vec<String> {
         .program("strace")
         .args("--follow-forks --successful-only --decode-fds=path --output=trace")
         .arg("--trace=/^(p?write|f(data)?sync|rename)");
-    strace.arg(binary()).args(arguments).json().field("etag");
+    let command = strace.arg(binary()).args(arguments).arg("--no-history");
+    command.json().field("etag");
 
     let root = project.root().canonicalize().unwrap();
     let step = |line: &str| {

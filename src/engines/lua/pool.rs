@@ -17,6 +17,7 @@ use crate::engines::Settings;
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::system::pages::return_free_pages;
+use crate::system::tasks;
 
 /// A VM that has been idle for a whole round is destroyed, unless the pool has only a few.
 const ROUND: Duration = Duration::from_secs(10);
@@ -80,7 +81,7 @@ impl Pool {
         let mut trimmer = self.trimmer.lock();
         if trimmer.as_ref().is_none_or(JoinHandle::is_finished) {
             let trimming = keep_trimming(Arc::downgrade(&self.shelves));
-            *trimmer = Handle::try_current().ok().map(|on| on.spawn(trimming));
+            *trimmer = Handle::try_current().ok().map(|_| tasks::spawn(trimming));
         }
     }
 }
@@ -131,7 +132,7 @@ fn destroy(machines: Vec<Machine>) {
         return_free_pages();
     };
     match Handle::try_current() {
-        Ok(runtime) => drop(runtime.spawn_blocking(destroy)),
+        Ok(_) => drop(tasks::spawn_blocking(destroy)),
         Err(_) => destroy(),
     }
 }

@@ -13,6 +13,7 @@ use tokio::task::JoinHandle;
 use super::process::Worker;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
+use crate::system::tasks;
 
 /// A start costs as much as a thousand small calls, so a burst mostly reuses the first workers.
 const STARTS_AT_ONCE: usize = 2;
@@ -82,7 +83,7 @@ impl Pool {
         }
         let (sender, receiver) = oneshot::channel();
         let pool = self.clone();
-        tokio::spawn(async move {
+        tasks::spawn(async move {
             let worker =
                 Worker::start(&pool.interpreter, &pool.limits, pool.library.as_deref()).await;
             if let Err(Ok(unwanted)) = sender.send(worker.map(Box::new)) {
@@ -108,7 +109,7 @@ impl Pool {
         idle.workers.push_back((worker, Instant::now()));
         // It is finished only if the tokio runtime that it ran on is gone.
         if idle.workers.len() > 1 && idle.trimmer.as_ref().is_none_or(JoinHandle::is_finished) {
-            idle.trimmer = Some(tokio::spawn(trim(Arc::downgrade(self))));
+            idle.trimmer = Some(tasks::spawn(trim(Arc::downgrade(self))));
         }
         drop(idle);
         self.returned.notify_one();

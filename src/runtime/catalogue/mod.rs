@@ -18,6 +18,7 @@ use crate::error::Result;
 use crate::folder::{Event, Events, NodeRef, Summary, Watcher};
 use crate::formats::Step;
 use crate::node::{Fence, Link, LinkTargets, Module, Node};
+use crate::system::tasks;
 use crate::value::{Map, Value};
 
 impl Runtime {
@@ -150,7 +151,7 @@ impl Runtime {
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> T {
         let runtime = self.clone();
-        match tokio::task::spawn_blocking(move || work(&runtime)).await {
+        match tasks::spawn_blocking(move || work(&runtime)).await {
             Ok(done) => done,
             Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
             // The work is cancelled only as the executor shuts down, which drops this task too.

@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, Saved, Witness};
 use crate::node::{Edited, Node, Patch, check_slug};
 use crate::runtime::Runtime;
+use crate::system::tasks;
 use crate::value::{Map, Value};
 
 /// The characters that are kept of a poke's paths, and of its note.
@@ -144,7 +145,7 @@ impl Runtime {
         self.node(slug)?;
         // In a task of its own, so that a caller who leaves can't leave the poke claimed.
         let (runtime, slug) = (self.clone(), slug.to_owned());
-        let undoing = tokio::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
+        let undoing = tasks::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
         (undoing.await).unwrap_or_else(|_| Err(ErrorKind::Io.because("the undo was abandoned")))
     }
 

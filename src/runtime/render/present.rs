@@ -10,6 +10,7 @@ use crate::limits::{Limits, MIB};
 use crate::runtime::Runtime;
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
+use crate::system::tasks;
 use crate::template::{self, Input};
 use crate::value::Value;
 
@@ -86,7 +87,7 @@ impl Runtime {
                     share.grow(bytes, budget, Claim::Work, patience).await?;
                 }
                 let given = given.clone();
-                let attempt = tokio::task::spawn_blocking(move || {
+                let attempt = tasks::spawn_blocking(move || {
                     let (_held_meanwhile, (node, data, config)) = (share, &*given);
                     let input = Input {
                         data,

@@ -17,6 +17,7 @@ use crate::engines::{Context, Logs, Transcript};
 use crate::error::Result;
 use crate::runtime::scope::Session;
 use crate::runtime::{Call, Intent, Reply, Runtime, Seat, Shape};
+use crate::system::tasks;
 use crate::value::Value;
 
 /// How often a long run looks for news to write, and for another process's word to cancel it.
@@ -226,11 +227,8 @@ impl Attempt {
 
 impl Drop for Attempt {
     fn drop(&mut self) {
-        if let Some(executor) = tokio::runtime::Handle::try_current()
-            .ok()
-            .filter(|_| !self.is_over)
-        {
-            executor.spawn(self.conclude(End::Cancelled, false).recording);
+        if !self.is_over && tokio::runtime::Handle::try_current().is_ok() {
+            tasks::spawn(self.conclude(End::Cancelled, false).recording);
         }
     }
 }

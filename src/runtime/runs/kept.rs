@@ -16,6 +16,7 @@ use crate::node::{Node, Parameter};
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
 use crate::runtime::{Call, Given, Intent, Runtime};
+use crate::system::tasks;
 use crate::value::Map;
 
 const OPTION: &str = "_background";
@@ -110,7 +111,7 @@ impl Runtime {
             Ok(Err(error)) => End::Failed(error.clone()),
             Err(end) => end.clone(),
         };
-        let recording = tokio::spawn(attempt.end(end, true).recording);
+        let recording = tasks::spawn(attempt.end(end, true).recording);
         let _goes_on_by_itself = tokio::time::timeout(PATIENCE, recording).await;
         called.unwrap_or_else(|_| Err(super::ending::cancelled()))
     }

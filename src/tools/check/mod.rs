@@ -66,7 +66,7 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
 fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
     let mut seen = HashSet::new();
     found.retain(|error| seen.insert((error.line(), error.message().to_owned())));
-    found.sort_by_key(Error::line);
+    found.sort_by_cached_key(|error| error.line().unwrap_or(0));
     found.into_iter().map(move |error| error.in_node(slug))
 }
 

@@ -9,6 +9,7 @@ use super::link::{Answer, Receipt};
 use crate::database::runs::messages::Parked;
 use crate::database::runs::queue::Ending;
 use crate::runtime::Runtime;
+use crate::system::tasks;
 
 /// How long what is done may wait for its commit, and how many runs at most.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
@@ -141,7 +142,7 @@ impl Batch {
         });
         let (synced, saved) = join(database.sync(deadline), saving).await;
         // The end of a long run is offered to a full disk until it is taken.
-        let recorded = tokio::time::timeout_at(deadline.into(), tokio::spawn(recording)).await;
+        let recorded = tokio::time::timeout_at(deadline.into(), tasks::spawn(recording)).await;
         let is_recorded = matches!(recorded, Ok(Ok(true)));
         let fault = synced.err().or(saved.err().filter(|_| has_parked));
         if let Some(error) = &fault {

@@ -24,6 +24,7 @@ use super::{Stopping, Subscribers, Triggers};
 use crate::database::runs::messages::{self, Parked};
 use crate::database::runs::now;
 use crate::node::topics::{Subscription, overlap};
+use crate::system::tasks;
 use crate::value::Value;
 
 /// How often timers are looked at while there is work.
@@ -70,7 +71,7 @@ pub(super) async fn serve(
         answers,
         filters,
     };
-    let link = tokio::spawn(link.keep());
+    let link = tasks::spawn(link.keep());
 
     let commit =
         |batch: Batch| async move { (batch.bytes, batch.commit(runtime, &broker.client_id).await) };

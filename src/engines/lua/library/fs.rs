@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Arguments, Functions, Reply};
 use crate::error::{ErrorKind, Result};
 use crate::limits::describe_size;
+use crate::system::tasks;
 
 pub(super) const FUNCTIONS: Functions = &[
     ("read", |arguments| with_path(arguments, read)),
@@ -35,7 +36,7 @@ fn with_path(arguments: &mut Arguments, work: Work) -> Result<Reply> {
         })
     };
     Ok(Reply::later(async {
-        let finished = tokio::task::spawn_blocking(task).await;
+        let finished = tasks::spawn_blocking(task).await;
         finished.map_err(|why| ErrorKind::Io.because(why.to_string()))?
     }))
 }

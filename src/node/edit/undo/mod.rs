@@ -110,7 +110,7 @@ impl Node {
                 (None, false) => return Err(stale()),
             }
         }
-        splices.sort_by_key(|(splice, _)| (splice.span.start, splice.span.end));
+        splices.sort_by_cached_key(|(splice, _)| (splice.span.start, splice.span.end));
         // A comma that came with one item of JSON may now be needed by another.
         let attempt = |with_cosmetic: bool| {
             let wanted = splices.iter().filter(|it| with_cosmetic || !it.1);

@@ -14,6 +14,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::ticker;
 use super::watch::{SLICE, Watch};
+use crate::system::tasks;
 
 /// A fence that can't give up its thread keeps it for this long before other work is moved off it.
 const LONGEST_HOLD: Duration = Duration::from_millis(8);
@@ -57,7 +58,7 @@ impl Watch {
         // which a new task's running shows.
         self.without_other_tasks(|| {
             let (ran, has_run) = mpsc::channel();
-            tokio::spawn(async move { ran.send(()) });
+            tasks::spawn(async move { ran.send(()) });
             has_run.recv_timeout(SLICE)
         });
     }
