@@ -11,7 +11,7 @@ use crate::node::{Address, Module, Parameter};
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Call, Poke};
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 pub(super) struct FenceHost<'a> {
     pub slug: &'a str,
@@ -20,7 +20,11 @@ pub(super) struct FenceHost<'a> {
 
 impl Host for FenceHost<'_> {
     fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
-        Box::pin(self.answer(request))
+        match request {
+            // The commonest request has a future of its own, which is smaller.
+            Request::Call { target, params } => Box::pin(self.call(target, params)),
+            request => Box::pin(self.answer(request)),
+        }
     }
 
     fn module(&self, name: &str) -> Result<Arc<Module>> {
@@ -29,30 +33,36 @@ impl Host for FenceHost<'_> {
 }
 
 impl FenceHost<'_> {
-    async fn answer(&self, request: Request) -> Result<Value> {
-        let (runtime, slug, scope) = (self.scope.session.runtime, self.slug, self.scope);
-        // Code may recurse on purpose, so the trail that finds cycles starts afresh.
+    /// Code may recurse on purpose, so the trail that finds cycles starts afresh.
+    fn inner_scope(&self) -> Result<Scope<'_>> {
         let inner = Scope {
             nested: true,
             registers: None,
             trail: None,
-            ..scope
+            ..self.scope
         };
+        inner.deeper()
+    }
+
+    async fn call(&self, target: String, params: Map) -> Result<Value> {
+        let (runtime, target) = (self.scope.session.runtime, qualify(&target, self.slug));
+        let call = Call::new(&target, Parameter::all_of(params));
+        match runtime.call_within(call, self.inner_scope()?).await? {
+            (_, Some(markdown)) => Ok(markdown.into()),
+            (outcome, None) => outcome.output.into_value(),
+        }
+    }
+
+    async fn answer(&self, request: Request) -> Result<Value> {
+        let (runtime, slug, scope) = (self.scope.session.runtime, self.slug, self.scope);
         match request {
-            Request::Call { target, params } => {
-                let target = qualify(&target, slug);
-                let call = Call::new(&target, Parameter::all_of(params));
-                match runtime.call_within(call, inner.deeper()?).await? {
-                    (_, Some(markdown)) => Ok(markdown.into()),
-                    (outcome, None) => outcome.output.into_value(),
-                }
-            }
+            Request::Call { .. } => self.ask(request).await,
             Request::Peek(address) => {
                 let address = Address::parse(&qualify(&address, slug))?;
                 let node = runtime.0.store.node(&address.slug)?;
                 let scope = Scope {
                     explicit: false,
-                    ..inner.deeper()?
+                    ..self.inner_scope()?
                 };
                 Reader::new(&node, &Expansion::default(), scope)
                     .value_at(&address.path)

@@ -12,7 +12,9 @@ use hyper::{Method, Response};
 
 use super::transport::{Message, Transport};
 use super::url::Url;
-use super::{Identity, Reply, Request, gzip};
+#[cfg(feature = "gzip")]
+use super::gzip;
+use super::{Identity, Reply, Request};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -144,6 +146,7 @@ impl Client {
         })
     }
 
+    #[cfg(feature = "gzip")]
     async fn unpack(&self, reply: Reply, hop: &Hop) -> Result<Reply> {
         let intake = Intake::new(&self.limits, hop.is_nested);
         let unpacked = gzip::unpack(reply, self.limits.output_size, intake).await;

@@ -1,6 +1,7 @@
 //! The HTTP client behind `http:` fences, Lua's `http` and the command line's `--server`.
 
 mod client;
+#[cfg(feature = "gzip")]
 mod gzip;
 mod identity;
 mod reply;
