@@ -58,6 +58,8 @@ pub fn build() {
         .includes([Path::new("build"), &sources])
         .opt_level(2)
         .flag_if_supported("-fno-semantic-interposition")
+        // A panic in a function that Lua calls unwinds through Lua's frames.
+        .flag_if_supported("-funwind-tables")
         .warnings(false)
         .compile("moonfence_lua");
 }

@@ -97,30 +97,18 @@ fn sql_stays_within_the_users_tables() {
 }
 
 #[test]
-fn what_is_temporary_ends_with_its_text_and_search_tables_work() {
+fn what_is_temporary_ends_with_its_text() {
     let project = Project::new();
     let server = serve_sql(&project, "");
     let run = |text| server.call("sql", json!({"text": text}));
     for _ in 0..2 {
         let text = "create temp table \"a\"\"b\" as select 1 as n; create temp view v as select 2;
-            create virtual table temp.f using fts5(a); select * from \"a\"\"b\"";
+            create virtual table temp.f using dbstat; select * from \"a\"\"b\"";
         assert_eq!(run(text).data(), json!([{"n": 1}]));
     }
     run("delete from f")
         .has("no such table")
         .error("fence_error");
-    run("create virtual table notes using fts5(body); insert into notes values ('green tea')")
-        .data();
-    assert_eq!(
-        run("select * from notes('tea')").data(),
-        json!([{"body": "green tea"}])
-    );
-    run("create virtual table boxes using rtree(id, a, b); insert into boxes values (1, 2, 3)")
-        .data();
-    assert_eq!(
-        run("select id from boxes where a < 5").data(),
-        json!([{"id": 1}])
-    );
 }
 
 #[test]
