@@ -137,7 +137,7 @@ async fn pause<'a>(
         let _stage = matches!(wait, Wait::Future(_)).then(|| Stage::Waiting.mark());
         let mut work = match wait {
             Wait::Host(request) => {
-                let asked = job.host.ask(request);
+                let asked = job.host.ask(*request);
                 Either::Left(futures_util::TryFutureExt::map_ok(asked, Reply::Value))
             }
             Wait::Future(future) => Either::Right(future as BoxFuture<'_, _>),

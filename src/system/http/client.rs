@@ -10,10 +10,10 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Response};
 
-use super::transport::{Message, Transport};
-use super::url::Url;
 #[cfg(feature = "gzip")]
 use super::gzip;
+use super::transport::{Message, Transport};
+use super::url::Url;
 use super::{Identity, Reply, Request};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};

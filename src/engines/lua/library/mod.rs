@@ -138,7 +138,8 @@ pub(super) enum Reply {
 }
 
 pub(super) enum Wait {
-    Host(Request),
+    /// Boxed, since every reply would otherwise be as large, and slow to move.
+    Host(Box<Request>),
     Future(BoxFuture<'static, Result<Reply>>),
     /// For any of the waits that `parallel` has set aside.
     Any,
@@ -154,6 +155,6 @@ impl Reply {
     }
 
     fn from_host(request: Request) -> Self {
-        Self::Later(Wait::Host(request))
+        Self::Later(Wait::Host(Box::new(request)))
     }
 }

@@ -50,7 +50,7 @@ impl Waits {
         for (ticket, wait) in self.unstarted.drain(..) {
             match wait {
                 Wait::Host(request) => {
-                    flights.push((ticket, Box::pin(host.ask(request).map_ok(Reply::Value))))
+                    flights.push((ticket, Box::pin(host.ask(*request).map_ok(Reply::Value))))
                 }
                 Wait::Future(future) => flights.push((ticket, future)),
                 Wait::Any => {}
