@@ -110,7 +110,7 @@ pub(super) fn in_place_of_failure(node: &Node, fence: &Fence, error: &Error) -> 
 
 fn is_started_by(node: &Node, fence: &Fence, trigger: impl Fn(&Metadata) -> bool) -> bool {
     let is_fetch = |entry: &Fence| entry.id == fence.id;
-    node.metadata().is_ok_and(|it| trigger(&it)) && node.entry("fetch").is_ok_and(is_fetch)
+    node.metadata().is_ok_and(|it| trigger(it)) && node.entry("fetch").is_ok_and(is_fetch)
 }
 
 impl Reader<'_> {
