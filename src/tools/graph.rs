@@ -1,6 +1,6 @@
 //! `graph`: the nodes and their edges, as Mermaid, DOT or data.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::error::Result;
 use crate::node::LinkTargets;
@@ -24,9 +24,9 @@ struct Edge {
 impl Graph {
     /// The whole graph, or one node with the edges that leave and reach it.
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
-        let slugs = BTreeSet::from_iter(runtime.slugs());
+        let slugs = runtime.slugs();
         let mut edges = BTreeSet::new();
-        let targets = LinkTargets::new(slugs.iter().cloned().collect());
+        let targets = LinkTargets::new(slugs.clone());
         for node in runtime.summaries() {
             let resolved = node.links.resolved_edges(&node.slug, &targets);
             edges.extend(resolved.map(|(kind, to)| Edge {
@@ -42,14 +42,17 @@ impl Graph {
             shown = vec![centre];
         }
         shown.extend(edges.iter().flat_map(|edge| [&*edge.from, &*edge.to]));
-        let entry = |slug: &str| (slug.to_owned(), slugs.contains(slug));
-        let nodes = shown.into_iter().map(entry).collect();
+        let mut nodes = BTreeMap::new();
+        for slug in shown.into_iter().map(str::to_owned) {
+            let is_there = slugs.binary_search(&slug).is_ok();
+            nodes.insert(slug, is_there);
+        }
         Ok(Self { nodes, edges })
     }
 
     /// Nodes go by number, since a slug may be anything, Mermaid's own words included.
     pub fn to_mermaid(&self) -> String {
-        let numbers: BTreeMap<_, _> = self.nodes.keys().zip(0..).collect();
+        let numbers: HashMap<&String, usize> = self.nodes.keys().zip(0..).collect();
         let mut lines = vec!["flowchart LR".to_owned()];
         for ((slug, is_there), number) in self.nodes.iter().zip(0..) {
             let note = if *is_there { "" } else { " (missing)" };

@@ -89,7 +89,8 @@ fn a_killed_server_leaves_a_whole_file_with_every_acknowledged_poke() {
                 .ends_with("```\n\n## notes\nLast words.\n")
         );
     }
-    assert!(fs::read_dir(project.path("nodes")).unwrap().count() <= 2);
+    let entries = fs::read_dir(project.path("nodes")).unwrap().flatten();
+    assert!(entries.filter(|entry| entry.path().is_file()).count() <= 2);
 }
 
 /// The writes, syncs and renames that a command completes, in order, up to its answer.

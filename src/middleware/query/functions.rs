@@ -118,8 +118,9 @@ pub(super) fn to_variable(value: &Value) -> Rcvar {
         Value::String(text) | Value::Datetime(text) => Variable::String(text.clone()),
         Value::List(items) => Variable::Array(items.iter().map(to_variable).collect()),
         Value::Map(map) => {
-            let entries = map.iter().map(|(key, it)| (key.into(), to_variable(it)));
-            Variable::Object(entries.collect())
+            let mut entries = std::collections::BTreeMap::new();
+            entries.extend(map.iter().map(|(key, it)| (key.into(), to_variable(it))));
+            Variable::Object(entries)
         }
     })
 }

@@ -1,6 +1,5 @@
 //! A profile, as shares of a call and as lines of code.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
 use crate::node::Module;
@@ -37,9 +36,9 @@ impl Breakdown {
         };
         let stages = profile.stages().map(per_call).collect();
 
-        let samples = profile.samples.values().sum();
+        let samples: usize = profile.samples.values().sum();
         let mut places = Vec::from_iter(profile.samples);
-        places.sort_by_key(|(_, count)| Reverse(*count));
+        places.sort_by_cached_key(|(_, count)| samples - count);
         let describe = |((file, line), count): ((String, usize), usize)| HotLine {
             code: code_at(runtime, &file, line).unwrap_or_default(),
             share: count as f64 / samples as f64,

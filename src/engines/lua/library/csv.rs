@@ -233,7 +233,9 @@ fn encode(arguments: &mut Arguments) -> Result<Reply> {
             .collect(),
         None => {
             let keys = rows.iter().filter_map(Value::as_map).flat_map(Map::keys);
-            let sorted = std::collections::BTreeSet::from_iter(keys);
+            let mut sorted: Vec<_> = keys.collect();
+            sorted.sort_unstable();
+            sorted.dedup();
             sorted.into_iter().map(str::to_owned).collect()
         }
     });
