@@ -5,8 +5,12 @@ use crate::rig::*;
 #[test]
 fn nothing_runs_and_code_is_still_code() {
     let project = Project::new();
-    let metadata = "---\nevery: 10ms\nwebhook: true\npublic: true\n---\nIntro.\n";
-    project.node("n", metadata.to_owned() + &fetch("sh", "touch ran"));
+    let node = fetch_under(
+        "every: 10ms\nwebhook: true\npublic: true",
+        "sh",
+        "touch ran",
+    );
+    project.node("n", node.replace("## fetch", "Intro.\n## fetch"));
     project.node(
         "quote",
         "---\npublic: true\n---\n${n:fetch}\n\n${n:content}\n\n{{include:n}}\n",
@@ -25,7 +29,9 @@ fn nothing_runs_and_code_is_still_code() {
     project
         .json("call n x=1 --persist --no-run")
         .error("forbidden");
-    project.run("apply plan.json --no-run").exits(2);
+    if cfg!(feature = "plans") {
+        project.run("apply plan.json --no-run").exits(2);
+    }
 
     let command = project
         .command("serve --no-run")

@@ -274,6 +274,7 @@ fn a_value_that_starts_with_a_star_is_told_to_take_quotes() {
 }
 
 #[test]
+#[cfg(feature = "tools")]
 fn check_passes_an_editors_template_for_new_notes() {
     let project = Project::new();
     project.node("daily", "---\ndate: {{date}}\n---\n# {{title}}\n");
