@@ -54,7 +54,7 @@ class Pair:
         return f"{self.first:,.0f} and {self.second:,.0f} a second"
 
     def times(self) -> str:
-        return f"{self.first * 1000:.3g} and {self.second * 1000:.3g} ms"
+        return f"{self.first * 1000:,.4g} and {self.second * 1000:,.4g} ms"
 
 
 @dataclass
