@@ -62,9 +62,10 @@ impl<'a> Plot<'a> {
         let has_slots = chart.is_bar || matches!(chart.axis, Axis::Names(_));
         let margin = if has_slots { slot / 2.0 } else { 0.0 };
         let x = Scale::between(first - margin, last + margin, slot);
-        let runs_of = |series: &Series| match is_time {
-            true => thinning::timed_runs(&chart.xs, &series.values, x, slices),
-            false => thinning::runs(&chart.xs, &series.values, x, f64::INFINITY, slices),
+        let longest = is_time.then(|| thinning::longest_step(&chart.xs));
+        let runs_of = |series: &Series| match longest {
+            Some(step) => thinning::timed_runs(&chart.xs, &series.values, x, step, slices),
+            None => thinning::runs(&chart.xs, &series.values, x, f64::INFINITY, slices),
         };
         let runs = chart.series.iter().map(runs_of).collect();
         Some(Self {

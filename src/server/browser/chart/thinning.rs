@@ -7,7 +7,7 @@ pub(super) type Run = Vec<(f64, f64)>;
 
 /// The longest step between two times that means no missing point. At a steady rate that is less
 /// than two steps; among events that come as they please, only a long silence counts.
-fn longest_step(xs: &[f64]) -> f64 {
+pub(super) fn longest_step(xs: &[f64]) -> f64 {
     let mut steps: Vec<_> = steps(xs).collect();
     if steps.len() < 3 {
         return f64::INFINITY;
@@ -37,11 +37,12 @@ pub(super) fn timed_runs(
     xs: &[f64],
     values: &[Option<f64>],
     scale: Scale,
+    longest_of_rows: f64,
     slices: usize,
 ) -> Vec<Run> {
     let blanks = values.iter().filter(|value| value.is_none()).count();
     if blanks * 4 < values.len() {
-        return runs(xs, values, scale, longest_step(xs), slices);
+        return runs(xs, values, scale, longest_of_rows, slices);
     }
     let points = xs.iter().zip(values).filter(|(_, value)| value.is_some());
     let (xs, values): (Vec<f64>, Vec<_>) = points.unzip();
