@@ -164,8 +164,7 @@ fn clash(all: &[Arc<Binding>]) -> Error {
 fn methods_of(all: &[Arc<Binding>]) -> Vec<Method> {
     let mut names: Vec<_> = all.iter().filter_map(|it| it.pattern.method).collect();
     names.extend(names.contains(&"GET").then_some("HEAD"));
-    names.sort_unstable();
-    names.sort_by_cached_key(|name| usize::from(*name != "GET"));
+    names.sort_unstable_by_key(|name| (*name != "GET", *name));
     names.dedup();
     names.into_iter().flat_map(str::parse).collect()
 }
