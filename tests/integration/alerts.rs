@@ -178,6 +178,8 @@ fn check_finds_an_alert_that_would_tell_nobody() {
 fn a_default_notifier_that_is_not_there_is_named_at_the_start() {
     let project = Project::new();
     project.node("n", fetch("lua", "result = 1"));
-    let log = project.serve("--alert nobody").process.stderr();
+    let mut server = project.serve("--alert nobody");
+    server.process.announced("can't call");
+    let log = server.process.stderr();
     assert!(log.contains("can't call `nobody`"), "{log}");
 }
