@@ -33,6 +33,7 @@ impl Map {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn with_capacity(room: usize) -> Self {
         Self {
             entries: Vec::with_capacity(room),
@@ -91,16 +92,21 @@ impl Map {
     }
 
     /// Adds a key that the caller knows to be absent.
-    #[inline(always)]
     pub(crate) fn push_new(&mut self, key: &str, value: Value) {
-        // Spelt in place: copying a short key just after its bytes were written stalls the processor.
-        self.entries.push((Key::const_new(""), value));
-        if let Some((name, _)) = self.entries.last_mut() {
-            name.push_str(key);
-        }
-        if self.entries.len() > LINEAR_SEARCH_LIMIT {
+        *self.push_null(key) = value;
+    }
+
+    /// The same, for a value that is to be built where it will stay. Copying a key or a value just
+    /// after its parts were written stalls the processor.
+    #[inline]
+    pub(crate) fn push_null(&mut self, key: &str) -> &mut Value {
+        let (last, blank) = (self.entries.len(), || (Key::const_new(""), Value::Null));
+        self.entries.resize_with(last + 1, blank);
+        self.entries[last].0.push_str(key);
+        if last >= LINEAR_SEARCH_LIMIT {
             self.index_last();
         }
+        &mut self.entries[last].1
     }
 
     /// Takes a key out, in time proportional to the map's size.
@@ -142,7 +148,7 @@ impl Map {
             return positions.get(key).copied();
         }
         for (at, (name, _)) in self.entries.iter().enumerate() {
-            if is_same(name.as_bytes(), key.as_bytes()) {
+            if is_same_key(name.as_bytes(), key.as_bytes()) {
                 return Some(at);
             }
         }
@@ -166,17 +172,20 @@ impl Map {
 
 /// As `==`, without a call of `memcmp` for the lengths that most keys have.
 #[inline(always)]
-fn is_same(one: &[u8], other: &[u8]) -> bool {
+pub(crate) fn is_same_key(one: &[u8], other: &[u8]) -> bool {
     if one.len() != other.len() {
         return false;
     }
     match one.len() {
-        4..=8 => {
-            one.first_chunk::<4>() == other.first_chunk()
-                && one.last_chunk::<4>() == other.last_chunk()
-        }
+        2..4 => has_same_ends::<2>(one, other),
+        4..=8 => has_same_ends::<4>(one, other),
         _ => one == other,
     }
+}
+
+#[inline(always)]
+fn has_same_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+    one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
 }
 
 impl PartialEq for Map {

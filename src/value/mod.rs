@@ -14,8 +14,8 @@ mod map;
 use std::borrow::Cow;
 use std::fmt;
 
-pub(crate) use map::Key;
 pub use map::Map;
+pub(crate) use map::{Key, is_same_key};
 
 /// JSON's values, with integers kept apart from floats.
 #[derive(Debug, Clone, Default, PartialEq)]

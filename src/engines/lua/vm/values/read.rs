@@ -42,7 +42,7 @@ impl Stack<'_> {
         name: &str,
         limits: &Limits,
         sink: impl Fn() -> S,
-    ) -> Result<(S::Built, S), Error> {
+    ) -> Result<(S::Place, S), Error> {
         let held = self.watch.heap.used() / LEAST_BYTES_PER_VALUE;
         let allowed = held.max(limits.output_size / LEAST_BYTES_PER_VALUE);
         let (watch, vm) = (self.watch, Frozen::new(self, at));
@@ -102,148 +102,158 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[inline(always)]
-    fn run(&mut self) -> Result<(S::Built, S), Fault> {
-        let built = self.root()?;
-        Ok((built, std::mem::take(&mut self.sink)))
+    fn run(&mut self) -> Result<(S::Place, S), Fault> {
+        let mut place = S::Place::default();
+        self.root(&mut place)?;
+        Ok((place, std::mem::take(&mut self.sink)))
     }
 
-    fn root(&mut self) -> Result<S::Built, Fault> {
-        let built = self.value(self.vm.root)?;
-        self.check_size(0)?;
-        Ok(built)
+    fn root(&mut self, place: &mut S::Place) -> Result<(), Fault> {
+        self.value(place, self.vm.root)?;
+        self.check_size(0)
     }
 
     #[inline(always)]
-    fn value(&mut self, item: Item<'v>) -> Result<S::Built, Fault> {
+    fn value(&mut self, place: &mut S::Place, item: Item<'v>) -> Result<(), Fault> {
         match item {
             Item::Text(bytes) => {
                 self.check_size(bytes.len())?;
-                match Text::of(bytes) {
-                    Some(text) => Ok(self.sink.text(text)),
-                    None => Err(Fault::not_data("is not UTF-8 text")),
-                }
+                let text = Text::of(bytes).ok_or_else(|| Fault::not_data("is not UTF-8 text"))?;
+                self.sink.text(place, text);
             }
-            Item::Integer(number) => Ok(self.sink.integer(number)),
-            Item::Table(table) => self.table(table),
-            Item::Null => Ok(self.sink.scalar(Value::Null)),
-            Item::Boolean(flag) => Ok(self.sink.scalar(Value::Bool(flag))),
-            Item::Float(number) if number.is_finite() => Ok(self.sink.scalar(Value::Float(number))),
-            Item::Float(number) => Err(Fault::not_finite(number)),
-            Item::Token(_) => Err(Fault::not_data("is a userdata, not data")),
-            Item::Other(what) => Err(Fault::not_data(format!("is {what}, not data"))),
+            Item::Integer(number) => self.sink.integer(place, number),
+            Item::Table(table) => return self.table(place, table),
+            Item::Null => self.sink.scalar(place, Value::Null),
+            Item::Boolean(flag) => self.sink.scalar(place, Value::Bool(flag)),
+            Item::Float(number) if !number.is_finite() => return Err(Fault::not_finite(number)),
+            Item::Float(number) => self.sink.scalar(place, Value::Float(number)),
+            Item::Token(_) => return Err(Fault::not_data("is a userdata, not data")),
+            Item::Other(what) => return Err(Fault::not_data(format!("is {what}, not data"))),
         }
+        Ok(())
     }
 
-    fn table(&mut self, table: &'v Table) -> Result<S::Built, Fault> {
+    fn table(&mut self, place: &mut S::Place, table: &'v Table) -> Result<(), Fault> {
         self.watch.pace()?;
         let address = table.address();
         if self.ancestors.contains(&address) {
             return Err(Fault::not_data("is a table that contains itself: a cycle"));
         }
         if let Some(&values) = (self.counted.as_ref()).and_then(|counted| counted.get(&address)) {
-            self.count(values)?;
-            return Ok(self.sink.scalar(Value::Null));
+            return self.count(values);
         }
 
         let values_before = self.values;
         let note = self.vm.note(table);
         self.ancestors.push(address);
-        let built = match note {
-            Some((Shape::Datetime, _)) => self.datetime(table),
+        match note {
+            Some((Shape::Datetime, _)) => self.datetime(place, table),
             _ if self.ancestors.len() > self.limits.nesting => Err(Fault::new(Cause::TooDeep)),
-            Some((Shape::Map | Shape::Error, Some(hidden))) => self.gather_map(table, Some(hidden)),
+            Some((Shape::Map | Shape::Error, Some(hidden))) => {
+                self.gather_map(place, table, Some(hidden))
+            }
             _ => match self.records.recognise(table) {
-                Some(record) => self.record(&record),
-                None => self.list_or_map(table, note.map(|(shape, _)| shape)),
+                Some(record) => self.record(place, &record),
+                None => self.list_or_map(place, table, note.map(|(shape, _)| shape)),
             },
         }?;
         self.ancestors.pop();
         if let Some(counted) = &mut self.counted {
             counted.insert(address, self.values - values_before);
         }
-        Ok(built)
+        Ok(())
     }
 
     /// Its keys are few and short, so their size needs no check ahead.
     #[inline(always)]
-    fn record(&mut self, record: &Record<'v>) -> Result<S::Built, Fault> {
+    fn record(&mut self, place: &mut S::Place, record: &Record<'v>) -> Result<(), Fault> {
         self.count(record.len())?;
-        let mut map = self.sink.open_map(record.len());
+        let map = self.sink.open_map(place, record.len());
         for position in 0..record.len() {
             let (key, value) = record.entry(position);
-            self.entry(&mut map, key, value)?;
+            self.entry(map, key, value)?;
         }
-        Ok(self.sink.close_map(map))
+        self.sink.close(b'}');
+        Ok(())
     }
 
     fn gather_map(
         &mut self,
+        place: &mut S::Place,
         table: &'v Table,
         hidden: Option<&'v Table>,
-    ) -> Result<S::Built, Fault> {
+    ) -> Result<(), Fault> {
         let first = self.pending.len();
         self.gather(table, false)?;
         if let Some(hidden) = hidden {
             self.gather(hidden, true)?;
         }
-        self.map(first)
+        self.map(place, first)
     }
 
     #[inline(never)]
-    fn list_or_map(&mut self, table: &'v Table, mark: Option<Shape>) -> Result<S::Built, Fault> {
+    fn list_or_map(
+        &mut self,
+        place: &mut S::Place,
+        table: &'v Table,
+        mark: Option<Shape>,
+    ) -> Result<(), Fault> {
         if matches!(mark, None | Some(Shape::List))
             && let Some(items) = Items::of(table)
             && (mark.is_some() || items.is_half_full())
         {
-            return self.list(&items);
+            return self.list(place, &items);
         }
-        self.gather_map(table, None)
+        self.gather_map(place, table, None)
     }
 
-    fn list(&mut self, items: &Items<'v>) -> Result<S::Built, Fault> {
+    fn list(&mut self, place: &mut S::Place, items: &Items<'v>) -> Result<(), Fault> {
         self.check_size(items.length)?;
         self.count(items.length)?;
-        let mut list = self.sink.open_list(items.length);
+        let list = self.sink.open_list(place, items.length);
         for position in 0..items.length {
             self.watch.pace()?;
-            let built = self
-                .value(items.at(position))
+            let place = self.sink.open_item(list, position);
+            self.value(place, items.at(position))
                 .map_err(|fault| fault.in_item(position))?;
-            self.sink.add_item(&mut list, built);
+            self.sink.close_part();
         }
-        Ok(self.sink.close_list(list))
+        self.sink.close(b']');
+        Ok(())
     }
 
     /// The map of the entries that have been gathered, which are pending from `first` on.
-    fn map(&mut self, first: usize) -> Result<S::Built, Fault> {
+    fn map(&mut self, place: &mut S::Place, first: usize) -> Result<(), Fault> {
         if !self.spelt.is_empty() {
-            return self.map_with_spelt_keys(first);
+            return self.map_with_spelt_keys(place, first);
         }
         let end = self.pending.len();
         self.count(end - first)?;
         entry::sort(&mut self.pending[first..]);
-        let mut map = self.sink.open_map(end - first);
+        let map = self.sink.open_map(place, end - first);
         for at in first..end {
             let repeats = at > first && self.pending[at].has_key_of(&self.pending[at - 1]);
-            self.gathered_entry(&mut map, self.pending[at], repeats)?;
+            self.gathered_entry(map, self.pending[at], repeats)?;
         }
         self.pending.truncate(first);
-        Ok(self.sink.close_map(map))
+        self.sink.close(b'}');
+        Ok(())
     }
 
     #[cold]
-    fn map_with_spelt_keys(&mut self, first: usize) -> Result<S::Built, Fault> {
+    fn map_with_spelt_keys(&mut self, place: &mut S::Place, first: usize) -> Result<(), Fault> {
         let spelt = std::mem::take(&mut self.spelt);
         let mut entries = self.pending.split_off(first);
         entries.extend(spelt.iter().map(Spelt::entry));
         self.count(entries.len())?;
         entry::sort(&mut entries);
-        let mut map = self.sink.open_map(entries.len());
+        let map = self.sink.open_map(place, entries.len());
         for (at, entry) in entries.iter().enumerate() {
             let repeats = at > 0 && entry.has_key_of(&entries[at - 1]);
-            self.gathered_entry(&mut map, *entry, repeats)?;
+            self.gathered_entry(map, *entry, repeats)?;
         }
-        Ok(self.sink.close_map(map))
+        self.sink.close(b'}');
+        Ok(())
     }
 
     fn gathered_entry(
@@ -266,9 +276,9 @@ impl<'v, S: Sink> Walk<'v, S> {
     #[inline(always)]
     fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v Cell) -> Result<(), Fault> {
         self.watch.pace()?;
-        self.sink.announce_key(key);
-        match self.value(value.item()) {
-            Ok(built) => self.sink.add_entry(map, key.text, built),
+        let place = self.sink.open_entry(map, key);
+        match self.value(place, value.item()) {
+            Ok(()) => self.sink.close_part(),
             Err(fault) => return Err(fault.in_entry(key.text)),
         }
         Ok(())
@@ -306,7 +316,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         Ok(())
     }
 
-    fn datetime(&mut self, table: &'v Table) -> Result<S::Built, Fault> {
+    fn datetime(&mut self, place: &mut S::Place, table: &'v Table) -> Result<(), Fault> {
         let mut entries = table.buckets().iter().filter_map(|bucket| bucket.entry());
         let iso = entries.find_map(|(key, value)| match (key, value.item()) {
             (Item::Text(b"iso"), Item::Text(bytes)) => Text::of(bytes),
@@ -314,7 +324,8 @@ impl<'v, S: Sink> Walk<'v, S> {
         });
         let iso = iso.ok_or_else(|| Fault::not_data("is a datetime that has lost its `iso`"))?;
         self.check_size(iso.text.len())?;
-        Ok(self.sink.datetime(iso))
+        self.sink.datetime(place, iso);
+        Ok(())
     }
 
     /// Accounts for the values in a table, before they are visited.

@@ -7,6 +7,7 @@ use super::write::Data;
 use crate::engines::lua::vm::{Index, Slot, Stack};
 use crate::error::Result;
 use crate::formats::tape::{Entries, Part};
+use crate::value::is_same_key;
 
 /// Maps at this many levels of a value have a mould.
 const LEVELS: usize = 3;
@@ -66,7 +67,7 @@ impl<'t> Moulds<'t> {
         let mut pairs = keys.iter().zip(entries.keys());
         !keys.is_empty()
             && keys.len() == entries.len()
-            && pairs.all(|((own, _), (key, is_null))| own.as_bytes() == key && !is_null)
+            && pairs.all(|((own, _), (key, is_null))| is_same_key(own.as_bytes(), key) && !is_null)
     }
 
     /// From the table on top.

@@ -8,28 +8,29 @@ use crate::value::{Key, Map, Value};
 const LIKELY_ITEM_SIZE: usize = 32;
 const MOST_GUESSED: usize = 16 * 1024;
 
-/// Is told of a value's parts in order. `Built` is what a finished part amounts to.
+/// Is told of a value's parts in order. Each is built in the `Place` where it will stay.
 pub(super) trait Sink: Default {
-    type Built;
+    type Place: Default;
     type List;
     type Map;
 
     /// Null, a boolean or a float.
-    fn scalar(&mut self, value: Value) -> Self::Built;
-    fn integer(&mut self, number: i64) -> Self::Built;
-    fn text(&mut self, text: Text) -> Self::Built;
-    fn datetime(&mut self, text: Text) -> Self::Built {
-        self.text(text)
+    fn scalar(&mut self, place: &mut Self::Place, value: Value);
+    fn integer(&mut self, place: &mut Self::Place, number: i64);
+    fn text(&mut self, place: &mut Self::Place, text: Text);
+    fn datetime(&mut self, place: &mut Self::Place, text: Text) {
+        self.text(place, text);
     }
 
-    fn open_list(&mut self, length: usize) -> Self::List;
-    fn add_item(&mut self, list: &mut Self::List, item: Self::Built);
-    fn close_list(&mut self, list: Self::List) -> Self::Built;
+    fn open_list<'p>(&mut self, place: &'p mut Self::Place, length: usize) -> &'p mut Self::List;
+    fn open_item<'p>(&mut self, list: &'p mut Self::List, position: usize) -> &'p mut Self::Place;
+    fn open_map<'p>(&mut self, place: &'p mut Self::Place, length: usize) -> &'p mut Self::Map;
+    fn open_entry<'p>(&mut self, map: &'p mut Self::Map, key: Text) -> &'p mut Self::Place;
 
-    fn open_map(&mut self, length: usize) -> Self::Map;
-    fn announce_key(&mut self, key: Text);
-    fn add_entry(&mut self, map: &mut Self::Map, key: &str, value: Self::Built);
-    fn close_map(&mut self, map: Self::Map) -> Self::Built;
+    /// Ends an item or an entry.
+    fn close_part(&mut self) {}
+    /// Ends a list or a map.
+    fn close(&mut self, _bracket: u8) {}
 
     /// How many bytes of JSON the parts so far come to, at least.
     fn size(&self) -> usize;
@@ -64,14 +65,6 @@ impl Json {
             self.0.set_len(length + more);
         }
     }
-
-    #[inline(always)]
-    fn close(&mut self, bracket: u8) {
-        match self.0.last_mut() {
-            Some(last @ b',') => *last = bracket,
-            _ => self.0.push(bracket),
-        }
-    }
 }
 
 /// Gives the place after the copy. Most keys and values are too short to be worth a call of `memcpy`.
@@ -99,63 +92,65 @@ unsafe fn copy(bytes: &[u8], to: *mut u8) -> *mut u8 {
 }
 
 impl Sink for Json {
-    type Built = ();
+    type Place = ();
     type List = ();
     type Map = ();
 
-    fn scalar(&mut self, value: Value) {
+    fn scalar(&mut self, (): &mut (), value: Value) {
         json::write(&mut self.0, &value);
     }
 
-    fn integer(&mut self, number: i64) {
+    fn integer(&mut self, (): &mut (), number: i64) {
         self.append(itoa::Buffer::new().format(number).as_bytes());
     }
 
     #[inline(always)]
-    fn text(&mut self, Text { text, is_plain }: Text) {
+    fn text(&mut self, (): &mut (), Text { text, is_plain }: Text) {
         if !is_plain {
             return json::write(&mut self.0, text);
         }
         self.append_between(b"\"", text.as_bytes(), b"\"");
     }
 
-    fn open_list(&mut self, length: usize) {
+    fn open_list<'p>(&mut self, place: &'p mut (), length: usize) -> &'p mut () {
         self.0
             .reserve(length.saturating_mul(LIKELY_ITEM_SIZE).min(MOST_GUESSED));
         self.append(b"[");
+        place
+    }
+
+    fn open_item<'p>(&mut self, list: &'p mut (), _: usize) -> &'p mut () {
+        list
     }
 
     #[inline(always)]
-    fn add_item(&mut self, (): &mut (), (): ()) {
-        self.append(b",");
-    }
-
-    fn close_list(&mut self, (): ()) {
-        self.close(b']');
-    }
-
-    #[inline(always)]
-    fn open_map(&mut self, _: usize) {
+    fn open_map<'p>(&mut self, place: &'p mut (), _: usize) -> &'p mut () {
         self.append(b"{");
+        place
     }
 
     #[inline(always)]
-    fn announce_key(&mut self, key: Text) {
+    fn open_entry<'p>(&mut self, map: &'p mut (), key: Text) -> &'p mut () {
         if key.is_plain {
-            return self.append_between(b"\"", key.text.as_bytes(), b"\":");
+            self.append_between(b"\"", key.text.as_bytes(), b"\":");
+        } else {
+            json::write(&mut self.0, key.text);
+            self.append(b":");
         }
-        json::write(&mut self.0, key.text);
-        self.append(b":");
+        map
     }
 
     #[inline(always)]
-    fn add_entry(&mut self, (): &mut (), _: &str, (): ()) {
+    fn close_part(&mut self) {
         self.append(b",");
     }
 
     #[inline(always)]
-    fn close_map(&mut self, (): ()) {
-        self.close(b'}');
+    fn close(&mut self, bracket: u8) {
+        match self.0.last_mut() {
+            Some(last @ b',') => *last = bracket,
+            _ => self.0.push(bracket),
+        }
     }
 
     #[inline(always)]
@@ -169,65 +164,65 @@ pub(super) struct Tree {
     size: usize,
 }
 
+/// A place holds null until it is filled. Dropping that would cost a call, and a copy of the value.
+#[inline(always)]
+fn fill(place: &mut Value, value: Value) -> &mut Value {
+    std::mem::forget(std::mem::replace(place, value));
+    place
+}
+
 impl Sink for Tree {
-    type Built = Value;
+    type Place = Value;
     type List = Vec<Value>;
     type Map = Map;
 
-    fn scalar(&mut self, value: Value) -> Value {
+    fn scalar(&mut self, place: &mut Value, value: Value) {
         self.size += 3;
-        value
+        fill(place, value);
     }
 
-    fn integer(&mut self, number: i64) -> Value {
+    fn integer(&mut self, place: &mut Value, number: i64) {
         self.size += number.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1;
-        Value::Int(number)
+        fill(place, Value::Int(number));
     }
 
     #[inline(always)]
-    fn text(&mut self, Text { text, .. }: Text) -> Value {
+    fn text(&mut self, place: &mut Value, Text { text, .. }: Text) {
         self.size += text.len() + 2;
-        text.into()
+        fill(place, Value::String(text.to_owned()));
     }
 
-    fn datetime(&mut self, Text { text, .. }: Text) -> Value {
+    fn datetime(&mut self, place: &mut Value, Text { text, .. }: Text) {
         self.size += text.len() + 2;
-        Value::Datetime(text.to_owned())
+        fill(place, Value::Datetime(text.to_owned()));
     }
 
-    fn open_list(&mut self, length: usize) -> Vec<Value> {
+    fn open_list<'p>(&mut self, place: &'p mut Value, length: usize) -> &'p mut Vec<Value> {
         self.size += length + 1;
-        Vec::with_capacity(length)
+        let nulls = std::iter::repeat_with(Value::default).take(length);
+        match fill(place, nulls.collect()) {
+            Value::List(items) => items,
+            _ => unreachable!("it was made a list"),
+        }
+    }
+
+    fn open_item<'p>(&mut self, list: &'p mut Vec<Value>, position: usize) -> &'p mut Value {
+        &mut list[position]
     }
 
     #[inline(always)]
-    fn add_item(&mut self, list: &mut Vec<Value>, item: Value) {
-        list.push(item);
-    }
-
-    fn close_list(&mut self, list: Vec<Value>) -> Value {
-        Value::List(list)
-    }
-
-    #[inline(always)]
-    fn open_map(&mut self, length: usize) -> Map {
+    fn open_map<'p>(&mut self, place: &'p mut Value, length: usize) -> &'p mut Map {
         self.size += length + 1;
-        Map::with_capacity(length)
+        match fill(place, Value::Map(Map::with_capacity(length))) {
+            Value::Map(map) => map,
+            _ => unreachable!("it was made a map"),
+        }
     }
 
     #[inline(always)]
-    fn announce_key(&mut self, key: Text) {
+    fn open_entry<'p>(&mut self, map: &'p mut Map, key: Text) -> &'p mut Value {
         self.size += key.text.len() + 3;
-    }
-
-    #[inline(always)]
-    fn add_entry(&mut self, map: &mut Map, key: &str, value: Value) {
-        map.push_new(key, value);
-    }
-
-    #[inline(always)]
-    fn close_map(&mut self, map: Map) -> Value {
-        Value::Map(map)
+        map.push_null(key.text)
     }
 
     #[inline(always)]
@@ -245,20 +240,29 @@ impl Sink for Tree {
 pub(super) struct Discard;
 
 impl Sink for Discard {
-    type Built = ();
+    type Place = ();
     type List = ();
     type Map = ();
 
-    fn scalar(&mut self, _: Value) {}
-    fn integer(&mut self, _: i64) {}
-    fn text(&mut self, _: Text) {}
-    fn open_list(&mut self, _: usize) {}
-    fn add_item(&mut self, (): &mut (), (): ()) {}
-    fn close_list(&mut self, (): ()) {}
-    fn open_map(&mut self, _: usize) {}
-    fn announce_key(&mut self, _: Text) {}
-    fn add_entry(&mut self, (): &mut (), _: &str, (): ()) {}
-    fn close_map(&mut self, (): ()) {}
+    fn scalar(&mut self, (): &mut (), _: Value) {}
+    fn integer(&mut self, (): &mut (), _: i64) {}
+    fn text(&mut self, (): &mut (), _: Text) {}
+
+    fn open_list<'p>(&mut self, place: &'p mut (), _: usize) -> &'p mut () {
+        place
+    }
+
+    fn open_item<'p>(&mut self, list: &'p mut (), _: usize) -> &'p mut () {
+        list
+    }
+
+    fn open_map<'p>(&mut self, place: &'p mut (), _: usize) -> &'p mut () {
+        place
+    }
+
+    fn open_entry<'p>(&mut self, map: &'p mut (), _: Text) -> &'p mut () {
+        map
+    }
 
     fn size(&self) -> usize {
         0
