@@ -17,7 +17,10 @@ pub(crate) struct Tape<'t> {
 }
 
 /// A list's items follow its token, as do a map's keys and values. `end` is the token after those.
+///
+/// With a tag of one byte, it would be moved in pieces that overlap, which stalls the processor.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 enum Token {
     Null,
     Bool(bool),
@@ -29,7 +32,8 @@ enum Token {
     Map { length: u32, end: u32 },
 }
 
-/// One value on a tape.
+/// One value on a tape. Its tag is as wide as a token's, for the same reason.
+#[repr(u64)]
 pub(crate) enum Part<'t> {
     Null,
     Bool(bool),
@@ -144,17 +148,24 @@ impl<'t> Entries<'t> {
     }
 
     pub fn into_map(self) -> Map {
-        self.map(|(key, part)| (key, part.into_value())).collect()
+        self.into_map_with(Part::into_value)
     }
 
     /// The map, with each list and map in it left empty.
     pub fn into_outline(self) -> Map {
-        let outline = |part| match part {
+        self.into_map_with(|part| match part {
             Part::List(_) => Value::List(Vec::new()),
             Part::Map(_) => Value::Map(Map::new()),
             single => single.into_value(),
-        };
-        self.map(|(key, part)| (key, outline(part))).collect()
+        })
+    }
+
+    fn into_map_with(self, build: fn(Part<'t>) -> Value) -> Map {
+        let mut map = Map::with_capacity(self.len());
+        for (key, part) in self {
+            map.insert(key, build(part));
+        }
+        map
     }
 }
 

@@ -8,13 +8,13 @@ impl<'t> Tape<'t> {
     #[inline(always)]
     pub(super) fn value(&mut self, rest: Rest<'t>, levels: usize, most: usize) -> Option<Rest<'t>> {
         let (token, rest) = match after_space(rest) {
-            [b'"', rest @ ..] => self.string(rest)?,
+            [b'"', rest @ ..] => return self.string(rest),
             [b'[', rest @ ..] => return self.group(rest, b']', levels.checked_sub(1)?, most),
             [b'{', rest @ ..] => return self.group(rest, b'}', levels.checked_sub(1)?, most),
             [b't', b'r', b'u', b'e', rest @ ..] => (Token::Bool(true), rest),
             [b'f', b'a', b'l', b's', b'e', rest @ ..] => (Token::Bool(false), rest),
             [b'n', b'u', b'l', b'l', rest @ ..] => (Token::Null, rest),
-            rest => self.number(rest)?,
+            rest => return self.number(rest),
         };
         self.tokens.push(token);
         Some(rest)
@@ -40,8 +40,7 @@ impl<'t> Tape<'t> {
                 _ => return None,
             }
             if is_map {
-                let (key, after_key) = self.string(after(b'"', rest)?)?;
-                self.tokens.push(key);
+                let after_key = self.string(after(b'"', rest)?)?;
                 rest = after(b':', after_key)?;
             }
             rest = self.value(rest, levels, most)?;
@@ -57,25 +56,27 @@ impl<'t> Tape<'t> {
 
     /// From just after its opening quote.
     #[inline(always)]
-    fn string(&mut self, rest: Rest<'t>) -> Option<(Token, Rest<'t>)> {
+    fn string(&mut self, rest: Rest<'t>) -> Option<Rest<'t>> {
         let (start, length) = (self.text.len() - rest.len(), plain_length(rest));
         let [b'"', after @ ..] = rest.get(length..)? else {
             return self.escaped_string(start - 1);
         };
         let (start, end) = (start as u32, (start + length) as u32);
-        Some((Token::Text { start, end }, after))
+        self.tokens.push(Token::Text { start, end });
+        Some(after)
     }
 
     #[cold]
-    fn escaped_string(&mut self, quote: usize) -> Option<(Token, Rest<'t>)> {
+    fn escaped_string(&mut self, quote: usize) -> Option<Rest<'t>> {
         let rest = &self.text[quote..];
         let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
+        self.tokens.push(Token::Unescaped(self.unescaped.len()));
         self.unescaped.push(strings.next()?.ok()?);
-        let token = Token::Unescaped(self.unescaped.len() - 1);
-        Some((token, &rest.as_bytes()[strings.byte_offset()..]))
+        Some(&rest.as_bytes()[strings.byte_offset()..])
     }
 
-    fn number(&self, start: Rest<'t>) -> Option<(Token, Rest<'t>)> {
+    #[inline(always)]
+    fn number(&mut self, start: Rest<'t>) -> Option<Rest<'t>> {
         let after_whole = match start {
             [b'-', b'0', rest @ ..] | [b'0', rest @ ..] => rest,
             [b'-', rest @ ..] | rest => after_digits(rest)?,
@@ -90,11 +91,12 @@ impl<'t> Tape<'t> {
         };
         let number = &self.text[self.text.len() - start.len()..self.text.len() - rest.len()];
         // Only a float has a negative zero.
-        if rest.len() == after_whole.len() && number != "-0" {
-            return Some((Token::Int(number.parse().ok()?), rest));
-        }
-        let number: f64 = number.parse().ok()?;
-        number.is_finite().then_some((Token::Float(number), rest))
+        let token = match rest.len() == after_whole.len() && number != "-0" {
+            true => Token::Int(number.parse().ok()?),
+            false => Token::Float(number.parse().ok().filter(|it: &f64| it.is_finite())?),
+        };
+        self.tokens.push(token);
+        Some(rest)
     }
 }
 
