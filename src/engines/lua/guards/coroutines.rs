@@ -15,7 +15,7 @@ pub(super) fn resume(stack: &mut Stack) -> Next {
 /// Resumes with whatever has been pushed, which after a suspension is nothing.
 fn continue_resume(stack: &mut Stack) -> Next {
     let (succeeded, count) = match stack.resume(1, stack.top() - stack.argument_count(), false) {
-        Resumed::Suspended => return Next::Suspend(continue_resume),
+        Resumed::Suspended => return stack.suspend(continue_resume),
         Resumed::Gave(count) => (true, count),
         Resumed::Refused | Resumed::Died => (false, 1),
     };
@@ -49,7 +49,7 @@ fn continue_wrapped(stack: &mut Stack) -> Next {
 
 fn run_wrapped(stack: &mut Stack, coroutine: Index) -> Next {
     match stack.resume(coroutine, stack.top() - coroutine, false) {
-        Resumed::Suspended => return Next::Suspend(continue_wrapped),
+        Resumed::Suspended => return stack.suspend(continue_wrapped),
         Resumed::Gave(count) => return Next::Return(count),
         // Closing puts the error on top again, or one that a `__close` raised in its place.
         Resumed::Died => drop(stack.close(coroutine)),

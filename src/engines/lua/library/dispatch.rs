@@ -124,7 +124,7 @@ fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
     let pushed = match reply {
         Ok(Reply::Later(wait)) => {
             scope.wait.set(Some((wait, stack.line())));
-            return Next::Suspend(deliver_answer);
+            return stack.suspend(deliver_answer);
         }
         reply => reply.and_then(|reply| push_reply(stack, reply)),
     };

@@ -40,14 +40,15 @@ fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
 pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
     let data = stack.push_table(0, 4);
     let headers = stack.push_table(0, reply.headers.keys_len());
-    for name in reply.headers.keys() {
+    // The lines of one name come together.
+    let mut lines = reply.headers.iter().peekable();
+    while let Some((name, line)) = lines.next() {
         stack.watch().pace()?;
-        let lines = reply.headers.get_all(name).iter();
-        let lines = lines.map(|line| String::from_utf8_lossy(line.as_bytes()));
-        let joined = lines.reduce(|earlier, line| earlier + ", " + line);
-        stack.set_field(headers, name.as_str(), |stack| {
-            stack.push_bytes(&*joined.unwrap_or_default())
-        });
+        let mut joined = String::from_utf8_lossy(line.as_bytes());
+        while let Some((_, line)) = lines.next_if(|(next, _)| *next == name) {
+            joined = joined + ", " + String::from_utf8_lossy(line.as_bytes());
+        }
+        stack.set_field(headers, name.as_str(), |stack| stack.push_bytes(&*joined));
     }
     let body = stack.push_bytes(&reply.body);
     let text = reply

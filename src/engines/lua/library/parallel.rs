@@ -140,7 +140,7 @@ fn resume(stack: &mut Stack) -> Next {
 fn set_aside(stack: &mut Stack) -> Next {
     // With no wait, it is the time slice that is over, and that holds for the whole fence.
     let Some((scope, (wait, _))) = stack.scope().and_then(|it| Some((it, it.wait.take()?))) else {
-        return Next::Suspend(resume);
+        return stack.suspend(resume);
     };
     stack.end_suspension();
     let mut ticket = ANY;

@@ -24,6 +24,8 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
+    /// Out of line, so that a matcher is small enough to be built in place.
+    #[inline(never)]
     pub fn of(text: &[u8]) -> Rc<Self> {
         if text.len() > LONGEST_KEPT {
             return Self::parse(text);

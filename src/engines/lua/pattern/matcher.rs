@@ -47,7 +47,7 @@ struct Search<'a> {
 
 impl<'a> Matcher<'a> {
     /// `gmatch` alone takes a leading `^` for itself, and not for an anchor.
-    #[inline]
+    #[inline(always)]
     pub fn new(
         subject: &'a [u8],
         pattern: &[u8],

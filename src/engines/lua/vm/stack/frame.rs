@@ -7,7 +7,7 @@ use mlua::ffi::{self, lua_State};
 use super::layout::Cell;
 use crate::engines::lua::scope::Scope;
 use crate::engines::lua::vm::watchdog::fence_line;
-use crate::engines::lua::vm::{Watch, watch_of};
+use crate::engines::lua::vm::{Native, Next, Watch, watch_of};
 
 /// A place on the stack, from 1. Any other reads as nil.
 pub(crate) type Index = c_int;
@@ -24,6 +24,8 @@ pub(crate) struct Stack<'a> {
     /// The highest index that Lua has made room for.
     pub(in super::super) room: Index,
     pub(in super::super) is_outermost: bool,
+    /// What runs after a suspension.
+    pub(super) sequel: Native,
 }
 
 impl<'a> Stack<'a> {
@@ -40,6 +42,7 @@ impl<'a> Stack<'a> {
             top,
             room: top + ffi::LUA_MINSTACK,
             is_outermost: false,
+            sequel: |_| Next::Return(0),
         }
     }
 
@@ -68,8 +71,8 @@ impl<'a> Stack<'a> {
 
     /// The line of the markdown file that led here.
     pub fn line(&self) -> Option<usize> {
-        // SAFETY: the state is alive.
-        unsafe { fence_line(self.state) }
+        // SAFETY: the state is alive. Level 0 is this frame, which has no lines.
+        unsafe { fence_line(self.state, 1) }
     }
 
     #[inline(always)]

@@ -21,8 +21,8 @@ pub(crate) enum Next {
     Original,
     /// Call the function on top with the arguments, and return what it does. It may yield.
     Delegate,
-    /// Suspend the whole call, then go on with another function and the same arguments.
-    Suspend(Native),
+    /// See [`Stack::suspend`], which keeps the function so that this fits in registers.
+    Suspend,
 }
 
 impl From<Stopped> for Next {
@@ -53,7 +53,13 @@ impl Stack<'_> {
         self.grow()
     }
 
-    /// Whether [`Next::Suspend`] is possible here: not under a callback from C.
+    /// Suspends the whole call, to go on with another function and the same arguments.
+    pub fn suspend(&mut self, then: Native) -> Next {
+        self.sequel = then;
+        Next::Suspend
+    }
+
+    /// Whether [`Self::suspend`] is possible here: not under a callback from C.
     pub fn can_suspend(&self) -> bool {
         // SAFETY: the state is alive.
         self.watch.path_is_clear.get() && unsafe { ffi::lua_isyieldable(self.state) } != 0
@@ -128,10 +134,11 @@ unsafe fn run(state: *mut lua_State, native: Native) -> c_int {
                 );
                 ffi::lua_gettop(state)
             }
-            Next::Suspend(then) => {
+            Next::Suspend => {
                 stack.truncate(stack.arguments);
                 watch.suspending.set(stack.can_suspend());
-                ffi::lua_yieldk(state, 0, then as *const () as lua_KContext, Some(go_on))
+                let sequel = stack.sequel as *const () as lua_KContext;
+                ffi::lua_yieldk(state, 0, sequel, Some(go_on))
             }
         }
     }

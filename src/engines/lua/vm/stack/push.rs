@@ -113,7 +113,7 @@ impl Stack<'_> {
         push!(self, lua_pushvalue, ffi::LUA_REGISTRYINDEX)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_slot(&mut self, slot: Slot) -> Index {
         // SAFETY: the registry lives as long as its VM, and doesn't change meanwhile.
         let registry = unsafe { &*self.watch.registry.get().cast::<Table>() };

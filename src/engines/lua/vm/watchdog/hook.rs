@@ -126,7 +126,7 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
             between_instructions && watch.path_is_clear.get() && ffi::lua_isyieldable(state) != 0;
         let stopped = watch.poll_at(now, can_yield).is_err();
         if stopped && watch.stop_line.get().is_none() {
-            watch.stop_line.set(fence_line(state));
+            watch.stop_line.set(fence_line(state, 0));
         }
         let yields = can_yield && watch.turn_is_over(now);
         if was_exposed {
@@ -151,12 +151,13 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
 }
 
 /// The line of the markdown file that a coroutine's innermost frame from a fence has reached.
+/// The search starts at a level, of which the running function's is 0.
 ///
 /// # Safety
 /// The coroutine is alive and on this thread.
-pub(crate) unsafe fn fence_line(state: *mut lua_State) -> Option<usize> {
+pub(crate) unsafe fn fence_line(state: *mut lua_State, level: c_int) -> Option<usize> {
     // SAFETY: the caller's promise.
-    let frame = unsafe { innermost_frame(state, &[b".md"]) }?;
+    let frame = unsafe { innermost_frame(state, level, &[b".md"]) }?;
     usize::try_from(frame.currentline).ok()
 }
 
@@ -168,7 +169,7 @@ pub(crate) unsafe fn fence_line(state: *mut lua_State) -> Option<usize> {
 unsafe fn sample(state: *mut lua_State) {
     // SAFETY: the caller's promise. Lua ends the name with a zero.
     unsafe {
-        if let Some(frame) = innermost_frame(state, &[b".md", b".lua"])
+        if let Some(frame) = innermost_frame(state, 0, &[b".md", b".lua"])
             && let Ok(line) = usize::try_from(frame.currentline)
         {
             let file = CStr::from_ptr(frame.short_src.as_ptr()).to_string_lossy();
@@ -179,11 +180,15 @@ unsafe fn sample(state: *mut lua_State) {
 
 /// # Safety
 /// As for [`fence_line`].
-unsafe fn innermost_frame(state: *mut lua_State, file_endings: &[&[u8]]) -> Option<lua_Debug> {
+unsafe fn innermost_frame(
+    state: *mut lua_State,
+    first_level: c_int,
+    file_endings: &[&[u8]],
+) -> Option<lua_Debug> {
     // SAFETY: the record is plain data, and these queries neither allocate nor raise.
     unsafe {
         let mut frame: lua_Debug = std::mem::zeroed();
-        for level in 0..FRAMES_SEARCHED {
+        for level in first_level..FRAMES_SEARCHED {
             if ffi::lua_getstack(state, level, &mut frame) == 0 {
                 break;
             }

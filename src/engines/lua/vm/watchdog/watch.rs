@@ -185,17 +185,22 @@ pub(crate) struct Loan<'a> {
 
 impl Loan<'_> {
     /// Stops the call unless it has room for this much more.
+    #[inline]
     pub fn grow(&mut self, bytes: usize) -> Result<(), Stopped> {
-        let (heap, total) = (&self.watch.heap, self.bytes.saturating_add(bytes));
-        if !heap.could_hold(total, bytes) {
-            return Err(self.watch.halt(Stop::Memory));
+        if !self.watch.heap.has_room_for(bytes) {
+            self.make_room(bytes)?;
         }
-        if !heap.has_room_for(bytes) {
-            self.watch.draw(bytes)?;
-        }
-        heap.charge(bytes);
-        self.bytes = total;
+        self.watch.heap.charge(bytes);
+        self.bytes += bytes;
         Ok(())
+    }
+
+    #[cold]
+    fn make_room(&self, bytes: usize) -> Result<(), Stopped> {
+        match (self.watch.heap).could_hold(self.bytes.saturating_add(bytes), bytes) {
+            true => self.watch.draw(bytes),
+            false => Err(self.watch.halt(Stop::Memory)),
+        }
     }
 }
 
