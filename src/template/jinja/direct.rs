@@ -12,7 +12,7 @@ use minijinja::{Environment, State, Value as Dynamic};
 use super::guard::Guard;
 use super::{BYTES_PER_FUEL, measured, program};
 use crate::template::Input;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, is_same_key};
 
 /// About a millisecond's worth.
 const MOST_STEPS: usize = 200_000;
@@ -127,27 +127,18 @@ impl<'a> Machine<'a> {
         use Instruction::*;
         match *instruction {
             EmitRaw(text) => self.output.push_str(text),
-            Emit => {
-                let top = self.stack.pop()?;
-                self.emit(top)?;
-            }
-            // Most of a template is `{{ a.b.c }}`, which needs no stack.
-            Lookup(name) => {
-                let mut found = self.look_up(name);
-                while let (Operand::Data(owner), Some(GetAttr(name))) =
-                    (&mut found, self.code.get(*next))
-                    && let Some(value) = owner.get(name)
-                {
-                    *owner = value;
-                    *next += 1;
-                }
-                if let Some(Emit) = self.code.get(*next) {
-                    *next += 1;
-                    self.emit(found)?;
-                } else {
-                    self.stack.push(found);
-                }
-            }
+            Emit => match self.stack.pop()? {
+                Operand::Data(value) => self.emit_data(value)?,
+                other => self.emit_copy(other)?,
+            },
+            Lookup(name) => match self.local(name) {
+                Some(&Operand::Data(value)) => self.follow(value, next)?,
+                Some(other) => self.stack.push(other.clone()),
+                None => match self.look_up(name) {
+                    Operand::Data(value) => self.follow(value, next)?,
+                    other => self.stack.push(other),
+                },
+            },
             StoreLocal(_) if self.locals.len() == MOST_LOCALS => return None,
             StoreLocal(name) => self.locals.push((name, self.stack.pop()?)),
             GetAttr(name) => {
@@ -171,9 +162,15 @@ impl<'a> Machine<'a> {
                 let innermost = self.loops.last_mut()?;
                 innermost.rounds += 1;
                 self.locals.truncate(innermost.outer_locals);
-                match innermost.items.next() {
-                    Some(item) => self.stack.push(item),
-                    None => *next = end as usize,
+                match (innermost.items.next(), self.code.get(*next)) {
+                    (Some(Operand::Data(item)), Some(StoreLocal(name)))
+                        if self.locals.len() < MOST_LOCALS =>
+                    {
+                        self.locals.push((name, Operand::Data(item)));
+                        *next += 1;
+                    }
+                    (Some(item), _) => self.stack.push(item),
+                    (None, _) => *next = end as usize,
                 }
             }
             UnpackList(count) => {
@@ -212,19 +209,34 @@ impl<'a> Machine<'a> {
         Some(())
     }
 
+    /// Most of a template is `{{ a.b.c }}`, which needs no stack.
+    fn follow(&mut self, mut value: &'a Value, next: &mut usize) -> Option<()> {
+        while let Some(Instruction::GetAttr(name)) = self.code.get(*next)
+            && let Some(inner) = value.get(name)
+        {
+            (value, *next) = (inner, *next + 1);
+        }
+        if let Some(Instruction::Emit) = self.code.get(*next) {
+            *next += 1;
+            return self.emit_data(value);
+        }
+        self.stack.push(Operand::Data(value));
+        Some(())
+    }
+
     #[inline]
-    fn emit(&mut self, operand: Operand<'_>) -> Option<()> {
-        match operand {
-            Operand::Data(Value::String(text)) => self.output.push_str(text),
-            Operand::Data(&Value::Int(number)) => {
-                self.output.push_str(itoa::Buffer::new().format(number))
-            }
-            other => {
-                let value = self.copy(other)?;
-                write!(self.output, "{value}").ok()?;
-            }
+    fn emit_data(&mut self, value: &Value) -> Option<()> {
+        match value {
+            Value::String(text) => self.output.push_str(text),
+            Value::Int(number) => self.output.push_str(itoa::Buffer::new().format(*number)),
+            _ => return self.emit_copy(Operand::Data(value)),
         }
         Some(())
+    }
+
+    fn emit_copy(&mut self, operand: Operand<'_>) -> Option<()> {
+        let value = self.copy(operand)?;
+        write!(self.output, "{value}").ok()
     }
 
     /// Out of line, so that the loop over the common instructions stays small.
@@ -285,10 +297,14 @@ impl<'a> Machine<'a> {
             .ok()
     }
 
+    #[inline]
+    fn local(&self, name: &str) -> Option<&Operand<'a>> {
+        let is_it = |(known, _): &&(&str, _)| is_same_key(known.as_bytes(), name.as_bytes());
+        self.locals.iter().rfind(is_it).map(|(_, local)| local)
+    }
+
+    /// A name that is no local variable's.
     fn look_up(&self, name: &str) -> Operand<'a> {
-        if let Some((_, local)) = self.locals.iter().rfind(|(known, _)| *known == name) {
-            return local.clone();
-        }
         match (name, self.loops.last()) {
             ("loop", Some(&Loop { rounds, length, .. })) => Operand::Loop {
                 index: rounds,
