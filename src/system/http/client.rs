@@ -24,6 +24,7 @@ const MOST_REDIRECTS: usize = 10;
 const USER_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("moonfence/", env!("CARGO_PKG_VERSION")));
 const ANY_TYPE: HeaderValue = HeaderValue::from_static("*/*");
+const FRAMING_HEADERS: [&str; 2] = ["content-length", "transfer-encoding"];
 
 /// The only headers that follow a redirect to another origin: any other may be a credential.
 const HARMLESS_HEADERS: [HeaderName; 7] = [
@@ -186,7 +187,13 @@ impl Hop {
             .map_err(|_| refuse(format!("`{}` is not an HTTP method", request.method)))?;
         let url = Url::parse(&request.url)?;
         let mut headers = HeaderMap::new();
-        for (name, value) in &request.headers {
+        // The body frames itself: a wrong length would spill into the connection's next request.
+        let is_framing = |name: &str| {
+            FRAMING_HEADERS
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(name))
+        };
+        for (name, value) in request.headers.iter().filter(|(name, _)| !is_framing(name)) {
             add_header(&mut headers, name, value)?;
         }
         if let Some(login) = &url.authorization
@@ -200,9 +207,6 @@ impl Hop {
             }
         }
         with_feature!("gzip", gzip::offer(&method, &mut headers), ());
-        // The body frames itself: a wrong length would spill into the connection's next request.
-        headers.remove(header::CONTENT_LENGTH);
-        headers.remove(header::TRANSFER_ENCODING);
         if request.body.is_empty() && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
             add_header(&mut headers, "content-length", "0")?;
         }

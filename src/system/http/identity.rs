@@ -66,9 +66,9 @@ mod tls {
     use std::fmt::Display;
     use std::sync::Arc;
 
-    use rustls::ClientConfig;
     use rustls::pki_types::pem::PemObject;
     use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+    use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
 
     use super::{Authority, Identity};
     use crate::error::{Error, ErrorKind, Result};
@@ -76,12 +76,15 @@ mod tls {
     use crate::system::http::trust::Trust;
 
     impl Identity {
+        /// For plain connections, which must work where there are no root certificates.
+        pub(in crate::system) fn trusting_nobody() -> Result<ClientConfig> {
+            let builder = builder()?.with_root_certificates(RootCertStore::empty());
+            Ok(builder.with_no_client_auth())
+        }
+
         pub(in crate::system) fn to_config(&self) -> Result<ClientConfig> {
-            #[expect(deprecated, reason = "the other provider is several times the size")]
-            let provider = Arc::new(rustls::crypto::ring::default_provider());
-            let builder = ClientConfig::builder_with_provider(provider.clone())
-                .with_safe_default_protocol_versions()
-                .map_err(|why| unusable("TLS", why))?;
+            let builder = builder()?;
+            let provider = builder.crypto_provider().clone();
             let trust = match &self.authority {
                 Some(authority) => Trust::new(authority.certificates()?, provider)
                     .ok_or_else(|| unusable("the `ca`", "its certificate can't be read"))?,
@@ -111,6 +114,14 @@ mod tls {
                 }
             }
         }
+    }
+
+    fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+        #[expect(deprecated, reason = "the other provider is several times the size")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(|why| unusable("TLS", why))
     }
 
     fn no_roots() -> Error {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::Full;
-use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
@@ -18,21 +18,25 @@ const IDLE_TIME: Duration = Duration::from_secs(20);
 const IDLE_TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
 
+/// One type for plain and encrypted connections keeps one copy of hyper's client.
 #[cfg(feature = "tls")]
-type SecurePool = Pool<hyper_rustls::HttpsConnector<HttpConnector>>;
+type Connector = hyper_rustls::HttpsConnector<HttpConnector>;
+#[cfg(not(feature = "tls"))]
+type Connector = HttpConnector;
+
 pub(super) type Message = hyper::Request<Full<Bytes>>;
 
-struct Pool<C> {
-    reads: Client<C, Full<Bytes>>,
-    writes: Client<C, Full<Bytes>>,
+struct Pool {
+    reads: Client<Connector, Full<Bytes>>,
+    writes: Client<Connector, Full<Bytes>>,
 }
 
 #[derive(Default)]
 pub(super) struct Transport {
-    plain: OnceLock<Pool<HttpConnector>>,
+    plain: OnceLock<Pool>,
     /// A connection has shown one certificate, so it serves only that identity.
     #[cfg(feature = "tls")]
-    secure: parking_lot::RwLock<std::collections::HashMap<Identity, SecurePool>>,
+    secure: parking_lot::RwLock<std::collections::HashMap<Identity, Pool>>,
 }
 
 impl Transport {
@@ -40,7 +44,15 @@ impl Transport {
         if message.uri().scheme_str() == Some("https") {
             return with_feature!("tls", self.start_secure(message, identity));
         }
-        Ok(self.plain.get_or_init(|| Pool::new(tcp())).request(message))
+        let plain = match self.plain.get() {
+            Some(plain) => plain,
+            None => {
+                let connector =
+                    with_feature!("tls", (tcp(), Identity::trusting_nobody()?).into(), tcp());
+                self.plain.get_or_init(|| Pool::new(connector))
+            }
+        };
+        Ok(plain.request(message))
     }
 
     #[cfg(feature = "tls")]
@@ -74,8 +86,8 @@ fn tcp() -> HttpConnector {
     connector
 }
 
-impl<C: Connect + Clone + Send + Sync + 'static> Pool<C> {
-    fn new(connector: C) -> Self {
+impl Pool {
+    fn new(connector: Connector) -> Self {
         let keeping = |idle_time: Duration| {
             Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
