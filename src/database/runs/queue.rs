@@ -126,8 +126,32 @@ pub(crate) fn end(
     connection: &Connection,
     ending: &Ending,
 ) -> Outcome<Option<(Status, Option<Run>)>> {
+    let (run, status) = match write_end(connection, ending)? {
+        None => return Ok(None),
+        Some(Status::Queued) => return Ok(Some((Status::Queued, None))),
+        Some(status) => (&ending.run, status),
+    };
+    if run.cause == Cause::Schedule {
+        schedules::set_last(connection, run)?;
+    }
+    if let Some(keep) = ending.keep {
+        history::prune(connection, &run.slug, keep)?;
+    }
+    let alert = match &ending.verdict {
+        Some(verdict) if status != Status::Cancelled => verdict.count(connection)?,
+        _ => None,
+    };
+    Ok(Some((status, alert)))
+}
+
+/// Gives the run's new status, unless it had been ended already.
+fn write_end(connection: &Connection, ending: &Ending) -> Outcome<Option<Status>> {
     let Ending { run, retry, .. } = ending;
     if let Some(given) = &ending.unwritten {
+        // Most short runs need only this one statement.
+        if retry.is_none() && run.insert(connection, given, Duration::ZERO)? {
+            return Ok(Some(run.status));
+        }
         let status = Status::Running;
         Run {
             status,
@@ -160,18 +184,5 @@ pub(crate) fn end(
         run.logs,
         run.data,
     ])?;
-    if changed == 0 || status == Status::Queued {
-        return Ok((changed > 0).then_some((status, None)));
-    }
-    if run.cause == Cause::Schedule {
-        schedules::set_last(connection, run)?;
-    }
-    if let Some(keep) = ending.keep {
-        history::prune(connection, &run.slug, keep)?;
-    }
-    let alert = match &ending.verdict {
-        Some(verdict) if status != Status::Cancelled => verdict.count(connection)?,
-        _ => None,
-    };
-    Ok(Some((status, alert)))
+    Ok((changed > 0).then_some(status))
 }

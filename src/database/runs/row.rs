@@ -100,15 +100,17 @@ impl Run {
         target(&self.slug, &self.section)
     }
 
-    /// `given` holds the parameters as the caller gave them, and is never shown.
-    pub fn insert(&self, connection: &Connection, given: &str, delay: Duration) -> Outcome<()> {
+    /// `given` holds the parameters as the caller gave them, and is never shown. Gives false if
+    /// the run is there already.
+    pub fn insert(&self, connection: &Connection, given: &str, delay: Duration) -> Outcome<bool> {
+        let has_ended = !matches!(self.status, Status::Queued | Status::Running);
         let mut insert = connection.prepare_cached(
             "INSERT INTO runs (id, slug, section, cause, status, time, attempts, owner, paused,
-                 pause, size, is_truncated, params, given)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?6, ?9, ?10, ?11, ?12, ?13)
+                 pause, size, is_truncated, params, given, ended, seconds, error, logs, data)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?6, ?9, ?10, ?11, ?12, ?13, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?;
-        insert.execute(params![
+        let added = insert.execute(params![
             self.id,
             self.slug,
             self.section,
@@ -122,8 +124,13 @@ impl Run {
             self.is_truncated,
             self.params,
             given,
+            has_ended.then(now),
+            self.seconds,
+            self.error,
+            self.logs,
+            self.data,
         ])?;
-        Ok(())
+        Ok(added > 0)
     }
 
     pub fn find(connection: &Connection, id: &str) -> Outcome<Option<Self>> {

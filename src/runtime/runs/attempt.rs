@@ -93,6 +93,7 @@ impl Attempt {
                 ..run.clone()
             }
             .insert(connection, &given, Duration::ZERO)
+            .map(drop)
         }
     }
 

@@ -60,7 +60,7 @@ impl Runtime {
                 let message = format!("the queued runs would hold more than {size} of parameters");
                 return Err(ErrorKind::Busy.because(message).into());
             }
-            row.insert(connection, &stored, delay)
+            row.insert(connection, &stored, delay).map(drop)
         });
         writing.await?;
         self.announce(&run, Status::Queued);

@@ -79,7 +79,8 @@ impl Lanes {
     fn start(&mut self, message: &Parked) {
         let (triggers, seats) = (self.triggers.clone(), self.seats.clone());
         let (Parked { slug, message, .. }, stopping) = (message.clone(), self.stopping.clone());
-        self.runs.spawn(async move {
+        // Boxed, or tokio would move its kilobytes several times.
+        self.runs.spawn(Box::pin(async move {
             let (runtime, started, mut failure) = (&triggers.runtime, Instant::now(), None);
             let take_seat = || seats.take(runtime, &slug, 0);
             let running = runtime.run_for_message(
@@ -97,7 +98,7 @@ impl Lanes {
                 failure,
                 ended,
             }
-        });
+        }));
     }
 
     /// `None` if nothing runs.
