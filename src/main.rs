@@ -7,5 +7,6 @@ mod allocator;
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> std::process::ExitCode {
+    allocator::keep_no_spares_here();
     moonfence::run_command_line()
 }

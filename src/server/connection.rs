@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -18,7 +16,7 @@ use tokio::time::timeout;
 
 use super::activity::Activity;
 use super::{Server, response};
-use crate::system::batches::{is_only_thread, let_others_go_first};
+use crate::system::batches::{is_only_thread, let_others_go_first, when_woken};
 
 /// After a stop, how long a client gets to finish sending a request or reading a reply.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
@@ -108,14 +106,12 @@ async fn serve_http(
             _ = stopping.changed() => true,
         }
     };
-    // The set polls its one member only when that is woken, and not for every request.
-    let mut interruption = FuturesUnordered::from_iter([is_stopping]);
     tokio::select! {
         biased;
         _ = connection.as_mut() => return true,
-        is_stopping = interruption.next() => match is_stopping {
-            Some(true) => connection.as_mut().graceful_shutdown(),
-            _ => return false,
+        is_stopping = when_woken(Box::pin(is_stopping)) => match is_stopping {
+            true => connection.as_mut().graceful_shutdown(),
+            false => return false,
         },
     }
     let _first_time = activity.stop.set(());

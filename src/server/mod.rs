@@ -118,11 +118,11 @@ impl Server {
     }
 }
 
-/// So that what a burst took doesn't stay with the process.
+/// So that what starting, or a burst, took doesn't stay with the process.
 async fn keep_returning_pages() {
     loop {
-        tokio::time::sleep(std::time::Duration::from_secs(20)).await;
         crate::system::pages::return_free_pages();
+        tokio::time::sleep(std::time::Duration::from_secs(20)).await;
     }
 }
 

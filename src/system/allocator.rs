@@ -148,6 +148,12 @@ fn begin() {
     }
 }
 
+/// For the main thread, which would keep what parsing the arguments has freed, and serves no requests.
+pub fn keep_no_spares_here() {
+    HAS_BEGUN.set(true);
+    end(null_mut());
+}
+
 extern "C" fn end(_: *mut c_void) {
     SPARES.with(|all| {
         for (class, spares) in all.iter().enumerate() {

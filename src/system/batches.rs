@@ -1,6 +1,9 @@
 //! Working in batches on a busy thread.
 
-use std::task::Poll;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::runtime::Handle;
 
@@ -21,4 +24,57 @@ pub(crate) async fn let_others_go_first(is_only_thread: bool) {
 
 pub(crate) fn is_only_thread() -> bool {
     Handle::current().metrics().num_workers() == 1
+}
+
+/// Polls the work only when it has been woken, and not at each of its task's many turns. It must
+/// stay with the task that first polls it.
+pub(crate) async fn when_woken<T>(work: impl Future<Output = T>) -> T {
+    let bell = Arc::new(Bell {
+        has_rung: AtomicBool::new(true),
+        task: std::future::poll_fn(|task| Poll::Ready(task.waker().clone())).await,
+    });
+    let (mut work, waker) = (pin!(work), Waker::from(bell.clone()));
+    std::future::poll_fn(|_| {
+        // The first look spares most turns an atomic write.
+        if bell.has_rung.load(Ordering::Relaxed) && bell.has_rung.swap(false, Ordering::Acquire) {
+            return work.as_mut().poll(&mut Context::from_waker(&waker));
+        }
+        Poll::Pending
+    })
+    .await
+}
+
+struct Bell {
+    has_rung: AtomicBool,
+    task: Waker,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.has_rung.store(true, Ordering::Release);
+        self.task.wake_by_ref();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn work_is_polled_at_first_and_then_only_once_it_is_woken() {
+        let (sender, mut receiver) = tokio::sync::oneshot::channel();
+        let mut polls = 0;
+        let counted = std::future::poll_fn(|task| {
+            polls += 1;
+            pin!(&mut receiver).poll(task)
+        });
+        let busy = async {
+            for _ in 0..10 {
+                let_others_go_first(true).await;
+            }
+            sender.send(7).unwrap();
+        };
+        let (received, ()) = tokio::join!(when_woken(counted), busy);
+        assert_eq!((received, polls), (Ok(7), 2));
+    }
 }
