@@ -62,7 +62,11 @@ pub(crate) fn check_slug(slug: &str) -> Result<()> {
 
 /// The parts of `slug:section` or `slug:path`, of which the second may be empty.
 pub(crate) fn split_target(target: &str) -> (&str, &str) {
-    target.split_once(':').unwrap_or((target, ""))
+    // For so short a text, this is several times as quick as `split_once`.
+    match target.bytes().position(|byte| byte == b':') {
+        Some(colon) => (&target[..colon], &target[colon + 1..]),
+        None => (target, ""),
+    }
 }
 
 impl Address {

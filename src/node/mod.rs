@@ -150,7 +150,7 @@ impl Node {
     }
 
     /// The index of the fence that opens on this line.
-    fn fence_on(&self, line: usize) -> usize {
+    pub(crate) fn fence_on(&self, line: usize) -> usize {
         self.fences.partition_point(|fence| fence.line < line)
     }
 

@@ -39,11 +39,10 @@ impl Node {
     }
 
     fn named_within(&self, name: &str, span: Range<usize>) -> &[Name] {
-        let before = |offset: usize| {
-            self.names
-                .partition_point(|each| (each.name.as_str(), each.offset) < (name, offset))
-        };
-        &self.names[before(span.start)..before(span.end)]
+        let from = &self.names[self.names.partition_point(|each| *each.name < *name)..];
+        let before =
+            |offset: usize| from.partition_point(|each| each.offset < offset && each.name == name);
+        &from[before(span.start)..before(span.end)]
     }
 
     /// All in a span that a name could mean.

@@ -20,7 +20,9 @@ impl Node {
     pub(crate) fn bind(&self, defaults: &Map, mut given: Vec<(Key, Parameter)>) -> Result<Map> {
         let declared = self.declared_parameters()?;
         let mut registers = defaults.clone();
-        self.gather_lists(defaults, declared, &mut given)?;
+        if (given.iter()).any(|(_, parameter)| matches!(parameter, Parameter::Text(_))) {
+            self.gather_lists(defaults, declared, &mut given)?;
+        }
         for (key, parameter) in given {
             match (parameter, declared) {
                 // Typed already, and with no declaration to fit: there is nothing to check.
@@ -144,7 +146,7 @@ impl Node {
 fn is_plain(key: &str, value: &Value, defaults: &Map) -> bool {
     let may_be_switch =
         matches!(value, Value::String(_)) && matches!(defaults.get(key), Some(Value::Bool(_)));
-    !key.contains('.') && !may_be_switch
+    !key.bytes().any(|byte| byte == b'.') && !may_be_switch
 }
 
 /// Many senders quote every value, and to a fence the string `"false"` is true.

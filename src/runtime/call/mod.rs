@@ -115,9 +115,8 @@ pub(super) struct Outcome {
 pub(super) struct Source {
     pub node: NodeRef,
     pub section: CompactString,
-    pub fence_type: CompactString,
-    pub fence_info: CompactString,
-    pub is_shell: bool,
+    /// The number of the fence among the node's.
+    pub fence: usize,
     pub registers: Map,
     pub blocks: Map,
     pub content_type: Option<String>,
@@ -294,9 +293,10 @@ impl Runtime {
     }
 
     pub(super) fn invocation<'a>(&'a self, source: &'a Source, scope: Scope<'_>) -> Invocation<'a> {
+        let fence = source.fence();
         Invocation {
-            fence_type: &source.fence_type,
-            is_shell: source.is_shell,
+            fence_type: &fence.type_name,
+            is_shell: fence.dialect.is_some_and(|dialect| dialect.is_shell),
             slug: source.node.slug(),
             section: &source.section,
             blocks: &source.blocks,
@@ -312,9 +312,7 @@ impl Source {
         Self {
             node: node.clone(),
             section: section.into(),
-            fence_type: fence.type_name.as_str().into(),
-            fence_info: fence.info.as_str().into(),
-            is_shell: fence.dialect.is_some_and(|dialect| dialect.is_shell),
+            fence: node.fence_on(fence.line),
             registers,
             blocks,
             content_type: None,
@@ -322,6 +320,10 @@ impl Source {
             is_queued: false,
             callee: None,
         }
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.node.fences()[self.fence]
     }
 }
 

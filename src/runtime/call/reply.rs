@@ -68,7 +68,7 @@ impl Reply {
         out.extend_from_slice(br#","path":"#);
         json::write_str(&mut out, &source.section);
         out.extend_from_slice(br#","target_fence":"#);
-        json::write_str(&mut out, &source.fence_info);
+        json::write_str(&mut out, &source.fence().info);
         out.push(b'}');
         if !self.logs.is_empty() {
             out.extend_from_slice(br#","logs":"#);
