@@ -12,7 +12,7 @@ use std::{env, fs};
 pub const LIST_SOURCES: &str = "list-sources";
 
 /// Calls in Lua's source, and those of `lua_shortcuts.h` that take their place.
-const SHORTCUTS: [(&str, &str); 11] = [
+const SHORTCUTS: [(&str, &str); 12] = [
     ("luaS_hash(str, l, g->seed)", "hash_short(str, l, g->seed)"),
     (
         "(memcmp(str, getshrstr(ts), l * sizeof(char)) == 0)",
@@ -32,14 +32,32 @@ const SHORTCUTS: [(&str, &str); 11] = [
     ),
     ("slot = luaH_get(t, key)", "slot = look_up(t, key)"),
     ("slot, luaH_get)", "slot, look_up)"),
+    ("luaD_call(L, ra + 4,", "call_iterator(L, ra + 4,"),
     ("luaK_finish(fs);", "finish_function(fs);"),
 ];
+
+/// The compiler, which runs once for a fence, and what fences seldom call. These are optimised for size.
+const SELDOM_RUN: [&str; 7] = [
+    "lcode.c",
+    "ldump.c",
+    "llex.c",
+    "loslib.c",
+    "lparser.c",
+    "lundump.c",
+    "lutf8lib.c",
+];
+const FOR_SIZE: &str = "#pragma GCC push_options\n#pragma GCC optimize (\"Os\")\n";
+const AS_BEFORE: &str = "#pragma GCC pop_options\n";
 
 pub fn build() {
     let mut unit = String::from("#include \"lua_settings.h\"\n");
     let sources = find_sources();
     for file in files_in(&sources, "c") {
-        unit += &fs::read_to_string(file).expect("Lua's source can be read");
+        let source = fs::read_to_string(&file).expect("Lua's source can be read");
+        match SELDOM_RUN.iter().any(|name| file.ends_with(name)) {
+            true => unit.extend([FOR_SIZE, &source, AS_BEFORE]),
+            false => unit += &source,
+        }
     }
     for (call, shortcut) in SHORTCUTS {
         assert!(unit.contains(call), "Lua's source has no `{call}`");
@@ -58,6 +76,9 @@ pub fn build() {
         .includes([Path::new("build"), &sources])
         .opt_level(2)
         .flag_if_supported("-fno-semantic-interposition")
+        // These keep a jump at the end of each opcode, which the processor predicts better than one for all.
+        .flag_if_supported("-fno-crossjumping")
+        .flag_if_supported("-fno-gcse")
         // A panic in a function that Lua calls unwinds through Lua's frames.
         .flag_if_supported("-funwind-tables")
         .warnings(false)

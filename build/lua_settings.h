@@ -50,3 +50,4 @@ static void finish_function(FuncState *function);
 static inline Node *own_bucket(const Table *table, const TValue *key);
 static inline Node *tenants_own_bucket(const Table *table, Node *bucket);
 static inline const TValue *look_up(Table *table, const TValue *key);
+static inline void call_iterator(lua_State *L, StkId call, int results);

@@ -116,6 +116,22 @@ static void finish_set(lua_State *L, const TValue *subject, TValue *key, TValue 
   luaV_finishset(L, subject, key, value, slot);
 }
 
+/* A step of `for position, item in ipairs(list)` needs no call while the items are in the list's array. */
+static void call_iterator(lua_State *L, StkId call, int results) {
+  TValue *function = s2v(call), *list = s2v(call + 1), *done = s2v(call + 2);
+  if (results == 2 && ttislcf(function) && fvalue(function) == ipairsaux && ttistable(list) && ttisinteger(done)) {
+    Table *table = hvalue(list);
+    lua_Unsigned at = l_castS2U(ivalue(done));
+    if (at < table->alimit && !isempty(&table->array[at])) {
+      setivalue(s2v(call), l_castU2S(at + 1));
+      setobj2s(L, call + 1, &table->array[at]);
+      L->top.p = call + 2;
+      return;
+    }
+  }
+  luaD_call(L, call, results);
+}
+
 /* How many names the code is sure to give a table before it branches, or uses it in another way. */
 static int names_given(const Instruction *next, const Instruction *end, int table) {
   char is_given[MAXARG_B + 1] = {0};
