@@ -101,8 +101,8 @@ fn steps_to_disk(project: &Project, arguments: &str) -> Vec<String> {
         .program("strace")
         .args("--follow-forks --successful-only --decode-fds=path --output=trace")
         .arg("--trace=/^(p?write|f(data)?sync|rename)");
-    let command = strace.arg(binary()).args(arguments).arg("--no-history");
-    command.json().field("etag");
+    let command = strace.arg(binary()).args(arguments);
+    command.args("--data data").json().field("etag");
 
     let root = project.root().canonicalize().unwrap();
     let step = |line: &str| {
@@ -115,6 +115,10 @@ fn steps_to_disk(project: &Project, arguments: &str) -> Vec<String> {
         }
         let file = arguments.split(['<', '>']).nth(1)?;
         let file = file.strip_prefix(root.to_str()?)?;
+        // The history is written meanwhile, on another thread.
+        if !file.starts_with("/nodes") {
+            return None;
+        }
         let verb = if call.contains("sync") {
             "sync"
         } else {

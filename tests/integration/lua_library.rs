@@ -294,6 +294,41 @@ fn strings_and_tables_are_the_same_however_they_are_made() {
     assert_eq!(data, json!([1275, true, 1, ["__index"]]));
 }
 
+/// The build steps through a list's array without calling Lua's iterator.
+#[test]
+fn ipairs_stops_and_falls_back_as_luas_does() {
+    let code = r#"
+        local function seen(list, change)
+          local items = {}
+          for position, item in ipairs(list) do
+            items[#items + 1] = position .. "=" .. tostring(item)
+            if change then change(list, position) end
+          end
+          return table.concat(items, " ")
+        end
+        local positions = 0
+        for position in ipairs({ "a", "b" }) do positions = positions + position end
+        for _, _, third in ipairs({ "a" }) do assert(third == nil) end
+        result = {
+          seen({ "a", false, nil, "d" }),
+          seen({ "a", [2] = "b" }),
+          seen(setmetatable({ "a", nil, "c" }, { __index = { [2] = "inherited" } })),
+          seen({ "a" }, function(list, at) if at < 3 then list[at + 1] = at end end),
+          seen({ "a", "b", "c" }, function(list) list[2] = nil end),
+          positions,
+        }
+    "#;
+    let expected = json!([
+        "1=a 2=false",
+        "1=a 2=b",
+        "1=a 2=inherited 3=c",
+        "1=a 2=1 3=2",
+        "1=a",
+        3
+    ]);
+    assert_eq!(project(code).json("call n").data(), expected);
+}
+
 #[test]
 fn statistics_are_pythons() {
     assert_each(
