@@ -4,7 +4,7 @@ use crate::value::Value;
 
 /// Inlined, so that most values, which hold no others, cost no call.
 #[inline(always)]
-pub(super) fn normalize(value: &mut Value) {
+pub(crate) fn normalize(value: &mut Value) {
     match value {
         Value::Datetime(text) => *value = Value::String(std::mem::take(text)),
         Value::List(items) => normalize_all(items.iter_mut()),

@@ -14,6 +14,7 @@ mod table_extractor;
 mod xml_parser;
 
 pub(crate) use code_block::code_block;
+pub(crate) use datetime_normalizer::normalize as normalize_datetimes;
 pub use invocation::Invocation;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use table::markdown_table;

@@ -21,7 +21,7 @@ use crate::engines::{Context, Form, Output};
 use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
-use crate::middleware::{Invocation, TABLE_BLOCK};
+use crate::middleware::{Invocation, TABLE_BLOCK, normalize_datetimes};
 use crate::node::{Fence, FenceKind, Node, Parameter, split_target};
 use crate::profile::Stage;
 use crate::runtime::peek::Reader;
@@ -238,11 +238,12 @@ impl Runtime {
         let mut output = product.output;
         (source.content_type, source.callee) = (product.content_type, callee);
 
-        let is_untouched = is_passed_on || (is_final && matches!(output, Output::Json(_)));
-        if !is_untouched {
+        if !is_final {
             let _stage = Stage::Middleware.mark();
             let data = pipeline.transform(output.into_value()?, &self.invocation(source, scope));
             output = Output::Tree(data.map_err(|error| error.in_node(source.node.slug()))?);
+        } else if let (Output::Tree(data), false) = (&mut output, is_passed_on) {
+            normalize_datetimes(data);
         }
         Ok(output)
     }
