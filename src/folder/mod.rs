@@ -25,6 +25,7 @@ pub(crate) use feed::{Event, Events};
 pub(crate) use files::Folder;
 pub(crate) use index::Summary;
 pub(crate) use search::{Wanted, fold};
+pub(crate) use shelf::SAVE_GRACE;
 pub(crate) use stored::NodeRef;
 pub(crate) use watcher::Watcher;
 

@@ -20,7 +20,7 @@ pub(super) const FRESH_FOR: Duration = Duration::from_micros(150);
 const MOST_RECENT: usize = 8;
 
 /// How long a version in use outlives a file that an editor has emptied or moved aside to save it.
-pub(super) const SAVE_GRACE: Duration = Duration::from_millis(250);
+pub(crate) const SAVE_GRACE: Duration = Duration::from_millis(250);
 
 /// What a file is read into, which is cheap to clone.
 pub(super) trait Version: Clone + Send {

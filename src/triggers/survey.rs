@@ -10,15 +10,12 @@ use tokio::time::sleep;
 use super::schedule::Schedule;
 use super::{Stopping, Subscribers, Triggers};
 use crate::error::Result;
-use crate::folder::Summary;
+use crate::folder::{SAVE_GRACE, Summary};
 use crate::runtime::{Runtime, Timetable};
 use crate::system::tasks;
 
 /// How often the folder is asked for changes, which must take effect within a second.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
-
-/// A subscriber that is gone may be halfway through a save, and messages must not be lost to that.
-const SAVING: Duration = Duration::from_millis(200);
 
 type Timetables = HashMap<String, Result<Timetable>>;
 
@@ -38,8 +35,9 @@ pub(super) async fn follow(
             let looking = triggers.runtime.off_thread(move |runtime| {
                 let mut starters = runnable(watcher.starters());
                 let is_gone = |slug: &String| starters.iter().all(|node| node.slug != *slug);
+                // It may be halfway through a save, and messages must not be lost to that.
                 if subscribers.borrow().keys().any(is_gone) {
-                    std::thread::sleep(SAVING);
+                    std::thread::sleep(SAVE_GRACE);
                     starters = runnable(watcher.starters());
                 }
                 let found = subscribers_among(&starters, &subscribers.borrow(), runtime);
