@@ -137,10 +137,10 @@ def whole_box(bench: Bench) -> Iterator[Figure]:
         read_until(page, b"id: ")
         wait_until(lambda: metric(server, 'moonfence_calls_total{node="sensor"') > 0)
         recording_rate(server, broker)
-        check_points(folder, MESSAGES)
         for _ in range(100):
             if "<svg" not in server.send(Request("/view/dashboard")):
                 raise SystemExit("the dashboard has no chart")
+        check_points(folder, MESSAGES)
         source = f"after {MESSAGES:,} messages and 100 views of the dashboard"
         measure = "Resident memory of a whole box, at its peak"
         yield Figure(measure, server.resident_mb(peak=True), source, " MB", at_most=20)

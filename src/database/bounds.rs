@@ -36,6 +36,12 @@ impl Quota {
         Ok(!fits && pages_in_use(connection)? > self.pages())
     }
 
+    /// Whether some hundred small writes could pass it.
+    #[cfg(feature = "mqtt")]
+    pub fn is_near(self, connection: &Connection) -> Outcome<bool> {
+        Self(self.0.saturating_sub(512 * PAGE_SIZE)).is_passed(connection)
+    }
+
     pub fn refusal(self) -> Error {
         ErrorKind::Limit
             .because(format!("data.db is full at {}", describe_size(self.0)))
@@ -117,23 +123,27 @@ impl Tally {
 }
 
 impl Database {
-    /// Every write to `data.db` comes through here.
     pub(super) async fn change<T: Send + 'static>(
         &self,
         deadline: Instant,
         work: impl Fn(&Connection, Quota) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        if self.read_only {
-            return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
-        }
-        self.sweep_if_due(deadline);
-        let quota = Quota(self.limits.data_size);
+        let quota = self.prepare_change(deadline)?;
         let work = move |connection: &Connection| work(connection, quota);
         #[cfg(feature = "mqtt")]
         if super::unsynced::is_asked_for() {
             return self.write_unsynced(deadline, work).await;
         }
         self.data.write(deadline, work).await
+    }
+
+    /// Every write to `data.db` comes through here.
+    pub(super) fn prepare_change(&self, deadline: Instant) -> Result<Quota> {
+        if self.read_only {
+            return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
+        }
+        self.sweep_if_due(deadline);
+        Ok(Quota(self.limits.data_size))
     }
 
     /// A write of its own, so that it makes room even if the one that follows is refused.

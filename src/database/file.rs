@@ -150,6 +150,18 @@ impl SqliteFile {
         self.submit(ticket, Urgency::Due(now + UNHURRIED), work)
     }
 
+    /// Queues an unsynced write now, to be committed with others within a tenth of a second.
+    #[cfg(feature = "mqtt")]
+    pub(super) fn write_soon<T: Send + 'static>(
+        &self,
+        timeout: Duration,
+        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Receipt<T> {
+        let now = Instant::now();
+        let due = now + timeout.min(UNHURRIED) / 10;
+        self.submit(Ticket::new(now + timeout), Urgency::VisibleBy(due), work)
+    }
+
     /// Queues an unsynced write now, which goes on whether or not its receipt is awaited.
     pub(super) fn write_along<T: Send + 'static>(
         &self,

@@ -28,6 +28,8 @@ pub(crate) use file::SqliteFile;
 pub(crate) use pending::Receipt;
 pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
 pub(crate) use sql::{Script, has_side_effects};
+#[cfg(feature = "mqtt")]
+pub(crate) use unsynced::Points;
 
 use crate::limits::Limits;
 use folder::DataFolder;
@@ -49,9 +51,8 @@ pub(crate) struct Database {
     read_only: bool,
     /// When `data` was last rid of what has expired.
     last_sweep: Arc<AtomicI64>,
-    /// Whether `data` has writes that may not be on disk yet.
     #[cfg(feature = "mqtt")]
-    is_unsynced: std::sync::atomic::AtomicBool,
+    unsynced: unsynced::Unsynced,
 }
 
 impl Database {
@@ -68,7 +69,7 @@ impl Database {
             read_only,
             last_sweep: Arc::default(),
             #[cfg(feature = "mqtt")]
-            is_unsynced: false.into(),
+            unsynced: Default::default(),
         }
     }
 

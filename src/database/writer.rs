@@ -110,8 +110,8 @@ impl Writer {
 
     fn wait_for_company(&mut self) {
         let due = |pending: &Pending| match pending.urgency {
-            Urgency::Due(time) => Some(time),
-            _ => None,
+            Urgency::Due(time) | Urgency::VisibleBy(time) => Some(time),
+            Urgency::Durable | Urgency::Visible => None,
         };
         let mut earliest = self.queue.iter().map(due).min().flatten();
         while let Some(left) = earliest.and_then(|it| it.checked_duration_since(Instant::now()))
@@ -127,7 +127,8 @@ impl Writer {
             Some(connection) => connection,
             None => self.open()?,
         };
-        let syncs = (self.queue.iter()).any(|pending| pending.urgency != Urgency::Visible);
+        let syncs =
+            (self.queue.iter()).any(|it| matches!(it.urgency, Urgency::Durable | Urgency::Due(_)));
         if syncs != self.syncs {
             let level = if syncs { "FULL" } else { "NORMAL" };
             connection.pragma_update(None::<&str>, "synchronous", level)?;

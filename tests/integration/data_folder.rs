@@ -7,24 +7,12 @@ use std::time::Duration;
 
 use crate::rig::*;
 
-const DATA: &str = "nodes/.moonfence/data.db";
-
 fn counting() -> Project {
     let project = Project::new();
     project.node("count", fetch("lua", "result = db.incr('n')"));
     project.node("read", fetch("lua", "result = db.get('n') or 0"));
     project.node("plain", fetch("lua", "result = 'plain'"));
     project
-}
-
-/// Another program, with its own SQLite, in which `db` is `data.db`.
-fn outsider(project: &Project, code: &str) -> Invocation {
-    let start =
-        format!("import sqlite3, sys, time\ndb = sqlite3.connect('{DATA}', isolation_level=None)");
-    project
-        .program("python3")
-        .arg("-c")
-        .arg(format!("{start}\n{code}"))
 }
 
 /// Runs a script in which `$0` is the binary, and mounts are its own.
@@ -139,8 +127,7 @@ fn a_write_that_timed_out_behind_a_lock_never_happens() {
     );
     let server = project.serve("");
     server.get("/api/call/count").data();
-    let hold = "db.execute('begin immediate'); print('locked', file=sys.stderr); time.sleep(600)";
-    let mut holder = outsider(&project, hold).spawn();
+    let mut holder = outsider(&project, HOLD_LOCK).spawn();
     holder.announced("locked");
     server.get("/api/call/hasty").error("timeout");
     assert_eq!(server.get("/api/call/read").data(), 1);

@@ -70,6 +70,8 @@ mod mqtt;
 mod mqtt_access;
 #[cfg(feature = "mqtt")]
 mod mqtt_faults;
+#[cfg(feature = "mqtt")]
+mod mqtt_points;
 mod no_run;
 #[cfg(feature = "openapi")]
 mod openapi;

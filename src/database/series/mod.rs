@@ -10,6 +10,7 @@ use rusqlite::{Connection, OptionalExtension};
 
 pub(super) use query::Query;
 
+use super::bounds::Quota;
 use super::{Database, Outcome, times};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
@@ -49,7 +50,7 @@ impl Point {
 impl Database {
     pub(super) async fn record(&self, point: Point, deadline: Instant) -> Result<()> {
         let last_sweep = self.last_sweep.clone();
-        let recording = self.change(deadline, move |connection, quota| {
+        let record = move |connection: &Connection, quota: Quota| {
             let known = find(connection, &point.series)?;
             // Even in a full file, since a shorter `keep` is how a series makes room.
             if let Some((id, keep)) = known
@@ -70,8 +71,12 @@ impl Database {
                 }
             };
             insert(connection, id, &point).map(Ok)
-        });
-        recording.await?
+        };
+        #[cfg(feature = "mqtt")]
+        if super::unsynced::is_asked_for() {
+            return self.record_unsynced(deadline, record).await;
+        }
+        self.change(deadline, record).await?
     }
 }
 

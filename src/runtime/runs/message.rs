@@ -10,7 +10,6 @@ use rumqttc::{Publish, QoS};
 use super::Attempt;
 use super::ending::End;
 use super::start::require_explicit;
-use crate::database::Database;
 use crate::database::runs::queue::Ending;
 use crate::database::runs::{Cause, Run};
 use crate::error::{ErrorKind, Result};
@@ -29,8 +28,7 @@ impl Runtime {
         self.0.policy.broker.as_ref()
     }
 
-    /// Does the run for one message, with all its attempts. Its end is still to be recorded, and
-    /// its `db` writes to be synced.
+    /// Does the run for one message, with all its attempts. Its end is still to be recorded.
     pub(crate) async fn run_for_message<F: Future<Output = Seat>>(
         &self,
         (slug, message): (&str, &str),
@@ -46,7 +44,7 @@ impl Runtime {
             loop {
                 let seat = take_seat().await;
                 let attempts = attempts.fetch_add(1, Ordering::Relaxed) + 1;
-                let outcome = Database::syncing_later(attempt.call(&session, &seat)).await;
+                let outcome = attempt.call(&session, &seat).await;
                 drop(seat);
                 observe(&outcome);
                 let error = match outcome {

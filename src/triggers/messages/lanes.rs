@@ -10,6 +10,7 @@ use super::ledger::Ledger;
 use crate::database::runs::Status;
 use crate::database::runs::messages::Parked;
 use crate::database::runs::queue::Ending;
+use crate::database::{Database, Points};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, MIB};
 use crate::triggers::metrics::Trigger;
@@ -48,6 +49,7 @@ pub(super) struct Finished {
     slug: String,
     failure: Option<Error>,
     ended: Result<Ending>,
+    points: Points,
 }
 
 impl Lanes {
@@ -92,11 +94,13 @@ impl Lanes {
                     failure = outcome.as_ref().err().cloned();
                 },
             );
-            let ended = running.await;
+            let points = Points::default();
+            let ended = Database::syncing_later(points.clone(), running).await;
             Finished {
                 slug,
                 failure,
                 ended,
+                points,
             }
         }));
     }
@@ -122,6 +126,7 @@ impl Lanes {
         };
         let is_cut_off = matches!(&ended, Ok(it) if it.run.status == Status::Interrupted);
         ledger.batch.endings.extend(ended.ok());
+        ledger.batch.points.push(finished.points);
         ledger.note_work();
         if let Some((message, is_parked)) = lane.messages.pop_front().filter(|_| !is_cut_off) {
             if !is_parked {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join;
 
 use super::link::{Answer, Receipt};
+use crate::database::Points;
 use crate::database::runs::messages::Parked;
 use crate::database::runs::queue::Ending;
 use crate::runtime::Runtime;
@@ -39,6 +40,7 @@ pub(super) struct Ledger {
 #[derive(Default)]
 pub(super) struct Batch {
     pub endings: Vec<Ending>,
+    pub points: Vec<Points>,
     pub parked: Vec<Parked>,
     pub unparked: Vec<Parked>,
     /// Whether a run failed for want of the disk.
@@ -140,7 +142,7 @@ impl Batch {
         let saving = database.runs.write(deadline, move |connection| {
             (self.parked.iter()).try_for_each(|it| it.save(connection, &own_client))
         });
-        let (synced, saved) = join(database.sync(deadline), saving).await;
+        let (synced, saved) = join(database.sync(self.points, deadline), saving).await;
         // The end of a long run is offered to a full disk until it is taken.
         let recorded = tokio::time::timeout_at(deadline.into(), tasks::spawn(recording)).await;
         let is_recorded = matches!(recorded, Ok(Ok(true)));

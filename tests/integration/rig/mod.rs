@@ -23,6 +23,8 @@ mod mosquitto;
 #[cfg(feature = "nats")]
 mod nats;
 mod nginx;
+#[cfg(feature = "database")]
+mod outsider;
 #[cfg(feature = "plans")]
 mod plans;
 mod process;
@@ -48,6 +50,8 @@ pub use mosquitto::{Mosquitto, await_metric, await_seen, metric, seen, subscribe
 #[cfg(feature = "nats")]
 pub use nats::Fleet;
 pub use nginx::Nginx;
+#[cfg(feature = "database")]
+pub use outsider::{DATA, HOLD_LOCK, outsider};
 #[cfg(feature = "plans")]
 pub use plans::{assert_ended, each, first_target, report_of, tool};
 pub use process::{Process, eventually, is_running, require};

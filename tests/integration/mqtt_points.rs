@@ -1,0 +1,125 @@
+//! `db.record` in a subscriber, which doesn't wait for its commit.
+
+use crate::rig::*;
+
+const RECORD: &str = "result = tonumber(context.message.payload) db.record('s', result)";
+
+fn recording(code: &str) -> Project {
+    let project = Project::new();
+    project.node("n", fetch_under("subscribe: t\nkeep: 5000", "lua", code));
+    let read = "result = list.map(db.series('s'), 'value')";
+    project.node("points", fetch("lua", read));
+    project
+}
+
+/// Waits for the point, and gives all without their repeats.
+fn await_point(server: &Server, last: u64) -> Vec<u64> {
+    eventually("a point", || {
+        let data = server.call("points", json!({})).data();
+        let mut points: Vec<u64> = serde_json::from_value(data).unwrap_or_default();
+        points.sort();
+        points.dedup();
+        points.contains(&last).then_some(points)
+    })
+}
+
+/// After one point that found room, the next are not waited for.
+fn warm_server(project: &Project, broker: &Mosquitto, options: &str) -> Server {
+    let server = broker.serve(project, options);
+    broker.publish("t", "0");
+    broker.await_logged("Received PUBACK", 1);
+    server
+}
+
+#[test]
+fn points_share_their_pages_of_the_log() {
+    let (project, broker) = (recording(RECORD), Mosquitto::start());
+    let server = broker.serve(&project, "");
+    broker.publish_numbers("t", 0..400);
+    broker.await_logged("Received PUBACK", 400);
+    assert_eq!(await_point(&server, 399), Vec::from_iter(0..400));
+    let log = project.path("nodes/.moonfence/data.db-wal");
+    assert!(log.metadata().unwrap().len() < 400 * 4096);
+}
+
+#[test]
+fn a_run_reads_every_point_before_it() {
+    for count in [
+        "#db.series('s')",
+        "db.sql('select count(*) n from moonfence_points')[1].n",
+    ] {
+        // Some record more points than one run may leave behind.
+        let code = format!(
+            "for _ = 1, context.message.payload * 3 do db.record('s', 1) end result = {count}"
+        );
+        let (project, broker) = (recording(&code), Mosquitto::start());
+        let server = broker.serve(&project, "");
+        broker.publish_numbers("t", 1..21);
+        broker.await_logged("Received PUBACK", 20);
+        let runs = server.runs("slug=n&limit=20");
+        let counts: Vec<_> = runs.iter().rev().map(|run| run["data"].clone()).collect();
+        let expected: Vec<_> = (1..21).map(|last| 3 * last * (last + 1) / 2).collect();
+        assert_eq!(counts, expected, "{count}");
+    }
+}
+
+#[test]
+fn kills_lose_no_point() {
+    let (project, broker) = (recording(RECORD), Mosquitto::start());
+    for round in 0..4 {
+        let mut server = broker.serve(&project, "");
+        broker.publish_numbers("t", round * 210..(round + 1) * 210);
+        broker.await_logged("Received PUBACK", round as usize * 210 + 100);
+        server.stop(Signal::KILL);
+    }
+    let server = broker.serve(&project, "");
+    assert_eq!(await_point(&server, 839), Vec::from_iter(0..840));
+}
+
+#[test]
+fn a_message_whose_point_was_lost_comes_again_once_and_fails() {
+    let (project, broker) = (recording(RECORD), Mosquitto::start());
+    let server = warm_server(&project, &broker, "");
+    let refuse = "db.execute('''create trigger picky before insert on moonfence_points
+        when new.value = 13 begin select raise(abort, 'unlucky'); end''')";
+    outsider(&project, refuse).run().success();
+    broker.publish_numbers("t", 1..21);
+    broker.await_logged("Received PUBACK", 21);
+    let others: Vec<_> = (0..21).filter(|number| *number != 13).collect();
+    assert_eq!(await_point(&server, 20), others);
+    let failed = server.runs("status=failed");
+    assert_eq!(failed.len(), 1);
+    assert_eq!(failed[0]["params"]["_message"]["payload"], "13");
+    assert_eq!(broker.logged(" as moonfence"), 2);
+}
+
+#[test]
+fn behind_a_lock_points_stay_with_the_broker_and_others_read_on() {
+    let (project, broker) = (recording(RECORD), Mosquitto::start());
+    let mut server = warm_server(&project, &broker, "--timeout 2s");
+    let mut holder = outsider(&project, HOLD_LOCK).spawn();
+    holder.announced("locked");
+    broker.publish_numbers("t", 1..21);
+    await_metric(
+        &server,
+        r#"moonfence_calls_total{node="n",trigger="message"}"#,
+        21,
+    );
+    assert_eq!(server.call("points", json!({})).data(), json!([0]));
+    server.process.announced("couldn't be recorded");
+    assert_eq!(broker.logged("Received PUBACK"), 1);
+    drop(holder);
+    assert_eq!(await_point(&server, 20), Vec::from_iter(0..21));
+}
+
+#[test]
+fn a_full_file_is_the_fences_error() {
+    let code = "result = context.message.payload
+        for number = 1, 20 do db.record(result .. ('.'):rep(400) .. number, 1) end";
+    let (project, broker) = (recording(code), Mosquitto::start());
+    let server = broker.serve(&project, "--max-data 3MiB");
+    broker.publish_numbers("t", 0..240);
+    broker.await_logged("Received PUBACK", 240);
+    assert_eq!(server.runs("slug=n")[0]["error"]["kind"], "limit");
+    assert_eq!(broker.logged(" as moonfence"), 1);
+}
