@@ -13,29 +13,50 @@ use rusqlite::Connection;
 
 use super::bounds::Quota;
 use super::{Database, Outcome, Receipt};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 /// Past this many points that await a commit, or of one call, a call waits for its own.
 const MOST_AHEAD: usize = 256;
 const MOST_OF_ONE_CALL: usize = 32;
+/// Nor does a point with a longer name go ahead, so that those that do take little room.
+pub(super) const LONGEST_NAME: usize = 512;
 
-/// After a point was lost, so many are waited for. Its own second try is then among them.
-const DOUBTS_AFTER_A_LOSS: u32 = 4096;
+/// After a failure so many points are waited for, since a loss has a whole batch done again.
+const DOUBTS_AFTER_A_FAILURE: u32 = 4096;
 
-/// How long other readers wait for those points. A busy writer must not hold them up.
+/// How long other readers wait for the points. A busy writer must not hold them up.
 const READERS_PATIENCE: Duration = Duration::from_millis(50);
 
 tokio::task_local!(static POINTS: Points);
 
 /// The points that a call didn't wait for.
-#[derive(Clone, Default)]
-pub(crate) struct Points(Arc<Mutex<Vec<Receipt<Result<()>>>>>);
+#[derive(Clone)]
+pub(crate) struct Points(Arc<Mutex<Ahead>>);
+
+struct Ahead {
+    receipts: Vec<Receipt<Result<()>>>,
+    is_allowed: bool,
+}
+
+impl Points {
+    /// They may go ahead only if the call would be made again after a loss.
+    pub fn new(is_allowed: bool) -> Self {
+        Self(Arc::new(Mutex::new(Ahead {
+            receipts: Vec::new(),
+            is_allowed,
+        })))
+    }
+
+    /// The call waits for any more.
+    pub fn close(&self) {
+        self.0.lock().is_allowed = false;
+    }
+}
 
 pub(super) struct Unsynced {
-    /// Whether `data` has writes that may not be on disk yet.
+    /// Whether `data` has writes that were waited for, and may not be on disk yet.
     has_writes: AtomicBool,
-    /// How many points must still find room before one isn't waited for. Each that awaits its
-    /// commit holds a clone.
+    /// How many more points are waited for. Each that awaits its commit holds a clone.
     doubts: Arc<AtomicU32>,
 }
 
@@ -51,6 +72,10 @@ impl Default for Unsynced {
 impl Unsynced {
     fn points_ahead(&self) -> usize {
         Arc::strong_count(&self.doubts) - 1
+    }
+
+    fn doubt(&self) {
+        self.doubts.store(DOUBTS_AFTER_A_FAILURE, SeqCst);
     }
 }
 
@@ -83,26 +108,25 @@ impl Database {
         deadline: Instant,
         record: impl Fn(&Connection, Quota) -> Outcome<Result<()>> + Send + 'static,
     ) -> Result<()> {
-        let (doubts, Points(points)) = (self.unsynced.doubts.clone(), POINTS.get());
-        let waits = doubts.load(SeqCst) > 0
-            || self.unsynced.points_ahead() > MOST_AHEAD
-            || points.lock().len() >= MOST_OF_ONE_CALL;
+        let doubts = self.unsynced.doubts.clone();
+        let looks_safe = doubts.load(SeqCst) == 0 && self.unsynced.points_ahead() <= MOST_AHEAD;
         let record = move |connection: &Connection, quota: Quota| {
             let least = u32::from(quota.is_near(connection)?);
             let fewer = |left: u32| Some(left.saturating_sub(1).max(least));
             let _always_done = doubts.fetch_update(SeqCst, SeqCst, fewer);
             record(connection, quota)
         };
-        if waits {
-            return self.change(deadline, record).await?;
+        if looks_safe {
+            let Points(points) = POINTS.get();
+            let mut ahead = points.lock();
+            if ahead.is_allowed && ahead.receipts.len() < MOST_OF_ONE_CALL {
+                let (quota, timeout) = (self.prepare_change(deadline)?, self.limits.timeout);
+                let receipt = self.data.write_soon(timeout, move |it| record(it, quota));
+                ahead.receipts.push(receipt);
+                return Ok(());
+            }
         }
-        let quota = self.prepare_change(deadline)?;
-        let receipt = self
-            .data
-            .write_soon(self.limits.timeout, move |it| record(it, quota));
-        points.lock().push(receipt);
-        self.unsynced.has_writes.store(true, SeqCst);
-        Ok(())
+        (self.change(deadline, record).await).inspect_err(|_| self.unsynced.doubt())?
     }
 
     /// Has the points committed that nobody waited for, so that a read finds them.
@@ -113,29 +137,19 @@ impl Database {
         if is_asked_for() {
             return self.data.write_unsynced(deadline, |_| Ok(())).await;
         }
-        let deadline = deadline.min(Instant::now() + READERS_PATIENCE);
-        let _reads_what_is_there = self.data.write_unsynced(deadline, |_| Ok(())).await;
+        let committed = self.data.write_along(deadline, |_| Ok(()));
+        let _reads_what_is_there = tokio::time::timeout(READERS_PATIENCE, committed).await;
         Ok(())
     }
 
-    /// Fails unless all writes so far are on disk, and these calls' points among them.
+    /// Fails unless all writes so far are on disk, and these calls' points.
     pub async fn sync(&self, calls: Vec<Points>, deadline: Instant) -> Result<()> {
-        let syncing = async {
-            self.sync_log(deadline).await?;
-            for Points(points) in calls {
-                let receipts = std::mem::take(&mut *points.lock());
-                for receipt in receipts {
-                    receipt.await??;
-                }
-            }
-            Ok(())
-        };
-        (syncing.await).inspect_err(|_| self.unsynced.doubts.store(DOUBTS_AFTER_A_LOSS, SeqCst))
-    }
-
-    async fn sync_log(&self, deadline: Instant) -> Result<()> {
-        let has_writes = &self.unsynced.has_writes;
-        if !has_writes.swap(false, SeqCst) {
+        let mut receipts = Vec::new();
+        for Points(points) in calls {
+            receipts.append(&mut points.lock().receipts);
+        }
+        let had_writes = self.unsynced.has_writes.swap(false, SeqCst);
+        if !had_writes && receipts.is_empty() {
             return Ok(());
         }
         // A commit syncs the whole log, but only if it adds a page to it.
@@ -143,6 +157,14 @@ impl Database {
             let format: i64 = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
             Ok(connection.pragma_update(None::<&str>, "user_version", format)?)
         });
-        (touching.await).inspect_err(|_| has_writes.store(true, SeqCst))
+        let mut outcome = touching.await.map_err(|error| match error.kind() {
+            ErrorKind::Timeout => error.restated("data.db stayed locked or busy for too long"),
+            _ => error,
+        });
+        (self.unsynced.has_writes).fetch_or(had_writes && outcome.is_err(), SeqCst);
+        for receipt in receipts {
+            outcome = outcome.and(receipt.await.flatten());
+        }
+        outcome.inspect_err(|_| self.unsynced.doubt())
     }
 }

@@ -3,6 +3,8 @@
 use crate::rig::*;
 
 const RECORD: &str = "result = tonumber(context.message.payload) db.record('s', result)";
+const REFUSE_13: &str = "db.execute('''create trigger picky before insert on moonfence_points
+    when new.value = 13 begin select raise(abort, 'unlucky'); end''')";
 
 fn recording(code: &str) -> Project {
     let project = Project::new();
@@ -80,9 +82,7 @@ fn kills_lose_no_point() {
 fn a_message_whose_point_was_lost_comes_again_once_and_fails() {
     let (project, broker) = (recording(RECORD), Mosquitto::start());
     let server = warm_server(&project, &broker, "");
-    let refuse = "db.execute('''create trigger picky before insert on moonfence_points
-        when new.value = 13 begin select raise(abort, 'unlucky'); end''')";
-    outsider(&project, refuse).run().success();
+    outsider(&project, REFUSE_13).run().success();
     broker.publish_numbers("t", 1..21);
     broker.await_logged("Received PUBACK", 21);
     let others: Vec<_> = (0..21).filter(|number| *number != 13).collect();
@@ -122,4 +122,42 @@ fn a_full_file_is_the_fences_error() {
     broker.await_logged("Received PUBACK", 240);
     assert_eq!(server.runs("slug=n")[0]["error"]["kind"], "limit");
     assert_eq!(broker.logged(" as moonfence"), 1);
+}
+
+#[test]
+fn the_point_of_a_message_that_cannot_come_again_is_waited_for() {
+    let (project, broker) = (recording(RECORD), Mosquitto::start());
+    let server = warm_server(&project, &broker, "");
+    outsider(&project, REFUSE_13).run().success();
+    let publish = broker.client("mosquitto_pub", "-q 0 -t t -m 13");
+    publish.run().success();
+    eventually("a failed run", || server.runs("status=failed").pop());
+}
+
+#[test]
+fn the_point_of_a_parked_message_is_waited_for() {
+    let gate =
+        "while context.message.payload ~= '0' and not state.get('go') do time.sleep(0.02) end";
+    let project = recording(&format!("{gate}\n{RECORD}"));
+    project.node("other", fetch_under("subscribe: u", "lua", "result = 1"));
+    project.node("go", fetch("lua", "state.set('go', true) result = 1"));
+    let broker = Mosquitto::start();
+    let server = warm_server(&project, &broker, "--timeout 1m");
+    outsider(&project, REFUSE_13).run().success();
+    broker.publish("t", "13");
+    broker.await_logged("Received PUBACK", 2);
+    server.call("go", json!({})).data();
+    eventually("a failed run", || server.runs("status=failed").pop());
+}
+
+#[test]
+fn messages_flow_on_while_the_file_stays_locked() {
+    let (project, broker) = (recording(RECORD), Mosquitto::start());
+    project.node("other", fetch_under("subscribe: u", "lua", "result = 1"));
+    let _server = warm_server(&project, &broker, "--timeout 1s");
+    let mut holder = outsider(&project, HOLD_LOCK).spawn();
+    holder.announced("locked");
+    broker.publish("t", "1");
+    broker.publish_numbers("u", 0..59);
+    broker.await_logged("Received PUBACK", 61);
 }

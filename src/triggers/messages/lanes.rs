@@ -40,16 +40,31 @@ pub(super) struct Lanes {
 }
 
 struct Lane {
-    /// Each with whether it is parked on disk.
-    messages: VecDeque<(Parked, bool)>,
+    entries: VecDeque<Entry>,
     started: Instant,
+}
+
+struct Entry {
+    message: Parked,
+    /// Whether it is on disk.
+    is_parked: bool,
+    points: Points,
+}
+
+/// Where a message comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Disk,
+    /// The broker sends it for the first time, and will again unless it is acknowledged.
+    FirstDelivery,
+    /// It has QoS 0, or has been sent before and must not fail in the same way for ever.
+    OtherDelivery,
 }
 
 pub(super) struct Finished {
     slug: String,
     failure: Option<Error>,
     ended: Result<Ending>,
-    points: Points,
 }
 
 impl Lanes {
@@ -67,20 +82,26 @@ impl Lanes {
         }
     }
 
-    pub fn add(&mut self, message: Parked, is_parked: bool) {
+    pub fn add(&mut self, message: Parked, origin: Origin) {
         self.bytes += size_of_message(&message);
-        if let Some(lane) = self.lanes.get_mut(&message.slug) {
-            return lane.messages.push_back((message, is_parked));
+        let entry = Entry {
+            message,
+            is_parked: origin == Origin::Disk,
+            points: Points::new(origin == Origin::FirstDelivery),
+        };
+        if let Some(lane) = self.lanes.get_mut(&entry.message.slug) {
+            return lane.entries.push_back(entry);
         }
-        self.start(&message);
-        let (slug, started) = (message.slug.clone(), Instant::now());
-        let messages = VecDeque::from([(message, is_parked)]);
-        self.lanes.insert(slug, Lane { messages, started });
+        self.start(&entry);
+        let (slug, started) = (entry.message.slug.clone(), Instant::now());
+        let entries = VecDeque::from([entry]);
+        self.lanes.insert(slug, Lane { entries, started });
     }
 
-    fn start(&mut self, message: &Parked) {
+    fn start(&mut self, entry: &Entry) {
         let (triggers, seats) = (self.triggers.clone(), self.seats.clone());
-        let (Parked { slug, message, .. }, stopping) = (message.clone(), self.stopping.clone());
+        let (points, stopping) = (entry.points.clone(), self.stopping.clone());
+        let Parked { slug, message, .. } = entry.message.clone();
         // Boxed, or tokio would move its kilobytes several times.
         self.runs.spawn(Box::pin(async move {
             let (runtime, started, mut failure) = (&triggers.runtime, Instant::now(), None);
@@ -94,13 +115,11 @@ impl Lanes {
                     failure = outcome.as_ref().err().cloned();
                 },
             );
-            let points = Points::default();
-            let ended = Database::syncing_later(points.clone(), running).await;
+            let ended = Database::syncing_later(points, running).await;
             Finished {
                 slug,
                 failure,
                 ended,
-                points,
             }
         }));
     }
@@ -126,17 +145,17 @@ impl Lanes {
         };
         let is_cut_off = matches!(&ended, Ok(it) if it.run.status == Status::Interrupted);
         ledger.batch.endings.extend(ended.ok());
-        ledger.batch.points.push(finished.points);
         ledger.note_work();
-        if let Some((message, is_parked)) = lane.messages.pop_front().filter(|_| !is_cut_off) {
+        if let Some(entry) = lane.entries.pop_front().filter(|_| !is_cut_off) {
+            let (message, is_parked) = (entry.message, entry.is_parked);
             if !is_parked {
-                ledger.settle(message.number);
+                ledger.settle(message.number, entry.points);
             }
             ledger.batch.bytes += size_of_message(&message);
             ledger.batch.unparked.extend(is_parked.then_some(message));
         }
-        if let Some((next, _)) = lane
-            .messages
+        if let Some(next) = lane
+            .entries
             .front()
             .filter(|_| !self.is_stopping && !is_cut_off)
         {
@@ -165,11 +184,11 @@ impl Lanes {
         };
         let is_stalled = |lane: &&mut Lane| lane.started.elapsed() > patience;
         for lane in self.lanes.values_mut().filter(is_stalled) {
-            for (message, is_parked) in lane.messages.iter_mut().filter(|it| !it.1) {
-                if ledger.is_open(message.number) {
-                    *is_parked = true;
-                    ledger.settle(message.number);
-                    ledger.batch.parked.push(message.clone());
+            for entry in lane.entries.iter_mut().filter(|entry| !entry.is_parked) {
+                if ledger.is_open(entry.message.number) {
+                    entry.is_parked = true;
+                    ledger.settle(entry.message.number, entry.points.clone());
+                    ledger.batch.parked.push(entry.message.clone());
                 }
             }
         }

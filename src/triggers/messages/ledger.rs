@@ -40,13 +40,13 @@ pub(super) struct Ledger {
 #[derive(Default)]
 pub(super) struct Batch {
     pub endings: Vec<Ending>,
-    pub points: Vec<Points>,
     pub parked: Vec<Parked>,
     pub unparked: Vec<Parked>,
     /// Whether a run failed for want of the disk.
     pub met_bad_disk: bool,
     /// The memory that is free again afterwards.
     pub bytes: usize,
+    points: Vec<Points>,
     receipts: Vec<Receipt>,
 }
 
@@ -64,7 +64,9 @@ impl Ledger {
     }
 
     /// One node no longer needs the broker to keep this message, once the batch is committed.
-    pub fn settle(&mut self, number: i64) {
+    pub fn settle(&mut self, number: i64, points: Points) {
+        points.close();
+        self.batch.points.push(points);
         if let Some((_, nodes)) = self.open.get_mut(&number) {
             *nodes -= 1;
         }

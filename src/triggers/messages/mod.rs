@@ -17,7 +17,7 @@ use rumqttc::Publish;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{MissedTickBehavior, interval};
 
-use self::lanes::Lanes;
+use self::lanes::{Lanes, Origin};
 use self::ledger::{Batch, Ledger};
 use self::link::{Answer, Incoming, Link};
 use super::{Stopping, Subscribers, Triggers};
@@ -59,7 +59,7 @@ pub(super) async fn serve(
     let mut ledger = Ledger::default();
     let mut number = parked.last().map_or(0, |it| it.number).max(now());
     for message in parked {
-        lanes.add(message, true);
+        lanes.add(message, Origin::Disk);
     }
     let (arrivals, mut incoming) = mpsc::channel(1);
     let (answer, answers) = mpsc::unbounded_channel();
@@ -103,10 +103,14 @@ pub(super) async fn serve(
             }
             Some(Incoming { message, receipt }) = incoming.recv(), if takes_more => {
                 number += 1;
+                let origin = match (receipt, &message) {
+                    (Some(_), Some(Publish { dup: false, .. })) => Origin::FirstDelivery,
+                    _ => Origin::OtherDelivery,
+                };
                 let copies = message.map(|it| copies_of(&it, number, &subscribers.borrow()));
                 let copies = copies.unwrap_or_default();
                 receipt.inspect(|receipt| ledger.open(number, *receipt, copies.len()));
-                copies.into_iter().for_each(|copy| lanes.add(copy, false));
+                copies.into_iter().for_each(|copy| lanes.add(copy, origin));
             }
         }
         let is_last = lanes.is_stopping && lanes.are_empty() && ledger.has_batch();
