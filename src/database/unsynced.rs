@@ -158,7 +158,7 @@ impl Database {
             Ok(connection.pragma_update(None::<&str>, "user_version", format)?)
         });
         let mut outcome = touching.await.map_err(|error| match error.kind() {
-            ErrorKind::Timeout => error.restated("data.db stayed locked or busy for too long"),
+            kind @ ErrorKind::Timeout => kind.because("data.db stayed locked or busy for too long"),
             _ => error,
         });
         (self.unsynced.has_writes).fetch_or(had_writes && outcome.is_err(), SeqCst);

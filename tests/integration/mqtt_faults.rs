@@ -133,6 +133,22 @@ fn nodes_that_fail_or_hang_block_no_others_and_lose_nothing() {
 }
 
 #[test]
+fn a_stop_repeats_nothing_though_one_node_is_behind() {
+    let (project, broker) = (Project::new(), Mosquitto::start());
+    subscriber(&project, "slow", "subscribe: s", "time.sleep(0.1)");
+    subscriber(&project, "quick", "subscribe: t", "");
+    let mut server = broker.serve(&project, "");
+    let slow = broker.publish_numbers("s", 0..15);
+    let quick = broker.publish_numbers("t", 0..4);
+    await_seen(&server, "quick", "3");
+    server.stop(Signal::TERM).success();
+
+    let server = broker.serve(&project, "");
+    assert_eq!(await_seen(&server, "slow", "14"), slow);
+    assert_eq!(seen(&server, "quick"), quick);
+}
+
+#[test]
 fn a_flood_waits_at_the_broker() {
     let project = gated();
     let broker = Mosquitto::with(Project::empty(), "max_inflight_messages 0");

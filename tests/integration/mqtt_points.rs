@@ -106,7 +106,7 @@ fn behind_a_lock_points_stay_with_the_broker_and_others_read_on() {
         21,
     );
     assert_eq!(server.call("points", json!({})).data(), json!([0]));
-    server.process.announced("couldn't be recorded");
+    server.process.announced("data.db stayed locked");
     assert_eq!(broker.logged("Received PUBACK"), 1);
     drop(holder);
     assert_eq!(await_point(&server, 20), Vec::from_iter(0..21));

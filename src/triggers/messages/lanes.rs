@@ -176,13 +176,14 @@ impl Lanes {
         self.last_failures.insert(slug.to_owned(), error);
     }
 
-    /// Moves the messages of stalled nodes out of the broker's window, which all nodes share.
+    /// Moves the messages of stalled nodes out of the broker's window, which all nodes share. At a
+    /// stop all are stalled: what one leaves unacknowledged, the others would get again.
     pub fn park_stalled(&mut self, ledger: &mut Ledger) {
         let patience = match ledger.is_window_full() {
             true => STALL,
             false => LONG_STALL,
         };
-        let is_stalled = |lane: &&mut Lane| lane.started.elapsed() > patience;
+        let is_stalled = |lane: &&mut Lane| self.is_stopping || lane.started.elapsed() > patience;
         for lane in self.lanes.values_mut().filter(is_stalled) {
             for entry in lane.entries.iter_mut().filter(|entry| !entry.is_parked) {
                 if ledger.is_open(entry.message.number) {

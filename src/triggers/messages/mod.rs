@@ -84,9 +84,16 @@ pub(super) async fn serve(
             break;
         }
         let takes_more = lanes.have_room() && !lanes.is_stopping;
+        // With one node there is nobody to make way for.
+        let may_park = move |all: &Subscribers| all.len() > 1 && Instant::now() >= may_park_at;
         tokio::select! {
             biased;
-            _ = stopping.changed(), if !lanes.is_stopping => lanes.is_stopping = true,
+            _ = stopping.changed(), if !lanes.is_stopping => {
+                lanes.is_stopping = true;
+                if may_park(&subscribers.borrow()) {
+                    lanes.park_stalled(&mut ledger);
+                }
+            }
             Some((bytes, outcome)) = commits.next() => {
                 lanes.release(bytes);
                 if matches!(outcome, Answer::Reconnect) {
@@ -96,8 +103,7 @@ pub(super) async fn serve(
             }
             Some(finished) = lanes.next_finished() => lanes.finish(finished, &mut ledger),
             _ = ticks.tick(), if is_busy => {
-                // With one node there is nobody to make way for.
-                if subscribers.borrow().len() > 1 && Instant::now() >= may_park_at {
+                if may_park(&subscribers.borrow()) {
                     lanes.park_stalled(&mut ledger);
                 }
             }
