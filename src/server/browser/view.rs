@@ -65,7 +65,7 @@ impl Server {
         let html = with_feature!(
             "database",
             super::activity::of(&self.runtime, slug).await,
-            ""
+            String::new()
         );
         let version = version::digest(&html);
         let html = format!(r#"<div id="activity" data-version="{version}">{html}</div>"#);
