@@ -19,7 +19,7 @@ use crate::triggers::{Stopping, Triggers};
 
 /// No more is read from the broker while the messages and their records take this much.
 const ROOM: usize = 4 * MIB;
-const BYTES_BESIDE_A_MESSAGE: usize = KIB;
+const BYTES_BESIDE_A_MESSAGE: usize = 2 * KIB;
 
 /// A node that has been at one message for this long is not waited for.
 const STALL: Duration = Duration::from_millis(200);
