@@ -103,7 +103,6 @@ impl Run {
     /// `given` holds the parameters as the caller gave them, and is never shown. Gives false if
     /// the run is there already.
     pub fn insert(&self, connection: &Connection, given: &str, delay: Duration) -> Outcome<bool> {
-        let has_ended = !matches!(self.status, Status::Queued | Status::Running);
         let mut insert = connection.prepare_cached(
             "INSERT INTO runs (id, slug, section, cause, status, time, attempts, owner, paused,
                  pause, size, is_truncated, params, given, ended, seconds, error, logs, data)
@@ -124,7 +123,7 @@ impl Run {
             self.is_truncated,
             self.params,
             given,
-            has_ended.then(now),
+            self.status.is_final().then(now),
             self.seconds,
             self.error,
             self.logs,
