@@ -115,8 +115,8 @@ fn steps_to_disk(project: &Project, arguments: &str) -> Vec<String> {
         }
         let file = arguments.split(['<', '>']).nth(1)?;
         let file = file.strip_prefix(root.to_str()?)?;
-        // The history is written meanwhile, on another thread.
-        if !file.starts_with("/nodes") {
+        // The history's folder is made, synced into the root and written on another thread.
+        if file.is_empty() || file.starts_with("/data") {
             return None;
         }
         let verb = if call.contains("sync") {
