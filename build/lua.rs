@@ -36,28 +36,11 @@ const SHORTCUTS: [(&str, &str); 12] = [
     ("luaK_finish(fs);", "finish_function(fs);"),
 ];
 
-/// The compiler, which runs once for a fence, and what fences seldom call. These are optimised for size.
-const SELDOM_RUN: [&str; 7] = [
-    "lcode.c",
-    "ldump.c",
-    "llex.c",
-    "loslib.c",
-    "lparser.c",
-    "lundump.c",
-    "lutf8lib.c",
-];
-const FOR_SIZE: &str = "#pragma GCC push_options\n#pragma GCC optimize (\"Os\")\n";
-const AS_BEFORE: &str = "#pragma GCC pop_options\n";
-
 pub fn build() {
     let mut unit = String::from("#include \"lua_settings.h\"\n");
     let sources = find_sources();
     for file in files_in(&sources, "c") {
-        let source = fs::read_to_string(&file).expect("Lua's source can be read");
-        match SELDOM_RUN.iter().any(|name| file.ends_with(name)) {
-            true => unit.extend([FOR_SIZE, &source, AS_BEFORE]),
-            false => unit += &source,
-        }
+        unit += &fs::read_to_string(&file).expect("Lua's source can be read");
     }
     for (call, shortcut) in SHORTCUTS {
         assert!(unit.contains(call), "Lua's source has no `{call}`");

@@ -1,6 +1,5 @@
-//! Builds Lua, and picks the linker's flags.
+//! Builds Lua.
 
-mod linker;
 mod lua;
 
 fn main() {
@@ -9,5 +8,4 @@ fn main() {
         return lua::list_sources();
     }
     lua::build();
-    linker::ask_for_small_binary();
 }

@@ -37,7 +37,6 @@ mod value;
 mod admission;
 mod budget;
 mod cli;
-#[cfg(feature = "database")]
 mod database;
 mod engines;
 mod error;

@@ -41,10 +41,8 @@ fn with_settings(mut words: Vec<OsString>) -> Vec<OsString> {
     if !words.iter().any(names_file) && std::env::var_os("MOONFENCE_CONFIG").is_none() {
         return words;
     }
-    let flags: crate::Result<Vec<OsString>> = with_feature!(
-        "settings",
-        super::settings_file::flags_for(Arguments::command(), &words)
-    );
+    let flags: crate::Result<Vec<OsString>> =
+        super::settings_file::flags_for(Arguments::command(), &words);
     let flags = flags.unwrap_or_else(|error| {
         let parts: Vec<_> = std::iter::once(error.message())
             .chain(error.hint())

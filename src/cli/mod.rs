@@ -50,7 +50,6 @@ pub fn run() -> ExitCode {
         let outcome = executor.block_on(async {
             signals::survive_file_size_limit();
             let outcome = command.run(&mut settings).await;
-            #[cfg(feature = "database")]
             settings.close_databases().await;
             outcome
         });

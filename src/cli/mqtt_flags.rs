@@ -2,7 +2,6 @@
 
 use crate::error::Result;
 use crate::runtime::Options;
-#[cfg(feature = "mqtt")]
 use crate::system::mqtt::Broker;
 
 #[derive(clap::Args)]
@@ -30,11 +29,10 @@ impl MqttFlags {
     pub fn equip(&self, options: Options) -> Result<Options> {
         match self.mqtt.as_deref() {
             None | Some("") => Ok(options),
-            Some(url) => with_feature!("mqtt", self.with_broker(url, options)),
+            Some(url) => self.with_broker(url, options),
         }
     }
 
-    #[cfg(feature = "mqtt")]
     fn with_broker(&self, url: &str, options: Options) -> Result<Options> {
         let client_id = self.mqtt_client_id.clone();
         let client_id = client_id.unwrap_or_else(|| usual_id(&options.nodes));
@@ -47,7 +45,6 @@ impl MqttFlags {
 
 /// Copies of one disk image share a machine id, and are told apart by their names. Links in the
 /// path aren't followed, so a `current` that moves from release to release keeps its session.
-#[cfg(feature = "mqtt")]
 fn usual_id(nodes: &std::path::Path) -> String {
     let mut identity = std::fs::read("/etc/machine-id").unwrap_or_default();
     identity.extend(rustix::system::uname().nodename().to_bytes());

@@ -7,53 +7,36 @@ const REDRAW: Duration = Duration::from_millis(100);
 
 /// Shows time passing while `work` runs, which should take about `expected`.
 pub(super) async fn during<T>(label: &str, expected: Duration, work: impl Future<Output = T>) -> T {
-    with_feature!(
-        "terminal",
-        {
-            let bar = bar("{msg} {bar:32} {percent:>3}%", expected.as_millis() as u64);
-            bar.set_message(label.to_owned());
-            let advance = async {
-                loop {
-                    bar.set_position(bar.elapsed().as_millis() as u64);
-                    tokio::time::sleep(REDRAW).await;
-                }
-            };
-            tokio::select! {
-                outcome = work => outcome,
-                never = advance, if !bar.is_hidden() => never,
-            }
-        },
-        work.await
-    )
+    let bar = bar("{msg} {bar:32} {percent:>3}%", expected.as_millis() as u64);
+    bar.set_message(label.to_owned());
+    let advance = async {
+        loop {
+            bar.set_position(bar.elapsed().as_millis() as u64);
+            tokio::time::sleep(REDRAW).await;
+        }
+    };
+    tokio::select! {
+        outcome = work => outcome,
+        never = advance, if !bar.is_hidden() => never,
+    }
 }
 
-/// Shows how many of how many things are done, and the latest, until it is dropped. A build without
-/// bars prints a line for each.
+/// Shows how many of how many things are done, and the latest, until it is dropped.
 pub(super) fn tally() -> impl Fn(usize, usize, &str) + Sync {
     let is_seen = std::io::stderr().is_terminal();
-    #[cfg(feature = "terminal")]
     let bar = bar("{elapsed} {bar:32} {wide_msg}", 1);
     if is_seen {
-        with_feature!("terminal", bar.enable_steady_tick(REDRAW), ());
+        bar.enable_steady_tick(REDRAW);
     }
     move |done, total, latest| {
         let line = format!("{done}/{total} {latest}");
-        with_feature!(
-            "terminal",
-            {
-                bar.set_length(total as u64);
-                bar.set_position(done as u64);
-                bar.set_message(line);
-            },
-            if is_seen {
-                super::output::note(&line);
-            }
-        )
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+        bar.set_message(line);
     }
 }
 
 /// It is cleared when it is dropped.
-#[cfg(feature = "terminal")]
 fn bar(template: &str, length: u64) -> indicatif::ProgressBar {
     use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 

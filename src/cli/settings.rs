@@ -7,7 +7,6 @@ use super::input;
 use super::limit_flags::LimitFlags;
 use super::mqtt_flags::MqttFlags;
 use super::output::Format;
-#[cfg(feature = "database")]
 use crate::database::Database;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
@@ -114,7 +113,6 @@ pub(super) struct Settings {
     #[arg(skip)]
     folder_is_settled: bool,
     /// Those that the command has used, to be closed when it ends.
-    #[cfg(feature = "database")]
     #[arg(skip)]
     databases: parking_lot::Mutex<Vec<Arc<Database>>>,
 }
@@ -169,13 +167,11 @@ impl Settings {
     pub fn runtime(&self) -> Result<Runtime> {
         let keyring = Keyring::new(self.credentials()?);
         let runtime = Runtime::new(keyring.equip(self.mqtt_flags.equip(self.options())?)?);
-        #[cfg(feature = "database")]
         self.databases.lock().push(runtime.database().clone());
         Ok(runtime)
     }
 
     /// For a command that needs no nodes.
-    #[cfg(feature = "database")]
     pub fn database(&self) -> Result<Arc<Database>> {
         if self.data.is_none() {
             self.require_folder()?;
@@ -186,7 +182,6 @@ impl Settings {
     }
 
     /// Commits what is waiting. The last process to close a file also folds its log into it.
-    #[cfg(feature = "database")]
     pub async fn close_databases(&mut self) {
         for database in self.databases.get_mut().drain(..) {
             database.close().await;

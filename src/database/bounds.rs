@@ -37,7 +37,6 @@ impl Quota {
     }
 
     /// Whether some hundred small writes could pass it.
-    #[cfg(feature = "mqtt")]
     pub fn is_near(self, connection: &Connection) -> Outcome<bool> {
         Self(self.0.saturating_sub(512 * PAGE_SIZE)).is_passed(connection)
     }
@@ -130,7 +129,6 @@ impl Database {
     ) -> Result<T> {
         let quota = self.prepare_change(deadline)?;
         let work = move |connection: &Connection| work(connection, quota);
-        #[cfg(feature = "mqtt")]
         if super::unsynced::is_asked_for() {
             return self.write_unsynced(deadline, work).await;
         }

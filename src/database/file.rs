@@ -151,7 +151,6 @@ impl SqliteFile {
     }
 
     /// Queues an unsynced write now, to be committed with others within a tenth of a second.
-    #[cfg(feature = "mqtt")]
     pub(super) fn write_soon<T: Send + 'static>(
         &self,
         timeout: Duration,

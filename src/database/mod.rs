@@ -15,7 +15,6 @@ pub(crate) mod runs;
 mod series;
 mod sql;
 mod times;
-#[cfg(feature = "mqtt")]
 mod unsynced;
 mod writer;
 
@@ -28,7 +27,6 @@ pub(crate) use file::SqliteFile;
 pub(crate) use pending::Receipt;
 pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
 pub(crate) use sql::{Script, has_side_effects};
-#[cfg(feature = "mqtt")]
 pub(crate) use unsynced::Points;
 
 use crate::limits::Limits;
@@ -51,7 +49,6 @@ pub(crate) struct Database {
     read_only: bool,
     /// When `data` was last rid of what has expired.
     last_sweep: Arc<AtomicI64>,
-    #[cfg(feature = "mqtt")]
     unsynced: unsynced::Unsynced,
 }
 
@@ -68,7 +65,6 @@ impl Database {
             limits,
             read_only,
             last_sweep: Arc::default(),
-            #[cfg(feature = "mqtt")]
             unsynced: Default::default(),
         }
     }

@@ -123,7 +123,6 @@ pub(super) enum Urgency {
     /// There for other processes at once, and on disk with the next durable one.
     Visible,
     /// As `Visible`, by this time.
-    #[cfg_attr(not(feature = "mqtt"), expect(dead_code))]
     VisibleBy(Instant),
     /// On disk by this time.
     Due(Instant),

@@ -9,7 +9,6 @@ mod lua;
 mod python;
 mod services;
 pub(crate) mod shell;
-#[cfg(feature = "database")]
 mod sql;
 mod state;
 mod transcript;
@@ -38,7 +37,6 @@ static BUILT_IN: &[&BuiltIn] = &[
     &shell::POWERSHELL,
     &http::HTTP,
     &aws::AWS,
-    #[cfg(feature = "database")]
     &sql::SQL,
 ];
 

@@ -11,14 +11,12 @@ pub(crate) struct Services {
     /// The folder that Python fences can import from. A plan has none.
     pub python_library: Option<String>,
     pub http: http::Client,
-    #[cfg(feature = "database")]
     pub database: std::sync::Arc<crate::database::Database>,
 }
 
 impl Services {
     pub fn new(limits: Limits, permissions: Permissions) -> Self {
         Self {
-            #[cfg(feature = "database")]
             database: Default::default(),
             python_library: None,
             state: State::new(limits.state_size),

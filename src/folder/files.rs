@@ -86,7 +86,7 @@ impl Folder {
     /// `read` must be a time before the node's bytes were read or written.
     pub(super) fn remember(&self, node: NodeRef, stamp: Stamp, read: Instant) {
         self.nodes.remember(node.slug(), node.clone(), stamp, read);
-        with_feature!("watch", self.feed.saved(&node), ());
+        self.feed.saved(&node);
     }
 
     /// Whether these bytes, which are not none, are the node's as of the last look.

@@ -2,20 +2,17 @@
 
 mod arguments;
 pub(crate) mod csv;
-#[cfg(feature = "diff")]
 pub(crate) mod diff;
 pub(crate) mod encoding;
 mod hex;
 pub(crate) mod json;
 pub(crate) mod jsonc;
 pub(crate) mod lines;
-#[cfg(feature = "multipart")]
 pub(crate) mod multipart;
 mod quantities;
 pub(crate) mod splice;
 mod steps;
 pub(crate) mod tape;
-#[cfg(feature = "toml")]
 pub(crate) mod toml;
 mod words;
 pub(crate) mod yaml;

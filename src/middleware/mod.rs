@@ -19,7 +19,6 @@ pub use invocation::Invocation;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use table::markdown_table;
 pub(crate) use table_extractor::TABLE_BLOCK;
-#[cfg(feature = "library")]
 pub(crate) use xml_parser::XmlReader;
 
 use crate::error::Result;

@@ -34,9 +34,7 @@ impl Pipeline {
             vec![Arc::new(XmlParser), Arc::new(AwsResponseCleaner)];
         transformers.extend(custom.iter().cloned());
         transformers.push(Arc::new(TableExtractor));
-        if cfg!(feature = "browser") {
-            transformers.push(Arc::new(super::chart::ChartConfig));
-        }
+        transformers.push(Arc::new(super::chart::ChartConfig));
         Self {
             transformers,
             custom,

@@ -157,7 +157,7 @@ impl Node {
         let first_line = self.line_at(front.lines.start);
         let source = &self.text[front.lines.clone()];
         let value = match front.is_toml {
-            true => with_feature!("toml", crate::formats::toml::read(source, first_line)),
+            true => crate::formats::toml::read(source, first_line),
             false => yaml::read(source, false, self.bounds, first_line),
         };
         value.map_err(|error| error.in_node(&self.slug))

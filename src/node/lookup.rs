@@ -19,10 +19,8 @@ pub(crate) enum Place<'a> {
     Links(Vec<Step>),
     Last(Vec<Step>),
     Runs(Vec<Step>),
-    #[cfg(feature = "listings")]
     Outline(Vec<Step>),
     /// A table or a list, with its name as the first step.
-    #[cfg(feature = "listings")]
     Listing(Box<super::Listing<'a>>, Vec<Step>),
     Markdown(Range<usize>),
     /// `config.text` with no such default: a call's parameter, or else the section's text.
@@ -43,7 +41,6 @@ impl Place<'_> {
         match self {
             Self::Document | Self::Meta(_) | Self::Markdown(_) => true,
             Self::ConfigText(_) | Self::Config(_) | Self::Fence { .. } => true,
-            #[cfg(feature = "listings")]
             Self::Outline(_) | Self::Listing(..) => true,
             _ => false,
         }
@@ -55,7 +52,7 @@ impl Node {
         let rest = || path.steps.clone();
         match path.root {
             Root::Content => return Ok(Place::Document),
-            Root::Outline => return with_feature!("listings", Ok(Place::Outline(rest()))),
+            Root::Outline => return Ok(Place::Outline(rest())),
             Root::Meta => return Ok(Place::Meta(rest())),
             Root::History => return Ok(Place::History(rest())),
             Root::Links => return Ok(Place::Links(rest())),
@@ -65,7 +62,6 @@ impl Node {
             Root::Document => {}
         }
         let (named, rest) = self.follow(&path.steps)?;
-        #[cfg(feature = "listings")]
         if let Some(listing) = self.listing(named, rest).filter(|it| it.exists()) {
             return Ok(Place::Listing(listing.into(), rest.to_vec()));
         }

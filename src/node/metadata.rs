@@ -173,7 +173,7 @@ fn unread(_key: &str, written: Option<&Value>) -> Value {
 }
 
 fn read_routes(key: &str, value: &Value) -> Result<Vec<Pattern>> {
-    with_feature!("routes", Pattern::read_all(key, value))
+    Pattern::read_all(key, value)
 }
 
 fn read_interval(key: &str, value: &Value) -> Result<Duration> {

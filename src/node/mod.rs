@@ -39,7 +39,6 @@ pub(crate) use address::{Address, Path, check_slug, split_target};
 pub(crate) use attachments::attachment_type;
 pub(crate) use data::Template;
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};
-#[cfg(feature = "database")]
 pub(crate) use edit::Patch;
 pub(crate) use edit::{Edit, Edited, Operation};
 pub(crate) use fence::{Fence, FenceKind};

@@ -14,7 +14,6 @@ pub(crate) fn lower_case(text: &str) -> String {
     }
     // The lower case of `İ` keeps a dot that nobody types.
     let lowered = lowered.replace("i\u{307}", "i");
-    #[cfg(feature = "unicode")]
     let lowered = unicode_normalization::UnicodeNormalization::nfc(lowered.as_str()).collect();
     lowered
 }

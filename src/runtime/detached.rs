@@ -14,7 +14,6 @@ pub(crate) struct Detached(Options);
 
 impl Options {
     pub(crate) fn detach(mut self) -> Detached {
-        #[cfg(feature = "database")]
         {
             self.database = Some(self.database_in(self.data.clone()));
         }

@@ -8,7 +8,6 @@ mod options;
 mod peek;
 mod poke;
 mod render;
-#[cfg(feature = "database")]
 mod runs;
 mod scope;
 mod secrets;
@@ -23,7 +22,6 @@ pub use call::reply::Reply;
 pub(crate) use call::turns::{Gates, Seat};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
-#[cfg(feature = "routes")]
 pub(crate) use catalogue::routes::{Binding, Matched, Routes};
 pub(crate) use catalogue::timetable::Standing;
 pub(crate) use catalogue::timetable::Timetable;
@@ -37,7 +35,6 @@ pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;
 pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
-#[cfg(feature = "database")]
 pub(crate) use runs::Arrival;
 pub(crate) use secrets::Secrets;
 
@@ -65,7 +62,6 @@ struct Shared {
     pipeline: Pipeline,
     cache: Cache,
     gates: Gates,
-    #[cfg(feature = "database")]
     runs: runs::Runs,
     /// What `.last` gives, by slug.
     last_runs: Mutex<HashMap<String, Value>>,
@@ -84,7 +80,6 @@ impl Runtime {
         let library = library.ok().filter(|_| matches!(store, Store::Folder(_)));
         let services = Arc::new(Services {
             python_library: library.and_then(|path| path.into_os_string().into_string().ok()),
-            #[cfg(feature = "database")]
             database: options.database(),
             ..Services::new(options.limits, options.permissions)
         });
@@ -95,7 +90,6 @@ impl Runtime {
             pipeline: Pipeline::new(options.middleware),
             cache: Cache::new(services.limits.cache_size),
             gates: Gates::default(),
-            #[cfg(feature = "database")]
             runs: runs::Runs::new(services.database.clone()),
             last_runs: Mutex::default(),
             services,
@@ -143,11 +137,9 @@ impl Runtime {
     /// Stops the Python workers and waits for them, and closes the data folder's files.
     pub async fn shutdown(&self) {
         self.0.engines.shutdown().await;
-        #[cfg(feature = "database")]
         self.database().close().await;
     }
 
-    #[cfg(feature = "database")]
     pub(crate) fn database(&self) -> &Arc<crate::database::Database> {
         &self.0.services.database
     }

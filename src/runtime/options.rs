@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Secrets;
-#[cfg(feature = "database")]
 use crate::database::Database;
 use crate::engines::{FenceType, Settings};
 use crate::error::Result;
@@ -21,7 +20,6 @@ pub struct Options {
     pub(crate) nodes: PathBuf,
     pub(super) data: Option<PathBuf>,
     /// One that is open already, which all the jobs of a plan share.
-    #[cfg(feature = "database")]
     pub(super) database: Option<Arc<Database>>,
     pub(crate) limits: Limits,
     pub(super) engines: Settings,
@@ -39,7 +37,6 @@ pub(super) struct Policy {
     pub allow_code: bool,
     /// The notifier of nodes that name none.
     pub alert: Option<String>,
-    #[cfg(feature = "mqtt")]
     pub broker: Option<Arc<crate::system::mqtt::Broker>>,
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
@@ -52,7 +49,6 @@ impl Options {
         Self {
             nodes: nodes.into(),
             data: None,
-            #[cfg(feature = "database")]
             database: None,
             limits: Limits::default(),
             engines: Settings::default(),
@@ -69,13 +65,11 @@ impl Options {
         self
     }
 
-    #[cfg(feature = "database")]
     pub(crate) fn database(&self) -> Arc<Database> {
         let folder = (self.data.clone()).unwrap_or_else(|| self.nodes.join(".moonfence"));
         (self.database.clone()).unwrap_or_else(|| self.database_in(Some(folder)))
     }
 
-    #[cfg(feature = "database")]
     pub(super) fn database_in(&self, folder: Option<PathBuf>) -> Arc<Database> {
         let (limits, read_only) = (self.limits.clone(), self.policy.read_only);
         Arc::new(Database::new(folder, &self.nodes, limits, read_only))
@@ -173,7 +167,6 @@ impl Options {
         self
     }
 
-    #[cfg(feature = "mqtt")]
     pub(crate) fn broker(mut self, broker: crate::system::mqtt::Broker) -> Self {
         self.policy.broker = Some(Arc::new(broker));
         self

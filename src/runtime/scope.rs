@@ -25,7 +25,6 @@ pub(super) struct Session<'r> {
     /// Whether a peek has read anything but its own node's text.
     pub has_looked_further: AtomicBool,
     /// The run that it is, if it is one.
-    #[cfg(feature = "database")]
     pub run: Option<Arc<super::runs::Live>>,
 }
 
@@ -37,7 +36,6 @@ impl<'r> Session<'r> {
             logs,
             secrets: Mutex::default(),
             has_looked_further: AtomicBool::new(false),
-            #[cfg(feature = "database")]
             run: None,
         }
     }
@@ -82,7 +80,6 @@ impl<'r> Session<'r> {
     /// Changes the secrets, both here and where a run's logs are read.
     pub fn learn_secrets(&self, learn: impl Fn(&mut Secrets)) {
         learn(&mut self.secrets.lock());
-        #[cfg(feature = "database")]
         if let Some(run) = &self.run {
             learn(&mut run.secrets.lock());
         }

@@ -35,7 +35,6 @@ impl Server {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         self.metrics.count(target, Trigger::Api, started, &outcome);
-        #[cfg(feature = "browser")]
         if is_from_form(request) {
             let fragment = browser::fragment(&self.runtime, target, request.rights, outcome);
             return Ok(Box::pin(fragment).await);
@@ -74,7 +73,6 @@ impl Server {
         Ok(with_its_etag(self.runtime.poke_batch(batch).await?))
     }
 
-    #[cfg(feature = "database")]
     pub(super) async fn undo(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
         let fields = match request.body.is_empty() {
@@ -85,7 +83,6 @@ impl Server {
         Ok(with_its_etag(undoing.await?))
     }
 
-    #[cfg(feature = "database")]
     pub(super) async fn history(&self, request: &Request<'_>) -> Result<Response> {
         let query = request.options(["slug", "by", "since", "limit"])?;
         let pokes = self.runtime.history(query).await?;
@@ -114,11 +111,7 @@ impl Server {
         let pieces = self
             .metrics
             .exposition(self.admission.load())
-            .chain(with_feature!(
-                "database",
-                Some(self.metrics.exposition_of_runs().await),
-                None
-            ))
+            .chain(Some(self.metrics.exposition_of_runs().await))
             .map(Bytes::from);
         Ok(response::streamed(format, Box::pin(stream::iter(pieces))))
     }

@@ -40,7 +40,7 @@ impl Cors {
 
     #[inline]
     pub(super) fn is_on(&self) -> bool {
-        with_feature!("routes", !self.0.is_empty(), false)
+        !self.0.is_empty()
     }
 
     pub(super) fn allows(&self, origin: &HeaderValue) -> bool {

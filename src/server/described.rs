@@ -63,11 +63,10 @@ impl Described {
                 let text = str::from_utf8(&self.body).ok()?;
                 Some((lenient_pairs(text).into_iter().collect(), Vec::new()))
             }
-            Form::Multipart => with_feature!("multipart", self.parts(&content_type), None),
+            Form::Multipart => self.parts(&content_type),
         }
     }
 
-    #[cfg(feature = "multipart")]
     fn parts(&self, content_type: &str) -> Option<(Map, Vec<Value>)> {
         let (mut fields, mut files) = (Map::new(), Vec::new());
         for part in crate::formats::multipart::parse(content_type, self.body.clone()).ok()? {

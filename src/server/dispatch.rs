@@ -19,14 +19,10 @@ use super::{Server, body, browser, hook};
 use crate::budget::{self, Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Metadata;
-#[cfg(feature = "routes")]
 use crate::runtime::Matched;
 
 /// A reply of this size draws nothing on the budget: it goes into the connection's buffer at once.
 const SMALL_REPLY: usize = 64 * 1024;
-
-#[cfg(not(feature = "routes"))]
-type Matched = std::convert::Infallible;
 
 /// A route, with its parameter, still percent-encoded.
 type Found<'a> = Option<(&'static Route, &'a str)>;
@@ -40,7 +36,6 @@ impl Server {
         let (head, mut body) = request.into_parts();
         let mut found = Route::find(head.uri.path());
         let mut matched = None;
-        #[cfg(feature = "routes")]
         if found.is_none() {
             matched = self.routes.find(&head).await;
             found = matched.as_ref().map(|it| (it.route(), ""));
@@ -144,7 +139,7 @@ impl Server {
             Handler::Peek => self.peek(request).await,
             Handler::Hook => self.hook(request).await,
             Handler::Routed => match matched {
-                Some(matched) => with_feature!("routes", self.routed(request, matched).await),
+                Some(matched) => self.routed(request, matched).await,
                 None => Err(no_route(head)),
             },
             Handler::Boxed(handler) => handler(self, request).await,
@@ -181,11 +176,7 @@ impl Server {
         let is_public = || {
             self.is_open(slug, "public", |it| it.public)
                 || (rights > Rights::None && self.is_open(slug, "call_page", |it| it.call_page))
-                || with_feature!(
-                    "browser",
-                    crate::node::attachment_type(slug).is_some(),
-                    false
-                )
+                || crate::node::attachment_type(slug).is_some()
         };
         if rights < needed && !(access == Access::FullUnlessPublic && is_public()) {
             return Err(rights.refusal());
@@ -246,9 +237,7 @@ fn failure(found: Found<'_>, head: &Parts, error: &Error) -> Response {
     }
     match found {
         _ if is_hook => hook::failure(error),
-        Some((route, _)) if with_feature!("browser", route.is_page, false) => {
-            browser::failure(head, error)
-        }
+        Some((route, _)) if route.is_page => browser::failure(head, error),
         _ => response::error(error),
     }
 }

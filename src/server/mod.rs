@@ -20,12 +20,9 @@ mod plans;
 mod proxies;
 mod request;
 mod response;
-#[cfg(feature = "routes")]
 mod routed;
 mod routes;
-#[cfg(feature = "database")]
 mod runs;
-#[cfg(feature = "routes")]
 pub(crate) mod static_files;
 mod tls;
 mod watch;
@@ -57,7 +54,6 @@ pub(crate) struct Server {
     pub cors: Cors,
     pub proxies: Proxies,
     pub static_folder: Option<PathBuf>,
-    #[cfg(feature = "routes")]
     routes: routed::Table,
     port: u16,
     admission: Admission,
@@ -79,7 +75,6 @@ impl Server {
             cors: Cors::default(),
             proxies: Proxies::default(),
             static_folder: None,
-            #[cfg(feature = "routes")]
             routes: Default::default(),
             port,
             admission: admission(runtime.limits()),
@@ -99,7 +94,6 @@ impl Server {
     /// Serves until `stop`, and then until the requests and scheduled runs under way are done.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = self;
-        #[cfg(feature = "routes")]
         tasks::spawn(server.clone().keep_routes());
         // Whatever holds a receiver is waited for.
         let stopping = tokio::sync::watch::Sender::new(());
@@ -112,7 +106,6 @@ impl Server {
         }
         tracing::info!("stopping: finishing the requests under way");
         stopping.send_replace(());
-        #[cfg(feature = "database")]
         runtime.stop_serving_runs();
         stopping.closed().await;
     }

@@ -1,6 +1,5 @@
 //! The API as an OpenAPI document: its fixed routes, and an operation for each graphnode.
 
-#[cfg(feature = "routes")]
 mod routes;
 
 use super::request::Request;
@@ -16,12 +15,10 @@ const FIXED: &str = include_str!("openapi.json");
 impl Server {
     pub(super) async fn openapi(&self, _: &Request<'_>) -> Result<Response> {
         let needs_token = self.tokens.are_set();
-        #[cfg(feature = "routes")]
         let table = self.routes.now().await;
         let build = move |runtime: &Runtime| {
             let entries: Vec<_> = graphnodes(runtime).collect();
             let mut paths = Map::new();
-            #[cfg(feature = "routes")]
             routes::add(&mut paths, runtime, &table, &entries);
             paths.extend(entries.into_iter().map(|(slug, entry)| {
                 let path = format!("/api/call/{}", names::in_url(&slug));

@@ -108,14 +108,14 @@ impl<'a> Request<'a> {
         let may_be_json =
             form.is_some() || self.content_type_has("json") || self.content_type_has("text/plain");
         let mut fields = match (form, str::from_utf8(body)) {
-            (Some(Form::Multipart), _) => with_feature!("multipart", {
+            (Some(Form::Multipart), _) => {
                 let content_type = content_type.unwrap_or_default();
                 let parts = crate::formats::multipart::parse(&content_type, self.body.clone())?;
                 let fields = parts.into_iter().filter(|part| part.file_name.is_none());
                 fields
                     .map(|it| Ok(as_text((it.name.clone(), it.text()?))))
                     .collect::<Result<_>>()
-            })?,
+            }?,
             _ if may_be_json && body.starts_with(b"{") => Parameter::all_of(self.json_map()?),
             (Some(_), Ok(text)) if text.contains('=') && !text.starts_with('[') => {
                 self.form(body)?.into_iter().map(as_text).collect()
@@ -128,13 +128,13 @@ impl<'a> Request<'a> {
 
     fn form(&self, body: &[u8]) -> Result<Vec<(String, String)>> {
         if self.content_type_has("multipart/") {
-            return with_feature!("multipart", {
+            return {
                 let content_type = self.header(CONTENT_TYPE).unwrap_or_default();
                 let parts = crate::formats::multipart::parse(&content_type, self.body.clone())?;
                 let as_field =
                     |part: &crate::formats::multipart::Part| Ok((part.name.clone(), part.text()?));
                 parts.iter().map(as_field).collect()
-            });
+            };
         }
         match std::str::from_utf8(body) {
             Ok(text) if text.contains('=') => pairs(text, decode),

@@ -16,9 +16,7 @@ macro_rules! handler {
         Handler::Boxed(|server, request| Box::pin(server.$method(request)))
     };
     ($method:ident, $feature:literal) => {
-        Handler::Boxed(|server, request| {
-            Box::pin(async { with_feature!($feature, server.$method(request).await) })
-        })
+        Handler::Boxed(|server, request| Box::pin(async { server.$method(request).await }))
     };
 }
 

@@ -8,34 +8,25 @@ use tokio::net::TcpStream;
 use super::connection::Stream;
 use crate::error::Result;
 
-pub(crate) struct Tls(#[cfg(feature = "tls")] parking_lot::Mutex<tokio_rustls::TlsAcceptor>);
+pub(crate) struct Tls(parking_lot::Mutex<tokio_rustls::TlsAcceptor>);
 
 impl Tls {
     pub fn load(certificate: &Path, key: &Path) -> Result<Self> {
-        with_feature!("tls", Ok(Self(acceptor(certificate, key)?.into())))
+        Ok(Self(acceptor(certificate, key)?.into()))
     }
 
     /// For the connections that come from now on.
     pub fn reload(&self, certificate: &Path, key: &Path) -> Result<()> {
-        with_feature!("tls", {
-            *self.0.lock() = acceptor(certificate, key)?;
-            Ok(())
-        })
+        *self.0.lock() = acceptor(certificate, key)?;
+        Ok(())
     }
 
     pub(super) async fn accept(&self, socket: TcpStream) -> io::Result<Box<dyn Stream>> {
-        with_feature!(
-            "tls",
-            {
-                let handshake = self.0.lock().accept(socket);
-                Ok(Box::new(handshake.await?))
-            },
-            Err(io::ErrorKind::Unsupported.into())
-        )
+        let handshake = self.0.lock().accept(socket);
+        Ok(Box::new(handshake.await?))
     }
 }
 
-#[cfg(feature = "tls")]
 fn acceptor(certificate: &Path, key: &Path) -> Result<tokio_rustls::TlsAcceptor> {
     use std::sync::Arc;
 

@@ -3,7 +3,6 @@
 pub(crate) mod batches;
 pub(crate) mod files;
 pub(crate) mod http;
-#[cfg(feature = "mqtt")]
 pub(crate) mod mqtt;
 pub(crate) mod pages;
 mod permissions;

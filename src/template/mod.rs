@@ -3,9 +3,7 @@
 //! A template can't yield. So it is first tried on the caller's thread, within a budget that holds
 //! up nobody, and if that fails it starts again on a thread of its own. It has no side effects.
 
-#[cfg(feature = "handlebars")]
 mod handlebars;
-#[cfg(feature = "jinja")]
 mod jinja;
 
 use std::any::Any;
@@ -102,16 +100,8 @@ fn program_in(kept: &Kept) -> Option<&dyn Program> {
 
 fn program_of(template: &Template<'_>) -> Result<Box<dyn Program>, Fault> {
     Ok(match template.handlebars {
-        true => with_feature!(
-            "handlebars",
-            Box::new(handlebars::Compiled::parse(template.source)?),
-            return Err(crate::features::missing("handlebars").into())
-        ),
-        false => with_feature!(
-            "jinja",
-            Box::new(jinja::Compiled::parse(template.source)?),
-            return Err(crate::features::missing("jinja").into())
-        ),
+        true => Box::new(handlebars::Compiled::parse(template.source)?),
+        false => Box::new(jinja::Compiled::parse(template.source)?),
     })
 }
 
@@ -173,5 +163,5 @@ fn too_deep() -> Error {
     ErrorKind::Limit.because("the template nests or recurses too deeply")
 }
 
-#[cfg(all(test, feature = "jinja"))]
+#[cfg(test)]
 mod tests;

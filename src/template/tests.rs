@@ -75,7 +75,6 @@ fn a_kept_template_renders_in_place_and_remembers_nothing() {
             false,
             "{% set n = n or namespace(v='') %}{% set n.v = n.v ~ a ~ b %}{{ n.v }}",
         ),
-        #[cfg(feature = "handlebars")]
         (
             true,
             "{{a}}{{b}}{{#> p}}{{/p}}{{#*inline 'p'}}old{{/inline}}",
@@ -95,9 +94,7 @@ fn heavy_work_is_not_done_in_place() {
         (false, "{{ a.rstrip(b) }}", &long),
         (false, "{% for i in a %}{{ i }}{% endfor %}", &large),
         (false, "{{ [a[0]] }}", &large),
-        #[cfg(feature = "handlebars")]
         (true, "{{len a}}", &large),
-        #[cfg(feature = "handlebars")]
         (true, &"{{len a}}".repeat(999), &long),
     ] {
         let (kept, brief) = second_render(handlebars, text, data.clone());
@@ -117,7 +114,6 @@ fn the_deepest_values_and_expressions_fit_the_callers_stack() {
                   {% macro m(d) %}{{ m(d - 1) if d else [n.v | pprint, n.v | tojson, n.v == n.v | list] }}{% endmacro %}{{ m(2) }}";
     jinja(nested).unwrap();
     jinja(&format!("{{{{ [1]{} }}}}", "+[1]".repeat(300))).unwrap();
-    #[cfg(feature = "handlebars")]
     for (blocks, brackets) in [(BRIEF_DEPTH - 1, 10), (100, 10), (1, 100)] {
         let tag = format!(
             "{{{{not {}1{}}}}}",
@@ -285,14 +281,6 @@ fn a_passed_deadline_stops_an_empty_loop() {
     assert_eq!(error.unwrap_err().kind(), ErrorKind::Timeout);
 }
 
-#[cfg(not(feature = "handlebars"))]
-#[test]
-fn handlebars_says_how_to_get_it() {
-    let error = render_within(Duration::ZERO, true, "a").unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Unavailable);
-}
-
-#[cfg(feature = "handlebars")]
 mod with_handlebars {
     use super::*;
 
@@ -429,7 +417,6 @@ fn an_unknown_filter_is_found_without_rendering() {
     assert_eq!((error.kind(), error.line()), (ErrorKind::BadNode, Some(11)));
 }
 
-#[cfg(feature = "handlebars")]
 #[test]
 fn handlebars_knows_the_length_of_a_list() {
     let text = "{{rows.length}} {{#if tree.kids.length}}{{#each tree.kids}}{{this.kids.length}}\

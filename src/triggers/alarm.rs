@@ -46,7 +46,7 @@ impl Alarm {
     }
 }
 
-#[cfg(all(test, feature = "cron"))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -1,10 +1,8 @@
 //! What starts a call with no request, and the counts of calls by what started them.
 
 mod alarm;
-#[cfg(feature = "mqtt")]
 mod messages;
 pub(crate) mod metrics;
-#[cfg(feature = "database")]
 mod queue;
 mod schedule;
 mod seats;
@@ -47,14 +45,12 @@ impl Triggers {
             runtime,
             metrics,
         });
-        #[cfg(feature = "database")]
         if triggers.runtime.runs_fences() {
             let arrivals = triggers.runtime.serve_runs();
             tasks::spawn(queue::work(triggers.clone(), arrivals, stopping.clone()));
             tasks::spawn(queue::keep_pruning(triggers.clone(), stopping.clone()));
         }
         let (found, subscribers) = watch::channel(Subscribers::new());
-        #[cfg(feature = "mqtt")]
         tasks::spawn(messages::serve(
             triggers.clone(),
             subscribers,

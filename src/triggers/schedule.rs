@@ -58,11 +58,7 @@ impl Schedule {
         loop {
             let current = timetable.borrow_and_update().clone();
             if !has_caught_up && current.as_ref().is_some_and(|it| it.catches_up) {
-                let mark = with_feature!(
-                    "database",
-                    triggers.runtime.caught_up_to(&self.slug).await,
-                    None
-                );
+                let mark = triggers.runtime.caught_up_to(&self.slug).await;
                 (self.alarm.since, has_caught_up) = (self.alarm.since.or(mark), true);
             }
             let due = tokio::select! {
@@ -89,7 +85,6 @@ impl Schedule {
             };
             let retried = Box::pin(self.run(due, seat)).await;
             drop(alone);
-            #[cfg(feature = "database")]
             if let Some(id) = retried {
                 triggers.runtime.await_retries(&id).await;
             }
@@ -129,7 +124,6 @@ impl Schedule {
     }
 
     /// Gives the run's id if the queue is to try it again.
-    #[cfg(feature = "database")]
     async fn run(&mut self, due: Due, seat: Seat) -> Option<String> {
         let triggers = self.triggers.clone();
         let (runtime, slug, memory) = (&triggers.runtime, &self.slug, super::alarm::MEMORY);
@@ -152,25 +146,6 @@ impl Schedule {
                 tokio::time::timeout(runtime.limits().timeout, recording).await;
         }
         concluded.will_retry.then_some(id)
-    }
-
-    #[cfg(not(feature = "database"))]
-    async fn run(&mut self, _: Due, seat: Seat) -> Option<String> {
-        use crate::runtime::{Call, Intent};
-
-        let call = Call {
-            intent: Intent::Call,
-            ..Call::new(&self.slug, Vec::new())
-        };
-        let (started, time) = (std::time::Instant::now(), Timestamp::now());
-        let outcome = tokio::select! {
-            outcome = self.triggers.runtime.call_seated(call, &seat) => outcome,
-            () = self.triggers.cut_off(self.stopping.clone()) => return None,
-        };
-        self.observe(&outcome, started);
-        let data = outcome.and_then(Reply::try_into_data);
-        (self.triggers.runtime).record_last_run(&self.slug, data, time);
-        None
     }
 
     fn observe(&mut self, outcome: &Result<Reply>, started: std::time::Instant) {

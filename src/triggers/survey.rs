@@ -121,7 +121,7 @@ fn subscribers_among(
         match &wanted {
             _ if before == Some(&wanted) => {}
             Err(error) => tracing::warn!(slug, error = error.to_string(), "can't read `subscribe`"),
-            Ok(_) if with_feature!("mqtt", runtime.broker().is_some(), false) => {}
+            Ok(_) if runtime.broker().is_some() => {}
             Ok(_) => tracing::warn!(slug, "`subscribe` needs a broker: name one with --mqtt"),
         }
         subscribers.insert(slug.clone(), wanted);

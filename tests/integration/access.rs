@@ -199,7 +199,6 @@ fn a_request_cannot_bring_code_in_by_another_door() {
 }
 
 #[test]
-#[cfg(feature = "tls")]
 fn https_is_served_and_spoken() {
     let project = project();
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \

@@ -160,7 +160,6 @@ fn each_key_has_its_own_streak_in_both_languages() {
 }
 
 #[test]
-#[cfg(feature = "tools")]
 fn check_finds_an_alert_that_would_tell_nobody() {
     let project = Project::new();
     project.node("notify", fetch("lua", "result = 1"));

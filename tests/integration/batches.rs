@@ -91,7 +91,6 @@ fn the_command_takes_a_batch_here_and_for_a_server() {
     );
 }
 
-#[cfg(feature = "diff")]
 #[test]
 fn a_dry_run_gives_a_diff_that_git_applies() {
     require("git");

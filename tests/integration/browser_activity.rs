@@ -69,7 +69,6 @@ fn a_checkbox_pokes_its_own_task_in_its_own_file() {
     assert_eq!(project.read("nodes/n.md"), edited);
 }
 
-#[cfg(feature = "database")]
 #[test]
 fn a_run_in_the_background_is_watched_cancelled_and_retried() {
     let project = Project::new();
@@ -100,7 +99,6 @@ fn a_run_in_the_background_is_watched_cancelled_and_retried() {
     assert_eq!(browser.count("#runs li"), 2);
 }
 
-#[cfg(feature = "database")]
 #[test]
 fn a_poke_is_shown_with_its_diff_and_undone() {
     let project = Project::new();

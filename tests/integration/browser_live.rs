@@ -175,7 +175,6 @@ fn a_public_page_refreshes_unless_it_is_hidden_and_says_when_it_cannot() {
     browser.until("document.querySelector('#trouble').hidden");
 }
 
-#[cfg(feature = "tools")]
 #[test]
 fn check_names_a_wrong_refresh_or_button() {
     let project = Project::new();

@@ -59,9 +59,7 @@ fn a_wrong_chart_shows_in_check_and_the_page_and_fails_no_call() {
     project.node("n", charted("{type: pie}", "result = {1}"));
     project.node("keys", charted("{y: haet}", WEATHER));
     project.run("call n --format markdown").success();
-    if cfg!(feature = "tools") {
-        project.json("check n").has("pie");
-    }
+    project.json("check n").has("pie");
     let server = project.serve("");
     server.get("/view/n").has("has no type");
     server.get("/view/keys").has("haet");

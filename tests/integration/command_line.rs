@@ -176,12 +176,9 @@ fn list_shows_parameters_and_marks_what_is_broken() {
 }
 
 #[test]
-fn completions_need_their_feature() {
+fn completions_name_the_flags() {
     let run = Project::new().run("completions bash");
-    match cfg!(feature = "terminal") {
-        true => run.success().stdout_has("--allow-read"),
-        false => run.failure().stderr_has("`terminal` feature"),
-    };
+    run.success().stdout_has("--allow-read");
 }
 
 #[test]

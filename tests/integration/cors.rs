@@ -99,7 +99,6 @@ fn other_origins_stay_out() {
 }
 
 #[test]
-#[cfg(feature = "browser")]
 fn a_real_browser_gets_through_the_preflight() {
     let project = project();
     let page = |_: &_| Response::new(200, "<p>App</p>").header("Content-Type", "text/html");

@@ -228,7 +228,6 @@ fn a_node_has_its_own_credential_outside_plans_and_in_one_only_if_it_asks() {
     );
 }
 
-#[cfg(feature = "tls")]
 #[test]
 fn a_certificate_is_shown_to_a_server_that_asks_and_a_private_authority_is_trusted() {
     let project = Project::new();

@@ -92,7 +92,6 @@ fn the_times_of_all_nodes_are_merged_each_in_its_zone() {
 }
 
 #[test]
-#[cfg(feature = "tools")]
 fn wrong_values_fail_check_and_pokes_but_no_call() {
     for (metadata, cause) in [
         ("cron: 0 24 * * *", "`0 24 * * *`"),

@@ -209,7 +209,6 @@ fn a_full_file_takes_nothing_more_but_can_be_emptied() {
     when_full("db.set('big', nil) db.set('new', 1) db.record('t', 2)").data();
 }
 
-#[cfg(feature = "plans")]
 #[test]
 fn a_job_has_a_data_folder_only_if_one_was_named() {
     let project = Project::new();

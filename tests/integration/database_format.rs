@@ -63,7 +63,6 @@ fn the_queued_run_is_done_and_ends_the_raised_alert() {
 }
 
 #[test]
-#[cfg(feature = "mqtt")]
 fn waiting_messages_are_delivered_and_the_old_filter_is_dropped() {
     let (project, broker) = (fixture(), Mosquitto::start());
     subscriber(&project, "slow", "subscribe: new", "");

@@ -68,7 +68,6 @@ fn fences_are_listed_read_and_run() {
     assert_eq!(run("a/kit-fence-3", json!({"params": {"n": 2}})).data(), 6);
     assert_eq!(run("x-fence-1-fence-0", json!({})).data(), 1);
     run("a/kit:twice", json!({"n": 2})).error("bad_request");
-    #[cfg(feature = "database")]
     {
         let queued = run(
             "a/kit:twice",

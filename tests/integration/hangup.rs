@@ -42,7 +42,6 @@ fn a_call_outlives_the_token_that_started_it() {
 }
 
 #[test]
-#[cfg(feature = "tls")]
 fn a_renewed_certificate_is_served_and_a_broken_one_is_not() {
     let project = Project::new();
     let renew = || {
@@ -75,7 +74,6 @@ fn a_renewed_certificate_is_served_and_a_broken_one_is_not() {
 }
 
 #[test]
-#[cfg(feature = "mcp")]
 fn another_command_stops_in_good_order_unless_it_ignores_the_signal() {
     use std::io::{BufRead, BufReader, Write};
     use std::process::Stdio;

@@ -200,7 +200,6 @@ with sqlite3.connect('nodes/.moonfence/runs.db') as db:
 }
 
 /// A note after a deletion, an editor's replacements and an undo; `None` if that is stale.
-#[cfg(feature = "listings")]
 fn undeleted(text: &str, path: &str, edits: &[(&str, &str)]) -> Option<String> {
     let project = Project::new();
     project.node("n", text);
@@ -216,7 +215,6 @@ fn undeleted(text: &str, path: &str, edits: &[(&str, &str)]) -> Option<String> {
     Some(now)
 }
 
-#[cfg(feature = "listings")]
 #[test]
 fn a_deleted_row_comes_back_only_under_its_own_headings() {
     const TABLE: &str = "|Item|Left|Place|\n|-|-|-|\n|tea|4|shelf|\n";
@@ -234,7 +232,6 @@ fn a_deleted_row_comes_back_only_under_its_own_headings() {
     }
 }
 
-#[cfg(feature = "listings")]
 #[test]
 fn a_deleted_item_comes_back_with_the_marker_that_its_list_has_now() {
     let note = "## Todo\n\n- [ ] sweep\n  - [ ] stairs\n  - [ ] hall\n- [x] paint\n- [ ] oil\n";

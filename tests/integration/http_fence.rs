@@ -164,7 +164,6 @@ fn a_connection_is_used_again() {
     assert_eq!(port(), port());
 }
 
-#[cfg(feature = "tls")]
 #[test]
 fn https_trusts_only_the_named_roots_and_the_right_host() {
     let project = Project::new();
@@ -193,7 +192,6 @@ fn https_trusts_only_the_named_roots_and_the_right_host() {
         .error("fence_error");
 }
 
-#[cfg(feature = "tls")]
 #[test]
 fn one_self_signed_certificate_can_be_trusted() {
     let project = Project::new();
@@ -246,7 +244,6 @@ fn one_self_signed_certificate_can_be_trusted() {
     list.run().success().stdout_has("lua");
 }
 
-#[cfg(feature = "gzip")]
 #[test]
 fn gzip_is_unpacked_up_to_the_limit() {
     let scratch = Project::new();
@@ -358,14 +355,6 @@ result[4] = pcall(http.post, config.url .. '/crash')";
     );
     assert_eq!(project.json(&line).data(), json!(["ok", "ok", "ok", false]));
     assert_eq!(upstream.stderr().matches("/crash").count(), 1);
-}
-
-#[cfg(not(feature = "tls"))]
-#[test]
-fn https_names_the_missing_feature() {
-    let upstream = Upstream::start(|_| Response::new(200, ""));
-    let project = project("get", &format!("url: https://{}", upstream.address));
-    project.json("call n").has("`tls`").error("unavailable");
 }
 
 #[test]

@@ -352,7 +352,6 @@ fn random_bytes_and_uuids_differ() {
     );
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn csv_is_read_as_spreadsheets_save_it() {
     assert_each(
@@ -371,7 +370,6 @@ fn csv_is_read_as_spreadsheets_save_it() {
     );
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn bad_input_to_a_decoder_is_named() {
     for (call, cause) in [
@@ -400,7 +398,6 @@ fn bad_input_to_a_decoder_is_named() {
     }
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn any_csv_that_is_written_is_read_back() {
     let code = r#"
@@ -418,7 +415,6 @@ fn any_csv_that_is_written_is_read_back() {
     assert_eq!(project(code).json("call n").data(), true);
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn regex_xml_and_zones() {
     assert_each(
@@ -436,7 +432,6 @@ fn regex_xml_and_zones() {
     );
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn decoders_searches_and_parallel_keep_the_limits() {
     for (code, kind) in [
@@ -470,7 +465,6 @@ fn decoders_searches_and_parallel_keep_the_limits() {
     }
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn parallel_overlaps_waits_at_any_depth() {
     // Each of these ends only once another, which starts later, has run.
@@ -495,7 +489,6 @@ fn parallel_overlaps_waits_at_any_depth() {
     assert_eq!(project.json("call n --timeout 50s").data(), expected);
 }
 
-#[cfg(feature = "library")]
 #[test]
 fn the_first_error_of_parallel_stops_the_rest() {
     let code = r#"local closed

@@ -289,12 +289,9 @@ fn the_official_client_shares_a_servers_state_and_gets_what_its_token_allows() {
     assert_eq!(call["results"][0], 2);
     assert_eq!(call["results"][2], "there is no tool `moonfence_peek`");
     assert_eq!(server.post("/mcp", json!({})).status, 401);
-    if cfg!(feature = "tools") {
-        project.run("check unsure").failure().stdout_has("`agent`");
-    }
+    project.run("check unsure").failure().stdout_has("`agent`");
 }
 
-#[cfg(all(feature = "database", feature = "listings"))]
 #[test]
 fn the_official_client_previews_pokes_undoes_and_lists_runs() {
     const PANTRY: &str = "## Stock\r\n| Item | Left |\r\n|---|--:|\r\n| tea  |    4 |\r\n";
@@ -337,7 +334,6 @@ fn the_official_client_previews_pokes_undoes_and_lists_runs() {
     assert_eq!(refused["results"][1], "there is no tool `moonfence_poke`");
 }
 
-#[cfg(feature = "database")]
 #[test]
 fn an_agent_undoes_a_change_of_code_only_if_it_could_make_one() {
     let project = Project::new();

@@ -22,7 +22,6 @@ fn presented(project: &Project, arguments: &str) -> String {
     project.run(&command).success().stdout.trim().to_owned()
 }
 
-#[cfg(feature = "jmespath")]
 #[test]
 fn columns_are_keys_paths_or_expressions() {
     let data = json!({"hosts": [
@@ -45,7 +44,6 @@ fn columns_are_keys_paths_or_expressions() {
     assert_eq!(made, json!({"headers": columns, "rows": rows}));
 }
 
-#[cfg(feature = "jmespath")]
 #[test]
 fn a_filter_keeps_the_order_of_keys() {
     let data = json!([{"z": 1, "a": true}, {"z": 2, "a": false}, {"m": 3, "a": true}]);
@@ -53,7 +51,6 @@ fn a_filter_keeps_the_order_of_keys() {
     assert_eq!(made.data(), "z,a,m\n1,true,\n,true,3");
 }
 
-#[cfg(feature = "jmespath")]
 #[test]
 fn headers_and_rows_are_accepted_and_their_columns_chosen() {
     let data = json!({"headers": ["a", "b"], "rows": [[1, [2]], [3, [], "extra"]]});
@@ -88,7 +85,6 @@ fn a_table_that_cannot_be_made_says_why() {
         (json!({}), "several lists"),
         (json!({"array_path": "count"}), "finds an integer"),
         (json!({"array_path": "itmes"}), "did you mean `items`"),
-        #[cfg(feature = "jmespath")]
         (json!({"array_path": "items[?"}), "not JMESPath"),
         (
             json!({"array_path": "items", "columns": "a"}),

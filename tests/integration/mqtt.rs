@@ -205,7 +205,6 @@ fn a_wrong_publish_is_named_and_sends_nothing() {
 }
 
 #[test]
-#[cfg(feature = "tools")]
 fn check_names_a_wrong_subscription() {
     let project = Project::new();
     for wrong in [

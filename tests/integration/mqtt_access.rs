@@ -5,7 +5,6 @@ use crate::rig::*;
 const PASSWORD: &str = "open-sesame";
 
 #[test]
-#[cfg(feature = "tls")]
 fn tls_and_a_password_are_checked_and_the_password_is_never_shown() {
     let (project, home) = (Project::new(), Project::empty());
     for name in ["broker", "stranger"] {

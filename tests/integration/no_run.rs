@@ -29,9 +29,7 @@ fn nothing_runs_and_code_is_still_code() {
     project
         .json("call n x=1 --persist --no-run")
         .error("forbidden");
-    if cfg!(feature = "plans") {
-        project.run("apply plan.json --no-run").exits(2);
-    }
+    project.run("apply plan.json --no-run").exits(2);
 
     let command = project
         .command("serve --no-run")
@@ -49,13 +47,8 @@ fn nothing_runs_and_code_is_still_code() {
         .has("--allow-code")
         .error("forbidden");
     assert_ne!(server.get("/hook/n").status, 200);
-    if cfg!(feature = "plans") {
-        post("/api/apply", json!({})).has("--no-run");
-    }
-    for page in ["/view/n", "/view/quote"]
-        .into_iter()
-        .filter(|_| cfg!(feature = "browser"))
-    {
+    post("/api/apply", json!({})).has("--no-run");
+    for page in ["/view/n", "/view/quote"] {
         let page = server.get(page);
         assert!(!page.has("Intro").body.contains("touch ran"), "{page:?}");
     }

@@ -50,7 +50,6 @@ fn the_document_is_valid_and_types_each_graphnode() {
 }
 
 /// Checks each file against the schema that its name begins with.
-#[cfg(any(feature = "plans", feature = "database"))]
 const VALIDATE: &str = r##"
 import json, sys, jsonschema
 api = json.load(open("openapi.json"))
@@ -60,7 +59,6 @@ for name in sys.argv[1:]:
     assert not jsonschema.Draft202012Validator(schema).is_valid({"steps": [{}]})
 "##;
 
-#[cfg(feature = "plans")]
 #[test]
 fn real_drafts_plans_and_reports_fit_their_schemas() {
     let project = Project::new();
@@ -87,7 +85,6 @@ fn real_drafts_plans_and_reports_fit_their_schemas() {
         .success();
 }
 
-#[cfg(feature = "database")]
 #[test]
 fn real_pokes_their_history_and_runs_fit_their_schemas() {
     let project = Project::new();

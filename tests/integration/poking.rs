@@ -236,20 +236,15 @@ fn toml_front_matter_is_metadata() {
     let project = Project::new();
     project.node("n", "+++\nday = 2025-01-02\n[[a.b]]\nc = 1.5\n+++\n");
     project.node("broken", "+++\na = 1\nb =\n+++\n");
-    if cfg!(feature = "toml") {
-        let wanted = json!({"day": "2025-01-02", "a": {"b": [{"c": 1.5}]}});
-        assert_eq!(project.json("peek n:.meta").field("value"), wanted);
-        assert_eq!(
-            project.json("peek broken:.meta").error("bad_node")["line"],
-            3
-        );
-    } else {
-        project.json("poke n:.meta.a 1").error("unavailable");
-    }
+    let wanted = json!({"day": "2025-01-02", "a": {"b": [{"c": 1.5}]}});
+    assert_eq!(project.json("peek n:.meta").field("value"), wanted);
+    assert_eq!(
+        project.json("peek broken:.meta").error("bad_node")["line"],
+        3
+    );
 }
 
 #[test]
-#[cfg(feature = "toml")]
 fn toml_front_matter_keeps_its_layout() {
     let rows = [
         ("a = 'x' # c", "a y", "a = 'y' # c"),

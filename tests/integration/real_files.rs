@@ -219,18 +219,13 @@ fn a_link_means_the_nearest_note_of_that_name() {
         peek(&project, "z/index:.links.backlinks"),
         json!(["z/from"])
     );
-    if cfg!(feature = "tools") {
-        let run = project.run("check").success().stdout_has("`lost.png`");
-        assert_eq!(run.stdout.matches("leads nowhere").count(), 1);
-        assert!(!project.run("graph top").stdout.contains("missing"));
-    }
-    if cfg!(feature = "browser") {
-        let page = project.serve("").get("/view/a/from");
-        page.has(r#"href="/view/x/deep/Plan-B">it"#);
-    }
+    let run = project.run("check").success().stdout_has("`lost.png`");
+    assert_eq!(run.stdout.matches("leads nowhere").count(), 1);
+    assert!(!project.run("graph top").stdout.contains("missing"));
+    let page = project.serve("").get("/view/a/from");
+    page.has(r#"href="/view/x/deep/Plan-B">it"#);
 }
 
-#[cfg(all(feature = "tools", feature = "jinja"))]
 #[test]
 fn a_notes_examples_are_warnings_and_a_programs_are_errors() {
     let project = Project::new();
@@ -274,7 +269,6 @@ fn a_value_that_starts_with_a_star_is_told_to_take_quotes() {
 }
 
 #[test]
-#[cfg(feature = "tools")]
 fn check_passes_an_editors_template_for_new_notes() {
     let project = Project::new();
     project.node("daily", "---\ndate: {{date}}\n---\n# {{title}}\n");

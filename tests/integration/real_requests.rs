@@ -44,7 +44,6 @@ fn a_repeated_key_fills_a_list() {
     }
 }
 
-#[cfg(feature = "multipart")]
 #[test]
 fn a_multipart_form_brings_fields_and_text_files() {
     let project = echo();
@@ -100,7 +99,6 @@ fn a_json_file_of_parameters_has_no_bare_words() {
     }
 }
 
-#[cfg(any(feature = "jinja", feature = "handlebars"))]
 fn present(result: &str, language: &str, template: &str) -> Run {
     let project = Project::new();
     let code = fetch("lua", &format!("result = {result}"));
@@ -111,7 +109,6 @@ fn present(result: &str, language: &str, template: &str) -> Run {
     project.run("call n --format markdown")
 }
 
-#[cfg(feature = "jinja")]
 #[test]
 fn jinja_orders_no_string_against_a_number() {
     let show = |it: &str| present("{s = '5', n = 5}", "jinja2", &format!("{{{{ {it} }}}}"));
@@ -127,7 +124,6 @@ fn jinja_orders_no_string_against_a_number() {
     assert_eq!(right.success().stdout.trim(), "11010");
 }
 
-#[cfg(feature = "handlebars")]
 #[test]
 fn handlebars_compares_numbers_by_value_and_hints_at_mustache() {
     let show = |result, template| present(result, "handlebars", template);
@@ -179,7 +175,6 @@ fn one_xml_element_is_a_row_and_one_json_map_is_not() {
         .error("bad_request");
 }
 
-#[cfg(feature = "jmespath")]
 #[test]
 fn a_function_of_nothing_is_null() {
     let project = Project::new();
@@ -189,7 +184,6 @@ fn a_function_of_nothing_is_null() {
     assert_eq!(table["rows"], json!([[null, null]]));
 }
 
-#[cfg(feature = "plans")]
 #[test]
 fn an_ansible_host_is_where_a_dry_run_would_go() {
     let project = Project::new();

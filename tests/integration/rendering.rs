@@ -76,7 +76,6 @@ fn a_fence_runs_once_for_the_page_and_all_that_reads_it() {
     assert_eq!(rendered(&project, "n"), "run 1 run 1\n## fetch\n\nrun 1\n");
 }
 
-#[cfg(feature = "jinja")]
 #[test]
 fn a_call_fence_is_presented_by_its_own_template_and_else_by_its_targets() {
     let project = Project::new();

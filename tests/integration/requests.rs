@@ -54,7 +54,6 @@ fn the_path_the_whole_query_cookies_and_a_form_arrive_in_both_languages() {
 }
 
 #[test]
-#[cfg(feature = "multipart")]
 fn an_upload_can_be_sent_back_byte_for_byte() {
     let project = Project::new();
     let code = "local file = context.request.files[1]

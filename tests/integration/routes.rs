@@ -233,7 +233,6 @@ fn routes_follow_edits_and_a_clash_is_ambiguous() {
 }
 
 #[test]
-#[cfg(feature = "tools")]
 fn check_names_what_is_wrong_with_a_route() {
     for (route, complaint) in [
         ("/", "the server's own"),
@@ -268,7 +267,6 @@ fn check_names_what_is_wrong_with_a_route() {
 }
 
 #[test]
-#[cfg(feature = "openapi")]
 fn routes_are_in_a_valid_openapi_document() {
     let project = Project::new();
     let params = "params: {id: integer, count: {type: integer, required: true}}";

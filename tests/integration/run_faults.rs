@@ -268,7 +268,6 @@ fn a_frequent_schedule_syncs_once_a_second_and_an_idle_server_never() {
     assert!(syncs_in_three_seconds("every: 1h").1);
 }
 
-#[cfg(feature = "cron")]
 mod by_the_clock {
     use super::*;
 

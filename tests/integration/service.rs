@@ -50,7 +50,6 @@ fn memory_max_has_room_for_every_default_limit() {
     );
 }
 
-#[cfg(feature = "database")]
 #[test]
 fn the_units_command_keeps_its_data_where_it_may_write() {
     let state = format!("/var/lib/{}", setting("StateDirectory"));

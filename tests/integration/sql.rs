@@ -244,7 +244,6 @@ fn a_fences_error_has_its_line() {
         project.json("call n").has("absent").error("fence_error")["line"],
         5
     );
-    #[cfg(feature = "tools")]
     {
         project.run("check").success();
         project.node(

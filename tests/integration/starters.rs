@@ -26,7 +26,6 @@ fn init_writes_every_node_of_the_repository() {
     }
 }
 
-#[cfg(all(feature = "tools", feature = "jinja"))]
 #[test]
 fn check_finds_neither_errors_nor_warnings() {
     let run = initialised().run("check").success();
@@ -34,7 +33,6 @@ fn check_finds_neither_errors_nor_warnings() {
     assert!(!printed.contains(".md"), "{printed}");
 }
 
-#[cfg(all(feature = "tools", feature = "jinja"))]
 #[test]
 fn the_suite_passes_beside_a_server_and_restores_its_fixture() {
     let project = initialised();
@@ -47,7 +45,6 @@ fn the_suite_passes_beside_a_server_and_restores_its_fixture() {
     assert_eq!(project.read("nodes/poke-test-fixture.md"), fixture);
 }
 
-#[cfg(feature = "tools")]
 #[test]
 fn the_suite_passes_with_no_server() {
     let project = initialised();
@@ -57,7 +54,6 @@ fn the_suite_passes_with_no_server() {
     project.run("test --read-only").failure();
 }
 
-#[cfg(feature = "tools")]
 #[test]
 fn the_suite_fails_when_pokes_do() {
     let project = initialised();

@@ -66,7 +66,6 @@ fn a_runaway_template_is_stopped_and_the_server_goes_on() {
     let loops = "{% for a in rows %}{% for b in rows %}{% for c in rows %}";
     let endless = [
         ("jinja2", loops.to_owned() + &"{% endfor %}".repeat(3)),
-        #[cfg(feature = "handlebars")]
         (
             "handlebars",
             "{{#each @root.rows}}".repeat(3) + &"{{/each}}".repeat(3) + "x",
@@ -87,24 +86,19 @@ fn a_runaway_template_is_stopped_and_the_server_goes_on() {
 }
 
 #[test]
-fn handlebars_renders_or_names_its_feature() {
+fn handlebars_renders() {
     let project = project(
         "handlebars",
         "{{#each rows}}<{{n}}/{{../config.count}}>{{/each}}",
     );
     let run = project.run("call n --format markdown");
-    if cfg!(feature = "handlebars") {
-        assert_eq!(run.success().stdout.trim_end(), "<1/2><2/2>");
-    } else {
-        run.failure().stderr_has("`handlebars` feature");
-    }
+    assert_eq!(run.success().stdout.trim_end(), "<1/2><2/2>");
 }
 
 #[test]
 fn an_edited_template_serves_the_next_call_and_each_call_has_its_own_data() {
     for (language, name) in [
         ("jinja2", "{{ config.count }}"),
-        #[cfg(feature = "handlebars")]
         ("handlebars", "{{config.count}}"),
     ] {
         let project = project(language, &format!("version0 {name}"));
@@ -126,7 +120,6 @@ fn a_template_that_was_quick_holds_up_no_request_when_it_is_slow() {
     let loops = "{% for a in rows %}{% for b in rows %}{% for c in rows %}";
     for (language, template) in [
         ("jinja2", loops.to_owned() + &"{% endfor %}".repeat(3)),
-        #[cfg(feature = "handlebars")]
         (
             "handlebars",
             "{{#each @root.rows}}".repeat(3) + &"{{/each}}".repeat(3),

@@ -87,7 +87,6 @@ fn each_poke_and_each_edit_from_outside_is_told_once() {
     assert_eq!([all.change(), some.change()], [gone.clone(), gone]);
 }
 
-#[cfg(feature = "database")]
 #[test]
 fn each_status_of_a_run_is_told_and_so_is_an_undo() {
     let project = project();

@@ -2,7 +2,6 @@
 
 mod changes;
 mod remote;
-#[cfg(feature = "database")]
 mod runs;
 
 use super::Settings;
@@ -105,7 +104,6 @@ impl Client {
         }
     }
 
-    #[cfg(feature = "database")]
     pub async fn undo(&self, slug: &str, fields: Map) -> Result<Value> {
         match self {
             Self::Local(runtime) => Ok(runtime.undo(slug, fields, By::Command).await?.into()),
@@ -113,7 +111,6 @@ impl Client {
         }
     }
 
-    #[cfg(feature = "database")]
     pub async fn history(&self, query: [Option<String>; 4]) -> Result<Value> {
         match self {
             Self::Local(runtime) => Ok(map! {"history" => runtime.history(query).await?}.into()),

@@ -4,19 +4,13 @@
 
 #[cfg_attr(not(feature = "plans"), path = "absent.rs")]
 mod apply;
-#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod backup;
-#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod bench;
 mod call;
-#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod check;
 mod completions;
-#[cfg_attr(not(feature = "find"), path = "absent.rs")]
 mod find;
-#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod graph;
-#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod history;
 mod init;
 mod list;
@@ -27,14 +21,10 @@ mod plan;
 mod poke;
 mod render;
 mod runs;
-#[cfg_attr(not(feature = "cron"), path = "absent.rs")]
 mod schedule;
 mod serve;
-#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod sql;
-#[cfg_attr(not(feature = "tools"), path = "absent.rs")]
 mod test;
-#[cfg_attr(not(feature = "database"), path = "absent.rs")]
 mod undo;
 mod watch;
 #[cfg_attr(not(feature = "nats"), path = "absent.rs")]
@@ -109,27 +99,27 @@ impl Command {
             Self::Call(arguments) => arguments.run(settings).await,
             Self::Peek(arguments) => arguments.run(settings).await,
             Self::Poke(arguments) => arguments.run(settings).await,
-            Self::Watch(arguments) => with_feature!("watch", watch::run(arguments, settings).await),
-            Self::History(arguments) => with_feature!("database", arguments.run(settings).await),
-            Self::Undo(arguments) => with_feature!("database", arguments.run(settings).await),
+            Self::Watch(arguments) => watch::run(arguments, settings).await,
+            Self::History(arguments) => arguments.run(settings).await,
+            Self::Undo(arguments) => arguments.run(settings).await,
             Self::Render(arguments) => return arguments.run(settings).await,
             Self::List => list::run(settings).await,
-            Self::Find(arguments) => with_feature!("find", arguments.run(settings).await),
-            Self::Graph(arguments) => with_feature!("tools", arguments.run(settings)),
-            Self::Check(arguments) => return with_feature!("tools", arguments.run(settings).await),
-            Self::Test(arguments) => return with_feature!("tools", arguments.run(settings).await),
-            Self::Bench(arguments) => return with_feature!("tools", arguments.run(settings).await),
+            Self::Find(arguments) => arguments.run(settings).await,
+            Self::Graph(arguments) => arguments.run(settings),
+            Self::Check(arguments) => return arguments.run(settings).await,
+            Self::Test(arguments) => return arguments.run(settings).await,
+            Self::Bench(arguments) => return arguments.run(settings).await,
             Self::Runs(arguments) => {
-                return with_feature!("database", arguments.run(settings).await);
+                return arguments.run(settings).await;
             }
-            Self::Schedule(arguments) => return with_feature!("cron", arguments.run(settings)),
+            Self::Schedule(arguments) => return arguments.run(settings),
             Self::Serve(arguments) => arguments.run(settings).await,
-            Self::Mcp => with_feature!("mcp", mcp::run(settings).await),
+            Self::Mcp => mcp::run(settings).await,
             Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),
             Self::Apply(arguments) => return with_feature!("plans", arguments.run(settings).await),
             Self::Worker(arguments) => with_feature!("nats", arguments.run(settings).await),
-            Self::Sql(arguments) => with_feature!("database", arguments.run(settings).await),
-            Self::Backup(arguments) => with_feature!("database", arguments.run(settings)),
+            Self::Sql(arguments) => arguments.run(settings).await,
+            Self::Backup(arguments) => arguments.run(settings),
             Self::Init(arguments) => arguments.run(settings),
             Self::Completions(arguments) => arguments.run(),
         };
@@ -142,7 +132,7 @@ impl Command {
             Self::Serve(arguments) => Some(arguments.threads()),
             // With a second thread, a cancellation is read while a fence holds the first.
             Self::Mcp => Some(2),
-            Self::Bench(arguments) => with_feature!("tools", Some(arguments.threads()), None),
+            Self::Bench(arguments) => Some(arguments.threads()),
             Self::Apply(_) | Self::Worker(_) => Some(cores()),
             _ => None,
         }

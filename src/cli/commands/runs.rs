@@ -40,7 +40,6 @@ pub(in crate::cli) struct Arguments {
     retry: Option<String>,
 }
 
-#[cfg(feature = "database")]
 impl Arguments {
     /// False if the run that was followed didn't succeed.
     pub async fn run(self, settings: &mut Settings) -> Result<bool> {
@@ -98,7 +97,6 @@ fn print_list(reply: &Value, format: Format) {
     output::print_table(format, COLUMNS, &rows);
 }
 
-#[cfg(feature = "database")]
 async fn follow(client: &Client, id: &str, format: Format) -> Result<bool> {
     let (mut printed, mut attempt) = (0, None);
     loop {

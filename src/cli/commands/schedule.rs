@@ -82,6 +82,6 @@ fn all_crons(runtime: &Runtime) -> (Vec<(Cron, String)>, bool) {
 
 fn parse_time(text: &str) -> Result<Timestamp, String> {
     let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();
-    let time = with_feature!("cron", text.parse().ok().or_else(local), None);
+    let time = text.parse().ok().or_else(local);
     time.ok_or_else(|| "write it as 2027-03-28T02:30:00Z".to_owned())
 }

@@ -57,7 +57,6 @@ impl Arguments {
         let [full, call] = self.tokens(settings)?;
         let tokens = Tokens::new(full.as_deref(), call.as_deref());
         let runtime = settings.runtime_of_existing_folder()?;
-        #[cfg(feature = "database")]
         if let Err(error) = runtime.check_default_notifier() {
             tracing::warn!("{}", error.message());
         }
@@ -77,7 +76,7 @@ impl Arguments {
                 .with_hint("name the origins, or set MOONFENCE_TOKEN"));
         }
         if self.static_folder.is_some() || !self.cors.is_empty() {
-            with_feature!("routes", self.check_static_folder(settings))?;
+            self.check_static_folder(settings)?;
         }
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
         let tls = files
@@ -111,7 +110,6 @@ impl Arguments {
         Ok(())
     }
 
-    #[cfg(feature = "routes")]
     fn check_static_folder(&self, settings: &Settings) -> Result<()> {
         let Some(root) = &self.static_folder else {
             return Ok(());

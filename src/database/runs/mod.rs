@@ -2,7 +2,6 @@
 
 pub(crate) mod alerts;
 pub(crate) mod history;
-#[cfg(feature = "mqtt")]
 pub(crate) mod messages;
 mod owner;
 pub(crate) mod queue;

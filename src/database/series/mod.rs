@@ -11,7 +11,6 @@ use rusqlite::{Connection, OptionalExtension};
 pub(super) use query::Query;
 
 use super::bounds::Quota;
-#[cfg(feature = "mqtt")]
 use super::unsynced;
 use super::{Database, Outcome, times};
 use crate::error::{ErrorKind, Result};
@@ -51,7 +50,6 @@ impl Point {
 
 impl Database {
     pub(super) async fn record(&self, point: Point, deadline: Instant) -> Result<()> {
-        #[cfg(feature = "mqtt")]
         let may_go_ahead = unsynced::is_asked_for() && point.series.len() <= unsynced::LONGEST_NAME;
         let last_sweep = self.last_sweep.clone();
         let record = move |connection: &Connection, quota: Quota| {
@@ -76,7 +74,6 @@ impl Database {
             };
             insert(connection, id, &point).map(Ok)
         };
-        #[cfg(feature = "mqtt")]
         if may_go_ahead {
             return self.record_unsynced(deadline, record).await;
         }

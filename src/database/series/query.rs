@@ -186,7 +186,7 @@ impl Database {
         query: Query,
         deadline: Instant,
     ) -> Result<Value> {
-        with_feature!("mqtt", self.catch_up(deadline).await?, ());
+        self.catch_up(deadline).await?;
         let room = Room::new(&self.limits);
         let reading = (self.data).read(deadline, move |it| query.table(it, &columns, room));
         Ok(Value::List(reading.await?.unwrap_or_default()))

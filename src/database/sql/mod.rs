@@ -33,7 +33,7 @@ impl Database {
         let (script, room) = (Arc::new(script), Room::new(&self.limits));
         // Whatever may turn out to change nothing is tried without the writer, whom it would hold up.
         if !script.does(&["insert", "replace", "update", "delete"]) {
-            with_feature!("mqtt", self.catch_up(deadline).await?, ());
+            self.catch_up(deadline).await?;
             let script = script.clone();
             let reading = self.data.read_even_if_absent(deadline, move |connection| {
                 match script.run(connection, room, deadline) {

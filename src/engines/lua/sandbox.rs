@@ -35,13 +35,7 @@ const NATIVES: [(&str, Native); 15] = [
     ("release", release),
     ("root", |stack| give_slot(stack, Slot::Root)),
     ("spoil", |stack| note(stack, |scope| scope.spoilt.set(true))),
-    ("step", |stack| {
-        with_feature!(
-            "library",
-            library::parallel::step(stack),
-            stack.raise(crate::features::missing("library").message())
-        )
-    }),
+    ("step", |stack| library::parallel::step(stack)),
 ];
 
 /// What the prelude leaves in `runtime.exports`.

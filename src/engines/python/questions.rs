@@ -70,10 +70,7 @@ async fn call(mut given: NamedArguments<'_>, job: &Job<'_>, services: &Services)
             return Ok(Value::Null);
         }
         name if name.starts_with("db.") => {
-            return with_feature!(
-                "database",
-                services.database.call(given, job.deadline).await
-            );
+            return services.database.call(given, job.deadline).await;
         }
         _ => return Err(given.no_such_function()),
     };

@@ -9,23 +9,18 @@ use crate::value::Value;
 /// Parsing and evaluation recurse at most once for each operator.
 pub(super) const MOST_OPERATORS: usize = 128;
 
-pub(super) struct Expression(#[cfg(feature = "jmespath")] jmespath::ast::Ast);
+pub(super) struct Expression(jmespath::ast::Ast);
 
 impl Expression {
     pub fn parse(text: &str) -> Result<Self> {
-        with_feature!(
-            "jmespath",
-            tree_of(text).map(Self),
-            Err(crate::features::missing("jmespath").context(format_args!("`{text}`")))
-        )
+        tree_of(text).map(Self)
     }
 
     pub fn evaluate<'v>(&self, data: &'v Value, budget: &Budget<'_>) -> Result<Cow<'v, Value>> {
-        with_feature!("jmespath", super::evaluate::evaluate(&self.0, data, budget))
+        super::evaluate::evaluate(&self.0, data, budget)
     }
 }
 
-#[cfg(feature = "jmespath")]
 fn tree_of(text: &str) -> Result<jmespath::ast::Ast> {
     use crate::error::ErrorKind;
 

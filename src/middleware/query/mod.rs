@@ -4,10 +4,8 @@
 //! not used: it copies all the data, sorts the keys of maps, and can't be stopped or bounded.
 
 mod budget;
-#[cfg(feature = "jmespath")]
 mod evaluate;
 mod expression;
-#[cfg(feature = "jmespath")]
 mod functions;
 
 use std::borrow::Cow;
@@ -63,5 +61,5 @@ pub(super) fn is_path(text: &str) -> bool {
     text.split('.').all(is_name)
 }
 
-#[cfg(all(test, feature = "jmespath"))]
+#[cfg(test)]
 mod tests;

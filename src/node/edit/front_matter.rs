@@ -19,7 +19,7 @@ impl Node {
         let outcome = edit.outcome(&old, steps, false, self.bounds.nesting)?;
         let (text, change) = (&self.text[front.lines.clone()], outcome.change_from(&old));
         let mut splices: Vec<Splice> = match front.is_toml {
-            true => with_feature!("toml", crate::formats::toml::patch(text, &change))?,
+            true => crate::formats::toml::patch(text, &change)?,
             false => yaml::patch(text, false, self.bounds, &change)?.splices,
         };
         for Splice { span, .. } in &mut splices {

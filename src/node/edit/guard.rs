@@ -14,7 +14,7 @@ impl Node {
     /// added, changed, removed, or given another address; or whether a file was opened to strangers.
     pub(crate) fn changes_code_of(&self, old: &Self) -> bool {
         let opens_a_file = || !self.open_attachments().is_subset(&old.open_attachments());
-        self.fingerprint() != old.fingerprint() || with_feature!("browser", opens_a_file(), false)
+        self.fingerprint() != old.fingerprint() || opens_a_file()
     }
 
     fn fingerprint(&self) -> u64 {

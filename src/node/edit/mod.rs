@@ -6,17 +6,14 @@ mod data;
 mod front_matter;
 mod guard;
 mod joining;
-#[cfg(feature = "listings")]
 mod listing;
 mod outcome;
 mod prose;
 mod request;
-#[cfg(feature = "database")]
 mod undo;
 mod verify;
 
 pub(crate) use request::{Edit, Edited, Operation};
-#[cfg(feature = "database")]
 pub(crate) use undo::Patch;
 
 use super::address::Root;
@@ -35,7 +32,6 @@ enum Target<'p> {
     /// A fence's body, as text.
     Code(usize),
     Prose(Prose),
-    #[cfg(feature = "listings")]
     Listing(Box<super::Listing<'p>>, &'p [Step]),
     /// A section or a fence that is to be deleted.
     Whole(Named),
@@ -56,7 +52,6 @@ impl Node {
     fn edit_unchecked(&self, edit: &Edit) -> Result<Edited> {
         let node = match self.target(edit)? {
             Target::Value(source, steps) => return self.edit_value(source, steps, edit),
-            #[cfg(feature = "listings")]
             Target::Listing(listing, steps) => return listing.edit(steps, edit),
             Target::Missing(section, steps) => return self.edit_missing(section, steps, edit),
             Target::Code(_) | Target::Prose(_) if edit.deletes_one() => {
@@ -100,7 +95,6 @@ impl Node {
             Root::Document => {}
         }
         let (named, rest) = self.follow(&path.steps)?;
-        #[cfg(feature = "listings")]
         if let Some(listing) = self
             .listing(named, rest)
             .filter(|it| it.takes(&rest[1..], edit))

@@ -3,11 +3,9 @@
 mod editing;
 mod generated;
 mod guarding;
-#[cfg(feature = "listings")]
 mod listings;
 mod parameters;
 mod reading;
-#[cfg(all(feature = "database", feature = "listings"))]
 mod undoing;
 mod yaml;
 
@@ -52,7 +50,6 @@ fn stored_at(node: &Node, path: &Path) -> Result<Value> {
             (node.data(fence)?.value.clone(), rest)
         }
         Place::Fence { fence, .. } => return Ok(fence.body.as_str().into()),
-        #[cfg(feature = "listings")]
         Place::Listing(listing, rest) => (listing.value(false), rest[1..].to_vec()),
         place => panic!("{place:?} is not stored"),
     };

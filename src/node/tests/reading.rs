@@ -248,7 +248,6 @@ fn a_mark_stays_with_its_letter_in_a_name() {
     }
     let both = node("## Re\u{301}sume\u{301}\none\n## Re sume\ntwo\n");
     assert_eq!(stored(&both, "re\u{301}sume\u{301}").unwrap(), "one".into());
-    #[cfg(feature = "unicode")]
     assert_eq!(stored(&both, "R\u{e9}sum\u{e9}").unwrap(), "one".into());
 }
 

@@ -76,34 +76,27 @@ impl FenceHost<'_> {
                 let write = Poke::from_options(value, options)?.at(&qualify(&address, slug))?;
                 Ok(runtime.poke_within(write, scope).await?.sum.into())
             }
-            Request::Find(words, options) => with_feature!("find", {
+            Request::Find(words, options) => {
                 let options = options
                     .into_entries()
                     .map(|(key, it)| (key.as_ref().to_owned(), it));
                 let fields = options.chain([("q".to_owned(), words)]).collect();
                 Box::pin(scope.within(runtime.find(fields))).await
-            }),
+            }
             Request::StartRun {
                 target,
                 params,
                 options,
-            } => with_feature!(
-                "database",
-                Box::pin(runtime.start_run(&qualify(&target, slug), params, options, scope)).await
-            ),
+            } => Box::pin(runtime.start_run(&qualify(&target, slug), params, options, scope)).await,
             Request::Publish {
                 topic,
                 payload,
                 options,
-            } => with_feature!(
-                "mqtt",
-                Box::pin(runtime.publish(topic, payload, options, scope)).await
-            ),
-            Request::GetRun(id) => with_feature!("database", Box::pin(runtime.find_run(&id)).await),
-            Request::Alert { key, problem } => with_feature!(
-                "database",
+            } => Box::pin(runtime.publish(topic, payload, options, scope)).await,
+            Request::GetRun(id) => Box::pin(runtime.find_run(&id)).await,
+            Request::Alert { key, problem } => {
                 Box::pin(runtime.count_for_alert(slug, key, problem, scope)).await
-            ),
+            }
             Request::ListNodes => Ok(runtime.slugs().into()),
             Request::NodeExists(slug) => Ok(runtime.0.store.exists(&slug).into()),
         }

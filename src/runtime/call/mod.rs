@@ -161,7 +161,6 @@ impl Runtime {
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
         let (slug, section) = split_target(call.target);
         let mut node = self.0.store.node(slug)?;
-        #[cfg(feature = "database")]
         if self.is_run(&node, &call.params, scope) {
             return self.call_as_run(call, unbuilt, node, scope).await;
         }

@@ -88,7 +88,7 @@ impl Reserved {
             }
             ("_background", _) => {
                 let refusal = ErrorKind::BadRequest.because("`_background` is only for a call");
-                return with_feature!("database", Err(refusal));
+                return Err(refusal);
             }
             ("_format", "markdown") => self.shape = Some(Shape::Markdown),
             ("_format", "json") => self.shape = None,

@@ -117,11 +117,6 @@ impl Runtime {
     }
 
     /// Makes a call that nobody waits for. Its time starts now.
-    #[cfg(not(feature = "database"))]
-    pub(crate) async fn call_seated(&self, call: Call<'_>, seat: &Seat) -> Result<Reply> {
-        self.call_seated_in(&Session::new(self), call, seat).await
-    }
-
     pub(in crate::runtime) async fn call_seated_in(
         &self,
         session: &Session<'_>,

@@ -7,7 +7,6 @@ use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Cron {
-    #[cfg(feature = "cron")]
     patterns: Vec<croner::Cron>,
     zone: TimeZone,
 }
@@ -15,27 +14,18 @@ pub(crate) struct Cron {
 impl Cron {
     /// Without a zone's name, the times are the system's.
     pub fn new(patterns: &[String], zone: Option<&str>) -> Result<Self> {
-        with_feature!(
-            "cron",
-            Ok(Self {
-                patterns: patterns.iter().map(|it| parse(it)).collect::<Result<_>>()?,
-                zone: find_zone(zone)?,
-            })
-        )
+        Ok(Self {
+            patterns: patterns.iter().map(|it| parse(it)).collect::<Result<_>>()?,
+            zone: find_zone(zone)?,
+        })
     }
 
     /// The first time that is later than this one.
     pub fn after(&self, time: Timestamp) -> Option<ZonedDateTime> {
-        with_feature!(
-            "cron",
-            {
-                let second = Timestamp::from_second(time.as_second()).ok()?;
-                let from = second.to_zoned_datetime(self.zone.clone());
-                let next = |pattern: &croner::Cron| pattern.find_next_occurrence(&from, false).ok();
-                self.patterns.iter().filter_map(next).min()
-            },
-            None
-        )
+        let second = Timestamp::from_second(time.as_second()).ok()?;
+        let from = second.to_zoned_datetime(self.zone.clone());
+        let next = |pattern: &croner::Cron| pattern.find_next_occurrence(&from, false).ok();
+        self.patterns.iter().filter_map(next).min()
     }
 
     /// The last time that is later than `since`, and no later than `now`. It halves the span,
@@ -54,7 +44,6 @@ impl Cron {
     }
 }
 
-#[cfg(feature = "cron")]
 fn parse(text: &str) -> Result<croner::Cron> {
     use croner::parser::{CronParser, FixedTimeRule, Seconds};
 
@@ -106,7 +95,7 @@ fn wrong(message: String) -> Error {
     ErrorKind::BadNode.because(message)
 }
 
-#[cfg(all(test, feature = "cron"))]
+#[cfg(test)]
 mod tests {
     use std::time::Duration;
 

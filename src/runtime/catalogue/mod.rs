@@ -5,7 +5,6 @@ pub(super) mod cron;
 mod effects;
 mod fences;
 mod find;
-#[cfg(feature = "routes")]
 pub(super) mod routes;
 pub(super) mod timetable;
 
@@ -75,7 +74,7 @@ impl Runtime {
     /// Tells those who listen that a run has this status now.
     pub(crate) fn announce_run(&self, slug: &str, id: impl Into<Value>, status: &str) {
         let event = || Event::new("run", slug, map! {"id" => id.into(), "status" => status});
-        with_feature!("watch", self.0.store.announce(event), ());
+        self.0.store.announce(event);
     }
 
     /// The reply of `/api/nodes`. A broken node is listed with its `error`.

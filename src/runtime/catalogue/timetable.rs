@@ -85,7 +85,7 @@ impl Runtime {
         let own = self.0.last_runs.lock().get(slug).cloned();
         match own {
             Some(run) => Ok(Some(run)),
-            None => with_feature!("database", self.stored_last_run(slug).await, Ok(None)),
+            None => self.stored_last_run(slug).await,
         }
     }
 
@@ -123,7 +123,7 @@ impl Runtime {
         let faults = [
             Timetable::of(metadata).err(),
             metadata.concurrency.get().err(),
-            with_feature!("browser", Self::own_chart(node).and_then(Result::err), None),
+            Self::own_chart(node).and_then(Result::err),
             metadata.route.get().err(),
             metadata.agent.get().err(),
             metadata.subscribe.get().err(),

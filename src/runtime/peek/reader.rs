@@ -62,18 +62,15 @@ impl<'a> Reader<'a> {
             Place::Meta(rest) => inside(&node.metadata()?.written.clone().into(), &rest),
             Place::Last(rest) => inside(&Box::pin(runtime.last_run(node)).await?, &rest),
             Place::Runs(rest) => {
-                let runs: Result<Value> =
-                    with_feature!("database", Box::pin(runtime.runs_of(node.slug())).await);
+                let runs: Result<Value> = Box::pin(runtime.runs_of(node.slug())).await;
                 inside(&runs?, &rest)
             }
-            Place::History(rest) => with_feature!("database", {
+            Place::History(rest) => {
                 let listing = Box::pin(runtime.history_of(node.slug(), self.scope.deadline));
                 inside(&listing.await?, &rest)
-            }),
+            }
             Place::Links(rest) => inside(&runtime.links_of(node, rest.first()).await, &rest),
-            #[cfg(feature = "listings")]
             Place::Outline(rest) => inside(&node.outline(), &rest),
-            #[cfg(feature = "listings")]
             Place::Listing(listing, rest) => Box::pin(self.listing(&listing, &rest)).await,
             Place::Config(rest) => self.config(&rest).await,
             Place::Fence {
@@ -96,7 +93,6 @@ impl<'a> Reader<'a> {
         page.into_whole_text().map(Value::from)
     }
 
-    #[cfg(feature = "listings")]
     async fn listing(self, listing: &crate::node::Listing<'_>, steps: &[Step]) -> Result<Value> {
         let (name, rest) = steps.split_at(1);
         if let Some(fence) = listing.rival

@@ -181,18 +181,13 @@ impl Runtime {
         let (batch, sums) = (Arc::new(batch), Arc::default());
         let change = self.change_for(batch.clone(), Arc::clone(&sums), deadline);
         if batch.is_dry_run {
-            let previewed: Result<(NodeRef, String)> =
-                with_feature!("diff", self.preview(&batch, change).await);
+            let previewed: Result<(NodeRef, String)> = self.preview(&batch, change).await;
             let (old, diff) = previewed?;
             let mut reply = batch.reply(&old, std::mem::take(&mut sums.lock()));
             reply.insert("diff", diff);
             return Ok(reply);
         }
-        let saving = with_feature!(
-            "database",
-            self.save_and_remember(&batch, change, deadline),
-            self.update(&batch.slug, batch.creates_node(), change, None, deadline)
-        );
+        let saving = self.save_and_remember(&batch, change, deadline);
         let saved = saving.await?;
         let (slug, (path, operation)) = (&*batch.slug, batch.summary());
         match (&batch.context, batch.by) {
@@ -237,7 +232,6 @@ impl Runtime {
     }
 
     /// The node as it is, and what the change would do to it.
-    #[cfg(feature = "diff")]
     async fn preview(&self, batch: &Batch, change: Change) -> Result<(NodeRef, String)> {
         let slug = &batch.slug;
         let old = match self.node(slug) {

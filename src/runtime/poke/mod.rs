@@ -1,7 +1,6 @@
 //! Changes the value at an address, for those who may.
 
 pub(super) mod batch;
-#[cfg(feature = "database")]
 mod history;
 pub(super) mod request;
 

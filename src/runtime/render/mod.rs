@@ -109,7 +109,7 @@ impl<'a> Renderer<'a> {
         let spend = |bytes| self.reader.spend(bytes);
         let (mut page, node) = (Page::default(), self.reader.node);
         let tasks = match self.takes_notes() && !self.view.is_public {
-            true => with_feature!("browser", node.tasks(), Vec::new()),
+            true => node.tasks(),
             false => Vec::new(),
         };
         for piece in pieces {
@@ -222,7 +222,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn takes_notes(self) -> bool {
-        cfg!(feature = "browser") && self.view.is_for_browser
+        self.view.is_for_browser
     }
 
     async fn run(self, fence: &Fence) -> Result<Replacement> {

@@ -119,7 +119,7 @@ impl Page {
             self.after_block |= included.after_block;
         }
         self.errors.extend(included.errors);
-        if cfg!(feature = "browser") && !included.notes.is_empty() {
+        if !included.notes.is_empty() {
             let trimmed = included.text.len() - included.text.trim_start_matches('\n').len();
             self.adopt(included.notes, text, trimmed);
         }

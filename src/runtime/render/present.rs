@@ -31,9 +31,7 @@ impl Runtime {
         let mut source = &outcome.source;
         loop {
             let invocation = self.invocation(source, scope);
-            if let Some(table) =
-                with_feature!("browser", source.chart_table(&data, &invocation)?, None)
-            {
+            if let Some(table) = source.chart_table(&data, &invocation)? {
                 return Ok(table);
             }
             if let Some(table) = self.0.pipeline.present_table(&data, &invocation)? {

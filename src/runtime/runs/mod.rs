@@ -4,7 +4,6 @@ mod attempt;
 mod control;
 mod ending;
 mod kept;
-#[cfg(feature = "mqtt")]
 mod message;
 mod parameters;
 mod serving;

@@ -47,7 +47,6 @@ impl Runtime {
     }
 
     /// The same for a message, which is JSON already.
-    #[cfg(feature = "mqtt")]
     pub(super) fn store_message(&self, message: &str, run: &mut Run) -> String {
         let params = format!(r#"{{"{MESSAGE}":{message}}}"#);
         match shown_json(params, &[&self.0.policy.secrets]) {

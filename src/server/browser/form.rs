@@ -30,7 +30,7 @@ pub(super) fn of(slug: &str, schema: &Value, given: &[(String, String)], shown: 
     format!(
         r#"<section id="call" class="panel" data-keep data-path="/api/call/{path}"><form><div id="fields">{fields}</div><div class="buttons"><button type="submit">Call</button>{background}</div><noscript>The form needs JavaScript.</noscript></form><div id="result" aria-live="polite">{shown}</div></section>"#,
         path = names::in_url(slug),
-        background = with_feature!("database", IN_BACKGROUND, ""),
+        background = IN_BACKGROUND,
     )
 }
 

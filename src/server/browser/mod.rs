@@ -1,6 +1,5 @@
 //! The pages for a browser. Each is one reply, with its style and script inside.
 
-#[cfg(feature = "database")]
 mod activity;
 mod attachment;
 mod chart;

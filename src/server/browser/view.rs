@@ -62,11 +62,7 @@ impl Server {
 
     /// The version of the node's runs and history, and their HTML.
     async fn activity(&self, slug: &str) -> (String, String) {
-        let html = with_feature!(
-            "database",
-            super::activity::of(&self.runtime, slug).await,
-            String::new()
-        );
+        let html = super::activity::of(&self.runtime, slug).await;
         let version = version::digest(&html);
         let html = format!(r#"<div id="activity" data-version="{version}">{html}</div>"#);
         (version, html)

@@ -1,7 +1,6 @@
 //! The tools that aren't nodes. Each takes the fields of a route, and gives that route's reply.
 
 use super::{ToolServer, ToolSet};
-#[cfg(feature = "database")]
 use crate::database::runs::history::Filter;
 use crate::error::Result;
 use crate::formats::json;
@@ -16,20 +15,16 @@ const DESCRIPTIONS: &str = include_str!("built_in.json");
 pub(super) enum BuiltIn {
     Find,
     Peek,
-    #[cfg(feature = "database")]
     Runs,
     Poke,
-    #[cfg(feature = "database")]
     Undo,
 }
 
 const ALL: &[(&str, ToolSet, BuiltIn)] = &[
     ("moonfence_find", ToolSet::Read, BuiltIn::Find),
     ("moonfence_peek", ToolSet::Read, BuiltIn::Peek),
-    #[cfg(feature = "database")]
     ("moonfence_runs", ToolSet::Read, BuiltIn::Runs),
     ("moonfence_poke", ToolSet::Write, BuiltIn::Poke),
-    #[cfg(feature = "database")]
     ("moonfence_undo", ToolSet::Write, BuiltIn::Undo),
 ];
 
@@ -68,7 +63,6 @@ impl ToolServer {
                 Ok(map! {"matches" => runtime.find(fields.collect()).await?}.into())
             }
             BuiltIn::Peek => self.peek(fields).await,
-            #[cfg(feature = "database")]
             BuiltIn::Runs => {
                 let filter = Filter::read(texts(fields, Filter::KEYS)?)?;
                 Ok(map! {"runs" => runtime.list_runs(filter).await?}.into())
@@ -77,7 +71,6 @@ impl ToolServer {
                 let batch = Batch::read(&take_slug(&mut fields)?, fields, By::Agent, false)?;
                 runtime.poke_batch(batch).await.map(Value::from)
             }
-            #[cfg(feature = "database")]
             BuiltIn::Undo => {
                 let slug = take_slug(&mut fields)?;
                 Ok(runtime.undo(&slug, fields, By::Agent).await?.into())

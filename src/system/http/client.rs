@@ -10,7 +10,6 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Response};
 
-#[cfg(feature = "gzip")]
 use super::gzip;
 use super::transport::{Message, Transport};
 use super::url::Url;
@@ -100,8 +99,8 @@ impl Client {
             let redirects = !hop.stays && matches!(reply.status, 301..=303 | 307 | 308);
             match redirects.then(|| reply.header("location")).flatten() {
                 Some(location) => hop.redirect(reply.status, &location)?,
-                None if with_feature!("gzip", gzip::is_packed(&reply), false) => {
-                    return with_feature!("gzip", Box::pin(self.unpack(reply, hop)).await);
+                None if gzip::is_packed(&reply) => {
+                    return Box::pin(self.unpack(reply, hop)).await;
                 }
                 None => return Ok(reply),
             }
@@ -147,7 +146,6 @@ impl Client {
         })
     }
 
-    #[cfg(feature = "gzip")]
     async fn unpack(&self, reply: Reply, hop: &Hop) -> Result<Reply> {
         let intake = Intake::new(&self.limits, hop.is_nested);
         let unpacked = gzip::unpack(reply, self.limits.output_size, intake).await;
@@ -206,7 +204,7 @@ impl Hop {
                 let _full = entry.or_try_insert(value);
             }
         }
-        with_feature!("gzip", gzip::offer(&method, &mut headers), ());
+        gzip::offer(&method, &mut headers);
         if request.body.is_empty() && matches!(method, Method::POST | Method::PUT | Method::PATCH) {
             add_header(&mut headers, "content-length", "0")?;
         }

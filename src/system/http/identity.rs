@@ -61,7 +61,6 @@ impl std::fmt::Debug for Identity {
     }
 }
 
-#[cfg(feature = "tls")]
 mod tls {
     use std::fmt::Display;
     use std::sync::Arc;

@@ -1,13 +1,11 @@
 //! The HTTP client behind `http:` fences, Lua's `http` and the command line's `--server`.
 
 mod client;
-#[cfg(feature = "gzip")]
 mod gzip;
 mod identity;
 mod reply;
 mod request;
 mod transport;
-#[cfg(feature = "tls")]
 mod trust;
 pub(crate) mod url;
 

@@ -19,10 +19,7 @@ const IDLE_TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
 
 /// One type for plain and encrypted connections keeps one copy of hyper's client.
-#[cfg(feature = "tls")]
 type Connector = hyper_rustls::HttpsConnector<HttpConnector>;
-#[cfg(not(feature = "tls"))]
-type Connector = HttpConnector;
 
 pub(super) type Message = hyper::Request<Full<Bytes>>;
 
@@ -35,27 +32,24 @@ struct Pool {
 pub(super) struct Transport {
     plain: OnceLock<Pool>,
     /// A connection has shown one certificate, so it serves only that identity.
-    #[cfg(feature = "tls")]
     secure: parking_lot::RwLock<std::collections::HashMap<Identity, Pool>>,
 }
 
 impl Transport {
     pub fn start(&self, message: Message, identity: &Identity) -> Result<ResponseFuture> {
         if message.uri().scheme_str() == Some("https") {
-            return with_feature!("tls", self.start_secure(message, identity));
+            return self.start_secure(message, identity);
         }
         let plain = match self.plain.get() {
             Some(plain) => plain,
             None => {
-                let connector =
-                    with_feature!("tls", (tcp(), Identity::trusting_nobody()?).into(), tcp());
+                let connector = (tcp(), Identity::trusting_nobody()?).into();
                 self.plain.get_or_init(|| Pool::new(connector))
             }
         };
         Ok(plain.request(message))
     }
 
-    #[cfg(feature = "tls")]
     fn start_secure(&self, message: Message, identity: &Identity) -> Result<ResponseFuture> {
         /// A plan may have a certificate for each of thousands of hosts.
         const MOST_POOLS: usize = 256;

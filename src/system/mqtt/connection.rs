@@ -34,7 +34,6 @@ impl Stream for TcpStream {
     }
 }
 
-#[cfg(feature = "tls")]
 impl Stream for tokio_rustls::client::TlsStream<TcpStream> {
     fn socket(&self) -> &TcpStream {
         self.get_ref().0
@@ -159,7 +158,6 @@ fn acknowledge_segments(_socket: &TcpStream) -> io::Result<()> {
 async fn reach(broker: &Broker) -> io::Result<Box<dyn Stream>> {
     let stream = TcpStream::connect((broker.host.as_str(), broker.port)).await?;
     stream.set_nodelay(true)?;
-    #[cfg(feature = "tls")]
     if let Some(trust) = &broker.tls {
         let config = std::sync::Arc::new(trust.to_config().map_err(io::Error::other)?);
         let name = broker.host.clone().try_into().map_err(io::Error::other)?;

@@ -61,7 +61,7 @@ impl Broker {
                 return Err(wrong("must start with mqtts:// for --mqtt-ca to be used"));
             }
             Some("mqtt") => (1883, None),
-            Some("mqtts") => (8883, Some(with_feature!("tls", Ok::<_, Error>(trust))?)),
+            Some("mqtts") => (8883, Some(trust)),
             _ => return Err(malformed()),
         };
         let authority = url.authority().ok_or_else(malformed)?.as_str();

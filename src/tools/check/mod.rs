@@ -4,7 +4,6 @@ mod cycles;
 mod habits;
 mod metadata;
 mod references;
-#[cfg(feature = "routes")]
 mod routes;
 
 use std::collections::HashSet;
@@ -40,7 +39,6 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
     let mut all = Findings::default();
     let mut includes = cycles::Search::new(runtime);
     let neighbours = references::Neighbours::new(runtime);
-    #[cfg(feature = "routes")]
     let all_routes = std::sync::OnceLock::new();
     for slug in slugs {
         let mut found = Findings::default();
@@ -51,7 +49,6 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
                 includes.follow(&node, None, &mut found.errors);
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
-                #[cfg(feature = "routes")]
                 routes::check(runtime, &all_routes, &node, &mut found);
             }
             Err(error) => all.errors.push(error),
@@ -88,7 +85,6 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     found.errors.extend(of_fetch);
     found.errors.extend(Runtime::faults_in_running(node));
     found.errors.extend(node.fault_in_refresh());
-    #[cfg(feature = "database")]
     found.errors.extend(runtime.check_notifier(node).err());
     for fence in node.fences() {
         let outcome = match fence.kind {

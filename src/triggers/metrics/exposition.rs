@@ -43,7 +43,6 @@ impl Metrics {
                 "What is drawn on the budget of memory.",
                 crate::budget::used(),
             ),
-            #[cfg(feature = "database")]
             self.database_sizes(),
             single("running", "gauge", "Requests under way.", load.running),
             single("waiting", "gauge", "Requests in the queue.", load.waiting),
@@ -56,7 +55,6 @@ impl Metrics {
         ])
     }
 
-    #[cfg(feature = "database")]
     fn database_sizes(&self) -> String {
         let name = "moonfence_database_bytes";
         let mut text = heading(name, "gauge", "The size of each file in the data folder.");
@@ -67,7 +65,6 @@ impl Metrics {
     }
 }
 
-#[cfg(feature = "database")]
 impl Metrics {
     pub async fn exposition_of_runs(&self) -> String {
         let counts = self.runtime.run_counts().await;
@@ -86,7 +83,6 @@ impl Metrics {
         for (status, count) in counts.ended {
             text += &format!("moonfence_runs_total{{status=\"{status}\"}} {count}\n");
         }
-        #[cfg(feature = "mqtt")]
         if let Some(broker) = self.runtime.broker() {
             use std::sync::atomic::Ordering::Relaxed;
             let (counts, name) = (&broker.counts, "moonfence_mqtt_messages_total");

@@ -10,49 +10,33 @@
 //! server.post("/api/call/absent", json!({})).error("not_found");
 //! ```
 
-#[cfg(feature = "browser")]
 mod browser;
-#[cfg(feature = "cron")]
 mod clock;
 mod command;
-#[cfg(feature = "database")]
 mod disk;
 mod http;
-#[cfg(feature = "mqtt")]
 mod mosquitto;
-#[cfg(feature = "nats")]
 mod nats;
 mod nginx;
-#[cfg(feature = "database")]
 mod outsider;
-#[cfg(feature = "plans")]
 mod plans;
 mod process;
 mod project;
 mod reply;
-#[cfg(feature = "database")]
 mod runs;
 mod server;
-#[cfg(feature = "plans")]
 mod sshd;
 mod upstream;
 
-#[cfg(feature = "browser")]
 pub use browser::Browser;
-#[cfg(feature = "cron")]
 pub use clock::Clock;
 pub use command::{Invocation, Run};
-#[cfg(feature = "database")]
 pub use disk::{fill_disk, serve_on_small_disk};
 pub use http::Request;
-#[cfg(feature = "mqtt")]
 pub use mosquitto::{Mosquitto, await_metric, await_seen, metric, seen, subscriber};
-#[cfg(feature = "nats")]
 pub use nats::Fleet;
 pub use nginx::Nginx;
-#[cfg(feature = "database")]
 pub use outsider::{DATA, HOLD_LOCK, outsider};
-#[cfg(feature = "plans")]
 pub use plans::{assert_ended, each, first_target, report_of, tool};
 pub use process::{Process, eventually, is_running, require};
 pub use project::{Project, fetch, fetch_under};
@@ -60,7 +44,6 @@ pub use reply::Reply;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 pub use server::Server;
-#[cfg(feature = "plans")]
 pub use sshd::{Sshd, closed_port};
 pub use upstream::{Response, Upstream};
 

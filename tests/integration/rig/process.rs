@@ -42,7 +42,6 @@ impl Process {
     }
 
     /// What it has written to standard output so far.
-    #[cfg(feature = "watch")]
     pub fn stdout(&self) -> String {
         contents(&self.stdout)
     }

@@ -92,7 +92,6 @@ impl<'a> Arguments<'_, 'a> {
     }
 
     /// The values of these options. Any other is an error.
-    #[cfg(feature = "library")]
     pub fn options<const N: usize>(&mut self, at: Index, names: [&str; N]) -> Result<[Value; N]> {
         // A number is the count that `gsub` gives beside its text.
         let mut given = match self.stack.kind(at) {

@@ -20,7 +20,6 @@ pub(super) const FUNCTIONS: Functions = &[
 
 fn get(arguments: &mut Arguments) -> Result<Reply> {
     // Where it couldn't wait it always fails, and not just now and then.
-    #[cfg(feature = "database")]
     if arguments.stack.can_suspend()
         && let Ok(key) = arguments.text(1)
         && let Some(value) = arguments.services().database.get_at_once(key)
@@ -35,13 +34,11 @@ fn ask(arguments: &mut Arguments, function: &'static str, names: &[&str]) -> Res
     for (position, name) in (1..).zip(names) {
         by_name.insert(name, arguments.value(position, name)?);
     }
-    with_feature!("database", {
-        let given = NamedArguments { function, by_name };
-        let database = arguments.services().database.clone();
-        let deadline = arguments.job().deadline;
-        Ok(Reply::later(async move {
-            let answer = database.call(given, deadline).await;
-            answer.map(Reply::Value)
-        }))
-    })
+    let given = NamedArguments { function, by_name };
+    let database = arguments.services().database.clone();
+    let deadline = arguments.job().deadline;
+    Ok(Reply::later(async move {
+        let answer = database.call(given, deadline).await;
+        answer.map(Reply::Value)
+    }))
 }

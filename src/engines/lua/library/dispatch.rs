@@ -77,7 +77,6 @@ fn call_function(stack: &mut Stack) -> Next {
                 .with_hint("get the values first, and use them in the callback");
             deliver(stack, Err(error))
         }
-        #[cfg(feature = "library")]
         Ok(Reply::Later(wait))
             if scope.waits.borrow().is_some() && !matches!(wait, super::Wait::Any) =>
         {

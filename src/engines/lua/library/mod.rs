@@ -10,7 +10,6 @@
 mod arguments;
 mod base64;
 mod crypto;
-#[cfg(feature = "library")]
 mod csv;
 mod datetime;
 mod db;
@@ -22,14 +21,12 @@ mod json;
 mod mqtt;
 mod nodes;
 pub(super) mod parallel;
-#[cfg(feature = "library")]
 mod regex;
 mod runs;
 mod state;
 mod str;
 mod time;
 mod url;
-#[cfg(feature = "library")]
 mod xml;
 mod yaml;
 mod zones;
@@ -56,7 +53,6 @@ macro_rules! source {
 const LIBRARIES: &[Library] = &[
     Library::global("base64", base64::FUNCTIONS, None),
     Library::global("crypto", crypto::FUNCTIONS, None),
-    #[cfg(feature = "library")]
     Library::global("csv", csv::FUNCTIONS, None),
     Library::global("db", db::FUNCTIONS, None),
     Library::global("dict", &[], source!("dict.lua")),
@@ -67,7 +63,6 @@ const LIBRARIES: &[Library] = &[
     Library::global("list", &[], source!("list.lua")),
     Library::global("mqtt", mqtt::FUNCTIONS, None),
     Library::global("runs", runs::FUNCTIONS, None),
-    #[cfg(feature = "library")]
     Library::global("regex", regex::FUNCTIONS, None),
     Library::global("state", state::FUNCTIONS, None),
     Library::global("str", str::FUNCTIONS, source!("str.lua")),
@@ -75,7 +70,6 @@ const LIBRARIES: &[Library] = &[
     Library::global("tabular", &[], source!("tabular.lua")),
     Library::global("time", time::FUNCTIONS, None),
     Library::global("url", url::FUNCTIONS, None),
-    #[cfg(feature = "library")]
     Library::global("xml", xml::FUNCTIONS, None),
     Library::global("yaml", yaml::FUNCTIONS, source!("yaml.lua")),
     Library::internal("datetime", datetime::FUNCTIONS, source!("datetime.lua")),

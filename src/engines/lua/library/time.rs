@@ -16,10 +16,9 @@ fn now(arguments: &mut Arguments) -> Result<Reply> {
 
 fn parse(arguments: &mut Arguments) -> Result<Reply> {
     let moment = match arguments.stack.kind(1) {
-        _ if arguments.stack.kind(2) == Kind::String => with_feature!(
-            "library",
+        _ if arguments.stack.kind(2) == Kind::String => {
             Moment::parse_by(arguments.text(1)?, arguments.text(2)?)
-        ),
+        }
         Kind::Number => Moment::in_utc(Timestamp::UNIX_EPOCH).plus(arguments.number(1)?),
         Kind::Table => Moment::parse(&arguments.value(1, "time")?.to_text()),
         _ => Moment::parse(arguments.text(1)?),

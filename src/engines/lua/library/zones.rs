@@ -14,13 +14,11 @@ pub(super) fn named(arguments: &Arguments, position: Index) -> Result<Option<Tim
     if arguments.stack.kind(position) != Kind::String {
         return Ok(None);
     }
-    with_feature!("library", {
-        let name = arguments.text(position)?;
-        TimeZone::get(name).map(Some).map_err(|_| {
-            let shown: String = name.chars().take(80).collect();
-            let hint = "use a name such as Europe/Oslo; the system's `tzdata` must be installed";
-            fault(format!("there is no time zone `{shown}`")).with_hint(hint)
-        })
+    let name = arguments.text(position)?;
+    TimeZone::get(name).map(Some).map_err(|_| {
+        let shown: String = name.chars().take(80).collect();
+        let hint = "use a name such as Europe/Oslo; the system's `tzdata` must be installed";
+        fault(format!("there is no time zone `{shown}`")).with_hint(hint)
     })
 }
 
