@@ -225,8 +225,10 @@ impl<'de> Deserialize<'de> for Map {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         match Value::deserialize(source)? {
             Value::Map(map) => Ok(map),
+            // Lua's `{}` arrives as an empty list.
+            Value::List(items) if items.is_empty() => Ok(Map::new()),
             other => Err(de::Error::custom(format_args!(
-                "expected a map, found {}",
+                "must be a map, not {}",
                 other.describe()
             ))),
         }

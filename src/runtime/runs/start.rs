@@ -6,7 +6,7 @@ use super::Arrival;
 use crate::database::runs::queue::{self, Queued};
 use crate::database::runs::{Cause, Run, Status};
 use crate::error::{ErrorKind, Result};
-use crate::formats::{duration_from_seconds, parse_duration};
+use crate::formats::{Seconds, read_options};
 use crate::limits::{QUEUED_BYTES, describe_size};
 use crate::node::Parameter;
 use crate::runtime::scope::Scope;
@@ -15,6 +15,12 @@ use crate::value::{Map, Value};
 
 /// A key is part of an index, and of every message about it.
 const LONGEST_KEY: usize = 1024;
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct StartOptions {
+    delay: Seconds,
+}
 
 impl Runtime {
     /// Checks what can be checked without running, and returns once the run is on disk.
@@ -82,24 +88,12 @@ impl Runtime {
         &self,
         target: &str,
         params: Map,
-        mut options: Map,
+        options: Map,
         scope: Scope<'_>,
     ) -> Result<Value> {
         require_explicit("runs.start", scope)?;
-        let delay = match options.remove("delay").unwrap_or_default() {
-            Value::Null => Some(Duration::ZERO),
-            Value::String(text) => parse_duration(&text).ok(),
-            seconds => seconds.as_float().and_then(duration_from_seconds),
-        };
-        let delay =
-            delay.ok_or_else(|| ErrorKind::BadRequest.because("`delay` is 0 or more seconds"))?;
-        if let Some(key) = options.keys().next() {
-            let message = format!("`runs.start` has no option `{key}`");
-            return Err(ErrorKind::BadRequest
-                .because(message)
-                .suggest(key, ["delay"]));
-        }
-        let run = self.queue_run(target, Parameter::all_of(params), delay, scope.deadline);
+        let StartOptions { delay } = read_options("`runs.start`", &options)?;
+        let run = self.queue_run(target, Parameter::all_of(params), delay.0, scope.deadline);
         Ok(run.await?.id.into())
     }
 
