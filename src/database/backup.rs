@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::opening::{Location, open_empty, side_file};
+use super::opening::{Location, side_file};
 use super::writer::LOCK_PAUSE;
 use super::{DataFolder, Database, Outcome};
 use crate::error::{ErrorKind, Result};
@@ -15,7 +15,10 @@ use crate::system::files::remove_if_there;
 impl Database {
     /// Replaces an earlier backup only once every file of the new one is on disk. It blocks.
     pub fn back_up(&self, folder: &Path) -> Result<()> {
-        let sources = [&self.data.shared()?.location, &self.runs.shared()?.location];
+        let sources = [
+            &self.data.file.shared()?.location,
+            &self.runs.shared()?.location,
+        ];
         let home = &sources[0].folder;
         if !sources.iter().any(|source| source.path.exists()) {
             let message = format!("{} holds no data to back up", home.path.display());
@@ -71,14 +74,12 @@ impl<'a> FileCopy<'a> {
         let earlier = Location {
             folder: self.source.folder.clone(),
             path: self.path.clone(),
-            tables: self.source.tables,
+            formats: self.source.formats,
         };
         let is_ours = || -> Outcome<bool> {
-            let first = "SELECT name FROM sqlite_schema LIMIT 1";
-            let ours: String =
-                open_empty(earlier.tables)?.query_row(first, [], |row| row.get(0))?;
-            let found = earlier.open_to_read()?;
-            Ok(found.map_or(Ok(false), |it| it.table_exists(None, &*ours))?)
+            let found = earlier.open_as_it_is()?;
+            let format = found.map(|(it, _)| super::format::detected(&it, earlier.formats));
+            Ok(format.transpose()?.is_some_and(|format| format > 0))
         };
         if earlier.size() == 0 || is_ours().unwrap_or(false) {
             return Ok(());
@@ -104,12 +105,11 @@ impl<'a> FileCopy<'a> {
     fn try_to_write_draft(&self, folder: &DataFolder) -> Outcome<()> {
         let failure = |why: io::Error| ErrorKind::Io.because(why.to_string());
         remove_with_side_files(&self.draft).map_err(failure)?;
-        let Some(source) = self.source.open_to_read()? else {
+        let Some((source, _)) = self.source.open_as_it_is()? else {
             return Ok(());
         };
         folder.create(&self.draft, b"").map_err(failure)?;
         let draft = std::path::absolute(&self.draft).map_err(failure)?;
-        source.execute_batch("PRAGMA query_only = OFF")?;
         let name = draft.as_os_str().as_encoded_bytes();
         source.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
         // Damage must not replace the last good copy.

@@ -1,11 +1,8 @@
 //! What keeps `data.db`, and what is read from it, within the limits.
 
-use std::sync::atomic::Ordering;
-use std::time::Instant;
-
 use rusqlite::Connection;
 
-use super::{Database, Outcome, keys, series, times};
+use super::fault::Outcome;
 use crate::budget::{Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, Limits, describe_size};
@@ -14,17 +11,16 @@ use crate::value::Value;
 /// SQLite's default, which a file in WAL mode can't change.
 const PAGE_SIZE: usize = 4096;
 
-/// What has expired is deleted along with other writes, so an idle server writes nothing. It is
-/// looked for once in so many microseconds, and goes so many rows at a time.
-const SWEEP_INTERVAL: i64 = 1_000_000;
-const SWEEP_ROWS: usize = 1000;
+/// A write deletes at most this many rows that have expired. That keeps up with the writes, and
+/// limits what is lost while the clock is wrong and everything looks expired.
+pub(super) const EXPIRED_PER_WRITE: usize = 2;
 
 /// A result draws on the budget of memory in steps of this size, so a small one draws nothing.
 const DRAWN_AT_ONCE: usize = 256 * KIB;
 
 /// `--max-data`.
 #[derive(Clone, Copy)]
-pub(super) struct Quota(usize);
+pub(super) struct Quota(pub usize);
 
 impl Quota {
     pub fn pages(self) -> i64 {
@@ -34,11 +30,6 @@ impl Quota {
     pub fn is_passed(self, connection: &Connection) -> Outcome<bool> {
         let fits = count(connection, "PRAGMA page_count")? <= self.pages();
         Ok(!fits && pages_in_use(connection)? > self.pages())
-    }
-
-    /// Whether some hundred small writes could pass it.
-    pub fn is_near(self, connection: &Connection) -> Outcome<bool> {
-        Self(self.0.saturating_sub(512 * PAGE_SIZE)).is_passed(connection)
     }
 
     pub fn refusal(self) -> Error {
@@ -118,46 +109,5 @@ impl Tally {
         } else {
             Ok(())
         }
-    }
-}
-
-impl Database {
-    pub(super) async fn change<T: Send + 'static>(
-        &self,
-        deadline: Instant,
-        work: impl Fn(&Connection, Quota) -> Outcome<T> + Send + 'static,
-    ) -> Result<T> {
-        let quota = self.prepare_change(deadline)?;
-        let work = move |connection: &Connection| work(connection, quota);
-        if super::unsynced::is_asked_for() {
-            return self.write_unsynced(deadline, work).await;
-        }
-        self.data.write(deadline, work).await
-    }
-
-    /// Every write to `data.db` comes through here.
-    pub(super) fn prepare_change(&self, deadline: Instant) -> Result<Quota> {
-        if self.read_only {
-            return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
-        }
-        self.sweep_if_due(deadline);
-        Ok(Quota(self.limits.data_size))
-    }
-
-    /// A write of its own, so that it makes room even if the one that follows is refused.
-    fn sweep_if_due(&self, deadline: Instant) {
-        let (now, swept) = (times::now(), self.last_sweep.clone());
-        if swept.load(Ordering::Relaxed).abs_diff(now) < SWEEP_INTERVAL as u64 {
-            return;
-        }
-        swept.store(now, Ordering::Relaxed);
-        self.data.write_along(deadline, move |connection| {
-            let keys = keys::sweep(connection, now, SWEEP_ROWS)?;
-            let points = series::sweep(connection, now, SWEEP_ROWS)?;
-            if keys.max(points) == SWEEP_ROWS {
-                swept.store(0, Ordering::Relaxed);
-            }
-            Ok(())
-        });
     }
 }

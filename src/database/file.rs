@@ -1,62 +1,49 @@
 //! One SQLite file, as async code uses it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, SendError, Sender};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rusqlite::Connection;
+use tokio::sync::oneshot;
 
-use super::opening::{Location, open_empty};
-use super::pending::{Pending, Ticket, Urgency};
-use super::readers::Readers;
+use super::fault::Outcome;
+use super::inline::{self, Backoff};
+use super::opening::{Location, has_moved, open_empty};
+use super::shared::Shared;
+use super::wal::CHECKPOINT_PAGES;
+use super::work::{Cancellation, QueuedWrite, Receipt, Urgency};
+use super::worker::Worker;
 use super::writer::{LOCK_PAUSE, Writer};
-use super::{Outcome, Receipt};
 use crate::error::{Error, ErrorKind, Result};
-use crate::system::tasks;
 
 /// How long a write that is in no hurry waits for company, and then at most for another's lock.
 const UNHURRIED: Duration = Duration::from_secs(1);
 const UNHURRIED_DEADLINE: Duration = Duration::from_secs(60);
 
-/// How long a stop waits for the last commits.
-const CLOSING: Duration = Duration::from_secs(5);
+/// A disk that hasn't confirmed a sync after this long has failed.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The number of a commit, and who wants to hear that it is on disk.
+type SyncRequest = (u64, oneshot::Sender<Result<()>>);
 
 /// The functions that it is given run on other threads, and perhaps more than once, so they must
 /// change nothing but the database.
 #[derive(Default)]
 pub(crate) struct SqliteFile {
     shared: Option<Arc<Shared>>,
-    /// The way to the writer's thread, which ends when this is dropped, and word of that end.
-    writer: Mutex<Option<(Sender<Pending>, Receipt<()>)>>,
-}
-
-pub(super) struct Shared {
-    pub location: Location,
-    pub readers: Readers,
-    /// Whether a failure has been reported since the last commit.
-    pub is_failing: AtomicBool,
-}
-
-impl Shared {
-    pub fn report(&self, error: &Error) {
-        if !self.is_failing.swap(true, Ordering::Relaxed) {
-            tracing::warn!("runs and pokes go on, but aren't being recorded: {error}");
-        }
-    }
+    writer: Worker<QueuedWrite>,
+    /// A thread of its own, so that a sync waits for no long write, nor a write for a sync.
+    syncer: Worker<SyncRequest>,
+    inline_writes: Backoff,
 }
 
 impl SqliteFile {
     pub(super) fn new(location: Option<Location>) -> Self {
-        let share = |location| Shared {
-            location,
-            readers: Readers::new(),
-            is_failing: AtomicBool::new(false),
-        };
         Self {
-            shared: location.map(share).map(Arc::new),
-            writer: Mutex::default(),
+            shared: location.map(Shared::new).map(Arc::new),
+            ..Self::default()
         }
     }
 
@@ -66,8 +53,8 @@ impl SqliteFile {
         deadline: Instant,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<Option<T>> {
-        self.on_reader(deadline, move |shared, ticket| {
-            shared.readers.read(&shared.location, ticket, &work)
+        self.on_reader(deadline, move |shared, cancellation| {
+            shared.readers.read(&shared.location, cancellation, &work)
         })
         .await
     }
@@ -78,10 +65,10 @@ impl SqliteFile {
         deadline: Instant,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        self.on_reader(deadline, move |shared, ticket| {
-            match shared.readers.read(&shared.location, ticket, &work)? {
+        self.on_reader(deadline, move |shared, cancellation| {
+            match shared.readers.read(&shared.location, cancellation, &work)? {
                 Some(result) => Ok(result),
-                None => ticket.supervise(&mut open_empty(shared.location.tables)?, &work),
+                None => cancellation.supervise(&mut open_empty(shared.location.formats)?, &work),
             }
         })
         .await
@@ -90,43 +77,84 @@ impl SqliteFile {
     async fn on_reader<T: Send + 'static>(
         &self,
         deadline: Instant,
-        attempt: impl Fn(&Shared, &Arc<Ticket>) -> Outcome<T> + Send + 'static,
+        attempt: impl Fn(&Shared, &Arc<Cancellation>) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
         let shared = self.shared()?.clone();
-        let turn = shared.readers.turn().await;
-        let (ticket, (reply, receipt)) = (Ticket::new(deadline), Receipt::new());
-        let own = ticket.clone();
-        let _answers_by_receipt = tasks::spawn_blocking(move || {
+        let permit = shared.readers.permit().await;
+        let (cancellation, (reply, receipt)) = (Cancellation::new(deadline), Receipt::new());
+        let own = cancellation.clone();
+        let _answers_by_receipt = tokio::task::spawn_blocking(move || {
             let outcome = loop {
                 match attempt(&shared, &own) {
                     Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
                     outcome => break outcome.map_err(|it| it.in_file(&shared.location.path)),
                 }
-                if own.is_void_at(Instant::now()) {
+                if own.is_cancelled_at(Instant::now()) {
                     break Err(Error::timed_out());
                 }
             };
-            drop(turn);
+            drop(permit);
             let _caller_may_be_gone = reply.send(outcome);
         });
-        ticket.wait(receipt).await
+        cancellation.wait(receipt).await
     }
 
     /// Looks up one small row on this thread, which costs less than waking another. `None` if that
     /// can't be done without waiting, or fails: then [`Self::read`] it.
-    pub fn glance<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Option<T> {
-        self.shared.as_ref()?.readers.glance(work)
+    pub fn try_read<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Option<T> {
+        self.shared.as_ref()?.readers.try_read(work)
     }
 
-    /// Returns once the write is on disk. One that fails, by its deadline too, changed nothing.
+    /// Commits a small write on this thread, without a sync. `None` if that can't be done without
+    /// waiting, or fails: then nothing has changed.
+    pub(super) fn try_write<T>(
+        &self,
+        deadline: Instant,
+        work: impl FnOnce(&Connection) -> Outcome<T>,
+    ) -> Option<T> {
+        let shared = self.shared.as_ref()?;
+        let mut slot = shared.connection.try_lock()?;
+        // A long log needs a checkpoint, and the first commit of a fresh one syncs its header.
+        if !(1..CHECKPOINT_PAGES).contains(&shared.wal.pages()) {
+            return None;
+        }
+        let result = self.inline_writes.attempt(|started| {
+            let connection = slot
+                .as_mut()
+                .filter(|it| started < deadline && !has_moved(it))?;
+            inline::commit(connection, started, work).ok()
+        });
+        slot.take_if(|connection| !connection.is_autocommit());
+        result
+    }
+
+    /// Returns once the commit of this number is on disk.
+    pub(super) async fn sync(&self, commit: u64) -> Result<()> {
+        match tokio::time::timeout(SYNC_TIMEOUT, self.start_sync(commit)).await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(self.shared()?.location.failure(&"the disk doesn't answer")),
+        }
+    }
+
+    pub(super) fn start_sync(&self, commit: u64) -> Receipt<()> {
+        let (reply, receipt) = Receipt::new();
+        if let Some(shared) = &self.shared
+            && let Err(((_, reply), error)) = self.syncer.send((commit, reply), shared, serve_syncs)
+        {
+            let _caller_may_be_gone = reply.send(Err(error));
+        }
+        receipt
+    }
+
+    /// Returns once the write is on disk. One that fails changed nothing, unless its sync failed.
     pub async fn write<T: Send + 'static>(
         &self,
         deadline: Instant,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        let ticket = Ticket::new(deadline);
-        let receipt = self.submit(ticket.clone(), Urgency::Durable, work);
-        ticket.wait(receipt).await
+        let cancellation = Cancellation::new(deadline);
+        let receipt = self.submit(cancellation.clone(), Urgency::Durable, work);
+        cancellation.wait(receipt).await
     }
 
     /// Returns once other processes see the write. It outlasts a kill, but perhaps not a power cut.
@@ -135,9 +163,9 @@ impl SqliteFile {
         deadline: Instant,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        let ticket = Ticket::new(deadline);
-        let receipt = self.submit(ticket.clone(), Urgency::Visible, work);
-        ticket.wait(receipt).await
+        let cancellation = Cancellation::new(deadline);
+        let receipt = self.submit(cancellation.clone(), Urgency::Visible, work);
+        cancellation.wait(receipt).await
     }
 
     /// Queues a write now, to be committed with others within a second. A failure is reported.
@@ -146,19 +174,8 @@ impl SqliteFile {
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Receipt<T> {
         let now = Instant::now();
-        let ticket = Ticket::new(now + UNHURRIED_DEADLINE);
-        self.submit(ticket, Urgency::Due(now + UNHURRIED), work)
-    }
-
-    /// Queues an unsynced write now, to be committed with others within a tenth of a second.
-    pub(super) fn write_soon<T: Send + 'static>(
-        &self,
-        timeout: Duration,
-        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
-    ) -> Receipt<T> {
-        let now = Instant::now();
-        let due = now + timeout.min(UNHURRIED) / 10;
-        self.submit(Ticket::new(now + timeout), Urgency::VisibleBy(due), work)
+        let cancellation = Cancellation::new(now + UNHURRIED_DEADLINE);
+        self.submit(cancellation, Urgency::Due(now + UNHURRIED), work)
     }
 
     /// Queues an unsynced write now, which goes on whether or not its receipt is awaited.
@@ -167,10 +184,10 @@ impl SqliteFile {
         deadline: Instant,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Receipt<T> {
-        self.submit(Ticket::new(deadline), Urgency::Visible, work)
+        self.submit(Cancellation::new(deadline), Urgency::Visible, work)
     }
 
-    /// Spares one who polls the thread that a read would start.
+    /// False if the file surely isn't there. Unlike a read, this starts no thread.
     pub fn may_exist(&self) -> bool {
         let is_absent = |shared: &Shared| shared.location.path.try_exists().is_ok_and(|it| !it);
         !self.shared.as_deref().is_none_or(is_absent)
@@ -191,49 +208,25 @@ impl SqliteFile {
         if let Some(shared) = &self.shared {
             shared.readers.close();
         }
-        let writer = self.writer.lock().take();
-        if let Some((queue, ended)) = writer {
-            drop(queue);
-            let _may_be_locked_out = tokio::time::timeout(CLOSING, ended).await;
-        }
+        self.syncer.stop().await;
+        self.writer.stop().await;
     }
 
     fn submit<T: Send + 'static>(
         &self,
-        ticket: Arc<Ticket>,
+        cancellation: Arc<Cancellation>,
         urgency: Urgency,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Receipt<T> {
-        let (pending, receipt) = Pending::new(ticket, urgency, work);
-        self.enqueue(pending);
+        let (write, receipt) = QueuedWrite::new(cancellation, urgency, work);
+        let sent = match self.shared() {
+            Ok(shared) => (self.writer).send(write, shared, |it, queue| Writer::serve(it, queue)),
+            Err(error) => Err((write, error)),
+        };
+        if let Err((write, error)) = sent {
+            write.work.answer(Err(error));
+        }
         receipt
-    }
-
-    fn enqueue(&self, mut pending: Pending) {
-        let mut writer = self.writer.lock();
-        if let Some((queue, _)) = &*writer {
-            match queue.send(pending) {
-                Ok(()) => return,
-                Err(SendError(returned)) => pending = returned,
-            }
-        }
-        match self.start_writer() {
-            Ok(started) => drop(writer.insert(started).0.send(pending)),
-            Err(error) => pending.work.answer(Err(error)),
-        }
-    }
-
-    fn start_writer(&self) -> Result<(Sender<Pending>, Receipt<()>)> {
-        let shared = self.shared()?;
-        let ((queue, arrivals), (end, ended)) = (mpsc::channel(), Receipt::new());
-        let writer = Writer::new(shared.clone(), arrivals);
-        let thread = std::thread::Builder::new().name("database".to_owned());
-        let started = thread.spawn(move || {
-            writer.serve();
-            let _nobody_may_wait = end.send(Ok(()));
-        });
-        started.map_err(|why| shared.location.failure(&why))?;
-        Ok((queue, ended))
     }
 
     pub(super) fn shared(&self) -> Result<&Arc<Shared>> {
@@ -242,5 +235,23 @@ impl SqliteFile {
                 .because("a plan's job has no data folder")
                 .with_hint("give --data to the process that runs it")
         })
+    }
+}
+
+/// Answers requests for syncs. One sync covers all that are waiting when it starts.
+fn serve_syncs(shared: &Shared, requests: Receiver<SyncRequest>) {
+    while let Ok(first) = requests.recv() {
+        let waiting = std::iter::once(first).chain(requests.try_iter());
+        let (covered, uncovered): (Vec<_>, Vec<_>) =
+            waiting.partition(|(commit, _)| shared.wal.has_synced(*commit));
+        for (_, reply) in covered {
+            let _caller_may_be_gone = reply.send(Ok(()));
+        }
+        if !uncovered.is_empty() {
+            let synced = shared.sync();
+            for (_, reply) in uncovered {
+                let _caller_may_be_gone = reply.send(synced.clone());
+            }
+        }
     }
 }

@@ -4,8 +4,10 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::bounds::{Quota, Room};
-use super::{Database, Outcome, times};
+use super::bounds::{EXPIRED_PER_WRITE, Quota, Room};
+use super::data::{Caller, DataFile};
+use super::fault::Outcome;
+use super::times;
 use crate::error::{ErrorKind, Result};
 use crate::formats::json;
 use crate::value::Value;
@@ -15,7 +17,7 @@ pub(super) const TABLES: &str = "
     CREATE INDEX moonfence_expiries ON moonfence_keys (expires) WHERE expires IS NOT NULL";
 
 /// A longer value is too much work for a thread that serves requests.
-const LONGEST_GLANCE: i64 = 32 * 1024;
+const MAX_INLINE_READ: i64 = 32 * 1024;
 
 #[derive(Default)]
 struct Entry {
@@ -23,10 +25,10 @@ struct Entry {
     expires: Option<i64>,
 }
 
-impl Database {
+impl DataFile {
     /// The key's value or null, if that can be had without waiting.
     pub fn get_at_once(&self, key: &str) -> Option<Value> {
-        let entry = (self.data).glance(|connection| find(connection, key, LONGEST_GLANCE))?;
+        let entry = (self.file).try_read(|connection| find(connection, key, MAX_INLINE_READ))?;
         Some(entry.unwrap_or_default().value)
     }
 
@@ -34,7 +36,7 @@ impl Database {
         if let Some(value) = self.get_at_once(&key) {
             return Ok(value);
         }
-        let reading = (self.data).read(deadline, move |it| find(it, &key, i64::MAX));
+        let reading = (self.file).read(deadline, move |it| find(it, &key, i64::MAX));
         Ok(reading.await?.flatten().unwrap_or_default().value)
     }
 
@@ -44,10 +46,10 @@ impl Database {
         key: String,
         value: &Value,
         lifetime: Option<Duration>,
-        deadline: Instant,
+        caller: Caller<'_>,
     ) -> Result<()> {
         let text = (*value != Value::Null).then(|| value.to_string());
-        let setting = self.change(deadline, move |connection, quota| match &text {
+        let setting = self.change_small(caller, move |connection, quota| match &text {
             Some(text) => store(connection, quota, &key, text, lifetime.map(expiry)),
             None => {
                 let remove = "DELETE FROM moonfence_keys WHERE key = ?";
@@ -64,9 +66,9 @@ impl Database {
         key: String,
         by: Value,
         lifetime: Option<Duration>,
-        deadline: Instant,
+        caller: Caller<'_>,
     ) -> Result<Value> {
-        let adding = self.change(deadline, move |connection, quota| {
+        let adding = self.change_small(caller, move |connection, quota| {
             let old = find(connection, &key, i64::MAX)?;
             let (old, expires) = old.map_or((0.into(), None), |old| (old.value, old.expires));
             let refusal = |why| ErrorKind::BadRequest.because(format!("the key `{key}`: {why}"));
@@ -80,7 +82,7 @@ impl Database {
 
     pub(super) async fn keys(&self, prefix: String, deadline: Instant) -> Result<Value> {
         let room = Room::new(&self.limits);
-        let reading = self.data.read(deadline, move |connection| {
+        let reading = self.file.read(deadline, move |connection| {
             // No UTF-8 has the byte FF, so that sorts after every key with the prefix.
             let mut statement = connection.prepare_cached(
                 "SELECT key FROM moonfence_keys WHERE key >= ?1 AND key < ?1 || CAST(x'FF' AS TEXT)
@@ -138,17 +140,22 @@ fn store(
     // A counter goes on counting in a full file, though it gains digits.
     const LONGEST_NUMBER: i64 = 24;
     let adds = before.is_none_or(|before| text.len() as i64 > before.max(LONGEST_NUMBER));
+    delete_expired(connection, EXPIRED_PER_WRITE as i64)?;
     if adds && quota.is_passed(connection)? {
-        return Err(quota.refusal().into());
+        // Keys that have expired must not keep a new one out.
+        delete_expired(connection, i64::MAX)?;
+        if quota.is_passed(connection)? {
+            return Err(quota.refusal().into());
+        }
     }
     Ok(())
 }
 
-/// Deletes keys that have expired, and counts them.
-pub(super) fn sweep(connection: &Connection, now: i64, most: usize) -> Outcome<usize> {
+fn delete_expired(connection: &Connection, most: i64) -> Outcome<()> {
     let mut statement = connection.prepare_cached(
         "DELETE FROM moonfence_keys
          WHERE rowid IN (SELECT rowid FROM moonfence_keys WHERE expires <= ? LIMIT ?)",
     )?;
-    Ok(statement.execute((now, most as i64))?)
+    statement.execute((times::now(), most))?;
+    Ok(())
 }

@@ -2,82 +2,90 @@
 
 mod backup;
 mod bounds;
+mod data;
 mod fault;
 mod file;
 mod folder;
+mod format;
 mod functions;
+mod inline;
 mod keys;
 mod opening;
-mod pending;
+mod pending_sync;
 mod pokes;
 mod readers;
 pub(crate) mod runs;
 mod series;
+mod shared;
 mod sql;
 mod times;
-mod unsynced;
+mod wal;
+mod work;
+mod worker;
 mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
 
+pub(crate) use data::{Caller, DataFile};
 pub(crate) use fault::{Fault, Outcome};
 pub(crate) use file::SqliteFile;
-pub(crate) use pending::Receipt;
+pub(crate) use pending_sync::PendingSync;
 pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
 pub(crate) use sql::{Script, has_side_effects};
-pub(crate) use unsynced::Points;
+pub(crate) use work::Receipt;
 
 use crate::limits::Limits;
 use folder::DataFolder;
+use format::{Format, Formats};
 use opening::Location;
 
-/// What makes each file's tables in the present format.
-const DATA_TABLES: &[&str] = &[keys::TABLES, series::TABLES, sql::TABLES];
-const RUNS_TABLES: &[&str] = &[runs::TABLES, pokes::TABLES];
+const DATA_FORMATS: Formats = &[Format {
+    marker: "moonfence_keys",
+    steps: &[keys::TABLES, series::TABLES, sql::TABLES],
+}];
+
+const RUNS_FORMATS: Formats = &[Format {
+    marker: "runs",
+    steps: &[runs::TABLES, pokes::TABLES],
+}];
 
 /// Making one touches nothing: that waits for the first read or write.
 #[derive(Default)]
 pub(crate) struct Database {
     /// Keys, series and users' tables.
-    pub data: SqliteFile,
+    pub data: DataFile,
     /// Runs, and the history of pokes.
     pub runs: SqliteFile,
     limits: Limits,
-    /// Whether writes to `data` are refused.
-    read_only: bool,
-    /// When `data` was last rid of what has expired.
-    last_sweep: Arc<AtomicI64>,
-    unsynced: unsynced::Unsynced,
 }
 
 impl Database {
     /// Without a folder, every read and write is `unavailable`.
     pub fn new(folder: Option<PathBuf>, nodes: &Path, limits: Limits, read_only: bool) -> Self {
         let folder = folder.map(|path| Arc::new(DataFolder::new(path, nodes)));
-        let file = |name, tables| {
-            SqliteFile::new((folder.clone()).map(|folder| Location::new(folder, name, tables)))
+        let file = |name, formats| {
+            SqliteFile::new((folder.clone()).map(|folder| Location::new(folder, name, formats)))
         };
         Self {
-            data: file("data.db", DATA_TABLES),
-            runs: file("runs.db", RUNS_TABLES),
+            data: DataFile::new(file("data.db", DATA_FORMATS), limits.clone(), read_only),
+            runs: file("runs.db", RUNS_FORMATS),
             limits,
-            read_only,
-            last_sweep: Arc::default(),
-            unsynced: Default::default(),
         }
     }
 
     /// Each file's name, and the bytes that it takes with its log.
     pub fn sizes(&self) -> [(&'static str, u64); 2] {
         let size = |file: &SqliteFile| file.shared().map_or(0, |it| it.location.size());
-        [("data.db", size(&self.data)), ("runs.db", size(&self.runs))]
+        [
+            ("data.db", size(&self.data.file)),
+            ("runs.db", size(&self.runs)),
+        ]
     }
 
     /// Commits what is waiting and closes the files, which a later use opens again.
     pub async fn close(&self) {
-        self.data.close().await;
+        self.data.file.close().await;
         self.runs.close().await;
     }
 }

@@ -8,29 +8,40 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, FileControl, MAIN_DB, OpenFlags};
 
-use super::{DataFolder, Outcome, sql};
+use super::fault::Outcome;
+use super::folder::DataFolder;
+use super::format::{self, Formats};
+use super::sql;
 use crate::error::{Error, ErrorKind};
-
-/// Kept in `user_version`. A file that has no tables yet says 0.
-const FORMAT: i64 = 1;
 
 pub(super) struct Location {
     pub folder: Arc<DataFolder>,
     pub path: PathBuf,
-    pub tables: &'static [&'static str],
+    pub formats: Formats,
 }
 
 impl Location {
-    pub fn new(folder: Arc<DataFolder>, name: &str, tables: &'static [&'static str]) -> Self {
+    pub fn new(folder: Arc<DataFolder>, name: &str, formats: Formats) -> Self {
         Self {
             path: folder.path.join(name),
             folder,
-            tables,
+            formats,
         }
     }
 
-    /// `None` until something has been written.
+    /// `None` until something has been written. A file of an older format is migrated first.
     pub fn open_to_read(&self) -> Outcome<Option<Connection>> {
+        let connection = match self.open_as_it_is()? {
+            None => return Ok(None),
+            Some((connection, format)) if format == self.formats.len() => connection,
+            Some(_) => self.open_to_write()?,
+        };
+        connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
+        Ok(Some(connection))
+    }
+
+    /// Gives the file's format too, and changes nothing. `None` if it has none of our tables.
+    pub fn open_as_it_is(&self) -> Outcome<Option<(Connection, usize)>> {
         if !self.path.try_exists().map_err(|why| self.failure(&why))? {
             return Ok(None);
         }
@@ -48,29 +59,23 @@ impl Location {
             connection = self.open("mode=ro&immutable=1")?;
             format = self.format(&connection);
         }
-        if format? == 0 {
-            return Ok(None);
-        }
-        connection.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
-        Ok(Some(connection))
+        Ok(Some((connection, format?)).filter(|(_, format)| *format > 0))
     }
 
-    /// Makes the folder, the file and its tables, if need be.
+    /// Makes the folder, the file and its tables, or migrates them, if need be.
     pub fn open_to_write(&self) -> Outcome<Connection> {
         (self.folder.make_with(&self.path)).map_err(|why| self.failure(&why))?;
         let connection = self.open("mode=rw")?;
-        let format = self.format(&connection)?;
+        // A newer format is refused before anything is written.
+        self.format(&connection)?;
         connection.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -1024;
              PRAGMA journal_size_limit = 8388608",
         )?;
-        if format == 0 {
+        if format::declared(&connection)? != self.formats.len() as i64 {
             connection.execute_batch("BEGIN IMMEDIATE")?;
-            // Another process may have been quicker.
-            if self.format(&connection)? == 0 {
-                connection.execute_batch(&self.tables.join(";"))?;
-                connection.pragma_update(None::<&str>, "user_version", FORMAT)?;
-            }
+            // The format is read again under the lock, since another process may have been quicker.
+            format::migrate(&connection, self.formats, self.format(&connection)?)?;
             connection.execute_batch("COMMIT")?;
         }
         Ok(connection)
@@ -91,14 +96,18 @@ impl Location {
         size_of_file(&self.path) + size_of_file(&side_file(&self.path, "-wal"))
     }
 
-    fn format(&self, connection: &Connection) -> Outcome<i64> {
-        let format = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
-        if !(0..=FORMAT).contains(&format) {
-            let why = format!("its format is {format}, and this moonfence knows only {FORMAT}");
-            let hint = "use a newer moonfence, or name another folder with --data";
-            return Err(self.failure(&why).with_hint(hint).into());
+    fn format(&self, connection: &Connection) -> Outcome<usize> {
+        let (declared, newest) = (format::declared(connection)?, self.formats.len());
+        match usize::try_from(declared) {
+            Ok(0) => format::detected(connection, self.formats),
+            Ok(format) if format <= newest => Ok(format),
+            _ => {
+                let why =
+                    format!("its format is {declared}, and this moonfence knows up to {newest}");
+                let hint = "use a newer moonfence, or name another folder with --data";
+                Err(self.failure(&why).with_hint(hint).into())
+            }
         }
-        Ok(format)
     }
 
     pub fn failure(&self, why: &dyn std::fmt::Display) -> Error {
@@ -118,9 +127,9 @@ fn equip(mut connection: Connection) -> Outcome<Connection> {
 }
 
 /// Stands in for a file that hasn't been made: it has these tables, empty, and can't be written.
-pub(super) fn open_empty(tables: &[&str]) -> Outcome<Connection> {
+pub(super) fn open_empty(formats: Formats) -> Outcome<Connection> {
     let connection = equip(Connection::open_in_memory()?)?;
-    connection.execute_batch(&tables.join(";"))?;
+    format::migrate(&connection, formats, 0)?;
     connection.execute_batch("PRAGMA query_only = ON")?;
     Ok(connection)
 }

@@ -1,17 +1,17 @@
 //! The one thread that writes a file. All writes that are waiting share a commit.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
-use super::file::Shared;
+use super::fault::{Fault, Outcome};
 use super::opening::{has_moved, run};
-use super::pending::{Pending, Urgency};
-use super::{Fault, Outcome};
+use super::shared::Shared;
+use super::wal::CHECKPOINT_PAGES;
+use super::work::{QueuedWrite, Urgency};
 use crate::error::{Error, Result};
 
 /// Between two tries for a lock that another process holds.
@@ -20,22 +20,16 @@ pub(super) const LOCK_PAUSE: Duration = Duration::from_millis(1);
 /// A transaction takes in no more writes after this long.
 const LONGEST_GATHERING: Duration = Duration::from_millis(20);
 
-/// The pages in the write-ahead log at which it is copied into the file.
-const CHECKPOINT_PAGES: i32 = 1000;
-
 /// Readers that overlap keep the log from starting over. Each time that it has grown by this many
 /// pages, writes wait for them, and longer than the time before.
 const OVERGROWN_PAGES: i32 = 3000;
 const WAIT_FOR_READERS: Duration = Duration::from_millis(500);
 const LONGEST_WAIT_FOR_READERS: Duration = Duration::from_secs(3);
 
-pub(super) struct Writer {
-    shared: Arc<Shared>,
-    arrivals: Receiver<Pending>,
-    queue: VecDeque<Pending>,
-    connection: Option<Connection>,
-    /// Whether the connection's commits wait for the disk.
-    syncs: bool,
+pub(super) struct Writer<'a> {
+    shared: &'a Shared,
+    arrivals: Receiver<QueuedWrite>,
+    queue: VecDeque<QueuedWrite>,
     /// How many of the next writes get a transaction each, since their shared commit failed.
     suspects: usize,
     /// Whether a write of the last transaction failed. If none did, the next does without savepoints,
@@ -43,45 +37,40 @@ pub(super) struct Writer {
     has_met_failure: bool,
     /// What a commit has lately taken.
     commit_time: Duration,
-    log_pages: Arc<AtomicI32>,
     waits_for_readers: i32,
 }
 
-impl Writer {
-    pub fn new(shared: Arc<Shared>, arrivals: Receiver<Pending>) -> Self {
-        Self {
+impl<'a> Writer<'a> {
+    /// Returns when nothing is waiting and nothing more can come.
+    pub fn serve(shared: &'a Shared, arrivals: Receiver<QueuedWrite>) {
+        let mut writer = Self {
             shared,
             arrivals,
             queue: VecDeque::new(),
-            connection: None,
-            syncs: true,
             suspects: 0,
             has_met_failure: false,
             commit_time: Duration::ZERO,
-            log_pages: Arc::default(),
             waits_for_readers: 0,
-        }
-    }
-
-    /// Returns when nothing is waiting and nothing more can come.
-    pub fn serve(mut self) {
-        while self.gather() {
-            match self.begin() {
-                Ok(mut connection) => {
-                    self.transact(&mut connection);
-                    self.checkpoint(&connection);
-                    self.connection = Some(connection).filter(Connection::is_autocommit);
-                }
+        };
+        while writer.gather() {
+            let commits = shared.wal.commits();
+            match writer.commit_some() {
+                Ok(committed) => writer.acknowledge(committed),
                 Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
                 Err(fault) => {
-                    self.connection = None;
-                    let error = self.name(fault);
-                    for pending in std::mem::take(&mut self.queue) {
-                        self.answer(pending, Err(error.clone()));
+                    *shared.connection.lock() = None;
+                    let error = writer.name(fault);
+                    for write in std::mem::take(&mut writer.queue) {
+                        writer.answer(write, Err(error.clone()));
                     }
                 }
             }
+            if shared.wal.commits() > commits {
+                shared.is_failing.store(false, Ordering::Relaxed);
+                writer.checkpoint();
+            }
         }
+        *shared.connection.lock() = None;
     }
 
     /// Waits until a write is due, and turns away those that are out of time.
@@ -95,11 +84,11 @@ impl Writer {
             }
             self.queue.extend(self.arrivals.try_iter());
             self.wait_for_company();
-            for pending in std::mem::take(&mut self.queue) {
-                if pending.ticket.is_too_late_for(self.commit_time) {
-                    self.answer(pending, Err(Error::timed_out()));
+            for write in std::mem::take(&mut self.queue) {
+                if write.cancellation.is_too_late_for(self.commit_time) {
+                    self.answer(write, Err(Error::timed_out()));
                 } else {
-                    self.queue.push_back(pending);
+                    self.queue.push_back(write);
                 }
             }
             if !self.queue.is_empty() {
@@ -109,69 +98,76 @@ impl Writer {
     }
 
     fn wait_for_company(&mut self) {
-        let due = |pending: &Pending| match pending.urgency {
-            Urgency::Due(time) | Urgency::VisibleBy(time) => Some(time),
+        let due = |write: &QueuedWrite| match write.urgency {
+            Urgency::Due(time) => Some(time),
             Urgency::Durable | Urgency::Visible => None,
         };
         let mut earliest = self.queue.iter().map(due).min().flatten();
         while let Some(left) = earliest.and_then(|it| it.checked_duration_since(Instant::now()))
-            && let Ok(pending) = self.arrivals.recv_timeout(left)
+            && let Ok(write) = self.arrivals.recv_timeout(left)
         {
-            earliest = earliest.min(due(&pending));
-            self.queue.push_back(pending);
+            earliest = earliest.min(due(&write));
+            self.queue.push_back(write);
         }
     }
 
-    fn begin(&mut self) -> Outcome<Connection> {
-        let connection = match self.connection.take().filter(|it| !has_moved(it)) {
-            Some(connection) => connection,
-            None => self.open()?,
+    /// Makes one transaction, and gives the writes that it committed.
+    fn commit_some(&mut self) -> Outcome<Vec<QueuedWrite>> {
+        let mut slot = self.shared.connection.lock();
+        let connection = match slot.take().filter(|it| !has_moved(it)) {
+            Some(connection) => slot.insert(connection),
+            None => slot.insert(self.open()?),
         };
-        let syncs =
-            (self.queue.iter()).any(|it| matches!(it.urgency, Urgency::Durable | Urgency::Due(_)));
-        if syncs != self.syncs {
-            let level = if syncs { "FULL" } else { "NORMAL" };
-            connection.pragma_update(None::<&str>, "synchronous", level)?;
-            self.syncs = syncs;
-        }
-        if let Err(fault) = run(&connection, "BEGIN IMMEDIATE") {
-            self.connection = Some(connection);
-            return Err(fault);
-        }
-        Ok(connection)
+        run(connection, "BEGIN IMMEDIATE")?;
+        let committed = self.transact(connection);
+        // Closing it is the last way to end a transaction that wouldn't roll back.
+        slot.take_if(|connection| !connection.is_autocommit());
+        Ok(committed)
     }
 
-    fn open(&mut self) -> Outcome<Connection> {
-        // They may have a file open that is no longer there.
+    fn open(&self) -> Outcome<Connection> {
+        // The readers may have a file open that is no longer there.
         self.shared.readers.close();
         let mut connection = self.shared.location.open_to_write()?;
-        self.syncs = true;
-        // This replaces SQLite's own checkpoints, which would come before the answers.
-        let log_pages = self.log_pages.clone();
-        connection.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, pages| {
-            log_pages.store(pages, Ordering::Relaxed);
-            Ok(())
-        }))?;
+        (self.shared.wal).attach(&mut connection, &self.shared.location)?;
         Ok(connection)
     }
 
-    /// Applies writes and commits them. Those that are lost through no fault of their own go back
-    /// into the queue.
-    fn transact(&mut self, connection: &mut Connection) {
+    /// Answers committed writes, after a sync for those that asked to be on disk.
+    fn acknowledge(&self, committed: Vec<QueuedWrite>) {
+        let (mut durable, mut needs_sync) = (Vec::new(), false);
+        for write in committed {
+            match write.urgency {
+                // A caller that has gone will ask for no sync.
+                Urgency::Visible => needs_sync |= !write.work.answer(Ok(())),
+                Urgency::Durable | Urgency::Due(_) => durable.push(write),
+            }
+        }
+        if needs_sync || !durable.is_empty() {
+            let synced = self.shared.sync();
+            for write in durable {
+                self.answer(write, synced.clone());
+            }
+        }
+    }
+
+    /// Applies writes, and gives those that it committed. Those that are lost through no fault of
+    /// their own go back into the queue.
+    fn transact(&mut self, connection: &mut Connection) -> Vec<QueuedWrite> {
         let started = Instant::now();
         let is_alone = self.suspects > 0;
         self.suspects = self.suspects.saturating_sub(1);
         let (is_wary, mut applied) = (std::mem::take(&mut self.has_met_failure), Vec::new());
-        while let Some(mut pending) = self.queue.pop_front() {
+        while let Some(mut write) = self.queue.pop_front() {
             let outcome = match is_wary {
-                true => apply_in_savepoint(connection, &mut pending),
-                false => apply(connection, &mut pending).inspect_err(|_| roll_back(connection)),
+                true => apply_in_savepoint(connection, &mut write),
+                false => apply(connection, &mut write).inspect_err(|_| roll_back(connection)),
             };
             match outcome {
-                Ok(()) => applied.push(pending),
+                Ok(()) => applied.push(write),
                 Err(fault) => {
                     self.has_met_failure = true;
-                    self.answer(pending, Err(self.name(fault)));
+                    self.answer(write, Err(self.name(fault)));
                 }
             }
             // An interruption, a full disk or `OR ROLLBACK` ends the whole transaction too.
@@ -184,7 +180,7 @@ impl Writer {
         }
         if !applied
             .iter()
-            .all(|pending| pending.ticket.claim(self.commit_time))
+            .all(|write| write.cancellation.claim(self.commit_time))
         {
             roll_back(connection);
             return self.requeue(applied);
@@ -192,51 +188,55 @@ impl Writer {
         let committing = Instant::now();
         let outcome = run(connection, "COMMIT").map_err(|fault| self.name(fault));
         self.commit_time = committing.elapsed().max(self.commit_time * 7 / 8);
-        if outcome.is_err() {
-            roll_back(connection);
-            if applied.len() > 1 {
-                self.suspects = applied.len();
-                return self.requeue(applied);
-            }
+        let Err(error) = outcome else {
+            return applied;
+        };
+        roll_back(connection);
+        if applied.len() > 1 {
+            self.suspects = applied.len();
+        } else if let Some(write) = applied.pop() {
+            self.answer(write, Err(error));
         }
-        for pending in applied {
-            self.answer(pending, outcome.clone());
-        }
+        self.requeue(applied)
     }
 
-    fn requeue(&mut self, writes: Vec<Pending>) {
-        for pending in writes.into_iter().rev() {
-            self.queue.push_front(pending);
+    /// Gives the empty list of writes that a lost transaction committed.
+    fn requeue(&mut self, mut writes: Vec<QueuedWrite>) -> Vec<QueuedWrite> {
+        while let Some(write) = writes.pop() {
+            self.queue.push_front(write);
         }
+        writes
     }
 
-    /// One that fails loses nothing, and is tried again after the next commit.
-    fn checkpoint(&mut self, connection: &Connection) {
-        let pages = self.log_pages.swap(0, Ordering::Relaxed);
+    /// Copies a long log into the file. A failure loses nothing, and the next commit tries again.
+    fn checkpoint(&mut self) {
+        let pages = self.shared.wal.pages();
         let overgrowth = pages / OVERGROWN_PAGES;
-        if overgrowth > self.waits_for_readers {
-            let wait = (WAIT_FOR_READERS * overgrowth as u32).min(LONGEST_WAIT_FOR_READERS);
-            let _ = connection.busy_timeout(wait);
-            let _ = connection.execute_batch("PRAGMA wal_checkpoint(RESTART)");
-            let _ = connection.busy_timeout(Duration::ZERO);
-        } else if pages >= CHECKPOINT_PAGES {
-            let _ = connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        let slot = (pages >= CHECKPOINT_PAGES).then(|| self.shared.connection.lock());
+        match slot.as_deref() {
+            Some(Some(connection)) if overgrowth > self.waits_for_readers => {
+                let wait = (WAIT_FOR_READERS * overgrowth as u32).min(LONGEST_WAIT_FOR_READERS);
+                let _ = connection.busy_timeout(wait);
+                let _ = connection.execute_batch("PRAGMA wal_checkpoint(RESTART)");
+                let _ = connection.busy_timeout(Duration::ZERO);
+            }
+            Some(Some(connection)) => {
+                drop(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)"))
+            }
+            _ => {}
         }
-        if pages > 0 {
-            self.shared.is_failing.store(false, Ordering::Relaxed);
-            self.waits_for_readers = overgrowth;
-        }
+        self.waits_for_readers = overgrowth;
     }
 
     fn name(&self, fault: Fault) -> Error {
         fault.in_file(&self.shared.location.path)
     }
 
-    fn answer(&self, pending: Pending, outcome: Result<()>) {
-        if let (Urgency::Due(_), Err(error)) = (pending.urgency, &outcome) {
+    fn answer(&self, write: QueuedWrite, outcome: Result<()>) {
+        if let (Urgency::Due(_), Err(error)) = (write.urgency, &outcome) {
             self.shared.report(error);
         }
-        pending.work.answer(outcome);
+        write.work.answer(outcome);
     }
 }
 
@@ -245,14 +245,14 @@ fn roll_back(connection: &Connection) {
     let _either_way = run(connection, "ROLLBACK");
 }
 
-fn apply(connection: &mut Connection, pending: &mut Pending) -> Outcome<()> {
-    (pending.ticket).supervise(connection, |it| pending.work.apply(it))
+fn apply(connection: &mut Connection, write: &mut QueuedWrite) -> Outcome<()> {
+    (write.cancellation).supervise(connection, |it| write.work.apply(it))
 }
 
 /// So that a failure undoes this write alone.
-fn apply_in_savepoint(connection: &mut Connection, pending: &mut Pending) -> Outcome<()> {
+fn apply_in_savepoint(connection: &mut Connection, write: &mut QueuedWrite) -> Outcome<()> {
     run(connection, "SAVEPOINT one")?;
-    let outcome = apply(connection, pending);
+    let outcome = apply(connection, write);
     let ending: &[_] = match outcome {
         Ok(()) => &["RELEASE one"],
         Err(_) => &["ROLLBACK TO one", "RELEASE one"],

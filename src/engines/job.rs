@@ -6,6 +6,7 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 
 use super::Logs;
+use crate::database::Caller;
 use crate::error::Result;
 use crate::formats::{Tape, json};
 use crate::node::{Fence, Module, Node};
@@ -91,6 +92,8 @@ pub(crate) struct Job<'a> {
     pub form: Form,
     pub logs: &'a Logs,
     pub host: &'a dyn Host,
+    /// For `db`. An engine waits for its pending sync before the fence acts outside the engine.
+    pub caller: Caller<'a>,
 }
 
 /// The form in which the caller would like the result. An engine may give either.

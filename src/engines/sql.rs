@@ -17,7 +17,7 @@ impl Engine for Database {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
             let script = script_of(job.code, job.config.clone().into())?;
-            Ok(Output::Tree(self.sql(script, job.deadline).await?).into())
+            Ok(Output::Tree(self.data.sql(script, job.caller).await?).into())
         })
     }
 

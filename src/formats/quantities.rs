@@ -11,7 +11,11 @@ pub(crate) fn duration_from_seconds(seconds: f64) -> Option<Duration> {
 
 /// Reads `300ms`, `2s`, `1.5 min`, `1h30m` or `1d`. A bare number is seconds.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
-    let refusal = || format!("`{text}` is not a duration such as 300ms, 2s, 5m, 1h or 1d");
+    let cause = explain_capital_m(text);
+    let refusal = || format!("`{text}` is not a duration such as 300ms, 2s, 5m, 1h or 1d{cause}");
+    if !cause.is_empty() {
+        return Err(refusal());
+    }
     let lowered = text.to_ascii_lowercase();
     let mut rest = lowered.trim();
     let mut seconds = 0.0;
@@ -33,6 +37,15 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
             return Err(refusal());
         }
         rest = tail;
+    }
+}
+
+/// The end of a message that refuses a duration such as `6M`. Empty for any other text.
+fn explain_capital_m(text: &str) -> &'static str {
+    let mut units = text.split(|c: char| !c.is_ascii_alphabetic());
+    match units.any(|unit| unit == "M") {
+        true => ": a capital `M` could mean months, so write `m` for minutes, or a number of days",
+        false => "",
     }
 }
 
@@ -78,7 +91,7 @@ mod tests {
         ] {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
         }
-        for text in ["", "soon", "-1s", "1 2", "2 fortnights"] {
+        for text in ["", "soon", "-1s", "1 2", "2 fortnights", "6M", "1h 30 M"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::call::Outcome;
 use super::{Level, Runtime, Secrets};
+use crate::database::PendingSync;
 use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
@@ -26,6 +28,10 @@ pub(super) struct Session<'r> {
     pub has_looked_further: AtomicBool,
     /// The run that it is, if it is one.
     pub run: Option<Arc<super::runs::Live>>,
+    /// When the message that started the run arrived: the default time of `db.record`.
+    pub received: Option<Timestamp>,
+    /// Takes the outermost fence's unsynced writes, for a trigger that syncs many runs at once.
+    pub batch_sync: Option<&'r PendingSync>,
 }
 
 impl<'r> Session<'r> {
@@ -37,6 +43,8 @@ impl<'r> Session<'r> {
             secrets: Mutex::default(),
             has_looked_further: AtomicBool::new(false),
             run: None,
+            received: None,
+            batch_sync: None,
         }
     }
 

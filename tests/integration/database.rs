@@ -114,20 +114,155 @@ result = [db.series(['a', 'b', 'c'], last=2), db.series(['a', 'b'], reduce='sum'
     assert_eq!(python(&Project::new(), code).data(), json!([rows, sums]));
 }
 
+#[track_caller]
+fn stored_points(project: &Project) -> i64 {
+    let count = project.json("sql 'select count(*) as n from moonfence_points'");
+    count.data()[0]["n"].as_i64().unwrap()
+}
+
 #[test]
-fn what_has_expired_is_deleted_by_any_later_write() {
+fn what_has_expired_is_deleted_by_later_writes() {
     let project = Project::new();
     let code = "db.set('brief', 1, 0)
         db.record('t', 1, {time = time.now() - 100}) db.record('t', 2, {keep = '50s'})
         db.record('other', 3, {time = 0})
+        db.record('silent', 4, {time = 0, keep = '1d'})
         result = #db.series('t', {since = '1d'})";
     assert_eq!(lua(&project, code).data(), 1);
-    let code = "db.set('k', 1)
-        result = db.sql('select value from moonfence_points union all select key from moonfence_keys')";
+    let code = "db.set('k', 1) for _ = 1, 100 do db.record('t', 2) end
+        result = db.sql('select distinct value from moonfence_points union all select key from moonfence_keys')";
     assert_eq!(
         lua(&project, code).data(),
         json!([{"value": 2}, {"value": 3}, {"value": "k"}])
     );
+}
+
+#[test]
+fn a_shorter_keep_frees_all_that_it_should() {
+    let project = Project::new();
+    let code = "db.record('t', 1, {keep = '90d', time = time.now() - 600}) result = 0";
+    lua(&project, code).data();
+    let fill = "db.executemany('insert into moonfence_points values (1, ?, ?, 1)',
+    db.execute('begin') and [(int(time.time() - 86400) * 10**6, nth) for nth in range(25000)]); db.commit()";
+    outsider(&project, fill).run().success();
+    assert_eq!(stored_points(&project), 25_001);
+    lua(&project, "db.record('t', 2, {keep = '1h'}) result = 0").data();
+    assert_eq!(stored_points(&project), 2);
+}
+
+#[test]
+fn a_wrong_clock_costs_two_old_entries_for_each_write() {
+    let project = Project::new();
+    let code = "for n = 1, config.writes do
+            db.record('t', config.value, {keep = '30d'}) db.set(config.value .. n, 1, 86400)
+        end
+        result = {list.count(list.map(db.series('t'), 'value'), 1), #db.keys('1')}";
+    project.node("n", fetch("lua", code));
+    let clock = Clock::new(&project, "2030-01-01 00:00:00");
+    let call = |params| {
+        clock
+            .drive(project.command("call n").args(params))
+            .json()
+            .data()
+    };
+    assert_eq!(call("writes:=50 value:=1"), json!([50, 50]));
+    clock.set("2031-01-01 00:00:00");
+    assert_eq!(call("writes:=3 value:=2"), json!([0, 0]));
+    clock.set("2030-01-01 00:10:00");
+    assert_eq!(call("writes:=0"), json!([44, 44]));
+}
+
+#[test]
+fn a_time_without_an_offset_is_in_the_calls_zone() {
+    let code = "noon = datetime(2026, 7, 1, 12)
+db.record(config['name'], 1, time=noon, zone=config.get('zone'))
+db.record(config['name'], 2, time=noon.isoformat(), zone=config.get('zone'))
+result = [it['time'] for it in db.series(config['name'], since='2026-07-01T12:00', zone=config.get('zone'))]";
+    let project = Project::new();
+    project.node("plain", fetch("python", code));
+    project.node("oslo", fetch_under("timezone: Europe/Oslo", "python", code));
+    let call = |line| {
+        project
+            .command("call")
+            .args(line)
+            .env("TZ", "America/Chicago")
+            .json()
+    };
+    for (line, hour) in [
+        ("plain name=a", "17"),
+        ("oslo name=b", "10"),
+        ("oslo name=c zone=Asia/Tokyo", "03"),
+    ] {
+        let time = format!("2026-07-01T{hour}:00:00+00:00");
+        assert_eq!(call(line).data(), json!([time, time]), "{line}");
+    }
+    call("oslo name=d zone=Mars")
+        .has("`zone`")
+        .has("Mars")
+        .error("bad_request");
+}
+
+#[test]
+fn buckets_follow_the_zones_clocks_and_calendar() {
+    let project = Project::new();
+    // A point each hour, for three days around each of Oslo's changes of 2026.
+    let fill =
+        "for _, first in ipairs({'2026-03-28T00:00:00+01:00', '2026-10-24T00:00:00+02:00'}) do
+            for hour = 0, 71 do db.record('t', 1, {time = time.parse(first) + hour * 3600}) end
+        end result = 0";
+    lua(&project, fill).data();
+    let code = "config.reduce, config.zone = 'count', 'Europe/Oslo'
+        result = list.map(db.series('t', config), function(it) return it.time:sub(6) .. ' ' .. it.value end)";
+    project.node("n", fetch("lua", code));
+    for (options, expected) in [
+        (
+            "every=1d before=2026-03-30",
+            json!(["03-28T00:00:00+01:00 24", "03-29T00:00:00+01:00 23"]),
+        ),
+        (
+            "every=24h since=2026-10-25",
+            json!(["10-25T00:00:00+02:00 25", "10-26T00:00:00+01:00 23"]),
+        ),
+        (
+            "every=1w before=2026-05-01",
+            json!(["03-23T00:00:00+01:00 47", "03-30T00:00:00+02:00 25"]),
+        ),
+        (
+            "every=1mo",
+            json!(["03-01T00:00:00+01:00 72", "10-01T00:00:00+02:00 72"]),
+        ),
+        (
+            "every=3mo",
+            json!(["01-01T00:00:00+01:00 72", "10-01T00:00:00+02:00 72"]),
+        ),
+        (
+            "every=6h since=2026-10-25 before=2026-10-25T12:00",
+            json!(["10-25T00:00:00+02:00 7", "10-25T06:00:00+01:00 6"]),
+        ),
+        (
+            "every=2h since=2026-03-29 before=2026-03-29T04:00",
+            json!(["03-29T00:00:00+01:00 2", "03-29T03:00:00+02:00 1"]),
+        ),
+        (
+            "every=1h since=2026-10-25T02:00 before=2026-10-25T03:00",
+            json!(["10-25T02:00:00+02:00 1", "10-25T02:00:00+01:00 1"]),
+        ),
+    ] {
+        assert_eq!(
+            project.json(&format!("call n {options}")).data(),
+            expected,
+            "{options}"
+        );
+    }
+}
+
+#[test]
+fn a_window_back_from_now_ends_a_minute_ahead() {
+    let code = "for _, ahead in ipairs({0, 40, 600}) do db.record('t', ahead, {time = time.now() + ahead}) end
+        local function values(options) return list.map(db.series('t', options), 'value') end
+        result = {values({since = '1h'}), values({since = '1h', before = time.now() + 900}), values({since = 0})}";
+    let expected = json!([[0, 40], [0, 40, 600], [0, 40, 600]]);
+    assert_eq!(lua(&Project::new(), code).data(), expected);
 }
 
 #[test]

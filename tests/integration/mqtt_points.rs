@@ -1,4 +1,4 @@
-//! `db.record` in a subscriber, which doesn't wait for its commit.
+//! `db.record` in a subscriber, whose sync is shared by a batch of messages.
 
 use crate::rig::*;
 
@@ -25,7 +25,7 @@ fn await_point(server: &Server, last: u64) -> Vec<u64> {
     })
 }
 
-/// After one point that found room, the next are not waited for.
+/// A server that has recorded one point.
 fn warm_server(project: &Project, broker: &Mosquitto, options: &str) -> Server {
     let server = broker.serve(project, options);
     broker.publish("t", "0");
@@ -34,23 +34,11 @@ fn warm_server(project: &Project, broker: &Mosquitto, options: &str) -> Server {
 }
 
 #[test]
-fn points_share_their_pages_of_the_log() {
-    let (project, broker) = (recording(RECORD), Mosquitto::start());
-    let server = broker.serve(&project, "");
-    broker.publish_numbers("t", 0..400);
-    broker.await_logged("Received PUBACK", 400);
-    assert_eq!(await_point(&server, 399), Vec::from_iter(0..400));
-    let log = project.path("nodes/.moonfence/data.db-wal");
-    assert!(log.metadata().unwrap().len() < 400 * 4096);
-}
-
-#[test]
 fn a_run_reads_every_point_before_it() {
     for count in [
         "#db.series('s')",
         "db.sql('select count(*) n from moonfence_points')[1].n",
     ] {
-        // Some record more points than one run may leave behind.
         let code = format!(
             "for _ = 1, context.message.payload * 3 do db.record('s', 1) end result = {count}"
         );
@@ -79,7 +67,7 @@ fn kills_lose_no_point() {
 }
 
 #[test]
-fn a_message_whose_point_was_lost_comes_again_once_and_fails() {
+fn a_message_whose_point_is_refused_fails_alone() {
     let (project, broker) = (recording(RECORD), Mosquitto::start());
     let server = warm_server(&project, &broker, "");
     outsider(&project, REFUSE_13).run().success();
@@ -90,24 +78,24 @@ fn a_message_whose_point_was_lost_comes_again_once_and_fails() {
     let failed = server.runs("status=failed");
     assert_eq!(failed.len(), 1);
     assert_eq!(failed[0]["params"]["_message"]["payload"], "13");
-    assert_eq!(broker.logged(" as moonfence"), 2);
+    assert_eq!(broker.logged(" as moonfence"), 1);
 }
 
 #[test]
-fn behind_a_lock_points_stay_with_the_broker_and_others_read_on() {
-    let (project, broker) = (recording(RECORD), Mosquitto::start());
-    let mut server = warm_server(&project, &broker, "--timeout 2s");
+fn behind_a_lock_points_wait_and_others_read_on() {
+    let (project, broker) = (
+        recording(&format!("state.incr('runs') {RECORD}")),
+        Mosquitto::start(),
+    );
+    project.node("runs", fetch("lua", "result = state.get('runs')"));
+    let server = warm_server(&project, &broker, "--timeout 1m");
     let mut holder = outsider(&project, HOLD_LOCK).spawn();
     holder.announced("locked");
     broker.publish_numbers("t", 1..21);
-    await_metric(
-        &server,
-        r#"moonfence_calls_total{node="n",trigger="message"}"#,
-        21,
-    );
+    eventually("a second run", || {
+        (server.call("runs", json!({})).data() == 2).then_some(())
+    });
     assert_eq!(server.call("points", json!({})).data(), json!([0]));
-    server.process.announced("data.db stayed locked");
-    assert_eq!(broker.logged("Received PUBACK"), 1);
     drop(holder);
     assert_eq!(await_point(&server, 20), Vec::from_iter(0..21));
 }
@@ -122,32 +110,6 @@ fn a_full_file_is_the_fences_error() {
     broker.await_logged("Received PUBACK", 240);
     assert_eq!(server.runs("slug=n")[0]["error"]["kind"], "limit");
     assert_eq!(broker.logged(" as moonfence"), 1);
-}
-
-#[test]
-fn the_point_of_a_message_that_cannot_come_again_is_waited_for() {
-    let (project, broker) = (recording(RECORD), Mosquitto::start());
-    let server = warm_server(&project, &broker, "");
-    outsider(&project, REFUSE_13).run().success();
-    let publish = broker.client("mosquitto_pub", "-q 0 -t t -m 13");
-    publish.run().success();
-    eventually("a failed run", || server.runs("status=failed").pop());
-}
-
-#[test]
-fn the_point_of_a_parked_message_is_waited_for() {
-    let gate =
-        "while context.message.payload ~= '0' and not state.get('go') do time.sleep(0.02) end";
-    let project = recording(&format!("{gate}\n{RECORD}"));
-    project.node("other", fetch_under("subscribe: u", "lua", "result = 1"));
-    project.node("go", fetch("lua", "state.set('go', true) result = 1"));
-    let broker = Mosquitto::start();
-    let server = warm_server(&project, &broker, "--timeout 1m");
-    outsider(&project, REFUSE_13).run().success();
-    broker.publish("t", "13");
-    broker.await_logged("Received PUBACK", 2);
-    server.call("go", json!({})).data();
-    eventually("a failed run", || server.runs("status=failed").pop());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::cli::Settings;
 use crate::cli::input::{self, Assignment};
 use crate::cli::output::{self, Format};
-use crate::database::Script;
+use crate::database::{Caller, PendingSync, Script};
 use crate::error::Result;
 use crate::middleware::markdown_table;
 use crate::node::Parameter;
@@ -37,9 +37,10 @@ impl Arguments {
             };
         }
         let (script, database) = (Script::new(text, params.into())?, settings.database()?);
-        let data = database
-            .sql(script, Instant::now() + limits.timeout)
-            .await?;
+        let pending_sync = PendingSync::default();
+        let caller = Caller::new(Instant::now() + limits.timeout, &pending_sync);
+        let data = database.data.sql(script, caller).await?;
+        pending_sync.wait().await?;
         match as_table(&data).filter(|_| settings.format == Format::Markdown) {
             Some(table) => output::print(&table),
             None => settings

@@ -5,14 +5,20 @@ use std::time::Instant;
 
 use rusqlite::Connection;
 
+use super::buckets::{Buckets, Period};
+use super::options::Options;
 use super::reduce::{Number, Reducer, Reduction};
-use super::{Options, find};
+use super::tables::find;
 use crate::database::bounds::Room;
-use crate::database::{Database, Outcome, times};
+use crate::database::data::{Caller, DataFile};
+use crate::database::fault::Outcome;
+use crate::database::times::{self, SECOND};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
 
-#[derive(Clone, Copy)]
+/// A window that is given as a duration ends this far ahead, for sensors whose clocks are fast.
+const CLOCK_SKEW: i64 = 60 * SECOND;
+
 pub(in crate::database) struct Query {
     now: i64,
     since: i64,
@@ -22,10 +28,9 @@ pub(in crate::database) struct Query {
     reducer: Reducer,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 enum Grouping {
     EachPoint,
-    Buckets(i64),
+    Buckets(Buckets),
     AllPoints,
 }
 
@@ -33,14 +38,18 @@ enum Grouping {
 type Place = (i64, i64);
 
 impl Query {
-    pub fn new(options: Map) -> Result<Self> {
-        let options = Options::new(options, &["since", "before", "last", "every", "reduce"])?;
-        let now = times::now();
-        let bound = |name| {
-            let ago = |value: &Value| Some(now - value.as_str().and(times::read_span(value))?);
-            let read = |value: &Value| times::read_time(value).or_else(|| ago(value));
-            options.read(name, "a time, or a duration back from now", read)
+    pub fn new(options: Map, caller: Caller<'_>) -> Result<Self> {
+        let known = ["since", "before", "last", "every", "reduce", "zone"];
+        let (options, now) = (Options::new(options, &known, caller)?, times::now());
+        let ago = |name| {
+            let text = options.get(name).filter(|value| value.as_str().is_some());
+            Some(now - times::read_span(text?)?)
         };
+        let bound = |name| match ago(name) {
+            Some(time) => Ok(Some(time)),
+            None => options.time(name, "a time, or a duration back from now"),
+        };
+        let every = options.read("every", "a duration such as 1h, or 1w or 1mo", Period::read)?;
         let count = |value: &Value| {
             let whole = value
                 .as_float()
@@ -52,10 +61,14 @@ impl Query {
         Ok(Self {
             now,
             since: bound("since")?.unwrap_or(i64::MIN),
-            before: bound("before")?.unwrap_or(i64::MAX),
+            before: (bound("before")?)
+                .unwrap_or(ago("since").map_or(i64::MAX, |_| now + CLOCK_SKEW)),
             last: (options.read("last", "a count", count)?).unwrap_or(usize::MAX),
-            grouping: match (options.span("every")?, reducer) {
-                (Some(every), _) => Grouping::Buckets(every),
+            grouping: match (every, reducer) {
+                (Some(period), _) => Grouping::Buckets(Buckets {
+                    period,
+                    zone: options.zone()?,
+                }),
                 (None, Some(_)) => Grouping::AllPoints,
                 (None, None) => Grouping::EachPoint,
             },
@@ -65,7 +78,7 @@ impl Query {
 
     /// Gives each point of the answer to `found`, newest first.
     fn scan(
-        self,
+        &self,
         connection: &Connection,
         name: &str,
         mut found: impl FnMut(Place, Value) -> Result<()>,
@@ -73,7 +86,7 @@ impl Query {
         let Some((id, keep)) = find(connection, name)? else {
             return Ok(());
         };
-        // Old points are deleted only in time.
+        // Points that have expired may not have been deleted yet.
         let since = keep.map_or(self.since, |keep| self.since.max(self.now - keep));
         let mut statement = connection.prepare_cached(
             "SELECT time, nth, value FROM moonfence_points
@@ -84,15 +97,16 @@ impl Query {
         let mut left = self.last;
         while let Some(row) = rows.next()? {
             let (time, number): (i64, Number) = (row.get(0)?, row.get(2)?);
-            let (place, reducer) = match (self.grouping, &open) {
+            let (place, reducer) = match (&self.grouping, &open) {
                 (Grouping::EachPoint, _) => ((time, row.get(1)?), Reducer::Last),
-                (Grouping::Buckets(every), _) => ((time - time.rem_euclid(every), 0), self.reducer),
+                (Grouping::Buckets(_), Some((open, _))) if time >= open.0 => (*open, self.reducer),
+                (Grouping::Buckets(buckets), _) => ((buckets.start_of(time)?, 0), self.reducer),
                 (Grouping::AllPoints, Some((newest, _))) => (*newest, self.reducer),
                 (Grouping::AllPoints, None) => ((time, 0), self.reducer),
             };
             let is_new = open.as_ref().is_none_or(|(open, _)| *open != place);
             // `last` counts the points of the answer, or those that go into its only one.
-            if is_new || self.grouping == Grouping::AllPoints {
+            if is_new || matches!(self.grouping, Grouping::AllPoints) {
                 let Some(fewer) = left.checked_sub(1) else {
                     break;
                 };
@@ -113,29 +127,41 @@ impl Query {
     }
 
     /// Rows of `time` and a column for each series, which is null where that has no point.
-    fn table(self, connection: &Connection, columns: &[Column], room: Room) -> Outcome<Vec<Value>> {
+    fn table(
+        &self,
+        connection: &Connection,
+        columns: &[Column],
+        room: Room,
+    ) -> Outcome<Vec<Value>> {
         let mut rows = BTreeMap::<Place, Map>::new();
         let (mut newest, mut tally) = (i64::MIN, room.tally());
         for column in columns {
             self.scan(connection, &column.series, |mut place, value| {
                 newest = newest.max(place.0);
-                if self.grouping == Grouping::AllPoints {
+                if matches!(self.grouping, Grouping::AllPoints) {
                     place = (0, 0);
                 }
                 let row = rows.entry(place).or_default();
                 if row.is_empty() {
-                    *row = empty_row(place.0, columns);
+                    *row = empty_row(self.time_as_text(place.0), columns);
                     row.iter().try_for_each(|(key, it)| tally.take(key, it))?;
                 }
                 row.insert(&column.key, value);
                 Ok(())
             })?;
         }
-        if let (Grouping::AllPoints, Some(only)) = (self.grouping, rows.get_mut(&(0, 0))) {
+        if let (Grouping::AllPoints, Some(only)) = (&self.grouping, rows.get_mut(&(0, 0))) {
             only.insert("time", times::to_text(newest));
         }
         let surplus = rows.len().saturating_sub(self.last);
         Ok(rows.into_values().skip(surplus).map(Value::Map).collect())
+    }
+
+    fn time_as_text(&self, time: i64) -> String {
+        match &self.grouping {
+            Grouping::Buckets(buckets) => times::to_text_in(time, &buckets.zone),
+            _ => times::to_text(time),
+        }
     }
 }
 
@@ -144,14 +170,14 @@ struct Column {
     key: String,
 }
 
-fn empty_row(time: i64, columns: &[Column]) -> Map {
+fn empty_row(time: String, columns: &[Column]) -> Map {
     let mut row = Map::with_capacity(1 + columns.len());
-    row.insert("time", times::to_text(time));
+    row.insert("time", time);
     row.extend(columns.iter().map(|it| (it.key.as_str(), Value::Null)));
     row
 }
 
-impl Database {
+impl DataFile {
     pub(in crate::database) async fn series(
         &self,
         series: String,
@@ -186,9 +212,8 @@ impl Database {
         query: Query,
         deadline: Instant,
     ) -> Result<Value> {
-        self.catch_up(deadline).await?;
         let room = Room::new(&self.limits);
-        let reading = (self.data).read(deadline, move |it| query.table(it, &columns, room));
+        let reading = (self.file).read(deadline, move |it| query.table(it, &columns, room));
         Ok(Value::List(reading.await?.unwrap_or_default()))
     }
 }

@@ -15,7 +15,9 @@ pub(super) use guard::authorize;
 pub(crate) use script::Script;
 
 use super::bounds::{Quota, Room, pages_in_use};
-use super::{Database, Outcome};
+use super::data::{Caller, DataFile};
+use super::fault::Outcome;
+use super::inline::MAX_VALUE_BYTES;
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
@@ -27,15 +29,15 @@ pub(crate) fn has_side_effects(text: &str) -> bool {
     !statements::split(text).all(|statement| statement.is_harmless())
 }
 
-impl Database {
+impl DataFile {
     /// Runs all the statements as one transaction, and gives the last one's rows.
-    pub async fn sql(&self, script: Script, deadline: Instant) -> Result<Value> {
+    pub async fn sql(&self, script: Script, caller: Caller<'_>) -> Result<Value> {
+        let deadline = caller.deadline;
         let (script, room) = (Arc::new(script), Room::new(&self.limits));
         // Whatever may turn out to change nothing is tried without the writer, whom it would hold up.
         if !script.does(&["insert", "replace", "update", "delete"]) {
-            self.catch_up(deadline).await?;
             let script = script.clone();
-            let reading = self.data.read_even_if_absent(deadline, move |connection| {
+            let reading = self.file.read_even_if_absent(deadline, move |connection| {
                 match script.run(connection, room, deadline) {
                     Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
                     outcome => outcome.map(Some),
@@ -45,7 +47,20 @@ impl Database {
                 return Ok(result);
             }
         }
-        let writing = self.change(deadline, move |connection, quota| {
+        if script.length() <= MAX_VALUE_BYTES && script.only_does(&["insert", "replace", "update"])
+        {
+            let written = self.try_change(caller, |connection, quota| {
+                let result = script.run(connection, room, deadline)?;
+                match quota.is_passed(connection)? {
+                    true => Err(quota.refusal().into()),
+                    false => Ok(result),
+                }
+            });
+            if let Some(result) = written {
+                return Ok(result);
+            }
+        }
+        let writing = self.change(caller, move |connection, quota| {
             run_within(quota, connection, &script, room, deadline)
         });
         writing.await
@@ -55,20 +70,21 @@ impl Database {
         &self,
         name: String,
         steps: Vec<String>,
-        deadline: Instant,
+        caller: Caller<'_>,
     ) -> Result<()> {
-        let applied = match self.data.glance(|it| steps_applied(it, &name)) {
+        let deadline = caller.deadline;
+        let applied = match self.file.try_read(|it| steps_applied(it, &name)) {
             Some(applied) => applied,
             None => {
                 let name = name.clone();
-                let reading = self.data.read(deadline, move |it| steps_applied(it, &name));
+                let reading = self.file.read(deadline, move |it| steps_applied(it, &name));
                 reading.await?.unwrap_or(0)
             }
         };
         let room = Room::new(&self.limits);
         for (number, step) in (1..).zip(steps).skip(applied as usize) {
             let (own_name, script) = (name.clone(), Script::new(step, Value::Null)?);
-            let applying = self.change(deadline, move |connection, quota| {
+            let applying = self.change(caller, move |connection, quota| {
                 // Another caller may have been quicker.
                 if steps_applied(connection, &own_name)? < number {
                     let step = || run_within(quota, connection, &script, room, deadline);

@@ -54,6 +54,15 @@ impl Script {
         split(&self.text).any(|statement| statement.does(verbs))
     }
 
+    /// Whether every statement has one of these verbs.
+    pub(super) fn only_does(&self, verbs: &[&str]) -> bool {
+        split(&self.text).all(|statement| statement.does(verbs))
+    }
+
+    pub(super) fn length(&self) -> usize {
+        self.text.len()
+    }
+
     /// Finds what is wrong whichever tables there are: faulty syntax, and what is forbidden.
     pub fn check(&self) -> Result<()> {
         let Ok(connection) = open_empty(&[]) else {
@@ -84,7 +93,8 @@ impl Script {
             connection,
             SQLITE_MEMORY.saturating_add(longest.saturating_mul(3)),
         )?;
-        let usual = connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest as i32)?;
+        let usual = connection.limit(Limit::SQLITE_LIMIT_LENGTH)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual.min(longest as i32))?;
         let outcome = self.run_each(connection, room, deadline);
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
         outcome

@@ -131,23 +131,25 @@ async fn pause<'a>(
     flights: &mut Flights<'a>,
     rota: &Rota,
 ) -> Result<()> {
-    let job = scope.job;
+    let (job, services) = (scope.job, scope.services);
     machine.watch().settle(false);
     if let Some((wait, line)) = scope.wait.take() {
-        let _stage = matches!(wait, Wait::Future(_)).then(|| Stage::Waiting.mark());
+        let _stage =
+            matches!(wait, Wait::Future(_) | Wait::Database(_)).then(|| Stage::Waiting.mark());
+        let is_batched = matches!(wait, Wait::Future(_) | Wait::Any);
         let mut work = match wait {
-            Wait::Host(request) => {
+            Wait::Host(request) if !job.caller.pending_sync.is_due() => {
                 let asked = job.host.ask(*request);
                 Either::Left(futures_util::TryFutureExt::map_ok(asked, Reply::Value))
             }
-            Wait::Future(future) => Either::Right(future as BoxFuture<'_, _>),
             Wait::Any => {
                 let waits = scope.waits.get_mut().get_or_insert_default();
-                Either::Right(Box::pin(waits.any(flights, job.host)) as BoxFuture<'_, _>)
+                Either::Right(Box::pin(waits.any(flights, job, services)) as BoxFuture<'_, _>)
             }
+            wait => Either::Right(Box::pin(wait.perform(job, services)) as BoxFuture<'_, _>),
         };
         // A server's requests to others are then made, and their answers used, in batches too.
-        if matches!(work, Either::Right(_)) {
+        if is_batched {
             let_others_go_first(is_only_thread()).await;
         }
         // Most requests are answered at once, and need no timer.

@@ -70,7 +70,9 @@ async fn call(mut given: NamedArguments<'_>, job: &Job<'_>, services: &Services)
             return Ok(Value::Null);
         }
         name if name.starts_with("db.") => {
-            return services.database.call(given, job.deadline).await;
+            let answer = services.database.data.call(given, job.caller).await;
+            // Python's own I/O can't be seen, so whatever it does next may tell of the write.
+            return job.caller.pending_sync.wait().await.and(answer);
         }
         _ => return Err(given.no_such_function()),
     };

@@ -45,6 +45,7 @@ async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) ->
 async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map) -> Result<Output> {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+    let pending_sync = Default::default();
     let job = Job {
         code: Code {
             id: BuildHasherDefault::<DefaultHasher>::new().hash_one(text),
@@ -60,6 +61,7 @@ async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map)
         mode: "rendered",
         deadline: Instant::now() + Duration::from_secs(60),
         nested: false,
+        caller: crate::database::Caller::new(Instant::now(), &pending_sync),
         form: Form::Tree,
         logs: &Logs::new(1024),
         host: &Echo,

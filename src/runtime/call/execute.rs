@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 
 use super::Source;
 use super::host::FenceHost;
+use crate::database::{Caller, PendingSync};
 use crate::engines::{Code, Context, Engine, Form, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
@@ -73,6 +74,10 @@ impl Runtime {
         }
         let slug = node.slug();
         let host = FenceHost { slug, scope };
+        let own_sync = PendingSync::default();
+        // What waits for an inner fence may act on its result, so only the outermost joins a batch.
+        let batch_sync = scope.session.batch_sync.filter(|_| scope.depth == 0);
+        let pending_sync = batch_sync.unwrap_or(&own_sync);
         let job = Job {
             code: Code::of(node, fence),
             body: &body,
@@ -85,12 +90,21 @@ impl Runtime {
             form: task.form,
             logs: &scope.session.logs,
             host: &host,
+            caller: Caller {
+                deadline: scope.deadline,
+                pending_sync,
+                default_time: scope.session.received,
+                zone: (node.metadata().ok()).and_then(|it| it.timezone.written.as_ref()),
+            },
         };
         let here = |error| place(scope.explain_timeout(error), node, fence);
         let engine = self.0.engines.of(fence).map_err(here)?;
-        let product = engine.run(&job).await.map_err(here)?;
+        let product = engine.run(&job).await;
+        if own_sync.is_due() || pending_sync.has_failed() {
+            Box::pin(pending_sync.wait()).await.map_err(here)?;
+        }
         Ok(Executed {
-            product,
+            product: product.map_err(here)?,
             callee: None,
         })
     }

@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::system::zones;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Cron {
@@ -16,7 +17,7 @@ impl Cron {
     pub fn new(patterns: &[String], zone: Option<&str>) -> Result<Self> {
         Ok(Self {
             patterns: patterns.iter().map(|it| parse(it)).collect::<Result<_>>()?,
-            zone: find_zone(zone)?,
+            zone: zones::find(zone).map_err(|error| error.context("`timezone`"))?,
         })
     }
 
@@ -72,22 +73,6 @@ fn parse(text: &str) -> Result<croner::Cron> {
     match cron.find_next_occurrence(&jiff::civil::date(2000, 1, 1).at(0, 0, 0, 0), true) {
         Ok(_) => Ok(cron),
         Err(_) => Err(refusal(&"names a day that never comes")),
-    }
-}
-
-fn find_zone(name: Option<&str>) -> Result<TimeZone> {
-    let missing = |name: &str| {
-        let hint = "use an IANA name such as Europe/Oslo, and install tzdata if it is missing";
-        wrong(format!("`timezone`: there is no zone `{name}`")).with_hint(hint)
-    };
-    match (name, std::env::var("TZ")) {
-        (Some(name), _) => (TimeZone::get(name).ok())
-            .filter(|zone| !zone.is_unknown())
-            .ok_or_else(|| missing(name)),
-        (None, Ok(name)) => TimeZone::try_system().map_err(|_| missing(&name)),
-        // A system that names no zone, as many containers don't, keeps UTC.
-        (None, Err(_)) if std::fs::symlink_metadata("/etc/localtime").is_err() => Ok(TimeZone::UTC),
-        (None, Err(_)) => TimeZone::try_system().map_err(|_| missing("/etc/localtime")),
     }
 }
 

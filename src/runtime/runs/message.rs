@@ -10,6 +10,7 @@ use rumqttc::{Publish, QoS};
 use super::Attempt;
 use super::ending::End;
 use super::start::require_explicit;
+use crate::database::PendingSync;
 use crate::database::runs::queue::Ending;
 use crate::database::runs::{Cause, Run};
 use crate::error::{ErrorKind, Result};
@@ -32,6 +33,7 @@ impl Runtime {
     pub(crate) async fn run_for_message<F: Future<Output = Seat>>(
         &self,
         (slug, message): (&str, &str),
+        batch_sync: &PendingSync,
         take_seat: impl Fn() -> F,
         cut_off: impl Future<Output = ()>,
         mut observe: impl FnMut(&Result<Reply>),
@@ -39,7 +41,8 @@ impl Runtime {
         let mut run = Run::new(slug, Cause::Message)?;
         let given = self.store_message(message, &mut run);
         let mut attempt = Attempt::new(self, run, given);
-        let (session, attempts) = (attempt.session(), AtomicU32::new(0));
+        let (mut session, attempts) = (attempt.session(), AtomicU32::new(0));
+        session.batch_sync = Some(batch_sync);
         let trying = async {
             loop {
                 let seat = take_seat().await;

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 use super::ledger::Ledger;
+use crate::database::PendingSync;
 use crate::database::runs::Status;
 use crate::database::runs::messages::Parked;
 use crate::database::runs::queue::Ending;
-use crate::database::{Database, Points};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, MIB};
 use crate::triggers::metrics::Trigger;
@@ -48,7 +48,6 @@ struct Entry {
     message: Parked,
     /// Whether it is on disk.
     is_parked: bool,
-    points: Points,
 }
 
 /// Where a message comes from.
@@ -65,6 +64,7 @@ pub(super) struct Finished {
     slug: String,
     failure: Option<Error>,
     ended: Result<Ending>,
+    pending_sync: PendingSync,
 }
 
 impl Lanes {
@@ -87,7 +87,6 @@ impl Lanes {
         let entry = Entry {
             message,
             is_parked: origin == Origin::Disk,
-            points: Points::new(origin == Origin::FirstDelivery),
         };
         if let Some(lane) = self.lanes.get_mut(&entry.message.slug) {
             return lane.entries.push_back(entry);
@@ -100,7 +99,7 @@ impl Lanes {
 
     fn start(&mut self, entry: &Entry) {
         let (triggers, seats) = (self.triggers.clone(), self.seats.clone());
-        let (points, stopping) = (entry.points.clone(), self.stopping.clone());
+        let (pending_sync, stopping) = (PendingSync::default(), self.stopping.clone());
         let Parked { slug, message, .. } = entry.message.clone();
         // Boxed, or tokio would move its kilobytes several times.
         self.runs.spawn(Box::pin(async move {
@@ -108,6 +107,7 @@ impl Lanes {
             let take_seat = || seats.take(runtime, &slug, 0);
             let running = runtime.run_for_message(
                 (&slug, &message),
+                &pending_sync,
                 take_seat,
                 triggers.cut_off(stopping),
                 |outcome| {
@@ -115,8 +115,9 @@ impl Lanes {
                     failure = outcome.as_ref().err().cloned();
                 },
             );
-            let ended = Database::syncing_later(points, running).await;
+            let ended = running.await;
             Finished {
+                pending_sync,
                 slug,
                 failure,
                 ended,
@@ -134,6 +135,7 @@ impl Lanes {
 
     /// Enters the run in the ledger, and starts its node's next.
     pub fn finish(&mut self, finished: Finished, ledger: &mut Ledger) {
+        ledger.batch.pending_sync.absorb(&finished.pending_sync);
         let (slug, ended) = (finished.slug, finished.ended);
         let failure = finished.failure.or(ended.as_ref().err().cloned());
         ledger.batch.met_bad_disk |= failure
@@ -149,7 +151,7 @@ impl Lanes {
         if let Some(entry) = lane.entries.pop_front().filter(|_| !is_cut_off) {
             let (message, is_parked) = (entry.message, entry.is_parked);
             if !is_parked {
-                ledger.settle(message.number, entry.points);
+                ledger.settle(message.number);
             }
             ledger.batch.bytes += size_of_message(&message);
             ledger.batch.unparked.extend(is_parked.then_some(message));
@@ -188,7 +190,7 @@ impl Lanes {
             for entry in lane.entries.iter_mut().filter(|entry| !entry.is_parked) {
                 if ledger.is_open(entry.message.number) {
                     entry.is_parked = true;
-                    ledger.settle(entry.message.number, entry.points.clone());
+                    ledger.settle(entry.message.number);
                     ledger.batch.parked.push(entry.message.clone());
                 }
             }

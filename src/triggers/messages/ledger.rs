@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join;
 
 use super::link::{Answer, Receipt};
-use crate::database::Points;
+use crate::database::PendingSync;
 use crate::database::runs::messages::Parked;
 use crate::database::runs::queue::Ending;
 use crate::runtime::Runtime;
@@ -46,7 +46,7 @@ pub(super) struct Batch {
     pub met_bad_disk: bool,
     /// The memory that is free again afterwards.
     pub bytes: usize,
-    points: Vec<Points>,
+    pub pending_sync: PendingSync,
     receipts: Vec<Receipt>,
 }
 
@@ -64,9 +64,7 @@ impl Ledger {
     }
 
     /// One node no longer needs the broker to keep this message, once the batch is committed.
-    pub fn settle(&mut self, number: i64, points: Points) {
-        points.close();
-        self.batch.points.push(points);
+    pub fn settle(&mut self, number: i64) {
         if let Some((_, nodes)) = self.open.get_mut(&number) {
             *nodes -= 1;
         }
@@ -144,7 +142,7 @@ impl Batch {
         let saving = database.runs.write(deadline, move |connection| {
             (self.parked.iter()).try_for_each(|it| it.save(connection, &own_client))
         });
-        let (synced, saved) = join(database.sync(self.points, deadline), saving).await;
+        let (synced, saved) = join(self.pending_sync.wait(), saving).await;
         // The end of a long run is offered to a full disk until it is taken.
         let recorded = tokio::time::timeout_at(deadline.into(), tasks::spawn(recording)).await;
         let is_recorded = matches!(recorded, Ok(Ok(true)));

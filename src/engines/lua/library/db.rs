@@ -1,6 +1,6 @@
 //! `db`: what lasts, in the data folder. The functions themselves are in `database/`.
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Reply, Wait};
 use crate::error::Result;
 use crate::formats::NamedArguments;
 use crate::value::Map;
@@ -22,7 +22,7 @@ fn get(arguments: &mut Arguments) -> Result<Reply> {
     // Where it couldn't wait it always fails, and not just now and then.
     if arguments.stack.can_suspend()
         && let Ok(key) = arguments.text(1)
-        && let Some(value) = arguments.services().database.get_at_once(key)
+        && let Some(value) = arguments.services().database.data.get_at_once(key)
     {
         return Ok(Reply::Value(value));
     }
@@ -35,10 +35,5 @@ fn ask(arguments: &mut Arguments, function: &'static str, names: &[&str]) -> Res
         by_name.insert(name, arguments.value(position, name)?);
     }
     let given = NamedArguments { function, by_name };
-    let database = arguments.services().database.clone();
-    let deadline = arguments.job().deadline;
-    Ok(Reply::later(async move {
-        let answer = database.call(given, deadline).await;
-        answer.map(Reply::Value)
-    }))
+    Ok(Reply::Later(Wait::Database(Box::new(given))))
 }

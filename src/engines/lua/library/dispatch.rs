@@ -104,6 +104,7 @@ fn call_embedded(stack: &mut Stack) -> Next {
         arguments.afford(held).map(|()| value)
     });
     let reply = values.collect::<Result<_>>().and_then(|values| {
+        scope.job.caller.pending_sync.wait_blocking()?;
         catch_unwind(AssertUnwindSafe(|| function(values)))
             .unwrap_or_else(|_| Err(ErrorKind::FenceError.because(format!("`{name}` panicked"))))
     });

@@ -35,8 +35,9 @@ use futures_util::future::BoxFuture;
 
 use self::arguments::Arguments;
 pub(super) use self::dispatch::{open, push_embedded, push_global_names};
-use crate::engines::Request;
+use crate::engines::{Job, Request, Services};
 use crate::error::Result;
+use crate::formats::NamedArguments;
 use crate::value::Value;
 
 /// The text of a file in `lua-stdlib/`.
@@ -135,8 +136,27 @@ pub(super) enum Wait {
     /// Boxed, since every reply would otherwise be as large, and slow to move.
     Host(Box<Request>),
     Future(BoxFuture<'static, Result<Reply>>),
+    Database(Box<NamedArguments<'static>>),
     /// For any of the waits that `parallel` has set aside.
     Any,
+}
+
+impl Wait {
+    /// Does what is waited for. Anything but `db` comes only after the call's writes are on disk.
+    pub async fn perform(self, job: &Job<'_>, services: &Services) -> Result<Reply> {
+        if !matches!(self, Self::Database(_)) {
+            job.caller.pending_sync.wait().await?;
+        }
+        match self {
+            Self::Host(request) => job.host.ask(*request).await.map(Reply::Value),
+            Self::Future(future) => future.await,
+            Self::Database(given) => {
+                let answer = services.database.data.call(*given, job.caller).await;
+                answer.map(Reply::Value)
+            }
+            Self::Any => Ok(Reply::Pushed),
+        }
+    }
 }
 
 impl Reply {

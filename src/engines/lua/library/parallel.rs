@@ -7,12 +7,11 @@
 use std::collections::HashMap;
 use std::task::Poll;
 
-use futures_util::TryFutureExt;
 use futures_util::future::{BoxFuture, poll_fn};
 
 use super::{Arguments, Functions, Reply, Wait};
-use crate::engines::Host;
 use crate::engines::lua::vm::{Kind, Next, Resumed, Stack};
+use crate::engines::{Job, Services};
 use crate::error::{ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -45,16 +44,11 @@ impl Waits {
     pub async fn any<'a>(
         &mut self,
         flights: &mut Flights<'a>,
-        host: &'a dyn Host,
+        job: &'a Job<'a>,
+        services: &'a Services,
     ) -> Result<Reply> {
         for (ticket, wait) in self.unstarted.drain(..) {
-            match wait {
-                Wait::Host(request) => {
-                    flights.push((ticket, Box::pin(host.ask(*request).map_ok(Reply::Value))))
-                }
-                Wait::Future(future) => flights.push((ticket, future)),
-                Wait::Any => {}
-            }
+            flights.push((ticket, Box::pin(wait.perform(job, services))));
         }
         flights.retain(|(ticket, _)| self.open.contains_key(ticket));
         if std::mem::take(&mut self.has_forgotten) {

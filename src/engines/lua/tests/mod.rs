@@ -107,6 +107,7 @@ impl Bench {
 
     fn run_on(&self, unbuilt: Option<&Tape>, form: Form, text: &str) -> Result<Value> {
         let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default();
+        let pending_sync = Default::default();
         let job = Job {
             code: Code {
                 id: std::hash::BuildHasher::hash_one(&hasher, text),
@@ -122,6 +123,7 @@ impl Bench {
             mode: "rendered",
             deadline: Instant::now() + self.timeout,
             nested: false,
+            caller: crate::database::Caller::new(Instant::now(), &pending_sync),
             form,
             logs: &self.logs,
             host: &Echo,

@@ -180,11 +180,11 @@ class Database:
         return self._host.ask("db.keys", prefix=prefix)
 
     def record(self, name: str, number: float, options: Any = None, **named: Any) -> None:
-        options = _with_plain_times(_merge(options, named))
+        options = _with_plain_durations(_merge(options, named))
         self._host.ask("db.record", name=name, number=number, options=options)
 
     def series(self, name: str | list[str], options: Any = None, **named: Any) -> Any:
-        options = _with_plain_times(_merge(options, named))
+        options = _with_plain_durations(_merge(options, named))
         return self._host.ask("db.series", name=name, options=options)
 
     def sql(self, text: str, /, params: Any = None, **named: Any) -> Any:
@@ -217,17 +217,12 @@ def _merge(given: Any, named: dict[str, Any]) -> Any:
     return {**(given or {}), **named} if named else given
 
 
-def _with_plain_times(options: Any) -> Any:
-    """To Python a naive datetime is local, as `datetime.now()` is, but its text would be UTC."""
+def _with_plain_durations(options: Any) -> Any:
+    """Writes each `timedelta` as a duration that `db` reads."""
 
     def plain(value: object) -> object:
         if isinstance(value, timedelta):
             return f"{value // timedelta(milliseconds=1)}ms"
-        if isinstance(value, datetime) and value.tzinfo is None:
-            try:
-                return value.astimezone()
-            except (ValueError, OverflowError):  # As for `datetime.min`, which no zone has.
-                return value
         return value
 
     if not isinstance(options, dict):

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::Outcome;
+use super::fault::Outcome;
 use crate::error::{Error, ErrorKind, Result};
 
 /// SQLite's steps between two looks at the clock.
-const STEPS_PER_LOOK: i32 = 2000;
+const STEPS_PER_LOOK: i32 = 100;
 
 /// For the answer to reach its caller.
 const LEAST_MARGIN: Duration = Duration::from_millis(10);
@@ -23,14 +23,14 @@ const WITHDRAWN: u8 = 1;
 const COMMITTING: u8 = 2;
 
 /// Settles the race between a caller that gives up and a commit that begins: only one of them does.
-pub(super) struct Ticket {
+pub(super) struct Cancellation {
     deadline: Instant,
     /// All the time that it was given.
     allowance: Duration,
     state: AtomicU8,
 }
 
-impl Ticket {
+impl Cancellation {
     pub fn new(deadline: Instant) -> Arc<Self> {
         Arc::new(Self {
             deadline,
@@ -39,7 +39,7 @@ impl Ticket {
         })
     }
 
-    pub fn is_void_at(&self, time: Instant) -> bool {
+    pub fn is_cancelled_at(&self, time: Instant) -> bool {
         self.state.load(Ordering::SeqCst) == WITHDRAWN || time >= self.deadline
     }
 
@@ -47,7 +47,7 @@ impl Ticket {
     /// that hasn't waited is always tried, or one slow commit would turn every later one away.
     pub fn is_too_late_for(&self, commit: Duration) -> bool {
         let margin = (2 * commit + LEAST_MARGIN).min(self.allowance * 3 / 4);
-        self.is_void_at(Instant::now() + margin)
+        self.is_cancelled_at(Instant::now() + margin)
     }
 
     /// Whether the work may be committed. If so, its caller now waits for the outcome.
@@ -61,15 +61,15 @@ impl Ticket {
         before.is_ok() || before == Err(state)
     }
 
-    /// Does the work, whose statements are interrupted once the ticket is void.
+    /// Does the work, whose statements are interrupted once it is cancelled.
     pub fn supervise<T>(
         self: &Arc<Self>,
         connection: &mut Connection,
         work: impl FnOnce(&Connection) -> Outcome<T>,
     ) -> Outcome<T> {
-        let ticket = self.clone();
-        let is_void = move || ticket.is_void_at(Instant::now());
-        connection.progress_handler(STEPS_PER_LOOK, Some(is_void))?;
+        let cancellation = self.clone();
+        let is_cancelled = move || cancellation.is_cancelled_at(Instant::now());
+        connection.progress_handler(STEPS_PER_LOOK, Some(is_cancelled))?;
         let outcome = work(connection);
         connection.progress_handler(0, None::<fn() -> bool>)?;
         outcome
@@ -87,7 +87,7 @@ impl Ticket {
     }
 }
 
-struct Withdrawal<'a>(&'a Ticket);
+struct Withdrawal<'a>(&'a Cancellation);
 
 impl Drop for Withdrawal<'_> {
     fn drop(&mut self) {
@@ -115,22 +115,20 @@ impl<T> Future for Receipt<T> {
     }
 }
 
-/// How soon, and how safely, a write is committed. A commit does what its neediest write asks.
+/// How soon, and how safely, a write is committed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Urgency {
     /// On disk, at once.
     Durable,
-    /// There for other processes at once, and on disk with the next durable one.
+    /// There for other processes at once, and on disk with the next sync.
     Visible,
-    /// As `Visible`, by this time.
-    VisibleBy(Instant),
     /// On disk by this time.
     Due(Instant),
 }
 
 /// A write in the queue.
-pub(super) struct Pending {
-    pub ticket: Arc<Ticket>,
+pub(super) struct QueuedWrite {
+    pub cancellation: Arc<Cancellation>,
     pub urgency: Urgency,
     pub work: Box<dyn Work>,
 }
@@ -140,12 +138,13 @@ pub(super) trait Work: Send {
     /// May be called again, if its transaction was lost.
     fn apply(&mut self, connection: &Connection) -> Outcome<()>;
 
-    fn answer(self: Box<Self>, outcome: Result<()>);
+    /// Gives whether the caller was still waiting.
+    fn answer(self: Box<Self>, outcome: Result<()>) -> bool;
 }
 
-impl Pending {
+impl QueuedWrite {
     pub fn new<T: Send + 'static>(
-        ticket: Arc<Ticket>,
+        cancellation: Arc<Cancellation>,
         urgency: Urgency,
         function: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> (Self, Receipt<T>) {
@@ -155,12 +154,12 @@ impl Pending {
             result: None,
             reply,
         });
-        let pending = Self {
-            ticket,
+        let write = Self {
+            cancellation,
             urgency,
             work,
         };
-        (pending, receipt)
+        (write, receipt)
     }
 }
 
@@ -176,10 +175,9 @@ impl<T: Send, F: Fn(&Connection) -> Outcome<T> + Send> Work for Typed<T, F> {
         Ok(())
     }
 
-    fn answer(self: Box<Self>, outcome: Result<()>) {
+    fn answer(self: Box<Self>, outcome: Result<()>) -> bool {
         let Self { result, reply, .. } = *self;
-        if let Some(outcome) = outcome.map(|()| result).transpose() {
-            let _caller_may_be_gone = reply.send(outcome);
-        }
+        let outcome = outcome.map(|()| result).transpose();
+        outcome.is_some_and(|outcome| reply.send(outcome).is_ok())
     }
 }
