@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Node;
-use super::schema::Declaration;
+use super::schema::{ANYTHING, Declaration, Declarations};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{json, read_boolean};
 use crate::value::{Key, Map, Value};
@@ -19,26 +19,34 @@ impl Node {
     /// A call's registers: the defaults, with each parameter replacing its key.
     pub(crate) fn bind(&self, defaults: &Map, mut given: Vec<(Key, Parameter)>) -> Result<Map> {
         let declared = self.declared_parameters()?;
+        let declared = declared.as_ref();
         let mut registers = defaults.clone();
         if (given.iter()).any(|(_, parameter)| matches!(parameter, Parameter::Text(_))) {
             self.gather_lists(defaults, declared, &mut given)?;
         }
+        let mut nested = Vec::new();
         for (key, parameter) in given {
             match (parameter, declared) {
                 // Typed already, and with no declaration to fit: there is nothing to check.
                 (Parameter::Value(value), None) if is_plain(&key, &value, defaults) => {
                     registers.set(key, value)
                 }
-                (parameter, _) => self
-                    .bind_one(&mut registers, defaults, declared, &key, parameter)
-                    .map_err(|error| error.in_node(&self.slug))?,
+                (parameter, _) => {
+                    let bound = self.bind_one(&mut registers, defaults, declared, &key, parameter);
+                    nested.extend(bound.map_err(|error| error.in_node(&self.slug))?);
+                }
             }
         }
-        for (name, declaration) in declared.into_iter().flat_map(Map::iter) {
-            let is_unset = matches!(registers.get(name), None | Some(Value::Null));
-            if is_unset && Declaration(declaration).is_required() {
-                let message = format!("the parameter `{name}` is required");
-                return Err(ErrorKind::BadRequest.because(message).in_node(&self.slug));
+        for (name, declaration) in declared.into_iter().flat_map(Declarations::iter) {
+            match registers.get_mut(name) {
+                None | Some(Value::Null) if declaration.is_required => {
+                    let message = format!("the parameter `{name}` is required");
+                    return Err(ErrorKind::BadRequest.because(message).in_node(&self.slug));
+                }
+                // A map that dotted keys fill is checked once they are all in.
+                Some(map) if nested.iter().any(|key| key == name) => (declaration.conform(map))
+                    .map_err(|error| of_parameter(name, error).in_node(&self.slug))?,
+                _ => {}
             }
         }
         Ok(registers)
@@ -48,11 +56,10 @@ impl Node {
     fn gather_lists(
         &self,
         defaults: &Map,
-        declared: Option<&Map>,
+        declared: Option<&Declarations>,
         given: &mut Vec<(Key, Parameter)>,
     ) -> Result<()> {
-        let declaration =
-            |key: &str| Declaration(declared.and_then(|it| it.get(key)).unwrap_or(&Value::Null));
+        let declaration = |key: &str| declared.and_then(|it| it.get(key)).unwrap_or(&ANYTHING);
         let mut lists: BTreeMap<Key, Vec<String>> = BTreeMap::new();
         given.retain_mut(|(key, parameter)| match parameter {
             Parameter::Text(text)
@@ -74,11 +81,10 @@ impl Node {
                 continue;
             }
             let model = defaults.get(&key).and_then(|it| it.as_list()?.first());
-            let of_items = Declaration(declaration(&key).0.get("items").unwrap_or(&Value::Null));
+            let of_items = declaration(&key).of_items();
             let read = |text| of_items.read(text, model, self.bounds.nesting.saturating_sub(1));
             let items: Result<Value> = texts.into_iter().map(read).collect();
-            let in_context = |error: Error| error.context(format_args!("the parameter `{key}`"));
-            let items = items.map_err(|error| in_context(error).in_node(&self.slug))?;
+            let items = items.map_err(|error| of_parameter(&key, error).in_node(&self.slug))?;
             given.push((key, Parameter::Value(items)));
         }
         Ok(())
@@ -89,26 +95,24 @@ impl Node {
         let Ok(Some(declared)) = self.declared_parameters() else {
             return true;
         };
-        given.iter().all(|(key, parameter)| {
-            let declaration = Declaration(declared.get(key).unwrap_or(&Value::Null));
-            match parameter {
-                Parameter::Value(value @ (Value::List(_) | Value::Map(_))) => {
-                    declaration.choices().is_none() && declaration.check(value).is_ok()
-                }
-                _ => true,
+        given.iter().all(|(key, parameter)| match parameter {
+            Parameter::Value(value @ (Value::List(_) | Value::Map(_))) => {
+                (declared.get(key)).is_none_or(|it| it.allows_any_content(value))
             }
+            _ => true,
         })
     }
 
+    /// For a dotted key, gives the name of the map that it changed, which is still to be checked.
     fn bind_one(
         &self,
         registers: &mut Map,
         defaults: &Map,
-        declared: Option<&Map>,
+        declared: Option<&Declarations>,
         key: &str,
         parameter: Parameter,
-    ) -> Result<()> {
-        let is_declared = |name| declared.is_some_and(|it| it.contains_key(name));
+    ) -> Result<Option<Key>> {
+        let is_declared = |name| declared.is_some_and(|it| it.get(name).is_some());
         let first = key.split('.').next().unwrap_or(key);
         // A JSON map may have keys such as `example.com`, which lead into nothing.
         let may_nest = matches!(parameter, Parameter::Text(_))
@@ -117,50 +121,59 @@ impl Node {
         let is_nested =
             first != key && may_nest && !defaults.contains_key(key) && !is_declared(key);
         let name = if is_nested { first } else { key };
-        let declaration = match declared.map(|declared| (declared, declared.get(name))) {
-            Some((declared, None)) => return Err(undeclared(name, declared)),
-            Some((_, declaration)) => Declaration(declaration.unwrap_or(&Value::Null)),
-            None => Declaration(&Value::Null),
+        let declaration: &Declaration = match declared {
+            Some(declared) => (declared.get(name)).ok_or_else(|| undeclared(name, declared))?,
+            None => &ANYTHING,
         };
-        let in_context = |error: Error| error.context(format_args!("the parameter `{key}`"));
+        let in_context = |error| of_parameter(key, error);
         let nesting = self.bounds.nesting;
-        let value = match parameter {
+        let mut value = match parameter {
             parameter if is_nested => {
                 set_nested(registers, key, parameter, nesting).map_err(in_context)?;
-                let whole = registers.get(name).unwrap_or(&Value::Null);
-                return declaration.check(whole).map_err(in_context);
+                return Ok(Some(name.into()));
             }
             Parameter::Text(text) => declaration
                 .read(text, defaults.get(key), nesting)
                 .map_err(in_context)?,
-            Parameter::Value(value) if declaration.is_open() => as_switch(value, defaults.get(key)),
+            Parameter::Value(value) if declaration.is_open() => unquote(value, defaults.get(key)),
             Parameter::Value(value) => value,
         };
-        declaration.check(&value).map_err(in_context)?;
+        if declared.is_some() {
+            declaration.conform(&mut value).map_err(in_context)?;
+        }
         registers.insert(key, value);
-        Ok(())
+        Ok(None)
     }
+}
+
+fn of_parameter(key: &str, error: Error) -> Error {
+    error.context(format_args!("the parameter `{key}`"))
 }
 
 /// Whether a value simply replaces its key's default.
 fn is_plain(key: &str, value: &Value, defaults: &Map) -> bool {
-    let may_be_switch =
-        matches!(value, Value::String(_)) && matches!(defaults.get(key), Some(Value::Bool(_)));
-    !key.bytes().any(|byte| byte == b'.') && !may_be_switch
+    let may_be_quoted = matches!(value, Value::String(_))
+        && matches!(
+            defaults.get(key),
+            Some(Value::Bool(_) | Value::Int(_) | Value::Float(_))
+        );
+    !key.bytes().any(|byte| byte == b'.') && !may_be_quoted
 }
 
-/// Many senders quote every value, and to a fence the string `"false"` is true.
-fn as_switch(value: Value, default: Option<&Value>) -> Value {
-    match (&value, default) {
-        (Value::String(text), Some(Value::Bool(_))) => {
-            read_boolean(text).map_or(value, Value::Bool)
+/// Many senders quote every value. To a fence, `"false"` would be true and `"3"` not equal to 3.
+fn unquote(value: Value, default: Option<&Value>) -> Value {
+    let unquoted = match (&value, default) {
+        (Value::String(text), Some(Value::Bool(_))) => read_boolean(text).map(Value::Bool),
+        (Value::String(text), Some(Value::Int(_) | Value::Float(_))) => {
+            read_number(text).filter(|number| number.to_string() == *text)
         }
-        _ => value,
-    }
+        _ => None,
+    };
+    unquoted.unwrap_or(value)
 }
 
-fn undeclared(name: &str, declared: &Map) -> Error {
-    let names: Vec<_> = declared.keys().collect();
+fn undeclared(name: &str, declared: &Declarations) -> Error {
+    let names: Vec<_> = declared.iter().map(|(name, _)| name).collect();
     let hint = match names[..] {
         [] => "this node takes no parameters".to_owned(),
         _ => format!("this node takes {}", names.join(", ")),
@@ -195,7 +208,7 @@ fn set_nested(registers: &mut Map, key: &str, given: Parameter, nesting: usize) 
         // Read again, for the levels that the key has used up.
         Parameter::Value(value) => {
             let value = json::parse(value.to_string().as_bytes(), levels_left)?;
-            as_switch(value, map.get(last))
+            unquote(value, map.get(last))
         }
     };
     map.insert(last, value);

@@ -1,113 +1,172 @@
-//! Metadata `params`: what it allows, and the JSON Schema of a node's parameters.
+//! JSON Schema: the shorthands that `params` adds to it, and the schema of a node's parameters.
+
+mod declaration;
+
+pub(super) use declaration::{ANYTHING, Declaration, Declarations};
 
 use super::Node;
-use super::parameters::{misfit, read_json, read_like, read_number};
 use crate::error::{ErrorKind, Result};
-use crate::formats::{read_boolean, yaml};
+use crate::formats::{one_or_many, yaml};
 use crate::value::{Map, Value};
 
 const TYPES: [&str; 7] = [
     "string", "integer", "number", "boolean", "array", "object", "null",
 ];
 
-/// One entry of `params`: a map, just a type's name, or null, which allows anything.
-#[derive(Clone, Copy)]
-pub(super) struct Declaration<'a>(pub &'a Value);
+/// The floats that fit in an `i64`.
+const INTEGERS: std::ops::Range<f64> = i64::MIN as f64..i64::MAX as f64;
 
-impl<'a> Declaration<'a> {
-    pub(super) fn is_required(self) -> bool {
-        self.0.get("required") == Some(&Value::Bool(true))
+pub(super) fn read_declarations(key: &str, value: &Value) -> Result<Map> {
+    Declarations::read(key, value).map(|_| value.as_map().cloned().unwrap_or_default())
+}
+
+impl Node {
+    /// Metadata `params`, if the node has it.
+    pub(super) fn declared_parameters(&self) -> Result<Option<Declarations>> {
+        let compiled = self.metadata()?.params.get().and_then(|written| {
+            let read = |written: &Map| Declarations::read("params", &written.clone().into());
+            let declared = written.map(read).transpose()?;
+            declared.as_ref().map(Declarations::compile).transpose()?;
+            Ok(declared)
+        });
+        compiled.map_err(|error| error.in_node(&self.slug))
     }
 
-    /// Whether it names neither types nor choices.
-    pub(super) fn is_open(self) -> bool {
-        self.types().is_empty() && self.choices().is_none()
-    }
-
-    pub(super) fn is_list(self, default: Option<&Value>) -> bool {
-        match self.is_open() {
-            true => matches!(default, Some(Value::List(_))),
-            false => self.type_names().eq(["array"]),
-        }
-    }
-
-    fn types(self) -> &'a [Value] {
-        match self.0.get("type").unwrap_or(self.0) {
-            Value::List(names) => names,
-            Value::Null | Value::Map(_) => &[],
-            name => std::slice::from_ref(name),
-        }
-    }
-
-    fn type_names(self) -> impl Iterator<Item = &'a str> {
-        // In YAML, the type `null` is read as a null unless it is quoted.
-        self.types().iter().map(|name| match name {
-            Value::Null => "null",
-            name => name.as_str().unwrap_or_default(),
-        })
-    }
-
-    fn describe_types(self) -> String {
-        let names: Vec<_> = self.type_names().collect();
-        format!("of type {}", names.join(" or "))
-    }
-
-    pub(super) fn choices(self) -> Option<&'a [Value]> {
-        self.0.get("enum")?.as_list()
-    }
-
-    /// Reads text as the first declared type that it fits, else as a choice or like the default.
-    pub(super) fn read(
-        self,
-        text: String,
-        default: Option<&Value>,
-        nesting: usize,
-    ) -> Result<Value> {
-        if self.types().is_empty() {
-            let mut choices = self.choices().unwrap_or_default().iter();
-            return match choices.find(|choice| choice.to_text() == text) {
-                Some(choice) => Ok(choice.clone()),
-                None => read_like(text, default, nesting),
-            };
-        }
-        for name in self.type_names() {
-            let value = match name {
-                "string" => return Ok(text.into()),
-                "integer" | "number" => read_number(&text),
-                "boolean" => read_boolean(&text).map(Value::Bool),
-                _ => read_json(&text, nesting)?,
-            };
-            if let Some(value) = value.filter(|value| is_of_type(value, name)) {
-                return Ok(value);
+    /// A JSON Schema of the parameters, made from the defaults, their comments and `params`.
+    pub(crate) fn input_schema(&self) -> Result<Map> {
+        let defaults = self.config()?.value;
+        let declared = self.declared_parameters()?;
+        let comments = self
+            .config_fence()?
+            .map(|fence| yaml::key_comments(&fence.body));
+        let parameters: Vec<_> = match &declared {
+            Some(declared) => declared.iter().collect(),
+            None => defaults.keys().map(|name| (name, &ANYTHING)).collect(),
+        };
+        let mut properties = Map::new();
+        let mut required = Vec::new();
+        for (name, declaration) in parameters {
+            let comment = comments.as_ref().and_then(|comments| comments.get(name));
+            properties.insert(name, property(declaration, defaults.get(name), comment));
+            if declaration.is_required {
+                required.push(name);
             }
         }
-        Err(misfit(&text, &self.describe_types()))
-    }
-
-    pub(super) fn check(self, value: &Value) -> Result<()> {
-        let refuse = |expected: String| Err(misfit(&value.to_string(), &expected));
-        if !self.types().is_empty() && !self.type_names().any(|name| is_of_type(value, name)) {
-            return refuse(self.describe_types());
+        let mut schema = map! {"type" => "object", "properties" => properties};
+        if !required.is_empty() {
+            schema.insert("required", required);
         }
-        if let Some(choices) = self.choices()
-            && !choices.iter().any(|choice| is_same(choice, value))
-        {
-            return refuse(format!("one of {}", Value::from(choices.to_vec())));
+        if declared.is_some() {
+            schema.insert("additionalProperties", false);
         }
-        let against = |keyword| self.0.get(keyword)?.as_float().zip(value.as_float());
-        match (against("minimum"), against("maximum")) {
-            (Some((least, number)), _) if number < least => refuse(format!("at least {least}")),
-            (_, Some((most, number))) if number > most => refuse(format!("at most {most}")),
-            _ => Ok(()),
-        }
+        Ok(schema)
     }
 }
 
-fn is_same(one: &Value, other: &Value) -> bool {
-    match (one, other) {
-        (Value::Float(_), _) | (_, Value::Float(_)) => one.as_float() == other.as_float(),
-        _ => one == other,
+fn property(declaration: &Declaration, default: Option<&Value>, comment: Option<&Value>) -> Map {
+    let mut property = Map::new();
+    let declared = declaration.schema.get("type").cloned();
+    let of_default = default.map(type_of).filter(|name| *name != "null");
+    let of_default = of_default.filter(|_| types_of(&declaration.schema).is_empty());
+    property.extend((declared.or(of_default.map(Value::from))).map(|name| ("type", name)));
+    property.extend(comment.map(|comment| ("description", comment.clone())));
+    let keywords = declaration.schema.as_map().into_iter().flat_map(Map::iter);
+    property.extend(keywords.map(|(keyword, value)| (keyword, value.clone())));
+    property.extend(default.map(|default| ("default", default.clone())));
+    property
+}
+
+/// Spells out the shorthands of `params` at every level: a bare type, a null for "anything", the
+/// type `null` without quotes, and `required: true` on the property itself.
+fn normalize(written: &Value) -> Value {
+    let keywords = match written {
+        Value::Map(keywords) => keywords,
+        Value::Null => return Map::new().into(),
+        types => return normalize(&map! {"type" => types.clone()}.into()),
+    };
+    let subschema = |written: &Value| match written {
+        Value::Bool(_) => written.clone(),
+        _ => normalize(written),
+    };
+    let type_name = |name: &Value| Value::from(&*name.to_text());
+    let mut required = written.items("required").to_vec();
+    let mut schema = Map::new();
+    for (keyword, value) in keywords.iter() {
+        let value = match (keyword, value) {
+            ("type", Value::Null) | ("required", Value::Bool(_)) => continue,
+            ("type", _) => match one_or_many(value) {
+                [] => continue,
+                [only] => type_name(only),
+                names => names.iter().map(type_name).collect(),
+            },
+            ("items" | "additionalProperties" | "contains" | "not", _) => subschema(value),
+            ("prefixItems" | "allOf" | "anyOf" | "oneOf", Value::List(branches)) => {
+                branches.iter().map(subschema).collect()
+            }
+            ("properties" | "patternProperties" | "$defs", Value::Map(named)) => {
+                for (name, property) in named.iter().filter(|_| keyword == "properties") {
+                    let is_required = property.get("required") == Some(&Value::Bool(true));
+                    if is_required && !required.contains(&name.into()) {
+                        required.push(name.into());
+                    }
+                }
+                let named = named.iter().map(|(name, it)| (name, subschema(it)));
+                Value::Map(named.collect())
+            }
+            _ => value.clone(),
+        };
+        schema.insert(keyword, value);
     }
+    if !required.is_empty() {
+        schema.insert("required", required);
+    }
+    schema.into()
+}
+
+/// The types that a schema allows, by its own `type` or by those of all its alternatives. Empty if
+/// it doesn't say.
+fn types_of(schema: &Value) -> Vec<&str> {
+    if let Some(names) = schema.get("type") {
+        return one_or_many(names).iter().flat_map(Value::as_str).collect();
+    }
+    let alternatives = schema.items("anyOf").iter().chain(schema.items("oneOf"));
+    let types: Vec<_> = alternatives.map(types_of).collect();
+    match types.iter().any(Vec::is_empty) {
+        true => Vec::new(),
+        false => types.concat(),
+    }
+}
+
+/// JSON Schema counts `3.0` as an integer, but a fence would print it and index with it as a float.
+/// This converts each such float in a valid value.
+fn settle_integers(schema: &Value, value: &mut Value) -> Result<()> {
+    match value {
+        Value::Float(number) if number.fract() == 0.0 => {
+            let types = types_of(schema);
+            if types.contains(&"integer") && !types.contains(&"number") {
+                if !INTEGERS.contains(number) {
+                    return Err(ErrorKind::BadRequest.because("an integer must fit in 64 bits"));
+                }
+                *value = Value::Int(*number as i64);
+            }
+        }
+        Value::List(items) => {
+            let rest = schema.get("items").into_iter().cycle();
+            for (schema, item) in schema.items("prefixItems").iter().chain(rest).zip(items) {
+                settle_integers(schema, item)?;
+            }
+        }
+        Value::Map(map) => {
+            let (named, rest) = (schema.get("properties"), schema.get("additionalProperties"));
+            let schema_of = |key| named.and_then(|named| named.get(key)).or(rest);
+            let schemas: Vec<_> = map.keys().map(schema_of).collect();
+            for (schema, item) in schemas.into_iter().zip(map.values_mut()) {
+                schema.map_or(Ok(()), |schema| settle_integers(schema, item))?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 fn type_of(value: &Value) -> &'static str {
@@ -128,77 +187,4 @@ fn is_of_type(value: &Value, name: &str) -> bool {
         (Value::Float(number), "integer") => number.fract() == 0.0,
         _ => type_of(value) == name,
     }
-}
-
-pub(super) fn read_declarations(key: &str, value: &Value) -> Result<Map> {
-    let Value::Map(declared) = value else {
-        let message = format!("`{key}` must be a map, not {}", value.describe());
-        return Err(ErrorKind::BadNode.because(message));
-    };
-    for (parameter, declaration) in declared.iter() {
-        let mut names = Declaration(declaration).type_names();
-        if let Some(name) = names.find(|name| !TYPES.contains(name)) {
-            return Err(ErrorKind::BadNode
-                .because(format!("`{key}.{parameter}` has the unknown type `{name}`"))
-                .with_hint(format!("the types are {}", TYPES.join(", ")))
-                .suggest(name, TYPES));
-        }
-    }
-    Ok(declared.clone())
-}
-
-impl Node {
-    /// Metadata `params`, if the node is strict.
-    pub(super) fn declared_parameters(&self) -> Result<Option<&Map>> {
-        let declared = self.metadata()?.params.get();
-        declared.map_err(|error| error.in_node(&self.slug))
-    }
-
-    /// A JSON Schema of the parameters, made from the defaults, their comments and `params`.
-    pub(crate) fn input_schema(&self) -> Result<Map> {
-        let defaults = self.config()?.value;
-        let declared = self.declared_parameters()?;
-        let comments = self
-            .config_fence()?
-            .map(|fence| yaml::key_comments(&fence.body));
-        let mut properties = Map::new();
-        let mut required = Vec::new();
-        for name in declared.unwrap_or(defaults).keys() {
-            let declaration = declared.and_then(|declared| declared.get(name));
-            let declaration = Declaration(declaration.unwrap_or(&Value::Null));
-            let default = defaults.get(name);
-            let comment = comments.as_ref().and_then(|comments| comments.get(name));
-            properties.insert(name, property(declaration, default, comment));
-            if declaration.is_required() {
-                required.push(name);
-            }
-        }
-        let mut schema = map! {"type" => "object", "properties" => properties};
-        if !required.is_empty() {
-            schema.insert("required", required);
-        }
-        if declared.is_some() {
-            schema.insert("additionalProperties", false);
-        }
-        Ok(schema)
-    }
-}
-
-fn property(declaration: Declaration<'_>, default: Option<&Value>, comment: Option<&Value>) -> Map {
-    let mut property = Map::new();
-    let mut types: Vec<_> = declaration.type_names().collect();
-    if types.is_empty() {
-        types.extend(default.map(type_of).filter(|name| *name != "null"));
-    }
-    match types[..] {
-        [] => None,
-        [only] => property.insert("type", only),
-        _ => property.insert("type", types),
-    };
-    property.extend(comment.map(|comment| ("description", comment.clone())));
-    let keywords = declaration.0.as_map().into_iter().flat_map(Map::iter);
-    let keywords = keywords.filter(|(keyword, _)| !matches!(*keyword, "type" | "required"));
-    property.extend(keywords.map(|(keyword, value)| (keyword, value.clone())));
-    property.extend(default.map(|default| ("default", default.clone())));
-    property
 }

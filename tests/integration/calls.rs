@@ -268,8 +268,11 @@ fn a_bodys_lists_and_maps_reach_whatever_reads_them() {
     let nested = server.call("plain?kept.b=x", json!({"kept": {"a": [2]}}));
     assert_eq!(nested.data()["kept"], json!({"a": [2], "b": "x"}));
     for (body, shown) in [
-        (json!({"pair": [3]}), "[3]"),
-        (json!({"rows": {"k": 1}}), "k"),
+        (json!({"pair": [3]}), "`pair`: the value is not one of"),
+        (
+            json!({"rows": {"k": 1}}),
+            "`rows`: a map is not of type array",
+        ),
     ] {
         let error = server.call("strict", body).error("bad_request");
         assert!(
