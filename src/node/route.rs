@@ -13,7 +13,14 @@ const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OP
 
 /// The server has all below these, and these single paths.
 const OWN_FOLDERS: [&str; 4] = ["api", "hook", "static", "view"];
-const OWN_PATHS: [&str; 5] = ["/", "/healthz", "/mcp", "/metrics", "/openapi.json"];
+const OWN_PATHS: [&str; 6] = [
+    "/",
+    "/healthz",
+    "/mcp",
+    "/mcp/",
+    "/metrics",
+    "/openapi.json",
+];
 
 /// The router takes few more.
 const MOST_PARAMETERS: usize = 20;

@@ -1,15 +1,13 @@
 //! Who a request is from, and whether a browser was tricked into sending it.
 
 use std::net::IpAddr;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
-use base64::Engine;
-use hyper::HeaderMap;
+use hyper::Version;
 use hyper::header::HeaderValue;
-use ring::digest::{Digest, SHA256, digest};
+use hyper::http::request::Parts;
 
 use super::cors::Cors;
+use super::tokens::after_scheme;
 use crate::error::{Error, ErrorKind, Result};
 
 /// What a request may do. Each allows all that those before it do.
@@ -20,78 +18,12 @@ pub(super) enum Rights {
     Full,
 }
 
-/// The tokens' hashes. Comparing hashes tells a stopwatch nothing about a token.
-pub(crate) struct Tokens {
-    full: Option<Hash>,
-    call: Option<Hash>,
-}
-
-/// It can be replaced while requests read it, and they take no lock. Meanwhile it fits no token.
-#[derive(Default)]
-struct Hash([AtomicU64; 4]);
-
-impl Hash {
-    fn words(digest: &Digest) -> impl Iterator<Item = u64> {
-        let (words, _) = digest.as_ref().as_chunks();
-        words.iter().copied().map(u64::from_le_bytes)
-    }
-
-    fn set(&self, token: &str) {
-        let digest = digest(&SHA256, token.as_bytes());
-        for (own, word) in self.0.iter().zip(Self::words(&digest)) {
-            own.store(word, Relaxed);
-        }
-    }
-
-    fn is(&self, digest: &Digest) -> bool {
-        let own = self.0.iter().map(|word| word.load(Relaxed));
-        own.eq(Self::words(digest))
-    }
-}
-
-impl Tokens {
-    pub fn new(full: Option<&str>, call: Option<&str>) -> Self {
-        let hash = |token| {
-            let hash = Hash::default();
-            hash.set(token);
-            hash
-        };
-        Self {
-            full: full.map(hash),
-            call: call.map(hash),
-        }
-    }
-
-    /// Replaces the full token, if there is one.
-    pub fn replace(&self, token: &str) {
-        if let Some(full) = &self.full {
-            full.set(token);
-        }
-    }
-
-    pub(super) fn are_set(&self) -> bool {
-        self.full.is_some() || self.call.is_some()
-    }
-
-    pub(super) fn rights_of(&self, claims: &Claims) -> Rights {
-        if !self.are_set() {
-            return Rights::Full;
-        }
-        let Some(shown) = claims.authorization.and_then(token_in) else {
-            return Rights::None;
-        };
-        let fits = |token: &Option<Hash>| token.as_ref().is_some_and(|token| token.is(&shown));
-        if fits(&self.full) {
-            Rights::Full
-        } else if fits(&self.call) {
-            Rights::ListAndCall
-        } else {
-            Rights::None
-        }
-    }
-}
-
 impl Rights {
+    /// Whether the caller may read what a node stores, and not only call it.
+    pub fn may_peek(self) -> bool {
+        self == Self::Full
+    }
+
     /// The error for a request with these rights that needs more.
     pub fn refusal(self) -> Error {
         let hint = "send `Authorization: Bearer TOKEN`; the command line reads MOONFENCE_TOKEN";
@@ -110,19 +42,29 @@ pub(super) struct Claims<'a> {
     host: Option<&'a HeaderValue>,
     origin: Option<&'a HeaderValue>,
     site: Option<&'a HeaderValue>,
-    authorization: Option<&'a HeaderValue>,
+    pub authorization: Option<&'a HeaderValue>,
+    is_proxied: bool,
 }
 
 impl<'a> Claims<'a> {
     /// A request has few headers, so one look at each is quicker than hashing four names.
-    pub fn of(headers: &'a HeaderMap) -> Self {
+    pub fn of(head: &'a Parts) -> Self {
         let mut claims = Self::default();
-        for (name, value) in headers {
+        for (name, value) in &head.headers {
             let claim = match name.as_str() {
                 "host" => &mut claims.host,
                 "origin" => &mut claims.origin,
                 "sec-fetch-site" => &mut claims.site,
                 "authorization" => &mut claims.authorization,
+                "forwarded" | "x-forwarded-for" | "x-real-ip" => {
+                    claims.is_proxied = true;
+                    continue;
+                }
+                // This is how nginx's `proxy_pass` asks by default, and it adds no other sign.
+                "connection" if head.version == Version::HTTP_10 => {
+                    claims.is_proxied |= value.as_bytes().eq_ignore_ascii_case(b"close");
+                    continue;
+                }
                 _ => continue,
             };
             claim.get_or_insert(value);
@@ -134,9 +76,7 @@ impl<'a> Claims<'a> {
     /// there they don't count.
     pub fn admit(&mut self, cors: &Cors, own_port: u16) {
         if self.origin.is_some_and(|it| cors.allows(it)) && self.check_origin(own_port).is_err() {
-            let is_bearer = |it: &&HeaderValue| {
-                (it.as_bytes().get(..7)).is_some_and(|it| it.eq_ignore_ascii_case(b"bearer "))
-            };
+            let is_bearer = |it: &&HeaderValue| after_scheme("bearer ", it.as_bytes()).is_some();
             self.authorization = self.authorization.filter(is_bearer);
             (self.origin, self.site) = (None, None);
         }
@@ -166,6 +106,16 @@ impl<'a> Claims<'a> {
         Some(has_lost_port || authority.eq_ignore_ascii_case(host))
     }
 
+    /// Refuses a request that a proxy passed on: it comes from loopback, but its sender is anyone.
+    pub fn check_not_proxied(&self) -> Result<()> {
+        match self.is_proxied {
+            true => Err(ErrorKind::Forbidden
+                .because("without a token, the server doesn't answer through a proxy")
+                .with_hint("set MOONFENCE_TOKEN, or give --token-file")),
+            false => Ok(()),
+        }
+    }
+
     /// Refuses a name that isn't this machine's: a site can point its own name at 127.0.0.1.
     pub fn check_host(&self) -> Result<()> {
         match self.host {
@@ -177,23 +127,6 @@ impl<'a> Claims<'a> {
             _ => Ok(()),
         }
     }
-}
-
-/// The hash of the bearer token, or of the Basic password.
-fn token_in(authorization: &HeaderValue) -> Option<Digest> {
-    let header = std::str::from_utf8(authorization.as_bytes()).ok()?;
-    let (scheme, rest) = header.split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") {
-        return Some(digest(&SHA256, rest.trim().as_bytes()));
-    }
-    let encoded = scheme
-        .eq_ignore_ascii_case("basic")
-        .then_some(rest.trim())?;
-    let pair = base64::engine::general_purpose::STANDARD
-        .decode(encoded)
-        .ok()?;
-    let colon = pair.iter().position(|byte| *byte == b':')?;
-    Some(digest(&SHA256, &pair[colon + 1..]))
 }
 
 fn without_port(host: &str) -> &str {

@@ -10,10 +10,10 @@ use hyper::{Method, StatusCode};
 use super::access::Rights;
 use super::request::Request;
 use super::response::{self, Response, with_header};
-use super::{Server, browser};
+use super::{Server, browser, catalogue};
 use crate::error::Result;
 use crate::node::Address;
-use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, PeekFormat, Shape};
+use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, PeekFormat, Runtime, Shape};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
@@ -89,8 +89,13 @@ impl Server {
         Ok(response::json(&map! {"history" => pokes}.into()))
     }
 
-    pub(super) async fn nodes(&self, _: &Request<'_>) -> Result<Response> {
-        Ok(response::json(&self.runtime.listing().await))
+    pub(super) async fn nodes(&self, request: &Request<'_>) -> Result<Response> {
+        let may_peek = request.rights.may_peek();
+        let list = move |runtime: &Runtime| {
+            let nodes: Value = catalogue::entries(runtime, may_peek).collect();
+            response::json(&map! {"nodes" => nodes}.into())
+        };
+        Ok(self.runtime.off_thread(list).await)
     }
 
     pub(super) async fn find(&self, request: &Request<'_>) -> Result<Response> {

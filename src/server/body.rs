@@ -1,10 +1,14 @@
 //! Reads a request's body, within its limit and the process's budget of memory.
 
+use std::io::Read;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use flate2::bufread::MultiGzDecoder;
 use http_body_util::BodyExt;
+use hyper::HeaderMap;
 use hyper::body::{Body, Incoming};
+use hyper::header::CONTENT_ENCODING;
 
 use super::activity::Activity;
 use super::request::malformed;
@@ -78,6 +82,40 @@ async fn next_piece(incoming: &mut Incoming) -> Result<Option<Bytes>> {
         Some(Ok(frame)) => Ok(Some(frame.into_data().unwrap_or_default())),
         Some(Err(why)) => Err(malformed(format!("can't read the request's body: {why}"))),
         None => Ok(None),
+    }
+}
+
+pub(super) fn is_gzip(headers: &HeaderMap, body: &[u8]) -> bool {
+    let is_named = |coding: &[u8]| {
+        coding.eq_ignore_ascii_case(b"gzip") || coding.eq_ignore_ascii_case(b"x-gzip")
+    };
+    !body.is_empty() && (headers.get(CONTENT_ENCODING)).is_some_and(|it| is_named(it.as_bytes()))
+}
+
+/// Unpacks a gzip body, which may then be as large as any other, and no larger.
+pub(super) async fn unpack(packed: &[u8], limits: &Limits) -> Result<Bytes> {
+    let mut decoder = MultiGzDecoder::new(packed);
+    let (mut body, mut share) = (Vec::new(), Share::default());
+    loop {
+        let piece = decoder.by_ref().take(SMALL as u64).read_to_end(&mut body);
+        let count = piece
+            .map_err(|why| malformed(format!("can't unpack the request's gzip body: {why}")))?;
+        if body.len() > limits.body_size {
+            return Err(too_large(limits));
+        }
+        if count < SMALL {
+            share.shrink(body.len());
+            return Ok(share.keep_with(body));
+        }
+        // The size isn't known until the end, so room is taken for the largest.
+        (share.grow(
+            limits.body_size,
+            Budget::of(limits),
+            Claim::Work,
+            limits.timeout,
+        ))
+        .await?;
+        tokio::task::yield_now().await;
     }
 }
 

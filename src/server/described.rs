@@ -2,15 +2,17 @@
 
 use std::borrow::Cow;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use hyper::header::{CONTENT_TYPE, COOKIE, HeaderName};
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HeaderName};
 use hyper::{HeaderMap, Method, Uri};
 
-use super::proxies::Proxies;
 use super::request::{Request, lenient_pairs};
+use super::{Server, Tokens, body};
 use crate::engines::Describe;
+use crate::formats::form::FormKind;
 use crate::value::{Map, Value};
 
 pub(super) struct Described {
@@ -19,23 +21,50 @@ pub(super) struct Described {
     pub headers: HeaderMap,
     body: Bytes,
     client: IpAddr,
+    tokens: Arc<Tokens>,
 }
 
 impl Described {
-    pub fn of(request: &Request<'_>, proxies: &Proxies) -> Self {
+    pub fn of(request: &Request<'_>, server: &Server) -> Self {
         let head = request.head;
         Self {
             method: head.method.clone(),
             uri: head.uri.clone(),
             headers: head.headers.clone(),
             body: request.body.clone(),
-            client: proxies.client(request),
+            client: server.proxies.client(request),
+            tokens: server.tokens.clone(),
         }
     }
 
+    /// A header's lines, less any that holds one of the server's tokens, which a signed-in browser
+    /// sends unasked. Of `Cookie`, only the cookie that holds it is left out.
     fn lines(&self, name: &HeaderName) -> impl Iterator<Item = Cow<'_, str>> {
-        let lines = self.headers.get_all(name).into_iter();
-        lines.map(|line| String::from_utf8_lossy(line.as_bytes()))
+        let is_harmless = |text: &str| !self.tokens.appear_in(text.as_bytes());
+        let (lines, is_cookie) = (self.headers.get_all(name).into_iter(), name == COOKIE);
+        lines.filter_map(move |line| {
+            let line = String::from_utf8_lossy(line.as_bytes());
+            if is_harmless(&line) {
+                return Some(line);
+            }
+            let others: Vec<_> = line.split(';').filter(|it| is_harmless(it)).collect();
+            let others = others.join(";").trim().to_owned();
+            (is_cookie && !others.is_empty() && is_harmless(&others)).then_some(others.into())
+        })
+    }
+
+    /// They describe the body that the fence gets, which has been unpacked.
+    fn headers(&self) -> Map {
+        let joined = |name| {
+            let lines: Vec<_> = self.lines(name).collect();
+            (!lines.is_empty()).then(|| (name, lines.join(", ")))
+        };
+        let mut headers: Map = self.headers.keys().filter_map(joined).collect();
+        if body::is_gzip(&self.headers, &self.body) {
+            headers.remove(CONTENT_ENCODING.as_str());
+            headers.insert(CONTENT_LENGTH, self.body.len().to_string());
+        }
+        headers
     }
 
     /// Of two with one name the first counts: a browser sends that of the longer path first.
@@ -56,27 +85,22 @@ impl Described {
     /// The fields and the files. A body that isn't the form that it claims to be is only a body.
     fn form(&self) -> Option<(Map, Vec<Value>)> {
         let content_type = self.lines(&CONTENT_TYPE).next()?;
-        match Form::of(&content_type)? {
-            // curl gives this type to whatever it sends.
-            Form::UrlEncoded if self.body.trim_ascii_start().starts_with(b"{") => None,
-            Form::UrlEncoded => {
-                let text = str::from_utf8(&self.body).ok()?;
-                Some((lenient_pairs(text).into_iter().collect(), Vec::new()))
-            }
-            Form::Multipart => self.parts(&content_type),
+        let kind = FormKind::of(&content_type)?;
+        // curl gives this type to whatever it sends.
+        let is_binary = || str::from_utf8(&self.body).is_err() && !content_type.contains("charset");
+        let is_other = || self.body.trim_ascii_start().starts_with(b"{") || is_binary();
+        if kind == FormKind::UrlEncoded && is_other() {
+            return None;
         }
-    }
-
-    fn parts(&self, content_type: &str) -> Option<(Map, Vec<Value>)> {
         let (mut fields, mut files) = (Map::new(), Vec::new());
-        for part in crate::formats::multipart::parse(content_type, self.body.clone()).ok()? {
-            let Some(name) = part.file_name else {
-                fields.insert(part.name, &*String::from_utf8_lossy(&part.bytes));
+        for part in kind.parse(&content_type, &self.body).ok()? {
+            let Some(name) = &part.file_name else {
+                fields.insert(&part.name, &*part.lossy_text());
                 continue;
             };
             files.push(Value::from(map! {
-                "field" => part.name,
-                "name" => name,
+                "field" => part.name.as_str(),
+                "name" => name.as_str(),
                 "type" => part.content_type.as_deref().unwrap_or("application/octet-stream"),
                 "size" => part.bytes.len(),
                 "base64" => BASE64_STANDARD.encode(&part.bytes),
@@ -88,12 +112,6 @@ impl Described {
 
 impl Describe for Described {
     fn describe(&self) -> Map {
-        let joined = |name: &HeaderName| {
-            (
-                name.clone(),
-                self.lines(name).collect::<Vec<_>>().join(", "),
-            )
-        };
         let query = lenient_pairs(self.uri.query().unwrap_or_default());
         let mut query_all = Map::new();
         for (key, value) in &query {
@@ -105,7 +123,7 @@ impl Describe for Described {
         let text = str::from_utf8(&self.body).ok();
         let mut described = map! {
             "method" => self.method.as_str(),
-            "headers" => self.headers.keys().map(joined).collect::<Map>(),
+            "headers" => self.headers(),
             "query" => query.into_iter().collect::<Map>(),
             "body" => text,
             "path" => self.uri.path(),
@@ -122,23 +140,5 @@ impl Describe for Described {
             described.insert("files", files);
         }
         described
-    }
-}
-
-#[derive(PartialEq)]
-pub(super) enum Form {
-    UrlEncoded,
-    Multipart,
-}
-
-impl Form {
-    pub fn of(content_type: &str) -> Option<Self> {
-        let is = |name: &str| {
-            (content_type.get(..name.len())).is_some_and(|it| it.eq_ignore_ascii_case(name))
-        };
-        match is("multipart/form-data") {
-            true => Some(Self::Multipart),
-            false => is("application/x-www-form-urlencoded").then_some(Self::UrlEncoded),
-        }
     }
 }

@@ -11,13 +11,13 @@ use hyper::{Method, StatusCode};
 
 use super::access::{Claims, Rights};
 use super::activity::Activity;
-use super::described::Form;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Body, Response};
 use super::routes::{Access, Handler, Route};
 use super::{Server, body, browser, hook};
 use crate::budget::{self, Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::form::FormKind;
 use crate::node::Metadata;
 use crate::runtime::Matched;
 
@@ -34,6 +34,7 @@ impl Server {
         activity: &Arc<Activity>,
     ) -> Response {
         let (head, mut body) = request.into_parts();
+        activity.has_unread.store(!body.is_end_stream(), Relaxed);
         let mut found = Route::find(head.uri.path());
         let mut matched = None;
         if found.is_none() {
@@ -62,8 +63,8 @@ impl Server {
         if self.cors.is_on() && !found.is_some_and(|(route, _)| route.is_page) {
             self.cors.label(&head, &mut response);
         }
-        activity.has_unread.store(!body.is_end_stream(), Relaxed);
-        if body.size_hint().lower() > body::SMALL as u64 {
+        // The unread body stands where the next request would start, so the connection must end.
+        if activity.has_unread.load(Relaxed) {
             response = response::with_header(response, CONNECTION, "close");
         }
         tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
@@ -107,16 +108,23 @@ impl Server {
             Rights::None => Claim::StrangersBody,
             _ => Claim::Body,
         };
-        let body = match incoming.is_end_stream() || !route.takes_body() {
+        let mut body = match incoming.is_end_stream() || !route.takes_body() {
             true => Bytes::new(),
-            false => body::read(incoming, limits, activity, claim).await?,
+            false => {
+                let body = body::read(incoming, limits, activity, claim).await?;
+                activity.has_unread.store(false, Relaxed);
+                body
+            }
         };
         activity.set_working(true);
         let _turn = match route.takes_turn {
             true => Some(self.admission.acquire().await?),
             false => None,
         };
-        let is_form = |kind: &HeaderValue| kind.to_str().is_ok_and(|it| Form::of(it).is_some());
+        if body::is_gzip(&head.headers, &body) {
+            body = Box::pin(body::unpack(&body, limits)).await?;
+        }
+        let is_form = |kind: &HeaderValue| kind.to_str().is_ok_and(|it| FormKind::of(it).is_some());
         let is_parsed = || {
             !matches!(route.handler, Handler::Hook)
                 || head.headers.get(CONTENT_TYPE).is_some_and(is_form)
@@ -162,17 +170,21 @@ impl Server {
             }
             Access::Webhook => return Err(ErrorKind::NotFound.because("there is no such webhook")),
         };
-        let mut claims = Claims::of(&head.headers);
+        let mut claims = Claims::of(head);
         if !self.tokens.are_set() {
+            if head.uri.path() != "/healthz" {
+                claims.check_not_proxied()?;
+            }
             claims.check_host()?;
         }
         if self.cors.is_on() {
             claims.admit(&self.cors, self.port);
         }
-        if is_routed || head.uri.path().starts_with("/api/") || head.uri.path() == "/mcp" {
+        let path = head.uri.path();
+        if is_routed || path.starts_with("/api/") || matches!(path, "/mcp" | "/mcp/") {
             claims.check_origin(self.port)?;
         }
-        let rights = self.tokens.rights_of(&claims);
+        let rights = self.tokens.rights_of(claims.authorization);
         let is_public = || {
             self.is_open(slug, "public", |it| it.public)
                 || (rights > Rights::None && self.is_open(slug, "call_page", |it| it.call_page))

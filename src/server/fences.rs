@@ -7,7 +7,7 @@ use super::access::Rights;
 use super::request::{Request, malformed};
 use super::response::{self, Response};
 use crate::error::Result;
-use crate::node::Parameter;
+use crate::node::{Parameter, split_target};
 use crate::runtime::{Call, Intent, Runtime, Shape};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
@@ -22,7 +22,7 @@ impl Server {
                 [Some(slug.to_owned()), type_name, tags]
             }
         };
-        let only_runnable = request.rights < Rights::Full;
+        let only_runnable = !request.rights.may_peek();
         let list = move |runtime: &Runtime| runtime.fences(filters, only_runnable);
         let fences = self.runtime.off_thread(list).await?;
         let reply = map! {"count" => fences.len(), "fences" => fences};
@@ -37,8 +37,15 @@ impl Server {
 
     pub(super) async fn fence_parameters(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
-        let fence = (self.runtime).fence(request.slug, request.rights < Rights::Full)?;
-        Ok(response::json(&fence.parameters()?.into()))
+        let may_peek = request.rights.may_peek();
+        let fence = self.runtime.fence(request.slug, !may_peek)?;
+        let mut reply = fence.parameters()?;
+        // The example is made of defaults, which such a caller may see only where `params` lists them.
+        let node = self.runtime.node(split_target(&fence.target()).0)?;
+        if !may_peek && node.metadata()?.params.get()?.is_none() {
+            reply.insert("example_call", map! {"params" => Map::new()});
+        }
+        Ok(response::json(&reply.into()))
     }
 
     pub(super) async fn execute_fence(&self, request: &Request<'_>) -> Result<Response> {

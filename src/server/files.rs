@@ -30,6 +30,11 @@ pub(super) fn reply(request: &Request<'_>, file: File, about: &Metadata) -> io::
 }
 
 fn content(request: &Request<'_>, mut file: File, size: u64, etag: &str) -> io::Result<Response> {
+    // The comparison is strong, so a weak tag never fits.
+    let is_wanted = |tags: String| tags == "*" || tags.split(',').any(|tag| tag.trim() == etag);
+    if !request.list(header::IF_MATCH).is_none_or(is_wanted) {
+        return Ok(response::empty(StatusCode::PRECONDITION_FAILED));
+    }
     let is_known = |tags: String| tags == "*" || tags.contains(etag);
     if request.list(header::IF_NONE_MATCH).is_some_and(is_known) {
         return Ok(response::empty(StatusCode::NOT_MODIFIED));

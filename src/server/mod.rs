@@ -5,6 +5,7 @@ mod activity;
 mod api;
 mod body;
 mod browser;
+mod catalogue;
 mod connection;
 mod cors;
 mod described;
@@ -15,6 +16,7 @@ mod hook;
 mod listener;
 pub(crate) mod mcp;
 mod names;
+mod node_reply;
 mod openapi;
 mod plans;
 mod proxies;
@@ -25,6 +27,7 @@ mod routes;
 mod runs;
 pub(crate) mod static_files;
 mod tls;
+mod tokens;
 mod watch;
 
 use std::path::PathBuf;
@@ -32,11 +35,11 @@ use std::sync::Arc;
 
 use tokio::net::TcpListener;
 
-pub(crate) use access::Tokens;
 pub(crate) use cors::Cors;
 pub(crate) use plans::Plans;
 pub(crate) use proxies::{Network, Proxies};
 pub(crate) use tls::Tls;
+pub(crate) use tokens::Tokens;
 
 use crate::admission::Admission;
 use crate::error::ErrorKind;
@@ -49,7 +52,7 @@ use crate::triggers::metrics::Metrics;
 /// What every connection shares.
 pub(crate) struct Server {
     runtime: Runtime,
-    pub tokens: Tokens,
+    pub tokens: Arc<Tokens>,
     pub tls: Option<Tls>,
     pub cors: Cors,
     pub proxies: Proxies,
@@ -81,7 +84,7 @@ impl Server {
             metrics: Arc::new(Metrics::new(runtime.clone())),
             runtime,
             plans,
-            tokens,
+            tokens: Arc::new(tokens),
             tls,
             offer: Vec::new(),
         }

@@ -4,7 +4,7 @@ mod routes;
 
 use super::request::Request;
 use super::response::{self, Response};
-use super::{Server, names};
+use super::{Server, catalogue, names};
 use crate::error::Result;
 use crate::formats::json;
 use crate::runtime::Runtime;
@@ -13,11 +13,12 @@ use crate::value::{Map, Value};
 const FIXED: &str = include_str!("openapi.json");
 
 impl Server {
-    pub(super) async fn openapi(&self, _: &Request<'_>) -> Result<Response> {
+    pub(super) async fn openapi(&self, request: &Request<'_>) -> Result<Response> {
+        let may_peek = request.rights.may_peek();
         let needs_token = self.tokens.are_set();
         let table = self.routes.now().await;
         let build = move |runtime: &Runtime| {
-            let entries: Vec<_> = graphnodes(runtime).collect();
+            let entries: Vec<_> = catalogue::graphnodes(runtime, may_peek).collect();
             let mut paths = Map::new();
             routes::add(&mut paths, runtime, &table, &entries);
             paths.extend(entries.into_iter().map(|(slug, entry)| {
@@ -28,14 +29,6 @@ impl Server {
         };
         Ok(self.runtime.off_thread(build).await)
     }
-}
-
-/// The listing's entries for the nodes that can be called, and aren't broken.
-pub(super) fn graphnodes(runtime: &Runtime) -> impl Iterator<Item = (String, Map)> {
-    (runtime.descriptions().into_iter())
-        .filter(|entry| entry.contains_key("input_schema") && !entry.contains_key("error"))
-        .filter_map(|entry| Some((entry.get("slug")?.as_str()?.to_owned(), Map::clone(&entry))))
-        .filter(|(slug, _)| !slug.contains(':'))
 }
 
 fn document(of_nodes: Map, needs_token: bool) -> Value {

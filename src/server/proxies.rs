@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use hyper::header::HeaderName;
+use ipnet::IpNet;
 
 use super::request::Request;
 
@@ -11,15 +12,13 @@ use super::request::Request;
 #[derive(Default)]
 pub(crate) struct Proxies(pub Vec<Network>);
 
-/// An address, or all that begin with the same bits. IPv4 is held as IPv6 maps it.
+/// One address, or a network in CIDR notation.
 #[derive(Clone)]
-pub(crate) struct Network {
-    address: u128,
-    free_bits: u32,
-}
+pub(crate) struct Network(IpNet);
 
 impl Proxies {
-    /// Each proxy adds its own peer at the end, so all before the last stranger could be made up.
+    /// Each proxy appends the address of its own peer. So the list is read from the end, and only
+    /// up to the first address that is no trusted proxy: that sender could have made up the rest.
     pub(super) fn client(&self, request: &Request<'_>) -> IpAddr {
         let mut client = request.activity.peer;
         if self.holds(client)
@@ -36,8 +35,13 @@ impl Proxies {
     }
 
     fn holds(&self, address: IpAddr) -> bool {
-        let differs = |it: &Network| (it.address ^ bits(address)).unbounded_shr(it.free_bits);
-        self.0.iter().any(|network| differs(network) == 0)
+        // An IPv4 address has an IPv6 spelling too, and a network may be written either way.
+        let mapped = match address {
+            IpAddr::V4(address) => address.to_ipv6_mapped().into(),
+            IpAddr::V6(_) => address,
+        };
+        let spellings = [address.to_canonical(), mapped];
+        (self.0.iter()).any(|Network(network)| spellings.iter().any(|it| network.contains(it)))
     }
 }
 
@@ -45,26 +49,9 @@ impl FromStr for Network {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let read = || {
-            let (address, prefix) = text
-                .split_once('/')
-                .map_or((text, None), |(a, b)| (a, Some(b)));
-            let address: IpAddr = address.parse().ok()?;
-            let width: u32 = if address.is_ipv4() { 32 } else { 128 };
-            let prefix = prefix.map_or(Some(width), |it| it.parse().ok())?;
-            Some(Self {
-                address: bits(address),
-                free_bits: width.checked_sub(prefix)?,
-            })
-        };
-        read().ok_or("write an address such as 127.0.0.1, or a network such as 10.0.0.0/8")
-    }
-}
-
-fn bits(address: IpAddr) -> u128 {
-    match address {
-        IpAddr::V4(address) => address.to_ipv6_mapped().into(),
-        IpAddr::V6(address) => address.into(),
+        let network = (text.parse()).or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        let hint = "write an address such as 127.0.0.1, or a network such as 10.0.0.0/8";
+        network.map(Self).map_err(|_| hint)
     }
 }
 

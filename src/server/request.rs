@@ -7,16 +7,17 @@ use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderName};
 use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
+use serde::de::IgnoredAny;
 
 use super::access::Rights;
 use super::activity::Activity;
-use super::described::Form;
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::form::{self, FormKind, Part};
 use crate::formats::{Tape, json, without_bom};
 use crate::limits::Limits;
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::value::{Map, Value};
+use crate::value::{Key, Map, Value};
 
 /// A request, read whole.
 pub(super) struct Request<'a> {
@@ -45,8 +46,10 @@ impl<'a> Request<'a> {
     }
 
     pub fn query(&self) -> Result<Vec<(String, String)>> {
-        let query = self.head.uri.query();
-        query.map_or(Ok(Vec::new()), |text| pairs(text, decode))
+        let query = self.head.uri.query().unwrap_or_default();
+        let not_utf8 = |_| malformed("the query is not percent-encoded UTF-8");
+        let text = |bytes| String::from_utf8(bytes).map_err(not_utf8);
+        (form::pairs(query.as_bytes()).map(|(key, value)| Ok((text(key)?, text(value)?)))).collect()
     }
 
     /// With what is not UTF-8 mended, where [`Self::query`] refuses it.
@@ -83,94 +86,93 @@ impl<'a> Request<'a> {
 
     /// A call's parameters: the body if it is a JSON map, and then those of a form and of the query.
     pub fn parameters(&self) -> Result<(Option<Tape<'_>>, Given)> {
-        let as_text = |(key, text): (String, _)| (key.into(), Parameter::Text(text));
-        let body = without_bom(&self.body[..]).trim_ascii();
+        let body = self.trimmed_body();
         let tape = || Tape::parse(&self.body, self.limits.nesting, usize::MAX).ok();
         let tape = body.starts_with(b"{").then(tape).flatten();
         let mut parameters = match body.first().filter(|_| tape.is_none()) {
             None => Vec::new(),
             Some(b'{' | b'[') => Parameter::all_of(self.json_map()?),
-            Some(_) if self.content_type_has("json") && !self.content_type_has("multipart/") => {
-                Parameter::all_of(self.json_map()?)
-            }
-            Some(_) => self.form(body)?.into_iter().map(as_text).collect(),
+            Some(_) if self.is_said_to_be_json() => Parameter::all_of(self.json_map()?),
+            Some(_) => texts_of(self.form(self.form_kind().unwrap_or(FormKind::UrlEncoded))?)?,
         };
         parameters.extend(self.query()?.into_iter().map(as_text));
         Ok((tape, parameters))
     }
 
-    /// A route's parameters. Files, and a body that is no JSON map or form, are not among them.
-    pub fn fields(&self) -> Result<Given> {
-        let as_text = |(key, text): (String, _)| (key.into(), Parameter::Text(text));
-        let body = without_bom(&self.body[..]).trim_ascii();
-        let content_type = self.header(CONTENT_TYPE);
-        let form = (content_type.as_deref()).map_or(Some(Form::UrlEncoded), Form::of);
-        let may_be_json =
-            form.is_some() || self.content_type_has("json") || self.content_type_has("text/plain");
-        let mut fields = match (form, str::from_utf8(body)) {
-            (Some(Form::Multipart), _) => {
-                let content_type = content_type.unwrap_or_default();
-                let parts = crate::formats::multipart::parse(&content_type, self.body.clone())?;
-                let fields = parts.into_iter().filter(|part| part.file_name.is_none());
-                fields
-                    .map(|it| Ok(as_text((it.name.clone(), it.text()?))))
-                    .collect::<Result<_>>()
-            }?,
-            _ if may_be_json && body.starts_with(b"{") => Parameter::all_of(self.json_map()?),
-            (Some(_), Ok(text)) if text.contains('=') && !text.starts_with('[') => {
-                self.form(body)?.into_iter().map(as_text).collect()
-            }
-            _ => Given::new(),
+    /// The parameters of a route that has `params`: the body's fields, and then the query's.
+    pub fn fields(&self, is_webhook: bool) -> Result<Given> {
+        let mut fields = match self.fields_of_body() {
+            Ok(fields) => fields,
+            // A webhook's sender chooses the format, and the fence can read any from the request.
+            Err(_) if is_webhook && !self.is_broken_json() => Given::new(),
+            Err(error) => return Err(error),
         };
         fields.extend(self.query()?.into_iter().map(as_text));
         Ok(fields)
     }
 
-    fn form(&self, body: &[u8]) -> Result<Vec<(String, String)>> {
-        if self.content_type_has("multipart/") {
-            return {
-                let content_type = self.header(CONTENT_TYPE).unwrap_or_default();
-                let parts = crate::formats::multipart::parse(&content_type, self.body.clone())?;
-                let as_field =
-                    |part: &crate::formats::multipart::Part| Ok((part.name.clone(), part.text()?));
-                parts.iter().map(as_field).collect()
-            };
-        }
-        match std::str::from_utf8(body) {
-            Ok(text) if text.contains('=') => pairs(text, decode),
-            _ => Err(malformed(
-                "the request's body is neither a JSON map nor a form",
-            )),
-        }
+    /// A form's files are left out.
+    fn fields_of_body(&self) -> Result<Given> {
+        let mut parts = match (self.trimmed_body(), self.form_kind()) {
+            ([], _) => Vec::new(),
+            (_, Some(FormKind::Multipart)) => self.form(FormKind::Multipart)?,
+            ([b'{' | b'[', ..], _) => return self.json_map().map(Parameter::all_of),
+            _ if self.is_said_to_be_json() => return self.json_map().map(Parameter::all_of),
+            (_, Some(kind)) => self.form(kind)?,
+            (_, None) => return Err(neither_map_nor_form()),
+        };
+        parts.retain(|part| part.file_name.is_none());
+        texts_of(parts)
     }
 
-    fn content_type_has(&self, word: &str) -> bool {
-        self.header(CONTENT_TYPE)
-            .is_some_and(|kind| kind.to_ascii_lowercase().contains(word))
+    /// For a body whose fields couldn't be read: whether it is labelled JSON, and is anything but a
+    /// valid list or scalar.
+    fn is_broken_json(&self) -> bool {
+        let body = self.trimmed_body();
+        self.is_said_to_be_json()
+            && (body.starts_with(b"{") || serde_json::from_slice::<IgnoredAny>(body).is_err())
+    }
+
+    fn form(&self, kind: FormKind) -> Result<Vec<Part>> {
+        if kind == FormKind::UrlEncoded && !self.body.contains(&b'=') {
+            return Err(neither_map_nor_form());
+        }
+        kind.parse(&self.header(CONTENT_TYPE).unwrap_or_default(), &self.body)
+    }
+
+    /// A body with no type may be a URL-encoded form.
+    fn form_kind(&self) -> Option<FormKind> {
+        (self.header(CONTENT_TYPE).as_deref()).map_or(Some(FormKind::UrlEncoded), FormKind::of)
+    }
+
+    fn trimmed_body(&self) -> &[u8] {
+        without_bom(&self.body[..]).trim_ascii()
+    }
+
+    fn is_said_to_be_json(&self) -> bool {
+        let content_type = self.header(CONTENT_TYPE).unwrap_or_default();
+        let media_type = content_type.split(';').next().unwrap_or_default();
+        media_type.to_ascii_lowercase().contains("json")
     }
 }
 
-/// With what is not UTF-8 mended.
-pub(super) fn lenient_pairs(text: &str) -> Vec<(String, String)> {
-    pairs(text, |it| Ok(percent_decode_str(it).decode_utf8_lossy())).unwrap_or_default()
+fn as_text((key, text): (String, String)) -> (Key, Parameter) {
+    (key.into(), Parameter::Text(text))
 }
 
-/// The keys and values of a query or a form.
-fn pairs<T: FromIterator<(String, String)>>(
-    text: &str,
-    decode: impl Fn(&str) -> Result<Cow<'_, str>>,
-) -> Result<T> {
-    let decode_part = |part: &str| match part.contains('+') {
-        true => decode(&part.replace('+', " ")).map(Cow::into_owned),
-        false => decode(part).map(Cow::into_owned),
-    };
-    text.split('&')
-        .filter(|pair| !pair.is_empty())
-        .map(|pair| {
-            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            Ok((decode_part(key)?, decode_part(value)?))
-        })
-        .collect()
+fn texts_of(parts: Vec<Part>) -> Result<Given> {
+    let parameter = |part: Part| part.text().map(|text| as_text((part.name, text)));
+    parts.into_iter().map(parameter).collect()
+}
+
+fn neither_map_nor_form() -> Error {
+    malformed("the request's body is neither a JSON map nor a form")
+}
+
+/// A query's keys and values, with U+FFFD for what is not UTF-8.
+pub(super) fn lenient_pairs(query: &str) -> Vec<(String, String)> {
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    (form::pairs(query.as_bytes()).map(|(key, value)| (text(key), text(value)))).collect()
 }
 
 /// Undoes percent-encoding.

@@ -15,7 +15,7 @@ use super::dispatch::wrong_method;
 use super::request::{Request, decode, malformed};
 use super::response::Response;
 use super::routes::{OF_NODE, OF_WEBHOOK, Route};
-use super::{Server, hook};
+use super::{Server, hook, node_reply};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::Summary;
@@ -108,10 +108,13 @@ impl Server {
             return Err(ErrorKind::NotFound.because("there is no such webhook"));
         }
         let takes_fields = metadata.params.written.is_some();
-        let params = parameters(request, binding, takes_fields)?;
-        let mut described = Described::of(request, &self.proxies);
+        let params = match parameters(request, binding, takes_fields) {
+            Err(error) if binding.is_webhook => return Ok(hook::refusal(&error)),
+            params => params?,
+        };
+        let mut described = Described::of(request, self);
         if !binding.is_webhook {
-            // It holds a token of the server's, which is no fence's business.
+            // Whatever it holds was meant for the server or its proxy, and not for the fence.
             described.headers.remove(AUTHORIZATION);
         }
         let context = Context {
@@ -133,15 +136,29 @@ impl Server {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         crate::triggers::log_prints(slug, &outcome);
-        let outcome = outcome.and_then(|reply| hook::reply_from_output(reply.into_output(), slug));
+        let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
         self.metrics.count(slug, Trigger::Route, started, &outcome);
-        outcome.map_err(|error| error.in_node(slug))
+        // A fence can fail with `bad_request` too. Binding again shows whose fault it was.
+        let is_in_fields = |error: &Error| {
+            let bind = || {
+                node.bind(
+                    node.config()?.value,
+                    parameters(request, binding, takes_fields)?,
+                )
+            };
+            error.kind() == ErrorKind::BadRequest
+                && bind().is_err_and(|it| it.message() == error.message())
+        };
+        match outcome {
+            Err(error) if binding.is_webhook && is_in_fields(&error) => Ok(hook::refusal(&error)),
+            outcome => outcome.map_err(|error| error.in_node(slug)),
+        }
     }
 }
 
 fn parameters(request: &Request<'_>, binding: &Binding, takes_fields: bool) -> Result<Given> {
     let mut given = match takes_fields {
-        true => request.fields()?,
+        true => request.fields(binding.is_webhook)?,
         false => Given::new(),
     };
     if let Some((key, _)) = given.iter().find(|(key, _)| is_option_or_block(key)) {

@@ -139,6 +139,11 @@ impl Route {
         self
     }
 
+    /// Whether it is for programs, so that another site's page may not use it.
+    pub fn is_api(&self) -> bool {
+        self.start.starts_with("/api/") || self.start == "/mcp"
+    }
+
     pub fn takes_body(&self) -> bool {
         self.methods.first() != Some(&Method::GET) || self.methods.len() > GET.len()
     }
@@ -157,7 +162,7 @@ impl Route {
                 Some(end) => rest
                     .strip_suffix(end)
                     .filter(|it| !(is_api && it.is_empty())),
-                None => (rest.is_empty() || (is_api && rest == "/")).then_some(""),
+                None => (rest.is_empty() || (route.is_api() && rest == "/")).then_some(""),
             };
             Some((route, parameter?))
         })

@@ -125,3 +125,30 @@ fn real_pokes_their_history_and_runs_fit_their_schemas() {
     }
     python.run().success();
 }
+
+#[test]
+fn routes_that_differ_only_in_their_parameters_names_share_a_path() {
+    let project = Project::new();
+    for (slug, metadata) in [
+        ("a", "route: GET /items/{id}"),
+        (
+            "b",
+            "route: DELETE /items/{number}\nparams: {number: integer}",
+        ),
+        ("c", "route: PUT /items/{rest...}"),
+    ] {
+        project.node(slug, fetch_under(metadata, "lua", "result = 1"));
+    }
+    let paths = project.serve("").get("/openapi.json").field("paths");
+    let of_items = paths
+        .as_object()
+        .unwrap()
+        .keys()
+        .filter(|it| it.starts_with("/items"));
+    assert_eq!(of_items.collect::<Vec<_>>(), ["/items/{id}"]);
+    for (method, kind) in [("get", "string"), ("delete", "integer"), ("put", "string")] {
+        let parameter = &paths["/items/{id}"][method]["parameters"][0];
+        assert_eq!(parameter["name"], "id");
+        assert_eq!(parameter["schema"]["type"], kind);
+    }
+}

@@ -29,11 +29,13 @@ fn a_refusal_reaches_the_client_however_much_it_was_still_sending() {
 fn the_servers_own_pages_may_call_through_a_proxy_that_drops_the_port() {
     let project = Project::new();
     project.node("n", fetch("lua", "result = 1"));
-    let server = project.serve("");
+    project.file("token", "secret");
+    let server = project.serve("--token-file token");
     let nginx = Nginx::before(&server, "proxy_set_header Host $host;");
     let from = |origin: &str| {
         nginx
             .request("POST", "/api/call/n")
+            .header("Authorization", "Bearer secret")
             .header("Origin", origin)
     };
     let own = format!("http://{}", nginx.address);
@@ -42,5 +44,30 @@ fn the_servers_own_pages_may_call_through_a_proxy_that_drops_the_port() {
     assert_eq!(["same-origin", "same-site"].map(said_to_be), [200, 403]);
     for other in ["http://localhost:81", "http://127.0.0.1.example:81", "null"] {
         from(other).send().error("forbidden");
+    }
+}
+
+#[test]
+fn without_a_token_a_proxy_reaches_only_webhooks_and_the_health_check() {
+    let project = Project::new();
+    project
+        .node("open", fetch_under("webhook: true", "lua", "result = 1"))
+        .node("own", fetch_under("route: /own", "lua", "result = 1"));
+    let server = project.serve("");
+    let nginx = Nginx::before(&server, "");
+    for (path, status) in [
+        ("/api/call/open", 403),
+        ("/view/open", 403),
+        ("/own", 403),
+        ("/metrics", 403),
+        ("/hook/open", 200),
+        ("/healthz", 200),
+    ] {
+        assert_eq!(server.get(path).status, 200, "{path}");
+        assert_eq!(nginx.request("GET", path).send().status, status, "{path}");
+        for name in ["Forwarded", "X-Forwarded-For", "X-Real-IP"] {
+            let request = server.request("GET", path).header(name, "192.0.2.7");
+            assert_eq!(request.send().status, status, "{path} {name}");
+        }
     }
 }

@@ -244,15 +244,3 @@ fn a_nested_timeout_names_the_limit_that_was_reached() {
         project.json("call outer").has(hint).error("timeout");
     }
 }
-
-#[test]
-fn keys_that_a_webhook_leaves_out_are_logged() {
-    let project = Project::new();
-    let code = fetch("lua", "result = {status = 202, ticket = 7}");
-    project.node("n", format!("---\nwebhook: true\n---\n{code}"));
-    let server = project.serve("");
-    assert_eq!(server.get("/hook/n").status, 202);
-    eventually("the log", || {
-        server.process.stderr().contains("ticket").then_some(())
-    });
-}

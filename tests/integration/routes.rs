@@ -82,8 +82,7 @@ fn declared_parameters_come_from_the_query_and_the_body_and_the_path_wins() {
     let parts = "--B\r\ncontent-disposition: form-data; name=count\r\n\r\n3\r\n\
                  --B\r\ncontent-disposition: form-data; name=photo; filename=a\r\n\r\nx\r\n--B--\r\n";
     for (query, kind, body) in [
-        ("?count=3&id=8", "image/png", &b"\x89=PNG"[..]),
-        ("?count=3", "application/json", b"[1]"),
+        ("?count=3&id=8", "image/png", &b""[..]),
         (
             "",
             "application/json",
@@ -107,7 +106,16 @@ fn declared_parameters_come_from_the_query_and_the_body_and_the_path_wins() {
     ] {
         put(query, "text/plain", b"").error("bad_request");
     }
-    put("", "application/json", b"{").error("bad_request");
+    for (kind, body) in [
+        ("application/json", &b"{"[..]),
+        ("application/json", b"[1]"),
+        ("application/json", b"count=3"),
+        ("application/x-www-form-urlencoded", b"'{count:3}'"),
+        ("application/xml", b"<stock count='3'/>"),
+        ("image/png", b"\x89=PNG"),
+    ] {
+        put("?count=3", kind, body).error("bad_request");
+    }
     server.get("/stock/seven").error("bad_request");
     assert_eq!(project.read("nodes/n.md"), text);
 }
@@ -175,7 +183,7 @@ fn a_route_has_the_apis_guards_unless_it_is_a_webhook() {
             .send()
     };
     foreign("POST", "/closed").error("forbidden");
-    assert_eq!(foreign("GET", "/open").json(), json!(["Bearer call"]));
+    assert_eq!(foreign("GET", "/open").json(), json!(["none"]));
     assert_eq!(
         [
             send(&server, "GET /open").status,

@@ -50,7 +50,18 @@ fn files_are_served_without_a_token_with_their_types_and_tags() {
             .send()
     };
     assert_eq!(again().status, 304);
+    let etag = head.header("etag").unwrap();
+    let only_if = |tags: &str| {
+        let request = server.request("GET", "/static/app.js");
+        request.header("If-Match", tags).send().status
+    };
+    assert_eq!(
+        [etag, "*", &format!("\"a\", {etag}")].map(only_if),
+        [200; 3]
+    );
+    assert_eq!(only_if(&format!("W/{etag}")), 412);
     project.file("site/app.js", "changed");
+    assert_eq!(only_if(etag), 412);
     assert_eq!(again().body, "changed");
     assert_eq!(server.request("PUT", "/static/app.js").send().status, 405);
     project.serve("").get("/static/app.js").error("not_found");

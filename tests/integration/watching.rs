@@ -129,7 +129,8 @@ fn a_watcher_needs_the_full_token_takes_no_turn_and_outlasts_the_idle_timeout() 
 fn events_pass_through_nginx_as_they_come_and_a_stop_ends_them() {
     let project = project();
     let mut server = project.serve("");
-    let nginx = Nginx::before(&server, "");
+    // Over HTTP/1.1 nothing marks the request as a proxy's, so the server needs no token.
+    let nginx = Nginx::before(&server, "proxy_http_version 1.1;");
     let mut watcher = Watcher::at(&nginx.address, "", "");
     for size in 2..5 {
         let poked = poke(&server, "a", size);

@@ -101,9 +101,6 @@ fn a_result_cannot_split_or_reframe_its_reply() {
     for result in [
         json!({"headers": {"X": "a\r\nY: b"}}),
         json!({"headers": {"X: a\r\nY": "b"}}),
-        json!({"headers": "X"}),
-        json!({"status": 101}),
-        json!({"status": "ok"}),
     ] {
         server.post("/hook/n", result).error("bad_result");
     }
@@ -162,5 +159,69 @@ fn closed_broken_and_absent_nodes_look_the_same() {
             (reply.status, &*reply.body),
             (404, r#"{"error":{"kind":"not_found"}}"#)
         );
+    }
+}
+
+#[test]
+fn a_record_with_keys_like_a_replys_is_data() {
+    let (_project, server) = obedient();
+    for record in [
+        json!({"id": 7, "author": "ann", "body": "Looks good"}),
+        json!({"id": 7, "status": "open"}),
+        json!({"id": 7, "status": 1}),
+        json!({"headers": ["name", "age"], "rows": [1]}),
+        json!({"status": "up"}),
+        json!({"status": 101}),
+        json!({"headers": "X", "body": "text"}),
+        json!({"body_base64": 1}),
+    ] {
+        let reply = server.post("/hook/n", record.clone());
+        assert_eq!((reply.status, reply.json()), (200, record));
+    }
+    for mixed in [
+        json!({"status": 403, "reason": "no"}),
+        json!({"headers": {"Location": "/"}, "id": 7}),
+    ] {
+        server.post("/hook/n", mixed).error("bad_result");
+    }
+    eventually("the cause in the log", || {
+        let log = server.process.stderr();
+        log.contains("`reason` beside").then_some(())
+    });
+}
+
+#[test]
+fn a_sender_is_told_of_its_own_fields_and_nothing_else() {
+    let project = Project::new();
+    let metadata =
+        "webhook: true\nroute: POST /order\nparams: {count: {type: integer, minimum: 1}}";
+    let code =
+        "if config.count == 2 then call('inner', {private = 1}) end result = config.count or 0";
+    project.node("n", fetch_under(metadata, "lua", code));
+    project.node("inner", fetch_under("params: {}", "lua", "result = 1"));
+    let server = project.serve("");
+    let send = |kind, body: &str| {
+        let request = server.request("POST", "/order").body(body);
+        request.header("Content-Type", kind).send()
+    };
+    const JSON: &str = "application/json";
+    assert_eq!(
+        send(JSON, r#"{"count": 0}"#).error("bad_request")["message"],
+        "the parameter `count`: the value is less than the minimum of 1"
+    );
+    assert_eq!(
+        send(JSON, r#"{"count": 2}"#).json(),
+        json!({"error": {"kind": "bad_request"}})
+    );
+    for broken in ["{", "[1", "count=1"] {
+        send(JSON, broken).error("bad_request");
+    }
+    for (kind, body) in [
+        (JSON, "[1]"),
+        ("text/plain", "{not json"),
+        ("application/xml", "<order count='1'/>"),
+        ("multipart/form-data; boundary=B", "cut"),
+    ] {
+        assert_eq!(send(kind, body).body, "0", "{body}");
     }
 }

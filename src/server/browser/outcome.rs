@@ -56,6 +56,10 @@ pub(super) async fn to_html(
     reader: Reader,
     outcome: Result<Reply>,
 ) -> String {
+    let printed = move |logs: &[String]| match reader {
+        Reader::Owner => printed(logs),
+        _ => String::new(),
+    };
     let reply = match outcome {
         Ok(reply) if reply.is_queued() => return "Started in the background.".to_owned(),
         Ok(reply) => reply,

@@ -13,6 +13,7 @@ use crate::node::{Node, Parameter, attachment_type};
 use crate::runtime::{Call, Intent, Shape, View};
 use crate::server::Server;
 use crate::server::access::Claims;
+use crate::server::catalogue::hide_undeclared_defaults;
 use crate::server::request::Request;
 use crate::server::response::Response;
 use crate::triggers::metrics::Trigger;
@@ -150,14 +151,16 @@ impl Server {
         // Another site's link fills in the form, and leaves the calling to the reader.
         let may_call = !given.is_empty()
             && !index::has_side_effects(entry)
-            && Claims::of(&request.head.headers)
-                .check_origin(self.port)
-                .is_ok();
+            && Claims::of(request.head).check_origin(self.port).is_ok();
         let shown = match may_call {
             true => self.call_with_query(slug, given).await,
             false => String::new(),
         };
-        form::of(slug, schema, given, &shown)
+        let mut schema = schema.clone();
+        if !request.rights.may_peek() {
+            hide_undeclared_defaults(&mut schema);
+        }
+        form::of(slug, &schema, given, &shown)
     }
 
     async fn call_with_query(&self, slug: &str, given: &[(String, String)]) -> String {

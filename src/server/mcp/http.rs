@@ -1,10 +1,11 @@
 //! The Streamable HTTP transport, with no session and no stream: each POST gets one JSON reply.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
 use hyper::header::HeaderName;
 
-use super::message::{self, Fault, METHOD_NOT_FOUND, Message};
-use super::protocol::{REVISION_KEY, check_revision, names_current_revision};
+use super::message::{self, Fault, INVALID_REQUEST, METHOD_NOT_FOUND, Message};
+use super::protocol::{CURRENT_REVISION, REVISION_KEY, check_revision, names_current_revision};
 use super::{ToolServer, ToolSet};
 use crate::error::Result;
 use crate::runtime::Intent;
@@ -25,6 +26,7 @@ impl Server {
             tools.offer.retain(|set| *set == ToolSet::Nodes);
             tools.intent = Intent::Call;
         }
+        tools.may_peek = request.rights.may_peek();
         let (messages, is_batch) = message::read_line(&request.body, request.limits);
         if messages.is_empty() {
             return Err(malformed("the request's body must be a JSON-RPC message"));
@@ -33,9 +35,10 @@ impl Server {
         // One after another, since they share the request's turn.
         for message in messages {
             let (id, answered) = match message {
-                Message::Request { id, method, params } => {
-                    (id, tools.answer_post(request, &method, params).await)
-                }
+                Message::Request { id, method, params } => (
+                    id,
+                    tools.answer_post(request, &method, params, is_batch).await,
+                ),
                 Message::Invalid { id, fault } => (id, (StatusCode::BAD_REQUEST, Err(fault))),
                 Message::Cancellation { .. } | Message::Ignored => continue,
             };
@@ -58,9 +61,14 @@ impl ToolServer {
         request: &Request<'_>,
         method: &str,
         params: Map,
+        is_in_batch: bool,
     ) -> (StatusCode, Result<Map, Fault>) {
-        let checked = check_headers(request, method, &params);
-        let is_current = match checked.and_then(|()| names_current_revision(&params)) {
+        let is_current = match check_headers(request, method, &params) {
+            Ok(true) if is_in_batch => {
+                let message = format!("the revision {CURRENT_REVISION} has no batches");
+                let fault = Fault::new(INVALID_REQUEST, message);
+                return (StatusCode::BAD_REQUEST, Err(fault));
+            }
             Ok(is_current) => is_current,
             Err(fault) => return (StatusCode::BAD_REQUEST, Err(fault)),
         };
@@ -74,24 +82,55 @@ impl ToolServer {
     }
 }
 
-/// A gateway may go by the headers that repeat the body, so those that are sent must agree with it.
-fn check_headers(request: &Request<'_>, method: &str, params: &Map) -> Result<(), Fault> {
-    let header = |name| request.header(HeaderName::from_static(name));
+/// Checks the headers that repeat parts of the body, and says if the request is of the current
+/// revision. A gateway may go by these headers, so that revision needs them all, and in any
+/// revision those that are sent must agree with the body.
+fn check_headers(request: &Request<'_>, method: &str, params: &Map) -> Result<bool, Fault> {
+    let header = |name| request.list(HeaderName::from_static(name));
+    let mismatch =
+        |name, fault| Fault::new(HEADER_MISMATCH, format!("the header `{name}` {fault}"));
     let revision = params.get("_meta").and_then(|meta| meta.get(REVISION_KEY));
-    for (name, in_body) in [
-        (REVISION_HEADER, revision.and_then(Value::as_str)),
-        ("mcp-method", Some(method)),
-        ("mcp-name", params.get("name").and_then(Value::as_str)),
-    ] {
-        if header(name)
-            .zip(in_body)
-            .is_some_and(|(sent, meant)| sent != meant)
-        {
-            let message = format!("the header `{name}` disagrees with the body");
-            return Err(Fault::new(HEADER_MISMATCH, message));
+    let tool = params.get("name").filter(|_| method == "tools/call");
+    let repeated = [
+        (
+            REVISION_HEADER,
+            header(REVISION_HEADER),
+            revision.and_then(Value::as_str),
+        ),
+        ("mcp-method", header("mcp-method"), Some(method)),
+        (
+            "mcp-name",
+            header("mcp-name").map(decode_name),
+            tool.and_then(Value::as_str),
+        ),
+    ];
+    for (name, sent, in_body) in &repeated {
+        if (sent.as_deref().zip(*in_body)).is_some_and(|(sent, in_body)| sent != in_body) {
+            return Err(mismatch(*name, "disagrees with the body"));
         }
     }
     // A handshake is where the revision is agreed on.
-    let revision = header(REVISION_HEADER).filter(|_| method != "initialize");
-    revision.map_or(Ok(()), |asked| check_revision(&asked))
+    let announced = header(REVISION_HEADER).filter(|_| method != "initialize");
+    announced.as_deref().map_or(Ok(()), check_revision)?;
+    if !names_current_revision(params)? {
+        return match announced.as_deref() {
+            Some(CURRENT_REVISION) => {
+                Err(Fault::in_params(format!("`_meta` needs `{REVISION_KEY}`")))
+            }
+            _ => Ok(false),
+        };
+    }
+    match (repeated.iter()).find(|(_, sent, in_body)| sent.is_none() && in_body.is_some()) {
+        Some((name, ..)) => Err(mismatch(*name, "is missing")),
+        None => Ok(true),
+    }
+}
+
+/// A name that a header can't hold is sent as `=?base64?…?=`.
+fn decode_name(sent: String) -> String {
+    let decode = || {
+        let encoded = sent.strip_prefix("=?base64?")?.strip_suffix("?=")?;
+        String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()
+    };
+    decode().unwrap_or(sent)
 }

@@ -41,6 +41,8 @@ pub(crate) struct ToolServer {
     runtime: Runtime,
     offer: Vec<ToolSet>,
     intent: Intent,
+    /// Whether the tools' schemas may show every default of `config`.
+    may_peek: bool,
     /// Over HTTP a request has its turn already, and its calls are counted.
     admission: Option<Admission>,
     metrics: Option<Arc<Metrics>>,
@@ -64,6 +66,7 @@ impl ToolServer {
                 true => Intent::CallOrPersist,
                 false => Intent::Call,
             },
+            may_peek: true,
             admission: None,
             metrics: None,
             under_way: Mutex::default(),

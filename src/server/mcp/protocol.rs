@@ -5,7 +5,7 @@ use super::ToolServer;
 use super::message::{Fault, METHOD_NOT_FOUND};
 use crate::value::{Map, Value};
 
-const CURRENT_REVISION: &str = "2026-07-28";
+pub(super) const CURRENT_REVISION: &str = "2026-07-28";
 /// Newest first.
 const HANDSHAKE_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 

@@ -8,8 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::one_or_many;
 use crate::node::{Metadata, Node, Parameter};
 use crate::runtime::{Call, Intent, Runtime};
-use crate::server::names;
-use crate::server::openapi::graphnodes;
+use crate::server::{catalogue, names};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
@@ -19,6 +18,7 @@ impl ToolServer {
             return Err(Fault::in_params("the list has one page, and so no cursor"));
         }
         let persists = self.intent == Intent::CallOrPersist;
+        let may_peek = self.may_peek;
         let list = move |runtime: &Runtime| {
             let tool_for = |(slug, entry): (String, Map)| {
                 let node = runtime
@@ -28,7 +28,9 @@ impl ToolServer {
                 let only_reads = !persists && runtime.only_reads(&node);
                 Some(tool(&slug, entry, only_reads))
             };
-            graphnodes(runtime).filter_map(tool_for).collect()
+            catalogue::graphnodes(runtime, may_peek)
+                .filter_map(tool_for)
+                .collect()
         };
         let mut tools: Vec<Map> = match self.offer.contains(&ToolSet::Nodes) {
             true => self.runtime.off_thread(list).await,

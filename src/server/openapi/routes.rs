@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{drop_null_defaults, shared};
-use crate::node::route::Segment;
+use crate::node::route::{Pattern, Segment};
 use crate::runtime::{Binding, Routes, Runtime};
 use crate::server::names;
 use crate::value::{Map, Value};
@@ -16,7 +16,11 @@ pub(super) fn add(paths: &mut Map, runtime: &Runtime, routes: &Routes, entries: 
     let mut bindings: Vec<_> = routes.bindings().collect();
     bindings.retain(|it| routes.clash(&it.slug, &it.pattern).is_none());
     bindings.sort_by_cached_key(|it| (it.slug.clone(), it.pattern.to_string()));
+    // Of `/a/{x}` and `/a/{x...}`, which are one path here, the first is the one that answers.
+    bindings.sort_by_key(|it| matches!(it.pattern.segments.last(), Some(Segment::Rest(_))));
     let mut counts = HashMap::new();
+    // OpenAPI forbids two paths that differ only in their parameters' names, so the first names all.
+    let mut first_of_shape = HashMap::new();
     for binding in bindings {
         let Binding { slug, pattern, .. } = &**binding;
         let Some(entry) = entries.get(slug) else {
@@ -26,16 +30,18 @@ pub(super) fn add(paths: &mut Map, runtime: &Runtime, routes: &Routes, entries: 
             node.metadata().is_ok_and(|it| it.params.written.is_some())
         };
         let takes_fields = runtime.node(slug).is_ok_and(declares);
-        let path = pattern.path(|_, segment| match segment {
-            Segment::Literal(text) => names::in_url(text).replace("%25", "%"),
-            Segment::Parameter(name) | Segment::Rest(name) => format!("{{{name}}}"),
-        });
+        let shape = path_of(pattern, |_| "{}".to_owned());
+        let published = *first_of_shape.entry(shape).or_insert(pattern);
+        let path = path_of(published, |name| format!("{{{name}}}"));
         let mut item = (paths.get(&path).and_then(Value::as_map).cloned()).unwrap_or_default();
         for method in pattern
             .method
             .map_or(USUAL_METHODS.to_vec(), |only| vec![only])
         {
-            let mut operation = operation(binding, entry, method, takes_fields);
+            if item.contains_key(&method.to_lowercase()) {
+                continue;
+            }
+            let mut operation = operation(binding, published, entry, method, takes_fields);
             let (method, name) = (method.to_lowercase(), names::identifier(slug));
             let count = counts.entry((slug, method.clone())).or_insert(0);
             *count += 1;
@@ -51,7 +57,21 @@ pub(super) fn add(paths: &mut Map, runtime: &Runtime, routes: &Routes, entries: 
     }
 }
 
-fn operation(binding: &Binding, entry: &Map, method: &str, takes_fields: bool) -> Map {
+fn path_of(pattern: &Pattern, write_parameter: impl Fn(&str) -> String) -> String {
+    pattern.path(|_, segment| match segment {
+        Segment::Literal(text) => names::in_url(text).replace("%25", "%"),
+        Segment::Parameter(name) | Segment::Rest(name) => write_parameter(name),
+    })
+}
+
+/// `published` has the same shape as the binding's own pattern, and names the path's parameters.
+fn operation(
+    binding: &Binding,
+    published: &Pattern,
+    entry: &Map,
+    method: &str,
+    takes_fields: bool,
+) -> Map {
     let mut schema = entry.get("input_schema").cloned().unwrap_or_default();
     drop_null_defaults(&mut schema);
     let mut fields =
@@ -60,11 +80,11 @@ fn operation(binding: &Binding, entry: &Map, method: &str, takes_fields: bool) -
         map! {"name" => name, "in" => place, "required" => is_required, "schema" => schema}
     };
     let mut parameters = Vec::new();
-    for name in binding.pattern.names() {
+    for (name, published_name) in binding.pattern.names().zip(published.names()) {
         let schema = fields
             .remove(name)
             .unwrap_or(map! {"type" => "string"}.into());
-        parameters.push(parameter(name, "path", true, schema));
+        parameters.push(parameter(published_name, "path", true, schema));
     }
     let mut required = schema.items("required").to_vec();
     required.retain(|name| fields.contains_key(&name.to_text()));

@@ -150,6 +150,6 @@ fn names_a_host(text: &str) -> bool {
 }
 
 fn warn_of_url(url: &str, line: usize, found: &mut Findings) {
-    let hint = "move it to `config`, where a caller can change it";
+    let hint = "move it to `config`, and declare `params` without it, so that no caller can redirect the request";
     found.warn(line, format!("the URL {url} is hard-coded"), hint);
 }

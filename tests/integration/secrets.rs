@@ -1,0 +1,127 @@
+//! What callers and fences may not see: stored defaults, logs, and the server's tokens.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::rig::*;
+
+const FULL: &str = "full/token+1=";
+const CALL: &str = "call-token-2";
+
+fn serve(project: &Project) -> Server {
+    let command = project.command("serve").env("MOONFENCE_TOKEN", FULL);
+    command.env("MOONFENCE_CALL_TOKEN", CALL).serve()
+}
+
+fn ask(server: &Server, token: &str, line: &str, body: &str) -> Reply {
+    let (method, path) = line.split_once(' ').unwrap();
+    let request = server.request(method, path).header("Accept", "text/html");
+    let request = request.header("Authorization", &format!("Bearer {token}"));
+    request.body(body).send()
+}
+
+#[test]
+fn the_call_token_sees_only_the_defaults_that_params_declares() {
+    let project = Project::new();
+    let config = |text| format!("## config\n```yaml\n{text}\n```\n");
+    let open = fetch_under("call_page: true\nroute: /open/{key}", "lua", "result = 1");
+    let strict = fetch_under(
+        "call_page: true\nparams: {city: string}",
+        "lua",
+        "result = 1",
+    );
+    project.node("open", open + &config("key: hush"));
+    project.node("strict", strict + &config("city: Bergen\nkey: hush"));
+    let server = serve(&project);
+    let tools = r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}"#;
+    for (line, body) in [
+        ("GET /api/nodes", ""),
+        ("GET /openapi.json", ""),
+        ("POST /mcp", tools),
+        ("GET /api/fences/SLUG-fence-0/params", ""),
+        ("GET /view/SLUG", ""),
+    ] {
+        let see = |token, slug| ask(&server, token, &line.replace("SLUG", slug), body);
+        see(FULL, "open").has("hush");
+        assert!(
+            !see(CALL, "open").has("key").body.contains("hush"),
+            "{line}"
+        );
+        assert!(
+            !see(CALL, "strict").has("Bergen").body.contains("hush"),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn an_error_about_a_parameter_quotes_no_stored_value() {
+    let project = Project::new();
+    let config = "## config\n```yaml\ndb: {password: hush}\n```\n";
+    for rule in [
+        "enum: [{}]",
+        "maxProperties: 1",
+        "type: string",
+        "properties: {password: integer}",
+    ] {
+        let metadata = format!("params: {{db: {{{rule}}}}}");
+        project.node("n", fetch_under(&metadata, "lua", "result = 1") + config);
+        let reply = project.json("call n db.port=1");
+        reply.has("`db`").error("bad_request");
+        assert!(!reply.body.contains("hush"), "{}", reply.body);
+    }
+}
+
+#[test]
+fn a_staff_form_shows_no_logs() {
+    let project = Project::new();
+    let code = "print('private') assert(not config.fail, 'broke') result = 'done'";
+    project.node("n", fetch_under("call_page: true", "lua", code));
+    let server = serve(&project);
+    for (body, shown) in [("{}", "done"), (r#"{"fail": 1}"#, "broke")] {
+        let submit = |token| ask(&server, token, "POST /api/call/n?_format=markdown", body);
+        submit(FULL).has("private");
+        assert!(!submit(CALL).has(shown).body.contains("private"));
+    }
+}
+
+#[test]
+fn no_header_or_cookie_brings_a_token_to_a_fence() {
+    let project = Project::new();
+    let metadata = "webhook: true\nroute: /own";
+    project.node(
+        "n",
+        fetch_under(metadata, "lua", "result = {body = context.request}"),
+    );
+    let server = serve(&project);
+    let basic = |pair: String| format!("Basic {}", BASE64_STANDARD.encode(pair));
+    for path in ["/hook/n", "/own"] {
+        let seen = |name, value: &str| {
+            server
+                .request("GET", path)
+                .header(name, value)
+                .send()
+                .json()
+        };
+        for (name, value) in [
+            ("authorization", format!("Bearer {FULL}")),
+            ("authorization", format!("Token {CALL}")),
+            ("authorization", basic(format!("ann:{FULL}"))),
+            ("proxy-authorization", basic(format!("{CALL}:"))),
+            ("x-api-key", FULL.into()),
+            (
+                "referer",
+                "http://box.example/?key=full%2Ftoken%2B1%3D&a=1".into(),
+            ),
+            ("cookie", format!("key={CALL}")),
+        ] {
+            let seen = seen(name, &value);
+            assert_eq!(seen["headers"]["host"], server.address);
+            assert_eq!(seen["headers"][name], Value::Null, "{value}");
+        }
+        let cookies = seen("cookie", &format!("a=1; key=\"{FULL}\"; b=2"));
+        assert_eq!(cookies["headers"]["cookie"], "a=1; b=2");
+        assert_eq!(cookies["cookies"], json!({"a": "1", "b": "2"}));
+        let own = seen("authorization", "Bearer senders-own");
+        assert_eq!(own["headers"]["authorization"], "Bearer senders-own");
+    }
+}
