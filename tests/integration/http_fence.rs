@@ -115,6 +115,36 @@ fn a_redirect_to_another_origin_leaves_the_credentials_behind() {
 }
 
 #[test]
+fn a_post_that_has_moved_for_good_fails_and_names_the_new_url() {
+    let target = Upstream::start(|_| Response::new(200, "there"));
+    let start = redirect_to(301, format!("{}/new?key=secret", target.url));
+    let request = format!("url: {}\nbody: hi", start.url);
+    let reply = project("post", &request).json("call n");
+    let error = reply
+        .has(&format!("{}/new", target.url))
+        .error("fence_error");
+    assert!(!error.to_string().contains("secret") && target.received().is_empty());
+    assert_eq!(project("put", &request).json("call n").data(), "there");
+    assert_eq!(target.received()[0].text(), "hi");
+}
+
+#[test]
+fn a_folded_header_and_a_space_before_a_colon_are_read() {
+    let upstream = Upstream::start(|_| {
+        let response = Response::new(200, "21").header("X-Folded", "one\r\n\ttwo");
+        response.header("X-Spaced ", "three")
+    });
+    let code = format!(
+        "local reply = http.get('{}')\n\
+         result = {{reply.text, str.split(reply.headers['x-folded']), reply.headers['x-spaced']}}",
+        upstream.url
+    );
+    let project = Project::new();
+    let data = project.node("n", fetch("lua", &code)).json("call n").data();
+    assert_eq!(data, json!(["21", ["one", "two"], "three"]));
+}
+
+#[test]
 fn every_hop_needs_to_be_allowed() {
     let target = Upstream::start(|_| Response::new(200, "there"));
     let start = redirect_to(302, target.url.clone());

@@ -194,10 +194,10 @@ impl Hop {
         for (name, value) in request.headers.iter().filter(|(name, _)| !is_framing(name)) {
             add_header(&mut headers, name, value)?;
         }
-        if let Some(login) = &url.authorization
+        if let Some(login) = url.authorization()
             && !headers.contains_key(header::AUTHORIZATION)
         {
-            add_header(&mut headers, "authorization", login)?;
+            add_header(&mut headers, "authorization", &login)?;
         }
         for (name, value) in [(header::USER_AGENT, USER_AGENT), (header::ACCEPT, ANY_TYPE)] {
             if let Ok(entry) = headers.try_entry(name) {
@@ -222,7 +222,7 @@ impl Hop {
     fn message(&self) -> Message {
         let mut message = Message::new(Full::new(self.body.clone()));
         *message.method_mut() = self.method.clone();
-        *message.uri_mut() = self.url.uri.clone();
+        *message.uri_mut() = self.url.request_target();
         *message.headers_mut() = self.headers.clone();
         message
     }
@@ -232,13 +232,19 @@ impl Hop {
             let why = format!("its redirect can't be followed: {}", why.message());
             self.error(ErrorKind::FenceError, &why)
         })?;
+        // By custom this POST would become a GET, which loses its body and yet succeeds.
+        if status == 301 && self.method == Method::POST {
+            let why = format!("it has moved to {next} (301), and the POST was not sent there");
+            let error = self.error(ErrorKind::FenceError, &why);
+            return Err(error.with_hint("send the request to the new URL"));
+        }
         if !next.has_origin_of(&self.url) {
             let kept = |name: HeaderName| Some((name.clone(), self.headers.get(name)?.clone()));
             self.headers = HARMLESS_HEADERS.into_iter().filter_map(kept).collect();
             self.identity.client = None;
         }
         let becomes_get = match status {
-            301 | 302 => self.method == Method::POST,
+            302 => self.method == Method::POST,
             303 => self.method != Method::HEAD,
             _ => false,
         };

@@ -87,6 +87,9 @@ impl Pool {
                 .pool_timer(TokioTimer::new())
                 .pool_idle_timeout(idle_time)
                 .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
+                // Devices send both forms, and curl and browsers read them.
+                .http1_allow_obsolete_multiline_headers_in_responses(true)
+                .http1_allow_spaces_after_header_name_in_responses(true)
                 .build(connector.clone())
         };
         Self {

@@ -1,11 +1,15 @@
-//! URLs as people write them, and as servers send them in redirects.
+//! The URLs that requests go to, and percent-encoding for the values in them.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use hyper::Uri;
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{
+    AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode, utf8_percent_encode,
+};
+use url::{ParseError, Position};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::one_or_many;
@@ -22,7 +26,8 @@ pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-/// What a request line can't carry. `%` stays, so that nothing is encoded twice.
+/// Encoded before a URL is parsed: the parser would drop a line break, read a backslash as a slash,
+/// and leave others that strict servers refuse. `%` stays, so that nothing is encoded twice.
 const UNSENDABLE: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
@@ -77,98 +82,77 @@ pub(crate) fn encode_query(parameters: &Map) -> Result<String> {
     Ok(query)
 }
 
-/// An `http` or `https` URL. It prints without its password and query, where secrets travel.
+/// An `http` or `https` URL. It prints without its password and query, which may hold secrets.
 pub(crate) struct Url {
-    pub uri: Uri,
-    /// The `Authorization` header for a `user:password@` before the host.
-    pub authorization: Option<String>,
+    parsed: url::Url,
+    /// The same without its user, password and fragment, which are not sent.
+    target: Uri,
 }
 
 impl Url {
     pub fn parse(text: &str) -> Result<Self> {
-        let text = before(text.trim(), '#');
-        let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
-        let scheme = scheme.to_ascii_lowercase();
-        let (authority, target) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-        let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-        let refuse = |why: &str| invalid(&format!("{host}{}", before(target, '?')), why);
-        if scheme != "http" && scheme != "https" {
-            return Err(refuse("it must begin with http:// or https://"));
+        // The parser skips extra slashes, and so would take the path's first word for the host.
+        if (text.split_once(':')).is_some_and(|(_, rest)| rest.starts_with("///")) {
+            return Err(invalid(
+                text,
+                &"it must begin with http:// or https:// and a host",
+            ));
         }
-        if !host.is_ascii() {
-            return Err(refuse("write the host in its ASCII (xn--) form"));
-        }
-        let port = host.rsplit_once(':').map_or("", |(_, port)| port);
-        if !port.is_empty() && !host.ends_with(']') && port.parse::<u16>().is_err() {
-            return Err(refuse("the port must be a number up to 65535"));
-        }
-        let slash = if target.starts_with('/') { "" } else { "/" };
-        let sendable = percent_encode(target.as_bytes(), UNSENDABLE);
-        let uri: Uri = format!("{scheme}://{host}{slash}{sendable}")
-            .parse()
-            .map_err(|why| refuse(&format!("{why}")))?;
-        if uri.host().is_none_or(str::is_empty) {
-            return Err(refuse("it has no host"));
-        }
-        let authorization = (!user.is_empty()).then(|| basic_authorization(user));
-        Ok(Self { uri, authorization })
+        Self::resolve(None, text)
     }
 
-    pub fn is_secure(&self) -> bool {
-        self.uri.scheme_str() == Some("https")
+    /// Where a `Location` header leads from here.
+    pub fn join(&self, location: &str) -> Result<Self> {
+        Self::resolve(Some(&self.parsed), location)
+    }
+
+    fn resolve(base: Option<&url::Url>, text: &str) -> Result<Self> {
+        let encoded = Cow::from(utf8_percent_encode(text.trim(), UNSENDABLE));
+        let parsed = match url::Url::options().base_url(base).parse(&encoded) {
+            Ok(parsed) if matches!(parsed.scheme(), "http" | "https") => parsed,
+            Ok(_) | Err(ParseError::RelativeUrlWithoutBase) => {
+                return Err(invalid(text, &"it must begin with http:// or https://"));
+            }
+            Err(why) => return Err(invalid(text, &why)),
+        };
+        let rest = &parsed[Position::BeforeHost..Position::AfterQuery];
+        let target = Uri::try_from([parsed.scheme(), "://", rest].concat());
+        let target = target.map_err(|why| invalid(text, &why))?;
+        Ok(Self { parsed, target })
+    }
+
+    pub fn request_target(&self) -> Uri {
+        self.target.clone()
     }
 
     pub fn host(&self) -> &str {
-        self.uri.host().unwrap_or_default()
+        self.parsed.host_str().unwrap_or_default()
     }
 
     pub fn port(&self) -> u16 {
-        let usual = if self.is_secure() { 443 } else { 80 };
-        self.uri.port_u16().unwrap_or(usual)
+        self.parsed.port_or_known_default().unwrap_or_default()
     }
 
     pub fn has_origin_of(&self, other: &Self) -> bool {
-        self.is_secure() == other.is_secure()
-            && self.port() == other.port()
-            && self.host().eq_ignore_ascii_case(other.host())
+        self.parsed.origin() == other.parsed.origin()
     }
 
-    /// Where a `Location` header leads from here (RFC 3986, section 5.2).
-    pub fn join(&self, location: &str) -> Result<Self> {
-        let location = before(location.trim(), '#');
-        let (path, query) = location.split_at(before(location, '?').len());
-        if before(path, '/').contains(':') {
-            return Self::parse(location);
+    /// The `Authorization` header for a `user:password@` before the host.
+    pub fn authorization(&self) -> Option<String> {
+        let (user, password) = (self.parsed.username(), self.parsed.password());
+        if user.is_empty() && password.is_none() {
+            return None;
         }
-        if path.starts_with("//") {
-            return Self::parse(&format!("{}:{location}", self.scheme()));
-        }
-        let here = self.uri.path();
-        let path = match path.chars().next() {
-            None if query.is_empty() => return Self::parse(&self.uri.to_string()),
-            None => here.to_owned(),
-            Some('/') => remove_dots(path),
-            Some(_) => {
-                let folder = here.rsplit_once('/').map_or("", |(folder, _)| folder);
-                remove_dots(&format!("{folder}/{path}"))
-            }
-        };
-        Self::parse(&format!("{}{path}{query}", self.origin()))
-    }
-
-    fn scheme(&self) -> &str {
-        self.uri.scheme_str().unwrap_or_default()
-    }
-
-    fn origin(&self) -> String {
-        let authority = self.uri.authority().map_or("", |found| found.as_str());
-        format!("{}://{authority}", self.scheme())
+        let login = [user, ":", password.unwrap_or_default()].concat();
+        let login: Vec<u8> = percent_decode_str(&login).collect();
+        Some(format!("Basic {}", STANDARD.encode(login)))
     }
 }
 
 impl fmt::Display for Url {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}", self.origin(), self.uri.path())
+        let rest = &self.parsed[Position::BeforeHost..Position::AfterPath];
+        write!(out, "{}://{rest}", self.parsed.scheme())
     }
 }
 
@@ -176,32 +160,12 @@ fn before(text: &str, mark: char) -> &str {
     text.split_once(mark).map_or(text, |(start, _)| start)
 }
 
-fn invalid(url: &str, why: &str) -> Error {
-    let shown: String = url.chars().take(200).collect();
-    ErrorKind::BadRequest.because(format!("`{shown}` is not a usable URL: {why}"))
-}
-
-fn basic_authorization(user: &str) -> String {
-    let mut credentials: Vec<u8> = percent_decode_str(user).collect();
-    if !user.contains(':') {
-        credentials.push(b':');
-    }
-    format!("Basic {}", STANDARD.encode(credentials))
-}
-
-fn remove_dots(path: &str) -> String {
-    let mut kept = Vec::new();
-    for segment in path.split('/').skip(1) {
-        match segment {
-            "." => {}
-            ".." => drop(kept.pop()),
-            name => kept.push(name),
-        }
-    }
-    if path.ends_with("/.") || path.ends_with("/..") {
-        kept.push("");
-    }
-    format!("/{}", kept.join("/"))
+/// Shows only the host and the path, since the rest may hold secrets.
+fn invalid(url: &str, why: &dyn fmt::Display) -> Error {
+    let url = before(before(url.trim(), '#'), '?');
+    let start = url.rsplit_once('@').or(url.split_once("://"));
+    let shown = start.map_or(url, |(_, rest)| rest);
+    ErrorKind::BadRequest.because(format!("`{shown:.200}` is not a usable URL: {why}"))
 }
 
 #[cfg(test)]
@@ -218,10 +182,12 @@ mod tests {
             ("..", "http://a.test/b/"),
             ("/g#part", "http://a.test/g"),
             ("?y", "http://a.test/b/c/d?y"),
+            ("/a\\b\nc", "http://a.test/a%5Cb%0Ac"),
+            ("//bücher.test", "http://xn--bcher-kva.test/"),
             ("//b.test:81", "http://b.test:81/"),
             ("HTTPS://b.test/é x", "https://b.test/%C3%A9%20x"),
         ] {
-            assert_eq!(base.join(location).unwrap().uri.to_string(), expected);
+            assert_eq!(base.join(location).unwrap().target.to_string(), expected);
         }
         assert!(base.join("file:///notes").is_err());
     }
@@ -229,7 +195,7 @@ mod tests {
     #[test]
     fn a_password_becomes_a_header_and_is_never_printed() {
         let url = Url::parse("http://ada:p%40ss@a.test/x?key=k").unwrap();
-        assert_eq!(url.authorization.as_deref(), Some("Basic YWRhOnBAc3M="));
+        assert_eq!(url.authorization().as_deref(), Some("Basic YWRhOnBAc3M="));
         assert_eq!(url.to_string(), "http://a.test/x");
     }
 
@@ -239,6 +205,7 @@ mod tests {
             "",
             "a.test/x",
             "http://",
+            "http:///path",
             "http://a.test:99999",
             "http://a b",
         ] {
