@@ -3,7 +3,7 @@
 //! The command line is always the same. The script and its config travel on standard input, so
 //! neither shows in a process list, and the same bytes work through SSH.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
@@ -132,12 +132,13 @@ fn posix_input(script: &str, config: &Map, config_json: &str) -> Result<String> 
         stream += &format!("{start} {name}={}\n", quote(text));
     };
 
-    let mut taken = HashSet::new();
+    let mut keys_by_name = HashMap::new();
     for (key, value) in config.iter() {
         let name = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        // An odd key never takes the variable of a key that is spelt that way.
-        if (name != key && config.contains_key(&name)) || !taken.insert(name.clone()) {
-            continue;
+        if let Some(other) = keys_by_name.insert(name.clone(), key) {
+            let message = format!("the keys `{other}` and `{key}` would both be `$CONFIG_{name}`");
+            let error = ErrorKind::BadRequest.because(message);
+            return Err(error.with_hint("rename one of them"));
         }
         let text = match value {
             Value::Null => "".into(),

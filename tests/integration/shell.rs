@@ -50,9 +50,14 @@ fn config_is_data_in_the_environment() {
 }
 
 #[test]
-fn an_odd_key_gets_underscores_but_never_another_keys_variable() {
-    let params = json!({"a-b": "odd", "a_b": "exact", "x; y": "z"});
-    assert_prints("echo $CONFIG_a_b $CONFIG_x__y", params, "exact z\n");
+fn an_odd_key_gets_underscores_unless_two_keys_would_share_a_variable() {
+    let params = json!({"a-b": "odd", "x; y": "z"});
+    assert_prints("echo $CONFIG_a_b $CONFIG_x__y", params, "odd z\n");
+    for params in [json!({"a-b": 1, "a_b": 2}), json!({"a.b": 1, "a-b": 2})] {
+        for reply in call("true", params) {
+            reply.has("`a-b`").has("$CONFIG_a_b").error("bad_request");
+        }
+    }
 }
 
 #[test]
