@@ -1,6 +1,10 @@
 //! `regex`: regular expressions that never backtrack.
 
-use regex_lite::{Captures, Regex, RegexBuilder};
+mod compile;
+
+use std::sync::Arc;
+
+use regex::{Captures, Regex};
 
 use super::{Arguments, Functions, Reply};
 use crate::error::{ErrorKind, Result};
@@ -13,44 +17,28 @@ pub(super) const FUNCTIONS: Functions = &[
     ("split", split),
 ];
 
-/// A search can't be interrupted, and takes at worst the compiled pattern's size times the text's
-/// length, both in bytes. This keeps that to about a second.
-const MOST_WORK: u64 = 1 << 33;
+/// A search can't be interrupted, and at worst takes each of the pattern's steps for each byte of
+/// the text. This keeps that to a second or two.
+const MOST_WORK: usize = 200 << 20;
 /// Above this much text, even a quick search can outlast a time slice.
 const LONG_TEXT: usize = 16 * 1024;
-const LARGEST_COMPILED: u64 = 128 * 1024;
-const LONGEST_PATTERN: usize = 16 * 1024;
-/// Each state of a search holds the place of each group.
-const MOST_GROUPS: usize = 50;
 
 /// The text and the pattern.
-fn prepare<'a>(arguments: &Arguments<'_, 'a>) -> Result<(&'a str, Regex)> {
+fn prepare<'a>(arguments: &Arguments<'_, 'a>) -> Result<(&'a str, Arc<Regex>)> {
     let (text, pattern) = (arguments.text(1)?, arguments.text(2)?);
-    let too_large = || {
-        let message = format!(
-            "the pattern is too large for a text of {} bytes",
-            text.len()
-        );
-        let hint = "use a simpler pattern, or search the text line by line";
-        ErrorKind::Limit.because(message).with_hint(hint)
-    };
-    if pattern.len() > LONGEST_PATTERN {
-        return Err(too_large());
+    let compiled = compile::cached(arguments, pattern)?;
+    if compiled.steps.saturating_mul(text.len()) > MOST_WORK {
+        let bytes = text.len();
+        return Err(ErrorKind::Limit
+            .because(format!(
+                "the pattern is too large for a text of {bytes} bytes"
+            ))
+            .with_hint("use a simpler pattern, or search the text line by line"));
     }
-    let largest = LARGEST_COMPILED.min(MOST_WORK / text.len().max(1) as u64);
-    let regex = match RegexBuilder::new(pattern)
-        .size_limit(largest as usize)
-        .build()
-    {
-        Ok(regex) if regex.captures_len() <= 1 + MOST_GROUPS => regex,
-        Ok(_) => return Err(arguments.bad(2, &format!("more than {MOST_GROUPS} groups"))),
-        Err(why) if why.to_string().contains("size limit") => return Err(too_large()),
-        Err(why) => return Err(arguments.bad(2, &why.to_string())),
-    };
     if text.len() > LONG_TEXT {
         arguments.stack.watch().make_way();
     }
-    Ok((text, regex))
+    Ok((text, compiled.regex))
 }
 
 /// A group that took no part is null.
@@ -123,7 +111,7 @@ fn replace(arguments: &mut Arguments) -> Result<Reply> {
     Ok(Reply::Bytes((out + &text[done..]).into()))
 }
 
-/// The first that a replacement names and the pattern lacks, which would be replaced by nothing.
+/// The first group that a replacement names and the pattern lacks. `expand` would put nothing there.
 fn missing_group<'a>(with: &'a str, regex: &Regex) -> Option<&'a str> {
     let references = with.split("$$").flat_map(|part| part.split('$').skip(1));
     let mut names = references.filter_map(|rest| match rest.strip_prefix('{') {
