@@ -48,6 +48,56 @@ local function is_less(left, right)
   return #left < #right
 end
 
+---Whether it is text such as `9.50`, which a table's cell keeps as text because of its last zero.
+---@param value any
+---@return boolean
+local function is_decimal_text(value)
+  return type(value) == "string" and value:find("^[-+]?%d*%.%d+$") ~= nil
+end
+
+---Turns decimal text into numbers, in place, if all the other values are numbers.
+---@param values any[]
+---@param count integer
+---@return boolean changed
+local function read_decimals(values, count)
+  local has_text = false
+  for position = 1, count do
+    if type(values[position]) ~= "number" then
+      if not is_decimal_text(values[position]) then return false end
+      has_text = true
+    end
+  end
+  if not has_text then return false end
+  for position = 1, count do values[position] = tonumber(values[position]) end
+  return true
+end
+
+---The keys by which items are ordered. In keys that are lists, each place is read by itself.
+---@param items any[]
+---@param key_of fun(item: any): any
+---@return any[] keys
+---@return integer count
+local function sort_keys(items, key_of)
+  local keys, count = {}, 0
+  for position, item in ipairs(items) do keys[position], count = key_of(item), position end
+  read_decimals(keys, count)
+  if type(keys[1]) ~= "table" then return keys, count end
+  for place = 1, #keys[1] do
+    local column = {}
+    for position = 1, count do
+      column[position] = type(keys[position]) == "table" and keys[position][place]
+    end
+    if read_decimals(column, count) then
+      for position = 1, count do
+        -- A copy, since the key may be the caller's own item.
+        keys[position] = list.slice(keys[position])
+        keys[position][place] = column[position]
+      end
+    end
+  end
+  return keys, count
+end
+
 ---What the key gives for each item. A `nil` becomes `null`, so that positions are kept.
 ---@param items any[]
 ---@param key list.Key
@@ -95,11 +145,17 @@ end
 ---@param reverse? boolean
 ---@return T[]
 function list.sorted(items, key, reverse)
-  if type(key) == "table" then key, reverse = key.key, key.reverse end
-  local key_of, keys, order = prepare("sorted", items, key), {}, {}
-  for position, item in ipairs(items) do
-    keys[position], order[position] = key_of(item), position
+  if type(key) == "table" then
+    for name in pairs(key) do
+      if name ~= "key" and name ~= "reverse" then
+        error(("bad argument #2 to 'list.sorted' (no option `%s`: the options are key and reverse)"):format(name), 2)
+      end
+    end
+    key, reverse = key.key, key.reverse or reverse
   end
+  local keys, count = sort_keys(items, prepare("sorted", items, key))
+  local order = {}
+  for position = 1, count do order[position] = position end
   table.sort(order, function(a, b)
     local left, right = keys[a], keys[b]
     if reverse then left, right = right, left end
@@ -137,7 +193,10 @@ local function numbers_of(items, key_of)
   for position, item in ipairs(items) do
     local number = key_of(item)
     if type(number) ~= "number" then
-      error(("item %d gives %s, not a number"):format(position, number == null and "null" or type(number)), 3)
+      if not is_decimal_text(number) then
+        error(("item %d gives %s, not a number"):format(position, number == null and "null" or type(number)), 3)
+      end
+      number = tonumber(number)
     end
     numbers[position] = number + 0.0
   end
@@ -210,12 +269,12 @@ end
 ---@param is_better fun(key: any, best: any): boolean
 ---@return T?
 local function best_of(items, key_of, is_better)
-  local best, best_key
-  for position, item in ipairs(items) do
-    local key = key_of(item)
-    if position == 1 or is_better(key, best_key) then best, best_key = item, key end
+  local keys, count = sort_keys(items, key_of)
+  local best = 1
+  for position = 2, count do
+    if is_better(keys[position], keys[best]) then best = position end
   end
-  return best
+  return items[best]
 end
 
 ---The first item with the least key, or `nil` for an empty list.

@@ -371,6 +371,64 @@ fn csv_is_read_as_spreadsheets_save_it() {
 }
 
 #[test]
+fn a_csvs_headings_are_found_by_their_names_and_its_numbers_stay_numbers() {
+    assert_each(
+        r#"
+        csv.decode("Account: 12, savings\n\nDay;Sum;Unit;Unit\n5.1.;-3,50;a;b", {columns = {"Sum", "Day"}}) => [{"Day": "5.1.", "Sum": "-3,50"}]
+        csv.decode("Day,May\nDay\tSum\n1\t2\n", {columns = {"Day", "Sum"}}), csv.decode("", {columns = {"a"}}) => [{"Day": "1", "Sum": "2"}], []
+        csv.decode("Note\nsoon; or later\nnever"), csv.decode(",a\n0,1") => [{"Note": "soon; or later"}, {"Note": "never"}], [{"": "0", "a": "1"}]
+        csv.encode({{"-3.5", "+1e-3", "-1.234,50", "-", "-1+2", "-e", "=1"}}, {headers = false}) => "-3.5,+1e-3,\"-1.234,50\",'-,'-1+2,'-e,'=1\n"
+        "#,
+    );
+    let table = project("result = {{sum = '-3.50'}, {sum = '-A1'}}");
+    let reply = table.json(r#"call n 'TableConfig:={"format": "csv"}'"#);
+    assert_eq!(reply.data(), "sum\n-3.50\n'-A1");
+}
+
+#[test]
+fn decimal_text_is_ordered_and_averaged_as_its_number() {
+    assert_each(
+        r#"
+        list.sorted({"12.00", 10, "9.50", "-.50"}), list.max({"9.50", "12.00"}), list.min({10, "9.50"}) => ["-.50", "9.50", 10, "12.00"], "12.00", "9.50"
+        list.sorted({"9.50", "12.00", "n/a"}), list.sorted({"9", "12"}), list.max({}) == nil => ["12.00", "9.50", "n/a"], ["12", "9"], true
+        list.sorted({{"b", "1.0"}, {"a", "12.00"}, {"a", "9.50"}}) => [["a", "9.50"], ["a", "12.00"], ["b", "1.0"]]
+        list.sum({"9.50", 1}), list.mean({"9.50", "12.00"}), list.median({"9.50", "12.00", 1}), list.percentile({"10.0", "2.0"}, 100) => 10.5, 10.75, 9.5, 10.0
+        "#,
+    );
+}
+
+#[test]
+fn a_digest_comes_in_the_encoding_that_is_asked_for() {
+    assert_each(
+        r#"
+        crypto.sha256("abc", "base64"), crypto.sha256("abc", "base64url") => "ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0=", "ungWv48Bz-pBQUDeXa4iI7ADYaOWF3qctBD_YfIAFa0"
+        base64.encode(crypto.hmac("sha1", "key", "The quick brown fox jumps over the lazy dog", "bytes")) => "3nybhbi3iqa8ino29wqQcBydtNk="
+        #crypto.hmac("sha512", "k", "", "bytes"), crypto.sha256(("a bc"):gsub(" ", "")):sub(1, 6) => 64, "ba7816"
+        "#,
+    );
+}
+
+#[test]
+fn years_and_fractions_have_pythons_digits() {
+    assert_each(
+        r#"
+        time.parse("2026-01-02T03:04:05.0005"):strftime("%f %%f %%%f"), time.parse(0):strftime("%f %Z") => "000500 %f %000500", "000000 UTC"
+        time.parse("5.1.0026", "%d.%m.%Y").year, time.parse("%Y 26", "%%Y %y").year, time.parse("202601", "%Y%m").month => 26, 2026, 1
+        "#,
+    );
+}
+
+#[test]
+fn patterns_know_unicode_and_outlast_their_cache() {
+    assert_each(
+        r#"
+        regex.match("blåbær!", [[\w+]]).text, regex.match("ÉA", "(?i)éa").text, regex.match("aé", [[^\w{1,64}$]]).text => "blåbær", "ÉA", "aé"
+        list.all(list.range(200), function(n) return regex.match("x" .. n % 70, "x(" .. n % 70 .. ")$").groups[1] == tostring(n % 70) end) => true
+        "#,
+    );
+}
+
+#[test]
 fn bad_input_to_a_decoder_is_named() {
     for (call, cause) in [
         (
@@ -384,6 +442,29 @@ fn bad_input_to_a_decoder_is_named() {
         ("csv.decode('a,a')", "`a` is repeated"),
         (r"csv.decode('\xE9')", "not UTF-8"),
         ("csv.decode('a', {seperator = ';'})", "`separator`"),
+        (r"csv.decode('Sales\na;b\n1;2')", "`Sales` is a title"),
+        (
+            r"csv.decode('Sales, May\n\na\tb\n1,5\t2')",
+            "`Sales, May` is a title",
+        ),
+        (r"csv.decode('Sales,\na,b\n1,2')", "`Sales` is a title"),
+        (
+            r"csv.decode('x\na;b', {columns = {'a', 'c'}})",
+            "no column `c`",
+        ),
+        ("csv.decode('a,a,b', {columns = {'a'}})", "`a` is repeated"),
+        (
+            "json.decode('1', {big_integer = 'string'})",
+            "`big_integers`",
+        ),
+        ("xml.decode('<a/>', {list = 'a'})", "`lists`"),
+        ("list.sorted({}, {reversed = true})", "no option `reversed`"),
+        ("list.mean({'1.5', 'free'})", "item 2 gives string"),
+        ("crypto.sha256('', 'base32')", "the encodings are"),
+        ("crypto.hmac('sha1', '', '', 'HEX')", "the encodings are"),
+        ("time.parse('5.1.26 0026', '%d.%m.%Y %H%M')", "four digits"),
+        ("time.parse('26-01-05', '%F')", "four digits"),
+        (r"regex.match('a', '\\p{Elvish}')", "regex.match"),
         ("xml.decode('<a>')", "never closed"),
         ("regex.match('a', '(')", "regex.match"),
         ("regex.replace('a', '(a)', '$1x')", "no group `1x`"),
@@ -436,6 +517,8 @@ fn regex_xml_and_zones() {
 fn decoders_searches_and_parallel_keep_the_limits() {
     for (code, kind) in [
         ("regex.match(('a'):rep(1e6), '(a?){900}b')", "limit"),
+        (r"regex.match('a', [[\w{1000}]])", "limit"),
+        ("regex.match('a', '((a{99}){99}){99}')", "limit"),
         (
             "pcall(regex.replace, ('a'):rep(1e4), '', ('b'):rep(1e4))",
             "limit",

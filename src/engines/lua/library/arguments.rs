@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+
 use crate::engines::lua::scope::Scope;
 use crate::engines::lua::vm::{Index, Kind, NULL, Stack};
 use crate::engines::{Job, Services};
@@ -91,20 +93,20 @@ impl<'a> Arguments<'_, 'a> {
         }
     }
 
-    /// The values of these options. Any other is an error.
-    pub fn options<const N: usize>(&mut self, at: Index, names: [&str; N]) -> Result<[Value; N]> {
-        // A number is the count that `gsub` gives beside its text.
-        let mut given = match self.stack.kind(at) {
+    /// A table of options, in which an unknown key is an error.
+    pub fn options<T: DeserializeOwned>(&mut self, position: Index) -> Result<T> {
+        // A number is ignored, since `gsub` returns a count after its text.
+        let given = match self.stack.kind(position) {
             Kind::Number => Map::new(),
-            _ => self.map(at, "options")?,
+            _ => self.map(position, "options")?,
         };
-        let values = names.map(|name| given.remove(name).unwrap_or_default());
-        match given.keys().next() {
-            Some(key) => Err(self
-                .bad(at, &format!("no option `{key}`"))
-                .suggest(key, names)),
-            None => Ok(values),
-        }
+        crate::formats::read_options("it", &given).map_err(|refusal| {
+            let error = self.bad(position, refusal.message());
+            match refusal.hint() {
+                Some(hint) => error.with_hint(hint),
+                None => error,
+            }
+        })
     }
 
     /// Stops the call, past catching, unless its memory limit has room for this much.

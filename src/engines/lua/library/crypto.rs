@@ -1,13 +1,15 @@
-//! `crypto`: hashes and signatures, as hex.
+//! `crypto`: hashes, signatures and random bytes.
 
 use std::hint::black_box;
 
 use ::hmac::{Hmac, KeyInit, Mac};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac};
 use sha1::Sha1;
 
 use super::{Arguments, Functions, Reply};
+use crate::engines::lua::vm::{Index, Kind};
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
 
@@ -21,13 +23,13 @@ pub(super) const FUNCTIONS: Functions = &[
 
 fn sha256(arguments: &mut Arguments) -> Result<Reply> {
     let hash = digest::digest(&digest::SHA256, arguments.bytes(1)?);
-    Ok(Reply::Bytes(hex(hash.as_ref()).into()))
+    encoded(arguments, 2, hash.as_ref())
 }
 
 fn sign(arguments: &mut Arguments) -> Result<Reply> {
     let name = arguments.text(1)?.to_ascii_lowercase().replace('-', "");
     let algorithm = match name.as_str() {
-        "sha1" => return sign_with_sha1(arguments.bytes(2)?, arguments.bytes(3)?),
+        "sha1" => return sign_with_sha1(arguments),
         "sha256" => hmac::HMAC_SHA256,
         "sha384" => hmac::HMAC_SHA384,
         "sha512" => hmac::HMAC_SHA512,
@@ -35,15 +37,35 @@ fn sign(arguments: &mut Arguments) -> Result<Reply> {
     };
     let key = hmac::Key::new(algorithm, arguments.bytes(2)?);
     let tag = hmac::sign(&key, arguments.bytes(3)?);
-    Ok(Reply::Bytes(hex(tag.as_ref()).into()))
+    encoded(arguments, 4, tag.as_ref())
 }
 
 /// Many webhooks are still signed so, and ring's SHA-1 is a tenth as fast.
-fn sign_with_sha1(key: &[u8], message: &[u8]) -> Result<Reply> {
+fn sign_with_sha1(arguments: &Arguments) -> Result<Reply> {
+    let (key, message) = (arguments.bytes(2)?, arguments.bytes(3)?);
     let signer = Hmac::<Sha1>::new_from_slice(key);
     let signer = signer.map_err(|why| ErrorKind::FenceError.because(why.to_string()))?;
     let tag = signer.chain_update(message).finalize().into_bytes();
-    Ok(Reply::Bytes(hex(&tag).into()))
+    encoded(arguments, 4, &tag)
+}
+
+/// The digest in the encoding that an argument names. An argument that is no string is ignored, so
+/// that the count which `gsub` returns after its text does no harm.
+fn encoded(arguments: &Arguments, position: Index, digest: &[u8]) -> Result<Reply> {
+    let encoding = match arguments.stack.kind(position) {
+        Kind::String => arguments.bytes(position)?,
+        _ => b"hex",
+    };
+    Ok(Reply::Bytes(match encoding {
+        b"hex" => hex(digest).into(),
+        b"base64" => BASE64_STANDARD.encode(digest).into(),
+        b"base64url" => BASE64_URL_SAFE_NO_PAD.encode(digest).into(),
+        b"bytes" => digest.to_vec(),
+        _ => {
+            let why = "the encodings are hex, base64, base64url and bytes";
+            return Err(arguments.bad(position, why));
+        }
+    }))
 }
 
 /// A missing signature equals nothing, not even another missing one.

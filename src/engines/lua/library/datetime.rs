@@ -141,6 +141,10 @@ fn difference(arguments: &mut Arguments) -> Result<Reply> {
 fn format(arguments: &mut Arguments) -> Result<Reply> {
     let pattern = arguments.text(2)?;
     arguments.afford(pattern.len().saturating_mul(WIDEST_EXPANSION))?;
+    // Python's `%f` has six digits, and jiff's drops its last zeros.
+    let parts: Vec<_> = (pattern.split("%%").map(|part| part.replace("%f", "%6f"))).collect();
+    let pattern = parts.join("%%");
+    let pattern = pattern.as_str();
     let moment = moment(arguments, 1)?;
     if !pattern.contains("%Z") {
         return moment.format(pattern).map(Reply::value);

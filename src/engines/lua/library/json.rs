@@ -1,14 +1,20 @@
 //! The Rust part of `json`; `lua-stdlib/json.lua` describes it.
 
 use super::{Arguments, Functions, Reply};
-use crate::engines::lua::vm::Stop;
+use crate::engines::lua::vm::{Kind, Stop};
 use crate::error::{ErrorKind, Result};
 use crate::formats::tape::Refusal;
 use crate::formats::{Tape, json};
+use crate::value::Value;
 
 pub(super) const FUNCTIONS: Functions = &[("encode", encode), ("decode", decode)];
 
 const OPTION: &str = r#"give `json.decode` or `reply.json` the option {big_integers = "string"}"#;
+
+#[derive(serde::Deserialize)]
+struct Options {
+    big_integers: Option<Value>,
+}
 
 fn encode(arguments: &mut Arguments) -> Result<Reply> {
     arguments.json(1, "value").map(Reply::Bytes)
@@ -17,12 +23,11 @@ fn encode(arguments: &mut Arguments) -> Result<Reply> {
 fn decode(arguments: &mut Arguments) -> Result<Reply> {
     let mut text = arguments.bytes(1)?;
     let quoted;
-    // Anything but a map is passed over, as the count that `gsub` gives beside its text must be.
-    if arguments.is_given(2)
-        && let Ok(options) = arguments.value(2, "options")
-        && let Some(option) = options.get("big_integers")
+    // Anything but a table is ignored, such as the count that `gsub` returns after its text.
+    if arguments.stack.kind(2) == Kind::Table
+        && let Some(option) = arguments.options::<Options>(2)?.big_integers
     {
-        quoted = json::quote_big_integers(text, option)?;
+        quoted = json::quote_big_integers(text, &option)?;
         text = &quoted;
     }
     let limits = &arguments.services().limits;

@@ -15,11 +15,17 @@ pub(super) fn named(arguments: &Arguments, position: Index) -> Result<Option<Tim
         return Ok(None);
     }
     let name = arguments.text(position)?;
-    TimeZone::get(name).map(Some).map_err(|_| {
+    time_zone(name).map(Some).ok_or_else(|| {
         let shown: String = name.chars().take(80).collect();
         let hint = "use a name such as Europe/Oslo; the system's `tzdata` must be installed";
         fault(format!("there is no time zone `{shown}`")).with_hint(hint)
     })
+}
+
+/// The zone of an IANA name, from the system's `tzdata`. UTC is known without that.
+fn time_zone(name: &str) -> Option<TimeZone> {
+    let is_utc = || (["UTC", "Etc/UTC"].iter()).any(|utc| utc.eq_ignore_ascii_case(name));
+    (TimeZone::get(name).ok()).or_else(|| is_utc().then_some(TimeZone::UTC))
 }
 
 /// The datetime, moved to the zone if there is one, which it then remembers.
@@ -60,7 +66,10 @@ impl Moment {
 
     /// As Python's `strptime` does, to which a missing date is the first of January 1900.
     pub(super) fn parse_by(text: &str, pattern: &str) -> Result<Self> {
-        let parse = |pattern: &str| BrokenDownTime::parse(pattern, text.trim());
+        let parse = |pattern: &str| {
+            let parts = BrokenDownTime::parse(pattern, text.trim())?;
+            require_whole_year(text.trim(), pattern).map(|()| parts)
+        };
         // Python's `%z` and `%Z` take more spellings than jiff's.
         let respelt = [("%z", "%:z"), ("%z", "Z"), ("%Z", "UTC"), ("%Z", "GMT")];
         let in_another_spelling = |(from, to): (&str, &str)| {
@@ -93,6 +102,22 @@ impl Moment {
             fault(format!("`{shown}` doesn't fit the pattern: {why}"))
         })
     }
+}
+
+/// Fails if the pattern asks for a whole year where the text has fewer than four digits. jiff would
+/// read `26` as the year 26.
+fn require_whole_year(text: &str, pattern: &str) -> Result<(), jiff::Error> {
+    let directives = pattern.replace("%%", "  ");
+    let places = ["%Y", "%F", "%G"].map(|directive| directives.rfind(directive));
+    for place in places.into_iter().flatten() {
+        let (_, start) = BrokenDownTime::parse_prefix(&pattern[..place], text)?;
+        let digits = text.as_bytes()[start..].trim_ascii_start().iter();
+        if digits.take_while(|byte| byte.is_ascii_digit()).count() < 4 {
+            let why = format_args!("the year needs four digits, and `%y` reads one of two");
+            return Err(jiff::Error::from_args(why));
+        }
+    }
+    Ok(())
 }
 
 impl From<&ZonedDateTime> for Moment {
