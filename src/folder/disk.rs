@@ -1,5 +1,6 @@
 //! Reading files, without ever leaving the nodes folder.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
@@ -7,9 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
-use crate::node::ENDINGS;
+use crate::node::{ENDINGS, check_slug};
 
 /// A write in progress makes a file grow by whole pages.
 pub(super) const PAGE_SIZE: usize = 4096;
@@ -165,6 +168,25 @@ pub(super) fn locate(root: &Path, slug: &str) -> (PathBuf, Option<Stamp>) {
 
 pub(crate) fn file_of(root: &Path, slug: &str) -> PathBuf {
     locate(root, slug).0
+}
+
+/// A slug with each of its names spelt as the disk has it, if it has it. Keyboards type `é` as one
+/// character, while files from a Mac often have a letter and a separate accent.
+pub(super) fn spelling<'s>(root: &Path, slug: &'s str) -> Cow<'s, str> {
+    if slug.is_ascii() || check_slug(slug).is_err() {
+        return slug.into();
+    }
+    let mut spelt = String::new();
+    for name in slug.split_inclusive('/') {
+        let exists = |form: &String| match [&*spelt, form].concat() {
+            folder if name.ends_with('/') => root.join(folder).is_dir(),
+            slug => locate(root, &slug).1.is_some(),
+        };
+        let forms: [String; 3] = [name.to_owned(), name.nfc().collect(), name.nfd().collect()];
+        let found = forms.into_iter().find(exists);
+        spelt += found.as_deref().unwrap_or(name);
+    }
+    spelt.into()
 }
 
 /// The paths under `root`, sorted, with what `keep` leaves of each file's name. Hidden files and

@@ -60,6 +60,7 @@ impl Folder {
     pub(super) fn node(&self, slug: &str) -> Result<Option<NodeRef>> {
         self.nodes.get(slug, |now| {
             check_slug(slug)?;
+            let slug = &*disk::spelling(&self.root, slug);
             let (path, stamp) = disk::locate(&self.root, slug);
             let read = || disk::read(&self.root, &path, self.limits.file_size);
             let parse = |bytes: &[u8]| self.parse(slug, bytes);
@@ -100,6 +101,7 @@ impl Folder {
     }
 
     pub(super) fn exists(&self, slug: &str) -> bool {
+        let slug = &*disk::spelling(&self.root, slug);
         check_slug(slug).is_ok() && disk::is_file_inside(&self.root, &self.path_of(slug))
     }
 

@@ -10,7 +10,7 @@ use super::search::{Signature, fold};
 use super::{Folder, NodeRef, no_such_node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::decode_text;
-use crate::node::{Links, Metadata, Node};
+use crate::node::{Links, Metadata, Node, is_conflict_copy};
 use crate::value::Map;
 
 /// What others want to know of a node that can be read.
@@ -18,6 +18,8 @@ pub(crate) struct Summary {
     pub slug: String,
     pub metadata: Result<Arc<Metadata>>,
     pub links: Links,
+    /// Folded.
+    pub tags: Vec<String>,
     pub is_graphnode: bool,
     pub is_meant_to_run: bool,
 }
@@ -28,8 +30,9 @@ impl Summary {
             slug: node.slug().to_owned(),
             metadata: node.metadata().cloned(),
             links: node.links(),
-            is_graphnode: node.is_graphnode(),
-            is_meant_to_run: node.is_meant_to_run(),
+            tags: node.tags().iter().map(|tag| fold(tag)).collect(),
+            is_graphnode: node.is_graphnode() && !is_conflict_copy(node.slug()),
+            is_meant_to_run: node.may_be_triggered(),
         })
     }
 }

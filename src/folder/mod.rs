@@ -15,6 +15,7 @@ mod shelf;
 mod stored;
 mod watcher;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -58,6 +59,14 @@ impl Store {
         match self {
             Self::Folder(folder) => folder.exists(slug),
             Self::Bundle(bundle) => bundle.nodes.contains_key(slug),
+        }
+    }
+
+    /// The slug with its accents composed or not as they are in the file's name.
+    pub fn spelling<'s>(&self, slug: &'s str) -> Cow<'s, str> {
+        match self {
+            Self::Folder(folder) => disk::spelling(folder.root(), slug),
+            Self::Bundle(_) => slug.into(),
         }
     }
 
@@ -149,6 +158,7 @@ impl Store {
     ) -> Result<Saved> {
         match self {
             Self::Folder(folder) => {
+                let slug = &*self.spelling(slug);
                 if !create && !folder.has_loaded(slug) {
                     // For the hint, and so that a wrong slug costs no thread.
                     self.node(slug)?;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::extensions::{Masks, is_block_id};
 use crate::formats::lines::{line_end, line_start, next_line};
 
 /// Each kind in the order of the text, at any depth.
@@ -21,6 +22,8 @@ pub(super) struct Table {
     /// The line of dashes, with its margin.
     pub rule: Range<usize>,
     pub rows: Vec<Range<usize>>,
+    /// A line such as `^stock` under the rows, which is none of them.
+    pub block_id: Option<Range<usize>>,
     /// Whether a quote or a list holds it.
     pub is_nested: bool,
 }
@@ -50,13 +53,19 @@ impl Table {
 }
 
 impl Blocks {
-    /// Spans count from the start of `text`, though only `within` is read.
+    /// For markdown that is no part of a node yet.
     pub fn of(text: &str, within: Range<usize>) -> Self {
+        Self::masked(text, within.clone(), &Masks::of(text, within))
+    }
+
+    /// Spans count from the start of `text`, though only `within` is read.
+    pub fn masked(text: &str, within: Range<usize>, masks: &Masks) -> Self {
         let mut blocks = Self::default();
         let (mut open_lists, mut quotes) = (Vec::new(), 0);
         // The item whose first paragraph is being read.
         let mut reading: Option<usize> = None;
-        let parser = Parser::new_ext(&text[within.clone()], Options::ENABLE_TABLES);
+        let masked = masks.apply(text, within.clone());
+        let parser = Parser::new_ext(&masked, Options::ENABLE_TABLES);
         for (event, span) in parser.into_offset_iter() {
             let span = within.start + span.start..within.start + span.end;
             let is_nested = quotes > 0 || !open_lists.is_empty();
@@ -87,12 +96,17 @@ impl Blocks {
                         head,
                         rule: rule..line_end(text, rule),
                         rows: Vec::new(),
+                        block_id: None,
                         is_nested,
                     });
                 }
                 Event::Start(Tag::TableRow) => {
                     if let Some(table) = blocks.tables.last_mut() {
-                        table.rows.push(row_at(text, span.start));
+                        let row = row_at(text, span.start);
+                        match is_block_id(text[row.clone()].trim_end()) {
+                            true => table.block_id = Some(row),
+                            false => table.rows.push(row),
+                        }
                     }
                 }
                 _ => {}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::section::{Named, trim_blank_lines};
-use super::{Fence, FenceKind, Metadata, Node};
+use super::{Fence, FenceKind, Metadata, Node, is_conflict_copy};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{splice, yaml};
 use crate::value::{Map, Value};
@@ -145,7 +145,12 @@ impl Node {
             let value = self.front_matter_value()?;
             let front = self.expect_map("front matter", &value, 1)?;
             all.extend(front.clone().into_entries());
-            Ok(Arc::new(Metadata::read(all)))
+            let mut metadata = Metadata::read(all);
+            // A stale copy must not stay open to strangers once the original is closed.
+            if is_conflict_copy(&self.slug) {
+                (metadata.webhook, metadata.public, metadata.call_page) = (false, false, false);
+            }
+            Ok(Arc::new(metadata))
         });
         metadata.as_ref().map_err(Error::clone)
     }

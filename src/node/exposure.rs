@@ -1,11 +1,9 @@
 //! A page for strangers: its prose and results, without what the node is made of.
 //!
-//! The workings are left out of the source, not cut from the rendered text, where a result that
-//! opens a fence or a heading could move them out of the knife's way.
+//! Config, code and comments are left out of the source before it is rendered. Cutting them from
+//! the rendered text would be unsafe: a result that opens a fence or a heading could move them.
 
 use std::ops::Range;
-
-use pulldown_cmark::{Event, Parser, Tag};
 
 use super::links::DIRECTIONS;
 use super::section::Section;
@@ -90,30 +88,8 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
     }
     let working = node.sections.iter().filter(|it| node.is_working(it));
     spans.extend(working.map(|section| section.heading.clone()));
-    spans.extend(comments(node));
+    // Other viewers hide comments, so their authors take them to be private.
+    spans.extend(node.comments());
     spans.sort_by_cached_key(|span| span.start);
     Ok(spans)
-}
-
-/// HTML comments: other viewers hide them, so their authors take them to be private.
-fn comments(node: &Node) -> Vec<Range<usize>> {
-    const OPENING: &str = "<!--";
-    const CLOSING: &str = "-->";
-    let offset = node.body().start;
-    let (text, mut spans) = (&node.text()[node.body()], Vec::new());
-    if !text.contains(OPENING) {
-        return spans;
-    }
-    for (event, html) in Parser::new(text).into_offset_iter() {
-        if !matches!(event, Event::InlineHtml(_) | Event::Start(Tag::HtmlBlock)) {
-            continue;
-        }
-        let mut at = html.start;
-        while let Some(start) = text[at..html.end].find(OPENING).map(|found| at + found) {
-            let length = text[start..html.end].find(CLOSING);
-            at = length.map_or(html.end, |length| start + length + CLOSING.len());
-            spans.push(offset + start..offset + at);
-        }
-    }
-    spans
 }

@@ -79,8 +79,10 @@ impl Node {
                     .extend(wiki_link(&text[at + 2..]).map(|slug| link(slug, line)));
             }
         }
+        found.links.extend(self.links_in_metadata());
         let body = self.body();
-        for (at, path) in linked_paths(&self.text[body.clone()], &self.slug, false) {
+        let markdown = self.masks.apply(&self.text, body.clone());
+        for (at, path) in linked_paths(&markdown, &self.slug, false) {
             let line = self.line_at(body.start + at);
             found
                 .links
@@ -121,6 +123,39 @@ impl Node {
             list.retain(|link| !link.slug.is_empty() && seen.insert(link.slug.clone()));
         }
         found
+    }
+
+    /// The `[[links]]` in the metadata's values, as in `project: "[[shed]]"`.
+    fn links_in_metadata(&self) -> Vec<Link> {
+        let Ok(metadata) = self.metadata() else {
+            return Vec::new();
+        };
+        let mut values: Vec<_> = metadata.written.iter().map(|(_, value)| value).collect();
+        let mut slugs = HashSet::new();
+        while let Some(value) = values.pop() {
+            match value {
+                Value::String(text) => slugs.extend(text.split("[[").skip(1).filter_map(wiki_link)),
+                Value::Map(map) => values.extend(map.iter().map(|(_, value)| value)),
+                Value::List(items) => {
+                    // Without quotes, YAML reads `[[shed]]` as a list in a list.
+                    if let [Value::List(inner)] = &items[..]
+                        && let [Value::String(target)] = &inner[..]
+                    {
+                        slugs.extend(link_slug(target));
+                    }
+                    values.extend(items);
+                }
+                _ => {}
+            }
+        }
+        // Values have no lines, so each link is looked up in the text.
+        let end = (self.metadata_fence).map_or(self.body().start, |it| self.fences[it].span.end);
+        let written = self.text[..end].match_indices("[[").filter_map(|(at, _)| {
+            let start = end - self.text[at..end].trim_start_matches('[').len();
+            let slug = wiki_link(&self.text[start..end]).filter(|it| slugs.contains(it))?;
+            Some(link(slug, self.line_at(at)))
+        });
+        written.collect()
     }
 
     /// The texts of a fence in which substitution works.
@@ -195,9 +230,13 @@ fn wiki_link(text: &str) -> Option<&str> {
     if rest.starts_with("]](") || inside == "_TOC_" {
         return None;
     }
+    link_slug(inside).filter(|_| rest.starts_with("]]"))
+}
+
+/// The slug in what stands between a link's brackets.
+fn link_slug(inside: &str) -> Option<&str> {
     let slug = inside.split(['|', '#']).next()?;
-    // In a table the bar is written `\|`.
+    // In a table the bar may be written `\|`.
     let slug = slug.trim_end_matches('\\').trim();
-    rest.starts_with("]]")
-        .then(|| stem_of(slug).unwrap_or(slug))
+    Some(stem_of(slug).unwrap_or(slug))
 }

@@ -161,7 +161,13 @@ impl Node {
             let fence = &self.fences[*index];
             !name.is_empty() && (fence.type_name == type_name || fence.family() == type_name)
         });
+        // A task list comes before a query of the type `tasks`.
+        let names_listing = || {
+            let listing = self.listing(Some(Named::Section(index)), &[Step::Key(name.to_owned())]);
+            listing.is_some_and(|it| it.exists())
+        };
         match (of_type.clone().next(), after) {
+            (Some(_), _) if names_listing() => Ok(None),
             (Some(_), [Step::Index(nth), after @ ..]) => match of_type.nth(*nth) {
                 Some(fence) => Ok(Some((Named::Fence(fence), after))),
                 None => Err(self.absent(index, &format!("fence `{name}[{nth}]`"))),

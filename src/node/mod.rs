@@ -8,6 +8,7 @@ mod data;
 mod dialect;
 mod edit;
 mod exposure;
+mod extensions;
 mod fence;
 mod info;
 pub(crate) mod interpolation;
@@ -27,6 +28,7 @@ mod schema;
 mod section;
 mod spelling;
 mod structure;
+mod tags;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -41,6 +43,7 @@ pub(crate) use data::Template;
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::Patch;
 pub(crate) use edit::{Edit, Edited, Operation};
+pub(crate) use extensions::table_repairs;
 pub(crate) use fence::{Fence, FenceKind};
 pub(crate) use links::{Link, Links, local_path};
 pub(crate) use listing::Listing;
@@ -51,11 +54,13 @@ pub(crate) use outline::Task;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
 pub(crate) use spelling::lower_case;
-pub(crate) use targets::{ENDINGS, LinkTargets, relative_to, stem_of};
+pub(crate) use tags::split_tags;
+pub(crate) use targets::{ENDINGS, LinkTargets, is_conflict_copy, relative_to, stem_of};
 
 use crate::error::Result;
 use crate::formats::encoding::{self, Encoding};
 use crate::limits::{Bounds, Limits};
+use extensions::Masks;
 use section::{Name, Section};
 
 /// One markdown file, parsed. Its YAML and JSON are parsed when first read, so a broken fence
@@ -76,8 +81,9 @@ pub(crate) struct Node {
     names: Vec<Name>,
     /// Whether one of them has a dot, and so takes several steps of a path.
     has_dotted_names: bool,
-    /// Fences, indented code and code spans, in order: what is never substituted into.
+    /// Fences, indented code, code spans and `%%` comments, in order: what is never substituted into.
     code: Vec<Range<usize>>,
+    masks: Masks,
     title: Option<String>,
     metadata_fence: Option<usize>,
     metadata: OnceLock<Result<Arc<Metadata>>>,

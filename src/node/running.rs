@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Node, check_slug};
+use super::{Node, check_slug, is_conflict_copy};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{one_or_many, parse_duration, read_boolean, read_name};
 use crate::value::Value;
@@ -36,6 +36,12 @@ impl Node {
     pub(crate) fn is_meant_to_run(&self) -> bool {
         let is_absent = |error: Error| error.kind() == ErrorKind::NotFound;
         self.has_section("fetch") && !self.entry("fetch").is_err_and(is_absent)
+    }
+
+    /// Whether its metadata may give it a schedule, a subscription or a route. With a colon in its
+    /// slug, the call would go to a section of another node.
+    pub(crate) fn may_be_triggered(&self) -> bool {
+        self.is_meant_to_run() && !is_conflict_copy(&self.slug) && !self.slug.contains(':')
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
+use super::extensions::Masks;
 use super::info::Info;
 use super::section::{Name, Named, Section, normalise};
 use super::spelling::{spelling, split_id};
@@ -39,6 +40,7 @@ impl Node {
             names: Vec::new(),
             has_dotted_names: false,
             code: Vec::new(),
+            masks: Masks::default(),
             title: None,
             metadata_fence: None,
             metadata: OnceLock::new(),
@@ -66,8 +68,10 @@ impl Node {
         let mut containers = 0_usize;
         let mut words = String::new();
         let mut info = None;
+        self.masks = Masks::of(text, start..text.len());
+        let masked = self.masks.apply(text, start..text.len());
         // In a table, no code span reaches from one cell into another.
-        let parser = Parser::new_ext(&text[start..], Options::ENABLE_TABLES);
+        let parser = Parser::new_ext(&masked, Options::ENABLE_TABLES);
         for (event, span) in parser.into_offset_iter() {
             let span = start + span.start..start + span.end;
             match event {
@@ -99,6 +103,9 @@ impl Node {
                 _ => {}
             }
         }
+        self.code.extend(self.masks.comments.iter().cloned());
+        self.code.sort_by_key(|span| span.start);
+        self.code.dedup_by(|inner, outer| inner.start < outer.end);
     }
 
     fn add_section(&mut self, words: &str, level: usize, heading: Range<usize>) {

@@ -12,6 +12,26 @@ pub(crate) fn stem_of(file: &str) -> Option<&str> {
     ENDINGS.iter().find_map(|ending| file.strip_suffix(ending))
 }
 
+/// Whether a sync program made this file, or a folder above it, to keep the loser of two edits:
+/// Syncthing's `a.sync-conflict-…`, or `a (… conflicted copy …)` from Dropbox or Nextcloud.
+pub(crate) fn is_conflict_copy(slug: &str) -> bool {
+    let is_notice = |bracketed: &str| {
+        let words = bracketed
+            .split(')')
+            .next()
+            .unwrap_or_default()
+            .to_lowercase();
+        [
+            "conflicted copy",
+            "case conflict",
+            "selective sync conflict",
+        ]
+        .iter()
+        .any(|notice| words.contains(notice))
+    };
+    slug.contains(".sync-conflict-") || slug.split('(').skip(1).any(is_notice)
+}
+
 /// The slug that a path leads to from a node's own folder; `None` if it leaves the nodes folder.
 pub(crate) fn relative_to(from: &str, path: &str) -> Option<String> {
     let mut parts: Vec<_> = from.split('/').collect();

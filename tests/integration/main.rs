@@ -78,5 +78,6 @@ mod starters;
 mod static_files;
 mod templates;
 mod tools;
+mod vaults;
 mod watching;
 mod webhooks;

@@ -55,7 +55,7 @@ fn cron_of(runtime: &Runtime, slug: &str) -> Result<Cron> {
     let node = runtime.node(slug)?;
     let timetable = node.metadata().and_then(|it| Timetable::of(it));
     let timetable = timetable.map_err(|error| error.in_node(slug))?;
-    let cron = timetable.and_then(|it| it.cron.filter(|_| node.is_meant_to_run()));
+    let cron = timetable.and_then(|it| it.cron.filter(|_| node.may_be_triggered()));
     cron.ok_or_else(|| {
         let message = format!("`{slug}` has no `cron` and runnable `fetch`, and so no set times");
         ErrorKind::NotFound.because(message)

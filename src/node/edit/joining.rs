@@ -35,9 +35,12 @@ impl Node {
     }
 
     fn joining_table(&self, old: &Range<usize>, is_append: bool, new: &str) -> Option<Placement> {
-        let blocks = Blocks::of(&self.text, old.clone());
+        let blocks = self.blocks(old.clone());
         let table = blocks.tables.iter().find(|table| match is_append {
-            true => table.end() == old.end,
+            true => {
+                table.end() == old.end
+                    || table.block_id.as_ref().is_some_and(|id| id.end == old.end)
+            }
             false => line_start(&self.text, table.head.start) == old.start,
         })?;
         // Beside a table with outer pipes, a line without them is a sentence that has one.
@@ -48,7 +51,11 @@ impl Node {
             true => new.lines().take_while(|line| !line.is_empty()).all(is_row),
             false => new.lines().all(is_row),
         };
-        let at = if is_append { old.end } else { table.rule.end };
+        let at = if is_append {
+            table.end()
+        } else {
+            table.rule.end
+        };
         (fits && !table.is_nested).then(|| placed(at..at, "\n", new, ""))
     }
 
@@ -59,7 +66,7 @@ impl Node {
         new: &str,
         added: &Blocks,
     ) -> Option<Placement> {
-        let blocks = Blocks::of(&self.text, old.clone());
+        let blocks = self.blocks(old.clone());
         let list = list_at_end(&blocks, &self.text, old, is_append)?;
         let new_list = list_at_end(added, new, &(0..new.len()), !is_append)?;
         // Another bullet, or `)` for `.`, would start another list.

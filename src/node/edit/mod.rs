@@ -95,6 +95,16 @@ impl Node {
             Root::Document => {}
         }
         let (named, rest) = self.follow(&path.steps)?;
+        // Beside a query of the type `tasks`, an added task starts a list and isn't put in the query.
+        if let (Some(Named::Fence(index)), []) = (named, rest)
+            && self.fences[index].kind == FenceKind::Other
+            && self.fences[index].label.is_none()
+            && let (above, name) = path.steps.split_at(path.steps.len() - 1)
+            && let (section @ Some(_), []) = self.follow(above)?
+            && let Some(listing) = self.listing(section, name).filter(|it| it.takes(&[], edit))
+        {
+            return Ok(Target::Listing(listing.into(), &[]));
+        }
         if let Some(listing) = self
             .listing(named, rest)
             .filter(|it| it.takes(&rest[1..], edit))

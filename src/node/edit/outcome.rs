@@ -9,7 +9,7 @@ use crate::formats::{Step, decode_text, descend, one_or_many, settle};
 use crate::node::address::Root;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
 use crate::node::parameters::{misfit, read_freely, read_json, read_like, read_number};
-use crate::node::{Node, Parameter};
+use crate::node::{Node, Parameter, split_tags};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
@@ -44,11 +44,47 @@ impl Edit {
         nesting: usize,
     ) -> Result<Outcome<'p>> {
         let steps = &settle(old, steps)?;
+        self.check_expected(descend(old, steps).ok())?;
+        let Some(tags) = self.tags_in_text(old, steps) else {
+            return self.applied_to(old, steps.clone(), escapes, nesting);
+        };
+        let mut listed = old.clone();
+        *slot(&mut listed, steps)? = tags;
+        // The file holds text there, so the list takes its place as a whole.
+        Ok(Outcome {
+            action: Action::Set,
+            removed: None,
+            ..self.applied_to(&listed, steps.clone(), escapes, nesting)?
+        })
+    }
+
+    /// The list that `tags: a, b` stands for, if this edit adds one tag to it or removes one.
+    fn tags_in_text(&self, old: &Value, steps: &[Step]) -> Option<Value> {
+        let is_of_tags = self.path.root == Root::Meta
+            && matches!(self.path.steps(), [Step::Key(key)] if key == "tags");
+        let adds = matches!(self.operation, Operation::Append | Operation::Prepend);
+        if !is_of_tags || !adds && !self.deletes_one() {
+            return None;
+        }
+        let text = descend(old, steps)
+            .ok()
+            .filter(|it| it.as_str().is_some())?;
+        let tags = split_tags(text);
+        (tags.len() > 1).then(|| tags.into())
+    }
+
+    fn applied_to<'p>(
+        &'p self,
+        old: &Value,
+        settled: Cow<'p, [Step]>,
+        escapes: bool,
+        nesting: usize,
+    ) -> Result<Outcome<'p>> {
+        let steps = &*settled;
         let current = descend(old, steps);
-        self.check_expected(current.as_ref().ok().copied())?;
         let mut outcome = Outcome {
             root: old.clone(),
-            steps: steps.clone(),
+            steps: settled.clone(),
             action: Action::Set,
             removed: None,
             sum: None,

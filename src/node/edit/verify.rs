@@ -10,7 +10,7 @@ use crate::node::Node;
 
 pub(super) fn disturbs() -> Error {
     refuse("the change would alter how the rest of the document is read")
-        .with_hint("look for a fence or an HTML block that is never closed")
+        .with_hint("look for a fence, an HTML block or a `%%` comment that is never closed")
 }
 
 impl Node {
@@ -48,9 +48,12 @@ impl Node {
             .iter()
             .map(|it| (Landmark::Fence, it.span.start));
         let code = self.code.iter().map(|span| (Landmark::Code, span.start));
+        let comment_ends =
+            (self.masks.comments.iter()).map(|it| (Landmark::CommentEnd, it.end - 1));
         headings
             .chain(fences)
             .chain(code)
+            .chain(comment_ends)
             .filter_map(move |(landmark, start)| {
                 let from_end = self.text.len() - start;
                 let distance = if start < head {
@@ -100,4 +103,5 @@ enum Landmark {
     Heading(usize),
     Fence,
     Code,
+    CommentEnd,
 }

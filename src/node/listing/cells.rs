@@ -3,15 +3,19 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::inline::PADDING;
 use crate::node::blocks::Table;
+use crate::node::extensions::link_bars;
 
-/// What lies between a row's pipes, padding included.
+/// What lies between a row's pipes, padding included. A bar inside a `[[link]]` ends no cell.
 pub(in crate::node) fn split(text: &str, row: &Range<usize>) -> Vec<Range<usize>> {
     let line = text[row.clone()].trim_end_matches([' ', '\t']);
     let mut cells = Vec::new();
     let mut start = usize::from(line.starts_with('|'));
+    let in_links = link_bars(line);
     for pipe in memchr::memchr_iter(b'|', line.as_bytes()) {
-        if pipe >= start && !line[..pipe].ends_with('\\') {
+        if pipe >= start && !line[..pipe].ends_with('\\') && in_links.binary_search(&pipe).is_err()
+        {
             cells.push(row.start + start..row.start + pipe);
             start = pipe + 1;
         }
@@ -26,7 +30,7 @@ pub(in crate::node) fn split(text: &str, row: &Range<usize>) -> Vec<Range<usize>
 pub(super) fn keys(text: &str, table: &Table) -> Vec<String> {
     let mut uses = HashMap::new();
     let key_of = |cell: Range<usize>| {
-        let heading = text[cell].trim_matches([' ', '\t']).replace("\\|", "|");
+        let heading = text[cell].trim_matches(PADDING).replace("\\|", "|");
         let mut key = heading.clone();
         while uses.contains_key(&key) {
             let count = uses.entry(heading.clone()).or_insert(1_usize);

@@ -2,18 +2,19 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::Kind;
 use crate::node::Node;
 use crate::node::interpolation::{Mark, escape};
 
-const SPACES: [char; 3] = [' ', '\t', '\n'];
+/// Text that is pasted from a web page or a spreadsheet comes with no-break spaces.
+pub(in crate::node) const PADDING: [char; 6] = [' ', '\t', '\n', '\u{a0}', '\u{2007}', '\u{202f}'];
 
 pub(in crate::node) fn trimmed(text: &str, span: Range<usize>) -> Range<usize> {
-    let from_start = text[span.clone()].trim_start_matches(SPACES);
+    let from_start = text[span.clone()].trim_start_matches(PADDING);
     let start = span.end - from_start.len();
-    start..start + from_start.trim_end_matches(SPACES).len()
+    start..start + from_start.trim_end_matches(PADDING).len()
 }
 
 /// Where a backslash keeps a line from opening a block, if it would open one. Backslashes that are
@@ -72,7 +73,7 @@ impl Node {
     /// One line that reads back as this text, but for `<br>` in place of its line breaks.
     pub(in crate::node) fn write_inline(&self, text: &str, kind: Kind, is_raw: bool) -> String {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let mut line = text.trim_matches(SPACES).replace('\n', "<br>");
+        let mut line = text.trim_matches(PADDING).replace('\n', "<br>");
         match kind {
             Kind::Rows => line = line.replace('|', "\\|"),
             Kind::Items => {
@@ -91,12 +92,29 @@ impl Node {
     }
 }
 
+/// What a reader sees of some inline markdown: `Mill` for `**Mill**` or `[Mill](url)`.
+pub(super) fn plain_words(markdown: &str) -> String {
+    // After a word, the text opens no block.
+    const LEAD: &str = "x ";
+    let (line, mut words) = ([LEAD, markdown].concat(), String::new());
+    for event in Parser::new_ext(
+        &line,
+        Options::ENABLE_STRIKETHROUGH | Options::ENABLE_WIKILINKS,
+    ) {
+        if let Event::Text(text) | Event::Code(text) = event {
+            words += &text;
+        }
+    }
+    let words = words.strip_prefix(LEAD).unwrap_or_default();
+    words.trim_matches(PADDING).replace(PADDING, " ")
+}
+
 /// A paragraph's lines, joined by spaces in place of their margins.
 fn unwrapped(written: &str) -> String {
     let mut lines = written.split('\n');
     let mut text = lines.next().unwrap_or_default().to_owned();
     for line in lines {
-        text.truncate(text.trim_end_matches(SPACES).len());
+        text.truncate(text.trim_end_matches(PADDING).len());
         text.extend([" ", line.trim_start_matches([' ', '\t', '>'])]);
     }
     text

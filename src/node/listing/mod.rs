@@ -3,6 +3,7 @@
 pub(super) mod cells;
 pub(super) mod inline;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use strum::EnumString;
@@ -11,7 +12,8 @@ use super::blocks::{Blocks, Item, Table};
 use super::parameters::read_freely;
 use super::section::Named;
 use super::{Fence, Node};
-use crate::formats::Step;
+use crate::error::{ErrorKind, Result};
+use crate::formats::{Step, settle};
 use crate::value::{Map, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, EnumString)]
@@ -22,7 +24,13 @@ pub(super) enum Kind {
     Items,
 }
 
-/// Each row or item is a record, of one field of text for each key.
+/// The fields of a list's item: its words, a task's mark, and what follows the words in their
+/// paragraph, such as a block id.
+pub(super) const WORDS: usize = 0;
+pub(super) const MARK: usize = 1;
+pub(super) const SUFFIX: usize = 2;
+
+/// Each row or item is a record of fields of text. A row has one for each key.
 #[derive(Debug)]
 pub(crate) struct Listing<'a> {
     pub(super) node: &'a Node,
@@ -62,7 +70,7 @@ impl Node {
 impl<'a> Listing<'a> {
     pub(super) fn new(node: &'a Node, section: usize, kind: Kind) -> Self {
         let own = node.sections[section].heading.end..node.sections[section].text_end;
-        let blocks = Blocks::of(&node.text, own);
+        let blocks = node.blocks(own);
         let is_task = |index: &usize| blocks.items[*index].mark(&node.text).is_some();
         let (members, keys) = match kind {
             Kind::Rows => {
@@ -115,9 +123,11 @@ impl<'a> Listing<'a> {
         let text = self.node.text();
         let Some(table) = self.table() else {
             let item = self.item(index);
+            let (start, end) = (item.text.start, self.node.end_of_words(&item.text));
+            let suffix = end..item.text.end;
             return match item.mark(text).filter(|_| self.kind == Kind::Tasks) {
-                Some(mark) => vec![inline::trimmed(text, mark.end + 1..item.text.end), mark],
-                None => vec![item.text.clone()],
+                Some(mark) => vec![inline::trimmed(text, mark.end + 1..end), mark, suffix],
+                None => vec![start..end, start..start, suffix],
             };
         };
         let row = &table.rows[index];
@@ -136,10 +146,12 @@ impl<'a> Listing<'a> {
         let fields = self.fields(index);
         let read = |span: &Range<usize>| self.node.read_inline(span.clone(), self.kind, is_raw);
         match self.kind {
-            Kind::Items => read(&fields[0]).into(),
+            Kind::Items => read(&fields[WORDS]).into(),
             Kind::Tasks => {
-                let is_done = &self.node.text[fields[1].clone()] != " ";
-                map! {"text" => read(&fields[0]), "done" => is_done}.into()
+                let mark = &self.node.text[fields[MARK].clone()];
+                let mut task = map! {"text" => read(&fields[WORDS]), "done" => is_done(mark)};
+                task.extend((!matches!(mark, " " | "x" | "X")).then_some(("mark", mark)));
+                task.into()
             }
             Kind::Rows => {
                 let mut row = Map::with_capacity(fields.len());
@@ -150,6 +162,41 @@ impl<'a> Listing<'a> {
             }
         }
     }
+
+    /// The steps with an index in place of a leading `[key=value]`. If no record of `value` has that
+    /// markdown, it is compared with what a reader sees of each.
+    pub fn pick<'s>(value: &Value, steps: &'s [Step]) -> Result<Cow<'s, [Step]>> {
+        let [selector @ Step::Match(_), rest @ ..] = steps else {
+            return Ok(steps.into());
+        };
+        let selector = std::slice::from_ref(selector);
+        let index = match (settle(value, selector), value.as_list()) {
+            (Err(error), Some(records)) if error.kind() == ErrorKind::NotFound => {
+                settle(&records.iter().map(as_seen).collect(), selector)?
+            }
+            (found, _) => found?,
+        };
+        Ok([&*index, rest].concat().into())
+    }
+}
+
+/// A record with plain words for values, each under its key's markdown and its key's plain words.
+fn as_seen(record: &Value) -> Value {
+    let mut seen = Map::new();
+    for (key, value) in record.as_map().into_iter().flat_map(Map::iter) {
+        let words = inline::plain_words(&value.to_text());
+        let plain_key = inline::plain_words(key);
+        if record.get(&plain_key).is_none() {
+            seen.insert(plain_key, words.as_str());
+        }
+        seen.insert(key, words);
+    }
+    seen.into()
+}
+
+/// `-` is a cancelled task. Other marks, such as `/` or `!`, say something about an open one.
+pub(super) fn is_done(mark: &str) -> bool {
+    matches!(mark, "x" | "X" | "-")
 }
 
 impl Item {

@@ -10,6 +10,8 @@ use crate::value::{Map, generate};
 
 const BEFORE: &str = "# Café\n\n## s\n\nAbove.\n\n";
 const AFTER: &str = "\nBelow, `${n:x}`.\n\n## t\n\n- [ ] other\n";
+/// What may stand right under a table or a list, and is no part of it.
+const COMMENT: [&str; 5] = ["%%", "- [ ] shelved", "", "## hidden", "%%"];
 const MARGINS: &[&str] = &["", " ", "> ", "> > "];
 
 /// Cells as they are written, and as they read.
@@ -23,11 +25,30 @@ const CELLS: &[(&str, &str)] = &[
     ("$${n:y}", "${n:y}"),
     ("漢字 😀", "漢字 😀"),
     ("it`s", "it`s"),
+    ("[[ada lane|Ada]]", "[[ada lane|Ada]]"),
+    ("\u{a0}green\u{a0}tea\u{a0}", "green\u{a0}tea"),
+    ("a %% b %%", "a %% b %%"),
 ];
 
 fn new_text() -> impl Strategy<Value = String> {
     let awkward = vec![
-        "|", "\\|", "a\\", "1. a", "\\# a", "--", "<div>", "> a", "[a]: b", "`", "*", "+", "==",
+        "|",
+        "\\|",
+        "a\\",
+        "1. a",
+        "\\# a",
+        "--",
+        "<div>",
+        "> a",
+        "[a]: b",
+        "`",
+        "*",
+        "+",
+        "==",
+        "[[a|b]]",
+        "a %% b %%",
+        "due:: now",
+        "\u{a0}a",
     ];
     let text = prop_oneof![3 => generate::text(), 1 => select(awkward).prop_map(str::to_owned)];
     text.prop_map(|text| text.replace('\0', ""))
@@ -35,7 +56,8 @@ fn new_text() -> impl Strategy<Value = String> {
 
 fn as_read(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    text.trim_matches([' ', '\t', '\n']).replace('\n', "<br>")
+    text.trim_matches(crate::node::listing::inline::PADDING)
+        .replace('\n', "<br>")
 }
 
 fn shown(value: &Value) -> Value {
@@ -102,6 +124,7 @@ proptest! {
         rows in prop::collection::vec(prop::collection::vec(select(CELLS), 1..4), 1..4),
         (rule, padding, is_piped) in (select(vec!["--", ":--", "--:", ":-:"]), select(vec!["", " ", "   "]), any::<bool>()),
         (margin, line_end) in (select(MARGINS), select(vec!["\n", "\r\n"])),
+        below in select(vec![&[][..], &["^stock"][..], &COMMENT[..]]),
         pokes in prop::collection::vec((0..6, any::<Index>(), 0..3_usize, new_text()), 1..5),
     ) {
         let keys = ["a", "b", "c"];
@@ -112,6 +135,7 @@ proptest! {
         };
         let mut lines = vec![line(keys.to_vec()), line(vec![rule; 3])];
         lines.extend(rows.iter().map(|row| line(row.iter().map(|cell| cell.0).collect())));
+        lines.extend(below.iter().map(|line| line.to_string()));
         let row_of = |cell: &dyn Fn(usize) -> Option<String>| -> Value {
             Map::from_iter((0..3).map(|at| (keys[at], read_freely(&cell(at).unwrap_or_default())))).into()
         };
@@ -183,6 +207,58 @@ proptest! {
             let values: Vec<_> = model.iter().map(|it| it.0.clone()).collect();
             node = check(&node, &request, value, &values, lines);
         }
+    }
+
+    #[test]
+    fn a_tasks_mark_and_suffix_stay_with_it(
+        tasks in prop::collection::vec((
+            select(vec![" ", "x", "X", "-", "/", "!", "?", "★"]),
+            select(vec!["", " ^k3x9", "\n  due:: friday", " ^a\n  id:: 7\n  [b:: c]", " %% old\n- [ ] no\n%%"]),
+        ), 1..5),
+        has_comment in any::<bool>(),
+        (place, text) in (any::<Index>(), "[a-z]{1,4}( [a-z#]{1,4})?"),
+    ) {
+        let written = |tasks: &[(&str, &str, &str)]| {
+            let mut lines: Vec<_> = tasks.iter().map(|(mark, words, suffix)| format!("- [{mark}] {words}{suffix}")).collect();
+            lines.extend(COMMENT.iter().filter(|_| has_comment).map(|line| line.to_string()));
+            document(&lines, "", "\n")
+        };
+        let tasks: Vec<_> = tasks.iter().zip(["A", "B", "C", "D"]).map(|(it, words)| (it.0, words, it.1)).collect();
+        let (old, at) = (written(&tasks), place.index(tasks.len()));
+        let after = |request: String| old.edit(&edit(&request)).unwrap().node.text().to_owned();
+        let with = |task| {
+            let mut tasks = tasks.clone();
+            tasks[at] = task;
+            written(&tasks).text().to_owned()
+        };
+        let (mark, words, suffix) = tasks[at];
+        let is_done = "xX-".contains(mark);
+        let mut expected = map! {"text" => words, "done" => is_done};
+        expected.extend((!" xX".contains(mark)).then_some(("mark", mark)));
+        let mut all = stored(&old, "s.tasks").unwrap().as_list().unwrap().to_vec();
+        prop_assert_eq!((all.len(), &all[at]), (tasks.len(), &Value::from(expected)));
+
+        prop_assert_eq!(after(format!("set s.tasks[{at}].text={text}")), with((mark, &text, suffix)));
+        let ticked = if is_done { mark } else { "x" };
+        prop_assert_eq!(after(format!("set s.tasks[{at}].done=true")), with((ticked, words, suffix)));
+        all.reverse();
+        let reversed = written(&Vec::from_iter(tasks.iter().rev().copied()));
+        prop_assert_eq!(after(format!("set s.tasks:={}", Value::from(all))), reversed.text());
+    }
+
+    #[test]
+    fn a_comment_hides_whatever_it_holds(
+        lines in prop::collection::vec(select(vec![
+            "", "## config", "- [ ] a", "a | b\n-|-", "```lua[execute=true]\nx = '%%'\n```", "[[a]] #b ${c:d}", "é ?>", "> q",
+        ]), 0..6),
+        opening in select(vec!["%%", "Words %%", "%% why"]),
+    ) {
+        let node = node(&format!("## s\n\n{opening}\n{}\n%%\n\n## t\n", lines.join("\n")));
+        let links = node.links();
+        prop_assert_eq!(node.outline().as_list().unwrap().len(), 2);
+        prop_assert!(links.links.is_empty() && links.peeks.is_empty() && node.tags().is_empty());
+        let shown: String = node.public_pieces(node.body()).unwrap().iter().map(Piece::unescaped).collect();
+        prop_assert_eq!(shown.replace("Words ", ""), "## s\n\n\n\n## t\n");
     }
 
     #[test]

@@ -2,10 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use super::find::split_tags;
 use crate::error::{ErrorKind, Result};
-use crate::folder::{NodeRef, Wanted};
-use crate::node::{Fence, Node};
+use crate::folder::{NodeRef, Wanted, fold};
+use crate::node::{Fence, Node, split_tags};
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
@@ -30,7 +29,9 @@ impl Runtime {
             for (number, fence) in node.fences().iter().enumerate() {
                 if (fence.runnable || !only_runnable)
                     && (type_name.as_ref()).is_none_or(|name| node.is_of_type(fence, name))
-                    && tags.iter().all(|tag| tags_of(node, fence).contains(tag))
+                    && tags
+                        .iter()
+                        .all(|tag| tags_of(node, fence).contains(&fold(tag)))
                 {
                     entries.push(entry(node, number));
                 }
@@ -158,7 +159,7 @@ fn tags_of(node: &Node, fence: &Fence) -> Vec<String> {
     let attributes = fence.attributes();
     let of_node = node.metadata().ok().and_then(|it| it.tags.written.as_ref());
     let written = attributes.get("tags").into_iter().chain(of_node);
-    let mut tags: Vec<_> = written.flat_map(split_tags).collect();
+    let mut tags: Vec<_> = written.flat_map(split_tags).map(|tag| fold(&tag)).collect();
     tags.sort_unstable();
     tags.dedup();
     tags

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, Wanted, fold};
 use crate::formats::one_or_many;
-use crate::node::Node;
+use crate::node::{Node, split_tags};
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
@@ -71,7 +71,9 @@ impl Query {
                 (self.conditions).push((name.trim().into(), value.trim().into()));
             }
             ("q", _) => self.words.extend(text.split_whitespace().map(fold)),
-            ("tag", _) => self.tags.extend(split_tags(value)),
+            ("tag", _) => self
+                .tags
+                .extend(split_tags(value).iter().map(|tag| fold(tag))),
             _ => {
                 let limit = text.parse().ok().filter(|limit| *limit > 0);
                 self.limit = limit.ok_or_else(|| wrong("a number from 1"))?;
@@ -81,8 +83,12 @@ impl Query {
     }
 
     fn run(&self, runtime: &Runtime) -> Value {
-        let fits =
-            |summary: &Summary| (summary.metadata.as_ref()).is_ok_and(|it| self.fits(&it.written));
+        let fits = |node: &Summary| {
+            let is_tagged = |wanted: &String| node.tags.iter().any(|tag| is_within(tag, wanted));
+            self.tags.iter().all(is_tagged)
+                && (self.conditions.is_empty()
+                    || (node.metadata.as_ref()).is_ok_and(|it| self.fits(&it.written)))
+        };
         let asks_metadata = !self.tags.is_empty() || !self.conditions.is_empty();
         let wanted = Wanted {
             words: &self.words,
@@ -100,7 +106,6 @@ impl Query {
     }
 
     fn fits(&self, metadata: &Map) -> bool {
-        let tags = metadata.get("tags").map_or(Vec::new(), split_tags);
         let holds = |(key, wanted): &(String, String)| {
             let nested = || {
                 let mut names = key.split('.');
@@ -113,7 +118,7 @@ impl Query {
                 .map_or(&[][..], one_or_many);
             values.iter().any(|value| value.to_text() == *wanted)
         };
-        self.tags.iter().all(|tag| tags.contains(tag)) && self.conditions.iter().all(holds)
+        self.conditions.iter().all(holds)
     }
 
     /// With no words, that is the first line after the front matter that isn't blank.
@@ -142,15 +147,9 @@ impl Query {
     }
 }
 
-/// Folded tags, from a list or from text with commas, and with or without their `#`.
-pub(super) fn split_tags(written: &Value) -> Vec<String> {
-    let mut tags = Vec::new();
-    for item in one_or_many(written).iter().filter(|it| **it != Value::Null) {
-        let text = fold(&item.to_text());
-        let names = text.split(',').map(|it| it.trim().trim_start_matches('#'));
-        tags.extend(names.filter(|it| !it.is_empty()).map(str::to_owned));
-    }
-    tags
+/// Whether a tag is this one, or is nested under it as `garden/beds` is under `garden`.
+fn is_within(tag: &str, wanted: &str) -> bool {
+    (tag.strip_prefix(wanted)).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 fn refuse(message: String) -> Error {

@@ -7,7 +7,7 @@ use crate::engines::Output;
 use crate::error::Result;
 use crate::folder::NodeRef;
 use crate::formats::{Step, descend};
-use crate::node::{Fence, FenceKind, Path, Place};
+use crate::node::{Fence, FenceKind, Listing, Path, Place};
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Level, Runtime, View};
 use crate::value::Value;
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         page.into_whole_text().map(Value::from)
     }
 
-    async fn listing(self, listing: &crate::node::Listing<'_>, steps: &[Step]) -> Result<Value> {
+    async fn listing(self, listing: &Listing<'_>, steps: &[Step]) -> Result<Value> {
         let (name, rest) = steps.split_at(1);
         if let Some(fence) = listing.rival
             && let Ok(result) = self.fence(fence, name).await?
@@ -102,7 +102,8 @@ impl<'a> Reader<'a> {
         }
         let value = listing.value(self.scope.level == Level::Raw);
         let templated = !crate::node::interpolation::templated(&value).is_empty();
-        self.data(&value, templated, listing.line(), rest).await?
+        let rest = Listing::pick(&value, rest)?;
+        self.data(&value, templated, listing.line(), &rest).await?
     }
 
     async fn config(self, rest: &[Step]) -> Result<Value> {

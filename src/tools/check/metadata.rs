@@ -1,10 +1,15 @@
 //! Warns of metadata that is silently not read, which may leave a node unguarded.
 
 use super::Findings;
-use crate::node::{FenceKind, Metadata, Node, Role};
+use crate::node::{FenceKind, Metadata, Node, Role, is_conflict_copy};
 use crate::value::Map;
 
 pub(super) fn check(node: &Node, found: &mut Findings) {
+    if is_conflict_copy(node.slug()) {
+        let message =
+            "this is a sync program's conflict copy, so it starts nothing and opens no route";
+        found.warn(None, message, "merge it into the original, and delete it");
+    }
     let Ok(metadata) = node.metadata() else {
         return;
     };

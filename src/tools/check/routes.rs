@@ -9,7 +9,7 @@ use crate::runtime::{Routes, Runtime};
 
 /// `all` is filled when a node first needs it, which takes a look at every file.
 pub(super) fn check(runtime: &Runtime, all: &OnceLock<Routes>, node: &Node, found: &mut Findings) {
-    let Some(metadata) = node.metadata().ok().filter(|_| node.is_meant_to_run()) else {
+    let Some(metadata) = node.metadata().ok().filter(|_| node.may_be_triggered()) else {
         return;
     };
     let declared = metadata.params.get().ok().flatten();

@@ -6,12 +6,9 @@ use crate::formats::read_boolean;
 use crate::node::Parameter;
 use crate::node::edit::{Edit, Operation, refuse};
 use crate::node::interpolation::{Part, split, unescape};
-use crate::node::listing::{Kind, Listing};
+use crate::node::listing::{Kind, Listing, MARK, WORDS, is_done};
 use crate::node::parameters::{misfit, read_json, read_number};
 use crate::value::Value;
-
-/// Where a task's record has its mark.
-pub(super) const DONE: usize = 1;
 
 impl Listing<'_> {
     /// Text is JSON where only a row or a whole list will do.
@@ -68,19 +65,28 @@ impl Listing<'_> {
         edit: &Edit,
     ) -> Result<Record> {
         let mut record = match (self.kind, at) {
-            (Kind::Tasks, Some(at)) => self.written(at),
-            (Kind::Tasks, None) => vec![String::new(), " ".to_owned()],
-            _ => vec![String::new(); self.keys.len()],
+            (Kind::Rows, _) => vec![String::new(); self.keys.len()],
+            (_, Some(at)) => self.written(at),
+            (Kind::Tasks, None) => ["", " ", ""].map(String::from).into(),
+            (Kind::Items, None) => ["", "", ""].map(String::from).into(),
         };
         match (self.kind, value) {
             (Kind::Rows | Kind::Tasks, Value::Map(map)) => {
-                for (key, value) in map.iter() {
+                let is_mark = |key: &str| self.kind == Kind::Tasks && key == "mark";
+                for (key, value) in map.iter().filter(|(key, _)| !is_mark(key)) {
                     let column = self.column(key)?;
                     record[column] = self.field_of(value, column, at, edit)?;
                 }
+                // A caller that ticks a task which it has read sends the old mark along.
+                if let Some(mark) = map.get("mark").filter(|_| self.kind == Kind::Tasks) {
+                    let mark = mark_of(mark)?;
+                    if !map.contains_key("done") || is_done(&mark) == is_done(&record[MARK]) {
+                        record[MARK] = mark;
+                    }
+                }
             }
             (Kind::Rows, _) => return Err(not_a_row(value)),
-            _ => record[0] = self.field_of(value, 0, at, edit)?,
+            _ => record[WORDS] = self.field_of(value, WORDS, at, edit)?,
         }
         Ok(record)
     }
@@ -115,7 +121,7 @@ impl Listing<'_> {
                 self.node.text[self.span_of(at, column)].to_owned(),
             )
         });
-        if self.kind == Kind::Tasks && column == DONE {
+        if self.kind == Kind::Tasks && column == MARK {
             let done = read_boolean(&text).ok_or_else(|| misfit(&text, "true or false"))?;
             let same = old.filter(|(old, _)| *old == done.to_string());
             return Ok(same.map_or_else(|| if done { "x" } else { " " }.to_owned(), |it| it.1));
@@ -134,7 +140,7 @@ impl Listing<'_> {
     fn field(&self, at: usize, column: usize) -> String {
         let span = self.span_of(at, column);
         match (self.kind, column) {
-            (Kind::Tasks, DONE) => (&self.node.text[span] != " ").to_string(),
+            (Kind::Tasks, MARK) => is_done(&self.node.text[span]).to_string(),
             _ => self.node.read_inline(span, self.kind, false),
         }
     }
@@ -174,6 +180,18 @@ impl Listing<'_> {
             }
         };
         Ok((value, None))
+    }
+}
+
+/// The character between a task's brackets. Null is the mark of an open task.
+pub(super) fn mark_of(value: &Value) -> Result<String> {
+    let mark = match value {
+        Value::Null => " ".to_owned(),
+        value => value.to_text().into_owned(),
+    };
+    match mark.chars().count() == 1 && !mark.contains(char::is_control) {
+        true => Ok(mark),
+        false => Err(misfit(&mark, "one character")),
     }
 }
 

@@ -1,29 +1,41 @@
 //! Writes items with the marker, margin and spacing of their list.
 
+use std::collections::{HashMap, HashSet, VecDeque};
+
 use super::Record;
-use super::fields::DONE;
 use crate::error::Result;
 use crate::formats::lines::{line_end, line_start};
 use crate::formats::splice::Splice;
 use crate::node::blocks::Item;
 use crate::node::edit::refuse;
-use crate::node::listing::Listing;
+use crate::node::extensions::{is_block_id, without_block_id};
+use crate::node::listing::{Listing, MARK, SUFFIX, WORDS};
+use crate::value::Value;
 
 /// What follows an item's marker.
 pub(super) fn text_of(record: &Record) -> String {
-    match record.get(DONE) {
-        Some(mark) => format!("[{mark}] {}", record[0])
-            .trim_ascii_end()
-            .to_owned(),
-        None => record[0].clone(),
+    let words = match record[MARK].as_str() {
+        "" => record[WORDS].clone(),
+        mark => format!("[{mark}] {}", record[WORDS]),
+    };
+    [words.trim_ascii_end(), &record[SUFFIX]].concat()
+}
+
+/// Words that end in a block id of their own replace the old one.
+pub(super) fn with_one_block_id(mut record: Record) -> Record {
+    let first_line = record[SUFFIX].lines().next().unwrap_or_default();
+    if is_block_id(first_line.trim()) && without_block_id(&record[WORDS]) != record[WORDS] {
+        let length = first_line.len();
+        record[SUFFIX].drain(..length);
     }
+    record
 }
 
 impl Listing<'_> {
     pub(super) fn item_updated(&self, at: usize, record: &Record) -> Result<Vec<Splice>> {
         let (text, item) = (self.node.text(), self.item(at));
         let mut splices = Vec::new();
-        for (span, new) in self.fields(at).into_iter().zip(record) {
+        for (field, (span, new)) in self.fields(at).into_iter().zip(record).enumerate() {
             if text[span.clone()] == *new {
                 continue;
             }
@@ -32,10 +44,30 @@ impl Listing<'_> {
                     "the item starts with a block, so it has no text to set",
                 ));
             }
-            let gap = if span.is_empty() { " " } else { "" };
+            let gap = if field == WORDS && span.is_empty() {
+                " "
+            } else {
+                ""
+            };
             splices.push(Splice::replace(span, [gap, new].concat()));
         }
         Ok(splices)
+    }
+
+    /// For each value of a list that is set as a whole, the old item whose mark and suffix it keeps:
+    /// one with the same text, else the one in its place unless that has moved elsewhere.
+    pub(super) fn origins_of(&self, values: &[Value], old: &[Value]) -> Vec<Option<usize>> {
+        let text = |item: &Value| item.get("text").unwrap_or(item).to_text().into_owned();
+        let mut by_text = HashMap::<_, VecDeque<_>>::new();
+        for (at, item) in old.iter().enumerate() {
+            by_text.entry(text(item)).or_default().push_back(at);
+        }
+        let same_text = |value| by_text.get_mut(&text(value))?.pop_front();
+        let origins: Vec<_> = values.iter().map(same_text).collect();
+        let taken: HashSet<_> = origins.iter().flatten().copied().collect();
+        let in_place = |at: usize| (at < self.len() && !taken.contains(&at)).then_some(at);
+        let origins = origins.into_iter().enumerate();
+        origins.map(|(at, it)| it.or(in_place(at))).collect()
     }
 
     pub(super) fn items_added(&self, records: &[Record], is_first: bool) -> Splice {

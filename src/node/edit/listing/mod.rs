@@ -9,7 +9,7 @@ use super::{Edit, Edited, Operation, refuse};
 use crate::error::Result;
 use crate::formats::splice::Splice;
 use crate::formats::{Step, descend, settle};
-use crate::node::listing::{Kind, Listing};
+use crate::node::listing::{Kind, Listing, MARK, WORDS};
 use crate::node::section::trim_blank_lines;
 use crate::node::{Node, Parameter};
 use crate::value::Value;
@@ -42,8 +42,9 @@ impl Listing<'_> {
             true => self.value(false),
             false => Value::Null,
         };
-        let steps = &*settle(&old, steps)?;
-        edit.check_expected(descend(&old, steps).ok())?;
+        let steps = Self::pick(&old, steps)?;
+        let steps = &*settle(&old, &steps)?;
+        self.check_is_expected(descend(&old, steps).ok(), edit)?;
         if self.kind == Kind::Rows && !self.exists() {
             self.keys = self.headings_for(edit)?;
         }
@@ -61,6 +62,18 @@ impl Listing<'_> {
         }
         let node = self.carry_out(plan)?;
         Ok(Edited { node, sum })
+    }
+
+    /// An `if_value` may leave a task's `mark` out.
+    fn check_is_expected(&self, current: Option<&Value>, edit: &Edit) -> Result<()> {
+        edit.check_expected(current).or_else(|stale| {
+            let task = current
+                .and_then(Value::as_map)
+                .filter(|_| self.kind == Kind::Tasks);
+            let mut task = task.ok_or(stale)?.clone();
+            task.remove("mark");
+            edit.check_expected(Some(&task.into()))
+        })
     }
 
     fn edit_all(&self, old: &Value, edit: &Edit, plan: &mut Plan) -> Result<()> {
@@ -97,13 +110,20 @@ impl Listing<'_> {
                     let message = format!("`{}` is a list, not {}", edit.path, value.describe());
                     return Err(refuse(message).with_hint("append to it, or set one by its index"));
                 };
-                let (kept, added) = values.split_at(values.len().min(self.len()));
-                for (at, value) in kept.iter().enumerate() {
-                    self.update(at, self.record_of(value, Some(at), edit)?, plan)?;
+                let kept = values.len().min(self.len());
+                let origins = match self.kind {
+                    Kind::Rows => (0..values.len())
+                        .map(|at| (at < kept).then_some(at))
+                        .collect(),
+                    _ => self.origins_of(values, old.as_list().unwrap_or_default()),
+                };
+                let mut records = (values.iter().zip(origins))
+                    .map(|(value, origin)| self.record_of(value, origin, edit));
+                for (at, record) in records.by_ref().take(kept).enumerate() {
+                    self.update(at, record?, plan)?;
                 }
-                self.truncate(kept.len(), plan);
-                let added = added.iter().map(|value| self.record_of(value, None, edit));
-                self.add(added.collect::<Result<_>>()?, Operation::Append, plan);
+                self.truncate(kept, plan);
+                self.add(records.collect::<Result<_>>()?, Operation::Append, plan);
             }
             Operation::Increment => return Err(refuse("a list can't be incremented")),
         }
@@ -124,9 +144,16 @@ impl Listing<'_> {
                 self.remove(at, plan);
                 return Ok(None);
             }
-            ([], _) if self.kind == Kind::Items => 0,
+            ([], _) if self.kind == Kind::Items => WORDS,
             ([], Operation::Set) => {
                 let record = self.record_of(&self.value_of(edit)?, Some(at), edit)?;
+                return self.update(at, record, plan).map(|()| None);
+            }
+            ([Step::Key(key)], Operation::Set | Operation::Delete)
+                if self.kind == Kind::Tasks && key == "mark" =>
+            {
+                let mut record = plan.records[at].clone();
+                record[MARK] = fields::mark_of(&edit.typed_freely())?;
                 return self.update(at, record, plan).map(|()| None);
             }
             ([Step::Key(key)], _) if self.kind != Kind::Items => self.column(key)?,
@@ -147,10 +174,22 @@ impl Listing<'_> {
         fields.map(|span| self.node.text[span].to_owned()).collect()
     }
 
-    fn update(&self, at: usize, record: Record, plan: &mut Plan) -> Result<()> {
+    /// An item's words may end in a block id, which then reads as its suffix.
+    fn reads_as(&self, at: usize, record: &Record) -> bool {
+        let written = self.written(at);
+        written == *record
+            || self.kind != Kind::Rows
+                && (list::text_of(&written).split_whitespace())
+                    .eq(list::text_of(record).split_whitespace())
+    }
+
+    fn update(&self, at: usize, mut record: Record, plan: &mut Plan) -> Result<()> {
         plan.splices.extend(match self.table() {
             Some(table) => self.row_updated(table, at, &record),
-            None => self.item_updated(at, &record)?,
+            None => {
+                record = list::with_one_block_id(record);
+                self.item_updated(at, &record)?
+            }
         });
         plan.records[at] = record;
         Ok(())
@@ -184,7 +223,7 @@ impl Listing<'_> {
     fn remove(&self, at: usize, plan: &mut Plan) {
         let mut end = at + 1;
         match self.table() {
-            Some(table) => plan.splices.push(table::row_removed(table, at)),
+            Some(table) => plan.splices.push(self.row_removed(&table.rows[at])),
             None => {
                 plan.splices.extend(self.item_removed(at, false));
                 let is_inside = |other: &usize| self.item(*other).marker.start < self.item(at).end;
@@ -197,7 +236,7 @@ impl Listing<'_> {
     fn truncate(&self, length: usize, plan: &mut Plan) {
         for at in length..self.len() {
             match self.table() {
-                Some(table) => plan.splices.push(table::row_removed(table, at)),
+                Some(table) => plan.splices.push(self.row_removed(&table.rows[at])),
                 None => plan
                     .splices
                     .extend(self.item_removed(at, self.kind == Kind::Items)),
@@ -221,7 +260,7 @@ impl Listing<'_> {
             && records
                 .iter()
                 .enumerate()
-                .all(|(at, record)| new.written(at) == *record);
+                .all(|(at, record)| new.reads_as(at, record));
         match is_gone || is_as_planned {
             true => Ok(node),
             false => Err(refuse(

@@ -5,9 +5,10 @@ use std::ops::Range;
 use unicode_width::UnicodeWidthStr;
 
 use super::Record;
+use crate::formats::lines::line_start;
 use crate::formats::splice::Splice;
 use crate::node::blocks::Table;
-use crate::node::listing::inline::{block_opening, trimmed};
+use crate::node::listing::inline::{PADDING, block_opening, trimmed};
 use crate::node::listing::{Listing, cells};
 
 /// How a column's cells are padded.
@@ -92,6 +93,10 @@ impl Listing<'_> {
         Splice::insert(at, records.iter().map(line).collect::<String>())
     }
 
+    pub(super) fn row_removed(&self, row: &Range<usize>) -> Splice {
+        Splice::replace(line_start(self.node.text(), row.start) - 1..row.end, "")
+    }
+
     pub(super) fn new_table(&self, record: &Record) -> String {
         let head: Record = self
             .keys
@@ -110,11 +115,6 @@ impl Listing<'_> {
             .map(|row| row_of(row, &columns))
             .join("\n")
     }
-}
-
-pub(super) fn row_removed(table: &Table, at: usize) -> Splice {
-    let above = at.checked_sub(1).map_or(&table.rule, |it| &table.rows[it]);
-    Splice::replace(above.end..table.rows[at].end, "")
 }
 
 fn row_of(record: &Record, columns: &[Column]) -> String {
@@ -141,11 +141,14 @@ fn spaced(text: &str, (left, right): (usize, usize), column: Column) -> String {
 
 /// New text in an old cell, which stays as wide if it was padded or lined up.
 fn repadded(old: &str, new: &str, column: Column) -> String {
-    let (left, right) = match old.trim_ascii().is_empty() {
-        true => (1, old.len().saturating_sub(1).max(1)),
+    let (left, right) = match old.trim_matches(PADDING).is_empty() {
+        true => (1, old.chars().count().saturating_sub(1).max(1)),
         false => (
-            old.len() - old.trim_ascii_start().len(),
-            old.len() - old.trim_ascii_end().len(),
+            old.chars().take_while(|c| PADDING.contains(c)).count(),
+            old.chars()
+                .rev()
+                .take_while(|c| PADDING.contains(c))
+                .count(),
         ),
     };
     let is_padded = left > 1 || right > 1 || column.width == old.width();

@@ -2,6 +2,7 @@
 
 mod links;
 mod notes;
+mod repairs;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -28,7 +29,8 @@ const WORKINGS: [&str; 7] = [
 
 /// `slug` is the node that the page is of.
 pub(super) fn to_html(page: &Page, slug: &str, reader: Reader, runtime: &Runtime) -> String {
-    Converter::new(page.text(), page.notes(), slug, reader, runtime).into_html()
+    let (markdown, notes) = repairs::apply(page.text(), page.notes());
+    Converter::new(&markdown, &notes, slug, reader, runtime).into_html()
 }
 
 /// The parser's events, made harmless.
