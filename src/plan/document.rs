@@ -111,7 +111,7 @@ impl Step {
         }
         let later = || Block::read(fields.inner("execution"));
         let (block, source) = match own {
-            // A block that has no say can't be wrong.
+            // The plan's own connection wins, so faults in the tool's block are not reported.
             Some(own) if own.connection.is_some() => (own, "plan"),
             Some(own) => (own.or_connection_of(later().as_ref()), "plan"),
             None => later().map_or((Block::default(), "inferred"), |it| (it, "execution")),

@@ -18,7 +18,7 @@ const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 pub(crate) struct Execution {
     pub connection: Connection,
     pub requires_credentials: bool,
-    /// Left unsaid, a target is welcome where credentials are required.
+    /// If this is not set, a step takes targets when it requires credentials.
     pub requires_target: Option<bool>,
     pub location: String,
     pub credential_type: Option<CredentialType>,

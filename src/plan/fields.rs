@@ -34,7 +34,7 @@ impl Problems {
     }
 
     /// The value, or else nothing and a problem.
-    pub fn note<T>(&self, place: &str, outcome: Result<T>) -> Option<T> {
+    pub fn check<T>(&self, place: &str, outcome: Result<T>) -> Option<T> {
         outcome.map_err(|error| self.add(place, error)).ok()
     }
 
@@ -124,8 +124,8 @@ impl<'a> Fields<'a> {
         self.problems.add(&self.place, error);
     }
 
-    pub fn note<T>(&self, outcome: Result<T>) -> Option<T> {
-        self.problems.note(&self.place, outcome)
+    pub fn check<T>(&self, outcome: Result<T>) -> Option<T> {
+        self.problems.check(&self.place, outcome)
     }
 
     pub fn get(&self, key: &str) -> Option<&'a Value> {
@@ -164,7 +164,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn name(&self, key: &str) -> Option<String> {
-        self.note(read_name(key, self.get(key)?))
+        self.check(read_name(key, self.get(key)?))
     }
 
     /// A name, where a program may write an empty string for none.
@@ -175,7 +175,7 @@ impl<'a> Fields<'a> {
 
     /// A list of names, or one alone.
     pub fn names(&self, key: &str) -> Vec<String> {
-        let read = |value| self.note(read_names(key, value));
+        let read = |value| self.check(read_names(key, value));
         self.get(key).and_then(read).unwrap_or_default()
     }
 
@@ -230,7 +230,7 @@ fn unknown_key(key: &str) -> Error {
     refuse(format!("unknown key `{key}`"))
 }
 
-/// Errs towards no: a plural, or a short word with one letter changed, is likely a word of its own.
+/// Answers no when in doubt: a plural, or a short word with one letter changed, may be meant.
 fn is_misspelling(key: &str, known: &str) -> bool {
     let letters = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
     let (key, known) = (letters(key), letters(known));

@@ -8,7 +8,7 @@ use super::fields::{Fields, Problems, refuse};
 use crate::error::Result;
 use crate::value::{Map, Value};
 
-/// Those that connections read. Any other is the user's own, for fences.
+/// The keys of a host that connections read. Any other key is the user's own, for fences.
 const HOST_KEYS: [&str; 8] = [
     "address",
     "port",

@@ -38,7 +38,7 @@ impl Outline {
         let inputs = fields.inner("inputs").map;
         let mut referred = Vec::new();
         for (_, value) in inputs.iter() {
-            fields.note(references::collect(value, &mut referred));
+            fields.check(references::collect(value, &mut referred));
         }
         let has_references = !referred.is_empty();
         let mut depends_on = [fields.names("depends_on"), referred].concat();
@@ -87,7 +87,7 @@ pub(super) fn dependents(steps: &[&Outline], problems: &Problems) -> Vec<Vec<usi
     dependents
 }
 
-/// A cycle for each knot of the graph. No vertex is in two, which keeps the message linear.
+/// Cycles of the graph that share no vertex, so the message grows no faster than the plan.
 fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut found = Vec::new();
     let mut unfollowed: Vec<_> = edges.iter().map(|next| next.iter()).collect();

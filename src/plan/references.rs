@@ -10,7 +10,7 @@ use crate::value::{Map, Value};
 
 const OPENING: &str = "${steps:";
 
-/// In a host's name that is written without brackets.
+/// The most dot-separated labels that are tried as one host name, where it has no brackets.
 const MOST_LABELS: usize = 16;
 
 struct Reference<'a> {

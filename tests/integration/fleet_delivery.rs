@@ -100,7 +100,11 @@ fn a_job_that_outlasts_the_acknowledgement_time_runs_once() {
     let _workers = ["a", "b"].map(|who| fleet.worker(who, "--location edge --ack-time 2s"));
     let apply = fleet.apply("");
     fleet.await_runs(1);
-    sleep(Duration::from_secs(5));
+    // The claim is renewed four times in each acknowledgement time, so twelve renewals outlast it.
+    let mut records = fleet.listen("moonfence.record.>");
+    for _ in 0..12 {
+        records.until("running");
+    }
     fleet.open_gate();
     assert_eq!(outcomes(apply, 0)[0]["attempts"], 1);
     assert_eq!(fleet.runs().len(), 1);

@@ -43,7 +43,8 @@ pub(crate) struct Credential {
 
 impl Credential {
     pub(super) fn read(name: &str, fields: Fields<'_>, folder: &Path) -> Option<Self> {
-        // In `{password: a,b}` the key `b` is half a secret, so it is not shown.
+        // YAML reads `{password: a,b}` as two keys, and `b` is part of the secret. So the
+        // message doesn't name the key.
         if fields.map.iter().any(|(_, value)| *value == Value::Null) {
             let hint = "put quotes around a secret that holds a comma or starts with `#`";
             fields.add(refuse("one of its keys has no value").with_hint(hint));

@@ -93,7 +93,7 @@ impl Keyring {
         let mut by_slug = HashMap::new();
         for (slug, owned) in &self.credentials.nodes {
             let Some(first) = owned.first() else { continue };
-            let filled = problems.note(&format!("the node `{slug}`"), self.fill(first));
+            let filled = problems.check(&format!("the node `{slug}`"), self.fill(first));
             by_slug.extend(filled.map(|filled| (slug.clone(), filled)));
         }
         problems.finish()?;

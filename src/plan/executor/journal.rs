@@ -144,7 +144,7 @@ impl History {
         }
     }
 
-    /// With the length of the whole lines.
+    /// Also gives the length of the complete lines, so that a torn last line can be cut off.
     fn read(mut reader: impl BufRead, path: &Path, plan: &str) -> Result<(Self, u64)> {
         let unusable = |why: &str| {
             refuse(format!("the journal {} {why}", path.display()))
@@ -200,7 +200,7 @@ impl History {
         (earlier.status == Status::Unknown).then_some(job)
     }
 
-    /// The outcome that stands, if the job is not to be run again.
+    /// The recorded outcome, if resuming keeps it and doesn't run the job again.
     pub fn verdict(&self, step: &Step, host: Option<&str>) -> Option<Outcome> {
         let (earlier, _) = self.latest(step, host)?;
         let stands = match earlier.status {

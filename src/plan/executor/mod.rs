@@ -50,7 +50,7 @@ pub(crate) trait Location: Send + Sync {
         false
     }
 
-    /// Where records are kept, goes on with a job whose outcome an earlier process never learnt.
+    /// Waits for a job that an earlier process started. Only a location that keeps records can.
     fn rejoin<'a>(&'a self, _job: &'a Job) -> BoxFuture<'a, Outcome> {
         Box::pin(async { self.cut_off() })
     }
@@ -136,7 +136,7 @@ mod tests {
         paths.flat_map(read).collect()
     }
 
-    /// A runtime over a folder is made only from these, and the executor is handed none of them.
+    /// The executor must not reach the nodes folder, so its source may name nothing that opens one.
     #[test]
     fn the_executor_names_nothing_that_leads_to_the_nodes_folder() {
         let sources = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/plan/executor"));

@@ -24,7 +24,7 @@ pub(super) struct Prepared<'a> {
 
 pub(super) struct Target<'a> {
     pub host: Option<Arc<Host>>,
-    /// Known only for a step that runs here.
+    /// `None` for a step that runs on a worker, which chooses from its own credentials.
     pub credential: Option<&'a Credential>,
 }
 
@@ -38,7 +38,7 @@ impl Executor<'_> {
     pub(super) fn prepare(&self) -> Result<Vec<Prepared<'_>>> {
         let texts = self.plan.texts.as_ref();
         let texts = texts.ok_or_else(|| refuse("the plan doesn't carry the text of its tools"))?;
-        let bench = self.site.bench(texts)?;
+        let bundle_runtime = self.site.bundle_runtime(texts)?;
         let problems = Problems::default();
         let mut prepared = Vec::new();
         for step in &self.plan.steps {
@@ -50,13 +50,13 @@ impl Executor<'_> {
                 requires_credentials = execution.requires_credentials,
                 "settled"
             );
-            let fit = bench.runtime.node(&step.tool).and_then(|node| {
+            let fit = bundle_runtime.runtime.node(&step.tool).and_then(|node| {
                 let fence = Runtime::entry_of(&node, "")?;
                 execution
                     .connection
                     .check(fence, !self.target_names(step).is_empty())
             });
-            problems.note(&place, fit);
+            problems.check(&place, fit);
             let targets = self.targets_of(step, &place, &problems);
             let location: Option<Arc<dyn Location>> = match execution.location.as_str() {
                 DEFAULT_LOCATION => Some(self.site.clone()),
@@ -110,7 +110,7 @@ impl Executor<'_> {
                 }
                 _ => Ok(None),
             };
-            let credential = problems.note(place, chosen).flatten();
+            let credential = problems.check(place, chosen).flatten();
             Target { host, credential }
         };
         hosts.into_iter().map(target).collect()
@@ -134,7 +134,7 @@ impl Executor<'_> {
         let reading = self.site.with_keyring(move |keyring| {
             let problems = Problems::default();
             for (owner, credential) in needed.values() {
-                problems.note(owner, keyring.fill(credential));
+                problems.check(owner, keyring.fill(credential));
             }
             problems.finish()
         });

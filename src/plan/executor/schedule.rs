@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Result};
 use crate::plan::{random_name, references};
 use crate::value::{Map, Value};
 
-/// Is told, after each job, how many of how many have their outcome, and what this one's is.
+/// Called after each job with the number finished, the total, and a line about that job.
 pub(super) type Progress = dyn Fn(usize, usize, &str) + Sync;
 
 /// The position of a step, and of one of its targets.

@@ -19,8 +19,8 @@ use crate::runtime::{Detached, Runtime};
 use crate::system::tasks;
 use crate::value::Map;
 
-/// A site that outlives one plan keeps the runtimes of this many warm.
-const MOST_BENCHES: usize = 8;
+/// A worker serves many plans, and keeps the runtimes of this many bundles ready.
+const MAX_CACHED_RUNTIMES: usize = 8;
 
 /// Dropping it ends its connections and workers.
 pub(crate) struct Site {
@@ -28,14 +28,14 @@ pub(crate) struct Site {
     pub(super) keyring: Arc<Keyring>,
     transports: Transports,
     /// By the digest of their bundle, the latest first.
-    benches: Mutex<VecDeque<(String, Arc<Bench>)>>,
+    runtimes: Mutex<VecDeque<(String, Arc<BundleRuntime>)>>,
 }
 
 /// The runtime over one bundle.
-pub(super) struct Bench {
+pub(super) struct BundleRuntime {
     pub runtime: Runtime,
     /// One for each worker process. A job waits here, before its time starts to count.
-    pub worker_seats: Admission,
+    pub worker_permits: Admission,
 }
 
 impl Site {
@@ -48,7 +48,7 @@ impl Site {
             transports: Transports::new(limits),
             setup,
             keyring: Arc::new(Keyring::new(credentials)),
-            benches: Mutex::default(),
+            runtimes: Mutex::default(),
         }
     }
 
@@ -56,26 +56,26 @@ impl Site {
         self.setup.limits()
     }
 
-    pub(super) fn bench(&self, texts: &Texts) -> Result<Arc<Bench>> {
-        let mut benches = self.benches.lock();
-        if let Some((_, bench)) = benches.iter().find(|row| row.0 == texts.digest) {
-            return Ok(bench.clone());
+    pub(super) fn bundle_runtime(&self, texts: &Texts) -> Result<Arc<BundleRuntime>> {
+        let mut runtimes = self.runtimes.lock();
+        if let Some((_, bundle_runtime)) = runtimes.iter().find(|row| row.0 == texts.digest) {
+            return Ok(bundle_runtime.clone());
         }
-        let bench = Arc::new(Bench {
+        let bundle_runtime = Arc::new(BundleRuntime {
             runtime: self.setup.over(texts.to_bundle(self.limits())?),
-            worker_seats: Admission::new(self.limits().python_workers),
+            worker_permits: Admission::new(self.limits().python_workers),
         });
-        benches.push_front((texts.digest.clone(), bench.clone()));
-        benches.truncate(MOST_BENCHES);
-        Ok(bench)
+        runtimes.push_front((texts.digest.clone(), bundle_runtime.clone()));
+        runtimes.truncate(MAX_CACHED_RUNTIMES);
+        Ok(bundle_runtime)
     }
 
     /// Ends the connections and the Python workers, and waits for them.
     pub async fn close(&self) {
         self.transports.close().await;
-        let benches = std::mem::take(&mut *self.benches.lock());
-        for (_, bench) in benches {
-            bench.runtime.shutdown().await;
+        let runtimes = std::mem::take(&mut *self.runtimes.lock());
+        for (_, bundle_runtime) in runtimes {
+            bundle_runtime.runtime.shutdown().await;
         }
     }
 
@@ -106,15 +106,15 @@ impl Site {
     }
 
     async fn run_attempts(&self, job: &Job) -> Result<Outcome> {
-        let bench = self.bench(&job.texts)?;
-        let node = bench.runtime.node(&job.tool)?;
+        let bundle_runtime = self.bundle_runtime(&job.texts)?;
+        let node = bundle_runtime.runtime.node(&job.tool)?;
         let fence = Runtime::entry_of(&node, "")?;
         job.execution.connection.check(fence, job.host.is_some())?;
         let credentials = &self.keyring.credentials;
         let chosen = credentials.choose(&job.tool, job.host.as_deref(), &job.execution)?;
         let attempt = Attempt {
             job,
-            bench: &bench,
+            bundle_runtime: &bundle_runtime,
             node: &node,
             fence,
             credentials: &self.fill(chosen).await?,

@@ -66,7 +66,11 @@ impl Site {
             timeout: job.execution.timeout,
             ..Call::new(target, params)
         };
-        let reply = self.bench(&job.texts)?.runtime.call_node(call).await?;
+        let reply = self
+            .bundle_runtime(&job.texts)?
+            .runtime
+            .call_node(call)
+            .await?;
         Ok(match reply.markdown() {
             Some(markdown) => Outcome {
                 logs: reply.logs().to_vec(),

@@ -23,8 +23,9 @@ pub(super) const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-/// By the second, a replicated stream says that another write to the subject is still under way.
-const PASSING_REFUSALS: [ErrorCode; 2] = [
+/// Errors that are worth a retry. With the second one, a replicated stream says that another
+/// write to the subject is still under way.
+const TRANSIENT_ERRORS: [ErrorCode; 2] = [
     ErrorCode::CLUSTER_NOT_AVAILABLE,
     ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT,
 ];
@@ -109,7 +110,7 @@ impl Broker {
                 return Err(self.failure(message));
             }
             tokio::time::sleep(RETRY_PAUSE).await;
-            // It may have come back without its store.
+            // The broker may have restarted without its streams, so they are made again.
             if let Ok(_alone) = self.repairing.try_lock() {
                 self.while_connected(self.make_streams()).await;
             }
@@ -134,7 +135,7 @@ impl Broker {
         match serde_json::from_slice(&reply.payload) {
             Ok(Response::Ok(answer)) => Ok(Some(Ok(answer))),
             Ok(Response::Err { error }) => {
-                let is_passing = PASSING_REFUSALS.contains(&error.error_code());
+                let is_passing = TRANSIENT_ERRORS.contains(&error.error_code());
                 Ok((!is_passing).then_some(Err(error)))
             }
             Err(why) => Err(self.failure(format_args!("gave a strange answer: {why}"))),

@@ -6,17 +6,17 @@ use async_nats::jetstream::Message;
 use tokio::task::JoinSet;
 
 use super::broker::Broker;
-use super::parcel::Parcel;
+use super::payload::Payload;
 use super::queue::{Kind, Ticket};
-use super::record::{Claim, State};
-use super::worker::Workplace;
+use super::record::{JobClaim, State};
+use super::worker::WorkerContext;
 use super::{RETENTION, is_name};
 use crate::error::{ErrorKind, Result};
 use crate::plan::executor::{Job, Location, Outcome, Status};
 use crate::plan::random_name;
 use crate::value::Value;
 
-/// So many renewals fit in the acknowledgement time, and all but one may be late.
+/// A claim is renewed this many times in each `--ack-time`, so a few late renewals don't lose it.
 const RENEWALS: u32 = 4;
 
 /// A claim that this worker holds.
@@ -28,7 +28,7 @@ struct Lease<'a> {
 }
 
 /// Runs the ticket's job, if it is still to be had.
-pub(super) async fn redeem(place: Arc<Workplace>, message: Message) -> Result<()> {
+pub(super) async fn run_ticket(place: Arc<WorkerContext>, message: Message) -> Result<()> {
     let ticket = serde_json::from_slice::<Ticket>(&message.payload).ok();
     let Some(ticket) = ticket.filter(|ticket| is_name(&ticket.id)) else {
         place.broker.while_connected(message.ack()).await;
@@ -46,7 +46,7 @@ pub(super) async fn redeem(place: Arc<Workplace>, message: Message) -> Result<()
     // A task of its own, so that neither it nor the renewals wait for the other.
     let mut work = JoinSet::new();
     work.spawn(perform(place.clone(), ticket));
-    let period = place.terms.ack_time / RENEWALS;
+    let period = place.options.ack_time / RENEWALS;
     let ended = loop {
         match tokio::time::timeout(period, work.join_next()).await {
             Ok(ended) => break ended.and_then(Result::ok),
@@ -61,16 +61,16 @@ pub(super) async fn redeem(place: Arc<Workplace>, message: Message) -> Result<()
         }
     };
     let broke_off = || ErrorKind::Unavailable.because(format!("the job {} broke off", lease.id));
-    let parcel = ended.ok_or_else(broke_off)??;
-    lease.end(State::Done(parcel)).await
+    let payload = ended.ok_or_else(broke_off)??;
+    lease.end(State::Done(payload)).await
 }
 
 impl<'a> Lease<'a> {
-    async fn take(place: &'a Workplace, ticket: &Ticket) -> Result<Option<Self>> {
-        let claim = State::Running(Claim {
+    async fn take(place: &'a WorkerContext, ticket: &Ticket) -> Result<Option<Self>> {
+        let claim = State::Running(JobClaim {
             worker: place.name.clone(),
             token: random_name()?,
-            ack_time: place.terms.ack_time,
+            ack_time: place.options.ack_time,
         });
         let broker = &place.broker;
         let revision = broker.replace(&ticket.id, ticket.revision, &claim).await?;
@@ -116,8 +116,8 @@ impl<'a> Lease<'a> {
     }
 }
 
-async fn perform(place: Arc<Workplace>, ticket: Ticket) -> Result<Parcel> {
-    let Workplace { broker, site, .. } = &*place;
+async fn perform(place: Arc<WorkerContext>, ticket: Ticket) -> Result<Payload> {
+    let WorkerContext { broker, site, .. } = &*place;
     let job = broker.unpack(&ticket.job).await;
     let outcome = match job.and_then(|job| Job::read(&job)) {
         Ok(job) => {
@@ -132,8 +132,8 @@ async fn perform(place: Arc<Workplace>, ticket: Ticket) -> Result<Parcel> {
         Err(error) => error.context("the worker can't read the job").into(),
     };
     match broker.pack(&outcome.to_map().into()).await {
-        Ok(parcel) => Ok(parcel),
-        // Not `failed`, which `--resume` would run again.
+        Ok(payload) => Ok(payload),
+        // The status is `unknown`, since `--resume` would run a `failed` job again.
         Err(error) => {
             let status = outcome.status.name();
             let error = error.context(format_args!("it ended `{status}`, but its outcome is lost"));
@@ -141,7 +141,7 @@ async fn perform(place: Arc<Workplace>, ticket: Ticket) -> Result<Parcel> {
                 attempts: outcome.attempts,
                 ..Status::Unknown.because(error)
             };
-            Ok(Parcel::Whole(Value::from(lost.to_map()).to_string()))
+            Ok(Payload::Whole(Value::from(lost.to_map()).to_string()))
         }
     }
 }

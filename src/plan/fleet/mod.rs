@@ -18,7 +18,7 @@ mod access;
 mod broker;
 mod call;
 mod lease;
-mod parcel;
+mod payload;
 mod queue;
 mod record;
 mod sender;
@@ -31,7 +31,7 @@ use std::time::Duration;
 pub(crate) use access::Access;
 pub(crate) use call::job_of_call;
 pub(crate) use sender::Fleet;
-pub(crate) use worker::{Terms, Worker};
+pub(crate) use worker::{Worker, WorkerOptions};
 
 use super::Plan;
 use super::execution::DEFAULT_LOCATION;
@@ -71,7 +71,7 @@ pub(crate) fn is_needed_by(plan: &Plan) -> Result<bool> {
         if step.execution.location != DEFAULT_LOCATION {
             is_needed = true;
             let checked = check_location(&step.execution.location);
-            problems.note(&place_of(&step.outline.id), checked);
+            problems.check(&place_of(&step.outline.id), checked);
         }
     }
     problems.finish().map(|()| is_needed)

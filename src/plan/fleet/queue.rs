@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RETENTION;
 use super::broker::Broker;
-use super::parcel::Parcel;
+use super::payload::Payload;
 use super::record::encode;
 use crate::error::Result;
 
@@ -30,7 +30,7 @@ pub(super) struct Ticket {
     /// After this long in the queue it is void, even if its sender is no longer there to say so.
     pub valid_for: Duration,
     pub kind: Kind,
-    pub job: Parcel,
+    pub job: Payload,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -13,14 +13,15 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::broker::Broker;
-use super::parcel::Parcel;
+use super::payload::Payload;
 use crate::error::Result;
 use crate::formats::json;
 
 pub(super) const STREAM: &str = "MOONFENCE_RECORDS";
 pub(super) const PREFIX: &str = "moonfence.record";
 
-/// No stream keeps these. They only spare the sender its next pause.
+/// The subjects that tell a sender that a record has changed. No stream stores these messages:
+/// a sender that misses one sees the change at its next poll.
 const NEWS_PREFIX: &str = "moonfence.news";
 
 /// The revision of a record that isn't there.
@@ -30,15 +31,15 @@ pub(super) const ABSENT: u64 = 0;
 #[serde(rename_all = "snake_case")]
 pub(super) enum State {
     Queued,
-    Running(Claim),
-    Done(Parcel),
+    Running(JobClaim),
+    Done(Payload),
     /// Nobody took it in time, and its tickets are void.
     Withdrawn,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Claim {
-    /// For people.
+pub(super) struct JobClaim {
+    /// The worker's name, for messages.
     pub worker: String,
     /// Tells apart two claims by one worker.
     pub token: String,

@@ -5,7 +5,7 @@ use async_nats::jetstream::context::{CreateStreamError, CreateStreamErrorKind};
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
 
 use super::broker::Broker;
-use super::{RETENTION, parcel, queue, record};
+use super::{RETENTION, payload, queue, record};
 use crate::error::Result;
 
 impl Broker {
@@ -15,7 +15,7 @@ impl Broker {
         for (name, prefix, retention, max_messages_per_subject) in [
             (queue::STREAM, queue::PREFIX, RetentionPolicy::WorkQueue, -1),
             (record::STREAM, record::PREFIX, RetentionPolicy::Limits, 1),
-            (parcel::STREAM, parcel::PREFIX, RetentionPolicy::Limits, 1),
+            (payload::STREAM, payload::PREFIX, RetentionPolicy::Limits, 1),
         ] {
             let config = Config {
                 name: name.to_owned(),

@@ -7,9 +7,9 @@ use futures_util::StreamExt;
 
 use super::Fleet;
 use super::broker::{Broker, RECONNECT_PAUSE};
-use super::parcel::Parcel;
+use super::payload::Payload;
 use super::queue::{Kind, Ticket};
-use super::record::{ABSENT, Claim, State};
+use super::record::{ABSENT, JobClaim, State};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::executor::{Job, Outcome, Status};
 
@@ -17,7 +17,7 @@ use crate::plan::executor::{Job, Outcome, Status};
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// After an outage, workers have this long to find the broker again before any time counts.
-const REGROUPING_TIME: Duration = RECONNECT_PAUSE.saturating_mul(3);
+const RECONNECT_GRACE: Duration = RECONNECT_PAUSE.saturating_mul(3);
 
 pub(super) struct Supervision<'a> {
     fleet: &'a Fleet,
@@ -26,15 +26,15 @@ pub(super) struct Supervision<'a> {
     kind: Kind,
     news: Option<Subscriber>,
     /// The job as it was last offered.
-    parcel: Option<Parcel>,
+    payload: Option<Payload>,
     /// Whether a worker may have been given the job.
     is_out: bool,
     waiting_since: Instant,
     /// The latest claim's revision, and when it was first seen.
     last_renewal: (u64, Instant),
-    /// Each has used up one attempt.
+    /// Workers that fell silent while they had the job. Each uses up one attempt.
     workers_lost: usize,
-    /// So has each of these. The sender retries, since a worker that died would take its count along.
+    /// Attempts that failed. The sender counts them, since a worker's count would die with it.
     failures: usize,
 }
 
@@ -46,7 +46,7 @@ impl<'a> Supervision<'a> {
             job,
             kind,
             news: None,
-            parcel: None,
+            payload: None,
             is_out: false,
             waiting_since: Instant::now(),
             last_renewal: (ABSENT, Instant::now()),
@@ -79,9 +79,9 @@ impl<'a> Supervision<'a> {
             None => return Err(self.forgotten()),
             Some(State::Queued | State::Withdrawn) => true,
             Some(State::Running(_)) => false,
-            Some(State::Done(parcel)) => match self.open(&parcel).await? {
+            Some(State::Done(payload)) => match self.open(&payload).await? {
                 outcome if outcome.status == Status::Ok => return Ok(outcome),
-                // Nobody has been told of it yet, and only `retry` runs a job twice unasked.
+                // The user has not seen this outcome yet, and only `retry` may run a job twice.
                 outcome if outcome.status != Status::Unreachable && !may_repeat => {
                     return Ok(outcome);
                 }
@@ -95,8 +95,8 @@ impl<'a> Supervision<'a> {
     }
 
     async fn conclude(self, ending: Result<Outcome>) -> Outcome {
-        if let Some(parcel) = &self.parcel {
-            self.broker.discard(parcel).await;
+        if let Some(payload) = &self.payload {
+            self.broker.discard(payload).await;
         }
         let mut outcome = ending.unwrap_or_else(|error| match self.is_out {
             true => Status::Unknown.because(error),
@@ -113,7 +113,7 @@ impl<'a> Supervision<'a> {
         let Some(revision) = self.broker.replace(id, revision, &State::Queued).await? else {
             return Ok(false);
         };
-        if let Some(earlier) = self.parcel.take() {
+        if let Some(earlier) = self.payload.take() {
             self.broker.discard(&earlier).await;
         }
         let mut job = self.job.clone();
@@ -125,12 +125,12 @@ impl<'a> Supervision<'a> {
             kind: self.kind,
             job: self.broker.pack(&job.to_value()).await?,
         };
-        (self.parcel, self.is_out) = (Some(ticket.job.clone()), true);
+        (self.payload, self.is_out) = (Some(ticket.job.clone()), true);
         self.broker.enqueue(self.location(), &ticket).await?;
         Ok(true)
     }
 
-    /// The same after the backoff, with the wait for a worker starting afresh.
+    /// Queues the job again after the backoff, and restarts the wait for a worker.
     async fn offer_again(&mut self, revision: u64) -> Result<bool> {
         tokio::time::sleep(self.job.execution.backoff).await;
         let is_queued = self.offer(revision).await?;
@@ -150,9 +150,9 @@ impl<'a> Supervision<'a> {
             let record = record.ok_or_else(|| self.forgotten())?;
             let revision = record.revision;
             let ending = match record.state {
-                State::Done(parcel) => {
+                State::Done(payload) => {
                     self.note_work();
-                    self.retry_if_failed(self.open(&parcel).await?, revision)
+                    self.retry_if_failed(self.open(&payload).await?, revision)
                         .await?
                 }
                 State::Running(claim) => self.check_on(&claim, revision).await?,
@@ -180,7 +180,7 @@ impl<'a> Supervision<'a> {
         Ok(None)
     }
 
-    async fn check_on(&mut self, claim: &Claim, revision: u64) -> Result<Option<Outcome>> {
+    async fn check_on(&mut self, claim: &JobClaim, revision: u64) -> Result<Option<Outcome>> {
         self.note_work();
         if self.last_renewal.0 != revision {
             self.last_renewal = (revision, Instant::now());
@@ -244,9 +244,9 @@ impl<'a> Supervision<'a> {
             .insert(location, Instant::now());
     }
 
-    /// An outage starts the count again.
+    /// The time since this moment, or since the broker's last outage if that is later.
     fn time_since(&self, moment: Instant) -> Duration {
-        let regrouped = self.broker.last_trouble().map(|it| it + REGROUPING_TIME);
+        let regrouped = self.broker.last_trouble().map(|it| it + RECONNECT_GRACE);
         regrouped.map_or(moment, |it| it.max(moment)).elapsed()
     }
 
@@ -266,8 +266,8 @@ impl<'a> Supervision<'a> {
         }
     }
 
-    async fn open(&self, parcel: &Parcel) -> Result<Outcome> {
-        Outcome::read(&self.broker.unpack(parcel).await?).ok_or_else(|| {
+    async fn open(&self, payload: &Payload) -> Result<Outcome> {
+        Outcome::read(&self.broker.unpack(payload).await?).ok_or_else(|| {
             ErrorKind::Unavailable
                 .because("the worker's outcome can't be read")
                 .with_hint("run the same version of moonfence everywhere")

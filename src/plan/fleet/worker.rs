@@ -16,7 +16,7 @@ use crate::plan::executor::Site;
 /// How long one request for tickets stays open.
 const PULL_TIME: Duration = Duration::from_secs(10);
 
-pub(crate) struct Terms {
+pub(crate) struct WorkerOptions {
     pub location: String,
     /// How many jobs run at once.
     pub forks: usize,
@@ -25,32 +25,32 @@ pub(crate) struct Terms {
 }
 
 pub(crate) struct Worker {
-    shared: Arc<Workplace>,
+    shared: Arc<WorkerContext>,
     queue: PullConsumer,
     running: JoinSet<()>,
 }
 
 /// What the jobs of one worker share.
-pub(super) struct Workplace {
+pub(super) struct WorkerContext {
     pub broker: Broker,
     pub site: Arc<Site>,
-    pub terms: Terms,
+    pub options: WorkerOptions,
     pub name: String,
 }
 
 impl Worker {
-    pub async fn join(access: &Access, site: Arc<Site>, terms: Terms) -> Result<Self> {
-        // An outcome is worth holding for as long as there may be a record to put it in.
+    pub async fn join(access: &Access, site: Arc<Site>, options: WorkerOptions) -> Result<Self> {
+        // The worker holds an outcome through an outage for as long as the job's record may exist.
         let broker = Broker::connect(access, RETENTION).await?;
         site.learn_secrets(access.secret()).await;
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         Ok(Self {
-            queue: broker.queue(&terms.location).await?,
+            queue: broker.queue(&options.location).await?,
             running: JoinSet::new(),
-            shared: Arc::new(Workplace {
+            shared: Arc::new(WorkerContext {
                 broker,
                 site,
-                terms,
+                options,
                 name: format!("{}[{}]", host.trim(), std::process::id()),
             }),
         })
@@ -79,21 +79,23 @@ impl Worker {
 
     async fn take_some(&mut self) {
         while self.running.try_join_next().is_some() {}
-        let room = self.shared.terms.forks.saturating_sub(self.running.len());
+        let room = self.shared.options.forks.saturating_sub(self.running.len());
         if room == 0 {
             self.running.join_next().await;
             return;
         }
         let shared = self.shared.clone();
-        let Workplace { broker, terms, .. } = &*shared;
+        let WorkerContext {
+            broker, options, ..
+        } = &*shared;
         if broker.while_connected(self.pull(room)).await == Some(true) {
             return;
         }
-        // Silence is also all that a worker hears of a queue that the broker has lost.
+        // No tickets may also mean that the broker has lost the queue, so it is made again.
         tokio::time::sleep(RETRY_PAUSE).await;
         let repair = async {
             broker.make_streams().await?;
-            broker.queue(&terms.location).await
+            broker.queue(&options.location).await
         };
         match broker.while_connected(repair).await {
             Some(Ok(queue)) => self.queue = queue,
@@ -121,7 +123,7 @@ impl Worker {
             any = true;
             let shared = self.shared.clone();
             self.running.spawn(async move {
-                if let Err(error) = lease::redeem(shared, message).await {
+                if let Err(error) = lease::run_ticket(shared, message).await {
                     tracing::error!("{error}");
                 }
             });

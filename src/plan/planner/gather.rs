@@ -17,8 +17,8 @@ enum Name {
     Module(String),
 }
 
-/// What code names and isn't there is left out, since the code may be ready for that. What `uses:`
-/// names must be there.
+/// A missing node that code names is left out, since the code may handle its absence. One that
+/// `uses:` names is a problem.
 pub(in crate::plan) fn texts(runtime: &Runtime, tools: Vec<NodeRef>, problems: &Problems) -> Texts {
     let (mut nodes, mut modules) = (ByName::new(), ByName::new());
     let (mut wanted, mut seen) = (Vec::new(), HashSet::new());
@@ -81,14 +81,14 @@ fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> 
         return Vec::new();
     };
     let place = format!("the `uses` of `{}`", node.slug());
-    let uses = problems.note(&place, metadata.uses.get()).flatten();
+    let uses = problems.check(&place, metadata.uses.get()).flatten();
     let mut names = Vec::new();
     for entry in uses.into_iter().flatten().cloned() {
         let module = Module::name_of(&entry);
         if runtime.module(&module).is_ok() {
             names.push(Name::Module(module));
         } else {
-            problems.note(&place, runtime.node(&entry));
+            problems.check(&place, runtime.node(&entry));
         }
         if runtime.has_node(&entry) {
             names.push(Name::Node(entry));

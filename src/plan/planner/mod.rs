@@ -80,7 +80,7 @@ impl Planner<'_> {
     fn enrich(&self, outline: &Outline, tool: &Tool, fields: &Fields<'_>) -> Map {
         let problems_before = fields.problems.count();
         let (execution, declared) = self.settle(tool, fields);
-        // With settings that were refused, these would only be echoes of that.
+        // If the settings were refused, further checks would only repeat that problem.
         if fields.problems.count() == problems_before {
             check_fit(outline, &tool.node, &execution, fields);
         }
@@ -156,14 +156,14 @@ impl Planner<'_> {
     async fn try_out(&self, outline: &Outline, node: &Node, fields: &Fields<'_>) {
         if let Ok(fence) = Runtime::entry_of(node, "")
             && let Err(error) = self.runtime.compile(node, fence).await
-            // Python may be missing here and there on the target.
+            // Only a syntax error counts: the target may have a Python that this machine lacks.
             && error.kind() == ErrorKind::BadNode
         {
             fields.add(error);
         }
         if !outline.has_references {
             let inputs = Parameter::all_of(outline.inputs.clone());
-            fields.note(self.runtime.check_parameters(node, inputs));
+            fields.check(self.runtime.check_parameters(node, inputs));
         }
     }
 }
@@ -172,7 +172,7 @@ fn check_fit(outline: &Outline, node: &Node, execution: &Execution, fields: &Fie
     let has_targets = !outline.targets.is_empty();
     if let Ok(fence) = Runtime::entry_of(node, "") {
         let fit = execution.connection.check(fence, has_targets);
-        fields.note(fit.map_err(|error| error.at(node.slug(), fence.line)));
+        fields.check(fit.map_err(|error| error.at(node.slug(), fence.line)));
     }
     if execution.needs_target() && !has_targets {
         let message = format!("`{}` needs a target, and the step names none", node.slug());
@@ -180,7 +180,7 @@ fn check_fit(outline: &Outline, node: &Node, execution: &Execution, fields: &Fie
     }
 }
 
-/// Gives a plan that was written elsewhere the text of its tools. Their metadata is not consulted.
+/// Adds the text of its tools to a plan that another program wrote. Their metadata is not consulted.
 pub(crate) fn complete(mut plan: Plan, runtime: impl FnOnce() -> Runtime) -> Result<Plan> {
     if plan.texts.is_some() {
         return Ok(plan);
@@ -188,7 +188,7 @@ pub(crate) fn complete(mut plan: Plan, runtime: impl FnOnce() -> Runtime) -> Res
     let (runtime, problems) = (runtime(), Problems::default());
     let find = |step: &Step| {
         let tool = select::named(&runtime, &step.tool);
-        problems.note(&place_of(&step.outline.id), tool)
+        problems.check(&place_of(&step.outline.id), tool)
     };
     let tools = plan.steps.iter().filter_map(find).collect();
     plan.texts = Some(Arc::new(gather::texts(&runtime, tools, &problems)));

@@ -23,14 +23,14 @@ pub(super) type Summaries = OnceLock<Vec<Arc<Summary>>>;
 
 pub(super) fn choose(runtime: &Runtime, all: &Summaries, step: &Fields<'_>) -> Option<Tool> {
     let node = match (step.get("tool"), step.get("select")) {
-        (Some(_), None) => step.note(named(runtime, &step.name("tool")?))?,
+        (Some(_), None) => step.check(named(runtime, &step.name("tool")?))?,
         (None, Some(_)) => selected(runtime, all, step.inner("select"))?,
-        _ => return step.note(Err(refuse("a step has either `tool` or `select`"))),
+        _ => return step.check(Err(refuse("a step has either `tool` or `select`"))),
     };
-    let metadata = step.note(node.metadata())?;
+    let metadata = step.check(node.metadata())?;
     let place = format!("{}, the tool `{}`", step.place, node.slug());
     let read =
-        |field: Result<Option<&String>>| step.problems.note(&place, field).flatten().cloned();
+        |field: Result<Option<&String>>| step.problems.check(&place, field).flatten().cloned();
     Some(Tool {
         platform: read(metadata.platform.get()),
         category: read(metadata.category.get()),
@@ -68,7 +68,7 @@ fn selected(runtime: &Runtime, all: &Summaries, select: Fields<'_>) -> Option<No
     };
     let wanted = Value::from(select.map.clone());
     let error = match tools.iter().filter(fits).collect::<Vec<_>>()[..] {
-        [only] => return select.note(runtime.node(&only.slug)),
+        [only] => return select.check(runtime.node(&only.slug)),
         [] => refuse(format!("no tool matches {wanted}")),
         ref many => {
             let slugs = listed(many.iter().map(|tool| &tool.slug));
@@ -76,7 +76,7 @@ fn selected(runtime: &Runtime, all: &Summaries, select: Fields<'_>) -> Option<No
                 .with_hint("add `tags`, or name one with `tool`")
         }
     };
-    select.note(Err(error))
+    select.check(Err(error))
 }
 
 fn has(written: &Option<Value>, wanted: &str) -> bool {

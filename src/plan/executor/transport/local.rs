@@ -10,14 +10,18 @@ use crate::runtime::{Call, Intent};
 use crate::value::Map;
 
 pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
-    let Attempt { job, bench, .. } = attempt;
+    let Attempt {
+        job,
+        bundle_runtime,
+        ..
+    } = attempt;
     let context = Context {
         credentials: attempt.credentials.clone(),
         target: job.host.as_deref().map_or_else(Map::new, Host::to_target),
         ..Context::default()
     };
     let _seat = match attempt.fence.dialect {
-        Some(dialect) if dialect.needs_worker => bench.worker_seats.acquire().await.ok(),
+        Some(dialect) if dialect.needs_worker => bundle_runtime.worker_permits.acquire().await.ok(),
         _ => None,
     };
     let call = Call {
@@ -26,12 +30,14 @@ pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
         timeout: Some(attempt.timeout()),
         ..Call::new(&job.tool, Parameter::all_of(Map::clone(&job.inputs)))
     };
-    let reply = bench.runtime.call_node(call).await.map_err(|error| {
-        match (error.kind(), job.execution.timeout) {
+    let reply = bundle_runtime
+        .runtime
+        .call_node(call)
+        .await
+        .map_err(|error| match (error.kind(), job.execution.timeout) {
             (ErrorKind::Timeout, Some(_)) => error.with_hint(MORE_TIME),
             _ => error,
-        }
-    })?;
+        })?;
     let logs = reply.logs().to_vec();
     let data = match reply.markdown() {
         Some(markdown) => markdown.into(),

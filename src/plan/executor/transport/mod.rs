@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub(crate) use openssh::answer_ssh_prompt;
 
-use super::site::Bench;
+use super::site::BundleRuntime;
 use super::{Job, Outcome};
 use crate::engines::{Code, shell};
 use crate::error::{Error, ErrorKind, Result};
@@ -28,7 +28,7 @@ const MORE_TIME: &str = "allow more time with `timeout` in the tool's `execution
 /// A job, with its fence found and its credential filled in.
 pub(super) struct Attempt<'a> {
     pub job: &'a Job,
-    pub bench: &'a Bench,
+    pub bundle_runtime: &'a BundleRuntime,
     pub node: &'a Node,
     pub fence: &'a Fence,
     /// Empty unless the step requires them.
@@ -79,7 +79,7 @@ impl Attempt<'_> {
     }
 
     fn limits(&self) -> &Limits {
-        self.bench.runtime.limits()
+        self.bundle_runtime.runtime.limits()
     }
 
     /// The shorter of the tool's and the fence's, and with neither that of any call.
@@ -106,7 +106,7 @@ impl Attempt<'_> {
             .map_err(|error| self.place(error.clone()))?;
         let inputs = Parameter::all_of(Map::clone(&self.job.inputs));
         let config = self
-            .bench
+            .bundle_runtime
             .runtime
             .config_for(&self.job.tool, inputs)
             .await?;

@@ -14,7 +14,7 @@ pub(super) async fn run(openssh: &OpenSsh, attempt: &Attempt<'_>) -> Result<Outc
     let arguments: Vec<String> = arguments.iter().map(|word| quote(word)).collect();
     let arguments = arguments.join(" ");
 
-    // sshd tells a command nothing when its client goes away, except by ending its input. The braces
+    // When the client goes away, sshd only closes the command's input, so the script watches it. The braces
     // keep any of this from running if only a part arrives.
     let input = format!(
         "{{

@@ -38,7 +38,8 @@ impl Configuration {
         lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
     }
 
-    /// If it names keys, a file that says all the rest. No option takes a key off ssh's list.
+    /// The same configuration without its identity files, if it has any. ssh has no option that
+    /// removes a key from its list, so it must be given a file that lacks them.
     pub fn without_keys(&self, defaults: &Self) -> Option<String> {
         let is_key = |line: &&str| line.starts_with("identityfile ");
         let is_own = |line: &&str| !defaults.0.lines().any(|default| default == *line);

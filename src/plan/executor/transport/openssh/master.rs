@@ -20,7 +20,7 @@ const LOGIN_TIME: Duration = Duration::from_secs(60);
 
 /// An sshd with more logins under way than its `MaxStartups` hangs up on some. They are tried again
 /// for this long, after pauses that double up to the longest.
-const PERSISTENCE: Duration = Duration::from_secs(15);
+const LOGIN_RETRY_TIME: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -41,10 +41,11 @@ impl Master {
             loop {
                 match Self::log_in(login, scratch).await? {
                     Ok(master) => return Ok(master),
-                    Err(said) if was_turned_away(&said) && started.elapsed() < PERSISTENCE => {}
+                    Err(said) if was_turned_away(&said) && started.elapsed() < LOGIN_RETRY_TIME => {
+                    }
                     Err(said) => return Err(diagnose(login, &said)),
                 }
-                // By chance, so that those who were turned away together don't come back together.
+                // Random jitter, so that logins that were refused together don't retry together.
                 let chance = f64::from(RandomState::new().hash_one(()) as u8) / 255.0;
                 sleep(pause.mul_f64(0.5 + chance)).await;
                 pause = (2 * pause).min(LONGEST_PAUSE);

@@ -29,14 +29,14 @@ use session::Ending;
 /// sshd allows ten on a connection unless told otherwise, and is slow to count one as closed.
 const SESSIONS_PER_TARGET: usize = 8;
 
-/// How often a session is asked for when it would be the only one, before a refusal is believed.
-const TRIES_ALONE: usize = 10;
+/// How many times to ask for a connection's only session before reporting sshd's refusal.
+const SOLE_SESSION_ATTEMPTS: usize = 10;
 
 /// A login that was refused isn't tried again this soon: that is how accounts get locked.
-const REFUSAL_STANDS: Duration = Duration::from_secs(30);
+const REFUSED_LOGIN_BACKOFF: Duration = Duration::from_secs(30);
 
 /// Time for a master that has lost its connection to end, or for sshd to count a session as closed.
-const MASTER_ENDS: Duration = Duration::from_millis(100);
+const CLOSE_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(super) struct OpenSsh {
@@ -48,7 +48,7 @@ struct Target {
     link: tokio::sync::Mutex<Option<Link>>,
     sessions: Semaphore,
     /// How many permits `sessions` has, in use or not. Each refusal by sshd takes one away.
-    seats: Mutex<usize>,
+    total_permits: Mutex<usize>,
 }
 
 /// The latest login's master, or its failure and when that was.
@@ -56,10 +56,10 @@ type Link = Result<Master, (Error, Instant)>;
 
 impl Target {
     /// False if only one is left.
-    fn give_up_seat(&self) -> bool {
-        let mut seats = self.seats.lock();
-        let has_more = *seats > 1;
-        *seats -= usize::from(has_more);
+    fn remove_permit(&self) -> bool {
+        let mut total_permits = self.total_permits.lock();
+        let has_more = *total_permits > 1;
+        *total_permits -= usize::from(has_more);
         has_more
     }
 }
@@ -76,16 +76,18 @@ impl OpenSsh {
                 Err(error) => return Ok(Status::Unreachable.because(error)),
             };
             match session::run(&socket, script, attempt).await {
-                Ok(Ending::Crowded(_)) if target.give_up_seat() => {
+                Ok(Ending::TooManySessions(_)) if target.remove_permit() => {
                     seat.into_iter().for_each(|seat| seat.forget());
                     continue;
                 }
-                Ok(Ending::Crowded(_)) if tries_alone < TRIES_ALONE => tries_alone += 1,
+                Ok(Ending::TooManySessions(_)) if tries_alone < SOLE_SESSION_ATTEMPTS => {
+                    tries_alone += 1
+                }
                 // The script wasn't sent, and a connection may have died since its last use.
                 Ok(Ending::NoSession(_)) if is_first_try => is_first_try = false,
                 ending => break ending,
             }
-            tokio::time::sleep(MASTER_ENDS).await;
+            tokio::time::sleep(CLOSE_DELAY).await;
         };
         let host = &login.name;
         let unavailable = |message: String| ErrorKind::Unavailable.because(message);
@@ -93,7 +95,7 @@ impl OpenSsh {
             Ending::Finished(finished) => shell::result(finished)
                 .map(Outcome::ok)
                 .map_err(|error| attempt.place(error)),
-            Ending::NoSession(why) | Ending::Crowded(why) => Ok(Status::Unreachable
+            Ending::NoSession(why) | Ending::TooManySessions(why) => Ok(Status::Unreachable
                 .because(unavailable(format!("`{host}` opened no session: {why}")))),
             Ending::NoShell(why) => Err(unavailable(format!(
                 "can't start the fence's shell on `{host}`: {why}"
@@ -113,7 +115,7 @@ impl OpenSsh {
             Arc::new(Target {
                 link: tokio::sync::Mutex::default(),
                 sessions: Semaphore::new(SESSIONS_PER_TARGET),
-                seats: Mutex::new(SESSIONS_PER_TARGET),
+                total_permits: Mutex::new(SESSIONS_PER_TARGET),
             })
         });
         target.clone()
@@ -127,7 +129,7 @@ impl OpenSsh {
             Some(Ok(master)) if master.is_alive() => return Ok(master.socket.clone()),
             Some(Err((error, when))) => {
                 let was_refused = error.kind() == ErrorKind::Unauthorized;
-                if *when > asked || (was_refused && when.elapsed() < REFUSAL_STANDS) {
+                if *when > asked || (was_refused && when.elapsed() < REFUSED_LOGIN_BACKOFF) {
                     return Err(error.clone());
                 }
             }

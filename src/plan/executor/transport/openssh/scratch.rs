@@ -16,7 +16,7 @@ use crate::plan::random_name;
 const LONGEST_PARENT: usize = 50;
 
 /// Waits for the end of its input, which comes when this process dies in any way.
-const JANITOR: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1""#;
+const CLEANUP_SCRIPT: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1""#;
 
 /// It is removed when dropped, and after SIGKILL too.
 pub(super) struct Scratch {
@@ -39,7 +39,7 @@ impl Scratch {
         let name = format!("moonfence-{}", random_name()?);
         let root = Private::new(parent.unwrap_or_else(|| "/tmp".into()).join(name))?;
         let janitor = Command::new("/bin/sh")
-            .args(["-c", JANITOR, "sh"])
+            .args(["-c", CLEANUP_SCRIPT, "sh"])
             .arg(&root.0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

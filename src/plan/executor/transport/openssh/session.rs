@@ -37,7 +37,7 @@ pub(super) enum Ending {
     /// Nothing ran on the target.
     NoSession(String),
     /// Nothing ran, as the connection has all the sessions that sshd allows.
-    Crowded(String),
+    TooManySessions(String),
     /// The login shell ran, and the command didn't.
     NoShell(String),
     /// The script was sent, and its end wasn't seen.
@@ -70,7 +70,7 @@ pub(super) async fn run(socket: &Path, script: &Script, attempt: &Attempt<'_>) -
     if on_stdout.is_none() || on_stderr.is_none() {
         let why = last_words(&[noise, complaint].concat());
         return Ok(match status_of(&mut group).await {
-            SSH_FAILED if why.contains("Session open refused") => Ending::Crowded(why),
+            SSH_FAILED if why.contains("Session open refused") => Ending::TooManySessions(why),
             SSH_FAILED => Ending::NoSession(why),
             _ => Ending::NoShell(why),
         });

@@ -14,18 +14,18 @@ use crate::value::Value;
 pub(super) const STREAM: &str = "MOONFENCE_PARTS";
 pub(super) const PREFIX: &str = "moonfence.part";
 
-/// Small enough not to hold up a worker's signs of life on a slow line.
+/// Small enough that one part doesn't delay a worker's lease renewals on a slow link.
 const LARGEST_PART: usize = 128 * 1024;
 
 /// For the headers, and the rest of a ticket or a record.
-const WRAPPING: usize = 512;
+const ENVELOPE_SIZE: usize = 512;
 
-/// Below this a broker is refused, and not sent countless crumbs.
+/// A broker whose messages must be smaller is refused, as a job would take too many parts.
 const SMALLEST_PART: usize = 256;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Parcel {
+pub(super) enum Payload {
     /// JSON.
     Whole(String),
     /// JSON, cut into messages of their own.
@@ -39,13 +39,13 @@ pub(super) enum Parcel {
 }
 
 impl Broker {
-    pub async fn pack(&self, value: &Value) -> Result<Parcel> {
-        let room = self.client.max_payload().saturating_sub(WRAPPING);
+    pub async fn pack(&self, value: &Value) -> Result<Payload> {
+        let room = self.client.max_payload().saturating_sub(ENVELOPE_SIZE);
         let room = room.clamp(SMALLEST_PART, LARGEST_PART);
         let text = value.to_string();
         // Quoting JSON can double it.
         if text.len() <= room / 2 {
-            return Ok(Parcel::Whole(text));
+            return Ok(Payload::Whole(text));
         }
         let (name, bytes) = (random_name()?, Bytes::from(text));
         let mut sequences = Vec::new();
@@ -60,17 +60,17 @@ impl Broker {
                 }
             }
         }
-        Ok(Parcel::Parts {
+        Ok(Payload::Parts {
             name,
             count: sequences.len(),
             sequences,
         })
     }
 
-    pub async fn unpack(&self, parcel: &Parcel) -> Result<Value> {
-        let (name, count) = match parcel {
-            Parcel::Whole(text) => return json::parse(text.as_bytes(), usize::MAX),
-            Parcel::Parts { name, count, .. } => (name, *count),
+    pub async fn unpack(&self, payload: &Payload) -> Result<Value> {
+        let (name, count) = match payload {
+            Payload::Whole(text) => return json::parse(text.as_bytes(), usize::MAX),
+            Payload::Parts { name, count, .. } => (name, *count),
         };
         let mut bytes = Vec::new();
         for number in 0..count {
@@ -82,8 +82,8 @@ impl Broker {
     }
 
     /// Frees the broker's disk sooner than its own expiry would.
-    pub async fn discard(&self, parcel: &Parcel) {
-        if let Parcel::Parts { sequences, .. } = parcel {
+    pub async fn discard(&self, payload: &Payload) {
+        if let Payload::Parts { sequences, .. } = payload {
             self.delete(sequences).await;
         }
     }
