@@ -25,12 +25,7 @@
 //! [`ErrorKind`], with its node and line.
 
 #![warn(missing_docs)]
-// What only a feature uses is left over without it. The build with every feature, `nats` being the
-// last, finds what nothing uses.
-#![cfg_attr(not(feature = "nats"), allow(unused))]
 
-#[macro_use]
-mod features;
 #[macro_use]
 mod value;
 
@@ -40,6 +35,7 @@ mod cli;
 mod database;
 mod engines;
 mod error;
+mod features;
 mod folder;
 mod formats;
 #[cfg(any(test, fuzzing))]

@@ -37,7 +37,7 @@ const SPARE_THREADS: usize = 512;
 
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
-    if let Some(status) = with_feature!("plans", crate::plan::executor::answer_ssh_prompt(), None) {
+    if let Some(status) = crate::plan::executor::answer_ssh_prompt() {
         return status;
     }
     let Arguments {

@@ -3,6 +3,11 @@
 //! The [`planner`] reads the nodes folder and writes all that execution needs into the plan. The
 //! [`executor`] sees only that plan. The other modules are the formats that both read.
 
+#![cfg_attr(
+    not(feature = "nats"),
+    allow(dead_code, unused_imports, reason = "some parts serve only fleets")
+)]
+
 mod connection;
 mod credentials;
 mod document;

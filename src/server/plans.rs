@@ -40,6 +40,7 @@ impl Plans {
 
 impl Server {
     pub(super) async fn plan(&self, request: &Request<'_>) -> Result<Response> {
+        crate::features::require_plans()?;
         let [strict] = request.options(["strict"])?;
         let planner = Planner {
             runtime: &self.runtime,
@@ -51,6 +52,7 @@ impl Server {
 
     /// The reply is the report, whatever became of the steps.
     pub(super) async fn apply(&self, request: &Request<'_>) -> Result<Response> {
+        crate::features::require_plans()?;
         self.require_code("a plan")?;
         let [targets, forks, dry_run] = request.options(["targets", "forks", "dry_run"])?;
         let targets = targets.iter().flat_map(|names| names.split(','));
@@ -80,6 +82,7 @@ impl Server {
     }
 
     pub(super) async fn job(&self, request: &Request<'_>) -> Result<Response> {
+        crate::features::require_plans()?;
         self.require_code("a job")?;
         request.options([])?;
         let job = Job::read(&request.json_map()?.into())?;

@@ -43,6 +43,7 @@ pub(in crate::cli) struct Arguments {
 
 impl Arguments {
     pub async fn run(self, settings: &Settings) -> Result<bool> {
+        crate::features::require_plans()?;
         let (limits, options) = (settings.limits(), settings.options());
         // Indented, a plan can be larger than the value that was allowed.
         let document =
@@ -50,14 +51,7 @@ impl Arguments {
         let plan = planner::complete(Plan::read(&document)?, || Runtime::new(options.clone()))?;
         let site = settings.site(self.forks)?;
         let stand_in = self.dry_run.then(|| site.clone());
-        let elsewhere = with_feature!(
-            "nats",
-            self.fleet.location_for(&plan, stand_in, settings).await?,
-            match self.fleet.broker.nats {
-                Some(_) => return Err(crate::features::missing("nats")),
-                None => None,
-            }
-        );
+        let elsewhere = self.fleet.location_for(&plan, stand_in, settings).await?;
 
         let executor = Executor {
             plan: &plan,

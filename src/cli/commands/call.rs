@@ -12,7 +12,6 @@ use crate::error::Result;
 use crate::formats::json;
 use crate::node::Parameter;
 use crate::runtime::Given;
-use crate::value::Value;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -51,10 +50,7 @@ impl Arguments {
                 wrong_usage("--on works with neither --server nor --persist")
             }
             Some(location) => {
-                let reply: Value = with_feature!(
-                    "nats",
-                    self.fleet.call(location, &target, params, settings).await
-                )?;
+                let reply = self.fleet.call(location, &target, params, settings).await?;
                 match reply.as_str() {
                     Some(markdown) => output::print(markdown),
                     None => settings.format.print_reply(&reply, "data"),

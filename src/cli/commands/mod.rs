@@ -1,8 +1,5 @@
 //! The commands, one file each. Each has its `Arguments`, if it takes any, and a `run`.
 
-#![allow(clippy::duplicate_mod, reason = "`absent.rs` stands in for several")]
-
-#[cfg_attr(not(feature = "plans"), path = "absent.rs")]
 mod apply;
 mod backup;
 mod bench;
@@ -16,7 +13,6 @@ mod init;
 mod list;
 mod mcp;
 mod peek;
-#[cfg_attr(not(feature = "plans"), path = "absent.rs")]
 mod plan;
 mod poke;
 mod render;
@@ -27,7 +23,6 @@ mod sql;
 mod test;
 mod undo;
 mod watch;
-#[cfg_attr(not(feature = "nats"), path = "absent.rs")]
 mod worker;
 
 use super::Settings;
@@ -109,15 +104,13 @@ impl Command {
             Self::Check(arguments) => return arguments.run(settings).await,
             Self::Test(arguments) => return arguments.run(settings).await,
             Self::Bench(arguments) => return arguments.run(settings).await,
-            Self::Runs(arguments) => {
-                return arguments.run(settings).await;
-            }
+            Self::Runs(arguments) => return arguments.run(settings).await,
             Self::Schedule(arguments) => return arguments.run(settings),
             Self::Serve(arguments) => arguments.run(settings).await,
             Self::Mcp => mcp::run(settings).await,
-            Self::Plan(arguments) => with_feature!("plans", arguments.run(settings).await),
-            Self::Apply(arguments) => return with_feature!("plans", arguments.run(settings).await),
-            Self::Worker(arguments) => with_feature!("nats", arguments.run(settings).await),
+            Self::Plan(arguments) => arguments.run(settings).await,
+            Self::Apply(arguments) => return arguments.run(settings).await,
+            Self::Worker(arguments) => arguments.run(settings).await,
             Self::Sql(arguments) => arguments.run(settings).await,
             Self::Backup(arguments) => arguments.run(settings),
             Self::Init(arguments) => arguments.run(settings),

@@ -24,6 +24,7 @@ pub(in crate::cli) struct Arguments {
 
 impl Arguments {
     pub async fn run(self, settings: &Settings) -> Result<()> {
+        crate::features::require_plans()?;
         let limits = settings.limits();
         let draft = input::read_document(&self.draft, limits.body_size, &limits)?;
         let inventory = settings.inventory(self.inventory.as_deref())?;

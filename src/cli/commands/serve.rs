@@ -62,11 +62,7 @@ impl Arguments {
         }
         let plans = Plans::new(
             settings.options().detach(),
-            with_feature!(
-                "plans",
-                settings.inventory(self.inventory.as_deref())?,
-                None
-            ),
+            settings.inventory(self.inventory.as_deref())?,
             settings.credentials()?,
         );
         let cors = Cors(self.cors.clone());

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::cli::Settings;
 use crate::cli::fleet::{self, BrokerFlags};
 use crate::cli::limit_flags::count;
-use crate::cli::{Settings, output, signals};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::plan::executor::{DEFAULT_FORKS, MOST_FORKS};
 
 #[derive(clap::Args)]
@@ -23,37 +23,12 @@ pub(in crate::cli) struct Arguments {
     broker: BrokerFlags,
 }
 
-#[cfg(feature = "nats")]
 impl Arguments {
-    /// The first signal lets the jobs under way finish, and a second doesn't.
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        use crate::plan::fleet::{Terms, Worker, check_location};
-
         super::serve::allow_descriptors(super::apply::DESCRIPTORS);
-        check_location(&self.location)?;
-        let (access, site) = (self.broker.access()?, settings.site(self.forks)?);
-        let greeting = format!(
-            "working for `{}` through {}",
-            self.location,
-            access.address()
-        );
-        let terms = Terms {
-            location: self.location,
-            forks: self.forks,
-            ack_time: self.ack_time,
-        };
-        let mut worker = Worker::join(&access, site.clone(), terms).await?;
-        let stop = signals::stop_requested()?;
-        output::note(&greeting);
-        worker.work(stop).await;
-
-        let stop = signals::stop_requested()?;
-        let ending = tokio::select! {
-            () = worker.finish() => Ok(()),
-            () = stop => Err(ErrorKind::Unavailable.because("stopped with jobs under way")),
-        };
-        drop(worker);
-        site.close().await;
-        ending
+        (self
+            .broker
+            .work(self.location, self.forks, self.ack_time, settings))
+        .await
     }
 }

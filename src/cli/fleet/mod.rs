@@ -1,6 +1,6 @@
 //! The options for the broker, and what `apply`, `call` and `worker` do with them.
 
-#[cfg(feature = "nats")]
+#[cfg_attr(not(feature = "nats"), path = "without_nats.rs")]
 mod nats;
 
 use std::path::PathBuf;

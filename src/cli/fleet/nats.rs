@@ -1,4 +1,4 @@
-//! Turns the options into access to the broker, and a sender.
+//! Turns the options into access to the broker, a sender and a worker.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
 use crate::plan::Plan;
 use crate::plan::executor::{Location, Site};
-use crate::plan::fleet::{self, Access, Fleet};
+use crate::plan::fleet::{self, Access, Fleet, Worker, WorkerOptions};
 use crate::runtime::{Given, Runtime};
 use crate::value::Value;
 
@@ -20,7 +20,38 @@ impl BrokerFlags {
         self.nats.clone().or_else(|| token_from("MOONFENCE_NATS"))
     }
 
-    pub fn access(&self) -> Result<Access> {
+    /// Runs a location's jobs. The first signal lets those under way finish, and a second doesn't.
+    pub async fn work(
+        &self,
+        location: String,
+        forks: usize,
+        ack_time: Duration,
+        settings: &Settings,
+    ) -> Result<()> {
+        fleet::check_location(&location)?;
+        let (access, site) = (self.access()?, settings.site(forks)?);
+        let greeting = format!("working for `{location}` through {}", access.address());
+        let options = WorkerOptions {
+            location,
+            forks,
+            ack_time,
+        };
+        let mut worker = Worker::join(&access, site.clone(), options).await?;
+        let stop = signals::stop_requested()?;
+        output::note(&greeting);
+        worker.work(stop).await;
+
+        let stop = signals::stop_requested()?;
+        let ending = tokio::select! {
+            () = worker.finish() => Ok(()),
+            () = stop => Err(ErrorKind::Unavailable.because("stopped with jobs under way")),
+        };
+        drop(worker);
+        site.close().await;
+        ending
+    }
+
+    fn access(&self) -> Result<Access> {
         let url = self.url().ok_or_else(|| {
             ErrorKind::BadRequest
                 .because("workers are reached through a broker, and none is named")
