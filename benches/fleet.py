@@ -1,6 +1,6 @@
 """Times a fleet on loopback: two workers against one, and the cost of a job.
 
-The binary must have the feature `nats`, and nats-server must be installed.
+nats-server must be installed.
 """
 
 import argparse

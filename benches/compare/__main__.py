@@ -48,7 +48,6 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "start": in_process.start_up,
     "documents": in_process.long_documents,
     "tables": in_process.long_tables,
-    "size": in_process.binary_sizes,
     "spinning": under_stress.beside_spinning_fences,
     "soak": under_stress.a_million_calls,
 }

@@ -15,7 +15,7 @@ Name = TypeVar("Name")
 
 MIX_HEADINGS = ["Work", "To nginx", "To Bun", "moonfence", "nginx", "Bun"]
 WHOLE_MIX = "The mix"
-LEAST_TO_NGINX = {WHOLE_MIX: 1.0, "small": 0.95, "rows": 1.3}
+LEAST_TO_NGINX = {WHOLE_MIX: 1.05, "small": 0.95, "rows": 1.3}
 LEAST_OF_ANY_WORK = 0.5
 
 # What is added to a small node, its request, its callers, and the least ratio to `small`.

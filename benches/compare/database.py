@@ -70,8 +70,8 @@ def keys_and_points(bench: Bench) -> Iterator[Figure]:
             lambda: server.rate([GET], seconds), lambda: server.rate([work.SMALL], seconds)
         )
         yield Figure("`db.get` to `small`", pair.ratio, pair.rates(), at_least=0.6)
-        measure = "Resident memory with the database in use"
-        yield Figure(measure, server.resident_mb(), "32 callers", " MB", at_most=16)
+        measure = "Own memory with the database in use"
+        yield Figure(measure, server.own_memory_mb(), "32 callers", " MB", at_most=16)
 
 
 def long_series(bench: Bench) -> Iterator[Figure]:
@@ -79,7 +79,7 @@ def long_series(bench: Bench) -> Iterator[Figure]:
     with server_with_points(bench, 1_000_000) as large, server_with_points(bench, 100_000) as small:
         pair = bench.pair(lambda: large.rate([DAY], seconds), lambda: small.rate([DAY], seconds))
         yield Figure(f"{title}: one day by the hour", pair.ratio, pair.rates(), at_least=0.8)
-        more, less = large.resident_mb(), small.resident_mb()
+        more, less = large.own_memory_mb(), small.own_memory_mb()
         source = f"{more:.1f} and {less:.1f} MB"
         yield Figure(f"{title}: memory after that", more / less, source, at_most=1.1)
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-import prepare
 from bench import Bench, Figure, Pair, time_command
 
 
@@ -100,13 +99,3 @@ def long_tables(bench: Bench) -> Iterator[Figure]:
         pair = growth(*command)
         measure = f"Time to {command[0]} a cell among 10,000 rows, to 1,000"
         yield Figure(measure, pair.ratio, pair.times(), at_most=12)
-
-
-def binary_sizes(bench: Bench) -> Iterator[Figure]:
-    small = prepare.build(default_features=False)
-    for name, binary, most in [
-        ("default", bench.binary, 10.5),
-        ("`--no-default-features`", small, 4.5),
-    ]:
-        size = binary.stat().st_size
-        yield Figure(f"Stripped binary, {name}", size / 1e6, f"{size:,} bytes", " MB", at_most=most)

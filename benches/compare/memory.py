@@ -11,7 +11,7 @@ BURST_CALLERS = 200
 HOLDER = fence(
     "local held = {} for n = 1, 2000 do held[n] = {n} end time.sleep(0.1) result = #held"
 )
-# What may stay after a burst: the code that it paged in, and gaps between blocks in use.
+# What may stay after a burst: gaps between blocks in use.
 LEFT_OVER_MB = 1
 
 
@@ -20,21 +20,21 @@ def resident(bench: Bench) -> Iterator[Figure]:
     with servers.carrier(bench) as carrier, servers.moonfence(bench, folder) as server:
         for request in (work.SMALL, work.ROWS):
             server.rate([request], bench.seconds)
-        measure = "Resident memory after `small` and `rows`"
-        yield Figure(measure, server.resident_mb(), "32 callers", " MB", at_most=12)
+        measure = "Own memory after `small` and `rows`"
+        yield Figure(measure, server.own_memory_mb(), "32 callers", " MB", at_most=8)
 
         for request in work.mix(carrier).values():
             server.rate([request], bench.seconds)
-        peak = server.resident_mb(peak=True)
-        yield Figure("At the peak of the mix", peak, "32 callers", " MB", at_most=24)
+        peak = server.own_memory_mb(peak=True)
+        yield Figure("At the peak of the mix", peak, "32 callers", " MB", at_most=14)
 
-        before = server.resident_mb()
+        before = server.own_memory_mb()
         server.rate([work.call("holder", {})], bench.seconds, BURST_CALLERS)
-        peak = server.resident_mb(peak=True)
+        peak = server.own_memory_mb(peak=True)
         time.sleep(bench.rest)
         yield Figure(
             f"{bench.rest} s after a burst of {BURST_CALLERS} callers that each hold 2,000 tables",
-            server.resident_mb(),
+            server.own_memory_mb(),
             f"{before:.1f} MB before it, {peak:.1f} MB at its peak",
             " MB",
             at_most=before + LEFT_OVER_MB,

@@ -106,7 +106,7 @@ def messages(bench: Bench) -> Iterator[Figure]:
         )
         check_points(folder, bench.rounds * MESSAGES)
         measure = "Recording each QoS 1 message, to `mosquitto_sub` receiving it"
-        yield Figure(measure, pair.ratio, pair.rates(), at_least=0.5)
+        yield Figure(measure, pair.ratio, pair.rates(), at_least=0.6)
 
         with servers.on_server_core():
             commits = bare_commits_per_second(folder / "bare.db", bench.seconds)
@@ -115,10 +115,10 @@ def messages(bench: Bench) -> Iterator[Figure]:
             measure, pair.first / (commits / 2 * WINDOW), f"{commits:,.0f} commits a second"
         )
 
-        before, floods = server.resident_mb(peak=True), 2 * bench.rounds
+        before, floods = server.own_memory_mb(peak=True), 2 * bench.rounds
         for _ in range(floods):
             recording_rate(server, broker)
-        after = server.resident_mb(peak=True)
+        after = server.own_memory_mb(peak=True)
         measure = f"Peak memory after {floods * MESSAGES:,} more messages, to before them"
         yield Figure(measure, after / before, f"{after:.1f} and {before:.1f} MB", at_most=1.1)
 
@@ -142,5 +142,5 @@ def whole_box(bench: Bench) -> Iterator[Figure]:
                 raise SystemExit("the dashboard has no chart")
         check_points(folder, MESSAGES)
         source = f"after {MESSAGES:,} messages and 100 views of the dashboard"
-        measure = "Resident memory of a whole box, at its peak"
-        yield Figure(measure, server.resident_mb(peak=True), source, " MB", at_most=20)
+        measure = "Own memory of a whole box, at its peak"
+        yield Figure(measure, server.own_memory_mb(peak=True), source, " MB", at_most=12)

@@ -105,7 +105,7 @@ def many_nodes(bench: Bench) -> Iterator[Figure]:
             lambda: large.rate(spread(10_000), seconds), lambda: small.rate(spread(1_000), seconds)
         )
         yield Figure(f"{title}: calls of every node in turn", each.ratio, each.rates())
-        more, less = large.resident_mb(), small.resident_mb()
+        more, less = large.own_memory_mb(), small.own_memory_mb()
         yield Figure(
             f"{title}: memory after that", more / less, f"{more:.1f} and {less:.1f} MB", at_most=10
         )

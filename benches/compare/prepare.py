@@ -1,4 +1,4 @@
-"""Installs the peers and builds the binaries."""
+"""Installs the peers and builds the binary."""
 
 import os
 import shutil
@@ -49,9 +49,8 @@ def bun() -> Path:
     return program
 
 
-def build(*, default_features: bool = True) -> Path:
-    target = ROOT / "target" if default_features else WORK / "small"
-    flags = [] if default_features else ["--no-default-features"]
+def build() -> Path:
+    target = ROOT / "target"
     command = ["cargo", "build", "--quiet", "--release", "--locked", "--target-dir", str(target)]
-    subprocess.run([*command, *flags], cwd=ROOT, check=True)
+    subprocess.run(command, cwd=ROOT, check=True)
     return target / "release" / "moonfence"

@@ -82,10 +82,15 @@ class Server:
             raise SystemExit(f"requests to {requests[0].path} failed: {load}")
         return load.requests / load.seconds
 
-    def resident_mb(self, *, peak: bool = False) -> float:
+    def own_memory_mb(self, *, peak: bool = False) -> float:
+        """Leaves out mapped pages of the binary and its libraries, which the system can drop."""
         status = Path(f"/proc/{self.pid}/status").read_text()
-        kibibytes = status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]
-        return int(kibibytes) * 1024 / 1e6
+
+        def megabytes(field: str) -> float:
+            return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+
+        own = megabytes("RssAnon")
+        return max(own, megabytes("VmHWM") - megabytes("RssFile")) if peak else own
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()

@@ -116,7 +116,7 @@ def a_million_calls(bench: Bench) -> Iterator[Figure]:
             for _ in range(3):
                 burst()
                 time.sleep(3)  # Spare threads and surplus workers leave.
-                sizes.append(server.resident_mb())
+                sizes.append(server.own_memory_mb())
                 holdings.append(server.holdings())
             held = {
                 kind: statistics.median_low(it[kind] for it in holdings) for kind in holdings[0]
