@@ -45,10 +45,16 @@ const DATA_FORMATS: Formats = &[Format {
     steps: &[keys::TABLES, series::TABLES, sql::TABLES],
 }];
 
-const RUNS_FORMATS: Formats = &[Format {
-    marker: "runs",
-    steps: &[runs::TABLES, pokes::TABLES],
-}];
+const RUNS_FORMATS: Formats = &[
+    Format {
+        marker: "runs",
+        steps: &[runs::TABLES, pokes::TABLES],
+    },
+    Format {
+        marker: "deliveries",
+        steps: &[runs::TO_FORMAT_2],
+    },
+];
 
 /// Making one touches nothing: that waits for the first read or write.
 #[derive(Default)]

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::formats::one_or_many;
 use crate::value::Value;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Subscription {
     pub filter: String,
     /// Whether it also wants what the broker replays on subscribing.
@@ -72,32 +72,19 @@ pub(crate) fn overlap(one: &str, other: &str) -> bool {
     }
 }
 
-/// Filters that take all that these do, and no topic twice: a broker may send a message once for
-/// each subscription that takes it.
-pub(crate) fn cover<'a>(filters: impl IntoIterator<Item = &'a str>) -> Vec<String> {
-    let mut cover: Vec<String> = Vec::new();
-    for filter in filters {
-        let mut filter = filter.to_owned();
-        while let Some(at) = cover.iter().position(|other| overlap(other, &filter)) {
-            filter = widened(&cover.swap_remove(at), &filter);
+/// Whether the first filter takes every topic that the second does.
+pub(crate) fn contains(outer: &str, inner: &str) -> bool {
+    if outer.starts_with('$') != inner.starts_with('$') {
+        return false;
+    }
+    let (mut outer, mut inner) = (outer.split('/'), inner.split('/'));
+    loop {
+        match (outer.next(), inner.next()) {
+            (Some("#"), _) | (None, None) => return true,
+            (Some(wide), Some(narrow)) if wide == narrow || (wide == "+" && narrow != "#") => {}
+            _ => return false,
         }
-        cover.push(filter);
     }
-    cover
-}
-
-/// The narrowest filter that takes all of two that overlap.
-fn widened(one: &str, other: &str) -> String {
-    let (mut one, mut other, mut levels) = (one.split('/'), other.split('/'), Vec::new());
-    while levels.last() != Some(&"#") {
-        levels.push(match (one.next(), other.next()) {
-            (None, None) => break,
-            (Some("#") | None, _) | (_, Some("#") | None) => "#",
-            (Some(left), Some(right)) if left == right => left,
-            _ => "+",
-        });
-    }
-    levels.join("/")
 }
 
 #[cfg(test)]
@@ -132,15 +119,14 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn a_cover_takes_each_wanted_topic_exactly_once(
-            filters in prop::collection::vec("[ab$+](/[ab+]){0,2}(/#)?|#", 1..6),
-            topic in "[ab$](/[ab]){0,3}",
+        fn a_filter_takes_every_topic_of_one_that_it_contains(
+            outer in "[ab$+](/[a+]){0,2}(/#)?|#",
+            inner in "[ab$+](/[a+]){0,2}(/#)?|#",
+            topics in prop::collection::vec("[ab$](/[ab]){0,3}", 50),
         ) {
-            let cover = cover(filters.iter().map(String::as_str));
-            let takers = cover.iter().filter(|filter| overlap(filter, &topic)).count();
-            let is_wanted = filters.iter().any(|filter| overlap(filter, &topic));
-            prop_assert!(cover.iter().all(|filter| is_filter(filter)));
-            prop_assert!(takers == 1 || (takers == 0 && !is_wanted));
+            let is_missed = |topic: &String| overlap(&inner, topic) && !overlap(&outer, topic);
+            prop_assert!(contains(&outer, &outer));
+            prop_assert!(!contains(&outer, &inner) || !topics.iter().any(is_missed));
         }
     }
 }

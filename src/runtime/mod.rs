@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 pub(crate) use call::parameters::{Given, is_reserved};
 pub use call::reply::Reply;
-pub(crate) use call::turns::{Gates, Seat};
+pub(crate) use call::turns::{Gates, Permits};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
 pub(crate) use catalogue::routes::{Binding, Matched, Routes};
@@ -35,7 +35,7 @@ pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;
 pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
-pub(crate) use runs::Arrival;
+pub(crate) use runs::{Attempt, Concluded, QueueEvent, message_parameters};
 pub(crate) use secrets::Secrets;
 
 use crate::engines::{Engines, Services, dialect};

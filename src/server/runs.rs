@@ -37,6 +37,12 @@ impl Server {
         request.options([])?;
         self.runtime.retry_run(request.slug).await.map(reply)
     }
+
+    pub(super) async fn retry_failed(&self, request: &Request<'_>) -> Result<Response> {
+        request.options([])?;
+        let count = self.runtime.retry_failed(request.slug).await?;
+        Ok(response::json(&map! {"retried" => count as i64}.into()))
+    }
 }
 
 fn reply(run: Map) -> Response {

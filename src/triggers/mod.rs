@@ -1,68 +1,72 @@
-//! What starts a call with no request, and the counts of calls by what started them.
+//! What starts a run with no request, and the counts of calls by what started them.
 
-mod alarm;
-mod messages;
 pub(crate) mod metrics;
+mod mqtt;
+mod permits;
 mod queue;
-mod schedule;
-mod seats;
-mod survey;
+mod runner;
+mod schedules;
+mod starters;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::watch;
 
 use self::metrics::Metrics;
-use self::seats::Seats;
+use self::permits::Capacity;
+use self::runner::Runner;
+use self::starters::Starters;
 use crate::error::{Error, Result};
-use crate::node::topics::Subscription;
+use crate::limits::Limits;
 use crate::runtime::{Gates, Reply, Runtime};
-use crate::system::tasks;
 
-/// Changes once, as the server stops. Whatever holds one is waited for.
-type Stopping = watch::Receiver<()>;
+/// A source of runs. It decides when one is due, and its [`Runner`] does the rest.
+trait Trigger {
+    /// How many of its runs may be under way at once. By default most is left to requests.
+    fn capacity(limits: &Limits) -> Capacity {
+        Capacity {
+            runs: limits.calls / 4,
+            python_workers: limits.python_workers / 2,
+        }
+    }
 
-/// The nodes that have `subscribe`, by slug.
-type Subscribers = BTreeMap<String, Result<Vec<Subscription>>>;
+    /// Starts runs until the server stops, which then waits for this to return.
+    fn serve(runner: Arc<Runner>) -> impl Future<Output = ()> + Send + 'static;
+}
 
-/// What the tasks that start calls share.
+/// What all triggers have in common.
 pub(crate) struct Triggers {
     runtime: Runtime,
     metrics: Arc<Metrics>,
-    /// Apart from the requests' seats, so that neither can starve the other.
-    scheduled: Seats,
-    /// Keeps a scheduled run that the queue tries again from overlapping the next.
-    one_by_one: Gates,
+    /// Changes once, as the server stops. The server then waits until this is dropped.
+    stopping: watch::Receiver<()>,
+    starters: watch::Receiver<Starters>,
+    /// These keep a run that the queue retries from overlapping its node's next of the same cause.
+    scheduled: Gates,
+    messages: Gates,
 }
 
 impl Triggers {
-    pub fn start(runtime: Runtime, metrics: Arc<Metrics>, stopping: Stopping) {
-        let limits = runtime.limits();
+    pub fn start(runtime: Runtime, metrics: Arc<Metrics>, stopping: watch::Receiver<()>) {
+        if !runtime.runs_fences() {
+            return;
+        }
         let triggers = Arc::new(Self {
-            scheduled: Seats::new(limits.calls, limits.python_workers),
-            one_by_one: Gates::default(),
+            starters: starters::follow(&runtime),
             runtime,
             metrics,
+            stopping,
+            scheduled: Gates::default(),
+            messages: Gates::default(),
         });
-        if triggers.runtime.runs_fences() {
-            let arrivals = triggers.runtime.serve_runs();
-            tasks::spawn(queue::work(triggers.clone(), arrivals, stopping.clone()));
-            tasks::spawn(queue::keep_pruning(triggers.clone(), stopping.clone()));
-        }
-        let (found, subscribers) = watch::channel(Subscribers::new());
-        tasks::spawn(messages::serve(
-            triggers.clone(),
-            subscribers,
-            stopping.clone(),
-        ));
-        tasks::spawn(survey::follow(triggers, found, stopping));
+        triggers.spawn::<queue::Queue>();
+        triggers.spawn::<schedules::Schedules>();
+        triggers.spawn::<mqtt::Mqtt>();
     }
 
-    /// Ends when a run under way has had all the time that a stop allows it.
-    async fn cut_off(&self, mut stopping: Stopping) {
-        let _either_way = stopping.changed().await;
-        tokio::time::sleep(self.runtime.limits().timeout).await;
+    fn spawn<T: Trigger>(self: &Arc<Self>) {
+        let runner = Runner::new(self.clone(), T::capacity(self.runtime.limits()));
+        tokio::spawn(T::serve(Arc::new(runner)));
     }
 }
 

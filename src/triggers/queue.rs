@@ -11,121 +11,116 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::metrics::Trigger;
-use super::seats::Seats;
-use super::{Stopping, Triggers};
+use super::permits::{Capacity, PermitPool};
+use super::{Runner, Trigger};
 use crate::database::runs::Cause;
 use crate::database::runs::queue::Queued;
-use crate::runtime::{Arrival, Seat};
-use crate::system::tasks;
+use crate::runtime::{Permits, QueueEvent, Runtime};
 
 /// How often the queue is read for what other processes have added, and how often at most.
-const LOOK_EVERY: Duration = Duration::from_millis(300);
-const SHORTEST_REST: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// How long a seat stays empty after the disk refused a run's start.
-const AFTER_REFUSAL: Duration = Duration::from_secs(1);
+/// How long a run's permit stays taken after the disk refused its start, so that no loop spins.
+const PAUSE_AFTER_DISK_ERROR: Duration = Duration::from_secs(1);
 
-const PRUNE_EVERY: Duration = Duration::from_secs(600);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(600);
 
-/// Alerts have seats of their own, so that no flood of runs holds them up.
-const ALERT_SEATS: usize = 4;
+/// Alerts have permits of their own, so that no flood of runs holds them up.
+const ALERT_CAPACITY: Capacity = Capacity {
+    runs: 4,
+    python_workers: 1,
+};
 
-/// A run that may begin, with its place among the scheduled runs of its node if it is one.
-type Seated = (Queued, Seat, Option<OwnedSemaphorePermit>);
+pub(super) struct Queue;
 
-pub(super) async fn work(
-    triggers: Arc<Triggers>,
-    mut arrivals: UnboundedReceiver<Arrival>,
-    mut stopping: Stopping,
-) {
-    let (runtime, limits) = (&triggers.runtime, triggers.runtime.limits());
-    // They leave most of the seats and workers to requests.
-    let seats = Seats::new(limits.calls / 4, limits.python_workers / 2);
-    let alert_seats = Seats::new(ALERT_SEATS, 1);
-    let seat = async |run: Queued| -> Seated {
-        let (seats, alone) = match run.cause {
-            Cause::Alert => (&alert_seats, None),
-            Cause::Schedule => (&seats, triggers.one_by_one.pass(&run.target, 1).await),
-            _ => (&seats, None),
-        };
-        let seat = seats.take(runtime, &run.target, run.size).await;
-        (run, seat, alone)
-    };
-    let (mut waiting, mut known) = (FuturesUnordered::new(), HashSet::new());
-    let mut next_look = Instant::now();
-    loop {
-        let mut arrived = Vec::new();
-        tokio::select! {
-            biased;
-            _ = stopping.changed() => return,
-            () = sleep_until(next_look) => {
-                let work = runtime.find_work().await;
-                let work = work.inspect_err(|error| runtime.database().runs.report(error));
-                let work = work.unwrap_or_default();
-                let rest = work.pause.unwrap_or(LOOK_EVERY);
-                next_look = Instant::now() + rest.clamp(SHORTEST_REST, LOOK_EVERY);
-                arrived = work.due;
+/// A run that may begin.
+struct Ready {
+    run: Queued,
+    permits: Permits,
+    exclusive: Option<OwnedSemaphorePermit>,
+}
+
+impl Trigger for Queue {
+    fn serve(runner: Arc<Runner>) -> impl Future<Output = ()> + Send + 'static {
+        let events = runner.runtime.serve_runs();
+        async move {
+            tokio::select! {
+                biased;
+                () = runner.stopped() => {}
+                () = start_runs(&runner, events) => {}
+                () = keep_pruning(&runner.runtime) => {}
             }
-            Some(seated) = waiting.next() => {
-                let seated: Seated = seated;
-                known.remove(&seated.0.id);
-                tasks::spawn(perform(triggers.clone(), seated, stopping.clone()));
-            }
-            Some(arrival) = arrivals.recv() => match arrival {
-                Arrival::Run(run) => arrived.push(run),
-                Arrival::Look => next_look = next_look.min(Instant::now() + SHORTEST_REST),
-            },
         }
-        let new = arrived
-            .into_iter()
-            .filter(|run| known.insert(run.id.clone()));
-        // One that had to yield before it joined the line would lose its place.
-        waiting.extend(new.map(|run| unconstrained(seat(run))));
     }
 }
 
-async fn perform(triggers: Arc<Triggers>, (run, mut seat, alone): Seated, stopping: Stopping) {
-    let (runtime, target) = (&triggers.runtime, run.target.clone());
-    let trigger = match run.cause {
-        Cause::Schedule => Trigger::Schedule,
-        _ => Trigger::Background,
+async fn start_runs(runner: &Arc<Runner>, mut events: UnboundedReceiver<QueueEvent>) {
+    let (runtime, alert_permits) = (&runner.runtime, PermitPool::new(ALERT_CAPACITY));
+    let get_ready = async |run: Queued| {
+        let pool = match run.cause {
+            Cause::Alert => &alert_permits,
+            _ => &runner.permits,
+        };
+        Ready {
+            exclusive: runner.exclusive(&run.target, run.cause).await,
+            permits: pool.acquire(runtime, &run.target, run.size).await,
+            run,
+        }
     };
-    let attempt = match runtime.take_run(run).await {
+    let (mut waiting, mut known) = (FuturesUnordered::new(), HashSet::new());
+    let mut next_poll = Instant::now();
+    loop {
+        let mut due = Vec::new();
+        tokio::select! {
+            biased;
+            () = sleep_until(next_poll) => {
+                let work = runtime.find_work().await;
+                let work = work.inspect_err(|error| runtime.database().runs.report(error));
+                let work = work.unwrap_or_default();
+                let pause = work.pause.unwrap_or(POLL_INTERVAL);
+                next_poll = Instant::now() + pause.clamp(MIN_POLL_INTERVAL, POLL_INTERVAL);
+                due = work.due;
+            }
+            Some(ready) = waiting.next() => {
+                let ready: Ready = ready;
+                known.remove(&ready.run.id);
+                tokio::spawn(perform(runner.clone(), ready));
+            }
+            Some(event) = events.recv() => match event {
+                QueueEvent::Added(run) => due.push(run),
+                QueueEvent::Changed => next_poll = next_poll.min(Instant::now() + MIN_POLL_INTERVAL),
+            },
+        }
+        let new = due.into_iter().filter(|run| known.insert(run.id.clone()));
+        // A future that tokio made yield before it reached a semaphore would lose its place.
+        waiting.extend(new.map(|run| unconstrained(get_ready(run))));
+    }
+}
+
+async fn perform(runner: Arc<Runner>, ready: Ready) {
+    let (mut permits, exclusive) = (ready.permits, ready.exclusive);
+    let attempt = match runner.runtime.take_run(ready.run).await {
         Ok(Some(attempt)) => attempt,
         Ok(None) => return,
         Err(error) => {
-            runtime.database().runs.report(&error);
-            drop((seat.turn.take(), alone));
-            return sleep(AFTER_REFUSAL).await;
+            runner.runtime.database().runs.report(&error);
+            drop((permits.concurrency.take(), exclusive));
+            return sleep(PAUSE_AFTER_DISK_ERROR).await;
         }
     };
-    let (started, id) = (std::time::Instant::now(), attempt.id().to_owned());
-    let performing = attempt.perform(&seat, triggers.cut_off(stopping.clone()), |outcome| {
-        triggers.metrics.count(&target, trigger, started, outcome);
-        if let Err(error) = outcome {
-            let (kind, error) = (error.kind().name(), error.to_string());
-            tracing::warn!(slug = target, id, kind, error, "a run failed");
-        }
-    });
-    let concluded = Box::pin(performing).await;
+    let concluded = runner.perform(attempt, &permits).await;
     // The node's next run is seen to start only after this one has ended.
-    let _in_line = seat.in_line.take();
-    drop((seat, alone));
+    let _node_queue = permits.node_queue.take();
+    drop((permits, exclusive));
     concluded.recording.await;
 }
 
-pub(super) async fn keep_pruning(triggers: Arc<Triggers>, mut stopping: Stopping) {
-    let pruning = async {
-        loop {
-            if let Err(error) = triggers.runtime.prune_runs().await {
-                triggers.runtime.database().runs.report(&error);
-            }
-            sleep(PRUNE_EVERY).await;
+async fn keep_pruning(runtime: &Runtime) {
+    loop {
+        if let Err(error) = runtime.prune_runs().await {
+            runtime.database().runs.report(&error);
         }
-    };
-    tokio::select! {
-        () = pruning => {}
-        _ = stopping.changed() => {}
+        sleep(PRUNE_INTERVAL).await;
     }
 }

@@ -56,6 +56,20 @@ impl Client {
             ),
         }
     }
+
+    pub async fn retry_failed(&self, slug: &str) -> Result<Value> {
+        match self {
+            Self::Local(runtime) => {
+                let count = runtime.retry_failed(slug).await?;
+                Ok(map! {"retried" => count as i64}.into())
+            }
+            Self::Remote(server) => json_of(
+                &server
+                    .send("retry-failed", slug, &[], Some(Map::new()))
+                    .await?,
+            ),
+        }
+    }
 }
 
 fn reply(run: Map) -> Value {

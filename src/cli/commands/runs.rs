@@ -38,6 +38,9 @@ pub(in crate::cli) struct Arguments {
     /// Queue a new run with the parameters of this one
     #[arg(long, value_name = "ID", group = "one")]
     retry: Option<String>,
+    /// Queue the node's failed MQTT messages again, in order
+    #[arg(long, requires = "slug", conflicts_with_all = ["one", "status", "before", "limit"])]
+    retry_failed: bool,
 }
 
 impl Arguments {
@@ -57,6 +60,9 @@ impl Arguments {
         } else if let Some(id) = &self.retry {
             refuse_if_read_only(settings)?;
             print_field(&client.retry_run(id).await?, "id", format);
+        } else if let Some(slug) = slug.as_ref().filter(|_| self.retry_failed) {
+            refuse_if_read_only(settings)?;
+            format.print_reply(&client.retry_failed(slug).await?, "retried");
         } else {
             let reply = client.runs([slug, self.status, self.before, self.limit]);
             print_list(&reply.await?, format);

@@ -116,7 +116,8 @@ pub(crate) fn prune(connection: &Connection, slug: &str, keep: Keep) -> Outcome<
         ))?;
         Ok(delete.execute(params![slug, BATCH, bound])? == BATCH as usize)
     };
-    let finished = "SELECT number, ended FROM runs WHERE slug = ?1 AND ended IS NOT NULL";
+    let finished =
+        "SELECT number, ended FROM runs WHERE slug = ?1 AND ended IS NOT NULL AND NOT is_held";
     match keep {
         Keep::Newest(count) => {
             let chosen = format!("{finished} ORDER BY number DESC LIMIT ?2 OFFSET ?3");

@@ -1,6 +1,7 @@
 //! The tables of runs, alerts and schedules in `runs.db`. Times are microseconds since 1970.
 
 pub(crate) mod alerts;
+pub(crate) mod held;
 pub(crate) mod history;
 pub(crate) mod messages;
 mod owner;
@@ -11,7 +12,7 @@ pub(crate) mod schedules;
 pub(crate) use owner::Owner;
 pub(crate) use row::{Cause, Run, Status, now};
 
-/// Long columns come last, so that reading the others never follows their pages.
+/// Format 1. Long columns come last, so that reading the others never follows their pages.
 pub(super) const TABLES: &str = "
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY,
@@ -79,3 +80,35 @@ CREATE TABLE parked_messages (
     PRIMARY KEY (client, number, slug)
 );
 ";
+
+/// Stores a waiting message once for all its nodes, holds failed messages, and frees the large
+/// parameters of runs that succeeded.
+pub(super) const TO_FORMAT_2: &str = r#"
+ALTER TABLE runs ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET is_held = 1 WHERE cause = 'message' AND status = 'failed';
+UPDATE runs SET given = '' WHERE status = 'ok' AND size > 65536;
+DROP INDEX finished_runs;
+CREATE INDEX finished_runs ON runs (slug, number, ended, is_held) WHERE ended IS NOT NULL;
+CREATE INDEX held_runs ON runs (number, ended, is_held) WHERE is_held;
+
+CREATE TABLE mqtt_sessions (client TEXT PRIMARY KEY, session TEXT NOT NULL);
+INSERT INTO mqtt_sessions SELECT client, '{"filters":' || filters || '}' FROM topic_filters;
+DROP TABLE topic_filters;
+
+CREATE TABLE messages (
+    client TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    given TEXT NOT NULL,
+    PRIMARY KEY (client, number)
+);
+CREATE TABLE deliveries (
+    client TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    slug TEXT NOT NULL,
+    PRIMARY KEY (client, number, slug)
+) WITHOUT ROWID;
+INSERT OR IGNORE INTO messages
+    SELECT client, number, '[["_message",' || message || ']]' FROM parked_messages;
+INSERT INTO deliveries SELECT client, number, slug FROM parked_messages;
+DROP TABLE parked_messages;
+"#;

@@ -2,6 +2,7 @@
 //! so of two processes that try one, only one succeeds.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
@@ -10,9 +11,10 @@ use super::alerts::Verdict;
 use super::row::{target, word};
 use super::{Cause, Owner, Run, Status, history, now, schedules};
 use crate::database::Outcome;
+use crate::limits::RUN_RESULT_SIZE;
 use crate::node::running::Keep;
 
-/// Enough of a queued run to find it a seat, and then to take it.
+/// Enough of a queued run to get its permits, and then to take it.
 pub(crate) struct Queued {
     pub id: String,
     pub target: String,
@@ -34,14 +36,34 @@ pub(crate) struct Work {
 }
 
 /// How an attempt ended, and all that follows from it in the same transaction.
+#[derive(Clone)]
 pub(crate) struct Ending {
     pub run: Run,
-    /// The parameters of a run whose start may never have been written.
-    pub unwritten: Option<String>,
+    /// Whether the run has a row already, which says that it is running.
+    pub was_started_on_disk: bool,
+    /// The run's parameters, if they are to be stored and no row has them yet.
+    pub given: Option<Arc<str>>,
+    /// Whether it needs no row, since `keep` would remove that in the same commit.
+    pub is_superseded: bool,
     /// The pause before another attempt, if there is to be one.
     pub retry: Option<Duration>,
     pub keep: Option<Keep>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<Arc<Verdict>>,
+}
+
+impl Ending {
+    /// The bytes of its texts.
+    pub fn size(&self) -> usize {
+        let Run {
+            params,
+            error,
+            logs,
+            data,
+            ..
+        } = &self.run;
+        let texts = [error, logs, data].into_iter().flatten().chain([params]);
+        texts.map(String::len).sum::<usize>() + self.given.as_ref().map_or(0, |it| it.len())
+    }
 }
 
 /// How many runs are queued, and the bytes of their parameters.
@@ -52,11 +74,12 @@ pub(crate) fn backlog(connection: &Connection) -> Outcome<(i64, i64)> {
 
 pub(crate) fn survey(connection: &Connection, own: &Owner) -> Outcome<Work> {
     let mut query = connection.prepare_cached(
-        "SELECT id, slug, section, cause, attempts, status, owner, paused, pause, size
+        "SELECT id, slug, section, cause, attempts, status, owner, paused, pause, size,
+             number IN (SELECT number FROM runs WHERE is_held AND ended IS NULL)
          FROM runs WHERE ended IS NULL ORDER BY number",
     )?;
     let (mut rows, now) = (query.query([])?, now());
-    let (mut work, mut notifiers, mut living) = (Work::default(), HashSet::new(), HashMap::new());
+    let (mut work, mut ordered, mut living) = (Work::default(), HashSet::new(), HashMap::new());
     while let Some(row) = rows.next()? {
         let run = Queued {
             id: row.get(0)?,
@@ -65,8 +88,10 @@ pub(crate) fn survey(connection: &Connection, own: &Owner) -> Outcome<Work> {
             attempts: row.get(4)?,
             size: row.get::<_, i64>(9)? as usize,
         };
-        // A notifier gets its alerts in order.
-        let is_behind = run.cause == Cause::Alert && !notifiers.insert(run.target.clone());
+        // A notifier gets its alerts in order, and a subscriber its retried messages.
+        let is_ordered = run.cause == Cause::Alert || row.get(10)?;
+        let is_behind =
+            is_ordered && !ordered.insert((run.target.clone(), run.cause == Cause::Alert));
         let (paused, pause): (i64, i64) = (row.get(7)?, row.get(8)?);
         if word::<Status>(row, 5)? == Status::Running {
             let owner = living.entry(row.get::<_, Option<String>>(6)?.unwrap_or_default());
@@ -107,12 +132,12 @@ pub(crate) fn set_logs(connection: &Connection, id: &str, logs: &str) -> Outcome
     Ok(())
 }
 
-/// Ends a queued run, which gives true, or asks the owner of a running one to.
+/// Cancels a queued run or a failed message, which gives true, or asks the owner of a running one to.
 pub(crate) fn cancel(connection: &Connection, id: &str) -> Outcome<bool> {
     let ask = "UPDATE runs SET is_cancelling = 1 WHERE id = ? AND status = 'running'";
     connection.execute(ask, [id])?;
-    let end =
-        "UPDATE runs SET status = 'cancelled', ended = ?2 WHERE id = ?1 AND status = 'queued'";
+    let end = "UPDATE runs SET status = 'cancelled', ended = coalesce(ended, ?2), is_held = 0
+        WHERE id = ?1 AND (status = 'queued' OR (is_held AND ended IS NOT NULL))";
     Ok(connection.execute(end, params![id, now()])? > 0)
 }
 
@@ -147,17 +172,22 @@ pub(crate) fn end(
 /// Gives the run's new status, unless it had been ended already.
 fn write_end(connection: &Connection, ending: &Ending) -> Outcome<Option<Status>> {
     let Ending { run, retry, .. } = ending;
-    if let Some(given) = &ending.unwritten {
+    if ending.is_superseded {
+        return Ok(Some(run.status));
+    }
+    let given = ending.given.as_deref();
+    if !ending.was_started_on_disk {
+        let given = given.unwrap_or_default();
         // Most short runs need only this one statement.
         if retry.is_none() && run.insert(connection, given, Duration::ZERO)? {
             return Ok(Some(run.status));
         }
         let status = Status::Running;
-        Run {
+        let running = Run {
             status,
             ..run.clone()
-        }
-        .insert(connection, given, Duration::ZERO)?;
+        };
+        running.insert(connection, given, Duration::ZERO)?;
     }
     let may_go_on = retry.is_some() || run.status == Status::Interrupted;
     let status = match retry {
@@ -168,7 +198,8 @@ fn write_end(connection: &Connection, ending: &Ending) -> Outcome<Option<Status>
     let mut update = connection.prepare_cached(
         "UPDATE runs SET status = ?3, ended = iif(?3 = 'queued', NULL, ?4), paused = ?4, pause = ?5,
              attempts = ?2, owner = NULL, seconds = ?6, is_truncated = ?7, params = ?8, error = ?9, logs = ?10,
-             data = ?11
+             data = ?11, is_held = ?12, size = coalesce(octet_length(?13), size),
+             given = iif(?3 = 'ok' AND size > ?14, '', coalesce(?13, given))
          WHERE id = ?1 AND attempts <= ?2 AND status = 'running'",
     )?;
     let changed = update.execute(params![
@@ -183,6 +214,9 @@ fn write_end(connection: &Connection, ending: &Ending) -> Outcome<Option<Status>
         run.error,
         run.logs,
         run.data,
+        run.is_held && !matches!(status, Status::Ok | Status::Cancelled),
+        given,
+        RUN_RESULT_SIZE as i64,
     ])?;
     Ok((changed > 0).then_some(status))
 }

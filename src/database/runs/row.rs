@@ -65,10 +65,14 @@ pub(crate) struct Run {
     pub error: Option<String>,
     pub logs: Option<String>,
     pub data: Option<String>,
+    /// Whether it has the only copy of a message. See [`super::held`].
+    pub is_held: bool,
 }
 
+/// `is_held` is read from its index, since in the row it lies behind the long `given`.
 pub(super) const COLUMNS: &str = "id, slug, section, cause, status, time, seconds, attempts, \
-    owner, is_truncated, params, error, logs, data";
+    owner, is_truncated, params, error, logs, data, \
+    EXISTS (SELECT 1 FROM runs AS held INDEXED BY held_runs WHERE held.is_held AND held.number = runs.number)";
 
 pub(crate) fn now() -> i64 {
     Timestamp::now().as_microsecond()
@@ -93,6 +97,7 @@ impl Run {
             error: None,
             logs: None,
             data: None,
+            is_held: false,
         })
     }
 
@@ -105,8 +110,9 @@ impl Run {
     pub fn insert(&self, connection: &Connection, given: &str, delay: Duration) -> Outcome<bool> {
         let mut insert = connection.prepare_cached(
             "INSERT INTO runs (id, slug, section, cause, status, time, attempts, owner, paused,
-                 pause, size, is_truncated, params, given, ended, seconds, error, logs, data)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?6, ?9, ?10, ?11, ?12, ?13, ?, ?, ?, ?, ?)
+                 pause, size, is_truncated, params, given, ended, seconds, error, logs, data,
+                 is_held)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?6, ?9, ?10, ?11, ?12, ?13, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?;
         let added = insert.execute(params![
@@ -128,6 +134,7 @@ impl Run {
             self.error,
             self.logs,
             self.data,
+            self.is_held,
         ])?;
         Ok(added > 0)
     }
@@ -138,11 +145,11 @@ impl Run {
         Ok(query.query_row([id], Self::read).optional()?)
     }
 
-    /// The run, and the parameters that it was given.
+    /// The run, and the parameters that it was given, which are empty if they weren't kept.
     pub fn find_whole(connection: &Connection, id: &str) -> Outcome<Option<(Self, String)>> {
         let query = format!("SELECT {COLUMNS}, given FROM runs WHERE id = ?");
         let mut query = connection.prepare_cached(&query)?;
-        let whole = query.query_row([id], |row| Ok((Self::read(row)?, row.get(14)?)));
+        let whole = query.query_row([id], |row| Ok((Self::read(row)?, row.get(15)?)));
         Ok(whole.optional()?)
     }
 
@@ -163,6 +170,7 @@ impl Run {
             error: row.get(11)?,
             logs: row.get(12)?,
             data: row.get(13)?,
+            is_held: row.get(14)?,
         })
     }
 

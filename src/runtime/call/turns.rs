@@ -19,8 +19,6 @@ const PERMITS: u32 = 1 << 28;
 /// Up to the square root of the permits, a share is exact enough to let in no call too many.
 const HIGHEST_LIMIT: u32 = 1 << 14;
 
-pub(crate) type Turn = OwnedSemaphorePermit;
-
 /// A line for each node, in order of arrival.
 #[derive(Default)]
 pub(crate) struct Gates {
@@ -36,17 +34,21 @@ struct Waiting<'a>(&'a Gates, Arc<Wait>);
 
 /// What a run has waited for before its time began.
 #[derive(Default)]
-pub(crate) struct Seat {
-    pub turn: Option<Turn>,
+pub(crate) struct Permits {
+    /// One of the calls that the node's `concurrency` allows.
+    pub concurrency: Option<OwnedSemaphorePermit>,
     /// The right to one Python worker, without joining the requests' queue for them.
-    pub worker: Option<Turn>,
-    pub among_runs: Option<Turn>,
-    pub in_line: Option<Turn>,
-    pub room: Option<Turn>,
+    pub python_worker: Option<OwnedSemaphorePermit>,
+    /// One of the runs that its trigger may have under way.
+    pub run: Option<OwnedSemaphorePermit>,
+    /// Its place among the node's runs that may go on to wait for the other permits.
+    pub node_queue: Option<OwnedSemaphorePermit>,
+    /// Room for large parameters.
+    pub memory: Option<OwnedSemaphorePermit>,
 }
 
 impl Gates {
-    pub async fn pass(&self, slug: &str, limit: u32) -> Option<Turn> {
+    pub async fn pass(&self, slug: &str, limit: u32) -> Option<OwnedSemaphorePermit> {
         self.of(slug).acquire_many_owned(share(limit)).await.ok()
     }
 
@@ -62,7 +64,7 @@ impl Gates {
         slug: &str,
         limit: u32,
         held: Vec<String>,
-    ) -> Result<Option<Turn>> {
+    ) -> Result<Option<OwnedSemaphorePermit>> {
         if let Ok(turn) = self.of(slug).try_acquire_many_owned(share(limit)) {
             return Ok(Some(turn));
         }
@@ -111,17 +113,21 @@ impl Runtime {
         applies.then(|| concurrency.or_warn(node.slug()))?.copied()
     }
 
-    /// Waits, for as long as it takes, for a turn that a [`Seat`] then holds.
-    pub(crate) async fn turn_of(&self, slug: &str, limit: u32) -> Option<Turn> {
+    /// Waits, for as long as it takes, for one of the calls that `concurrency` allows.
+    pub(crate) async fn concurrency_permit(
+        &self,
+        slug: &str,
+        limit: u32,
+    ) -> Option<OwnedSemaphorePermit> {
         self.0.gates.pass(slug, limit).await
     }
 
     /// Makes a call that nobody waits for. Its time starts now.
-    pub(in crate::runtime) async fn call_seated_in(
+    pub(in crate::runtime) async fn call_with_permits(
         &self,
         session: &Session<'_>,
         call: Call<'_>,
-        seat: &Seat,
+        permits: &Permits,
     ) -> Result<Reply> {
         let (slug, _) = split_target(call.target);
         let held = Held {
@@ -131,8 +137,8 @@ impl Runtime {
         let scope = Scope {
             explicit: true,
             direct: true,
-            nested: seat.worker.is_some(),
-            held: seat.turn.is_some().then_some(&held),
+            nested: permits.python_worker.is_some(),
+            held: permits.concurrency.is_some().then_some(&held),
             ..session.scope(Level::Rendered)
         };
         match Box::pin(self.call_within(call, scope)).await {

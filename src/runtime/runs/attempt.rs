@@ -11,23 +11,24 @@ use tokio::time::sleep;
 use super::Live;
 use super::ending::{Concluded, End};
 use super::parameters::take_message;
+use crate::budget::Intake;
 use crate::database::Outcome;
 use crate::database::runs::{Cause, Run, Status, queue};
 use crate::engines::{Context, Logs, Transcript};
 use crate::error::Result;
+use crate::limits::RUN_RESULT_SIZE;
 use crate::runtime::scope::Session;
-use crate::runtime::{Call, Intent, Reply, Runtime, Seat, Shape};
-use crate::system::tasks;
+use crate::runtime::{Call, Intent, Permits, Reply, Runtime, Shape};
 use crate::value::Value;
 
 /// How often a long run looks for news to write, and for another process's word to cancel it.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Dropping one, as when its caller hangs up, cancels the run.
 pub(crate) struct Attempt {
     runtime: Runtime,
-    pub(super) run: Run,
-    given: String,
+    pub run: Run,
+    given: Arc<str>,
     live: Arc<Live>,
     started: Instant,
     is_written: AtomicBool,
@@ -36,7 +37,7 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     /// A queued run begins here. One that was taken from the queue has begun on disk already.
-    pub(super) fn new(runtime: &Runtime, mut run: Run, given: String) -> Self {
+    pub(super) fn new(runtime: &Runtime, mut run: Run, given: Arc<str>) -> Self {
         let is_written = run.status == Status::Running;
         (run.status, run.attempts) = (Status::Running, run.attempts.max(1));
         let live = Arc::new(Live {
@@ -56,10 +57,6 @@ impl Attempt {
             is_written: is_written.into(),
             is_over: false,
         }
-    }
-
-    pub fn id(&self) -> &str {
-        &self.run.id
     }
 
     /// Puts the start on disk if `may_start` agrees, and gives whether it did. When nothing can be
@@ -84,7 +81,14 @@ impl Attempt {
     }
 
     fn insertion(&self) -> impl Fn(&Connection) -> Outcome<()> + Send + use<> {
-        let (run, given) = (self.run.clone(), self.given.clone());
+        // A large message is on disk already, once for all of its nodes.
+        let is_stored = self.run.cause == Cause::Message && self.given.len() > RUN_RESULT_SIZE;
+        let given = if is_stored {
+            Arc::default()
+        } else {
+            self.given.clone()
+        };
+        let run = self.run.clone();
         let owner = self.runtime.0.runs.owner.clone();
         move |connection| {
             let owner = Some(owner.name()?);
@@ -114,29 +118,33 @@ impl Attempt {
     /// Makes the call of a run that nobody waits for, and shows its outcome to `observe`.
     pub async fn perform(
         self,
-        seat: &Seat,
+        permits: &Permits,
         cut_off: impl Future<Output = ()>,
         observe: impl FnOnce(&Result<Reply>),
     ) -> Concluded {
         // Runs of a frequent schedule share their commits.
-        let is_hurried = self.is_written.load(Ordering::Relaxed);
-        let session = self.session();
-        let calling = self.call(&session, seat);
+        let is_urgent = self.is_written.load(Ordering::Relaxed);
+        let mut session = self.session();
+        let calling = self.call(&mut session, permits);
         let end = match self.supervise(calling, cut_off).await.inspect(observe) {
             Ok(Ok(reply)) => End::Ok(reply.into_output()),
             Ok(Err(error)) => End::Failed(error),
             Err(end) => end,
         };
         drop(session);
-        self.end(end, is_hurried)
+        self.end(end, is_urgent)
     }
 
-    pub(super) async fn call(&self, session: &Session<'_>, seat: &Seat) -> Result<Reply> {
+    pub(super) async fn call(&self, session: &mut Session<'_>, permits: &Permits) -> Result<Reply> {
+        let mut memory = Intake::new(self.runtime.limits(), false);
+        memory.expect(self.given.len()).await?;
         let mut given = self.runtime.parameters_of(&self.run, &self.given)?;
         let context = Context {
             message: take_message(&mut given).unwrap_or_default(),
             ..Context::default()
         };
+        let received = context.message.get("received").and_then(Value::as_str);
+        session.received = received.and_then(|time| time.parse().ok());
         let target = self.run.target();
         let call = Call {
             intent: Intent::Call,
@@ -144,7 +152,7 @@ impl Attempt {
             context: &context,
             ..Call::new(&target, given)
         };
-        self.runtime.call_seated_in(session, call, seat).await
+        self.runtime.call_with_permits(session, call, permits).await
     }
 
     /// Drops the work, which stops its fence, if the run is cancelled or cut off.
@@ -165,7 +173,7 @@ impl Attempt {
 
     async fn cancelled_elsewhere(&self) {
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
             let (id, deadline) = (self.run.id.clone(), self.runtime.usual_deadline());
             let asking =
                 (self.runtime.runs_file()).read(deadline, move |it| queue::is_cancelling(it, &id));
@@ -179,7 +187,7 @@ impl Attempt {
     async fn keep_on_disk(&self) {
         let (file, mut lines_written) = (self.runtime.runs_file(), 0);
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
             let (lines, is_written) = (
                 self.live.transcript.count(),
                 self.is_written.load(Ordering::Relaxed),
@@ -202,13 +210,13 @@ impl Attempt {
         }
     }
 
-    pub(super) fn end(mut self, end: End, is_hurried: bool) -> Concluded {
-        self.conclude(end, is_hurried)
+    pub(super) fn end(mut self, end: End, is_urgent: bool) -> Concluded {
+        self.conclude(end, is_urgent)
     }
 
-    fn conclude(&mut self, end: End, is_hurried: bool) -> Concluded {
+    fn conclude(&mut self, end: End, is_urgent: bool) -> Concluded {
         let ending = self.finish(end);
-        self.runtime.record(ending, is_hurried)
+        self.runtime.record(ending, is_urgent)
     }
 
     /// Gives what is to be recorded.
@@ -220,7 +228,9 @@ impl Attempt {
             ..self.run.clone()
         };
         let mut ending = self.runtime.ending(run, end, &self.live.secrets.lock());
-        ending.unwritten = (!*self.is_written.get_mut()).then(|| std::mem::take(&mut self.given));
+        ending.was_started_on_disk = *self.is_written.get_mut();
+        let is_kept = ending.run.status != Status::Ok || self.given.len() <= RUN_RESULT_SIZE;
+        ending.given = (is_kept && !ending.was_started_on_disk).then(|| self.given.clone());
         self.runtime.0.runs.live.lock().remove(&self.run.id);
         ending
     }
@@ -229,7 +239,7 @@ impl Attempt {
 impl Drop for Attempt {
     fn drop(&mut self) {
         if !self.is_over && tokio::runtime::Handle::try_current().is_ok() {
-            tasks::spawn(self.conclude(End::Cancelled, false).recording);
+            tokio::spawn(self.conclude(End::Cancelled, false).recording);
         }
     }
 }

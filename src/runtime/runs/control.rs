@@ -6,16 +6,16 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::parameters::take_message;
-use super::{Arrival, Runs};
+use super::{QueueEvent, Runs};
 use crate::database::runs::history::{self, Filter, no_such_run};
-use crate::database::runs::{Cause, Run, Status, queue, schedules};
+use crate::database::runs::{Cause, Run, Status, held, queue, schedules};
 use crate::error::{ErrorKind, Result};
-use crate::limits::LONGEST_DURATION;
+use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE, describe_size};
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
 /// How often a run that another process may have is read, while it is waited for.
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How long a cancellation waits to see the run end.
 const CANCELLING: Duration = Duration::from_secs(5);
@@ -86,7 +86,7 @@ impl Runtime {
                 Some((is_orphan, run))
                     if is_last_look
                         || run.status.is_final()
-                        || (is_orphan && runs.arrivals.get().is_none()) =>
+                        || (is_orphan && runs.queue_events.get().is_none()) =>
                 {
                     return Ok(self.shown(run, is_orphan));
                 }
@@ -98,7 +98,7 @@ impl Runtime {
                 biased;
                 Ok(end) = waiter.end.wait_for(Option::is_some) => return Ok(end.clone().unwrap_or_default()),
                 _ = stop.changed() => {}
-                () = sleep_until(until.min(Instant::now() + LOOK_EVERY)) => {}
+                () = sleep_until(until.min(Instant::now() + POLL_INTERVAL)) => {}
             }
             if is_gone {
                 return Err(no_such_run(id));
@@ -110,7 +110,7 @@ impl Runtime {
     pub(crate) async fn await_retries(&self, id: &str) {
         let disk_fails = async {
             while !self.runs_file().is_failing() {
-                sleep(LOOK_EVERY).await;
+                sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {
@@ -127,7 +127,7 @@ impl Runtime {
         }
     }
 
-    /// A run that has ended stays as it is.
+    /// A run that has ended stays as it is, unless it holds a failed message.
     pub(crate) async fn cancel_run(&self, id: &str) -> Result<Map> {
         let mut before = self.get_run(id, Duration::ZERO).await?;
         let own_id = id.to_owned();
@@ -140,7 +140,7 @@ impl Runtime {
         live.inspect(|live| live.cancel.notify_one());
         if let Some(run) = asking.await? {
             self.announce(&run, Status::Cancelled);
-            self.0.runs.tell_queue(Arrival::Look);
+            self.0.runs.tell_queue(QueueEvent::Changed);
             return Ok(run.to_map());
         }
         match self.get_run(id, CANCELLING).await {
@@ -163,6 +163,19 @@ impl Runtime {
                 "the request of a webhook or a route isn't kept, so its run can't be repeated";
             return Err(ErrorKind::BadRequest.because(message));
         }
+        if run.is_held && run.status.is_final() {
+            let new = self.retry_held(&run.slug, Some(id)).await?.pop();
+            let taken =
+                || ErrorKind::BadRequest.because("the run has just been retried or cancelled");
+            return self.get_run(&new.ok_or_else(taken)?, Duration::ZERO).await;
+        }
+        if given.is_empty() {
+            let size = describe_size(RUN_RESULT_SIZE);
+            let message = format!(
+                "the run's parameters were over {size} and weren't kept, so it can't be repeated"
+            );
+            return Err(ErrorKind::BadRequest.because(message));
+        }
         let (target, mut params) = (run.target(), self.parameters_of(&run, &given)?);
         let new = match take_message(&mut params) {
             Some(_) => {
@@ -179,6 +192,25 @@ impl Runtime {
         Ok(new?.to_map())
     }
 
+    /// Queues a new run for each failed message of a node, in order, and gives how many.
+    pub(crate) async fn retry_failed(&self, slug: &str) -> Result<usize> {
+        self.node(slug)?;
+        Ok(self.retry_held(slug, None).await?.len())
+    }
+
+    async fn retry_held(&self, slug: &str, id: Option<&str>) -> Result<Vec<String>> {
+        self.check_has_runs()?;
+        self.check_runs_fences()?;
+        let (own_slug, id) = (slug.to_owned(), id.map(str::to_owned));
+        let ids = self.write_runs(move |it| held::retry(it, &own_slug, id.as_deref()));
+        let ids = ids.await?;
+        for id in &ids {
+            self.announce_run(slug, id.as_str(), Status::Queued.name());
+        }
+        self.0.runs.tell_queue(QueueEvent::Changed);
+        Ok(ids)
+    }
+
     /// What the data folder has for `.last`. A server answers for its schedules even without it.
     pub(in crate::runtime) async fn stored_last_run(&self, slug: &str) -> Result<Option<Value>> {
         if self.check_has_runs().is_err() {
@@ -187,7 +219,7 @@ impl Runtime {
         let slug = slug.to_owned();
         let reading = self.read_runs(move |it| schedules::last(it, &slug));
         match reading.await {
-            Err(_) if self.0.runs.arrivals.get().is_some() => Ok(None),
+            Err(_) if self.0.runs.queue_events.get().is_some() => Ok(None),
             read => read,
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::Arrival;
+use super::QueueEvent;
 use crate::database::runs::alerts::Verdict;
 use crate::database::runs::queue::{self, Ending};
 use crate::database::runs::{Cause, Run, Status, now};
@@ -39,7 +39,7 @@ pub(super) enum End {
 pub(crate) struct Concluded {
     pub will_retry: bool,
     /// If not, the end is sure of its commit without being waited for.
-    pub is_hurried: bool,
+    pub is_urgent: bool,
     /// Gives true when the end is on disk, or false when it never will be.
     pub recording: BoxFuture<'static, bool>,
 }
@@ -97,9 +97,9 @@ impl Runtime {
         run.params = shown_json(run.params, &[own]).unwrap_or_else(|| "{}".to_owned());
 
         let failure = outcome.as_ref().err();
-        // A message is tried again by its subscriber, which keeps its place among the others.
+        // A new message is tried again in place, so that it stays ahead of the later ones.
         let retry = self.pause_before_retry(&run, failure);
-        let retry = retry.filter(|_| run.cause != Cause::Message);
+        let retry = retry.filter(|_| run.cause != Cause::Message || run.is_held);
         let verdict = match run.cause {
             Cause::Alert => None,
             Cause::Message if status == Status::Interrupted => None,
@@ -113,9 +113,11 @@ impl Runtime {
         Ending {
             keep: self.keep_of(&run.slug),
             run,
-            unwritten: None,
+            was_started_on_disk: true,
+            given: None,
+            is_superseded: false,
             retry,
-            verdict,
+            verdict: verdict.map(Arc::new),
         }
     }
 
@@ -217,12 +219,12 @@ impl Runtime {
     }
 
     /// An end that is in no hurry is queued at once all the same, so that a stop commits it.
-    pub(super) fn record(&self, ending: Ending, is_hurried: bool) -> Concluded {
+    pub(super) fn record(&self, ending: Ending, is_urgent: bool) -> Concluded {
         let (runtime, ending) = (self.clone(), Arc::new(ending));
         let will_retry = ending.retry.is_some();
-        let (is_hurried, own) = (is_hurried || will_retry, ending.clone());
+        let (is_urgent, own) = (is_urgent || will_retry, ending.clone());
         let write = move |connection: &rusqlite::Connection| queue::end(connection, &own);
-        let mut receipt = (!is_hurried).then(|| self.runs_file().write_later(write.clone()));
+        let mut receipt = (!is_urgent).then(|| self.runs_file().write_later(write.clone()));
         let recording = Box::pin(async move {
             let (file, runs, run) = (runtime.runs_file(), &runtime.0.runs, &ending.run);
             let ended = loop {
@@ -233,7 +235,7 @@ impl Runtime {
                 match written.inspect_err(|error| file.report(error)) {
                     Ok(ended) => break ended,
                     // A row that says `running` must not go on saying so.
-                    Err(_) if ending.unwritten.is_none() && !*runs.is_stopping.borrow() => {
+                    Err(_) if ending.was_started_on_disk && !*runs.is_stopping.borrow() => {
                         tokio::time::sleep(RECORD_AGAIN).await;
                     }
                     Err(_) => {
@@ -242,20 +244,25 @@ impl Runtime {
                     }
                 }
             };
-            let Some((status, alert)) = ended else {
-                return true;
-            };
-            runtime.announce(run, status);
-            runtime.announce_alert(alert);
-            if status == Status::Queued || run.cause == Cause::Alert {
-                runs.tell_queue(Arrival::Look);
-            }
+            runtime.announce_end(run, ended);
             true
         });
         Concluded {
             will_retry,
-            is_hurried,
+            is_urgent,
             recording,
+        }
+    }
+
+    /// Tells of what [`queue::end`] has put on disk.
+    pub(super) fn announce_end(&self, run: &Run, ended: Option<(Status, Option<Run>)>) {
+        let Some((status, alert)) = ended else { return };
+        self.announce(run, status);
+        self.announce_alert(alert);
+        // The run may be due again, or have had others waiting behind it.
+        let is_retried_message = run.is_held && run.owner.is_some();
+        if status == Status::Queued || run.cause == Cause::Alert || is_retried_message {
+            self.0.runs.tell_queue(QueueEvent::Changed);
         }
     }
 

@@ -89,7 +89,7 @@ impl Runtime {
         let mut run = Run::new(call.target, cause)?;
         Self::entry_of(&node, &run.section).map_err(|error| error.in_node(&run.slug))?;
         let stored = self.store_parameters(&node, &call.params, &mut run)?;
-        let mut attempt = Attempt::new(self, run, stored);
+        let mut attempt = Attempt::new(self, run, stored.into());
         let left = scope.deadline.saturating_duration_since(Instant::now());
         let deadline = Instant::now() + PATIENCE.min(left / 2);
         attempt.write_start(deadline, |_| Ok(true)).await;

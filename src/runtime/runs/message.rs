@@ -3,20 +3,24 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Instant;
 
-use futures_util::future::{BoxFuture, join_all};
 use rumqttc::{Publish, QoS};
+use rusqlite::Connection;
 
 use super::Attempt;
 use super::ending::End;
 use super::start::require_explicit;
-use crate::database::PendingSync;
-use crate::database::runs::queue::Ending;
-use crate::database::runs::{Cause, Run};
-use crate::error::{ErrorKind, Result};
+use crate::database::runs::queue::{self, Ending};
+use crate::database::runs::{Cause, Run, Status, held};
+use crate::database::{Outcome, PendingSync};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::RUN_RESULT_SIZE;
+use crate::node::code::Usage;
+use crate::node::running::Keep;
 use crate::node::topics::is_topic;
 use crate::runtime::scope::Scope;
-use crate::runtime::{Reply, Runtime, Seat};
+use crate::runtime::{Permits, Reply, Runtime, Secrets};
 use crate::system::mqtt::Broker;
 use crate::value::{Map, Value};
 
@@ -29,27 +33,29 @@ impl Runtime {
         self.0.policy.broker.as_ref()
     }
 
-    /// Does the run for one message, with all its attempts. Its end is still to be recorded.
-    pub(crate) async fn run_for_message<F: Future<Output = Seat>>(
+    /// Does the run for one message, with all its attempts. Its end is still to be recorded, and
+    /// its writes to be synced.
+    pub(crate) async fn run_for_message<F: Future<Output = Permits>>(
         &self,
-        (slug, message): (&str, &str),
-        batch_sync: &PendingSync,
-        take_seat: impl Fn() -> F,
+        (slug, given): (&str, Arc<str>),
+        writes: &PendingSync,
+        acquire: impl Fn() -> F,
         cut_off: impl Future<Output = ()>,
-        mut observe: impl FnMut(&Result<Reply>),
+        mut observe: impl FnMut(Instant, &Result<Reply>),
     ) -> Result<Ending> {
         let mut run = Run::new(slug, Cause::Message)?;
-        let given = self.store_message(message, &mut run);
-        let mut attempt = Attempt::new(self, run, given);
+        self.show_message(&given, &mut run);
+        let mut attempt = Attempt::new(self, run, given.clone());
         let (mut session, attempts) = (attempt.session(), AtomicU32::new(0));
-        session.batch_sync = Some(batch_sync);
+        // Should the sync fail, the run must still have its message, and a large one isn't kept.
+        session.batch_sync = (given.len() <= RUN_RESULT_SIZE).then_some(writes);
         let trying = async {
             loop {
-                let seat = take_seat().await;
+                let (permits, started) = (acquire().await, Instant::now());
                 let attempts = attempts.fetch_add(1, Ordering::Relaxed) + 1;
-                let outcome = attempt.call(&session, &seat).await;
-                drop(seat);
-                observe(&outcome);
+                let outcome = attempt.call(&mut session, &permits).await;
+                drop(permits);
+                observe(started, &outcome);
                 let error = match outcome {
                     Ok(reply) => return End::Ok(reply.into_output()),
                     Err(error) => error,
@@ -62,25 +68,106 @@ impl Runtime {
                     Some(pause) => tokio::time::sleep(pause).await,
                     None => return End::Failed(error),
                 }
+                // A failure to sync sticks, so later attempts sync by themselves.
+                session.batch_sync = None;
             }
         };
         let (Ok(end) | Err(end)) = attempt.supervise(trying, cut_off).await;
         drop(session);
         attempt.run.attempts = attempts.into_inner().max(1);
-        Ok(attempt.finish(end))
+        let mut ending = attempt.finish(end);
+        if ending.run.status == Status::Failed {
+            (ending.run.is_held, ending.given) = (true, Some(given));
+        }
+        Ok(ending)
     }
 
-    /// Queues the ends now, to share the next commit. The future gives whether all are on disk.
-    pub(crate) fn record_together(&self, mut endings: Vec<Ending>) -> BoxFuture<'static, bool> {
-        let mut counts = HashMap::new();
-        for ending in endings.iter_mut().rev() {
-            let later: &mut u32 = counts.entry(ending.run.slug.clone()).or_default();
-            ending.keep = ending.keep.filter(|_| later.is_multiple_of(PRUNE_EVERY));
-            *later += 1;
+    /// Makes a failure of a message's run that had succeeded, but whose writes couldn't be synced.
+    pub(crate) fn fail_unsynced(&self, ending: &mut Ending, error: Error) {
+        if ending.run.status == Status::Ok {
+            let run = Run {
+                data: None,
+                ..ending.run.clone()
+            };
+            let failed = self.ending(run, End::Failed(error), &Secrets::default());
+            (ending.run, ending.verdict) = (failed.run, failed.verdict);
+            ending.run.is_held = true;
         }
-        let record = |ending| self.record(ending, false).recording;
-        let recordings = join_all(endings.into_iter().map(record));
-        Box::pin(async { !recordings.await.contains(&false) })
+    }
+
+    /// After a call that failed with this kind: the fault, if any, that would fail every call of
+    /// the node. It runs nothing.
+    pub(crate) async fn check_can_run(&self, slug: &str, failure: ErrorKind) -> Result<()> {
+        let is_fault = |kind| matches!(kind, ErrorKind::BadNode | ErrorKind::NotFound);
+        let node = self.node(slug)?;
+        let checking = async {
+            node.metadata()?;
+            node.config()?;
+            let fence = Self::entry_of(&node, "")?;
+            let compiled = self.compile(&node, fence).await;
+            compiled.or_else(|error| {
+                if is_fault(error.kind()) {
+                    Err(error)
+                } else {
+                    Ok(())
+                }
+            })?;
+            // Code may do without a module, so that counts only if the call failed as it would.
+            let script = fence.script().filter(|_| is_fault(failure));
+            let mentions = script.iter().flat_map(|script| script.mentions());
+            let mut modules = mentions.filter(|mention| mention.usage == Usage::Require);
+            modules.try_for_each(|module| self.compile_module(module.text))
+        };
+        checking.await.map_err(|error: Error| error.in_node(slug))
+    }
+
+    /// Records the ends of runs, counts broken nodes' faults towards their alerts, and does `along`,
+    /// all in one commit. Gives whether that is on disk.
+    pub(crate) async fn record_together(
+        &self,
+        mut endings: Vec<Ending>,
+        faults: &[(Arc<str>, String)],
+        deadline: Instant,
+        along: impl Fn(&Connection) -> Outcome<()> + Send + 'static,
+    ) -> bool {
+        skip_needless_history(&mut endings);
+        let verdict =
+            |(slug, fault): &(Arc<str>, String)| self.verdict(slug, None, Some(fault.clone()));
+        let verdicts: Vec<_> = faults.iter().filter_map(verdict).collect();
+        let (endings, most) = (Arc::new(endings), self.limits().queued_runs);
+        let own = endings.clone();
+        let writing = self.runs_file().write(deadline, move |connection| {
+            along(connection)?;
+            let ends = own.iter().map(|ending| queue::end(connection, ending));
+            let ends = ends.collect::<Outcome<Vec<_>>>()?;
+            let alerts = verdicts.iter().map(|verdict| verdict.count(connection));
+            let alerts = alerts.collect::<Outcome<Vec<_>>>()?;
+            let dropped = match own.iter().any(|ending| ending.run.is_held) {
+                true => held::trim(connection, most)?,
+                false => 0,
+            };
+            Ok((ends, alerts, dropped))
+        });
+        let written = writing
+            .await
+            .inspect_err(|error| self.runs_file().report(error));
+        let Ok((ends, alerts, dropped)) = written else {
+            return false;
+        };
+        for (ending, ended) in endings.iter().zip(ends) {
+            self.announce_end(&ending.run, ended);
+        }
+        alerts
+            .into_iter()
+            .for_each(|alert| self.announce_alert(alert));
+        if let Some(broker) = self.broker().filter(|_| dropped > 0) {
+            (broker.counts.dropped).fetch_add(dropped as u64, Ordering::Relaxed);
+            tracing::warn!(
+                dropped,
+                "dropped the oldest failed messages; see --max-runs"
+            );
+        }
+        true
     }
 
     /// `mqtt.publish`
@@ -125,5 +212,25 @@ impl Runtime {
             .publish(message)
             .await?;
         Ok(Value::Null)
+    }
+}
+
+/// Spares a batch most of its pruning, and the rows that this would remove at once.
+fn skip_needless_history(endings: &mut [Ending]) {
+    let mut counts: HashMap<String, u32> = HashMap::new();
+    for ending in endings.iter_mut().rev().filter(|it| !it.run.is_held) {
+        let later = counts.entry(ending.run.slug.clone()).or_default();
+        let is_past_keep = match ending.keep {
+            Some(Keep::Newest(count)) => *later >= count,
+            Some(Keep::Failures) => ending.run.status == Status::Ok,
+            _ => false,
+        };
+        ending.is_superseded = is_past_keep && !ending.was_started_on_disk;
+        if !ending.is_superseded {
+            ending.keep = ending.keep.filter(|_| later.is_multiple_of(PRUNE_EVERY));
+            *later += 1;
+        } else {
+            ending.keep = None;
+        }
     }
 }

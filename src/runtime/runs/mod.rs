@@ -19,8 +19,10 @@ use rusqlite::Connection;
 use strum::VariantNames;
 use tokio::sync::{Notify, mpsc, watch};
 
-use self::attempt::Attempt;
-pub(crate) use self::serving::Arrival;
+pub(crate) use self::attempt::Attempt;
+pub(crate) use self::ending::Concluded;
+pub(crate) use self::parameters::message_parameters;
+pub(crate) use self::serving::QueueEvent;
 use super::{Runtime, Secrets};
 use crate::database::runs::{Owner, Run, Status};
 use crate::database::{Database, Outcome, SqliteFile};
@@ -36,7 +38,7 @@ pub(super) struct Runs {
     /// Those who wait are handed the end of a run, which `keep` may remove at once.
     awaited: Mutex<HashMap<String, watch::Sender<Option<Map>>>>,
     /// The way to this process's queue, if it serves.
-    arrivals: OnceLock<mpsc::UnboundedSender<Arrival>>,
+    queue_events: OnceLock<mpsc::UnboundedSender<QueueEvent>>,
     is_stopping: watch::Sender<bool>,
     changes_by_status: [AtomicU64; Status::VARIANTS.len()],
 }
@@ -57,15 +59,15 @@ impl Runs {
             owner: Arc::new(Owner::new(database)),
             live: Mutex::default(),
             awaited: Mutex::default(),
-            arrivals: OnceLock::new(),
+            queue_events: OnceLock::new(),
             is_stopping: watch::Sender::new(false),
             changes_by_status: Default::default(),
         }
     }
 
-    fn tell_queue(&self, arrival: Arrival) {
-        if let Some(arrivals) = self.arrivals.get() {
-            let _may_have_stopped = arrivals.send(arrival);
+    fn tell_queue(&self, arrival: QueueEvent) {
+        if let Some(queue_events) = self.queue_events.get() {
+            let _may_have_stopped = queue_events.send(arrival);
         }
     }
 }

@@ -1,15 +1,35 @@
 //! A run's parameters: stored as they were given, and shown as the fence gets them.
 
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
 use super::ending::shown_json;
 use crate::database::runs::{Cause, Run};
 use crate::error::Result;
 use crate::formats::json;
+use crate::limits::RUN_RESULT_SIZE;
 use crate::node::{Node, Parameter};
 use crate::runtime::{Given, Runtime};
 use crate::value::{Key, Map, Value};
 
 /// Where an MQTT message is among the parameters. No caller can give a key like it.
 const MESSAGE: &str = "_message";
+const MESSAGE_START: &str = r#"[["_message","#;
+
+/// The stored parameters of the runs for a message that has arrived just now.
+pub(crate) fn message_parameters(topic: &str, payload: &[u8], is_retained: bool) -> Arc<str> {
+    let text = std::str::from_utf8(payload).ok();
+    let mut message = map! {"topic" => topic, "payload" => text, "retained" => is_retained};
+    if text.is_none() {
+        message.insert("payload_base64", BASE64_STANDARD.encode(payload));
+    }
+    message.insert(
+        "received",
+        format!("{:.6}", jiff::Timestamp::now()).replace('Z', "+00:00"),
+    );
+    format!("{MESSAGE_START}{}]]", Value::from(message)).into()
+}
 
 impl Runtime {
     /// Refuses the parameters that a call would. Gives them as JSON, and sets what the run shows.
@@ -46,14 +66,15 @@ impl Runtime {
         Ok(stored.map(entry).collect::<Value>().to_string())
     }
 
-    /// The same for a message, which is JSON already.
-    pub(super) fn store_message(&self, message: &str, run: &mut Run) -> String {
-        let params = format!(r#"{{"{MESSAGE}":{message}}}"#);
-        match shown_json(params, &[&self.0.policy.secrets]) {
+    /// Sets what a message's run shows, from what [`message_parameters`] gave.
+    pub(super) fn show_message(&self, stored: &str, run: &mut Run) {
+        let small = Some(stored).filter(|stored| stored.len() <= RUN_RESULT_SIZE);
+        let message = small.and_then(|it| it.strip_prefix(MESSAGE_START)?.strip_suffix("]]"));
+        let params = message.map(|message| format!(r#"{{"{MESSAGE}":{message}}}"#));
+        match params.and_then(|params| shown_json(params, &[&self.0.policy.secrets])) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
         }
-        format!(r#"[["{MESSAGE}",{message}]]"#)
     }
 
     /// A notifier that declares its parameters gets only those.

@@ -13,10 +13,11 @@ use crate::database::runs::{Cause, Run, Status, history, schedules};
 use crate::error::Result;
 use crate::runtime::{Runtime, Secrets};
 
-/// Word to the queue from its own process, which spares it the wait for its next look.
-pub(crate) enum Arrival {
-    Run(Queued),
-    Look,
+/// Word to the queue from its own process, which spares it the wait for its next poll.
+pub(crate) enum QueueEvent {
+    Added(Queued),
+    /// Something may have become due, so the queue is worth reading again.
+    Changed,
 }
 
 /// The figures of `/metrics`.
@@ -29,10 +30,10 @@ pub(crate) struct RunCounts {
 
 impl Runtime {
     /// Makes this process one that does the queued runs.
-    pub(crate) fn serve_runs(&self) -> mpsc::UnboundedReceiver<Arrival> {
-        let (sender, arrivals) = mpsc::unbounded_channel();
-        self.0.runs.arrivals.get_or_init(|| sender);
-        arrivals
+    pub(crate) fn serve_runs(&self) -> mpsc::UnboundedReceiver<QueueEvent> {
+        let (sender, queue_events) = mpsc::unbounded_channel();
+        self.0.runs.queue_events.get_or_init(|| sender);
+        queue_events
     }
 
     /// Ends all waits for runs.
@@ -64,7 +65,7 @@ impl Runtime {
         let taking = self.write_runs(move |it| queue::take(it, &queued, &owner));
         Ok(taking.await?.map(|(run, given)| {
             self.announce(&run, Status::Running);
-            Attempt::new(self, run, given)
+            Attempt::new(self, run, given.into())
         }))
     }
 
@@ -73,7 +74,7 @@ impl Runtime {
         Ok(Attempt::new(
             self,
             Run::new(slug, Cause::Schedule)?,
-            "[]".to_owned(),
+            "[]".into(),
         ))
     }
 

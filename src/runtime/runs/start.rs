@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Arrival;
+use super::QueueEvent;
 use crate::database::runs::queue::{self, Queued};
 use crate::database::runs::{Cause, Run, Status};
 use crate::error::{ErrorKind, Result};
@@ -71,14 +71,14 @@ impl Runtime {
         writing.await?;
         self.announce(&run, Status::Queued);
         self.0.runs.tell_queue(match delay {
-            Duration::ZERO => Arrival::Run(Queued {
+            Duration::ZERO => QueueEvent::Added(Queued {
                 id: run.id.clone(),
                 target: run.target(),
                 cause: run.cause,
                 attempts: 0,
                 size,
             }),
-            _ => Arrival::Look,
+            _ => QueueEvent::Changed,
         });
         Ok(run)
     }
@@ -126,7 +126,7 @@ impl Runtime {
     pub(super) fn announce_alert(&self, alert: Option<Run>) {
         if let Some(alert) = alert {
             self.announce(&alert, Status::Queued);
-            self.0.runs.tell_queue(Arrival::Look);
+            self.0.runs.tell_queue(QueueEvent::Changed);
         }
     }
 }

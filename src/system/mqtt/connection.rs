@@ -1,28 +1,39 @@
-//! One connection to the broker, as packets.
-//!
-//! rumqttc reads and writes the packets. Its event loop isn't used, since that must either hold a
-//! message of any size or drop the connection, after which the broker sends the message again.
+//! One connection to the broker, which reads and writes at once and keeps itself alive.
 
+use std::collections::{HashMap, VecDeque};
+use std::future::poll_fn;
 use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
-use rumqttc::{Connect, ConnectReturnCode, Error, FixedHeader, Packet, Publish};
+use rumqttc::v5::mqttbytes::v5::ConnAckProperties;
+use rumqttc::{Publish, QoS};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, timeout};
 
-use super::{Broker, patiently};
+use super::packets::{Decoder, Incoming, Outgoing, Version};
+use super::{ANSWER_TIMEOUT, Broker};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::KIB;
 
-pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(30);
+const KEEP_ALIVE_SECONDS: u16 = 30;
 
-/// The most that precedes a payload: a topic with its length, and a packet's id.
-const LONGEST_HEAD: usize = 2 + u16::MAX as usize + 2;
+/// The broker is taken to be gone when this many pings have passed with no byte from it.
+const MAX_SILENT_PINGS: u8 = 2;
 
-/// The protocol's bound on a packet.
-const LARGEST_PACKET: usize = (1 << 28) - 1;
+/// How many publishes may await their answers, unless the broker allows fewer.
+const MAX_IN_FLIGHT: u16 = 256;
 
 const READ_SIZE: usize = 16 * KIB;
+
+/// Is told the broker's answer. It is dropped unanswered if the connection ends first.
+pub(crate) type Responder = oneshot::Sender<Result<()>>;
 
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {
     fn socket(&self) -> &TcpStream;
@@ -40,111 +51,288 @@ impl Stream for tokio_rustls::client::TlsStream<TcpStream> {
     }
 }
 
+/// Packets are queued, and go out during [`Self::exchange`].
 pub(crate) struct Connection {
     stream: Box<dyn Stream>,
-    input: BytesMut,
-    /// What is still to come of a message that is too large.
-    to_skip: usize,
-}
-
-pub(crate) enum Received {
-    Packet(Packet),
-    /// Its payload is not whole.
-    TooLarge(Publish),
+    version: Version,
+    decoder: Decoder,
+    output: BytesMut,
+    /// Whether the broker had a session for this client.
+    pub has_session: bool,
+    /// What an MQTT 5 broker has said of its abilities.
+    properties: Option<Box<ConnAckProperties>>,
+    last_packet_id: u16,
+    publishes: HashMap<u16, Responder>,
+    /// The pings that await an answer, oldest first.
+    pings: VecDeque<Option<Responder>>,
+    ping_timer: Interval,
+    silent_pings: u8,
+    activity: Arc<AtomicU64>,
 }
 
 impl Connection {
-    pub async fn open(broker: &Broker, client_id: &str, is_persistent: bool) -> io::Result<Self> {
-        let mut hello = Connect::new(client_id);
-        hello.keep_alive = KEEP_ALIVE.as_secs() as u16;
-        (hello.clean_session, hello.login) = (!is_persistent, broker.login.clone());
-        patiently(async {
-            let mut connection = Self {
-                stream: reach(broker).await?,
-                input: BytesMut::new(),
-                to_skip: 0,
-            };
-            connection.send([Packet::Connect(hello)]).await?;
-            let Received::Packet(Packet::ConnAck(answer)) = connection.receive(0).await? else {
-                return Err(io::Error::other("it doesn't speak MQTT"));
-            };
-            match answer.code {
-                ConnectReturnCode::Success => Ok(connection),
-                ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
-                    Err(io::Error::other("it refused the user or the password"))
-                }
-                code => Err(io::Error::other(format!("it refused us: {code:?}"))),
-            }
-        })
-        .await
-    }
+    /// A session with this expiry outlasts every connection.
+    pub const NEVER_EXPIRES: u32 = u32::MAX;
 
-    pub async fn send(&mut self, packets: impl IntoIterator<Item = Packet>) -> io::Result<()> {
-        let mut output = BytesMut::new();
-        for packet in packets {
-            (packet.write(&mut output, LARGEST_PACKET)).map_err(io::Error::other)?;
-        }
-        patiently(async {
-            self.stream.write_all(&output).await?;
-            self.stream.flush().await
-        })
-        .await
-    }
-
-    /// It loses nothing if it is dropped before it ends.
-    pub async fn receive(&mut self, largest_payload: usize) -> io::Result<Received> {
+    /// Connects with MQTT 5, or with 3.1.1 if the broker doesn't speak that.
+    pub async fn open(
+        broker: &Broker,
+        client_id: &str,
+        session_expiry: u32,
+        max_payload: usize,
+    ) -> io::Result<Self> {
+        let mut version = Version::V5;
         loop {
-            let skipped = self.to_skip.min(self.input.len());
-            self.input.advance(skipped);
-            self.to_skip -= skipped;
-            if let Some(received) = self.parse(largest_payload).map_err(io::Error::other)? {
-                return Ok(received);
+            let stream = timeout(ANSWER_TIMEOUT, open_stream(broker)).await??;
+            let mut connection = Self::new(stream, version, max_payload, broker);
+            connection.queue(Outgoing::Connect {
+                client_id,
+                login: broker.login.as_ref(),
+                keep_alive: KEEP_ALIVE_SECONDS,
+                session_expiry,
+            })?;
+            let answer = timeout(ANSWER_TIMEOUT, connection.exchange(true)).await;
+            let (code, failure) = match answer.unwrap_or_else(|late| Err(late.into())) {
+                Ok(Incoming::ConnAck {
+                    has_session,
+                    code,
+                    properties,
+                }) if code.0 == 0 => return Ok(connection.accepted(has_session, properties)),
+                Ok(Incoming::ConnAck { code, .. }) => {
+                    let why = match code.0 {
+                        4 | 5 | 0x86 | 0x87 => "it refused the user or the password".to_owned(),
+                        _ => format!("it refused the connection: {code}"),
+                    };
+                    (code.0, io::Error::other(why))
+                }
+                Ok(_) => (0, io::Error::other("it doesn't speak MQTT")),
+                Err(why) => (0, why),
+            };
+            // An older broker answers with a code of its own version, or hangs up.
+            const UNSUPPORTED_VERSION: u8 = 0x84;
+            if version == Version::V311 || (code >= 0x80 && code != UNSUPPORTED_VERSION) {
+                return Err(failure);
             }
-            if self.input.is_empty() {
-                // Lets go of what a large message made of it.
-                self.input = BytesMut::new();
+            version = Version::V311;
+        }
+    }
+
+    fn new(stream: Box<dyn Stream>, version: Version, max_payload: usize, broker: &Broker) -> Self {
+        Self {
+            stream,
+            version,
+            decoder: Decoder::new(version, max_payload),
+            output: BytesMut::new(),
+            has_session: false,
+            properties: None,
+            last_packet_id: 0,
+            publishes: HashMap::new(),
+            pings: VecDeque::new(),
+            ping_timer: ping_timer(KEEP_ALIVE_SECONDS),
+            silent_pings: 0,
+            activity: broker.activity.clone(),
+        }
+    }
+
+    fn accepted(mut self, has_session: bool, properties: Option<Box<ConnAckProperties>>) -> Self {
+        (self.has_session, self.properties) = (has_session, properties);
+        if let Some(seconds @ 1..KEEP_ALIVE_SECONDS) = self.property(|it| it.server_keep_alive) {
+            self.ping_timer = ping_timer(seconds);
+        }
+        self
+    }
+
+    fn property<T>(&self, pick: impl Fn(&ConnAckProperties) -> Option<T>) -> Option<T> {
+        self.properties.as_deref().and_then(pick)
+    }
+
+    /// Whether a message names the subscriptions that it was sent for.
+    pub fn has_subscription_ids(&self) -> bool {
+        self.version == Version::V5
+            && self.property(|it| it.subscription_identifiers_available) != Some(0)
+    }
+
+    /// Gives the packet id that the answer will have.
+    pub fn subscribe(&mut self, filter: &str, id: usize, sends_retained: bool) -> io::Result<u16> {
+        let packet_id = self.next_packet_id();
+        self.queue(Outgoing::Subscribe {
+            packet_id,
+            filter,
+            subscription_id: self.has_subscription_ids().then_some(id),
+            sends_retained,
+        })?;
+        Ok(packet_id)
+    }
+
+    /// Gives the packet id that the answer will have.
+    pub fn unsubscribe(&mut self, filter: &str) -> io::Result<u16> {
+        let packet_id = self.next_packet_id();
+        self.queue(Outgoing::Unsubscribe(packet_id, filter))?;
+        Ok(packet_id)
+    }
+
+    pub fn acknowledge(&mut self, packet_id: u16) -> io::Result<()> {
+        self.queue(Outgoing::PubAck(packet_id))
+    }
+
+    pub fn ping(&mut self, responder: Option<Responder>) -> io::Result<()> {
+        self.pings.push_back(responder);
+        self.queue(Outgoing::Ping)
+    }
+
+    /// Whether the broker has room for another publish.
+    pub fn can_publish(&self) -> bool {
+        let allowed = self.property(|it| it.receive_max).unwrap_or(u16::MAX);
+        self.publishes.len() < allowed.min(MAX_IN_FLIGHT).into()
+    }
+
+    /// Whether someone waits for an answer, which may lie behind any number of messages.
+    pub fn awaits_answer(&self) -> bool {
+        let mut responders = self.publishes.values().chain(self.pings.iter().flatten());
+        responders.any(|responder| !responder.is_closed())
+    }
+
+    pub fn publish(&mut self, mut message: Publish, responder: Responder) -> io::Result<()> {
+        if self.property(|it| it.max_qos) == Some(0) {
+            message.qos = QoS::AtMostOnce;
+        }
+        if let Some(error) = self.refusal_of(&message) {
+            let _caller_may_be_gone = responder.send(Err(error));
+            return Ok(());
+        }
+        if message.qos == QoS::AtMostOnce {
+            // QoS 0 has no answer, but the answer to a ping behind it shows that it arrived.
+            self.queue(Outgoing::Publish(message))?;
+            return self.ping(Some(responder));
+        }
+        message.pkid = self.next_packet_id();
+        self.publishes.insert(message.pkid, responder);
+        self.queue(Outgoing::Publish(message))
+    }
+
+    /// A broker drops the connection that sends what it has said it won't take.
+    fn refusal_of(&self, message: &Publish) -> Option<Error> {
+        // MQTT 5 adds the length of the properties, and the packet id isn't set yet.
+        let size = message.size() + 4;
+        let why = match self.property(|it| it.max_packet_size) {
+            Some(most) if size > most as usize => format!("it takes no more than {most} bytes"),
+            _ if message.retain && self.property(|it| it.retain_available) == Some(0) => {
+                "it retains no messages".to_owned()
             }
-            self.input.reserve(READ_SIZE);
-            acknowledge_segments(self.stream.socket())?;
-            if self.stream.read_buf(&mut self.input).await? == 0 {
-                return Err(io::Error::other("it closed the connection"));
+            _ => return None,
+        };
+        Some(refused(&why))
+    }
+
+    fn next_packet_id(&mut self) -> u16 {
+        loop {
+            self.last_packet_id = self.last_packet_id % u16::MAX + 1;
+            if !self.publishes.contains_key(&self.last_packet_id) {
+                return self.last_packet_id;
             }
         }
     }
 
-    fn parse(&mut self, largest_payload: usize) -> Result<Option<Received>, Error> {
-        match Packet::read(
-            &mut self.input,
-            largest_payload.saturating_add(LONGEST_HEAD),
-        ) {
-            Ok(Packet::Publish(message)) if message.payload.len() > largest_payload => {
-                Ok(Some(Received::TooLarge(message)))
+    fn queue(&mut self, packet: Outgoing<'_>) -> io::Result<()> {
+        packet.write(self.version, &mut self.output)
+    }
+
+    /// Sends what is queued, and waits for the next packet if `may_read`. It loses nothing if it
+    /// is dropped before it ends.
+    pub async fn exchange(&mut self, may_read: bool) -> io::Result<Incoming> {
+        let packet = poll_fn(|context| {
+            self.poll_keep_alive(context, may_read)?;
+            let _goes_on_meanwhile = self.poll_write(context)?;
+            match may_read {
+                true => self.poll_read(context),
+                false => Poll::Pending,
             }
-            Ok(packet) => Ok(Some(Received::Packet(packet))),
-            Err(Error::InsufficientBytes(_)) => Ok(None),
-            Err(Error::PayloadSizeLimitExceeded(length)) if self.input[0] >> 4 == 3 => {
-                let digits = 1 + self.input[1..].iter().take_while(|it| **it >= 0x80).count();
-                let header = FixedHeader::new(self.input[0], digits, length);
-                let head = 1 + digits + LONGEST_HEAD;
-                if self.input.len() < head {
-                    return Ok(None);
-                }
-                self.to_skip = header.frame_length() - head;
-                let message = Publish::read(header, self.input.split_to(head).freeze())?;
-                Ok(Some(Received::TooLarge(message)))
+        })
+        .await?;
+        let (responder, answer) = match &packet {
+            Incoming::PubAck(id, code) if code.is_refusal() => {
+                (self.publishes.remove(id), Err(refused(code)))
             }
-            Err(why) => Err(why),
+            Incoming::PubAck(id, _) => (self.publishes.remove(id), Ok(())),
+            Incoming::Pong => (self.pings.pop_front().flatten(), Ok(())),
+            Incoming::Disconnect(code) => {
+                return Err(io::Error::other(format!("it disconnected: {code}")));
+            }
+            _ => return Ok(packet),
+        };
+        let _caller_may_be_gone = responder.map(|responder| responder.send(answer));
+        Ok(packet)
+    }
+
+    fn poll_keep_alive(&mut self, context: &mut Context<'_>, is_reading: bool) -> io::Result<()> {
+        while self.ping_timer.poll_tick(context).is_ready() {
+            self.silent_pings = if is_reading { self.silent_pings + 1 } else { 0 };
+            if self.silent_pings > MAX_SILENT_PINGS {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            self.ping(None)?;
         }
+        Ok(())
+    }
+
+    fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while !self.output.is_empty() {
+            match ready!(Pin::new(&mut self.stream).poll_write(context, &self.output))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                count if count == self.output.len() => self.output = BytesMut::new(),
+                count => {
+                    // The socket's buffer was full, so any room in it was made by the broker.
+                    self.output.advance(count);
+                    self.note_activity();
+                }
+            }
+        }
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<io::Result<Incoming>> {
+        loop {
+            if let Some(packet) = self.decoder.decode()? {
+                return Poll::Ready(Ok(packet));
+            }
+            self.decoder.input.reserve(READ_SIZE);
+            let count = ready!(pin!(self.stream.read_buf(&mut self.decoder.input)).poll(context))?;
+            if count == 0 {
+                let closed = "it closed the connection";
+                return Poll::Ready(Err(io::Error::new(io::ErrorKind::UnexpectedEof, closed)));
+            }
+            self.note_activity();
+            acknowledge_segments(self.stream.socket())?;
+        }
+    }
+
+    /// On a slow link a ping's answer waits behind a large message, so any byte is a sign of life.
+    fn note_activity(&mut self) {
+        self.silent_pings = 0;
+        self.activity.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Reads to the end, since closing with unread input could lose what was last sent.
     pub async fn close(mut self) -> io::Result<()> {
-        self.send([Packet::Disconnect]).await?;
-        self.stream.shutdown().await?;
-        patiently(tokio::io::copy(&mut self.stream, &mut tokio::io::sink()))
-            .await
-            .map(drop)
+        self.queue(Outgoing::Disconnect)?;
+        let closing = async {
+            poll_fn(|context| self.poll_write(context)).await?;
+            self.stream.shutdown().await?;
+            tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await
+        };
+        timeout(ANSWER_TIMEOUT, closing).await?.map(drop)
     }
+}
+
+fn refused(why: &dyn std::fmt::Display) -> Error {
+    ErrorKind::Forbidden.because(format!("the MQTT broker refused the message: {why}"))
+}
+
+fn ping_timer(keep_alive_seconds: u16) -> Interval {
+    let period = Duration::from_secs(keep_alive_seconds.into()) / 2;
+    let mut timer = interval_at(Instant::now() + period, period);
+    timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    timer
 }
 
 /// A broker that uses Nagle's algorithm, as mosquitto does, holds its next messages until TCP has
@@ -155,11 +343,11 @@ fn acknowledge_segments(_socket: &TcpStream) -> io::Result<()> {
     Ok(())
 }
 
-async fn reach(broker: &Broker) -> io::Result<Box<dyn Stream>> {
+async fn open_stream(broker: &Broker) -> io::Result<Box<dyn Stream>> {
     let stream = TcpStream::connect((broker.host.as_str(), broker.port)).await?;
     stream.set_nodelay(true)?;
     if let Some(trust) = &broker.tls {
-        let config = std::sync::Arc::new(trust.to_config().map_err(io::Error::other)?);
+        let config = Arc::new(trust.to_config().map_err(io::Error::other)?);
         let name = broker.host.clone().try_into().map_err(io::Error::other)?;
         let secured = tokio_rustls::TlsConnector::from(config).connect(name, stream);
         return Ok(Box::new(secured.await?));

@@ -1,23 +1,27 @@
-//! An MQTT 3.1.1 client: where the broker is, and publishing to it.
+//! A client for MQTT 5 and 3.1.1. This file says where the broker is.
 
 mod connection;
+mod packets;
+mod publishing;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use percent_encoding::percent_decode_str;
-use ring::rand::{SystemRandom, generate};
-use rumqttc::{Login, Packet, Publish, QoS};
-use tokio::sync::Mutex;
+use rumqttc::{Login, Publish};
+use tokio::sync::{Mutex, mpsc};
 
-pub(crate) use self::connection::{Connection, KEEP_ALIVE, Received};
+pub(crate) use self::connection::{Connection, Responder};
+pub(crate) use self::packets::{Incoming, Message, ReasonCode};
+pub(crate) use self::publishing::Outbox;
 use super::http::Identity;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::hex;
 use crate::value::Map;
 
-/// How long the broker may take to answer, or to take what is sent.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long the broker may be silent while an answer is awaited.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Making one connects to nothing.
 pub(crate) struct Broker {
@@ -27,9 +31,12 @@ pub(crate) struct Broker {
     tls: Option<Identity>,
     /// The id of a server's persistent session.
     pub client_id: String,
-    /// With the time of its last use. It is not the subscriber's connection, which a flood stops
-    /// reading: a fence that publishes would then wait for an answer behind its own input.
-    publisher: Mutex<Option<(Connection, Instant)>>,
+    /// The way to a server's connection.
+    outbox: OnceLock<mpsc::UnboundedSender<(Publish, Responder)>>,
+    /// What a process without that publishes on, and when it was last used.
+    idle_connection: Mutex<Option<(Connection, Instant)>>,
+    /// Grows whenever bytes move between this process and the broker.
+    activity: Arc<AtomicU64>,
     pub counts: Counts,
 }
 
@@ -38,6 +45,7 @@ pub(crate) struct Counts {
     pub is_connected: AtomicBool,
     pub received: AtomicU64,
     pub dropped: AtomicU64,
+    pub waiting: AtomicU64,
     pub published: AtomicU64,
 }
 
@@ -89,7 +97,9 @@ impl Broker {
             login,
             tls,
             client_id,
-            publisher: Mutex::default(),
+            outbox: OnceLock::new(),
+            idle_connection: Mutex::default(),
+            activity: Arc::default(),
             counts: Counts::default(),
         })
     }
@@ -100,55 +110,8 @@ impl Broker {
         format!("moonfence{}", hex(&digest.as_ref()[..7]))
     }
 
-    /// Returns once the broker has the message.
-    pub async fn publish(&self, mut message: Publish) -> Result<()> {
-        message.pkid = u16::from(message.qos != QoS::AtMostOnce);
-        let publishing = async {
-            let mut idle = self.publisher.lock().await;
-            let warm = idle.take().filter(|(_, used)| used.elapsed() < KEEP_ALIVE);
-            // The broker may have restarted since, so a failure there decides nothing.
-            let mut done = None;
-            if let Some((connection, _)) = warm {
-                done = deliver(connection, &message).await.ok();
-            }
-            let connection = match done {
-                Some(connection) => connection,
-                None => deliver(self.connect_once().await?, &message).await?,
-            };
-            *idle = Some((connection, Instant::now()));
-            Ok(())
-        };
-        let published = patiently(publishing).await;
-        published.map_err(|why| self.unavailable(&why))?;
-        self.counts.published.fetch_add(1, Ordering::Relaxed);
-        Ok(())
-    }
-
-    /// Under an id of its own, so that it evicts no other client.
-    async fn connect_once(&self) -> std::io::Result<Connection> {
-        let random = generate::<[u8; 16]>(&SystemRandom::new());
-        let random =
-            random.map_err(|_| std::io::Error::other("the system gave no random bytes"))?;
-        Connection::open(self, &Self::id_from(&random.expose()), false).await
-    }
-
     pub fn unavailable(&self, why: &std::io::Error) -> Error {
         let Self { host, port, .. } = self;
         ErrorKind::Unavailable.because(format!("can't use the MQTT broker at {host}:{port}: {why}"))
     }
-}
-
-/// QoS 0 has no answer, but the answer to a ping behind the message shows that it arrived.
-async fn deliver(mut connection: Connection, message: &Publish) -> std::io::Result<Connection> {
-    let ping = (message.qos == QoS::AtMostOnce).then_some(Packet::PingReq);
-    let packets = [Packet::Publish(message.clone())].into_iter().chain(ping);
-    connection.send(packets).await?;
-    match connection.receive(0).await? {
-        Received::Packet(Packet::PubAck(_) | Packet::PingResp) => Ok(connection),
-        _ => Err(std::io::Error::other("it didn't acknowledge the message")),
-    }
-}
-
-async fn patiently<T>(work: impl Future<Output = std::io::Result<T>>) -> std::io::Result<T> {
-    tokio::time::timeout(PATIENCE, work).await?
 }

@@ -19,6 +19,7 @@ impl Metrics {
     /// The counts as they are now. The text takes two kilobytes a node, so each piece of it is
     /// written only when it is asked for.
     pub fn exposition(&self, load: Load) -> impl Iterator<Item = String> + use<> {
+        self.forget_deleted_nodes();
         let labelled = self.totals().into_iter().map(|((slug, trigger), series)| {
             let slug = slug.replace('\\', r"\\").replace('"', "\\\"");
             let slug = slug.replace('\n', r"\n");
@@ -89,8 +90,13 @@ impl Metrics {
             let is_connected = counts.is_connected.load(Relaxed).into();
             text += &gauge(
                 "moonfence_mqtt_connected",
-                "1 while the broker is connected.",
+                "1 while the broker is connected and has accepted every filter.",
                 is_connected,
+            );
+            text += &gauge(
+                "moonfence_mqtt_messages_waiting",
+                "Messages that wait for their nodes.",
+                counts.waiting.load(Relaxed) as i64,
             );
             text += &heading(name, "counter", "MQTT messages.");
             for (outcome, count) in [

@@ -2,7 +2,7 @@
 
 mod exposition;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
@@ -71,6 +71,18 @@ impl Metrics {
             node[trigger as usize].add(time, failure);
         } else if failure.is_none() || self.runtime.has_node(slug) {
             table.entry(slug.into()).or_default()[trigger as usize].add(time, failure);
+        }
+    }
+
+    /// Drops the counts of the nodes that no longer exist.
+    fn forget_deleted_nodes(&self) {
+        let mut deleted = BTreeSet::new();
+        for shard in &self.shards {
+            deleted.extend(shard.0.lock().keys().cloned());
+        }
+        deleted.retain(|slug| !self.runtime.has_node(slug));
+        for shard in &self.shards {
+            shard.0.lock().retain(|slug, _| !deleted.contains(slug));
         }
     }
 

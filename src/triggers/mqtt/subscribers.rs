@@ -1,0 +1,42 @@
+//! Which nodes subscribe to what.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tokio::sync::watch;
+
+use crate::node::topics::Subscription;
+use crate::triggers::starters::Starters;
+
+/// By slug.
+pub(super) type Subscribers = BTreeMap<String, Vec<Subscription>>;
+
+/// A broken node keeps the subscriptions that it had, so that its messages wait for it.
+pub(super) fn among(starters: &Starters, old: &Subscribers) -> Subscribers {
+    let mut subscribers = Subscribers::new();
+    for node in starters.iter() {
+        let slug = &node.slug;
+        let wanted = match node.metadata.as_ref().map(|it| it.subscribe.get()) {
+            Ok(Ok(None)) => None,
+            Ok(Ok(wanted)) if node.is_meant_to_run => wanted,
+            Ok(Err(error)) if node.is_meant_to_run => {
+                tracing::warn!(slug, error = error.to_string(), "can't read `subscribe`");
+                old.get(slug)
+            }
+            _ => old.get(slug),
+        };
+        subscribers.extend(wanted.map(|wanted| (slug.clone(), wanted.clone())));
+    }
+    subscribers
+}
+
+/// Once for each node.
+pub(super) async fn warn_of_missing_broker(mut starters: watch::Receiver<Starters>) {
+    let mut warned = BTreeSet::new();
+    while starters.changed().await.is_ok() {
+        for slug in among(&starters.borrow_and_update(), &Subscribers::new()).into_keys() {
+            if warned.insert(slug.clone()) {
+                tracing::warn!(slug, "`subscribe` needs a broker: name one with --mqtt");
+            }
+        }
+    }
+}
