@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::route::Pattern;
 use super::running::{Alert, Keep, Retry, read_count, read_patterns, read_switch};
-use super::schema::read_declarations;
+use super::schema::Declarations;
 use super::topics::Subscription;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
@@ -61,7 +61,7 @@ metadata! {
     Tunes "alert" => alert: Checked<Alert> = checked(Alert::read);
     Starts "route" => route: Checked<Vec<Pattern>> = checked(read_routes);
     Guards "side_effects" => side_effects: bool = switch;
-    Guards "params" => params: Checked<Map> = checked(read_declarations);
+    Guards "params" => params: Checked<Declarations> = checked(Declarations::read);
     Guards "webhook" => webhook: bool = switch;
     Guards "public" => public: bool = switch;
     Guards "agent" => agent: Checked<bool> = checked(read_switch);

@@ -19,7 +19,6 @@ impl Node {
     /// A call's registers: the defaults, with each parameter replacing its key.
     pub(crate) fn bind(&self, defaults: &Map, mut given: Vec<(Key, Parameter)>) -> Result<Map> {
         let declared = self.declared_parameters()?;
-        let declared = declared.as_ref();
         let mut registers = defaults.clone();
         if (given.iter()).any(|(_, parameter)| matches!(parameter, Parameter::Text(_))) {
             self.gather_lists(defaults, declared, &mut given)?;
@@ -112,7 +111,7 @@ impl Node {
         key: &str,
         parameter: Parameter,
     ) -> Result<Option<Key>> {
-        let is_declared = |name| declared.is_some_and(|it| it.get(name).is_some());
+        let is_declared = |name| declared.is_some_and(|it| it.contains_key(name));
         let first = key.split('.').next().unwrap_or(key);
         // A JSON map may have keys such as `example.com`, which lead into nothing.
         let may_nest = matches!(parameter, Parameter::Text(_))

@@ -16,17 +16,11 @@ const TYPES: [&str; 7] = [
 /// The floats that fit in an `i64`.
 const INTEGERS: std::ops::Range<f64> = i64::MIN as f64..i64::MAX as f64;
 
-pub(super) fn read_declarations(key: &str, value: &Value) -> Result<Map> {
-    Declarations::read(key, value).map(|_| value.as_map().cloned().unwrap_or_default())
-}
-
 impl Node {
     /// Metadata `params`, if the node has it.
-    pub(super) fn declared_parameters(&self) -> Result<Option<Declarations>> {
-        let compiled = self.metadata()?.params.get().and_then(|written| {
-            let read = |written: &Map| Declarations::read("params", &written.clone().into());
-            let declared = written.map(read).transpose()?;
-            declared.as_ref().map(Declarations::compile).transpose()?;
+    pub(super) fn declared_parameters(&self) -> Result<Option<&Declarations>> {
+        let compiled = self.metadata()?.params.get().and_then(|declared| {
+            declared.map(Declarations::compile).transpose()?;
             Ok(declared)
         });
         compiled.map_err(|error| error.in_node(&self.slug))
@@ -39,7 +33,7 @@ impl Node {
         let comments = self
             .config_fence()?
             .map(|fence| yaml::key_comments(&fence.body));
-        let parameters: Vec<_> = match &declared {
+        let parameters: Vec<_> = match declared {
             Some(declared) => declared.iter().collect(),
             None => defaults.keys().map(|name| (name, &ANYTHING)).collect(),
         };

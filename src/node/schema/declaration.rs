@@ -59,6 +59,10 @@ impl Declarations {
         written.iter().map(read).collect::<Result<_>>().map(Self)
     }
 
+    pub fn contains_key(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
     pub(in crate::node) fn get(&self, name: &str) -> Option<&Declaration> {
         self.iter().find(|it| it.0 == name).map(|it| it.1)
     }
