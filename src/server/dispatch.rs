@@ -13,7 +13,7 @@ use super::access::{Claims, Rights};
 use super::activity::Activity;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Body, Response};
-use super::routes::{Access, Handler, Route};
+use super::routes::{self, Access, Handler, Route};
 use super::{Server, body, browser, hook};
 use crate::budget::{self, Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
@@ -35,7 +35,7 @@ impl Server {
     ) -> Response {
         let (head, mut body) = request.into_parts();
         activity.has_unread.store(!body.is_end_stream(), Relaxed);
-        let mut found = Route::find(head.uri.path());
+        let mut found = Route::find(&head.method, head.uri.path());
         let mut matched = None;
         if found.is_none() {
             matched = self.routes.find(&head).await;
@@ -90,25 +90,25 @@ impl Server {
         incoming: &mut Incoming,
         activity: &Arc<Activity>,
     ) -> Result<Response> {
-        if activity.is_surplus && head.uri.path() != "/healthz" {
+        if activity.is_surplus && !found.is_some_and(|(route, _)| route.is_probe) {
             return Err(ErrorKind::Busy
                 .because("the server has too many connections")
                 .with_hint("try again, or raise --max-connections"));
         }
         let Some((route, slug)) = found else {
-            self.check_access(Access::Token(Rights::ListAndCall), "", head, false)?;
+            self.check_access(&routes::UNKNOWN, "", head, false)?;
             return Err(no_route(head));
         };
-        let rights = self.check_access(route.access, slug, head, matched.is_some())?;
-        if !route.methods.is_empty() && !route.methods.contains(&head.method) {
-            return Ok(wrong_method(head, route.methods));
+        let rights = self.check_access(route, slug, head, matched.is_some())?;
+        if !route.takes(&head.method) {
+            return Ok(wrong_method(head, &route.methods_of_path()));
         }
         let limits = self.runtime.limits();
         let claim = match rights {
             Rights::None => Claim::StrangersBody,
             _ => Claim::Body,
         };
-        let mut body = match incoming.is_end_stream() || !route.takes_body() {
+        let mut body = match incoming.is_end_stream() || !route.reads_body {
             true => Bytes::new(),
             false => {
                 let body = body::read(incoming, limits, activity, claim).await?;
@@ -117,7 +117,7 @@ impl Server {
             }
         };
         activity.set_working(true);
-        let _turn = match route.takes_turn {
+        let _permit = match route.needs_permit {
             true => Some(self.admission.acquire().await?),
             false => None,
         };
@@ -157,12 +157,12 @@ impl Server {
     /// What the request may do, if that is enough for its route. Its body has not been read yet.
     fn check_access(
         &self,
-        access: Access,
+        route: &Route,
         slug: &str,
         head: &Parts,
         is_routed: bool,
     ) -> Result<Rights> {
-        let needed = match access {
+        let needed = match route.access {
             Access::Token(needed) => needed,
             Access::FullUnlessPublic => Rights::Full,
             Access::Webhook if is_routed || self.is_open(slug, "webhook", |it| it.webhook) => {
@@ -172,7 +172,7 @@ impl Server {
         };
         let mut claims = Claims::of(head);
         if !self.tokens.are_set() {
-            if head.uri.path() != "/healthz" {
+            if !route.is_probe {
                 claims.check_not_proxied()?;
             }
             claims.check_host()?;
@@ -180,8 +180,7 @@ impl Server {
         if self.cors.is_on() {
             claims.admit(&self.cors, self.port);
         }
-        let path = head.uri.path();
-        if is_routed || path.starts_with("/api/") || matches!(path, "/mcp" | "/mcp/") {
+        if route.is_same_origin {
             claims.check_origin(self.port)?;
         }
         let rights = self.tokens.rights_of(claims.authorization);
@@ -190,7 +189,7 @@ impl Server {
                 || (rights > Rights::None && self.is_open(slug, "call_page", |it| it.call_page))
                 || crate::node::attachment_type(slug).is_some()
         };
-        if rights < needed && !(access == Access::FullUnlessPublic && is_public()) {
+        if rights < needed && !(route.access == Access::FullUnlessPublic && is_public()) {
             return Err(rights.refusal());
         }
         Ok(rights)
@@ -244,8 +243,9 @@ fn failure(found: Found<'_>, head: &Parts, error: &Error) -> Response {
     let is_hidden = is_hook && error.slug().is_some();
     let is_ours = kind == ErrorKind::BadNode || kind.status() >= 500;
     if (is_hidden || is_ours) && kind != ErrorKind::Busy {
+        let hint = error.hint().filter(|_| is_hook);
         let (kind, error) = (kind.name(), error.to_string());
-        tracing::warn!(path, kind, error, "failed");
+        tracing::warn!(path, kind, error, hint, "failed");
     }
     match found {
         _ if is_hook => hook::failure(error),

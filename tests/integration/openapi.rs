@@ -152,3 +152,36 @@ fn routes_that_differ_only_in_their_parameters_names_share_a_path() {
         assert_eq!(parameter["schema"]["type"], kind);
     }
 }
+
+#[test]
+fn every_operation_answers_as_the_document_says() {
+    let project = Project::new();
+    project.node("n", fetch_under("webhook: true", "lua", "result = 1"));
+    project.file("site/n", "");
+    let command = project.command("serve --allow-code --static site");
+    let server = command.env("MOONFENCE_TOKEN", "full").serve();
+    let with_token = |request: Request| request.header("Authorization", "Bearer full").send();
+    let paths = with_token(server.request("GET", "/openapi.json")).field("paths");
+    let paths = paths.as_object().unwrap();
+    assert!(paths.len() > 25);
+    for (template, methods) in paths {
+        let path = (["{slug}", "{path}", "{id}"].iter())
+            .fold(template.clone(), |path, name| path.replace(name, "n"));
+        for (method, operation) in methods.as_object().unwrap() {
+            let request = |path: &str| server.request(&method.to_uppercase(), path);
+            let is_open = operation["security"] == json!([]);
+            assert_eq!(
+                request(&path).send().status != 401,
+                is_open,
+                "{method} {path}"
+            );
+            let parameters = operation["parameters"].as_array().unwrap();
+            for parameter in parameters.iter().filter(|it| it["in"] == "query") {
+                // `..` is a valid value for few, so that no request starts a stream.
+                let name = parameter["name"].as_str().unwrap();
+                let reply = with_token(request(&format!("{path}?{name}=..")));
+                assert!(!reply.body.contains("no option"), "{path}: {}", reply.body);
+            }
+        }
+    }
+}

@@ -186,7 +186,7 @@ fn a_record_with_keys_like_a_replys_is_data() {
     }
     eventually("the cause in the log", || {
         let log = server.process.stderr();
-        log.contains("`reason` beside").then_some(())
+        (log.contains("`reason` beside") && log.contains("wrap the data in `body`")).then_some(())
     });
 }
 
