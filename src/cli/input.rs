@@ -63,9 +63,7 @@ fn parse_data(text: &str, path: &Path, limits: &Limits) -> Result<Value> {
         return yaml::parse(text, limits);
     }
     let is_about_value = |error: &Error| {
-        let causes = ["expected value", "expected ident", "invalid number"];
-        text.trim_start().starts_with(['{', '['])
-            && causes.iter().any(|cause| error.message().contains(cause))
+        text.trim_start().starts_with(['{', '[']) && error.message().contains("is not a value")
     };
     match yaml::read(&jsonc::blanked(text), true, limits.into(), 1) {
         Err(error) if is_about_value(&error) => Err(error

@@ -1,40 +1,19 @@
 //! Values to and from JSON.
 
-use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::tape::{OUT_OF_RANGE, Tape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::value::{Key, Map, Value};
 
-const OUT_OF_RANGE: &str = "is outside the signed 64-bit range of integers";
-
 /// Parses JSON. Too deep a value is `limit`; any other fault is `bad_request`, with the line and
 /// column in its message.
 pub(crate) fn parse(text: &[u8], nesting: usize) -> Result<Value> {
-    let text = super::without_bom(text);
-    let notes = Notes::default();
-    let mut parser = serde_json::Deserializer::from_slice(text);
-    let parsed = notes
-        .reader(nesting)
-        .deserialize(&mut parser)
-        .and_then(|value| parser.end().map(|()| value));
-    match parsed {
-        Err(_) if notes.too_deep.get() => Err(ErrorKind::Limit.because(format!(
-            "the JSON is nested more than {nesting} levels deep"
-        ))),
-        Err(why) => Err(ErrorKind::BadRequest.because(format!("not valid JSON: {why}"))),
-        Ok(value) if !notes.huge_float.get() => Ok(value),
-        Ok(value) => match oversized_integer(text, 0) {
-            Some((_, digits)) => {
-                Err(ErrorKind::BadRequest.because(format!("{digits} {OUT_OF_RANGE}")))
-            }
-            None => Ok(value),
-        },
-    }
+    Ok(Tape::parse(text, nesting, usize::MAX)?.root().into_value())
 }
 
 /// Appends compact JSON.
@@ -96,7 +75,7 @@ pub(crate) fn offer_big_integers(error: Error, spelling: &str) -> Error {
     }
 }
 
-/// serde_json rounds an integer past 64 bits to a float, so only the text tells the two apart.
+/// The next integer past 64 bits from `at` on, and where it starts.
 fn oversized_integer(text: &[u8], mut at: usize) -> Option<(usize, &str)> {
     let is_numeric = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
     let mut in_string = false;
@@ -121,37 +100,21 @@ fn oversized_integer(text: &[u8], mut at: usize) -> Option<(usize, &str)> {
     None
 }
 
-/// What serde's own errors can't carry out of a parse.
-#[derive(Default)]
-struct Notes {
-    too_deep: Cell<bool>,
-    huge_float: Cell<bool>,
-}
-
-impl Notes {
-    fn reader(&self, levels_left: usize) -> Reader<'_> {
-        let notes = self;
-        Reader { levels_left, notes }
-    }
-}
-
+/// Builds a value from any serde format, for the types that hold one and for embedders.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
+struct Builder {
     levels_left: usize,
-    notes: &'a Notes,
 }
 
-impl Reader<'_> {
+impl Builder {
     fn descend<E: de::Error>(self) -> Result<Self, E> {
-        let Some(levels_left) = self.levels_left.checked_sub(1) else {
-            self.notes.too_deep.set(true);
-            return Err(E::custom("the value is nested too deeply"));
-        };
-        Ok(self.notes.reader(levels_left))
+        let levels_left = self.levels_left.checked_sub(1);
+        let levels_left = levels_left.ok_or_else(|| E::custom("the value is nested too deeply"))?;
+        Ok(Self { levels_left })
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Reader<'_> {
+impl<'de> DeserializeSeed<'de> for Builder {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Value, D::Error> {
@@ -159,7 +122,7 @@ impl<'de> DeserializeSeed<'de> for Reader<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Reader<'_> {
+impl<'de> Visitor<'de> for Builder {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -185,9 +148,6 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
-        if number.abs() >= i64::MAX as f64 {
-            self.notes.huge_float.set(true);
-        }
         Ok(number.into())
     }
 
@@ -216,8 +176,8 @@ impl<'de> Visitor<'de> for Reader<'_> {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        let nesting = Limits::default().nesting;
-        Notes::default().reader(nesting).deserialize(source)
+        let levels_left = Limits::default().nesting;
+        Builder { levels_left }.deserialize(source)
     }
 }
 

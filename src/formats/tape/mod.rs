@@ -1,10 +1,13 @@
 //! JSON as a flat list of tokens, from which a value is built once, wherever it is needed.
 //!
-//! It reads only what [`json::parse`](super::json::parse) reads, and as that does. It doesn't say
-//! what is wrong with the rest: that is left to the same function.
+//! This is the one reader of JSON: [`json::parse`](super::json::parse) builds its value from a tape.
 
+mod refusal;
 mod scan;
 
+pub(crate) use self::refusal::{OUT_OF_RANGE, Refusal};
+
+use self::refusal::Fault;
 use self::scan::after_space;
 use crate::value::{Map, Value};
 
@@ -14,6 +17,9 @@ pub(crate) struct Tape<'t> {
     tokens: Vec<Token>,
     /// The strings that had escapes.
     unescaped: Vec<String>,
+    /// Why scanning stopped, and at which byte. Kept here, it leaves each step a result that fits
+    /// in registers.
+    fault: (Fault, usize),
 }
 
 /// A list's items follow its token, as do a map's keys and values. `end` is the token after those.
@@ -55,30 +61,29 @@ pub(crate) struct Items<'t> {
 #[derive(Clone)]
 pub(crate) struct Entries<'t>(Items<'t>);
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Refusal {
-    /// Not JSON, nested too deeply, or with a number that is out of range.
-    Invalid,
-    TooLarge,
-}
+/// Lists and maps are read by recursion, so no caller's limit may be higher.
+const MAX_DEPTH: usize = 128;
 
 impl<'t> Tape<'t> {
     /// The tape takes no more than about `most_bytes`, and no value built from it takes less.
     pub fn parse(bytes: &'t [u8], nesting: usize, most_bytes: usize) -> Result<Self, Refusal> {
-        let text = str::from_utf8(bytes).map_err(|_| Refusal::Invalid)?;
+        let (bytes, nesting) = (super::without_bom(bytes), nesting.min(MAX_DEPTH));
+        let text = str::from_utf8(bytes)
+            .map_err(|why| Fault::Encoding.explain(bytes, why.valid_up_to(), nesting))?;
         u32::try_from(text.len()).map_err(|_| Refusal::TooLarge)?;
         let mut tape = Self {
             text,
             tokens: Vec::with_capacity((text.len() / 6).clamp(8, 4096)),
             unescaped: Vec::new(),
+            fault: (Fault::Value, 0),
         };
         let most_tokens = most_bytes / size_of::<Token>();
-        let start = super::without_bom(text).as_bytes();
-        match tape.value(start, nesting, most_tokens).map(after_space) {
-            Some([]) => Ok(tape),
-            _ if tape.tokens.len() > most_tokens => Err(Refusal::TooLarge),
-            _ => Err(Refusal::Invalid),
-        }
+        let (fault, offset) = match tape.value(bytes, nesting, most_tokens).map(after_space) {
+            Some([]) => return Ok(tape),
+            Some(rest) => (Fault::Trailing, bytes.len() - rest.len()),
+            None => tape.fault,
+        };
+        Err(fault.explain(bytes, offset, nesting))
     }
 
     pub fn root(&self) -> Part<'_> {
@@ -223,7 +228,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::formats::json;
     use crate::value::generate;
 
     #[test]
@@ -239,10 +243,20 @@ mod tests {
 
         /// Compares text, so that the order of keys and the sign of zero count.
         #[test]
-        fn a_tape_holds_what_the_parser_reads_and_nothing_else(text in generate::json()) {
-            let tape = Tape::parse(&text, 3, usize::MAX).ok();
-            let ours = tape.map(|tape| tape.root().into_value().to_string());
-            prop_assert_eq!(ours, json::parse(&text, 3).ok().map(|value| value.to_string()));
+        fn a_tape_holds_what_serde_json_reads(text in generate::json()) {
+            let theirs = serde_json::from_slice::<Value>(crate::formats::without_bom(&text[..]));
+            match (Tape::parse(&text, 100, usize::MAX), theirs) {
+                (Ok(tape), Ok(theirs)) => {
+                    prop_assert_eq!(tape.root().into_value().to_string(), theirs.to_string());
+                }
+                (Ok(tape), Err(_)) => {
+                    prop_assert!(String::from_utf8_lossy(&text).to_lowercase().contains("\\ud"), "{}", tape.root().into_value());
+                }
+                (Err(refusal), Ok(_)) => {
+                    prop_assert!(crate::Error::from(refusal).message().contains(OUT_OF_RANGE));
+                }
+                (Err(_), Err(_)) => {}
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
-//! Text to tokens. Each step takes the rest of the text and gives what it leaves, or `None` at a fault.
+//! Text to tokens. Each step takes the rest of the text and gives what it leaves, or `None` at a fault,
+//! which it notes on the tape.
 
+use super::refusal::Fault;
 use super::{Tape, Token};
 
 type Rest<'t> = &'t [u8];
@@ -9,8 +11,9 @@ impl<'t> Tape<'t> {
     pub(super) fn value(&mut self, rest: Rest<'t>, levels: usize, most: usize) -> Option<Rest<'t>> {
         let (token, rest) = match after_space(rest) {
             [b'"', rest @ ..] => return self.string(rest),
-            [b'[', rest @ ..] => return self.group(rest, b']', levels.checked_sub(1)?, most),
-            [b'{', rest @ ..] => return self.group(rest, b'}', levels.checked_sub(1)?, most),
+            rest @ [b'[' | b'{', ..] if levels == 0 => return self.fail(Fault::TooDeep, rest),
+            [b'[', rest @ ..] => return self.group(rest, b']', levels - 1, most),
+            [b'{', rest @ ..] => return self.group(rest, b'}', levels - 1, most),
             [b't', b'r', b'u', b'e', rest @ ..] => (Token::Bool(true), rest),
             [b'f', b'a', b'l', b's', b'e', rest @ ..] => (Token::Bool(false), rest),
             [b'n', b'u', b'l', b'l', rest @ ..] => (Token::Null, rest),
@@ -18,6 +21,21 @@ impl<'t> Tape<'t> {
         };
         self.tokens.push(token);
         Some(rest)
+    }
+
+    #[cold]
+    fn fail<T>(&mut self, fault: Fault, rest: Rest<'t>) -> Option<T> {
+        self.fault = (fault, self.text.len() - rest.len());
+        None
+    }
+
+    /// What follows a byte that must come next.
+    #[inline(always)]
+    fn after(&mut self, expected: u8, fault: Fault, rest: Rest<'t>) -> Option<Rest<'t>> {
+        match after_space(rest) {
+            [byte, rest @ ..] if *byte == expected => Some(rest),
+            rest => self.fail(fault, rest),
+        }
     }
 
     /// A list or a map, from just after its opening bracket.
@@ -34,14 +52,15 @@ impl<'t> Tape<'t> {
         let rest = loop {
             match after_space(rest) {
                 [byte, after @ ..] if *byte == closing => break after,
-                _ if self.tokens.len() > most => return None,
+                _ if self.tokens.len() > most => return self.fail(Fault::TooLarge, rest),
                 _ if length == 0 => {}
                 [b',', after @ ..] => rest = after,
-                _ => return None,
+                rest => return self.fail(Fault::Comma(closing), rest),
             }
             if is_map {
-                let after_key = self.string(after(b'"', rest)?)?;
-                rest = after(b':', after_key)?;
+                rest = self.after(b'"', Fault::Key, rest)?;
+                rest = self.string(rest)?;
+                rest = self.after(b':', Fault::Colon, rest)?;
             }
             rest = self.value(rest, levels, most)?;
             length += 1;
@@ -58,42 +77,51 @@ impl<'t> Tape<'t> {
     #[inline(always)]
     fn string(&mut self, rest: Rest<'t>) -> Option<Rest<'t>> {
         let (start, length) = (self.text.len() - rest.len(), plain_length(rest));
-        let [b'"', after @ ..] = rest.get(length..)? else {
-            return self.escaped_string(start - 1);
+        let [b'"', after @ ..] = &rest[length..] else {
+            return self.escaped_string(rest);
         };
         let (start, end) = (start as u32, (start + length) as u32);
         self.tokens.push(Token::Text { start, end });
         Some(after)
     }
 
-    #[cold]
-    fn escaped_string(&mut self, quote: usize) -> Option<Rest<'t>> {
-        let rest = &self.text[quote..];
-        let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
-        self.tokens.push(Token::Unescaped(self.unescaped.len()));
-        self.unescaped.push(strings.next()?.ok()?);
-        Some(&rest.as_bytes()[strings.byte_offset()..])
+    #[inline(never)]
+    fn escaped_string(&mut self, mut rest: Rest<'t>) -> Option<Rest<'t>> {
+        let mut string = String::new();
+        loop {
+            let (start, length) = (self.text.len() - rest.len(), plain_length(rest));
+            string.push_str(&self.text[start..start + length]);
+            rest = match &rest[length..] {
+                [b'"', after @ ..] => {
+                    self.tokens.push(Token::Unescaped(self.unescaped.len()));
+                    self.unescaped.push(string);
+                    return Some(after);
+                }
+                escape @ [b'\\', after @ ..] => {
+                    let Some((character, after)) = unescape(after) else {
+                        return self.fail(Fault::Escape, escape);
+                    };
+                    string.push(character);
+                    after
+                }
+                rest => return self.fail(Fault::Control, rest),
+            };
+        }
     }
 
     #[inline(always)]
     fn number(&mut self, start: Rest<'t>) -> Option<Rest<'t>> {
-        let after_whole = match start {
-            [b'-', b'0', rest @ ..] | [b'0', rest @ ..] => rest,
-            [b'-', rest @ ..] | rest => after_digits(rest)?,
-        };
-        let rest = match after_whole {
-            [b'.', rest @ ..] => after_digits(rest)?,
-            rest => rest,
-        };
-        let rest = match rest {
-            [b'e' | b'E', b'+' | b'-', rest @ ..] | [b'e' | b'E', rest @ ..] => after_digits(rest)?,
-            rest => rest,
+        let Some((after_whole, rest)) = after_number(start) else {
+            return self.fail(Fault::Value, start);
         };
         let number = &self.text[self.text.len() - start.len()..self.text.len() - rest.len()];
         // Only a float has a negative zero.
         let token = match rest.len() == after_whole.len() && number != "-0" {
-            true => Token::Int(number.parse().ok()?),
-            false => Token::Float(number.parse().ok().filter(|it: &f64| it.is_finite())?),
+            true => number.parse().ok().map(Token::Int),
+            false => (number.parse().ok().filter(|it: &f64| it.is_finite())).map(Token::Float),
+        };
+        let Some(token) = token else {
+            return self.fail(Fault::Range(number.len()), start);
         };
         self.tokens.push(token);
         Some(rest)
@@ -108,10 +136,55 @@ pub(super) fn after_space(mut rest: Rest<'_>) -> Rest<'_> {
     rest
 }
 
+/// What follows a number's whole part, and what follows all of it.
 #[inline(always)]
-fn after(expected: u8, rest: Rest<'_>) -> Option<Rest<'_>> {
-    let (byte, rest) = after_space(rest).split_first()?;
-    (*byte == expected).then_some(rest)
+fn after_number(start: Rest<'_>) -> Option<(Rest<'_>, Rest<'_>)> {
+    let after_whole = match start {
+        [b'-', b'0', rest @ ..] | [b'0', rest @ ..] => rest,
+        [b'-', rest @ ..] | rest => after_digits(rest)?,
+    };
+    let rest = match after_whole {
+        [b'.', rest @ ..] => after_digits(rest)?,
+        rest => rest,
+    };
+    let rest = match rest {
+        [b'e' | b'E', b'+' | b'-', rest @ ..] | [b'e' | b'E', rest @ ..] => after_digits(rest)?,
+        rest => rest,
+    };
+    Some((after_whole, rest))
+}
+
+/// The character of an escape, from just after its backslash. Half a surrogate pair, which is what
+/// is left where a program has cut a text in the middle of an emoji, is U+FFFD.
+fn unescape(rest: Rest<'_>) -> Option<(char, Rest<'_>)> {
+    let (letter, rest) = rest.split_first()?;
+    let character = match letter {
+        b'"' | b'\\' | b'/' => char::from(*letter),
+        b'b' => '\x08',
+        b'f' => '\x0c',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        b'u' => {
+            let (unit, rest) = code_unit(rest)?;
+            let pair = || {
+                let (next, rest) = code_unit(rest.strip_prefix(b"\\u")?)?;
+                Some((char::decode_utf16([unit, next]).next()?.ok()?, rest))
+            };
+            let alone = char::from_u32(unit.into()).map(|character| (character, rest));
+            return alone
+                .or_else(pair)
+                .or(Some((char::REPLACEMENT_CHARACTER, rest)));
+        }
+        _ => return None,
+    };
+    Some((character, rest))
+}
+
+fn code_unit(rest: Rest<'_>) -> Option<(u16, Rest<'_>)> {
+    let (digits, rest) = rest.split_first_chunk::<4>()?;
+    let add = |unit: u16, digit: &u8| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16);
+    Some((digits.iter().try_fold(0, add)?, rest))
 }
 
 /// There must be at least one.

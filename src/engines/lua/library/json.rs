@@ -34,13 +34,9 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
     match Tape::parse(text, limits.nesting, limits.lua_memory) {
         Ok(tape) => arguments.stack.push_value(tape.root())?,
         Err(Refusal::TooLarge) => return Err(arguments.stack.watch().halt(Stop::Memory).into()),
-        // The parser says what is wrong.
-        Err(Refusal::Invalid) => {
-            let value = json::parse(text, limits.nesting).map_err(|error| match error.kind() {
-                ErrorKind::Limit => error,
-                _ => json::offer_big_integers(error, OPTION).with_kind(ErrorKind::FenceError),
-            })?;
-            arguments.stack.push_value(&value)?
+        Err(Refusal::Invalid(error)) if error.kind() == ErrorKind::Limit => return Err(error),
+        Err(Refusal::Invalid(error)) => {
+            return Err(json::offer_big_integers(error, OPTION).with_kind(ErrorKind::FenceError));
         }
     };
     Ok(Reply::Pushed)
