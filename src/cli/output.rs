@@ -52,9 +52,19 @@ impl Format {
     }
 }
 
-/// Prints the text as whole lines. If nobody is reading any more, the program ends quietly.
+/// Prints the text as whole lines.
 pub(super) fn print(text: &str) {
-    match write_lines(io::stdout().lock(), text) {
+    exit_if_unwritten(write_lines(io::stdout().lock(), text));
+}
+
+pub(super) fn print_exactly(text: &str) {
+    let mut out = io::stdout().lock();
+    exit_if_unwritten(out.write_all(text.as_bytes()).and_then(|()| out.flush()));
+}
+
+/// If nobody is reading any more, the program ends quietly.
+fn exit_if_unwritten(outcome: io::Result<()>) {
+    match outcome {
         Ok(()) => {}
         Err(why) if why.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
         Err(why) => {

@@ -88,6 +88,11 @@ impl Path {
         &self.steps
     }
 
+    /// Whether this is `.content`.
+    pub(crate) fn is_content(&self) -> bool {
+        self.root == Root::Content
+    }
+
     /// Reads names joined by dots, `[0]`, `["odd.key"]` and `[key=value]`. An empty path is `content`.
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let text = Some(text.trim()).filter(|text| !text.is_empty());

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use crate::error::{Error, ErrorKind};
+use crate::node::Path;
 
 /// Each level adds one thing to the level before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,15 @@ const NAMES: [(Level, &str, &str); 5] = [
 ];
 
 impl Level {
+    /// The level of a peek or a poke that names none. `.content` is the file's own text, so that
+    /// what is read there can be written back.
+    pub(crate) fn default_for(path: &Path) -> Self {
+        match path.is_content() {
+            true => Self::Raw,
+            false => Self::default(),
+        }
+    }
+
     /// The name that options and `context.mode` use.
     pub fn name(self) -> &'static str {
         NAMES[self as usize].1

@@ -12,8 +12,7 @@ use super::request::Request;
 use super::response::{self, Response, with_header};
 use super::{Server, browser, catalogue};
 use crate::error::Result;
-use crate::node::Address;
-use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, PeekFormat, Runtime, Shape};
+use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, Runtime, Shape};
 use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
@@ -46,11 +45,11 @@ impl Server {
         let slug = request.slug;
         let [path, level, format] = request.options(["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
-        let peek = Peek {
-            address: Address::parse(&[slug, ":", path].concat())?,
-            level: level.map_or(Ok(Level::default()), |level| level.parse())?,
-            format: format.map_or(Ok(PeekFormat::default()), |format| format.parse())?,
-        };
+        let peek = Peek::parse(
+            &[slug, ":", path].concat(),
+            level.as_deref(),
+            format.as_deref(),
+        )?;
         let peeked = self.runtime.peek_value(&peek).await?;
         let node = peeked.node.clone();
         if let Some(tags) = request.list(IF_MATCH) {

@@ -6,7 +6,7 @@ mod runs;
 
 use super::Settings;
 use crate::error::{Error, Result};
-use crate::node::{Address, Parameter};
+use crate::node::Parameter;
 use crate::runtime::{Batch, By, Call, Given, Level, Page, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
 use crate::value::{Map, Value};
@@ -71,24 +71,21 @@ impl Client {
         }))
     }
 
-    pub async fn peek(&self, address: &str, level: Level, format: PeekFormat) -> Result<Value> {
+    pub async fn peek(
+        &self,
+        address: &str,
+        level: Option<Level>,
+        format: PeekFormat,
+    ) -> Result<Value> {
         let (slug, path) = address.split_once(':').unwrap_or((address, "content"));
         match self {
             Self::Local(runtime) => {
-                let address = Address::parse(address)?;
-                let peek = Peek {
-                    address,
-                    level,
-                    format,
-                };
+                let peek = Peek::parse(address, level.map(Level::name), Some(format.name()))?;
                 Ok(runtime.peek_value(&peek).await?.into_reply(path, format))
             }
             Self::Remote(server) => {
-                let query = [
-                    ("path", path),
-                    ("level", level.name()),
-                    ("format", format.name()),
-                ];
+                let mut query = vec![("path", path), ("format", format.name())];
+                query.extend(level.map(|level| ("level", level.name())));
                 json_of(&server.send("peek", slug, &query, None).await?)
             }
         }

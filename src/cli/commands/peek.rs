@@ -2,9 +2,11 @@
 
 use crate::cli::Settings;
 use crate::cli::client::Client;
-use crate::cli::output::Format;
+use crate::cli::output::{self, Format};
 use crate::error::Result;
+use crate::node::Address;
 use crate::runtime::{Level, PeekFormat};
+use crate::value::Value;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -13,9 +15,9 @@ pub(in crate::cli) struct Arguments {
     address: String,
     /// The path, given apart from the slug
     path: Option<String>,
-    /// raw, substituted, interpolated, data or rendered
-    #[arg(long, default_value = "rendered")]
-    pub(super) level: Level,
+    /// raw, substituted, interpolated, data or rendered [default: rendered, and raw for `.content`]
+    #[arg(long)]
+    pub(super) level: Option<Level>,
 }
 
 impl Arguments {
@@ -23,7 +25,15 @@ impl Arguments {
         let (address, format) = self.target(settings)?;
         let client = Client::new(settings)?;
         let reply = client.peek(&address, self.level, format).await?;
-        settings.format.print_reply(&reply, "value");
+        let is_file =
+            Address::parse(&address)?.path.is_content() && settings.format == Format::Text;
+        match reply.get("value").and_then(Value::as_str) {
+            // A file that has no last line end must not gain one on its way back through `poke`.
+            Some(text) if is_file && self.level.is_none_or(|level| level == Level::Raw) => {
+                output::print_exactly(text);
+            }
+            _ => settings.format.print_reply(&reply, "value"),
+        }
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use crate::cli::client::Client;
 use crate::cli::{Settings, input, output};
 use crate::error::Result;
 use crate::formats::json;
-use crate::node::{Operation, Parameter, split_target};
+use crate::node::{self, Operation, Parameter, split_target};
 use crate::runtime::{Level, Poke};
 use crate::value::{Map, Value};
 
@@ -30,9 +30,9 @@ pub(in crate::cli) struct Arguments {
     /// Poke only if this is the value that is there
     #[arg(long, value_name = "JSON", allow_negative_numbers = true)]
     if_value: Option<String>,
-    /// With `raw`, substitutions and includes in VALUE are stored live
-    #[arg(long, default_value = "rendered")]
-    level: Level,
+    /// With `raw`, substitutions and includes in VALUE are stored live [default for `.content`]
+    #[arg(long)]
+    level: Option<Level>,
     /// Save a YAML or JSON list of pokes of SLUG together, or none; `-` is standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["value", "op", "create", "json", "if_value", "level"])]
     batch: Option<PathBuf>,
@@ -73,7 +73,7 @@ impl Arguments {
             "path" => path,
             "operation" => self.op.name(),
             "create" => self.create,
-            "level" => self.level.name(),
+            "level" => self.level.map(Level::name),
         };
         if let Some(text) = &self.if_value {
             let expected = json::parse(text.as_bytes(), settings.limits().nesting);
@@ -94,7 +94,7 @@ impl Arguments {
             Some("-") => {
                 let mut text = input::read_text(Path::new("-"), limits.body_size)?;
                 // The line break that `echo` adds is no part of a value, but a document keeps its own.
-                if text.ends_with('\n') && !matches!(path, "content" | ".content") {
+                if text.ends_with('\n') && !is_document(path) {
                     text.pop();
                 }
                 text
@@ -109,6 +109,10 @@ impl Arguments {
             false => Parameter::Text(text),
         }))
     }
+}
+
+fn is_document(path: &str) -> bool {
+    path == "content" || node::Path::parse(path).is_ok_and(|path| path.is_content())
 }
 
 /// A value may start with a hyphen, as `- item` does, but a misspelt option must not be stored.

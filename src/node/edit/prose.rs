@@ -65,6 +65,9 @@ impl Node {
         };
         let trimmed = &lines[trim_blank_lines(&lines, 0..lines.len())];
         let (splice, added) = match edit.operation {
+            Operation::Set if prose == Prose::Document && edit.raw && lines == self.text => {
+                return Ok(self.clone());
+            }
             Operation::Set if prose == Prose::Document => placed(span, "", &lines, ""),
             Operation::Append | Operation::Prepend if trimmed.is_empty() => return Ok(self.clone()),
             _ if trimmed.is_empty() => placed(self.clearing(old).span, "", "", ""),

@@ -24,6 +24,18 @@ pub(crate) struct Peek {
     pub format: PeekFormat,
 }
 
+impl Peek {
+    /// From the options of a request, any of which may be left out.
+    pub fn parse(address: &str, level: Option<&str>, format: Option<&str>) -> Result<Self> {
+        let address = Address::parse(address)?;
+        Ok(Self {
+            level: level.map_or(Ok(Level::default_for(&address.path)), str::parse)?,
+            format: format.map_or(Ok(PeekFormat::default()), str::parse)?,
+            address,
+        })
+    }
+}
+
 /// The value itself, or the value written out as a string.
 #[derive(Debug, Clone, Copy, Default, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]

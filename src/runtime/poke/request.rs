@@ -15,7 +15,7 @@ pub struct Poke {
     pub(crate) value: Parameter,
     pub(crate) create: bool,
     pub(crate) if_value: Option<Value>,
-    pub(crate) raw: bool,
+    pub(crate) level: Option<Level>,
 }
 
 impl Poke {
@@ -62,7 +62,7 @@ impl Poke {
             value: Parameter::Value(value),
             create: false,
             if_value: None,
-            raw: false,
+            level: None,
         }
     }
 
@@ -82,7 +82,7 @@ impl Poke {
                 "op" | "operation" | "mode" | "create" | "level" if option == Value::Null => {}
                 "op" | "operation" | "mode" => poke.operation = Operation::from_name(text()?)?,
                 "create" => poke.create = option.as_bool().ok_or_else(|| wrong("true or false"))?,
-                "level" => poke.raw = text()?.parse::<Level>()? == Level::Raw,
+                "level" => poke.level = Some(text()?.parse()?),
                 _ => {
                     let message = format!("a poke has no option `{key}`");
                     let known = OPTIONS.into_iter().chain(["value", "path"]);
@@ -117,6 +117,7 @@ impl Poke {
                 .with_hint("write `slug:config.key`, or `slug:.content` for the whole document"));
         }
         let Address { slug, path } = Address::parse(address)?;
+        let raw = self.level.unwrap_or(Level::default_for(&path)) == Level::Raw;
         Ok(Write {
             slug,
             edit: Edit {
@@ -125,7 +126,7 @@ impl Poke {
                 value: self.value,
                 create: self.create,
                 if_value: self.if_value,
-                raw: self.raw,
+                raw,
             },
             create_node: self.create,
             author: Author::Caller,
