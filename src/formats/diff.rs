@@ -1,5 +1,6 @@
 //! What differs between two lists of lines, and that as a unified diff.
 
+use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -20,26 +21,30 @@ pub(crate) struct Diff<'a> {
     operations: Vec<DiffOp>,
 }
 
+fn operations<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+    capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+}
+
+/// Runs that make up both lists, in order.
+pub(crate) fn runs<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<Run> {
+    let mut ends = (0, 0);
+    let run = |operation: &DiffOp| {
+        let (tag, old, new) = operation.as_tag_tuple();
+        let starts = ends;
+        ends = (starts.0 + old.len(), starts.1 + new.len());
+        (tag == DiffTag::Equal, starts.0..ends.0, starts.1..ends.1)
+    };
+    operations(old, new).iter().map(run).collect()
+}
+
 impl<'a> Diff<'a> {
     pub fn new(old: &'a [&'a str], new: &'a [&'a str]) -> Self {
-        let deadline = Some(Instant::now() + PATIENCE);
-        let operations = capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline);
+        let operations = operations(old, new);
         Self {
             old,
             new,
             operations,
         }
-    }
-
-    pub fn runs(&self) -> Vec<Run> {
-        let mut ends = (0, 0);
-        let run = |operation: &DiffOp| {
-            let (tag, old, new) = operation.as_tag_tuple();
-            let starts = ends;
-            ends = (starts.0 + old.len(), starts.1 + new.len());
-            (tag == DiffTag::Equal, starts.0..ends.0, starts.1..ends.1)
-        };
-        self.operations.iter().map(run).collect()
     }
 
     /// Empty if nothing differs. `context` gives what is shown of a line that stays.

@@ -2,6 +2,7 @@
 
 mod arguments;
 pub(crate) mod csv;
+pub(crate) mod decimals;
 pub(crate) mod diff;
 pub(crate) mod encoding;
 pub(crate) mod form;

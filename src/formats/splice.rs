@@ -16,6 +16,15 @@ impl Splice {
         }
     }
 
+    /// The shortest splice that turns a span of `text` into `new`.
+    pub(crate) fn between(text: &str, span: Range<usize>, new: &str) -> Self {
+        let same = |(one, other): (char, char)| (one == other).then_some(one.len_utf8());
+        let head: usize = (text[span.clone()].chars().zip(new.chars()).map_while(same)).sum();
+        let (old, new) = (&text[span.start + head..span.end], &new[head..]);
+        let tail: usize = (old.chars().rev().zip(new.chars().rev()).map_while(same)).sum();
+        Self::replace(span.start + head..span.end - tail, &new[..new.len() - tail])
+    }
+
     pub(crate) fn insert(at: usize, text: impl Into<String>) -> Self {
         Self::replace(at..at, text)
     }

@@ -111,8 +111,15 @@ impl Map {
 
     /// Takes a key out, in time proportional to the map's size.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        let (_, value) = self.entries.remove(self.position(key)?);
-        self.reindex();
+        let at = self.position(key)?;
+        let (_, value) = self.entries.remove(at);
+        match &mut self.positions {
+            Some(positions) if self.entries.len() > LINEAR_SEARCH_LIMIT => {
+                positions.remove(key);
+                (positions.values_mut()).for_each(|other| *other -= usize::from(*other > at));
+            }
+            _ => self.positions = None,
+        }
         Some(value)
     }
 

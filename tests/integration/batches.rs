@@ -128,3 +128,46 @@ fn a_dry_run_gives_a_diff_that_git_applies() {
         .success();
     assert_eq!(project.read("n.md"), project.read("nodes/n.md"));
 }
+
+/// With a parse of the node for each poke, any of these would time out.
+#[test]
+fn a_thousand_pokes_of_a_large_node_are_saved_and_undone() {
+    let layouts = [
+        ("## config\n```yaml\n", "key@: =\n", "```\n", "config.key@"),
+        (
+            "## Stock\n\n|Item|Left|\n|-|-|\n",
+            "|item@|=|\n",
+            "",
+            "stock.rows[@].Left",
+        ),
+        ("", "## Part @\n\n=\n\n", "", "part-@"),
+    ];
+    for (head, entry, foot, path) in layouts {
+        let text = |changed| {
+            let value = |number: usize| {
+                if number.is_multiple_of(5) {
+                    changed
+                } else {
+                    "0"
+                }
+            };
+            let entry = |it: usize| entry.replace('@', &it.to_string()).replace('=', value(it));
+            format!("{head}{}{foot}", (0..5000).map(entry).collect::<String>())
+        };
+        let poke =
+            |number: usize| json!({"path": path.replace('@', &number.to_string()), "text": "1"});
+        let pokes: Vec<_> = (0..5000).step_by(5).map(poke).collect();
+        let project = Project::new();
+        let server = project.node("n", text("0")).serve("");
+        server
+            .post("/api/poke/n", json!({"pokes": pokes}))
+            .field("etag");
+        assert!(project.read("nodes/n.md") == text("1"), "{path}");
+        project.node("n", format!("# Title\n\n{}", text("1")));
+        server.post("/api/undo/n", json!({})).field("etag");
+        assert!(
+            project.read("nodes/n.md") == format!("# Title\n\n{}", text("0")),
+            "{path}"
+        );
+    }
+}

@@ -71,3 +71,23 @@ fn waiting_messages_are_delivered_and_the_old_filter_is_dropped() {
     assert_eq!(await_seen(&server, "slow", "20"), expected);
     assert_eq!(broker.logged("Received UNSUBSCRIBE"), 1);
 }
+
+#[test]
+fn a_poke_is_undone_beside_later_changes_and_only_in_its_own_place() {
+    let project = fixture();
+    project.run("poke pantry:config.other rice").success();
+    project.run("undo pantry 1").success();
+    assert!(
+        project
+            .read("nodes/pantry.md")
+            .contains("item: flour\nother: rice\n")
+    );
+
+    let project = fixture();
+    let moved = "## config\n```yaml\nitem: oats\n```\n## spare\n```yaml\nitem: rice\n```\n";
+    project
+        .node("pantry", moved)
+        .json("undo pantry")
+        .error("stale");
+    assert_eq!(project.read("nodes/pantry.md"), moved);
+}

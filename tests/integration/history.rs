@@ -240,3 +240,80 @@ fn a_deleted_item_comes_back_with_the_marker_that_its_list_has_now() {
         assert_eq!(undone, Some(note.replace(edit.0, edit.1)));
     }
 }
+
+#[test]
+fn a_row_that_was_picked_by_a_key_is_found_by_that_key() {
+    let project = Project::new();
+    let note =
+        "## Log\n\n| Day | Item | Left |\n|---|---|---|\n| mon | tea | 1 |\n| mon | rice | 1 |\n";
+    project.node("n", note);
+    project.run("poke n:log.rows[Item=rice].Left 2").success();
+    project.run("poke n:log.rows[Item=rice].Day tue").success();
+    project.run("poke n:log.rows[Item=tea].Left 2").success();
+    project.run("undo n 1").success();
+    assert_eq!(
+        project.json("peek n:log.rows").field("value"),
+        json!([{"Day": "mon", "Item": "tea", "Left": 2}, {"Day": "tue", "Item": "rice", "Left": 1}])
+    );
+}
+
+#[test]
+fn an_undo_beside_other_changes_gives_back_comments_spelling_and_aliases() {
+    let text = "+++\nrate = 2.50\n+++\n## config\n```yaml\nbase: &base {price: 2.50}\nshop: *base\n\
+                word: 'hi'  # a greeting\nlist:\n  - 1  # one\n  - 2  # two\nother: 0\n```\n\
+                ## fetch\n```lua\nlocal a = 1\nresult = a\n```\n";
+    for poke in [
+        "config.base.price 3",
+        "config.word --op delete",
+        "config.list[0] --op delete",
+        ".meta.rate 4",
+        "fetch.lua 'print(a)' --op append",
+    ] {
+        let project = Project::new();
+        project
+            .node("n", text)
+            .run(&format!("poke n:{poke}"))
+            .success();
+        project.run("poke n:config.other 1").success();
+        project.run("undo n 1").success();
+        assert_eq!(
+            project.read("nodes/n.md"),
+            text.replace("other: 0", "other: 1"),
+            "{poke}"
+        );
+    }
+}
+
+/// Stands in for a record of version 0.2.0, which has the changed lines and three on either side.
+fn record_as_lines(project: &Project, old: &str, written: &str, sides: [[&str; 3]; 2]) {
+    let hunk = json!({"offset": 0, "old": old, "written": written, "sides": sides});
+    let patch = json!({"hunks": [hunk], "old_line_ends": [["Lf", 0]]});
+    let script = "import sqlite3, sys
+with sqlite3.connect('nodes/.moonfence/runs.db') as db:
+    db.execute('update pokes set patch = ?', [sys.argv[1]])";
+    let python = project.program("python3").arg("-c").arg(script);
+    python.arg(patch.to_string()).run().success();
+}
+
+#[test]
+fn a_record_of_lines_is_not_undone_in_a_section_that_looks_alike() {
+    let day = |name, mark| format!("## {name}\n\n- [ ] a\n- [ ] b\n- [ ] c\n- [{mark}] run\n\n");
+    for (marks, is_undone) in [(['x', ' '], true), ([' ', 'x'], false), (['x', 'x'], false)] {
+        let project = Project::new();
+        project.node("n", day("mon", ' '));
+        project
+            .run("poke n:mon.tasks[text=run].done true")
+            .success();
+        let above = ["- [ ] c\n", "- [ ] b\n", "- [ ] a\n"];
+        record_as_lines(&project, "- [ ] run\n", "- [x] run\n", [above, [""; 3]]);
+        let edited = day("mon", marks[0]) + &day("tue", marks[1]);
+        let reply = project.node("n", &edited).json("undo n").json();
+        assert_eq!(reply["error"]["kind"] == "stale", !is_undone, "{marks:?}");
+        let expected = if is_undone {
+            edited.replace("[x]", "[ ]")
+        } else {
+            edited
+        };
+        assert_eq!(project.read("nodes/n.md"), expected);
+    }
+}

@@ -78,6 +78,7 @@ mod starters;
 mod static_files;
 mod templates;
 mod tools;
+mod undoing;
 mod vaults;
 mod watching;
 mod webhooks;

@@ -288,3 +288,106 @@ fn toml_front_matter_keeps_its_layout() {
     }
     check_refusals(&[(&file("a = 1"), ".meta.a null --json", "bad_request")]);
 }
+
+#[test]
+fn content_is_the_files_own_text_and_goes_back_unchanged() {
+    let text = "Hi ${:config.who}, $${kept}.\r\n\r\n## config\r\n```yaml\r\nwho: Ada\r\n```\r\n\
+                ## fetch\r\n```lua\r\nresult = 6 * 7\r\n```";
+    let project = Project::new();
+    let server = project.node("n", text).serve("");
+    for place in [String::new(), format!("--server {}", server.url)] {
+        let peek = |flags| {
+            project
+                .command("peek n:.content")
+                .args(flags)
+                .args(&place)
+                .run()
+        };
+        let read = peek("").stdout;
+        assert_eq!(read, text.replace('\r', ""));
+        project
+            .command("poke n:.content -")
+            .args(&place)
+            .stdin(read)
+            .run()
+            .success();
+        assert_eq!(project.read("nodes/n.md"), text);
+        peek("--level rendered")
+            .stdout_has("Hi Ada")
+            .stdout_has("42");
+    }
+    project.run("peek n").stdout_has("Hi Ada");
+
+    let poke = |body| server.post("/api/poke/n", body);
+    poke(json!({"path": ".content", "value": text.replace('7', "8")})).error("forbidden");
+    poke(json!({"path": ".content", "op": "prepend", "value": "${env:HOME}"})).error("forbidden");
+    poke(json!({"path": ".content", "op": "prepend", "value": "${env:HOME}", "level": "rendered"}))
+        .field("etag");
+    assert!(project.read("nodes/n.md").starts_with("$${env:HOME}"));
+}
+
+#[test]
+fn an_increment_adds_decimals_as_a_person_would() {
+    for (old, amount, sum) in [
+        ("20.1", "0.1", "20.2"),
+        ("2.10", "0.2", "2.30"),
+        ("0.3", "-0.1", "0.2"),
+        ("1.1", "2", "3.1"),
+        ("0.1", "0.0000002", "0.1000002"),
+        ("7", "0.25", "7.25"),
+    ] {
+        for (layout, path) in [
+            ("## config\n```yaml\nx: @\n```\n", "config.x"),
+            ("## config\n```json\n{\"x\": @}\n```\n", "config.x"),
+            ("+++\nx = @\n+++\n", ".meta.x"),
+            ("## Log\n\n|x|\n|-|\n|@|\n", "log.rows[0].x"),
+        ] {
+            let project = Project::new();
+            project.node("n", layout.replace('@', old));
+            let reply = project.json(&format!("poke n:{path} {amount} --op increment"));
+            assert_eq!(reply.field("value"), sum.parse::<f64>().unwrap());
+            assert_eq!(project.read("nodes/n.md"), layout.replace('@', sum));
+        }
+    }
+}
+
+#[test]
+fn pokes_far_apart_in_a_long_list_keep_its_layout() {
+    let numbers =
+        |range: std::ops::Range<usize>| range.map(|it| format!("  - {it}\n")).collect::<String>();
+    let note = |list: String| format!("## config\n```yaml\nlist:\n{list}last: [1, [2]]\n```\n");
+    let project = Project::new();
+    project.node("n", note(numbers(1..40)));
+    for poke in [
+        "list 40 --op append",
+        "list 0 --op prepend",
+        "list[20] --op delete",
+        "list[30] 99",
+    ] {
+        project.run(&format!("poke n:config.{poke}")).success();
+    }
+    let list = numbers(0..20) + &numbers(21..31) + "  - 99\n" + &numbers(32..41);
+    assert_eq!(project.read("nodes/n.md"), note(list));
+}
+
+#[test]
+fn half_an_emoji_is_read_and_a_bare_word_is_named() {
+    let project = Project::new();
+    let server = project
+        .node("n", "## config\n```yaml\nx: 0\n```\n")
+        .serve("");
+    let poke = |value: &str| {
+        let body = format!("{{\"path\": \"config.x\",\n\"value\": {value}}}");
+        server.request("POST", "/api/poke/n").body(body).send()
+    };
+    poke(r#"["\ud83d", "\ude00a", "\ud83d\u0041", "\ud83d\ud83d\ude00"]"#).field("etag");
+    assert_eq!(
+        server.get("/api/peek/n?path=config.x").field("value"),
+        json!(["\u{fffd}", "\u{fffd}a", "\u{fffd}A", "\u{fffd}😀"])
+    );
+    for word in ["nan", "NaN", "-Infinity", "undefined"] {
+        poke(word)
+            .has(&format!("`{word}` is not a value at line 2 column 10"))
+            .error("bad_request");
+    }
+}

@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::lines::{line_start, next_line};
 use crate::formats::splice::{self, Splice};
 use crate::formats::yaml::{Action, Change};
-use crate::formats::{Step, descend};
+use crate::formats::{Step, decimals, descend};
 use crate::value::{Map, Value};
 
 /// Makes the change to `text`. The splice has been tried: the new text means what was intended.
@@ -36,6 +36,10 @@ fn in_place(text: &str, change: &Change<'_>) -> Option<Splice> {
     let item = change.steps.iter().try_fold(document.as_item(), enter)?;
     match (change.action, descend(change.new, change.steps).ok()?) {
         (Action::Spell(digits), _) => Some(Splice::replace(item.span()?, digits)),
+        (Action::Increment, sum) if *sum != of_item(item) => {
+            let digits = decimals::written_like(sum, &text[item.span()?]);
+            Some(Splice::replace(item.span()?, digits))
+        }
         (Action::Remove(step @ Step::Key(_)), _) if item.is_table() => {
             let span = enter(item, step)?.as_value()?.span()?;
             let lines = line_start(text, span.start)..next_line(text, span.end);

@@ -1,6 +1,7 @@
 //! YAML 1.2, and the JSON that it includes, to and from values.
 
 mod comments;
+mod focus;
 mod load;
 mod outline;
 mod patch;
@@ -10,7 +11,7 @@ mod write;
 use granit_parser::{Parser, StrInput};
 
 pub(crate) use comments::key_comments;
-pub(crate) use patch::{Action, Change, patch};
+pub(crate) use patch::{Action, Change, Patch, Revision, patch};
 pub(crate) use write::to_string;
 
 use super::json;

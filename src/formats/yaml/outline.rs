@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, StructureStyle};
 
+use super::focus::Focus;
 use crate::formats::lines::{line_end, line_start};
 
 /// One value as it is written.
@@ -43,6 +44,8 @@ pub(super) enum Shape {
 #[derive(Debug)]
 pub(super) struct Collection {
     pub is_flow: bool,
+    /// How many items before the first of `children` were left out, as out of focus.
+    pub skipped: usize,
     pub children: Vec<Child>,
 }
 
@@ -68,7 +71,7 @@ impl Written {
 }
 
 /// The outline of a document that is known to load, which bounds its depth.
-pub(super) fn outline(text: &str) -> Option<Written> {
+pub(super) fn outline(text: &str, focus: Focus<'_>) -> Option<Written> {
     let mut reader = Reader {
         text,
         events: super::events(text, false),
@@ -87,7 +90,7 @@ pub(super) fn outline(text: &str) -> Option<Written> {
                     shape: Shape::Omitted,
                 });
             }
-            event if event.0.is_node() => return reader.value(event, lead),
+            event if event.0.is_node() => return reader.value(event, lead, focus),
             _ => {}
         }
     }
@@ -128,7 +131,12 @@ impl<'a> Reader<'a> {
         length.map_or(self.text.len(), |length| start + length)
     }
 
-    fn value(&mut self, (event, mut span): Placed<'a>, mut lead: usize) -> Option<Written> {
+    fn value(
+        &mut self,
+        (event, mut span): Placed<'a>,
+        mut lead: usize,
+        focus: Focus<'_>,
+    ) -> Option<Written> {
         let anchor = event.anchor_id();
         let mut tag = None;
         for _ in 0..usize::from(anchor.is_some()) + usize::from(event.tag().is_some()) {
@@ -151,15 +159,15 @@ impl<'a> Reader<'a> {
                 _ => self.block_scalar(self.skip_blank(lead), &mut span),
             },
             Event::SequenceStart { style, .. } => {
-                Shape::List(self.collection(style, false, lead, &mut span)?)
+                Shape::List(self.collection(style, false, lead, &mut span, focus)?)
             }
             Event::MappingStart { style, .. }
                 if style == StructureStyle::Flow && span.is_empty() =>
             {
-                Shape::Pair(self.collection(style, true, lead, &mut span)?)
+                Shape::Pair(self.collection(style, true, lead, &mut span, focus)?)
             }
             Event::MappingStart { style, .. } => {
-                Shape::Map(self.collection(style, true, lead, &mut span)?)
+                Shape::Map(self.collection(style, true, lead, &mut span, focus)?)
             }
             _ => return None,
         };
@@ -202,22 +210,27 @@ impl<'a> Reader<'a> {
         is_map: bool,
         lead: usize,
         span: &mut Range<usize>,
+        focus: Focus<'_>,
     ) -> Option<Collection> {
         let is_flow = style == StructureStyle::Flow;
         let has_brackets = is_flow && span.start < span.end;
         let start = self.skip_blank(lead);
         let mut end = start + usize::from(has_brackets);
-        let mut children = Vec::new();
+        let (mut children, mut skipped, mut index) = (Vec::new(), 0, 0);
         loop {
             let event = self.next()?;
             if !event.0.is_node() {
                 *span = start..if has_brackets { event.1.end } else { end };
-                return Some(Collection { is_flow, children });
+                return Some(Collection {
+                    is_flow,
+                    skipped,
+                    children,
+                });
             }
             let after_comma = self.skip_mark(end, ',').filter(|_| is_flow);
             let start = self.skip_blank(after_comma.unwrap_or(end));
             let child = if is_map {
-                self.entry(event, start)?
+                self.entry(event, start, index, focus)?
             } else {
                 let lead = if is_flow {
                     start
@@ -228,26 +241,37 @@ impl<'a> Reader<'a> {
                     start,
                     key: None,
                     lacks_colon: false,
-                    value: self.value(event, lead)?,
+                    value: self.value(event, lead, focus.inside(index, None))?,
                 }
             };
             end = child.value.span.end;
-            children.push(child);
+            match focus.lists(index) {
+                true => children.push(child),
+                false => skipped += usize::from(children.is_empty()),
+            }
+            index += 1;
         }
     }
 
-    fn entry(&mut self, event: Placed<'a>, start: usize) -> Option<Child> {
+    fn entry(
+        &mut self,
+        event: Placed<'a>,
+        start: usize,
+        index: usize,
+        focus: Focus<'_>,
+    ) -> Option<Child> {
         let key = match event.0.scalar() {
             Some(("<<", ScalarStyle::Plain { .. })) | None => None,
             Some((key, _)) => Some(key.to_owned()),
         };
         let is_explicit =
             self.text[start..].starts_with("? ") || self.text[start..].starts_with("?\n");
-        let written_key = self.value(event, start + usize::from(is_explicit))?;
+        let written_key = self.value(event, start + usize::from(is_explicit), Focus::Nothing)?;
         let key_end = written_key.span.end;
         let after_colon = self.skip_mark(key_end, ':');
         let event = self.next()?;
-        let value = self.value(event, after_colon.unwrap_or(key_end))?;
+        let focus = focus.inside(index, key.as_deref());
+        let value = self.value(event, after_colon.unwrap_or(key_end), focus)?;
         Some(Child {
             start,
             key,

@@ -43,6 +43,19 @@ impl Node {
                 _ => Err(disturbs()),
             };
         }
+        let node = self.rewritten(fence.span.clone(), self.in_document(fence, splices))?;
+        let body = fence.body_lines();
+        let intended = splice::apply(&body, 0..body.len(), splices);
+        match node.fences.get(index) {
+            Some(new) if new.body_lines() == intended && node.fences.len() == self.fences.len() => {
+                Ok(node)
+            }
+            _ => Err(disturbs()),
+        }
+    }
+
+    /// Splices of a fence's body as splices of the document.
+    pub(super) fn in_document(&self, fence: &Fence, splices: &[Splice]) -> Vec<Splice> {
         let body = fence.body_lines();
         let margin = self.margin(fence);
         let mut changes = self.growth(fence, splices);
@@ -70,14 +83,7 @@ impl Node {
             }
             changes.push(Splice::replace(place, lines));
         }
-        let node = self.rewritten(fence.span.clone(), changes)?;
-        let intended = splice::apply(&body, 0..body.len(), splices);
-        match node.fences.get(index) {
-            Some(new) if new.body_lines() == intended && node.fences.len() == self.fences.len() => {
-                Ok(node)
-            }
-            _ => Err(disturbs()),
-        }
+        changes
     }
 
     /// What each line of the fence starts with: indentation and quote marks, but no list marker.

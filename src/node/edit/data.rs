@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 
 use super::outcome::to_stored;
+use super::verify::disturbs;
 use super::{Edit, Edited};
 use crate::error::Result;
-use crate::formats::yaml::{Action, Change};
-use crate::formats::{Step, yaml};
-use crate::node::Node;
+use crate::formats::splice::{self, Splice};
+use crate::formats::yaml::{Action, Change, Revision};
+use crate::formats::{Step, jsonc, yaml};
 use crate::node::data::Parsed;
 use crate::node::section::Named;
+use crate::node::{Fence, Node};
 use crate::value::{Map, Value};
 
 /// What holds a value.
@@ -24,7 +26,56 @@ pub(super) enum Source {
     MetadataFence(usize),
 }
 
+/// Where a value is written in the file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Store {
+    FrontMatter,
+    Fence(usize),
+}
+
 impl Node {
+    /// Empty front matter and an empty config are maps with no keys.
+    pub(super) fn stored(&self, store: Store) -> Result<Cow<'_, Value>> {
+        let (value, is_map) = match store {
+            Store::FrontMatter => (Cow::Owned(self.front_matter_value()?), true),
+            Store::Fence(index) => {
+                let fence = &self.fences[index];
+                (
+                    Cow::Borrowed(self.data(fence)?.value),
+                    self.is_config(fence),
+                )
+            }
+        };
+        Ok(match *value {
+            Value::Null if is_map => Cow::Owned(Map::new().into()),
+            _ => value,
+        })
+    }
+
+    /// The splices of the document that give a store this value.
+    pub(super) fn revised(
+        &self,
+        store: Store,
+        new: &Value,
+        revision: &Revision,
+    ) -> Result<Vec<Splice>> {
+        let old = self.stored(store)?;
+        let change = Change {
+            old: &old,
+            new,
+            steps: &[],
+            action: Action::Revise(revision),
+        };
+        match (store, &self.front_matter) {
+            (Store::FrontMatter, Some(front)) => self.patch_front_matter(front, &change),
+            (Store::Fence(index), _) if self.closing_marks(&self.fences[index]).is_some() => {
+                let fence = &self.fences[index];
+                Ok(self.in_document(fence, &self.patch_body(fence, &change)?.splices))
+            }
+            _ => Err(disturbs()),
+        }
+    }
+
     /// The node with these keys of its config set, all in one step.
     pub(crate) fn persist(&self, values: &Map) -> Result<Self> {
         let persist = || {
@@ -87,30 +138,32 @@ impl Node {
         edit: &Edit,
         escapes: bool,
     ) -> Result<Edited> {
-        let fence = &self.fences[index];
-        let is_config = self.is_config(fence);
-        let no_keys = Map::new().into();
-        let old = match self.data(fence)?.value {
-            Value::Null if is_config => &no_keys,
-            value => value,
-        };
-        let outcome = edit.outcome(old, steps, escapes, self.bounds.nesting)?;
-        let node = self.patch_fence(index, &outcome.change_from(old))?;
+        let old = self.stored(Store::Fence(index))?;
+        let outcome = edit.outcome(Value::clone(&old), steps, escapes, self.bounds.nesting)?;
+        let node = self.patch_fence(index, &outcome.change_from(&old))?;
         Ok(outcome.edited(node))
+    }
+
+    fn patch_body(&self, fence: &Fence, change: &Change<'_>) -> Result<yaml::Patch> {
+        let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, change)?;
+        // The patch saw a `jsonc` fence without its comments, and may have written into one.
+        if fence.is_jsonc() {
+            let body = fence.body_lines();
+            let patched = jsonc::blanked(&splice::apply(&body, 0..body.len(), &patch.splices));
+            if yaml::read(&patched, true, self.bounds, 1).ok().as_ref() != Some(&patch.value) {
+                return Err(super::refuse("a comment is in the way of this change"));
+            }
+        }
+        Ok(patch)
     }
 
     fn patch_fence(&self, index: usize, change: &Change<'_>) -> Result<Self> {
         let fence = &self.fences[index];
-        let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, change)?;
+        let patch = self.patch_body(fence, change)?;
         let node = self.with_body(index, &patch.splices)?;
         // The new body is the text that the patch has just loaded, so it needs no second parse.
         let new = &node.fences[index];
-        if new.is_jsonc() {
-            // The patch saw no comments, and may have written into one.
-            if node.data(new).ok().map(|it| it.value) != Some(&patch.value) {
-                return Err(super::refuse("a comment is in the way of this change"));
-            }
-        } else if new.body.ends_with('\n') && new.is_json() == fence.is_json() {
+        if new.body.ends_with('\n') && new.is_json() == fence.is_json() {
             new.parsed.get_or_init(|| Ok(Parsed::new(patch.value)));
         }
         Ok(node)

@@ -1,32 +1,40 @@
 //! Edits of the front matter, in its own language.
 
+use super::data::Store;
 use super::{Edit, Edited, refuse};
 use crate::error::Result;
 use crate::formats::splice::Splice;
 use crate::formats::{Step, yaml};
-use crate::node::Node;
-use crate::value::{Map, Value};
+use crate::node::{FrontMatter, Node};
+use crate::value::Value;
 
 impl Node {
     pub(super) fn edit_front_matter(&self, steps: &[Step], edit: &Edit) -> Result<Edited> {
         let Some(front) = &self.front_matter else {
             return self.with_front_matter()?.edit_front_matter(steps, edit);
         };
-        let old = match self.front_matter_value()? {
-            Value::Null => Map::new().into(),
-            value => value,
-        };
-        let outcome = edit.outcome(&old, steps, false, self.bounds.nesting)?;
-        let (text, change) = (&self.text[front.lines.clone()], outcome.change_from(&old));
+        let old = self.stored(Store::FrontMatter)?;
+        let outcome = edit.outcome(Value::clone(&old), steps, false, self.bounds.nesting)?;
+        let splices = self.patch_front_matter(front, &outcome.change_from(&old))?;
+        let node = self.rewritten(front.lines.clone(), splices)?;
+        Ok(outcome.edited(node))
+    }
+
+    /// The splices of the document that make a change.
+    pub(super) fn patch_front_matter(
+        &self,
+        front: &FrontMatter,
+        change: &yaml::Change<'_>,
+    ) -> Result<Vec<Splice>> {
+        let text = &self.text[front.lines.clone()];
         let mut splices: Vec<Splice> = match front.is_toml {
-            true => crate::formats::toml::patch(text, &change)?,
-            false => yaml::patch(text, false, self.bounds, &change)?.splices,
+            true => crate::formats::toml::patch(text, change)?,
+            false => yaml::patch(text, false, self.bounds, change)?.splices,
         };
         for Splice { span, .. } in &mut splices {
             *span = front.lines.start + span.start..front.lines.start + span.end;
         }
-        let node = self.rewritten(front.lines.clone(), splices)?;
-        Ok(outcome.edited(node))
+        Ok(splices)
     }
 
     /// Front matter above another tool's would turn that into prose.

@@ -1,5 +1,6 @@
 //! Pokes, as text in and text out. Every edit is parsed again and compared with what was meant.
 
+mod batch;
 mod body;
 mod create;
 mod data;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Edit, Edited, Operation, refuse};
 use crate::error::{ErrorKind, Result};
 use crate::formats::yaml::{Action, Change};
-use crate::formats::{Step, decode_text, descend, one_or_many, settle};
+use crate::formats::{Step, decimals, decode_text, descend, one_or_many, settle};
 use crate::node::address::Root;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
 use crate::node::parameters::{misfit, read_freely, read_json, read_like, read_number};
@@ -16,7 +16,7 @@ use crate::value::{Map, Value};
 pub(super) struct Outcome<'p> {
     pub root: Value,
     pub steps: Cow<'p, [Step]>,
-    pub action: Action<'p>,
+    action: Action<'p>,
     /// The child that a delete took from the value at `steps`.
     removed: Option<Step>,
     pub sum: Option<Value>,
@@ -38,23 +38,22 @@ impl Edit {
     /// `escapes` says whether strings are to be stored so that nothing is substituted into them.
     pub(super) fn outcome<'p>(
         &'p self,
-        old: &Value,
+        mut root: Value,
         steps: &'p [Step],
         escapes: bool,
         nesting: usize,
     ) -> Result<Outcome<'p>> {
-        let steps = &settle(old, steps)?;
-        self.check_expected(descend(old, steps).ok())?;
-        let Some(tags) = self.tags_in_text(old, steps) else {
-            return self.applied_to(old, steps.clone(), escapes, nesting);
+        let steps = settle(&root, steps)?;
+        self.check_expected(descend(&root, &steps).ok())?;
+        let Some(tags) = self.tags_in_text(&root, &steps) else {
+            return self.applied_to(root, steps, escapes, nesting);
         };
-        let mut listed = old.clone();
-        *slot(&mut listed, steps)? = tags;
+        *slot(&mut root, &steps)? = tags;
         // The file holds text there, so the list takes its place as a whole.
         Ok(Outcome {
             action: Action::Set,
             removed: None,
-            ..self.applied_to(&listed, steps.clone(), escapes, nesting)?
+            ..self.applied_to(root, steps, escapes, nesting)?
         })
     }
 
@@ -75,22 +74,21 @@ impl Edit {
 
     fn applied_to<'p>(
         &'p self,
-        old: &Value,
+        root: Value,
         settled: Cow<'p, [Step]>,
         escapes: bool,
         nesting: usize,
     ) -> Result<Outcome<'p>> {
         let steps = &*settled;
-        let current = descend(old, steps);
         let mut outcome = Outcome {
-            root: old.clone(),
+            root,
             steps: settled.clone(),
             action: Action::Set,
             removed: None,
             sum: None,
         };
         if self.operation == Operation::Delete {
-            match current? {
+            match descend(&outcome.root, steps)? {
                 _ if self.deletes_all() => outcome.delete()?,
                 Value::List(items) => outcome.delete_item(self.position_in(items)?)?,
                 Value::Map(_) => return Err(self.has_no_items()),
@@ -112,9 +110,10 @@ impl Edit {
                 if *slot == Value::Null {
                     *slot = Value::Int(0);
                 }
-                let sum = slot.plus(&self.amount()?);
+                let sum = decimals::sum(slot, &self.amount()?);
                 *slot = sum.map_err(|why| ErrorKind::BadRequest.because(why))?;
                 outcome.sum = Some(slot.clone());
+                outcome.action = Action::Increment;
             }
             (_, Value::Null) => *slot = vec![stored(self.typed_freely())?].into(),
             (_, Value::List(items)) => {
@@ -233,12 +232,16 @@ impl Edit {
 }
 
 impl Outcome<'_> {
+    pub(super) fn action(&self) -> Action<'_> {
+        self.removed.as_ref().map_or(self.action, Action::Remove)
+    }
+
     pub(super) fn change_from<'a>(&'a self, old: &'a Value) -> Change<'a> {
         Change {
             old,
             new: &self.root,
             steps: &self.steps,
-            action: self.removed.as_ref().map_or(self.action, Action::Remove),
+            action: self.action(),
         }
     }
 

@@ -27,7 +27,7 @@ pub(in crate::node) fn split(text: &str, row: &Range<usize>) -> Vec<Range<usize>
 }
 
 /// The headings. One that comes again is numbered: `Note`, `Note 2`.
-pub(super) fn keys(text: &str, table: &Table) -> Vec<String> {
+pub(in crate::node) fn keys(text: &str, table: &Table) -> Vec<String> {
     let mut uses = HashMap::new();
     let key_of = |cell: Range<usize>| {
         let heading = text[cell].trim_matches(PADDING).replace("\\|", "|");

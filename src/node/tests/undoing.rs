@@ -1,7 +1,5 @@
 //! Taking pokes back, with and without other changes since.
 
-use std::time::{Duration, Instant};
-
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -10,12 +8,12 @@ use crate::value::generate;
 
 /// As it is after being stored.
 fn patch(old: &Node, new: &Node) -> Patch {
-    let stored = serde_json::to_string(&Patch::between(old, new).0).unwrap();
+    let stored = serde_json::to_string(&Patch::between(old, new, &[])).unwrap();
     serde_json::from_str(&stored).unwrap()
 }
 
 fn without(now: &Node, patch: &Patch) -> Result<Node> {
-    now.without(patch, Instant::now() + Duration::from_secs(60))
+    now.without(patch, "")
 }
 
 fn poke(old: &Node, request: &str) -> Node {
@@ -80,7 +78,7 @@ const STORIES: &[Story] = &[
     ("set config.word=bye", &[("# note", "# other")], Some(&[("bye", "hello")])),
     ("set config.word=bye", &[("bye", "bye now")], None),
     ("set config.word=bye", &[("bye", "bye, now")], None),
-    ("set config.word=bye", &[("word:", "text:")], Some(&[("bye", "hello")])),
+    ("set config.word=bye", &[("word:", "text:")], None),
     ("append config.beds=c", &[("c]", "c, d]")], Some(&[("c, ", "")])),
     ("delete config.beds[0]", &[("b]", "b, z]")], Some(&[("[b", "[a, b")])),
     ("set config.hosts[1].port=1", &[("two\n    port: 1", "two\n    port: 3")], None),
@@ -88,13 +86,26 @@ const STORIES: &[Story] = &[
     ("set config.hosts[2].port=2", &[("  - name: three\n    port: 2\n    up: true\n", "")], None),
     ("set config.hosts[1].port=1", &[("  - name: one\n    port: 1\n    up: true\n", "")],
         Some(&[("two\n    port: 1", "two\n    port: 2")])),
+    ("set config.hosts[1].port=1", &[("hosts:\n", "hosts:\n  - name: zero\n    port: 1\n    up: true\n")],
+        Some(&[("two\n    port: 1", "two\n    port: 2")])),
+    ("set config.hosts[2].port=2", &[("three", "four")], None),
+    ("set config.beds[1]=c", &[("[a, c]", "[c, x]")], None),
+    ("set config.beds[1]=c", &[("[a, c]", "[a, c, c]")], None),
+    ("delete config.word", &[("[a, b]", "[a]")], Some(&[("beds:", "word: hello  # note\nbeds:")])),
+    ("delete config.hosts[1]", &[("[a, b]", "[a]")],
+        Some(&[("  - name: three", "  - name: two\n    port: 2\n    up: true\n  - name: three")])),
+    ("delete config.hosts[1]", &[("three", "two")], None),
+    ("set todo.tasks[2].done=false", &[("## todo", "## done")], None),
+    ("set extra=Hi.", &[("Hi.\n", "Hi.\n\n### Below\n")], None),
+    ("delete todo", &[("漢字 | 4    |\n", "漢字 | 4    |\n\n### Old\n")],
+        Some(&[("## notes", "## todo\n\n- [ ] sweep\n  - [ ] stairs\n- [x] paint\n\n## notes")])),
     ("set config.new.a=1", &[("  a: 1\n", "  a: 1\n  b: 2\n")], None),
     ("delete config.word", &[("beds:", "word: again\nbeds:")], None),
     ("set data.y=2", &[("\"y\": 2", "\"y\": 2,\n  \"z\": 3")], Some(&[("  \"y\": 2,\n", "")])),
     ("set data.y=2", &[("\"x\": 1", "\"x\": 9")], Some(&[(",\n  \"y\": 2", "")])),
     ("set stock.rows[0].Left=5", &[("| mon | tea  | 5    |\n", "")], None),
     ("set stock.rows[0].Left=5", &[("tea  | 5 ", "tea  | 6 ")], None),
-    ("set stock.rows[0].Left=5", &[("tea ", "chai")], Some(&[("chai | 5", "chai | 4")])),
+    ("set stock.rows[0].Left=5", &[("tea ", "chai")], None),
     ("set stock.rows[0].Left=50", &[("| mon | tea  | 50   |", "|mon|tea|50|")], Some(&[("|50|", "|4|")])),
     ("set stock.rows[0].Left=50", &[("50   |", "50      |")], Some(&[("50      |", "4       |")])),
     ("set stock.rows[0].Left=5",
@@ -147,7 +158,8 @@ fn a_patch_holds_little_of_a_long_file_or_line() {
         format!("\n- {}", numbers.join("\n- ")),
     ] {
         let old = node(&config(&format!("list: {list}")));
-        let (patch, diff) = Patch::between(&old, &poke(&old, "set config.list[9000]=1"));
+        let new = poke(&old, "set config.list[9000]=1");
+        let (patch, diff) = (patch(&old, &new), new.diff_from(&old));
         assert!(serde_json::to_string(&patch).unwrap().len() + diff.len() < 1000);
     }
 }
@@ -249,8 +261,12 @@ proptest! {
         let old = parse(&saved_as(&[line_end], false, true));
         let new = poke(&old, &requests[0]);
         let undone = without(&the_rest(new.clone()), &patch(&old, &new));
-        // Three new cells can make one row look like another, and then it must refuse.
-        prop_assume!(undone.is_ok() || !requests[0].starts_with("set stock") || count("set stock") < 3);
+        // A row that was picked by its index is known by its words, so with others it must refuse.
+        let is_reworded = count("set stock") > 1 && requests[0].starts_with("set stock");
+        // Beside an equal value, a value with no name can't be told apart.
+        let has_twin = requests[0].contains("beds") && count("set config.beds") + count("append config.beds") > 1
+            || requests[0].contains("todo.tasks") && requests.iter().any(|it| it.ends_with("=paint"));
+        prop_assume!(undone.is_ok() || !is_reworded && !has_twin);
         let (undone, expected) = (undone.unwrap(), the_rest(old));
         for path in ["config", "data", "stock.rows", "todo.tasks", "notes", ".meta", "harvest"] {
             prop_assert_eq!(stored(&undone, path).ok(), stored(&expected, path).ok(), "{:?}", requests);

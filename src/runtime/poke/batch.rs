@@ -12,7 +12,7 @@ use crate::node::{Edited, Node, Parameter};
 use crate::runtime::{Poke, Runtime};
 use crate::value::{Map, Value};
 
-/// Each poke of a batch parses the node again.
+/// Some kinds of poke parse the node again, also in a batch.
 const MOST_POKES: usize = 1000;
 
 /// Who asks.
@@ -181,7 +181,7 @@ impl Runtime {
         let (batch, sums) = (Arc::new(batch), Arc::default());
         let change = self.change_for(batch.clone(), Arc::clone(&sums), deadline);
         if batch.is_dry_run {
-            let previewed: Result<(NodeRef, String)> = self.preview(&batch, change).await;
+            let previewed: Result<(NodeRef, String)> = self.preview(&batch, change, deadline).await;
             let (old, diff) = previewed?;
             let mut reply = batch.reply(&old, std::mem::take(&mut sums.lock()));
             reply.insert("diff", diff);
@@ -210,29 +210,27 @@ impl Runtime {
             if let Some(wanted) = &batch.if_match {
                 old.check_etag(wanted)?;
             }
-            let (mut latest, mut found): (Option<Node>, _) = (None, Vec::new());
-            for (number, (path, write)) in (1..).zip(&batch.pokes) {
-                if Instant::now() >= deadline {
-                    return Err(Error::timed_out());
-                }
-                let node = latest.as_ref().unwrap_or(old);
-                let edited = node.edit(&write.edit);
-                let edited = edited.and_then(|new| guard(&new.node, node).map(|()| new));
-                let edited = edited.map_err(|error| match batch.is_list {
+            let edits: Vec<_> = batch.pokes.iter().map(|(_, write)| &write.edit).collect();
+            let name_the_poke = |(index, error): (usize, Error)| {
+                let (number, path) = (index + 1, &batch.pokes[index].0);
+                match batch.is_list && error.kind() != ErrorKind::Timeout {
                     true => error.context(format_args!("poke {number}, of `{path}`")),
                     false => error,
-                })?;
-                found.push(edited.sum);
-                latest = Some(edited.node);
-            }
+                }
+            };
+            let (node, found) = (old.edit_all(&edits, &guard, deadline)).map_err(name_the_poke)?;
             *sums.lock() = found;
-            let node = latest.unwrap_or_else(|| Node::clone(old));
             Ok(Edited { node, sum: None })
         })
     }
 
     /// The node as it is, and what the change would do to it.
-    async fn preview(&self, batch: &Batch, change: Change) -> Result<(NodeRef, String)> {
+    async fn preview(
+        &self,
+        batch: &Batch,
+        change: Change,
+        deadline: Instant,
+    ) -> Result<(NodeRef, String)> {
         let slug = &batch.slug;
         let old = match self.node(slug) {
             Err(error) if error.kind() == ErrorKind::NotFound && batch.creates_node() => {
@@ -245,6 +243,7 @@ impl Runtime {
             }
             found => found?,
         };
+        let _memory = self.memory_to_change(slug, deadline).await?;
         let previewing = self.off_thread(move |_| {
             let new = change(&old).map_err(|error| error.in_node(old.slug()))?;
             let file = format!("{}.md", old.slug());

@@ -9,7 +9,7 @@ use super::batch::{Batch, By};
 use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, Saved, Witness};
-use crate::node::{Edited, Node, Patch, check_slug};
+use crate::node::{Edited, Node, Patch, Path, check_slug};
 use crate::runtime::Runtime;
 use crate::system::tasks;
 use crate::value::{Map, Value};
@@ -21,17 +21,23 @@ fn shortened(text: &str) -> String {
     text.chars().take(LONGEST_LABEL).collect()
 }
 
-fn trace(old: Option<NodeRef>, new: &NodeRef, limits: &crate::Limits) -> (Trace, String) {
+fn trace(
+    old: Option<NodeRef>,
+    new: &NodeRef,
+    paths: &[Path],
+    limits: &crate::Limits,
+) -> (Trace, String) {
     let nothing = || Node::parse(new.slug(), b"", limits, crate::engines::dialect);
     let made_node = old.is_none();
     let old = old.or_else(|| nothing().ok().map(NodeRef::new));
-    let (patch, diff) = Patch::between(old.as_ref().unwrap_or(new), new);
+    let old = old.as_ref().unwrap_or(new);
+    let patch = Patch::between(old, new, paths);
     let trace = Trace {
         made_node,
         etag: new.etag().to_owned(),
         patch: serde_json::to_string(&patch).unwrap_or_default(),
     };
-    (trace, diff)
+    (trace, new.diff_from(old))
 }
 
 impl Runtime {
@@ -50,12 +56,14 @@ impl Runtime {
             operation,
             context: batch.context.as_deref().map(shortened),
         };
+        let paths: Arc<[Path]> = (batch.pokes.iter().map(|(_, it)| it.edit.path.clone())).collect();
         let receipt = Arc::new(Mutex::new(None));
         let (runtime, slot) = (self.clone(), receipt.clone());
         let witness: Witness = Box::new(move |old, new| {
             if old.is_none_or(|old| old.text() != new.text()) {
                 let (old, new, limits) = (old.cloned(), new.clone(), runtime.limits().clone());
-                let describe = move || trace(old, &new, &limits);
+                let paths = paths.clone();
+                let describe = move || trace(old, &new, &paths, &limits);
                 *slot.lock() = Some(runtime.database().remember_poke(poked.clone(), describe));
             }
         });
@@ -154,11 +162,16 @@ impl Runtime {
         let (mut entry, trace) = database.claim_poke(&slug, id, deadline).await?;
         let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
         let (guard, made_node) = (self.guard(by.author()), trace.made_node);
+        let paths = entry
+            .get("path")
+            .map(Value::to_text)
+            .unwrap_or_default()
+            .into_owned();
         let change = move |old: &NodeRef| {
             let patch = serde_json::from_str(&trace.patch).map_err(unreadable)?;
             let node = match old.etag() == trace.etag {
                 true => old.before(&patch)?,
-                false => old.without(&patch, deadline)?,
+                false => old.without(&patch, &paths)?,
             };
             guard(&node, old).map(|()| Edited { node, sum: None })
         };

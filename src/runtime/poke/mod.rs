@@ -11,11 +11,19 @@ use tokio::runtime::Handle;
 use super::call::parameters::Given;
 use super::scope::{Scope, Session};
 use super::{Level, Poke, Runtime};
+use crate::budget::{Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, Saved, Witness};
 use crate::formats::{Step, descend};
+use crate::limits::KIB;
 use crate::node::{Edit, Edited, Node};
 use crate::value::{Map, Value};
+
+/// A poke of a node of up to this many bytes draws nothing on the memory budget.
+const SMALL_NODE: usize = 64 * KIB;
+
+/// A poke holds the new version's text and values twice, to compare what it wrote with what it meant.
+const MEMORY_PER_BYTE: usize = 24;
 
 /// A poke, with where it goes and who sends it.
 pub(crate) struct Write {
@@ -104,7 +112,22 @@ impl Runtime {
         deadline: Instant,
     ) -> Result<Saved> {
         self.check_is_writable()?;
+        let _memory = self.memory_to_change(slug, deadline).await?;
         (self.0.store.update(slug, create, change, witness, deadline)).await
+    }
+
+    /// Waits for the share of the memory budget that a change of this node takes.
+    async fn memory_to_change(&self, slug: &str, deadline: Instant) -> Result<Share> {
+        let node = self.0.store.find(slug).ok().flatten();
+        let (size, mut share) = (node.map_or(0, |it| it.text().len()), Share::default());
+        if size > SMALL_NODE {
+            let budget = Budget::of(self.limits());
+            // A node that the file limit allows can always be poked, one poke at a time.
+            let bytes = (size * MEMORY_PER_BYTE).min(budget.whole() / 2);
+            let patience = deadline.saturating_duration_since(Instant::now());
+            share.grow(bytes, budget, Claim::Work, patience).await?;
+        }
+        Ok(share)
     }
 
     fn check_is_writable(&self) -> Result<()> {

@@ -18,6 +18,9 @@ impl Patcher<'_> {
         items: &[Value],
         new: &Value,
     ) {
+        if items.is_empty() {
+            return;
+        }
         let holder = self.holder(spot.written);
         let written = items.iter().map(|item| match holder {
             _ if self.is_json => write::json(item),
@@ -29,9 +32,10 @@ impl Patcher<'_> {
     }
 
     /// `new` is the whole map afterwards.
-    pub(super) fn add_entries<'v>(
+    pub(super) fn insert_entries<'v>(
         &mut self,
         spot: Spot<'_>,
+        index: usize,
         entries: impl Iterator<Item = (&'v str, &'v Value)>,
         new: &Value,
     ) {
@@ -41,7 +45,7 @@ impl Patcher<'_> {
             Holder::BlockMap { indent } if !self.cautious => write::entry(key, value, indent),
             _ => format!("{}: {}", write::key(key, true), write::flow(value, true)),
         });
-        self.insert(spot, spot.written.children().len(), written.collect(), new);
+        self.insert(spot, index, written.collect(), new);
     }
 
     fn insert(&mut self, spot: Spot<'_>, index: usize, added: Vec<String>, new: &Value) {
@@ -60,7 +64,7 @@ impl Patcher<'_> {
                 let below = next_line(self.text, previous.value.span.end);
                 Splice::insert(below, lines.collect::<String>())
             }
-            (Holder::BlockList { indent }, None, Some(first)) => {
+            (Holder::BlockList { indent } | Holder::BlockMap { indent }, None, Some(first)) => {
                 let gap = write::new_line(indent);
                 Splice::insert(first.start, added.join(&gap) + &gap)
             }

@@ -79,7 +79,8 @@ impl Patcher<'_> {
         let is_added = |(key, value): &(&str, &Value)| {
             !own_keys.contains(key) && (has_stale_merge || old.get(key) != Some(value))
         };
-        self.add_entries(spot, entries.iter().filter(is_added), new);
+        let end = spot.written.children().len();
+        self.insert_entries(spot, end, entries.iter().filter(is_added), new);
     }
 
     fn update_list(&mut self, spot: Spot<'_>, before: &[Value], after: &[Value], new: &Value) {
@@ -98,7 +99,7 @@ impl Patcher<'_> {
         self.insert_items(spot, split, &after[added], new);
     }
 
-    fn has_stale_alias(&self, written: &Written) -> bool {
+    pub(super) fn has_stale_alias(&self, written: &Written) -> bool {
         let mut children = written.children().iter();
         !self.changed_anchors.is_empty()
             && (matches!(&written.shape, Shape::Alias(anchor) if self.changed_anchors.contains(anchor))

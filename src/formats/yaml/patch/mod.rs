@@ -3,14 +3,18 @@
 mod children;
 mod compare;
 mod replace;
+mod revision;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
+pub(crate) use revision::Revision;
+
+use super::focus::Focus;
 use super::outline::{Child, Shape, Written, outline};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::splice::Splice;
-use crate::formats::{Step, descend, splice};
+use crate::formats::{Step, decimals, descend, splice};
 use crate::limits::Bounds;
 use crate::value::{Map, Value};
 
@@ -28,12 +32,16 @@ pub(crate) enum Action<'a> {
     Set,
     /// It was set to a number, which is to be written in these digits.
     Spell(&'a str),
+    /// A number was added to it, and it keeps its number of decimals.
+    Increment,
     /// The list gained an item at this index.
     Insert(usize),
     /// The list or map lost this child.
     Remove(&'a Step),
     /// These keys of the map were set.
     SetKeys(&'a Map),
+    /// Any number of changes were made inside it.
+    Revise(&'a Revision),
 }
 
 pub(crate) struct Patch {
@@ -51,7 +59,14 @@ pub(crate) fn patch(
     bounds: Bounds,
     change: &Change<'_>,
 ) -> Result<Patch> {
-    let root = outline(text).ok_or_else(unwritable)?;
+    let focus = match change.action {
+        Action::Insert(index) | Action::Remove(&Step::Index(index)) => {
+            Focus::Path(change.steps, Some(index))
+        }
+        Action::Revise(revision) => Focus::Revision(revision),
+        _ => Focus::Path(change.steps, None),
+    };
+    let root = outline(text, focus).ok_or_else(unwritable)?;
     let attempt = |cautious| {
         let mut patcher = Patcher {
             text,
@@ -126,11 +141,11 @@ impl Patcher<'_> {
             (spot, old, new) = (child.spot(self.holder(spot.written)), old_child, new_child);
         }
         match (change.action, &spot.written.shape, new) {
-            (Action::Spell(digits), Shape::Plain, _) if spot.written.tag.is_none() => {
-                self.splice(spot.written.span.clone(), digits);
-            }
-            (Action::Insert(index), Shape::List(_), Value::List(items)) => {
-                self.insert_items(spot, index, &items[index..=index], new);
+            (Action::Spell(digits), ..) => self.spell(spot, old, new, digits),
+            (Action::Increment, ..) => self.write_sum(spot, old, new),
+            (Action::Revise(revision), ..) => self.revise(spot, old, new, revision),
+            (Action::Insert(index), Shape::List(list), Value::List(items)) => {
+                self.insert_items(spot, index - list.skipped, &items[index..=index], new);
             }
             (Action::Remove(step), Shape::List(_) | Shape::Map(_), _) => {
                 let index = position(spot.written, step).ok_or_else(|| {
@@ -149,6 +164,22 @@ impl Patcher<'_> {
             _ => self.update(spot, old, new),
         }
         Ok(())
+    }
+
+    fn spell(&mut self, spot: Spot<'_>, old: &Value, new: &Value, digits: &str) {
+        match (&spot.written.shape, &spot.written.tag) {
+            (Shape::Plain, None) => self.splice(spot.written.span.clone(), digits),
+            _ => self.update(spot, old, new),
+        }
+    }
+
+    fn write_sum(&mut self, spot: Spot<'_>, old: &Value, new: &Value) {
+        let digits = decimals::written_like(new, &self.text[spot.written.span.clone()]);
+        // Some readers of YAML need a float with an exponent to be spelt in the writer's way.
+        match old == new || digits.contains('e') {
+            true => self.update(spot, old, new),
+            false => self.spell(spot, old, new, &digits),
+        }
     }
 
     fn splice(&mut self, span: Range<usize>, text: impl Into<String>) {
@@ -172,7 +203,9 @@ impl Patcher<'_> {
 /// Which of a list's or map's own children a step leads to.
 fn position(written: &Written, step: &Step) -> Option<usize> {
     match (&written.shape, step) {
-        (Shape::List(list), Step::Index(index)) => (*index < list.children.len()).then_some(*index),
+        (Shape::List(list), Step::Index(index)) => index
+            .checked_sub(list.skipped)
+            .filter(|at| *at < list.children.len()),
         (Shape::Map(map), Step::Key(key)) => map
             .children
             .iter()
@@ -201,16 +234,19 @@ fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Res
     let wanted = descend(change.new, change.steps).ok();
     let found = descend(&actual, change.steps).ok();
     let is_made = match change.action {
-        Action::Set | Action::Spell(_) | Action::Insert(_) => wanted == found,
+        Action::Revise(_) => false,
+        Action::Set | Action::Spell(_) | Action::Increment | Action::Insert(_) => wanted == found,
         Action::SetKeys(entries) => entries
             .iter()
             .all(|(key, value)| actual.get(key) == Some(value)),
         // Deleting an override uncovers the merged value.
         Action::Remove(_) => found.is_some(),
     };
-    let is_alone =
-        outline(text).is_some_and(|root| differs_only_in_aliases(&root, change.new, &actual));
-    if is_made && is_alone {
+    let is_alone = || {
+        outline(text, Focus::All)
+            .is_some_and(|root| differs_only_in_aliases(&root, change.new, &actual))
+    };
+    if is_made && is_alone() {
         Ok(actual)
     } else {
         Err(unwritable())

@@ -2,7 +2,7 @@
 
 use super::Record;
 use crate::error::Result;
-use crate::formats::read_boolean;
+use crate::formats::{decimals, read_boolean};
 use crate::node::Parameter;
 use crate::node::edit::{Edit, Operation, refuse};
 use crate::node::interpolation::{Part, split, unescape};
@@ -199,14 +199,12 @@ pub(super) fn mark_of(value: &Value) -> Result<String> {
 fn sum_of(cell: &str, amount: &Value) -> Result<String> {
     let number = read_number(if cell.is_empty() { "0" } else { cell });
     let number = number.ok_or_else(|| misfit(cell, "a number"))?;
-    let (sum, amount) = (number.plus(amount).map_err(refuse)?, amount.to_string());
-    let decimals = |text: &str| text.split_once('.').map_or(0, |(_, after)| after.len());
-    let places = decimals(cell).max(decimals(&amount));
-    let is_plain = places < 16 && ![cell, &amount].concat().contains(['e', 'E']);
-    Ok(match sum {
-        Value::Float(sum) if is_plain => format!("{sum:.places$}"),
-        sum => sum.to_string(),
-    })
+    let sum = decimals::sum(&number, amount).map_err(refuse)?;
+    let digits = [cell, &amount.to_string()].map(|old| decimals::written_like(&sum, old));
+    Ok(digits
+        .into_iter()
+        .max_by_key(String::len)
+        .unwrap_or_default())
 }
 
 fn not_a_row(value: &Value) -> crate::Error {

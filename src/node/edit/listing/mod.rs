@@ -1,8 +1,11 @@
 //! Edits of a table's rows and of a list's items.
 
+mod draft;
 mod fields;
 mod list;
 mod table;
+
+pub(super) use draft::ListingDraft;
 
 use super::verify::disturbs;
 use super::{Edit, Edited, Operation, refuse};
@@ -252,20 +255,21 @@ impl Listing<'_> {
         if node.sections.len() != self.node.sections.len() {
             return Err(disturbs());
         }
-        let new = Listing::new(&node, self.section, self.kind);
         // Once a list is gone, the section's next one is its first.
         let is_gone = self.kind == Kind::Items && records.is_empty();
-        let is_as_planned = new.keys == self.keys
-            && new.len() == records.len()
-            && records
-                .iter()
-                .enumerate()
-                .all(|(at, record)| new.reads_as(at, record));
-        match is_gone || is_as_planned {
+        match is_gone || self.is_as_planned(&node, &records) {
             true => Ok(node),
             false => Err(refuse(
                 "the change would alter how other rows or items are read",
             )),
         }
+    }
+
+    /// Whether this listing has just these records in a new version of the node.
+    fn is_as_planned(&self, node: &Node, records: &[Record]) -> bool {
+        let new = Listing::new(node, self.section, self.kind);
+        new.keys == self.keys
+            && new.len() == records.len()
+            && (records.iter().enumerate()).all(|(at, record)| new.reads_as(at, record))
     }
 }

@@ -1,12 +1,32 @@
-//! Lines, as far as their look tells: what each is about, and the values that stand in it.
+//! The lines that a poke changed, by which its file gets back the very bytes that it had.
 
-/// A longer line counts as several, so that changing a part of it doesn't keep the whole.
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::formats::diff;
+use crate::formats::splice::Splice;
+
+/// A longer line counts as several, so that changing a part of it doesn't store the whole.
 const LONGEST_LINE: usize = 2000;
 
-/// The bytes that are kept of a line that is only there to find another by.
+/// The bytes that are stored of a line that is only context.
 const LONGEST_CONTEXT: usize = 240;
 
-/// Pieces that make up the text: its lines, with their ends.
+/// A run of changed lines. Offsets count in a text that has one line end more than the node's.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Hunk {
+    /// Where `written` started, just after the poke.
+    pub offset: usize,
+    pub old: String,
+    pub written: String,
+    /// Only in a record of version 0.2.0: the nearest lines above and below that aren't blank.
+    #[serde(default, skip_serializing)]
+    sides: [Vec<String>; 2],
+}
+
+/// Pieces that make up the text: its lines with their ends, and a long line in parts.
 pub(super) fn lines_of(text: &str) -> Vec<&str> {
     let mut lines = Vec::new();
     for line in text.split_inclusive('\n') {
@@ -22,115 +42,84 @@ pub(super) fn clipped(line: &str) -> &str {
     &line[..line.floor_char_boundary(LONGEST_CONTEXT)]
 }
 
-pub(super) fn is_blank(line: &str) -> bool {
-    line.trim_ascii().is_empty()
+/// Each span of `old` that differs, with the span of `new` in its place.
+fn differences(old: &str, new: &str) -> Vec<(Range<usize>, Range<usize>)> {
+    let is_same = |(one, other): (&str, &str)| (one == other).then_some(one.len());
+    // Only what lies between the first and the last changed line is split and compared.
+    let lines = |text| str::split_inclusive(text, '\n');
+    let head: usize = lines(old).zip(lines(new)).map_while(is_same).sum();
+    let (old, new) = (&old[head..], &new[head..]);
+    let tail: usize = (lines(old).rev().zip(lines(new).rev()).map_while(is_same)).sum();
+    let [old, new] = [old, new].map(|text| lines_of(&text[..text.len() - tail]));
+    let length = |lines: &[&str]| lines.iter().map(|line| line.len()).sum::<usize>();
+    let (mut found, mut was, mut is) = (Vec::new(), head..head, head..head);
+    for (is_same, from, to) in diff::runs(&old, &new) {
+        was = was.end..was.end + length(&old[from]);
+        is = is.end..is.end + length(&new[to]);
+        found.extend((!is_same).then(|| (was.clone(), is.clone())));
+    }
+    found
 }
 
-pub(super) fn indentation(line: &str) -> usize {
-    line.len() - line.trim_ascii_start().len()
-}
-
-pub(super) fn is_heading(line: &str) -> bool {
-    line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
-}
-
-pub(super) fn is_row(line: &str) -> bool {
-    let is_in_brackets = |before: &str| before.rfind(['[', '{']) > before.rfind([']', '}']);
-    line.starts_with('|')
-        || line
-            .split_once(" | ")
-            .is_some_and(|it| !is_in_brackets(it.0))
-}
-
-/// Whether this is the line under a table's headings.
-pub(super) fn is_rule(line: &str) -> bool {
-    line.contains('|') && line.contains('-') && line.bytes().all(|it| b"|-: \n".contains(&it))
-}
-
-/// The line without its indentation and its list's marker.
-fn unmarked(line: &str) -> &str {
-    let line = line.trim_ascii_start();
-    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let marks: &[char] = match after_digits.len() < line.len() {
-        true => &['.', ')'],
-        false => &['-', '*', '+'],
+pub(super) fn hunks(old: &str, new: &str) -> Vec<Hunk> {
+    let hunk = |(was, is): (Range<usize>, Range<usize>)| Hunk {
+        offset: is.start,
+        old: old[was].to_owned(),
+        written: new[is].to_owned(),
+        sides: Default::default(),
     };
-    let item = after_digits.strip_prefix(marks);
-    item.and_then(|it| it.strip_prefix(' ')).unwrap_or(line)
+    differences(old, new).into_iter().map(hunk).collect()
 }
 
-/// What stands before an item's text; `None` for a line that starts no item.
-pub(super) fn marker(line: &str) -> Option<&str> {
-    let marker = &line[..line.len() - unmarked(line).len()];
-    (!is_blank(marker)).then_some(marker)
-}
-
-/// What a line is about, whatever its values: its key, its first cell, or an item's text.
-pub(super) fn subject(line: &str) -> &str {
-    let line = unmarked(clipped(line));
-    let line = match line.as_bytes() {
-        [b'[', _, b']', b' ', ..] => &line[4..],
-        _ => line.strip_prefix('|').unwrap_or(line),
+/// An undo writes old values afresh. These splices of `undone` give them the lines that they had,
+/// with their comments and spelling, wherever it replaced just what the poke wrote in `data`.
+pub(super) fn old_spellings(
+    hunks: &[Hunk],
+    now: &str,
+    undone: &str,
+    data: &[Range<usize>],
+) -> Vec<Splice> {
+    let mut by_written = HashMap::<_, Vec<_>>::new();
+    for hunk in hunks.iter().rev() {
+        by_written
+            .entry(&*hunk.written)
+            .or_default()
+            .push(&hunk.old);
+    }
+    let spelling = |(was, is): (Range<usize>, Range<usize>)| {
+        let old = by_written.get_mut(&now[was.clone()])?.pop()?;
+        (data.iter().any(|span| span.contains(&was.start))).then(|| Splice::replace(is, old))
     };
-    let separators = ["|", ": ", " = "].into_iter();
-    let first = separators.fold(line, |line, it| line.split_once(it).map_or(line, |it| it.0));
-    first.trim_matches([' ', '\t', '\n', ',', ':', '-'])
+    (differences(now, undone).into_iter().filter_map(spelling)).collect()
 }
 
-/// Pieces that make up the line: its marker, and then values and the marks between them in turn.
-pub(super) fn fields(line: &str) -> Vec<&str> {
-    let body = unmarked(line);
-    let (is_row, bytes) = (is_row(body), body.as_bytes());
-    let mut fields = vec![&line[..line.len() - body.len()]];
-    let (mut start, mut depth, mut quote, mut has_key) = (0, 0, None, false);
-    let mut is_first = true;
-    let mut rest = bytes.iter().copied().enumerate();
-    while let Some((at, byte)) = rest.next() {
-        let precedes_space = bytes.get(at + 1).is_none_or(u8::is_ascii_whitespace);
-        let divides = match byte {
-            b'\\' => {
-                rest.next();
-                false
-            }
-            _ if is_row => byte == b'|',
-            _ if quote.is_some() => {
-                quote.take_if(|it| *it == byte);
-                false
-            }
-            b'"' | b'\'' if is_first => {
-                quote = Some(byte);
-                false
-            }
-            b'[' | b'{' if is_first => {
-                depth += 1;
-                true
-            }
-            b']' | b'}' if depth > 0 => {
-                depth -= 1;
-                true
-            }
-            b',' => depth > 0 || is_blank(&body[at + 1..]),
-            b':' | b'=' if precedes_space => !std::mem::replace(&mut has_key, true) || depth > 0,
-            b'#' => has_key && bytes[at - 1] == b' ',
-            _ => false,
-        };
-        is_first = divides || is_first && byte.is_ascii_whitespace();
-        if divides {
-            fields.extend([&body[start..at], &body[at..=at]]);
-            start = at + 1;
+impl Hunk {
+    /// For a record of version 0.2.0, which has no tree of changes: the one place where the written
+    /// lines still stand under the lines that were above them. Lines that were only removed need
+    /// those below too.
+    pub fn revert_by_context(&self, text: &str) -> Option<Splice> {
+        fn has_context<'t>(lines: impl Iterator<Item = &'t str>, context: &[String]) -> bool {
+            let mut lines = lines.filter(|line| !line.trim().is_empty()).map(clipped);
+            // An empty one marks the edge of the file, where a title may have been added.
+            let mut wanted = context.iter().filter(|line| !line.is_empty());
+            wanted.all(|line| lines.next() == Some(line.as_str()))
         }
+        let [above, below] = &self.sides;
+        let fits = |start: &usize| {
+            let (before, after) = text.split_at(*start);
+            after.starts_with(&self.written)
+                && has_context(before.split_inclusive('\n').rev(), above)
+                && (!self.written.is_empty() || has_context(after.split_inclusive('\n'), below))
+        };
+        let line_starts = text.match_indices('\n').map(|(at, _)| at + 1);
+        let places: Vec<_> = [0].into_iter().chain(line_starts).filter(fits).collect();
+        // Places with only blank lines between them are one.
+        let (first, last) = (*places.first()?, *places.last()?);
+        let start = match self.old.starts_with('\n') {
+            true => first,
+            false => last,
+        };
+        (text[first..last].trim().is_empty())
+            .then(|| Splice::replace(start..start + self.written.len(), &self.old))
     }
-    fields.push(&body[start..]);
-    fields
-}
-
-/// Equal for lines that differ only in padding, in their marker, or in a last comma.
-pub(super) fn essence(line: &str) -> String {
-    if is_rule(line) {
-        return "|-|".to_owned();
-    }
-    let fields = fields(line).into_iter().skip(1).map(str::trim_ascii);
-    let mut essence: String = fields.collect();
-    essence.truncate(essence.trim_end_matches(',').len());
-    essence
 }

@@ -1,12 +1,15 @@
-//! Remembers what a poke changed, and takes that back while keeping every other change.
+//! Records what a poke changed, and takes that back while keeping every other change.
+//!
+//! A file that is still as the poke left it gets its old lines back. In any other, each change is
+//! looked for at its own place: in its section, under its keys, in its item.
 
-mod hunk;
+mod blocks;
+mod change;
+mod identity;
 mod lines;
-mod merge;
-mod text;
-
-use std::ops::Range;
-use std::time::Instant;
+mod markdown;
+mod part;
+mod values;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,19 +17,26 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::diff::Diff;
 use crate::formats::encoding::{Encoding, LineEnds};
 use crate::formats::splice::{self, Splice};
-use crate::node::{FenceKind, Node};
-use hunk::Hunk;
-use lines::{clipped, lines_of, subject};
-use text::Text;
+use crate::formats::{Step, descend};
+use crate::node::address::Root;
+use crate::node::{FenceKind, Node, Path, Place};
+use crate::value::Value;
+use blocks::Block;
+use change::{Change, Comparison};
+use lines::{Hunk, clipped, lines_of};
+use markdown::{Documents, Reverter};
+use part::Part;
 
-/// A longer run of changed lines stays one hunk: it was rewritten, not edited.
-const LONGEST_EDITED_RUN: usize = 40;
-
-/// The changed lines of one poke, and a few around them. It is stored, so its fields must stay.
+/// What it takes to undo one poke. It is stored as JSON, so its fields must stay.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Patch {
     hunks: Vec<Hunk>,
     old_line_ends: LineEnds,
+    /// Absent in a record of version 0.2.0.
+    change: Option<Change>,
+    /// What an undo must add to the document's [`Block::census`].
+    #[serde(default)]
+    census: u64,
 }
 
 /// With one line end more, so that every line has one.
@@ -35,52 +45,51 @@ fn ended(node: &Node) -> String {
 }
 
 impl Patch {
-    /// Also gives the change as a diff, for a person.
-    pub fn between(old: &Node, new: &Node) -> (Self, String) {
-        let texts = [ended(old), ended(new)];
-        let [old_lines, new_lines] = texts.each_ref().map(|text| lines_of(text));
-        let (diff, text) = (Diff::new(&old_lines, &new_lines), Text::new(&new_lines));
-        let changed = diff.runs().into_iter().filter(|run| !run.0);
-        let hunks = changed
-            .flat_map(|(_, was, is)| edits_in(&old_lines, was, &new_lines, is))
-            .map(|(was, is)| Hunk::new(old_lines[was].concat(), is, &text));
-        let patch = Self {
-            hunks: hunks.collect(),
-            old_line_ends: old.encoding.line_ends(),
+    /// `paths` are those of the pokes that made `new`.
+    pub fn between(old: &Node, new: &Node, paths: &[Path]) -> Self {
+        let (mut was, mut is) = (Block::document(old), Block::document(new));
+        // Only the sections from the first changed one to the last are read.
+        let is_same = |(one, other): &(&Block, &Block)| one.is_same(other);
+        let head = (was.children.iter().zip(&is.children).take_while(is_same)).count();
+        let [was_rest, is_rest] = [&was, &is].map(|it| it.children[head..].iter().rev());
+        let tail = was_rest.zip(is_rest).take_while(is_same).count();
+        for (document, node) in [(&mut was, old), (&mut is, new)] {
+            let end = document.children.len() - tail;
+            (document.children[head..end].iter_mut()).for_each(|it| it.read_section(node));
+        }
+        let selectors = paths
+            .iter()
+            .flat_map(Path::steps)
+            .filter_map(|step| match step {
+                Step::Match(selector) => Some(selector.key.as_str()),
+                _ => None,
+            });
+        let mut picked_by: Vec<_> = selectors.collect();
+        picked_by.sort_unstable();
+        picked_by.dedup();
+        let documents = Documents {
+            old,
+            new,
+            picked_by: &picked_by,
+            is_rewrite: (paths.iter())
+                .any(|it| it.root == Root::Content || old.is_whole_document(it)),
         };
-        let [old_lines, new_lines] = [&old.text, &new.text].map(|text| lines_of(text));
-        let shown = Diff::new(&old_lines, &new_lines);
-        (patch, shown.unified(&format!("{}.md", new.slug), clipped))
-    }
-}
-
-/// Splits a run of changed lines, so that one that kept its subject is a hunk of its own.
-fn edits_in(
-    old: &[&str],
-    was: Range<usize>,
-    new: &[&str],
-    is: Range<usize>,
-) -> Vec<(Range<usize>, Range<usize>)> {
-    if was.len().max(is.len()) > LONGEST_EDITED_RUN {
-        return vec![(was, is)];
-    }
-    let subjects = [&old[was.clone()], &new[is.clone()]]
-        .map(|lines| lines.iter().map(|it| subject(it)).collect::<Vec<_>>());
-    let mut edits = Vec::new();
-    for (is_same, from, to) in Diff::new(&subjects[0], &subjects[1]).runs() {
-        let from = was.start + from.start..was.start + from.end;
-        let to = is.start + to.start..is.start + to.end;
-        if is_same {
-            let pairs = from.zip(to).filter(|(from, to)| old[*from] != new[*to]);
-            edits.extend(pairs.map(|(from, to)| (from..from + 1, to..to + 1)));
-        } else {
-            edits.push((from, to));
+        Self {
+            hunks: lines::hunks(&ended(old), &ended(new)),
+            old_line_ends: old.encoding.line_ends(),
+            change: Some(documents.compare(&was, &is, 0)),
+            census: was.census().wrapping_sub(is.census()),
         }
     }
-    edits
 }
 
 impl Node {
+    /// How this node differs from an older one, as a diff for a person.
+    pub(crate) fn diff_from(&self, old: &Self) -> String {
+        let [old_lines, new_lines] = [&old.text, &self.text].map(|text| lines_of(text));
+        Diff::new(&old_lines, &new_lines).unified(&format!("{}.md", self.slug), clipped)
+    }
+
     /// The very bytes from before the poke. This node must be the one that it made.
     pub(crate) fn before(&self, patch: &Patch) -> Result<Self> {
         let text = ended(self);
@@ -91,51 +100,96 @@ impl Node {
         };
         let splices: Option<Vec<_>> = patch.hunks.iter().map(splice).collect();
         let encoding = self.encoding.with_line_ends(&patch.old_line_ends);
-        Ok(self.with_splices(&text, &splices.ok_or_else(stale)?, encoding))
+        Ok(self.with_ended_splices(&text, &splices.ok_or_else(stale)?, encoding))
     }
 
-    /// This node, which has changed since, without what the poke did.
-    pub(crate) fn without(&self, patch: &Patch, deadline: Instant) -> Result<Self> {
-        let whole = ended(self);
-        let lines = lines_of(&whole);
-        let text = Text::new(&lines);
-        let mut splices = Vec::new();
-        for hunk in &patch.hunks {
-            if Instant::now() >= deadline {
-                return Err(Error::timed_out());
-            }
-            match (hunk.revert(&text), hunk.is_cosmetic()) {
-                (Some(splice), is_cosmetic) => splices.push((splice, is_cosmetic)),
-                (None, true) => {}
-                (None, false) => return Err(stale()),
-            }
-        }
-        splices.sort_by_cached_key(|(splice, _)| (splice.span.start, splice.span.end));
-        // A comma that came with one item of JSON may now be needed by another.
-        let attempt = |with_cosmetic: bool| {
-            let wanted = splices.iter().filter(|it| with_cosmetic || !it.1);
-            self.if_still_sound(&whole, wanted.map(|it| it.0.clone()).collect())
+    /// This node, which has changed since, without what the poke did. `paths` are the poke's, as
+    /// the history lists them.
+    pub(crate) fn without(&self, patch: &Patch, paths: &str) -> Result<Self> {
+        let node = match &patch.change {
+            Some(change) => self.without_change(change, patch),
+            None => self.without_lines(&patch.hunks, paths),
         };
-        attempt(true).or_else(|| attempt(false)).ok_or_else(stale)
+        let is_sound = |node: &Self| {
+            node.text != self.text
+                && self.check_still_works(node).is_ok()
+                && node.faults() <= self.faults()
+        };
+        node.filter(is_sound).ok_or_else(stale)
     }
 
-    fn if_still_sound(&self, text: &str, splices: Vec<Splice>) -> Option<Self> {
+    fn without_change(&self, change: &Change, patch: &Patch) -> Option<Self> {
+        let document = Block::read(self);
+        let mut reverter = Reverter {
+            node: self,
+            splices: Vec::new(),
+            data: Vec::new(),
+        };
+        reverter.revert(&document, change)?;
+        let node = self.spliced(reverter.splices);
+        let undone = Block::read(&node);
+        if undone.census() != document.census().wrapping_add(patch.census) {
+            return None;
+        }
+        let spellings = lines::old_spellings(&patch.hunks, &self.text, &node.text, &reverter.data);
+        let respelt = (!spellings.is_empty()).then(|| node.spliced(spellings));
+        let says_the_same = |it: &Self| {
+            it.has_data_of(&node) && Block::read(it).digest_of_prose() == undone.digest_of_prose()
+        };
+        Some(respelt.filter(says_the_same).unwrap_or(node))
+    }
+
+    /// Lines that look alike can stand anywhere, so the values at the poke's own paths must be the
+    /// ones that change.
+    fn without_lines(&self, hunks: &[Hunk], paths: &str) -> Option<Self> {
+        let text = ended(self);
+        let splices = hunks.iter().map(|hunk| hunk.revert_by_context(&text));
+        let splices: Vec<_> = splices.collect::<Option<_>>()?;
         if (splices.windows(2)).any(|pair| pair[0].span.end > pair[1].span.start) {
             return None;
         }
         let replacements = splices.iter().map(|it| (it.span.clone(), it.text.as_str()));
-        let node = self.with_splices(text, &splices, self.encoding.after(text, replacements));
-        let is_sound = self.check_still_works(&node).is_ok() && node.faults() <= self.faults();
-        is_sound.then_some(node)
+        let encoding = self.encoding.after(&text, replacements);
+        let node = self.with_ended_splices(&text, &splices, encoding);
+        let changes = |path: Path| node.stored_at(&path) != self.stored_at(&path);
+        (paths
+            .split(", ")
+            .all(|path| Path::parse(path).is_ok_and(changes)))
+        .then_some(node)
+    }
+
+    fn stored_at(&self, path: &Path) -> Option<Value> {
+        let (whole, rest): (Value, _) = match self.locate(path).ok()? {
+            Place::Markdown(span) | Place::ConfigText(span) => (self.text[span].into(), Vec::new()),
+            Place::Meta(rest) => (self.metadata().ok()?.written.clone().into(), rest),
+            Place::Config(rest) => (self.config().ok()?.value.clone().into(), rest),
+            Place::Listing(listing, rest) => (listing.value(true), rest[1..].to_vec()),
+            Place::Fence { fence, rest, .. } if !rest.is_empty() => {
+                (self.data(fence).ok()?.value.clone(), rest)
+            }
+            Place::Fence { fence, .. } => (fence.body.as_str().into(), Vec::new()),
+            _ => (self.text.as_str().into(), Vec::new()),
+        };
+        descend(&whole, &rest).ok().cloned()
+    }
+
+    fn data_values(&self) -> impl Iterator<Item = Option<&Value>> {
+        let is_data = |kind: &FenceKind| *kind == FenceKind::Data || kind.is_request();
+        let fences = self.fences.iter().filter(move |it| is_data(&it.kind));
+        fences.map(|fence| Some(self.data(fence).ok()?.value))
+    }
+
+    fn has_data_of(&self, other: &Self) -> bool {
+        self.data_values().eq(other.data_values())
+            && self.front_matter_value().ok() == other.front_matter_value().ok()
     }
 
     /// How many of its data fences and its metadata can't be read.
     fn faults(&self) -> usize {
-        let data = self.fences.iter().filter(|it| it.kind == FenceKind::Data);
-        data.filter(|it| self.data(it).is_err()).count() + usize::from(self.metadata().is_err())
+        self.data_values().filter(Option::is_none).count() + usize::from(self.metadata().is_err())
     }
 
-    fn with_splices(&self, ended: &str, splices: &[Splice], encoding: Encoding) -> Self {
+    fn with_ended_splices(&self, ended: &str, splices: &[Splice], encoding: Encoding) -> Self {
         let mut text = splice::apply(ended, 0..ended.len(), splices);
         if text.ends_with('\n') {
             text.pop();

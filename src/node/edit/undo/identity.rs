@@ -1,0 +1,154 @@
+//! Finds an item again in a list that others have edited, or says that it can't be told apart.
+//!
+//! An item is known by its key: the fields that name it, such as a task's text or a host's `name`.
+//! Items with the same key are its *twins*. It is taken for one of several twins, or found with no
+//! key at all, only if what stands around it has stayed too.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::part::{Part, combined};
+
+/// Fields that name an item by convention. Sections, fences and tables have a `name` too.
+const NAMING_FIELDS: [&str; 2] = ["id", "name"];
+
+/// An item's values in some of its fields. With no fields, it stands for the whole item.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Key {
+    fields: Vec<String>,
+    digest: u64,
+    /// How many items had this key just after the poke.
+    twins: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Identity {
+    key: Key,
+    /// Absent if the key alone proves which item it is.
+    position: Option<Position>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Position {
+    nth_twin: usize,
+    index: usize,
+    list_length: usize,
+    /// A digest of all other items up to the last twin.
+    earlier: u64,
+    /// The digests of the items on either side.
+    neighbours: [Option<u64>; 2],
+}
+
+/// A list whose items are described, or looked for, by their keys.
+pub(super) struct Siblings<'a, P> {
+    items: &'a [P],
+    /// For each set of fields that has been asked for, the digest of those in each item.
+    digests: HashMap<Vec<String>, Vec<u64>>,
+}
+
+fn digest_of_fields(item: &impl Part, fields: &[String]) -> u64 {
+    match fields {
+        [] => item.digest(),
+        _ => combined((fields.iter()).map(|name| item.field(name).map_or(0, Part::digest))),
+    }
+}
+
+impl<'a, P: Part> Siblings<'a, P> {
+    pub fn new(items: &'a [P]) -> Self {
+        let digests = HashMap::new();
+        Self { items, digests }
+    }
+
+    fn digests(&mut self, fields: &[String]) -> &[u64] {
+        let digest = |item| digest_of_fields(item, fields);
+        let all = self.digests.entry(fields.to_vec());
+        all.or_insert_with(|| self.items.iter().map(digest).collect())
+    }
+
+    fn twins(&mut self, fields: &[String], digest: u64) -> Vec<usize> {
+        let digests = self.digests(fields).iter().enumerate();
+        (digests.filter_map(|(index, other)| (*other == digest).then_some(index))).collect()
+    }
+
+    fn key_in(&mut self, item: &P, fields: Vec<String>) -> Key {
+        let digest = digest_of_fields(item, &fields);
+        Key {
+            twins: self.twins(&fields, digest).len(),
+            fields,
+            digest,
+        }
+    }
+
+    /// The key of an item, which this list may have lost. `picked_by` has the fields that the
+    /// poke's selectors named. What the poke changed of the item can't be part of its key.
+    pub fn key(&mut self, item: &P, picked_by: &[&str], is_changed: impl Fn(&str) -> bool) -> Key {
+        let is_usable = |(name, field): &(&str, &P)| field.is_scalar() && !is_changed(name);
+        let usable: Vec<_> = item.fields().filter(is_usable).collect();
+        let is_listed = self
+            .items
+            .as_ptr_range()
+            .contains(&std::ptr::from_ref(item));
+        for name in picked_by.iter().chain(&NAMING_FIELDS) {
+            let names_it = |it: &(&str, &P)| it.0 == *name && (it.1.is_words() || it.0 == "id");
+            if usable.iter().any(names_it) {
+                let key = self.key_in(item, vec![(*name).to_owned()]);
+                if key.twins == usize::from(is_listed) {
+                    return key;
+                }
+            }
+        }
+        // Beside words, numbers and flags are taken for values that change, unless they come first.
+        let has_words = usable.iter().any(|(_, field)| field.is_words());
+        let first = item.fields().next().map(|(name, _)| name);
+        let is_renamed = !has_words && item.fields().any(|(_, field)| field.is_words());
+        let naming = usable.iter().filter(|(name, field)| {
+            !is_renamed && (!has_words || field.is_words() || Some(*name) == first)
+        });
+        self.key_in(item, naming.map(|(name, _)| (*name).to_owned()).collect())
+    }
+
+    /// `is_new` says that the poke added the item, rather than changed it.
+    pub fn identify(&mut self, index: usize, key: Key, is_new: bool) -> Identity {
+        let is_name = !key.fields.is_empty() || is_new && self.items[index].is_words();
+        let twins = self.twins(&key.fields, key.digest);
+        let position = (!is_name || twins.len() > 1).then(|| self.position(index, &twins));
+        Identity { key, position }
+    }
+
+    fn position(&mut self, index: usize, twins: &[usize]) -> Position {
+        let last_twin = twins.last().copied().unwrap_or(index);
+        let digests = self.digests(&[]);
+        let others = digests[..index]
+            .iter()
+            .chain(&digests[index + 1..=last_twin]);
+        Position {
+            nth_twin: twins.partition_point(|twin| *twin < index),
+            index,
+            list_length: digests.len(),
+            earlier: combined(others.copied()),
+            neighbours: [index.wrapping_sub(1), index + 1].map(|at| digests.get(at).copied()),
+        }
+    }
+
+    /// The index that the item has now.
+    pub fn find(&mut self, Identity { key, position }: &Identity) -> Option<usize> {
+        let twins = self.twins(&key.fields, key.digest);
+        if twins.len() != key.twins {
+            return None;
+        }
+        let Some(then) = position else {
+            return twins.first().copied();
+        };
+        let now = self.position(*twins.get(then.nth_twin)?, &twins);
+        let is_in_its_slot = (now.index, now.list_length) == (then.index, then.list_length);
+        let has_stayed = now.index == then.index && now.earlier == then.earlier
+            || twins.len() == 1 && (is_in_its_slot || now.neighbours == then.neighbours);
+        has_stayed.then_some(now.index)
+    }
+
+    /// Whether the list has gained an item with this key since the poke.
+    pub fn has_gained(&mut self, key: &Key) -> bool {
+        self.twins(&key.fields, key.digest).len() > key.twins
+    }
+}
