@@ -6,15 +6,10 @@ use crate::server::access::Rights;
 use crate::server::openapi::schema::{any, boolean, integer, list, object, string, words};
 use crate::server::openapi::{Operation, plan_schemas, schemas};
 
-/// Names a method of `Server`, and perhaps the cargo feature without which it is `unavailable`.
+/// Names a method of `Server`.
 macro_rules! handler {
     ($method:ident) => {
         Handler::Boxed(|server, request| Box::pin(server.$method(request)))
-    };
-    ($method:ident, $feature:literal) => {
-        Handler::Boxed(|_server, _request| {
-            Box::pin(async move { with_feature!($feature, _server.$method(_request).await) })
-        })
     };
 }
 
@@ -169,6 +164,13 @@ pub(in crate::server) static ROUTES: &[Route] = &[
         Operation::new("retryRun", "Queue a new run with this one's parameters")
             .json("The new run", schemas::one_run())
     }),
+    Route::post("/api/retry-failed/{slug}", handler!(retry_failed)).describe(|| {
+        Operation::new(
+            "retryFailed",
+            "Queue a node's failed MQTT messages again, in order",
+        )
+        .json("How many were queued", object().field("retried", integer()))
+    }),
     Route::get("/api/runs/{id}", handler!(run))
         .access(CALL_TOKEN)
         .without_permit()
@@ -181,13 +183,13 @@ pub(in crate::server) static ROUTES: &[Route] = &[
                 .json("The run", schemas::one_run())
         }),
     // Plans.
-    Route::post("/api/plan", handler!(plan, "plans")).describe(|| {
+    Route::post("/api/plan", handler!(plan)).describe(|| {
         Operation::new("plan", "Make a plan from a draft")
             .query("strict", boolean().about("Refuse inference"))
             .body(plan_schemas::draft())
             .json("The plan", plan_schemas::plan())
     }),
-    Route::post("/api/apply", handler!(apply, "plans")).describe(|| {
+    Route::post("/api/apply", handler!(apply)).describe(|| {
         let targets = "Hosts and groups, with commas, for the steps that need one and name none";
         Operation::new("apply", "Run a plan, with --allow-code")
             .query("targets", string().about(targets))
@@ -199,7 +201,7 @@ pub(in crate::server) static ROUTES: &[Route] = &[
             .body(plan_schemas::plan())
             .json("The report, even if steps failed", plan_schemas::report())
     }),
-    Route::post("/api/job", handler!(job, "plans")).describe(|| {
+    Route::post("/api/job", handler!(job)).describe(|| {
         Operation::new(
             "job",
             "Run one job of another machine's plan, with --allow-code",
