@@ -98,8 +98,9 @@ impl<'a> Claims<'a> {
     fn is_own(&self, origin: &HeaderValue, own_port: u16) -> Option<bool> {
         let (origin, host) = (origin.to_str().ok()?, self.host?.to_str().ok()?);
         let authority = (origin.strip_prefix("http://")).or(origin.strip_prefix("https://"))?;
-        // A browser leaves out only a default port, so here a proxy has taken it off, as nginx's
-        // `$host` does. The names are then all there is to compare, unless the browser says more.
+        // A browser leaves the port out of `Host` only if it is the default one. If this server has
+        // another, a proxy took it off, as nginx's `$host` does. Only the names can be compared
+        // then, unless `Sec-Fetch-Site` says that the origin differs.
         let has_lost_port = !matches!(own_port, 80 | 443)
             && self.site.is_none_or(|site| site == "same-origin")
             && without_port(authority).eq_ignore_ascii_case(host);
@@ -116,7 +117,8 @@ impl<'a> Claims<'a> {
         }
     }
 
-    /// Refuses a name that isn't this machine's: a site can point its own name at 127.0.0.1.
+    /// Refuses a `Host` that isn't loopback, against DNS rebinding: a site can point its own name
+    /// at 127.0.0.1.
     pub fn check_host(&self) -> Result<()> {
         match self.host {
             Some(host) if !host.to_str().is_ok_and(is_loopback) => Err(ErrorKind::Forbidden

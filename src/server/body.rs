@@ -10,25 +10,26 @@ use hyper::HeaderMap;
 use hyper::body::{Body, Incoming};
 use hyper::header::CONTENT_ENCODING;
 
-use super::activity::Activity;
+use super::connection_state::ConnectionState;
 use super::request::malformed;
 use crate::budget::{Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::without_bom;
 use crate::limits::{KIB, Limits, describe_size};
 
-/// A body of this size draws nothing on the budget.
+/// A body up to this size isn't counted against the memory budget.
 pub(super) const SMALL: usize = 16 * KIB;
 
-/// Up to this size, a body's values are taken to be so many times its size, without a count.
-const MIDDLING: usize = 128 * KIB;
-const USUAL_GROWTH: usize = 16;
+/// Up to this size, a parsed body is assumed to take `TYPICAL_GROWTH` times its length in memory.
+/// A larger one is scanned, for a closer estimate.
+const MAX_UNCOUNTED: usize = 128 * KIB;
+const TYPICAL_GROWTH: usize = 16;
 
 /// Refuses a body that is too large by its `Content-Length`, before any of it is read.
 pub(super) async fn read(
     incoming: &mut Incoming,
     limits: &Limits,
-    activity: &Arc<Activity>,
+    state: &Arc<ConnectionState>,
     claim: Claim,
 ) -> Result<Bytes> {
     if incoming.size_hint().lower() > limits.body_size as u64 {
@@ -39,15 +40,16 @@ pub(super) async fn read(
     if incoming.is_end_stream() {
         return Ok(first);
     }
-    Box::pin(read_rest(first, incoming, limits, activity, claim)).await
+    Box::pin(read_rest(first, incoming, limits, state, claim)).await
 }
 
-/// All the room is taken at once: bodies that each had a part of theirs could wait for good.
+/// Reserves memory for the whole body at once. If each body reserved piece by piece, several
+/// half-read ones could fill the budget and wait for each other.
 async fn read_rest(
     first: Bytes,
     incoming: &mut Incoming,
     limits: &Limits,
-    activity: &Arc<Activity>,
+    state: &Arc<ConnectionState>,
     claim: Claim,
 ) -> Result<Bytes> {
     let announced = (incoming.size_hint().exact()).map(|rest| first.len() + rest as usize);
@@ -60,14 +62,14 @@ async fn read_rest(
         }
         if length > SMALL && holding.is_none() {
             let (most, budget) = (announced.unwrap_or(limits.body_size), Budget::of(limits));
-            activity.set_working(true);
+            state.set_working(true);
             share.grow(most, budget, claim, limits.timeout).await?;
-            activity.set_working(false);
-            holding = Some(activity.hold());
+            state.set_working(false);
+            holding = Some(state.hold_memory());
             body.reserve_exact(announced.unwrap_or(length) - body.len());
         }
         body.extend_from_slice(&piece);
-        activity.moved(piece.len());
+        state.moved(piece.len());
         next = next_piece(incoming).await?;
     }
     share.shrink(body.len());
@@ -107,7 +109,7 @@ pub(super) async fn unpack(packed: &[u8], limits: &Limits) -> Result<Bytes> {
             share.shrink(body.len());
             return Ok(share.keep_with(body));
         }
-        // The size isn't known until the end, so room is taken for the largest.
+        // The size isn't known until the end, so memory is reserved for the largest allowed.
         (share.grow(
             limits.body_size,
             Budget::of(limits),
@@ -126,16 +128,20 @@ fn too_large(limits: &Limits) -> Error {
         .with_hint("raise --max-body")
 }
 
-/// Waits for room for what will be made of a body: a few copies, and its values if it is parsed.
-pub(super) async fn room_for(body: &[u8], is_parsed: bool, limits: &Limits) -> Result<Share> {
+/// Reserves memory for what will be made of a body: a few copies, and its values if it is parsed.
+pub(super) async fn reserve_for_values(
+    body: &[u8],
+    is_parsed: bool,
+    limits: &Limits,
+) -> Result<Share> {
     let bytes = match body.len() {
         length if !is_parsed => 3 * length,
-        length @ ..=MIDDLING => USUAL_GROWTH * length,
-        length => 2 * length + weight_of_values(body),
+        length @ ..=MAX_UNCOUNTED => TYPICAL_GROWTH * length,
+        length => 2 * length + estimate_values(body),
     };
     let (budget, mut share) = (Budget::of(limits), Share::default());
     let most = budget.whole() - limits.lua_memory;
-    if bytes > most && body.len() > MIDDLING {
+    if bytes > most && body.len() > MAX_UNCOUNTED {
         return Err(ErrorKind::TooLarge
             .because("the request's body has more values than there is memory for")
             .with_hint("send it in parts, or raise --max-memory"));
@@ -144,8 +150,8 @@ pub(super) async fn room_for(body: &[u8], is_parsed: bool, limits: &Limits) -> R
     Ok(share)
 }
 
-/// About what the tokens, values, keys and blocks of JSON or a form take, beside their text.
-fn weight_of_values(body: &[u8]) -> usize {
+/// Estimates the bytes that parsed JSON or a parsed form takes beyond its text, from its punctuation.
+fn estimate_values(body: &[u8]) -> usize {
     const FIELD: usize = 240;
     if !matches!(without_bom(body).trim_ascii_start(), [b'{' | b'[', ..]) {
         return FIELD * memchr::memchr_iter(b'&', body).count();
@@ -175,8 +181,8 @@ mod tests {
 
     #[test]
     fn what_stands_in_a_string_weighs_nothing() {
-        let plain = weight_of_values(br#"{"a":"","b":[1,2]}"#);
-        assert_eq!(weight_of_values(br#"{"a":",[\",{\\","b":[1,2]}"#), plain);
-        assert!(weight_of_values(br#"{"a":"","b":[1,2,3]}"#) > plain);
+        let plain = estimate_values(br#"{"a":"","b":[1,2]}"#);
+        assert_eq!(estimate_values(br#"{"a":",[\",{\\","b":[1,2]}"#), plain);
+        assert!(estimate_values(br#"{"a":"","b":[1,2,3]}"#) > plain);
     }
 }

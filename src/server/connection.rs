@@ -14,18 +14,19 @@ use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::activity::Activity;
+use super::connection_state::ConnectionState;
 use super::{Server, response};
 use crate::system::batches::{is_only_thread, let_others_go_first, when_woken};
 
-/// After a stop, how long a client gets to finish sending a request or reading a reply.
-const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
-const WATCHERS_TIME_TO_LEAVE: Duration = Duration::from_millis(40);
+/// At a shutdown, how long a client gets to finish sending a request or reading a reply.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// The same for an event stream, which has nothing left to finish.
+const STREAM_GRACE_PERIOD: Duration = Duration::from_millis(40);
 
 /// The most that a request's line and headers may take.
-const LARGEST_HEAD: usize = 256 * 1024;
+const MAX_HEAD_SIZE: usize = 256 * 1024;
 
-/// Plain or encrypted. One type for both keeps one copy of hyper's code, which is then inlined.
+/// A connection's socket, with or without TLS.
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
@@ -33,7 +34,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 pub(super) async fn serve(
     server: &Server,
     socket: TcpStream,
-    activity: Arc<Activity>,
+    state: Arc<ConnectionState>,
     mut stopping: watch::Receiver<()>,
 ) {
     let _best_effort = socket.set_nodelay(true);
@@ -43,21 +44,21 @@ pub(super) async fn serve(
         _ = stopping.changed() => None,
     };
     let Some(mut stream) = stream else { return };
-    let has_ended = serve_http(server, &mut *stream, &activity, &mut stopping).await;
-    if has_ended && activity.has_unread.load(Relaxed) {
-        let patience = server.runtime.limits().idle_timeout;
+    let has_ended = serve_http(server, &mut *stream, &state, &mut stopping).await;
+    if has_ended && state.has_unread_body.load(Relaxed) {
+        let idle_timeout = server.runtime.limits().idle_timeout;
         tokio::select! {
-            _ = Box::pin(timeout(patience, drain(stream))) => {}
+            _ = Box::pin(timeout(idle_timeout, drain(stream))) => {}
             _ = stopping.changed() => {}
         }
     }
 }
 
-/// Closing with unread bytes resets the connection, and a client that is still sending its body,
-/// as a proxy is, then never sees the reply.
+/// Reads and discards the rest of a refused body. Closing a socket with unread bytes resets the
+/// connection, and a client that is still sending, such as a proxy, would never see the reply.
 async fn drain(mut stream: Box<dyn Stream>) {
     let mut ignored = [0; 16 * 1024];
-    while let Ok(Ok(1..)) = timeout(TIME_TO_LEAVE, stream.read(&mut ignored)).await {}
+    while let Ok(Ok(1..)) = timeout(GRACE_PERIOD, stream.read(&mut ignored)).await {}
 }
 
 /// Makes the TLS handshake, if there is one.
@@ -73,18 +74,18 @@ async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
     None
 }
 
-/// False if the connection was cut short.
+/// Serves requests until the connection ends. False if a timeout or a shutdown ended it.
 async fn serve_http(
     server: &Server,
     stream: &mut (dyn Stream + 'static),
-    activity: &Arc<Activity>,
+    state: &Arc<ConnectionState>,
     stopping: &mut watch::Receiver<()>,
 ) -> bool {
     let is_only_thread = is_only_thread();
     let service = service_fn(move |request| async move {
         let_others_go_first(is_only_thread).await;
-        let response = server.respond(request, activity).await;
-        let response = response::in_pieces(response).map(|body| activity.send(body));
+        let response = server.respond(request, state).await;
+        let response = response::in_pieces(response).map(|body| state.send(body));
         let_others_go_first(is_only_thread).await;
         Ok::<_, Infallible>(response)
     });
@@ -94,15 +95,15 @@ async fn serve_http(
             .half_close(true)
             // A small reply leaves in one plain `send`, which is quicker than a vectored write.
             .writev(false)
-            .keep_alive(!activity.is_surplus)
-            .max_buf_size(LARGEST_HEAD)
+            .keep_alive(!state.is_over_limit)
+            .max_buf_size(MAX_HEAD_SIZE)
             .header_read_timeout(None)
             .serve_connection(TokioIo::new(stream), service)
     );
     let is_stopping = async {
         tokio::select! {
-            () = activity.stalled(server.runtime.limits().idle_timeout, true) => false,
-            () = activity.is_in_the_way() => false,
+            () = state.stalled(server.runtime.limits().idle_timeout, true) => false,
+            () = state.stalled_with_memory() => false,
             _ = stopping.changed() => true,
         }
     };
@@ -114,14 +115,14 @@ async fn serve_http(
             false => return false,
         },
     }
-    let _first_time = activity.stop.set(());
-    let time_to_leave = match activity.is_watching.load(Relaxed) {
-        true => WATCHERS_TIME_TO_LEAVE,
-        false => TIME_TO_LEAVE,
+    let _first_time = state.stop.set(());
+    let grace_period = match state.is_watching.load(Relaxed) {
+        true => STREAM_GRACE_PERIOD,
+        false => GRACE_PERIOD,
     };
     tokio::select! {
         _ = connection => {}
-        () = activity.stalled(time_to_leave, false) => {}
+        () = state.stalled(grace_period, false) => {}
     }
     false
 }

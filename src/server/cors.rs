@@ -8,7 +8,7 @@ use super::response::{self, Response};
 
 const ANY: &str = "*";
 
-/// Each as a browser spells it.
+/// The origins of `--cors`, spelt as in a browser's `Origin` header.
 #[derive(Default)]
 pub(crate) struct Cors(pub Vec<String>);
 
@@ -64,9 +64,10 @@ impl Cors {
         Some(response)
     }
 
-    pub(super) fn label(&self, head: &Parts, response: &mut Response) {
+    /// Adds the headers that let an allowed origin's page read the response.
+    pub(super) fn add_headers(&self, head: &Parts, response: &mut Response) {
         let (headers, any) = (response.headers_mut(), HeaderValue::from_static(ANY));
-        // A node's own headers can fill the map.
+        // A header map has a maximum size, which a node's own headers may have reached.
         let _full = headers.try_append(header::VARY, HeaderValue::from_static("Origin"));
         if let Some(origin) = head
             .headers

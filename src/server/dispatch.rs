@@ -10,7 +10,7 @@ use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
 use super::access::{Claims, Rights};
-use super::activity::Activity;
+use super::connection_state::ConnectionState;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Body, Response};
 use super::routes::{self, Access, Handler, Route};
@@ -21,7 +21,8 @@ use crate::formats::form::FormKind;
 use crate::node::Metadata;
 use crate::runtime::Matched;
 
-/// A reply of this size draws nothing on the budget: it goes into the connection's buffer at once.
+/// A reply up to this size isn't counted against the memory budget, since it goes into the
+/// connection's buffer at once.
 const SMALL_REPLY: usize = 64 * 1024;
 
 /// A route, with its parameter, still percent-encoded.
@@ -31,10 +32,10 @@ impl Server {
     pub(super) async fn respond(
         &self,
         request: hyper::Request<Incoming>,
-        activity: &Arc<Activity>,
+        state: &Arc<ConnectionState>,
     ) -> Response {
         let (head, mut body) = request.into_parts();
-        activity.has_unread.store(!body.is_end_stream(), Relaxed);
+        state.has_unread_body.store(!body.is_end_stream(), Relaxed);
         let mut found = Route::find(&head.method, head.uri.path());
         let mut matched = None;
         if found.is_none() {
@@ -49,36 +50,37 @@ impl Server {
         {
             Some(permission) => Ok(permission),
             None => {
-                self.answer(found, matched.as_ref(), &head, &mut body, activity)
+                self.answer(found, matched.as_ref(), &head, &mut body, state)
                     .await
             }
         };
         let mut response = outcome.unwrap_or_else(|error| failure(found, &head, &error));
         if let Body::Whole(bytes) = response.body_mut()
             && bytes.len() > SMALL_REPLY
-            && let Err(error) = self.draw_for_reply(bytes, activity)
+            && let Err(error) = self.reserve_for_reply(bytes, state)
         {
             response = failure(found, &head, &error);
         }
         if self.cors.is_on() && !found.is_some_and(|(route, _)| route.is_page) {
-            self.cors.label(&head, &mut response);
+            self.cors.add_headers(&head, &mut response);
         }
         // The unread body stands where the next request would start, so the connection must end.
-        if activity.has_unread.load(Relaxed) {
+        if state.has_unread_body.load(Relaxed) {
             response = response::with_header(response, CONNECTION, "close");
         }
         tracing::debug!(method = %head.method, path = head.uri.path(), status = response.status().as_u16(), "answered");
         response
     }
 
-    /// A reply can't wait for room, since it would hold its memory meanwhile.
+    /// Counts a large reply against the memory budget until it is sent. This fails at once if the
+    /// budget is used up, since the reply would keep its memory while it waited.
     #[cold]
-    fn draw_for_reply(&self, reply: &mut Bytes, activity: &Arc<Activity>) -> Result<()> {
+    fn reserve_for_reply(&self, reply: &mut Bytes, state: &Arc<ConnectionState>) -> Result<()> {
         let (budget, mut share) = (Budget::of(self.runtime.limits()), Share::default());
         if !share.try_grow(reply.len().min(budget.whole()), budget, Claim::Urgent) {
             return Err(budget.refusal(Claim::Work));
         }
-        *reply = budget::keeping(std::mem::take(reply), (share, activity.hold()));
+        *reply = budget::keeping(std::mem::take(reply), (share, state.hold_memory()));
         Ok(())
     }
 
@@ -88,9 +90,9 @@ impl Server {
         matched: Option<&Matched>,
         head: &Parts,
         incoming: &mut Incoming,
-        activity: &Arc<Activity>,
+        state: &Arc<ConnectionState>,
     ) -> Result<Response> {
-        if activity.is_surplus && !found.is_some_and(|(route, _)| route.is_probe) {
+        if state.is_over_limit && !found.is_some_and(|(route, _)| route.is_probe) {
             return Err(ErrorKind::Busy
                 .because("the server has too many connections")
                 .with_hint("try again, or raise --max-connections"));
@@ -111,12 +113,12 @@ impl Server {
         let mut body = match incoming.is_end_stream() || !route.reads_body {
             true => Bytes::new(),
             false => {
-                let body = body::read(incoming, limits, activity, claim).await?;
-                activity.has_unread.store(false, Relaxed);
+                let body = body::read(incoming, limits, state, claim).await?;
+                state.has_unread_body.store(false, Relaxed);
                 body
             }
         };
-        activity.set_working(true);
+        state.set_working(true);
         let _permit = match route.needs_permit {
             true => Some(self.admission.acquire().await?),
             false => None,
@@ -129,8 +131,8 @@ impl Server {
             !matches!(route.handler, Handler::Hook)
                 || head.headers.get(CONTENT_TYPE).is_some_and(is_form)
         };
-        let _room = match body.len() > body::SMALL {
-            true => Box::pin(body::room_for(&body, is_parsed(), limits)).await?,
+        let _memory = match body.len() > body::SMALL {
+            true => Box::pin(body::reserve_for_values(&body, is_parsed(), limits)).await?,
             false => Share::default(),
         };
         let slug = &decode(slug)?;
@@ -140,7 +142,7 @@ impl Server {
             rights,
             body,
             limits,
-            activity,
+            connection: state,
         };
         match route.handler {
             Handler::Call => self.call(request).await,
@@ -235,8 +237,9 @@ pub(super) fn wrong_method(head: &Parts, allowed: &[Method]) -> Response {
     response::with_header(response, ALLOW, &allowed)
 }
 
-/// A caller's own mistakes, and `busy` under overload, would flood the log. A webhook's sender is
-/// told no cause, so whatever its node raised is logged.
+/// The response for an error. Only the server's and the nodes' faults are logged: callers' mistakes
+/// and `busy` would flood the log. Any error of a webhook's node is logged too, since its sender is
+/// not told the cause.
 fn failure(found: Found<'_>, head: &Parts, error: &Error) -> Response {
     let (path, kind) = (head.uri.path(), error.kind());
     let is_hook = found.is_some_and(|(route, _)| route.access == Access::Webhook);

@@ -11,12 +11,12 @@ use hyper::header::{self, HeaderValue};
 use super::request::Request;
 use super::response::{self, Body, Response, with_header};
 
-/// This much is read at once, on the request's own thread.
+/// A file up to this size is read whole on the request's own thread, and a larger one is streamed.
 const SMALL: u64 = 64 * 1024;
 
-/// The caller adds its type, and how it may be cached.
+/// The caller adds `Content-Type` and `Cache-Control`.
 pub(super) fn reply(request: &Request<'_>, file: File, about: &Metadata) -> io::Result<Response> {
-    // Some tools give every version of a file the same time of modification.
+    // The ETag uses ctime, since some build tools give every version of a file the same mtime.
     let (size, seconds, nanoseconds) = (about.len(), about.ctime(), about.ctime_nsec());
     let etag = format!("\"{size:x}-{seconds:x}.{nanoseconds:x}\"");
     let mut response = content(request, file, size, &etag)?;

@@ -8,14 +8,15 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 
-use super::activity::Activity;
+use super::connection_state::ConnectionState;
 use super::{Server, connection};
 use crate::system::tasks;
 
-/// Connections past the limit, each good for one request: `/healthz`, or one that is told `busy`.
-/// The oldest makes way for a new one, so that silent ones can't keep a probe out.
-const SURPLUS: usize = 64;
-const SURPLUS_TIME: Duration = Duration::from_secs(3);
+/// How many connections are accepted past `--max-connections`. Each gets one request: the health
+/// check is answered, and any other is `busy`. A new one closes the oldest, so that idle
+/// connections can't keep a health check out.
+const MAX_OVER_LIMIT: usize = 64;
+const OVER_LIMIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A failed accept, as when descriptors run out, would otherwise be retried in a tight loop.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
@@ -26,8 +27,8 @@ pub(super) async fn accept(
     listener: TcpListener,
     stopping: &watch::Sender<()>,
 ) {
-    let places = Arc::new(Semaphore::new(server.runtime.limits().connections));
-    let mut surplus = VecDeque::<JoinHandle<()>>::new();
+    let permits = Arc::new(Semaphore::new(server.runtime.limits().connections));
+    let mut over_limit = VecDeque::<JoinHandle<()>>::new();
     loop {
         let (stream, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -37,31 +38,31 @@ pub(super) async fn accept(
                 continue;
             }
         };
-        let place = places.clone().try_acquire_owned().ok();
+        let permit = permits.clone().try_acquire_owned().ok();
         let (server, stopping) = (server.clone(), stopping.subscribe());
-        let is_surplus = place.is_none();
+        let is_over_limit = permit.is_none();
         let serving = async move {
             connection::serve(
                 &server,
                 stream,
-                Activity::new(peer.ip(), is_surplus),
+                ConnectionState::new(peer.ip(), is_over_limit),
                 stopping,
             )
             .await;
-            drop(place);
+            drop(permit);
         };
-        if !is_surplus {
+        if !is_over_limit {
             tasks::spawn(serving);
             continue;
         }
-        surplus.retain(|task| !task.is_finished());
-        if surplus.len() >= SURPLUS
-            && let Some(oldest) = surplus.pop_front()
+        over_limit.retain(|task| !task.is_finished());
+        if over_limit.len() >= MAX_OVER_LIMIT
+            && let Some(oldest) = over_limit.pop_front()
         {
             oldest.abort();
         }
-        surplus.push_back(tasks::spawn(async move {
-            let _best_effort = tokio::time::timeout(SURPLUS_TIME, serving).await;
+        over_limit.push_back(tasks::spawn(async move {
+            let _best_effort = tokio::time::timeout(OVER_LIMIT_TIMEOUT, serving).await;
         }));
     }
 }

@@ -1,12 +1,12 @@
 //! The servers: turn HTTP requests and an agent's messages into calls of the runtime.
 
 mod access;
-mod activity;
 mod api;
 mod body;
 mod browser;
 mod catalogue;
 mod connection;
+mod connection_state;
 mod cors;
 mod described;
 mod dispatch;
@@ -98,7 +98,7 @@ impl Server {
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = self;
         tasks::spawn(server.clone().keep_routes());
-        // Whatever holds a receiver is waited for.
+        // Each connection and trigger holds a receiver, so `closed` below waits for them all.
         let stopping = tokio::sync::watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());
         Triggers::start(runtime.clone(), metrics, stopping.subscribe());
@@ -122,7 +122,8 @@ async fn keep_returning_pages() {
     }
 }
 
-/// Calls that a fence makes inside the process never come here, so they can't queue behind it.
+/// The request queue. A fence's own calls don't pass through it, so they can't wait for the permit
+/// that their caller holds.
 fn admission(limits: &Limits) -> Admission {
     let busy = || {
         ErrorKind::Busy

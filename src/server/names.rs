@@ -8,10 +8,10 @@ use crate::system::http::url::COMPONENT;
 
 const URL_PATH: &AsciiSet = &COMPONENT.remove(b'/');
 
-/// The protocol allows a tool's name 128 characters and dots, but the models' own APIs don't.
+/// MCP allows 128 characters and dots in a tool's name, but the APIs of language models don't.
 const LONGEST_IDENTIFIER: usize = 64;
 const SLASH: &str = "__";
-/// Stands before a hash, and in no identifier without one.
+/// Separates a shortened name from its hash. No identifier without a hash contains it.
 const HASH_MARK: &str = "___";
 const HASH_BYTES: usize = 6;
 
@@ -19,7 +19,8 @@ pub(super) fn in_url(slug: &str) -> String {
     utf8_percent_encode(slug, URL_PATH).to_string()
 }
 
-/// Up to 64 letters, digits, `_` and `-`. It depends on no other node, so it never changes hands.
+/// A slug as a tool's name: up to 64 letters, digits, `_` and `-`. It depends on the slug alone, so
+/// adding a node never renames another's tool.
 pub(super) fn identifier(slug: &str) -> String {
     let is_legal = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
     let name = slug.replace('/', SLASH);

@@ -61,7 +61,7 @@ impl Server {
             .filter(|forks| (1..=MOST_FORKS).contains(forks))
             .ok_or_else(|| malformed(format!("`forks` is a number from 1 to {MOST_FORKS}")))?;
         let (plans, no_hosts) = (&self.plans, Inventory::default());
-        // Its own, so that secrets are read afresh and connections end with the plan.
+        // A new site for each plan, so that secrets are read afresh and connections end with it.
         let site = Site::new(plans.setup.clone(), plans.credentials.clone(), forks);
         let executor = Executor {
             plan: &planner::complete(Plan::read(&document(request)?)?, || self.runtime.clone())?,

@@ -20,7 +20,7 @@ impl Proxies {
     /// Each proxy appends the address of its own peer. So the list is read from the end, and only
     /// up to the first address that is no trusted proxy: that sender could have made up the rest.
     pub(super) fn client(&self, request: &Request<'_>) -> IpAddr {
-        let mut client = request.activity.peer;
+        let mut client = request.connection.peer;
         if self.holds(client)
             && let Some(chain) = request.list(HeaderName::from_static("x-forwarded-for"))
         {

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde::de::IgnoredAny;
 
 use super::access::Rights;
-use super::activity::Activity;
+use super::connection_state::ConnectionState;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::form::{self, FormKind, Part};
 use crate::formats::{Tape, json, without_bom};
@@ -27,7 +27,7 @@ pub(super) struct Request<'a> {
     pub rights: Rights,
     pub body: Bytes,
     pub limits: &'a Limits,
-    pub activity: &'a Arc<Activity>,
+    pub connection: &'a Arc<ConnectionState>,
 }
 
 impl<'a> Request<'a> {

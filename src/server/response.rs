@@ -19,8 +19,8 @@ pub(super) type Response = hyper::Response<Body>;
 
 pub(super) enum Body {
     Whole(Bytes),
-    /// Each piece is asked for once the client has room for it, and the request's turn is over by
-    /// then. A stop waits for the last one.
+    /// Each piece is produced when the client can take it, after the request has given back its
+    /// permit. A shutdown waits for the last piece.
     Streamed(BoxStream<'static, Bytes>),
 }
 

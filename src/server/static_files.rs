@@ -30,7 +30,7 @@ impl Server {
         let file = open(root, name).map_err(failed)?.ok_or_else(absent)?;
         let about = file.metadata().map_err(failed)?;
         if about.is_dir() && !uri.path().ends_with('/') {
-            // Its page's relative links count from the slash.
+            // Without the last slash, relative links in the folder's index would miss the folder.
             let query = uri.query().map_or(String::new(), |it| format!("?{it}"));
             let moved = response::empty(StatusCode::MOVED_PERMANENTLY);
             return Ok(with_header(
@@ -90,7 +90,7 @@ fn media_type(name: &str) -> HeaderValue {
     }
 }
 
-/// Refuses a folder that would give away one of these others, or one of these files.
+/// Refuses a static folder that overlaps one of `folders`, or holds one of `secrets`.
 pub(crate) fn check_folder(
     root: &Path,
     folders: &[(&str, &Path)],

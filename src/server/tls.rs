@@ -2,11 +2,14 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::TcpStream;
 
 use super::connection::Stream;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 pub(crate) struct Tls(parking_lot::Mutex<tokio_rustls::TlsAcceptor>);
 
@@ -15,7 +18,7 @@ impl Tls {
         Ok(Self(acceptor(certificate, key)?.into()))
     }
 
-    /// For the connections that come from now on.
+    /// New connections get the new certificate, and open ones keep the old.
     pub fn reload(&self, certificate: &Path, key: &Path) -> Result<()> {
         *self.0.lock() = acceptor(certificate, key)?;
         Ok(())
@@ -28,12 +31,6 @@ impl Tls {
 }
 
 fn acceptor(certificate: &Path, key: &Path) -> Result<tokio_rustls::TlsAcceptor> {
-    use std::sync::Arc;
-
-    use crate::error::ErrorKind;
-    use rustls::pki_types::pem::{self, PemObject};
-    use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-
     let unreadable = |what: &str, path: &Path, why: pem::Error| {
         ErrorKind::BadRequest.because(format!(
             "can't read a PEM {what} from {}: {why}",

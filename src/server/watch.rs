@@ -11,25 +11,26 @@ use hyper::header::{CACHE_CONTROL, HeaderName, HeaderValue};
 use tokio::time::{Instant, sleep_until};
 
 use super::Server;
-use super::activity::Activity;
+use super::connection_state::ConnectionState;
 use super::request::Request;
 use super::response::{self, Response, with_header};
 use crate::error::Result;
 use crate::folder::{Event, Events};
 use crate::node::check_slug;
 
-/// A proxy drops a silent stream, and only a write shows that a reader has left.
+/// How often a comment is sent on a quiet stream. Proxies close idle connections, and only a failed
+/// write tells the server that the client has gone.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
-/// The id makes a browser say so when it reconnects.
+/// Once it has an id, a browser sends `Last-Event-ID` when it reconnects.
 const OPENING: &str = "retry: 1000\nid: 0\n\n";
 const RESET: &str = "event: reset\ndata: {}\n\n";
 
-struct Listener {
+struct EventStream {
     events: Events,
     /// Empty for all.
     slugs: HashSet<String>,
-    activity: Arc<Activity>,
+    state: Arc<ConnectionState>,
     sent: u64,
 }
 
@@ -44,10 +45,10 @@ impl Server {
         }
         // A slug may itself hold commas.
         slugs.extend(nodes);
-        let listener = Listener {
+        let events = EventStream {
             events: self.runtime.listen().await?,
             slugs,
-            activity: request.activity.clone(),
+            state: request.connection.clone(),
             sent: 0,
         };
         // Nothing is kept for a reader that is away, so one that comes back may have missed some.
@@ -55,8 +56,9 @@ impl Server {
             true => [OPENING, RESET].concat(),
             false => OPENING.to_owned(),
         };
-        let pieces = stream::iter([opening.into()]).chain(stream::unfold(listener, Listener::next));
-        request.activity.is_watching.store(true, Relaxed);
+        let pieces =
+            stream::iter([opening.into()]).chain(stream::unfold(events, EventStream::next));
+        request.connection.is_watching.store(true, Relaxed);
         let response = response::streamed(
             HeaderValue::from_static("text/event-stream"),
             pieces.boxed(),
@@ -70,14 +72,14 @@ impl Server {
     }
 }
 
-impl Listener {
+impl EventStream {
     /// `None` once the server stops, or the reader has fallen behind.
     async fn next(mut self) -> Option<(Bytes, Self)> {
         let (mut text, heartbeat) = (String::new(), Instant::now() + HEARTBEAT);
         while text.is_empty() {
             tokio::select! {
                 biased;
-                () = self.activity.stop.wait() => return None,
+                () = self.state.stop.wait() => return None,
                 events = self.events.recv() => self.write(&mut text, &events.ok()?),
                 () = sleep_until(heartbeat) => text.push_str(":\n\n"),
             }

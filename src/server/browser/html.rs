@@ -48,7 +48,7 @@ pub(super) fn view_path(slug: &str) -> String {
     format!("/view/{}", names::in_url(slug))
 }
 
-/// The script puts it in the reader's zone.
+/// A `<time>` element, which the script shows in the reader's time zone.
 pub(super) fn time(iso: &str) -> String {
     format!(r#"<time datetime="{0}">{0}</time>"#, Text(iso))
 }
@@ -62,9 +62,9 @@ pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
 pub(super) struct Document<'a> {
     pub title: &'a str,
     pub reader: Reader,
-    /// HTML.
+    /// The page's content, as HTML.
     pub main: String,
-    /// What the script shows the server to learn of edits.
+    /// The script sends this back when it asks whether the node has been edited.
     pub version: Option<String>,
     /// Whether the version changed while the page was being rendered.
     pub is_unsettled: bool,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::runtime::Runtime;
 
-/// Keyed, so that it tells a stranger nothing of the text, and so that a restart changes it.
+/// A hash with a random key, so that it tells a stranger nothing of the text, and a restart changes it.
 pub(super) fn digest(of: impl Hash) -> String {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     format!("{:x}", KEY.hash_one(of))

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
 use hyper::header::HeaderName;
 
-use super::message::{self, Fault, INVALID_REQUEST, METHOD_NOT_FOUND, Message};
+use super::message::{self, INVALID_REQUEST, METHOD_NOT_FOUND, Message, RpcError};
 use super::protocol::{CURRENT_REVISION, REVISION_KEY, check_revision, names_current_revision};
 use super::{ToolServer, ToolSet};
 use crate::error::Result;
@@ -32,14 +32,14 @@ impl Server {
             return Err(malformed("the request's body must be a JSON-RPC message"));
         }
         let (mut status, mut replies) = (StatusCode::ACCEPTED, Vec::new());
-        // One after another, since they share the request's turn.
+        // One after another, since they share the request's one permit.
         for message in messages {
             let (id, answered) = match message {
                 Message::Request { id, method, params } => (
                     id,
                     tools.answer_post(request, &method, params, is_batch).await,
                 ),
-                Message::Invalid { id, fault } => (id, (StatusCode::BAD_REQUEST, Err(fault))),
+                Message::Invalid { id, error } => (id, (StatusCode::BAD_REQUEST, Err(error))),
                 Message::Cancellation { .. } | Message::Ignored => continue,
             };
             status = if is_batch { StatusCode::OK } else { answered.0 };
@@ -62,20 +62,20 @@ impl ToolServer {
         method: &str,
         params: Map,
         is_in_batch: bool,
-    ) -> (StatusCode, Result<Map, Fault>) {
+    ) -> (StatusCode, Result<Map, RpcError>) {
         let is_current = match check_headers(request, method, &params) {
             Ok(true) if is_in_batch => {
                 let message = format!("the revision {CURRENT_REVISION} has no batches");
-                let fault = Fault::new(INVALID_REQUEST, message);
-                return (StatusCode::BAD_REQUEST, Err(fault));
+                let error = RpcError::new(INVALID_REQUEST, message);
+                return (StatusCode::BAD_REQUEST, Err(error));
             }
             Ok(is_current) => is_current,
-            Err(fault) => return (StatusCode::BAD_REQUEST, Err(fault)),
+            Err(error) => return (StatusCode::BAD_REQUEST, Err(error)),
         };
         match self.answer(method, params).await {
             // To an earlier client, 404 would mean that its session has ended.
-            Err(fault) if is_current && fault.has_code(METHOD_NOT_FOUND) => {
-                (StatusCode::NOT_FOUND, Err(fault))
+            Err(error) if is_current && error.has_code(METHOD_NOT_FOUND) => {
+                (StatusCode::NOT_FOUND, Err(error))
             }
             outcome => (StatusCode::OK, outcome),
         }
@@ -85,10 +85,10 @@ impl ToolServer {
 /// Checks the headers that repeat parts of the body, and says if the request is of the current
 /// revision. A gateway may go by these headers, so that revision needs them all, and in any
 /// revision those that are sent must agree with the body.
-fn check_headers(request: &Request<'_>, method: &str, params: &Map) -> Result<bool, Fault> {
+fn check_headers(request: &Request<'_>, method: &str, params: &Map) -> Result<bool, RpcError> {
     let header = |name| request.list(HeaderName::from_static(name));
     let mismatch =
-        |name, fault| Fault::new(HEADER_MISMATCH, format!("the header `{name}` {fault}"));
+        |name, error| RpcError::new(HEADER_MISMATCH, format!("the header `{name}` {error}"));
     let revision = params.get("_meta").and_then(|meta| meta.get(REVISION_KEY));
     let tool = params.get("name").filter(|_| method == "tools/call");
     let repeated = [
@@ -114,9 +114,9 @@ fn check_headers(request: &Request<'_>, method: &str, params: &Map) -> Result<bo
     announced.as_deref().map_or(Ok(()), check_revision)?;
     if !names_current_revision(params)? {
         return match announced.as_deref() {
-            Some(CURRENT_REVISION) => {
-                Err(Fault::in_params(format!("`_meta` needs `{REVISION_KEY}`")))
-            }
+            Some(CURRENT_REVISION) => Err(RpcError::invalid_params(format!(
+                "`_meta` needs `{REVISION_KEY}`"
+            ))),
             _ => Ok(false),
         };
     }

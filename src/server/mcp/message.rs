@@ -30,19 +30,19 @@ pub(super) enum Message {
     Ignored,
     Invalid {
         id: Value,
-        fault: Fault,
+        error: RpcError,
     },
 }
 
 /// An error of the protocol, as opposed to a tool's.
-pub(super) struct Fault(Map);
+pub(super) struct RpcError(Map);
 
-impl Fault {
+impl RpcError {
     pub fn new(code: i32, message: impl Into<String>) -> Self {
         Self(map! {"code" => code, "message" => message.into()})
     }
 
-    pub fn in_params(message: impl Into<String>) -> Self {
+    pub fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(INVALID_PARAMS, message)
     }
 
@@ -56,10 +56,10 @@ impl Fault {
     }
 }
 
-pub(super) fn reply(id: Value, outcome: Result<Map, Fault>) -> Value {
+pub(super) fn reply(id: Value, outcome: Result<Map, RpcError>) -> Value {
     let (key, content) = match outcome {
         Ok(result) => ("result", result),
-        Err(Fault(error)) => ("error", error),
+        Err(RpcError(error)) => ("error", error),
     };
     map! {"jsonrpc" => "2.0", "id" => id, key => content}.into()
 }
@@ -69,8 +69,8 @@ pub(super) fn read_line(line: &[u8], limits: &Limits) -> (Vec<Message>, bool) {
     let is_too_long = line.len() > limits.body_size;
     let line = without_bom(line);
     let refuse = |code, message: String| {
-        let (id, fault) = (salvage_id(line), Fault::new(code, message));
-        (vec![Message::Invalid { id, fault }], false)
+        let (id, error) = (salvage_id(line), RpcError::new(code, message));
+        (vec![Message::Invalid { id, error }], false)
     };
     if is_too_long {
         let limit = describe_size(limits.body_size);
@@ -97,7 +97,7 @@ impl From<Value> for Message {
     fn from(message: Value) -> Self {
         let invalid = |id: Option<Value>, code, message| Self::Invalid {
             id: id.filter(is_id).unwrap_or_default(),
-            fault: Fault::new(code, message),
+            error: RpcError::new(code, message),
         };
         let Value::Map(mut fields) = message else {
             return invalid(None, INVALID_REQUEST, "a message is a JSON map");

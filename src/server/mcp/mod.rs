@@ -43,7 +43,7 @@ pub(crate) struct ToolServer {
     intent: Intent,
     /// Whether the tools' schemas may show every default of `config`.
     may_peek: bool,
-    /// Over HTTP a request has its turn already, and its calls are counted.
+    /// The request queue. `None` over HTTP, where the request already holds a permit.
     admission: Option<Admission>,
     metrics: Option<Arc<Metrics>>,
     /// The requests that can still be cancelled, by their id as JSON.
@@ -61,7 +61,7 @@ impl ToolServer {
     fn unlimited(runtime: Runtime, mut offer: Vec<ToolSet>) -> Self {
         offer.retain(|set| *set != ToolSet::Nodes || runtime.runs_fences());
         Self {
-            // An agent can't ask to persist.
+            // Arguments are saved only if the operator gave `--persist`.
             intent: match runtime.persists() {
                 true => Intent::CallOrPersist,
                 false => Intent::Call,
@@ -126,7 +126,7 @@ impl ToolServer {
         }
     }
 
-    /// Takes note of a message at once, so that a cancellation on the next line finds it. The
+    /// Registers a request at once, so that a cancellation on the next line finds it. The
     /// future gives the reply, if there is to be one.
     fn accept(self: &Arc<Self>, message: Message) -> impl Future<Output = Option<Value>> + use<> {
         let (handle, registration) = AbortHandle::new_pair();
@@ -150,7 +150,7 @@ impl ToolServer {
                     server.under_way.lock().remove(&id.to_string());
                     Some(message::reply(id, outcome.ok()?))
                 }
-                Message::Invalid { id, fault } => Some(message::reply(id, Err(fault))),
+                Message::Invalid { id, error } => Some(message::reply(id, Err(error))),
                 Message::Cancellation { .. } | Message::Ignored => None,
             }
         }

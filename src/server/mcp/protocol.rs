@@ -2,7 +2,7 @@
 //! revision, and the earlier one, which opens with a handshake. Neither needs any state here.
 
 use super::ToolServer;
-use super::message::{Fault, METHOD_NOT_FOUND};
+use super::message::{METHOD_NOT_FOUND, RpcError};
 use crate::value::{Map, Value};
 
 pub(super) const CURRENT_REVISION: &str = "2026-07-28";
@@ -19,7 +19,7 @@ const INSTRUCTIONS: &str = "Each tool but those named moonfence_* is a markdown 
     function. An argument that is left out takes its default. An error gives its kind, its cause, and where known a hint.";
 
 impl ToolServer {
-    pub(super) async fn answer(&self, method: &str, params: Map) -> Result<Map, Fault> {
+    pub(super) async fn answer(&self, method: &str, params: Map) -> Result<Map, RpcError> {
         if method == "initialize" {
             return Ok(handshake(&params));
         }
@@ -31,7 +31,7 @@ impl ToolServer {
             "ping" => (Map::new(), false),
             _ => {
                 let message = format!("there is no method `{method}`: this server has only tools");
-                return Err(Fault::new(METHOD_NOT_FOUND, message));
+                return Err(RpcError::new(METHOD_NOT_FOUND, message));
             }
         };
         if is_current {
@@ -48,9 +48,9 @@ impl ToolServer {
 }
 
 /// False for a request that names none, as those after a handshake don't.
-pub(super) fn names_current_revision(params: &Map) -> Result<bool, Fault> {
+pub(super) fn names_current_revision(params: &Map) -> Result<bool, RpcError> {
     let meta = |key| params.get("_meta")?.get(key);
-    let lacks = |what| Err(Fault::in_params(format!("`_meta` needs {what}")));
+    let lacks = |what| Err(RpcError::invalid_params(format!("`_meta` needs {what}")));
     match (meta(REVISION_KEY), meta(CAPABILITIES_KEY)) {
         (None, _) => Ok(false),
         (Some(Value::String(asked)), _) if asked != CURRENT_REVISION => Err(unsupported(asked)),
@@ -60,17 +60,17 @@ pub(super) fn names_current_revision(params: &Map) -> Result<bool, Fault> {
     }
 }
 
-pub(super) fn check_revision(asked: &str) -> Result<(), Fault> {
+pub(super) fn check_revision(asked: &str) -> Result<(), RpcError> {
     match asked == CURRENT_REVISION || HANDSHAKE_REVISIONS.contains(&asked) {
         true => Ok(()),
         false => Err(unsupported(asked)),
     }
 }
 
-fn unsupported(asked: &str) -> Fault {
+fn unsupported(asked: &str) -> RpcError {
     let data = map! {"supported" => revisions(), "requested" => asked};
     let message = format!("a request can't name the revision `{asked}`");
-    Fault::new(UNSUPPORTED_REVISION, message).with_data(data)
+    RpcError::new(UNSUPPORTED_REVISION, message).with_data(data)
 }
 
 /// Agrees to the client's revision if it is known, and else offers the newest with a handshake.

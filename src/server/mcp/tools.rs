@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::message::Fault;
+use super::message::RpcError;
 use super::{ToolServer, ToolSet};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::one_or_many;
@@ -13,9 +13,11 @@ use crate::triggers::metrics::Trigger;
 use crate::value::{Map, Value};
 
 impl ToolServer {
-    pub(super) async fn list_tools(&self, params: &Map) -> Result<Map, Fault> {
+    pub(super) async fn list_tools(&self, params: &Map) -> Result<Map, RpcError> {
         if params.get("cursor").is_some_and(|it| *it != Value::Null) {
-            return Err(Fault::in_params("the list has one page, and so no cursor"));
+            return Err(RpcError::invalid_params(
+                "the list has one page, and so no cursor",
+            ));
         }
         let persists = self.intent == Intent::CallOrPersist;
         let may_peek = self.may_peek;
@@ -43,39 +45,41 @@ impl ToolServer {
     }
 
     /// Whatever goes wrong once the tool is found is a result, which the agent gets to read.
-    pub(super) async fn call_tool(&self, mut params: Map) -> Result<Map, Fault> {
+    pub(super) async fn call_tool(&self, mut params: Map) -> Result<Map, RpcError> {
         let arguments = match params.remove("arguments").unwrap_or_default() {
             Value::Map(arguments) => arguments,
             Value::Null => Map::new(),
-            _ => return Err(Fault::in_params("`arguments` must be a map")),
+            _ => return Err(RpcError::invalid_params("`arguments` must be a map")),
         };
         let Some(Value::String(name)) = params.remove("name") else {
-            return Err(Fault::in_params("a call needs the tool's `name`"));
+            return Err(RpcError::invalid_params("a call needs the tool's `name`"));
         };
         let outcome = match self.built_in(&name) {
             Some(tool) => {
-                let reply = self.in_turn(self.call_built_in(tool, arguments)).await;
+                let reply = self.with_permit(self.call_built_in(tool, arguments)).await;
                 reply.map(|reply| success(reply, None, None))
             }
             None => {
                 let slug = self.find(name).await?;
-                self.in_turn(self.call(&slug, arguments)).await
+                self.with_permit(self.call(&slug, arguments)).await
             }
         };
         Ok(outcome.unwrap_or_else(failure))
     }
 
-    async fn in_turn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let _turn = match &self.admission {
+    async fn with_permit<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let _permit = match &self.admission {
             Some(admission) => Some(admission.acquire().await?),
             None => None,
         };
         work.await
     }
 
-    async fn find(&self, name: String) -> Result<String, Fault> {
+    async fn find(&self, name: String) -> Result<String, RpcError> {
         if !self.offer.contains(&ToolSet::Nodes) {
-            return Err(Fault::in_params(format!("there is no tool `{name}`")));
+            return Err(RpcError::invalid_params(format!(
+                "there is no tool `{name}`"
+            )));
         }
         let plain = names::plain_slug(&name);
         if is_tool(&self.runtime, &plain, &name) {
@@ -99,7 +103,9 @@ impl ToolServer {
                 .because(format!("there is no tool `{name}`"))
                 .suggest(&name, others.filter(|other| *other != name));
             let parts = std::iter::once(error.message()).chain(error.hint());
-            Err(Fault::in_params(parts.collect::<Vec<_>>().join(": ")))
+            Err(RpcError::invalid_params(
+                parts.collect::<Vec<_>>().join(": "),
+            ))
         };
         self.runtime.off_thread(search).await
     }
@@ -137,7 +143,8 @@ fn allows_agents(metadata: &Metadata) -> Result<bool> {
     Ok(metadata.agent.get()? != Some(&false))
 }
 
-/// A wrong value may have meant `false`. With broken metadata, a call can only report that.
+/// An unreadable `agent` may have been meant as `false`, so it hides the node. A node whose whole
+/// metadata is broken stays a tool, since calling it only reports the error.
 fn is_for_agents(node: &Node) -> bool {
     let allowed = node.metadata().map_or(Ok(true), |it| allows_agents(it));
     allowed.unwrap_or_else(|error| {

@@ -21,16 +21,17 @@ use crate::budget;
 /// How often, within the idle timeout, a connection is looked at.
 const CHECKS_PER_TIMEOUT: u32 = 4;
 
-/// A reply earns its reader extra time at this many bytes a second.
-const SLOWEST_READER: usize = 16 * 1024;
+/// The slowest rate at which a client is expected to send or read a large body.
+const MIN_BYTES_PER_SECOND: usize = 16 * 1024;
 
-/// How long a client may hold memory that others want, and be slower than that.
-const TIME_IN_THE_WAY: Duration = Duration::from_secs(2);
+/// How long a slower client may keep a part of the memory budget while other requests wait for it.
+const MEMORY_HOLD_TIMEOUT: Duration = Duration::from_secs(2);
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// A timer per request would cost more than these few stores.
-pub(super) struct Activity {
+/// Requests record their progress here, and one task for each connection looks at it now and then.
+/// That is cheaper than a timer for each request.
+pub(super) struct ConnectionState {
     pub peer: IpAddr,
     /// Whether the client is waiting for the server, and not the other way round.
     working: AtomicBool,
@@ -38,44 +39,45 @@ pub(super) struct Activity {
     last_reply_size: AtomicUsize,
     /// The bytes of large bodies that have come or gone.
     moved: AtomicUsize,
-    holdings: AtomicUsize,
-    begins_to_hold: Notify,
+    memory_holds: AtomicUsize,
+    hold_started: Notify,
     /// The last request's body may not have been read to its end.
-    pub has_unread: AtomicBool,
+    pub has_unread_body: AtomicBool,
     /// The reply is a stream with no end of its own.
     pub is_watching: AtomicBool,
     /// Set when the server stops.
     pub stop: SetOnce<()>,
-    /// The connection is past the limit, and is served only `/healthz`.
-    pub is_surplus: bool,
+    /// The connection is past `--max-connections`, so all but the health check is `busy`.
+    pub is_over_limit: bool,
 }
 
-/// While this lasts, a share of the budget waits for the client.
-pub(super) struct Holding(Arc<Activity>);
+/// Lives as long as a large body, on its way from or to the client, takes up budgeted memory.
+pub(super) struct MemoryHold(Arc<ConnectionState>);
 
-impl Activity {
-    pub fn new(peer: IpAddr, is_surplus: bool) -> Arc<Self> {
+impl ConnectionState {
+    pub fn new(peer: IpAddr, is_over_limit: bool) -> Arc<Self> {
         Arc::new(Self {
-            is_surplus,
+            is_over_limit,
             peer,
             working: Default::default(),
             replies: Default::default(),
             last_reply_size: Default::default(),
             moved: Default::default(),
-            holdings: Default::default(),
-            begins_to_hold: Default::default(),
-            has_unread: Default::default(),
+            memory_holds: Default::default(),
+            hold_started: Default::default(),
+            has_unread_body: Default::default(),
             is_watching: Default::default(),
             stop: Default::default(),
         })
     }
 
-    pub fn hold(self: &Arc<Self>) -> Holding {
-        self.holdings.fetch_add(1, Relaxed);
-        self.begins_to_hold.notify_one();
-        Holding(self.clone())
+    pub fn hold_memory(self: &Arc<Self>) -> MemoryHold {
+        self.memory_holds.fetch_add(1, Relaxed);
+        self.hold_started.notify_one();
+        MemoryHold(self.clone())
     }
 
+    /// Records that this many bytes of a body have come or gone.
     pub fn moved(&self, bytes: usize) {
         self.moved.fetch_add(bytes, Relaxed);
     }
@@ -91,7 +93,8 @@ impl Activity {
         self.last_reply_size.store(size, Relaxed);
     }
 
-    /// While a stream has no next piece, it is the client that waits.
+    /// Wraps a response's body so that sending it records progress. While a stream has no next
+    /// piece the server counts as working, so the idle timeout doesn't end it.
     pub fn send(
         self: &Arc<Self>,
         body: Body,
@@ -103,29 +106,29 @@ impl Activity {
             }
             Body::Streamed(pieces) => pieces,
         };
-        let (activity, mut sent) = (self.clone(), 0);
-        activity.replied(sent);
+        let (state, mut sent) = (self.clone(), 0);
+        state.replied(sent);
         Either::Right(StreamBody::new(poll_fn(move |task| {
-            activity.set_working(true);
+            state.set_working(true);
             let piece = ready!(pieces.poll_next_unpin(task));
             let length = piece.as_ref().map_or(0, Bytes::len);
             sent += length;
-            activity.moved(length);
-            activity.replied(sent);
+            state.moved(length);
+            state.replied(sent);
             Poll::Ready(piece.map(|bytes| Ok::<_, Infallible>(Frame::data(bytes))))
         })))
     }
 
-    /// Returns once a client that has all but stopped holds memory that others want.
-    pub async fn is_in_the_way(&self) {
-        let least = SLOWEST_READER * TIME_IN_THE_WAY.as_secs() as usize;
-        let holds = || self.holdings.load(Relaxed) > 0;
+    /// Returns once a very slow client holds budgeted memory that other requests are waiting for.
+    pub async fn stalled_with_memory(&self) {
+        let least = MIN_BYTES_PER_SECOND * MEMORY_HOLD_TIMEOUT.as_secs() as usize;
+        let holds = || self.memory_holds.load(Relaxed) > 0;
         loop {
             while !holds() {
-                self.begins_to_hold.notified().await;
+                self.hold_started.notified().await;
             }
             let (moved, shortages) = (self.moved.load(Relaxed), budget::shortages());
-            tokio::time::sleep(TIME_IN_THE_WAY).await;
+            tokio::time::sleep(MEMORY_HOLD_TIMEOUT).await;
             let is_slow = self.moved.load(Relaxed).wrapping_sub(moved) < least;
             if holds() && is_slow && budget::shortages() != shortages {
                 return;
@@ -133,9 +136,10 @@ impl Activity {
         }
     }
 
-    /// Returns once the server has waited for the client for `patience`, with no reply sent.
-    pub async fn stalled(&self, patience: Duration, for_slow_readers: bool) {
-        let interval = patience / CHECKS_PER_TIMEOUT;
+    /// Returns once the server has waited for the client for `timeout`, with no reply sent. With
+    /// `for_slow_readers`, the client also gets the time that reading the last reply may take.
+    pub async fn stalled(&self, timeout: Duration, for_slow_readers: bool) {
+        let interval = timeout / CHECKS_PER_TIMEOUT;
         let mut waited = Duration::ZERO;
         loop {
             let replies = self.replies.load(Relaxed);
@@ -147,19 +151,19 @@ impl Activity {
                 Duration::ZERO
             };
             let earned = if for_slow_readers {
-                self.last_reply_size.load(Relaxed) / SLOWEST_READER
+                self.last_reply_size.load(Relaxed) / MIN_BYTES_PER_SECOND
             } else {
                 0
             };
-            if is_waiting && waited >= patience + Duration::from_secs(earned as u64) {
+            if is_waiting && waited >= timeout + Duration::from_secs(earned as u64) {
                 return;
             }
         }
     }
 }
 
-impl Drop for Holding {
+impl Drop for MemoryHold {
     fn drop(&mut self) {
-        self.0.holdings.fetch_sub(1, Relaxed);
+        self.0.memory_holds.fetch_sub(1, Relaxed);
     }
 }
