@@ -125,3 +125,18 @@ fn no_header_or_cookie_brings_a_token_to_a_fence() {
         assert_eq!(own["headers"]["authorization"], "Bearer senders-own");
     }
 }
+
+#[test]
+fn a_run_shows_what_its_caller_gave_and_no_default_beside_it() {
+    let project = Project::new();
+    let config = "## config\n```yaml\nsmtp: {password: hush, port: 25, tls: {key: hush}}\n```\n";
+    project.node("n", fetch("lua", "result = 1") + config);
+    let server = serve(&project);
+    let line = "POST /api/call/n?_background=true&smtp.port=26&smtp.tls.name=a";
+    let id = ask(&server, CALL, line, "").field("run")["id"].take();
+    let line = format!("GET /api/runs/{}", id.as_str().unwrap());
+    assert_eq!(
+        ask(&server, CALL, &line, "").field("run")["params"],
+        json!({"smtp": {"port": 26, "tls": {"name": "a"}}})
+    );
+}

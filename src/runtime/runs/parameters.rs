@@ -43,15 +43,11 @@ impl Runtime {
         self.take_reserved(&mut plain)?;
         let keys: Vec<_> = plain.iter().map(|(key, _)| key.clone()).collect();
         let config = node.config().map_err(|error| error.in_node(node.slug()))?;
-        let mut registers = node.bind(config.value, plain)?;
-        let typed = keys.iter().filter_map(|key| {
-            let name = match registers.contains_key(key) {
-                true => &**key,
-                false => key.split('.').next()?,
-            };
-            Some((name, registers.remove(name)?))
-        });
-        let typed = Value::from(typed.collect::<Map>()).to_string();
+        let (registers, mut typed) = (node.bind(config.value, plain)?, Map::new());
+        for key in &keys {
+            copy_key(&registers, &mut typed, key);
+        }
+        let typed = Value::from(typed).to_string();
         match shown_json(typed, &[&self.0.policy.secrets]) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
@@ -94,6 +90,23 @@ pub(super) fn take_message(given: &mut Given) -> Option<Map> {
     match given.extract_if(.., |(key, _)| key == MESSAGE).last()? {
         (_, Parameter::Value(Value::Map(message))) => Some(message),
         _ => None,
+    }
+}
+
+/// For a dotted key such as `smtp.port`, copies only that one entry of the map. The others are
+/// stored defaults, which a caller who reads the run may have no right to see.
+fn copy_key(from: &Map, to: &mut Map, key: &str) {
+    if let Some(value) = from.get(key) {
+        to.insert(key, value.clone());
+    } else if let Some((first, rest)) = key.split_once('.')
+        && let Some(Value::Map(inner)) = from.get(first)
+    {
+        let mut copied = match to.remove(first) {
+            Some(Value::Map(copied)) => copied,
+            _ => Map::new(),
+        };
+        copy_key(inner, &mut copied, rest);
+        to.insert(first, copied);
     }
 }
 
