@@ -6,8 +6,6 @@ local runtime = ...
 local native, nodes = runtime.native, runtime.library("nodes")
 local raw_getmetatable, raw_setmetatable = native.originals.getmetatable, native.originals.setmetatable
 
-peek, poke, call, execute = nodes.peek, nodes.poke, nodes.call, nodes.call
-
 local base = {}
 for name, value in pairs(_G) do
   if type(value) ~= "table" then
@@ -46,59 +44,95 @@ function makers.graph()
   return { config = native.config() }
 end
 
+local registry = runtime.hosted["context.registry"] or {}
+for name, call in pairs(registry) do
+  -- `registry:exists(slug)` works too.
+  registry[name] = function(first, ...)
+    if type(first) == "table" and rawget(first, name) == registry[name] then
+      return call(...)
+    end
+    return call(first, ...)
+  end
+end
+
 function makers.context()
   local context = nodes.context()
   context.graph = native.globals().graph
-  context.registry = { list = nodes.list, exists = nodes.exists, find = nodes.find }
+  context.registry = native.copy(registry)
   return context
 end
 
-for name, embedded in pairs(native.embedded) do
-  base[name], makers[name] = embedded, nil
+for name, call in pairs(runtime.hosted[""] or {}) do
+  base[name], makers[name] = call, nil
 end
 
-raw_setmetatable(base, {
-  __index = function(_, name)
-    local library = loaded[name]
-    if library then
-      return adopt(name, library)
-    end
-    local make = makers[name]
-    if make then
-      local value = make()
-      rawset(native.globals(), name, value)
-      return value
-    end
-  end,
-})
+---A call is given each of these tables once at most. So after `url = nil`, `url` stays nil.
+---@type table<string, integer>
+local bits, next_bit = {}, 1
+for name in pairs(makers) do
+  assert(next_bit ~= 0, "there are more libraries than bits")
+  bits[name], next_bit = next_bit, next_bit << 1
+end
+
+local base_metatable = {}
+raw_setmetatable(base, base_metatable)
+
+function base_metatable.__index(_, name)
+  local library = loaded[name]
+  if library then
+    return adopt(name, library, bits[name])
+  end
+  local make = makers[name]
+  if make and native.first_use(bits[name]) then
+    local value = make()
+    rawset(native.globals(), name, value)
+    return value
+  end
+end
+
+local globals_note = { native.shapes.map, __index = base }
 
 ---Puts every global into the call's own table, for a fence that lists them or replaces the fallback.
-local function settle(globals)
-  for _, names in ipairs({ base, makers }) do
+function globals_note.__pairs(globals)
+  local fallback = raw_getmetatable(globals).__index
+  for _, names in ipairs({ fallback, makers }) do
     for name in next, names do
       if rawget(globals, name) == nil then
-        rawset(globals, name, base[name])
+        rawset(globals, name, fallback[name])
       end
     end
   end
   return next, globals, nil
 end
 
-local globals_note = { native.shapes.map, __index = base, __pairs = settle }
-local expectant_note = native.copy(globals_note)
-
-function expectant_note.__newindex(globals, name, value)
-  if name == "result" and value == nil then
+---The first assignment to a built-in name ends its fallback, so that a nil there is nil.
+local function assign(globals, name, value)
+  if bits[name] then
+    native.first_use(bits[name])
+  elseif rawget(raw_getmetatable(globals).__index, name) ~= nil then
+    local metatable = native.copy(raw_getmetatable(globals))
+    raw_setmetatable(globals, metatable)
+    metatable.__index = raw_setmetatable(native.copy(metatable.__index), base_metatable)
+    metatable.__index[name] = nil
+  elseif name == "result" and raw_getmetatable(globals).expects_nil then
     native.result_is_null()
   end
   rawset(globals, name, value)
 end
 
+globals_note.__newindex = native.assigner(assign)
+
+local expectant_note = native.copy(globals_note)
+expectant_note.expects_nil = true
+
 ---Called when a fence is given nil for a null, so that `result = call("x")` passes the null on.
 function runtime.expect_nil()
   local globals = native.globals()
-  if raw_getmetatable(globals) == globals_note then
+  local metatable = raw_getmetatable(globals)
+  if metatable == globals_note then
     raw_setmetatable(globals, expectant_note)
+  elseif metatable and rawget(metatable, "__newindex") == globals_note.__newindex then
+    metatable.expects_nil = true
   end
 end
 

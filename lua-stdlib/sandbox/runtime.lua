@@ -3,15 +3,17 @@
 
 ---What `sandbox.rs` supplies.
 ---@class Native
----@field adopt fun(name: string, library: table): table Makes a copy the current call's global.
+---@field adopt fun(name: string, library: table, bit: integer): table? Makes a copy the current call's global, on its first use.
+---@field assigner fun(assign: function): function Wraps the globals' `__newindex` for speed.
 ---@field compile fun(text: string, name: string?, env: any): function?, string?
 ---@field config fun(): table The current call's `config`.
 ---@field copy fun(source: table): table
----@field embedded table<string, function> The embedder's globals.
 ---@field entropy fun(): integer
+---@field first_use fun(bit: integer): boolean True once in each call, for the library with this bit.
 ---@field globals fun(): table The current call's globals.
+---@field hosted {library: string, name: string, call: function}[] The table in `src/runtime/functions/`.
 ---@field is_stopped fun(): boolean
----@field library fun(name: string): table, function? A library's Rust functions and Lua file.
+---@field library fun(name: string): table?, function? A library's Rust functions and Lua file.
 ---@field library_names table<string, true>
 ---@field needs_undo fun() Has `undo` called when the call ends.
 ---@field null lightuserdata
@@ -44,12 +46,27 @@ for name in pairs(libraries) do
   is_global[name] = true
 end
 
+---The functions of the runtime's table, by library. Those under "" are globals themselves.
+---@type table<string, table<string, function>>
+local hosted = {}
+runtime.hosted = hosted
+for _, entry in ipairs(native.hosted) do
+  hosted[entry.library] = hosted[entry.library] or {}
+  hosted[entry.library][entry.name] = entry.call
+  is_global[entry.library] = entry.library:find("^[%w_]+$") and true
+end
+native.hosted = nil
+
 ---A library as its file returned it. It must not be handed to a fence.
 ---@param name string
 ---@return table
 function runtime.library(name)
   if not libraries[name] then
     local functions, file = native.library(name)
+    functions = functions or {}
+    for member, call in pairs(hosted[name] or {}) do
+      functions[member] = call
+    end
     libraries[name] = file and file(functions, runtime) or functions
   end
   return libraries[name]

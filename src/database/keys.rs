@@ -32,7 +32,7 @@ impl DataFile {
         Some(entry.unwrap_or_default().value)
     }
 
-    pub(super) async fn get(&self, key: String, deadline: Instant) -> Result<Value> {
+    pub async fn get(&self, key: String, deadline: Instant) -> Result<Value> {
         if let Some(value) = self.get_at_once(&key) {
             return Ok(value);
         }
@@ -41,7 +41,7 @@ impl DataFile {
     }
 
     /// Null removes the key.
-    pub(super) async fn set(
+    pub async fn set(
         &self,
         key: String,
         value: &Value,
@@ -61,7 +61,7 @@ impl DataFile {
     }
 
     /// The lifetime is for a key that has none yet, so that a window doesn't move with each count.
-    pub(super) async fn increment(
+    pub async fn increment(
         &self,
         key: String,
         by: Value,
@@ -80,7 +80,7 @@ impl DataFile {
         adding.await
     }
 
-    pub(super) async fn keys(&self, prefix: String, deadline: Instant) -> Result<Value> {
+    pub async fn keys(&self, prefix: String, deadline: Instant) -> Result<Value> {
         let room = Room::new(&self.limits);
         let reading = self.file.read(deadline, move |connection| {
             // No UTF-8 has the byte FF, so that sorts after every key with the prefix.

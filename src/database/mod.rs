@@ -7,7 +7,6 @@ mod fault;
 mod file;
 mod folder;
 mod format;
-mod functions;
 mod inline;
 mod keys;
 mod opening;
@@ -32,6 +31,7 @@ pub(crate) use fault::{Fault, Outcome};
 pub(crate) use file::SqliteFile;
 pub(crate) use pending_sync::PendingSync;
 pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
+pub(crate) use series::{Point, Query};
 pub(crate) use sql::{Script, has_side_effects};
 pub(crate) use work::Receipt;
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 
-use super::Logs;
+use super::{Answer, Argument, Logs};
 use crate::database::Caller;
 use crate::error::Result;
 use crate::formats::{Tape, json};
@@ -92,7 +92,7 @@ pub(crate) struct Job<'a> {
     pub form: Form,
     pub logs: &'a Logs,
     pub host: &'a dyn Host,
-    /// For `db`. An engine waits for its pending sync before the fence acts outside the engine.
+    /// For a `sql` fence, and for an engine that must sync a write before its fence goes on.
     pub caller: Caller<'a>,
 }
 
@@ -139,51 +139,13 @@ impl Output {
     }
 }
 
-/// What a running fence can ask of the runtime. Addresses are `slug:path`, or `:path` for the
-/// fence's own node; an engine joins a slug and a path that were given apart.
-#[derive(Debug)]
-pub(crate) enum Request {
-    Peek(String),
-    /// `options` may hold `op`, `create` and `if_value`. Answered by an increment's sum, else null.
-    Poke {
-        address: String,
-        value: Value,
-        options: Map,
-    },
-    /// Answered by the call's `data`.
-    Call {
-        target: String,
-        params: Map,
-    },
-    /// `options` may hold `delay`. Answered by the run's id.
-    StartRun {
-        target: String,
-        params: Map,
-        options: Map,
-    },
-    /// `options` may hold `qos` and `retain`.
-    Publish {
-        topic: String,
-        payload: Vec<u8>,
-        options: Map,
-    },
-    /// Answered by the run, or null.
-    GetRun(String),
-    /// One failure of a key, or without a problem one success.
-    Alert {
-        key: String,
-        problem: Option<String>,
-    },
-    /// Answered by the sorted slugs.
-    ListNodes,
-    NodeExists(String),
-    /// Words, and the other fields of a search. Answered by the matches.
-    Find(Value, Map),
-}
-
-/// The way from an engine back up to the runtime.
+/// The way from an engine back up to the runtime. A function's number is its position in
+/// [`Settings::functions`](super::Settings::functions).
 pub(crate) trait Host: Sync {
-    fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>>;
+    /// Calls a function, unless that needs a wait. It then leaves the arguments for [`Self::call`].
+    fn call_at_once(&self, number: usize, arguments: &mut Vec<Argument>) -> Option<Result<Answer>>;
+
+    fn call(&self, number: usize, arguments: Vec<Argument>) -> BoxFuture<'_, Result<Answer>>;
 
     /// A Lua module, named as `require` names it.
     fn module(&self, name: &str) -> Result<Arc<Module>>;

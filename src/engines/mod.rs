@@ -9,6 +9,7 @@ mod lua;
 mod python;
 mod services;
 pub(crate) mod shell;
+mod signature;
 mod sql;
 mod state;
 mod transcript;
@@ -19,10 +20,11 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, ready};
 
 pub use added::{FenceCall, FenceFuture, FenceSource, FenceType};
-pub(crate) use job::{Code, Context, Describe, Form, Host, Job, Output, Product, Request};
+pub(crate) use job::{Code, Context, Describe, Form, Host, Job, Output, Product};
 pub(crate) use logs::Logs;
 pub(crate) use lua::{check_module, script_of};
 pub(crate) use services::Services;
+pub(crate) use signature::{Answer, Argument, Effect, Parameter, Passing, Reach, Signature};
 pub(crate) use state::State;
 pub(crate) use transcript::Transcript;
 
@@ -80,7 +82,8 @@ struct BuiltIn {
 pub(crate) struct Settings {
     pub python: PathBuf,
     pub rescues_stalled_lua: bool,
-    pub lua_functions: Vec<(String, lua::LuaFunction)>,
+    /// The functions that fences may call, by their numbers.
+    pub functions: Arc<[Signature]>,
     pub added: Vec<Arc<dyn FenceType>>,
 }
 
@@ -89,7 +92,7 @@ impl Default for Settings {
         Self {
             python: "python3".into(),
             rescues_stalled_lua: true,
-            lua_functions: Vec::new(),
+            functions: Arc::default(),
             added: Vec::new(),
         }
     }
@@ -117,7 +120,7 @@ pub(crate) fn dialect(name: &str) -> Option<&'static Dialect> {
 impl Engines {
     pub fn new(services: Arc<Services>, settings: Settings) -> Self {
         let parts = Parts {
-            workers: python::PythonEngine::new(services.clone(), settings.python.clone()).into(),
+            workers: python::PythonEngine::new(services.clone(), &settings).into(),
             services,
             settings,
         };

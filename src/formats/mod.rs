@@ -1,6 +1,5 @@
 //! Text in the formats that people and programs write, to values and back.
 
-mod arguments;
 pub(crate) mod csv;
 pub(crate) mod decimals;
 pub(crate) mod diff;
@@ -19,7 +18,6 @@ pub(crate) mod toml;
 mod words;
 pub(crate) mod yaml;
 
-pub(crate) use arguments::NamedArguments;
 pub(crate) use encoding::{decode_text, without_bom};
 pub(crate) use hex::hex;
 pub(crate) use options::{Seconds, read_options};

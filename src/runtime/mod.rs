@@ -3,6 +3,7 @@
 mod call;
 mod catalogue;
 mod detached;
+mod functions;
 mod level;
 mod options;
 mod peek;
@@ -58,6 +59,8 @@ struct Shared {
     store: Store,
     services: Arc<Services>,
     policy: Policy,
+    /// Those that fences call: the built-in ones, and then an embedder's.
+    functions: Vec<functions::Function>,
     engines: Engines,
     pipeline: Pipeline,
     cache: Cache,
@@ -75,7 +78,7 @@ impl Runtime {
         Self::over(Store::Folder(Arc::new(folder)), options)
     }
 
-    fn over(store: Store, options: Options) -> Self {
+    fn over(store: Store, mut options: Options) -> Self {
         let library = std::path::absolute(&options.nodes).map(|nodes| nodes.join("lib"));
         let library = library.ok().filter(|_| matches!(store, Store::Folder(_)));
         let services = Arc::new(Services {
@@ -83,8 +86,12 @@ impl Runtime {
             database: options.database(),
             ..Services::new(options.limits, options.permissions)
         });
+        let mut functions = functions::built_in();
+        functions.extend(options.functions);
+        options.engines.functions = functions.iter().map(|it| it.signature.clone()).collect();
         Self(Arc::new(Shared {
             store,
+            functions,
             policy: options.policy,
             engines: Engines::new(services.clone(), options.engines),
             pipeline: Pipeline::new(options.middleware),

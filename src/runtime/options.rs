@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Secrets;
+use super::functions::Function;
 use crate::database::Database;
-use crate::engines::{FenceType, Settings};
+use crate::engines::{Effect, FenceType, Settings};
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::middleware::Middleware;
@@ -23,6 +24,7 @@ pub struct Options {
     pub(super) database: Option<Arc<Database>>,
     pub(crate) limits: Limits,
     pub(super) engines: Settings,
+    pub(super) functions: Vec<Function>,
     pub(super) permissions: Permissions,
     pub(super) policy: Policy,
     pub(super) middleware: Vec<Arc<dyn Middleware>>,
@@ -52,6 +54,7 @@ impl Options {
             database: None,
             limits: Limits::default(),
             engines: Settings::default(),
+            functions: Vec::new(),
             permissions: Permissions::default(),
             policy: Policy::default(),
             middleware: Vec::new(),
@@ -155,15 +158,23 @@ impl Options {
     }
 
     /// Adds a global function to Lua. It runs on the call's thread and can't be interrupted, so it
-    /// should be quick.
+    /// should be quick. It counts as writing, so a page stops a fence that calls it.
     pub fn lua_function(
         mut self,
         name: impl Into<String>,
         function: impl Fn(Vec<Value>) -> Result<Value> + Send + Sync + 'static,
     ) -> Self {
-        self.engines
-            .lua_functions
-            .push((name.into(), Arc::new(function)));
+        (self.functions).push(Function::embedded(name.into(), Effect::Writes, function));
+        self
+    }
+
+    /// Adds a global function that changes nothing, so that pages and read-only tools may call it.
+    pub fn read_only_lua_function(
+        mut self,
+        name: impl Into<String>,
+        function: impl Fn(Vec<Value>) -> Result<Value> + Send + Sync + 'static,
+    ) -> Self {
+        (self.functions).push(Function::embedded(name.into(), Effect::Reads, function));
         self
     }
 

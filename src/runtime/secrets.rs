@@ -11,17 +11,56 @@ const MASK: &str = "***";
 /// A shorter line of a longer secret, such as the `=` that ends a key, tells nothing.
 const SHORTEST_LINE: usize = 8;
 
-/// The texts to hide, each in the spellings that it is likely to be shown in. Masking costs about
-/// the same for a thousand as for one.
+/// The texts to hide.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Secrets {
+    everywhere: Spellings,
+    /// Those, and the ones that code has read for itself and may mean to put into its result.
+    in_messages: Spellings,
+}
+
+impl Secrets {
+    pub fn add(&mut self, secret: &str) {
+        self.everywhere.add(secret);
+        self.in_messages.add(secret);
+    }
+
+    /// Adds one that is masked in errors and logs, but not in data.
+    pub fn add_for_messages(&mut self, secret: &str) {
+        self.in_messages.add(secret);
+    }
+
+    pub fn include(&mut self, others: &Self) {
+        self.everywhere.include(&others.everywhere);
+        self.in_messages.include(&others.in_messages);
+    }
+
+    /// Whether [`Self::mask_value`] has nothing to mask.
+    pub fn is_empty(&self) -> bool {
+        self.everywhere.spellings.is_empty()
+    }
+
+    /// Masks an error's message or a line of the logs.
+    pub fn mask(&self, text: &str) -> String {
+        self.in_messages.mask(text)
+    }
+
+    pub fn mask_value(&self, value: Value) -> Value {
+        self.everywhere.mask_value(value)
+    }
+}
+
+/// Secrets in the spellings that they are likely to be shown in. Masking costs about the same for a
+/// thousand as for one.
+#[derive(Debug, Clone, Default)]
+struct Spellings {
     spellings: BTreeSet<Vec<u8>>,
     /// A bit for each byte that one of them starts with.
     first_bytes: [u64; 4],
 }
 
-impl Secrets {
-    pub fn add(&mut self, secret: &str) {
+impl Spellings {
+    fn add(&mut self, secret: &str) {
         let secret = secret.trim();
         let quoted = Value::from(secret).to_string();
         let encoded = url::encode(secret);
@@ -40,17 +79,13 @@ impl Secrets {
         }
     }
 
-    pub fn include(&mut self, others: &Self) {
+    fn include(&mut self, others: &Self) {
         self.spellings.extend(others.spellings.iter().cloned());
         (self.first_bytes.iter_mut().zip(others.first_bytes)).for_each(|(own, more)| *own |= more);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.spellings.is_empty()
-    }
-
     /// Secrets that overlap become one mask, so that neither leaves a part of the other showing.
-    pub fn mask(&self, text: &str) -> String {
+    fn mask(&self, text: &str) -> String {
         let mut masked = String::with_capacity(text.len());
         let mut done = 0;
         for (at, first) in text.bytes().enumerate() {
@@ -67,7 +102,7 @@ impl Secrets {
     }
 
     /// Masks strings and keys, and a number that is a whole secret.
-    pub fn mask_value(&self, value: Value) -> Value {
+    fn mask_value(&self, value: Value) -> Value {
         match value {
             Value::String(text) | Value::Datetime(text) => self.mask(&text).into(),
             Value::Int(number) if self.spellings.contains(number.to_string().as_bytes()) => {

@@ -31,6 +31,7 @@ mod fences;
 mod finding;
 mod fleet_access;
 mod fleet_delivery;
+mod functions;
 mod hangup;
 mod history;
 mod http_fence;

@@ -7,6 +7,6 @@ mod record;
 mod reduce;
 mod tables;
 
-pub(super) use query::Query;
-pub(super) use record::Point;
+pub(crate) use query::Query;
+pub(crate) use record::Point;
 pub(super) use tables::TABLES;

@@ -19,7 +19,7 @@ use crate::value::{Map, Value};
 /// A window that is given as a duration ends this far ahead, for sensors whose clocks are fast.
 const CLOCK_SKEW: i64 = 60 * SECOND;
 
-pub(in crate::database) struct Query {
+pub(crate) struct Query {
     now: i64,
     since: i64,
     before: i64,
@@ -178,7 +178,7 @@ fn empty_row(time: String, columns: &[Column]) -> Map {
 }
 
 impl DataFile {
-    pub(in crate::database) async fn series(
+    pub async fn series(
         &self,
         series: String,
         query: Query,
@@ -188,7 +188,7 @@ impl DataFile {
         (self.series_table(vec![Column { series, key }], query, deadline)).await
     }
 
-    pub(in crate::database) async fn several_series(
+    pub async fn several_series(
         &self,
         names: Vec<String>,
         query: Query,

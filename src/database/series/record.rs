@@ -16,7 +16,7 @@ use crate::value::{Map, Value};
 /// A shorter `keep` deletes this many points in each transaction, so that other writes get a turn.
 const DELETED_AT_ONCE: usize = 10_000;
 
-pub(in crate::database) struct Point {
+pub(crate) struct Point {
     series: String,
     number: Value,
     time: i64,
@@ -93,7 +93,7 @@ impl Point {
 }
 
 impl DataFile {
-    pub(in crate::database) async fn record(&self, point: Point, caller: Caller<'_>) -> Result<()> {
+    pub async fn record(&self, point: Point, caller: Caller<'_>) -> Result<()> {
         let point = Arc::new(point);
         loop {
             let point = point.clone();

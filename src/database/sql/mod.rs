@@ -66,7 +66,7 @@ impl DataFile {
         writing.await
     }
 
-    pub(super) async fn migrate(
+    pub async fn migrate(
         &self,
         name: String,
         steps: Vec<String>,

@@ -39,7 +39,7 @@ impl Machine {
     pub fn new(settings: &Settings) -> Result<Self> {
         let mut vm = Vm::with_standard_libraries(settings.rescues_stalled_lua)?;
         vm.enter(None, |stack| {
-            sandbox::install(stack, &settings.lua_functions).map(|()| chunks::clear(stack))
+            sandbox::install(stack, &settings.functions).map(|()| chunks::clear(stack))
         })??;
         Ok(Self {
             sandbox_bytes: vm.watch().heap.used(),

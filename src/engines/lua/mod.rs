@@ -18,7 +18,7 @@ mod vm;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::future::{BoxFuture, Either, poll_immediate};
+use futures_util::future::{BoxFuture, poll_immediate};
 
 use self::library::parallel::Flights;
 use self::library::{Reply, Wait};
@@ -27,17 +27,13 @@ use self::pool::Pool;
 use self::rota::Rota;
 use self::scope::Scope;
 use self::vm::Vm;
-use super::{BuiltIn, Code, Engine, Job, Product, Services, Settings};
+use super::{BuiltIn, Code, Engine, Job, Product, Reach, Services, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::node::code::Script;
 use crate::node::{Body, Dialect, Module};
 use crate::profile::Stage;
 use crate::system::batches::{is_only_thread, let_others_go_first};
-use crate::value::Value;
-
-/// A global that an embedder gives to every Lua fence.
-pub(crate) type LuaFunction = Arc<dyn Fn(Vec<Value>) -> Result<Value> + Send + Sync>;
 
 pub(super) static LUA: BuiltIn = BuiltIn {
     dialect: Dialect {
@@ -66,7 +62,7 @@ impl Engine for LuaEngine {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
             let mut machine = self.pool.take(&self.settings)?;
-            let mut scope = Scope::new(job, &self.services, &self.settings.lua_functions);
+            let mut scope = Scope::new(job, &self.services, &self.settings.functions);
             let mut flights = Flights::new();
             let mut progress = machine.start(&scope);
             loop {
@@ -131,25 +127,24 @@ async fn pause<'a>(
     flights: &mut Flights<'a>,
     rota: &Rota,
 ) -> Result<()> {
-    let (job, services) = (scope.job, scope.services);
+    let job = scope.job;
     machine.watch().settle(false);
     if let Some((wait, line)) = scope.wait.take() {
-        let _stage =
-            matches!(wait, Wait::Future(_) | Wait::Database(_)).then(|| Stage::Waiting.mark());
-        let is_batched = matches!(wait, Wait::Future(_) | Wait::Any);
-        let mut work = match wait {
-            Wait::Host(request) if !job.caller.pending_sync.is_due() => {
-                let asked = job.host.ask(*request);
-                Either::Left(futures_util::TryFutureExt::map_ok(asked, Reply::Value))
+        let (mut work, reach) = match wait {
+            Wait::Call(number, arguments) => {
+                let reach = scope.functions[number].reach;
+                (job.host.call(number, arguments), Some(reach))
             }
             Wait::Any => {
                 let waits = scope.waits.get_mut().get_or_insert_default();
-                Either::Right(Box::pin(waits.any(flights, job, services)) as BoxFuture<'_, _>)
+                let any: BoxFuture<'_, _> = Box::pin(waits.any(flights, job.host));
+                (any, None)
             }
-            wait => Either::Right(Box::pin(wait.perform(job, services)) as BoxFuture<'_, _>),
         };
+        let is_waiting = reach.is_some_and(|reach| reach != Reach::Nodes);
+        let _stage = is_waiting.then(|| Stage::Waiting.mark());
         // A server's requests to others are then made, and their answers used, in batches too.
-        if is_batched {
+        if matches!(reach, None | Some(Reach::Outside)) {
             let_others_go_first(is_only_thread()).await;
         }
         // Most requests are answered at once, and need no timer.
@@ -169,7 +164,7 @@ async fn pause<'a>(
             let error = nested.unwrap_or_else(Error::timed_out);
             return Err(failure::place(error, job.code.slug, line));
         }
-        scope.answer.set(Some(answer));
+        scope.answer.set(Some(answer.map(Reply::from)));
         if !machine.watch().turn_is_over(now) {
             return Ok(());
         }

@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 
 use super::scope::Scope;
-use super::vm::{Index, NULL, Native, Next, Shape, Slot, Stack};
-use super::{LuaFunction, failure, guards, library};
+use super::vm::{Index, Kind, NULL, Native, Next, Shape, Slot, Stack};
+use super::{failure, guards, library};
+use crate::engines::Signature;
 use crate::error::{ErrorKind, Result};
 
 /// The first is given the natives. It returns `runtime`, which the others are given.
@@ -16,12 +17,18 @@ const PRELUDE: [&str; 4] = [
 ];
 
 /// What the prelude is given to work with. `runtime.lua` describes each.
-const NATIVES: [(&str, Native); 15] = [
+const NATIVES: [(&str, Native); 17] = [
     ("adopt", adopt),
+    ("assigner", assigner),
     ("compile", compile),
     ("config", |stack| give_slot(stack, Slot::Config)),
     ("copy", copy),
     ("entropy", entropy),
+    ("first_use", |stack| {
+        let is_first = is_first_use(stack, 1);
+        stack.push_boolean(is_first);
+        Next::Return(1)
+    }),
     ("globals", |stack| give_slot(stack, Slot::Globals)),
     ("is_stopped", is_stopped),
     ("library", library::open),
@@ -53,7 +60,7 @@ const EXPORTS: [(&str, Slot); 11] = [
     ("tostring", Slot::ToString),
 ];
 
-pub(super) fn install(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Result<()> {
+pub(super) fn install(stack: &mut Stack, functions: &[Signature]) -> Result<()> {
     stack.make_slots();
     stack.push_coroutine();
     stack.set_slot(Slot::Root);
@@ -91,7 +98,7 @@ fn run_file(stack: &mut Stack, source: &str, argument: Index) -> Result<Index> {
     })
 }
 
-fn push_natives(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Index {
+fn push_natives(stack: &mut Stack, functions: &[Signature]) -> Index {
     let natives = stack.push_table(0, 2 * NATIVES.len());
     for (name, native) in NATIVES {
         stack.set_field(natives, name, |stack| stack.push_function(native, 0));
@@ -105,8 +112,8 @@ fn push_natives(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Index
     });
     stack.set_field(natives, "originals", guards::install);
     stack.set_field(natives, "library_names", library::push_global_names);
-    stack.set_field(natives, "embedded", |stack| {
-        library::push_embedded(stack, functions)
+    stack.set_field(natives, "hosted", |stack| {
+        library::hosted::push_all(stack, functions)
     });
     natives
 }
@@ -149,7 +156,37 @@ fn copy(stack: &mut Stack) -> Next {
     Next::Return(1)
 }
 
+/// Whether the call hasn't yet used the library whose bit is at this position. It now has.
+fn is_first_use(stack: &Stack, position: Index) -> bool {
+    let bit = stack.integer(position).unwrap_or_default().cast_unsigned();
+    let given = stack.scope().map(|scope| &scope.libraries_given);
+    given.is_some_and(|given| given.replace(given.get() | bit) & bit == 0)
+}
+
+/// Wraps the globals' `__newindex`, so that the `result = …` of every call runs no Lua.
+fn assigner(stack: &mut Stack) -> Next {
+    let assign: Native = |stack| {
+        let result = stack.push_slot(Slot::ResultName);
+        if stack.kind(2) == Kind::String
+            && stack.address(2) == stack.address(result)
+            && stack.kind(3) != Kind::Nil
+        {
+            stack.push_copy(3);
+            stack.set_entry(1);
+            return Next::Return(0);
+        }
+        stack.push_upvalue(1);
+        Next::Delegate
+    };
+    stack.push_copy(1);
+    stack.push_function(assign, 1);
+    Next::Return(1)
+}
+
 fn adopt(stack: &mut Stack) -> Next {
+    if !is_first_use(stack, 3) {
+        return Next::Return(0);
+    }
     let copy = stack.push_shallow_copy(2);
     let globals = stack.push_slot(Slot::Globals);
     stack.push_copy(1);

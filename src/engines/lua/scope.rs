@@ -2,16 +2,15 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::LuaFunction;
 use super::library::parallel::Waits;
 use super::library::{Reply, Wait};
-use crate::engines::{Job, Services};
+use crate::engines::{Job, Services, Signature};
 use crate::error::{Error, Result};
 
 pub(super) struct Scope<'a> {
     pub job: &'a Job<'a>,
     pub services: &'a Services,
-    pub functions: &'a [(String, LuaFunction)],
+    pub functions: &'a [Signature],
     /// What the fence was suspended for, and at which line. Nothing, if its slice was over.
     pub wait: Cell<Option<(Wait, Option<usize>)>>,
     pub answer: Cell<Option<Result<Reply>>>,
@@ -24,6 +23,8 @@ pub(super) struct Scope<'a> {
     pub needs_undo: Cell<bool>,
     /// The fence changed something that can't be undone, so its VM serves no other call.
     pub spoilt: Cell<bool>,
+    /// A bit for each library that the call has been given its own copy of.
+    pub libraries_given: Cell<u64>,
     /// The fence assigned nil to `result` where that stands for a null that it was given.
     pub result_is_null: Cell<bool>,
 }
@@ -32,7 +33,7 @@ impl<'a> Scope<'a> {
     pub fn new(
         job: &'a Job<'a>,
         services: &'a Services,
-        functions: &'a [(String, LuaFunction)],
+        functions: &'a [Signature],
     ) -> Self {
         Self {
             job,
@@ -45,6 +46,7 @@ impl<'a> Scope<'a> {
             printed: Cell::new(false),
             needs_undo: Cell::new(false),
             spoilt: Cell::new(false),
+            libraries_given: Cell::new(0),
             result_is_null: Cell::new(false),
         }
     }

@@ -10,7 +10,6 @@ mod syntax;
 mod tests;
 mod wire;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,8 +19,9 @@ use tokio::time::timeout_at;
 use self::admission::{Admission, Errand};
 use self::pool::Pool;
 use self::process::{CHUNK, Fault, Worker};
+use self::questions::Question;
 use self::wire::{Answer, Frame};
-use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services};
+use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::describe_size;
@@ -43,6 +43,7 @@ pub(crate) struct PythonEngine {
     services: Arc<Services>,
     admission: Admission,
     pool: Arc<Pool>,
+    function_count: usize,
 }
 
 /// What a worker can be asked to do.
@@ -78,14 +79,13 @@ impl Engine for PythonEngine {
 }
 
 impl PythonEngine {
-    pub fn new(services: Arc<Services>, interpreter: PathBuf) -> Self {
+    pub fn new(services: Arc<Services>, settings: &Settings) -> Self {
+        let (limits, library) = (&services.limits, services.python_library.as_deref());
+        let setup = wire::setup(limits, library, &settings.functions);
         Self {
             admission: Admission::new(&services.limits),
-            pool: Arc::new(Pool::new(
-                interpreter,
-                services.limits.clone(),
-                services.python_library.clone(),
-            )),
+            pool: Arc::new(Pool::new(settings.python.clone(), limits.clone(), setup)),
+            function_count: settings.functions.len(),
             services,
         }
     }
@@ -170,8 +170,8 @@ impl PythonEngine {
         let Task::Run(job) = task else {
             return Err(Fault::Broken);
         };
-        let answer = questions::answer(parse_map(question)?, job, &self.services);
-        let answer = admission::holding_a_worker(answer).await;
+        let question = Question::read(question, self.function_count).ok_or(Fault::Broken)?;
+        let answer = admission::holding_a_worker(question.answer(job)).await;
         Ok(answer.map_or_else(|error| Answer::Error(error.to_map()), Answer::Value))
     }
 

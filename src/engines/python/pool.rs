@@ -25,7 +25,8 @@ const LONGEST_IDLE: Duration = Duration::from_secs(60);
 pub(super) struct Pool {
     interpreter: PathBuf,
     limits: Limits,
-    library: Option<String>,
+    /// The first line that each worker is sent.
+    setup: Vec<u8>,
     idle: Mutex<Idle>,
     returned: Notify,
     starts: Arc<Semaphore>,
@@ -40,11 +41,11 @@ struct Idle {
 }
 
 impl Pool {
-    pub fn new(interpreter: PathBuf, limits: Limits, library: Option<String>) -> Self {
+    pub fn new(interpreter: PathBuf, limits: Limits, setup: Vec<u8>) -> Self {
         Self {
             interpreter,
             limits,
-            library,
+            setup,
             idle: Mutex::default(),
             returned: Notify::new(),
             starts: Arc::new(Semaphore::new(STARTS_AT_ONCE)),
@@ -85,7 +86,7 @@ impl Pool {
         let pool = self.clone();
         tasks::spawn(async move {
             let worker =
-                Worker::start(&pool.interpreter, &pool.limits, pool.library.as_deref()).await;
+                Worker::start(&pool.interpreter, &pool.limits, &pool.setup).await;
             if let Err(Ok(unwanted)) = sender.send(worker.map(Box::new)) {
                 pool.give_back(unwanted);
             }

@@ -49,7 +49,7 @@ pub(super) enum Fault {
 }
 
 impl Worker {
-    pub async fn start(interpreter: &Path, limits: &Limits, library: Option<&str>) -> Result<Self> {
+    pub async fn start(interpreter: &Path, limits: &Limits, setup: &[u8]) -> Result<Self> {
         let unavailable = |why: String| {
             let name = interpreter.display();
             ErrorKind::Unavailable
@@ -75,7 +75,7 @@ impl Worker {
             rested: false,
             spent: false,
         };
-        wire::write_setup(&mut worker.outgoing, limits, library);
+        worker.outgoing.extend_from_slice(setup);
         match timeout(LONGEST_START, worker.greet()).await {
             Ok(Ok(())) => Ok(worker),
             Ok(Err(_)) => Err(unavailable(worker.cause_of_death().await)),

@@ -1,80 +1,51 @@
-//! Answers what a running Python fence asks: `peek`, `poke`, `call`, the registry, `state` and `db`.
+//! A Python fence's call of a function in the runtime's table.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
-use super::line_of;
-use crate::engines::{Job, Request, Services};
+use crate::engines::{Answer, Argument, Job};
 use crate::error::Result;
-use crate::formats::NamedArguments;
-use crate::value::{Map, Value};
+use crate::formats::json;
+use crate::value::Value;
 
-/// An error is placed at the line that asked.
-pub(super) async fn answer(mut fields: Map, job: &Job<'_>, services: &Services) -> Result<Value> {
-    let line = line_of(&fields).unwrap_or(job.code.first_line);
-    let function = fields.remove("function").unwrap_or_default();
-    let given = NamedArguments {
-        function: function.as_str().unwrap_or_default(),
-        by_name: fields,
-    };
-    let answer = call(given, job, services).await;
-    answer.map_err(|error| error.at(job.code.slug, line))
+pub(super) struct Question {
+    function: usize,
+    /// The line that asks. There is none in a thread that runs none of the fence's own code.
+    line: Option<usize>,
+    arguments: Vec<Argument>,
 }
 
-async fn call(mut given: NamedArguments<'_>, job: &Job<'_>, services: &Services) -> Result<Value> {
-    let state = &services.state;
-    let request = match given.function {
-        "peek" => Request::Peek(given.text("address")?),
-        "poke" => Request::Poke {
-            address: given.text("address")?,
-            value: given.take("value"),
-            options: given.map("options")?,
-        },
-        "call" => Request::Call {
-            target: given.text("target")?,
-            params: given.map("params")?,
-        },
-        "runs.start" => Request::StartRun {
-            target: given.text("target")?,
-            params: given.map("params")?,
-            options: given.map("options")?,
-        },
-        "mqtt.publish" => Request::Publish {
-            topic: given.text("topic")?,
-            payload: match (given.take("base64"), given.take("payload")) {
-                (Value::String(bytes), _) => (BASE64_STANDARD.decode(bytes))
-                    .map_err(|why| crate::error::ErrorKind::BadRequest.because(why.to_string()))?,
-                (_, Value::String(text)) => text.into_bytes(),
-                (_, other) => other.to_string().into_bytes(),
-            },
-            options: given.map("options")?,
-        },
-        "runs.get" => Request::GetRun(given.text("id")?),
-        "runs.alert" => Request::Alert {
-            key: given.key("key")?,
-            problem: match given.is_given("problem") {
-                true => Some(given.text("problem")?),
-                false => None,
-            },
-        },
-        "registry.list" => Request::ListNodes,
-        "registry.exists" => Request::NodeExists(given.text("slug")?),
-        "registry.find" => Request::Find(given.take("words"), given.map("options")?),
-        "state.get" => return Ok(state.get(&given.key("key")?)),
-        "state.incr" => {
-            let (key, by) = (given.key("key")?, given.take("by"));
-            return state.increment(&key, &by, given.seconds("seconds")?);
+impl Question {
+    /// Reads `[function, line, positions of the arguments in base64, arguments…]`.
+    pub fn read(frame: &[u8], function_count: usize) -> Option<Self> {
+        // The worker has checked the nesting.
+        let Ok(Value::List(items)) = json::parse(frame, usize::MAX) else {
+            return None;
+        };
+        let mut items = items.into_iter();
+        let mut count = || usize::try_from(items.next()?.as_int()?).ok();
+        let (function, line) = (count().filter(|it| *it < function_count)?, count()?);
+        let in_base64 = items.next()?;
+        let argument = |(position, value): (usize, Value)| {
+            Some(match in_base64.as_list()?.contains(&position.into()) {
+                true => Argument::Bytes(BASE64_STANDARD.decode(value.as_str()?).ok()?),
+                false => Argument::Value(value),
+            })
+        };
+        Some(Self {
+            function,
+            line: (line > 0).then_some(line),
+            arguments: items.enumerate().map(argument).collect::<Option<_>>()?,
+        })
+    }
+
+    /// An error is placed at the line that asked.
+    pub async fn answer(self, job: &Job<'_>) -> Result<Value> {
+        let answer = job.host.call(self.function, self.arguments).await;
+        // Python's own I/O can't be seen, so whatever it does next may tell of a write to `db`.
+        match job.caller.pending_sync.wait().await.and(answer) {
+            Ok(Answer::Value(value)) => Ok(value),
+            Ok(Answer::Nothing | Answer::Bytes(_) | Answer::Http(_)) => Ok(Value::Null),
+            Err(error) => Err(error.at(job.code.slug, self.line.unwrap_or(job.code.first_line))),
         }
-        "state.set" => {
-            let (key, value) = (given.key("key")?, given.take("value"));
-            state.set(&key, value, given.seconds("seconds")?)?;
-            return Ok(Value::Null);
-        }
-        name if name.starts_with("db.") => {
-            let answer = services.database.data.call(given, job.caller).await;
-            // Python's own I/O can't be seen, so whatever it does next may tell of the write.
-            return job.caller.pending_sync.wait().await.and(answer);
-        }
-        _ => return Err(given.no_such_function()),
-    };
-    job.host.ask(request).await
+    }
 }

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use proptest::prelude::*;
 
 use super::*;
-use crate::engines::{Context, Form, Host, Request, shell};
+use crate::engines::{Answer, Argument, Context, Form, Host, Passing, Signature, shell};
 use crate::limits::Limits;
 use crate::system::Permissions;
 use crate::value::generate;
@@ -15,13 +15,12 @@ use crate::value::generate;
 struct Echo;
 
 impl Host for Echo {
-    fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
-        Box::pin(async move {
-            match request {
-                Request::Call { params, .. } => Ok(params.into()),
-                other => panic!("asked {other:?}"),
-            }
-        })
+    fn call_at_once(&self, _: usize, _: &mut Vec<Argument>) -> Option<Result<Answer>> {
+        None
+    }
+
+    fn call(&self, _: usize, mut arguments: Vec<Argument>) -> BoxFuture<'_, Result<Answer>> {
+        Box::pin(async move { Ok(arguments.remove(1).into_value().into()) })
     }
 
     fn module(&self, name: &str) -> Result<Arc<crate::node::Module>> {
@@ -35,7 +34,12 @@ fn engine() -> PythonEngine {
 
 fn engine_with(limits: Limits) -> PythonEngine {
     let services = Services::new(limits, Permissions::default());
-    PythonEngine::new(Arc::new(services), "python3".into())
+    let parameters = [("target", Passing::Data), ("params", Passing::Data)];
+    let settings = Settings {
+        functions: Arc::new([Signature::for_tests("", "call", &parameters)]),
+        ..Settings::default()
+    };
+    PythonEngine::new(Arc::new(services), &settings)
 }
 
 async fn run(engine: &PythonEngine, language: &str, text: &str, config: &Map) -> Result<Value> {

@@ -12,6 +12,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::Task;
+use crate::engines::Signature;
 use crate::formats::json;
 use crate::limits::{Limits, describe_size};
 use crate::value::{Map, Value};
@@ -50,7 +51,7 @@ pub(super) enum Frame {
     Result(Vec<u8>),
     /// The fields of an error, as JSON.
     Failure(Vec<u8>),
-    /// A function's name and arguments, as JSON.
+    /// A function's number, the line that calls it, which arguments are base64, and the arguments.
     Question(Vec<u8>),
     PackedResult(Vec<u8>),
     PackedQuestion(Vec<u8>),
@@ -112,19 +113,34 @@ impl Compiled {
     }
 }
 
-pub(super) fn write_setup(out: &mut Vec<u8>, limits: &Limits, library: Option<&str>) {
+/// The first line that every worker is sent.
+pub(super) fn setup(limits: &Limits, library: Option<&str>, functions: &[Signature]) -> Vec<u8> {
+    let describe = |(number, signature): (usize, &Signature)| {
+        let parameters = signature.parameters.iter();
+        let passing = parameters.map(|it| (it.name, <&str>::from(it.passing)));
+        map! {
+            "number" => number,
+            "library" => signature.library,
+            "name" => signature.name.as_str(),
+            "parameters" => passing.collect::<Map>(),
+        }
+    };
+    let functions = functions.iter().enumerate().filter(|it| it.1.is_in_python);
     let modules = MODULES.map(|(name, source)| vec![name, source]);
     let setup = map! {
         "boot" => include_str!("worker/boot.py"),
         "modules" => Vec::from(modules),
         "library" => library,
+        "functions" => functions.map(describe).collect::<Value>(),
         "memory" => limits.python_memory,
         "nesting" => limits.nesting,
         "log_size" => limits.log_size,
         "output_size" => limits.output_size,
         "output_size_text" => describe_size(limits.output_size),
     };
-    write_line(out, &setup);
+    let mut line = Vec::new();
+    write_line(&mut line, &setup);
+    line
 }
 
 /// A request is the name of a method of the Python class `Worker`, and its arguments.

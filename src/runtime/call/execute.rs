@@ -5,13 +5,13 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::Source;
-use super::host::FenceHost;
-use crate::database::{Caller, PendingSync};
+use crate::database::{self, PendingSync};
 use crate::engines::{Code, Context, Engine, Form, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
 use crate::node::{Fence, FenceKind, Node, Parameter};
+use crate::runtime::functions::{Caller, qualify};
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Call, Intent, Runtime, Shape};
@@ -72,12 +72,22 @@ impl Runtime {
             let called = self.run_call(target, body, task, scope).await;
             return called.map_err(|error| error.at(node.slug(), fence.line));
         }
-        let slug = node.slug();
-        let host = FenceHost { slug, scope };
         let own_sync = PendingSync::default();
         // What waits for an inner fence may act on its result, so only the outermost joins a batch.
         let batch_sync = scope.session.batch_sync.filter(|_| scope.depth == 0);
         let pending_sync = batch_sync.unwrap_or(&own_sync);
+        let database = database::Caller {
+            deadline: scope.deadline,
+            pending_sync,
+            default_time: scope.session.received,
+            zone: (node.metadata().ok()).and_then(|it| it.timezone.written.as_ref()),
+        };
+        let host = Caller {
+            node,
+            context: task.context,
+            scope,
+            database,
+        };
         let job = Job {
             code: Code::of(node, fence),
             body: &body,
@@ -90,12 +100,7 @@ impl Runtime {
             form: task.form,
             logs: &scope.session.logs,
             host: &host,
-            caller: Caller {
-                deadline: scope.deadline,
-                pending_sync,
-                default_time: scope.session.received,
-                zone: (node.metadata().ok()).and_then(|it| it.timezone.written.as_ref()),
-            },
+            caller: database,
         };
         let here = |error| place(scope.explain_timeout(error), node, fence);
         let engine = self.0.engines.of(fence).map_err(here)?;
@@ -126,7 +131,7 @@ impl Runtime {
                     return Err(ErrorKind::BadNode.because(message));
                 }
             };
-            let target = super::host::qualify(target, task.node.slug());
+            let target = qualify(target, task.node.slug());
             let call = Call {
                 intent: match task.fence.readable_options().persist {
                     true => Intent::Persist,

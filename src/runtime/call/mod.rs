@@ -2,7 +2,6 @@
 
 pub(super) mod cache;
 pub(super) mod execute;
-pub(super) mod host;
 pub(super) mod parameters;
 pub(super) mod reply;
 pub(super) mod turns;

@@ -1,16 +1,14 @@
 //! Whether a call is known to change nothing, which is more than that it declares no side effects.
 
+use crate::engines::Effect;
 use crate::node::code::Lexeme::{Name, Sign};
 use crate::node::code::Script;
 use crate::node::{FenceKind, Node};
 use crate::runtime::Runtime;
 use crate::runtime::call::DEFAULT_SECTION;
 
-/// The names through which sandboxed code can change something, or reach code that does.
-const WAYS_OUT: [&str; 16] = [
-    "poke", "peek", "call", "execute", "require", "load", "context", "http", "state", "db", "runs",
-    "mqtt", "_G", "_ENV", "package", "debug",
-];
+/// Lua's own means of reaching a global, or other code, without naming it.
+const INDIRECTIONS: [&str; 4] = ["_G", "_ENV", "load", "require"];
 
 impl Runtime {
     /// True if its author says so, or if its `fetch` is a plain read or has no means to write.
@@ -23,16 +21,27 @@ impl Runtime {
         }
         let is_sandboxed = fetch.type_name == "lua";
         metadata.written.contains_key("side_effects")
-            || fetch.readable_options().safe
             || fetch.kind == FenceKind::Request
-            || is_sandboxed && fetch.script().is_some_and(|it| !has_way_out(&it))
+            || is_sandboxed && fetch.script().is_some_and(|it| !self.may_write(&it))
     }
-}
 
-fn has_way_out(script: &Script<'_>) -> bool {
-    (0..script.tokens.len()).any(|at| match script.ahead(at) {
-        [Name("http" | "state"), Sign("."), Name("get")] => false,
-        [Name(name), ..] => WAYS_OUT.contains(&name) && !script.is_field(at),
-        _ => false,
-    })
+    /// Whether the code names a function that does more than read, or takes a library with one.
+    fn may_write(&self, script: &Script<'_>) -> bool {
+        let writers: Vec<_> = (self.signatures().filter(|it| it.effect != Effect::Reads))
+            .map(ToString::to_string)
+            .collect();
+        (0..script.tokens.len()).any(|at| {
+            let (global, member) = match script.ahead(at) {
+                _ if script.is_field(at) => return false,
+                [Name(global), Sign("."), Name(member)] => (global, Some(member)),
+                [Name(global), ..] => (global, None),
+                _ => return false,
+            };
+            let is_named = |writer: &String| {
+                let written = std::iter::once(global).chain(member);
+                written.zip(writer.split('.')).all(|(a, b)| a == b)
+            };
+            INDIRECTIONS.contains(&global) || writers.iter().any(is_named)
+        })
+    }
 }

@@ -3,7 +3,7 @@
 use crate::error::{ErrorKind, Result};
 use crate::node::{FenceKind, Parameter};
 use crate::runtime::call::execute::place;
-use crate::runtime::call::host::qualify;
+use crate::runtime::functions::qualify;
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Session};
 use crate::runtime::{Call, Intent, Level, Runtime, Shape};

@@ -1,6 +1,7 @@
 //! `check`: finds what is wrong with a node, and runs nothing.
 
 mod cycles;
+mod functions;
 mod habits;
 mod metadata;
 mod references;
@@ -47,6 +48,7 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
                 check_syntax(runtime, &node, &mut found).await;
                 references::check(&neighbours, &node, &mut found);
                 includes.follow(&node, None, &mut found.errors);
+                functions::check(runtime, &node, &mut found);
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
                 routes::check(runtime, &all_routes, &node, &mut found);

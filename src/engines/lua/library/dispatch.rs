@@ -1,11 +1,9 @@
 //! Carries calls from Lua to library functions, and their replies and errors back.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use super::{Arguments, LIBRARIES, Reply};
 use crate::engines::lua::vm::{Index, Next, Slot, Stack};
-use crate::engines::lua::{LuaFunction, failure};
-use crate::error::{ErrorKind, Result};
+use crate::engines::lua::failure;
+use crate::error::Result;
 use crate::value::Value;
 
 /// Pushes the names of the libraries that are globals, as a set.
@@ -17,24 +15,12 @@ pub(crate) fn push_global_names(stack: &mut Stack) -> Index {
     names
 }
 
-/// Pushes a table of the embedder's functions.
-pub(crate) fn push_embedded(stack: &mut Stack, functions: &[(String, LuaFunction)]) -> Index {
-    let table = stack.push_table(0, functions.len());
-    for (number, (name, _)) in (0..).zip(functions) {
-        stack.set_field(table, name, |stack| {
-            stack.push_integer(number);
-            stack.push_function(call_embedded, 1)
-        });
-    }
-    table
-}
-
 /// From a library's name to a table of its Rust functions, and its Lua file, compiled.
 pub(crate) fn open(stack: &mut Stack) -> Next {
     let name = stack.argument_bytes(1);
     let mut numbered = (0..).zip(LIBRARIES);
     let Some((number, library)) = numbered.find(|(_, it)| Some(it.name.as_bytes()) == name) else {
-        return stack.raise("no such library");
+        return Next::Return(0);
     };
     let table = stack.push_table(0, library.functions.len());
     for (position, (name, _)) in (0..).zip(library.functions) {
@@ -51,7 +37,7 @@ pub(crate) fn open(stack: &mut Stack) -> Next {
     (stack.compile(source.as_bytes(), file.as_bytes())).map_or(Next::Raise, |_| Next::Return(2))
 }
 
-fn upvalue(stack: &mut Stack, position: u8) -> usize {
+pub(super) fn upvalue(stack: &mut Stack, position: u8) -> usize {
     let at = stack.push_upvalue(position);
     let number = stack.integer(at).unwrap_or_default();
     stack.pop();
@@ -65,50 +51,8 @@ fn call_function(stack: &mut Stack) -> Next {
     let library = &LIBRARIES[upvalue(stack, 1)];
     let (name, function) = library.functions[upvalue(stack, 2)];
     let name = (library.is_global.then_some(library.name), name);
-    let mut arguments = Arguments { stack, scope, name };
-    match function(&mut arguments) {
-        Ok(Reply::Later(_)) if !arguments.stack.can_suspend() => {
-            let name = arguments.full_name();
-            let error = ErrorKind::FenceError
-                .because(format!(
-                    "`{name}` has to wait, which it can't do in a callback from C, \
-                     such as a sort comparator, a `gsub` function or `__tostring`"
-                ))
-                .with_hint("get the values first, and use them in the callback");
-            deliver(stack, Err(error))
-        }
-        Ok(Reply::Later(wait))
-            if scope.waits.borrow().is_some() && !matches!(wait, super::Wait::Any) =>
-        {
-            let admitted = super::parallel::admit(&mut arguments);
-            deliver(stack, admitted.map(|()| Reply::Later(wait)))
-        }
-        reply => deliver(stack, reply),
-    }
-}
-
-fn call_embedded(stack: &mut Stack) -> Next {
-    let Some(scope) = stack.scope() else {
-        return Next::Return(0);
-    };
-    let (name, function) = &scope.functions[upvalue(stack, 1)];
-    let mut arguments = Arguments {
-        stack,
-        scope,
-        name: (None, name),
-    };
-    let mut held = 0;
-    let values = (1..=arguments.count()).map(|position| {
-        let value = arguments.value(position, "argument")?;
-        held += value.footprint();
-        arguments.afford(held).map(|()| value)
-    });
-    let reply = values.collect::<Result<_>>().and_then(|values| {
-        scope.job.caller.pending_sync.wait_blocking()?;
-        catch_unwind(AssertUnwindSafe(|| function(values)))
-            .unwrap_or_else(|_| Err(ErrorKind::FenceError.because(format!("`{name}` panicked"))))
-    });
-    deliver(stack, reply.map(Reply::Value))
+    let reply = function(&mut Arguments { stack, scope, name });
+    deliver(stack, reply)
 }
 
 fn deliver_answer(stack: &mut Stack) -> Next {
@@ -116,7 +60,7 @@ fn deliver_answer(stack: &mut Stack) -> Next {
     answer.map_or(Next::Return(0), |answer| deliver(stack, answer))
 }
 
-fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
+pub(super) fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
     let Some(scope) = stack.scope() else {
         return Next::Return(0);
     };

@@ -1,39 +1,10 @@
-//! The Rust part of `http`; `lua-stdlib/http.lua` describes it.
+//! Hands a reply to `lua-stdlib/http.lua`.
 
 use hyper::header::SET_COOKIE;
 
-use super::{Arguments, Functions, Reply};
 use crate::engines::lua::vm::Stack;
 use crate::error::Result;
-use crate::system::http::{self, Request};
-
-pub(super) const FUNCTIONS: Functions = &[
-    ("get", |arguments| send("GET", arguments)),
-    ("head", |arguments| send("HEAD", arguments)),
-    ("post", |arguments| send("POST", arguments)),
-    ("put", |arguments| send("PUT", arguments)),
-    ("patch", |arguments| send("PATCH", arguments)),
-    ("delete", |arguments| send("DELETE", arguments)),
-];
-
-/// Takes the URL, the options and a string body, which comes apart because it needn't be UTF-8.
-fn send(method: &str, arguments: &mut Arguments) -> Result<Reply> {
-    let url = arguments.text(1)?;
-    let options = arguments.map(2, "options")?;
-    let mut request = Request::new(method, url).with_options(options.iter())?;
-    if arguments.is_given(3) {
-        request.body = arguments.bytes(3)?.to_vec();
-    }
-    request.is_nested = arguments.job().nested;
-    let context = arguments.job().context;
-    let request = request.on_behalf_of(&context.credentials, &context.target);
-    let client = arguments.services().http.clone();
-    // The engine keeps the deadline, past catching. The client's error for it could be caught.
-    Ok(Reply::later(async move {
-        let reply = client.send_untimed(request).await?;
-        Ok(Reply::Http(Box::new(reply)))
-    }))
-}
+use crate::system::http;
 
 /// Pushes the reply's table without its metatables, its headers again, its body's bytes, and its
 /// `Set-Cookie` headers, a line each.

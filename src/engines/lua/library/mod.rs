@@ -4,7 +4,10 @@
 //! `local native, runtime = ...`, with the Rust functions and with the `Runtime` of
 //! `lua-stdlib/sandbox/`, and returns the library's table. It sees Lua's libraries and the others as globals.
 //!
-//! It runs once per VM, and each call gets a shallow copy of the table. So it must keep no state,
+//! These Rust functions only compute. Those that reach beyond the VM are in the runtime's table, and
+//! join the library of their name, or make a new one.
+//!
+//! The file runs once per VM, and each call gets a shallow copy of the table. So it must keep no state,
 //! its table must hold no tables, and any metatable that it hands out needs a `__metatable`.
 
 mod arguments;
@@ -12,18 +15,13 @@ mod base64;
 mod crypto;
 mod csv;
 mod datetime;
-mod db;
 mod dispatch;
-mod env;
-mod fs;
+pub(super) mod hosted;
 mod http;
 mod json;
-mod mqtt;
 mod nodes;
 pub(super) mod parallel;
 mod regex;
-mod runs;
-mod state;
 mod str;
 mod time;
 mod url;
@@ -31,13 +29,10 @@ mod xml;
 mod yaml;
 mod zones;
 
-use futures_util::future::BoxFuture;
-
 use self::arguments::Arguments;
-pub(super) use self::dispatch::{open, push_embedded, push_global_names};
-use crate::engines::{Job, Request, Services};
+pub(super) use self::dispatch::{open, push_global_names};
+use crate::engines::Argument;
 use crate::error::Result;
-use crate::formats::NamedArguments;
 use crate::value::Value;
 
 /// The text of a file in `lua-stdlib/`.
@@ -55,17 +50,11 @@ const LIBRARIES: &[Library] = &[
     Library::global("base64", base64::FUNCTIONS, None),
     Library::global("crypto", crypto::FUNCTIONS, None),
     Library::global("csv", csv::FUNCTIONS, None),
-    Library::global("db", db::FUNCTIONS, None),
     Library::global("dict", &[], source!("dict.lua")),
-    Library::global("env", env::FUNCTIONS, None),
-    Library::global("fs", fs::FUNCTIONS, None),
-    Library::global("http", http::FUNCTIONS, source!("http.lua")),
+    Library::global("http", &[], source!("http.lua")),
     Library::global("json", json::FUNCTIONS, source!("json.lua")),
     Library::global("list", &[], source!("list.lua")),
-    Library::global("mqtt", mqtt::FUNCTIONS, None),
-    Library::global("runs", runs::FUNCTIONS, None),
     Library::global("regex", regex::FUNCTIONS, None),
-    Library::global("state", state::FUNCTIONS, None),
     Library::global("str", str::FUNCTIONS, source!("str.lua")),
     Library::global("suite", &[], source!("suite.lua")),
     Library::global("tabular", &[], source!("tabular.lua")),
@@ -133,42 +122,14 @@ pub(super) enum Reply {
 }
 
 pub(super) enum Wait {
-    /// Boxed, since every reply would otherwise be as large, and slow to move.
-    Host(Box<Request>),
-    Future(BoxFuture<'static, Result<Reply>>),
-    Database(Box<NamedArguments<'static>>),
+    /// For a function of the runtime's table, by its number.
+    Call(usize, Vec<Argument>),
     /// For any of the waits that `parallel` has set aside.
     Any,
-}
-
-impl Wait {
-    /// Does what is waited for. Anything but `db` comes only after the call's writes are on disk.
-    pub async fn perform(self, job: &Job<'_>, services: &Services) -> Result<Reply> {
-        if !matches!(self, Self::Database(_)) {
-            job.caller.pending_sync.wait().await?;
-        }
-        match self {
-            Self::Host(request) => job.host.ask(*request).await.map(Reply::Value),
-            Self::Future(future) => future.await,
-            Self::Database(given) => {
-                let answer = services.database.data.call(*given, job.caller).await;
-                answer.map(Reply::Value)
-            }
-            Self::Any => Ok(Reply::Pushed),
-        }
-    }
 }
 
 impl Reply {
     fn value(value: impl Into<Value>) -> Self {
         Self::Value(value.into())
-    }
-
-    fn later(future: impl Future<Output = Result<Self>> + Send + 'static) -> Self {
-        Self::Later(Wait::Future(Box::pin(future)))
-    }
-
-    fn from_host(request: Request) -> Self {
-        Self::Later(Wait::Host(Box::new(request)))
     }
 }

@@ -1,64 +1,12 @@
-//! The way from a fence to other nodes, and to what its caller supplied.
+//! What the sandbox's own Lua needs of the call: its modules, its `context`, and errors with a kind.
 
 use super::{Arguments, Functions, Reply};
+use crate::engines::Context;
 use crate::engines::lua::chunks;
-use crate::engines::lua::vm::{Index, Kind, Slot};
-use crate::engines::{Context, Request};
+use crate::engines::lua::vm::Slot;
 use crate::error::{ErrorKind, Result};
 
-pub(super) const FUNCTIONS: Functions = &[
-    ("peek", peek),
-    ("poke", poke),
-    ("call", call),
-    ("list", |_| Ok(Reply::from_host(Request::ListNodes))),
-    ("exists", exists),
-    ("find", find),
-    ("require", module),
-    ("context", context),
-    ("fail", fail),
-];
-
-fn peek(arguments: &mut Arguments) -> Result<Reply> {
-    let address = address(arguments, arguments.is_given(2))?;
-    Ok(Reply::from_host(Request::Peek(address)))
-}
-
-fn poke(arguments: &mut Arguments) -> Result<Reply> {
-    let apart = !arguments.text(1)?.contains(':') && arguments.stack.kind(2) == Kind::String;
-    let value_at = 2 + Index::from(apart);
-    Ok(Reply::from_host(Request::Poke {
-        address: address(arguments, apart)?,
-        value: arguments.value(value_at, "value")?,
-        options: arguments.map(value_at + 1, "options")?,
-    }))
-}
-
-/// `slug:path` from the first argument, or from the first two.
-fn address(arguments: &Arguments, apart: bool) -> Result<String> {
-    let first = arguments.text(1)?;
-    if apart {
-        return Ok(format!("{first}:{}", arguments.text(2)?));
-    }
-    Ok(first.to_owned())
-}
-
-fn call(arguments: &mut Arguments) -> Result<Reply> {
-    Ok(Reply::from_host(Request::Call {
-        target: arguments.text(1)?.to_owned(),
-        params: arguments.map(2, "params")?,
-    }))
-}
-
-fn exists(arguments: &mut Arguments) -> Result<Reply> {
-    // The last argument, so that `registry:exists(slug)` works too.
-    let slug = arguments.text(arguments.count().max(1))?.to_owned();
-    Ok(Reply::from_host(Request::NodeExists(slug)))
-}
-
-fn find(arguments: &mut Arguments) -> Result<Reply> {
-    let (words, options) = (arguments.value(1, "words")?, arguments.map(2, "options")?);
-    Ok(Reply::from_host(Request::Find(words, options)))
-}
+pub(super) const FUNCTIONS: Functions = &[("require", module), ("context", context), ("fail", fail)];
 
 /// Gives the module's function, which sees the call's globals, and its file.
 fn module(arguments: &mut Arguments) -> Result<Reply> {

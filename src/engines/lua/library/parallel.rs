@@ -11,7 +11,7 @@ use futures_util::future::{BoxFuture, poll_fn};
 
 use super::{Arguments, Functions, Reply, Wait};
 use crate::engines::lua::vm::{Kind, Next, Resumed, Stack};
-use crate::engines::{Job, Services};
+use crate::engines::{Answer, Host};
 use crate::error::{ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -37,22 +37,23 @@ pub(crate) struct Waits {
 }
 
 /// The waits under way. They borrow from the job, and so can't be in the scope.
-pub(crate) type Flights<'a> = Vec<(i64, BoxFuture<'a, Result<Reply>>)>;
+pub(crate) type Flights<'a> = Vec<(i64, BoxFuture<'a, Result<Answer>>)>;
 
 impl Waits {
     /// Returns once a wait has its answer, or has been dropped.
     pub async fn any<'a>(
         &mut self,
         flights: &mut Flights<'a>,
-        job: &'a Job<'a>,
-        services: &'a Services,
-    ) -> Result<Reply> {
+        host: &'a dyn Host,
+    ) -> Result<Answer> {
         for (ticket, wait) in self.unstarted.drain(..) {
-            flights.push((ticket, Box::pin(wait.perform(job, services))));
+            if let Wait::Call(number, arguments) = wait {
+                flights.push((ticket, host.call(number, arguments)));
+            }
         }
         flights.retain(|(ticket, _)| self.open.contains_key(ticket));
         if std::mem::take(&mut self.has_forgotten) {
-            return Ok(Reply::Pushed);
+            return Ok(Answer::Nothing);
         }
         let before = flights.len();
         poll_fn(|context| {
@@ -60,11 +61,11 @@ impl Waits {
                 let Poll::Ready(answer) = future.as_mut().poll(context) else {
                     return true;
                 };
-                self.open.insert(*ticket, (0, Some(answer)));
+                self.open.insert(*ticket, (0, Some(answer.map(Reply::from))));
                 false
             });
             match flights.len() < before {
-                true => Poll::Ready(Ok(Reply::Pushed)),
+                true => Poll::Ready(Ok(Answer::Nothing)),
                 false => Poll::Pending,
             }
         })
@@ -73,16 +74,7 @@ impl Waits {
 }
 
 /// Counts the copy that a wait holds of its arguments, since many may be held at once.
-pub(super) fn admit(arguments: &mut Arguments) -> Result<()> {
-    let mut size = 0;
-    for at in 1..=arguments.count() {
-        size += match arguments.stack.kind(at) {
-            Kind::Table => arguments
-                .value(at, "argument")
-                .map_or(0, |it| it.footprint()),
-            _ => arguments.stack.bytes(at).map_or(0, <[u8]>::len),
-        };
-    }
+pub(super) fn admit(arguments: &mut Arguments, size: usize) -> Result<()> {
     let mut waits = arguments.scope.waits.borrow_mut();
     let waits = waits.get_or_insert_default();
     if waits.open.len() >= MOST_WAITS {

@@ -1,4 +1,4 @@
-//! `time`: the clock, reading dates, and waiting.
+//! `time`: the clock, and reading dates.
 
 use jiff::Timestamp;
 
@@ -7,7 +7,7 @@ use super::{Arguments, Functions, Reply, zones};
 use crate::engines::lua::vm::Kind;
 use crate::error::Result;
 
-pub(super) const FUNCTIONS: Functions = &[("now", now), ("parse", parse), ("sleep", sleep)];
+pub(super) const FUNCTIONS: Functions = &[("now", now), ("parse", parse)];
 
 fn now(arguments: &mut Arguments) -> Result<Reply> {
     let now = Moment::in_utc(Timestamp::now());
@@ -25,12 +25,4 @@ fn parse(arguments: &mut Arguments) -> Result<Reply> {
     };
     let zone = zones::named(arguments, 3)?;
     zones::reply(arguments, moment?.on_clocks_of(zone.as_ref())?, zone)
-}
-
-fn sleep(arguments: &mut Arguments) -> Result<Reply> {
-    let duration = arguments.seconds(1)?;
-    Ok(Reply::later(async move {
-        tokio::time::sleep(duration).await;
-        Ok(Reply::Pushed)
-    }))
 }

@@ -244,7 +244,7 @@ fn a_fence_reaches_its_host_from_anywhere_but_a_callback_from_c() {
     let bench = Bench::new();
     bench.gives(
         "result = {peek('a', 'b'), poke('a', 'b', 'c', {op = 'append'}), poke(':b', 'c'), context.registry:exists('n')}",
-        r#"["a:b", ["a:b", "c", {"op": "append"}], [":b", "c", {}], true]"#,
+        r#"["a:b", ["a:b", "c", {"op": "append"}], [":b", "c", null], true]"#,
     );
     bench.gives(
         "local inner = coroutine.wrap(function(a) time.sleep(0.001) coroutine.yield(call('echo', {value = a})) end)

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 
 use super::LuaEngine;
-use crate::engines::{Code, Context, Engine, Form, Host, Job, Logs, Request, Services, Settings};
+use crate::engines::{Answer, Argument, Code, Context, Engine, Form, Host, Job, Logs, Passing, Services, Settings, Signature};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::limits::Limits;
@@ -23,25 +23,50 @@ const FIRST_LINE: usize = 10;
 
 struct Echo;
 
+/// The functions that [`Echo`] answers, in the order of their numbers.
+fn signatures() -> Arc<[Signature]> {
+    let (data, address) = (Passing::Data, Passing::Address);
+    let poke = [("address", address), ("value", data), ("options", data)];
+    Arc::new([
+        Signature::for_tests("", "call", &[("target", data), ("params", data)]),
+        Signature::for_tests("", "peek", &[("address", address)]),
+        Signature::for_tests("", "poke", &poke),
+        Signature::for_tests("context.registry", "exists", &[("slug", data)]),
+        Signature::for_tests("time", "sleep", &[("seconds", data)]),
+        Signature {
+            is_variadic: true,
+            waits: false,
+            ..Signature::for_tests("", "add", &[])
+        },
+    ])
+}
+
 impl Host for Echo {
-    fn ask(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
+    fn call_at_once(&self, number: usize, arguments: &mut Vec<Argument>) -> Option<Result<Answer>> {
+        let (5, [Argument::Value(a), Argument::Value(b)]) = (number, &arguments[..]) else {
+            return None;
+        };
+        Some(Ok(a.plus(b).unwrap().into()))
+    }
+
+    fn call(&self, number: usize, arguments: Vec<Argument>) -> BoxFuture<'_, Result<Answer>> {
+        let mut values: Vec<_> = arguments.into_iter().map(Argument::into_value).collect();
         Box::pin(async move {
-            match request {
-                Request::Call { target, params } if target == "echo" => {
+            Ok(Answer::Value(match number {
+                0 if values[0] == "echo".into() => {
                     tokio::task::yield_now().await;
-                    Ok(params.get("value").cloned().unwrap_or_default())
+                    values[1].get("value").cloned().unwrap_or_default()
                 }
-                Request::Call { target, .. } => Err(ErrorKind::NotFound.because(target)),
-                Request::Peek(address) => Ok(address.into()),
-                Request::Poke {
-                    address,
-                    value,
-                    options,
-                } => Ok(vec![address.into(), value, options.into()].into()),
-                Request::ListNodes => Ok(vec!["n"].into()),
-                Request::NodeExists(slug) => Ok((slug == "n").into()),
-                _ => unreachable!("the integration tests ask for the rest"),
-            }
+                0 => return Err(ErrorKind::NotFound.because(values[0].to_text())),
+                1 => values.remove(0),
+                2 => values.into(),
+                3 => (values[0] == "n".into()).into(),
+                _ => {
+                    let seconds = values[0].as_float().unwrap();
+                    tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
+                    return Ok(Answer::Nothing);
+                }
+            }))
         })
     }
 
@@ -74,18 +99,13 @@ impl Bench {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
             .build();
-        let sum: super::LuaFunction = Arc::new(|values| {
-            values[0]
-                .plus(&values[1])
-                .map_err(|why| ErrorKind::BadRequest.because(why))
-        });
         Self {
             timeout: Duration::from_secs(120),
             logs: Logs::new(limits.log_size),
             engine: LuaEngine {
                 services: Arc::new(Services::new(limits, Permissions::default())),
                 settings: Settings {
-                    lua_functions: vec![("add".to_owned(), sum)],
+                    functions: signatures(),
                     ..Settings::default()
                 },
                 pool: Default::default(),

@@ -52,7 +52,7 @@ def fresh_globals(host: Host, slug: str, mode: str, supplied: Any, config: Any) 
         "request": request,
         "message": message,
         "graph": graph,
-        "registry": host.registry,
+        **host.context,
     }
     return names
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from binascii import b2a_base64
 from datetime import datetime, timedelta
 
 from .channel import PACKED_QUESTION, QUESTION
@@ -18,61 +19,36 @@ if TYPE_CHECKING:
 
 
 class Host:
-    """Asks the runtime, which also checks the arguments."""
+    """Makes a function for each entry of the runtime's table, and carries its calls there."""
 
-    def __init__(self, channel: Channel, encoder: Encoder) -> None:
+    def __init__(self, channel: Channel, encoder: Encoder, table: list[dict[str, Any]]) -> None:
         self._channel = channel
         self._encoder = encoder
         # That of the fence being run.
         self.filename: str | None = None
-        self.registry = Registry(self)
-        self.globals = {
-            "peek": self.peek,
-            "poke": self.poke,
-            "call": self.call,
-            "execute": self.call,
-            "mqtt": Mqtt(self),
-            "runs": Runs(self),
-            "state": State(self),
-            "db": Database(self),
-            "datetime": datetime,
-            "json": json,
-        }
+        self.globals: dict[str, Any] = {"datetime": datetime, "json": json}
+        # The libraries that are fields of `context`.
+        self.context: dict[str, Any] = {}
+        libraries: dict[str, dict[str, Any]] = {"": self.globals}
+        for entry in table:
+            libraries.setdefault(entry["library"], {})[entry["name"]] = Function(self, entry).call
+        del libraries[""]
+        for path, functions in libraries.items():
+            owner, _, name = path.rpartition(".")
+            # Without slots, what one call stored on a library would be there for the next.
+            library = type(name, (), {"__slots__": (), **functions})()
+            (self.context if owner else self.globals)[name] = library
 
-    def peek(self, address: str, path: str | None = None) -> Any:
-        """`peek("slug:path")` or `peek("slug", "path")`."""
-        return self.ask("peek", address=address if path is None else _join(address, path))
-
-    def poke(self, address: str, *rest: Any, **named: Any) -> Any:
-        """`poke("slug:path", value, options)`, or with slug and path apart.
-
-        The options may also be given as keywords.
-        """
-        if rest and isinstance(address, str) and ":" not in address:
-            address, rest = _join(address, rest[0]), rest[1:]
-        given = dict(zip(("value", "options"), rest))
-        if len(given) < len(rest):
-            raise MoonfenceError("fence_error", "`poke` takes an address, a value and options")
-        value = named.pop("value", given.get("value"))
-        options = _merge(named.pop("options", given.get("options")), named)
-        return self.ask("poke", address=address, value=value, options=options)
-
-    def call(self, target: str, /, params: Any = None, **named: Any) -> Any:
-        """The `data` of a node. Parameters may also be given as keywords."""
-        return self.ask("call", target=target, params=_merge(params, named))
-
-    def ask(self, function: str, **arguments: object) -> Any:
-        line = self._line()
-        packed = self._encoder.pack({"function": function, "line": line, **arguments})
+    def ask(self, function: Function, arguments: list[Any], in_base64: list[int]) -> Any:
+        head = [function.number, self._line(), in_base64]
+        packed = self._encoder.pack(head + arguments)
         answer = self._channel.ask(PACKED_QUESTION, packed) if packed else None
         if answer is None:
-            fields = [f'"function":"{function}","line":{line}'.encode()]
-            for name, value in arguments.items():
-                fields.append(f'"{name}":'.encode() + self._encoder.encode(value, name))
-            answer = self._channel.ask(QUESTION, b"{" + b",".join(fields) + b"}")
+            items = map(self._encoder.encode, arguments, function.names)
+            start = json.dumps(head)[:-1].encode()
+            answer = self._channel.ask(QUESTION, b",".join((start, *items)) + b"]")
         if answer is None:
-            message = f"`{function}` works only in the fence's own process, while its call lasts"
-            raise MoonfenceError("fence_error", message)
+            raise function.misuse("works only in the fence's own process, while its call lasts")
         if "error" in answer:
             raise MoonfenceError(**answer["error"])
         return answer["value"]
@@ -85,113 +61,47 @@ class Host:
         return 0 if frame is None else frame.f_lineno
 
 
-class Registry:
-    """`context.registry`."""
+class Function:
+    """One entry of the table. The runtime checks the types of its arguments."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, entry: dict[str, Any]) -> None:
         self._host = host
+        self.number: int = entry["number"]
+        self.name = f"{entry['library']}.{entry['name']}".lstrip(".")
+        self.names: list[str] = list(entry["parameters"])
+        passing = list(entry["parameters"].values())
+        self._takes_address = passing[:1] == ["address"]
+        self._takes_bytes = [at for at, way in enumerate(passing) if way == "bytes"]
+        # Like that of a dict, a `get` takes a default, which needn't be data.
+        self._bound_names = [*self.names, "default"] if entry["name"] == "get" else self.names
 
-    def list(self) -> Any:
-        return self._host.ask("registry.list")
-
-    def exists(self, slug: str) -> Any:
-        return self._host.ask("registry.exists", slug=slug)
-
-    def find(self, words: object = None, options: Any = None, **named: Any) -> Any:
-        return self._host.ask("registry.find", words=words, options=_merge(options, named))
-
-
-class Mqtt:
-    """`mqtt`: sends to the broker that `--mqtt` names."""
-
-    __slots__ = ("_host",)
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def publish(self, topic: str, payload: object, options: Any = None, **named: Any) -> None:
-        """The options may also be given as keywords."""
-        content = {"payload": payload}
-        if isinstance(payload, (bytes, bytearray)):
-            from binascii import b2a_base64
-
-            content = {"base64": b2a_base64(payload, newline=False).decode()}
-        self._host.ask("mqtt.publish", topic=topic, options=_merge(options, named), **content)
-
-
-class Runs:
-    """`runs`: background runs and alerts."""
-
-    __slots__ = ("_host",)
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def start(self, target: str, params: Any = None, options: Any = None, **named: Any) -> Any:
-        """The id of a new run. The options may also be given as keywords."""
-        options = _merge(options, named)
-        return self._host.ask("runs.start", target=target, params=params, options=options)
-
-    def get(self, id: str) -> Any:
-        return self._host.ask("runs.get", id=id)
-
-    def alert(self, key: str, problem: str | None = None) -> None:
-        self._host.ask("runs.alert", key=key, problem=problem)
-
-
-class State:
-    """Memory that all calls share, in every worker and in Lua."""
-
-    __slots__ = ("_host",)
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def get(self, key: str, default: object = None) -> Any:
-        value = self._host.ask("state.get", key=key)
+    def call(self, /, *given: Any, **named: Any) -> Any:
+        if self._takes_address and len(given) > 1 and ":" not in str(given[0]):
+            given = (_join(*given[:2]), *given[2:])
+        arguments = self._bind(given, named)
+        default = arguments.pop() if len(arguments) > len(self.names) else None
+        if self.names[-1:] == ["options"]:
+            arguments[-1] = _with_plain_durations(arguments[-1])
+        in_base64 = [at for at in self._takes_bytes if isinstance(arguments[at], (bytes, bytearray))]
+        for at in in_base64:
+            arguments[at] = b2a_base64(arguments[at], newline=False).decode()
+        value = self._host.ask(self, arguments, in_base64)
         return default if value is None else value
 
-    def set(self, key: str, value: object, seconds: float | None = None) -> None:
-        self._host.ask("state.set", key=key, value=value, seconds=seconds)
+    def misuse(self, fault: str) -> MoonfenceError:
+        return MoonfenceError("fence_error", f"`{self.name}` {fault}")
 
-    def incr(self, key: str, by: float = 1, seconds: float | None = None) -> Any:
-        return self._host.ask("state.incr", key=key, by=by, seconds=seconds)
-
-
-class Database:
-    """`db`: what lasts, in the data folder. Options may also be given as keywords."""
-
-    __slots__ = ("_host",)
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def get(self, key: str, default: object = None) -> Any:
-        value = self._host.ask("db.get", key=key)
-        return default if value is None else value
-
-    def set(self, key: str, value: object, seconds: float | None = None) -> None:
-        self._host.ask("db.set", key=key, value=value, seconds=seconds)
-
-    def incr(self, key: str, by: float = 1, seconds: float | None = None) -> Any:
-        return self._host.ask("db.incr", key=key, by=by, seconds=seconds)
-
-    def keys(self, prefix: str = "") -> Any:
-        return self._host.ask("db.keys", prefix=prefix)
-
-    def record(self, name: str, number: float, options: Any = None, **named: Any) -> None:
-        options = _with_plain_durations(_merge(options, named))
-        self._host.ask("db.record", name=name, number=number, options=options)
-
-    def series(self, name: str | list[str], options: Any = None, **named: Any) -> Any:
-        options = _with_plain_durations(_merge(options, named))
-        return self._host.ask("db.series", name=name, options=options)
-
-    def sql(self, text: str, /, params: Any = None, **named: Any) -> Any:
-        return self._host.ask("db.sql", text=text, params=_merge(params, named))
-
-    def migrate(self, name: str, steps: list[str]) -> None:
-        self._host.ask("db.migrate", name=name, steps=steps)
+    def _bind(self, given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        """All arguments, in order. Other keywords join the last, if that is options or params."""
+        names = self._bound_names
+        if len(given) > len(names):
+            raise self.misuse(f"takes ({', '.join(names)}), and no more")
+        arguments = [*given, *[named.pop(name, None) for name in names[len(given) :]]]
+        if named:
+            if names[-1:] not in (["options"], ["params"]):
+                raise self.misuse(f"has no use for `{next(iter(named))}`")
+            arguments[-1] = {**(arguments[-1] or {}), **named}
+        return arguments
 
 
 class Context:
@@ -211,10 +121,6 @@ def _join(slug: object, path: object) -> str:
     if not (isinstance(slug, str) and isinstance(path, str)):
         raise MoonfenceError("fence_error", "a slug and a path must both be strings")
     return f"{slug}:{path}"
-
-
-def _merge(given: Any, named: dict[str, Any]) -> Any:
-    return {**(given or {}), **named} if named else given
 
 
 def _with_plain_durations(options: Any) -> Any:

@@ -28,7 +28,7 @@ class Worker:
     def __init__(self, setup: dict[str, Any]) -> None:
         self.channel = Channel()
         self.encoder = Encoder(setup["nesting"], setup["output_size"], setup["output_size_text"])
-        self.host = Host(self.channel, self.encoder)
+        self.host = Host(self.channel, self.encoder, setup["functions"])
         self.surroundings = Surroundings(self.channel, setup["log_size"])
         self.leftovers = Leftovers()
         # The other side keeps the list of these, sends a source only once, and bounds their size.

@@ -1,0 +1,60 @@
+//! `mqtt` and `http`.
+
+use super::arguments::Payload;
+use super::entry::answer;
+use super::{Caller, Function};
+use crate::engines::{Answer, Effect, Reach};
+use crate::error::Result;
+use crate::system::http::Request;
+use crate::value::Map;
+
+pub(super) fn functions() -> Vec<Function> {
+    vec![
+        Function::declare("mqtt.publish", Effect::Writes, Reach::Outside)
+            .summary("Sends a string as it is and anything else as JSON, and waits for the broker.")
+            .takes("options", "{ qos?: 0|1, retain?: boolean }?")
+            .async_body(
+                ["topic", "payload", "options"],
+                |caller, (topic, Payload(payload), options)| {
+                    answer((caller.runtime()).publish(topic, payload, options, caller.scope))
+                },
+            ),
+        http("http.get", "GET", Effect::Reads),
+        http("http.head", "HEAD", Effect::Reads),
+        http("http.post", "POST", Effect::Writes),
+        http("http.put", "PUT", Effect::Writes),
+        http("http.patch", "PATCH", Effect::Writes),
+        http("http.delete", "DELETE", Effect::Writes),
+    ]
+}
+
+/// `lua-stdlib/http.lua` wraps and describes these. It takes a string `body` out of the options,
+/// because that needn't be UTF-8.
+fn http(name: &'static str, method: &'static str, effect: Effect) -> Function {
+    Function::declare(name, effect, Reach::Outside)
+        .lua_only()
+        .async_body(
+            ["url", "options", "body"],
+            move |caller, (url, options, body)| Box::pin(send(caller, method, url, options, body)),
+        )
+}
+
+async fn send(
+    caller: &Caller<'_>,
+    method: &'static str,
+    url: String,
+    options: Map,
+    body: Option<Payload>,
+) -> Result<Answer> {
+    let mut request = Request::new(method, &url).with_options(options.iter())?;
+    // A large `json` option would otherwise be held twice until the reply comes.
+    drop(options);
+    if let Some(Payload(body)) = body {
+        request.body = body;
+    }
+    request.is_nested = caller.scope.nested;
+    let request = request.on_behalf_of(&caller.context.credentials, &caller.context.target);
+    // The engine keeps the deadline, so that the fence can't catch its error.
+    let reply = caller.services().http.send_untimed(request).await?;
+    Ok(Answer::Http(Box::new(reply)))
+}

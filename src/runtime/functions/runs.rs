@@ -1,0 +1,49 @@
+//! `runs`: background runs and alerts.
+
+use super::arguments::Payload;
+use super::entry::answer;
+use super::{Caller, Function};
+use crate::engines::{Effect, Reach};
+use crate::error::Result;
+use crate::value::{Map, Value};
+
+pub(super) fn functions() -> Vec<Function> {
+    vec![
+        Function::declare("runs.start", Effect::Writes, Reach::Nodes)
+            .summary("Queues a call of a node, and gives the run's id once that is on disk.")
+            .takes("options", "{ delay?: number|string }?")
+            .returns("string")
+            .async_body(
+                ["target", "params", "options"],
+                |caller, (target, params, options)| {
+                    answer(start(caller, target, params, options))
+                },
+            ),
+        Function::declare("runs.get", Effect::Reads, Reach::Nodes)
+            .summary("A run, or nil if none has this id any more.")
+            .returns("table?")
+            .async_body(["id"], |caller, (id,): (String,)| {
+                answer(async move { caller.runtime().find_run(&id).await })
+            }),
+        Function::declare("runs.alert", Effect::Writes, Reach::Nodes)
+            .summary("Counts a failure of the key, or without a problem a success.")
+            .takes("problem", "string?")
+            .async_body(["key", "problem"], |caller, (key, problem)| {
+                answer(alert(caller, key, problem))
+            }),
+    ]
+}
+
+async fn start(caller: &Caller<'_>, target: String, params: Map, options: Map) -> Result<Value> {
+    let (runtime, target) = (caller.runtime(), caller.qualify(&target));
+    let starting = runtime.start_run(&target, params, options, caller.scope);
+    starting.await
+}
+
+/// The problem may quote a device's reply, which needn't be UTF-8.
+async fn alert(caller: &Caller<'_>, key: String, problem: Option<Payload>) -> Result<Value> {
+    let problem = problem.map(|Payload(text)| String::from_utf8_lossy(&text).into_owned());
+    let (runtime, slug) = (caller.runtime(), caller.node.slug());
+    let counting = runtime.count_for_alert(slug, key, problem, caller.scope);
+    counting.await
+}
