@@ -55,8 +55,14 @@ for name, call in pairs(registry) do
   end
 end
 
+---Lets a page tell a fence that failed for want of a request from one that is broken.
+local no_request = { native.shapes.map, __index = nodes.lack_request }
+
 function makers.context()
   local context = nodes.context()
+  if next(context.request) == nil then
+    raw_setmetatable(context.request, no_request)
+  end
   context.graph = native.globals().graph
   context.registry = native.copy(registry)
   return context

@@ -24,6 +24,7 @@ impl ErrorKind {
             hint: None,
             callers: Vec::new(),
             logs: Vec::new(),
+            awaited: None,
         }))
     }
 }
@@ -41,6 +42,17 @@ struct Details {
     hint: Option<String>,
     callers: Vec<(String, usize)>,
     logs: Vec<String>,
+    awaited: Option<Awaited>,
+}
+
+/// What a fence lacked, where a page says that it waits for that in place of showing the error.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Awaited {
+    Call,
+    Message,
+    Schedule,
+    /// The fence failed by itself, after it had looked for a request and found none.
+    Request,
 }
 
 impl Error {
@@ -152,6 +164,20 @@ impl Error {
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    pub(crate) fn awaiting(mut self, awaited: Awaited) -> Self {
+        self.0.awaited = Some(awaited);
+        self
+    }
+
+    pub(crate) fn awaited(&self) -> Option<Awaited> {
+        self.0.awaited
+    }
+
+    /// Whether a view is stopping its fences with this error, which none of them may catch.
+    pub(crate) fn stops_view(&self) -> bool {
+        self.awaited().is_some_and(|it| it != Awaited::Request)
     }
 
     pub(crate) fn with_logs(mut self, logs: Vec<String>) -> Self {

@@ -12,6 +12,7 @@ mod render;
 mod runs;
 mod scope;
 mod secrets;
+mod viewer;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub(crate) use render::notes::{Note, Shown};
 pub use render::page::Page;
 pub(crate) use runs::{Attempt, Concluded, QueueEvent, message_parameters};
 pub(crate) use secrets::Secrets;
+use viewer::Viewer;
 
 use crate::engines::{Engines, Services, dialect};
 use crate::error::Result;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::call::Outcome;
-use super::{Level, Runtime, Secrets};
+use super::{Level, Runtime, Secrets, Viewer};
 use crate::database::PendingSync;
 use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
@@ -22,7 +22,7 @@ use crate::value::Map;
 pub(super) struct Session<'r> {
     pub runtime: &'r Runtime,
     pub logs: Logs,
-    /// The variables that `${env:…}` has read.
+    /// The variables that `${env:…}` and `env.get` have read.
     pub secrets: Mutex<Secrets>,
     /// Whether a peek has read anything but its own node's text.
     pub has_looked_further: AtomicBool,
@@ -58,6 +58,7 @@ impl<'r> Session<'r> {
             direct: false,
             has_own_deadline: false,
             explicit: false,
+            viewer: None,
             persists: false,
             is_public: false,
             nested: false,
@@ -112,6 +113,7 @@ pub(super) struct Scope<'a> {
     pub has_own_deadline: bool,
     /// Whether fences with side effects may run.
     pub explicit: bool,
+    pub viewer: Option<Viewer>,
     /// Whether calls persist unasked: under `--persist`, for a caller who may.
     pub persists: bool,
     /// Whether this is for a public page, which must never show a fence's source.

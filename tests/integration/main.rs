@@ -81,5 +81,6 @@ mod templates;
 mod tools;
 mod undoing;
 mod vaults;
+mod views;
 mod watching;
 mod webhooks;

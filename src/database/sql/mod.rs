@@ -66,10 +66,12 @@ impl DataFile {
         writing.await
     }
 
+    /// Applies the steps that are still to be applied, unless `check` refuses one of them.
     pub async fn migrate(
         &self,
         name: String,
         steps: Vec<String>,
+        check: impl Fn(&Script) -> Result<()>,
         caller: Caller<'_>,
     ) -> Result<()> {
         let deadline = caller.deadline;
@@ -82,8 +84,14 @@ impl DataFile {
             }
         };
         let room = Room::new(&self.limits);
+        let mut pending = Vec::new();
         for (number, step) in (1..).zip(steps).skip(applied as usize) {
-            let (own_name, script) = (name.clone(), Script::new(step, Value::Null)?);
+            let script = Script::new(step, Value::Null)?;
+            check(&script)?;
+            pending.push((number, script));
+        }
+        for (number, script) in pending {
+            let own_name = name.clone();
             let applying = self.change(caller, move |connection, quota| {
                 // Another caller may have been quicker.
                 if steps_applied(connection, &own_name)? < number {

@@ -49,6 +49,11 @@ impl Script {
         Self { first_line, ..self }
     }
 
+    /// Whether any statement does more than read, and make or widen tables.
+    pub fn changes_data(&self) -> bool {
+        !split(&self.text).all(|it| it.is_harmless() || it.only_adds_to_schema())
+    }
+
     /// Whether any statement has one of these verbs.
     pub(super) fn does(&self, verbs: &[&str]) -> bool {
         split(&self.text).any(|statement| statement.does(verbs))

@@ -100,6 +100,12 @@ impl<'a> Statement<'a> {
         verb.is_some_and(|verb| is_any(verb, verbs))
     }
 
+    /// Whether it makes an empty table, an index, a view or a trigger, or adds a column.
+    pub fn only_adds_to_schema(&self) -> bool {
+        let has = |keyword| self.outer_words().any(|word| is_any(word, &[keyword]));
+        self.does(&["create"]) && !(has("table") && has("as")) || self.does(&["alter"]) && has("add")
+    }
+
     /// Whether it only reads, or makes sure of an empty table or an index.
     pub fn is_harmless(&self) -> bool {
         let ensures = |what| self.starts_with(&format!("create {what} if not exists"));

@@ -72,7 +72,7 @@ impl Engine for LuaEngine {
                     }
                     Progress::Finished(outcome) => {
                         self.pool.give_back(machine, &self.services.limits);
-                        return outcome.map(Product::from);
+                        return outcome.map(Product::from).map_err(|error| scope.explain(error));
                     }
                 }
                 progress = machine.go_on(&scope);
@@ -163,6 +163,11 @@ async fn pause<'a>(
             let nested = answer.err().filter(|why| why.kind() == ErrorKind::Timeout);
             let error = nested.unwrap_or_else(Error::timed_out);
             return Err(failure::place(error, job.code.slug, line));
+        }
+        if let Err(error) = &answer
+            && error.stops_view()
+        {
+            return Err(failure::place(error.clone(), job.code.slug, line));
         }
         scope.answer.set(Some(answer.map(Reply::from)));
         if !machine.watch().turn_is_over(now) {

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use super::library::parallel::Waits;
 use super::library::{Reply, Wait};
 use crate::engines::{Job, Services, Signature};
-use crate::error::{Error, Result};
+use crate::error::{Awaited, Error, ErrorKind, Result};
 
 pub(super) struct Scope<'a> {
     pub job: &'a Job<'a>,
@@ -19,6 +19,8 @@ pub(super) struct Scope<'a> {
     /// The error that the fence didn't catch, as seen before its stack was unwound.
     pub failure: Cell<Option<Error>>,
     pub printed: Cell<bool>,
+    /// The fence looked into `context.request`, and the call has no request.
+    pub lacked_request: Cell<bool>,
     /// The fence changed something that the prelude must undo.
     pub needs_undo: Cell<bool>,
     /// The fence changed something that can't be undone, so its VM serves no other call.
@@ -44,10 +46,19 @@ impl<'a> Scope<'a> {
             waits: RefCell::new(None),
             failure: Cell::new(None),
             printed: Cell::new(false),
+            lacked_request: Cell::new(false),
             needs_undo: Cell::new(false),
             spoilt: Cell::new(false),
             libraries_given: Cell::new(0),
             result_is_null: Cell::new(false),
+        }
+    }
+
+    /// Adds the likely cause to the error that ended the fence.
+    pub fn explain(&self, error: Error) -> Error {
+        match self.lacked_request.get() && error.kind() == ErrorKind::FenceError {
+            true => error.awaiting(Awaited::Request),
+            false => error,
         }
     }
 }

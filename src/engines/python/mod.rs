@@ -22,7 +22,7 @@ use self::process::{CHUNK, Fault, Worker};
 use self::questions::Question;
 use self::wire::{Answer, Frame};
 use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services, Settings};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Awaited, Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::describe_size;
 use crate::node::{Body, Dialect};
@@ -117,6 +117,7 @@ impl PythonEngine {
                     return Err(explain(&failure, task));
                 }
                 Err(Fault::DiedIdle) => {}
+                Err(Fault::Stopped(error)) => return Err(error),
                 Err(Fault::Broken) => return Err(Box::pin(worker.post_mortem()).await),
             }
         }
@@ -172,7 +173,11 @@ impl PythonEngine {
         };
         let question = Question::read(question, self.function_count).ok_or(Fault::Broken)?;
         let answer = admission::holding_a_worker(question.answer(job)).await;
-        Ok(answer.map_or_else(|error| Answer::Error(error.to_map()), Answer::Value))
+        match answer {
+            Ok(value) => Ok(Answer::Value(value)),
+            Err(error) if error.stops_view() => Err(Fault::Stopped(error)),
+            Err(error) => Ok(Answer::Error(error.to_map())),
+        }
     }
 
     fn out_of_memory(&self, failure: &Map) -> Error {
@@ -220,6 +225,9 @@ fn explain(failure: &Map, task: Task<'_>) -> Error {
         let message = failure.get("message").map(Value::to_text);
         ErrorKind::FenceError.because(message.unwrap_or_default())
     });
+    if failure.contains_key("lacked_request") && error.kind() == ErrorKind::FenceError {
+        return error.awaiting(Awaited::Request);
+    }
     match (task, failure.get("missing_key").and_then(Value::as_str)) {
         (Task::Run(job), Some(key)) if !job.config.contains_key(key) => {
             error.suggest(key, job.config.keys())

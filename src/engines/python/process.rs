@@ -46,6 +46,8 @@ pub(super) enum Fault {
     /// It died before it read the request, which another worker can therefore be given.
     DiedIdle,
     Broken,
+    /// A view has stopped its fence. Only the end of the worker keeps Python from catching that.
+    Stopped(Error),
 }
 
 impl Worker {

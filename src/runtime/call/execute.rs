@@ -33,6 +33,8 @@ pub(in crate::runtime) struct Input<'a> {
     pub body: Option<Value>,
     /// See [`Job::unbuilt`].
     pub unbuilt: Option<&'a Tape<'a>>,
+    /// Whether the caller gave any, so that the registers aren't just the node's defaults.
+    pub has_parameters: bool,
 }
 
 /// A fence's result, before middleware.
@@ -46,6 +48,7 @@ impl Runtime {
     pub(super) async fn execute(&self, task: &mut Task<'_>, scope: Scope<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         check_side_effects(node, fence, scope)?;
+        let scope = scope.entering(fence);
         let here = |error: &Error| place(error.clone(), node, fence);
         match fence.options.as_ref().map_err(here)?.cache {
             _ if (node.metadata()).is_ok_and(|it| it.concurrency.written.is_some()) => {
@@ -156,9 +159,12 @@ impl Runtime {
 
     /// Whether its engine says that a fence may change something, and its author doesn't deny it.
     pub(in crate::runtime) fn is_write(&self, node: &Node, fence: &Fence) -> bool {
+        !fence.readable_options().safe && self.engine_says_writes(node, fence)
+    }
+
+    pub(in crate::runtime) fn engine_says_writes(&self, node: &Node, fence: &Fence) -> bool {
         let writes = |engine: &dyn Engine| engine.writes(Code::of(node, fence));
-        !fence.readable_options().safe
-            && !matches!(fence.kind, FenceKind::Call { .. })
+        !matches!(fence.kind, FenceKind::Call { .. })
             && self.0.engines.of(fence).is_ok_and(writes)
     }
 }
@@ -177,6 +183,7 @@ pub(in crate::runtime) fn check_side_effects(
     if scope.explicit {
         return Ok(());
     }
+    (scope.check_viewable(node, fence)).map_err(|error| place(error, node, fence))?;
     let (subject, hint) = if metadata.side_effects {
         let subject = format!("`{}` has side effects", node.slug());
         (subject, "use `moonfence call`, or a POST")
@@ -187,7 +194,7 @@ pub(in crate::runtime) fn check_side_effects(
         return Ok(());
     };
     let message = format!("{subject}, so it runs only for an explicit call");
-    let error = ErrorKind::Forbidden.because(message);
+    let error = scope.needing_a_call(ErrorKind::Forbidden.because(message));
     Err(place(error.with_hint(hint), node, fence))
 }
 

@@ -15,7 +15,7 @@ use compact_str::CompactString;
 use self::execute::{Executed, Input, Task};
 use self::parameters::{Given, add_body};
 use super::scope::{Expansion, Scope, Session};
-use super::{Level, Reply, Runtime};
+use super::{Level, Reply, Runtime, Viewer};
 use crate::engines::{Context, Form, Output};
 use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
@@ -53,6 +53,8 @@ pub(crate) struct Call<'a> {
 /// What the caller is entitled to set in motion.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Intent {
+    /// A page's address, with parameters: no write of any kind.
+    View,
     /// A GET: no side effects, and no persisting.
     Read,
     /// An explicit call that may not persist.
@@ -66,13 +68,13 @@ pub(crate) enum Intent {
 impl Intent {
     fn persists(self, asked: Option<bool>, by_default: bool) -> Result<bool> {
         match (self, asked) {
-            (Self::Read, Some(true)) => {
+            (Self::View | Self::Read, Some(true)) => {
                 Err(ErrorKind::BadRequest.because("`_persist` needs a POST"))
             }
             (Self::Call, Some(true)) => {
                 Err(ErrorKind::Forbidden.because("this caller may not persist"))
             }
-            (Self::Read | Self::Call, _) => Ok(false),
+            (Self::View | Self::Read | Self::Call, _) => Ok(false),
             (Self::CallOrPersist, asked) => Ok(asked.unwrap_or(by_default)),
             (Self::Persist, asked) => Ok(asked.unwrap_or(true)),
         }
@@ -132,7 +134,8 @@ impl Runtime {
     pub(crate) async fn call_node(&self, call: Call<'_>) -> Result<Reply> {
         let session = Session::new(self);
         let mut scope = session.scope(Level::Rendered);
-        scope.explicit = call.intent != Intent::Read;
+        scope.explicit = !matches!(call.intent, Intent::View | Intent::Read);
+        scope.viewer = (call.intent == Intent::View).then_some(Viewer::Page);
         scope.persists = self.0.policy.persist && call.intent == Intent::CallOrPersist;
         match call.timeout {
             Some(timeout) => scope.deadline = Instant::now() + timeout,
@@ -175,7 +178,9 @@ impl Runtime {
         if let Some(body) = unbuilt.take_if(is_read_on_its_way) {
             call.params = Parameter::all_of(body.entries().into_map());
         }
-        if persists && !call.params.is_empty() {
+        let has_parameters = !call.params.is_empty();
+        if persists && has_parameters {
+            scope.check_write("_persist")?;
             execute::check_side_effects(&node, node.entry(section)?, scope)?;
             node = Box::pin(self.persist(&node, &call.params, scope)).await?;
         }
@@ -192,6 +197,7 @@ impl Runtime {
         let input = Input {
             body: None,
             unbuilt,
+            has_parameters,
         };
         let output = self
             .run(fence, &mut source, input, call.context, form, scope)
@@ -219,8 +225,10 @@ impl Runtime {
         form: Form,
         scope: Scope<'_>,
     ) -> Result<Output> {
-        // A call fence's data has been through the middleware of the call that it made.
-        let is_passed_on = matches!(fence.kind, FenceKind::Call { .. }) && source.blocks.is_empty();
+        let is_last_run = scope.shows_last_run(&source.node, fence) && !input.has_parameters;
+        // Such data has been through the middleware of the call that made it.
+        let is_passed_on = (is_last_run || matches!(fence.kind, FenceKind::Call { .. }))
+            && source.blocks.is_empty();
         let pipeline = &self.0.pipeline;
         let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(source, scope));
         let task = &mut Task {
@@ -232,7 +240,13 @@ impl Runtime {
             form: if is_final { form } else { Form::Tree },
         };
         let _stage = Stage::Fence.mark();
-        let Executed { product, callee } = self.execute(task, scope).await?;
+        let Executed { product, callee } = match is_last_run {
+            true => Executed {
+                product: Output::Tree(Box::pin(self.data_of_last_run(task.node)).await?).into(),
+                callee: None,
+            },
+            false => self.execute(task, scope).await?,
+        };
         let mut output = product.output;
         (source.content_type, source.callee) = (product.content_type, callee);
 

@@ -7,12 +7,13 @@ use futures_util::future::ready;
 
 use super::entry::{Body, Function, Pending};
 use crate::database;
-use crate::engines::{Answer, Argument, Context, Host, Reach, Services, Signature};
+use crate::engines::{Answer, Argument, Context, Effect, Host, Reach, Services, Signature};
 use crate::error::Result;
 use crate::folder::NodeRef;
 use crate::node::Module;
 use crate::runtime::Runtime;
 use crate::runtime::scope::Scope;
+use crate::runtime::viewer::write_refusal;
 
 pub(in crate::runtime) struct Caller<'a> {
     pub node: &'a NodeRef,
@@ -26,6 +27,9 @@ impl Host for Caller<'_> {
         let Function {
             signature, body, ..
         } = &self.runtime().0.functions[number];
+        if self.is_stopped_by(signature) {
+            return None;
+        }
         match body {
             Body::Sync(body) => Some(self.sync_before(signature).and_then(|()| {
                 body(self, signature, std::mem::take(arguments))
@@ -38,6 +42,9 @@ impl Host for Caller<'_> {
         let Function {
             signature, body, ..
         } = &self.runtime().0.functions[number];
+        if self.is_stopped_by(signature) {
+            return Box::pin(ready(Err(write_refusal(signature))));
+        }
         match body {
             Body::Sync(body) => {
                 let synced = self.sync_before(signature);
@@ -69,6 +76,11 @@ impl<'a> Caller<'a> {
             Reach::Outside => self.database.pending_sync.wait_blocking(),
             _ => Ok(()),
         }
+    }
+
+    /// The one check that keeps a view from writing.
+    fn is_stopped_by(&self, signature: &Signature) -> bool {
+        signature.effect == Effect::Writes && self.scope.forbids_writes()
     }
 
     pub(super) fn runtime(&self) -> &'a Runtime {

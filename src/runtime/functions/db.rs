@@ -8,6 +8,7 @@ use super::{Caller, Function};
 use crate::database::{DataFile, Point, Query, Script};
 use crate::engines::{Argument, Effect, Reach};
 use crate::error::Result;
+use crate::runtime::viewer::write_refusal;
 use crate::value::{Map, Value};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -118,10 +119,20 @@ async fn series(caller: &Caller<'_>, names: Names, options: Map) -> Result<Value
 
 async fn sql(caller: &Caller<'_>, text: String, params: Value) -> Result<Value> {
     let script = Script::new(text, params)?;
+    check_script(caller, "db.sql", &script)?;
     file(caller).sql(script, caller.database).await
 }
 
 async fn migrate(caller: &Caller<'_>, name: String, steps: Vec<String>) -> Result<Value> {
-    file(caller).migrate(name, steps, caller.database).await?;
+    let check = |step: &Script| check_script(caller, "db.migrate", step);
+    (file(caller).migrate(name, steps, check, caller.database)).await?;
     Ok(Value::Null)
+}
+
+/// A view may make tables, since a page couldn't otherwise be the first to read them.
+fn check_script(caller: &Caller<'_>, function: &str, script: &Script) -> Result<()> {
+    match caller.scope.forbids_writes() && script.changes_data() {
+        true => Err(write_refusal(function)),
+        false => Ok(()),
+    }
 }

@@ -8,7 +8,7 @@ pub(super) use self::reader::Reader;
 use super::call::execute::{Input, check_side_effects, place};
 use super::call::{DEFAULT_SECTION, NO_CONTEXT, Outcome, Source};
 use super::scope::{Expansion, Scope, Session};
-use super::{Level, Runtime};
+use super::{Level, Runtime, Viewer};
 use crate::engines::{Form, Output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
@@ -86,9 +86,19 @@ impl Peeked {
 impl Runtime {
     /// Makes one peek as a request of its own.
     pub(crate) async fn peek_value(&self, peek: &Peek) -> Result<Peeked> {
+        self.peek_for(None, peek).await
+    }
+
+    /// The same for an agent's `read` tool, which must change nothing.
+    pub(crate) async fn peek_for_agent(&self, peek: &Peek) -> Result<Peeked> {
+        self.peek_for(Some(Viewer::Agent), peek).await
+    }
+
+    async fn peek_for(&self, viewer: Option<Viewer>, peek: &Peek) -> Result<Peeked> {
         let session = Session::new(self);
         let scope = Scope {
             direct: true,
+            viewer,
             ..session.scope(peek.level)
         };
         let node = self.node(&peek.address.slug)?;
@@ -151,7 +161,9 @@ impl Reader<'_> {
         if let Some(outcome) = run.get() {
             return outcome.clone();
         }
-        check_side_effects(node, fence, scope)?;
+        if !scope.shows_last_run(node, fence) {
+            check_side_effects(node, fence, scope)?;
+        }
         // What the fence reads is worked out before its run is claimed: two fences that read each
         // other then find the cycle, where they would have waited for each other.
         let scope = scope.for_fence(fence);
@@ -162,6 +174,7 @@ impl Reader<'_> {
                 .bind(node.config()?.value, Vec::new())
                 .map_err(|error| place(error, node, fence))?,
         };
+        let has_parameters = scope.registers.is_some_and(|own| *own != registers);
         if let Some(own) = scope.registers {
             registers.extend(own.clone().into_entries());
         }
@@ -181,6 +194,7 @@ impl Reader<'_> {
         let input = Input {
             body,
             unbuilt: None,
+            has_parameters,
         };
         let running = async || {
             let work =

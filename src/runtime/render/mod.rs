@@ -15,7 +15,7 @@ use futures_util::future::BoxFuture;
 use self::notes::Note;
 use super::peek::Reader;
 use super::scope::{Expansion, Scope, Session};
-use super::{Level, Page, Runtime};
+use super::{Level, Page, Runtime, Viewer};
 use crate::error::{Error, Result};
 use crate::middleware::code_block;
 use crate::node::interpolation::Mark;
@@ -58,6 +58,7 @@ impl Runtime {
         let node = self.node(slug)?;
         let (expansion, mut scope) = (Expansion::default(), session.scope(view.level));
         scope.is_public = view.is_public;
+        scope.viewer = view.is_for_browser.then_some(Viewer::Page);
         let reader = Reader::new(&node, &expansion, scope);
         match reader.render_section(None, view).await {
             Ok(page) => Ok(page.with_logs(session.take_logs())),
@@ -276,8 +277,13 @@ impl<'a> Renderer<'a> {
 
     fn show_error(self, page: &mut Page, piece: &Piece<'_>, error: Error) {
         let Reader { node, scope, .. } = self.reader;
-        let error = scope.session.mask_error(error.in_node(node.slug()));
         let is_block = matches!(piece, Piece::Fence { .. });
+        if self.view.is_for_browser
+            && let Some(awaited) = error.awaited().filter(|_| error.stops_view())
+        {
+            return page.push_waiting(awaited, is_block);
+        }
+        let error = scope.session.mask_error(error.in_node(node.slug()));
         page.push_error(error, is_block, self.view.is_public);
     }
 }

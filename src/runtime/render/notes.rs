@@ -2,10 +2,10 @@
 
 use super::View;
 use crate::engines::Output;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Awaited, Error, ErrorKind, Result};
 use crate::middleware::TABLE_BLOCK;
-use crate::node::{Fence, FenceKind, Metadata, Node, Task};
-use crate::runtime::call::Outcome;
+use crate::node::{Fence, FenceKind, Node, Task};
+use crate::runtime::call::{DEFAULT_SECTION, Outcome};
 use crate::runtime::call::execute::{check_side_effects, place};
 use crate::runtime::peek::Reader;
 use crate::runtime::{Page, Reply, Runtime};
@@ -99,18 +99,32 @@ impl Page {
     }
 }
 
-/// What stands for a fence that failed on a page, where it had no request to read.
-pub(super) fn in_place_of_failure(node: &Node, fence: &Fence, error: &Error) -> Option<Note> {
-    let answers = |metadata: &Metadata| metadata.webhook || metadata.route.written.is_some();
-    let is_excused = error.kind() == ErrorKind::FenceError
-        && fence.body.contains("request")
-        && is_started_by(node, fence, answers);
-    is_excused.then_some(Note::Waiting("This waits for a request."))
+impl Page {
+    /// Says what a fence, or a substitution that would run one, is waiting for.
+    pub(super) fn push_waiting(&mut self, awaited: Awaited, is_block: bool) {
+        match is_block {
+            true => self.push_page(Self::place_for(waiting_for(awaited))),
+            false => self.push_text(r"\[waiting\]"),
+        }
+    }
 }
 
-fn is_started_by(node: &Node, fence: &Fence, trigger: impl Fn(&Metadata) -> bool) -> bool {
-    let is_fetch = |entry: &Fence| entry.id == fence.id;
-    node.metadata().is_ok_and(|it| trigger(it)) && node.entry("fetch").is_ok_and(is_fetch)
+fn waiting_for(awaited: Awaited) -> Note {
+    Note::Waiting(match awaited {
+        Awaited::Call => "This may change something, so it waits for a call.",
+        Awaited::Message => "This waits for a message.",
+        Awaited::Schedule => "This waits for its first scheduled run.",
+        Awaited::Request => "This waits for a request.",
+    })
+}
+
+/// What stands for the `fetch` of a webhook or a route that failed because a page has no request.
+pub(super) fn in_place_of_failure(node: &Node, fence: &Fence, error: &Error) -> Option<Note> {
+    let metadata = node.metadata().ok()?;
+    let answers_requests = (metadata.webhook || metadata.route.written.is_some())
+        && node.entry(DEFAULT_SECTION).ok()?.id == fence.id;
+    (answers_requests && error.awaited() == Some(Awaited::Request))
+        .then(|| waiting_for(Awaited::Request))
 }
 
 impl Reader<'_> {
@@ -130,11 +144,9 @@ impl Reader<'_> {
                     confirm: options.confirm,
                 }
             }
+            _ if scope.shows_last_run(node, fence) => return Ok(None),
             (_, Err(refusal)) if refusal.kind() == ErrorKind::Forbidden => {
-                Note::Waiting("This may change something, so it waits for a call.")
-            }
-            _ if is_started_by(node, fence, |it| it.subscribe.written.is_some()) => {
-                Note::Waiting("This waits for a message.")
+                waiting_for(refusal.awaited().unwrap_or(Awaited::Call))
             }
             _ if is_unbound() => Note::Waiting("This waits for a call with its parameters."),
             _ => return Ok(None),

@@ -134,7 +134,8 @@ impl Runtime {
 pub(super) fn require_explicit(subject: &str, scope: Scope<'_>) -> Result<()> {
     let refusal = || {
         let message = format!("`{subject}` works only in an explicit call");
-        (ErrorKind::Forbidden.because(message)).with_hint("use `moonfence call`, or a POST")
+        let error = ErrorKind::Forbidden.because(message);
+        scope.needing_a_call(error.with_hint("use `moonfence call`, or a POST"))
     };
     scope.explicit.then_some(()).ok_or_else(refusal)
 }

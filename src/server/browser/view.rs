@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
-use hyper::StatusCode;
 use hyper::header::HeaderName;
+use hyper::{Method, StatusCode};
 
 use super::html::{self, Document, Text};
 use super::reader::Reader;
 use super::{form, index, markdown, outcome, surroundings, version};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
 use crate::runtime::{Call, Intent, Shape, View};
 use crate::server::Server;
@@ -33,6 +33,14 @@ impl Server {
             return self.attachment(request, media_type).await;
         }
         let reader = reader.ok_or_else(|| request.rights.refusal())?;
+        if is_subresource(request) {
+            let message = "a page can be linked to, but not loaded as a part of another";
+            return Err(ErrorKind::Forbidden.because(message));
+        }
+        if request.head.method == Method::HEAD {
+            self.runtime.node(slug)?;
+            return Ok(html::respond(String::new()));
+        }
         let version = self.version_of(slug).await;
         if request
             .header(VERSION)
@@ -166,13 +174,23 @@ impl Server {
     async fn call_with_query(&self, slug: &str, given: &[(String, String)]) -> String {
         let as_text = |(key, text): &(String, String)| (key.into(), Parameter::Text(text.clone()));
         let call = Call {
-            intent: Intent::Read,
+            intent: Intent::View,
             shape: Shape::Markdown,
             ..Call::new(slug, given.iter().map(as_text).collect())
         };
         let outcome = self.runtime.call_node(call).await;
         outcome::to_html(&self.runtime, slug, Reader::Owner, outcome).await
     }
+}
+
+/// Whether a browser asks for an image, or for anything else that another site's page loads unasked.
+fn is_subresource(request: &Request<'_>) -> bool {
+    let header = |name| request.head.headers.get(name).map(|it| it.as_bytes());
+    let is_foreign = matches!(header("sec-fetch-site"), Some(b"cross-site" | b"same-site"));
+    let is_document = matches!(header("sec-fetch-dest"), None | Some(b"document"));
+    // Over plain HTTP, browsers send neither of those headers to any host but localhost.
+    let wants_image = header("accept").is_some_and(|it| it.starts_with(b"image/"));
+    wants_image || is_foreign && !is_document
 }
 
 fn fault_in_metadata(node: &Node) -> Option<Error> {

@@ -87,7 +87,7 @@ impl ToolServer {
             level: level.map_or(Ok(Level::default()), |level| level.parse())?,
             format: format.map_or(Ok(PeekFormat::default()), |format| format.parse())?,
         };
-        let peeked = self.runtime.peek_value(&peek).await?;
+        let peeked = self.runtime.peek_for_agent(&peek).await?;
         Ok(peeked.into_reply(path, peek.format))
     }
 }

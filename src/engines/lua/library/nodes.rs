@@ -6,7 +6,7 @@ use crate::engines::lua::chunks;
 use crate::engines::lua::vm::Slot;
 use crate::error::{ErrorKind, Result};
 
-pub(super) const FUNCTIONS: Functions = &[("require", module), ("context", context), ("fail", fail)];
+pub(super) const FUNCTIONS: Functions = &[("require", module), ("context", context), ("lack_request", lack_request), ("fail", fail)];
 
 /// Gives the module's function, which sees the call's globals, and its file.
 fn module(arguments: &mut Arguments) -> Result<Reply> {
@@ -41,6 +41,11 @@ fn context(arguments: &mut Arguments) -> Result<Reply> {
         stack.push_value(map)?;
         stack.set_entry(context);
     }
+    Ok(Reply::Pushed)
+}
+
+fn lack_request(arguments: &mut Arguments) -> Result<Reply> {
+    arguments.scope.lacked_request.set(true);
     Ok(Reply::Pushed)
 }
 

@@ -57,15 +57,21 @@ impl Waits {
         }
         let before = flights.len();
         poll_fn(|context| {
+            let mut stop = None;
             flights.retain_mut(|(ticket, future)| {
                 let Poll::Ready(answer) = future.as_mut().poll(context) else {
                     return true;
                 };
+                if let Err(error) = &answer
+                    && error.stops_view()
+                {
+                    stop = Some(error.clone());
+                }
                 self.open.insert(*ticket, (0, Some(answer.map(Reply::from))));
                 false
             });
             match flights.len() < before {
-                true => Poll::Ready(Ok(Answer::Nothing)),
+                true => Poll::Ready(stop.map_or(Ok(Answer::Nothing), Err)),
                 false => Poll::Pending,
             }
         })

@@ -6,7 +6,7 @@ import sys
 from types import CodeType, ModuleType
 
 from .errors import MoonfenceError
-from .host import Context
+from .host import Context, NoRequest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,12 +49,18 @@ def fresh_globals(host: Host, slug: str, mode: str, supplied: Any, config: Any) 
         "mode": mode,
         "credentials": credentials,
         "target": target,
-        "request": request,
+        "request": request or NoRequest(),
         "message": message,
         "graph": graph,
         **host.context,
     }
     return names
+
+
+def lacked_request(names: dict[str, Any]) -> bool:
+    """Whether the fence with these globals looked into a request that the call doesn't have."""
+    request = getattr(names.get("context"), "request", None)
+    return isinstance(request, NoRequest) and request.was_read
 
 
 def missing_result(code: CodeType, *, printed: bool) -> MoonfenceError:

@@ -104,6 +104,20 @@ class Function:
         return arguments
 
 
+class NoRequest(dict[str, object]):
+    """An empty `context.request`, which lets a page tell why a fence that read it failed."""
+
+    was_read = False
+
+    def __missing__(self, key: str) -> object:
+        self.was_read = True
+        raise KeyError(key)
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        self.was_read = True
+        return super().get(key, default)
+
+
 class Context:
     """`context`, whose fields read as attributes or as keys."""
 

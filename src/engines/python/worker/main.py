@@ -51,6 +51,8 @@ class Worker:
             if isinstance(error, MemoryError):
                 self.names.clear()
             fields = report(error, self.host.filename)
+            if fence.lacked_request(self.names):
+                fields["lacked_request"] = True
             text = dumps(fields, ensure_ascii=False, default=repr)
             tag, payload = FAILURE, text.encode(errors="replace")
         # Before the reply, so that a file the fence left open is complete when the call returns.

@@ -1,0 +1,131 @@
+//! Looking changes nothing: what may run for a page in the browser, or for an agent's `read` tools.
+
+use std::fmt::Display;
+
+use super::Runtime;
+use super::call::DEFAULT_SECTION;
+use super::scope::Scope;
+use crate::error::{Awaited, Error, ErrorKind, Result};
+use crate::node::{Fence, FenceKind, Node};
+use crate::value::Value;
+
+/// Who is only looking. A peek, `render` and a GET of the API ask for a run, and have no viewer.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Viewer {
+    Page,
+    /// A page, inside a fence whose author marked it `safe=true`.
+    TrustingPage,
+    Agent,
+}
+
+/// What starts a node's `fetch` by itself.
+#[derive(PartialEq)]
+enum Trigger {
+    Schedule,
+    Message,
+}
+
+impl Scope<'_> {
+    /// The scope inside a fence.
+    pub fn entering(mut self, fence: &Fence) -> Self {
+        if self.viewer == Some(Viewer::Page) && fence.readable_options().safe {
+            self.viewer = Some(Viewer::TrustingPage);
+        }
+        self
+    }
+
+    pub fn forbids_writes(self) -> bool {
+        matches!(self.viewer, Some(Viewer::Page | Viewer::Agent))
+    }
+
+    /// Stops a view's fences at their first write.
+    pub fn check_write(self, subject: impl Display) -> Result<()> {
+        match self.forbids_writes() {
+            true => Err(write_refusal(subject)),
+            false => Ok(()),
+        }
+    }
+
+    /// Makes a view wait, if it is one, at something that is refused outside an explicit call.
+    pub fn needing_a_call(self, error: Error) -> Error {
+        match self.forbids_writes() {
+            true => error.awaiting(Awaited::Call),
+            false => error,
+        }
+    }
+
+    /// Whether the node's last scheduled run stands in for this fence.
+    pub fn shows_last_run(self, node: &Node, fence: &Fence) -> bool {
+        self.viewer.is_some()
+            && self.session.runtime.runs_fences()
+            && trigger_of(node, fence) == Some(Trigger::Schedule)
+    }
+
+    /// Refuses a fence that a view doesn't even start, as it couldn't stop its writes.
+    pub fn check_viewable(self, node: &Node, fence: &Fence) -> Result<()> {
+        let Some(viewer) = self.entering(fence).viewer else {
+            return Ok(());
+        };
+        if let Some(trigger) = trigger_of(node, fence) {
+            let (words, awaited) = match trigger {
+                Trigger::Schedule => ("on a schedule", Awaited::Call),
+                Trigger::Message => ("for messages", Awaited::Message),
+            };
+            return Err(refusal(format!("`{}` runs {words}", node.slug()), awaited));
+        }
+        let is_test = || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start));
+        // Only a request is known well enough for `safe=true` to hold for an agent.
+        let writes = || {
+            fence.kind != FenceKind::Request && self.session.runtime.engine_says_writes(node, fence)
+        };
+        let reason = match (viewer, fence.dialect) {
+            (Viewer::TrustingPage, _) => return Ok(()),
+            (_, Some(dialect)) if dialect.is_shell => "a shell fence may change something",
+            (Viewer::Agent, Some(dialect)) if dialect.name() == "python" => {
+                "a Python fence may change something"
+            }
+            (Viewer::Agent, _) if writes() => "this fence may change something",
+            _ if is_test() => "a test may change something",
+            _ => return Ok(()),
+        };
+        Err(refusal(reason, Awaited::Call))
+    }
+}
+
+impl Runtime {
+    /// The data of `.last`, or the error that the last run ended with.
+    pub(super) async fn data_of_last_run(&self, node: &Node) -> Result<Value> {
+        let last = self.last_run(node).await?;
+        let field = |name| last.get(name).filter(|it| **it != Value::Null);
+        if let Some(error) = field("error").and_then(|it| Error::from_map(it.as_map()?)) {
+            return Err(error.context("the last scheduled run failed"));
+        }
+        if field("time").is_none() {
+            let reason = format!("`{}` runs on a schedule, and hasn't yet", node.slug());
+            return Err(refusal(reason, Awaited::Schedule));
+        }
+        Ok(field("data").cloned().unwrap_or_default())
+    }
+}
+
+fn trigger_of(node: &Node, fence: &Fence) -> Option<Trigger> {
+    let metadata = node.metadata().ok()?;
+    let trigger = if metadata.every.written.is_some() || metadata.cron.written.is_some() {
+        Trigger::Schedule
+    } else {
+        metadata.subscribe.written.as_ref()?;
+        Trigger::Message
+    };
+    (node.entry(DEFAULT_SECTION).ok()?.id == fence.id).then_some(trigger)
+}
+
+pub(super) fn write_refusal(subject: impl Display) -> Error {
+    refusal(format!("`{subject}` writes"), Awaited::Call)
+}
+
+fn refusal(reason: impl Display, awaited: Awaited) -> Error {
+    ErrorKind::Forbidden
+        .because(format!("{reason}, and looking must change nothing"))
+        .with_hint("call the node to run it")
+        .awaiting(awaited)
+}
