@@ -17,11 +17,12 @@ use futures_util::future::BoxFuture;
 use tokio::time::timeout_at;
 
 use self::admission::{Admission, Errand};
+use self::marshal::Refusal;
 use self::pool::Pool;
 use self::process::{CHUNK, Fault, Worker};
 use self::questions::Question;
 use self::wire::{Answer, Frame};
-use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services, Settings};
+use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services, Settings, Signature};
 use crate::error::{Awaited, Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::describe_size;
@@ -43,7 +44,7 @@ pub(crate) struct PythonEngine {
     services: Arc<Services>,
     admission: Admission,
     pool: Arc<Pool>,
-    function_count: usize,
+    functions: Arc<[Signature]>,
 }
 
 /// What a worker can be asked to do.
@@ -85,7 +86,7 @@ impl PythonEngine {
         Self {
             admission: Admission::new(&services.limits),
             pool: Arc::new(Pool::new(settings.python.clone(), limits.clone(), setup)),
-            function_count: settings.functions.len(),
+            functions: settings.functions.clone(),
             services,
         }
     }
@@ -132,18 +133,26 @@ impl PythonEngine {
     ) -> Result<Result<Vec<u8>, Map>, Fault> {
         let limits = &self.services.limits;
         worker.begin(task).await?;
+        let mut is_converted = false;
         loop {
             let answer = match worker.receive(logs).await? {
-                Frame::Result(result) => return Ok(Ok(result)),
-                Frame::PackedResult(packed) => match marshal::to_json(&packed, limits) {
-                    Some(result) => {
+                Frame::Result(packed) => match marshal::take_json(&mut &*packed, "result", limits) {
+                    Err(Refusal::NeedsConversion) if !is_converted => {
+                        is_converted = true;
+                        Answer::Convert
+                    }
+                    Err(Refusal::NeedsConversion) => return Err(Fault::Broken),
+                    Err(Refusal::Invalid(error)) => {
+                        worker.answer(&Answer::Nothing).await?;
+                        return Ok(Err(error.to_map()));
+                    }
+                    Ok(result) => {
                         // Or else it would hold a large result for as long as it idles.
                         if packed.len() > CHUNK {
                             worker.answer(&Answer::Nothing).await?;
                         }
                         return Ok(Ok(result));
                     }
-                    None => Answer::Encode,
                 },
                 Frame::Failure(fields) => return Ok(Err(parse_map(&fields)?)),
                 Frame::Log(entry) => {
@@ -158,10 +167,6 @@ impl PythonEngine {
                     continue;
                 }
                 Frame::Question(fields) => Box::pin(self.answer(&fields, task)).await?,
-                Frame::PackedQuestion(packed) => match marshal::to_json(&packed, limits) {
-                    Some(fields) => Box::pin(self.answer(&fields, task)).await?,
-                    None => Answer::Nothing,
-                },
             };
             worker.answer(&answer).await?;
         }
@@ -171,8 +176,11 @@ impl PythonEngine {
         let Task::Run(job) = task else {
             return Err(Fault::Broken);
         };
-        let question = Question::read(question, self.function_count).ok_or(Fault::Broken)?;
-        let answer = admission::holding_a_worker(question.answer(job)).await;
+        let question = Question::read(question, &self.functions).ok_or(Fault::Broken)?;
+        let answering = question.answer(job, &self.services.limits);
+        let Some(answer) = admission::holding_a_worker(answering).await else {
+            return Ok(Answer::Nothing);
+        };
         match answer {
             Ok(value) => Ok(Answer::Value(value)),
             Err(error) if error.stops_view() => Err(Fault::Stopped(error)),

@@ -120,7 +120,7 @@ impl Worker {
                 self.rested = false;
                 if matches!(
                     frame,
-                    Frame::Result(_) | Frame::PackedResult(_) | Frame::Failure(_)
+                    Frame::Result(_) | Frame::Failure(_)
                 ) {
                     self.incoming.shrink_to(CHUNK);
                     self.drain_stray();

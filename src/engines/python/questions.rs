@@ -1,51 +1,66 @@
 //! A Python fence's call of a function in the runtime's table.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-
-use crate::engines::{Answer, Argument, Job};
+use super::marshal::{self, Refusal};
+use crate::engines::{Answer, Argument, Job, Passing, Signature};
 use crate::error::Result;
 use crate::formats::json;
+use crate::limits::Limits;
 use crate::value::Value;
 
-pub(super) struct Question {
+pub(super) struct Question<'a> {
     function: usize,
-    /// The line that asks. There is none in a thread that runs none of the fence's own code.
-    line: Option<usize>,
-    arguments: Vec<Argument>,
+    signature: &'a Signature,
+    /// The line that asks. It is 0 in a thread that runs none of the fence's own code.
+    line: usize,
+    /// One packed value for each parameter.
+    arguments: &'a [u8],
 }
 
-impl Question {
-    /// Reads `[function, line, positions of the arguments in base64, arguments…]`.
-    pub fn read(frame: &[u8], function_count: usize) -> Option<Self> {
-        // The worker has checked the nesting.
-        let Ok(Value::List(items)) = json::parse(frame, usize::MAX) else {
-            return None;
-        };
-        let mut items = items.into_iter();
-        let mut count = || usize::try_from(items.next()?.as_int()?).ok();
-        let (function, line) = (count().filter(|it| *it < function_count)?, count()?);
-        let in_base64 = items.next()?;
-        let argument = |(position, value): (usize, Value)| {
-            Some(match in_base64.as_list()?.contains(&position.into()) {
-                true => Argument::Bytes(BASE64_STANDARD.decode(value.as_str()?).ok()?),
-                false => Argument::Value(value),
-            })
-        };
+impl<'a> Question<'a> {
+    /// The frame starts with the function's number and the line, in four bytes each.
+    pub fn read(frame: &'a [u8], functions: &'a [Signature]) -> Option<Self> {
+        let (function, rest) = frame.split_first_chunk()?;
+        let (line, arguments) = rest.split_first_chunk()?;
+        let function = u32::from_le_bytes(*function) as usize;
         Some(Self {
             function,
-            line: (line > 0).then_some(line),
-            arguments: items.enumerate().map(argument).collect::<Option<_>>()?,
+            signature: functions.get(function)?,
+            line: u32::from_le_bytes(*line) as usize,
+            arguments,
         })
     }
 
-    /// An error is placed at the line that asked.
-    pub async fn answer(self, job: &Job<'_>) -> Result<Value> {
-        let answer = job.host.call(self.function, self.arguments).await;
+    /// `None` if the worker must convert the arguments first. An error is placed at the line that asked.
+    pub async fn answer(self, job: &Job<'_>, limits: &Limits) -> Option<Result<Value>> {
+        let answer = match self.unpack(limits) {
+            Ok(arguments) => job.host.call(self.function, arguments).await,
+            Err(Refusal::Invalid(error)) => Err(error),
+            Err(Refusal::NeedsConversion) => return None,
+        };
         // Python's own I/O can't be seen, so whatever it does next may tell of a write to `db`.
-        match job.caller.pending_sync.wait().await.and(answer) {
+        let synced = job.caller.pending_sync.wait().await;
+        let line = Some(self.line).filter(|line| *line > 0);
+        Some(match synced.and(answer) {
             Ok(Answer::Value(value)) => Ok(value),
             Ok(Answer::Nothing | Answer::Bytes(_) | Answer::Http(_)) => Ok(Value::Null),
-            Err(error) => Err(error.at(job.code.slug, self.line.unwrap_or(job.code.first_line))),
-        }
+            Err(error) => Err(error.at(job.code.slug, line.unwrap_or(job.code.first_line))),
+        })
+    }
+
+    fn unpack(&self, limits: &Limits) -> Result<Vec<Argument>, Refusal> {
+        let mut input = self.arguments;
+        let parameters = self.signature.parameters.iter();
+        let arguments = parameters.map(|parameter| {
+            if parameter.passing == Passing::Bytes
+                && let Some(bytes) = marshal::take_bytes(&mut input)
+            {
+                return Ok(Argument::Bytes(bytes.to_vec()));
+            }
+            let text = marshal::take_json(&mut input, parameter.name, limits)?;
+            // The nesting has just been checked.
+            let value = json::parse(&text, usize::MAX).map_err(Refusal::Invalid)?;
+            Ok(Argument::Value(value))
+        });
+        arguments.collect()
     }
 }

@@ -78,7 +78,7 @@ async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map)
 }
 
 #[test]
-fn any_value_comes_back_unchanged_by_the_quick_and_the_careful_path() {
+fn any_value_comes_back_unchanged_with_and_without_conversion() {
     let tokio = tokio::runtime::Runtime::new().unwrap();
     let engine = engine();
     proptest!(generate::config(256), |(value in generate::value())| {
@@ -144,11 +144,11 @@ def make(depth):
 
 value = [make(4) for _ in range(3)]
 # A subclass can't be packed.
-careful = type("Careful", (list,), {})(value)
+unpackable = type("Unpackable", (list,), {})(value)
 "#;
 
 #[tokio::test]
-async fn the_quick_path_gives_the_bytes_and_the_errors_of_the_careful_one() {
+async fn conversion_changes_neither_data_nor_errors_and_plain_data_is_as_python_writes_it() {
     let limits = Limits {
         nesting: 5,
         output_size: 1000,
@@ -158,29 +158,29 @@ async fn the_quick_path_gives_the_bytes_and_the_errors_of_the_careful_one() {
     let mut messages = String::new();
     for seed in 0..600 {
         let config = map! {"seed" => seed};
-        let json = async |engine, expression: &str| {
+        let give = async |engine, expression: &str| {
             let code = format!("{GENERATOR}result = {expression}");
-            match output(engine, "python", &code, &config).await? {
-                Output::Json(json) => Ok::<_, Error>(String::from_utf8(json).unwrap()),
-                _ => panic!("not JSON"),
-            }
+            run(engine, "python", &code, &config).await
         };
-        let careful = json(&tight, "careful").await;
-        assert_eq!(json(&tight, "value").await, careful, "seed {seed}");
+        let converted = give(&tight, "unpackable").await;
+        assert_eq!(give(&tight, "value").await, converted, "seed {seed}");
         assert_eq!(
-            json(&tight, "call('echo', v=value)").await,
-            json(&tight, "call('echo', v=careful)").await,
+            give(&tight, "call('echo', v=value)").await,
+            give(&tight, "call('echo', v=unpackable)").await,
             "seed {seed}"
         );
-        // Plain data must not be handed back.
-        if seed % 2 == 0 {
-            let packed = json(&roomy, "list(marshal.dumps(value, 4))").await.unwrap();
-            let packed: Vec<u8> = serde_json::from_str(&packed).unwrap();
-            let quick = marshal::to_json(&packed, &limits);
-            assert_eq!(quick, careful.clone().ok().map(String::into_bytes));
-            assert_eq!(marshal::to_json(&packed[..packed.len() - 1], &limits), None);
+        if let (0, Ok(converted)) = (seed % 2, &converted) {
+            let written = give(&roomy, "json.dumps(value)").await.unwrap();
+            let written = json::parse(written.to_text().as_bytes(), 100);
+            assert_eq!(written.as_ref(), Ok(converted), "seed {seed}");
+            // Plain data must need no second trip.
+            let packed = give(&roomy, "list(marshal.dumps(value, 4))").await.unwrap();
+            let packed: Vec<u8> = serde_json::from_str(&packed.to_string()).unwrap();
+            assert!(marshal::take_json(&mut &*packed, "value", &limits).is_ok());
+            let mut cut_short = &packed[..packed.len() - 1];
+            assert!(marshal::take_json(&mut cut_short, "value", &limits).is_err());
         }
-        messages.extend(careful.err().map(|error| error.message().to_owned()));
+        messages.extend(converted.err().map(|error| error.message().to_owned()));
     }
     for fault in [
         "levels", "larger", "cycle", "64-bit", "NaN", "UTF-8", "array",

@@ -4,8 +4,8 @@
 //! come [`READY`], then frames: a tag, a length of eight bytes, and a payload. A request is met by
 //! any number of logs and questions, and then by one result or failure.
 //!
-//! A result or a question comes packed by `marshal` if it can. One that isn't plain data is asked
-//! for again as JSON: a result by the request `encode`, and a question by the answer null.
+//! Results and arguments come packed by `marshal`. If they need converting first, they are asked for
+//! again: a result by the request `convert`, and a question by the answer null.
 
 use std::collections::HashSet;
 
@@ -47,14 +47,11 @@ const COMPILED_BYTES: usize = 4 * 1024 * 1024;
 const HEADER: usize = 9;
 
 pub(super) enum Frame {
-    /// JSON.
     Result(Vec<u8>),
     /// The fields of an error, as JSON.
     Failure(Vec<u8>),
-    /// A function's number, the line that calls it, which arguments are base64, and the arguments.
+    /// A call of a function: see `questions.rs`.
     Question(Vec<u8>),
-    PackedResult(Vec<u8>),
-    PackedQuestion(Vec<u8>),
     Log(Vec<u8>),
     /// What the fence did that makes its worker unfit for another call.
     Spent(Vec<u8>),
@@ -72,8 +69,6 @@ pub(super) fn take_frame(buffer: &mut Vec<u8>, longest: usize) -> Result<Option<
         b'R' => Frame::Result,
         b'F' => Frame::Failure,
         b'Q' => Frame::Question,
-        b'r' => Frame::PackedResult,
-        b'q' => Frame::PackedQuestion,
         b'L' => Frame::Log,
         b'S' => Frame::Spent,
         _ => return Err(Garbled),
@@ -180,9 +175,9 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
 pub(super) enum Answer {
     Value(Value),
     Error(Map),
-    /// The request for the last result as JSON.
-    Encode,
-    /// Null: send the question as JSON, or let go of the last result.
+    /// The request for the last result again, converted.
+    Convert,
+    /// Null: send the question again, converted, or let go of the last result.
     #[serde(untagged)]
     Nothing,
 }

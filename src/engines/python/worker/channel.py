@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 READY = b"\0moonfence ready\0"
 RESULT, FAILURE, QUESTION, LOG, SPENT = b"R", b"F", b"Q", b"L", b"S"
-PACKED_RESULT, PACKED_QUESTION = b"r", b"q"
 
 _from_json = JSONDecoder().scan_once  # type: ignore[attr-defined]
 

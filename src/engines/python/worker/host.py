@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 import sys
-from binascii import b2a_base64
 from datetime import datetime, timedelta
 
-from .channel import PACKED_QUESTION, QUESTION
+from .channel import QUESTION
 from .errors import MoonfenceError
 
 TYPE_CHECKING = False
@@ -15,15 +14,15 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .channel import Channel
-    from .values import Encoder
+    from .values import Packer
 
 
 class Host:
     """Makes a function for each entry of the runtime's table, and carries its calls there."""
 
-    def __init__(self, channel: Channel, encoder: Encoder, table: list[dict[str, Any]]) -> None:
+    def __init__(self, channel: Channel, packer: Packer, table: list[dict[str, Any]]) -> None:
         self._channel = channel
-        self._encoder = encoder
+        self._packer = packer
         # That of the fence being run.
         self.filename: str | None = None
         self.globals: dict[str, Any] = {"datetime": datetime, "json": json}
@@ -39,14 +38,21 @@ class Host:
             library = type(name, (), {"__slots__": (), **functions})()
             (self.context if owner else self.globals)[name] = library
 
-    def ask(self, function: Function, arguments: list[Any], in_base64: list[int]) -> Any:
-        head = [function.number, self._line(), in_base64]
-        packed = self._encoder.pack(head + arguments)
-        answer = self._channel.ask(PACKED_QUESTION, packed) if packed else None
-        if answer is None:
-            items = map(self._encoder.encode, arguments, function.names)
-            start = json.dumps(head)[:-1].encode()
-            answer = self._channel.ask(QUESTION, b",".join((start, *items)) + b"]")
+    def ask(self, function: Function, arguments: list[Any]) -> Any:
+        head = function.number.to_bytes(4, "little") + self._line().to_bytes(4, "little")
+        pack = self._packer.pack
+        for at in function.takes_bytes:
+            # Packed, an array would look like bytes too.
+            is_bytes = isinstance(arguments[at], (bytes, bytearray))
+            arguments[at] = (bytes if is_bytes else self._packer.convert)(arguments[at])
+        for convert in (False, True):
+            packed = [
+                pack(argument, name, convert=convert and at not in function.takes_bytes)
+                for at, (argument, name) in enumerate(zip(arguments, function.names))
+            ]
+            answer = self._channel.ask(QUESTION, head + b"".join(packed))
+            if answer is not None:
+                break
         if answer is None:
             raise function.misuse("works only in the fence's own process, while its call lasts")
         if "error" in answer:
@@ -71,7 +77,7 @@ class Function:
         self.names: list[str] = list(entry["parameters"])
         passing = list(entry["parameters"].values())
         self._takes_address = passing[:1] == ["address"]
-        self._takes_bytes = [at for at, way in enumerate(passing) if way == "bytes"]
+        self.takes_bytes = [at for at, way in enumerate(passing) if way == "bytes"]
         # Like that of a dict, a `get` takes a default, which needn't be data.
         self._bound_names = [*self.names, "default"] if entry["name"] == "get" else self.names
 
@@ -82,10 +88,7 @@ class Function:
         default = arguments.pop() if len(arguments) > len(self.names) else None
         if self.names[-1:] == ["options"]:
             arguments[-1] = _with_plain_durations(arguments[-1])
-        in_base64 = [at for at in self._takes_bytes if isinstance(arguments[at], (bytes, bytearray))]
-        for at in in_base64:
-            arguments[at] = b2a_base64(arguments[at], newline=False).decode()
-        value = self._host.ask(self, arguments, in_base64)
+        value = self._host.ask(self, arguments)
         return default if value is None else value
 
     def misuse(self, fault: str) -> MoonfenceError:

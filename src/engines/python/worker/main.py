@@ -9,12 +9,12 @@ from contextvars import Context
 from json import dumps
 
 from . import aws, fence, library
-from .channel import FAILURE, PACKED_RESULT, RESULT, Channel
+from .channel import FAILURE, RESULT, Channel
 from .errors import report
 from .host import Host
 from .leftovers import Leftovers
 from .surroundings import Surroundings
-from .values import Encoder
+from .values import Packer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,19 +27,19 @@ if TYPE_CHECKING:
 class Worker:
     def __init__(self, setup: dict[str, Any]) -> None:
         self.channel = Channel()
-        self.encoder = Encoder(setup["nesting"], setup["output_size"], setup["output_size_text"])
-        self.host = Host(self.channel, self.encoder, setup["functions"])
+        self.packer = Packer(setup["nesting"], setup["output_size"], setup["output_size_text"])
+        self.host = Host(self.channel, self.packer, setup["functions"])
         self.surroundings = Surroundings(self.channel, setup["log_size"])
         self.leftovers = Leftovers()
         # The other side keeps the list of these, sends a source only once, and bounds their size.
         self.compiled: dict[int, CodeType] = {}
         self.names: dict[str, Any] = {}
-        # The last result, if it went packed: the next request may be to encode it.
+        # The last result, since the next request may be to convert it.
         self.kept: object = None
 
     def serve_one(self) -> None:
         request = self.channel.next_request()
-        if request == "encode":
+        if request == "convert":
             request = [request]
         else:
             self.kept = None
@@ -86,19 +86,18 @@ class Worker:
 
     def compile(self, slug: str, text: str, first_line: int) -> Frame:
         fence.compile_fence(slug, text, first_line, to_run=False)
-        return RESULT, b"null"
+        return self._reply(None)
 
     def aws(self, service: str, method: str, arguments: dict[str, Any]) -> Frame:
-        return self._reply(aws.call(service, method, arguments, self.encoder.size))
+        return self._reply(aws.call(service, method, arguments, self.packer.size))
 
-    def encode(self) -> Frame:
+    def convert(self) -> Frame:
         result, self.kept = self.kept, None
-        return RESULT, self.encoder.encode(result, "result")
+        return RESULT, self.packer.pack(result, "result", convert=True)
 
     def _reply(self, result: object) -> Frame:
         self.kept = result
-        packed = self.encoder.pack(result)
-        return (PACKED_RESULT, packed) if packed else self.encode()
+        return RESULT, self.packer.pack(result, "result", convert=False)
 
 
 def _limit_memory(size: int) -> None:
