@@ -114,7 +114,8 @@ impl Runtime {
 
     /// Reads `slug:path`, running what it takes to do so.
     pub async fn peek(&self, address: &str) -> Result<Value> {
-        self.peek_at(address, Level::default()).await
+        let peek = Peek::parse(address, None, None)?;
+        Ok(self.peek_value(&peek).await?.value)
     }
 
     /// Reads `slug:path` at a level.

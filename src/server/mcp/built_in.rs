@@ -4,8 +4,7 @@ use super::{ToolServer, ToolSet};
 use crate::database::runs::history::Filter;
 use crate::error::Result;
 use crate::formats::json;
-use crate::node::Address;
-use crate::runtime::{Batch, By, Level, Peek, PeekFormat, take_text};
+use crate::runtime::{Batch, By, Peek, take_text};
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
 
@@ -82,11 +81,7 @@ impl ToolServer {
         let slug = take_slug(&mut fields)?;
         let [path, level, format] = texts(fields, ["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
-        let peek = Peek {
-            address: Address::parse(&format!("{slug}:{path}"))?,
-            level: level.map_or(Ok(Level::default()), |level| level.parse())?,
-            format: format.map_or(Ok(PeekFormat::default()), |format| format.parse())?,
-        };
+        let peek = Peek::parse(&format!("{slug}:{path}"), level.as_deref(), format.as_deref())?;
         let peeked = self.runtime.peek_for_agent(&peek).await?;
         Ok(peeked.into_reply(path, peek.format))
     }
