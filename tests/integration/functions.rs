@@ -6,15 +6,24 @@ use crate::rig::*;
 fn both_languages_refuse_a_wrong_argument_in_the_same_words() {
     let project = Project::new();
     for (code, words) in [
-        ("state.set('k', 1, -1)", "`state.set` needs 0 or more for `seconds`, not -1"),
-        ("db.record('t', 'warm')", "`db.record` needs a number for `number`, not a string"),
+        (
+            "state.set('k', 1, -1)",
+            "`state.set` needs 0 or more for `seconds`, not -1",
+        ),
+        (
+            "db.record('t', 'warm')",
+            "`db.record` needs a number for `number`, not a string",
+        ),
         ("call('n', 5)", "`call` needs a map for `params`, not 5"),
         ("runs.get()", "`runs.get` needs a string for `id`, not null"),
     ] {
         for language in ["lua", "python"] {
             project.node("n", fetch(language, code));
             let error = project.json("call n").error("fence_error");
-            assert_eq!((&error["message"], &error["line"]), (&json!(words), &json!(3)));
+            assert_eq!(
+                (&error["message"], &error["line"]),
+                (&json!(words), &json!(3))
+            );
         }
     }
 }
@@ -27,12 +36,18 @@ state.set(key='k', value=[1], seconds=60)
 result = [peek('n', path='config.a'), call('echo', target='t'), state.get('k'),
           state.get('x', default=len) is len, db.get('x', 5), db.sql('select :text as t', text='a')]";
     project
-        .node("n", fetch("python", code) + "## config\n```yaml\na: 1\n```\n")
+        .node(
+            "n",
+            fetch("python", code) + "## config\n```yaml\na: 1\n```\n",
+        )
         .node("echo", fetch("lua", "result = config.target"))
         .node("slip", fetch("python", "state.set('k', 1, second=5)"));
     let expected = json!([3, "t", [1], true, 5, [{"t": "a"}]]);
     assert_eq!(project.json("call n").data(), expected);
-    project.json("call slip").has("`second`").error("fence_error");
+    project
+        .json("call slip")
+        .has("`second`")
+        .error("fence_error");
 }
 
 #[test]
@@ -78,7 +93,10 @@ fn a_variable_is_masked_everywhere_but_in_results() {
         .node("n", fetch_under("keep: 5\nalert: tell", "lua", code))
         .node("tell", fetch("lua", tell))
         .node("told", fetch("lua", "result = state.get('told')"))
-        .node("plain", fetch_under("keep: 5", "lua", "result = env.get('BOT')"));
+        .node(
+            "plain",
+            fetch_under("keep: 5", "lua", "result = env.get('BOT')"),
+        );
     let command = project.command("serve --allow-env BOT --allow-env ROOM");
     let mut server = command.env("BOT", TOKEN).env("ROOM", "cellar").serve();
     let reply = server.call("n", json!({})).body;
@@ -105,14 +123,22 @@ fn check_names_a_function_that_a_library_lacks() {
         .node("own", fetch("lua", own));
     let run = project.run("check --format json").success();
     let run = run.stdout_has("did you mean `alert`");
-    assert!(!run.stdout_has("did you mean `record`").stdout.contains("\"own\""));
+    assert!(
+        !run.stdout_has("did you mean `record`")
+            .stdout
+            .contains("\"own\"")
+    );
 }
 
 #[test]
 fn a_tool_is_read_only_if_it_names_only_functions_that_read() {
     let project = Project::new();
     let cases = [
-        ("lua", "result = {db.get('k'), context.registry.list()}", true),
+        (
+            "lua",
+            "result = {db.get('k'), context.registry.list()}",
+            true,
+        ),
         ("lua", "result = db.set('k', 1)", false),
         ("lua", "local d = db result = d.set('k', 1)", false),
         ("lua", "result = db.sql(config.text)", false),
@@ -125,6 +151,9 @@ fn a_tool_is_read_only_if_it_names_only_functions_that_read() {
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
     let tools = project.serve("").post("/mcp", list).field("result")["tools"].take();
     for (number, (_, code, only_reads)) in cases.iter().enumerate() {
-        assert_eq!(tools[number]["annotations"]["readOnlyHint"], *only_reads, "{code}");
+        assert_eq!(
+            tools[number]["annotations"]["readOnlyHint"], *only_reads,
+            "{code}"
+        );
     }
 }

@@ -146,7 +146,7 @@ fn a_wrong_argument_is_reported_at_the_fences_line() {
         ("base64.decode('*')", "not base64"),
         ("crypto.hmac('md5', '', '')", "sha256"),
         ("yaml.decode('a: 1\\na: 2')", "its line 2"),
-        ("http.get()", "'http.get'"),
+        ("http.get()", "`http.get` needs a string"),
     ] {
         let reply = project(&format!("\nresult = {expression}")).json("call n");
         assert_eq!(

@@ -131,7 +131,7 @@ fn shell_fences_and_tests_wait_unless_they_are_safe() {
     let count = "result = 'count ' .. db.incr('n')";
     project
         .node("shell", fetch("sh", "touch ran"))
-        .node("suite", "## test\n```lua\nresult = state.incr('n')\n```\n")
+        .node("suite", "## test\n```lua[execute=true]\nresult = state.incr('n')\n```\n")
         .node("safe-shell", fetch("sh[safe=true]", "echo $((6 * 7))0"))
         .node("counter", fetch("lua", count))
         .node("safe", fetch("lua[safe=true]", "result = call('counter')"));
@@ -175,7 +175,7 @@ fn an_agents_peek_runs_only_what_cannot_write() {
         fetch("lua[safe=true]", "result = db.incr('n')"),
         fetch("sh[safe=true]", "touch ran"),
         fetch("python[safe=true]", "result = open('ran', 'w').write('')"),
-        fetch("sql[safe=true]", "create table t as select 1"),
+        fetch("sql[execute=true,safe=true]", "create table t as select 1"),
         fetch("lua", "result = pcall(call, 'n3')"),
     ];
     for (number, text) in refused.iter().enumerate() {
@@ -200,9 +200,15 @@ fn a_route_waits_for_a_request_only_if_it_failed_for_want_of_one() {
         .file("nodes/lib/who.lua", "return context.request.headers.from")
         .node("module", hook("lua", "result = require('who')"))
         .node("key", hook("python", "result = context.request['body']"))
-        .node("get", hook("python", "result = len(context.request.get('body'))"))
+        .node(
+            "get",
+            hook("python", "result = len(context.request.get('body'))"),
+        )
         .node("lua", hook("lua", "error('a bad request')"))
-        .node("python", hook("python", "raise ValueError('a bad request')"))
+        .node(
+            "python",
+            hook("python", "raise ValueError('a bad request')"),
+        )
         .node("plain", fetch("lua", "result = #context.request.body"));
     let server = project.serve("");
     for slug in ["module", "key", "get"] {

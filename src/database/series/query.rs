@@ -178,12 +178,7 @@ fn empty_row(time: String, columns: &[Column]) -> Map {
 }
 
 impl DataFile {
-    pub async fn series(
-        &self,
-        series: String,
-        query: Query,
-        deadline: Instant,
-    ) -> Result<Value> {
+    pub async fn series(&self, series: String, query: Query, deadline: Instant) -> Result<Value> {
         let key = "value".to_owned();
         (self.series_table(vec![Column { series, key }], query, deadline)).await
     }

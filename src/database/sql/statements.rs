@@ -103,7 +103,8 @@ impl<'a> Statement<'a> {
     /// Whether it makes an empty table, an index, a view or a trigger, or adds a column.
     pub fn only_adds_to_schema(&self) -> bool {
         let has = |keyword| self.outer_words().any(|word| is_any(word, &[keyword]));
-        self.does(&["create"]) && !(has("table") && has("as")) || self.does(&["alter"]) && has("add")
+        self.does(&["create"]) && !(has("table") && has("as"))
+            || self.does(&["alter"]) && has("add")
     }
 
     /// Whether it only reads, or makes sure of an empty table or an index.

@@ -72,7 +72,9 @@ impl Engine for LuaEngine {
                     }
                     Progress::Finished(outcome) => {
                         self.pool.give_back(machine, &self.services.limits);
-                        return outcome.map(Product::from).map_err(|error| scope.explain(error));
+                        return outcome
+                            .map(Product::from)
+                            .map_err(|error| scope.explain(error));
                     }
                 }
                 progress = machine.go_on(&scope);

@@ -32,11 +32,7 @@ pub(super) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(
-        job: &'a Job<'a>,
-        services: &'a Services,
-        functions: &'a [Signature],
-    ) -> Self {
+    pub fn new(job: &'a Job<'a>, services: &'a Services, functions: &'a [Signature]) -> Self {
         Self {
             job,
             services,

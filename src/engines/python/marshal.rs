@@ -25,7 +25,11 @@ pub(super) enum Refusal {
 }
 
 /// Takes one value off the input. An error names the path to the fault, starting from `name`.
-pub(super) fn take_json(input: &mut &[u8], name: &str, limits: &Limits) -> Result<Vec<u8>, Refusal> {
+pub(super) fn take_json(
+    input: &mut &[u8],
+    name: &str,
+    limits: &Limits,
+) -> Result<Vec<u8>, Refusal> {
     let mut reader = Reader {
         input,
         out: Vec::with_capacity(input.len() * 2),
@@ -57,7 +61,9 @@ pub(super) fn take_json(input: &mut &[u8], name: &str, limits: &Limits) -> Resul
 pub(super) fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let ([tag, length @ ..], rest) = input.split_first_chunk::<5>()?;
     let length = usize::try_from(u32::from_le_bytes(*length)).ok()?;
-    let (bytes, rest) = rest.split_at_checked(length).filter(|_| tag & !SHARED == BYTES)?;
+    let (bytes, rest) = rest
+        .split_at_checked(length)
+        .filter(|_| tag & !SHARED == BYTES)?;
     *input = rest;
     Some(bytes)
 }
@@ -250,7 +256,11 @@ impl Reader<'_> {
     fn float(&mut self) -> Outcome<()> {
         let number = f64::from_le_bytes(self.take()?);
         if !number.is_finite() {
-            let words = if number.is_nan() { "is NaN" } else { "is infinite" };
+            let words = if number.is_nan() {
+                "is NaN"
+            } else {
+                "is infinite"
+            };
             return Err(not_data(words, None));
         }
         json::write(&mut self.out, &number);

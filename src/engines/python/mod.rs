@@ -136,24 +136,26 @@ impl PythonEngine {
         let mut is_converted = false;
         loop {
             let answer = match worker.receive(logs).await? {
-                Frame::Result(packed) => match marshal::take_json(&mut &*packed, "result", limits) {
-                    Err(Refusal::NeedsConversion) if !is_converted => {
-                        is_converted = true;
-                        Answer::Convert
-                    }
-                    Err(Refusal::NeedsConversion) => return Err(Fault::Broken),
-                    Err(Refusal::Invalid(error)) => {
-                        worker.answer(&Answer::Nothing).await?;
-                        return Ok(Err(error.to_map()));
-                    }
-                    Ok(result) => {
-                        // Or else it would hold a large result for as long as it idles.
-                        if packed.len() > CHUNK {
-                            worker.answer(&Answer::Nothing).await?;
+                Frame::Result(packed) => {
+                    match marshal::take_json(&mut &*packed, "result", limits) {
+                        Err(Refusal::NeedsConversion) if !is_converted => {
+                            is_converted = true;
+                            Answer::Convert
                         }
-                        return Ok(Ok(result));
+                        Err(Refusal::NeedsConversion) => return Err(Fault::Broken),
+                        Err(Refusal::Invalid(error)) => {
+                            worker.answer(&Answer::Nothing).await?;
+                            return Ok(Err(error.to_map()));
+                        }
+                        Ok(result) => {
+                            // Or else it would hold a large result for as long as it idles.
+                            if packed.len() > CHUNK {
+                                worker.answer(&Answer::Nothing).await?;
+                            }
+                            return Ok(Ok(result));
+                        }
                     }
-                },
+                }
                 Frame::Failure(fields) => return Ok(Err(parse_map(&fields)?)),
                 Frame::Log(entry) => {
                     logs.push(&String::from_utf8_lossy(&entry));

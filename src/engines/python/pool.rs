@@ -85,8 +85,7 @@ impl Pool {
         let (sender, receiver) = oneshot::channel();
         let pool = self.clone();
         tasks::spawn(async move {
-            let worker =
-                Worker::start(&pool.interpreter, &pool.limits, &pool.setup).await;
+            let worker = Worker::start(&pool.interpreter, &pool.limits, &pool.setup).await;
             if let Err(Ok(unwanted)) = sender.send(worker.map(Box::new)) {
                 pool.give_back(unwanted);
             }

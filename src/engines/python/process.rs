@@ -118,10 +118,7 @@ impl Worker {
             let frame = wire::take_frame(&mut self.incoming, self.longest_frame);
             if let Some(frame) = frame.map_err(|_| Fault::Broken)? {
                 self.rested = false;
-                if matches!(
-                    frame,
-                    Frame::Result(_) | Frame::Failure(_)
-                ) {
+                if matches!(frame, Frame::Result(_) | Frame::Failure(_)) {
                     self.incoming.shrink_to(CHUNK);
                     self.drain_stray();
                     self.log_stray(logs, true);

@@ -164,8 +164,7 @@ impl Runtime {
 
     pub(in crate::runtime) fn engine_says_writes(&self, node: &Node, fence: &Fence) -> bool {
         let writes = |engine: &dyn Engine| engine.writes(Code::of(node, fence));
-        !matches!(fence.kind, FenceKind::Call { .. })
-            && self.0.engines.of(fence).is_ok_and(writes)
+        !matches!(fence.kind, FenceKind::Call { .. }) && self.0.engines.of(fence).is_ok_and(writes)
     }
 }
 

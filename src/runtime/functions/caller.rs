@@ -31,9 +31,10 @@ impl Host for Caller<'_> {
             return None;
         }
         match body {
-            Body::Sync(body) => Some(self.sync_before(signature).and_then(|()| {
-                body(self, signature, std::mem::take(arguments))
-            })),
+            Body::Sync(body) => Some(
+                self.sync_before(signature)
+                    .and_then(|()| body(self, signature, std::mem::take(arguments))),
+            ),
             Body::Async(_, shortcut) => Some(Ok((*shortcut)?(self, arguments)?.into())),
         }
     }
@@ -48,7 +49,9 @@ impl Host for Caller<'_> {
         match body {
             Body::Sync(body) => {
                 let synced = self.sync_before(signature);
-                Box::pin(ready(synced.and_then(|()| body(self, signature, arguments))))
+                Box::pin(ready(
+                    synced.and_then(|()| body(self, signature, arguments)),
+                ))
             }
             // The call's writes to `db` must be on disk before anything else can learn of them.
             Body::Async(body, _)

@@ -25,9 +25,10 @@ pub(super) fn functions() -> Vec<Function> {
             }),
         Function::declare("db.set", Effect::Writes, Reach::Database)
             .summary("Keeps a value on disk, for some seconds or for good. A null removes the key.")
-            .async_body(["key", "value", "seconds"], |caller, (key, value, lifetime)| {
-                answer(set(caller, key, value, lifetime))
-            }),
+            .async_body(
+                ["key", "value", "seconds"],
+                |caller, (key, value, lifetime)| answer(set(caller, key, value, lifetime)),
+            ),
         Function::declare("db.incr", Effect::Writes, Reach::Database)
             .summary("Adds `by`, or 1, atomically. A key that has an expiry keeps it.")
             .takes("by", "number?")
@@ -48,18 +49,23 @@ pub(super) fn functions() -> Vec<Function> {
         Function::declare("db.record", Effect::Writes, Reach::Database)
             .summary("Adds a point to a series.")
             .takes("options", "{ time?: Time, keep?: string, zone?: string }?")
-            .async_body(["name", "number", "options"], |caller, (name, number, options)| {
-                answer(record(caller, name, number, options))
-            }),
+            .async_body(
+                ["name", "number", "options"],
+                |caller, (name, number, options)| answer(record(caller, name, number, options)),
+            ),
         Function::declare("db.series", Effect::Reads, Reach::Database)
-            .summary("Points of `time` and `value`, oldest first. Several names give a key for each.")
+            .summary(
+                "Points of `time` and `value`, oldest first. Several names give a key for each.",
+            )
             .takes("options", "SeriesOptions?")
             .returns("table[]")
             .async_body(["name", "options"], |caller, (names, options)| {
                 answer(series(caller, names, options))
             }),
         Function::declare("db.sql", Effect::MayWrite, Reach::Database)
-            .summary("Runs statements as one transaction, and gives the last one's rows, or `changed`.")
+            .summary(
+                "Runs statements as one transaction, and gives the last one's rows, or `changed`.",
+            )
             .takes("params", "table?")
             .returns("table")
             .async_body(["text", "params"], |caller, (text, params)| {

@@ -8,8 +8,9 @@ use crate::engines::Passing;
 const FILE: &str = "lua-stdlib/definitions/functions.lua";
 
 fn definitions() -> String {
-    let mut text = "---@meta\n-- Generated from `src/runtime/functions/` by `cargo test definitions`.\n"
-        .to_owned();
+    let mut text =
+        "---@meta\n-- Generated from `src/runtime/functions/` by `cargo test definitions`.\n"
+            .to_owned();
     let mut declared = vec![""];
     // One without a summary is wrapped by Lua that describes it.
     for function in built_in().iter().filter(|it| !it.help.summary.is_empty()) {
@@ -29,7 +30,13 @@ fn define(text: &mut String, function: &Function) -> std::fmt::Result {
     } = function;
     writeln!(text, "\n---{}", help.summary)?;
     let names: Vec<_> = signature.parameters.iter().map(|it| it.name).collect();
-    let type_of = |name: &str| help.parameter_types.iter().find(|it| it.0 == name).unwrap().1;
+    let type_of = |name: &str| {
+        help.parameter_types
+            .iter()
+            .find(|it| it.0 == name)
+            .unwrap()
+            .1
+    };
     for name in &names {
         writeln!(text, "---@param {name} {}", type_of(name))?;
     }
@@ -38,8 +45,12 @@ fn define(text: &mut String, function: &Function) -> std::fmt::Result {
     }
     if (signature.parameters.first()).is_some_and(|it| it.passing == Passing::Address) {
         let typed = |name: &&str| format!(", {name}: {}", type_of(name));
-        let (rest, result): (String, _) = (names[1..].iter().map(typed).collect(), help.result_type);
-        writeln!(text, "---@overload fun(slug: string, path: string{rest}): {result}")?;
+        let (rest, result): (String, _) =
+            (names[1..].iter().map(typed).collect(), help.result_type);
+        writeln!(
+            text,
+            "---@overload fun(slug: string, path: string{rest}): {result}"
+        )?;
     }
     writeln!(text, "function {signature}({}) end", names.join(", "))
 }

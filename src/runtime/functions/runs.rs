@@ -15,9 +15,7 @@ pub(super) fn functions() -> Vec<Function> {
             .returns("string")
             .async_body(
                 ["target", "params", "options"],
-                |caller, (target, params, options)| {
-                    answer(start(caller, target, params, options))
-                },
+                |caller, (target, params, options)| answer(start(caller, target, params, options)),
             ),
         Function::declare("runs.get", Effect::Reads, Reach::Nodes)
             .summary("A run, or nil if none has this id any more.")

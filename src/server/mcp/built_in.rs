@@ -81,7 +81,11 @@ impl ToolServer {
         let slug = take_slug(&mut fields)?;
         let [path, level, format] = texts(fields, ["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
-        let peek = Peek::parse(&format!("{slug}:{path}"), level.as_deref(), format.as_deref())?;
+        let peek = Peek::parse(
+            &format!("{slug}:{path}"),
+            level.as_deref(),
+            format.as_deref(),
+        )?;
         let peeked = self.runtime.peek_for_agent(&peek).await?;
         Ok(peeked.into_reply(path, peek.format))
     }

@@ -1,14 +1,11 @@
 //! What a library function was called with.
 
-use std::time::Duration;
-
 use serde::de::DeserializeOwned;
 
 use crate::engines::lua::scope::Scope;
 use crate::engines::lua::vm::{Index, Kind, NULL, Stack};
 use crate::engines::{Job, Services};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::duration_from_seconds;
 use crate::value::{Map, Value};
 
 /// Work on a string this long can outlast a time slice.
@@ -61,11 +58,6 @@ impl<'a> Arguments<'_, 'a> {
     pub fn number(&self, position: Index) -> Result<f64> {
         let number = self.stack.number(position);
         number.ok_or_else(|| self.expected(position, "number"))
-    }
-
-    pub fn seconds(&self, position: Index) -> Result<Duration> {
-        duration_from_seconds(self.number(position)?)
-            .ok_or_else(|| self.bad(position, "seconds must be 0 or more"))
     }
 
     /// Any data, by the rules for a result; nil is null. A `bad_result` calls it `name`.

@@ -1,8 +1,8 @@
 //! Carries calls from Lua to library functions, and their replies and errors back.
 
 use super::{Arguments, LIBRARIES, Reply};
-use crate::engines::lua::vm::{Index, Next, Slot, Stack};
 use crate::engines::lua::failure;
+use crate::engines::lua::vm::{Index, Next, Slot, Stack};
 use crate::error::Result;
 use crate::value::Value;
 

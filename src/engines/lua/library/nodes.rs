@@ -6,7 +6,12 @@ use crate::engines::lua::chunks;
 use crate::engines::lua::vm::Slot;
 use crate::error::{ErrorKind, Result};
 
-pub(super) const FUNCTIONS: Functions = &[("require", module), ("context", context), ("lack_request", lack_request), ("fail", fail)];
+pub(super) const FUNCTIONS: Functions = &[
+    ("require", module),
+    ("context", context),
+    ("lack_request", lack_request),
+    ("fail", fail),
+];
 
 /// Gives the module's function, which sees the call's globals, and its file.
 fn module(arguments: &mut Arguments) -> Result<Reply> {

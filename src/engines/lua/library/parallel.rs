@@ -67,7 +67,8 @@ impl Waits {
                 {
                     stop = Some(error.clone());
                 }
-                self.open.insert(*ticket, (0, Some(answer.map(Reply::from))));
+                self.open
+                    .insert(*ticket, (0, Some(answer.map(Reply::from))));
                 false
             });
             match flights.len() < before {

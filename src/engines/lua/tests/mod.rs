@@ -10,7 +10,10 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 
 use super::LuaEngine;
-use crate::engines::{Answer, Argument, Code, Context, Engine, Form, Host, Job, Logs, Passing, Services, Settings, Signature};
+use crate::engines::{
+    Answer, Argument, Code, Context, Engine, Form, Host, Job, Logs, Passing, Services, Settings,
+    Signature,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::limits::Limits;

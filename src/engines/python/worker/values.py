@@ -41,7 +41,7 @@ class Packer:
         return packed
 
     def convert(self, value: object) -> Any:
-        """The same data in lists, dicts with string keys, and scalars of exactly the plain types."""
+        """The same data as lists, dicts with string keys, and scalars of the plain types."""
         return _convert(value, self.nesting, {})
 
 
