@@ -131,7 +131,10 @@ fn shell_fences_and_tests_wait_unless_they_are_safe() {
     let count = "result = 'count ' .. db.incr('n')";
     project
         .node("shell", fetch("sh", "touch ran"))
-        .node("suite", "## test\n```lua[execute=true]\nresult = state.incr('n')\n```\n")
+        .node(
+            "suite",
+            "## test\n```lua[execute=true]\nresult = state.incr('n')\n```\n",
+        )
         .node("safe-shell", fetch("sh[safe=true]", "echo $((6 * 7))0"))
         .node("counter", fetch("lua", count))
         .node("safe", fetch("lua[safe=true]", "result = call('counter')"));
