@@ -24,8 +24,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 /// Runs on a thread that may block, on the file as it then is, and perhaps more than once.
 pub(crate) type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
 
-/// Is shown the node before a change, if there was one, and after it, once the new file is in place.
-/// The file is still locked and the disk still to be waited for, so it must only start its work.
+/// Called with the old node, if any, and the new one, once the new file is in place. The file is
+/// still locked and not yet synced, so anything slow must be done on another thread.
 pub(crate) type Witness = Box<dyn Fn(Option<&NodeRef>, &NodeRef) + Send>;
 
 /// The node just after one change.
@@ -40,8 +40,8 @@ struct Waiting {
     change: Change,
     witness: Option<Witness>,
     deadline: Instant,
-    /// Whether the change was taken up, locked while that is being decided. Past the deadline the
-    /// caller waits only if it was, so a change that timed out is never written.
+    /// Whether a commit has included the change; locked during each commit. Past its deadline the
+    /// caller waits for the outcome only if this is true, so a timeout means that nothing was written.
     taken: Arc<AsyncMutex<bool>>,
     reply: oneshot::Sender<Result<Saved>>,
 }
@@ -101,7 +101,7 @@ impl Folder {
             let (folder, slug) = (self.clone(), slug.to_owned());
             let _answers_each = tasks::spawn_blocking(move || {
                 while let Some(batch) = folder.queues.next_batch(&slug) {
-                    // A fault in one batch must not leave the queue without a thread.
+                    // A panic in one batch must not leave the queue without a thread.
                     let _reported = catch_unwind(AssertUnwindSafe(|| folder.answer(&slug, batch)));
                 }
             });
@@ -114,7 +114,7 @@ impl Folder {
         outcome.unwrap_or_else(|_| Err(ErrorKind::Io.because("the poke was abandoned")))
     }
 
-    /// Takes back the making of a node that nobody has added to. It blocks.
+    /// Deletes the file if it is empty, for the undo of the poke that created it. It blocks.
     pub(super) fn remove_if_empty(&self, slug: &str) -> Result<()> {
         let file = Locked::existing(self.root(), &self.path_of(slug), self.limits.file_size)?;
         file.map_or(Ok(()), |file| file.remove_if_empty())

@@ -189,14 +189,22 @@ pub(super) fn spelling<'s>(root: &Path, slug: &'s str) -> Cow<'s, str> {
     spelt.into()
 }
 
-/// The paths under `root`, sorted, with what `keep` leaves of each file's name. Hidden files and
-/// folders, such as `.git`, are passed over.
-pub(super) fn scan(root: &Path, keep: fn(&str) -> Option<&str>) -> Vec<String> {
-    let mut paths = Vec::new();
+/// Whether a file is a symbolic link, or has another hard link.
+pub(super) fn has_other_name(path: &Path) -> bool {
+    (path.symlink_metadata()).is_ok_and(|it| it.is_symlink() || it.nlink() > 1)
+}
+
+/// The paths of the files under `root`, and whether the list is whole. Hidden files and folders,
+/// such as `.git`, are passed over. `entering` is told each folder's path before that is listed.
+pub(super) fn scan(root: &Path, mut entering: impl FnMut(&str)) -> (Vec<String>, bool) {
+    let (mut paths, mut is_whole) = (Vec::new(), true);
     let mut folders = vec![String::new()];
     let mut followed = HashSet::new();
     while let Some(prefix) = folders.pop() {
+        entering(&prefix);
         let entries = fs::read_dir(root.join(&prefix));
+        let may_pass = |why: &io::Error| why.kind() != io::ErrorKind::PermissionDenied;
+        is_whole &= !entries.as_ref().is_err_and(may_pass);
         for entry in entries.into_iter().flatten().flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
                 continue;
@@ -209,16 +217,12 @@ pub(super) fn scan(root: &Path, keep: fn(&str) -> Option<&str>) -> Vec<String> {
                 .then(|| hidden_folder(root, &entry.path()));
             if kind.is_dir() || target.flatten().is_some_and(|real| followed.insert(real)) {
                 folders.push(format!("{prefix}{name}/"));
-            } else if let Some(kept) = keep(&name)
-                && (kind.is_file() || is_file_inside(root, &entry.path()))
-            {
-                paths.push([&prefix, kept].concat());
+            } else if kind.is_file() || is_file_inside(root, &entry.path()) {
+                paths.push(format!("{prefix}{name}"));
             }
         }
     }
-    paths.sort_unstable();
-    paths.dedup();
-    paths
+    (paths, is_whole)
 }
 
 /// Where a link leads, if that is a folder which a scan finds in no other way, as the subfolders of

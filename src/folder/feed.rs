@@ -1,31 +1,29 @@
-//! Tells those who listen of each change to a node, and of whatever else is announced.
+//! The stream of events: each change to a node, and whatever else is announced.
 //!
-//! This process's saves are told at once. For other programs' edits, a thread sweeps the folder
-//! whenever the system says that something happened in it. It lives only while someone listens.
+//! This process's saves are sent at once. Other programs' edits are found by comparing the index
+//! with what was last sent.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::{SetOnce, broadcast};
 
+use super::cache::SAVE_GRACE;
 use super::disk::{PAGE_SIZE, Stamp};
-use super::index::Entry;
-use super::shelf::SAVE_GRACE;
+use super::entry::Entry;
+use super::index::Snapshot;
 use super::stored::etag_of;
-use super::{Folder, NodeRef, Watcher};
+use super::{Folder, NodeRef};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
 
 /// A listener that is this many announcements behind loses them.
 const BACKLOG: usize = 1024;
 
-/// The pause after a sweep is this many times as long as the sweep, within these bounds.
-const REST_PER_SWEEP: u32 = 20;
-const SHORTEST_REST: Duration = Duration::from_millis(50);
-const LONGEST_REST: Duration = Duration::from_millis(300);
+/// How long a file that was only just written is left alone, in case more is to come.
+const SETTLING_TIME: Duration = Duration::from_millis(50);
 
 pub(crate) struct Event {
     pub name: &'static str,
@@ -42,8 +40,8 @@ pub(super) struct Feed(Mutex<Option<Live>>);
 
 struct Live {
     sender: broadcast::Sender<Arc<[Event]>>,
-    /// The version of each node that was last told.
-    told: HashMap<String, Version>,
+    /// The version of each node that was last sent.
+    sent: HashMap<String, Version>,
     has_saved: bool,
     has_begun: Arc<SetOnce<()>>,
 }
@@ -69,12 +67,12 @@ impl Event {
 }
 
 impl Live {
-    /// Notes a node's version, and gives the event if its bytes have changed.
-    fn note(&mut self, slug: &str, version: Option<Version>) -> Option<Event> {
+    /// Records a node's version, and gives the event if its bytes have changed.
+    fn record(&mut self, slug: &str, version: Option<Version>) -> Option<Event> {
         let etag = version.as_ref().and_then(|it| it.etag.clone());
         let old = match version {
-            Some(version) => self.told.insert(slug.to_owned(), version),
-            None => self.told.remove(slug),
+            Some(version) => self.sent.insert(slug.to_owned(), version),
+            None => self.sent.remove(slug),
         };
         let has_changed = old.and_then(|it| it.etag) != etag;
         has_changed.then(|| Event::new("change", slug, map! {"etag" => etag}))
@@ -97,10 +95,17 @@ impl Feed {
     pub fn saved(&self, node: &NodeRef) {
         if let Some(live) = &mut *self.0.lock() {
             let etag = Some(node.etag().to_owned());
-            let event = live.note(node.slug(), Some(Version { stamp: None, etag }));
+            let event = live.record(node.slug(), Some(Version { stamp: None, etag }));
             live.send(event.into_iter().collect());
             live.has_saved = true;
         }
+    }
+
+    /// Forgets all that was sent once the last listener has left. Gives whether one is still there.
+    pub fn keep_if_heard(&self) -> bool {
+        let mut live = self.0.lock();
+        live.take_if(|live| live.sender.receiver_count() == 0);
+        live.is_some()
     }
 
     fn with_live<T: Default>(&self, work: impl FnOnce(&mut Live) -> T) -> T {
@@ -109,85 +114,77 @@ impl Feed {
 }
 
 impl Folder {
-    /// Every change after this returns is told.
+    /// Subscribes to every change after this returns.
     pub(super) async fn listen(self: &Arc<Self>) -> Result<Events> {
         let (events, has_begun) = {
             let mut feed = self.feed.0.lock();
-            if feed.is_none() {
-                let sweeper = Sweeper {
-                    folder: self.clone(),
-                    watcher: Watcher::new(self.clone()),
-                    doubtful: HashMap::new(),
-                };
-                (thread::Builder::new().spawn(|| sweeper.run()))
-                    .map_err(|why| ErrorKind::Io.because(format!("can't watch: {why}")))?;
-            }
             let live = feed.get_or_insert_with(|| Live {
                 sender: broadcast::Sender::new(BACKLOG),
-                told: HashMap::new(),
+                sent: HashMap::new(),
                 has_saved: false,
                 has_begun: Arc::default(),
             });
             (live.sender.subscribe(), live.has_begun.clone())
         };
+        self.wake_service()?;
         has_begun.wait().await;
         Ok(events)
     }
 }
 
-struct Sweeper {
-    folder: Arc<Folder>,
-    watcher: Watcher,
+/// Finds other programs' edits, and sends their events.
+#[derive(Default)]
+pub(super) struct Sweeper {
+    swept: Option<Arc<Snapshot>>,
     /// Since when each file has looked as if it were halfway through a save.
     doubtful: HashMap<String, Instant>,
 }
 
 impl Sweeper {
-    fn run(mut self) {
-        let folder = self.folder.clone();
-        self.sweep(true);
-        folder.feed.with_live(|live| live.has_begun.set(()).is_ok());
-        let mut rest = SHORTEST_REST;
-        loop {
-            thread::sleep(rest);
-            let is_unheard = |live: &mut Live| live.sender.receiver_count() == 0;
-            if folder.feed.0.lock().take_if(is_unheard).is_some() {
-                return;
-            }
-            let has_saved = (folder.feed).with_live(|live| std::mem::take(&mut live.has_saved));
-            let started = Instant::now();
-            if self.watcher.is_due() || has_saved || !self.doubtful.is_empty() {
-                self.sweep(false);
-            }
-            rest = match self.doubtful.is_empty() {
-                true => (started.elapsed() * REST_PER_SWEEP).clamp(SHORTEST_REST, LONGEST_REST),
-                false => SHORTEST_REST,
-            };
+    pub fn update(&mut self, folder: &Folder, snapshot: &Arc<Snapshot>) {
+        let state = folder
+            .feed
+            .with_live(|live| Some((live.has_begun.clone(), std::mem::take(&mut live.has_saved))));
+        let Some((has_begun, has_saved)) = state else {
+            *self = Self::default();
+            return;
+        };
+        let is_first = !has_begun.initialized();
+        let is_swept = (self.swept.as_ref()).is_some_and(|it| Arc::ptr_eq(it, snapshot));
+        if is_first {
+            // The listener may have come after the given snapshot was taken.
+            self.sweep(folder, &folder.snapshot(), true);
+            let _only_this_thread_sets_it = has_begun.set(());
+        } else if has_saved || !is_swept || !self.doubtful.is_empty() {
+            self.sweep(folder, snapshot, false);
+            self.swept = Some(snapshot.clone());
         }
     }
 
-    fn sweep(&mut self, is_first: bool) {
-        let folder = self.folder.clone();
-        let entries = self.watcher.sweep();
-        let suspects = folder.feed.with_live(|live| suspects(&live.told, &entries));
+    /// The first sweep only records each node's version.
+    fn sweep(&mut self, folder: &Folder, snapshot: &Snapshot, is_first: bool) {
+        let suspects = folder.feed.with_live(|live| suspects(&live.sent, snapshot));
         let doubted_before = std::mem::take(&mut self.doubtful);
         let mut found = Vec::new();
-        for (slug, told) in suspects {
-            // While an old version stands in for a file, a peek would contradict the event.
+        for (slug, sent) in suspects {
+            // For the grace period a peek still gives the old version, so the event waits as long.
             let (version, doubt) = match folder.read(&slug) {
                 Ok(None) => (None, SAVE_GRACE),
                 Ok(Some(file)) => {
                     let stamp = Some(file.stamp).filter(Stamp::is_settled);
                     let doubt = match stamp {
                         _ if file.bytes.len().is_multiple_of(PAGE_SIZE) => SAVE_GRACE,
-                        None => SHORTEST_REST,
+                        None => SETTLING_TIME,
                         Some(_) => Duration::ZERO,
                     };
                     let etag = Some(etag_of(&file.bytes));
                     (Some(Version { stamp, etag }), doubt)
                 }
-                // The disk may do better at the next sweep.
-                Err(error) if error.kind() == ErrorKind::Io => continue,
+                // A read that failed is tried again at the next sweep.
+                Err(error) if error.kind() == ErrorKind::Io => {
+                    self.doubtful.insert(slug, Instant::now());
+                    continue;
+                }
                 Err(_) => {
                     let stamp = Stamp::of(&folder.path_of(&slug));
                     (Some(Version { stamp, etag: None }), Duration::ZERO)
@@ -198,17 +195,17 @@ impl Sweeper {
                 .copied()
                 .unwrap_or_else(Instant::now);
             if is_first || since.elapsed() >= doubt {
-                found.push((slug, told, version));
+                found.push((slug, sent, version));
             } else {
                 self.doubtful.insert(slug, since);
             }
         }
         folder.feed.with_live(|live| {
             let mut events = Vec::new();
-            for (slug, told, version) in found {
-                // A save that was told meanwhile may be newer than what was read.
-                if live.told.get(&slug) == told.as_ref() {
-                    events.extend(live.note(&slug, version).filter(|_| !is_first));
+            for (slug, sent, version) in found {
+                // A save that was sent meanwhile may be newer than what was read.
+                if live.sent.get(&slug) == sent.as_ref() {
+                    events.extend(live.record(&slug, version).filter(|_| !is_first));
                 }
             }
             live.send(events);
@@ -216,19 +213,19 @@ impl Sweeper {
     }
 }
 
-/// The nodes that may not be as they were told, each with that version.
+/// The nodes that may not be as they were sent, each with that version.
 fn suspects(
-    told: &HashMap<String, Version>,
-    entries: &[Arc<Entry>],
+    sent: &HashMap<String, Version>,
+    snapshot: &Snapshot,
 ) -> Vec<(String, Option<Version>)> {
-    let is_as_told = |entry: &Entry| {
-        let stamp = told.get(entry.slug()).and_then(|version| version.stamp);
+    let is_as_sent = |entry: &Entry| {
+        let stamp = sent.get(&entry.slug).and_then(|version| version.stamp);
         stamp.is_some() && stamp == entry.stamp
     };
-    let changed = entries.iter().filter(|entry| !is_as_told(entry));
-    let is_gone = |slug: &&str| entries.binary_search_by(|it| it.slug().cmp(slug)).is_err();
-    let gone = told.keys().map(String::as_str).filter(is_gone);
-    (changed.map(|entry| entry.slug()).chain(gone))
-        .map(|slug| (slug.to_owned(), told.get(slug).cloned()))
+    let changed = snapshot.entries.iter().filter(|entry| !is_as_sent(entry));
+    let is_gone = |slug: &&str| snapshot.entry(slug).is_none();
+    let gone = sent.keys().map(String::as_str).filter(is_gone);
+    (changed.map(|entry| entry.slug.as_str()).chain(gone))
+        .map(|slug| (slug.to_owned(), sent.get(slug).cloned()))
         .collect()
 }

@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::NodeRef;
+use super::cache::{FileCache, Version};
 use super::commit::Queues;
 use super::disk::{self, Contents, Stamp};
 use super::feed::Feed;
-use super::index::Entry;
-use super::shelf::{Shelf, Version};
+use super::index::{Index, Snapshot};
+use super::watcher::Service;
 use crate::error::Result;
 use crate::formats::decode_text;
 use crate::limits::Limits;
-use crate::node::{Dialects, Module, Node, check_slug, stem_of};
+use crate::node::{Dialects, Module, Node, check_slug};
 
 /// How long a listing serves for hints, so that requests for wrong slugs can't force scans.
 const HINTS_FRESH_FOR: Duration = Duration::from_secs(1);
@@ -25,10 +26,11 @@ pub(crate) struct Folder {
     pub(super) limits: Limits,
     pub(super) dialects: Dialects,
     pub(super) queues: Queues,
-    pub(super) index: Mutex<Arc<[Arc<Entry>]>>,
+    pub(super) index: Index,
+    pub(super) service: Service,
     pub(super) feed: Feed,
-    nodes: Shelf<NodeRef>,
-    modules: Shelf<Arc<Module>>,
+    nodes: FileCache<NodeRef>,
+    modules: FileCache<Arc<Module>>,
     listing: Mutex<Option<(Instant, Arc<[String]>)>>,
 }
 
@@ -41,10 +43,11 @@ impl Folder {
             limits,
             dialects,
             queues: Queues::default(),
-            index: Mutex::default(),
+            index: Index::default(),
+            service: Service::default(),
             feed: Feed::default(),
-            nodes: Shelf::new(),
-            modules: Shelf::new(),
+            nodes: FileCache::new(),
+            modules: FileCache::new(),
             listing: Mutex::default(),
         }
     }
@@ -90,12 +93,12 @@ impl Folder {
         self.feed.saved(&node);
     }
 
-    /// Whether these bytes, which are not none, are the node's as of the last look.
+    /// Whether these bytes are the cached version's. An empty file never counts.
     pub(super) fn has_seen(&self, slug: &str, bytes: &[u8]) -> bool {
         !bytes.is_empty() && (self.nodes.last(slug)).is_some_and(|node| node.to_bytes() == bytes)
     }
 
-    /// Whether the node was there at the last look, without another.
+    /// Whether a version of the node is cached. It doesn't look at the disk.
     pub(super) fn has_loaded(&self, slug: &str) -> bool {
         self.nodes.last(slug).is_some()
     }
@@ -118,11 +121,8 @@ impl Folder {
         })
     }
 
-    /// Scans the folder, and forgets the nodes that have left it.
-    pub(super) fn slugs(&self) -> Vec<String> {
-        let slugs = disk::scan(&self.root, stem_of);
-        self.nodes.retain(|slug| slugs.binary_search(slug).is_ok());
-        slugs
+    pub(super) fn forget_nodes_outside(&self, snapshot: &Snapshot) {
+        self.nodes.retain(|slug| snapshot.entry(slug).is_some());
     }
 
     pub(super) fn slugs_for_hints(&self) -> Arc<[String]> {
@@ -131,7 +131,7 @@ impl Folder {
         {
             return slugs.clone();
         }
-        let slugs: Arc<[String]> = self.slugs().into();
+        let slugs: Arc<[String]> = self.snapshot().slugs().into();
         *self.listing.lock() = Some((Instant::now(), slugs.clone()));
         slugs
     }

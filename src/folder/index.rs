@@ -1,150 +1,273 @@
-//! What is known of every node in a folder, without their text.
+//! The one index of the folder, which routes, schedules, events, links and search all read.
 //!
-//! Each question looks at every file's stamp, so no answer is stale. What it asks of a version of a
-//! file is worked out once, and not before: a folder that nobody lists costs a stamp for each file.
+//! Each question first brings the index up to date, so no answer is stale. Where the kernel
+//! reports changes, that takes two system calls and a look at the files that changed. Elsewhere it
+//! takes a scan of the folder.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::disk::{self, Stamp};
-use super::search::{Signature, fold};
-use super::{Folder, NodeRef, no_such_node};
-use crate::error::{ErrorKind, Result};
-use crate::formats::decode_text;
-use crate::node::{Links, Metadata, Node, is_conflict_copy};
-use crate::value::Map;
+use super::entry::Entry;
+use super::links::Backlinks;
+use super::notifier::{Changes, Notifier};
+use super::{Folder, Summary};
+use crate::error::{Error, Result};
+use crate::node::{LinkTargets, stem_of};
 
-/// What others want to know of a node that can be read.
-pub(crate) struct Summary {
-    pub slug: String,
-    pub metadata: Result<Arc<Metadata>>,
-    pub links: Links,
-    /// Folded.
-    pub tags: Vec<String>,
-    pub is_graphnode: bool,
-    pub is_meant_to_run: bool,
-}
+/// Closing a notifier takes milliseconds, so a short command does without one.
+const SCANS_BEFORE_NOTIFIER: u32 = 4;
 
-impl Summary {
-    pub fn of(node: &Node) -> Arc<Self> {
-        Arc::new(Self {
-            slug: node.slug().to_owned(),
-            metadata: node.metadata().cloned(),
-            links: node.links(),
-            tags: node.tags().iter().map(|tag| fold(tag)).collect(),
-            is_graphnode: node.is_graphnode() && !is_conflict_copy(node.slug()),
-            is_meant_to_run: node.may_be_triggered(),
-        })
-    }
-}
+/// A few changes raise no event, such as a write through a memory map. This scan finds them.
+const RESCAN_EVERY: Duration = Duration::from_secs(60);
 
-/// One version of one file.
+/// The folder at one moment. It stays the same `Arc` for as long as nothing changes.
 #[derive(Default)]
-pub(super) struct Entry {
-    pub slug: String,
-    /// `None` for a file so fresh that another save could leave it the same stamp.
-    pub stamp: Option<Stamp>,
-    starts: OnceLock<bool>,
-    summary: OnceLock<Option<Arc<Summary>>>,
-    listed: OnceLock<Arc<Map>>,
-    signature: OnceLock<Option<Arc<Signature>>>,
+pub(super) struct Snapshot {
+    /// Sorted by slug.
+    pub entries: Vec<Arc<Entry>>,
+    pub names: Arc<Names>,
+    summaries: OnceLock<Arc<[Arc<Summary>]>>,
 }
 
-impl Entry {
-    pub fn is_settled(&self) -> bool {
-        self.stamp.is_some()
+/// What depends only on which files there are, and so outlasts an edit.
+#[derive(Default)]
+pub(super) struct Names {
+    /// The paths of the files that are no nodes.
+    pub attachments: BTreeSet<String>,
+    pub node_targets: OnceLock<Arc<LinkTargets>>,
+    pub attachment_targets: OnceLock<Arc<LinkTargets>>,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    state: Mutex<State>,
+    pub backlinks: Mutex<Option<Backlinks>>,
+}
+
+#[derive(Default)]
+struct State {
+    snapshot: Arc<Snapshot>,
+    /// The slugs whose files can change without an event, and are looked at for each question.
+    unwatched: Vec<String>,
+    notifier: Option<Notifier>,
+    last_scan: Option<Scan>,
+    scans: u32,
+}
+
+struct Scan {
+    started: Instant,
+    took: Duration,
+    /// The root's device and inode. It may be a link, and be pointed elsewhere.
+    root: Option<(u64, u64)>,
+    /// False if a folder couldn't be listed, for a reason that may pass.
+    is_whole: bool,
+}
+
+impl Snapshot {
+    pub fn entry(&self, slug: &str) -> Option<&Arc<Entry>> {
+        let found = (self.entries).binary_search_by(|entry| entry.slug.as_str().cmp(slug));
+        found.ok().map(|at| &self.entries[at])
     }
 
-    pub fn slug(&self) -> &str {
-        &self.slug
+    pub fn slugs(&self) -> Vec<String> {
+        self.entries.iter().map(|it| it.slug.clone()).collect()
+    }
+}
+
+impl Index {
+    /// For a process that will ask again and again.
+    pub fn start_notifier(&self) {
+        let mut state = self.state.lock();
+        state.scans = state.scans.max(SCANS_BEFORE_NOTIFIER);
     }
 
-    /// Whether the reads that a watcher asked for have succeeded.
-    pub fn is_known_to_watcher(&self) -> bool {
-        let starts = self.starts.get();
-        starts.is_some_and(|starts| !starts || self.summary.get().is_some())
+    /// How long each question takes, if each has to scan the folder.
+    pub fn cost_of_polling(&self) -> Option<Duration> {
+        let state = self.state.lock();
+        let is_notified = state.notifier.as_ref().is_some_and(Notifier::is_complete);
+        (state.last_scan.as_ref()).and_then(|scan| (!is_notified).then_some(scan.took))
+    }
+}
+
+impl State {
+    fn refresh(&mut self, root: &Path, asked: Instant) {
+        // Questions that waited for the lock together share one scan.
+        if self.last_scan.as_ref().is_some_and(|it| it.started > asked) {
+            return;
+        }
+        if self.notifier.is_none() && self.scans >= SCANS_BEFORE_NOTIFIER {
+            self.notifier = Notifier::new();
+        }
+        let changes = (self.notifier.as_mut()).map_or(Changes::Unknown, |it| it.take_changes(root));
+        let still_holds = |scan: &Scan| {
+            scan.is_whole && scan.started.elapsed() < RESCAN_EVERY && scan.root == identity(root)
+        };
+        match changes {
+            Changes::Files(paths) if self.last_scan.as_ref().is_some_and(still_holds) => {
+                self.update(root, &paths);
+            }
+            _ => self.scan(root),
+        }
+    }
+
+    fn scan(&mut self, root: &Path) {
+        let (started, identity) = (Instant::now(), identity(root));
+        let notifier = &mut self.notifier;
+        notifier.iter_mut().for_each(Notifier::begin_scan);
+        let watch = |folder: &str| notifier.iter_mut().for_each(|it| it.watch(root, folder));
+        let (paths, is_whole) = disk::scan(root, watch);
+        notifier.iter_mut().for_each(Notifier::end_scan);
+
+        let slugs: BTreeSet<_> = paths.iter().filter_map(|path| stem_of(path)).collect();
+        let entries = slugs
+            .into_iter()
+            .map(|slug| self.current(root, slug))
+            .collect();
+        let attachments = paths.into_iter().filter(|path| stem_of(path).is_none());
+        self.publish(entries, Some(attachments.collect()));
+        self.scans = self.scans.saturating_add(1);
+        self.last_scan = Some(Scan {
+            started,
+            took: started.elapsed(),
+            root: identity,
+            is_whole,
+        });
+    }
+
+    /// Looks only at these files, and at the unwatched ones.
+    fn update(&mut self, root: &Path, paths: &[String]) {
+        let old = self.snapshot.clone();
+        let slugs = paths.iter().filter_map(|path| stem_of(path));
+        let mut changed = BTreeMap::new();
+        for slug in slugs.chain(self.unwatched.iter().map(String::as_str)) {
+            let exists = disk::is_file_inside(root, &disk::file_of(root, slug));
+            let entry = exists.then(|| self.current(root, slug));
+            if entry.as_ref().map(Arc::as_ptr) != old.entry(slug).map(Arc::as_ptr) {
+                changed.insert(slug, entry);
+            }
+        }
+        let mut attachments = None;
+        for path in paths.iter().filter(|path| stem_of(path).is_none()) {
+            let (known, exists) = (
+                &old.names.attachments,
+                disk::is_file_inside(root, &root.join(path)),
+            );
+            if exists != known.contains(path) {
+                let all = attachments.get_or_insert_with(|| known.clone());
+                match exists {
+                    true => all.insert(path.clone()),
+                    false => all.remove(path),
+                };
+            }
+        }
+        if changed.is_empty() && attachments.is_none() {
+            return;
+        }
+        let kept = old
+            .entries
+            .iter()
+            .filter(|it| !changed.contains_key(it.slug.as_str()));
+        let mut entries: Vec<_> = kept.cloned().collect();
+        entries.extend(changed.into_values().flatten());
+        entries.sort_by(|one, other| one.slug.cmp(&other.slug));
+        self.publish(entries, attachments);
+    }
+
+    /// The known entry if its file is unchanged, and else a new one.
+    fn current(&self, root: &Path, slug: &str) -> Arc<Entry> {
+        let (path, stamp) = disk::locate(root, slug);
+        let stamp = stamp.filter(Stamp::is_settled);
+        match self.snapshot.entry(slug) {
+            Some(known) if stamp.is_some() && known.stamp == stamp => known.clone(),
+            _ => Arc::new(Entry::new(slug, stamp, disk::has_other_name(&path))),
+        }
+    }
+
+    /// Makes a new snapshot if anything differs. `attachments` is `None` if they don't.
+    fn publish(&mut self, entries: Vec<Arc<Entry>>, attachments: Option<BTreeSet<String>>) {
+        let old = &self.snapshot;
+        let attachments = attachments.filter(|new| *new != old.names.attachments);
+        if attachments.is_none() && are_same(&entries, &old.entries) {
+            return;
+        }
+        let old_slugs = old.entries.iter().map(|it| &it.slug);
+        let names = match attachments {
+            None if entries.iter().map(|it| &it.slug).eq(old_slugs) => old.names.clone(),
+            new => Arc::new(Names {
+                attachments: new.unwrap_or_else(|| old.names.attachments.clone()),
+                ..Names::default()
+            }),
+        };
+        let unwatched = entries
+            .iter()
+            .filter(|it| it.stamp.is_none() || it.has_other_name);
+        self.unwatched = unwatched.map(|it| it.slug.clone()).collect();
+        self.snapshot = Arc::new(Snapshot {
+            entries,
+            names,
+            summaries: OnceLock::new(),
+        });
     }
 }
 
 impl Folder {
-    /// An entry for each file as it is now, sorted by slug.
-    pub(super) fn entries(&self) -> Arc<[Arc<Entry>]> {
-        let known = self.index.lock().clone();
-        let current = |slug: String| {
-            let stamp = disk::locate(self.root(), &slug).1.filter(Stamp::is_settled);
-            match known.binary_search_by(|entry| entry.slug.cmp(&slug)) {
-                Ok(at) if stamp.is_some() && known[at].stamp == stamp => known[at].clone(),
-                _ => Arc::new(Entry {
-                    slug,
-                    stamp,
-                    ..Entry::default()
-                }),
+    /// The folder as it is now.
+    pub(super) fn snapshot(&self) -> Arc<Snapshot> {
+        let asked = Instant::now();
+        let mut state = self.index.state.lock();
+        let old_names = state.snapshot.names.clone();
+        state.refresh(self.root(), asked);
+        let snapshot = state.snapshot.clone();
+        drop(state);
+        if !Arc::ptr_eq(&old_names, &snapshot.names) {
+            self.forget_nodes_outside(&snapshot);
+        }
+        snapshot
+    }
+
+    /// The summary of each node that can be read. Those that were worked out before a deadline
+    /// passed are kept, so the next question gets further.
+    pub(super) fn summaries(
+        &self,
+        snapshot: &Snapshot,
+        deadline: Option<Instant>,
+    ) -> Result<Arc<[Arc<Summary>]>> {
+        if let Some(known) = snapshot.summaries.get() {
+            return Ok(known.clone());
+        }
+        let mut summaries = Vec::with_capacity(snapshot.entries.len());
+        for entry in &snapshot.entries {
+            if !entry.has_summary() {
+                check_deadline(deadline)?;
             }
-        };
-        let entries: Arc<[_]> = self.slugs().into_iter().map(current).collect();
-        *self.index.lock() = entries.clone();
-        entries
-    }
-
-    pub(super) fn summary(&self, entry: &Entry) -> Option<Arc<Summary>> {
-        self.learn(entry, &entry.summary, |bytes| {
-            let node = self.parse(&entry.slug, &bytes.ok()?).ok()?;
-            Some(Summary::of(&node))
-        })
-    }
-
-    pub(super) fn listed(
-        &self,
-        entry: &Entry,
-        describe: impl Fn(&str, Result<NodeRef>) -> Map,
-    ) -> Arc<Map> {
-        self.learn(entry, &entry.listed, |bytes| {
-            let node = bytes.and_then(|bytes| self.parse(&entry.slug, &bytes));
-            Arc::new(describe(&entry.slug, node))
-        })
-    }
-
-    pub(super) fn signature(&self, entry: &Entry) -> Option<Arc<Signature>> {
-        self.learn(entry, &entry.signature, |bytes| {
-            let text = decode_text(&bytes.ok()?).ok()?;
-            Some(Arc::new(Signature::of(&fold(&text))))
-        })
-    }
-
-    /// Whether the metadata has a key that starts the node, or is broken and may have meant to.
-    pub(super) fn starts(&self, entry: &Entry) -> bool {
-        let may_start =
-            |bytes: &Vec<u8>| decode_text(bytes).is_ok_and(|text| Metadata::may_start(&text));
-        self.learn(entry, &entry.starts, |bytes| {
-            let bytes = bytes.ok().filter(may_start);
-            let node = bytes.and_then(|bytes| self.parse(&entry.slug, &bytes).ok());
-            node.is_some_and(|node| node.metadata().map_or(true, |it| it.starts()))
-        })
-    }
-
-    /// The answer that is kept in `known`, or else the one that the file's bytes give.
-    fn learn<T: Clone>(
-        &self,
-        entry: &Entry,
-        known: &OnceLock<T>,
-        answer: impl FnOnce(Result<Vec<u8>>) -> T,
-    ) -> T {
-        if let Some(known) = known.get() {
-            return known.clone();
+            summaries.extend(self.summary(entry));
         }
-        match self.bytes(entry) {
-            // The disk may do better next time.
-            Err(error) if error.kind() == ErrorKind::Io => answer(Err(error)),
-            bytes => known.get_or_init(|| answer(bytes)).clone(),
-        }
+        // A file that couldn't be read is tried again next time.
+        Ok(match snapshot.entries.iter().all(|it| it.has_summary()) {
+            true => snapshot.summaries.get_or_init(|| summaries.into()).clone(),
+            false => summaries.into(),
+        })
     }
+}
 
-    pub(super) fn bytes(&self, entry: &Entry) -> Result<Vec<u8>> {
-        let slug = &entry.slug;
-        let bytes = match entry.stamp {
-            // A version in use stands in for a file that is halfway through a save.
-            None if self.has_loaded(slug) => self.node(slug)?.map(|node| node.to_bytes()),
-            _ => self.read(slug)?.map(|file| file.bytes),
-        };
-        bytes.ok_or_else(|| no_such_node(slug))
+pub(super) fn check_deadline(deadline: Option<Instant>) -> Result<()> {
+    match deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        true => Err(Error::timed_out()),
+        false => Ok(()),
     }
+}
+
+/// Whether two lists hold the very same versions.
+pub(crate) fn are_same<T>(one: &[Arc<T>], other: &[Arc<T>]) -> bool {
+    (one.iter().map(Arc::as_ptr)).eq(other.iter().map(Arc::as_ptr))
+}
+
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    folder.metadata().ok().map(|it| (it.dev(), it.ino()))
 }

@@ -2,16 +2,18 @@
 
 mod attachment;
 mod bundle;
+mod cache;
 mod commit;
 mod disk;
 mod draft;
+mod entry;
 mod feed;
 mod files;
 mod index;
-mod notices;
+mod links;
+mod notifier;
 mod save;
 mod search;
-mod shelf;
 mod stored;
 mod watcher;
 
@@ -22,17 +24,18 @@ use std::time::Instant;
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Change, Saved, Witness};
 pub(crate) use disk::file_of;
+pub(crate) use entry::Summary;
 pub(crate) use feed::{Event, Events};
 pub(crate) use files::Folder;
-pub(crate) use index::Summary;
+pub(crate) use index::are_same;
 pub(crate) use search::{Wanted, fold};
-pub(crate) use shelf::SAVE_GRACE;
 pub(crate) use stored::NodeRef;
 pub(crate) use watcher::Watcher;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Module, check_slug, stem_of};
+use crate::node::{Module, check_slug};
 use crate::value::Map;
+use index::check_deadline;
 
 /// Where a runtime's nodes come from.
 pub(crate) enum Store {
@@ -73,52 +76,44 @@ impl Store {
     /// Every slug, sorted.
     pub fn slugs(&self) -> Vec<String> {
         match self {
-            Self::Folder(folder) => folder.slugs(),
+            Self::Folder(folder) => folder.snapshot().slugs(),
             Self::Bundle(bundle) => bundle.nodes.keys().cloned().collect(),
         }
     }
 
-    /// The paths of the files that are no nodes.
-    pub fn attachments(&self) -> Vec<String> {
+    /// The summary of each node that can be read, by slug. Only a deadline can make this fail.
+    pub fn summaries(&self, deadline: Option<Instant>) -> Result<Arc<[Arc<Summary>]>> {
         match self {
-            Self::Folder(folder) => disk::scan(folder.root(), |name| {
-                stem_of(name).is_none().then_some(name)
-            }),
-            Self::Bundle(_) => Vec::new(),
-        }
-    }
-
-    /// The summary of each node that can be read, by slug.
-    pub fn summaries(&self) -> Vec<Arc<Summary>> {
-        match self {
-            Self::Folder(folder) => (folder.entries().iter())
-                .filter_map(|entry| folder.summary(entry))
-                .collect(),
-            Self::Bundle(bundle) => bundle.nodes.values().map(|it| Summary::of(it)).collect(),
+            Self::Folder(folder) => folder.summaries(&folder.snapshot(), deadline),
+            Self::Bundle(bundle) => Ok(bundle.nodes.values().map(|it| Summary::of(it)).collect()),
         }
     }
 
     /// What `describe` says of each node, by slug. A folder asks once for each version of a file.
-    pub fn listing(&self, describe: impl Fn(&str, Result<NodeRef>) -> Map) -> Vec<Arc<Map>> {
+    pub fn listing(
+        &self,
+        describe: impl Fn(&str, Result<NodeRef>) -> Map,
+        deadline: Option<Instant>,
+    ) -> Result<Vec<Arc<Map>>> {
         match self {
-            Self::Folder(folder) => (folder.entries().iter())
-                .map(|entry| folder.listed(entry, &describe))
+            Self::Folder(folder) => (folder.snapshot().entries.iter())
+                .map(|entry| check_deadline(deadline).map(|()| folder.listed(entry, &describe)))
                 .collect(),
-            Self::Bundle(bundle) => (bundle.nodes.iter())
+            Self::Bundle(bundle) => Ok((bundle.nodes.iter())
                 .map(|(slug, node)| Arc::new(describe(slug, Ok(node.clone()))))
-                .collect(),
+                .collect()),
         }
     }
 
-    /// Reads nothing yet. `None` for a bundle, which never changes.
-    pub fn watcher(&self) -> Option<Watcher> {
+    /// `None` for a bundle, which never changes.
+    pub fn watcher(&self) -> Result<Option<Watcher>> {
         match self {
-            Self::Folder(folder) => Some(Watcher::new(folder.clone())),
-            Self::Bundle(_) => None,
+            Self::Folder(folder) => folder.watcher().map(Some),
+            Self::Bundle(_) => Ok(None),
         }
     }
 
-    /// Every change after this returns is told, and whatever else is announced.
+    /// Subscribes to every change after this returns, and to whatever else is announced.
     pub async fn listen(&self) -> Result<Events> {
         match self {
             Self::Folder(folder) => folder.listen().await,

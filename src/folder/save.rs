@@ -1,4 +1,5 @@
-//! Replacing one file so that a crash leaves the old one or the new one, and no writer is undone.
+//! Replacing one file so that a crash leaves the old one or the new one, and no other
+//! program's save is overwritten.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
@@ -9,9 +10,9 @@ use std::time::Instant;
 use rustix::fs::{Access, AtFlags, CWD, OFlags, RenameFlags, accessat, fcntl_getfl, renameat_with};
 use rustix::io::Errno;
 
+use super::cache::{FRESH_FOR, SAVE_GRACE};
 use super::disk::{self, Contents, Stamp, failure};
 use super::draft::{Draft, is_at};
-use super::shelf::{FRESH_FOR, SAVE_GRACE};
 use crate::error::{ErrorKind, Result};
 use crate::system::files::has_writer;
 
@@ -50,7 +51,7 @@ impl Locked {
 
     /// Whether what was read may be only the start of what another program is writing in place.
     pub fn is_being_written(&self, was_known: impl FnOnce(&[u8]) -> bool) -> bool {
-        // Not every writer shows, and some close the file between emptying and filling it.
+        // Writers can't always be detected, and some close the file between emptying and filling it.
         let is_suspect = |it: &Contents| {
             it.ends_at_a_page() && it.stamp.is_newer_than(SAVE_GRACE) && !was_known(&it.bytes)
         };
@@ -144,7 +145,7 @@ impl Locked {
         Ok(())
     }
 
-    /// A rename asks only for rights on the folder, and would get round all of these.
+    /// A rename needs only permission on the folder, so the file's own protections are checked here.
     fn check_is_replaceable(&self) -> Result<()> {
         if self.contents.is_none() {
             return Ok(());
@@ -176,7 +177,7 @@ impl Locked {
             let _best_effort = fs::remove_file(&draft.path);
         }
         let stamp = Stamp::from(&draft.file.metadata()?);
-        // A child that is just being started shares the descriptor, so closing it may not do.
+        // A child process that is just starting shares the descriptor, so a close may not unlock it.
         let _best_effort = draft.file.unlock();
         Ok(is_saved?.then_some(stamp))
     }
@@ -201,7 +202,7 @@ impl Locked {
             (Ok(()), None) => Ok(true),
             (Ok(()), Some(old)) => {
                 let is_saved = is_at(&self.lock, &draft.path) && self.still_holds(&old.bytes);
-                // What comes out the second time is the draft, or else a still later save.
+                // Swapping back leaves our draft in the draft's place, unless yet another save came between.
                 if !is_saved {
                     let is_back = rename(RenameFlags::EXCHANGE).is_ok();
                     if !is_back || !is_at(&draft.file, &draft.path) {
@@ -222,7 +223,7 @@ impl Locked {
         }
     }
 
-    /// By its bytes, since two writes within one tick of the clock can leave the same stamp.
+    /// It compares the bytes, since two writes within one tick of the clock can leave the same stamp.
     fn still_holds(&self, bytes: &[u8]) -> bool {
         let read = || disk::read_open(&self.lock, &self.path, bytes.len());
         !self.has_writer()
@@ -242,7 +243,8 @@ impl Locked {
     }
 }
 
-/// NFS gives an exclusive lock only to a writer. Elsewhere, being one would hide other writers.
+/// NFS locks only a file that is open for writing. Elsewhere it is opened for reading, since our
+/// own write handle would defeat the check for other writers.
 fn lock(file: File, path: &Path) -> io::Result<File> {
     match file.lock() {
         Err(why) if Errno::from_io_error(&why) == Some(Errno::BADF) => {

@@ -1,8 +1,10 @@
 //! Finds the nodes that hold some words, without keeping their text or reading most of them again.
 
-use std::ops::ControlFlow;
+use std::time::Instant;
 
+use super::index::check_deadline;
 use super::{Folder, Store, Summary};
+use crate::error::Result;
 use crate::formats::decode_text;
 use crate::node::{Node, lower_case};
 
@@ -14,15 +16,15 @@ pub(crate) fn fold(text: &str) -> String {
     }
 }
 
-/// A bit for each run of three bytes in a folded text, in an eighth of its size. If a word's bits
-/// aren't all set, the text lacks that word.
+/// A Bloom filter of the trigrams of a folded text, an eighth of its size. If a word's bits aren't
+/// all set, the text lacks that word.
 pub(super) struct Signature(Box<[u64]>);
 
 impl Signature {
-    const MOST_BLOCKS: usize = 2048;
+    const MAX_BLOCKS: usize = 2048;
 
     pub fn of(text: &str) -> Self {
-        let blocks = (text.len() / 64).clamp(4, Self::MOST_BLOCKS);
+        let blocks = (text.len() / 64).clamp(4, Self::MAX_BLOCKS);
         let mut bits = vec![0; blocks];
         for (block, bit) in places(text, blocks) {
             bits[block] |= bit;
@@ -48,6 +50,9 @@ pub(crate) struct Wanted<'a> {
     /// Folded.
     pub words: &'a [String],
     pub fits: Option<&'a dyn Fn(&Summary) -> bool>,
+    /// How many of the matches are to be read. The others are only counted.
+    pub limit: usize,
+    pub deadline: Instant,
 }
 
 impl Wanted<'_> {
@@ -58,41 +63,57 @@ impl Wanted<'_> {
 }
 
 impl Store {
-    /// Shows `found` each readable node that has all the words and fits, by slug.
-    pub fn search(&self, wanted: &Wanted<'_>, mut found: impl FnMut(&Node) -> ControlFlow<()>) {
-        let _ended_early = match self {
+    /// Shows `found` the first readable nodes that have all the words and fit, by slug. Gives how
+    /// many there are in all.
+    pub fn search(&self, wanted: &Wanted<'_>, mut found: impl FnMut(&Node)) -> Result<usize> {
+        match self {
             Self::Folder(folder) => folder.search(wanted, found),
-            Self::Bundle(bundle) => (bundle.nodes.values())
-                .filter(|node| wanted.fits.is_none_or(|fits| fits(&Summary::of(node))))
-                .filter(|node| wanted.is_in(node.text()))
-                .try_for_each(|node| found(node)),
-        };
+            Self::Bundle(bundle) => {
+                let matches: Vec<_> = (bundle.nodes.values())
+                    .filter(|node| wanted.fits.is_none_or(|fits| fits(&Summary::of(node))))
+                    .filter(|node| wanted.is_in(node.text()))
+                    .collect();
+                matches.iter().take(wanted.limit).for_each(|it| found(it));
+                Ok(matches.len())
+            }
+        }
     }
 }
 
 impl Folder {
-    fn search(
-        &self,
-        wanted: &Wanted<'_>,
-        mut found: impl FnMut(&Node) -> ControlFlow<()>,
-    ) -> ControlFlow<()> {
-        for entry in self.entries().iter() {
+    fn search(&self, wanted: &Wanted<'_>, mut found: impl FnMut(&Node)) -> Result<usize> {
+        let (has_words, mut total) = (!wanted.words.is_empty(), 0);
+        for entry in &self.snapshot().entries {
+            check_deadline(Some(wanted.deadline))?;
             let may_hold = || {
                 let signature = self.signature(entry);
                 signature.is_some_and(|it| wanted.words.iter().all(|word| it.may_hold(word)))
             };
             let fits =
-                |fits: &dyn Fn(&Summary) -> bool| self.summary(entry).is_some_and(|it| fits(&it));
-            if (wanted.words.is_empty() || may_hold())
-                && wanted.fits.is_none_or(fits)
-                && let Ok(bytes) = self.bytes(entry)
-                && decode_text(&bytes).is_ok_and(|text| wanted.is_in(&text))
-                && let Ok(node) = self.parse(&entry.slug, &bytes)
-            {
-                found(&node)?;
+                || (self.summary(entry)).is_some_and(|it| wanted.fits.is_none_or(|fits| fits(&it)));
+            let is_candidate = match has_words {
+                true => may_hold() && (wanted.fits.is_none() || fits()),
+                false => fits(),
+            };
+            let is_shown = total < wanted.limit;
+            if !is_candidate {
+                continue;
             }
+            // Past the limit, a file is read only if the index can't tell whether it matches.
+            if has_words || is_shown {
+                let has_all = |bytes: &Vec<u8>| {
+                    !has_words || decode_text(bytes).is_ok_and(|text| wanted.is_in(&text))
+                };
+                let Some(bytes) = self.bytes(entry).ok().filter(has_all) else {
+                    continue;
+                };
+                if is_shown && let Ok(node) = self.parse(&entry.slug, &bytes) {
+                    found(&node);
+                }
+            }
+            total += 1;
         }
-        ControlFlow::Continue(())
+        Ok(total)
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use ring::digest::{SHA256, digest};
 
-use super::shelf;
+use super::cache;
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
 use crate::node::Node;
@@ -66,7 +66,7 @@ pub(super) fn etag_of(bytes: &[u8]) -> String {
     format!("\"{}\"", hex(&digest(&SHA256, bytes).as_ref()[..12]))
 }
 
-impl shelf::Version for NodeRef {
+impl cache::Version for NodeRef {
     fn detached(&self) -> Self {
         Self(Arc::new(Arc::clone(&self.0)))
     }

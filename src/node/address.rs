@@ -62,17 +62,18 @@ pub(crate) fn check_slug(slug: &str) -> Result<()> {
 
 /// The parts of `slug:section` or `slug:path`, of which the second may be empty.
 pub(crate) fn split_target(target: &str) -> (&str, &str) {
-    // For so short a text, this is several times as quick as `split_once`.
-    match target.bytes().position(|byte| byte == b':') {
-        Some(colon) => (&target[..colon], &target[colon + 1..]),
-        None => (target, ""),
-    }
+    target.split_once(':').unwrap_or((target, ""))
 }
 
 impl Address {
     /// Reads `slug:path`. Without a path it means the whole document.
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (slug, path) = split_target(text);
+        Self::new(slug, path)
+    }
+
+    /// From its two parts, of which the slug may hold colons.
+    pub(crate) fn new(slug: &str, path: &str) -> Result<Self> {
         if !slug.is_empty() {
             check_slug(slug)?;
         }

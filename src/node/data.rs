@@ -6,6 +6,7 @@ use super::section::{Named, trim_blank_lines};
 use super::{Fence, FenceKind, Metadata, Node, is_conflict_copy};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{splice, yaml};
+use crate::node::blocking;
 use crate::value::{Map, Value};
 
 static NO_CONFIG: Map = Map::new();
@@ -46,12 +47,15 @@ impl Parsed {
 impl Node {
     /// The body of a data, call, `http:` or `aws:` fence of this node.
     pub(crate) fn data<'a>(&self, fence: &'a Fence) -> Result<Data<'a, Value>> {
-        let parsed = fence.parsed.get_or_init(|| {
+        let parse = || {
             let strict = fence.is_jsonc().then(|| fence.data_lines());
             let body = strict.as_deref().unwrap_or(&fence.body);
             let value = yaml::read(body, fence.is_json(), self.bounds, fence.line + 1)
                 .map_err(|error| error.in_node(&self.slug).on_line(fence.line))?;
             Ok(Parsed::new(value))
+        };
+        let parsed = (fence.parsed.get()).unwrap_or_else(|| {
+            blocking::in_place(fence.body.len(), || fence.parsed.get_or_init(parse))
         });
         let parsed = parsed.as_ref().map_err(Error::clone)?;
         Ok(Data {
@@ -121,7 +125,7 @@ impl Node {
 
     /// A fence without a type that stands in for `config`'s data, because it holds a map.
     pub(super) fn untyped_config_fence(&self) -> Option<usize> {
-        // `config_fence` would remember that there is none, just before this one becomes it.
+        // Not `config_fence`, which would cache "none" just before this fence becomes the config.
         let (Ok(Some(Named::Section(index))), Ok(None)) =
             (self.find("config"), self.find_config_fence())
         else {
@@ -213,7 +217,7 @@ impl Node {
         typed.or_else(|| candidates.find(|index| !self.fences[*index].runnable))
     }
 
-    /// A node that is merely titled "Template" has none.
+    /// The section or label called `template`. A node's title doesn't count.
     fn template_holder(&self) -> Option<Named> {
         let named = self.find("template").ok()??;
         (named != Named::Section(1) || !self.has_lone_title()).then_some(named)

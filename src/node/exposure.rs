@@ -13,21 +13,32 @@ use crate::error::{Error, ErrorKind, Result};
 impl Node {
     /// The pieces of a span that anyone may see.
     pub(crate) fn public_pieces(&self, span: Range<usize>) -> Result<Vec<Piece<'_>>> {
+        Ok(self.pieces_between(span, workings(self)?))
+    }
+
+    /// The pieces of a span that a public page substitutes in. Its author asked for that very
+    /// text, so only the comments are left out.
+    pub(crate) fn uncommented_pieces(&self, span: Range<usize>) -> Vec<Piece<'_>> {
+        self.pieces_between(span, self.comments())
+    }
+
+    fn pieces_between(&self, span: Range<usize>, hidden: Vec<Range<usize>>) -> Vec<Piece<'_>> {
         let mut pieces = Vec::new();
         let mut start = span.start;
         let the_end = span.end..span.end;
-        for hidden in workings(self)?.into_iter().chain([the_end]) {
+        for hidden in hidden.into_iter().chain([the_end]) {
             let end = hidden.start.min(span.end);
             if start < end {
                 pieces.extend(self.pieces(start..end));
                 // What follows must not join a fence's closing line.
-                if self.text[start..end].trim_end().ends_with(['`', '~']) {
+                let written = self.text[start..end].trim_end();
+                if written.ends_with("```") || written.ends_with("~~~") {
                     pieces.push(Piece::Text("\n"));
                 }
             }
             start = start.max(hidden.end);
         }
-        Ok(pieces)
+        pieces
     }
 
     /// In a note, a `refresh` that is no duration is another tool's.

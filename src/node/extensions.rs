@@ -13,6 +13,7 @@ use super::Node;
 use super::blocks::Blocks;
 use crate::formats::lines::{line_end, line_start};
 use crate::formats::splice::{self, Splice};
+use crate::node::blocking;
 
 pub(super) const COMMENT_MARK: &str = "%%";
 
@@ -82,7 +83,7 @@ impl Masks {
 impl Node {
     /// The tables and lists in a span of the document.
     pub(super) fn blocks(&self, span: Range<usize>) -> Blocks {
-        Blocks::masked(&self.text, span, &self.masks)
+        blocking::in_place(span.len(), || Blocks::masked(&self.text, span, &self.masks))
     }
 
     /// The HTML comments and `%%` comments of the body.

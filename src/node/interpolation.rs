@@ -22,7 +22,7 @@ pub(crate) enum Part<'a, T> {
 /// Something in text that has a meaning.
 #[derive(Debug)]
 pub(crate) enum Mark<'a> {
-    /// The escaping character and the opening that it disarms.
+    /// The escaping character, and the `${` or `{{include:` that it turns into text.
     Escape {
         include: bool,
     },
@@ -135,7 +135,7 @@ pub(crate) fn escape(text: &str) -> String {
     escaped + &text[done..]
 }
 
-/// The marks in some text, in order. Only prose has includes, and it has no variables.
+/// The marks in some text, in order. Only prose has includes, and only data has `${env:…}`.
 pub(super) fn marks(text: &str, is_prose: bool) -> Vec<(Range<usize>, Mark<'_>)> {
     let escape = || Mark::Escape { include: false };
     let mut found: Vec<_> = (scan(text, "${", substitution).into_iter())

@@ -36,7 +36,7 @@ pub(crate) enum Place<'a> {
 }
 
 impl Place<'_> {
-    /// Whether the file says what is there, but for what it substitutes, includes or runs.
+    /// Whether the value comes from the node's own file, and not from its runs, history or backlinks.
     pub fn is_in_text(&self) -> bool {
         match self {
             Self::Document | Self::Meta(_) | Self::Markdown(_) => true,
@@ -128,7 +128,7 @@ impl Node {
         }))
     }
 
-    /// Whether the next of these steps means something there.
+    /// Whether the first of these steps names something inside that section.
     pub(super) fn leads_on(&self, named: Named, steps: &[Step]) -> bool {
         let (Named::Section(index), [Step::Key(name), after @ ..]) = (named, steps) else {
             return true;
@@ -173,7 +173,7 @@ impl Node {
                 None => Err(self.absent(index, &format!("fence `{name}[{nth}]`"))),
             },
             (Some(fence), _) => Ok(Some((Named::Fence(fence), after))),
-            // What lies deeper, its parents left out, never hides a key or the section's text.
+            // A path may skip levels of headings, but a data key or `text` of that name comes first.
             (None, _) if below.is_empty() || name == "text" || self.may_hold(index, name) => {
                 Ok(None)
             }

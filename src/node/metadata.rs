@@ -11,17 +11,33 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
 use crate::value::{Map, Value};
 
-/// What is at stake in a key.
+/// What a key does. All that treats keys alike goes by this, so a new key needs only its line below.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Role {
-    /// A server looks through its whole folder for it, to run the node unasked.
-    Starts,
-    /// It says how a node that runs does so, and means nothing on any other.
-    Tunes,
+    /// It makes a server run the node, so the index looks for it in every file.
+    Trigger,
+    /// It says how the node runs, and means nothing in a node without code.
+    Tuning,
+    /// The same, but it calls another node, so a poke of it always counts as one of code.
+    Callback,
     /// It says who may run the node, or with what.
-    Guards,
-    /// Other tools' front matter has such keys too, so `check` takes no near miss for a slip.
-    Describes,
+    Access,
+    /// It tells a page or a plan what to do with the node.
+    Directive,
+    /// It only describes the node.
+    Label,
+}
+
+impl Role {
+    /// Whether a wrong value or a misspelt key would change how a node runs, so that `check` must
+    /// report it. Other tools' front matter has keys like the rest.
+    pub fn is_checked(self, has_code: bool) -> bool {
+        match self {
+            Self::Trigger | Self::Access => true,
+            Self::Tuning | Self::Callback => has_code,
+            Self::Directive | Self::Label => false,
+        }
+    }
 }
 
 /// Makes the struct and the list of keys from one line for each key.
@@ -43,83 +59,101 @@ macro_rules! metadata {
                     $($field: $read($key, written.get($key)),)*
                     written,
                 }
-                .guarded()
+                .with_misspelt_side_effects()
+            }
+
+            /// What is wrong with the values of the keys that say when, how or for whom it runs.
+            pub fn faults(&self) -> Vec<Error> {
+                let faults = [$(self.$field.fault().filter(|_| Role::$role.is_checked(true))),*];
+                faults.into_iter().flatten().collect()
             }
         }
     };
 }
 
 metadata! {
-    Starts "every" => every: Checked<Duration> = checked(read_interval);
-    Starts "cron" => cron: Checked<Vec<String>> = checked(read_patterns);
-    Starts "subscribe" => subscribe: Checked<Vec<Subscription>> = checked(Subscription::read);
-    Tunes "timezone" => timezone: Checked<String> = checked(read_name);
-    Tunes "catch_up" => catch_up: Checked<bool> = checked(read_switch);
-    Tunes "concurrency" => concurrency: Checked<u32> = checked(read_count);
-    Tunes "retry" => retry: Checked<Retry> = checked(Retry::read);
-    Tunes "keep" => keep: Checked<Keep> = checked(Keep::read);
-    Tunes "alert" => alert: Checked<Alert> = checked(Alert::read);
-    Starts "route" => route: Checked<Vec<Pattern>> = checked(read_routes);
-    Guards "side_effects" => side_effects: bool = switch;
-    Guards "params" => params: Checked<Declarations> = checked(Declarations::read);
-    Guards "webhook" => webhook: bool = switch;
-    Guards "public" => public: bool = switch;
-    Guards "agent" => agent: Checked<bool> = checked(read_switch);
-    Guards "call_page" => call_page: bool = switch;
-    Describes "refresh" => refresh: Checked<Duration> = checked(read_interval);
-    Describes "description" => description: Option<String> = text;
-    Describes "type" => kind: Option<String> = text;
-    Describes "platform" => platform: Checked<String> = checked(read_name);
-    Describes "category" => category: Checked<String> = checked(read_name);
-    Describes "tags" => tags: Checked<Vec<String>> = checked(read_names);
-    Describes "uses" => uses: Checked<Vec<String>> = checked(read_names);
-    Describes "chart" => chart: Value = unread;
-    Describes "execution" => execution: Value = unread;
+    Trigger "every" => every: Checked<Duration> = checked(read_interval);
+    Trigger "cron" => cron: Checked<Vec<String>> = checked(read_patterns);
+    Trigger "subscribe" => subscribe: Checked<Vec<Subscription>> = checked(Subscription::read);
+    Tuning "timezone" => timezone: Checked<String> = checked(read_name);
+    Tuning "catch_up" => catch_up: Checked<bool> = checked(read_switch);
+    Tuning "concurrency" => concurrency: Checked<u32> = checked(read_count);
+    Tuning "retry" => retry: Checked<Retry> = checked(Retry::read);
+    Tuning "keep" => keep: Checked<Keep> = checked(Keep::read);
+    Callback "alert" => alert: Checked<Alert> = checked(Alert::read);
+    Trigger "route" => route: Checked<Vec<Pattern>> = checked(Pattern::read_all);
+    Access "side_effects" => side_effects: bool = switch;
+    Access "params" => params: Checked<Declarations> = checked(Declarations::read);
+    Access "webhook" => webhook: bool = switch;
+    Access "public" => public: bool = switch;
+    Access "agent" => agent: Checked<bool> = checked(read_switch);
+    Access "call_page" => call_page: bool = switch;
+    Directive "refresh" => refresh: Checked<Duration> = checked(read_interval);
+    Label "description" => description: Option<String> = text;
+    Label "type" => kind: Option<String> = text;
+    Label "platform" => platform: Checked<String> = checked(read_name);
+    Label "category" => category: Checked<String> = checked(read_name);
+    Label "tags" => tags: Checked<Vec<String>> = checked(read_names);
+    Directive "uses" => uses: Checked<Vec<String>> = checked(read_names);
+    Directive "chart" => chart: Value = unread;
+    Directive "execution" => execution: Value = unread;
 }
 
 impl Metadata {
     /// Whether a key differs from a known one only in its case, its punctuation, a plural's `s`,
-    /// and a slip for every five letters.
-    pub fn is_near_miss(key: &str, known: &str, most_slips: usize) -> bool {
-        let outline = |key: &str| {
+    /// and one typo for every five letters.
+    pub fn is_near_miss(key: &str, known: &str, max_typos: usize) -> bool {
+        let letters_of = |key: &str| {
             let letters: String = key.chars().filter(|c| c.is_alphanumeric()).collect();
             letters.to_lowercase().trim_end_matches('s').to_owned()
         };
-        let (key, known) = (outline(key), outline(known));
-        let slips = most_slips.min(known.len() / 5);
-        key.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&key, &known) <= slips
+        let (key, known) = (letters_of(key), letters_of(known));
+        let typos = max_typos.min(known.len() / 5);
+        key.len().abs_diff(known.len()) <= typos && strsim::osa_distance(&key, &known) <= typos
     }
 
-    /// A slip in the one key that only forbids must not leave a node open.
-    fn guarded(mut self) -> Self {
+    /// A typo in `side_effects` counts too, or a mere peek would run the node.
+    fn with_misspelt_side_effects(mut self) -> Self {
         const KEY: &str = "side_effects";
         let guards = |(key, value)| Self::is_near_miss(key, KEY, 2) && switch(key, Some(value));
         self.side_effects |= !self.written.contains_key(KEY) && self.written.iter().any(guards);
         self
     }
 
-    /// Whether a key grants and starts nothing. One that is given a meaning does, until it is named
-    /// here.
+    /// Whether a key is mere data in a node without code, so that a poke may change it.
     pub(super) fn is_data(key: &str) -> bool {
-        const HARMLESS: [&str; 5] = ["category", "description", "platform", "tags", "type"];
-        // Of the keys that tune, this one starts another node.
-        let has_meaning = key == "alert"
-            || Self::KEYS
-                .iter()
-                .any(|(known, role)| *known == key && *role != Role::Tunes)
-            || Self::is_near_miss(key, "side_effects", 2);
-        !has_meaning || HARMLESS.contains(&key)
+        match Self::KEYS.iter().find(|(known, _)| *known == key) {
+            Some((_, role)) => matches!(role, Role::Tuning | Role::Label),
+            None => !Self::is_near_miss(key, "side_effects", 2),
+        }
     }
 
     /// Whether a text is worth parsing for a key that starts its node.
     pub fn may_start(text: &str) -> bool {
-        let is_named = |(key, role): &(&str, Role)| *role == Role::Starts && text.contains(key);
+        let is_named = |(key, role): &(&str, Role)| *role == Role::Trigger && text.contains(key);
         Self::KEYS.iter().any(is_named)
     }
 
     pub fn starts(&self) -> bool {
         let is_set = |key| self.written.contains_key(key);
-        (Self::KEYS.iter()).any(|(key, role)| *role == Role::Starts && is_set(key))
+        (Self::KEYS.iter()).any(|(key, role)| *role == Role::Trigger && is_set(key))
+    }
+}
+
+/// The type of a key's value.
+trait Field {
+    fn fault(&self) -> Option<Error> {
+        None
+    }
+}
+
+impl Field for bool {}
+impl Field for Option<String> {}
+impl Field for Value {}
+
+impl<T> Field for Checked<T> {
+    fn fault(&self) -> Option<Error> {
+        Some(self.get().err()?.with_kind(ErrorKind::BadNode))
     }
 }
 
@@ -170,10 +204,6 @@ fn text(_key: &str, written: Option<&Value>) -> Option<String> {
 /// For a block that its one user reads.
 fn unread(_key: &str, written: Option<&Value>) -> Value {
     written.cloned().unwrap_or_default()
-}
-
-fn read_routes(key: &str, value: &Value) -> Result<Vec<Pattern>> {
-    Pattern::read_all(key, value)
 }
 
 fn read_interval(key: &str, value: &Value) -> Result<Duration> {

@@ -2,6 +2,7 @@
 
 mod address;
 mod attachments;
+mod blocking;
 mod blocks;
 pub(crate) mod code;
 mod data;
@@ -48,7 +49,7 @@ pub(crate) use fence::{Fence, FenceKind};
 pub(crate) use links::{Link, Links, local_path};
 pub(crate) use listing::Listing;
 pub(crate) use lookup::Place;
-pub(crate) use metadata::{Metadata, Role};
+pub(crate) use metadata::Metadata;
 pub(crate) use module::Module;
 pub(crate) use outline::Task;
 pub(crate) use parameters::Parameter;
@@ -111,9 +112,16 @@ impl Node {
         limits: &Limits,
         dialects: Dialects,
     ) -> Result<Self> {
-        let (text, encoding) = encoding::decode(bytes).map_err(|error| error.in_node(slug))?;
-        let bounds = limits.into();
-        Ok(Self::from_text(slug, text, encoding, bounds, dialects))
+        blocking::in_place(bytes.len(), || {
+            let (text, encoding) = encoding::decode(bytes).map_err(|error| error.in_node(slug))?;
+            Ok(Self::from_text(
+                slug,
+                text,
+                encoding,
+                limits.into(),
+                dialects,
+            ))
+        })
     }
 
     /// The file's bytes, in the encoding and with the line ends that it came with.

@@ -11,7 +11,7 @@ use crate::formats::Step;
 pub(super) const EVERYWHERE: Range<usize> = 0..usize::MAX;
 
 /// How many steps of a path may spell one heading.
-const MOST_DOTTED_PARTS: usize = 12;
+const MAX_DOTTED_PARTS: usize = 12;
 
 impl Name {
     /// Signs may be left out, but those that are given must be this heading's: `C++` is not `C`.
@@ -45,7 +45,7 @@ impl Node {
         &from[before(span.start)..before(span.end)]
     }
 
-    /// All in a span that a name could mean.
+    /// The sections and labels in a span that a name could mean.
     pub(super) fn matching(&self, asked: &str, span: Range<usize>) -> Vec<&Name> {
         let namesakes = self.named_within(&normalise(asked), span).iter();
         let mut all: Vec<_> = namesakes.filter(|each| each.answers_to(asked)).collect();
@@ -56,7 +56,7 @@ impl Node {
         all
     }
 
-    /// Of several that are equally deep, it is the one that is spelt as asked.
+    /// The least deeply nested of these. In a tie, the one that is spelt exactly as asked wins.
     pub(super) fn shallowest(&self, asked: &str, mut names: Vec<&Name>) -> Result<Option<Named>> {
         if names.len() > 1 {
             let (depth, spelt) = (names.iter().map(|each| each.depth).min(), spelling(asked));
@@ -91,7 +91,7 @@ impl Node {
             Step::Key(key) => Some(key.as_str()),
             _ => None,
         });
-        let keys: Vec<_> = keys.take(MOST_DOTTED_PARTS).collect();
+        let keys: Vec<_> = keys.take(MAX_DOTTED_PARTS).collect();
         for count in (2..=keys.len()).rev() {
             let asked = keys[..count].join(".");
             let mut names = self.matching(&asked, span.clone());
@@ -124,7 +124,7 @@ impl Node {
     }
 }
 
-/// Keeps only the better ones, if there are any.
+/// Keeps only the names that pass the test, unless none does.
 fn prefer(names: &mut Vec<&Name>, is_better: impl Fn(&Name) -> bool) {
     if names.len() > 1 && names.iter().any(|each| is_better(each)) {
         names.retain(|each| is_better(each));

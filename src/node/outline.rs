@@ -11,7 +11,7 @@ use crate::value::Value;
 
 /// A task that a poke can reach.
 pub(crate) struct Task {
-    /// Of its `[`.
+    /// The offset of its `[` in the node's text.
     pub offset: usize,
     /// Such as `todo.tasks[3]`.
     pub path: String,
@@ -23,7 +23,7 @@ pub(crate) struct Task {
 type Entry = (usize, &'static str, Option<String>);
 
 impl Node {
-    /// What has no path of its own gets that of the nearest text around it.
+    /// The value of `.outline`. A part with no path of its own gets that of the text around it.
     pub(crate) fn outline(&self) -> Value {
         let mut entries = Vec::new();
         let mut nearest: Vec<String> = Vec::new();
@@ -71,7 +71,7 @@ impl Node {
     fn section_steps(&self) -> Vec<Option<Vec<Step>>> {
         let mut all = vec![Some(Vec::new())];
         let mut parents = vec![Vec::new()];
-        // Namesakes would otherwise each look through all the others.
+        // Cached, or many sections with one name would take quadratic time.
         let mut meanings = HashMap::new();
         for (index, section) in self.sections.iter().enumerate().skip(1) {
             parents.truncate(section.depth);
@@ -129,7 +129,7 @@ impl Node {
         self.sections[section].fences.clone().map(entry).collect()
     }
 
-    /// A list inside another is part of that.
+    /// The section's tables and lists. A nested list gets no entry of its own.
     fn block_paths(&self, section: usize, steps: Option<&[Step]>) -> Vec<Entry> {
         let rows = Listing::new(self, section, Kind::Rows);
         let (blocks, mut entries) = (&rows.blocks, Vec::new());

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use super::{Node, check_slug, is_conflict_copy};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{one_or_many, parse_duration, read_boolean, read_name};
+use crate::formats::{one_or_many, parse_duration, read_boolean, read_name, read_options};
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -47,15 +49,22 @@ impl Node {
 
 impl Retry {
     pub(super) fn read(key: &str, value: &Value) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Fields {
+            attempts: Option<Value>,
+            backoff: Option<Value>,
+        }
         let example = "a map such as {attempts: 3, backoff: 10s}";
-        let [attempts, backoff] = fields(key, value, ["attempts", "backoff"], example)?;
+        let Fields { attempts, backoff } = read_fields(key, value, example)?;
         let read_pause = |pause: &Value| {
             parse_duration(&pause.to_text())
                 .map_err(|_| wrong("retry.backoff", "a duration", pause))
         };
         Ok(Self {
-            attempts: attempts.map_or(Ok(3), |it| read_count("retry.attempts", it))?,
-            backoff: backoff.map_or(Ok(Duration::from_secs(10)), read_pause)?,
+            attempts: attempts.map_or(Ok(3), |it| read_count("retry.attempts", &it))?,
+            backoff: backoff
+                .as_ref()
+                .map_or(Ok(Duration::from_secs(10)), read_pause)?,
         })
     }
 }
@@ -87,10 +96,23 @@ impl Default for Alert {
 
 impl Alert {
     pub(super) fn read(key: &str, value: &Value) -> Result<Self> {
+        #[derive(Default, Deserialize)]
+        struct Fields {
+            call: Option<Value>,
+            after: Option<Value>,
+            recover_after: Option<Value>,
+        }
         let example = "a slug, or a map such as {call: notify, after: 3}";
-        let [call, after, recover_after] = match value {
-            Value::String(_) => [Some(value), None, None],
-            _ => fields(key, value, ["call", "after", "recover_after"], example)?,
+        let Fields {
+            call,
+            after,
+            recover_after,
+        } = match value {
+            Value::String(_) => Fields {
+                call: Some(value.clone()),
+                ..Fields::default()
+            },
+            _ => read_fields(key, value, example)?,
         };
         let read_target = |call: &Value| {
             let is_target = |it: &String| it.starts_with(':') || check_slug(it).is_ok();
@@ -98,27 +120,22 @@ impl Alert {
             target.ok_or_else(|| wrong(key, example, value))
         };
         Ok(Self {
-            call: call.map(read_target).transpose()?,
-            after: after.map_or(Ok(1), |it| read_count("alert.after", it))?,
+            call: call.as_ref().map(read_target).transpose()?,
+            after: after.map_or(Ok(1), |it| read_count("alert.after", &it))?,
             recover_after: recover_after
-                .map_or(Ok(1), |it| read_count("alert.recover_after", it))?,
+                .map_or(Ok(1), |it| read_count("alert.recover_after", &it))?,
         })
     }
 }
 
-/// The values of a map that may have no other keys.
-pub(super) fn fields<'v, const N: usize>(
+/// Reads a key's map into a struct. `expected` says what the key takes, for a value that is no map.
+pub(super) fn read_fields<'v, T: Deserialize<'v>>(
     key: &str,
     value: &'v Value,
-    names: [&str; N],
     expected: &str,
-) -> Result<[Option<&'v Value>; N]> {
+) -> Result<T> {
     let map = value.as_map().ok_or_else(|| wrong(key, expected, value))?;
-    if let Some(other) = map.keys().find(|other| !names.contains(other)) {
-        let message = format!("`{key}` has no key `{other}`, only {}", names.join(", "));
-        return Err(ErrorKind::BadNode.because(message).suggest(other, names));
-    }
-    Ok(names.map(|name| map.get(name)))
+    read_options(&format!("`{key}`"), map).map_err(|error| error.with_kind(ErrorKind::BadNode))
 }
 
 pub(super) fn read_patterns(key: &str, value: &Value) -> Result<Vec<String>> {

@@ -15,7 +15,7 @@ use crate::formats::encoding::Encoding;
 use crate::formats::lines::{line_start, next_line};
 use crate::limits::Bounds;
 
-/// Keyed, so that no file can be made to collide with another's compiled code.
+/// Compiled code is cached by a fence's hash. The random key keeps anyone from crafting a collision.
 static FENCE_HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 impl Node {

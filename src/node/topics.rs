@@ -1,6 +1,6 @@
 //! `subscribe:`, and MQTT's topic filters.
 
-use super::running::{fields, read_switch, wrong};
+use super::running::{read_fields, read_switch, wrong};
 use crate::error::Result;
 use crate::formats::one_or_many;
 use crate::value::Value;
@@ -14,16 +14,21 @@ pub(crate) struct Subscription {
 
 impl Subscription {
     pub(super) fn read(key: &str, value: &Value) -> Result<Vec<Self>> {
+        #[derive(Default, serde::Deserialize)]
+        struct Fields {
+            topic: Option<Value>,
+            retained: Option<Value>,
+        }
         let expected = "a topic filter such as sensors/+/temp, or {topic: …, retained: true}";
         let mut subscriptions = Vec::new();
         for item in one_or_many(value) {
-            let [filters, retained] = match item {
-                Value::Map(_) => fields(key, item, ["topic", "retained"], expected)?,
-                _ => [Some(item), None],
+            let Fields { topic, retained } = match item {
+                Value::Map(_) => read_fields(key, item, expected)?,
+                _ => Fields::default(),
             };
             let retained =
-                retained.map_or(Ok(false), |it| read_switch("subscribe.retained", it))?;
-            for filter in one_or_many(filters.unwrap_or(item)) {
+                retained.map_or(Ok(false), |it| read_switch("subscribe.retained", &it))?;
+            for filter in one_or_many(topic.as_ref().unwrap_or(item)) {
                 let text = filter.as_str().filter(|text| is_filter(text));
                 let filter = text.ok_or_else(|| wrong(key, expected, filter))?.to_owned();
                 if filter.starts_with("$share/") {

@@ -25,7 +25,7 @@ pub(crate) use call::turns::{Gates, Permits};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
 pub(crate) use catalogue::routes::{Binding, Matched, Routes};
-pub(crate) use catalogue::timetable::Standing;
+pub(crate) use catalogue::timetable::ScheduleStatus;
 pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use detached::Detached;
 pub use level::Level;
@@ -46,7 +46,7 @@ use crate::error::Result;
 use crate::folder::{Folder, Store};
 use crate::limits::Limits;
 use crate::middleware::Pipeline;
-use crate::node::{Address, Parameter};
+use crate::node::Parameter;
 use crate::value::{Map, Value};
 use call::cache::Cache;
 use options::Policy;
@@ -114,14 +114,14 @@ impl Runtime {
 
     /// Reads `slug:path`, running what it takes to do so.
     pub async fn peek(&self, address: &str) -> Result<Value> {
-        let peek = Peek::parse(address, None, None)?;
+        let peek = Peek::new(self.address(address)?, None, None)?;
         Ok(self.peek_value(&peek).await?.value)
     }
 
     /// Reads `slug:path` at a level.
     pub async fn peek_at(&self, address: &str, level: Level) -> Result<Value> {
         let peek = Peek {
-            address: Address::parse(address)?,
+            address: self.address(address)?,
             level,
             format: PeekFormat::Json,
         };
@@ -131,7 +131,7 @@ impl Runtime {
     /// Changes the value at `slug:path`, and returns once that is on disk. An increment gives its
     /// sum. Like a poke from a fence, it changes code only under [`Options::allow_code`].
     pub async fn poke(&self, address: &str, poke: Poke) -> Result<Option<Value>> {
-        let write = poke.at(address)?;
+        let write = poke.at(self.split_address(address))?;
         Ok(self.poke_value(write).await?.sum)
     }
 

@@ -45,8 +45,8 @@ impl Server {
         let slug = request.slug;
         let [path, level, format] = request.options(["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
-        let peek = Peek::parse(
-            &[slug, ":", path].concat(),
+        let peek = Peek::new(
+            self.runtime.address(&[slug, ":", path].concat())?,
             level.as_deref(),
             format.as_deref(),
         )?;
@@ -89,6 +89,7 @@ impl Server {
     }
 
     pub(super) async fn nodes(&self, request: &Request<'_>) -> Result<Response> {
+        self.runtime.fill_index().await?;
         let may_peek = request.rights.may_peek();
         let list = move |runtime: &Runtime| {
             let nodes: Value = catalogue::entries(runtime, may_peek).collect();
@@ -102,8 +103,9 @@ impl Server {
             .query()?
             .into_iter()
             .map(|(key, text)| (key, text.into()));
-        let matches = self.runtime.find(fields.collect()).await?;
-        Ok(response::json(&map! {"matches" => matches}.into()))
+        Ok(response::json(
+            &self.runtime.find_reply(fields.collect()).await?,
+        ))
     }
 
     pub(super) async fn health(&self, _: &Request<'_>) -> Result<Response> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use hyper::Method;
 use hyper::header::AUTHORIZATION;
@@ -18,14 +18,11 @@ use super::routes::{OF_NODE, OF_WEBHOOK, Route};
 use super::{Server, hook, node_reply};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::Summary;
+use crate::folder::{Summary, are_same};
 use crate::node::Parameter;
 use crate::node::route::is_option_or_block;
 use crate::runtime::{Binding, Call, Given, Intent, Matched, Routes, Shape};
 use crate::triggers::metrics::Trigger;
-
-/// How often the folder is asked for changes, which must take effect within a second.
-const LOOK_EVERY: Duration = Duration::from_millis(300);
 
 /// Set once the folder has been looked through.
 #[derive(Default)]
@@ -69,24 +66,16 @@ impl Server {
         let Some(mut watcher) = self.runtime.watcher() else {
             return self.routes.replace(Routes::default());
         };
-        let (mut known, mut faults) = (None, HashSet::new());
+        let (mut known, mut faults) = (None::<Vec<_>>, HashSet::new());
         loop {
-            if watcher.is_due() {
-                let server = self.clone();
-                let look = move |_: &_| {
-                    let mut nodes = watcher.starters();
-                    nodes
-                        .retain(|node| (node.metadata.iter()).any(|it| it.route.written.is_some()));
-                    if !known.is_some_and(|known: Vec<_>| are_same(&known, &nodes)) {
-                        let routes = Routes::of(&nodes);
-                        faults = report(&routes, &nodes, &faults);
-                        server.routes.replace(routes);
-                    }
-                    (watcher, Some(nodes), faults)
-                };
-                (watcher, known, faults) = self.runtime.off_thread(look).await;
+            let mut nodes = watcher.changed().await.to_vec();
+            nodes.retain(|node| (node.metadata.iter()).any(|it| it.route.written.is_some()));
+            if !known.as_ref().is_some_and(|known| are_same(known, &nodes)) {
+                let routes = Routes::of(&nodes);
+                faults = report(&routes, &nodes, &faults);
+                self.routes.replace(routes);
+                known = Some(nodes);
             }
-            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
@@ -186,16 +175,11 @@ fn methods_of(all: &[Arc<Binding>]) -> Vec<Method> {
     names.into_iter().flat_map(str::parse).collect()
 }
 
-fn are_same(old: &[Arc<Summary>], new: &[Arc<Summary>]) -> bool {
-    let addresses = |nodes: &[Arc<Summary>]| nodes.iter().map(Arc::as_ptr).collect::<Vec<_>>();
-    addresses(old) == addresses(new)
-}
-
 /// Logs the faults that are new, and gives all.
 fn report(routes: &Routes, nodes: &[Arc<Summary>], old: &HashSet<String>) -> HashSet<String> {
     let misread = nodes
         .iter()
-        .filter(|node| node.is_meant_to_run)
+        .filter(|node| node.may_be_triggered)
         .filter_map(|node| {
             Some(
                 node.metadata

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::error::Result;
-use crate::node::LinkTargets;
 use crate::runtime::Runtime;
 use crate::value::Value;
 
@@ -26,7 +25,7 @@ impl Graph {
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
         let slugs = runtime.slugs();
         let mut edges = BTreeSet::new();
-        let targets = LinkTargets::new(slugs.clone());
+        let targets = runtime.node_targets();
         for node in runtime.summaries() {
             let resolved = node.links.resolved_edges(&node.slug, &targets);
             edges.extend(resolved.map(|(kind, to)| Edge {

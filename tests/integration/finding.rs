@@ -97,3 +97,62 @@ fn the_call_token_may_not_find() {
         .send()
         .error("forbidden");
 }
+
+#[test]
+fn a_limit_cuts_the_matches_but_not_the_total() {
+    let project = Project::new();
+    for number in 0..60 {
+        project.node(
+            &format!("job-{number:02}"),
+            "---\nstatus: open\n---\nWeed.\n",
+        );
+    }
+    project.node("done", "---\nstatus: [old, done]\n---\nWeed.\n");
+    project.node(
+        "n",
+        fetch(
+            "lua",
+            "result = #context.registry.find('', {where = 'status!=done'})",
+        ),
+    );
+    let server = project.serve("");
+    let counts = |reply: Reply| (slugs(&reply.field("matches")).len(), reply.field("total"));
+    for place in [String::new(), format!("--server {}", server.url)] {
+        let find = |query: &str| counts(project.json(&format!("find {query} {place}")));
+        assert_eq!(find("weed"), (61, json!(61)));
+        assert_eq!(find("weed --limit 2"), (2, json!(61)));
+        assert_eq!(find("--where 'status != open'"), (2, json!(2)));
+    }
+    assert_eq!(
+        counts(server.get("/api/find?where=status%3Dopen")),
+        (50, json!(60))
+    );
+    assert_eq!(project.json("call n").data(), 61);
+    project.run("find weed --limit 2").stderr_has("2 of 61");
+    server.get("/?q=weed").has("The first 50 of 61 matches.");
+}
+
+#[test]
+fn reading_the_folder_keeps_the_timeout_and_goes_on_from_where_it_stopped() {
+    let project = Project::new();
+    for number in 0..40 {
+        project.node(
+            &format!("n{number}"),
+            "A *long* [[note]].\n\n".repeat(10_000),
+        );
+    }
+    for path in [
+        "/api/find?q=absent",
+        "/",
+        "/api/nodes",
+        "/api/peek/n0?path=.links.backlinks",
+    ] {
+        let server = project.serve("--timeout 10ms");
+        assert_eq!(server.get(path).status, 504, "{path}");
+        if path.contains("find") {
+            eventually("a whole search", || {
+                (server.get(path).status == 200).then_some(())
+            });
+        }
+    }
+}

@@ -22,7 +22,11 @@ fn a_list_comes_before_a_fence_of_its_name() {
     assert_eq!(peek(&both, "day.tasks[0].text"), "Dig");
     check_pokes(&[
         (query, "day.tasks Dig --op append", &both),
-        (&both, "day.tasks Sow --op append", &format!("{both}- [ ] Sow\n")),
+        (
+            &both,
+            "day.tasks Sow --op append",
+            &format!("{both}- [ ] Sow\n"),
+        ),
         (query, "day.tasks done", "## day\n```tasks\ndone\n```\n"),
     ]);
 }
@@ -39,11 +43,19 @@ fn a_mark_can_be_read_set_and_ticked() {
         (text, "tasks[0].done false", text),
         (text, "tasks[mark=/].mark !", &urgent),
         (text, r#"tasks[0] {"done":true,"mark":"/"} --json"#, &ticked),
-        (text, r#"tasks[0] {"done":true} --json --if-value {"text":"Dig","done":false}"#, &ticked),
+        (
+            text,
+            r#"tasks[0] {"done":true} --json --if-value {"text":"Dig","done":false}"#,
+            &ticked,
+        ),
     ]);
     check_refusals(&[
         (text, "tasks[0].mark xx", "bad_request"),
-        (text, r#"tasks[0] a --if-value {"text":"Dig","done":false,"mark":"!"}"#, "stale"),
+        (
+            text,
+            r#"tasks[0] a --if-value {"text":"Dig","done":false,"mark":"!"}"#,
+            "stale",
+        ),
     ]);
     let page = page(&format!("## s\n{text}- [ ] Reap\n"));
     for input in [
@@ -58,15 +70,23 @@ fn a_mark_can_be_read_set_and_ticked() {
 #[test]
 fn a_stranger_sees_no_comment_even_below_a_lone_mark() {
     let project = Project::new();
-    project.node("part", "Part %% secret %% one.\n").node(
-        "n",
-        "---\npublic: true\n---\nWrite 5%% here.\n\n%%\n## secret\n\n![](secret.png)\n%%\n\n\
-         `%%` and {{include:part}}\n\n| a |\n|---|\n| b %% secret %% |\n",
-    );
+    project
+        .node("part", "## s\nPart %% secret %% one. <!-- secret -->\n")
+        .node(
+            "n",
+            "---\npublic: true\n---\nWrite 5%% here.\n\n%%\n## secret\n\n![](secret.png)\n%%\n\n\
+         `%%` and {{include:part}} ${part:s}\n\n| a |\n|---|\n| b %% secret %% |\n",
+        );
     project.file("nodes/secret.png", "png");
-    let server = project.command("serve").env("MOONFENCE_TOKEN", "full").serve();
+    let server = project
+        .command("serve")
+        .env("MOONFENCE_TOKEN", "full")
+        .serve();
     let page = server.get("/view/n");
-    page.has("Write 5%% here.").has("<code>%%</code>").has("one.").has("<td>b</td>");
+    page.has("Write 5%% here.")
+        .has("<code>%%</code>")
+        .has("one.")
+        .has("<td>b</td>");
     assert!(!page.body.contains("secret"), "{}", page.body);
     assert_eq!(server.get("/view/secret.png?page=n").status, 401);
 }
@@ -75,9 +95,21 @@ fn a_stranger_sees_no_comment_even_below_a_lone_mark() {
 fn a_poke_neither_opens_nor_closes_a_comment() {
     let list = "## s\n- [ ] Dig\n%%\n- [ ] Old\n%%\n- [ ] Sow\n";
     check_pokes(&[
-        (list, "s.tasks[1] --op delete", &list.replace("- [ ] Sow\n", "")),
-        (list, "s.tasks[0] --op delete", &list.replace("- [ ] Dig\n", "")),
-        (list, "s.tasks Reap --op append", &format!("{list}- [ ] Reap\n")),
+        (
+            list,
+            "s.tasks[1] --op delete",
+            &list.replace("- [ ] Sow\n", ""),
+        ),
+        (
+            list,
+            "s.tasks[0] --op delete",
+            &list.replace("- [ ] Dig\n", ""),
+        ),
+        (
+            list,
+            "s.tasks Reap --op append",
+            &format!("{list}- [ ] Reap\n"),
+        ),
     ]);
     check_refusals(&[
         (list, "s.tasks[0].text 5%%", "bad_request"),
@@ -92,9 +124,21 @@ fn block_ids_and_properties_stay_with_their_item() {
     assert_eq!(peek(list, "items"), json!(["Dig", "Use std::mem or a::b"]));
     check_pokes(&[
         (list, "items[0] Sow", &list.replace("Dig", "Sow")),
-        (list, "items[0] 'Sow ^b2'", &list.replace("Dig ^a1", "Sow ^b2")),
-        (list, r#"items ["New","Dig"]"#, "- New\n- Dig ^a1\n  due:: friday\n"),
-        (table, "s '| 2 |' --op append", &table.replace('^', "| 2 |\n^")),
+        (
+            list,
+            "items[0] 'Sow ^b2'",
+            &list.replace("Dig ^a1", "Sow ^b2"),
+        ),
+        (
+            list,
+            r#"items ["New","Dig"]"#,
+            "- New\n- Dig ^a1\n  due:: friday\n",
+        ),
+        (
+            table,
+            "s '| 2 |' --op append",
+            &table.replace('^', "| 2 |\n^"),
+        ),
         (&format!("{table}| 2 |\n"), "s.rows[1] --op delete", table),
     ]);
     assert!(!page(table).contains("^id"));
@@ -103,11 +147,21 @@ fn block_ids_and_properties_stay_with_their_item() {
 #[test]
 fn a_link_with_an_alias_is_one_cell_and_its_words_pick_the_row() {
     let table = "## s\n| **Who** | [[room|Room]] |\n|---|---|\n| [[ada lane|Ada]] | `${a:b}` |\n| *Bo* | 2 |\n| **Bo** | 3 |\n\n- [ ] Dig\n";
-    assert_eq!(peek(table, "s.rows[Who=Ada]"), json!({"**Who**": "[[ada lane|Ada]]", "[[room|Room]]": "`${a:b}`"}));
-    check_pokes(&[(table, "s.rows[Who=Ada] --op delete", &table.replace("| [[ada lane|Ada]] | `${a:b}` |\n", ""))]);
+    assert_eq!(
+        peek(table, "s.rows[Who=Ada]"),
+        json!({"**Who**": "[[ada lane|Ada]]", "[[room|Room]]": "`${a:b}`"})
+    );
+    check_pokes(&[(
+        table,
+        "s.rows[Who=Ada] --op delete",
+        &table.replace("| [[ada lane|Ada]] | `${a:b}` |\n", ""),
+    )]);
     check_refusals(&[(table, "s.rows[Who=Bo] --op delete", "ambiguous")]);
     let page = page(table);
-    assert!(page.contains(">Ada</a></td><td><code>${a:b}</code></td>"), "{page}");
+    assert!(
+        page.contains(">Ada</a></td><td><code>${a:b}</code></td>"),
+        "{page}"
+    );
     assert!(page.contains(r#"data-task="s.tasks[0]""#), "{page}");
 }
 
@@ -115,48 +169,115 @@ fn a_link_with_an_alias_is_one_cell_and_its_words_pick_the_row() {
 fn tags_count_in_the_text_and_between_commas() {
     let project = Project::new();
     project.node("a", "(Sow **#Gärten/beds**, soon)\n");
-    project.node("b", "<!-- #gärten --> %% #gärten %% [a](#gärten) #gärtens #12\n```\n#gärten\n```\n");
+    project.node(
+        "b",
+        "<!-- #gärten --> %% #gärten %% [a](#gärten) #gärtens #12\n```\n#gärten\n```\n",
+    );
     let found = |tag| project.json(&format!("find --tag {tag}")).field("matches");
     assert_eq!(found("gärten").as_array().unwrap().len(), 1);
     assert_eq!(found("gärten/beds")[0]["slug"], "a");
     assert_eq!([found("beds"), found("12")], [json!([]), json!([])]);
     project.node("n", "---\ntags: a, b, c\n---\n");
     project.run("poke n:.meta.tags b --op delete").success();
-    assert_eq!(project.json("peek n:.meta.tags").field("value"), json!(["a", "c"]));
+    assert_eq!(
+        project.json("peek n:.meta.tags").field("value"),
+        json!(["a", "c"])
+    );
 }
 
 #[test]
 fn links_in_front_matter_count_but_lists_in_lists_do_not() {
-    let front = "---\nup: [[home]]\nwho: ['[[ada|Ada]]']\ngrid: [[1]]\npairs: [[a, b]]\n# [[old]]\n---\n";
+    let front =
+        "---\nup: [[home]]\nwho: ['[[ada|Ada]]']\ngrid: [[1]]\npairs: [[a, b]]\n# [[old]]\n---\n";
     assert_eq!(peek(front, ".links.links"), json!(["home", "ada"]));
 }
 
 #[test]
 fn a_conflict_copy_starts_nothing_and_is_closed_to_strangers() {
     let project = Project::new();
-    let node = |result| fetch_under("cron: 0 6 * * *\nroute: GET /w\nwebhook: true", "lua", result);
+    let node = |result| {
+        fetch_under(
+            "cron: 0 6 * * *\nroute: GET /w\nwebhook: true",
+            "lua",
+            result,
+        )
+    };
     project.node("w", node("result = 'original'"));
-    let copies = ["w.sync-conflict-20260101-090000-AAAAAAA", "w (conflicted copy 2026-01-01)"];
+    let copies = [
+        "w.sync-conflict-20260101-090000-AAAAAAA",
+        "w (conflicted copy 2026-01-01)",
+    ];
     for copy in copies {
         project.node(copy, node("result = 'copy'"));
     }
     let times = project.json("schedule --count 3").field("times");
     assert!(times.as_array().unwrap().iter().all(|it| it["slug"] == "w"));
-    project.run("check").success().stdout_has(copies[0]).stdout_has(copies[1]);
+    project
+        .run("check")
+        .success()
+        .stdout_has(copies[0])
+        .stdout_has(copies[1]);
     let server = project.serve("");
     server.get("/w").has("original");
     server.post("/hook/w", json!({})).has("original");
-    server.post(&format!("/hook/{}", copies[0]), json!({})).error("not_found");
+    server
+        .post(&format!("/hook/{}", copies[0]), json!({}))
+        .error("not_found");
 }
 
 #[test]
 fn an_accent_is_found_whether_it_is_composed_or_not() {
     let project = Project::new();
     project.node("E\u{301}te\u{301}/Caf\u{e9}", "## log\n\nOld.\n");
-    project.run("poke \u{c9}t\u{e9}/Cafe\u{301}:log New. --create").success();
-    project.run("poke \u{c9}t\u{e9}/other:log Too. --create").success();
-    project.run("peek \u{c9}t\u{e9}/Caf\u{e9}:log").stdout_has("New.");
+    project
+        .run("poke \u{c9}t\u{e9}/Cafe\u{301}:log New. --create")
+        .success();
+    project
+        .run("poke \u{c9}t\u{e9}/other:log Too. --create")
+        .success();
+    project
+        .run("peek \u{c9}t\u{e9}/Caf\u{e9}:log")
+        .stdout_has("New.");
     let listed = project.json("list").field("nodes");
-    let slugs: Vec<_> = listed.as_array().unwrap().iter().map(|it| &it["slug"]).collect();
-    assert_eq!(slugs, ["E\u{301}te\u{301}/Caf\u{e9}", "E\u{301}te\u{301}/other"]);
+    let slugs: Vec<_> = listed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["slug"])
+        .collect();
+    assert_eq!(
+        slugs,
+        ["E\u{301}te\u{301}/Caf\u{e9}", "E\u{301}te\u{301}/other"]
+    );
+}
+
+#[test]
+fn a_colon_in_a_name_is_part_of_it_if_there_is_such_a_note() {
+    let project = Project::new();
+    project
+        .node("Call 9:15", "## log\n\nOld.\n")
+        .node("Idea: kites", "Fly.\n");
+    project.node(
+        "n",
+        fetch(
+            "lua",
+            "poke('Call 9:15:log', 'Lua.') result = peek('Call 9:15:log')",
+        ),
+    );
+    assert_eq!(project.json("call n").data(), "Lua.");
+    project.run("poke 'Call 9:15:log' New.").success();
+    let server = project.serve("");
+    for place in [String::new(), format!("--server {}", server.url)] {
+        let peek = |address| {
+            project
+                .json(&format!("peek {address} {place}"))
+                .field("value")
+        };
+        assert_eq!(peek("'Call 9:15' log"), "New.");
+        assert_eq!(peek("'Call 9:15:log'"), "New.");
+        assert_eq!(peek("'Idea: kites'"), "Fly.\n");
+    }
+    let poke = json!({"path": "log", "value": "Sent."});
+    server.post("/api/poke/Call%209:15", poke).field("etag");
+    assert_eq!(project.read("nodes/Call 9:15.md"), "## log\n\nSent.\n");
 }

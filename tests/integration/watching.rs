@@ -226,3 +226,56 @@ fn the_command_catches_up_after_a_restart_of_its_server() {
     let _again = project.serve(&format!("--token-file token --listen {}", server.address));
     await_output(&watch, "1\n2\n");
 }
+
+#[test]
+fn the_index_knows_of_every_kind_of_change_by_the_next_request() {
+    use std::os::unix::fs::symlink;
+
+    let project = Project::new();
+    project
+        .node("home", "# Home\n")
+        .node(".store/linked", "")
+        .file("outside.md", "");
+    let path = |name| project.path(name);
+    symlink(".store/linked.md", path("nodes/soft.md")).unwrap();
+    fs::hard_link(path("outside.md"), path("nodes/hard.md")).unwrap();
+    fs::rename(path("nodes"), path("first")).unwrap();
+    symlink("first", path("nodes")).unwrap();
+    let server = project.serve("");
+    let expect = |slugs: &[&str]| {
+        let backlinks = server.get("/api/peek/home?path=.links.backlinks");
+        assert_eq!(backlinks.field("value"), json!(slugs));
+        assert_eq!(
+            server.get("/api/find?q=%5B%5Bhome").field("total"),
+            slugs.len()
+        );
+    };
+    expect(&[]);
+    for _ in 0..20 {
+        project.node("a", "[[home]]");
+        expect(&["a"]);
+        project.node("a", "[[away]]");
+        expect(&[]);
+    }
+    project.node("new/deep/b", "[[home]]");
+    expect(&["new/deep/b"]);
+    fs::rename(path("nodes/new"), path("nodes/old")).unwrap();
+    project.node("old/deep/c", "[[home]]");
+    expect(&["old/deep/b", "old/deep/c"]);
+    project.node("old/deep/b", "[[away]]");
+    expect(&["old/deep/c"]);
+    fs::rename(path("nodes/old"), path("gone")).unwrap();
+    expect(&[]);
+    project
+        .node(".store/linked", "[[home]]")
+        .file("outside.md", "[[home]]");
+    expect(&["hard", "soft"]);
+    fs::remove_file(path("nodes/hard.md")).unwrap();
+    expect(&["soft"]);
+    project
+        .file("second/home.md", "# Home\n")
+        .file("second/d.md", "[[home]]");
+    symlink("second", path("next")).unwrap();
+    fs::rename(path("next"), path("nodes")).unwrap();
+    expect(&["d"]);
+}

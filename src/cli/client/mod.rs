@@ -6,7 +6,7 @@ mod runs;
 
 use super::Settings;
 use crate::error::{Error, Result};
-use crate::node::Parameter;
+use crate::node::{Address, Parameter, split_target};
 use crate::runtime::{Batch, By, Call, Given, Level, Page, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
 use crate::value::{Map, Value};
@@ -71,16 +71,29 @@ impl Client {
         }))
     }
 
+    /// The slug and the path. Only a local folder tells whether a colon is part of a file's name.
+    pub fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
+        match self {
+            Self::Local(runtime) => runtime.split_address(address),
+            Self::Remote(_) => split_target(address),
+        }
+    }
+
     pub async fn peek(
         &self,
         address: &str,
         level: Option<Level>,
         format: PeekFormat,
     ) -> Result<Value> {
-        let (slug, path) = address.split_once(':').unwrap_or((address, "content"));
+        let (slug, path) = self.split_address(address);
+        let path = if path.is_empty() { "content" } else { path };
         match self {
             Self::Local(runtime) => {
-                let peek = Peek::parse(address, level.map(Level::name), Some(format.name()))?;
+                let peek = Peek::new(
+                    Address::new(slug, path)?,
+                    level.map(Level::name),
+                    Some(format.name()),
+                )?;
                 Ok(runtime.peek_value(&peek).await?.into_reply(path, format))
             }
             Self::Remote(server) => {
@@ -152,7 +165,7 @@ impl Client {
         match self {
             Self::Local(runtime) => {
                 let fields = query.iter().map(|&(key, text)| (key.into(), text.into()));
-                Ok(map! {"matches" => runtime.find(fields.collect()).await?}.into())
+                runtime.find_reply(fields.collect()).await
             }
             Self::Remote(server) => json_of(&server.send("find", "", query, None).await?),
         }

@@ -13,10 +13,10 @@ pub(in crate::cli) struct Arguments {
     /// Only nodes with this tag
     #[arg(long)]
     tag: Vec<String>,
-    /// Only nodes with this metadata
+    /// Only nodes with this metadata, or with KEY!=VALUE only those without it
     #[arg(long = "where", value_name = "KEY=VALUE")]
     conditions: Vec<String>,
-    /// The most matches to show [default: 50]
+    /// The most matches to show [default: all]
     #[arg(long, value_name = "N")]
     limit: Option<std::num::NonZeroUsize>,
 }
@@ -24,8 +24,12 @@ pub(in crate::cli) struct Arguments {
 impl Arguments {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         settings.require_folder()?;
-        let limit = self.limit.map(|limit| limit.to_string());
-        let mut query = Vec::from_iter(limit.as_deref().map(|limit| ("limit", limit)));
+        // The route has a limit of its own unless it is given one.
+        let limit = self
+            .limit
+            .map_or(u32::MAX as usize, usize::from)
+            .to_string();
+        let mut query = vec![("limit", limit.as_str())];
         for (key, values) in [
             ("q", &self.words),
             ("tag", &self.tag),
@@ -41,6 +45,13 @@ impl Arguments {
             output::note("no node matches");
         } else {
             output::print_table(settings.format, ["address", "line", "text"], &rows);
+            let total = reply
+                .get("total")
+                .and_then(Value::as_int)
+                .unwrap_or_default();
+            if total > rows.len() as i64 {
+                output::note(&format!("{} of {total} matches", rows.len()));
+            }
         }
         Ok(())
     }

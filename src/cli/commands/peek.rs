@@ -4,7 +4,7 @@ use crate::cli::Settings;
 use crate::cli::client::Client;
 use crate::cli::output::{self, Format};
 use crate::error::Result;
-use crate::node::Address;
+use crate::node::Path;
 use crate::runtime::{Level, PeekFormat};
 use crate::value::Value;
 
@@ -25,8 +25,9 @@ impl Arguments {
         let (address, format) = self.target(settings)?;
         let client = Client::new(settings)?;
         let reply = client.peek(&address, self.level, format).await?;
+        let (_, path) = address.rsplit_once(':').unwrap_or_default();
         let is_file =
-            Address::parse(&address)?.path.is_content() && settings.format == Format::Text;
+            Path::parse(path).is_ok_and(|it| it.is_content()) && settings.format == Format::Text;
         match reply.get("value").and_then(Value::as_str) {
             // A file that has no last line end must not gain one on its way back through `poke`.
             Some(text) if is_file && self.level.is_none_or(|level| level == Level::Raw) => {

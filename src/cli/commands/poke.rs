@@ -7,7 +7,7 @@ use crate::cli::client::Client;
 use crate::cli::{Settings, input, output};
 use crate::error::Result;
 use crate::formats::json;
-use crate::node::{self, Operation, Parameter, split_target};
+use crate::node::{self, Operation, Parameter};
 use crate::runtime::{Level, Poke};
 use crate::value::{Map, Value};
 
@@ -47,7 +47,8 @@ pub(in crate::cli) struct Arguments {
 impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<()> {
         let address = settings.locate(&self.address)?;
-        let (slug, path) = split_target(&address);
+        let client = Client::new(settings)?;
+        let (slug, path) = client.split_address(&address);
         let mut fields = match &self.batch {
             None => self.fields(path, settings)?,
             Some(_) if !path.is_empty() => wrong_usage("with --batch, each poke has its own path"),
@@ -58,7 +59,7 @@ impl Arguments {
         };
         fields.extend(self.dry_run.then_some(("dry_run", true)));
         fields.extend(self.context.map(|note| ("context", note)));
-        let reply = Client::new(settings)?.poke(slug, fields).await?;
+        let reply = client.poke(slug, fields).await?;
         match reply.get("diff").and_then(Value::as_str) {
             Some("") if !settings.format.is_data() => output::note("nothing would change"),
             Some(_) => settings.format.print_reply(&reply, "diff"),

@@ -64,7 +64,7 @@ fn cron_of(runtime: &Runtime, slug: &str) -> Result<Cron> {
 
 fn all_crons(runtime: &Runtime) -> (Vec<(Cron, String)>, bool) {
     let (mut crons, mut is_whole) = (Vec::new(), true);
-    for node in runtime.summaries().iter().filter(|it| it.is_meant_to_run) {
+    for node in runtime.summaries().iter().filter(|it| it.may_be_triggered) {
         let metadata = node.metadata.as_deref().map_err(Clone::clone);
         match metadata.and_then(Timetable::of) {
             Ok(timetable) => {

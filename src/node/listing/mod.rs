@@ -14,6 +14,7 @@ use super::section::Named;
 use super::{Fence, Node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::{Step, settle};
+use crate::node::blocking;
 use crate::value::{Map, Value};
 
 #[derive(Debug, Clone, Copy, PartialEq, EnumString)]
@@ -41,7 +42,7 @@ pub(crate) struct Listing<'a> {
     pub(super) members: Vec<usize>,
     pub(super) keys: Vec<String>,
     /// The fence that gives the section its value. A key of that comes first.
-    pub rival: Option<&'a Fence>,
+    pub value_fence: Option<&'a Fence>,
 }
 
 impl Node {
@@ -63,7 +64,7 @@ impl Node {
                     .data(fence)
                     .is_ok_and(|it| it.value.get(name).is_none())
         };
-        (!listing.rival.is_some_and(has_key)).then_some(listing)
+        (!listing.value_fence.is_some_and(has_key)).then_some(listing)
     }
 }
 
@@ -93,7 +94,7 @@ impl<'a> Listing<'a> {
             blocks,
             members,
             keys,
-            rival: node.value_fence(section).filter(|_| section > 0),
+            value_fence: node.value_fence(section).filter(|_| section > 0),
         }
     }
 
@@ -139,7 +140,9 @@ impl<'a> Listing<'a> {
 
     /// Unless raw, its strings are as a data fence stores them, yet to be substituted into.
     pub fn value(&self, is_raw: bool) -> Value {
-        (0..self.len()).map(|at| self.record(at, is_raw)).collect()
+        let records = || (0..self.len()).map(|at| self.record(at, is_raw)).collect();
+        let section = &self.node.sections[self.section];
+        blocking::in_place(section.text_end - section.heading.end, records)
     }
 
     pub(super) fn record(&self, index: usize, is_raw: bool) -> Value {

@@ -1,7 +1,5 @@
 //! Fences by their ids, as the clients of Oculus know them.
 
-use std::ops::ControlFlow;
-
 use crate::error::{ErrorKind, Result};
 use crate::folder::{NodeRef, Wanted, fold};
 use crate::node::{Fence, Node, split_tags};
@@ -40,13 +38,12 @@ impl Runtime {
         let all = Wanted {
             words: &[],
             fits: None,
+            limit: usize::MAX,
+            deadline: self.default_deadline(),
         };
         match slug {
             Some(slug) => self.find_node(&slug)?.iter().for_each(|node| add(node)),
-            None => self.0.store.search(&all, |node| {
-                add(node);
-                ControlFlow::Continue(())
-            }),
+            None => self.0.store.search(&all, add).map(drop)?,
         }
         Ok(entries)
     }

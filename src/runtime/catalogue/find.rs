@@ -1,6 +1,6 @@
 //! `find`: the nodes that have some words, tags and metadata.
 
-use std::ops::ControlFlow;
+use std::time::Instant;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, Wanted, fold};
@@ -10,9 +10,8 @@ use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
 const FIELDS: [&str; 4] = ["q", "tag", "where", "limit"];
-const DEFAULT_LIMIT: usize = 50;
-/// Each is looked for in every node.
-const MOST_TERMS: usize = 64;
+/// The most words, tags and conditions of one search. Each is looked for in every node.
+const MAX_TERMS: usize = 64;
 /// How many characters of a line are shown, and how many of those may stand before the hit.
 const LONGEST_TEXT: usize = 200;
 const LEAD: usize = 60;
@@ -21,33 +20,81 @@ const LEAD: usize = 60;
 struct Query {
     words: Vec<String>,
     tags: Vec<String>,
-    conditions: Vec<(String, String)>,
+    conditions: Vec<Condition>,
     limit: usize,
 }
 
+/// `key=value` or `key!=value`.
+struct Condition {
+    key: String,
+    text: String,
+    is_negated: bool,
+}
+
+pub(crate) struct Found {
+    pub matches: Vec<Value>,
+    /// How many nodes match, whatever the limit.
+    pub total: usize,
+}
+
 impl Runtime {
-    /// The matches for a route's fields, each of which may come more than once or as a list.
-    pub(crate) async fn find(&self, fields: Vec<(String, Value)>) -> Result<Value> {
-        let query = Query::read(fields)?;
-        Ok(self.off_thread(move |runtime| query.run(runtime)).await)
+    /// The reply of `/api/find` for these fields, each of which may come more than once or as a list.
+    pub(crate) async fn find_reply(&self, fields: Vec<(String, Value)>) -> Result<Value> {
+        const DEFAULT_LIMIT: usize = 50;
+        let found = (self.find_nodes(fields, DEFAULT_LIMIT, self.default_deadline())).await?;
+        Ok(map! {"matches" => found.matches, "total" => found.total}.into())
+    }
+
+    /// `limit` holds unless the fields have their own.
+    pub(crate) async fn find_nodes(
+        &self,
+        fields: Vec<(String, Value)>,
+        limit: usize,
+        deadline: Instant,
+    ) -> Result<Found> {
+        let query = Query::read(fields, limit)?;
+        let run = move |runtime: &Self, deadline| query.run(runtime, deadline);
+        self.off_thread_until(deadline, run).await
+    }
+}
+
+impl Condition {
+    /// `key` is all that stands before the `=`.
+    fn new(key: &str, text: &str) -> Self {
+        let negated = key.strip_suffix('!').map(str::trim_end);
+        Self {
+            key: negated.unwrap_or(key).to_owned(),
+            text: text.to_owned(),
+            is_negated: negated.is_some(),
+        }
+    }
+
+    fn holds(&self, metadata: &Map) -> bool {
+        let nested = || {
+            let mut names = self.key.split('.');
+            let first = metadata.get(names.next()?)?;
+            names.try_fold(first, |value, name| value.get(name))
+        };
+        let values = (metadata.get(&self.key).or_else(nested)).map_or(&[][..], one_or_many);
+        values.iter().any(|value| value.to_text() == *self.text) != self.is_negated
     }
 }
 
 impl Query {
-    fn read(fields: Vec<(String, Value)>) -> Result<Self> {
+    fn read(fields: Vec<(String, Value)>, limit: usize) -> Result<Self> {
         let mut query = Self {
             words: Vec::new(),
             tags: Vec::new(),
             conditions: Vec::new(),
-            limit: DEFAULT_LIMIT,
+            limit,
         };
         for (key, given) in &fields {
             for value in one_or_many(given) {
                 query.add(key, value)?;
             }
         }
-        if query.words.len() + query.tags.len() + query.conditions.len() > MOST_TERMS {
-            let message = format!("a search has at most {MOST_TERMS} words, tags and conditions");
+        if query.words.len() + query.tags.len() + query.conditions.len() > MAX_TERMS {
+            let message = format!("a search has at most {MAX_TERMS} words, tags and conditions");
             return Err(ErrorKind::Limit.because(message));
         }
         Ok(query)
@@ -62,13 +109,16 @@ impl Query {
             }
             _ if *value == Value::Null || text.is_empty() => {}
             ("where", Value::Map(map)) => {
-                let condition = |(key, it): (&str, &Value)| (key.into(), it.to_text().into());
+                let condition = |(key, it): (&str, &Value)| Condition::new(key, &it.to_text());
                 self.conditions.extend(map.iter().map(condition));
             }
             (_, Value::Map(_) | Value::List(_)) => return Err(wrong("text")),
             ("where", _) => {
-                let (name, value) = text.split_once('=').ok_or_else(|| wrong("key=value"))?;
-                (self.conditions).push((name.trim().into(), value.trim().into()));
+                let (name, value) = text
+                    .split_once('=')
+                    .ok_or_else(|| wrong("key=value or key!=value"))?;
+                self.conditions
+                    .push(Condition::new(name.trim(), value.trim()));
             }
             ("q", _) => self.words.extend(text.split_whitespace().map(fold)),
             ("tag", _) => self
@@ -82,43 +132,28 @@ impl Query {
         Ok(())
     }
 
-    fn run(&self, runtime: &Runtime) -> Value {
-        let fits = |node: &Summary| {
-            let is_tagged = |wanted: &String| node.tags.iter().any(|tag| is_within(tag, wanted));
-            self.tags.iter().all(is_tagged)
-                && (self.conditions.is_empty()
-                    || (node.metadata.as_ref()).is_ok_and(|it| self.fits(&it.written)))
-        };
-        let asks_metadata = !self.tags.is_empty() || !self.conditions.is_empty();
+    fn run(&self, runtime: &Runtime, deadline: Instant) -> Result<Found> {
+        let fits = |node: &Summary| self.fits(node);
+        let asks_summary = !self.tags.is_empty() || !self.conditions.is_empty();
         let wanted = Wanted {
             words: &self.words,
-            fits: asks_metadata.then_some(&fits),
+            fits: asks_summary.then_some(&fits),
+            limit: self.limit,
+            deadline,
         };
         let mut matches = Vec::new();
-        runtime.0.store.search(&wanted, |node| {
-            matches.push(self.first_hit(node));
-            match matches.len() < self.limit {
-                true => ControlFlow::Continue(()),
-                false => ControlFlow::Break(()),
-            }
-        });
-        matches.into()
+        let add = |node: &Node| matches.push(self.first_hit(node).into());
+        let total = runtime.0.store.search(&wanted, add)?;
+        Ok(Found { matches, total })
     }
 
-    fn fits(&self, metadata: &Map) -> bool {
-        let holds = |(key, wanted): &(String, String)| {
-            let nested = || {
-                let mut names = key.split('.');
-                let first = metadata.get(names.next()?)?;
-                names.try_fold(first, |value, name| value.get(name))
-            };
-            let values = metadata
-                .get(key)
-                .or_else(nested)
-                .map_or(&[][..], one_or_many);
-            values.iter().any(|value| value.to_text() == *wanted)
+    /// Metadata that can't be read meets no condition.
+    fn fits(&self, node: &Summary) -> bool {
+        let is_tagged = |wanted: &String| node.tags.iter().any(|tag| is_within(tag, wanted));
+        let holds = |condition: &Condition| {
+            (node.metadata.as_ref()).is_ok_and(|metadata| condition.holds(&metadata.written))
         };
-        self.conditions.iter().all(holds)
+        self.tags.iter().all(is_tagged) && self.conditions.iter().all(holds)
     }
 
     /// With no words, that is the first line after the front matter that isn't blank.

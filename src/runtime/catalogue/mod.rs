@@ -9,15 +9,15 @@ pub(super) mod routes;
 pub(super) mod timetable;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Runtime;
 use super::call::DEFAULT_SECTION;
 use crate::engines::Code;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::folder::{Event, Events, NodeRef, Summary, Watcher};
 use crate::formats::Step;
-use crate::node::{Fence, Link, LinkTargets, Module, Node};
-use crate::system::tasks;
+use crate::node::{Address, Fence, Link, LinkTargets, Module, Node, split_target};
 use crate::value::{Map, Value};
 
 impl Runtime {
@@ -26,9 +26,14 @@ impl Runtime {
         self.0.store.slugs()
     }
 
-    /// The paths of the folder's other files, such as pictures, which notes link to.
-    pub(crate) fn attachments(&self) -> Vec<String> {
-        self.0.store.attachments()
+    /// The nodes, by each name that a link may give them.
+    pub(crate) fn node_targets(&self) -> Arc<LinkTargets> {
+        self.0.store.node_targets()
+    }
+
+    /// The same for the folder's other files, such as pictures.
+    pub(crate) fn attachment_targets(&self) -> Arc<LinkTargets> {
+        self.0.store.attachment_targets()
     }
 
     /// The node as it is now.
@@ -46,6 +51,29 @@ impl Runtime {
         self.0.store.exists(slug)
     }
 
+    /// The slug and the path of `slug:path`. A file's name may hold colons, as `Standup 10:30` does,
+    /// so the longest slug that names a node wins. Failing that, the first colon divides them.
+    pub(crate) fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
+        /// Each costs a look at the disk, and a path's selectors may hold any number.
+        const MAX_COLONS: usize = 4;
+        let usual = split_target(address);
+        let is_node = |slug: &str| matches!(self.find_node(slug), Ok(Some(_)));
+        if !usual.1.contains(':') && (usual.1.is_empty() || is_node(usual.0)) {
+            return usual;
+        }
+        let colons = address.match_indices(':').take(MAX_COLONS).skip(1);
+        let splits = colons.map(|(at, _)| (&address[..at], &address[at + 1..]));
+        let splits: Vec<_> = splits.chain([(address, "")]).collect();
+        let longest = splits.into_iter().rfind(|(slug, _)| is_node(slug));
+        longest.unwrap_or(usual)
+    }
+
+    /// Reads `slug:path`, as [`Self::split_address`] divides it.
+    pub(crate) fn address(&self, text: &str) -> Result<Address> {
+        let (slug, path) = self.split_address(text);
+        Address::new(slug, path)
+    }
+
     /// An image or a PDF of the nodes folder.
     pub(crate) fn open_attachment(&self, path: &str) -> Option<std::fs::File> {
         self.0.store.open_attachment(path)
@@ -58,15 +86,22 @@ impl Runtime {
 
     /// The metadata and links of each node that can be read, by slug.
     pub(crate) fn summaries(&self) -> Vec<Arc<Summary>> {
-        self.0.store.summaries()
+        self.0.store.summaries(None).unwrap_or_default().to_vec()
     }
 
     /// What follows the nodes that start by themselves, if there is a folder and fences may run.
     pub(crate) fn watcher(&self) -> Option<Watcher> {
-        self.0.store.watcher().filter(|_| self.runs_fences())
+        let watcher = self.runs_fences().then(|| self.0.store.watcher())?;
+        watcher.unwrap_or_else(|error| {
+            tracing::error!(
+                error = error.to_string(),
+                "no schedule, subscription or route will run"
+            );
+            None
+        })
     }
 
-    /// Every change to a node after this returns is told, and every run.
+    /// Subscribes to every change to a node after this returns, and to every run.
     pub(crate) async fn listen(&self) -> Result<Events> {
         self.0.store.listen().await
     }
@@ -88,7 +123,21 @@ impl Runtime {
 
     /// The entries of the listing.
     pub(crate) fn descriptions(&self) -> Vec<Arc<Map>> {
-        self.0.store.listing(|slug, node| self.describe(slug, node))
+        self.descriptions_by(None).unwrap_or_default()
+    }
+
+    fn descriptions_by(&self, deadline: Option<Instant>) -> Result<Vec<Arc<Map>>> {
+        (self.0.store).listing(|slug, node| self.describe(slug, node), deadline)
+    }
+
+    /// Reads the nodes that the index lacks, or fails at the timeout. After that, listing them is
+    /// quick.
+    pub(crate) async fn fill_index(&self) -> Result<()> {
+        let fill = |runtime: &Self, deadline| {
+            runtime.0.store.summaries(Some(deadline))?;
+            runtime.descriptions_by(Some(deadline)).map(drop)
+        };
+        self.off_thread_until(self.default_deadline(), fill).await
     }
 
     /// One entry of the listing.
@@ -113,35 +162,49 @@ impl Runtime {
         })
     }
 
-    /// The value of `.links`. Backlinks take a look at every file, so `wanted` can rule them out.
-    pub(super) async fn links_of(&self, node: &NodeRef, wanted: Option<&Step>) -> Value {
+    /// The value of `.links`. Backlinks need the index, so they are left out if `wanted` is another key.
+    pub(super) async fn links_of(
+        &self,
+        node: &NodeRef,
+        wanted: Option<&Step>,
+        deadline: Instant,
+    ) -> Result<Value> {
         let slugs = |links: &[Link]| links.iter().map(|link| &*link.slug).collect::<Value>();
         let links = node.links();
         let backlinks = match wanted {
             Some(Step::Key(key)) if key != "backlinks" => Vec::new(),
-            _ => self.backlinks(node.slug()).await,
+            _ => self.backlinks(node.slug(), deadline).await?,
         };
-        Value::from(map! {
+        Ok(Value::from(map! {
             "links" => slugs(&links.links),
             "calls" => slugs(&links.calls),
             "slots" => links.slots_by_direction(),
             "backlinks" => backlinks,
-        })
+        }))
     }
 
     /// The nodes that link to, call, include or hold a slot for this one.
-    pub(crate) async fn backlinks(&self, slug: &str) -> Vec<String> {
-        let target = slug.to_owned();
-        self.off_thread(move |runtime| {
-            let targets = LinkTargets::new(runtime.slugs());
-            let points_here = |it: &Arc<Summary>| {
-                let mut edges = it.links.resolved_edges(&it.slug, &targets);
-                edges.any(|(_, to)| to == target)
-            };
-            let sources = runtime.summaries().into_iter().filter(points_here);
-            sources.map(|source| source.slug.clone()).collect()
-        })
-        .await
+    pub(crate) async fn backlinks(&self, slug: &str, deadline: Instant) -> Result<Vec<String>> {
+        let slug = slug.to_owned();
+        let find = move |runtime: &Self, deadline| runtime.0.store.backlinks(&slug, deadline);
+        self.off_thread_until(deadline, find).await
+    }
+
+    /// When a request that starts now has run out of time.
+    pub(crate) fn default_deadline(&self) -> Instant {
+        Instant::now() + self.limits().timeout
+    }
+
+    /// The same as [`Self::off_thread`], with a deadline. The caller is answered right then, and
+    /// the work is to stop as soon after as it can.
+    pub(crate) async fn off_thread_until<T: Send + 'static>(
+        &self,
+        deadline: Instant,
+        work: impl FnOnce(&Self, Instant) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let working = self.off_thread(move |runtime| work(runtime, deadline));
+        let outcome = tokio::time::timeout_at(deadline.into(), working).await;
+        outcome.unwrap_or_else(|_| Err(Error::timed_out()))
     }
 
     /// Does work that reads the whole folder on a thread where it holds up no request.
@@ -150,7 +213,7 @@ impl Runtime {
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> T {
         let runtime = self.clone();
-        match tasks::spawn_blocking(move || work(&runtime)).await {
+        match tokio::task::spawn_blocking(move || work(&runtime)).await {
             Ok(done) => done,
             Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
             // The work is cancelled only as the executor shuts down, which drops this task too.

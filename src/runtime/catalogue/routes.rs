@@ -129,10 +129,8 @@ impl Routes {
     }
 }
 
-/// With a colon in its slug, the call would go to a section of another node.
 fn bindings_of(node: &Summary) -> impl Iterator<Item = Arc<Binding>> {
-    let may_have = |_: &_| node.is_meant_to_run && !node.slug.contains(':');
-    let metadata = node.metadata.iter().filter(may_have);
+    let metadata = node.metadata.iter().filter(|_| node.may_be_triggered);
     metadata.flat_map(|metadata| {
         let patterns = metadata.route.get().ok().flatten().into_iter().flatten();
         patterns.map(|pattern| {

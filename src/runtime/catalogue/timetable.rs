@@ -19,7 +19,7 @@ pub(crate) struct Timetable {
 }
 
 /// How a scheduled node is doing.
-pub(crate) struct Standing {
+pub(crate) struct ScheduleStatus {
     pub slug: String,
     /// Its latest run failed, or its schedule can't be read.
     pub is_failing: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Standing {
 impl Timetable {
     /// `None` for a node that has no schedule.
     pub fn of(metadata: &Metadata) -> Result<Option<Self>> {
-        // Names are read as a request's are, and so refused as one.
+        // `read_name` fails as a bad request, but here the node is at fault.
         let of_node = |error: Error| error.with_kind(ErrorKind::BadNode);
         let every = metadata.every.get()?.copied();
         let patterns = metadata.cron.get()?;
@@ -50,7 +50,7 @@ impl Timetable {
 
     /// An interval counts from the start of the latest run.
     fn next(&self, latest: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
-        let beat = self.every.and_then(|every| {
+        let next_interval = self.every.and_then(|every| {
             let Some(latest) = latest else {
                 return Some(now);
             };
@@ -59,7 +59,10 @@ impl Timetable {
                 .ok()
         });
         let time = self.cron.as_ref().and_then(|cron| cron.after(now));
-        beat.into_iter().chain(time.map(|it| it.timestamp())).min()
+        next_interval
+            .into_iter()
+            .chain(time.map(|it| it.timestamp()))
+            .min()
     }
 }
 
@@ -90,21 +93,21 @@ impl Runtime {
     }
 
     /// Each node that has a schedule, by slug.
-    pub(crate) async fn standings(&self) -> Vec<Standing> {
-        let mut standings = Vec::new();
+    pub(crate) async fn schedule_statuses(&self) -> Vec<ScheduleStatus> {
+        let mut statuses = Vec::new();
         for node in self.off_thread(Self::summaries).await {
             let metadata = node
                 .metadata
                 .as_deref()
                 .ok()
-                .filter(|_| node.is_meant_to_run);
+                .filter(|_| node.may_be_triggered);
             let Some(timetable) = metadata.and_then(|it| Timetable::of(it).transpose()) else {
                 continue;
             };
             let last = self.latest_scheduled(&node.slug).await.ok().flatten();
             let field = |name| last.as_ref()?.get(name);
             let started = field("time").and_then(|time| time.as_str()?.parse().ok());
-            standings.push(Standing {
+            statuses.push(ScheduleStatus {
                 slug: node.slug.clone(),
                 is_failing: timetable.is_err() || field("error").and_then(Value::as_map).is_some(),
                 next: timetable
@@ -112,7 +115,7 @@ impl Runtime {
                     .and_then(|it| it.next(started, Timestamp::now())),
             });
         }
-        standings
+        statuses
     }
 
     /// The wrong values among the keys that start the node, or say how it runs.
@@ -120,17 +123,16 @@ impl Runtime {
         let Some(metadata) = node.metadata().ok().filter(|_| node.is_meant_to_run()) else {
             return Vec::new();
         };
-        let faults = [
+        let mut faults = metadata.faults();
+        let others = [
             Timetable::of(metadata).err(),
-            metadata.concurrency.get().err(),
             Self::own_chart(node).and_then(Result::err),
-            metadata.route.get().err(),
-            metadata.agent.get().err(),
-            metadata.subscribe.get().err(),
-            metadata.retry.get().err(),
-            metadata.keep.get().err(),
-            metadata.alert.get().err(),
         ];
-        faults.into_iter().flatten().collect()
+        for fault in others.into_iter().flatten() {
+            if !faults.contains(&fault) {
+                faults.push(fault);
+            }
+        }
+        faults
     }
 }

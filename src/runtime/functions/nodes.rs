@@ -5,7 +5,7 @@ use super::entry::answer;
 use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Reach};
 use crate::error::Result;
-use crate::node::{self, Parameter};
+use crate::node::Parameter;
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Call, Level, Poke};
@@ -79,10 +79,12 @@ async fn peek(caller: &Caller<'_>, address: String, path: Option<String>) -> Res
         Some(path) => format!("{address}:{path}"),
         None => address,
     };
-    let address = node::Address::parse(&caller.qualify(&address))?;
+    let address = caller.runtime().address(&caller.qualify(&address))?;
     let node = caller.runtime().0.store.node(&address.slug)?;
     let scope = Scope {
         explicit: false,
+        // A fence may poke back what it reads, so it gets the comments even on a public page.
+        is_public: false,
         level: match address.path.is_content() {
             true => Level::Raw,
             false => caller.scope.level,
@@ -95,7 +97,8 @@ async fn peek(caller: &Caller<'_>, address: String, path: Option<String>) -> Res
 }
 
 async fn poke(caller: &Caller<'_>, address: String, value: Value, options: Map) -> Result<Value> {
-    let write = Poke::from_options(value, options)?.at(&caller.qualify(&address))?;
+    let address = caller.qualify(&address);
+    let write = Poke::from_options(value, options)?.at(caller.runtime().split_address(&address))?;
     let poked = caller.runtime().poke_within(write, caller.scope).await?;
     Ok(poked.sum.into())
 }
@@ -103,6 +106,6 @@ async fn poke(caller: &Caller<'_>, address: String, value: Value, options: Map) 
 async fn find(caller: &Caller<'_>, words: Value, options: Map) -> Result<Value> {
     let options = (options.into_entries()).map(|(key, it)| (key.as_ref().to_owned(), it));
     let fields = options.chain([("q".to_owned(), words)]).collect();
-    let finding = caller.scope.within(caller.runtime().find(fields));
-    finding.await
+    let finding = (caller.runtime()).find_nodes(fields, usize::MAX, caller.scope.deadline);
+    Ok(finding.await?.matches.into())
 }

@@ -26,8 +26,7 @@ pub(crate) struct Peek {
 
 impl Peek {
     /// From the options of a request, any of which may be left out.
-    pub fn parse(address: &str, level: Option<&str>, format: Option<&str>) -> Result<Self> {
-        let address = Address::parse(address)?;
+    pub fn new(address: Address, level: Option<&str>, format: Option<&str>) -> Result<Self> {
         Ok(Self {
             level: level.map_or(Ok(Level::default_for(&address.path)), str::parse)?,
             format: format.map_or(Ok(PeekFormat::default()), str::parse)?,

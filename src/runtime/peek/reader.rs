@@ -69,7 +69,10 @@ impl<'a> Reader<'a> {
                 let listing = Box::pin(runtime.history_of(node.slug(), self.scope.deadline));
                 inside(&listing.await?, &rest)
             }
-            Place::Links(rest) => inside(&runtime.links_of(node, rest.first()).await, &rest),
+            Place::Links(rest) => {
+                let links = Box::pin(runtime.links_of(node, rest.first(), self.scope.deadline));
+                inside(&links.await?, &rest)
+            }
             Place::Outline(rest) => inside(&node.outline(), &rest),
             Place::Listing(listing, rest) => Box::pin(self.listing(&listing, &rest)).await,
             Place::Config(rest) => self.config(&rest).await,
@@ -95,7 +98,7 @@ impl<'a> Reader<'a> {
 
     async fn listing(self, listing: &Listing<'_>, steps: &[Step]) -> Result<Value> {
         let (name, rest) = steps.split_at(1);
-        if let Some(fence) = listing.rival
+        if let Some(fence) = listing.value_fence
             && let Ok(result) = self.fence(fence, name).await?
         {
             return descend(&result, rest).cloned();

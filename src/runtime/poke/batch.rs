@@ -159,12 +159,7 @@ fn read_poke(slug: &str, mut fields: Map, by: By, makes_sections: bool) -> Resul
     };
     let says_create = fields.get("create").is_some_and(|it| *it != Value::Null);
     let poke = Poke::from_options(Value::Null, fields)?.with_value(value)?;
-    let mut write = poke.at(&format!("{slug}:{path}"))?;
-    if write.slug != slug {
-        return Err(malformed(format!(
-            "`{slug}` is not a slug: it holds a colon"
-        )));
-    }
+    let mut write = poke.at((slug, &path))?;
     write.edit.create |= makes_sections && !says_create;
     write.author = by.author();
     Ok((path, write))
@@ -172,7 +167,14 @@ fn read_poke(slug: &str, mut fields: Map, by: By, makes_sections: bool) -> Resul
 
 impl Runtime {
     /// Saves all the pokes or none, and gives the reply of the HTTP API.
-    pub(crate) async fn poke_batch(&self, batch: Batch) -> Result<Map> {
+    pub(crate) async fn poke_batch(&self, mut batch: Batch) -> Result<Map> {
+        // The history goes by the name as the file has it.
+        batch.slug = self.0.store.spelling(&batch.slug).into_owned();
+        // Otherwise a whole address in the slug's place could create a file of that name.
+        if batch.slug.contains(':') && !self.has_node(&batch.slug) {
+            let message = format!("`{}` is not a slug: it holds a colon", batch.slug);
+            return Err(malformed(message));
+        }
         if batch.needs_node() && !self.has_node(&batch.slug) {
             let message = format!("there is no node `{}` for `If-Match: *`", batch.slug);
             return Err(ErrorKind::Stale.because(message));

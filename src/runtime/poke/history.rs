@@ -111,6 +111,7 @@ impl Runtime {
             (text.map(|text| read(&text).ok_or_else(|| wrong(text)))).transpose()
         }
         let [slug, by, since, limit] = query.map(|text| text.filter(|it| !it.is_empty()));
+        let slug = slug.map(|slug| self.0.store.spelling(&slug).into_owned());
         let by: Option<By> = read(by, "`by` is command, http or agent", |it| it.parse().ok())?;
         let since = read(
             since,
@@ -150,9 +151,9 @@ impl Runtime {
         let id = id.transpose()?;
         check_slug(slug)?;
         self.check_is_writable()?;
-        self.node(slug)?;
+        let node = self.node(slug)?;
         // In a task of its own, so that a caller who leaves can't leave the poke claimed.
-        let (runtime, slug) = (self.clone(), slug.to_owned());
+        let (runtime, slug) = (self.clone(), node.slug().to_owned());
         let undoing = tasks::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
         (undoing.await).unwrap_or_else(|_| Err(ErrorKind::Io.because("the undo was abandoned")))
     }

@@ -90,7 +90,7 @@ impl Runtime {
             let steps: Vec<_> = names().map(|name| Step::Key(name.to_owned())).collect();
             let value = descend(&all, &steps)?.clone();
             let quoted: String = names().map(|it| format!("[{}]", Value::from(it))).collect();
-            nested_keys.push(Poke::set(value).at(&format!(":config{quoted}"))?.edit);
+            nested_keys.push(Poke::set(value).at(("", &format!("config{quoted}")))?.edit);
         }
         let change = move |old: &NodeRef| {
             let edit = |node: Node, edit| node.edit(edit).map(|edited| edited.node);

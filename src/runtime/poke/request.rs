@@ -109,14 +109,13 @@ impl Poke {
 
     /// A bare slug, which a peek reads as the whole document, is refused: a forgotten path must
     /// not replace a file.
-    pub(crate) fn at(self, address: &str) -> Result<Write> {
-        let (_, path) = address.split_once(':').unwrap_or_default();
+    pub(crate) fn at(self, (slug, path): (&str, &str)) -> Result<Write> {
         if path.trim().is_empty() {
             return Err(ErrorKind::BadRequest
-                .because(format!("a poke needs a path, and `{address}` has none"))
+                .because(format!("a poke needs a path, and `{slug}` has none"))
                 .with_hint("write `slug:config.key`, or `slug:.content` for the whole document"));
         }
-        let Address { slug, path } = Address::parse(address)?;
+        let Address { slug, path } = Address::new(slug, path)?;
         let raw = self.level.unwrap_or(Level::default_for(&path)) == Level::Raw;
         Ok(Write {
             slug,

@@ -86,6 +86,7 @@ impl<'a> Reader<'a> {
             self.spend(span.len())?;
             let pieces = match view.is_public {
                 true => self.node.public_pieces(span)?,
+                false if self.scope.is_public => self.node.uncommented_pieces(span),
                 false => self.node.pieces(span),
             };
             Renderer { reader: self, view }.render(&pieces).await

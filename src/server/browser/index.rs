@@ -6,7 +6,7 @@ use super::html::{self, Document, Text};
 use super::outcome;
 use super::reader::Reader;
 use crate::error::Result;
-use crate::runtime::{Runtime, Standing};
+use crate::runtime::{Runtime, ScheduleStatus};
 use crate::server::Server;
 use crate::server::request::Request;
 use crate::server::response::Response;
@@ -21,9 +21,10 @@ impl Server {
     pub(in crate::server) async fn index(&self, request: &Request<'_>) -> Result<Response> {
         let query = request.lenient_query();
         let words = query.get("q").and_then(Value::as_str).unwrap_or_default();
-        let standings = self.runtime.standings().await;
+        self.runtime.fill_index().await?;
+        let statuses = self.runtime.schedule_statuses().await;
         let (schedules, found) = match words.trim() {
-            "" => (schedules(&standings), String::new()),
+            "" => (schedules(&statuses), String::new()),
             _ => (String::new(), self.search(words.into()).await),
         };
         let entries = self.runtime.off_thread(Runtime::descriptions).await;
@@ -40,7 +41,7 @@ impl Server {
             cards = self.runtime.off_thread(all_cards).await,
         );
         let document = Document {
-            refresh: (!standings.is_empty()).then_some(REFRESH),
+            refresh: (!statuses.is_empty()).then_some(REFRESH),
             ..Document::new("moonfence", Reader::Owner, main)
         };
         Ok(document.into_response())
@@ -48,10 +49,23 @@ impl Server {
 
     /// The nodes that have all the words in their text. The script filters the cards by name.
     async fn search(&self, words: Value) -> String {
-        let found = self.runtime.find(vec![("q".into(), words)]).await;
+        let found = self.runtime.find_reply(vec![("q".into(), words)]).await;
         let hits = match found {
-            Ok(Value::List(hits)) if !hits.is_empty() => {
-                format!("<ul>{}</ul>", hits.iter().map(hit).collect::<String>())
+            Ok(reply) if !reply.items("matches").is_empty() => {
+                let (hits, total) = (
+                    reply.items("matches"),
+                    reply.get("total").and_then(Value::as_int),
+                );
+                let more = total
+                    .filter(|total| *total > hits.len() as i64)
+                    .map(|total| {
+                        format!(
+                            r#"<p class="quiet">The first {} of {total} matches.</p>"#,
+                            hits.len()
+                        )
+                    });
+                let hits: String = hits.iter().map(hit).collect();
+                format!("<ul>{hits}</ul>{}", more.unwrap_or_default())
             }
             Ok(_) => r#"<p class="quiet">No node has all of these words.</p>"#.to_owned(),
             Err(error) => outcome::problem(&error),
@@ -72,8 +86,8 @@ fn hit(hit: &Value) -> String {
 }
 
 /// Those that are failing come first.
-fn schedules(standings: &[Standing]) -> String {
-    let row = |it: &Standing| {
+fn schedules(statuses: &[ScheduleStatus]) -> String {
+    let row = |it: &ScheduleStatus| {
         let next = it
             .next
             .map(|time| format!("next at {}", html::time(&time.to_string())));
@@ -89,7 +103,7 @@ fn schedules(standings: &[Standing]) -> String {
             next = next.unwrap_or_default(),
         )
     };
-    let (failing, others): (Vec<_>, Vec<_>) = standings.iter().partition(|it| it.is_failing);
+    let (failing, others): (Vec<_>, Vec<_>) = statuses.iter().partition(|it| it.is_failing);
     match failing
         .into_iter()
         .chain(others)

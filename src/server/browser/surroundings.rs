@@ -9,7 +9,9 @@ use crate::value::{Map, Value};
 impl Server {
     /// The slots, calls and includes of a node, and the nodes that point to it.
     pub(super) async fn neighbours(&self, node: &Node) -> String {
-        let (links, backlinks) = (node.links(), self.runtime.backlinks(node.slug()).await);
+        // If the folder can't be read in time, the page is still worth showing.
+        let backlinks = (self.runtime).backlinks(node.slug(), self.runtime.default_deadline());
+        let (links, backlinks) = (node.links(), backlinks.await.unwrap_or_default());
         let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
             .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())));
         let (mut rows, mut heading) = (String::new(), "");

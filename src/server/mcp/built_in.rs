@@ -59,7 +59,7 @@ impl ToolServer {
                 let fields = fields
                     .into_entries()
                     .map(|(key, it)| (key.as_ref().to_owned(), it));
-                Ok(map! {"matches" => runtime.find(fields.collect()).await?}.into())
+                runtime.find_reply(fields.collect()).await
             }
             BuiltIn::Peek => self.peek(fields).await,
             BuiltIn::Runs => {
@@ -81,8 +81,8 @@ impl ToolServer {
         let slug = take_slug(&mut fields)?;
         let [path, level, format] = texts(fields, ["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
-        let peek = Peek::parse(
-            &format!("{slug}:{path}"),
+        let peek = Peek::new(
+            self.runtime.address(&format!("{slug}:{path}"))?,
             level.as_deref(),
             format.as_deref(),
         )?;

@@ -1,7 +1,7 @@
 //! Warns of metadata that is silently not read, which may leave a node unguarded.
 
 use super::Findings;
-use crate::node::{FenceKind, Metadata, Node, Role, is_conflict_copy};
+use crate::node::{FenceKind, Metadata, Node, is_conflict_copy};
 use crate::value::Map;
 
 pub(super) fn check(node: &Node, found: &mut Findings) {
@@ -15,13 +15,12 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
     };
     let written = &metadata.written;
     let runs = node.is_meant_to_run();
-    let is_vital = |role| role != Role::Describes && (runs || role != Role::Tunes);
-    let vital = Metadata::KEYS.iter().filter(|it| is_vital(it.1));
+    let vital = Metadata::KEYS.iter().filter(|it| it.1.is_checked(runs));
     let vital: Vec<_> = vital.map(|(key, _)| *key).collect();
     for key in written.keys().filter(|key| !vital.contains(key)) {
         // A note's keys are another tool's, unless they differ from ours only in style.
-        let most_slips = if node.is_note() { 0 } else { 2 };
-        let is_meant = |known: &&&str| Metadata::is_near_miss(key, known, most_slips);
+        let max_typos = if node.is_note() { 0 } else { 2 };
+        let is_meant = |known: &&&str| Metadata::is_near_miss(key, known, max_typos);
         if let Some(meant) = vital.iter().find(is_meant) {
             let message = match *meant {
                 "side_effects" => format!("the metadata key `{key}` is misspelt"),
@@ -63,7 +62,9 @@ mod tests {
             )
             .unwrap();
             check(&node, &mut found);
-            let hint = (*role != Role::Describes).then(|| format!("did you mean `{key}`?"));
+            let hint = role
+                .is_checked(true)
+                .then(|| format!("did you mean `{key}`?"));
             assert_eq!(
                 found.warnings.first().and_then(|it| it.hint()),
                 hint.as_deref()

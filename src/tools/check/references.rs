@@ -1,6 +1,7 @@
 //! Checks that what a node names is there.
 
 use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
 
 use super::{Findings, line_of};
 use crate::error::{Error, ErrorKind, Result};
@@ -16,7 +17,7 @@ const MOST_HINTS: usize = 100;
 /// What the nodes of one check can name.
 pub(super) struct Neighbours<'a> {
     runtime: &'a Runtime,
-    targets: OnceCell<LinkTargets>,
+    targets: OnceCell<[Arc<LinkTargets>; 2]>,
     hints: Cell<usize>,
 }
 
@@ -40,8 +41,13 @@ impl<'a> Neighbours<'a> {
     }
 
     fn has_target(&self, from: &str, link: &str) -> bool {
-        let all = || LinkTargets::new([self.runtime.slugs(), self.runtime.attachments()].concat());
-        self.targets.get_or_init(all).resolve(from, link).is_some()
+        let all = || {
+            [
+                self.runtime.node_targets(),
+                self.runtime.attachment_targets(),
+            ]
+        };
+        (self.targets.get_or_init(all).iter()).any(|it| it.resolve(from, link).is_some())
     }
 }
 

@@ -17,8 +17,8 @@ pub(super) fn among(starters: &Starters, old: &Subscribers) -> Subscribers {
         let slug = &node.slug;
         let wanted = match node.metadata.as_ref().map(|it| it.subscribe.get()) {
             Ok(Ok(None)) => None,
-            Ok(Ok(wanted)) if node.is_meant_to_run => wanted,
-            Ok(Err(error)) if node.is_meant_to_run => {
+            Ok(Ok(wanted)) if node.may_be_triggered => wanted,
+            Ok(Err(error)) if node.may_be_triggered => {
                 tracing::warn!(slug, error = error.to_string(), "can't read `subscribe`");
                 old.get(slug)
             }

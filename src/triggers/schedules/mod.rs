@@ -68,7 +68,7 @@ impl Trigger for Schedules {
 /// The timetables as they are now. A fault is reported when it is new.
 fn read(starters: &Starters, old: &Timetables, runtime: &Runtime) -> Timetables {
     let mut timetables = Timetables::new();
-    for node in starters.iter().filter(|node| node.is_meant_to_run) {
+    for node in starters.iter().filter(|node| node.may_be_triggered) {
         let (slug, before) = (&node.slug, old.get(&node.slug));
         let timetable = node.metadata.clone().and_then(|it| Timetable::of(&it));
         let Some(timetable) = timetable.transpose() else {

@@ -33,8 +33,10 @@ impl Listing<'_> {
         match self.exists() {
             // At the top, `create` asks for a section of that name.
             true if self.section == 0 && edit.create && steps.is_empty() => false,
-            true => self.rival.is_none() || !steps.is_empty() || edit.operation != Operation::Set,
-            false => adds && steps.is_empty() && self.section > 0 && self.rival.is_none(),
+            true => {
+                self.value_fence.is_none() || !steps.is_empty() || edit.operation != Operation::Set
+            }
+            false => adds && steps.is_empty() && self.section > 0 && self.value_fence.is_none(),
         }
     }
 

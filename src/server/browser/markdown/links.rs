@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use pulldown_cmark::LinkType;
@@ -19,8 +20,8 @@ const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 pub(super) struct Links<'a> {
     reader: Reader,
     runtime: &'a Runtime,
-    nodes: OnceCell<LinkTargets>,
-    files: OnceCell<LinkTargets>,
+    nodes: OnceCell<Arc<LinkTargets>>,
+    files: OnceCell<Arc<LinkTargets>>,
     /// The files that each node opens to a reader who is not the owner.
     opened: HashMap<&'a str, HashSet<String>>,
 }
@@ -79,12 +80,12 @@ impl<'a> Links<'a> {
         Some(format!(r#"<a href="{}">"#, Text(&target)))
     }
 
-    /// The folder is looked through only for a link that is no slug.
+    /// The index is asked only for a link that is no slug.
     fn node_meant_by<'s>(&'s self, from: &str, link: &'s str) -> &'s str {
         if link.is_empty() || self.runtime.has_node(link) {
             return link;
         }
-        let nodes = (self.nodes).get_or_init(|| LinkTargets::new(self.runtime.slugs()));
+        let nodes = (self.nodes).get_or_init(|| self.runtime.node_targets());
         nodes.resolve(from, link).unwrap_or(link)
     }
 
@@ -96,8 +97,7 @@ impl<'a> Links<'a> {
             LinkType::Email => None,
             LinkType::WikiLink { .. } if self.runtime.has_node(url) => None,
             LinkType::WikiLink { .. } if self.reader == Reader::Owner => {
-                let files =
-                    (self.files).get_or_init(|| LinkTargets::new(self.runtime.attachments()));
+                let files = (self.files).get_or_init(|| self.runtime.attachment_targets());
                 Some(files.resolve(from, url).map_or(path, str::to_owned))
             }
             // The server's other paths, such as `/static/`, have images too.

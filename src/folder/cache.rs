@@ -1,4 +1,4 @@
-//! Files of one kind, each read when it is first asked for and again when it changes.
+//! A cache of parsed files of one kind, each read when it is first asked for and again when it changes.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,21 +16,21 @@ use crate::error::Result;
 /// and costs a busy thread one `stat` in many calls.
 pub(super) const FRESH_FOR: Duration = Duration::from_micros(150);
 
-/// More files than this are seldom used twice within [`FRESH_FOR`].
-const MOST_RECENT: usize = 8;
+/// How many files each thread remembers. More are seldom used twice within [`FRESH_FOR`].
+const MAX_RECENT: usize = 8;
 
 /// How long a version in use outlives a file that an editor has emptied or moved aside to save it.
-pub(crate) const SAVE_GRACE: Duration = Duration::from_millis(250);
+pub(super) const SAVE_GRACE: Duration = Duration::from_millis(250);
 
 /// What a file is read into, which is cheap to clone.
 pub(super) trait Version: Clone + Send {
-    /// A handle for one thread to clone.
+    /// A handle with a reference count of its own, so that threads don't contend for one.
     fn detached(&self) -> Self {
         self.clone()
     }
 }
 
-pub(super) struct Shelf<T: Version> {
+pub(super) struct FileCache<T: Version> {
     loaded: Mutex<HashMap<String, Loaded<T>>>,
     /// What each thread has just seen, which it may use again without asking the disk.
     recent: ThreadLocal<RefCell<Vec<Seen<T>>>>,
@@ -68,7 +68,7 @@ impl<T> Loaded<T> {
     }
 }
 
-impl<T: Version> Shelf<T> {
+impl<T: Version> FileCache<T> {
     pub fn new() -> Self {
         Self {
             loaded: Mutex::default(),
@@ -98,7 +98,7 @@ impl<T: Version> Shelf<T> {
         };
         let mut recent = recent.borrow_mut();
         recent.retain(|other| other.name != name);
-        recent.truncate(MOST_RECENT - 1);
+        recent.truncate(MAX_RECENT - 1);
         recent.insert(0, seen);
         Ok(Some(version))
     }

@@ -1,0 +1,98 @@
+//! Which node or file a `[[link]]` means, and which nodes point to a node.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::index::Snapshot;
+use super::{Store, Summary};
+use crate::error::Result;
+use crate::node::LinkTargets;
+
+/// The graph's edges by where they lead.
+pub(super) struct Backlinks {
+    sources: HashMap<String, Vec<String>>,
+    /// What they were worked out from.
+    summaries: Arc<[Arc<Summary>]>,
+    targets: Arc<LinkTargets>,
+}
+
+impl Backlinks {
+    fn new(summaries: Arc<[Arc<Summary>]>, targets: Arc<LinkTargets>) -> Self {
+        let mut sources = HashMap::<_, Vec<_>>::new();
+        for node in summaries.iter() {
+            for (_, target) in node.links.resolved_edges(&node.slug, &targets) {
+                let slugs = sources.entry(target.to_owned()).or_default();
+                if slugs.last() != Some(&node.slug) {
+                    slugs.push(node.slug.clone());
+                }
+            }
+        }
+        Self {
+            sources,
+            summaries,
+            targets,
+        }
+    }
+
+    /// Most edits change no link and no file's name, and so leave the backlinks as they are.
+    fn hold_for(&self, summaries: &Arc<[Arc<Summary>]>, targets: &Arc<LinkTargets>) -> bool {
+        let links_alike = |(old, new): (&Arc<Summary>, &Arc<Summary>)| {
+            Arc::ptr_eq(old, new) || old.slug == new.slug && old.links.edges().eq(new.links.edges())
+        };
+        Arc::ptr_eq(&self.targets, targets)
+            && (Arc::ptr_eq(&self.summaries, summaries)
+                || self.summaries.len() == summaries.len()
+                    && self.summaries.iter().zip(summaries.iter()).all(links_alike))
+    }
+
+    fn of(&self, slug: &str) -> Vec<String> {
+        self.sources.get(slug).cloned().unwrap_or_default()
+    }
+}
+
+impl Snapshot {
+    fn node_targets(&self) -> Arc<LinkTargets> {
+        let build = || Arc::new(LinkTargets::new(self.slugs()));
+        self.names.node_targets.get_or_init(build).clone()
+    }
+}
+
+impl Store {
+    pub fn node_targets(&self) -> Arc<LinkTargets> {
+        match self {
+            Self::Folder(folder) => folder.snapshot().node_targets(),
+            Self::Bundle(_) => Arc::new(LinkTargets::new(self.slugs())),
+        }
+    }
+
+    /// The files that are no nodes, such as pictures.
+    pub fn attachment_targets(&self) -> Arc<LinkTargets> {
+        let names = match self {
+            Self::Folder(folder) => folder.snapshot().names.clone(),
+            Self::Bundle(_) => Arc::default(),
+        };
+        let build = || {
+            Arc::new(LinkTargets::new(
+                names.attachments.iter().cloned().collect(),
+            ))
+        };
+        names.attachment_targets.get_or_init(build).clone()
+    }
+
+    /// The nodes that link to, call, include or hold a slot for this one, sorted.
+    pub fn backlinks(&self, slug: &str, deadline: Instant) -> Result<Vec<String>> {
+        let Self::Folder(folder) = self else {
+            return Ok(Backlinks::new(self.summaries(None)?, self.node_targets()).of(slug));
+        };
+        let snapshot = folder.snapshot();
+        let summaries = folder.summaries(&snapshot, Some(deadline))?;
+        let targets = snapshot.node_targets();
+        let mut cached = folder.index.backlinks.lock();
+        let backlinks = match cached.take() {
+            Some(old) if old.hold_for(&summaries, &targets) => Backlinks { summaries, ..old },
+            _ => Backlinks::new(summaries, targets),
+        };
+        Ok(cached.insert(backlinks).of(slug))
+    }
+}
