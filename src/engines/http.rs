@@ -73,9 +73,10 @@ fn describe(method: &str, body: &Value) -> Result<Request> {
             .because("an `http:` fence needs a `url`")
             .with_hint("its body is YAML, such as `url: https://example.com/`"));
     };
-    let options = options.iter();
-    Request::new(method, url)
-        .with_options(options.filter(|(name, _)| !matches!(*name, "url" | "big_integers")))
+    let mut options = options.clone();
+    options.remove("url");
+    options.remove("big_integers");
+    Request::new(method, url).with_options(&options)
 }
 
 /// The start of the body usually says why. It is cut after a whole word, because part of an echoed

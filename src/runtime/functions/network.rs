@@ -46,7 +46,7 @@ async fn send(
     options: Map,
     body: Option<Payload>,
 ) -> Result<Answer> {
-    let mut request = Request::new(method, &url).with_options(options.iter())?;
+    let mut request = Request::new(method, &url).with_options(&options)?;
     // A large `json` option would otherwise be held twice until the reply comes.
     drop(options);
     if let Some(Payload(body)) = body {

@@ -11,7 +11,7 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Response};
 
 use super::gzip;
-use super::transport::{Message, Transport};
+use super::transport::{HyperRequest, Transport};
 use super::url::Url;
 use super::{Identity, Reply, Request};
 use crate::budget::Intake;
@@ -80,7 +80,7 @@ impl Client {
         })
     }
 
-    /// The body of a reply that goes on and on, or else the whole reply if it isn't a 200.
+    /// For a stream of events: the unread body of a 200, or else the whole reply.
     pub async fn open(&self, request: Request) -> Result<Result<Incoming, Reply>> {
         let hop = Hop::first(request)?;
         let response = self.exchange(&hop).await?;
@@ -96,10 +96,10 @@ impl Client {
                 .check_host(hop.url.host(), hop.url.port())?;
             let response = self.exchange(hop).await?;
             let reply = self.read(response, hop).await?;
-            let redirects = !hop.stays && matches!(reply.status, 301..=303 | 307 | 308);
+            let redirects = !hop.ignores_redirects && matches!(reply.status, 301..=303 | 307 | 308);
             match redirects.then(|| reply.header("location")).flatten() {
                 Some(location) => hop.redirect(reply.status, &location)?,
-                None if gzip::is_packed(&reply) => {
+                None if gzip::is_compressed(&reply) => {
                     return Box::pin(self.unpack(reply, hop)).await;
                 }
                 None => return Ok(reply),
@@ -111,13 +111,13 @@ impl Client {
 
     async fn exchange(&self, hop: &Hop) -> Result<Response<Incoming>> {
         if !hop.method.is_safe() {
-            // It can't be sent twice, so any news that a kept connection has closed is taken in first.
+            // A write can't be retried, so let the pool first notice connections that have closed.
             tokio::task::yield_now().await;
         }
-        let mut outcome = self.transport.start(hop.message(), &hop.identity)?.await;
+        let mut outcome = self.transport.start(hop.to_request(), &hop.identity)?.await;
         // A server may close an idle connection just as it is used again.
         if hop.method.is_safe() && outcome.as_ref().is_err_and(|why| !why.is_connect()) {
-            outcome = self.transport.start(hop.message(), &hop.identity)?.await;
+            outcome = self.transport.start(hop.to_request(), &hop.identity)?.await;
         }
         outcome.map_err(|why| hop.failure(&why))
     }
@@ -174,7 +174,7 @@ struct Hop {
     headers: HeaderMap,
     body: Bytes,
     identity: Identity,
-    stays: bool,
+    ignores_redirects: bool,
     is_nested: bool,
 }
 
@@ -185,7 +185,7 @@ impl Hop {
             .map_err(|_| refuse(format!("`{}` is not an HTTP method", request.method)))?;
         let url = Url::parse(&request.url)?;
         let mut headers = HeaderMap::new();
-        // The body frames itself: a wrong length would spill into the connection's next request.
+        // hyper sets these from the body. With a wrong length, the rest would start the next request.
         let is_framing = |name: &str| {
             FRAMING_HEADERS
                 .iter()
@@ -214,17 +214,17 @@ impl Hop {
             headers,
             body: request.body.into(),
             identity: request.identity,
-            stays: request.stays,
+            ignores_redirects: request.ignores_redirects,
             is_nested: request.is_nested,
         })
     }
 
-    fn message(&self) -> Message {
-        let mut message = Message::new(Full::new(self.body.clone()));
-        *message.method_mut() = self.method.clone();
-        *message.uri_mut() = self.url.request_target();
-        *message.headers_mut() = self.headers.clone();
-        message
+    fn to_request(&self) -> HyperRequest {
+        let mut request = HyperRequest::new(Full::new(self.body.clone()));
+        *request.method_mut() = self.method.clone();
+        *request.uri_mut() = self.url.request_target();
+        *request.headers_mut() = self.headers.clone();
+        request
     }
 
     fn redirect(&mut self, status: u16, location: &str) -> Result<()> {

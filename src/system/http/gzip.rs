@@ -9,11 +9,10 @@ use hyper::{Method, StatusCode};
 use super::Reply;
 use crate::budget::Intake;
 
-/// Bytes that are unpacked between two chances for other calls. They give a thousand times as many
-/// at most.
+/// How many bytes are unpacked before other tasks get the thread. They expand to 4 MB at most.
 const STRIDE: usize = 4096;
 
-/// Not for a `HEAD` or a range, whose lengths would then be those of the packed form.
+/// Asks for gzip, except in a `HEAD` or for a range, whose lengths would then count compressed bytes.
 pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
     if method != Method::HEAD
         && !headers.contains_key(header::RANGE)
@@ -23,7 +22,7 @@ pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
     }
 }
 
-pub(super) fn is_packed(reply: &Reply) -> bool {
+pub(super) fn is_compressed(reply: &Reply) -> bool {
     let is_gzip = |coding: &HeaderValue| {
         let is_named = |name: &str| coding.as_bytes().eq_ignore_ascii_case(name.as_bytes());
         is_named("gzip") || is_named("x-gzip")

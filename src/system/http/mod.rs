@@ -5,9 +5,10 @@ mod gzip;
 mod identity;
 mod reply;
 mod request;
+mod tls;
 mod transport;
-mod trust;
 pub(crate) mod url;
+mod verifier;
 
 pub(crate) use client::Client;
 pub(crate) use identity::Identity;

@@ -2,23 +2,17 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
 use super::Identity;
 use super::url::encode_query;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{duration_from_seconds, json, one_or_many, parse_duration};
+use crate::formats::{Seconds, json, one_or_many, read_options};
 use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
-const OPTIONS: [&str; 7] = [
-    "query",
-    "headers",
-    "json",
-    "body",
-    "timeout",
-    "redirects",
-    "ca",
-];
-/// A long name over a long list would otherwise multiply without bound.
+/// A header's name is repeated for each item of its list, so a small value could make a vast request.
 const LARGEST_HEADERS: usize = 1024 * 1024;
 
 /// One request, before any redirect.
@@ -32,11 +26,23 @@ pub(crate) struct Request {
     pub timeout: Option<Duration>,
     pub identity: Identity,
     /// Whether a redirect is the reply, and is not followed.
-    pub stays: bool,
+    pub ignores_redirects: bool,
     /// The certificates to trust, in place of the identity's: PEM text, or a path.
     pub ca: Option<String>,
-    /// Its fence is nested, and so doesn't wait for memory for the reply.
+    /// Whether another fence is waiting for this one, in which case the reply can't wait for memory.
     pub is_nested: bool,
+}
+
+#[derive(Deserialize)]
+struct Options<'a> {
+    query: Option<Value>,
+    headers: Option<Map>,
+    /// These two may be large, and so are not copied.
+    json: Option<IgnoredAny>,
+    body: Option<IgnoredAny>,
+    timeout: Option<Seconds>,
+    redirects: Option<bool>,
+    ca: Option<&'a str>,
 }
 
 impl Request {
@@ -49,44 +55,40 @@ impl Request {
         }
     }
 
-    /// Shows the certificate of the credential, and trusts the authority that it names.
+    /// Presents the credential's client certificate, and trusts the authority that it names.
     pub fn on_behalf_of(mut self, credentials: &Map, target: &Map) -> Self {
         self.identity = Identity::of(credentials, target);
         self
     }
 
     /// A null option is absent, and an unknown one is `bad_request`.
-    pub fn with_options<'a>(
-        mut self,
-        options: impl IntoIterator<Item = (&'a str, &'a Value)>,
-    ) -> Result<Self> {
-        let mut content = None;
-        for (name, value) in options {
-            match (name, value) {
-                (_, Value::Null) if OPTIONS.contains(&name) => {}
-                ("query", Value::String(query)) => self.add_query(query),
-                ("query", _) => self.add_query(&encode_query(as_map(name, value)?)?),
-                ("headers", _) => self.add_headers(as_map(name, value)?)?,
-                ("timeout", _) => self.timeout = Some(as_duration(value)?),
-                ("redirects", Value::Bool(follows)) => self.stays = !follows,
-                ("redirects", _) => return Err(refuse("a request's `redirects` is true or false")),
-                ("ca", Value::String(ca)) => self.ca = Some(ca.clone()),
-                ("ca", _) => return Err(refuse("a request's `ca` is PEM text, or a file's path")),
-                ("json" | "body", _) if content.is_some() => {
-                    return Err(refuse("a request takes `json` or `body`, not both"));
-                }
-                ("json" | "body", _) => content = Some((name, value)),
-                _ => {
-                    let error = refuse(format!("a request has no option `{name}`"));
-                    let known = format!("the options are {}", OPTIONS.join(", "));
-                    return Err(error.with_hint(known).suggest(name, OPTIONS));
-                }
+    pub fn with_options(mut self, given: &Map) -> Result<Self> {
+        let options: Options<'_> = read_options("a request", given)?;
+        match &options.query {
+            Some(Value::String(query)) => self.add_query(query),
+            Some(Value::Map(parameters)) => self.add_query(&encode_query(parameters)?),
+            // An empty Lua table arrives as a list.
+            Some(Value::List(items)) if items.is_empty() => {}
+            Some(other) => {
+                return Err(refuse(format!(
+                    "`query` must be a map, not {}",
+                    other.describe()
+                )));
             }
-        }
-        match content {
-            Some(("body", Value::String(text))) => self.body = text.clone().into_bytes(),
-            Some((_, value)) => self.set_json(value),
             None => {}
+        }
+        self.add_headers(&options.headers.unwrap_or_default())?;
+        self.timeout = options.timeout.map(|seconds| seconds.0);
+        self.ignores_redirects = options.redirects == Some(false);
+        self.ca = options.ca.map(str::to_owned);
+        match (
+            options.json.and(given.get("json")),
+            options.body.and(given.get("body")),
+        ) {
+            (Some(_), Some(_)) => return Err(refuse("a request takes `json` or `body`, not both")),
+            (None, Some(Value::String(text))) => self.body = text.clone().into_bytes(),
+            (Some(value), None) | (None, Some(value)) => self.set_json(value),
+            (None, None) => {}
         }
         Ok(self)
     }
@@ -139,24 +141,4 @@ impl Request {
 
 fn refuse(message: impl Into<String>) -> Error {
     ErrorKind::BadRequest.because(message)
-}
-
-fn as_map<'a>(name: &str, value: &'a Value) -> Result<&'a Map> {
-    static EMPTY: Map = Map::new();
-    match value {
-        Value::Map(map) => Ok(map),
-        // An empty Lua table arrives as a list.
-        Value::List(items) if items.is_empty() => Ok(&EMPTY),
-        other => Err(refuse(format!(
-            "a request's `{name}` must be a map, not {}",
-            other.describe()
-        ))),
-    }
-}
-
-fn as_duration(value: &Value) -> Result<Duration> {
-    let seconds = value.as_float().and_then(duration_from_seconds);
-    seconds
-        .map_or_else(|| parse_duration(&value.to_text()), Ok)
-        .map_err(|why| refuse(format!("a request's `timeout`: {why}")))
 }

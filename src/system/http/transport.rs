@@ -18,10 +18,10 @@ const IDLE_TIME: Duration = Duration::from_secs(20);
 const IDLE_TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
 
-/// One type for plain and encrypted connections keeps one copy of hyper's client.
+/// For plain and encrypted connections alike.
 type Connector = hyper_rustls::HttpsConnector<HttpConnector>;
 
-pub(super) type Message = hyper::Request<Full<Bytes>>;
+pub(super) type HyperRequest = hyper::Request<Full<Bytes>>;
 
 struct Pool {
     reads: Client<Connector, Full<Bytes>>,
@@ -31,14 +31,14 @@ struct Pool {
 #[derive(Default)]
 pub(super) struct Transport {
     plain: OnceLock<Pool>,
-    /// A connection has shown one certificate, so it serves only that identity.
+    /// A pool for each identity, since a connection keeps the client certificate that it began with.
     secure: parking_lot::RwLock<std::collections::HashMap<Identity, Pool>>,
 }
 
 impl Transport {
-    pub fn start(&self, message: Message, identity: &Identity) -> Result<ResponseFuture> {
-        if message.uri().scheme_str() == Some("https") {
-            return self.start_secure(message, identity);
+    pub fn start(&self, request: HyperRequest, identity: &Identity) -> Result<ResponseFuture> {
+        if request.uri().scheme_str() == Some("https") {
+            return self.start_secure(request, identity);
         }
         let plain = match self.plain.get() {
             Some(plain) => plain,
@@ -47,15 +47,15 @@ impl Transport {
                 self.plain.get_or_init(|| Pool::new(connector))
             }
         };
-        Ok(plain.request(message))
+        Ok(plain.request(request))
     }
 
-    fn start_secure(&self, message: Message, identity: &Identity) -> Result<ResponseFuture> {
+    fn start_secure(&self, request: HyperRequest, identity: &Identity) -> Result<ResponseFuture> {
         /// A plan may have a certificate for each of thousands of hosts.
         const MOST_POOLS: usize = 256;
 
         if let Some(secure) = self.secure.read().get(identity) {
-            return Ok(secure.request(message));
+            return Ok(secure.request(request));
         }
         let connector = hyper_rustls::HttpsConnectorBuilder::new()
             .with_tls_config(identity.to_config()?)
@@ -69,7 +69,7 @@ impl Transport {
         let secure = pools
             .entry(identity.clone())
             .or_insert_with(|| Pool::new(connector));
-        Ok(secure.request(message))
+        Ok(secure.request(request))
     }
 }
 
@@ -98,10 +98,10 @@ impl Pool {
         }
     }
 
-    fn request(&self, message: Message) -> ResponseFuture {
-        match message.method().is_safe() {
-            true => self.reads.request(message),
-            false => self.writes.request(message),
+    fn request(&self, request: HyperRequest) -> ResponseFuture {
+        match request.method().is_safe() {
+            true => self.reads.request(request),
+            false => self.writes.request(request),
         }
     }
 }

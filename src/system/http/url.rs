@@ -16,7 +16,7 @@ use crate::formats::one_or_many;
 use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
-/// A long key over a long list would otherwise multiply without bound.
+/// A key is repeated for each item of its list, so a small value could make a vast query.
 const LONGEST_QUERY: usize = 8 * 1024 * 1024;
 
 /// All but RFC 3986's unreserved characters.

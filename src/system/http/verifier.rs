@@ -1,4 +1,4 @@
-//! Which servers are believed: those that a trusted certificate vouches for, or is itself.
+//! Accepts a server's certificate if a trusted one signed it, or if it is itself a trusted one.
 
 use std::sync::Arc;
 
@@ -9,14 +9,15 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-/// The usual check refuses what `openssl req -x509` makes, since that calls itself an authority.
+/// rustls alone refuses the self-signed certificate that `openssl req -x509` makes, because it is
+/// marked as an authority.
 #[derive(Debug)]
-pub(super) struct Trust {
-    usual: Arc<WebPkiServerVerifier>,
+pub(super) struct Verifier {
+    standard: Arc<WebPkiServerVerifier>,
     trusted: Vec<CertificateDer<'static>>,
 }
 
-impl Trust {
+impl Verifier {
     /// `None` if none of the certificates can be read.
     pub fn new(
         trusted: Vec<CertificateDer<'static>>,
@@ -24,16 +25,16 @@ impl Trust {
     ) -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
-        let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider);
-        let usual = usual.build().ok()?;
-        Some(Self { usual, trusted })
+        let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider);
+        let standard = standard.build().ok()?;
+        Some(Self { standard, trusted })
     }
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        shown: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         chain: &[CertificateDer<'_>],
         name: &ServerName<'_>,
         ocsp: &[u8],
@@ -41,8 +42,10 @@ impl ServerCertVerifier for Trust {
     ) -> Result<ServerCertVerified, Error> {
         use CertificateError::{Expired, ExpiredContext, NotValidYet, NotValidYetContext};
 
-        let verdict = self.usual.verify_server_cert(shown, chain, name, ocsp, now);
-        // The dates are looked at first, so any other refusal means that they are good.
+        let verdict = self
+            .standard
+            .verify_server_cert(certificate, chain, name, ocsp, now);
+        // rustls checks the dates first, so with any other refusal the certificate is in date.
         let Err(Error::InvalidCertificate(why)) = &verdict else {
             return verdict;
         };
@@ -50,10 +53,10 @@ impl ServerCertVerifier for Trust {
             why,
             Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. }
         );
-        if is_untimely || !self.trusted.iter().any(|trusted| trusted == shown) {
+        if is_untimely || !self.trusted.iter().any(|trusted| trusted == certificate) {
             return verdict;
         }
-        match verify_server_name(&ParsedCertificate::try_from(shown)?, name) {
+        match verify_server_name(&ParsedCertificate::try_from(certificate)?, name) {
             // A device often makes its certificate before it has a name.
             Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
                 presented,
@@ -67,22 +70,24 @@ impl ServerCertVerifier for Trust {
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        shown: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls12_signature(message, shown, signature)
+        self.standard
+            .verify_tls12_signature(message, certificate, signature)
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        shown: &CertificateDer<'_>,
+        certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.usual.verify_tls13_signature(message, shown, signature)
+        self.standard
+            .verify_tls13_signature(message, certificate, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
+        self.standard.supported_verify_schemes()
     }
 }
