@@ -599,3 +599,18 @@ fn the_first_error_of_parallel_stops_the_rest() {
         (&json!("no"), &json!(5))
     );
 }
+
+#[test]
+fn utc_is_known_without_tzdata() {
+    require("unshare");
+    let code = "db.record('t', 1, {time = '2026-01-02T03:00:00'})\n\
+                result = {time.parse(0):in_zone('UTC'), #db.series('t'), (pcall(time.now, 'Europe/Oslo'))}";
+    let project = Project::new();
+    project.node("n", fetch_under("timezone: UTC", "lua", code));
+    let script = r#"mount -t tmpfs none /usr/share/zoneinfo && exec "$0" call n --format json"#;
+    let command = project
+        .program("unshare")
+        .args("--map-root-user --mount sh -c");
+    let run = command.arg(script).arg(binary()).run().success();
+    run.stdout_has(r#"["1970-01-01T00:00:00+00:00",1,false]"#);
+}

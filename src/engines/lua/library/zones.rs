@@ -15,17 +15,11 @@ pub(super) fn named(arguments: &Arguments, position: Index) -> Result<Option<Tim
         return Ok(None);
     }
     let name = arguments.text(position)?;
-    time_zone(name).map(Some).ok_or_else(|| {
+    crate::system::zones::named(name).map(Some).ok_or_else(|| {
         let shown: String = name.chars().take(80).collect();
         let hint = "use a name such as Europe/Oslo; the system's `tzdata` must be installed";
         fault(format!("there is no time zone `{shown}`")).with_hint(hint)
     })
-}
-
-/// The zone of an IANA name, from the system's `tzdata`. UTC is known without that.
-fn time_zone(name: &str) -> Option<TimeZone> {
-    let is_utc = || (["UTC", "Etc/UTC"].iter()).any(|utc| utc.eq_ignore_ascii_case(name));
-    (TimeZone::get(name).ok()).or_else(|| is_utc().then_some(TimeZone::UTC))
 }
 
 /// The datetime, moved to the zone if there is one, which it then remembers.
