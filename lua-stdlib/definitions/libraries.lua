@@ -27,15 +27,19 @@ suite = nil
 
 crypto = {}
 
+---@alias crypto.Encoding "hex"|"base64"|"base64url"|"bytes"
+
 ---@param text string
----@return string hex
-function crypto.sha256(text) end
+---@param encoding? crypto.Encoding By default `hex`.
+---@return string
+function crypto.sha256(text, encoding) end
 
 ---@param hash "sha1"|"sha256"|"sha384"|"sha512"
 ---@param key string
 ---@param text string
----@return string hex
-function crypto.hmac(hash, key, text) end
+---@param encoding? crypto.Encoding By default `hex`.
+---@return string
+function crypto.hmac(hash, key, text, encoding) end
 
 ---Compares in a time that doesn't tell where the strings differ. `nil` equals nothing.
 ---@param left string?
