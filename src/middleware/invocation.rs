@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
+use serde::Deserialize;
+
 use crate::error::{ErrorKind, Result};
+use crate::formats::read_options;
 use crate::limits::{Limits, describe_size};
 use crate::value::{Map, Value};
 
@@ -52,13 +55,18 @@ impl<'a> Invocation<'a> {
         self.limits
     }
 
-    /// When the call must be over. Nothing interrupts a middleware, so a slow one should look.
+    /// When the call must be over. Nothing interrupts a middleware, so a slow one should check this.
     pub fn deadline(&self) -> Instant {
         self.deadline
     }
 
+    /// The options in a block, which may be absent.
+    pub(super) fn options<T: Deserialize<'a>>(&self, block: &str) -> Result<T> {
+        read_block(block, self.block(block).unwrap_or(&Value::Null))
+    }
+
     pub(super) fn matches(&self, pattern: &str) -> bool {
-        // Every call comes here for the built-in patterns, which their first letters mostly settle.
+        // Every call is matched against the built-in patterns, and the first letter rules most out.
         if let Some(first) = pattern.bytes().next().filter(u8::is_ascii_alphabetic)
             && !self.fence_type.as_bytes().starts_with(&[first])
             && !CALL_PREFIX.as_bytes().starts_with(&[first])
@@ -84,6 +92,22 @@ impl<'a> Invocation<'a> {
         }
         Err(ErrorKind::Timeout.because("the call ran past its deadline while its table was made"))
     }
+}
+
+/// `name` is what messages call the block.
+pub(super) fn read_block<'a, T: Deserialize<'a>>(name: &str, block: &'a Value) -> Result<T> {
+    static EMPTY: Map = Map::new();
+    let options = match block {
+        Value::Map(options) => options,
+        Value::Null => &EMPTY,
+        // An empty Lua table arrives as a list.
+        Value::List(items) if items.is_empty() => &EMPTY,
+        other => {
+            let message = format!("{name} must be a map, not {}", other.describe());
+            return Err(ErrorKind::BadRequest.because(message));
+        }
+    };
+    read_options(name, options)
 }
 
 fn glob(pattern: &str, mut text: impl Iterator<Item = char> + Clone) -> bool {

@@ -3,29 +3,26 @@
 use std::sync::Arc;
 
 use super::aws_response_cleaner::AwsResponseCleaner;
-use super::table_extractor::TableExtractor;
-use super::xml_parser::XmlParser;
-use super::{Invocation, Middleware, code_block, table};
+use super::chart::{CHART_BLOCK, ChartOptions};
+use super::table::{Html, Markdown, Sink};
+use super::xml_parser::{XML_BLOCK, XmlParser};
+use super::{Invocation, Middleware, TABLE_BLOCK, code_block, table, table_extractor};
 use super::{datetime_normalizer, fortune_formatter, single_object_formatter};
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
-type Presenter = fn(&Value, &Invocation<'_>) -> Result<Option<String>>;
-
-/// The first of these that applies presents the data. A JSON block is the last resort.
-const PRESENTERS: [Presenter; 5] = [
-    fortune_formatter::present,
-    code_block::shell_output,
-    table::present,
-    single_object_formatter::present,
-    |data, _| Ok(data.as_str().map(str::to_owned)),
-];
-
 /// The built-in middleware and those that an embedding program added.
 pub(crate) struct Pipeline {
-    /// All that follow DatetimeNormalizer, in order.
+    /// All between DatetimeNormalizer and TableExtractor, in order.
     transformers: Vec<Arc<dyn Middleware>>,
     custom: Vec<Arc<dyn Middleware>>,
+}
+
+/// A result after the middleware.
+pub(crate) struct Transformed {
+    pub data: Value,
+    /// What the data was before TableExtractor made markdown of it.
+    pub untabulated: Option<Value>,
 }
 
 impl Pipeline {
@@ -33,8 +30,6 @@ impl Pipeline {
         let mut transformers: Vec<Arc<dyn Middleware>> =
             vec![Arc::new(XmlParser), Arc::new(AwsResponseCleaner)];
         transformers.extend(custom.iter().cloned());
-        transformers.push(Arc::new(TableExtractor));
-        transformers.push(Arc::new(super::chart::ChartConfig));
         Self {
             transformers,
             custom,
@@ -44,10 +39,8 @@ impl Pipeline {
     /// Refuses a block that no middleware reads.
     pub fn check_block(&self, name: &str) -> Result<()> {
         let known = || {
-            self.transformers
-                .iter()
-                .filter_map(|step| step.block())
-                .chain([super::xml_parser::XML_BLOCK])
+            let added = self.custom.iter().filter_map(|step| step.block());
+            added.chain([TABLE_BLOCK, CHART_BLOCK, XML_BLOCK])
         };
         if known().any(|block| block == name) {
             return Ok(());
@@ -61,50 +54,88 @@ impl Pipeline {
 
     /// Whether at most DatetimeNormalizer applies, so that an engine's JSON can go straight out.
     pub fn leaves_alone(&self, call: &Invocation<'_>) -> bool {
-        !self.transformers.iter().any(|step| applies(&**step, call))
+        call.block(TABLE_BLOCK).is_none()
+            && call.block(CHART_BLOCK).is_none()
+            && !self.transformers.iter().any(|step| applies(&**step, call))
     }
 
-    pub fn transform(&self, mut data: Value, call: &Invocation<'_>) -> Result<Value> {
+    pub fn transform(&self, mut data: Value, call: &Invocation<'_>) -> Result<Transformed> {
         datetime_normalizer::normalize(&mut data);
         for step in &self.transformers {
             if applies(&**step, call) {
                 data = step.transform(data, call)?;
             }
         }
-        Ok(data)
+        let untabulated = match call.block(TABLE_BLOCK) {
+            Some(_) => table_extractor::tabulate(&mut data, call)?,
+            None => None,
+        };
+        // A chart changes no data, but a mistake in its block fails the call.
+        if let Some(block) = call.block(CHART_BLOCK) {
+            ChartOptions::read(CHART_BLOCK, block)?;
+        }
+        Ok(Transformed { data, untabulated })
     }
 
     /// Markdown for data that TableExtractor made; `None` if it didn't apply.
     pub fn present_table(&self, data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
-        present_with(&TableExtractor, data, call)
+        match call.block(TABLE_BLOCK) {
+            Some(_) => table_extractor::present(data, call),
+            None => Ok(None),
+        }
     }
 
     /// Markdown for data that neither a table nor a template presented.
     pub fn present(&self, data: &Value, call: &Invocation<'_>) -> Result<String> {
-        let custom = self.custom.iter();
-        let markdown = custom
-            .map(|step| present_with(&**step, data, call))
-            .chain(PRESENTERS.iter().map(|presenter| presenter(data, call)))
-            .find_map(Result::transpose)
-            .unwrap_or_else(|| code_block::json(data, call))?;
+        let markdown = if let Some(markdown) = self.present_specially(data, call)? {
+            markdown
+        } else if let Some(table) = as_table::<Markdown>(data, call)? {
+            table
+        } else if let Some(text) = data.as_str() {
+            text.to_owned()
+        } else {
+            code_block::json(data, call)?
+        };
         call.check_size(markdown.len())?;
         Ok(markdown)
+    }
+
+    /// The HTML of data that would be presented as a table. Its cells are text, and never markdown.
+    pub fn html_table(
+        &self,
+        data: &Value,
+        untabulated: Option<&Value>,
+        call: &Invocation<'_>,
+    ) -> Result<Option<String>> {
+        if call.block(TABLE_BLOCK).is_some() {
+            return table_extractor::to_html(data, untabulated, call);
+        }
+        match self.present_specially(data, call)? {
+            Some(_) => Ok(None),
+            None => as_table::<Html>(data, call),
+        }
+    }
+
+    /// Asks the presenters that go by the call, and so come before those that go by the data's shape.
+    fn present_specially(&self, data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
+        let added = self.custom.iter().filter(|step| applies(&***step, call));
+        let built_in = [fortune_formatter::present, code_block::shell_output];
+        (added.map(|step| step.present(data, call)))
+            .chain(built_in.iter().map(|present| present(data, call)))
+            .find_map(Result::transpose)
+            .transpose()
+    }
+}
+
+fn as_table<S: Sink>(data: &Value, call: &Invocation<'_>) -> Result<Option<S::Output>> {
+    match table::present::<S>(data, call)? {
+        Some(table) => Ok(Some(table)),
+        None => single_object_formatter::present::<S>(data, call),
     }
 }
 
 fn applies(step: &dyn Middleware, call: &Invocation<'_>) -> bool {
     step.block().is_none_or(|name| call.block(name).is_some()) && call.matches(step.pattern())
-}
-
-fn present_with(
-    step: &dyn Middleware,
-    data: &Value,
-    call: &Invocation<'_>,
-) -> Result<Option<String>> {
-    if !applies(step, call) {
-        return Ok(None);
-    }
-    step.present(data, call)
 }
 
 #[cfg(test)]
@@ -146,7 +177,10 @@ mod tests {
 
         let blocks = map! {"TwiceConfig" => Map::new(), "TableConfig" => map! {"format" => "csv"}};
         let call = example(&blocks);
-        let data = pipeline.transform(map! {"a" => 1}.into(), &call).unwrap();
+        let data = pipeline
+            .transform(map! {"a" => 1}.into(), &call)
+            .unwrap()
+            .data;
         assert_eq!(data, "a\n1\n1".into());
         assert_eq!(pipeline.present(&data, &call).unwrap(), "twice");
     }
@@ -156,9 +190,9 @@ mod tests {
         let (pipeline, blocks) = (Pipeline::new(Vec::new()), Map::new());
         let data = Value::from(map! {"ResponseMetadata" => 1, "Buckets" => 2});
         let mut call = example(&blocks);
-        assert_eq!(pipeline.transform(data.clone(), &call), Ok(data.clone()));
+        assert_eq!(pipeline.transform(data.clone(), &call).unwrap().data, data);
         call.fence_type = "aws:s3:list_buckets";
-        let cleaned = pipeline.transform(data, &call).unwrap();
+        let cleaned = pipeline.transform(data, &call).unwrap().data;
         assert_eq!(cleaned, map! {"Buckets" => 2}.into());
     }
 }

@@ -1,59 +1,93 @@
 //! Turns a list in the result into a table, as `TableConfig` describes it.
 
+use serde::Deserialize;
 use strum::{EnumString, VariantNames};
 
-use super::query::{Budget, Query};
-use super::table::{self, Columns, Csv, Html, Json, Markdown, Rows};
-use super::{Invocation, Middleware, code_block, xml_parser};
+use super::query::{Allowance, Query};
+use super::table::{self, Columns, Csv, Html, Json, Markdown, Rows, Sink};
+use super::{Invocation, code_block, xml_parser};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
 pub(crate) const TABLE_BLOCK: &str = "TableConfig";
-const OPTIONS: [&str; 3] = ["array_path", "columns", "format"];
 
-pub(super) struct TableExtractor;
+#[derive(Deserialize)]
+struct Options<'a> {
+    array_path: Option<&'a str>,
+    columns: Option<Value>,
+    format: Option<&'a str>,
+}
 
-impl Middleware for TableExtractor {
-    fn name(&self) -> &str {
-        "TableExtractor"
-    }
+#[derive(Clone, Copy, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+enum Format {
+    Markdown,
+    Csv,
+    Html,
+    Json,
+}
 
-    fn pattern(&self) -> &str {
-        "*"
-    }
-
-    fn block(&self) -> Option<&str> {
-        Some(TABLE_BLOCK)
-    }
-
-    fn transform(&self, data: Value, call: &Invocation<'_>) -> Result<Value> {
-        tabulate(&data, call)
-    }
-
-    fn present(&self, data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
-        match (Options::read(call)?.format, data.as_str()) {
-            (Format::Csv, Some(text)) => Ok(Some(code_block("csv", text))),
-            (_, Some(text)) => Ok(Some(text.to_owned())),
-            (_, None) => table::present(data, call),
+/// Replaces the data with its table. If that is markdown, it returns the data that the table was
+/// made from, which a browser needs for a table of its own.
+pub(super) fn tabulate(data: &mut Value, call: &Invocation<'_>) -> Result<Option<Value>> {
+    let options: Options<'_> = call.options(TABLE_BLOCK)?;
+    *data = match options.format()? {
+        Format::Markdown => {
+            let markdown = options.write::<Markdown>(data, call)?;
+            return Ok(Some(std::mem::replace(data, markdown.into())));
         }
+        Format::Csv => options.write::<Csv>(data, call)?.into(),
+        Format::Html => options.write::<Html>(data, call)?.into(),
+        Format::Json => options.write::<Json>(data, call)?,
+    };
+    Ok(None)
+}
+
+/// The markdown for what [`tabulate`] made.
+pub(super) fn present(table: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
+    let options: Options<'_> = call.options(TABLE_BLOCK)?;
+    match (options.format()?, table.as_str()) {
+        (Format::Csv, Some(text)) => Ok(Some(code_block("csv", text))),
+        (_, Some(text)) => Ok(Some(text.to_owned())),
+        (_, None) => table::present::<Markdown>(table, call),
     }
 }
 
-fn tabulate(data: &Value, call: &Invocation<'_>) -> Result<Value> {
-    let options = Options::read(call)?;
-    let budget = Budget::new(data, call);
-    with_rows(data, options.array_path, TABLE_BLOCK, &budget, |rows| {
-        let columns = match options.columns {
-            Some(described) => Columns::described(described, rows)?,
-            None => Columns::all(rows),
-        };
-        match options.format {
-            Format::Markdown => table::write::<Markdown>(rows, &columns, &budget),
-            Format::Csv => table::write::<Csv>(rows, &columns, &budget),
-            Format::Html => table::write::<Html>(rows, &columns, &budget),
-            Format::Json => table::write::<Json>(rows, &columns, &budget),
-        }
-    })
+/// The HTML for what [`tabulate`] made and returned. `None` for a format that is shown as code.
+pub(super) fn to_html(
+    table: &Value,
+    untabulated: Option<&Value>,
+    call: &Invocation<'_>,
+) -> Result<Option<String>> {
+    let Some(data) = untabulated else {
+        return table::present::<Html>(table, call);
+    };
+    let options: Options<'_> = call.options(TABLE_BLOCK)?;
+    options.write::<Html>(data, call).map(Some)
+}
+
+impl Options<'_> {
+    fn format(&self) -> Result<Format> {
+        let name = self.format.unwrap_or("markdown");
+        name.parse().map_err(|_| {
+            ErrorKind::BadRequest
+                .because(format!("{TABLE_BLOCK} has no format `{name}`"))
+                .with_hint("the formats are markdown, csv, html and json")
+                .suggest(name, Format::VARIANTS)
+        })
+    }
+
+    fn write<S: Sink>(&self, data: &Value, call: &Invocation<'_>) -> Result<S::Output> {
+        let allowance = Allowance::new(data, call);
+        let array_path = self.array_path.filter(|path| !path.is_empty());
+        with_rows(data, array_path, TABLE_BLOCK, &allowance, |rows| {
+            let columns = match &self.columns {
+                Some(described) => Columns::described(described, rows)?,
+                None => Columns::all(rows),
+            };
+            table::write::<S>(rows, &columns, &allowance)
+        })
+    }
 }
 
 /// Hands over the list that a block's `array_path` finds in the data.
@@ -61,7 +95,7 @@ pub(super) fn with_rows<T>(
     data: &Value,
     array_path: Option<&str>,
     block: &str,
-    budget: &Budget<'_>,
+    allowance: &Allowance<'_>,
     work: impl FnOnce(&Rows<'_>) -> Result<T>,
 ) -> Result<T> {
     let Some(path) = array_path else {
@@ -69,67 +103,12 @@ pub(super) fn with_rows<T>(
     };
     let selected = match data.get(path) {
         Some(literal) => std::borrow::Cow::Borrowed(literal),
-        None => Query::parse(path)?.search(data, budget)?,
+        None => Query::parse(path)?.search(data, allowance)?,
     };
     // XML can't tell a list of one item from that item.
-    let is_item = *selected != Value::Null && xml_parser::may_have_made(budget.call);
+    let is_item = *selected != Value::Null && xml_parser::may_have_made(allowance.call);
     let rows = Rows::of(&selected).or_else(|| is_item.then(|| Rows::only(&selected)));
     work(&rows.ok_or_else(|| no_list_at(path, &selected, data))?)
-}
-
-#[derive(Clone, Copy, Default, EnumString, VariantNames)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-enum Format {
-    #[default]
-    Markdown,
-    Csv,
-    Html,
-    Json,
-}
-
-#[derive(Default)]
-struct Options<'a> {
-    array_path: Option<&'a str>,
-    columns: Option<&'a Value>,
-    format: Format,
-}
-
-impl<'a> Options<'a> {
-    fn read(call: &Invocation<'a>) -> Result<Self> {
-        let mut options = Self::default();
-        let block = match call.block(TABLE_BLOCK) {
-            Some(Value::Map(block)) => block,
-            None | Some(Value::Null) => return Ok(options),
-            // An empty Lua table arrives as a list.
-            Some(Value::List(items)) if items.is_empty() => return Ok(options),
-            Some(other) => return Err(refuse(format!("must be a map, not {}", other.describe()))),
-        };
-        for (name, value) in block.iter() {
-            match (name, value) {
-                (_, Value::Null) if OPTIONS.contains(&name) => {}
-                ("array_path", Value::String(path)) => {
-                    options.array_path = Some(path.as_str()).filter(|path| !path.is_empty());
-                }
-                ("array_path", _) => return Err(refuse("needs a string as its `array_path`")),
-                ("columns", _) => options.columns = Some(value),
-                ("format", _) => options.format = format_named(&value.to_text())?,
-                _ => {
-                    return Err(refuse(format!("has no option `{name}`"))
-                        .with_hint("the options are array_path, columns and format")
-                        .suggest(name, OPTIONS));
-                }
-            }
-        }
-        Ok(options)
-    }
-}
-
-fn format_named(name: &str) -> Result<Format> {
-    name.parse().map_err(|_| {
-        refuse(format!("has no format `{name}`"))
-            .with_hint("the formats are markdown, csv, html and json")
-            .suggest(name, Format::VARIANTS)
-    })
 }
 
 /// The data itself, or its only list.
@@ -170,8 +149,4 @@ fn no_list_at(path: &str, found: &Value, data: &Value) -> Error {
     ErrorKind::BadRequest
         .because(format!("the array_path `{path}` finds {found}, not a list"))
         .suggest(path, lists_in(data))
-}
-
-fn refuse(complaint: impl std::fmt::Display) -> Error {
-    ErrorKind::BadRequest.because(format!("{TABLE_BLOCK} {complaint}"))
 }

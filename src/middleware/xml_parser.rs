@@ -30,7 +30,7 @@ impl Middleware for XmlParser {
         let text = data.as_str().unwrap_or_default().trim_start();
         let content_type = call.content_type.unwrap_or_default().to_ascii_lowercase();
         let declared = content_type.contains("/xml") || content_type.contains("+xml");
-        let reader = XmlReader::new(lists_in(call)?, call.limits.nesting)?;
+        let reader = XmlReader::new(call.options(XML_BLOCK)?, call.limits.nesting)?;
         let parse = |text| reader.read(text, || Ok(()));
         if !text.starts_with('<') {
             Ok(data)
@@ -45,19 +45,10 @@ impl Middleware for XmlParser {
     }
 }
 
-fn lists_in<'a>(call: &Invocation<'a>) -> Result<&'a Value> {
-    match call.block(XML_BLOCK) {
-        Some(Value::Map(block)) if block.keys().all(|key| key == "lists") => {
-            Ok(block.get("lists").unwrap_or(&Value::Null))
-        }
-        None | Some(Value::Null) => Ok(&Value::Null),
-        // Lua's `{}`.
-        Some(Value::List(items)) if items.is_empty() => Ok(&Value::Null),
-        Some(_) => {
-            let message = format!("{XML_BLOCK} is a map whose one option is `lists`");
-            Err(ErrorKind::BadRequest.because(message))
-        }
-    }
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(crate) struct XmlOptions {
+    lists: Value,
 }
 
 /// Whether a map in this call's data would have come from XML.
@@ -132,16 +123,16 @@ pub(crate) struct XmlReader {
 }
 
 impl XmlReader {
-    pub fn new(lists: &Value, nesting: usize) -> Result<Self> {
-        let lists = match lists {
+    pub fn new(options: XmlOptions, nesting: usize) -> Result<Self> {
+        let lists = match &options.lists {
             Value::Null => HashSet::new(),
             names => read_names("lists", names)?.into_iter().collect(),
         };
         Ok(Self { lists, nesting })
     }
 
-    /// `go_on` is asked before each tag and text.
-    pub fn read(&self, text: &str, go_on: impl Fn() -> Result<()>) -> Result<Value> {
+    /// `check` is called before each tag and text, and its error ends the reading.
+    pub fn read(&self, text: &str, check: impl Fn() -> Result<()>) -> Result<Value> {
         let nesting = self.nesting;
         let too_deep = || {
             ErrorKind::Limit.because(format!("the XML is nested more than {nesting} levels deep"))
@@ -150,7 +141,7 @@ impl XmlReader {
         let mut current = Element::default();
         let mut parents = Vec::new();
         loop {
-            go_on()?;
+            check()?;
             match reader.read_event().map_err(malformed)? {
                 Event::Start(_) if parents.len() >= nesting => return Err(too_deep()),
                 Event::Start(tag) => {
@@ -193,7 +184,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str, nesting: usize) -> Result<Value> {
-        XmlReader::new(&Value::Null, nesting)?.read(text, || Ok(()))
+        XmlReader::new(XmlOptions::default(), nesting)?.read(text, || Ok(()))
     }
 
     #[test]

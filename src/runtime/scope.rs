@@ -237,6 +237,7 @@ pub(super) struct Expansion {
     /// By the fence's id, and whether it runs on a call's registers.
     runs: Mutex<BTreeMap<(u64, bool), Run>>,
     bytes: AtomicUsize,
+    pub memory: super::PageMemory,
 }
 
 impl Expansion {

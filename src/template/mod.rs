@@ -1,14 +1,15 @@
 //! Jinja2 and Handlebars templates, which give markdown and keep every limit.
 //!
-//! A template can't yield. So it is first tried on the caller's thread, within a budget that holds
-//! up nobody, and if that fails it starts again on a thread of its own. It has no side effects.
+//! A template can't yield, and most take microseconds, which is less than a change of thread costs.
+//! So a render starts inline, on the caller's thread, under small limits. If it outgrows them, it
+//! starts again on a thread of its own. That is safe because a template has no side effects.
 
 mod handlebars;
 mod jinja;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -20,21 +21,26 @@ use crate::value::{Map, Value};
 /// thread has left, so they get a stack of their own. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 32 * 1024 * 1024;
 /// A longer template is compiled for each render, since compiled it is many times its size.
-const LONGEST_KEPT: usize = 256 * 1024;
+const LONGEST_CACHED: usize = 256 * 1024;
 
 /// What a render may take on the caller's thread: time, bytes of each kind, and levels of blocks.
-const BRIEF_TIME: Duration = Duration::from_millis(2);
-const BRIEF_SIZE: usize = 512 * 1024;
-const BRIEF_DEPTH: usize = 24;
+const INLINE_TIME: Duration = Duration::from_millis(2);
+const INLINE_SIZE: usize = 512 * 1024;
+const INLINE_DEPTH: usize = 24;
 
 /// Where the first render of a template leaves it compiled, for the next.
-pub(crate) type Kept = OnceLock<Box<dyn Any + Send + Sync>>;
+pub(crate) type Cache = OnceLock<Box<dyn Any + Send + Sync>>;
+
+/// The result that a template shows. It is shared, so that neither a thread nor Jinja needs a copy.
+pub(crate) trait Subject: Send + Sync {
+    fn data(&self) -> &Value;
+    fn config(&self) -> &Map;
+}
 
 /// What a template is rendered with.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
-    pub data: &'a Value,
-    pub config: &'a Map,
+    pub subject: &'a Arc<dyn Subject>,
     pub limits: &'a Limits,
     pub deadline: Instant,
 }
@@ -43,15 +49,15 @@ pub(crate) struct Input<'a> {
 trait Program: Send + Sync {
     fn render(&self, input: &Input<'_>, deepest: usize) -> Result<String, Fault>;
 
-    /// Gives up on whatever could run long between two looks at the clock.
-    fn render_briefly(&self, input: &Input<'_>) -> Option<String>;
+    /// `None` for data so large that one step could run long between two checks of the deadline.
+    fn render_inline(&self, input: &Input<'_>) -> Option<String>;
 
     /// Checks what the engine would only find while rendering.
     fn check(&self) -> Result<(), Fault> {
         Ok(())
     }
 
-    /// Whether any thread has the stack to run its expressions, and to drop it.
+    /// Whether it nests so little that an ordinary thread's stack can render it and drop it.
     fn is_shallow(&self) -> bool {
         true
     }
@@ -63,39 +69,39 @@ pub(crate) fn compile(template: &Template<'_>) -> Result<()> {
 }
 
 /// Presents a result at once, on this thread. `None` leaves the work, or its error, to [`render`].
-pub(crate) fn render_briefly(kept: &Kept, input: &Input<'_>) -> Option<String> {
-    let program = program_in(kept)?;
+pub(crate) fn render_inline(cache: &Cache, input: &Input<'_>) -> Option<String> {
+    let program = program_in(cache)?;
     let now = Some(Instant::now()).filter(|now| *now < input.deadline)?;
     let limits = Limits {
-        lua_memory: input.limits.lua_memory.min(BRIEF_SIZE),
-        output_size: input.limits.output_size.min(BRIEF_SIZE),
+        lua_memory: input.limits.lua_memory.min(INLINE_SIZE),
+        output_size: input.limits.output_size.min(INLINE_SIZE),
         ..*input.limits
     };
     let input = Input {
         limits: &limits,
-        deadline: input.deadline.min(now + BRIEF_TIME),
+        deadline: input.deadline.min(now + INLINE_TIME),
         ..*input
     };
-    catch_unwind(AssertUnwindSafe(|| program.render_briefly(&input))).ok()?
+    catch_unwind(AssertUnwindSafe(|| program.render_inline(&input))).ok()?
 }
 
 /// Presents a result. Blocks until it is done or the deadline has passed.
-pub(crate) fn render(template: &Template<'_>, kept: &Kept, input: &Input<'_>) -> Result<String> {
+pub(crate) fn render(template: &Template<'_>, cache: &Cache, input: &Input<'_>) -> Result<String> {
     on_own_stack(template, || {
-        if let Some(program) = program_in(kept) {
+        if let Some(program) = program_in(cache) {
             return program.render(input, usize::MAX);
         }
         let program = program_of(template)?;
         let outcome = program.render(input, usize::MAX);
-        if template.source.len() <= LONGEST_KEPT && program.is_shallow() {
-            kept.get_or_init(|| Box::new(program));
+        if template.source.len() <= LONGEST_CACHED && program.is_shallow() {
+            cache.get_or_init(|| Box::new(program));
         }
         outcome
     })
 }
 
-fn program_in(kept: &Kept) -> Option<&dyn Program> {
-    kept.get()?.downcast_ref().map(Box::<dyn Program>::as_ref)
+fn program_in(cache: &Cache) -> Option<&dyn Program> {
+    cache.get()?.downcast_ref().map(Box::<dyn Program>::as_ref)
 }
 
 fn program_of(template: &Template<'_>) -> Result<Box<dyn Program>, Fault> {
@@ -139,8 +145,8 @@ impl From<Error> for Fault {
 impl Input<'_> {
     /// About how many bytes the data and the parameters hold.
     fn size(&self) -> usize {
-        let parameters = self.config.iter().map(|(_, value)| value.footprint());
-        self.data.footprint() + parameters.sum::<usize>()
+        let parameters = (self.subject.config().iter()).map(|(_, value)| value.footprint());
+        self.subject.data().footprint() + parameters.sum::<usize>()
     }
 }
 

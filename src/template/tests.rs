@@ -6,7 +6,21 @@ use crate::formats::json;
 const DATA: &str = r#"{"rows": [{"z": "b", "a": 2}, {"z": "a&", "a": 2}], "items": {"items": 1},
     "data": "shadowed", "tree": {"name": "r", "kids": [{"name": "s", "kids": []}]}}"#;
 
-/// Every template of these tests is also tried briefly, with half the stack of a tokio thread. That
+impl Subject for (Value, Map) {
+    fn data(&self) -> &Value {
+        &self.0
+    }
+
+    fn config(&self) -> &Map {
+        &self.1
+    }
+}
+
+fn subject(data: Value) -> Arc<dyn Subject> {
+    Arc::new((data, map! {"unit" => "kg"}))
+}
+
+/// Every template of these tests is also tried inline, with half the stack of a tokio thread. That
 /// may give up, but may not differ, overflow, or succeed past a limit.
 fn render_within(time: Duration, handlebars: bool, text: &str) -> Result<String> {
     let source = Template {
@@ -21,33 +35,31 @@ fn render_within(time: Duration, handlebars: bool, text: &str) -> Result<String>
         ..Limits::default()
     };
     let data = json::parse(DATA.as_bytes(), 100).unwrap();
-    let config = map! {"unit" => "kg"};
     let input = Input {
-        data: &data,
-        config: &config,
+        subject: &subject(data),
         limits: &limits,
         deadline: Instant::now() + time,
     };
-    let kept = Kept::new();
-    let outcome = render(&source, &kept, &input);
+    let cache = Cache::new();
+    let outcome = render(&source, &cache, &input);
     std::thread::scope(|scope| {
-        let attempt = move || unhurried(&kept, &input);
+        let attempt = move || inline_without_deadline(&cache, &input);
         let thread = std::thread::Builder::new().stack_size(1 << 20);
-        if let Some(brief) = thread.spawn_scoped(scope, attempt).unwrap().join().unwrap() {
-            assert_eq!(Ok(brief), outcome, "{text}");
+        if let Some(inline) = thread.spawn_scoped(scope, attempt).unwrap().join().unwrap() {
+            assert_eq!(Ok(inline), outcome, "{text}");
         }
     });
     outcome
 }
 
-/// A brief render with all its bounds but the clock's, which a busy machine would pass.
-fn unhurried(kept: &Kept, input: &Input<'_>) -> Option<String> {
-    let program = program_in(kept).filter(|_| Instant::now() < input.deadline)?;
-    program.render_briefly(input)
+/// An inline render with all its bounds but the clock's, which a busy machine would pass.
+fn inline_without_deadline(cache: &Cache, input: &Input<'_>) -> Option<String> {
+    let program = program_in(cache).filter(|_| Instant::now() < input.deadline)?;
+    program.render_inline(input)
 }
 
-/// The template as its first render leaves it, and what a brief one then gives for other data.
-fn second_render(handlebars: bool, text: &str, data: Value) -> (Kept, Option<String>) {
+/// The template as its first render leaves it, and what an inline one then gives for other data.
+fn second_render(handlebars: bool, text: &str, data: Value) -> (Cache, Option<String>) {
     let source = Template {
         handlebars,
         source: text,
@@ -55,20 +67,20 @@ fn second_render(handlebars: bool, text: &str, data: Value) -> (Kept, Option<Str
         first_line: 1,
     };
     let mut input = Input {
-        data: &map! {"a" => "first", "b" => "first"}.into(),
-        config: &Map::new(),
+        subject: &subject(map! {"a" => "first", "b" => "first"}.into()),
         limits: &Limits::default(),
         deadline: Instant::now() + Duration::from_secs(60),
     };
-    let kept = Kept::new();
-    render(&source, &kept, &input).unwrap();
-    input.data = &data;
-    let brief = unhurried(&kept, &input);
-    (kept, brief)
+    let cache = Cache::new();
+    render(&source, &cache, &input).unwrap();
+    let second = subject(data);
+    input.subject = &second;
+    let inline = inline_without_deadline(&cache, &input);
+    (cache, inline)
 }
 
 #[test]
-fn a_kept_template_renders_in_place_and_remembers_nothing() {
+fn a_cached_template_renders_in_place_and_remembers_nothing() {
     for (handlebars, text) in [
         (false, "{{ a }}{{ b }}{{ c }}{% set c = a %}"),
         (
@@ -80,8 +92,8 @@ fn a_kept_template_renders_in_place_and_remembers_nothing() {
             "{{a}}{{b}}{{#> p}}{{/p}}{{#*inline 'p'}}old{{/inline}}",
         ),
     ] {
-        let (_, brief) = second_render(handlebars, text, map! {"a" => "second"}.into());
-        assert_eq!(brief.as_deref(), Some("second"), "{text}");
+        let (_, inline) = second_render(handlebars, text, map! {"a" => "second"}.into());
+        assert_eq!(inline.as_deref(), Some("second"), "{text}");
     }
 }
 
@@ -97,15 +109,15 @@ fn heavy_work_is_not_done_in_place() {
         (true, "{{len a}}", &large),
         (true, &"{{len a}}".repeat(999), &long),
     ] {
-        let (kept, brief) = second_render(handlebars, text, data.clone());
-        assert!(kept.get().is_some() && brief.is_none(), "{text}");
+        let (cache, inline) = second_render(handlebars, text, data.clone());
+        assert!(cache.get().is_some() && inline.is_none(), "{text}");
     }
 }
 
 #[test]
-fn a_very_long_template_is_not_kept() {
-    let (kept, _) = second_render(false, &"x".repeat(LONGEST_KEPT + 1), Value::Null);
-    assert!(kept.get().is_none());
+fn a_very_long_template_is_not_cached() {
+    let (cache, _) = second_render(false, &"x".repeat(LONGEST_CACHED + 1), Value::Null);
+    assert!(cache.get().is_none());
 }
 
 #[test]
@@ -114,7 +126,7 @@ fn the_deepest_values_and_expressions_fit_the_callers_stack() {
                   {% macro m(d) %}{{ m(d - 1) if d else [n.v | pprint, n.v | tojson, n.v == n.v | list] }}{% endmacro %}{{ m(2) }}";
     jinja(nested).unwrap();
     jinja(&format!("{{{{ [1]{} }}}}", "+[1]".repeat(300))).unwrap();
-    for (blocks, brackets) in [(BRIEF_DEPTH - 1, 10), (100, 10), (1, 100)] {
+    for (blocks, brackets) in [(INLINE_DEPTH - 1, 10), (100, 10), (1, 100)] {
         let tag = format!(
             "{{{{not {}1{}}}}}",
             "(not ".repeat(brackets),
@@ -139,6 +151,14 @@ fn checkpoints_leave_the_language_as_it_was() {
         (
             "{% for k, v in items.items() %}{{ k.upper() }}={{ v }}{% endfor %}",
             "ITEMS=1",
+        ),
+        (
+            "{{ rows[-1] }} {{ rows[1:] | length }} {{ 'z' in rows[0] }} {{ rows[0] == {'a': 2, 'z': 'b'} }}",
+            "{'z': 'a&', 'a': 2} 1 True True",
+        ),
+        (
+            "{{ tree.kids[0].kids or 'none' }} {{ config | list }} {{ rows | reverse | first | length }}",
+            "none ['unit'] 2",
         ),
         ("{{ rows[0] | tojson }}", r#"{"z": "b", "a": 2}"#),
         (
@@ -230,6 +250,7 @@ fn jinja_gives_no_way_around_the_limits() {
         "{{ 'x' * 10**12 }}",
         "{{ 2 in [1] * 10**8 }}",
         "{{ range(10**9) }}",
+        "{{ ([data] * 9999) | string }}",
         "{{ (['x' * 9999] * 9999) | string }}",
         "{{ range(9999) | join('x' * 99999) }}",
         "{{ ('x' * 99999) | replace('x', 'y' * 99999) }}",

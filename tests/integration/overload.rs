@@ -276,3 +276,29 @@ fn past_the_limit_on_connections_only_the_health_check_is_answered() {
         (server.get("/api/call/small").status == 200).then_some(())
     });
 }
+
+#[test]
+fn a_large_page_waits_for_memory_and_a_small_one_does_not() {
+    let project = project();
+    let wait = "repeat time.sleep(0.01) until context.registry.exists('go') result = 1";
+    let table = format!("| a | b |\n|---|---|\n{}", "| 1 | 2 |\n".repeat(15_000));
+    project.node("stock", format!("{table}\n{}", fetch("lua", wait)));
+    project.node("includes", "{{include:stock}}");
+    let server = project.serve(SMALL_BOX);
+    thread::scope(|threads| {
+        let view = |slug| {
+            let server = &server;
+            threads.spawn(move || server.get(&format!("/view/{slug}")).body)
+        };
+        let views = ["stock", "includes"].repeat(4).into_iter().map(view);
+        let views: Vec<_> = views.collect();
+        await_drawn(&server, |bytes| bytes > 12 << 20);
+        server.get("/view/small").has("<article");
+        assert!(drawn(&server) <= BUDGET);
+        project.node("go", "");
+        for page in views {
+            assert_eq!(page.join().unwrap().matches("<td>2</td>").count(), 15_000);
+        }
+    });
+    await_drawn(&server, |bytes| bytes < 4 << 20);
+}

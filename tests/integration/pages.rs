@@ -251,3 +251,31 @@ fn a_column_keeps_its_alignment() {
     let page = project.serve("").get("/view/n");
     page.has(r#"<td>1</td><td class="right">2</td>"#);
 }
+
+#[test]
+fn a_results_cells_are_shown_as_text_however_its_table_was_made() {
+    let project = Project::new();
+    let cell = r"[[*a* \\| <b> &amp; `c`]] .. '\n[d](e)'";
+    project.node(
+        "rows",
+        fetch("lua", &format!("result = {{{{k = {cell}, other = 1}}}}")),
+    );
+    project.node("pair", fetch("lua", &format!("result = {{k = {cell}}}")));
+    project.node("short", fetch("graphnode:rows:table", ""));
+    for format in ["markdown", "json"] {
+        let block = format!("TableConfig: {{columns: {{Key: k}}, format: {format}}}");
+        project.node(format, fetch("graphnode:rows", &block));
+    }
+    project.node("twice", fetch("graphnode:markdown[cache=1m]", ""));
+    let server = project.serve("");
+    for slug in [
+        "rows", "pair", "short", "markdown", "json", "twice", "twice",
+    ] {
+        let page = server.get(&format!("/view/{slug}"));
+        page.has(r"<td>*a* \\| &lt;b&gt; &amp;amp; `c`<br>[d](e)</td>");
+        assert_eq!(
+            page.body.contains("<th>other</th>"),
+            matches!(slug, "rows" | "short")
+        );
+    }
+}

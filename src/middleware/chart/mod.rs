@@ -8,37 +8,16 @@ use std::borrow::Cow;
 pub(crate) use options::{CHART_BLOCK, ChartOptions};
 pub(crate) use points::{Axis, Series};
 
-use super::query::Budget;
+use super::Invocation;
+use super::query::Allowance;
 use super::table::{self, Columns, Markdown, Rows};
 use super::table_extractor::with_rows;
-use super::{Invocation, Middleware};
 use crate::error::Result;
 use crate::value::Value;
 
 /// A page carries only the end of a long table.
 const MOST_TABLE_ROWS: usize = 500;
 const MOST_TABLE_BYTES: usize = 40_000;
-
-pub(super) struct ChartConfig;
-
-impl Middleware for ChartConfig {
-    fn name(&self) -> &str {
-        "Chart"
-    }
-
-    fn pattern(&self) -> &str {
-        "*"
-    }
-
-    fn block(&self) -> Option<&str> {
-        Some(CHART_BLOCK)
-    }
-
-    fn transform(&self, data: Value, call: &Invocation<'_>) -> Result<Value> {
-        ChartOptions::read(CHART_BLOCK, call.block(CHART_BLOCK).unwrap_or(&Value::Null))?;
-        Ok(data)
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct Chart {
@@ -66,19 +45,16 @@ impl Chart {
 impl ChartOptions {
     /// The chart as markdown.
     pub fn table(&self, data: &Value, call: &Invocation<'_>) -> Result<String> {
-        self.with_rows(data, call, |rows, budget| match rows.items.is_empty() {
+        self.with_rows(data, call, |rows, allowance| match rows.items.is_empty() {
             true => Ok("No points.".to_owned()),
-            false => {
-                let table = table::write::<Markdown>(rows, &Columns::all(rows), budget)?;
-                Ok(table.to_text().into_owned())
-            }
+            false => table::write::<Markdown>(rows, &Columns::all(rows), allowance),
         })
     }
 
     pub fn chart(&self, data: &Value, call: &Invocation<'_>) -> Result<Chart> {
-        self.with_rows(data, call, |rows, budget| {
+        self.with_rows(data, call, |rows, allowance| {
             let columns = Columns::all(rows);
-            let cells = columns.cells(rows, budget)?;
+            let cells = columns.cells(rows, allowance)?;
             let headings: Vec<_> = columns.headings.iter().map(Cow::to_string).collect();
             let (axis, xs, series) = points::read(self, &headings, &cells)?;
             Ok(Chart {
@@ -99,15 +75,17 @@ impl ChartOptions {
         &self,
         data: &Value,
         call: &Invocation<'_>,
-        work: impl FnOnce(&Rows<'_>, &Budget<'_>) -> Result<T>,
+        work: impl FnOnce(&Rows<'_>, &Allowance<'_>) -> Result<T>,
     ) -> Result<T> {
-        let budget = Budget::new(data, call);
+        let allowance = Allowance::new(data, call);
         // A fence that has found nothing yet may say so in any of these ways.
         if *data == Value::Null || data.as_map().is_some_and(|map| map.is_empty()) {
-            return work(&Rows::default(), &budget);
+            return work(&Rows::default(), &allowance);
         }
         let path = self.array_path.as_deref();
-        with_rows(data, path, CHART_BLOCK, &budget, |rows| work(rows, &budget))
+        with_rows(data, path, CHART_BLOCK, &allowance, |rows| {
+            work(rows, &allowance)
+        })
     }
 }
 

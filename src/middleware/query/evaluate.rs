@@ -5,25 +5,27 @@ use std::cmp::Ordering;
 
 use jmespath::ast::{Ast, Comparator};
 
-use super::{Budget, NULL, functions};
+use super::{Allowance, NULL, functions};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
 
 pub(super) fn evaluate<'v>(
     tree: &Ast,
     data: &'v Value,
-    budget: &Budget<'_>,
+    allowance: &Allowance<'_>,
 ) -> Result<Cow<'v, Value>> {
-    budget.step()?;
-    let of = |tree| evaluate(tree, data, budget);
+    allowance.step()?;
+    let of = |tree| evaluate(tree, data, allowance);
     let found = |value: Option<&'v Value>| Ok(Cow::Borrowed(value.unwrap_or(&NULL)));
     match tree {
         Ast::Identity { .. } => found(Some(data)),
         Ast::Field { name, .. } => found(data.get(name)),
         Ast::Index { idx, .. } => found(data.as_list().and_then(|items| item(items, *idx))),
         Ast::Subexpr { lhs, rhs, .. } => match of(lhs)? {
-            Cow::Borrowed(left) => evaluate(rhs, left, budget),
-            Cow::Owned(left) => budget.own(evaluate(rhs, &left, budget)?).map(Cow::Owned),
+            Cow::Borrowed(left) => evaluate(rhs, left, allowance),
+            Cow::Owned(left) => allowance
+                .own(evaluate(rhs, &left, allowance)?)
+                .map(Cow::Owned),
         },
         Ast::Or { lhs, rhs, .. } | Ast::And { lhs, rhs, .. } => {
             let left = of(lhs)?;
@@ -34,16 +36,16 @@ pub(super) fn evaluate<'v>(
             predicate, then, ..
         } if is_true(&*of(predicate)?) => of(then),
         Ast::Condition { .. } => found(None),
-        _ => build(tree, data, budget).map(Cow::Owned),
+        _ => build(tree, data, allowance).map(Cow::Owned),
     }
 }
 
 /// The expressions that make a new value.
-fn build(tree: &Ast, data: &Value, budget: &Budget<'_>) -> Result<Value> {
-    let of = |tree| evaluate(tree, data, budget);
-    let owned = |tree| budget.own(of(tree)?);
+fn build(tree: &Ast, data: &Value, allowance: &Allowance<'_>) -> Result<Value> {
+    let of = |tree| evaluate(tree, data, allowance);
+    let owned = |tree| allowance.own(of(tree)?);
     match tree {
-        Ast::Literal { value, .. } => budget.copy(&functions::from_variable(value)),
+        Ast::Literal { value, .. } => allowance.copy(&functions::from_variable(value)),
         Ast::Not { node, .. } => Ok(Value::Bool(!is_true(&*of(node)?))),
         Ast::Comparison {
             comparator,
@@ -52,15 +54,15 @@ fn build(tree: &Ast, data: &Value, budget: &Budget<'_>) -> Result<Value> {
             ..
         } => Ok(compare(comparator, &*of(lhs)?, &*of(rhs)?).into()),
         Ast::ObjectValues { node, .. } => match of(node)?.as_map() {
-            Some(map) => map.iter().map(|(_, value)| budget.copy(value)).collect(),
+            Some(map) => map.iter().map(|(_, value)| allowance.copy(value)).collect(),
             None => Ok(Value::Null),
         },
-        Ast::Projection { lhs, rhs, .. } => project(&*of(lhs)?, rhs, budget),
+        Ast::Projection { lhs, rhs, .. } => project(&*of(lhs)?, rhs, allowance),
         Ast::Flatten { node, .. } => match of(node)?.as_list() {
             Some(items) => items
                 .iter()
                 .flat_map(|item| item.as_list().unwrap_or(std::slice::from_ref(item)))
-                .map(|item| budget.copy(item))
+                .map(|item| allowance.copy(item))
                 .collect(),
             None => Ok(Value::Null),
         },
@@ -73,23 +75,23 @@ fn build(tree: &Ast, data: &Value, budget: &Budget<'_>) -> Result<Value> {
         Ast::Slice {
             start, stop, step, ..
         } => match data.as_list() {
-            Some(items) => slice(items, *start, *stop, *step, budget),
+            Some(items) => slice(items, *start, *stop, *step, allowance),
             None => Ok(Value::Null),
         },
-        Ast::Function { name, args, .. } => functions::call(name, args, data, budget),
+        Ast::Function { name, args, .. } => functions::call(name, args, data, allowance),
         _ => Err(ErrorKind::BadRequest.because("`&` belongs in sort_by, min_by, max_by or map")),
     }
 }
 
-fn project(list: &Value, each: &Ast, budget: &Budget<'_>) -> Result<Value> {
+fn project(list: &Value, each: &Ast, allowance: &Allowance<'_>) -> Result<Value> {
     let Some(items) = list.as_list() else {
         return Ok(Value::Null);
     };
     let mut kept = Vec::new();
     for item in items {
-        let found = evaluate(each, item, budget)?;
+        let found = evaluate(each, item, allowance)?;
         if *found != Value::Null {
-            kept.push(budget.own(found)?);
+            kept.push(allowance.own(found)?);
         }
     }
     Ok(Value::List(kept))
@@ -105,7 +107,7 @@ fn slice(
     start: Option<i32>,
     stop: Option<i32>,
     step: i32,
-    budget: &Budget<'_>,
+    allowance: &Allowance<'_>,
 ) -> Result<Value> {
     if step == 0 {
         return Err(ErrorKind::BadRequest.because("a slice's step can't be 0"));
@@ -123,7 +125,7 @@ fn slice(
     };
     let range = low.map_or(0, edge)..high.map_or(items.len(), edge);
     let within = items.get(range).unwrap_or_default().iter();
-    let (stride, copy) = (step.unsigned_abs() as usize, |item| budget.copy(item));
+    let (stride, copy) = (step.unsigned_abs() as usize, |item| allowance.copy(item));
     if step > 0 {
         within.step_by(stride).map(copy).collect()
     } else {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Budget;
+use super::Allowance;
 use crate::error::Result;
 use crate::value::Value;
 
@@ -16,8 +16,12 @@ impl Expression {
         tree_of(text).map(Self)
     }
 
-    pub fn evaluate<'v>(&self, data: &'v Value, budget: &Budget<'_>) -> Result<Cow<'v, Value>> {
-        super::evaluate::evaluate(&self.0, data, budget)
+    pub fn evaluate<'v>(
+        &self,
+        data: &'v Value,
+        allowance: &Allowance<'_>,
+    ) -> Result<Cow<'v, Value>> {
+        super::evaluate::evaluate(&self.0, data, allowance)
     }
 }
 

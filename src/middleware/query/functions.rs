@@ -5,35 +5,45 @@ use std::cmp::Ordering;
 use jmespath::ast::Ast;
 use jmespath::{Context, DEFAULT_RUNTIME, Rcvar, Variable};
 
-use super::Budget;
+use super::Allowance;
 use super::evaluate::{evaluate, order};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
 
-pub(super) fn call(name: &str, trees: &[Ast], data: &Value, budget: &Budget<'_>) -> Result<Value> {
+pub(super) fn call(
+    name: &str,
+    trees: &[Ast],
+    data: &Value,
+    allowance: &Allowance<'_>,
+) -> Result<Value> {
     match (name, trees) {
         ("map", [Ast::Expref { ast, .. }, list])
         | ("sort_by" | "min_by" | "max_by", [list, Ast::Expref { ast, .. }]) => {
-            call_with_expression(name, &*evaluate(list, data, budget)?, ast, budget)
+            call_with_expression(name, &*evaluate(list, data, allowance)?, ast, allowance)
         }
         _ => {
-            let values = trees.iter().map(|tree| evaluate(tree, data, budget));
+            let values = trees.iter().map(|tree| evaluate(tree, data, allowance));
             let values = values.collect::<Result<Vec<_>>>()?;
             let arguments: Vec<&Value> = values.iter().map(AsRef::as_ref).collect();
-            call_with_values(name, &arguments, budget)
+            call_with_values(name, &arguments, allowance)
         }
     }
 }
 
-fn call_with_expression(name: &str, list: &Value, key: &Ast, budget: &Budget<'_>) -> Result<Value> {
+fn call_with_expression(
+    name: &str,
+    list: &Value,
+    key: &Ast,
+    allowance: &Allowance<'_>,
+) -> Result<Value> {
     let refuse = |what: &str| ErrorKind::BadRequest.because(format!("{name} needs {what}"));
     if *list == Value::Null {
         return Ok(Value::Null);
     }
     let items = list.as_list().ok_or_else(|| refuse("a list"))?;
-    let keys = items.iter().map(|item| evaluate(key, item, budget));
+    let keys = items.iter().map(|item| evaluate(key, item, allowance));
     if name == "map" {
-        return keys.map(|key| budget.own(key?)).collect();
+        return keys.map(|key| allowance.own(key?)).collect();
     }
     let keys = keys.collect::<Result<Vec<_>>>()?;
     if keys.iter().any(|key| order(key, &keys[0]).is_none()) {
@@ -47,49 +57,51 @@ fn call_with_expression(name: &str, list: &Value, key: &Ast, budget: &Budget<'_>
             _ => ascending,
         }
     });
-    let mut sorted = keyed.into_iter().map(|(_, item)| budget.copy(item));
+    let mut sorted = keyed.into_iter().map(|(_, item)| allowance.copy(item));
     match name {
         "sort_by" => sorted.collect(),
         _ => sorted.next().unwrap_or(Ok(Value::Null)),
     }
 }
 
-fn call_with_values(name: &str, arguments: &[&Value], budget: &Budget<'_>) -> Result<Value> {
-    let copy = |value| budget.copy(value);
+fn call_with_values(name: &str, arguments: &[&Value], allowance: &Allowance<'_>) -> Result<Value> {
+    let copy = |value| allowance.copy(value);
     match (name, arguments) {
         ("length", [Value::List(items)]) => Ok(items.len().into()),
         ("avg", [Value::List(items)]) if items.is_empty() => Ok(Value::Null),
         ("keys", [Value::Map(map)]) => copy(&map.keys().collect()),
-        ("values", [Value::Map(map)]) => map.iter().map(|(_, it)| budget.copy(it)).collect(),
-        ("reverse", [Value::List(items)]) => items.iter().rev().map(|it| budget.copy(it)).collect(),
-        ("to_array", [list @ Value::List(_)]) => budget.copy(list),
-        ("to_array", [value]) => Ok(Value::List(vec![budget.copy(value)?])),
-        ("to_string", [value]) => budget.copy(&value.to_text().into_owned().into()),
+        ("values", [Value::Map(map)]) => map.iter().map(|(_, it)| allowance.copy(it)).collect(),
+        ("reverse", [Value::List(items)]) => {
+            items.iter().rev().map(|it| allowance.copy(it)).collect()
+        }
+        ("to_array", [list @ Value::List(_)]) => allowance.copy(list),
+        ("to_array", [value]) => Ok(Value::List(vec![allowance.copy(value)?])),
+        ("to_string", [value]) => allowance.copy(&value.to_text().into_owned().into()),
         ("not_null", [_, ..]) => {
             let found = arguments.iter().find(|value| ***value != Value::Null);
-            found.map_or(Ok(Value::Null), |value| budget.copy(value))
+            found.map_or(Ok(Value::Null), |value| allowance.copy(value))
         }
         ("merge", [_, ..]) if arguments.iter().all(|value| value.as_map().is_some()) => {
             let maps = arguments.iter().filter_map(|value| value.as_map());
             let entries = maps.flat_map(Map::iter);
-            let copies = entries.map(|(key, value)| Ok((key, budget.copy(value)?)));
+            let copies = entries.map(|(key, value)| Ok((key, allowance.copy(value)?)));
             copies.collect::<Result<Map>>().map(Value::Map)
         }
         ("join", [Value::String(glue), Value::List(items)]) => {
-            budget.spend(glue.len().saturating_mul(items.len()))?;
-            delegate(name, arguments, budget)
+            allowance.spend(glue.len().saturating_mul(items.len()))?;
+            delegate(name, arguments, allowance)
         }
-        _ => delegate(name, arguments, budget),
+        _ => delegate(name, arguments, allowance),
     }
 }
 
 /// A function that refuses a missing value gives null, so that its cell is blank.
-fn delegate(name: &str, arguments: &[&Value], budget: &Budget<'_>) -> Result<Value> {
+fn delegate(name: &str, arguments: &[&Value], allowance: &Allowance<'_>) -> Result<Value> {
     let refuse = |why: String| ErrorKind::BadRequest.because(why);
     let function = DEFAULT_RUNTIME
         .get_function(name)
         .ok_or_else(|| refuse(format!("JMESPath has no function `{name}`")))?;
-    budget.spend(arguments.iter().map(|value| value.footprint()).sum())?;
+    allowance.spend(arguments.iter().map(|value| value.footprint()).sum())?;
     let variables: Vec<Rcvar> = arguments.iter().copied().map(to_variable).collect();
     match function.evaluate(&variables, &mut Context::new("", &DEFAULT_RUNTIME)) {
         Ok(result) => Ok(match from_variable(&result) {

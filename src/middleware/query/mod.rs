@@ -3,14 +3,14 @@
 //! The jmespath crate parses expressions and supplies the functions on scalars. Its interpreter is
 //! not used: it copies all the data, sorts the keys of maps, and can't be stopped or bounded.
 
-mod budget;
+mod allowance;
 mod evaluate;
 mod expression;
 mod functions;
 
 use std::borrow::Cow;
 
-pub(super) use budget::Budget;
+pub(super) use allowance::Allowance;
 use expression::Expression;
 
 use crate::error::Result;
@@ -39,13 +39,13 @@ impl<'a> Query<'a> {
     }
 
     /// What the expression finds, which is null if it finds nothing.
-    pub fn search<'v>(&self, data: &'v Value, budget: &Budget<'_>) -> Result<Cow<'v, Value>> {
+    pub fn search<'v>(&self, data: &'v Value, allowance: &Allowance<'_>) -> Result<Cow<'v, Value>> {
         let Some(tree) = &self.tree else {
             let mut names = self.text.split('.');
             let found = names.try_fold(data, |inner, name| inner.get(name));
             return Ok(Cow::Borrowed(found.unwrap_or(&NULL)));
         };
-        tree.evaluate(data, budget)
+        tree.evaluate(data, allowance)
             .map_err(|error| error.context(format_args!("`{}`", self.text)))
     }
 }

@@ -15,7 +15,7 @@ const DATA: &str =
 fn search(expression: &str, data: &str) -> Result<Value> {
     let (data, blocks) = (json::parse(data.as_bytes(), 100)?, Map::new());
     let call = example(&blocks);
-    let found = Query::parse(expression)?.search(&data, &Budget::new(&data, &call))?;
+    let found = Query::parse(expression)?.search(&data, &Allowance::new(&data, &call))?;
     Ok(found.into_owned())
 }
 

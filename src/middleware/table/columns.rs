@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::Rows;
 use crate::error::{ErrorKind, Result};
-use crate::middleware::query::{self, Budget, Query};
+use crate::middleware::query::{self, Allowance, Query};
 use crate::value::{Map, Value};
 
 static BLANK: Value = Value::Null;
@@ -64,20 +64,20 @@ impl<'a> Columns<'a> {
     pub fn cells<'v>(
         &self,
         rows: &Rows<'v>,
-        budget: &Budget<'_>,
+        allowance: &Allowance<'_>,
     ) -> Result<Vec<Vec<Cow<'v, Value>>>> {
         /// What a cell is taken to weigh, so that a vast table of blanks is refused.
         const CELL_SIZE: usize = 8;
-        (budget.call).check_size(
+        (allowance.call).check_size(
             rows.items
                 .len()
                 .saturating_mul(CELL_SIZE * self.sources.len()),
         )?;
         let column = |source: &Source<'_>| {
-            budget.call.check_time()?;
+            allowance.call.check_time()?;
             rows.items
                 .iter()
-                .map(|row| source.find(row, rows, budget))
+                .map(|row| source.find(row, rows, allowance))
                 .collect()
         };
         self.sources.iter().map(column).collect()
@@ -153,7 +153,7 @@ impl<'a> Source<'a> {
         &self,
         row: &'v Value,
         rows: &Rows<'_>,
-        budget: &Budget<'_>,
+        allowance: &Allowance<'_>,
     ) -> Result<Cow<'v, Value>> {
         let found = match (self, row) {
             (Self::Key(key), _) | (Self::Position(_, key), Value::Map(_)) => row.get(key),
@@ -163,7 +163,7 @@ impl<'a> Source<'a> {
             (Self::Position(at, _), Value::List(cells)) => cells.get(*at),
             (Self::Position(at, _), _) => (*at == 0).then_some(row),
             (Self::Whole, _) => row.as_map().is_none().then_some(row),
-            (Self::Query(query), _) => return search(query, row, rows, budget),
+            (Self::Query(query), _) => return search(query, row, rows, allowance),
         };
         Ok(Cow::Borrowed(found.unwrap_or(&BLANK)))
     }
@@ -174,13 +174,13 @@ fn search<'v>(
     query: &Query<'_>,
     row: &'v Value,
     rows: &Rows<'_>,
-    budget: &Budget<'_>,
+    allowance: &Allowance<'_>,
 ) -> Result<Cow<'v, Value>> {
     let named = rows.headers.zip(row.as_list());
     let Some((headers, cells)) = named.filter(|_| !query.starts_with_index()) else {
-        return query.search(row, budget);
+        return query.search(row, allowance);
     };
     let names = headers.iter().map(Value::to_text);
     let row = Value::Map(names.zip(cells.iter().cloned()).collect::<Map>());
-    Ok(Cow::Owned(query.search(&row, budget)?.into_owned()))
+    Ok(Cow::Owned(query.search(&row, allowance)?.into_owned()))
 }

@@ -1,7 +1,9 @@
 //! A table as CSV that a spreadsheet shows and never runs.
 
 use super::{Sink, with_text};
+use crate::error::Result;
 use crate::formats::csv;
+use crate::middleware::Invocation;
 use crate::value::Value;
 
 pub(in crate::middleware) struct Csv {
@@ -16,6 +18,8 @@ impl Csv {
 }
 
 impl Sink for Csv {
+    type Output = String;
+
     fn new(headings: &[impl AsRef<str>], _: usize) -> Self {
         let mut table = Self {
             out: String::new(),
@@ -41,8 +45,8 @@ impl Sink for Csv {
         self.out.len()
     }
 
-    fn finish(mut self) -> Value {
+    fn finish(mut self, _: &Invocation<'_>) -> Result<String> {
         self.out.pop();
-        self.out.into()
+        Ok(self.out)
     }
 }

@@ -1,6 +1,8 @@
 //! A table as HTML, with no blank line in it, so that markdown takes it as one block.
 
 use super::{Sink, characters, entity, with_text};
+use crate::error::Result;
+use crate::middleware::Invocation;
 use crate::value::Value;
 
 pub(in crate::middleware) struct Html {
@@ -25,6 +27,8 @@ impl Html {
 }
 
 impl Sink for Html {
+    type Output = String;
+
     fn new(headings: &[impl AsRef<str>], _: usize) -> Self {
         let mut table = Self {
             out: "<table>\n<thead>\n".into(),
@@ -52,7 +56,8 @@ impl Sink for Html {
         self.out.len()
     }
 
-    fn finish(self) -> Value {
-        Value::String(self.out + "</tbody>\n</table>")
+    fn finish(self, call: &Invocation<'_>) -> Result<String> {
+        let html = self.out + "</tbody>\n</table>";
+        call.check_size(html.len()).map(|()| html)
     }
 }

@@ -1,6 +1,8 @@
 //! A table as `{"headers": […], "rows": [[…]]}`, whose cells keep their types.
 
 use super::{Sink, with_text};
+use crate::error::Result;
+use crate::middleware::Invocation;
 use crate::value::Value;
 
 pub(in crate::middleware) struct Json {
@@ -11,6 +13,8 @@ pub(in crate::middleware) struct Json {
 }
 
 impl Sink for Json {
+    type Output = Value;
+
     fn new(headings: &[impl AsRef<str>], rows: usize) -> Self {
         Self {
             headers: headings.iter().map(|text| text.as_ref().into()).collect(),
@@ -38,7 +42,7 @@ impl Sink for Json {
         self.size
     }
 
-    fn finish(self) -> Value {
-        map! {"headers" => Value::List(self.headers), "rows" => Value::List(self.rows)}.into()
+    fn finish(self, _: &Invocation<'_>) -> Result<Value> {
+        Ok(map! {"headers" => Value::List(self.headers), "rows" => Value::List(self.rows)}.into())
     }
 }

@@ -3,6 +3,8 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{Sink, characters, entity, with_text};
+use crate::error::Result;
+use crate::middleware::Invocation;
 use crate::value::Value;
 
 /// Cells are padded no further than this, or one long cell would lengthen every row.
@@ -43,7 +45,7 @@ struct Cell {
 
 impl Markdown {
     #[inline]
-    pub fn text(&mut self, text: &str) {
+    fn text(&mut self, text: &str) {
         self.escaped.push(' ');
         let width = if is_plain(text) {
             self.escaped.push_str(text);
@@ -61,7 +63,7 @@ impl Markdown {
         self.column += 1;
     }
 
-    pub fn into_text(self) -> String {
+    fn into_text(self) -> String {
         if self.widths.is_empty() {
             return String::new();
         }
@@ -95,6 +97,8 @@ impl Markdown {
 }
 
 impl Sink for Markdown {
+    type Output = String;
+
     fn new(headings: &[impl AsRef<str>], rows: usize) -> Self {
         let room = headings.len().saturating_mul(rows + 1).min(ROOM);
         let mut table = Self {
@@ -126,8 +130,9 @@ impl Sink for Markdown {
         (self.escaped.len() + self.cells.len() * " |".len()).max(self.cells.len() * NARROWEST * 2)
     }
 
-    fn finish(self) -> Value {
-        self.into_text().into()
+    fn finish(self, call: &Invocation<'_>) -> Result<String> {
+        let text = self.into_text();
+        call.check_size(text.len()).map(|()| text)
     }
 }
 

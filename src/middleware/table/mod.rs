@@ -16,15 +16,17 @@ pub(super) use markdown::Markdown;
 pub(crate) use markdown::markdown_table;
 
 use super::Invocation;
-use super::query::Budget;
+use super::query::Allowance;
 use crate::error::Result;
 use crate::value::Value;
 
-/// How many cells are written between two looks at the clock.
+/// How many cells are written between two checks of the deadline.
 const CELLS_PER_CHECK: usize = 4096;
 
 /// A table being written, one cell after another.
 pub(super) trait Sink {
+    type Output;
+
     /// `rows` is how many are to come.
     fn new(headings: &[impl AsRef<str>], rows: usize) -> Self;
     /// A null is a blank cell.
@@ -32,7 +34,7 @@ pub(super) trait Sink {
     fn end_row(&mut self);
     /// At least how many bytes the table has so far.
     fn size(&self) -> usize;
-    fn finish(self) -> Value;
+    fn finish(self, call: &Invocation<'_>) -> Result<Self::Output>;
 }
 
 /// A list, or the two parts of `{headers, rows}`.
@@ -63,16 +65,16 @@ impl<'a> Rows<'a> {
 pub(super) fn write<S: Sink>(
     rows: &Rows<'_>,
     columns: &Columns<'_>,
-    budget: &Budget<'_>,
-) -> Result<Value> {
-    let call = budget.call;
+    allowance: &Allowance<'_>,
+) -> Result<S::Output> {
+    let call = allowance.call;
     // Every cell takes a byte at least, so a vast table of blanks is refused before it is begun.
     call.check_size(rows.items.len().saturating_mul(columns.headings.len()))?;
     let mut sink = S::new(&columns.headings, rows.items.len());
     let mut cells = 0;
     for row in rows.items {
         for source in &columns.sources {
-            match source.find(row, rows, budget)? {
+            match source.find(row, rows, allowance)? {
                 Cow::Borrowed(value) => sink.cell(value),
                 Cow::Owned(value) => sink.cell(&value),
             }
@@ -84,13 +86,11 @@ pub(super) fn write<S: Sink>(
         }
         sink.end_row();
     }
-    let table = sink.finish();
-    call.check_size(table.as_str().map_or(0, str::len))?;
-    Ok(table)
+    sink.finish(call)
 }
 
-/// A markdown table for `{headers, rows}` or a list of maps.
-pub(super) fn present(data: &Value, call: &Invocation<'_>) -> Result<Option<String>> {
+/// A table for `{headers, rows}` or a list of maps.
+pub(super) fn present<S: Sink>(data: &Value, call: &Invocation<'_>) -> Result<Option<S::Output>> {
     let is_map = |row: &Value| row.as_map().is_some();
     let is_table = |rows: &Rows<'_>| {
         rows.headers.is_some() || !rows.items.is_empty() && rows.items.iter().all(is_map)
@@ -98,11 +98,8 @@ pub(super) fn present(data: &Value, call: &Invocation<'_>) -> Result<Option<Stri
     let Some(rows) = Rows::of(data).filter(is_table) else {
         return Ok(None);
     };
-    let budget = Budget::new(data, call);
-    match write::<Markdown>(&rows, &Columns::all(&rows), &budget)? {
-        Value::String(markdown) => Ok(Some(markdown)),
-        _ => Ok(None),
-    }
+    let allowance = Allowance::new(data, call);
+    write::<S>(&rows, &Columns::all(&rows), &allowance).map(Some)
 }
 
 /// Hands over a cell's text: a string as it is, nothing for a null, and else compact JSON.

@@ -125,9 +125,12 @@ impl Cache {
         let sources = std::iter::successors(executed.callee.as_deref(), |source| {
             source.callee.as_deref()
         });
-        let registers = sources.flat_map(|source| source.registers.iter());
+        let held = sources.flat_map(|source| {
+            let registers = source.registers.iter().map(|(_, value)| value);
+            registers.chain(source.untabulated.as_deref())
+        });
         let bytes = ENTRY_OVERHEAD
-            + registers.map(|(_, value)| value.footprint()).sum::<usize>()
+            + held.map(Value::footprint).sum::<usize>()
             + match &executed.product.output {
                 Output::Tree(value) => value.footprint(),
                 Output::Json(text) => text.len(),

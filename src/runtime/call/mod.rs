@@ -24,7 +24,7 @@ use crate::middleware::{Invocation, TABLE_BLOCK, normalize_datetimes};
 use crate::node::{Fence, FenceKind, Node, Parameter, split_target};
 use crate::profile::Stage;
 use crate::runtime::peek::Reader;
-use crate::value::Map;
+use crate::value::{Map, Value};
 
 pub(super) const DEFAULT_SECTION: &str = "fetch";
 
@@ -106,6 +106,7 @@ impl<'a> Call<'a> {
 }
 
 /// A fence's data, after middleware, and where it came from.
+#[derive(Clone)]
 pub(super) struct Outcome {
     pub output: Output,
     pub source: Source,
@@ -125,6 +126,8 @@ pub(super) struct Source {
     pub templated: bool,
     /// Whether the data is a queued run, in place of the fence's result.
     pub is_queued: bool,
+    /// The data before TableExtractor made markdown of it.
+    pub untabulated: Option<Arc<Value>>,
     /// For a call fence, the call that it made.
     pub callee: Option<Arc<Source>>,
 }
@@ -205,14 +208,12 @@ impl Runtime {
         let outcome = Outcome { output, source };
 
         // 5. Return.
-        let markdown = match shape {
-            Shape::Markdown => {
-                let _stage = Stage::Template.mark();
-                Some(Box::pin(self.present(&outcome, scope)).await?)
-            }
-            _ => None,
-        };
-        Ok((outcome, markdown))
+        if shape != Shape::Markdown {
+            return Ok((outcome, None));
+        }
+        let (_stage, outcome) = (Stage::Template.mark(), Arc::new(outcome));
+        let markdown = Box::pin(self.present(&outcome, scope)).await?;
+        Ok((Arc::unwrap_or_clone(outcome), Some(markdown)))
     }
 
     /// Executes a fence and applies the middleware.
@@ -252,8 +253,10 @@ impl Runtime {
 
         if !is_final {
             let _stage = Stage::Middleware.mark();
-            let data = pipeline.transform(output.into_value()?, &self.invocation(source, scope));
-            output = Output::Tree(data.map_err(|error| error.in_node(source.node.slug()))?);
+            let result = pipeline.transform(output.into_value()?, &self.invocation(source, scope));
+            let result = result.map_err(|error| error.in_node(source.node.slug()))?;
+            source.untabulated = result.untabulated.map(Arc::new);
+            output = Output::Tree(result.data);
         } else if let (Output::Tree(data), false) = (&mut output, is_passed_on) {
             normalize_datetimes(data);
         }
@@ -320,6 +323,30 @@ impl Runtime {
     }
 }
 
+impl Outcome {
+    pub fn data(&self) -> Result<Cow<'_, Value>> {
+        match &self.output {
+            Output::Tree(data) => Ok(Cow::Borrowed(data)),
+            encoded => encoded.clone().into_value().map(Cow::Owned),
+        }
+    }
+
+    /// The call, then the one that it made if it is a call fence, and so on.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        std::iter::successors(Some(&self.source), |it| it.callee.as_deref())
+    }
+
+    /// About how many bytes its data holds.
+    pub fn footprint(&self) -> usize {
+        let untabulated = self.sources().filter_map(|it| it.untabulated.as_deref());
+        untabulated.map(Value::footprint).sum::<usize>()
+            + match &self.output {
+                Output::Tree(data) => data.footprint(),
+                Output::Json(text) => text.len(),
+            }
+    }
+}
+
 impl Source {
     pub fn new(node: &NodeRef, section: &str, fence: &Fence, registers: Map, blocks: Map) -> Self {
         Self {
@@ -331,8 +358,13 @@ impl Source {
             content_type: None,
             templated: true,
             is_queued: false,
+            untabulated: None,
             callee: None,
         }
+    }
+
+    pub fn has_template(&self) -> bool {
+        self.templated && self.node.template().is_some()
     }
 
     pub fn fence(&self) -> &Fence {

@@ -1,7 +1,8 @@
 //! Works out a page: its substitutions, includes and fences.
 
 mod button;
-mod chart;
+pub(super) mod figure;
+pub(super) mod memory;
 pub(super) mod notes;
 pub(super) mod page;
 mod present;
@@ -12,10 +13,12 @@ use std::ops::Range;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 
+use self::memory::PageMemory;
 use self::notes::Note;
 use super::peek::Reader;
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Page, Runtime, Viewer};
+use crate::budget::Claim;
 use crate::error::{Error, Result};
 use crate::middleware::code_block;
 use crate::node::interpolation::Mark;
@@ -61,6 +64,9 @@ impl Runtime {
         scope.viewer = view.is_for_browser.then_some(Viewer::Page);
         let reader = Reader::new(&node, &expansion, scope);
         match reader.render_section(None, view).await {
+            Ok(page) if view.is_for_browser => {
+                Ok((page.holding(expansion.memory.take())).with_logs(session.take_logs()))
+            }
             Ok(page) => Ok(page.with_logs(session.take_logs())),
             Err(error) => Err(session.fail(error.in_node(slug))),
         }
@@ -80,16 +86,18 @@ impl<'a> Reader<'a> {
         inner.render_span(span, view).await
     }
 
-    /// Fails only if the text is over its limit; any other failure is shown in the page.
+    /// Fails only if the text is over its limit or gets no memory; any other failure is shown in the page.
     pub fn render_span(self, span: Range<usize>, view: View) -> BoxFuture<'a, Result<Page>> {
         Box::pin(async move {
             self.spend(span.len())?;
+            let renderer = Renderer { reader: self, view };
+            renderer.draw_for(&self.node.text()[span.clone()]).await?;
             let pieces = match view.is_public {
                 true => self.node.public_pieces(span)?,
                 false if self.scope.is_public => self.node.uncommented_pieces(span),
                 false => self.node.pieces(span),
             };
-            Renderer { reader: self, view }.render(&pieces).await
+            renderer.render(&pieces).await
         })
     }
 }
@@ -110,7 +118,9 @@ impl<'a> Renderer<'a> {
             .buffered(CONCURRENCY);
         let spend = |bytes| self.reader.spend(bytes);
         let (mut page, node) = (Page::default(), self.reader.node);
-        let tasks = match self.takes_notes() && !self.view.is_public {
+        // Finding the tasks parses the whole node, which one without a bracket is spared.
+        let has_boxes = self.takes_notes() && !self.view.is_public && node.text().contains('[');
+        let tasks = match has_boxes {
             true => node.tasks(),
             false => Vec::new(),
         };
@@ -122,9 +132,13 @@ impl<'a> Renderer<'a> {
             }
             // Substituted and included text has been counted where it was read.
             match replacements.next().await {
-                Some(Ok(Replacement::Inline(text))) => page.push_text(&text),
+                Some(Ok(Replacement::Inline(text))) => {
+                    self.draw_for(&text).await?;
+                    page.push_text(&text);
+                }
                 Some(Ok(Replacement::Block(text))) => {
                     spend(text.len() + page.indentation_for(&text))?;
+                    self.draw_for(&text).await?;
                     page.push_block(&text);
                 }
                 Some(Ok(Replacement::Included(included))) => {
@@ -140,6 +154,23 @@ impl<'a> Renderer<'a> {
             }
         }
         Ok(page)
+    }
+
+    /// Waits for the memory that this markdown needs on its way out.
+    async fn draw_for(self, markdown: &str) -> Result<()> {
+        let bytes = match self.view.is_for_browser {
+            true => PageMemory::for_markdown(markdown),
+            false => PageMemory::for_text(markdown),
+        };
+        self.draw(bytes, Claim::of_call(self.reader.scope.nested))
+            .await
+    }
+
+    async fn draw(self, bytes: usize, claim: Claim) -> Result<()> {
+        let Reader {
+            runtime, expansion, ..
+        } = self.reader;
+        expansion.memory.draw(bytes, claim, runtime.limits()).await
     }
 
     /// The text of a piece that needs no work at this level.
@@ -244,21 +275,28 @@ impl<'a> Renderer<'a> {
             return Ok(Replacement::Included(Page::place_for(note)));
         }
         let outcome = outcome?;
+        // The page keeps the result to its end. It is made already, so waiting would save nothing.
+        self.draw(outcome.footprint(), Claim::Urgent).await?;
         if self.view.level == Level::Data {
             let data = outcome.output.clone().into_value()?;
             return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));
         }
         if self.takes_notes()
-            && let Some(chart) = reader.runtime.chart_of(&outcome, reader.scope)?
+            && let Some(figure) = reader.runtime.figure_of(&outcome, reader.scope)?
         {
-            reader.spend(chart.footprint())?;
-            return Ok(Replacement::Included(Page::of_chart(chart)));
+            reader.spend(figure.footprint())?;
+            self.draw(PageMemory::for_figure(&figure), Claim::Urgent)
+                .await?;
+            return Ok(Replacement::Included(Page::place_for(Note::Figure(
+                figure.into(),
+            ))));
         }
         let markdown = reader.runtime.present(&outcome, reader.scope).await?;
         if !self.takes_notes() {
             return Ok(Replacement::Block(markdown));
         }
         reader.spend(markdown.len())?;
+        self.draw_for(&markdown).await?;
         Ok(Replacement::Included(outcome.to_page(&markdown)))
     }
 

@@ -8,7 +8,7 @@ use crate::node::{Fence, FenceKind, Node, Task};
 use crate::runtime::call::execute::{check_side_effects, place};
 use crate::runtime::call::{DEFAULT_SECTION, Outcome};
 use crate::runtime::peek::Reader;
-use crate::runtime::{Page, Reply, Runtime};
+use crate::runtime::{Page, Runtime};
 use crate::value::Value;
 
 /// Something that starts, ends or stands at one offset of a page's text.
@@ -17,8 +17,9 @@ pub(crate) enum Note {
     /// The text of another node starts.
     Include(String),
     IncludeEnd,
-    Result(Shown),
-    ResultEnd,
+    /// A result that is a string starts, whose line breaks are kept.
+    Text,
+    TextEnd,
     /// These two stand on a thematic break, which holds their place.
     Button {
         fence: u64,
@@ -28,7 +29,7 @@ pub(crate) enum Note {
     /// A fence that only a call can run, and why.
     Waiting(&'static str),
     /// It stands on a thematic break too.
-    Chart(std::sync::Arc<crate::middleware::chart::Chart>),
+    Figure(std::sync::Arc<super::figure::Figure>),
     /// On the box of a task in the node's own text.
     Task {
         path: String,
@@ -36,45 +37,24 @@ pub(crate) enum Note {
     },
 }
 
-/// How a result came to be markdown.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Shown {
-    /// By a template, whose author meant its markup.
-    Markup,
-    /// It is a string.
-    Text,
-    /// By a presenter, so a table's cells are plain text.
-    Data,
-}
-
 impl Outcome {
     /// Its markdown, as a block with its notes.
     pub(super) fn to_page(&self, markdown: &str) -> Page {
         let mut page = Page::default();
         page.push_block(markdown);
-        page.between(Note::Result(self.shown()), Note::ResultEnd)
-    }
-
-    fn shown(&self) -> Shown {
-        for source in std::iter::successors(Some(&self.source), |it| it.callee.as_deref()) {
-            if source.blocks.contains_key(TABLE_BLOCK) {
-                return Shown::Data;
-            }
-            if source.templated && source.node.template().is_some() {
-                return Shown::Markup;
-            }
-        }
-        match &self.output {
-            Output::Tree(data) if data.as_str().is_some() => Shown::Text,
-            Output::Json(data) if data.starts_with(b"\"") => Shown::Text,
-            _ => Shown::Data,
+        match self.is_shown_as_text() {
+            true => page.between(Note::Text, Note::TextEnd),
+            false => page,
         }
     }
-}
 
-impl Reply {
-    pub(crate) fn to_page(&self) -> Page {
-        self.outcome.to_page(self.markdown().unwrap_or_default())
+    fn is_shown_as_text(&self) -> bool {
+        let is_string = match &self.output {
+            Output::Tree(data) => data.as_str().is_some(),
+            Output::Json(data) => data.starts_with(b"\""),
+        };
+        is_string
+            && !(self.sources()).any(|it| it.blocks.contains_key(TABLE_BLOCK) || it.has_template())
     }
 }
 

@@ -1,5 +1,6 @@
 //! A rendered page, and how its parts are joined.
 
+use super::memory::PageMemory;
 use super::notes::Note;
 use crate::error::{Error, Result};
 use crate::formats::lines::{line_start, longest_run};
@@ -16,6 +17,8 @@ pub struct Page {
     after_block: bool,
     /// Whether it opens with a block, which needs a blank line before it where it is included.
     opens_with_block: bool,
+    /// What it needs until it has become HTML.
+    _memory: PageMemory,
 }
 
 impl Page {
@@ -57,6 +60,10 @@ impl Page {
         self.notes.insert(0, (0, start));
         self.notes.push((self.text.len(), end));
         self
+    }
+
+    pub(super) fn holding(self, _memory: PageMemory) -> Self {
+        Self { _memory, ..self }
     }
 
     pub(super) fn with_logs(self, logs: Vec<String>) -> Self {

@@ -1,6 +1,5 @@
 //! Turns a fence's data into markdown.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::budget::{Budget, Claim, Share};
@@ -10,25 +9,50 @@ use crate::limits::{Limits, MIB};
 use crate::runtime::Runtime;
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
-use crate::system::tasks;
-use crate::template::{self, Input};
-use crate::value::Value;
+use crate::template::{self, Input, Subject};
+use crate::value::{Map, Value};
 
 /// A template that needs no more memory or output than this draws nothing on the budget.
 const FREE_ROOM: usize = MIB;
+
+/// A result, and which of its sources has the template that shows it.
+struct Templated {
+    /// Its output is a tree.
+    outcome: Arc<Outcome>,
+    depth: usize,
+}
+
+impl Subject for Templated {
+    fn data(&self) -> &Value {
+        static NULL: Value = Value::Null;
+        match &self.outcome.output {
+            Output::Tree(data) => data,
+            Output::Json(_) => &NULL,
+        }
+    }
+
+    fn config(&self) -> &Map {
+        let source = self.outcome.sources().nth(self.depth);
+        &source.unwrap_or(&self.outcome.source).registers
+    }
+}
 
 impl Runtime {
     /// A call fence that has no table or template of its own is presented as its callee would be.
     pub(in crate::runtime) async fn present(
         &self,
-        outcome: &Outcome,
+        outcome: &Arc<Outcome>,
         scope: Scope<'_>,
     ) -> Result<String> {
-        let data = match &outcome.output {
-            Output::Tree(data) => Cow::Borrowed(data),
-            encoded => Cow::Owned(encoded.clone().into_value()?),
+        let outcome = match outcome.output {
+            Output::Tree(_) => outcome.clone(),
+            Output::Json(_) => Arc::new(Outcome {
+                output: Output::Tree(outcome.data()?.into_owned()),
+                source: outcome.source.clone(),
+            }),
         };
-        let mut source = &outcome.source;
+        let data = outcome.data()?;
+        let (mut source, mut depth) = (&outcome.source, 0);
         loop {
             let invocation = self.invocation(source, scope);
             if let Some(table) = source.chart_table(&data, &invocation)? {
@@ -37,24 +61,24 @@ impl Runtime {
             if let Some(table) = self.0.pipeline.present_table(&data, &invocation)? {
                 return Ok(table);
             }
-            if source.templated {
+            // A compiled template shows that there is one, without a search of the node.
+            if (source.templated && source.node.compiled_template().get().is_some())
+                || source.has_template()
+            {
+                let outcome = outcome.clone();
+                let subject: Arc<dyn Subject> = Arc::new(Templated { outcome, depth });
                 let input = Input {
-                    data: &data,
-                    config: &source.registers,
+                    subject: &subject,
                     limits: self.limits(),
                     deadline: scope.deadline,
                 };
-                if let Some(text) =
-                    template::render_briefly(source.node.compiled_template(), &input)
-                {
-                    return Ok(text);
-                }
-                if source.node.template().is_some() {
-                    return Box::pin(self.fill_template(source, data.into_owned(), scope)).await;
-                }
+                return match template::render_inline(source.node.compiled_template(), &input) {
+                    Some(text) => Ok(text),
+                    None => Box::pin(self.render_off_thread(source, subject, scope)).await,
+                };
             }
             match &source.callee {
-                Some(callee) => source = callee,
+                Some(callee) => (source, depth) = (callee, depth + 1),
                 None => return self.0.pipeline.present(&data, &invocation),
             }
         }
@@ -62,13 +86,12 @@ impl Runtime {
 
     /// Renders on a thread where a slow template holds up no other request. There it can't wait
     /// for memory, so it starts with little, and starts again with more of the budget if need be.
-    async fn fill_template(
+    async fn render_off_thread(
         &self,
         source: &Source,
-        data: Value,
+        subject: Arc<dyn Subject>,
         scope: Scope<'_>,
     ) -> Result<String> {
-        let given = Arc::new((source.node.clone(), data, source.registers.clone()));
         let (whole, deadline) = (self.limits(), scope.deadline);
         let filling = async {
             let mut room = FREE_ROOM;
@@ -84,12 +107,11 @@ impl Runtime {
                     let (budget, patience) = (Budget::of(whole), whole.timeout / 2);
                     share.grow(bytes, budget, Claim::Work, patience).await?;
                 }
-                let given = given.clone();
-                let attempt = tasks::spawn_blocking(move || {
-                    let (_held_meanwhile, (node, data, config)) = (share, &*given);
+                let (node, subject) = (source.node.clone(), subject.clone());
+                let attempt = tokio::task::spawn_blocking(move || {
+                    let _held_meanwhile = share;
                     let input = Input {
-                        data,
-                        config,
+                        subject: &subject,
                         limits: &limits,
                         deadline,
                     };

@@ -5,9 +5,10 @@ use std::time::Instant;
 use super::html::{self, Text};
 use super::markdown;
 use super::reader::Reader;
+use crate::budget::Claim;
 use crate::error::{Error, Result};
 use crate::node::split_target;
-use crate::runtime::{Call, Intent, Reply, Runtime};
+use crate::runtime::{Call, Intent, PageMemory, Reply, Runtime};
 use crate::server::Server;
 use crate::server::access::Rights;
 use crate::server::request::{Request, malformed};
@@ -65,7 +66,11 @@ pub(super) async fn to_html(
         Ok(reply) => reply,
         Err(error) => return problem(&error) + &printed(error.logs()),
     };
-    let slug = slug.to_owned();
+    let (slug, memory) = (slug.to_owned(), PageMemory::default());
+    let bytes = PageMemory::for_markdown(reply.markdown().unwrap_or_default());
+    if let Err(error) = memory.draw(bytes, Claim::Work, runtime.limits()).await {
+        return problem(&error.with_hint("the call itself succeeded"));
+    }
     let convert = move |runtime: &Runtime| {
         let presented = match runtime.page_of(&reply) {
             Ok(page) => markdown::to_html(&page, &slug, reader, runtime),

@@ -107,8 +107,9 @@ impl Server {
         let logs = outcome::printed(page.logs());
         // A page may be many megabytes, so it is converted where it holds up no request.
         let from = slug.to_owned();
-        let convert = move |runtime: &_| markdown::to_html(&page, &from, reader, runtime);
-        let body = self.runtime.off_thread(convert).await;
+        let convert = move |runtime: &_| (markdown::to_html(&page, &from, reader, runtime), page);
+        // The page holds its share of the memory budget until the reply is made.
+        let (body, _page) = self.runtime.off_thread(convert).await;
 
         let main = if reader == Reader::Public {
             format!("<article>{body}</article>")

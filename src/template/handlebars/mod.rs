@@ -12,12 +12,12 @@ use handlebars::{Context, Handlebars, RenderContext, RenderErrorReason, StringOu
 use serde_json::Value as Json;
 
 use self::guard::{BLOCK, Guard, PARTIAL, Wrapper};
-use super::{BRIEF_DEPTH, BRIEF_SIZE, Fault, Input, Program};
+use super::{Fault, INLINE_DEPTH, INLINE_SIZE, Input, Program};
 use crate::error::{ErrorKind, Result};
 
-/// Any name in a tag may copy the data with no look at the clock. So the bytes in tags, times
-/// those of the data, are bounded on the caller's thread.
-const MOST_BRIEF_COPYING: usize = 32 << 20;
+/// Each name in a tag may copy the data without a check of the deadline. So an inline render bounds
+/// the bytes in tags times the bytes of the data.
+const MOST_INLINE_COPYING: usize = 32 << 20;
 
 const MUSTACHE_HINT: &str = "Mustache's `{{.}}` is `{{this}}` here, `{{#name}}` is \
     `{{#each name}}` or `{{#if name}}`, and `{{^name}}` is `{{#unless name}}`";
@@ -80,15 +80,15 @@ impl Compiled {
     }
 
     fn names(&self, input: &Input<'_>) -> Json {
-        let mut names = match serde_json::to_value(input.data) {
+        let mut names = match serde_json::to_value(input.subject.data()) {
             Ok(Json::Object(names)) => names,
             Ok(whole) if !self.uses_fixed_names => return whole,
             _ => serde_json::Map::new(),
         };
         for &name in &self.fixed_names {
             let value = match name {
-                "config" => serde_json::to_value(input.config),
-                _ => serde_json::to_value(input.data),
+                "config" => serde_json::to_value(input.subject.config()),
+                _ => serde_json::to_value(input.subject.data()),
             };
             names.insert(name.into(), value.unwrap_or_default());
         }
@@ -133,9 +133,9 @@ impl Program for Compiled {
         Ok(output)
     }
 
-    fn render_briefly(&self, input: &Input<'_>) -> Option<String> {
-        let largest = BRIEF_SIZE.min(MOST_BRIEF_COPYING / self.bytes_in_tags.max(1));
-        (input.size() <= largest).then(|| self.render(input, BRIEF_DEPTH).ok())?
+    fn render_inline(&self, input: &Input<'_>) -> Option<String> {
+        let largest = INLINE_SIZE.min(MOST_INLINE_COPYING / self.bytes_in_tags.max(1));
+        (input.size() <= largest).then(|| self.render(input, INLINE_DEPTH).ok())?
     }
 
     fn is_shallow(&self) -> bool {

@@ -1,4 +1,4 @@
-//! What happens at a checkpoint: a look at the clock, and at the value just made.
+//! What happens at a checkpoint: a check of the deadline, and of the value that was just made.
 
 use std::cell::Cell;
 use std::time::Instant;
@@ -7,6 +7,7 @@ use minijinja::value::{Tuple, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State, Value as Dynamic};
 
 use super::measured::{self, Extent, Measured, SLOT};
+use super::view::View;
 use super::{BYTES_PER_FUEL, stop};
 use crate::template::{Input, timed_out, too_deep, too_much_memory};
 
@@ -18,7 +19,7 @@ pub(super) const STORABLE: &str = "__storable";
 const SPARE_LEVELS: usize = 16;
 
 /// Pairs of bytes that one call of a built-in may compare on the caller's thread.
-const MOST_BRIEF_COMPARISONS: usize = 1 << 20;
+const MOST_INLINE_COMPARISONS: usize = 1 << 20;
 
 thread_local! {
     /// All renders share one environment, whose functions find their limits here.
@@ -26,7 +27,7 @@ thread_local! {
         deadline: Instant::now(),
         largest: 0,
         deepest: 0,
-        is_brief: false,
+        is_inline: false,
     });
 }
 
@@ -35,7 +36,7 @@ pub(super) struct Guard {
     deadline: Instant,
     largest: usize,
     deepest: usize,
-    is_brief: bool,
+    is_inline: bool,
 }
 
 pub(super) fn install(environment: &mut Environment<'_>) {
@@ -52,12 +53,12 @@ pub(super) fn install(environment: &mut Environment<'_>) {
 }
 
 impl Guard {
-    pub fn post(input: &Input<'_>, data_size: usize, is_brief: bool) {
+    pub fn set_current(input: &Input<'_>, data_size: usize, is_inline: bool) {
         CURRENT.set(Self {
             deadline: input.deadline,
             largest: (input.limits.output_size).saturating_add(data_size.saturating_mul(4)),
             deepest: input.limits.nesting.saturating_add(SPARE_LEVELS),
-            is_brief,
+            is_inline,
         });
     }
 
@@ -67,7 +68,7 @@ impl Guard {
 
     /// To be called before each character of one text is looked for in another.
     pub fn check_search(&self, text: &str, other: &str) -> Result<(), Error> {
-        if self.is_brief && text.len().saturating_mul(other.len()) > MOST_BRIEF_COMPARISONS {
+        if self.is_inline && text.len().saturating_mul(other.len()) > MOST_INLINE_COMPARISONS {
             return Err(stop(timed_out()));
         }
         Ok(())
@@ -86,18 +87,26 @@ impl Guard {
             return Err(stop(timed_out()));
         }
         self.check_size(value.as_str().map_or(0, str::len))?;
-        Ok(value.as_object().is_some() && value.downcast_object_ref::<Measured>().is_none())
+        let is_bounded = || {
+            value.downcast_object_ref::<Measured>().is_some()
+                || value.downcast_object_ref::<View>().is_some()
+        };
+        Ok(value.as_object().is_some() && !is_bounded())
     }
 
-    /// An equal value with nothing lazy left in it, since lazy sequences nest without showing it.
+    /// An equal value and its extent. Lazy sequences become lists, since their depth can't be seen.
     pub fn measure(&self, state: &State, value: Dynamic) -> Result<(Dynamic, Extent), Error> {
         if let Some(&Measured { extent, .. }) = value.downcast_object_ref() {
+            return Ok((value, extent));
+        }
+        if let Some(extent) = value.downcast_object_ref().map(View::extent) {
             return Ok((value, extent));
         }
         let mut extent = Extent::EMPTY;
         let mut hold = |item: Dynamic| {
             check_storable(&item)?;
-            let item = extent.hold(self.measure(state, item)?);
+            let (item, of_item) = self.measure(state, item)?;
+            extent = extent.with_item(of_item);
             self.check_size(extent.size)?;
             if extent.depth > self.deepest {
                 return Err(stop(too_deep()));
@@ -124,7 +133,7 @@ impl Guard {
                 return Ok((value, extent));
             }
         };
-        // These are more than their items.
+        // A namespace can be assigned to, and a group has attributes, so a plain copy won't do.
         if is_a(&value, "Namespace") || is_a(&value, "GroupTuple") {
             return Ok((value, extent));
         }
@@ -133,7 +142,7 @@ impl Guard {
     }
 }
 
-/// What can change after it was measured could come to hold itself.
+/// A namespace or a loop changes after it is measured, so one inside a container could form a cycle.
 fn check_storable(value: &Dynamic) -> Result<(), Error> {
     if is_a(value, "Namespace") || is_a(value, "Loop") {
         let why = "a namespace or `loop` can't be kept inside a list, a map or a namespace";

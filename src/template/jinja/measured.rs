@@ -24,17 +24,37 @@ impl Extent {
     };
 
     pub fn of_scalar(value: &Dynamic) -> Self {
-        Self {
-            size: SLOT + value.as_str().map_or(0, str::len),
-            depth: 0,
+        Self::of_text(value.as_str().unwrap_or_default())
+    }
+
+    fn of_data(value: &Value) -> Self {
+        match value {
+            Value::List(items) => Self::of_list(items),
+            Value::Map(map) => Self::of_map(map),
+            scalar => Self::of_text(scalar.as_str().unwrap_or_default()),
         }
     }
 
-    /// Counts an item in, and hands it on.
-    pub fn hold(&mut self, (item, extent): (Dynamic, Self)) -> Dynamic {
-        self.size = self.size.saturating_add(extent.size);
-        self.depth = self.depth.max(extent.depth + 1);
-        item
+    pub fn of_list(items: &[Value]) -> Self {
+        (items.iter().map(Self::of_data)).fold(Self::EMPTY, Self::with_item)
+    }
+
+    pub fn of_map(map: &Map) -> Self {
+        let parts = (map.iter()).flat_map(|(key, item)| [Self::of_text(key), Self::of_data(item)]);
+        parts.fold(Self::EMPTY, Self::with_item)
+    }
+
+    fn of_text(text: &str) -> Self {
+        let size = SLOT + text.len();
+        Self { size, depth: 0 }
+    }
+
+    /// The extent of this container once it also holds the item.
+    pub fn with_item(self, item: Self) -> Self {
+        Self {
+            size: self.size.saturating_add(item.size),
+            depth: self.depth.max(item.depth + 1),
+        }
     }
 }
 
@@ -47,36 +67,6 @@ pub(super) struct Measured {
 
 pub(super) fn wrap(inner: Dynamic, extent: Extent) -> (Dynamic, Extent) {
     (Dynamic::from_object(Measured { inner, extent }), extent)
-}
-
-pub(super) fn from_value(value: &Value) -> (Dynamic, Extent) {
-    match value {
-        Value::Null => scalar(()),
-        Value::Bool(flag) => scalar(*flag),
-        Value::Int(number) => scalar(*number),
-        Value::Float(number) => scalar(*number),
-        Value::String(text) | Value::Datetime(text) => scalar(text.as_str()),
-        Value::List(items) => {
-            let mut extent = Extent::EMPTY;
-            let items = items.iter().map(|item| extent.hold(from_value(item)));
-            wrap(items.collect::<Vec<_>>().into(), extent)
-        }
-        Value::Map(map) => from_map(map),
-    }
-}
-
-pub(super) fn from_map(map: &Map) -> (Dynamic, Extent) {
-    let mut extent = Extent::EMPTY;
-    let pairs = map
-        .iter()
-        .map(|(key, value)| (extent.hold(scalar(key)), extent.hold(from_value(value))));
-    wrap(Dynamic::from_pairs(pairs), extent)
-}
-
-fn scalar(value: impl Into<Dynamic>) -> (Dynamic, Extent) {
-    let value = value.into();
-    let extent = Extent::of_scalar(&value);
-    (value, extent)
 }
 
 impl Object for Measured {

@@ -1,26 +1,26 @@
 //! Jinja2, by minijinja.
 //!
-//! Its fuel pays for every instruction and every byte allocated, which bounds memory. Fuel knows
-//! no clock, and can't see that a list which holds another twice is twice as long when printed. So
-//! the compiled template is given checkpoints (`program`), at which a `guard` looks at both.
+//! minijinja's fuel pays for every instruction and every byte allocated, which bounds memory. But
+//! fuel doesn't measure time, and doesn't see that a list which holds another twice is twice as long
+//! when printed. So `program` adds checkpoints to the compiled template, where `guard` checks both.
 
 mod builtins;
-mod direct;
 mod guard;
 mod measured;
 mod order;
 mod program;
 mod text;
+mod view;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use minijinja::machinery::{self, Instruction, Instructions};
-use minijinja::{AutoEscape, Environment, ErrorKind as Cause, Value as Dynamic};
+use minijinja::{AutoEscape, Environment, ErrorKind as Cause};
 
 use self::guard::Guard;
 use super::{
-    BRIEF_DEPTH, BRIEF_SIZE, Fault, Input, Program, too_deep, too_much_memory, too_much_output,
+    Fault, INLINE_DEPTH, INLINE_SIZE, Input, Program, too_deep, too_much_memory, too_much_output,
 };
 use crate::error::{Error, ErrorKind, Result};
 
@@ -42,36 +42,28 @@ self_cell::self_cell! {
     pub(super) struct Compiled {
         owner: String,
         #[covariant]
-        dependent: Code,
+        dependent: Instructions,
     }
-}
-
-struct Code<'a> {
-    guarded: Instructions<'a>,
-    /// The same without checkpoints, if `direct` can run it.
-    direct: Option<Vec<Instruction<'a>>>,
 }
 
 impl Compiled {
     pub fn parse(text: &str) -> Result<Self, Fault> {
         let compiled = Self::try_new(program::prepare(text).map_err(report)?, |text| {
-            program::compile(text).map(|plain| Code {
-                guarded: program::with_checkpoints(&plain),
-                direct: direct::accept(&plain),
-            })
+            program::compile(text).map(|plain| program::with_checkpoints(&plain))
         });
         compiled.map_err(report)
     }
-}
 
-impl Program for Compiled {
-    fn render(&self, input: &Input<'_>, deepest: usize) -> Result<String, Fault> {
-        let (names, data_size) = names(input);
+    fn run(&self, input: &Input<'_>, data_size: usize, deepest: usize) -> Result<String, Fault> {
+        Guard::set_current(input, data_size, deepest == INLINE_DEPTH);
+        let mut environment = ENVIRONMENT.clone();
+        environment.set_fuel(Some(fuel(input, data_size)));
+        environment.set_recursion_limit(deepest);
         let mut output = String::new();
         machinery::eval(
-            &start(input, data_size, deepest),
-            &self.borrow_dependent().guarded,
-            names,
+            &environment,
+            self.borrow_dependent(),
+            view::variables(input.subject.clone()),
             &BTreeMap::new(),
             &mut machinery::make_string_output(&mut output),
             AutoEscape::None,
@@ -82,19 +74,21 @@ impl Program for Compiled {
         }
         Ok(output)
     }
+}
 
-    fn render_briefly(&self, input: &Input<'_>) -> Option<String> {
-        if let Some(code) = &self.borrow_dependent().direct
-            && let Some(output) = direct::run(code, input, &start(input, 0, BRIEF_DEPTH))
-        {
-            return Some(output);
-        }
-        (input.size() <= BRIEF_SIZE).then(|| self.render(input, BRIEF_DEPTH).ok())?
+impl Program for Compiled {
+    fn render(&self, input: &Input<'_>, deepest: usize) -> Result<String, Fault> {
+        self.run(input, input.size(), deepest)
+    }
+
+    fn render_inline(&self, input: &Input<'_>) -> Option<String> {
+        let size = Some(input.size()).filter(|size| *size <= INLINE_SIZE)?;
+        self.run(input, size, INLINE_DEPTH).ok()
     }
 
     /// minijinja looks for a filter only when it comes to apply it.
     fn check(&self) -> Result<(), Fault> {
-        let instructions = &self.borrow_dependent().guarded;
+        let instructions = self.borrow_dependent();
         for (at, instruction) in program::numbered(instructions) {
             if let Instruction::ApplyFilter(name, ..) = instruction
                 && !text::has_filter(&ENVIRONMENT, name)
@@ -108,30 +102,6 @@ impl Program for Compiled {
         }
         Ok(())
     }
-}
-
-/// Sets the limits of the render that this thread is about to do.
-fn start(input: &Input<'_>, data_size: usize, deepest: usize) -> Environment<'static> {
-    Guard::post(input, data_size, deepest == BRIEF_DEPTH);
-    let mut environment = ENVIRONMENT.clone();
-    environment.set_fuel(Some(fuel(input, data_size)));
-    environment.set_recursion_limit(deepest);
-    environment
-}
-
-/// What the template can name, and the size of it all.
-fn names(input: &Input<'_>) -> (Dynamic, usize) {
-    let (data, data_extent) = measured::from_value(input.data);
-    let (config, config_extent) = measured::from_map(input.config);
-    let keys = input.data.as_map().into_iter().flat_map(|map| map.keys());
-    let own = keys.map(|key| (key, data.get_attr(key).unwrap_or_default()));
-    let fixed = [
-        ("data", data.clone()),
-        ("result", data.clone()),
-        ("config", config),
-    ];
-    let names = Dynamic::from_pairs(own.chain(fixed));
-    (names, data_extent.size + config_extent.size)
 }
 
 /// Fuel is never given back, so it covers twice what may be held at once.

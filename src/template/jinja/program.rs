@@ -67,7 +67,8 @@ pub(super) fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s>
     let mut new_places = Vec::new();
     let mut jumps = Vec::new();
     let mut length = 0;
-    // Namespaces and a macro's `varargs` grow where no instruction shows it.
+    // A namespace or a macro's `varargs` grows without an instruction that builds a value, so in
+    // such a template each variable is checked as it is read.
     let variables_grow = numbered(plain)
         .any(|(_, it)| matches!(it, Instruction::SetAttr(_) | Instruction::BuildMacro(..)));
     for (at, instruction) in numbered(plain) {
@@ -103,7 +104,7 @@ pub(super) fn with_checkpoints<'s>(plain: &Instructions<'s>) -> Instructions<'s>
             add(Instruction::UnpackList(2));
             add(Instruction::Swap);
         }
-        // Once for a loop, not for each round: whatever is slow in a round has its own checkpoint.
+        // Once for a loop, not for each iteration: a slow step inside it has its own checkpoint.
         if matches!(
             instruction,
             Instruction::PushLoop(_) | Instruction::FastRecurse

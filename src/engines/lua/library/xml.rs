@@ -10,16 +10,10 @@ pub(super) const FUNCTIONS: Functions = &[("decode", decode)];
 /// What a value takes beyond its text, for each tag or attribute.
 const PART_COST: usize = 96;
 
-#[derive(serde::Deserialize)]
-struct Options {
-    #[serde(default)]
-    lists: crate::value::Value,
-}
-
 fn decode(arguments: &mut Arguments) -> Result<Reply> {
-    let Options { lists } = arguments.options(2)?;
+    let options = arguments.options(2)?;
     let text = without_bom(arguments.text(1)?);
-    let reader = XmlReader::new(&lists, arguments.services().limits.nesting);
+    let reader = XmlReader::new(options, arguments.services().limits.nesting);
     let reader = reader.map_err(|error| arguments.bad(2, error.message()))?;
     let watch = arguments.stack.watch();
     let parts = memchr::memchr2_iter(b'<', b'=', text.as_bytes()).count();

@@ -13,7 +13,7 @@ use pulldown_cmark::{
 
 use super::html::Text;
 use super::reader::Reader;
-use crate::runtime::{Note, Page, Runtime, Shown};
+use crate::runtime::{Note, Page, Runtime};
 use links::Links;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES
@@ -43,8 +43,8 @@ struct Converter<'a> {
     /// The node whose text is being read, and those that include it.
     from: &'a str,
     includers: Vec<&'a str>,
-    /// `Markup` outside a result.
-    shown: Shown,
+    /// Inside a result that is a string.
+    keeps_line_breaks: bool,
     reader: Reader,
     runtime: &'a Runtime,
     links: Links<'a>,
@@ -80,7 +80,7 @@ impl<'a> Converter<'a> {
             notes,
             from,
             includers: Vec::new(),
-            shown: Shown::Markup,
+            keeps_line_breaks: false,
             reader,
             runtime,
             links: Links::new(reader, runtime),
@@ -100,16 +100,15 @@ impl<'a> Converter<'a> {
     fn add(&mut self, event: Event<'a>, span: Range<usize>) {
         let converted = match self.read_notes(&event, &span) {
             Some(html) => Some(markup(html)),
-            None => self.convert(event, span),
+            None => self.convert(event),
         };
         self.ready.extend(converted);
     }
 
-    fn convert(&mut self, event: Event<'a>, span: Range<usize>) -> Option<Event<'a>> {
+    fn convert(&mut self, event: Event<'a>) -> Option<Event<'a>> {
         Some(match event {
             Event::Start(Tag::Heading { level, .. }) => self.heading(level),
-            Event::Start(Tag::TableCell) if self.shown == Shown::Data => self.plain_cell(span),
-            Event::SoftBreak if self.shown == Shown::Text => Event::HardBreak,
+            Event::SoftBreak if self.keeps_line_breaks => Event::HardBreak,
             Event::InlineHtml(html) if &*html == "<br>" => Event::HardBreak,
             Event::InlineHtml(html) | Event::Html(html) => Event::Text(html),
             Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),

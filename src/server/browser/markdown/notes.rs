@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Tag, TagEnd};
+use pulldown_cmark::Event;
 
 use super::Converter;
-use crate::runtime::{Note, Shown};
+use crate::runtime::{Figure, Note};
 use crate::server::browser::chart;
 use crate::server::browser::html::Text;
 use crate::server::browser::reader::Reader;
@@ -37,8 +37,8 @@ impl<'a> Converter<'a> {
             match note {
                 Note::Include(slug) => self.includers.push(std::mem::replace(&mut self.from, slug)),
                 Note::IncludeEnd => self.from = self.includers.pop().unwrap_or(self.from),
-                Note::Result(shown) => self.shown = *shown,
-                Note::ResultEnd => self.shown = Shown::Markup,
+                Note::Text => self.keeps_line_breaks = true,
+                Note::TextEnd => self.keeps_line_breaks = false,
                 Note::Button {
                     fence,
                     words,
@@ -49,13 +49,18 @@ impl<'a> Converter<'a> {
                 Note::Waiting(why) if is_in_place => {
                     html = Some(format!(r#"<p class="waiting">{why}</p>"#));
                 }
-                Note::Chart(drawn) if is_in_place => html = Some(chart::to_html(drawn)),
+                Note::Figure(figure) if is_in_place => {
+                    html = Some(match &**figure {
+                        Figure::Chart(drawn) => chart::to_html(drawn),
+                        Figure::Table(table) => table.clone(),
+                    });
+                }
                 Note::Task { path, text } => {
                     if let (Event::TaskListMarker(is_done), true) = (event, *at == reach) {
                         html = Some(self.checkbox(path, text, *is_done));
                     }
                 }
-                Note::Chart(_) | Note::Button { .. } | Note::Waiting(_) => {}
+                Note::Figure(_) | Note::Button { .. } | Note::Waiting(_) => {}
             }
         }
         html
@@ -82,70 +87,5 @@ impl<'a> Converter<'a> {
             text = Text(text),
             state = if is_done { " checked" } else { "" },
         )
-    }
-
-    /// Adds a cell as the text that was written into it, and gives its end.
-    pub(super) fn plain_cell(&mut self, span: Range<usize>) -> Event<'a> {
-        let is_inside = |(event, _): &(Event<'_>, _)| *event != Event::End(TagEnd::TableCell);
-        let is_empty = self.parser.by_ref().take_while(is_inside).count() == 0;
-        self.ready.push_back(Event::Start(Tag::TableCell));
-        if !is_empty {
-            let text = unescape(self.markdown[span].trim());
-            let lines = format!("{}", Text(&text)).replace('\n', "<br />");
-            self.ready.push_back(super::markup(lines));
-        }
-        Event::End(TagEnd::TableCell)
-    }
-}
-
-/// Undoes what a markdown table does to a cell, which is to escape these, and to double the
-/// backslashes before them.
-fn unescape(mut cell: &str) -> String {
-    const ESCAPES: [(&str, char); 5] = [
-        ("|", '|'),
-        ("&lt;", '<'),
-        ("&gt;", '>'),
-        ("&amp;", '&'),
-        ("<br>", '\n'),
-    ];
-    let mut text = String::with_capacity(cell.len());
-    loop {
-        let rest = cell.trim_start_matches('\\');
-        let backslashes = &cell[..cell.len() - rest.len()];
-        let escape = ESCAPES
-            .iter()
-            .find(|(written, _)| rest.starts_with(written));
-        text += &backslashes[..backslashes.len() / if escape.is_some() { 2 } else { 1 }];
-        let (length, letter) = match (escape, rest.chars().next()) {
-            (Some((written, letter)), _) => (written.len(), *letter),
-            (None, Some(letter)) => (letter.len_utf8(), letter),
-            (None, None) => return text,
-        };
-        text.push(letter);
-        cell = &rest[length..];
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::middleware::markdown_table;
-    use crate::runtime::{Options, Runtime};
-    use crate::value::generate;
-
-    proptest! {
-        #![proptest_config(generate::config(512))]
-
-        #[test]
-        fn a_results_cell_is_shown_as_it_is(text in "[\\\\|<>&`*_~\\[\\]()!\nbr;é]{0,10}") {
-            let runtime = Runtime::new(Options::new("no-such-folder"));
-            let table = markdown_table(&["a", "b"], [[text.as_str(), "last"]]);
-            let notes = [(0, Note::Result(Shown::Data))];
-            let html = Converter::new(&table, &notes, "n", Reader::Owner, &runtime).into_html();
-            let cell = Text(&text).to_string().replace('\n', "<br />");
-            prop_assert!(html.contains(&format!("<td>{cell}</td><td>last</td>")), "{}", html);
-        }
     }
 }

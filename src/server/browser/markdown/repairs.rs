@@ -4,18 +4,13 @@ use std::borrow::Cow;
 
 use crate::formats::splice::{self, Splice};
 use crate::node::table_repairs;
-use crate::runtime::{Note, Shown};
+use crate::runtime::Note;
 
 type Notes = [(usize, Note)];
 
 /// The markdown for the parser, and the notes at their offsets in that.
 pub(super) fn apply<'a>(markdown: &'a str, notes: &'a Notes) -> (Cow<'a, str>, Cow<'a, Notes>) {
-    let is_in_data = |splice: &Splice| {
-        let before = notes.partition_point(|(at, _)| *at <= splice.span.start);
-        matches!(notes[..before].last(), Some((_, Note::Result(Shown::Data))))
-    };
     let mut splices = table_repairs(markdown);
-    splices.retain(|splice| !is_in_data(splice));
     // The parser knows only `[ ]` and `[x]`, so a task such as `[/]` gets a box before its mark.
     for (at, _) in notes.iter().filter(|it| matches!(it.1, Note::Task { .. })) {
         match markdown.as_bytes().get(at + 1) {

@@ -7,12 +7,12 @@ use crate::error::{ErrorKind, Result};
 use crate::middleware::Invocation;
 use crate::value::Value;
 
-/// Honest filters, sorts and projections each copy the data once.
+/// An ordinary expression copies the data once for each filter, sort and projection.
 const COPIES_OF_THE_DATA: usize = 8;
 const STEPS_PER_CHECK: usize = 256;
 
 /// The time and memory that all the expressions of one table share.
-pub(in crate::middleware) struct Budget<'a> {
+pub(in crate::middleware) struct Allowance<'a> {
     pub call: &'a Invocation<'a>,
     data: &'a Value,
     data_size: OnceCell<usize>,
@@ -20,7 +20,7 @@ pub(in crate::middleware) struct Budget<'a> {
     steps: Cell<usize>,
 }
 
-impl<'a> Budget<'a> {
+impl<'a> Allowance<'a> {
     pub fn new(data: &'a Value, call: &'a Invocation<'a>) -> Self {
         Self {
             call,

@@ -1,9 +1,6 @@
-//! Finds the chart that a result is to be shown as.
-
-use std::sync::Arc;
+//! The charts and tables of results, which go to a browser without becoming markdown.
 
 use super::notes::Note;
-use crate::engines::Output;
 use crate::error::Result;
 use crate::middleware::chart::{CHART_BLOCK, Chart, ChartOptions};
 use crate::middleware::{Invocation, TABLE_BLOCK};
@@ -12,6 +9,23 @@ use crate::runtime::call::{DEFAULT_SECTION, Outcome, Source};
 use crate::runtime::scope::{Scope, Session};
 use crate::runtime::{Level, Page, Reply, Runtime};
 use crate::value::Value;
+
+#[derive(Debug)]
+pub(crate) enum Figure {
+    Chart(Chart),
+    /// As HTML, with its cells escaped.
+    Table(String),
+}
+
+impl Figure {
+    /// About how many bytes it holds.
+    pub(super) fn footprint(&self) -> usize {
+        match self {
+            Self::Chart(chart) => chart.footprint(),
+            Self::Table(html) => html.len(),
+        }
+    }
+}
 
 impl Source {
     /// A table comes first, unless it leaves rows for the call's own block.
@@ -57,23 +71,27 @@ impl Runtime {
     }
 
     /// A call fence that has no chart, table or template of its own is shown as its callee is.
-    pub(super) fn chart_of(&self, outcome: &Outcome, scope: Scope<'_>) -> Result<Option<Chart>> {
-        for source in std::iter::successors(Some(&outcome.source), |it| it.callee.as_deref()) {
+    pub(super) fn figure_of(&self, outcome: &Outcome, scope: Scope<'_>) -> Result<Option<Figure>> {
+        let data = outcome.data()?;
+        // A caller's middleware may have changed the table that its callee made.
+        let mut may_be_changed = false;
+        for source in outcome.sources() {
+            let call = self.invocation(source, scope);
+            let in_node = |error: crate::Error| error.in_node(source.node.slug());
             if let Some(options) = source.chart_options() {
-                let call = self.invocation(source, scope);
-                let chart = options.and_then(|options| match &outcome.output {
-                    Output::Tree(data) => options.chart(data, &call),
-                    encoded => options.chart(&encoded.clone().into_value()?, &call),
-                });
-                return chart
-                    .map(Some)
-                    .map_err(|error| error.in_node(source.node.slug()));
+                let chart = options.and_then(|options| options.chart(&data, &call));
+                return Ok(Some(Figure::Chart(chart.map_err(in_node)?)));
             }
-            if source.blocks.contains_key(TABLE_BLOCK)
-                || source.templated && source.node.template().is_some()
-            {
+            let has_table = source.blocks.contains_key(TABLE_BLOCK);
+            if !has_table && source.has_template() {
                 break;
             }
+            if has_table || source.callee.is_none() {
+                let untabulated = source.untabulated.as_deref().filter(|_| !may_be_changed);
+                let table = self.0.pipeline.html_table(&data, untabulated, &call);
+                return Ok(table.map_err(in_node)?.map(Figure::Table));
+            }
+            may_be_changed |= !source.blocks.is_empty();
         }
         Ok(None)
     }
@@ -81,19 +99,19 @@ impl Runtime {
     /// A call's reply as a browser shows it.
     pub(crate) fn page_of(&self, reply: &Reply) -> Result<Page> {
         let session = Session::new(self);
-        let chart = self.chart_of(&reply.outcome, session.scope(Level::Rendered))?;
-        Ok(chart.map_or_else(|| reply.to_page(), Page::of_chart))
+        Ok(
+            match self.figure_of(&reply.outcome, session.scope(Level::Rendered))? {
+                Some(figure) => Page::place_for(Note::Figure(figure.into())),
+                None => reply.outcome.to_page(reply.markdown().unwrap_or_default()),
+            },
+        )
     }
 }
 
 impl Page {
-    pub(super) fn of_chart(chart: Chart) -> Self {
-        Self::place_for(Note::Chart(Arc::new(chart)))
-    }
-
     pub(crate) fn has_chart(&self) -> bool {
-        self.notes()
-            .iter()
-            .any(|(_, note)| matches!(note, Note::Chart(_)))
+        let is_chart =
+            |note: &Note| matches!(note, Note::Figure(it) if matches!(**it, Figure::Chart(_)));
+        self.notes().iter().any(|(_, note)| is_chart(note))
     }
 }
