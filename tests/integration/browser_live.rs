@@ -1,8 +1,5 @@
 //! Pages that stay current, and their buttons, in Chromium.
 
-use std::thread::sleep;
-use std::time::Duration;
-
 use crate::rig::*;
 
 const PUMP: &str = "---\nside_effects: true\n---\n## fetch\n```lua
@@ -162,7 +159,9 @@ fn a_public_page_refreshes_unless_it_is_hidden_and_says_when_it_cannot() {
     browser.evaluate(
         "(it => { window.asked = 0; window.fetch = (...all) => (asked++, it(...all)) })(fetch)",
     );
-    sleep(Duration::from_millis(2500));
+    // A page's timers fire in order, so any refresh that it has planned comes before this one.
+    browser.evaluate("setTimeout(() => { window.isOverdue = true }, 2500)");
+    browser.until("window.isOverdue === true");
     assert_eq!(browser.evaluate("asked"), 0);
     hide(false);
     browser.until("asked > 0");
