@@ -60,7 +60,7 @@ impl Logs {
             kept.lines.push(line.to_owned());
             return;
         }
-        // Whole words only: half of a secret would escape its mask.
+        // The cut comes after a whole word, because half of a secret wouldn't be masked.
         let start = &line[..line.floor_char_boundary(room)];
         if let Some((words, _)) = start.rsplit_once(char::is_whitespace) {
             kept.lines.push(words.to_owned());

@@ -261,7 +261,8 @@ async fn read_all(
         if let Some(feed) = &mut feed {
             feed.add(&into[into.len() - count..]);
         }
-        // What an ended program left in the pipe is little, and must be read before time is up.
+        // Once the program has ended, only a pipe's worth is left. Waiting for memory then could
+        // lose it to the deadline.
         tokio::select! {
             biased;
             room = intake.expect(into.len()) => room?,

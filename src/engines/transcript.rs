@@ -29,7 +29,7 @@ impl Transcript {
         let line = if line.len() < half {
             line.to_owned()
         } else {
-            // Whole words only: half of a secret would escape its mask.
+            // The cut comes after a whole word, because half of a secret wouldn't be masked.
             let start = &line[..line.floor_char_boundary(half.saturating_sub(8))];
             let words = start.rsplit_once(char::is_whitespace).unwrap_or_default().0;
             format!("{words} [cut]")
@@ -69,7 +69,7 @@ impl Transcript {
         lines.cloned().collect()
     }
 
-    /// How many of the lines given one of [`Self::lines`] stands for.
+    /// How many printed lines an item of [`Self::lines`] stands for: one, unless it marks the gap.
     pub fn weight(line: &str) -> usize {
         let count = || {
             line.strip_prefix('[')?

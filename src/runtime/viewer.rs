@@ -20,7 +20,7 @@ pub(crate) enum Viewer {
 
 /// What starts a node's `fetch` by itself.
 #[derive(PartialEq)]
-enum Trigger {
+enum StartedBy {
     Schedule,
     Message,
 }
@@ -58,7 +58,7 @@ impl Scope<'_> {
     pub fn shows_last_run(self, node: &Node, fence: &Fence) -> bool {
         self.viewer.is_some()
             && self.session.runtime.runs_fences()
-            && trigger_of(node, fence) == Some(Trigger::Schedule)
+            && trigger_of(node, fence) == Some(StartedBy::Schedule)
     }
 
     /// Refuses a fence that a view doesn't even start, as it couldn't stop its writes.
@@ -68,8 +68,8 @@ impl Scope<'_> {
         };
         if let Some(trigger) = trigger_of(node, fence) {
             let (words, awaited) = match trigger {
-                Trigger::Schedule => ("on a schedule", Awaited::Call),
-                Trigger::Message => ("for messages", Awaited::Message),
+                StartedBy::Schedule => ("on a schedule", Awaited::Call),
+                StartedBy::Message => ("for messages", Awaited::Message),
             };
             return Err(refusal(format!("`{}` runs {words}", node.slug()), awaited));
         }
@@ -108,13 +108,13 @@ impl Runtime {
     }
 }
 
-fn trigger_of(node: &Node, fence: &Fence) -> Option<Trigger> {
+fn trigger_of(node: &Node, fence: &Fence) -> Option<StartedBy> {
     let metadata = node.metadata().ok()?;
     let trigger = if metadata.every.written.is_some() || metadata.cron.written.is_some() {
-        Trigger::Schedule
+        StartedBy::Schedule
     } else {
         metadata.subscribe.written.as_ref()?;
-        Trigger::Message
+        StartedBy::Message
     };
     (node.entry(DEFAULT_SECTION).ok()?.id == fence.id).then_some(trigger)
 }

@@ -4,23 +4,25 @@ use crate::admission::{self, Turn};
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 
-/// Compiling waits for nothing else, so a few workers always get through their queue.
+/// Checking syntax never waits for another fence, so a small limit can't deadlock.
 const CHECKS_AT_ONCE: usize = 2;
 
 tokio::task_local!(static HOLDS_A_WORKER: ());
 
-/// What a worker is wanted for. Each has seats of its own, so none waits behind its caller.
+/// What a worker is wanted for. Each purpose has its own limit and queue, so that a nested call never
+/// waits for the worker that its caller holds.
 #[derive(Clone, Copy)]
-pub(super) enum Errand {
+pub(super) enum Purpose {
     TopLevel,
     /// A call that a page or another kind of fence makes.
     Nested,
-    /// A call that a Python fence is waiting for. All the workers may be, so it can't wait.
+    /// A call that a Python fence is waiting for. Every worker might be waiting for such a call,
+    /// so it is refused at the limit rather than queued.
     UnderPython,
     Check,
 }
 
-impl Errand {
+impl Purpose {
     pub fn of(nested: bool) -> Self {
         match nested {
             false => Self::TopLevel,
@@ -35,15 +37,16 @@ pub(super) fn holding_a_worker<T>(work: impl Future<Output = T>) -> impl Future<
     HOLDS_A_WORKER.scope((), work)
 }
 
-pub(super) struct Admission {
-    /// With spares, as a fence that calls its own server over HTTP looks like any other client.
+pub(super) struct WorkerQueues {
+    /// It has spare workers, because a fence that calls its own server over HTTP looks like any
+    /// other client, and would otherwise wait for itself.
     top_level: admission::Admission,
     nested: admission::Admission,
     under_python: admission::Admission,
     checks: admission::Admission,
 }
 
-impl Admission {
+impl WorkerQueues {
     pub fn new(limits: &Limits) -> Self {
         let busy = || {
             ErrorKind::Busy
@@ -55,26 +58,26 @@ impl Admission {
                 .because("too many nested Python calls are running at once")
                 .with_hint("look for an endless recursion, or raise --python-workers")
         };
-        let (seats, workers) = (admission::Admission::new, limits.python_workers);
+        let (queue, workers) = (admission::Admission::new, limits.python_workers);
         Self {
-            top_level: (seats(workers).with_queue(limits.queue, busy)).with_spares(),
+            top_level: (queue(workers).with_queue(limits.queue, busy)).with_spares(),
             // Runs in the background take up to three quarters of these.
-            nested: seats(workers.saturating_mul(2)).with_spares(),
-            // One chain of the greatest depth, or a shallow one under each worker.
-            under_python: seats(workers.saturating_mul(4).max(limits.call_depth))
+            nested: queue(workers.saturating_mul(2)).with_spares(),
+            // Enough for one chain of calls at --max-depth, or for a short chain under each worker.
+            under_python: queue(workers.saturating_mul(4).max(limits.call_depth))
                 .with_queue(0, too_many),
-            checks: seats(CHECKS_AT_ONCE),
+            checks: queue(CHECKS_AT_ONCE),
         }
     }
 
     /// The right to hold one worker.
-    pub async fn enter(&self, errand: Errand) -> Result<Turn<'_>> {
-        let seats = match errand {
-            Errand::TopLevel => &self.top_level,
-            Errand::Nested => &self.nested,
-            Errand::UnderPython => &self.under_python,
-            Errand::Check => &self.checks,
+    pub async fn enter(&self, purpose: Purpose) -> Result<Turn<'_>> {
+        let queue = match purpose {
+            Purpose::TopLevel => &self.top_level,
+            Purpose::Nested => &self.nested,
+            Purpose::UnderPython => &self.under_python,
+            Purpose::Check => &self.checks,
         };
-        seats.acquire().await
+        queue.acquire().await
     }
 }

@@ -16,12 +16,12 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 use tokio::time::timeout_at;
 
-use self::admission::{Admission, Errand};
+use self::admission::{Purpose, WorkerQueues};
 use self::marshal::Refusal;
 use self::pool::Pool;
-use self::process::{CHUNK, Fault, Worker};
+use self::process::{CHUNK, Worker, WorkerFault};
 use self::questions::Question;
-use self::wire::{Answer, Frame};
+use self::wire::{Frame, Message};
 use super::{BuiltIn, Code, Engine, Job, Logs, Output, Product, Services, Settings, Signature};
 use crate::error::{Awaited, Error, ErrorKind, Result};
 use crate::formats::json;
@@ -42,7 +42,7 @@ pub(super) static PYTHON: BuiltIn = BuiltIn {
 /// The workers of one runtime. None starts before it is needed.
 pub(crate) struct PythonEngine {
     services: Arc<Services>,
-    admission: Admission,
+    admission: WorkerQueues,
     pool: Arc<Pool>,
     functions: Arc<[Signature]>,
 }
@@ -68,7 +68,7 @@ impl Engine for PythonEngine {
         Box::pin(async move {
             let deadline = Instant::now() + self.services.limits.timeout;
             let logs = Logs::new(0);
-            let compiling = self.dispatch(Task::Compile(code), Errand::Check, &logs);
+            let compiling = self.dispatch(Task::Compile(code), Purpose::Check, &logs);
             within(deadline, code, compiling).await.map(drop)
         })
     }
@@ -84,7 +84,7 @@ impl PythonEngine {
         let (limits, library) = (&services.limits, services.python_library.as_deref());
         let setup = wire::setup(limits, library, &settings.functions);
         Self {
-            admission: Admission::new(&services.limits),
+            admission: WorkerQueues::new(&services.limits),
             pool: Arc::new(Pool::new(settings.python.clone(), limits.clone(), setup)),
             functions: settings.functions.clone(),
             services,
@@ -92,7 +92,7 @@ impl PythonEngine {
     }
 
     pub(super) async fn perform(&self, task: Task<'_>, job: &Job<'_>) -> Result<Product> {
-        let running = self.dispatch(task, Errand::of(job.nested), job.logs);
+        let running = self.dispatch(task, Purpose::of(job.nested), job.logs);
         within(job.deadline, job.code, running)
             .await
             .map(|json| Output::Json(json).into())
@@ -100,13 +100,13 @@ impl PythonEngine {
 
     /// A worker goes back to the pool only after its last frame. Dropping this future at any other
     /// point drops the worker, which kills it.
-    async fn dispatch(&self, task: Task<'_>, errand: Errand, logs: &Logs) -> Result<Vec<u8>> {
-        let _seat = self.admission.enter(errand).await?;
+    async fn dispatch(&self, task: Task<'_>, purpose: Purpose, logs: &Logs) -> Result<Vec<u8>> {
+        let _permit = self.admission.enter(purpose).await?;
         loop {
             let mut worker = self.pool.take().await?;
             match self.converse(&mut worker, task, logs).await {
                 Ok(Ok(result)) => {
-                    worker.note_success(task);
+                    worker.record_success(task);
                     self.pool.give_back(worker);
                     return Ok(result);
                 }
@@ -117,9 +117,9 @@ impl PythonEngine {
                     self.pool.give_back(worker);
                     return Err(explain(&failure, task));
                 }
-                Err(Fault::DiedIdle) => {}
-                Err(Fault::Stopped(error)) => return Err(error),
-                Err(Fault::Broken) => return Err(Box::pin(worker.post_mortem()).await),
+                Err(WorkerFault::DiedIdle) => {}
+                Err(WorkerFault::Stopped(error)) => return Err(error),
+                Err(WorkerFault::Broken) => return Err(Box::pin(worker.post_mortem()).await),
             }
         }
     }
@@ -130,7 +130,7 @@ impl PythonEngine {
         worker: &mut Worker,
         task: Task<'_>,
         logs: &Logs,
-    ) -> Result<Result<Vec<u8>, Map>, Fault> {
+    ) -> Result<Result<Vec<u8>, Map>, WorkerFault> {
         let limits = &self.services.limits;
         worker.begin(task).await?;
         let mut is_converted = false;
@@ -140,17 +140,17 @@ impl PythonEngine {
                     match marshal::take_json(&mut &*packed, "result", limits) {
                         Err(Refusal::NeedsConversion) if !is_converted => {
                             is_converted = true;
-                            Answer::Convert
+                            Message::Convert
                         }
-                        Err(Refusal::NeedsConversion) => return Err(Fault::Broken),
+                        Err(Refusal::NeedsConversion) => return Err(WorkerFault::Broken),
                         Err(Refusal::Invalid(error)) => {
-                            worker.answer(&Answer::Nothing).await?;
+                            worker.answer(&Message::Nothing).await?;
                             return Ok(Err(error.to_map()));
                         }
                         Ok(result) => {
-                            // Or else it would hold a large result for as long as it idles.
+                            // The worker keeps its result until the next message, however long it idles.
                             if packed.len() > CHUNK {
-                                worker.answer(&Answer::Nothing).await?;
+                                worker.answer(&Message::Nothing).await?;
                             }
                             return Ok(Ok(result));
                         }
@@ -161,8 +161,8 @@ impl PythonEngine {
                     logs.push(&String::from_utf8_lossy(&entry));
                     continue;
                 }
-                Frame::Spent(reason) => {
-                    if !std::mem::replace(&mut worker.spent, true) {
+                Frame::Tainted(reason) => {
+                    if !std::mem::replace(&mut worker.is_tainted, true) {
                         let reason = String::from_utf8_lossy(&reason);
                         logs.push(&format!("[the fence {reason}, so its worker was ended]"));
                     }
@@ -174,19 +174,19 @@ impl PythonEngine {
         }
     }
 
-    async fn answer(&self, question: &[u8], task: Task<'_>) -> Result<Answer, Fault> {
+    async fn answer(&self, question: &[u8], task: Task<'_>) -> Result<Message, WorkerFault> {
         let Task::Run(job) = task else {
-            return Err(Fault::Broken);
+            return Err(WorkerFault::Broken);
         };
-        let question = Question::read(question, &self.functions).ok_or(Fault::Broken)?;
+        let question = Question::read(question, &self.functions).ok_or(WorkerFault::Broken)?;
         let answering = question.answer(job, &self.services.limits);
         let Some(answer) = admission::holding_a_worker(answering).await else {
-            return Ok(Answer::Nothing);
+            return Ok(Message::Nothing);
         };
         match answer {
-            Ok(value) => Ok(Answer::Value(value)),
-            Err(error) if error.stops_view() => Err(Fault::Stopped(error)),
-            Err(error) => Ok(Answer::Error(error.to_map())),
+            Ok(value) => Ok(Message::Value(value)),
+            Err(error) if error.stops_view() => Err(WorkerFault::Stopped(error)),
+            Err(error) => Ok(Message::Error(error.to_map())),
         }
     }
 
@@ -216,11 +216,11 @@ async fn within<T>(
         .map_err(|error| error.in_node(code.slug))
 }
 
-fn parse_map(fields: &[u8]) -> Result<Map, Fault> {
+fn parse_map(fields: &[u8]) -> Result<Map, WorkerFault> {
     // The worker has checked the nesting.
     match json::parse(fields, usize::MAX) {
         Ok(Value::Map(map)) => Ok(map),
-        _ => Err(Fault::Broken),
+        _ => Err(WorkerFault::Broken),
     }
 }
 

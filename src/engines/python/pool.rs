@@ -18,8 +18,9 @@ use crate::system::tasks;
 /// A start costs as much as a thousand small calls, so a burst mostly reuses the first workers.
 const STARTS_AT_ONCE: usize = 2;
 
-/// How long a worker may idle: one beyond `python_workers`, and any other but the last.
+/// How long a worker may idle while there are more than `python_workers`.
 const SURPLUS_IDLE: Duration = Duration::from_secs(1);
+/// How long any worker may idle, except the last one, which stays.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 
 pub(super) struct Pool {
@@ -78,7 +79,7 @@ impl Pool {
     /// A start runs to its end even if the call gives up, and the worker then serves the next one.
     /// Otherwise calls whose deadline is shorter than a start would never find a warm worker.
     async fn start(self: &Arc<Self>) -> Result<Box<Worker>> {
-        let turn = self.starts.clone().acquire_owned().await;
+        let permit = self.starts.clone().acquire_owned().await;
         if let Some(worker) = self.newest() {
             return Ok(worker);
         }
@@ -89,7 +90,7 @@ impl Pool {
             if let Err(Ok(unwanted)) = sender.send(worker.map(Box::new)) {
                 pool.give_back(unwanted);
             }
-            drop(turn);
+            drop(permit);
         });
         let stopping = |_| ErrorKind::Unavailable.because("the runtime is shutting down");
         receiver.await.map_err(stopping)?
@@ -101,13 +102,13 @@ impl Pool {
     }
 
     pub fn give_back(self: &Arc<Self>, mut worker: Box<Worker>) {
-        worker.rest();
+        worker.mark_idle();
         let mut idle = self.idle.lock();
-        if idle.closed || worker.spent {
+        if idle.closed || worker.is_tainted {
             return;
         }
         idle.workers.push_back((worker, Instant::now()));
-        // It is finished only if the tokio runtime that it ran on is gone.
+        // A trimmer that ends by itself clears this field, so a finished one has lost its runtime.
         if idle.workers.len() > 1 && idle.trimmer.as_ref().is_none_or(JoinHandle::is_finished) {
             idle.trimmer = Some(tasks::spawn(trim(Arc::downgrade(self))));
         }

@@ -12,7 +12,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::Task;
-use super::wire::{self, Answer, Compiled, Frame};
+use super::wire::{self, Compiled, Frame, Message};
 use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -36,13 +36,13 @@ pub(super) struct Worker {
     compiled: Compiled,
     longest_frame: usize,
     /// Whether it has been idle, and has sent nothing since.
-    rested: bool,
-    /// Whether a call left something in it that the next one would meet.
-    pub spent: bool,
+    was_idle: bool,
+    /// Whether a call left something in the process, such as a thread, that the next would see.
+    pub is_tainted: bool,
 }
 
 /// Why a worker is of no more use.
-pub(super) enum Fault {
+pub(super) enum WorkerFault {
     /// It died before it read the request, which another worker can therefore be given.
     DiedIdle,
     Broken,
@@ -70,12 +70,12 @@ impl Worker {
             stray: Vec::new(),
             stray_open: true,
             compiled: Compiled::default(),
-            // A question has up to three arguments, each as large as a result.
-            longest_frame: (limits.output_size.saturating_mul(3))
+            // A question has up to three arguments, and a packed one may be 2.5 times its JSON.
+            longest_frame: (limits.output_size.saturating_mul(8))
                 .saturating_add(limits.log_size)
                 .saturating_add(16 * CHUNK),
-            rested: false,
-            spent: false,
+            was_idle: false,
+            is_tainted: false,
         };
         worker.outgoing.extend_from_slice(setup);
         match timeout(LONGEST_START, worker.greet()).await {
@@ -99,25 +99,25 @@ impl Worker {
         Ok(())
     }
 
-    pub async fn begin(&mut self, task: Task<'_>) -> Result<(), Fault> {
+    pub async fn begin(&mut self, task: Task<'_>) -> Result<(), WorkerFault> {
         wire::write_request(&mut self.outgoing, task, &mut self.compiled);
-        self.flush().await.map_err(|_| match self.rested {
-            true => Fault::DiedIdle,
-            false => Fault::Broken,
+        self.flush().await.map_err(|_| match self.was_idle {
+            true => WorkerFault::DiedIdle,
+            false => WorkerFault::Broken,
         })
     }
 
-    pub async fn answer(&mut self, answer: &Answer) -> Result<(), Fault> {
+    pub async fn answer(&mut self, answer: &Message) -> Result<(), WorkerFault> {
         wire::write_line(&mut self.outgoing, answer);
-        self.flush().await.map_err(|_| Fault::Broken)
+        self.flush().await.map_err(|_| WorkerFault::Broken)
     }
 
     /// The next frame. Stray output goes to the logs meanwhile, so that it never fills its pipe.
-    pub async fn receive(&mut self, logs: &Logs) -> Result<Frame, Fault> {
+    pub async fn receive(&mut self, logs: &Logs) -> Result<Frame, WorkerFault> {
         loop {
             let frame = wire::take_frame(&mut self.incoming, self.longest_frame);
-            if let Some(frame) = frame.map_err(|_| Fault::Broken)? {
-                self.rested = false;
+            if let Some(frame) = frame.map_err(|_| WorkerFault::Broken)? {
+                self.was_idle = false;
                 if matches!(frame, Frame::Result(_) | Frame::Failure(_)) {
                     self.incoming.shrink_to(CHUNK);
                     self.drain_stray();
@@ -127,22 +127,22 @@ impl Worker {
             }
             if self.read().await.is_err() {
                 let unread = rustix::io::ioctl_fionread(&self.pipes.stdin).is_ok_and(|n| n > 0);
-                return Err(match self.rested && unread {
-                    true => Fault::DiedIdle,
-                    false => Fault::Broken,
+                return Err(match self.was_idle && unread {
+                    true => WorkerFault::DiedIdle,
+                    false => WorkerFault::Broken,
                 });
             }
             self.log_stray(logs, false);
         }
     }
 
-    pub fn rest(&mut self) {
-        self.rested = true;
+    pub fn mark_idle(&mut self) {
+        self.was_idle = true;
     }
 
-    pub fn note_success(&mut self, task: Task<'_>) {
+    pub fn record_success(&mut self, task: Task<'_>) {
         if let Task::Run(job) = task {
-            self.compiled.note(job.code.id);
+            self.compiled.insert(job.code.id);
         }
     }
 
@@ -153,7 +153,7 @@ impl Worker {
     }
 
     pub async fn end(mut self: Box<Self>) {
-        // Its status is of no interest.
+        // Nobody needs the exit status of a worker that was told to end.
         let _ = self.group.end().await;
     }
 
@@ -176,7 +176,7 @@ impl Worker {
         self.pipes.stdin.write_all(&self.outgoing).await?;
         self.outgoing.clear();
         self.outgoing.shrink_to(CHUNK);
-        lend_core();
+        yield_to_worker();
         read_now(&self.pipes.stdout, &mut self.incoming);
         Ok(())
     }
@@ -216,29 +216,30 @@ impl Worker {
     }
 }
 
-/// Lets a worker that shares this thread's core run at once. A short call then ends before the next
-/// begins, so one worker with warm caches serves them all, and nothing queues.
+/// Yields the core, so that a worker that shares it runs at once. A short call then ends before the
+/// next begins, so one worker with warm caches serves them all, and nothing queues.
 ///
-/// A long fence or another program may keep the core instead. Such loans are held to a twentieth of
-/// the thread's time.
-fn lend_core() {
-    const LONG_LOAN: Duration = Duration::from_millis(1);
-    const CREDIT: Duration = Duration::from_millis(500);
-    thread_local!(static REPAID_AT: Cell<Instant> = Cell::new(Instant::now()));
+/// A long fence or another program may keep the core for a whole time slice instead. So after slow
+/// yields this pauses, and they take at most a twentieth of the thread's time.
+fn yield_to_worker() {
+    const SLOW_YIELD: Duration = Duration::from_millis(1);
+    const MAX_PENALTY: Duration = Duration::from_millis(500);
+    thread_local!(static PENALTY_ENDS: Cell<Instant> = Cell::new(Instant::now()));
 
     let start = Instant::now();
-    let repaid_at = REPAID_AT.get().max(start);
-    if repaid_at > start + CREDIT {
+    let penalty_ends = PENALTY_ENDS.get().max(start);
+    if penalty_ends > start + MAX_PENALTY {
         return;
     }
     std::thread::yield_now();
-    let loan = start.elapsed();
-    if loan > LONG_LOAN {
-        REPAID_AT.set(repaid_at + (20 * loan).min(2 * CREDIT));
+    let away = start.elapsed();
+    if away > SLOW_YIELD {
+        PENALTY_ENDS.set(penalty_ends + (20 * away).min(2 * MAX_PENALTY));
     }
 }
 
-/// Whether any bytes were waiting. Tokio would not look before its next poll of the system.
+/// Reads without waiting, and tells whether there were any bytes. Tokio would not see them before
+/// it next polls the system for events.
 fn read_now(pipe: impl AsFd, buffer: &mut Vec<u8>) -> bool {
     buffer.reserve(CHUNK / 8);
     matches!(rustix::io::read(pipe, spare_capacity(buffer)), Ok(1..))

@@ -54,7 +54,7 @@ pub(super) enum Frame {
     Question(Vec<u8>),
     Log(Vec<u8>),
     /// What the fence did that makes its worker unfit for another call.
-    Spent(Vec<u8>),
+    Tainted(Vec<u8>),
 }
 
 /// Bytes that are not a frame.
@@ -70,7 +70,7 @@ pub(super) fn take_frame(buffer: &mut Vec<u8>, longest: usize) -> Result<Option<
         b'F' => Frame::Failure,
         b'Q' => Frame::Question,
         b'L' => Frame::Log,
-        b'S' => Frame::Spent,
+        b'S' => Frame::Tainted,
         _ => return Err(Garbled),
     };
     let length = usize::try_from(u64::from_le_bytes(*length))
@@ -92,8 +92,8 @@ pub(super) struct Compiled {
 }
 
 impl Compiled {
-    /// Only a fence that ran is noted: a failure doesn't say whether it compiled.
-    pub fn note(&mut self, id: u64) {
+    /// Call it only after a fence has succeeded, since a failure doesn't say whether it compiled.
+    pub fn insert(&mut self, id: u64) {
         self.ids.insert(id);
     }
 
@@ -172,7 +172,7 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
 /// What the engine says about a frame.
 #[derive(Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Answer {
+pub(super) enum Message {
     Value(Value),
     Error(Map),
     /// The request for the last result again, converted.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MOST_CLIENTS = 32
 
-# By service and region. Making one takes tens of milliseconds, and it keeps its connections.
+# Clients, by service and region. Making one takes tens of milliseconds, and it keeps its connections.
 _clients: dict[tuple[str, Any], Any] = {}
 
 
@@ -29,7 +29,7 @@ def call(service: str, method: str, arguments: dict[str, Any], size: int) -> obj
 
     key = (service, arguments.pop("region", None))
     try:
-        # Out of the cache until it has worked: a client made without credentials never gets any.
+        # A client is cached only once it has worked: one made without credentials never gets any.
         client = _clients.pop(key, None) or boto3.Session().client(service, region_name=key[1])
         name = xform_name(method).replace("-", "_")
         operations = client.meta.method_to_api_mapping

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 READY = b"\0moonfence ready\0"
-RESULT, FAILURE, QUESTION, LOG, SPENT = b"R", b"F", b"Q", b"L", b"S"
+RESULT, FAILURE, QUESTION, LOG, TAINTED = b"R", b"F", b"Q", b"L", b"S"
 
 _from_json = JSONDecoder().scan_once  # type: ignore[attr-defined]
 
@@ -49,7 +49,7 @@ class Channel:
     def retire(self, reason: str) -> None:
         """Asks to be ended, with all its children, once this call is over."""
         with self._sending:
-            self._send(SPENT, reason.encode())
+            self._send(TAINTED, reason.encode())
 
     def ask(self, tag: bytes, question: bytes) -> Any:
         """The answer to a question, or None outside a call."""

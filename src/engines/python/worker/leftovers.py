@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 PR_SET_CHILD_SUBREAPER = 36
-# For threads that have been told to end, as those of a dropped pool have.
+# How long to wait for threads that are already ending, such as those of a dropped pool.
 THREADS_GRACE = 0.02
 # Functions of `os` whose effect a process may not be allowed to undo.
 LASTING = (
@@ -33,7 +33,7 @@ LASTING = (
 
 class Leftovers:
     def __init__(self) -> None:
-        # Each step with its arguments. One that can't undo its change gives the reason.
+        # The functions that undo the call's changes. One that can't do so returns the reason.
         self._steps: dict[tuple[Any, ...], None] = {}
         self._threads = count_threads()
         self._adopts_orphans: bool | None = None

@@ -22,11 +22,11 @@ class _LogSink(io.RawIOBase):
         self._limit = limit
         self.pending = b""
         self.written = 0
-        # In a run, whose latest lines are kept too, the limit is on each entry.
+        # A run keeps its latest lines too, so there the limit binds each entry, not their sum.
         self.sends_all = False
 
     def write(self, data: Any) -> int:
-        # A little more than the limit is let through, which tells the other side to note the cut.
+        # Sending a little more than the limit makes the engine say that the logs were cut.
         room = self._limit + 1 - (len(self.pending) if self.sends_all else self.written)
         self.written += len(data)
         if room > 0:
@@ -57,7 +57,7 @@ class _LogStream(io.TextIOWrapper):
 
 
 class Surroundings:
-    """Notes how things stand at the start, and puts them back after each fence."""
+    """Records those at the worker's start, and restores them after each fence."""
 
     def __init__(self, channel: Channel, log_size: int) -> None:
         self._sink = _LogSink(channel, log_size)

@@ -15,7 +15,7 @@ _awaited: dict[str, Callable[[Any], None]] = {}
 
 
 def watch(owner: Any, names: str, notice: Callable[..., None]) -> None:
-    """Has `notice` see the positional arguments of each call of these functions or methods."""
+    """Passes to `notice` the positional arguments of each call of these functions or methods."""
     for name in names.split():
         if hasattr(owner, name):
             setattr(owner, name, _watched(owner, name, notice))
@@ -51,7 +51,7 @@ class _Unbound:
 
 
 def when_imported(name: str, prepare: Callable[[Any], None]) -> None:
-    """Has `prepare` see a module that is written in Python before anything else uses it."""
+    """Calls `prepare` with a pure Python module once it is loaded, before anything uses it."""
     if name in sys.modules:
         prepare(sys.modules[name])
     else:
