@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::budget::Budget;
+
 pub(crate) const KIB: usize = 1024;
 pub(crate) const MIB: usize = 1024 * KIB;
 
@@ -94,6 +96,7 @@ pub(crate) struct Bounds {
     pub nesting: usize,
     pub expansion: usize,
     pub file_size: usize,
+    pub budget: Budget,
 }
 
 impl From<&Limits> for Bounds {
@@ -102,6 +105,7 @@ impl From<&Limits> for Bounds {
             nesting: limits.nesting,
             expansion: limits.output_size,
             file_size: limits.file_size,
+            budget: Budget::of(limits),
         }
     }
 }

@@ -28,12 +28,19 @@ pub(super) trait Version: Clone + Send {
     fn detached(&self) -> Self {
         self.clone()
     }
+
+    /// The bytes of memory that it holds, if it is large enough for that to matter.
+    fn footprint_if_large(&self) -> Option<usize> {
+        None
+    }
 }
 
 pub(super) struct FileCache<T: Version> {
     loaded: Mutex<HashMap<String, Loaded<T>>>,
     /// What each thread has just seen, which it may use again without asking the disk.
     recent: ThreadLocal<RefCell<Vec<Seen<T>>>>,
+    /// The bytes that large versions may hold together, beside the newest.
+    capacity: usize,
 }
 
 struct Seen<T> {
@@ -69,10 +76,11 @@ impl<T> Loaded<T> {
 }
 
 impl<T: Version> FileCache<T> {
-    pub fn new() -> Self {
+    pub fn new(capacity: usize) -> Self {
         Self {
             loaded: Mutex::default(),
             recent: ThreadLocal::new(),
+            capacity,
         }
     }
 
@@ -91,6 +99,10 @@ impl<T: Version> FileCache<T> {
         let Some(version) = look(time)?.as_ref().map(T::detached) else {
             return Ok(None);
         };
+        // An idle thread would keep a large version alive long after it was replaced or evicted.
+        if version.footprint_if_large().is_some() {
+            return Ok(Some(version));
+        }
         let seen = Seen {
             name: name.into(),
             version: version.clone(),
@@ -134,6 +146,9 @@ impl<T: Version> FileCache<T> {
     /// `read` must be a time before the version's bytes were read or written.
     pub fn remember(&self, name: &str, version: T, stamp: Stamp, read: Instant) {
         let mut loaded = self.loaded.lock();
+        if version.footprint_if_large().is_some() {
+            self.evict(&mut loaded, name);
+        }
         let same_stamp = loaded.get(name).filter(|old| old.stamp == stamp);
         let new = Loaded {
             version,
@@ -143,6 +158,22 @@ impl<T: Version> FileCache<T> {
             confirmed: read,
         };
         loaded.insert(name.to_owned(), new);
+    }
+
+    /// Forgets the large files that were used longest ago, until the others fit the capacity.
+    fn evict(&self, loaded: &mut HashMap<String, Loaded<T>>, newest: &str) {
+        let others = loaded.iter().filter(|(name, _)| *name != newest);
+        let mut large: Vec<_> = others
+            .filter_map(|(name, it)| Some((it.confirmed, it.version.footprint_if_large()?, name.clone())))
+            .collect();
+        large.sort_unstable();
+        let mut held = 0;
+        for (_, footprint, name) in large.into_iter().rev() {
+            held += footprint;
+            if held > self.capacity {
+                loaded.remove(&name);
+            }
+        }
     }
 
     /// The version of the last look, without another.

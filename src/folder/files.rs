@@ -38,6 +38,7 @@ impl Version for Arc<Module> {}
 
 impl Folder {
     pub fn new(root: PathBuf, limits: Limits, dialects: Dialects) -> Self {
+        let capacity = limits.total_memory / 2;
         Self {
             root,
             limits,
@@ -46,8 +47,8 @@ impl Folder {
             index: Index::default(),
             service: Service::default(),
             feed: Feed::default(),
-            nodes: FileCache::new(),
-            modules: FileCache::new(),
+            nodes: FileCache::new(capacity),
+            modules: FileCache::new(capacity),
             listing: Mutex::default(),
         }
     }

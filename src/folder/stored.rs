@@ -11,6 +11,9 @@ use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
 use crate::node::Node;
 
+/// The cache bounds the memory of nodes with more bytes than this.
+const LARGE_NODE: usize = 256 * 1024;
+
 /// A shared, unchanging version of a node.
 ///
 /// There are two counts so that each thread can have an outer one of its own:
@@ -67,6 +70,10 @@ pub(super) fn etag_of(bytes: &[u8]) -> String {
 }
 
 impl cache::Version for NodeRef {
+    fn footprint_if_large(&self) -> Option<usize> {
+        (self.text().len() > LARGE_NODE).then(|| self.footprint())
+    }
+
     fn detached(&self) -> Self {
         Self(Arc::new(Arc::clone(&self.0)))
     }

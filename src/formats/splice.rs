@@ -18,16 +18,22 @@ impl Splice {
 
     /// The shortest splice that turns a span of `text` into `new`.
     pub(crate) fn between(text: &str, span: Range<usize>, new: &str) -> Self {
-        let same = |(one, other): (char, char)| (one == other).then_some(one.len_utf8());
-        let head: usize = (text[span.clone()].chars().zip(new.chars()).map_while(same)).sum();
-        let (old, new) = (&text[span.start + head..span.end], &new[head..]);
-        let tail: usize = (old.chars().rev().zip(new.chars().rev()).map_while(same)).sum();
-        Self::replace(span.start + head..span.end - tail, &new[..new.len() - tail])
+        let (head, tail) = common_ends(&text[span.clone()], new);
+        Self::replace(span.start + head..span.end - tail, &new[head..new.len() - tail])
     }
 
     pub(crate) fn insert(at: usize, text: impl Into<String>) -> Self {
         Self::replace(at..at, text)
     }
+}
+
+/// How many bytes two texts share at their start, and how many more at their end.
+pub(crate) fn common_ends(old: &str, new: &str) -> (usize, usize) {
+    let is_equal = |(one, other): &(u8, u8)| one == other;
+    let head = old.floor_char_boundary(old.bytes().zip(new.bytes()).take_while(is_equal).count());
+    let from_the_end = old[head..].bytes().rev().zip(new[head..].bytes().rev());
+    let tail_start = old.len() - from_the_end.take_while(is_equal).count();
+    (head, old.len() - old.ceil_char_boundary(tail_start))
 }
 
 /// The items to remove from `before`, and those of `after` to add, for the rest to pair up.

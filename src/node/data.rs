@@ -35,12 +35,13 @@ pub(crate) struct Template<'a> {
 pub(super) struct Parsed {
     value: Value,
     templated: bool,
+    pub footprint: usize,
 }
 
 impl Parsed {
     pub(super) fn new(value: Value) -> Self {
         let templated = !super::interpolation::templated(&value).is_empty();
-        Self { value, templated }
+        Self { footprint: value.footprint(), value, templated }
     }
 }
 
@@ -55,7 +56,9 @@ impl Node {
             Ok(Parsed::new(value))
         };
         let parsed = (fence.parsed.get()).unwrap_or_else(|| {
-            blocking::in_place(fence.body.len(), || fence.parsed.get_or_init(parse))
+            let size = fence.body.len();
+            let parse = || blocking::within_budget(size, self.bounds.budget, parse);
+            blocking::in_place(size, || fence.parsed.get_or_init(parse))
         });
         let parsed = parsed.as_ref().map_err(Error::clone)?;
         Ok(Data {

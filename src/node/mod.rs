@@ -112,16 +112,26 @@ impl Node {
         limits: &Limits,
         dialects: Dialects,
     ) -> Result<Self> {
-        blocking::in_place(bytes.len(), || {
+        let bounds = Bounds::from(limits);
+        let parse = || {
             let (text, encoding) = encoding::decode(bytes).map_err(|error| error.in_node(slug))?;
-            Ok(Self::from_text(
-                slug,
-                text,
-                encoding,
-                limits.into(),
-                dialects,
-            ))
-        })
+            Ok(Self::from_text(slug, text, encoding, bounds, dialects))
+        };
+        let size = bytes.len();
+        blocking::in_place(size, || blocking::within_budget(size, bounds.budget, parse))
+    }
+
+    /// About how many bytes of memory it holds, with the data that has been read so far.
+    pub(crate) fn footprint(&self) -> usize {
+        let of_fence = |fence: &Fence| {
+            let parsed = fence.parsed.get().and_then(|it| it.as_ref().ok());
+            fence.body.len() + parsed.map_or(0, |it| it.footprint)
+        };
+        self.text.len()
+            + size_of_val(&self.line_starts[..])
+            + size_of_val(&self.sections[..])
+            + size_of_val(&self.names[..])
+            + self.fences.iter().map(of_fence).sum::<usize>()
     }
 
     /// The file's bytes, in the encoding and with the line ends that it came with.

@@ -7,6 +7,7 @@ macro_rules! map {
     };
 }
 
+pub(crate) mod digest;
 #[cfg(test)]
 pub(crate) mod generate;
 mod map;

@@ -1,5 +1,9 @@
 //! Several pokes at once, and dry runs.
 
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
 use crate::rig::*;
 
 const ACCOUNTS: &str = "## config\n```yaml\nfrom: 100\nto: 0\n```\n";
@@ -127,6 +131,101 @@ fn a_dry_run_gives_a_diff_that_git_applies() {
         .run()
         .success();
     assert_eq!(project.read("n.md"), project.read("nodes/n.md"));
+}
+
+const MIXED: &str = "---\ntags: [a]\n---\n# Farm\n\n## config\n```yaml\nprice: 2.50  # each\nbase: &base {size: 1}\ncopy: *base\n\
+    beds:\n  - 1  # first\n  - 1  # second\n  - 1  # third\nflow: [a, b, c]\nhosts:\n  - name: one\n    port: 1\n  - name: two\n    port: 1\n```\n\n\
+    ## data\n```json\n{\n  \"x\": 1,\n  \"y\": [1, 2]\n}\n```\n\n\
+    ## stock\n\n| Item | Left |\n|------|------|\n| tea  | 4    |\n| rice | 5    |\n| oats | 5    |\n\n\
+    ## todo\n\n- [ ] sweep\n- [ ] oil\n- [x] paint\n  - [ ] door\n- [ ] saw\n\n## notes\n\nOld words.\n\n## last\n\nThe end.\n";
+
+fn mixed_pokes() -> Vec<Value> {
+    let sets = [
+        ("config.price", json!(30.25)),
+        ("config.base.size", json!(2)),
+        ("config.copy.size", json!(5)),
+        ("config.beds[1]", json!(7)),
+        ("config.hosts[name=two].port", json!(2)),
+        ("config.hosts[0].up", json!(true)),
+        ("config.new.deep", json!("no")),
+        ("data.x", json!("a")),
+        ("data.z", json!([1])),
+        (".meta.status", json!("open")),
+        ("stock.rows[0].Left", json!(9)),
+        ("stock.rows[Item=rice].Item", json!("salt")),
+        ("stock.rows[Item=salt].Left", json!(1)),
+        ("todo.tasks[text=saw].done", json!(true)),
+        ("todo.tasks[0].text", json!("mop")),
+        ("todo.text", json!("- [ ] anew")),
+        ("notes", json!("New ${words}.")),
+        ("last", json!("### Inner\n\nText.")),
+    ];
+    let appends = [
+        ("config.beds", json!(1)),
+        ("config.flow", json!("d")),
+        ("data.y", json!(3)),
+        (".meta.tags", json!("b")),
+        ("stock.rows", json!({"Item": "figs", "Left": 1})),
+        ("todo.tasks", json!("dig")),
+        ("notes", json!("More.")),
+    ];
+    let deletes = [
+        "config.beds[0]",
+        "config.flow[1]",
+        "config.hosts[0]",
+        "config.price",
+        "data.y[0]",
+        "stock.rows[0]",
+        "todo.tasks[0]",
+        "notes",
+    ];
+    let increments = ["config.price", "config.beds[0]", "stock.rows[0].Left"];
+    let mut pokes = Vec::from(sets.map(|(path, value)| json!({"path": path, "value": value})));
+    for op in ["append", "prepend"] {
+        pokes.extend(
+            (appends.iter()).map(|(path, value)| json!({"path": path, "op": op, "value": value})),
+        );
+    }
+    pokes.extend(deletes.map(|path| json!({"path": path, "op": "delete"})));
+    pokes.extend(increments.map(|path| json!({"path": path, "op": "increment"})));
+    pokes
+}
+
+#[test]
+fn a_batch_gives_what_its_pokes_give_one_by_one() {
+    let project = Project::new();
+    let server = project.node("n", MIXED).serve("--allow-code --no-history");
+    let seeded = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let mut runner = TestRunner::new_with_rng(Config::default(), seeded);
+    let batches = prop::collection::vec(prop::sample::select(mixed_pokes()), 2..12);
+    for _ in 0..120 {
+        let mut pokes = batches.new_tree(&mut runner).unwrap().current();
+        project.node("single", MIXED).node("batch", MIXED);
+        let mut sums = Vec::new();
+        for (index, poke) in pokes.clone().into_iter().enumerate() {
+            let reply = server.post("/api/poke/single", poke).json();
+            if let Some(kind) = reply["error"]["kind"].as_str() {
+                let refusal = server.post("/api/poke/batch", json!({"pokes": pokes}));
+                refusal.has(&format!("poke {}, ", index + 1)).error(kind);
+                pokes.truncate(index);
+                break;
+            }
+            sums.push(reply["value"].clone());
+        }
+        if !pokes.is_empty() {
+            let replies = server
+                .post("/api/poke/batch", json!({"pokes": pokes}))
+                .field("pokes");
+            let found = replies
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["value"].clone());
+            assert_eq!(found.collect::<Vec<_>>(), sums);
+        }
+        let [batch, single] = ["batch", "single"].map(|it| project.read(&format!("nodes/{it}.md")));
+        assert_eq!(batch, single, "{}", json!(pokes));
+    }
 }
 
 /// With a parse of the node for each poke, any of these would time out.

@@ -1,6 +1,6 @@
 //! A poke does what was meant, or nothing.
 
-use crate::rig::{Project, json};
+use crate::rig::{Project, eventually, fetch, json, metric};
 
 /// Each row is a document, the arguments after `poke n:`, and the document after that.
 #[track_caller]
@@ -318,12 +318,18 @@ fn content_is_the_files_own_text_and_goes_back_unchanged() {
     }
     project.run("peek n").stdout_has("Hi Ada");
 
+    let code = "poke('n:.content', (peek('n:.content'):gsub('Hi', 'Hello'))) result = 1";
+    project
+        .node("reword", fetch("lua", code))
+        .run("call reword")
+        .success();
+    assert_eq!(project.read("nodes/n.md"), text.replace("Hi", "Hello"));
     let poke = |body| server.post("/api/poke/n", body);
     poke(json!({"path": ".content", "value": text.replace('7', "8")})).error("forbidden");
-    poke(json!({"path": ".content", "op": "prepend", "value": "${env:HOME}"})).error("forbidden");
-    poke(json!({"path": ".content", "op": "prepend", "value": "${env:HOME}", "level": "rendered"}))
+    poke(json!({"path": ".content", "op": "prepend", "value": "${:config.who}"})).error("forbidden");
+    poke(json!({"path": ".content", "op": "prepend", "value": "${:config.who}", "level": "rendered"}))
         .field("etag");
-    assert!(project.read("nodes/n.md").starts_with("$${env:HOME}"));
+    assert!(project.read("nodes/n.md").starts_with("$${:config.who}"));
 }
 
 #[test]
@@ -390,4 +396,39 @@ fn half_an_emoji_is_read_and_a_bare_word_is_named() {
             .has(&format!("`{word}` is not a value at line 2 column 10"))
             .error("bad_request");
     }
+}
+
+fn digits(count: usize) -> String {
+    let list = "1,".repeat(count);
+    format!("## config\n```json\n{{\"n\": 0, \"list\": [{list}1]}}\n```\n")
+}
+
+#[test]
+fn a_poke_of_a_large_node_draws_on_the_memory_budget() {
+    let project = Project::new();
+    let server = project.node("n", digits(50_000)).serve("");
+    let drawn = || metric(&server, "moonfence_requests_memory_bytes").unwrap();
+    // While another program has the file open for writing, the poke waits with its share.
+    let writer = std::fs::File::options().append(true).open(project.path("nodes/n.md"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| server.post("/api/poke/n", json!({"path": "config.n", "value": 1})).field("etag"));
+        eventually("the poke's share", || (drawn() > 1_000_000).then_some(()));
+        drop(writer.unwrap());
+    });
+    assert_eq!(drawn(), 0);
+}
+
+#[test]
+fn large_nodes_that_were_read_long_ago_are_not_kept() {
+    let project = Project::new();
+    let server = project.node("n", "").serve("--max-memory 32MiB");
+    // As values, each takes 10 MB.
+    for number in 0..20 {
+        project.node(&format!("n{number}"), digits(300_000));
+        assert_eq!(server.get(&format!("/api/peek/n{number}?path=config.n")).field("value"), 0);
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.pid())).unwrap();
+    let own = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
+    let kilobytes: usize = own.unwrap().trim_end_matches("kB").trim().parse().unwrap();
+    assert!(kilobytes < 130_000, "{kilobytes} kB");
 }

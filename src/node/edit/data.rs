@@ -70,7 +70,9 @@ impl Node {
             (Store::FrontMatter, Some(front)) => self.patch_front_matter(front, &change),
             (Store::Fence(index), _) if self.closing_marks(&self.fences[index]).is_some() => {
                 let fence = &self.fences[index];
-                Ok(self.in_document(fence, &self.patch_body(fence, &change)?.splices))
+                let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, &change)?;
+                self.check_avoids_comments(fence, &patch)?;
+                Ok(self.in_document(fence, &patch.splices))
             }
             _ => Err(disturbs()),
         }
@@ -92,7 +94,9 @@ impl Node {
                 steps: &[],
                 action: Action::SetKeys(entries),
             };
-            let persisted = node.patch_fence(index, &change)?;
+            let fence = &node.fences[index];
+            let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, &change)?;
+            let persisted = node.with_patch(index, patch)?;
             self.check_still_works(&persisted)?;
             Ok(persisted)
         };
@@ -140,13 +144,17 @@ impl Node {
     ) -> Result<Edited> {
         let old = self.stored(Store::Fence(index))?;
         let outcome = edit.outcome(Value::clone(&old), steps, escapes, self.bounds.nesting)?;
-        let node = self.patch_fence(index, &outcome.change_from(&old))?;
-        Ok(outcome.edited(node))
+        let fence = &self.fences[index];
+        let lines = fence.data_lines();
+        let proposal = yaml::propose(&lines, fence.is_json(), &outcome.change_from(&old))?;
+        // The intended value is freed first, or a large one would be in memory three times.
+        let sum = outcome.into_sum();
+        let node = self.with_patch(index, proposal.verify(self.bounds)?)?;
+        Ok(Edited { node, sum })
     }
 
-    fn patch_body(&self, fence: &Fence, change: &Change<'_>) -> Result<yaml::Patch> {
-        let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, change)?;
-        // The patch saw a `jsonc` fence without its comments, and may have written into one.
+    /// A patch sees a `jsonc` fence without its comments, and may have written into one.
+    fn check_avoids_comments(&self, fence: &Fence, patch: &yaml::Patch) -> Result<()> {
         if fence.is_jsonc() {
             let body = fence.body_lines();
             let patched = jsonc::blanked(&splice::apply(&body, 0..body.len(), &patch.splices));
@@ -154,12 +162,12 @@ impl Node {
                 return Err(super::refuse("a comment is in the way of this change"));
             }
         }
-        Ok(patch)
+        Ok(())
     }
 
-    fn patch_fence(&self, index: usize, change: &Change<'_>) -> Result<Self> {
+    fn with_patch(&self, index: usize, patch: yaml::Patch) -> Result<Self> {
         let fence = &self.fences[index];
-        let patch = self.patch_body(fence, change)?;
+        self.check_avoids_comments(fence, &patch)?;
         let node = self.with_body(index, &patch.splices)?;
         // The new body is the text that the patch has just loaded, so it needs no second parse.
         let new = &node.fences[index];

@@ -17,7 +17,8 @@ impl Node {
         let outcome = edit.outcome(Value::clone(&old), steps, false, self.bounds.nesting)?;
         let splices = self.patch_front_matter(front, &outcome.change_from(&old))?;
         let node = self.rewritten(front.lines.clone(), splices)?;
-        Ok(outcome.edited(node))
+        let sum = outcome.into_sum();
+        Ok(Edited { node, sum })
     }
 
     /// The splices of the document that make a change.

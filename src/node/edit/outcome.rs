@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::{Edit, Edited, Operation, refuse};
+use super::{Edit, Operation, refuse};
 use crate::error::{ErrorKind, Result};
 use crate::formats::yaml::{Action, Change};
 use crate::formats::{Step, decimals, decode_text, descend, one_or_many, settle};
 use crate::node::address::Root;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
 use crate::node::parameters::{misfit, read_freely, read_json, read_like, read_number};
-use crate::node::{Node, Parameter, split_tags};
+use crate::node::{Parameter, split_tags};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
@@ -245,9 +245,8 @@ impl Outcome<'_> {
         }
     }
 
-    pub(super) fn edited(self, node: Node) -> Edited {
-        let sum = self.sum;
-        Edited { node, sum }
+    pub(super) fn into_sum(self) -> Option<Value> {
+        self.sum
     }
 
     fn delete_item(&mut self, index: usize) -> Result<()> {

@@ -4,17 +4,19 @@ mod children;
 mod compare;
 mod replace;
 mod revision;
+mod verify;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 pub(crate) use revision::Revision;
 
+use self::verify::{Intent, Proposal};
 use super::focus::Focus;
 use super::outline::{Child, Shape, Written, outline};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::splice::Splice;
-use crate::formats::{Step, decimals, descend, splice};
+use crate::formats::{Step, decimals, splice};
 use crate::limits::Bounds;
 use crate::value::{Map, Value};
 
@@ -59,6 +61,11 @@ pub(crate) fn patch(
     bounds: Bounds,
     change: &Change<'_>,
 ) -> Result<Patch> {
+    propose(text, is_json, change)?.verify(bounds)
+}
+
+/// The first half of [`patch`].
+pub(crate) fn propose<'t>(text: &'t str, is_json: bool, change: &Change<'_>) -> Result<Proposal<'t>> {
     let focus = match change.action {
         Action::Insert(index) | Action::Remove(&Step::Index(index)) => {
             Focus::Path(change.steps, Some(index))
@@ -76,12 +83,14 @@ pub(crate) fn patch(
             changed_anchors: HashSet::new(),
         };
         patcher.make(&root, change)?;
-        let splices = splice::in_order(patcher.splices);
-        let patched = splice::apply(text, 0..text.len(), &splices);
-        let value = verify(&patched, is_json, bounds, change)?;
-        Ok(Patch { splices, value })
+        Ok::<_, Error>(splice::in_order(patcher.splices))
     };
-    attempt(false).or_else(|_: Error| attempt(true))
+    Ok(Proposal {
+        text,
+        is_json,
+        attempts: [attempt(false)?, attempt(true)?],
+        intent: Intent::of(text, change),
+    })
 }
 
 struct Patcher<'a> {
@@ -220,62 +229,3 @@ fn unwritable() -> Error {
         .with_hint("set the list or map around it as a whole, or edit the file")
 }
 
-fn verify(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Result<Value> {
-    let actual = super::read(text, is_json, bounds, 1).map_err(|error| match error.kind() {
-        ErrorKind::Limit => ErrorKind::Limit.because(error.message()),
-        _ => ErrorKind::BadRequest.because(format!(
-            "the change would break the data: {}",
-            error.message()
-        )),
-    })?;
-    if actual == *change.new {
-        return Ok(actual);
-    }
-    let wanted = descend(change.new, change.steps).ok();
-    let found = descend(&actual, change.steps).ok();
-    let is_made = match change.action {
-        Action::Revise(_) => false,
-        Action::Set | Action::Spell(_) | Action::Increment | Action::Insert(_) => wanted == found,
-        Action::SetKeys(entries) => entries
-            .iter()
-            .all(|(key, value)| actual.get(key) == Some(value)),
-        // Deleting an override uncovers the merged value.
-        Action::Remove(_) => found.is_some(),
-    };
-    let is_alone = || {
-        outline(text, Focus::All)
-            .is_some_and(|root| differs_only_in_aliases(&root, change.new, &actual))
-    };
-    if is_made && is_alone() {
-        Ok(actual)
-    } else {
-        Err(unwritable())
-    }
-}
-
-fn differs_only_in_aliases(written: &Written, wanted: &Value, actual: &Value) -> bool {
-    let children = written.children();
-    match (&written.shape, wanted, actual) {
-        (Shape::Alias(_), _, _) => true,
-        (_, Value::List(wanted), Value::List(actual)) => {
-            let mut items = children.iter().zip(wanted.iter().zip(actual));
-            wanted.len() == actual.len()
-                && items.all(|(child, (wanted, actual))| {
-                    differs_only_in_aliases(&child.value, wanted, actual)
-                })
-        }
-        (_, Value::Map(wanted), Value::Map(actual)) => {
-            let merges = children.iter().any(|child| child.key.is_none());
-            let agrees = |child: &Child| {
-                child.key.as_ref().is_none_or(|key| {
-                    let values = wanted.get(key).zip(actual.get(key));
-                    values.is_some_and(|(wanted, actual)| {
-                        differs_only_in_aliases(&child.value, wanted, actual)
-                    })
-                })
-            };
-            (merges || wanted.len() == actual.len()) && children.iter().all(agrees)
-        }
-        _ => wanted == actual,
-    }
-}

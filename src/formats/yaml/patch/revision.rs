@@ -15,6 +15,8 @@ pub(crate) enum Revision {
     Spell(String),
     /// A number was added to it.
     Increment,
+    /// Its key was deleted. If the key is there again, it is a new one.
+    Deleted,
     /// The keys of a map whose values changed. Those that came or went need not be among them.
     Keys(HashMap<String, Revision>),
     Items {
@@ -48,8 +50,9 @@ impl Revision {
                     origins.remove(*index);
                 }
                 (Self::Keys(keys), Action::Remove(Step::Key(key))) => {
-                    keys.insert(key.clone(), Self::Set);
+                    keys.insert(key.clone(), Self::Deleted);
                 }
+                (Self::Deleted, _) => {}
                 (_, Action::Spell(digits)) => *self = Self::Spell(digits.to_owned()),
                 (Self::Keys(_) | Self::Increment, Action::Increment) => *self = Self::Increment,
                 _ => *self = Self::Set,
@@ -72,6 +75,10 @@ impl Revision {
     }
 }
 
+fn is_kept(key: &str, entries: &Map, revised: &HashMap<String, Revision>) -> bool {
+    entries.contains_key(key) && !matches!(revised.get(key), Some(Revision::Deleted))
+}
+
 impl Patcher<'_> {
     pub(super) fn revise(&mut self, spot: Spot<'_>, old: &Value, new: &Value, revision: &Revision) {
         let children = spot.written.children();
@@ -82,7 +89,7 @@ impl Patcher<'_> {
             (Revision::Increment, ..) => self.write_sum(spot, old, new),
             (Revision::Keys(revised), Shape::Map(_), _, Value::Map(entries))
                 if (children.iter())
-                    .any(|it| it.key.as_ref().is_none_or(|key| entries.contains_key(key))) =>
+                    .any(|it| it.key.as_ref().is_none_or(|key| is_kept(key, entries, revised))) =>
             {
                 self.revise_keys(spot, old, entries, new, revised);
             }
@@ -92,21 +99,21 @@ impl Patcher<'_> {
                 Value::List(before),
                 Value::List(after),
             ) if origins.iter().any(Option::is_some) => {
-                let mut is_kept = vec![false; children.len()];
+                let mut stays = vec![false; children.len()];
                 let mut added = Vec::new();
                 for (origin, item) in origins.iter().zip(after) {
                     let Some(index) = *origin else {
                         added.push(item.clone());
                         continue;
                     };
-                    is_kept[index] = true;
+                    stays[index] = true;
                     self.insert_items(spot, index, &std::mem::take(&mut added), new);
                     if let Some(revision) = revised.get(&index) {
                         let spot = children[index].spot(self.holder(spot.written));
                         self.revise(spot, &before[index], item, revision);
                     }
                 }
-                self.remove_children(spot.written, |index| !is_kept[index]);
+                self.remove_children(spot.written, |index| !stays[index]);
                 self.insert_items(spot, children.len(), &added, new);
             }
             (Revision::Keys(_), Shape::Alias(_), ..) => self.override_inside(spot, old, new),
@@ -132,6 +139,9 @@ impl Patcher<'_> {
                 merge_has_changed |= self.has_stale_alias(&child.value);
                 continue;
             };
+            if !is_kept(key, entries, revised) {
+                continue;
+            }
             own_keys.insert(key.as_str(), index);
             if let (Some(revision), Some(before), Some(after)) =
                 (revised.get(key), old.get(key), entries.get(key))
@@ -144,12 +154,12 @@ impl Patcher<'_> {
             match (own_keys.get(key), old.get(key)) {
                 (Some(_), _) if pending.is_empty() => {}
                 (Some(index), _) => drop(added.insert(*index, std::mem::take(&mut pending))),
-                (None, Some(merged)) if merged == value || merge_has_changed => {}
+                (None, Some(merged)) if is_kept(key, entries, revised) && (merged == value || merge_has_changed) => {}
                 (None, _) => pending.push((key, value)),
             }
         }
         added.insert(children.len(), pending);
-        let is_gone = |key: &String| !entries.contains_key(key);
+        let is_gone = |key: &String| !is_kept(key, entries, revised);
         self.remove_children(spot.written, |at| {
             children[at].key.as_ref().is_some_and(is_gone)
         });

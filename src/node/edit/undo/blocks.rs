@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::part::{Part, combined, digest_of};
+use super::part::Part;
 use crate::formats::lines::{line_end, line_start, next_line};
 use crate::node::blocks::{Blocks, Item, Table};
 use crate::node::listing::cells;
@@ -10,6 +10,7 @@ use crate::node::listing::inline::trimmed;
 use crate::node::parameters::read_freely;
 use crate::node::section::trim_blank_lines;
 use crate::node::{FenceKind, Node};
+use crate::value::digest::{combined, digest_of};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {

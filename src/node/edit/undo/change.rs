@@ -165,6 +165,14 @@ fn changed_fields<P: Part>(
     changes
 }
 
+/// How many items two lists share at their start, and how many more at their end.
+pub(super) fn same_ends<P: Part>(old: &[P], new: &[P]) -> (usize, usize) {
+    let is_same = |(one, other): &(&P, &P)| one.is_same(other);
+    let head = old.iter().zip(new).take_while(is_same).count();
+    let from_the_end = old[head..].iter().rev().zip(new[head..].iter().rev());
+    (head, from_the_end.take_while(is_same).count())
+}
+
 /// Runs of old items, each with the new items in their place. An item that was edited is a run of
 /// its own: it is paired with the one that has its first field, or else with the one in its slot.
 fn changed_runs<P: Part>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize>)> {
@@ -180,7 +188,8 @@ fn changed_runs<P: Part>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize
             })
     };
     let mut runs = Vec::new();
-    let differing = runs_by(&P::digest, 0..old.len(), 0..new.len()).filter(|run| !run.0);
+    let (head, tail) = same_ends(old, new);
+    let differing = runs_by(&P::digest, head..old.len() - tail, head..new.len() - tail).filter(|run| !run.0);
     for (_, was, is) in differing.flat_map(|(_, was, is)| runs_by(&first_field, was, is)) {
         if was.len() == is.len() {
             let pairs = was

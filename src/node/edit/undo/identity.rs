@@ -4,11 +4,13 @@
 //! Items with the same key are its *twins*. It is taken for one of several twins, or found with no
 //! key at all, only if what stands around it has stayed too.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::part::{Part, combined};
+use super::part::Part;
+use crate::value::digest::combined;
 
 /// Fields that name an item by convention. Sections, fences and tables have a `name` too.
 const NAMING_FIELDS: [&str; 2] = ["id", "name"];
@@ -43,8 +45,11 @@ struct Position {
 /// A list whose items are described, or looked for, by their keys.
 pub(super) struct Siblings<'a, P> {
     items: &'a [P],
-    /// For each set of fields that has been asked for, the digest of those in each item.
-    digests: HashMap<Vec<String>, Vec<u64>>,
+    /// For each set of fields that has been asked for, the digest of those in each item with the
+    /// item's index, sorted.
+    by_key: HashMap<Vec<String>, Vec<(u64, usize)>>,
+    /// For each count of leading items, the sum of their digests, in which their indexes count.
+    prefix_sums: OnceCell<Vec<u64>>,
 }
 
 fn digest_of_fields(item: &impl Part, fields: &[String]) -> u64 {
@@ -56,19 +61,22 @@ fn digest_of_fields(item: &impl Part, fields: &[String]) -> u64 {
 
 impl<'a, P: Part> Siblings<'a, P> {
     pub fn new(items: &'a [P]) -> Self {
-        let digests = HashMap::new();
-        Self { items, digests }
+        Self {
+            items,
+            by_key: HashMap::new(),
+            prefix_sums: OnceCell::new(),
+        }
     }
 
-    fn digests(&mut self, fields: &[String]) -> &[u64] {
-        let digest = |item| digest_of_fields(item, fields);
-        let all = self.digests.entry(fields.to_vec());
-        all.or_insert_with(|| self.items.iter().map(digest).collect())
-    }
-
-    fn twins(&mut self, fields: &[String], digest: u64) -> Vec<usize> {
-        let digests = self.digests(fields).iter().enumerate();
-        (digests.filter_map(|(index, other)| (*other == digest).then_some(index))).collect()
+    /// The items that have a key, in order.
+    fn twins(&mut self, fields: &[String], digest: u64) -> &[(u64, usize)] {
+        let all = self.by_key.entry(fields.to_vec()).or_insert_with(|| {
+            let digests = self.items.iter().map(|item| digest_of_fields(item, fields));
+            let mut all: Vec<_> = digests.zip(0..).collect();
+            all.sort_unstable();
+            all
+        });
+        &all[all.partition_point(|it| it.0 < digest)..all.partition_point(|it| it.0 <= digest)]
     }
 
     fn key_in(&mut self, item: &P, fields: Vec<String>) -> Key {
@@ -111,40 +119,46 @@ impl<'a, P: Part> Siblings<'a, P> {
     /// `is_new` says that the poke added the item, rather than changed it.
     pub fn identify(&mut self, index: usize, key: Key, is_new: bool) -> Identity {
         let is_name = !key.fields.is_empty() || is_new && self.items[index].is_words();
-        let twins = self.twins(&key.fields, key.digest);
-        let position = (!is_name || twins.len() > 1).then(|| self.position(index, &twins));
+        let position = (!is_name || key.twins > 1).then(|| self.position(index, &key));
         Identity { key, position }
     }
 
-    fn position(&mut self, index: usize, twins: &[usize]) -> Position {
-        let last_twin = twins.last().copied().unwrap_or(index);
-        let digests = self.digests(&[]);
-        let others = digests[..index]
-            .iter()
-            .chain(&digests[index + 1..=last_twin]);
+    fn position(&mut self, index: usize, key: &Key) -> Position {
+        let twins = self.twins(&key.fields, key.digest);
+        let nth_twin = twins.partition_point(|twin| twin.1 < index);
+        let last_twin = twins.last().map_or(index, |twin| twin.1);
+        let sums = self.prefix_sums.get_or_init(|| {
+            let digests = (self.items.iter().zip(0..)).map(|(it, at)| combined([it.digest(), at]));
+            let sums = digests.scan(0_u64, |sum, digest| {
+                *sum = sum.wrapping_add(digest);
+                Some(*sum)
+            });
+            [0].into_iter().chain(sums).collect()
+        });
+        let own = sums[index + 1].wrapping_sub(sums[index]);
+        let neighbour = |at| self.items.get(at).map(P::digest);
         Position {
-            nth_twin: twins.partition_point(|twin| *twin < index),
+            nth_twin,
             index,
-            list_length: digests.len(),
-            earlier: combined(others.copied()),
-            neighbours: [index.wrapping_sub(1), index + 1].map(|at| digests.get(at).copied()),
+            list_length: self.items.len(),
+            earlier: sums[last_twin + 1].wrapping_sub(own),
+            neighbours: [index.wrapping_sub(1), index + 1].map(neighbour),
         }
     }
 
     /// The index that the item has now.
     pub fn find(&mut self, Identity { key, position }: &Identity) -> Option<usize> {
         let twins = self.twins(&key.fields, key.digest);
-        if twins.len() != key.twins {
-            return None;
-        }
+        let nth_twin = position.as_ref().map_or(0, |then| then.nth_twin);
+        let (_, index) = *twins.get(nth_twin).filter(|_| twins.len() == key.twins)?;
         let Some(then) = position else {
-            return twins.first().copied();
+            return Some(index);
         };
-        let now = self.position(*twins.get(then.nth_twin)?, &twins);
-        let is_in_its_slot = (now.index, now.list_length) == (then.index, then.list_length);
-        let has_stayed = now.index == then.index && now.earlier == then.earlier
-            || twins.len() == 1 && (is_in_its_slot || now.neighbours == then.neighbours);
-        has_stayed.then_some(now.index)
+        let now = self.position(index, key);
+        let is_in_its_slot = (index, now.list_length) == (then.index, then.list_length);
+        let has_stayed = index == then.index && now.earlier == then.earlier
+            || key.twins == 1 && (is_in_its_slot || now.neighbours == then.neighbours);
+        has_stayed.then_some(index)
     }
 
     /// Whether the list has gained an item with this key since the poke.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::diff;
-use crate::formats::splice::Splice;
+use crate::formats::splice::{Splice, common_ends};
 
 /// A longer line counts as several, so that changing a part of it doesn't store the whole.
 const LONGEST_LINE: usize = 2000;
@@ -26,16 +26,28 @@ pub(super) struct Hunk {
     sides: [Vec<String>; 2],
 }
 
-/// Pieces that make up the text: its lines with their ends, and a long line in parts.
-pub(super) fn lines_of(text: &str) -> Vec<&str> {
-    let mut lines = Vec::new();
-    for line in text.split_inclusive('\n') {
-        match line.len() > LONGEST_LINE {
-            true => lines.extend(line.split_inclusive([',', '.'])),
-            false => lines.push(line),
+/// Pieces that make up two versions of a text: their lines, with their ends. A long line is split
+/// at its commas and full stops, from just before the first difference to just after the last.
+pub(super) fn lines_of<'t>(old: &'t str, new: &'t str) -> [Vec<&'t str>; 2] {
+    let (head, tail) = common_ends(old, new);
+    [old, new].map(|text| {
+        let near = head.saturating_sub(LONGEST_CONTEXT)..text.len() - tail + LONGEST_CONTEXT;
+        let (mut lines, mut start) = (Vec::new(), 0);
+        for line in text.split_inclusive('\n') {
+            let end = start + line.len();
+            if line.len() > LONGEST_LINE {
+                for at in start.max(near.start)..near.end.min(end - 1) {
+                    if matches!(text.as_bytes()[at], b',' | b'.') {
+                        lines.push(&text[start..=at]);
+                        start = at + 1;
+                    }
+                }
+            }
+            lines.push(&text[start..end]);
+            start = end;
         }
-    }
-    lines
+        lines
+    })
 }
 
 pub(super) fn clipped(line: &str) -> &str {
@@ -44,15 +56,9 @@ pub(super) fn clipped(line: &str) -> &str {
 
 /// Each span of `old` that differs, with the span of `new` in its place.
 fn differences(old: &str, new: &str) -> Vec<(Range<usize>, Range<usize>)> {
-    let is_same = |(one, other): (&str, &str)| (one == other).then_some(one.len());
-    // Only what lies between the first and the last changed line is split and compared.
-    let lines = |text| str::split_inclusive(text, '\n');
-    let head: usize = lines(old).zip(lines(new)).map_while(is_same).sum();
-    let (old, new) = (&old[head..], &new[head..]);
-    let tail: usize = (lines(old).rev().zip(lines(new).rev()).map_while(is_same)).sum();
-    let [old, new] = [old, new].map(|text| lines_of(&text[..text.len() - tail]));
+    let [old, new] = lines_of(old, new);
     let length = |lines: &[&str]| lines.iter().map(|line| line.len()).sum::<usize>();
-    let (mut found, mut was, mut is) = (Vec::new(), head..head, head..head);
+    let (mut found, mut was, mut is) = (Vec::new(), 0..0, 0..0);
     for (is_same, from, to) in diff::runs(&old, &new) {
         was = was.end..was.end + length(&old[from]);
         is = is.end..is.end + length(&new[to]);

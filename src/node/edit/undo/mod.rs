@@ -18,14 +18,12 @@ use crate::formats::diff::Diff;
 use crate::formats::encoding::{Encoding, LineEnds};
 use crate::formats::splice::{self, Splice};
 use crate::formats::{Step, descend};
-use crate::node::address::Root;
 use crate::node::{FenceKind, Node, Path, Place};
 use crate::value::Value;
 use blocks::Block;
-use change::{Change, Comparison};
+use change::{Change, Comparison, same_ends};
 use lines::{Hunk, clipped, lines_of};
 use markdown::{Documents, Reverter};
-use part::Part;
 
 /// What it takes to undo one poke. It is stored as JSON, so its fields must stay.
 #[derive(Serialize, Deserialize)]
@@ -49,10 +47,7 @@ impl Patch {
     pub fn between(old: &Node, new: &Node, paths: &[Path]) -> Self {
         let (mut was, mut is) = (Block::document(old), Block::document(new));
         // Only the sections from the first changed one to the last are read.
-        let is_same = |(one, other): &(&Block, &Block)| one.is_same(other);
-        let head = (was.children.iter().zip(&is.children).take_while(is_same)).count();
-        let [was_rest, is_rest] = [&was, &is].map(|it| it.children[head..].iter().rev());
-        let tail = was_rest.zip(is_rest).take_while(is_same).count();
+        let (head, tail) = same_ends(&was.children, &is.children);
         for (document, node) in [(&mut was, old), (&mut is, new)] {
             let end = document.children.len() - tail;
             (document.children[head..end].iter_mut()).for_each(|it| it.read_section(node));
@@ -72,7 +67,7 @@ impl Patch {
             new,
             picked_by: &picked_by,
             is_rewrite: (paths.iter())
-                .any(|it| it.root == Root::Content || old.is_whole_document(it)),
+                .any(|it| it.is_content() || old.is_whole_document(it)),
         };
         Self {
             hunks: lines::hunks(&ended(old), &ended(new)),
@@ -86,7 +81,7 @@ impl Patch {
 impl Node {
     /// How this node differs from an older one, as a diff for a person.
     pub(crate) fn diff_from(&self, old: &Self) -> String {
-        let [old_lines, new_lines] = [&old.text, &self.text].map(|text| lines_of(text));
+        let [old_lines, new_lines] = lines_of(&old.text, &self.text);
         Diff::new(&old_lines, &new_lines).unified(&format!("{}.md", self.slug), clipped)
     }
 

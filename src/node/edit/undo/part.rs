@@ -24,33 +24,9 @@ pub(super) trait Part: Sized {
     fn is_scalar(&self) -> bool;
 }
 
-/// FNV-1a. Digests are stored, so the standard library's hasher, which may change, won't do.
-pub(super) fn digest_of(bytes: impl AsRef<[u8]>) -> u64 {
-    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
-    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
-}
-
-/// One digest for several, in which their order counts.
-pub(super) fn combined(digests: impl IntoIterator<Item = u64>) -> u64 {
-    digests.into_iter().fold(1, |hash: u64, digest| {
-        (hash.rotate_left(23) ^ digest).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    })
-}
-
 impl Part for Value {
     fn digest(&self) -> u64 {
-        match self {
-            Self::Null => 0,
-            Self::Bool(flag) => combined([1, u64::from(*flag)]),
-            Self::Int(number) => combined([2, number.cast_unsigned()]),
-            Self::Float(number) => combined([3, number.to_bits()]),
-            Self::String(text) | Self::Datetime(text) => digest_of(text),
-            Self::List(items) => combined(items.iter().map(Part::digest)),
-            // The order of a map's keys doesn't count.
-            Self::Map(map) => (map.iter())
-                .map(|(key, value)| combined([digest_of(key), value.digest()]))
-                .fold(4, u64::wrapping_add),
-        }
+        Value::digest(self)
     }
 
     fn is_same(&self, other: &Self) -> bool {
