@@ -164,7 +164,9 @@ impl<T: Version> FileCache<T> {
     fn evict(&self, loaded: &mut HashMap<String, Loaded<T>>, newest: &str) {
         let others = loaded.iter().filter(|(name, _)| *name != newest);
         let mut large: Vec<_> = others
-            .filter_map(|(name, it)| Some((it.confirmed, it.version.footprint_if_large()?, name.clone())))
+            .filter_map(|(name, it)| {
+                Some((it.confirmed, it.version.footprint_if_large()?, name.clone()))
+            })
             .collect();
         large.sort_unstable();
         let mut held = 0;

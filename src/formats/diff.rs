@@ -8,7 +8,7 @@ use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
 /// After this long, what is left is taken to differ as a whole.
-const PATIENCE: Duration = Duration::from_millis(300);
+const TIME_LIMIT: Duration = Duration::from_millis(300);
 
 const CONTEXT_LINES: usize = 3;
 
@@ -22,7 +22,12 @@ pub(crate) struct Diff<'a> {
 }
 
 fn operations<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
-    capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+    capture_diff_slices_deadline(
+        Algorithm::Myers,
+        old,
+        new,
+        Some(Instant::now() + TIME_LIMIT),
+    )
 }
 
 /// Runs that make up both lists, in order.

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Strict JSON in which everything else stays at its offset and on its line.
+/// The text with spaces in place of its comments and trailing commas, which is strict JSON. All
+/// else keeps its offset and its line.
 pub(crate) fn blanked(text: &str) -> String {
     let mut strict = String::with_capacity(text.len());
     for extra in extras(text) {
@@ -21,7 +22,7 @@ pub(super) fn first_comment_line(text: &str) -> Option<usize> {
     Some(text[..start].matches('\n').count() + 1)
 }
 
-/// The comments and trailing commas, in order. A comment that is never closed is none.
+/// The comments and trailing commas, in order. A `/*` that is never closed doesn't count.
 fn extras(text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
     let mut found = Vec::new();

@@ -19,7 +19,10 @@ impl Splice {
     /// The shortest splice that turns a span of `text` into `new`.
     pub(crate) fn between(text: &str, span: Range<usize>, new: &str) -> Self {
         let (head, tail) = common_ends(&text[span.clone()], new);
-        Self::replace(span.start + head..span.end - tail, &new[head..new.len() - tail])
+        Self::replace(
+            span.start + head..span.end - tail,
+            &new[head..new.len() - tail],
+        )
     }
 
     pub(crate) fn insert(at: usize, text: impl Into<String>) -> Self {

@@ -41,7 +41,11 @@ pub(super) struct Parsed {
 impl Parsed {
     pub(super) fn new(value: Value) -> Self {
         let templated = !super::interpolation::templated(&value).is_empty();
-        Self { footprint: value.footprint(), value, templated }
+        Self {
+            footprint: value.footprint(),
+            value,
+            templated,
+        }
     }
 }
 

@@ -326,7 +326,8 @@ fn content_is_the_files_own_text_and_goes_back_unchanged() {
     assert_eq!(project.read("nodes/n.md"), text.replace("Hi", "Hello"));
     let poke = |body| server.post("/api/poke/n", body);
     poke(json!({"path": ".content", "value": text.replace('7', "8")})).error("forbidden");
-    poke(json!({"path": ".content", "op": "prepend", "value": "${:config.who}"})).error("forbidden");
+    poke(json!({"path": ".content", "op": "prepend", "value": "${:config.who}"}))
+        .error("forbidden");
     poke(json!({"path": ".content", "op": "prepend", "value": "${:config.who}", "level": "rendered"}))
         .field("etag");
     assert!(project.read("nodes/n.md").starts_with("$${:config.who}"));
@@ -409,9 +410,15 @@ fn a_poke_of_a_large_node_draws_on_the_memory_budget() {
     let server = project.node("n", digits(50_000)).serve("");
     let drawn = || metric(&server, "moonfence_requests_memory_bytes").unwrap();
     // While another program has the file open for writing, the poke waits with its share.
-    let writer = std::fs::File::options().append(true).open(project.path("nodes/n.md"));
+    let writer = std::fs::File::options()
+        .append(true)
+        .open(project.path("nodes/n.md"));
     std::thread::scope(|scope| {
-        scope.spawn(|| server.post("/api/poke/n", json!({"path": "config.n", "value": 1})).field("etag"));
+        scope.spawn(|| {
+            server
+                .post("/api/poke/n", json!({"path": "config.n", "value": 1}))
+                .field("etag")
+        });
         eventually("the poke's share", || (drawn() > 1_000_000).then_some(()));
         drop(writer.unwrap());
     });
@@ -425,10 +432,17 @@ fn large_nodes_that_were_read_long_ago_are_not_kept() {
     // As values, each takes 10 MB.
     for number in 0..20 {
         project.node(&format!("n{number}"), digits(300_000));
-        assert_eq!(server.get(&format!("/api/peek/n{number}?path=config.n")).field("value"), 0);
+        assert_eq!(
+            server
+                .get(&format!("/api/peek/n{number}?path=config.n"))
+                .field("value"),
+            0
+        );
     }
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.pid())).unwrap();
-    let own = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
+    let own = status
+        .lines()
+        .find_map(|line| line.strip_prefix("RssAnon:"));
     let kilobytes: usize = own.unwrap().trim_end_matches("kB").trim().parse().unwrap();
     assert!(kilobytes < 130_000, "{kilobytes} kB");
 }

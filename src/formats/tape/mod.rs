@@ -7,7 +7,7 @@ mod scan;
 
 pub(crate) use self::refusal::{OUT_OF_RANGE, Refusal};
 
-use self::refusal::Fault;
+use self::refusal::Problem;
 use self::scan::after_space;
 use crate::value::{Map, Value};
 
@@ -19,12 +19,13 @@ pub(crate) struct Tape<'t> {
     unescaped: Vec<String>,
     /// Why scanning stopped, and at which byte. Kept here, it leaves each step a result that fits
     /// in registers.
-    fault: (Fault, usize),
+    problem: (Problem, usize),
 }
 
 /// A list's items follow its token, as do a map's keys and values. `end` is the token after those.
 ///
-/// With a tag of one byte, it would be moved in pieces that overlap, which stalls the processor.
+/// The tag is eight bytes wide so that a token is copied as two whole words. With a one-byte tag
+/// the compiler copies overlapping pieces, and the processor stalls on reading them back.
 #[derive(Clone, Copy)]
 #[repr(u64)]
 enum Token {
@@ -38,7 +39,7 @@ enum Token {
     Map { length: u32, end: u32 },
 }
 
-/// One value on a tape. Its tag is as wide as a token's, for the same reason.
+/// One value on a tape. Its tag is eight bytes wide for the same reason as that of [`Token`].
 #[repr(u64)]
 pub(crate) enum Part<'t> {
     Null,
@@ -57,7 +58,7 @@ pub(crate) struct Items<'t> {
     left: usize,
 }
 
-/// As they were written: a key may come twice, and then its last value counts.
+/// A map's entries as they were written: a key may come twice, and then its last value counts.
 #[derive(Clone)]
 pub(crate) struct Entries<'t>(Items<'t>);
 
@@ -65,32 +66,32 @@ pub(crate) struct Entries<'t>(Items<'t>);
 const MAX_DEPTH: usize = 128;
 
 impl<'t> Tape<'t> {
-    /// The tape takes no more than about `most_bytes`, and no value built from it takes less.
-    pub fn parse(bytes: &'t [u8], nesting: usize, most_bytes: usize) -> Result<Self, Refusal> {
+    /// Refuses a text whose tape would pass about `max_bytes`. Its value would be larger still.
+    pub fn parse(bytes: &'t [u8], nesting: usize, max_bytes: usize) -> Result<Self, Refusal> {
         let (bytes, nesting) = (super::without_bom(bytes), nesting.min(MAX_DEPTH));
         let text = str::from_utf8(bytes)
-            .map_err(|why| Fault::Encoding.explain(bytes, why.valid_up_to(), nesting))?;
+            .map_err(|why| Problem::Encoding.explain(bytes, why.valid_up_to(), nesting))?;
         u32::try_from(text.len()).map_err(|_| Refusal::TooLarge)?;
         let mut tape = Self {
             text,
             tokens: Vec::with_capacity((text.len() / 6).clamp(8, 4096)),
             unescaped: Vec::new(),
-            fault: (Fault::Value, 0),
+            problem: (Problem::Value, 0),
         };
-        let most_tokens = most_bytes / size_of::<Token>();
-        let (fault, offset) = match tape.value(bytes, nesting, most_tokens).map(after_space) {
+        let max_tokens = max_bytes / size_of::<Token>();
+        let (problem, offset) = match tape.value(bytes, nesting, max_tokens).map(after_space) {
             Some([]) => return Ok(tape),
-            Some(rest) => (Fault::Trailing, bytes.len() - rest.len()),
-            None => tape.fault,
+            Some(rest) => (Problem::Trailing, bytes.len() - rest.len()),
+            None => tape.problem,
         };
-        Err(fault.explain(bytes, offset, nesting))
+        Err(problem.explain(bytes, offset, nesting))
     }
 
     pub fn root(&self) -> Part<'_> {
         self.items(0, 1).next().unwrap_or(Part::Null)
     }
 
-    /// Those of the whole value, if that is a map.
+    /// The entries of the whole value. There are none unless it is a map.
     pub fn entries(&self) -> Entries<'_> {
         match self.root() {
             Part::Map(entries) => entries,
@@ -126,7 +127,7 @@ impl Part<'_> {
 }
 
 impl<'t> Entries<'t> {
-    /// Each with whether its value is null.
+    /// Each key, with whether its value is null.
     pub fn keys(&self) -> impl Iterator<Item = (&'t [u8], bool)> + use<'t> {
         let Items { tape, mut next, .. } = self.0;
         (0..self.len()).map(move |_| {
@@ -233,7 +234,7 @@ mod tests {
     #[test]
     fn a_dense_text_is_refused_by_its_size() {
         let text = format!("[{}1]", "1,".repeat(1000));
-        let parse = |most_bytes| Tape::parse(text.as_bytes(), 1, most_bytes).err();
+        let parse = |max_bytes| Tape::parse(text.as_bytes(), 1, max_bytes).err();
         assert_eq!(parse(8_000), Some(Refusal::TooLarge));
         assert_eq!(parse(17_000), None);
     }

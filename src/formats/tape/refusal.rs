@@ -25,7 +25,7 @@ impl From<Refusal> for Error {
 
 /// What the scanner expected, or what stopped it.
 #[derive(Clone, Copy)]
-pub(super) enum Fault {
+pub(super) enum Problem {
     Value,
     Key,
     Colon,
@@ -41,7 +41,7 @@ pub(super) enum Fault {
     TooLarge,
 }
 
-impl Fault {
+impl Problem {
     #[cold]
     pub fn explain(self, text: &[u8], offset: usize, nesting: usize) -> Refusal {
         let (before, rest) = text.split_at(offset);

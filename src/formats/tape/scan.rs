@@ -1,19 +1,24 @@
 //! Text to tokens. Each step takes the rest of the text and gives what it leaves, or `None` at a fault,
 //! which it notes on the tape.
 
-use super::refusal::Fault;
+use super::refusal::Problem;
 use super::{Tape, Token};
 
 type Rest<'t> = &'t [u8];
 
 impl<'t> Tape<'t> {
     #[inline(always)]
-    pub(super) fn value(&mut self, rest: Rest<'t>, levels: usize, most: usize) -> Option<Rest<'t>> {
+    pub(super) fn value(
+        &mut self,
+        rest: Rest<'t>,
+        levels: usize,
+        max_tokens: usize,
+    ) -> Option<Rest<'t>> {
         let (token, rest) = match after_space(rest) {
             [b'"', rest @ ..] => return self.string(rest),
-            rest @ [b'[' | b'{', ..] if levels == 0 => return self.fail(Fault::TooDeep, rest),
-            [b'[', rest @ ..] => return self.group(rest, b']', levels - 1, most),
-            [b'{', rest @ ..] => return self.group(rest, b'}', levels - 1, most),
+            rest @ [b'[' | b'{', ..] if levels == 0 => return self.fail(Problem::TooDeep, rest),
+            [b'[', rest @ ..] => return self.group(rest, b']', levels - 1, max_tokens),
+            [b'{', rest @ ..] => return self.group(rest, b'}', levels - 1, max_tokens),
             [b't', b'r', b'u', b'e', rest @ ..] => (Token::Bool(true), rest),
             [b'f', b'a', b'l', b's', b'e', rest @ ..] => (Token::Bool(false), rest),
             [b'n', b'u', b'l', b'l', rest @ ..] => (Token::Null, rest),
@@ -24,17 +29,17 @@ impl<'t> Tape<'t> {
     }
 
     #[cold]
-    fn fail<T>(&mut self, fault: Fault, rest: Rest<'t>) -> Option<T> {
-        self.fault = (fault, self.text.len() - rest.len());
+    fn fail<T>(&mut self, problem: Problem, rest: Rest<'t>) -> Option<T> {
+        self.problem = (problem, self.text.len() - rest.len());
         None
     }
 
     /// What follows a byte that must come next.
     #[inline(always)]
-    fn after(&mut self, expected: u8, fault: Fault, rest: Rest<'t>) -> Option<Rest<'t>> {
+    fn after(&mut self, expected: u8, problem: Problem, rest: Rest<'t>) -> Option<Rest<'t>> {
         match after_space(rest) {
             [byte, rest @ ..] if *byte == expected => Some(rest),
-            rest => self.fail(fault, rest),
+            rest => self.fail(problem, rest),
         }
     }
 
@@ -44,7 +49,7 @@ impl<'t> Tape<'t> {
         mut rest: Rest<'t>,
         closing: u8,
         levels: usize,
-        most: usize,
+        max_tokens: usize,
     ) -> Option<Rest<'t>> {
         let (place, is_map) = (self.tokens.len(), closing == b'}');
         self.tokens.push(Token::Null);
@@ -52,17 +57,17 @@ impl<'t> Tape<'t> {
         let rest = loop {
             match after_space(rest) {
                 [byte, after @ ..] if *byte == closing => break after,
-                _ if self.tokens.len() > most => return self.fail(Fault::TooLarge, rest),
+                _ if self.tokens.len() > max_tokens => return self.fail(Problem::TooLarge, rest),
                 _ if length == 0 => {}
                 [b',', after @ ..] => rest = after,
-                rest => return self.fail(Fault::Comma(closing), rest),
+                rest => return self.fail(Problem::Comma(closing), rest),
             }
             if is_map {
-                rest = self.after(b'"', Fault::Key, rest)?;
+                rest = self.after(b'"', Problem::Key, rest)?;
                 rest = self.string(rest)?;
-                rest = self.after(b':', Fault::Colon, rest)?;
+                rest = self.after(b':', Problem::Colon, rest)?;
             }
-            rest = self.value(rest, levels, most)?;
+            rest = self.value(rest, levels, max_tokens)?;
             length += 1;
         };
         let end = self.tokens.len() as u32;
@@ -73,7 +78,7 @@ impl<'t> Tape<'t> {
         Some(rest)
     }
 
-    /// From just after its opening quote.
+    /// A string, from just after its opening quote.
     #[inline(always)]
     fn string(&mut self, rest: Rest<'t>) -> Option<Rest<'t>> {
         let (start, length) = (self.text.len() - rest.len(), plain_length(rest));
@@ -99,12 +104,12 @@ impl<'t> Tape<'t> {
                 }
                 escape @ [b'\\', after @ ..] => {
                     let Some((character, after)) = unescape(after) else {
-                        return self.fail(Fault::Escape, escape);
+                        return self.fail(Problem::Escape, escape);
                     };
                     string.push(character);
                     after
                 }
-                rest => return self.fail(Fault::Control, rest),
+                rest => return self.fail(Problem::Control, rest),
             };
         }
     }
@@ -112,7 +117,7 @@ impl<'t> Tape<'t> {
     #[inline(always)]
     fn number(&mut self, start: Rest<'t>) -> Option<Rest<'t>> {
         let Some((after_whole, rest)) = after_number(start) else {
-            return self.fail(Fault::Value, start);
+            return self.fail(Problem::Value, start);
         };
         let number = &self.text[self.text.len() - start.len()..self.text.len() - rest.len()];
         // Only a float has a negative zero.
@@ -121,7 +126,7 @@ impl<'t> Tape<'t> {
             false => (number.parse().ok().filter(|it: &f64| it.is_finite())).map(Token::Float),
         };
         let Some(token) = token else {
-            return self.fail(Fault::Range(number.len()), start);
+            return self.fail(Problem::Range(number.len()), start);
         };
         self.tokens.push(token);
         Some(rest)
@@ -187,7 +192,7 @@ fn code_unit(rest: Rest<'_>) -> Option<(u16, Rest<'_>)> {
     Some((digits.iter().try_fold(0, add)?, rest))
 }
 
-/// There must be at least one.
+/// What follows a run of at least one digit.
 fn after_digits(rest: Rest<'_>) -> Option<Rest<'_>> {
     let count = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
     (count > 0).then(|| &rest[count..])

@@ -1,4 +1,4 @@
-//! Items come and go in their siblings' layout, and a comment stays on the line that it ends.
+//! Adds and removes the items of an array, laid out like the others. Comments stay on their lines.
 
 use toml_edit::{Array, RawString, Value as Toml};
 

@@ -230,7 +230,7 @@ fn likely_slip(line: &str) -> Option<Error> {
         .then(|| no_break_space("follows a colon"))
 }
 
-/// Text pasted from a web page or a chat has them, and they look like spaces.
+/// The error for a no-break space. Pasted text often has them, and they look like plain spaces.
 fn no_break_space(fault_of_it: &str) -> Error {
     let message = format!("not valid YAML: a no-break space (U+00A0) {fault_of_it}");
     fault(message).with_hint("replace it with a plain space")

@@ -56,7 +56,7 @@ pub(super) struct Child {
     pub start: usize,
     /// `None` in a list, and for the merge key.
     pub key: Option<String>,
-    /// As in `{a, b}`.
+    /// Whether the key stands alone, as in `{a, b}`.
     pub lacks_colon: bool,
     pub value: Written,
 }
@@ -72,13 +72,13 @@ impl Written {
 
 /// The outline of a document that is known to load, which bounds its depth.
 pub(super) fn outline(text: &str, focus: Focus<'_>) -> Option<Written> {
-    let mut reader = Reader {
+    let mut outliner = Outliner {
         text,
         events: super::events(text, false),
     };
     let mut lead = 0;
     loop {
-        match reader.next()? {
+        match outliner.next()? {
             (Event::DocumentStart { explicit: true, .. }, span) => lead = span.end,
             (Event::StreamEnd { .. }, _) => {
                 let span = text.len()..text.len();
@@ -90,7 +90,7 @@ pub(super) fn outline(text: &str, focus: Focus<'_>) -> Option<Written> {
                     shape: Shape::Omitted,
                 });
             }
-            event if event.0.is_node() => return reader.value(event, lead, focus),
+            event if event.0.is_node() => return outliner.value(event, lead, focus),
             _ => {}
         }
     }
@@ -98,12 +98,12 @@ pub(super) fn outline(text: &str, focus: Focus<'_>) -> Option<Written> {
 
 type Placed<'a> = (Event<'a>, Range<usize>);
 
-struct Reader<'a> {
+struct Outliner<'a> {
     text: &'a str,
     events: Parser<'a, StrInput<'a>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Outliner<'a> {
     fn next(&mut self) -> Option<Placed<'a>> {
         let (event, span) = self.events.next()?.ok()?;
         Some((event, span.byte_range()?))

@@ -1,7 +1,7 @@
 //! Makes many edits of one node with few parses of it.
 //!
-//! Edits of values, rows, items and plain prose are gathered in a draft, which is written and
-//! verified once. Any other edit, and any that fails, is made alone, so the outcome and the errors
+//! Edits of values, rows, items and plain prose are gathered, and then written and verified
+//! once. Any other edit, and any that fails, is made alone, so the outcome and the errors
 //! are those of making each in turn.
 
 use std::borrow::Cow;
@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::Instant;
 
-use super::data::{Source, Store};
-use super::listing::ListingDraft;
+use super::data::{Storage, ValueSource};
+use super::listing::PendingListing;
 use super::prose::Prose;
 use super::{Edit, Target};
 use crate::error::Error;
@@ -69,7 +69,7 @@ impl Node {
         guard: impl Fn(&Self, &Self) -> Result<(), Error>,
         deadline: Instant,
     ) -> Result<(Self, Sums), usize> {
-        let mut draft = Draft {
+        let mut pending = PendingEdits {
             node: self,
             values: HashMap::new(),
             listings: HashMap::new(),
@@ -78,29 +78,29 @@ impl Node {
         };
         let mut sums = Sums::new();
         for edit in edits {
-            let sum = (Instant::now() < deadline).then(|| draft.add(edit));
+            let sum = (Instant::now() < deadline).then(|| pending.add(edit));
             sums.push(sum.flatten().ok_or(sums.len())?);
         }
         let is_sound = |new: &Self| self.check_still_works(new).is_ok() && guard(new, self).is_ok();
-        let new = draft.finish().filter(is_sound).ok_or(edits.len() / 2)?;
+        let new = pending.finish().filter(is_sound).ok_or(edits.len() / 2)?;
         Ok((new, sums))
     }
 }
 
 /// Edits that are made, but not yet written. Its methods give `None` for what it can't take, after
 /// which it is of no more use.
-struct Draft<'a> {
+struct PendingEdits<'a> {
     node: &'a Node,
-    values: HashMap<Store, (Value, Revision)>,
+    values: HashMap<Storage, (Value, Revision)>,
     /// By the steps that name them.
-    listings: HashMap<&'a [Step], ListingDraft<'a>>,
+    listings: HashMap<&'a [Step], PendingListing<'a>>,
     /// Sections of prose by their index, each parsed alone with the heading that follows it.
     excerpts: HashMap<usize, Node>,
     /// The end of each span that a listing or an excerpt covers, by its start.
     claimed: BTreeMap<usize, usize>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PendingEdits<'a> {
     /// Gives an increment's sum.
     fn add(&mut self, edit: &'a Edit) -> Option<Option<Value>> {
         let (node, steps) = (self.node, edit.path.steps());
@@ -116,7 +116,8 @@ impl<'a> Draft<'a> {
                 let section = &node.sections[listing.section];
                 self.claim(section.heading.start..section.text_end)?;
                 let name = self.listings.entry(&steps[..steps.len() - rest.len()]);
-                name.or_insert(ListingDraft::new(*listing)?).add(rest, edit)
+                name.or_insert(PendingListing::new(*listing)?)
+                    .add(rest, edit)
             }
             Target::Prose(prose) if !edit.deletes_one() => {
                 self.add_to_prose(prose, edit).map(|()| None)
@@ -134,24 +135,26 @@ impl<'a> Draft<'a> {
 
     fn add_to_value(
         &mut self,
-        source: Source,
+        source: ValueSource,
         steps: &[Step],
         edit: &Edit,
     ) -> Option<Option<Value>> {
         let node = self.node;
-        let store = match source {
-            Source::Fence(index) if Some(index) != node.metadata_fence => Store::Fence(index),
-            Source::Config => Store::Fence(node.fence_on(node.config_fence().ok()??.line)),
-            Source::FrontMatter if node.metadata_fence.is_none() => Store::FrontMatter,
+        let storage = match source {
+            ValueSource::Fence(index) if Some(index) != node.metadata_fence => {
+                Storage::Fence(index)
+            }
+            ValueSource::Config => Storage::Fence(node.fence_on(node.config_fence().ok()??.line)),
+            ValueSource::FrontMatter if node.metadata_fence.is_none() => Storage::FrontMatter,
             _ => return None,
         };
-        let (old, mut revision) = match self.values.remove(&store) {
+        let (old, mut revision) = match self.values.remove(&storage) {
             Some(drafted) => drafted,
-            None => (node.stored(store).ok()?.into_owned(), Revision::none()),
+            None => (node.stored(storage).ok()?.into_owned(), Revision::none()),
         };
         // Whether a fence has such a key decides where a later path leads.
         let has_deciding_key = |value: &Value| match steps.first() {
-            Some(Step::Key(key)) if store != Store::FrontMatter => {
+            Some(Step::Key(key)) if storage != Storage::FrontMatter => {
                 let decides =
                     ["text", "rows", "tasks", "items", "metadata"].contains(&key.as_str());
                 (decides || node.has_section(key)) && value.get(key).is_some()
@@ -159,18 +162,18 @@ impl<'a> Draft<'a> {
             _ => false,
         };
         let had_key = has_deciding_key(&old);
-        let escapes = !edit.raw && store != Store::FrontMatter;
+        let escapes = !edit.raw && storage != Storage::FrontMatter;
         let outcome = edit
             .outcome(old, steps, escapes, node.bounds.nesting)
             .ok()?;
-        let is_toml = store == Store::FrontMatter && node.front_matter.as_ref()?.is_toml;
+        let is_toml = storage == Storage::FrontMatter && node.front_matter.as_ref()?.is_toml;
         let fits = match outcome.action() {
             Action::Spell(_) | Action::Increment if is_toml => false,
             Action::Set if steps.is_empty() => false,
             _ => has_deciding_key(&outcome.root) == had_key,
         };
         revision.record(&outcome.root, &outcome.steps, outcome.action());
-        self.values.insert(store, (outcome.root, revision));
+        self.values.insert(storage, (outcome.root, revision));
         fits.then_some(outcome.sum)
     }
 
@@ -206,8 +209,8 @@ impl<'a> Draft<'a> {
 
     fn finish(self) -> Option<Node> {
         let (old, mut splices) = (self.node, Vec::new());
-        for (store, (value, revision)) in &self.values {
-            splices.extend(old.revised(*store, value, revision).ok()?);
+        for (storage, (value, revision)) in &self.values {
+            splices.extend(old.revised(*storage, value, revision).ok()?);
         }
         let mut listings: Vec<_> = self.listings.into_values().collect();
         for listing in &mut listings {
@@ -223,8 +226,8 @@ impl<'a> Draft<'a> {
         let start = splices.iter().map(|it| it.span.start).min().unwrap_or(0);
         let end = splices.iter().map(|it| it.span.end).max().unwrap_or(0);
         let new = old.rewritten(start..end, splices).ok()?;
-        let has_value = |(store, (value, _)): (&Store, &(Value, _))| {
-            new.stored(*store).is_ok_and(|stored| *stored == *value)
+        let has_value = |(storage, (value, _)): (&Storage, &(Value, _))| {
+            new.stored(*storage).is_ok_and(|stored| *stored == *value)
         };
         let is_as_drafted = new.has_headings_of(old)
             && new.fences.len() == old.fences.len()

@@ -58,7 +58,8 @@ impl Node {
         })
     }
 
-    /// `C` reads a lone `C++`, but whoever asks to create it means another section.
+    /// Whether a name found this section only by ignoring its signs. A peek of `C` finds `C++`,
+    /// but a poke that creates `C` means a new section.
     pub(super) fn only_resembles(&self, section: usize, step: &Step) -> bool {
         let (section, Step::Key(asked)) = (&self.sections[section], step) else {
             return false;

@@ -14,9 +14,9 @@ use crate::node::section::Named;
 use crate::node::{Fence, Node};
 use crate::value::{Map, Value};
 
-/// What holds a value.
+/// What holds the value that a path names, or is to hold it.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Source {
+pub(super) enum ValueSource {
     Fence(usize),
     /// The config's fence, which is made if it is missing.
     Config,
@@ -28,17 +28,17 @@ pub(super) enum Source {
 
 /// Where a value is written in the file.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Store {
+pub(super) enum Storage {
     FrontMatter,
     Fence(usize),
 }
 
 impl Node {
     /// Empty front matter and an empty config are maps with no keys.
-    pub(super) fn stored(&self, store: Store) -> Result<Cow<'_, Value>> {
-        let (value, is_map) = match store {
-            Store::FrontMatter => (Cow::Owned(self.front_matter_value()?), true),
-            Store::Fence(index) => {
+    pub(super) fn stored(&self, storage: Storage) -> Result<Cow<'_, Value>> {
+        let (value, is_map) = match storage {
+            Storage::FrontMatter => (Cow::Owned(self.front_matter_value()?), true),
+            Storage::Fence(index) => {
                 let fence = &self.fences[index];
                 (
                     Cow::Borrowed(self.data(fence)?.value),
@@ -52,25 +52,26 @@ impl Node {
         })
     }
 
-    /// The splices of the document that give a store this value.
+    /// The splices of the document that give a fence or the front matter this value.
     pub(super) fn revised(
         &self,
-        store: Store,
+        storage: Storage,
         new: &Value,
         revision: &Revision,
     ) -> Result<Vec<Splice>> {
-        let old = self.stored(store)?;
+        let old = self.stored(storage)?;
         let change = Change {
             old: &old,
             new,
             steps: &[],
             action: Action::Revise(revision),
         };
-        match (store, &self.front_matter) {
-            (Store::FrontMatter, Some(front)) => self.patch_front_matter(front, &change),
-            (Store::Fence(index), _) if self.closing_marks(&self.fences[index]).is_some() => {
+        match (storage, &self.front_matter) {
+            (Storage::FrontMatter, Some(front)) => self.patch_front_matter(front, &change),
+            (Storage::Fence(index), _) if self.closing_marks(&self.fences[index]).is_some() => {
                 let fence = &self.fences[index];
-                let patch = yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, &change)?;
+                let patch =
+                    yaml::patch(&fence.data_lines(), fence.is_json(), self.bounds, &change)?;
                 self.check_avoids_comments(fence, &patch)?;
                 Ok(self.in_document(fence, &patch.splices))
             }
@@ -104,34 +105,39 @@ impl Node {
     }
 
     /// Where a key of the metadata is, or is to go.
-    pub(super) fn metadata_source(&self, steps: &[Step]) -> Result<Source> {
+    pub(super) fn metadata_source(&self, steps: &[Step]) -> Result<ValueSource> {
         let Some(index) = self.metadata_fence else {
-            return Ok(Source::FrontMatter);
+            return Ok(ValueSource::FrontMatter);
         };
         let in_fence = self.data(&self.fences[index])?.value.get("metadata");
         let holds_key = |value: &Value| steps.first().and_then(|it| it.enter(value)).is_some();
         let is_in_fence = self.front_matter.is_none()
             || in_fence.is_some_and(holds_key) && !holds_key(&self.front_matter_value()?);
         Ok(if is_in_fence {
-            Source::MetadataFence(index)
+            ValueSource::MetadataFence(index)
         } else {
-            Source::FrontMatter
+            ValueSource::FrontMatter
         })
     }
 
-    pub(super) fn edit_value(&self, source: Source, steps: &[Step], edit: &Edit) -> Result<Edited> {
+    pub(super) fn edit_value(
+        &self,
+        source: ValueSource,
+        steps: &[Step],
+        edit: &Edit,
+    ) -> Result<Edited> {
         match source {
-            Source::Fence(index) => self.edit_fence_value(index, steps, edit, !edit.raw),
-            Source::Config => {
+            ValueSource::Fence(index) => self.edit_fence_value(index, steps, edit, !edit.raw),
+            ValueSource::Config => {
                 let (node, index) = self.with_config_fence()?;
                 node.edit_fence_value(index, steps, edit, !edit.raw)
             }
             // Nothing is substituted into metadata, so nothing in it is escaped.
-            Source::MetadataFence(index) => {
+            ValueSource::MetadataFence(index) => {
                 let steps = [&[Step::Key("metadata".to_owned())], steps].concat();
                 self.edit_fence_value(index, &steps, edit, false)
             }
-            Source::FrontMatter => self.edit_front_matter(steps, edit),
+            ValueSource::FrontMatter => self.edit_front_matter(steps, edit),
         }
     }
 
@@ -142,7 +148,7 @@ impl Node {
         edit: &Edit,
         escapes: bool,
     ) -> Result<Edited> {
-        let old = self.stored(Store::Fence(index))?;
+        let old = self.stored(Storage::Fence(index))?;
         let outcome = edit.outcome(Value::clone(&old), steps, escapes, self.bounds.nesting)?;
         let fence = &self.fences[index];
         let lines = fence.data_lines();

@@ -1,6 +1,6 @@
 //! Edits of the front matter, in its own language.
 
-use super::data::Store;
+use super::data::Storage;
 use super::{Edit, Edited, refuse};
 use crate::error::Result;
 use crate::formats::splice::Splice;
@@ -13,7 +13,7 @@ impl Node {
         let Some(front) = &self.front_matter else {
             return self.with_front_matter()?.edit_front_matter(steps, edit);
         };
-        let old = self.stored(Store::FrontMatter)?;
+        let old = self.stored(Storage::FrontMatter)?;
         let outcome = edit.outcome(Value::clone(&old), steps, false, self.bounds.nesting)?;
         let splices = self.patch_front_matter(front, &outcome.change_from(&old))?;
         let node = self.rewritten(front.lines.clone(), splices)?;
@@ -38,7 +38,8 @@ impl Node {
         Ok(splices)
     }
 
-    /// Front matter above another tool's would turn that into prose.
+    /// The node with empty front matter. It refuses a file that starts with another tool's kind, such
+    /// as JSON, which would become prose once it no longer stood first.
     fn with_front_matter(&self) -> Result<Self> {
         let first = self
             .text

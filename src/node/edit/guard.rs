@@ -18,7 +18,8 @@ impl Node {
     }
 
     fn fingerprint(&self) -> u64 {
-        // Neither the key nor a hash ever leaves the process, so no text can be made to collide.
+        // The hash has a random key that never leaves the process, so nobody can write changed code
+        // that hashes like the old.
         static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         *self.fingerprint.get_or_init(|| Fingerprint::of(self, &KEY))
     }
@@ -46,7 +47,7 @@ struct Fingerprint<'a> {
     node: &'a Node,
     key: &'a RandomState,
     hasher: DefaultHasher,
-    /// What each name means when it stands alone.
+    /// The section or fence that each name leads to as the first step of a path.
     meanings: HashMap<String, Option<Named>>,
 }
 
@@ -89,7 +90,8 @@ impl<'a> Fingerprint<'a> {
         part.hash(&mut self.hasher);
     }
 
-    /// In a node that runs nothing, keys that grant and start nothing are data.
+    /// In a node with no runnable fence, keys such as `tags` are data. Only those that open access
+    /// or start something count as code.
     fn add_metadata(&mut self) {
         let node = self.node;
         if node.is_note()
@@ -126,8 +128,9 @@ impl<'a> Fingerprint<'a> {
         }
     }
 
-    /// A string counts whole, since the text beside a substitution may say where its value goes.
-    /// An item's index doesn't count, so that a list can grow around it.
+    /// Adds each string that holds a substitution. All of the string is hashed, since its other
+    /// text, such as a URL's host, decides where the substituted value is sent. List indexes are
+    /// not hashed, so adding a plain item before it is no change of code.
     fn add_strings(&mut self, value: &Value, address: u64) {
         match value {
             Value::String(text) if has_live_mark(text) => self.add(("string", address, text)),

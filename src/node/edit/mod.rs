@@ -24,12 +24,12 @@ use super::{Fence, FenceKind, Node};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Step, one_or_many};
 use crate::value::Value;
-use data::Source;
+use data::ValueSource;
 use prose::Prose;
 
 /// What a path means to an edit.
 enum Target<'p> {
-    Value(Source, &'p [Step]),
+    Value(ValueSource, &'p [Step]),
     /// A fence's body, as text.
     Code(usize),
     Prose(Prose),
@@ -128,7 +128,7 @@ impl Node {
             (Some(Named::Fence(index)), rest) => self.fence_target(index, rest, edit),
             (Some(Named::Section(index)), rest) => self.section_target(index, rest, edit),
             (None, [Step::Key(name), rest @ ..]) if normalise(name) == "config" => {
-                Ok(Target::Value(Source::Config, without_fence_type(rest)))
+                Ok(Target::Value(ValueSource::Config, without_fence_type(rest)))
             }
             (None, steps) => Ok(Target::Missing(0, steps)),
         }
@@ -144,8 +144,10 @@ impl Node {
         let is_config = self.find("config").ok().flatten() == Some(Named::Section(index));
         match self.value_fence(index) {
             // A parameter called `text` must not wipe out the defaults.
-            None if is_config => Ok(Target::Value(Source::Config, without_fence_type(rest))),
-            Some(fence) if is_config && !fence.runnable => Ok(Target::Value(Source::Config, rest)),
+            None if is_config => Ok(Target::Value(ValueSource::Config, without_fence_type(rest))),
+            Some(fence) if is_config && !fence.runnable => {
+                Ok(Target::Value(ValueSource::Config, rest))
+            }
             Some(fence) if fence.runnable && !rest.is_empty() && !is_text => {
                 Err(result_is_not_stored(edit))
             }
@@ -163,7 +165,8 @@ impl Node {
         }
     }
 
-    /// Text that is added to a section of prose fits no map, and no list of maps, that stands in it.
+    /// Refuses to add text to a section that has prose around a map or a list of maps: the text would
+    /// go into the data, where it doesn't fit, and was probably meant for the prose.
     fn check_is_not_meant_for_prose(&self, index: usize, fence: &Fence, edit: &Edit) -> Result<()> {
         let adds_text = matches!(edit.operation, Operation::Append | Operation::Prepend)
             && edit.typed_freely().as_str().is_some();
@@ -194,7 +197,7 @@ impl Node {
             !rest.is_empty() || matches!(edit.value, super::Parameter::Value(Value::Map(_)));
         match rest {
             _ if *kind == FenceKind::Data || kind.is_request() && is_data => {
-                Ok(Target::Value(Source::Fence(index), rest))
+                Ok(Target::Value(ValueSource::Fence(index), rest))
             }
             [] => Ok(Target::Code(index)),
             _ => Err(result_is_not_stored(edit)),

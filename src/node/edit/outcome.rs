@@ -13,7 +13,7 @@ use crate::node::{Parameter, split_tags};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
-pub(super) struct Outcome<'p> {
+pub(super) struct EditedValue<'p> {
     pub root: Value,
     pub steps: Cow<'p, [Step]>,
     action: Action<'p>,
@@ -42,7 +42,7 @@ impl Edit {
         steps: &'p [Step],
         escapes: bool,
         nesting: usize,
-    ) -> Result<Outcome<'p>> {
+    ) -> Result<EditedValue<'p>> {
         let steps = settle(&root, steps)?;
         self.check_expected(descend(&root, &steps).ok())?;
         let Some(tags) = self.tags_in_text(&root, &steps) else {
@@ -50,7 +50,7 @@ impl Edit {
         };
         *slot(&mut root, &steps)? = tags;
         // The file holds text there, so the list takes its place as a whole.
-        Ok(Outcome {
+        Ok(EditedValue {
             action: Action::Set,
             removed: None,
             ..self.applied_to(root, steps, escapes, nesting)?
@@ -78,9 +78,9 @@ impl Edit {
         settled: Cow<'p, [Step]>,
         escapes: bool,
         nesting: usize,
-    ) -> Result<Outcome<'p>> {
+    ) -> Result<EditedValue<'p>> {
         let steps = &*settled;
-        let mut outcome = Outcome {
+        let mut outcome = EditedValue {
             root,
             steps: settled.clone(),
             action: Action::Set,
@@ -142,7 +142,7 @@ impl Edit {
             && matches!(self.path.steps(), [Step::Key(key)] if LISTS.contains(&key.as_str()))
     }
 
-    /// Whether a stored value is this edit's. Text names whatever prints as it.
+    /// Whether a stored value equals this edit's. Typed text equals any value that prints as it.
     fn names(&self, stored: &Value) -> bool {
         match &self.value {
             Parameter::Text(text) => {
@@ -161,7 +161,8 @@ impl Edit {
         })
     }
 
-    /// The text that was typed, if it is this number in any of the formats: `3.10`, but not `03`.
+    /// The text that was typed for this number, if YAML, JSON and TOML all read it as that: `3.10`,
+    /// but not `03`.
     fn digits_of(&self, number: &Value) -> Option<&str> {
         let (Parameter::Text(text), Value::Float(_)) = (&self.value, number) else {
             return None;
@@ -231,7 +232,7 @@ impl Edit {
     }
 }
 
-impl Outcome<'_> {
+impl EditedValue<'_> {
     pub(super) fn action(&self) -> Action<'_> {
         self.removed.as_ref().map_or(self.action, Action::Remove)
     }

@@ -144,7 +144,7 @@ impl Node {
         }
     }
 
-    /// What keeps new text at the end of the old apart from what follows.
+    /// The line end, if one is needed, that keeps text added after `old` from joining the next block.
     pub(super) fn tail_after(&self, old: &Range<usize>, text: &str) -> &'static str {
         let after = &self.text[old.end..];
         // Only a `#` heading can follow with no blank line, and not even that after HTML.
@@ -156,7 +156,7 @@ impl Node {
 
     /// A line of prose with its substitutions and includes made text.
     pub(in crate::node) fn escaped_line(&self, line: &str) -> String {
-        // After a word, it opens no block.
+        // With a word before it, the line is parsed as a paragraph whatever it starts with.
         const LEAD: &str = "x ";
         let text = [LEAD, line].concat();
         let alone = Self::from_text(
@@ -190,7 +190,7 @@ impl Node {
         splices
     }
 
-    /// What moves the headings in a span below `level`, keeping the steps between them.
+    /// Splices that demote the headings in a span until all are below `level`, each by the same amount.
     fn lowered_headings(&self, span: Range<usize>, level: usize) -> Result<Vec<Splice>> {
         let sections = self.sections[1..].iter();
         let inside: Vec<_> = sections

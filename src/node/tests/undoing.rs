@@ -260,6 +260,7 @@ proptest! {
         let the_rest = |first: Node| requests[1..].iter().fold(first, |node, it| poke(&node, it));
         let old = parse(&saved_as(&[line_end], false, true));
         let new = poke(&old, &requests[0]);
+        prop_assume!(new.text != old.text);
         let undone = without(&the_rest(new.clone()), &patch(&old, &new));
         // A row that was picked by its index is known by its words, so with others it must refuse.
         let is_reworded = count("set stock") > 1 && requests[0].starts_with("set stock");

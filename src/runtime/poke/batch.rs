@@ -13,9 +13,9 @@ use crate::runtime::{Poke, Runtime};
 use crate::value::{Map, Value};
 
 /// Some kinds of poke parse the node again, also in a batch.
-const MOST_POKES: usize = 1000;
+const MAX_POKES: usize = 1000;
 
-/// Who asks.
+/// The way by which a poke came in, as the history records it.
 #[derive(Debug, Clone, Copy, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum By {
@@ -40,7 +40,7 @@ pub(crate) struct Batch {
     pub(super) pokes: Vec<(String, Write)>,
     pub(super) context: Option<String>,
     pub(super) by: By,
-    /// Whether they came as a list, which the reply and any error then reflect.
+    /// Whether they came as a list. The reply is then a list too, and an error names its poke.
     is_list: bool,
     is_dry_run: bool,
     /// The value of an `If-Match` header.
@@ -71,7 +71,7 @@ impl Batch {
             Value::Bool(flag) => flag,
             _ => return Err(malformed("`dry_run` is true or false")),
         };
-        let mut notes = Vec::from_iter(fields.remove("context"));
+        let mut contexts = Vec::from_iter(fields.remove("context"));
         let list = fields.remove("pokes").filter(|it| *it != Value::Null);
         let is_list = list.is_some();
         let other_key = fields.keys().next().map(String::from);
@@ -85,15 +85,15 @@ impl Batch {
             (Some(Value::List(items)), _) if !items.is_empty() => items,
             _ => return Err(malformed("`pokes` is a list of one poke or more")),
         };
-        if items.len() > MOST_POKES {
-            let message = format!("a batch holds at most {MOST_POKES} pokes");
+        if items.len() > MAX_POKES {
+            let message = format!("a batch holds at most {MAX_POKES} pokes");
             return Err(ErrorKind::TooLarge.because(message));
         }
         let mut pokes = Vec::new();
         for (number, item) in (1..).zip(items) {
             let poke = match item {
                 Value::Map(mut fields) => {
-                    notes.extend(fields.remove("context"));
+                    contexts.extend(fields.remove("context"));
                     read_poke(slug, fields, by, makes_sections)
                 }
                 other => Err(malformed(format!(
@@ -106,12 +106,12 @@ impl Batch {
                 false => error,
             })?);
         }
-        notes.retain(|note| *note != Value::Null);
-        let notes: Vec<_> = notes.iter().map(Value::to_text).collect();
+        contexts.retain(|note| *note != Value::Null);
+        let contexts: Vec<_> = contexts.iter().map(Value::to_text).collect();
         Ok(Self {
             slug: slug.to_owned(),
             pokes,
-            context: (!notes.is_empty()).then(|| notes.join("; ")),
+            context: (!contexts.is_empty()).then(|| contexts.join("; ")),
             by,
             is_list,
             is_dry_run,
@@ -119,7 +119,7 @@ impl Batch {
         })
     }
 
-    /// The paths, and their operation if they share one.
+    /// For the history: all the paths, and their common operation or else `batch`.
     pub(super) fn summary(&self) -> (String, &'static str) {
         let paths: Vec<_> = self.pokes.iter().map(|(path, _)| path.as_str()).collect();
         let names = self.pokes.iter().map(|(_, it)| it.edit.operation.name());
@@ -200,7 +200,7 @@ impl Runtime {
         Ok(batch.reply(&saved.node, std::mem::take(&mut sums.lock())))
     }
 
-    /// The change leaves each poke's sum, if it has one, in `sums`.
+    /// What the folder applies under the file's lock. It puts each increment's sum in `sums`.
     fn change_for(
         &self,
         batch: Arc<Batch>,

@@ -22,7 +22,7 @@ use crate::value::{Map, Value};
 /// A poke of a node of up to this many bytes draws nothing on the memory budget.
 const SMALL_NODE: usize = 64 * KIB;
 
-/// A poke holds the new version's text and values twice, to compare what it wrote with what it meant.
+/// What a poke holds at most for each byte of its node: the new values, and copies of the text.
 const MEMORY_PER_BYTE: usize = 24;
 
 /// A poke, with where it goes and who sends it.
@@ -58,8 +58,8 @@ impl Runtime {
         (self.update(&write.slug, write.create_node, change, None, scope.deadline)).await
     }
 
-    /// What refuses a new version of a node, given the old, if it changes code that this author may
-    /// not change, or breaks it. It blocks.
+    /// A check of a node's new version against its old one. It refuses changed code that this author
+    /// may not change, or that doesn't compile. It blocks.
     fn guard(&self, author: Author) -> impl Fn(&Node, &Node) -> Result<()> + Send + use<> {
         let may_change_code = author == Author::Operator || self.allows_code();
         let (runtime, handle) = (self.clone(), Handle::current());

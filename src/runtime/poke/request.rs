@@ -1,11 +1,24 @@
 //! What a poke asks for.
 
 use crate::error::{ErrorKind, Result};
+use crate::formats::read_options;
 use crate::node::{Address, Edit, Operation, Parameter};
 use crate::runtime::{Author, Level, Write};
 use crate::value::{Map, Value};
 
-const OPTIONS: [&str; 5] = ["op", "operation", "create", "if_value", "level"];
+/// A poke's options, as a fence or a request gives them.
+#[derive(serde::Deserialize)]
+struct Options<'a> {
+    #[serde(borrow)]
+    op: Option<&'a str>,
+    operation: Option<&'a str>,
+    mode: Option<&'a str>,
+    create: Option<bool>,
+    level: Option<&'a str>,
+    /// Here only to be a known option: a null one counts, so it is read apart.
+    #[serde(rename = "if_value")]
+    _if_value: Option<Value>,
+}
 
 /// A change to one value.
 #[derive(Debug, Clone)]
@@ -66,31 +79,19 @@ impl Poke {
         }
     }
 
-    /// From the options that a fence or an HTTP request gives. A null one is left unsaid, but
-    /// for `if_value`.
-    pub(crate) fn from_options(value: Value, options: Map) -> Result<Self> {
-        let mut poke = Self::new(Operation::Set, value);
-        for (key, option) in options.into_entries() {
-            let key = key.as_ref();
-            let wrong = |wanted| {
-                ErrorKind::BadRequest
-                    .because(format!("`{key}` is {wanted}, not {}", option.describe()))
-            };
-            let text = || option.as_str().ok_or_else(|| wrong("a string"));
-            match key {
-                "if_value" => poke.if_value = Some(option),
-                "op" | "operation" | "mode" | "create" | "level" if option == Value::Null => {}
-                "op" | "operation" | "mode" => poke.operation = Operation::from_name(text()?)?,
-                "create" => poke.create = option.as_bool().ok_or_else(|| wrong("true or false"))?,
-                "level" => poke.level = Some(text()?.parse()?),
-                _ => {
-                    let message = format!("a poke has no option `{key}`");
-                    let known = OPTIONS.into_iter().chain(["value", "path"]);
-                    return Err(ErrorKind::BadRequest.because(message).suggest(key, known));
-                }
-            }
-        }
-        Ok(poke)
+    /// From the options that a fence or an HTTP request gives. A null option is an absent one,
+    /// except that a null `if_value` expects a missing value.
+    pub(crate) fn from_options(value: Value, mut options: Map) -> Result<Self> {
+        let if_value = options.remove("if_value");
+        let options: Options<'_> = read_options("a poke", &options)?;
+        let operation = options.op.or(options.operation).or(options.mode);
+        Ok(Self {
+            operation: operation.map_or(Ok(Operation::Set), Operation::from_name)?,
+            value: Parameter::Value(value),
+            create: options.create.unwrap_or(false),
+            if_value,
+            level: options.level.map(str::parse).transpose()?,
+        })
     }
 
     /// Sets a value that a caller may have left out, as a delete or an increment by one may.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Holder, Patcher, Spot};
+use super::{Container, Patcher, Slot};
 use crate::formats::lines::{line_end, line_start, next_line};
 use crate::formats::splice::Splice;
 use crate::formats::yaml::outline::{Child, Written};
@@ -13,7 +13,7 @@ impl Patcher<'_> {
     /// `new` is the whole list afterwards.
     pub(super) fn insert_items(
         &mut self,
-        spot: Spot<'_>,
+        slot: Slot<'_>,
         index: usize,
         items: &[Value],
         new: &Value,
@@ -21,50 +21,62 @@ impl Patcher<'_> {
         if items.is_empty() {
             return;
         }
-        let holder = self.holder(spot.written);
-        let written = items.iter().map(|item| match holder {
+        let container = self.container(slot.written);
+        let written = items.iter().map(|item| match container {
             _ if self.is_json => write::json(item),
-            Holder::BlockList { .. } if self.cautious => format!("- {}", write::flow(item, false)),
-            Holder::BlockList { indent } => write::item(item, indent),
+            Container::BlockList { .. } if self.cautious => {
+                format!("- {}", write::flow(item, false))
+            }
+            Container::BlockList { indent } => write::item(item, indent),
             _ => write::flow(item, true),
         });
-        self.insert(spot, index, written.collect(), new);
+        self.insert(slot, index, written.collect(), new);
     }
 
     /// `new` is the whole map afterwards.
     pub(super) fn insert_entries<'v>(
         &mut self,
-        spot: Spot<'_>,
+        slot: Slot<'_>,
         index: usize,
         entries: impl Iterator<Item = (&'v str, &'v Value)>,
         new: &Value,
     ) {
-        let holder = self.holder(spot.written);
-        let written = entries.map(|(key, value)| match holder {
+        let container = self.container(slot.written);
+        let written = entries.map(|(key, value)| match container {
             _ if self.is_json => format!("{}: {}", write::double_quoted(key), write::json(value)),
-            Holder::BlockMap { indent } if !self.cautious => write::entry(key, value, indent),
+            Container::BlockMap { indent } if !self.cautious => write::entry(key, value, indent),
             _ => format!("{}: {}", write::key(key, true), write::flow(value, true)),
         });
-        self.insert(spot, index, written.collect(), new);
+        self.insert(slot, index, written.collect(), new);
     }
 
-    fn insert(&mut self, spot: Spot<'_>, index: usize, added: Vec<String>, new: &Value) {
+    fn insert(&mut self, slot: Slot<'_>, index: usize, added: Vec<String>, new: &Value) {
         if added.is_empty() {
             return;
         }
-        let children = spot.written.children();
+        let children = slot.written.children();
         let previous = index.checked_sub(1).and_then(|at| children.get(at));
-        let splice = match (self.holder(spot.written), previous, children.get(index)) {
-            (_, None, None) if spot.holder == Holder::Document && spot.written.span.len() == 2 => {
-                return self.replace(spot, new, new);
+        let splice = match (self.container(slot.written), previous, children.get(index)) {
+            (_, None, None)
+                if slot.container == Container::Document && slot.written.span.len() == 2 =>
+            {
+                return self.replace(slot, new, new);
             }
-            (_, None, None) => Splice::insert(spot.written.span.start + 1, added.join(", ")),
-            (Holder::BlockList { indent } | Holder::BlockMap { indent }, Some(previous), _) => {
+            (_, None, None) => Splice::insert(slot.written.span.start + 1, added.join(", ")),
+            (
+                Container::BlockList { indent } | Container::BlockMap { indent },
+                Some(previous),
+                _,
+            ) => {
                 let lines = added.iter().map(|child| " ".repeat(indent) + child + "\n");
                 let below = next_line(self.text, previous.value.span.end);
                 Splice::insert(below, lines.collect::<String>())
             }
-            (Holder::BlockList { indent } | Holder::BlockMap { indent }, None, Some(first)) => {
+            (
+                Container::BlockList { indent } | Container::BlockMap { indent },
+                None,
+                Some(first),
+            ) => {
                 let gap = write::new_line(indent);
                 Splice::insert(first.start, added.join(&gap) + &gap)
             }
@@ -131,7 +143,7 @@ impl Patcher<'_> {
     /// Removes children, but never all of them.
     pub(super) fn remove_children(&mut self, parent: &Written, is_gone: impl Fn(usize) -> bool) {
         let children = parent.children();
-        let is_flow = self.holder(parent) == Holder::Flow;
+        let is_flow = self.container(parent) == Container::Flow;
         let Some(last_kept) = (0..children.len()).rfind(|at| !is_gone(*at)) else {
             return;
         };

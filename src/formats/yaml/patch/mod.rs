@@ -11,7 +11,7 @@ use std::ops::Range;
 
 pub(crate) use revision::Revision;
 
-use self::verify::{Intent, Proposal};
+use self::verify::{Expected, Proposal};
 use super::focus::Focus;
 use super::outline::{Child, Shape, Written, outline};
 use crate::error::{Error, ErrorKind, Result};
@@ -65,7 +65,11 @@ pub(crate) fn patch(
 }
 
 /// The first half of [`patch`].
-pub(crate) fn propose<'t>(text: &'t str, is_json: bool, change: &Change<'_>) -> Result<Proposal<'t>> {
+pub(crate) fn propose<'t>(
+    text: &'t str,
+    is_json: bool,
+    change: &Change<'_>,
+) -> Result<Proposal<'t>> {
     let focus = match change.action {
         Action::Insert(index) | Action::Remove(&Step::Index(index)) => {
             Focus::Path(change.steps, Some(index))
@@ -89,7 +93,7 @@ pub(crate) fn propose<'t>(text: &'t str, is_json: bool, change: &Change<'_>) -> 
         text,
         is_json,
         attempts: [attempt(false)?, attempt(true)?],
-        intent: Intent::of(text, change),
+        expected: Expected::of(text, change),
     })
 }
 
@@ -106,14 +110,14 @@ struct Patcher<'a> {
 
 /// A written value, and what holds it.
 #[derive(Clone, Copy)]
-struct Spot<'a> {
+struct Slot<'a> {
     written: &'a Written,
-    holder: Holder,
+    container: Container,
     lacks_colon: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Holder {
+enum Container {
     Document,
     Flow,
     BlockList { indent: usize },
@@ -121,10 +125,10 @@ enum Holder {
 }
 
 impl Child {
-    fn spot(&self, holder: Holder) -> Spot<'_> {
-        Spot {
+    fn slot(&self, container: Container) -> Slot<'_> {
+        Slot {
             written: &self.value,
-            holder,
+            container,
             lacks_colon: self.lacks_colon,
         }
     }
@@ -132,62 +136,66 @@ impl Child {
 
 impl Patcher<'_> {
     fn make(&mut self, root: &Written, change: &Change<'_>) -> Result<()> {
-        let mut spot = Spot {
+        let mut slot = Slot {
             written: root,
-            holder: Holder::Document,
+            container: Container::Document,
             lacks_colon: false,
         };
         let (mut old, mut new) = (change.old, change.new);
         for step in change.steps {
-            let child = position(spot.written, step).map(|at| &spot.written.children()[at]);
+            let child = position(slot.written, step).map(|at| &slot.written.children()[at]);
             let (Some(child), Some(old_child), Some(new_child)) =
                 (child, step.enter(old), step.enter(new))
             else {
                 // The way leads through an alias, a merge key or a missing key.
-                self.override_inside(spot, old, new);
+                self.override_inside(slot, old, new);
                 return Ok(());
             };
-            (spot, old, new) = (child.spot(self.holder(spot.written)), old_child, new_child);
+            (slot, old, new) = (
+                child.slot(self.container(slot.written)),
+                old_child,
+                new_child,
+            );
         }
-        match (change.action, &spot.written.shape, new) {
-            (Action::Spell(digits), ..) => self.spell(spot, old, new, digits),
-            (Action::Increment, ..) => self.write_sum(spot, old, new),
-            (Action::Revise(revision), ..) => self.revise(spot, old, new, revision),
+        match (change.action, &slot.written.shape, new) {
+            (Action::Spell(digits), ..) => self.spell(slot, old, new, digits),
+            (Action::Increment, ..) => self.write_sum(slot, old, new),
+            (Action::Revise(revision), ..) => self.revise(slot, old, new, revision),
             (Action::Insert(index), Shape::List(list), Value::List(items)) => {
-                self.insert_items(spot, index - list.skipped, &items[index..=index], new);
+                self.insert_items(slot, index - list.skipped, &items[index..=index], new);
             }
             (Action::Remove(step), Shape::List(_) | Shape::Map(_), _) => {
-                let index = position(spot.written, step).ok_or_else(|| {
+                let index = position(slot.written, step).ok_or_else(|| {
                     ErrorKind::BadRequest
                         .because(
                             "this key comes from a merge key (`<<`), so it can't be deleted here",
                         )
                         .with_hint("delete it where its anchor is, or set it to null")
                 })?;
-                match spot.written.children() {
-                    [_] => self.replace(spot, old, new),
-                    _ => self.remove_children(spot.written, |at| at == index),
+                match slot.written.children() {
+                    [_] => self.replace(slot, old, new),
+                    _ => self.remove_children(slot.written, |at| at == index),
                 }
             }
-            (Action::SetKeys(entries), Shape::Map(_), _) => self.set_keys(spot, old, entries, new),
-            _ => self.update(spot, old, new),
+            (Action::SetKeys(entries), Shape::Map(_), _) => self.set_keys(slot, old, entries, new),
+            _ => self.update(slot, old, new),
         }
         Ok(())
     }
 
-    fn spell(&mut self, spot: Spot<'_>, old: &Value, new: &Value, digits: &str) {
-        match (&spot.written.shape, &spot.written.tag) {
-            (Shape::Plain, None) => self.splice(spot.written.span.clone(), digits),
-            _ => self.update(spot, old, new),
+    fn spell(&mut self, slot: Slot<'_>, old: &Value, new: &Value, digits: &str) {
+        match (&slot.written.shape, &slot.written.tag) {
+            (Shape::Plain, None) => self.splice(slot.written.span.clone(), digits),
+            _ => self.update(slot, old, new),
         }
     }
 
-    fn write_sum(&mut self, spot: Spot<'_>, old: &Value, new: &Value) {
-        let digits = decimals::written_like(new, &self.text[spot.written.span.clone()]);
+    fn write_sum(&mut self, slot: Slot<'_>, old: &Value, new: &Value) {
+        let digits = decimals::written_like(new, &self.text[slot.written.span.clone()]);
         // Some readers of YAML need a float with an exponent to be spelt in the writer's way.
         match old == new || digits.contains('e') {
-            true => self.update(spot, old, new),
-            false => self.spell(spot, old, new, &digits),
+            true => self.update(slot, old, new),
+            false => self.spell(slot, old, new, &digits),
         }
     }
 
@@ -195,12 +203,12 @@ impl Patcher<'_> {
         self.splices.push(Splice::replace(span, text));
     }
 
-    fn holder(&self, parent: &Written) -> Holder {
+    fn container(&self, parent: &Written) -> Container {
         let indent = || self.column(parent.span.start);
         match &parent.shape {
-            Shape::List(list) if !list.is_flow => Holder::BlockList { indent: indent() },
-            Shape::Map(map) if !map.is_flow => Holder::BlockMap { indent: indent() },
-            _ => Holder::Flow,
+            Shape::List(list) if !list.is_flow => Container::BlockList { indent: indent() },
+            Shape::Map(map) if !map.is_flow => Container::BlockMap { indent: indent() },
+            _ => Container::Flow,
         }
     }
 
@@ -228,4 +236,3 @@ fn unwritable() -> Error {
         .because("the change can't be written without disturbing other values")
         .with_hint("set the list or map around it as a whole, or edit the file")
 }
-

@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 use std::ops::Range;
 
-use super::{Holder, Patcher, Spot};
+use super::{Container, Patcher, Slot};
 use crate::formats::lines::line_end;
 use crate::formats::splice::Splice;
 use crate::formats::yaml::outline::{Shape, Written};
@@ -11,8 +11,8 @@ use crate::formats::yaml::write;
 use crate::value::Value;
 
 impl Patcher<'_> {
-    pub(super) fn replace(&mut self, spot: Spot<'_>, old: &Value, new: &Value) {
-        let written = spot.written;
+    pub(super) fn replace(&mut self, slot: Slot<'_>, old: &Value, new: &Value) {
+        let written = slot.written;
         self.forget_anchors(written);
         if let Some(tag) = &written.tag
             && discriminant(old) != discriminant(new)
@@ -20,8 +20,8 @@ impl Patcher<'_> {
             let space = usize::from(self.text[..tag.start].ends_with(' '));
             self.splice(tag.start - space..tag.end, "");
         }
-        match (&written.shape, spot.holder) {
-            (Shape::Omitted, Holder::Document) if written.span.start == self.text.len() => {
+        match (&written.shape, slot.container) {
+            (Shape::Omitted, Container::Document) if written.span.start == self.text.len() => {
                 let document = if self.is_json {
                     format!("{new:#}\n")
                 } else {
@@ -29,25 +29,25 @@ impl Patcher<'_> {
                 };
                 self.splices.push(Splice::insert(self.text.len(), document));
             }
-            (_, holder) if self.is_json || holder == Holder::Flow => {
+            (_, container) if self.is_json || container == Container::Flow => {
                 let gap = match written.shape {
-                    Shape::Omitted if spot.lacks_colon => ": ",
+                    Shape::Omitted if slot.lacks_colon => ": ",
                     Shape::Omitted => " ",
                     _ => "",
                 };
                 let text = format!("{gap}{}", self.inline(written, new, true));
                 self.splice(written.span.clone(), text);
             }
-            _ => self.replace_in_block(spot, new),
+            _ => self.replace_in_block(slot, new),
         }
     }
 
     /// A value has a head, on the line of its key or dash, and may have lines below. Each is
     /// replaced apart, so that a comment after the head stays where it is.
-    fn replace_in_block(&mut self, spot: Spot<'_>, new: &Value) {
-        let written = spot.written;
-        let mut head = self.head(spot);
-        let text = self.in_block(spot, new);
+    fn replace_in_block(&mut self, slot: Slot<'_>, new: &Value) {
+        let written = slot.written;
+        let mut head = self.head(slot);
+        let text = self.in_block(slot, new);
         let (first, below) = text.split_at(text.find('\n').unwrap_or(text.len()));
         let is_beside_lead = self.text[written.lead..head.start]
             .trim_matches(' ')
@@ -62,27 +62,27 @@ impl Patcher<'_> {
         self.splice(lines, below);
     }
 
-    fn head(&self, spot: Spot<'_>) -> Range<usize> {
-        let Written { lead, span, .. } = spot.written;
+    fn head(&self, slot: Slot<'_>) -> Range<usize> {
+        let Written { lead, span, .. } = slot.written;
         let is_below =
-            spot.holder != Holder::Document && self.text[*lead..span.start].contains('\n');
-        match &spot.written.shape {
+            slot.container != Container::Document && self.text[*lead..span.start].contains('\n');
+        match &slot.written.shape {
             Shape::BlockScalar { header_end, .. } => span.start..*header_end,
             Shape::List(all) | Shape::Map(all) if !all.is_flow && is_below => *lead..*lead,
             _ => span.clone(),
         }
     }
 
-    fn in_block(&self, spot: Spot<'_>, new: &Value) -> String {
-        let written = spot.written;
-        let indent = match spot.holder {
-            Holder::BlockList { indent } | Holder::BlockMap { indent } => indent + 2,
-            Holder::Document | Holder::Flow => self.column(written.span.start),
+    fn in_block(&self, slot: Slot<'_>, new: &Value) -> String {
+        let written = slot.written;
+        let indent = match slot.container {
+            Container::BlockList { indent } | Container::BlockMap { indent } => indent + 2,
+            Container::Document | Container::Flow => self.column(written.span.start),
         };
         let stays_flow = match &written.shape {
             // A document of just `{}` is a place holder, not a choice of style.
             Shape::List(all) | Shape::Map(all) => {
-                all.is_flow && !(spot.holder == Holder::Document && all.children.is_empty())
+                all.is_flow && !(slot.container == Container::Document && all.children.is_empty())
             }
             _ => false,
         };
@@ -103,7 +103,8 @@ impl Patcher<'_> {
             }
             _ if write::is_block(new) => {
                 let has_properties = written.anchor.is_some() || written.tag.is_some();
-                let starts_below = has_properties || matches!(spot.holder, Holder::BlockMap { .. });
+                let starts_below =
+                    has_properties || matches!(slot.container, Container::BlockMap { .. });
                 let start = starts_below.then(|| write::new_line(indent));
                 Some(start.unwrap_or_default() + &write::block(new, indent))
             }

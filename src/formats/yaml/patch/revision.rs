@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Action, Patcher, Spot};
+use super::{Action, Patcher, Slot};
 use crate::formats::Step;
 use crate::formats::yaml::outline::Shape;
 use crate::value::{Map, Value};
@@ -80,18 +80,21 @@ fn is_kept(key: &str, entries: &Map, revised: &HashMap<String, Revision>) -> boo
 }
 
 impl Patcher<'_> {
-    pub(super) fn revise(&mut self, spot: Spot<'_>, old: &Value, new: &Value, revision: &Revision) {
-        let children = spot.written.children();
-        match (revision, &spot.written.shape, old, new) {
+    pub(super) fn revise(&mut self, slot: Slot<'_>, old: &Value, new: &Value, revision: &Revision) {
+        let children = slot.written.children();
+        match (revision, &slot.written.shape, old, new) {
             // It has changed with its anchor.
             (_, Shape::Alias(anchor), ..) if self.changed_anchors.contains(anchor) => {}
-            (Revision::Spell(digits), ..) => self.spell(spot, old, new, digits),
-            (Revision::Increment, ..) => self.write_sum(spot, old, new),
+            (Revision::Spell(digits), ..) => self.spell(slot, old, new, digits),
+            (Revision::Increment, ..) => self.write_sum(slot, old, new),
             (Revision::Keys(revised), Shape::Map(_), _, Value::Map(entries))
-                if (children.iter())
-                    .any(|it| it.key.as_ref().is_none_or(|key| is_kept(key, entries, revised))) =>
+                if (children.iter()).any(|it| {
+                    it.key
+                        .as_ref()
+                        .is_none_or(|key| is_kept(key, entries, revised))
+                }) =>
             {
-                self.revise_keys(spot, old, entries, new, revised);
+                self.revise_keys(slot, old, entries, new, revised);
             }
             (
                 Revision::Items { origins, revised },
@@ -107,31 +110,31 @@ impl Patcher<'_> {
                         continue;
                     };
                     stays[index] = true;
-                    self.insert_items(spot, index, &std::mem::take(&mut added), new);
+                    self.insert_items(slot, index, &std::mem::take(&mut added), new);
                     if let Some(revision) = revised.get(&index) {
-                        let spot = children[index].spot(self.holder(spot.written));
-                        self.revise(spot, &before[index], item, revision);
+                        let slot = children[index].slot(self.container(slot.written));
+                        self.revise(slot, &before[index], item, revision);
                     }
                 }
-                self.remove_children(spot.written, |index| !stays[index]);
-                self.insert_items(spot, children.len(), &added, new);
+                self.remove_children(slot.written, |index| !stays[index]);
+                self.insert_items(slot, children.len(), &added, new);
             }
-            (Revision::Keys(_), Shape::Alias(_), ..) => self.override_inside(spot, old, new),
-            _ => self.update(spot, old, new),
+            (Revision::Keys(_), Shape::Alias(_), ..) => self.override_inside(slot, old, new),
+            _ => self.update(slot, old, new),
         }
-        self.changed_anchors.extend(spot.written.anchor);
+        self.changed_anchors.extend(slot.written.anchor);
     }
 
     /// A new key is written before the one that follows it in `entries`.
     fn revise_keys(
         &mut self,
-        spot: Spot<'_>,
+        slot: Slot<'_>,
         old: &Value,
         entries: &Map,
         new: &Value,
         revised: &HashMap<String, Revision>,
     ) {
-        let (children, holder) = (spot.written.children(), self.holder(spot.written));
+        let (children, container) = (slot.written.children(), self.container(slot.written));
         let mut own_keys = HashMap::new();
         let mut merge_has_changed = false;
         for (index, child) in children.iter().enumerate() {
@@ -146,7 +149,7 @@ impl Patcher<'_> {
             if let (Some(revision), Some(before), Some(after)) =
                 (revised.get(key), old.get(key), entries.get(key))
             {
-                self.revise(child.spot(holder), before, after, revision);
+                self.revise(child.slot(container), before, after, revision);
             }
         }
         let (mut added, mut pending) = (BTreeMap::new(), Vec::new());
@@ -154,17 +157,19 @@ impl Patcher<'_> {
             match (own_keys.get(key), old.get(key)) {
                 (Some(_), _) if pending.is_empty() => {}
                 (Some(index), _) => drop(added.insert(*index, std::mem::take(&mut pending))),
-                (None, Some(merged)) if is_kept(key, entries, revised) && (merged == value || merge_has_changed) => {}
+                (None, Some(merged))
+                    if is_kept(key, entries, revised) && (merged == value || merge_has_changed) => {
+                }
                 (None, _) => pending.push((key, value)),
             }
         }
         added.insert(children.len(), pending);
         let is_gone = |key: &String| !is_kept(key, entries, revised);
-        self.remove_children(spot.written, |at| {
+        self.remove_children(slot.written, |at| {
             children[at].key.as_ref().is_some_and(is_gone)
         });
         for (index, entries) in added {
-            self.insert_entries(spot, index, entries.into_iter(), new);
+            self.insert_entries(slot, index, entries.into_iter(), new);
         }
     }
 }

@@ -16,16 +16,19 @@ pub(crate) struct Proposal<'t> {
     pub(super) is_json: bool,
     /// The second is the cautious one.
     pub(super) attempts: [Vec<Splice>; 2],
-    pub(super) intent: Intent,
+    pub(super) expected: Expected,
 }
 
-pub(super) enum Intent {
+pub(super) enum Expected {
     Digest(u64),
     /// Aliases change with their anchors, so only the changed paths must be just as in `value`.
-    AroundAliases { value: Value, paths: Vec<Vec<Step>> },
+    AroundAliases {
+        value: Value,
+        paths: Vec<Vec<Step>>,
+    },
 }
 
-impl Intent {
+impl Expected {
     pub fn of(text: &str, change: &Change<'_>) -> Self {
         let may_have_aliases = text.contains("<<") || text.contains('&') && text.contains('*');
         let paths = match change.action {
@@ -45,9 +48,11 @@ impl Intent {
             Self::Digest(digest) => actual.digest() == *digest,
             Self::AroundAliases { value, .. } if value == actual => true,
             Self::AroundAliases { value, paths } => {
-                let is_made = |path: &Vec<Step>| descend(value, path).ok() == descend(actual, path).ok();
+                let is_made =
+                    |path: &Vec<Step>| descend(value, path).ok() == descend(actual, path).ok();
                 paths.iter().all(is_made)
-                    && outline(text, Focus::All).is_some_and(|root| differs_only_in_aliases(&root, value, actual))
+                    && outline(text, Focus::All)
+                        .is_some_and(|root| differs_only_in_aliases(&root, value, actual))
             }
         }
     }
@@ -59,7 +64,7 @@ impl Proposal<'_> {
         let attempt = |splices: Vec<Splice>| {
             let patched = splice::apply(self.text, 0..self.text.len(), &splices);
             let value = yaml::read(&patched, self.is_json, bounds, 1).map_err(breaks_data)?;
-            match self.intent.is_met_by(&patched, &value) {
+            match self.expected.is_met_by(&patched, &value) {
                 true => Ok(Patch { splices, value }),
                 false => Err(unwritable()),
             }

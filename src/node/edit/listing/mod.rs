@@ -1,11 +1,11 @@
 //! Edits of a table's rows and of a list's items.
 
-mod draft;
 mod fields;
 mod list;
+mod pending;
 mod table;
 
-pub(super) use draft::ListingDraft;
+pub(super) use pending::PendingListing;
 
 use super::verify::disturbs;
 use super::{Edit, Edited, Operation, refuse};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::part::Part;
+use super::tree::Tree;
 use crate::formats::lines::{line_end, line_start, next_line};
 use crate::node::blocks::{Blocks, Item, Table};
 use crate::node::listing::cells;
@@ -118,7 +118,7 @@ impl Block {
             body.start = next_line(text, self.head_end).min(body.end);
         }
         let blocks = node.blocks(body.clone());
-        self.children = Reader { node, text, blocks }.blocks_in(body);
+        self.children = BlockReader { node, text, blocks }.blocks_in(body);
     }
 
     /// A sum over the sections' names and the kinds of all blocks. Adding or removing a block
@@ -148,13 +148,13 @@ impl Block {
     }
 }
 
-struct Reader<'a> {
+struct BlockReader<'a> {
     node: &'a Node,
     text: &'a str,
     blocks: Blocks,
 }
 
-impl Reader<'_> {
+impl BlockReader<'_> {
     /// Lists and quotes are no blocks of their own: what they hold stands among the paragraphs.
     fn blocks_in(&self, span: Range<usize>) -> Vec<Block> {
         let mut found: Vec<Block> = Vec::new();
@@ -210,7 +210,7 @@ impl Reader<'_> {
         fields.extend(mark.map(|mark| ("mark".to_owned(), mark)));
         let children = self.blocks_in(head_end + 1..item.end);
         let parts = fields.iter().map(|(_, field)| field).chain(&children);
-        let digest = combined(parts.map(Part::digest));
+        let digest = combined(parts.map(Tree::digest));
         Block {
             head_end,
             fields,
@@ -233,7 +233,7 @@ impl Reader<'_> {
         };
         let row = |row: &Range<usize>| {
             let cells: Vec<_> = cells::split(text, row).into_iter().map(cell).collect();
-            let digest = combined(cells.iter().map(Part::digest));
+            let digest = combined(cells.iter().map(Tree::digest));
             Block {
                 fields: columns.iter().cloned().zip(cells).collect(),
                 ..Block::new(Kind::Row, line_start(text, row.start)..row.end, digest)
@@ -241,7 +241,7 @@ impl Reader<'_> {
         };
         let children: Vec<_> = table.rows.iter().map(row).collect();
         let headings = columns.iter().map(digest_of);
-        let digest = combined(headings.chain(children.iter().map(Part::digest)));
+        let digest = combined(headings.chain(children.iter().map(Tree::digest)));
         let block = Block {
             head_end: table.rule.end,
             children,
@@ -271,7 +271,7 @@ impl Reader<'_> {
     }
 }
 
-impl Part for Block {
+impl Tree for Block {
     fn digest(&self) -> u64 {
         self.digest
     }
@@ -282,7 +282,7 @@ impl Part for Block {
 
     fn is_like(&self, other: &Self) -> bool {
         let names = self.fields().map(|(name, _)| name);
-        let name = |block: &Self| block.field("name").map(Part::digest);
+        let name = |block: &Self| block.field("name").map(Tree::digest);
         !self.is_scalar()
             && std::mem::discriminant(&self.kind) == std::mem::discriminant(&other.kind)
             && self.columns == other.columns

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::part::Part;
+use super::tree::Tree;
 use crate::value::digest::combined;
 
 /// Fields that name an item by convention. Sections, fences and tables have a `name` too.
@@ -17,7 +17,7 @@ const NAMING_FIELDS: [&str; 2] = ["id", "name"];
 
 /// An item's values in some of its fields. With no fields, it stands for the whole item.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Key {
+pub(super) struct ItemKey {
     fields: Vec<String>,
     digest: u64,
     /// How many items had this key just after the poke.
@@ -26,7 +26,7 @@ pub(super) struct Key {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Identity {
-    key: Key,
+    key: ItemKey,
     /// Absent if the key alone proves which item it is.
     position: Option<Position>,
 }
@@ -52,14 +52,14 @@ pub(super) struct Siblings<'a, P> {
     prefix_sums: OnceCell<Vec<u64>>,
 }
 
-fn digest_of_fields(item: &impl Part, fields: &[String]) -> u64 {
+fn digest_of_fields(item: &impl Tree, fields: &[String]) -> u64 {
     match fields {
         [] => item.digest(),
-        _ => combined((fields.iter()).map(|name| item.field(name).map_or(0, Part::digest))),
+        _ => combined((fields.iter()).map(|name| item.field(name).map_or(0, Tree::digest))),
     }
 }
 
-impl<'a, P: Part> Siblings<'a, P> {
+impl<'a, P: Tree> Siblings<'a, P> {
     pub fn new(items: &'a [P]) -> Self {
         Self {
             items,
@@ -79,9 +79,9 @@ impl<'a, P: Part> Siblings<'a, P> {
         &all[all.partition_point(|it| it.0 < digest)..all.partition_point(|it| it.0 <= digest)]
     }
 
-    fn key_in(&mut self, item: &P, fields: Vec<String>) -> Key {
+    fn key_in(&mut self, item: &P, fields: Vec<String>) -> ItemKey {
         let digest = digest_of_fields(item, &fields);
-        Key {
+        ItemKey {
             twins: self.twins(&fields, digest).len(),
             fields,
             digest,
@@ -90,7 +90,12 @@ impl<'a, P: Part> Siblings<'a, P> {
 
     /// The key of an item, which this list may have lost. `picked_by` has the fields that the
     /// poke's selectors named. What the poke changed of the item can't be part of its key.
-    pub fn key(&mut self, item: &P, picked_by: &[&str], is_changed: impl Fn(&str) -> bool) -> Key {
+    pub fn key(
+        &mut self,
+        item: &P,
+        picked_by: &[&str],
+        is_changed: impl Fn(&str) -> bool,
+    ) -> ItemKey {
         let is_usable = |(name, field): &(&str, &P)| field.is_scalar() && !is_changed(name);
         let usable: Vec<_> = item.fields().filter(is_usable).collect();
         let is_listed = self
@@ -117,13 +122,13 @@ impl<'a, P: Part> Siblings<'a, P> {
     }
 
     /// `is_new` says that the poke added the item, rather than changed it.
-    pub fn identify(&mut self, index: usize, key: Key, is_new: bool) -> Identity {
+    pub fn identify(&mut self, index: usize, key: ItemKey, is_new: bool) -> Identity {
         let is_name = !key.fields.is_empty() || is_new && self.items[index].is_words();
         let position = (!is_name || key.twins > 1).then(|| self.position(index, &key));
         Identity { key, position }
     }
 
-    fn position(&mut self, index: usize, key: &Key) -> Position {
+    fn position(&mut self, index: usize, key: &ItemKey) -> Position {
         let twins = self.twins(&key.fields, key.digest);
         let nth_twin = twins.partition_point(|twin| twin.1 < index);
         let last_twin = twins.last().map_or(index, |twin| twin.1);
@@ -162,7 +167,7 @@ impl<'a, P: Part> Siblings<'a, P> {
     }
 
     /// Whether the list has gained an item with this key since the poke.
-    pub fn has_gained(&mut self, key: &Key) -> bool {
+    pub fn has_gained(&mut self, key: &ItemKey) -> bool {
         self.twins(&key.fields, key.digest).len() > key.twins
     }
 }

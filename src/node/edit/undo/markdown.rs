@@ -6,13 +6,13 @@ use std::ops::Range;
 use unicode_width::UnicodeWidthStr;
 
 use super::blocks::{Block, Kind};
-use super::change::{Change, Comparison, Excerpt, compare_contents};
+use super::delta::{Comparison, Delta, Excerpt, compare_contents};
 use super::identity::Siblings;
-use super::part::Part;
+use super::tree::Tree;
 use super::values::{self, Values};
 use crate::formats::splice::Splice;
 use crate::node::Node;
-use crate::node::edit::data::Store;
+use crate::node::edit::data::Storage;
 
 pub(super) struct Documents<'a> {
     pub old: &'a Node,
@@ -22,10 +22,10 @@ pub(super) struct Documents<'a> {
     pub is_rewrite: bool,
 }
 
-fn store_of(block: &Block) -> Option<Store> {
+fn storage_of(block: &Block) -> Option<Storage> {
     match block.kind {
-        Kind::FrontMatter => Some(Store::FrontMatter),
-        Kind::Data(index) => Some(Store::Fence(index)),
+        Kind::FrontMatter => Some(Storage::FrontMatter),
+        Kind::Data(index) => Some(Storage::Fence(index)),
         _ => None,
     }
 }
@@ -60,12 +60,12 @@ impl Comparison<Block> for Documents<'_> {
         }
     }
 
-    fn inside(&self, old: &Block, new: &Block, depth: usize) -> Option<Change> {
+    fn inside(&self, old: &Block, new: &Block, depth: usize) -> Option<Delta> {
         fn comments<'n>(node: &'n Node, block: &Block) -> impl Iterator<Item = &'n str> {
             let lines = node.text[block.span.clone()].lines();
             lines.filter_map(|line| Some(line.split_once('#').or(line.split_once("//"))?.1))
         }
-        let Some((was, is)) = store_of(old).zip(store_of(new)) else {
+        let Some((was, is)) = storage_of(old).zip(storage_of(new)) else {
             return compare_contents(self, old, new, depth);
         };
         if self.is_rewrite && comments(self.old, old).ne(comments(self.new, new)) {
@@ -88,20 +88,20 @@ pub(super) struct Reverter<'a> {
 
 impl Reverter<'_> {
     /// `None` if the change is stale.
-    pub fn revert(&mut self, block: &Block, change: &Change) -> Option<()> {
-        match (change, store_of(block)) {
-            (Change::Replaced { old, written }, _) if block.digest() == *written => {
+    pub fn revert(&mut self, block: &Block, change: &Delta) -> Option<()> {
+        match (change, storage_of(block)) {
+            (Delta::Replaced { old, written }, _) if block.digest() == *written => {
                 self.splices.push(Splice::replace(block.span.clone(), old));
             }
-            (Change::Inside { .. }, Some(store)) => {
-                let mut value = self.node.stored(store).ok()?.into_owned();
+            (Delta::Inside { .. }, Some(storage)) => {
+                let mut value = self.node.stored(storage).ok()?.into_owned();
                 let revision = values::revert(&mut value, change)?;
-                let splices = self.node.revised(store, &value, &revision).ok()?;
+                let splices = self.node.revised(storage, &value, &revision).ok()?;
                 self.splices.extend(splices);
                 self.data.push(block.span.clone());
             }
             (
-                Change::Inside {
+                Delta::Inside {
                     fields,
                     items,
                     removals,
@@ -121,7 +121,7 @@ impl Reverter<'_> {
                     let index = siblings.find(identity)?;
                     let child = &block.children[index];
                     match change {
-                        Change::Added { written } if child.digest() == *written => {
+                        Delta::Added { written } if child.digest() == *written => {
                             added.insert(index);
                         }
                         _ => self.revert(child, change)?,

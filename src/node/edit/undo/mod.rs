@@ -4,11 +4,11 @@
 //! looked for at its own place: in its section, under its keys, in its item.
 
 mod blocks;
-mod change;
+mod delta;
 mod identity;
 mod lines;
 mod markdown;
-mod part;
+mod tree;
 mod values;
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ use crate::formats::{Step, descend};
 use crate::node::{FenceKind, Node, Path, Place};
 use crate::value::Value;
 use blocks::Block;
-use change::{Change, Comparison, same_ends};
+use delta::{Comparison, Delta, same_ends};
 use lines::{Hunk, clipped, lines_of};
 use markdown::{Documents, Reverter};
 
@@ -31,7 +31,7 @@ pub(crate) struct Patch {
     hunks: Vec<Hunk>,
     old_line_ends: LineEnds,
     /// Absent in a record of version 0.2.0.
-    change: Option<Change>,
+    change: Option<Delta>,
     /// What an undo must add to the document's [`Block::census`].
     #[serde(default)]
     census: u64,
@@ -66,8 +66,7 @@ impl Patch {
             old,
             new,
             picked_by: &picked_by,
-            is_rewrite: (paths.iter())
-                .any(|it| it.is_content() || old.is_whole_document(it)),
+            is_rewrite: (paths.iter()).any(|it| it.is_content() || old.is_whole_document(it)),
         };
         Self {
             hunks: lines::hunks(&ended(old), &ended(new)),
@@ -113,7 +112,7 @@ impl Node {
         node.filter(is_sound).ok_or_else(stale)
     }
 
-    fn without_change(&self, change: &Change, patch: &Patch) -> Option<Self> {
+    fn without_change(&self, change: &Delta, patch: &Patch) -> Option<Self> {
         let document = Block::read(self);
         let mut reverter = Reverter {
             node: self,

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::change::{Change, Comparison, Excerpt, Removal};
+use super::delta::{Comparison, Delta, Excerpt, Removal};
 use super::identity::{Identity, Siblings};
-use super::part::Part;
+use super::tree::Tree;
 use crate::formats::json;
 use crate::formats::yaml::Revision;
 use crate::limits::DEEPEST_NESTING;
@@ -37,17 +37,17 @@ fn parse(old: &str) -> Option<Value> {
 }
 
 /// Takes the change back in `value`, and says what that touched; `None` if it is stale.
-pub(super) fn revert(value: &mut Value, change: &Change) -> Option<Revision> {
+pub(super) fn revert(value: &mut Value, change: &Delta) -> Option<Revision> {
     match (change, &mut *value) {
-        (Change::Replaced { old, written }, now) if now.digest() == *written => {
+        (Delta::Replaced { old, written }, now) if now.digest() == *written => {
             *now = parse(old)?;
             Some(Revision::Set)
         }
-        (Change::Inside { fields, .. }, Value::Map(map)) if !fields.is_empty() => {
+        (Delta::Inside { fields, .. }, Value::Map(map)) if !fields.is_empty() => {
             revert_keys(map, fields)
         }
         (
-            Change::Inside {
+            Delta::Inside {
                 fields,
                 items,
                 removals,
@@ -58,16 +58,14 @@ pub(super) fn revert(value: &mut Value, change: &Change) -> Option<Revision> {
     }
 }
 
-fn revert_keys(map: &mut Map, changes: &[(String, Change)]) -> Option<Revision> {
+fn revert_keys(map: &mut Map, changes: &[(String, Delta)]) -> Option<Revision> {
     let mut revised = HashMap::new();
     let mut restored = HashMap::<Option<String>, (&String, Value)>::new();
     for (key, change) in changes {
         match change {
-            Change::Added { written } => {
-                drop(map.remove(key).filter(|it| it.digest() == *written)?)
-            }
-            Change::RemovedKey { .. } if map.contains_key(key) => return None,
-            Change::RemovedKey { old, after } => {
+            Delta::Added { written } => drop(map.remove(key).filter(|it| it.digest() == *written)?),
+            Delta::RemovedKey { .. } if map.contains_key(key) => return None,
+            Delta::RemovedKey { old, after } => {
                 restored.insert(after.clone(), (key, parse(old)?));
             }
             _ => drop(revised.insert(key.clone(), revert(map.get_mut(key)?, change)?)),
@@ -92,7 +90,7 @@ fn revert_keys(map: &mut Map, changes: &[(String, Change)]) -> Option<Revision> 
 
 fn revert_items(
     list: &mut Vec<Value>,
-    changes: &[(Identity, Change)],
+    changes: &[(Identity, Delta)],
     removals: &[Removal],
 ) -> Option<Revision> {
     let mut siblings = Siblings::new(list);
@@ -114,7 +112,7 @@ fn revert_items(
         origins.resize(list.len(), None);
         let Some(mut item) = item else { break };
         match changed.get(&index) {
-            Some(Change::Added { written }) if item.digest() == *written => continue,
+            Some(Delta::Added { written }) if item.digest() == *written => continue,
             Some(change) => drop(revised.insert(index, revert(&mut item, change)?)),
             None => {}
         }

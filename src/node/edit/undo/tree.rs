@@ -3,7 +3,7 @@
 use crate::value::Value;
 
 /// A block of markdown or a value, with all that it holds.
-pub(super) trait Part: Sized {
+pub(super) trait Tree: Sized {
     /// A hash of what it says, whatever its padding or quotes.
     fn digest(&self) -> u64;
 
@@ -24,7 +24,7 @@ pub(super) trait Part: Sized {
     fn is_scalar(&self) -> bool;
 }
 
-impl Part for Value {
+impl Tree for Value {
     fn digest(&self) -> u64 {
         Value::digest(self)
     }

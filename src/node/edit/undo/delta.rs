@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::identity::{Identity, Key, Siblings};
-use super::part::Part;
+use super::identity::{Identity, ItemKey, Siblings};
+use super::tree::Tree;
 use crate::formats::diff;
 
 /// Below this depth a part counts as replaced whole, which keeps the stored record readable.
@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 20;
 const MAX_CHANGED_ITEMS: usize = 2000;
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Change {
+pub(super) enum Delta {
     /// `old` is markdown or JSON, and `written` the digest of what took its place.
     Replaced {
         old: String,
@@ -30,8 +30,8 @@ pub(super) enum Change {
         after: Option<String>,
     },
     Inside {
-        fields: Vec<(String, Change)>,
-        items: Vec<(Identity, Change)>,
+        fields: Vec<(String, Delta)>,
+        items: Vec<(Identity, Delta)>,
         removals: Vec<Removal>,
     },
 }
@@ -39,7 +39,7 @@ pub(super) enum Change {
 /// Items that stood together, and were removed.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Removal {
-    keys: Vec<Key>,
+    keys: Vec<ItemKey>,
     index: usize,
     neighbours: [Option<Identity>; 2],
     pub old: Excerpt,
@@ -56,7 +56,7 @@ pub(super) struct Excerpt {
 }
 
 /// The parts of comparing that differ between markdown and data.
-pub(super) trait Comparison<P: Part>: Sized {
+pub(super) trait Comparison<P: Tree>: Sized {
     /// The fields by which the poke's paths picked items.
     fn picked_by(&self) -> &[&str];
 
@@ -65,27 +65,27 @@ pub(super) trait Comparison<P: Part>: Sized {
     fn excerpt(&self, old: &P, items: Range<usize>) -> Excerpt;
 
     /// Compares two parts that are alike; `None` if the new one counts as a replacement.
-    fn inside(&self, old: &P, new: &P, depth: usize) -> Option<Change> {
+    fn inside(&self, old: &P, new: &P, depth: usize) -> Option<Delta> {
         compare_contents(self, old, new, depth)
     }
 
     /// The two must differ.
-    fn compare(&self, old: &P, new: &P, depth: usize) -> Change {
+    fn compare(&self, old: &P, new: &P, depth: usize) -> Delta {
         let may_enter = depth < MAX_DEPTH && old.is_like(new);
         let inside = may_enter.then(|| self.inside(old, new, depth + 1));
-        inside.flatten().unwrap_or_else(|| Change::Replaced {
+        inside.flatten().unwrap_or_else(|| Delta::Replaced {
             old: self.text_of(old),
             written: new.digest(),
         })
     }
 }
 
-pub(super) fn compare_contents<P: Part>(
+pub(super) fn compare_contents<P: Tree>(
     comparison: &impl Comparison<P>,
     old: &P,
     new: &P,
     depth: usize,
-) -> Option<Change> {
+) -> Option<Delta> {
     let (old_items, new_items) = (old.children(), new.children());
     let runs = changed_runs(old_items, new_items);
     if runs
@@ -118,7 +118,7 @@ pub(super) fn compare_contents<P: Part>(
         };
         for index in is.clone() {
             let written = new_items[index].digest();
-            items.push((identify(index)?, Change::Added { written }));
+            items.push((identify(index)?, Delta::Added { written }));
         }
         if !was.is_empty() {
             let neighbours = [is.start.wrapping_sub(1), is.end].map(identify);
@@ -131,19 +131,19 @@ pub(super) fn compare_contents<P: Part>(
             });
         }
     }
-    Some(Change::Inside {
+    Some(Delta::Inside {
         fields: changed_fields(comparison, old, new, depth),
         items,
         removals,
     })
 }
 
-fn changed_fields<P: Part>(
+fn changed_fields<P: Tree>(
     comparison: &impl Comparison<P>,
     old: &P,
     new: &P,
     depth: usize,
-) -> Vec<(String, Change)> {
+) -> Vec<(String, Delta)> {
     let mut changes = Vec::new();
     let mut previous = None;
     for (name, before) in old.fields() {
@@ -151,7 +151,7 @@ fn changed_fields<P: Part>(
         let change = match new.field(name) {
             Some(field) if field.is_same(before) => continue,
             Some(field) => comparison.compare(before, field, depth),
-            None => Change::RemovedKey {
+            None => Delta::RemovedKey {
                 old: comparison.text_of(before),
                 after: after.map(str::to_owned),
             },
@@ -160,13 +160,13 @@ fn changed_fields<P: Part>(
     }
     for (name, field) in new.fields().filter(|(name, _)| old.field(name).is_none()) {
         let written = field.digest();
-        changes.push((name.to_owned(), Change::Added { written }));
+        changes.push((name.to_owned(), Delta::Added { written }));
     }
     changes
 }
 
 /// How many items two lists share at their start, and how many more at their end.
-pub(super) fn same_ends<P: Part>(old: &[P], new: &[P]) -> (usize, usize) {
+pub(super) fn same_ends<P: Tree>(old: &[P], new: &[P]) -> (usize, usize) {
     let is_same = |(one, other): &(&P, &P)| one.is_same(other);
     let head = old.iter().zip(new).take_while(is_same).count();
     let from_the_end = old[head..].iter().rev().zip(new[head..].iter().rev());
@@ -175,7 +175,7 @@ pub(super) fn same_ends<P: Part>(old: &[P], new: &[P]) -> (usize, usize) {
 
 /// Runs of old items, each with the new items in their place. An item that was edited is a run of
 /// its own: it is paired with the one that has its first field, or else with the one in its slot.
-fn changed_runs<P: Part>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize>)> {
+fn changed_runs<P: Tree>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize>)> {
     let first_field = |item: &P| item.fields().next().map_or(0, |(_, field)| field.digest());
     let runs_by = |digest: &dyn Fn(&P) -> u64, was: Range<usize>, is: Range<usize>| {
         let before: Vec<_> = old[was.clone()].iter().map(digest).collect();
@@ -189,7 +189,8 @@ fn changed_runs<P: Part>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize
     };
     let mut runs = Vec::new();
     let (head, tail) = same_ends(old, new);
-    let differing = runs_by(&P::digest, head..old.len() - tail, head..new.len() - tail).filter(|run| !run.0);
+    let differing =
+        runs_by(&P::digest, head..old.len() - tail, head..new.len() - tail).filter(|run| !run.0);
     for (_, was, is) in differing.flat_map(|(_, was, is)| runs_by(&first_field, was, is)) {
         if was.len() == is.len() {
             let pairs = was
@@ -205,7 +206,7 @@ fn changed_runs<P: Part>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize
 
 impl Removal {
     /// The index before which the items go back; `None` if one with their key has been added.
-    pub fn place<P: Part>(&self, siblings: &mut Siblings<'_, P>, length: usize) -> Option<usize> {
+    pub fn place<P: Tree>(&self, siblings: &mut Siblings<'_, P>, length: usize) -> Option<usize> {
         if self.keys.iter().any(|key| siblings.has_gained(key)) {
             return None;
         }

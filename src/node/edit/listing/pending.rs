@@ -11,7 +11,7 @@ use crate::node::listing::{Kind, Listing};
 use crate::value::Value;
 
 /// Its methods give `None` for an edit that fails, or that needs what an earlier one wrote.
-pub(in crate::node::edit) struct ListingDraft<'a> {
+pub(in crate::node::edit) struct PendingListing<'a> {
     listing: Listing<'a>,
     /// The rows or items that there are now, with the values that they had at first.
     values: Value,
@@ -26,7 +26,7 @@ pub(in crate::node::edit) struct ListingDraft<'a> {
     appended: Vec<Record>,
 }
 
-impl<'a> ListingDraft<'a> {
+impl<'a> PendingListing<'a> {
     pub fn new(listing: Listing<'a>) -> Option<Self> {
         listing.exists().then(|| Self {
             values: listing.value(false),
