@@ -194,17 +194,27 @@ pub(super) fn has_other_name(path: &Path) -> bool {
     (path.symlink_metadata()).is_ok_and(|it| it.is_symlink() || it.nlink() > 1)
 }
 
-/// The paths of the files under `root`, and whether the list is whole. Hidden files and folders,
-/// such as `.git`, are passed over. `entering` is told each folder's path before that is listed.
-pub(super) fn scan(root: &Path, mut entering: impl FnMut(&str)) -> (Vec<String>, bool) {
-    let (mut paths, mut is_whole) = (Vec::new(), true);
+/// What a scan has found, by paths under the root.
+#[derive(Default)]
+pub(super) struct Found {
+    pub files: Vec<String>,
+    /// Symbolic links that lead to no file in the folder, though they may later.
+    pub broken_links: Vec<String>,
+    /// Whether a folder couldn't be listed, for a reason that may pass.
+    pub is_partial: bool,
+}
+
+/// Lists all under `root` but hidden files and folders, such as `.git`. `entering` is given each
+/// folder's path before that is listed.
+pub(super) fn scan(root: &Path, mut entering: impl FnMut(&str)) -> Found {
+    let mut found = Found::default();
     let mut folders = vec![String::new()];
     let mut followed = HashSet::new();
     while let Some(prefix) = folders.pop() {
         entering(&prefix);
         let entries = fs::read_dir(root.join(&prefix));
         let may_pass = |why: &io::Error| why.kind() != io::ErrorKind::PermissionDenied;
-        is_whole &= !entries.as_ref().is_err_and(may_pass);
+        found.is_partial |= entries.as_ref().is_err_and(may_pass);
         for entry in entries.into_iter().flatten().flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
                 continue;
@@ -218,11 +228,13 @@ pub(super) fn scan(root: &Path, mut entering: impl FnMut(&str)) -> (Vec<String>,
             if kind.is_dir() || target.flatten().is_some_and(|real| followed.insert(real)) {
                 folders.push(format!("{prefix}{name}/"));
             } else if kind.is_file() || is_file_inside(root, &entry.path()) {
-                paths.push(format!("{prefix}{name}"));
+                found.files.push(format!("{prefix}{name}"));
+            } else if kind.is_symlink() {
+                found.broken_links.push(format!("{prefix}{name}"));
             }
         }
     }
-    (paths, is_whole)
+    found
 }
 
 /// Where a link leads, if that is a folder which a scan finds in no other way, as the subfolders of

@@ -55,6 +55,8 @@ struct State {
     snapshot: Arc<Snapshot>,
     /// The slugs whose files can change without an event, and are looked at for each question.
     unwatched: Vec<String>,
+    /// So are the slugs of symbolic links whose targets are missing, perhaps only during a save.
+    broken_links: BTreeSet<String>,
     notifier: Option<Notifier>,
     last_scan: Option<Scan>,
     scans: u32,
@@ -65,8 +67,7 @@ struct Scan {
     took: Duration,
     /// The root's device and inode. It may be a link, and be pointed elsewhere.
     root: Option<(u64, u64)>,
-    /// False if a folder couldn't be listed, for a reason that may pass.
-    is_whole: bool,
+    is_partial: bool,
 }
 
 impl Snapshot {
@@ -91,7 +92,8 @@ impl Index {
     pub fn cost_of_polling(&self) -> Option<Duration> {
         let state = self.state.lock();
         let is_notified = state.notifier.as_ref().is_some_and(Notifier::is_complete);
-        (state.last_scan.as_ref()).and_then(|scan| (!is_notified).then_some(scan.took))
+        (state.last_scan.as_ref())
+            .and_then(|scan| (!is_notified || scan.is_partial).then_some(scan.took))
     }
 }
 
@@ -106,7 +108,7 @@ impl State {
         }
         let changes = (self.notifier.as_mut()).map_or(Changes::Unknown, |it| it.take_changes(root));
         let still_holds = |scan: &Scan| {
-            scan.is_whole && scan.started.elapsed() < RESCAN_EVERY && scan.root == identity(root)
+            !scan.is_partial && scan.started.elapsed() < RESCAN_EVERY && scan.root == identity(root)
         };
         match changes {
             Changes::Files(paths) if self.last_scan.as_ref().is_some_and(still_holds) => {
@@ -121,22 +123,31 @@ impl State {
         let notifier = &mut self.notifier;
         notifier.iter_mut().for_each(Notifier::begin_scan);
         let watch = |folder: &str| notifier.iter_mut().for_each(|it| it.watch(root, folder));
-        let (paths, is_whole) = disk::scan(root, watch);
+        let found = disk::scan(root, watch);
         notifier.iter_mut().for_each(Notifier::end_scan);
 
-        let slugs: BTreeSet<_> = paths.iter().filter_map(|path| stem_of(path)).collect();
+        let slugs: BTreeSet<_> = found
+            .files
+            .iter()
+            .filter_map(|path| stem_of(path))
+            .collect();
         let entries = slugs
             .into_iter()
             .map(|slug| self.current(root, slug))
             .collect();
-        let attachments = paths.into_iter().filter(|path| stem_of(path).is_none());
+        let broken_links = found.broken_links.iter().filter_map(|path| stem_of(path));
+        self.broken_links = broken_links.map(str::to_owned).collect();
+        let attachments = found
+            .files
+            .into_iter()
+            .filter(|path| stem_of(path).is_none());
         self.publish(entries, Some(attachments.collect()));
         self.scans = self.scans.saturating_add(1);
         self.last_scan = Some(Scan {
             started,
             took: started.elapsed(),
             root: identity,
-            is_whole,
+            is_partial: found.is_partial,
         });
     }
 
@@ -145,13 +156,19 @@ impl State {
         let old = self.snapshot.clone();
         let slugs = paths.iter().filter_map(|path| stem_of(path));
         let mut changed = BTreeMap::new();
-        for slug in slugs.chain(self.unwatched.iter().map(String::as_str)) {
-            let exists = disk::is_file_inside(root, &disk::file_of(root, slug));
+        let (were_broken, mut broken_links) = (self.broken_links.iter(), BTreeSet::new());
+        for slug in slugs.chain(self.unwatched.iter().chain(were_broken).map(String::as_str)) {
+            let path = disk::file_of(root, slug);
+            let exists = disk::is_file_inside(root, &path);
+            if !exists && path.is_symlink() {
+                broken_links.insert(slug.to_owned());
+            }
             let entry = exists.then(|| self.current(root, slug));
             if entry.as_ref().map(Arc::as_ptr) != old.entry(slug).map(Arc::as_ptr) {
-                changed.insert(slug, entry);
+                changed.insert(slug.to_owned(), entry);
             }
         }
+        self.broken_links = broken_links;
         let mut attachments = None;
         for path in paths.iter().filter(|path| stem_of(path).is_none()) {
             let (known, exists) = (

@@ -272,6 +272,10 @@ fn the_index_knows_of_every_kind_of_change_by_the_next_request() {
     expect(&["hard", "soft"]);
     fs::remove_file(path("nodes/hard.md")).unwrap();
     expect(&["soft"]);
+    fs::remove_file(path("nodes/.store/linked.md")).unwrap();
+    expect(&[]);
+    project.node(".store/linked", "[[home]]");
+    expect(&["soft"]);
     project
         .file("second/home.md", "# Home\n")
         .file("second/d.md", "[[home]]");

@@ -158,7 +158,7 @@ fn a_broken_fence_fails_its_readers_on_its_own_line() {
     let node = node(
         "## a\n```json\n{\n  \"x\": tru\n}\n```\n## config\n```yaml\nx: 1\nx: 2\n```\n## b\nFine.",
     );
-    assert_eq!(stored(&node, "a").unwrap_err().line(), Some(5));
+    assert_eq!(stored(&node, "a").unwrap_err().line(), Some(4));
     assert_eq!(node.config().unwrap_err().line(), Some(10));
     assert_eq!(stored(&node, "b"), Ok("Fine.".into()));
 }

@@ -39,6 +39,7 @@ impl Server {
             }
             response::json(&document.into_value(needs_token))
         };
+        self.runtime.fill_index().await?;
         Ok(self.runtime.off_thread(build).await)
     }
 }
