@@ -14,7 +14,7 @@ use super::connection_state::ConnectionState;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Body, Response};
 use super::routes::{self, Access, Handler, Route};
-use super::{Server, body, browser, hook};
+use super::{Server, body, browser, webhook};
 use crate::budget::{self, Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::form::FormKind;
@@ -251,7 +251,7 @@ fn failure(found: Found<'_>, head: &Parts, error: &Error) -> Response {
         tracing::warn!(path, kind, error, hint, "failed");
     }
     match found {
-        _ if is_hook => hook::failure(error),
+        _ if is_hook => webhook::failure(error),
         Some((route, _)) if route.is_page => browser::failure(head, error),
         _ => response::error(error),
     }

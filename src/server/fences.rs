@@ -4,13 +4,21 @@ use std::time::Instant;
 
 use super::Server;
 use super::access::Rights;
-use super::request::{Request, malformed};
+use super::request::Request;
 use super::response::{self, Response};
 use crate::error::Result;
+use crate::formats::read_options;
 use crate::node::{Parameter, split_target};
 use crate::runtime::{Call, Intent, Runtime, Shape};
 use crate::triggers::metrics::Trigger;
-use crate::value::{Map, Value};
+use crate::value::Map;
+
+/// The body of `/api/fences/{id}/execute`.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct Execution {
+    params: Map,
+}
 
 impl Server {
     pub(super) async fn fences(&self, request: &Request<'_>) -> Result<Response> {
@@ -70,18 +78,8 @@ fn parameters(request: &Request<'_>) -> Result<Map> {
     if request.body.trim_ascii().is_empty() {
         return Ok(Map::new());
     }
-    let mut fields = request.json_map()?;
-    match (
-        fields.remove("params").unwrap_or_default(),
-        fields.keys().next(),
-    ) {
-        (_, Some(key)) => Err(malformed(format!("this route has no field `{key}`"))
-            .with_hint(r#"send the parameters as {"params": {…}}"#)),
-        (Value::Map(params), _) => Ok(params),
-        (Value::Null, _) => Ok(Map::new()),
-        (other, _) => Err(malformed(format!(
-            "`params` is a map, not {}",
-            other.describe()
-        ))),
-    }
+    let fields = request.json_map()?;
+    let body: Execution = read_options("this route", &fields)
+        .map_err(|error| error.with_hint(r#"send the parameters as {"params": {…}}"#))?;
+    Ok(body.params)
 }

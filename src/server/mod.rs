@@ -8,27 +8,27 @@ mod catalogue;
 mod connection;
 mod connection_state;
 mod cors;
-mod described;
 mod dispatch;
+mod fence_request;
 mod fences;
 mod files;
-mod hook;
 mod listener;
 pub(crate) mod mcp;
 mod names;
 mod node_reply;
+mod node_routes;
 mod openapi;
 mod plans;
 mod proxies;
 mod request;
 mod response;
-mod routed;
 mod routes;
 mod runs;
 pub(crate) mod static_files;
 mod tls;
 mod tokens;
 mod watch;
+mod webhook;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -57,7 +57,7 @@ pub(crate) struct Server {
     pub cors: Cors,
     pub proxies: Proxies,
     pub static_folder: Option<PathBuf>,
-    routes: routed::Table,
+    routes: node_routes::NodeRoutes,
     port: u16,
     admission: Admission,
     metrics: Arc<Metrics>,

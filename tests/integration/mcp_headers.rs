@@ -36,5 +36,18 @@ fn the_headers_and_the_body_must_both_say_what_is_asked() {
     }
     assert_eq!(send(&bare, &all), (400, Some(-32602)));
     assert_eq!(send(&bare, &[]), (200, None));
+    let discover = json!({"jsonrpc": "2.0", "id": 1, "method": "server/discover"});
+    assert_eq!(send(&discover, &[]).1, Some(-32602));
     assert_eq!(send(&bare, &[("Origin", "http://other.example")]).0, 403);
+}
+
+#[test]
+fn no_tool_promises_to_check_an_argument_against_a_header() {
+    let project = Project::new();
+    let metadata = "params: {region: {type: string, x-mcp-header: Region}}";
+    project.node("n", fetch_under(metadata, "lua", "result = 1"));
+    let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+    let listed = project.serve("").post("/mcp", list).field("result");
+    let properties = &listed["tools"][0]["inputSchema"]["properties"];
+    assert_eq!(properties["region"], json!({"type": "string"}));
 }

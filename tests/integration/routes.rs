@@ -304,3 +304,20 @@ fn routes_are_in_a_valid_openapi_document() {
     assert_eq!(body["schema"]["required"], json!(["count"]));
     assert_eq!(paths["/%C3%A9/{rest}"]["get"]["security"], json!([]));
 }
+
+#[test]
+fn an_empty_params_key_lets_no_field_reach_config() {
+    let project = Project::new();
+    let text = node(
+        "route: /send\nwebhook: true\nparams:",
+        "result = config.url",
+    );
+    project.node("n", text + "## config\n```yaml\nurl: mine\n```\n");
+    let server = project.serve("");
+    assert_eq!(
+        server
+            .post("/send?url=theirs", json!({"url": "theirs"}))
+            .body,
+        "mine"
+    );
+}

@@ -3,7 +3,7 @@
 use super::{ToolServer, ToolSet};
 use crate::database::runs::history::Filter;
 use crate::error::Result;
-use crate::formats::json;
+use crate::formats::{json, read_options};
 use crate::runtime::{Batch, By, Peek, take_text};
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
@@ -17,6 +17,14 @@ pub(super) enum BuiltIn {
     Runs,
     Poke,
     Undo,
+}
+
+#[derive(serde::Deserialize)]
+struct PeekArguments<'a> {
+    slug: &'a str,
+    path: Option<&'a str>,
+    level: Option<&'a str>,
+    format: Option<&'a str>,
 }
 
 const ALL: &[(&str, ToolSet, BuiltIn)] = &[
@@ -77,15 +85,16 @@ impl ToolServer {
         }
     }
 
-    async fn peek(&self, mut fields: Map) -> Result<Value> {
-        let slug = take_slug(&mut fields)?;
-        let [path, level, format] = texts(fields, ["path", "level", "format"])?;
-        let path = path.as_deref().unwrap_or("content");
-        let peek = Peek::new(
-            self.runtime.address(&format!("{slug}:{path}"))?,
-            level.as_deref(),
-            format.as_deref(),
-        )?;
+    async fn peek(&self, fields: Map) -> Result<Value> {
+        let arguments: PeekArguments = read_options("this tool", &fields)?;
+        // Models often fill an argument that they don't need with an empty string.
+        let [path, level, format] = [arguments.path, arguments.level, arguments.format]
+            .map(|given| given.filter(|text| !text.is_empty()));
+        let path = path.unwrap_or("content");
+        let address = self
+            .runtime
+            .address(&format!("{}:{path}", arguments.slug))?;
+        let peek = Peek::new(address, level, format)?;
         let peeked = self.runtime.peek_for_agent(&peek).await?;
         Ok(peeked.into_reply(path, peek.format))
     }

@@ -23,7 +23,12 @@ impl ToolServer {
         if method == "initialize" {
             return Ok(handshake(&params));
         }
-        let is_current = names_current_revision(&params)? || method == "server/discover";
+        let is_current = names_current_revision(&params)?;
+        if method == "server/discover" && !is_current {
+            return Err(RpcError::invalid_params(format!(
+                "`_meta` needs `{REVISION_KEY}`"
+            )));
+        }
         let (mut result, is_cacheable) = match method {
             "server/discover" => (discovery(), true),
             "tools/list" => (self.list_tools(&params).await?, true),

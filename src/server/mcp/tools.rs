@@ -167,7 +167,7 @@ fn is_tool(runtime: &Runtime, slug: &str, name: &str) -> bool {
 fn tool(slug: &str, mut entry: Map, only_reads: bool) -> Map {
     let mut take = |key| entry.remove(key).filter(|it| it.as_str() != Some(""));
     let mut schema = take("input_schema");
-    schema.iter_mut().for_each(add_items);
+    schema.iter_mut().for_each(adapt_for_clients);
     map! {
         "name" => names::identifier(slug),
         "title" => take("title").unwrap_or_else(|| slug.into()),
@@ -177,16 +177,21 @@ fn tool(slug: &str, mut entry: Map, only_reads: bool) -> Map {
     }
 }
 
-/// Some clients refuse the schema of an array that doesn't say what it may hold.
-fn add_items(schema: &mut Value) {
+/// Gives every array `items`, since some clients refuse one without. Drops `x-mcp-header`, which
+/// would promise a gateway that the server checks an argument against a header.
+fn adapt_for_clients(schema: &mut Value) {
     let Value::Map(schema) = schema else { return };
+    schema.remove("x-mcp-header");
     let types = schema.get("type").map_or(&[][..], one_or_many);
     if types.contains(&"array".into()) && !schema.contains_key("items") {
         schema.insert("items", Map::new());
     }
-    schema.get_mut("items").into_iter().for_each(add_items);
+    schema
+        .get_mut("items")
+        .into_iter()
+        .for_each(adapt_for_clients);
     if let Some(Value::Map(properties)) = schema.get_mut("properties") {
-        properties.values_mut().for_each(add_items);
+        properties.values_mut().for_each(adapt_for_clients);
     }
 }
 

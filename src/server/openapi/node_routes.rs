@@ -40,8 +40,10 @@ pub(super) fn add(
         let Some(entry) = entries.get(slug) else {
             continue;
         };
-        let takes_fields = (runtime.node(slug))
-            .is_ok_and(|node| node.metadata().is_ok_and(|it| it.params.written.is_some()));
+        let takes_fields = (runtime.node(slug)).is_ok_and(|node| {
+            node.metadata()
+                .is_ok_and(|it| matches!(it.params.get(), Ok(Some(_))))
+        });
         let shape = path_of(pattern, |_| "{}".to_owned());
         let published = *first_of_shape.entry(shape).or_insert(pattern);
         let path = path_of(published, |name| format!("{{{name}}}"));

@@ -10,12 +10,12 @@ use hyper::http::request::Parts;
 use parking_lot::RwLock;
 use tokio::sync::SetOnce;
 
-use super::described::Described;
 use super::dispatch::wrong_method;
+use super::fence_request::FenceRequest;
 use super::request::{Request, decode, malformed};
 use super::response::Response;
 use super::routes::{OF_NODE, OF_WEBHOOK, Route};
-use super::{Server, hook, node_reply};
+use super::{Server, node_reply, webhook};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, are_same};
@@ -24,11 +24,11 @@ use crate::node::route::is_option_or_block;
 use crate::runtime::{Binding, Call, Given, Intent, Matched, Routes, Shape};
 use crate::triggers::metrics::Trigger;
 
-/// Set once the folder has been looked through.
+/// The current routes of all nodes. A request waits until the folder has first been indexed.
 #[derive(Default)]
-pub(super) struct Table(SetOnce<RwLock<Arc<Routes>>>);
+pub(super) struct NodeRoutes(SetOnce<RwLock<Arc<Routes>>>);
 
-impl Table {
+impl NodeRoutes {
     pub async fn now(&self) -> Arc<Routes> {
         self.0.wait().await.read().clone()
     }
@@ -51,7 +51,7 @@ impl Table {
 }
 
 impl Matched {
-    /// The entry that says who may ask.
+    /// The server's route whose access rules apply.
     pub(super) fn route(&self) -> &'static Route {
         let is_open = match self {
             Self::One(binding) => binding.is_webhook,
@@ -92,22 +92,22 @@ impl Server {
         let slug = &*binding.slug;
         let node = self.runtime.node(slug)?;
         let metadata = node.metadata().map_err(|error| error.in_node(slug))?;
-        // The table may be a moment behind the file, and a node that closes does so at once.
+        // The routes may be a moment behind the file, but removing `webhook` must work at once.
         if binding.is_webhook && !metadata.webhook {
             return Err(ErrorKind::NotFound.because("there is no such webhook"));
         }
-        let takes_fields = metadata.params.written.is_some();
+        let takes_fields = metadata.params.get().is_ok_and(|it| it.is_some());
         let params = match parameters(request, binding, takes_fields) {
-            Err(error) if binding.is_webhook => return Ok(hook::refusal(&error)),
+            Err(error) if binding.is_webhook => return Ok(webhook::refusal(&error)),
             params => params?,
         };
-        let mut described = Described::of(request, self);
+        let mut for_fence = FenceRequest::of(request, self);
         if !binding.is_webhook {
             // Whatever it holds was meant for the server or its proxy, and not for the fence.
-            described.headers.remove(AUTHORIZATION);
+            for_fence.headers.remove(AUTHORIZATION);
         }
         let context = Context {
-            request: Some(Arc::new(described)),
+            request: Some(Arc::new(for_fence)),
             ..Context::default()
         };
         let only_reads =
@@ -139,7 +139,9 @@ impl Server {
                 && bind().is_err_and(|it| it.message() == error.message())
         };
         match outcome {
-            Err(error) if binding.is_webhook && is_in_fields(&error) => Ok(hook::refusal(&error)),
+            Err(error) if binding.is_webhook && is_in_fields(&error) => {
+                Ok(webhook::refusal(&error))
+            }
             outcome => outcome.map_err(|error| error.in_node(slug)),
         }
     }
@@ -175,7 +177,7 @@ fn methods_of(all: &[Arc<Binding>]) -> Vec<Method> {
     names.into_iter().flat_map(str::parse).collect()
 }
 
-/// Logs the faults that are new, and gives all.
+/// Gives the errors of the routes that can't be served, and logs those that aren't in `old`.
 fn report(routes: &Routes, nodes: &[Arc<Summary>], old: &HashSet<String>) -> HashSet<String> {
     let misread = nodes
         .iter()

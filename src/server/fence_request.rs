@@ -15,7 +15,7 @@ use crate::engines::Describe;
 use crate::formats::form::FormKind;
 use crate::value::{Map, Value};
 
-pub(super) struct Described {
+pub(super) struct FenceRequest {
     method: Method,
     uri: Uri,
     pub headers: HeaderMap,
@@ -24,7 +24,7 @@ pub(super) struct Described {
     tokens: Arc<Tokens>,
 }
 
-impl Described {
+impl FenceRequest {
     pub fn of(request: &Request<'_>, server: &Server) -> Self {
         let head = request.head;
         Self {
@@ -53,7 +53,7 @@ impl Described {
         })
     }
 
-    /// They describe the body that the fence gets, which has been unpacked.
+    /// The headers by name. Those of a gzip body are changed to describe it unpacked, as the fence gets it.
     fn headers(&self) -> Map {
         let joined = |name| {
             let lines: Vec<_> = self.lines(name).collect();
@@ -110,7 +110,7 @@ impl Described {
     }
 }
 
-impl Describe for Described {
+impl Describe for FenceRequest {
     fn describe(&self) -> Map {
         let query = lenient_pairs(self.uri.query().unwrap_or_default());
         let mut query_all = Map::new();
@@ -131,7 +131,7 @@ impl Describe for Described {
             "query_all" => query_all,
             "cookies" => self.cookies(),
         };
-        // A value's strings are UTF-8, and a mended body would no longer fit its signature.
+        // Strings must be UTF-8, and replacing bad bytes would break a signature of the body.
         if text.is_none() {
             described.insert("body_base64", BASE64_STANDARD.encode(&self.body));
         }

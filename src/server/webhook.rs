@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::described::Described;
+use super::fence_request::FenceRequest;
 use super::request::Request;
 use super::response::{self, Response};
 use super::{Server, node_reply};
@@ -16,7 +16,7 @@ impl Server {
     pub(super) async fn hook(&self, request: &Request<'_>) -> Result<Response> {
         let slug = request.slug;
         let context = Context {
-            request: Some(Arc::new(Described::of(request, self))),
+            request: Some(Arc::new(FenceRequest::of(request, self))),
             ..Context::default()
         };
         let call = Call {
