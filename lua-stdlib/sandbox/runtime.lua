@@ -115,13 +115,6 @@ function runtime.exports.undo()
 end
 
 ---What guards leave their rare cases to.
-runtime.exports.fallbacks = {
-  index = function(subject, key)
-    return subject[key]
-  end,
-}
-for _, name in ipairs({ "concat", "insert", "move", "remove", "sort", "unpack" }) do
-  runtime.exports.fallbacks[name] = runtime.deferred("tables", name)
-end
+runtime.exports.fallbacks = {}
 
 return runtime

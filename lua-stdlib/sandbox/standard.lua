@@ -46,25 +46,6 @@ function coroutine.isyieldable(...)
   return ((...) or own_running()) ~= native.root() and own_isyieldable(...)
 end
 
-local own_time = os.time
-local date_fields = { "year", "month", "day", "hour", "min", "sec", "isdst" }
-
----Lua's own can't be interrupted, so it never sees the fence's table or its metamethods.
-function os.time(date)
-  if type(date) ~= "table" then
-    return own_time(date)
-  end
-  local copy = {}
-  for _, field in ipairs(date_fields) do
-    copy[field] = date[field]
-  end
-  local seconds = own_time(copy)
-  for field, value in next, copy do
-    date[field] = value
-  end
-  return seconds
-end
-
 local own_randomseed = math.randomseed
 own_randomseed(native.entropy(), native.entropy())
 

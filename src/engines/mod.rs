@@ -81,7 +81,6 @@ struct BuiltIn {
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub python: PathBuf,
-    pub rescues_stalled_lua: bool,
     /// The functions that fences may call, by their numbers.
     pub functions: Arc<[Signature]>,
     pub added: Vec<Arc<dyn FenceType>>,
@@ -91,7 +90,6 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             python: "python3".into(),
-            rescues_stalled_lua: true,
             functions: Arc::default(),
             added: Vec::new(),
         }

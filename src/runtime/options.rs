@@ -138,10 +138,9 @@ impl Options {
         self
     }
 
-    /// Whether a signal handler may jump out of a step of Lua that has outlasted its deadline, as it
-    /// does by default. That isn't async-signal-safe; without it, such a step holds its thread.
-    pub fn rescue_stalled_lua(mut self, on: bool) -> Self {
-        self.engines.rescues_stalled_lua = on;
+    /// Does nothing: Lua's long steps now stop by themselves, and no signal handler jumps out of them.
+    #[deprecated(since = "0.3.0", note = "it has no effect, and can be removed")]
+    pub fn rescue_stalled_lua(self, _on: bool) -> Self {
         self
     }
 

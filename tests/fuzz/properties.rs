@@ -3,6 +3,7 @@
 //! This file is a module of the library, since it needs private items.
 
 use std::ops::Range;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -402,7 +403,7 @@ fn lua_pattern(input: &[u8]) {
     let start = start
         .first()
         .map_or(1, |byte| i64::from(*byte) - i64::from(b'0'));
-    // Nothing can stop Lua's own matcher, so its work must be bounded.
+    // Nothing stops the reference's matcher, so its work must be bounded.
     let work = pattern.iter().map(|byte| match byte {
         b'*' | b'+' | b'-' => subject.len() as f64 + 1.0,
         b'?' => 2.0,
@@ -412,26 +413,23 @@ fn lua_pattern(input: &[u8]) {
         return;
     }
 
-    // One fence, run in the sandbox and in a Lua state that has none of our functions.
-    thread_local! {
-        static PLAIN: (mlua::Lua, mlua::Function) = {
-            let (lua, node) = (mlua::Lua::new(), parse(include_bytes!("nodes/pattern.md")).unwrap());
-            let source = format!("local config = ... {} return result", node.fences()[0].body);
-            let fence = lua.load(source).into_function().unwrap();
-            (lua, fence)
-        };
-    }
+    // One fence, run in the sandbox and by the `lua5.4` program.
     let texts = [
         ("pattern", pattern),
         ("subject", subject),
         ("template", template),
     ];
-    let theirs: String = PLAIN.with(|(lua, fence)| {
-        let lists = texts.map(|(name, text)| (name, text.to_vec()));
-        let config = lua.create_table_from(lists).unwrap();
-        config.set("start", start).unwrap();
-        fence.call(config).unwrap()
+    let lists = texts.map(|(name, text)| {
+        let bytes: Vec<_> = text.iter().map(u8::to_string).collect();
+        format!("{name} = {{{}}}", bytes.join(","))
     });
+    let node = parse(include_bytes!("nodes/pattern.md")).unwrap();
+    let (lists, fence) = (lists.join(","), &node.fences()[0].body);
+    let script = format!("config = {{start = {start}, {lists}}} {fence} io.write(result)");
+    let reference = Command::new("lua5.4").args(["-e", &script]).output();
+    let reference = reference.expect("this needs `lua5.4`, which `tests/run` installs");
+    assert!(reference.status.success(), "{reference:?}");
+    let theirs = String::from_utf8(reference.stdout).unwrap();
     let mut config = map! {"start" => start};
     for (name, text) in texts {
         config.insert(

@@ -59,7 +59,7 @@ async fn an_added_type_says_which_fences_write_and_checks_them() {
 }
 
 #[tokio::test]
-async fn without_the_rescue_a_loop_is_stopped_and_a_long_step_runs_to_its_end() {
+async fn a_loop_and_a_long_step_are_stopped_on_a_runtime_of_one_thread() {
     let project = Project::new();
     let chain = "collectgarbage('stop')
         local chain, keys = setmetatable({}, {__mode = 'k'}), {}
@@ -77,8 +77,7 @@ async fn without_the_rescue_a_loop_is_stopped_and_a_long_step_runs_to_its_end() 
     let mut limits = Limits::default();
     limits.timeout = Duration::from_millis(200);
     let options = Options::new(project.path("nodes")).limits(limits);
-    let runtime = Runtime::new(options.rescue_stalled_lua(false));
-    // Only the hook knows the line: a rescue points at the fence, on line 2.
+    let runtime = Runtime::new(options);
     for slug in ["loop", "step"] {
         let error = runtime.call(slug, Map::new()).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Timeout, "{slug}");

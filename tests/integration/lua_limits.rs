@@ -1,6 +1,7 @@
 //! No Lua fence gets round a limit, or keeps others from being answered.
 
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::rig::*;
 
@@ -36,62 +37,77 @@ fn every_endless_fence_is_stopped() {
     assert_each_ends_in("timeout", ENDLESS, &project, &server);
 }
 
-#[test]
-fn every_endless_fence_is_stopped_in_a_process_that_ignores_the_signal() {
-    let project = project();
-    let shell = project
-        .program("sh")
-        .arg("-c")
-        .arg("trap '' URG; exec \"$0\" \"$@\"");
-    let server = shell
-        .arg(binary())
-        .args("serve --threads 1 --timeout 200ms")
-        .serve();
-    assert_each_ends_in("timeout", ENDLESS, &project, &server);
+/// A server in a process that ignores the watchdog's signal, as an embedder's may.
+fn serve_without_signal(project: &Project, options: &str) -> Server {
+    let shell = project.program("sh").arg("-c");
+    let shell = shell.arg("trap '' URG; exec \"$0\" \"$@\"").arg(binary());
+    shell.arg("serve").args(options).serve()
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn every_fence_that_stalls_inside_lua_is_abandoned() {
-    let (traps, fences) = STALLING.split_once("\n\n").unwrap();
+fn every_endless_fence_is_stopped_in_a_process_that_ignores_the_signal() {
     let project = project();
-    let server = project.serve("--threads 1");
+    let server = serve_without_signal(&project, "--threads 1 --timeout 200ms");
+    assert_each_ends_in("timeout", ENDLESS, &project, &server);
+}
+
+/// Left alone, each of these steps would take a minute or more.
+fn assert_each_stall_is_stopped(project: &Project, server: &Server) {
+    let (traps, fences) = STALLING.split_once("\n\n").unwrap();
+    let ask = "result = state.get('trap') or false; state.set('trap', nil)";
+    project.node("ask", fetch("lua", ask));
     for (number, code) in fences.split("\n\n").enumerate() {
         println!("{code}");
         // A busy machine may need more time to set the trap.
-        let was_abandoned = ["1s", "5s", "15s"].iter().any(|timeout| {
-            let slug = format!("n{number}-{timeout}");
-            let info = format!("lua[execute=true,timeout={timeout}]");
+        let was_trapped = [1, 5, 15].into_iter().any(|seconds| {
+            let slug = format!("n{number}-{seconds}");
+            let info = format!("lua[execute=true,timeout={seconds}s]");
             project.node(&slug, fetch(&info, &format!("{traps}\n{code}")));
-            // The hook would have named a line of the code, not the fence's own.
-            server.call(&slug, json!({})).error("timeout")["line"] == json!(2)
+            let started = Instant::now();
+            server.call(&slug, json!({})).error("timeout");
+            assert!(started.elapsed() < Duration::from_secs(seconds + 5));
+            server.call("ask", json!({})).data() == json!(true)
         });
-        assert!(was_abandoned);
-        assert_eq!(server.call("harmless", json!({})).data(), json!(1));
+        assert!(was_trapped);
     }
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+fn every_fence_that_stalls_inside_lua_is_stopped() {
+    let project = project();
+    assert_each_stall_is_stopped(&project, &project.serve("--threads 1"));
+}
+
+#[test]
+fn every_fence_that_stalls_is_stopped_in_a_process_that_ignores_the_signal() {
+    let project = project();
+    assert_each_stall_is_stopped(&project, &serve_without_signal(&project, "--threads 1"));
+}
+
+#[test]
 fn a_fence_that_stalls_inside_lua_lets_other_calls_in() {
     let (traps, _) = STALLING.split_once("\n\n").unwrap();
-    let stall = "local keys = full_table() state.set('stalled', true) keys[-1] = true";
     let project = project();
-    project.node("stall", fetch("lua", &format!("{traps}\n{stall}")));
-    project.node(
-        "ask",
-        fetch("lua", "result = state.get('stalled') or false"),
-    );
-    let server = project.serve("--threads 1 --timeout 5s");
+    project.node("ask", fetch("lua", "result = state.get('stalled') or ''"));
+    let server = &project.serve("--threads 1 --timeout 5s");
     thread::scope(|scope| {
-        let stalled = scope.spawn(|| server.call("stall", json!({})).error("timeout"));
-        // More than once, since a slice may end just before the stall.
-        for _ in 0..10 {
-            eventually("the fence to stall", || {
-                (server.call("ask", json!({})).data() == json!(true)).then_some(())
-            });
+        for (slug, setup, stall) in [
+            ("rehash", "local keys = full_table()", "keys[-1] = true"),
+            ("collection", "weak_chain()", "collectgarbage()"),
+            ("move", "", "table.move({}, 1, 1 << 60, 2)"),
+        ] {
+            let code = format!("{traps}\n{setup} state.set('stalled', '{slug}') {stall}");
+            project.node(slug, fetch("lua", &code));
+            let stalled = scope.spawn(move || server.call(slug, json!({})).error("timeout"));
+            // More than once, since a slice may end just before the stall.
+            for _ in 0..10 {
+                eventually("the fence to stall", || {
+                    (server.call("ask", json!({})).data() == json!(slug)).then_some(())
+                });
+            }
+            assert!(!stalled.is_finished(), "{slug}");
+            stalled.join().unwrap();
         }
-        assert!(!stalled.is_finished());
     });
 }
 
@@ -105,9 +121,11 @@ fn every_greedy_fence_is_stopped() {
 #[test]
 fn a_stop_names_the_line_that_was_running() {
     let project = project();
-    project.node("n", fetch("lua", "local a = 1\nwhile true do end"));
-    let error = project.json("call n --timeout 1s").error("timeout");
-    assert_eq!((&error["slug"], &error["line"]), (&json!("n"), &json!(4)));
+    for code in ["while true do end", "table.move({}, 1, 1 << 60, 2)"] {
+        project.node("n", fetch("lua", &format!("local a = 1\n{code}")));
+        let error = project.json("call n --timeout 1s").error("timeout");
+        assert_eq!((&error["slug"], &error["line"]), (&json!("n"), &json!(4)));
+    }
 }
 
 #[test]

@@ -38,6 +38,7 @@ mod http_fence;
 mod listings;
 mod lua_library;
 mod lua_limits;
+mod lua_reference;
 mod manual;
 mod mcp;
 mod mcp_headers;

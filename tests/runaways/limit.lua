@@ -1,5 +1,5 @@
 -- One long string. Each paragraph here is a fence that needs too much memory, or gives too much.
-pcall(string.rep, "x", 1 << 50)
+pcall(string.rep, "x", 1 << 30)
 
 -- Many strings, with the failure caught.
 local kept = {}
@@ -32,19 +32,6 @@ pcall(grow)
 
 -- Captures that each copy the subject.
 pcall(string.match, ("a"):rep(2000000), ("("):rep(32) .. ".*" .. (")"):rep(32))
-
--- A pattern that is mostly memory.
-pcall(string.find, "aaa", ("a?"):rep(1000000))
-
--- One long string as many arguments.
-local text, list = ("a"):rep(1000000), {}
-for at = 1, 50000 do list[at] = text end
-pcall(string.format, ("%.1s"):rep(#list), table.unpack(list))
-
--- The same, to be compared.
-local text, list = ("a"):rep(1000000), {}
-for at = 1, 50000 do list[at] = text end
-pcall(math.max, table.unpack(list))
 
 -- JSON that is small only as text.
 pcall(json.decode, "[" .. ("[],"):rep(500000) .. "[]]")

@@ -1,5 +1,5 @@
 -- Each paragraph here is a fence that stalls in one step inside Lua, after the first, which they
--- all start with. It sets the traps, quickly and with the collector off.
+-- all start with. It sets the traps, quickly and with the collector off, and says so in `state`.
 collectgarbage("stop")
 local function weak_chain()
   -- Shuffled, since Lua is quick about keys that lie in the order of the chain.
@@ -11,11 +11,13 @@ local function weak_chain()
   end
   for at = 2, #keys do chain[keys[at - 1]] = keys[at] end
   KEPT = { { keys[1] }, chain }
+  state.set("trap", true)
 end
 -- A full table whose keys all collide once it has doubled.
 local function full_table()
   local keys, size = {}, 1 << 17
   for at = 1, size do keys[at * (2 * size - 1)] = true end
+  state.set("trap", true)
   return keys
 end
 local function collect()
@@ -32,7 +34,7 @@ full_table()[-1] = true
 -- The same, in a function of Lua's own.
 pcall(rawset, full_table(), -1, true)
 
--- The same, in a function that takes a lock.
+-- The same, as `os.time` fills in its table.
 local date = setmetatable(full_table(), { __index = { year = 2020, month = 1, day = 1 } })
 os.time(date)
 
@@ -47,7 +49,7 @@ local list = { ("x"):rep(1000) }
 collectgarbage("restart")
 while true do json.encode(list) end
 
--- One that is due in a function that takes a lock.
+-- One that starts in a function of Lua's own.
 weak_chain()
 local format = ("x"):rep(10000)
 collectgarbage("restart")

@@ -99,6 +99,40 @@ while true do
   string.rep("", math.maxinteger)
 end
 
+-- A long set in brackets, tried on each byte of a long subject.
+local text = ("a"):rep(1000000)
+string.find(text, "[" .. ("b"):rep(1000000) .. "a]*a*b")
+
+-- One long string as many arguments, to be measured.
+local text, list = ("a"):rep(5000000), {}
+for at = 1, 100000 do list[at] = text end
+string.format(("%.1s"):rep(#list), table.unpack(list))
+
+-- The same, to be compared.
+local text, list = ("a"):rep(5000000), {}
+for at = 1, 100000 do list[at] = text end
+math.max(table.unpack(list))
+
+-- The same, to be read as bytes.
+local text, list = (" "):rep(5000000) .. "1", {}
+for at = 1, 100000 do list[at] = text end
+pcall(string.char, table.unpack(list))
+
+-- The same, to be read as characters.
+local text, list = (" "):rep(5000000) .. "1", {}
+for at = 1, 100000 do list[at] = text end
+pcall(utf8.char, table.unpack(list))
+
+-- The same, to be packed.
+local text, list = (" "):rep(5000000) .. "1", {}
+for at = 1, 100000 do list[at] = text end
+pcall(string.pack, ("b"):rep(#list), table.unpack(list))
+
+-- A table that is its own `__call`, which moves ever more arguments.
+local itself = {}
+setmetatable(itself, { __call = itself })
+itself()
+
 -- A sort comparator.
 table.sort({ 2, 1 }, function() while true do end end)
 

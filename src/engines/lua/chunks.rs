@@ -6,17 +6,17 @@ use crate::engines::Code;
 use crate::error::{ErrorKind, Result};
 use crate::node::Module;
 
-/// Enough for ten thousand fences of twenty lines. When it is passed, all are forgotten.
-const MOST_BYTES: usize = 32 * 1024 * 1024;
+/// Enough for ten thousand fences of twenty lines. A cache that would exceed it is emptied.
+const MAX_CACHED_BYTES: usize = 32 * 1024 * 1024;
 
 /// Leaves the fence's function on top.
 pub(super) fn push_fence(stack: &mut Stack, code: Code) -> Result<Index> {
-    push_kept(stack, code.id, code.text, |stack| compile(stack, code))
+    push_cached(stack, code.id, code.text, |stack| compile(stack, code))
 }
 
 /// Leaves the module's function on top. Only its code is kept: each call runs it afresh.
 pub(super) fn push_module(stack: &mut Stack, module: &Module) -> Result<Index> {
-    push_kept(stack, module.id, &module.text, |stack| {
+    push_cached(stack, module.id, &module.text, |stack| {
         let name = format!("@{}", module.file);
         let compiled = stack.compile(code_of(module).as_bytes(), name.as_bytes());
         compiled.map_err(|_| {
@@ -34,16 +34,16 @@ pub(super) fn code_of(module: &Module) -> &str {
     }
 }
 
-fn push_kept(
+fn push_cached(
     stack: &mut Stack,
     id: u64,
     text: &str,
     compile: impl FnOnce(&mut Stack) -> Result<Index>,
 ) -> Result<Index> {
     let mut table = stack.push_slot(Slot::Chunks);
-    let kept = stack.push_item(table, id.cast_signed());
-    if stack.kind(kept) == Kind::Function {
-        return Ok(kept);
+    let cached = stack.push_item(table, id.cast_signed());
+    if stack.kind(cached) == Kind::Function {
+        return Ok(cached);
     }
 
     let heap = &stack.watch().heap;
@@ -51,8 +51,8 @@ fn push_kept(
     let function = compile(stack)?;
     // The collector may have run meanwhile, and hidden some of the growth.
     let size = heap.used().saturating_sub(before).max(text.len());
-    if size <= MOST_BYTES {
-        if heap.compiled.get() + size > MOST_BYTES {
+    if size <= MAX_CACHED_BYTES {
+        if heap.compiled.get() + size > MAX_CACHED_BYTES {
             clear(stack);
             table = stack.push_slot(Slot::Chunks);
         }

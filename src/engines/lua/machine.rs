@@ -1,8 +1,9 @@
 //! One sandboxed VM, and the course of a call in it.
 
 use super::scope::Scope;
-use super::vm::{Index, Kind, Resumed, Slot, Stack, Stopped, Vm, Watch};
+use super::vm::{Index, Kind, Resumed, Slot, Stack, Vm, Watch};
 use super::{chunks, failure, sandbox};
+use crate::budget::{Budget, Claim};
 use crate::engines::{Form, Output, Settings};
 use crate::error::Result;
 use crate::profile::Stage;
@@ -37,10 +38,10 @@ pub(super) enum Progress {
 
 impl Machine {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let mut vm = Vm::with_standard_libraries(settings.rescues_stalled_lua)?;
-        vm.enter(None, |stack| {
+        let mut vm = Vm::with_standard_libraries()?;
+        vm.enter(|stack| {
             sandbox::install(stack, &settings.functions).map(|()| chunks::clear(stack))
-        })??;
+        })?;
         Ok(Self {
             sandbox_bytes: vm.watch().heap.used(),
             vm,
@@ -69,10 +70,12 @@ impl Machine {
         watch
             .heap
             .set_limit(limit, self.overhead(), scope.services.limits.calls);
+        let budget = Budget::of(&scope.services.limits);
+        watch.begin_call(budget, Claim::of_call(scope.job.nested));
         watch.set_deadline(scope.job.deadline);
         watch.begin_turn();
         self.calls_since_wait = self.calls_since_wait.saturating_add(1);
-        let progress = self.vm.enter(Some(scope), |stack| {
+        let progress = self.vm.enter_with::<Scope, _>(scope, |stack| {
             if let Err(error) = prepare(stack, scope) {
                 return Progress::Finished(Err(error.in_node(scope.job.code.slug)));
             }
@@ -86,7 +89,7 @@ impl Machine {
     }
 
     pub fn go_on(&mut self, scope: &Scope) -> Progress {
-        let progress = self.vm.enter(Some(scope), |stack| {
+        let progress = self.vm.enter_with::<Scope, _>(scope, |stack| {
             let root = stack.push_slot(Slot::Root);
             advance(stack, scope, root, false)
         });
@@ -104,7 +107,7 @@ impl Machine {
         let ballast = BALLAST * usize::from(self.calls_since_wait >= CALLS_BEFORE_BALLAST);
         let changes = ballast != self.ballast;
         if changes || self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
-            let tidied = self.vm.enter(None, |stack| {
+            self.vm.enter(|stack| {
                 if changes {
                     stack.push_block(ballast);
                     stack.set_slot(Slot::Ballast);
@@ -112,16 +115,19 @@ impl Machine {
                 stack.collect_garbage();
             });
             self.ballast = ballast;
-            self.reusable &= tidied.is_ok();
+            self.reusable &= self.watch().check().is_ok();
         }
     }
 
     /// A stop overrules whatever else the call came to.
-    fn review(&mut self, scope: &Scope, progress: Result<Progress, Stopped>) -> Progress {
+    fn review(&mut self, scope: &Scope, progress: Progress) -> Progress {
         let stop = failure::check_stop(self.watch(), scope.job.code.slug, &scope.services.limits);
         self.reusable = stop.is_ok() && !scope.spoilt.get();
-        stop.and_then(|()| Ok(progress?))
-            .unwrap_or_else(|error| Progress::Finished(Err(error)))
+        let progress = stop.map_or_else(|error| Progress::Finished(Err(error)), |()| progress);
+        if matches!(progress, Progress::Finished(_)) {
+            self.watch().end_call();
+        }
+        progress
     }
 }
 

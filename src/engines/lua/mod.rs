@@ -5,7 +5,6 @@ mod failure;
 mod guards;
 mod library;
 mod machine;
-mod pattern;
 mod pool;
 mod rota;
 mod sandbox;
@@ -83,7 +82,7 @@ impl Engine for LuaEngine {
     }
 
     fn check_quickly(&self, code: Code<'_>) -> Result<()> {
-        check(code, &self.services.limits, &self.settings)
+        check(code, &self.services.limits)
     }
 
     fn builds_json(&self) -> bool {
@@ -91,15 +90,15 @@ impl Engine for LuaEngine {
     }
 }
 
-fn check(code: Code<'_>, limits: &Limits, settings: &Settings) -> Result<()> {
-    let mut vm = Vm::bare(settings.rescues_stalled_lua)?;
+fn check(code: Code<'_>, limits: &Limits) -> Result<()> {
+    let mut vm = Vm::bare()?;
     vm.watch()
         .heap
         .set_limit(limits.lua_memory, 0, limits.calls);
     vm.watch().set_deadline(Instant::now() + limits.timeout);
-    let compiled = vm.enter(None, |stack| chunks::compile(stack, code));
+    let compiled = vm.enter(|stack| chunks::compile(stack, code));
     failure::check_stop(vm.watch(), code.slug, limits)?;
-    compiled?.map(drop)
+    compiled.map(drop)
 }
 
 /// Checks the syntax of the module that `require` knows by this name.
@@ -111,8 +110,7 @@ pub(crate) fn check_module(name: &str, module: &Module, limits: &Limits) -> Resu
         text: chunks::code_of(module),
         first_line: 1,
     };
-    // Only the `check` command comes here, and it has no other settings for Lua.
-    check(code, limits, &Settings::default()).map_err(|error| {
+    check(code, limits).map_err(|error| {
         let (line, why) = (error.line().unwrap_or(1), error.message());
         (error.kind()).because(format!("the module `{name}`, line {line}: {why}"))
     })
@@ -130,7 +128,7 @@ async fn pause<'a>(
     rota: &Rota,
 ) -> Result<()> {
     let job = scope.job;
-    machine.watch().settle(false);
+    machine.watch().settle();
     if let Some((wait, line)) = scope.wait.take() {
         let (mut work, reach) = match wait {
             Wait::Call(number, arguments) => {

@@ -17,32 +17,31 @@ use crate::engines::Settings;
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::system::pages::return_free_pages;
-use crate::system::tasks;
 
-/// A VM that has been idle for a whole round is destroyed, unless the pool has only a few.
-const ROUND: Duration = Duration::from_secs(10);
-const FEW: usize = 2;
-/// Freeing more than this takes longer than a time slice, so another thread does it.
+/// A VM that stays idle for this long is destroyed, unless the pool has only `MIN_IDLE`.
+const TRIM_INTERVAL: Duration = Duration::from_secs(10);
+const MIN_IDLE: usize = 2;
+/// Freeing more bytes than this takes longer than a time slice, so another thread does it.
 const LARGE: usize = 8 * 1024 * 1024;
 
 #[derive(Default)]
 pub(super) struct Pool {
-    shelves: Arc<Shelves>,
+    local_pools: Arc<LocalPools>,
     trimmer: Mutex<Option<JoinHandle<()>>>,
 }
 
-type Shelves = ThreadLocal<Shelf>;
+type LocalPools = ThreadLocal<LocalPool>;
 
-/// Only the trimmer shares its lock. It is aligned so that two are never on one cache line.
+/// One thread's idle VMs. Only that thread and the trimmer lock it. It has a cache line to itself.
 #[derive(Default)]
 #[repr(align(128))]
-struct Shelf(Mutex<Idle>);
+struct LocalPool(Mutex<Idle>);
 
 #[derive(Default)]
 struct Idle {
     /// The last to be used is at the end.
     machines: Vec<Machine>,
-    /// How many at the start have not been used in this round.
+    /// How many at the start have not been used since the last trim.
     unused: usize,
 }
 
@@ -51,7 +50,7 @@ pub(super) struct Lease(Option<Machine>);
 
 impl Pool {
     pub fn take(&self, settings: &Settings) -> Result<Lease> {
-        let idle = self.shelves.get_or_default().0.lock().take();
+        let idle = self.local_pools.get_or_default().0.lock().take();
         let machine = match idle {
             Some(machine) => machine,
             None => {
@@ -67,45 +66,45 @@ impl Pool {
             return;
         }
         lease.tidy();
-        lease.watch().settle(true);
+        lease.watch().settle();
         if lease.watch().has_share() && Budget::of(limits).is_tight() {
             return;
         }
         if let Some(machine) = lease.0.take_if(|machine| machine.is_reusable()) {
-            let shelf = self.shelves.get_or_default();
-            shelf.0.lock().machines.push(machine);
+            let local = self.local_pools.get_or_default();
+            local.0.lock().machines.push(machine);
         }
     }
 
     fn start_trimming(&self) {
         let mut trimmer = self.trimmer.lock();
         if trimmer.as_ref().is_none_or(JoinHandle::is_finished) {
-            let trimming = keep_trimming(Arc::downgrade(&self.shelves));
-            *trimmer = Handle::try_current().ok().map(|_| tasks::spawn(trimming));
+            let trimming = keep_trimming(Arc::downgrade(&self.local_pools));
+            *trimmer = Handle::try_current().ok().map(|_| tokio::spawn(trimming));
         }
     }
 }
 
-async fn keep_trimming(shelves: Weak<Shelves>) {
+async fn keep_trimming(local_pools: Weak<LocalPools>) {
     loop {
-        tokio::time::sleep(ROUND).await;
-        let Some(shelves) = shelves.upgrade() else {
+        tokio::time::sleep(TRIM_INTERVAL).await;
+        let Some(local_pools) = local_pools.upgrade() else {
             return;
         };
-        let unused = end_round(&shelves);
+        let unused = take_unused(&local_pools);
         if !unused.is_empty() {
             destroy(unused);
         }
     }
 }
 
-/// Takes out the VMs that weren't used in this round.
-fn end_round(shelves: &Shelves) -> Vec<Machine> {
-    let count = |shelf: &Shelf| shelf.0.lock().machines.len();
-    let mut surplus = shelves.iter().map(count).sum::<usize>().saturating_sub(FEW);
+/// Takes out the VMs that weren't used since the last trim.
+fn take_unused(local_pools: &LocalPools) -> Vec<Machine> {
+    let count = |local: &LocalPool| local.0.lock().machines.len();
+    let mut surplus = local_pools.iter().map(count).sum::<usize>().saturating_sub(MIN_IDLE);
     let mut unused = Vec::new();
-    for shelf in shelves {
-        let mut idle = shelf.0.lock();
+    for local in local_pools {
+        let mut idle = local.0.lock();
         let taken = idle.unused.min(surplus);
         unused.extend(idle.machines.drain(..taken));
         idle.unused = idle.machines.len();
@@ -132,7 +131,7 @@ fn destroy(machines: Vec<Machine>) {
         return_free_pages();
     };
     match Handle::try_current() {
-        Ok(_) => drop(tasks::spawn_blocking(destroy)),
+        Ok(_) => drop(tokio::task::spawn_blocking(destroy)),
         Err(_) => destroy(),
     }
 }
@@ -164,7 +163,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_round_ends_the_machines_that_it_did_not_need() {
+    fn trimming_takes_the_machines_that_were_not_needed() {
         let pool = Pool::default();
         let use_at_once = |count| {
             let leases: Vec<_> = (0..count)
@@ -175,10 +174,10 @@ mod tests {
             }
         };
         use_at_once(20);
-        assert_eq!(end_round(&pool.shelves).len(), 0);
+        assert_eq!(take_unused(&pool.local_pools).len(), 0);
         use_at_once(5);
-        assert_eq!(end_round(&pool.shelves).len(), 15);
-        assert_eq!(end_round(&pool.shelves).len(), 5 - FEW);
-        assert_eq!(end_round(&pool.shelves).len(), 0);
+        assert_eq!(take_unused(&pool.local_pools).len(), 15);
+        assert_eq!(take_unused(&pool.local_pools).len(), 5 - MIN_IDLE);
+        assert_eq!(take_unused(&pool.local_pools).len(), 0);
     }
 }

@@ -4,10 +4,11 @@ use std::cell::{Cell, RefCell};
 
 use super::library::parallel::Waits;
 use super::library::{Reply, Wait};
+use super::vm::{Context, Stack};
 use crate::engines::{Job, Services, Signature};
 use crate::error::{Awaited, Error, ErrorKind, Result};
 
-pub(super) struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     pub job: &'a Job<'a>,
     pub services: &'a Services,
     pub functions: &'a [Signature],
@@ -56,5 +57,20 @@ impl<'a> Scope<'a> {
             true => error.awaiting(Awaited::Request),
             false => error,
         }
+    }
+}
+
+impl Context for Scope<'static> {
+    type Borrowing<'a> = Scope<'a>;
+
+    fn shorten<'short, 'long: 'short>(context: &'short Scope<'long>) -> &'short Scope<'short> {
+        context
+    }
+}
+
+impl<'a> Stack<'a> {
+    /// The call being served, if there is one.
+    pub(super) fn scope(&self) -> Option<&'a Scope<'a>> {
+        self.context::<Scope>()
     }
 }

@@ -1,7 +1,6 @@
 //! `getmetatable` and `setmetatable`, which hide notes and refuse finalizers.
 
-use super::fall_back;
-use crate::engines::lua::vm::{Kind, Next, Shape, Stack};
+use crate::engines::lua::vm::{Kind, Next, Shape, Slot, Stack};
 
 pub(super) fn get(stack: &mut Stack) -> Next {
     let metatable = stack.push_metatable(stack.argument(1));
@@ -30,7 +29,11 @@ pub(super) fn set(stack: &mut Stack) -> Next {
         _ => return Next::Original,
     }
     match stack.shape(1) {
-        Some(Shape::Map | Shape::List) => fall_back(stack, "setmetatable"),
+        Some(Shape::Map | Shape::List) => {
+            let fallbacks = stack.push_slot(Slot::Fallbacks);
+            stack.push_field(fallbacks, "setmetatable");
+            Next::Delegate
+        }
         _ => Next::Original,
     }
 }

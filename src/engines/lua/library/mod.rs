@@ -69,7 +69,6 @@ const LIBRARIES: &[Library] = &[
         parallel::FUNCTIONS,
         source!("sandbox/parallel.lua"),
     ),
-    Library::internal("tables", &[], source!("sandbox/tables.lua")),
     Library::internal("nodes", nodes::FUNCTIONS, None),
 ];
 

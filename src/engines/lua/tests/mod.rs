@@ -1,7 +1,6 @@
 //! Tests of the engine alone, against a host that answers from its arguments.
 
 mod contract;
-mod guards;
 mod json_input;
 
 use std::sync::Arc;

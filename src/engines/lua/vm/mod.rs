@@ -1,4 +1,6 @@
 //! A Lua VM behind a safe interface. All of Lua's `unsafe` is in here.
+//!
+//! It knows nothing of jobs, libraries or the sandbox, which are built on it.
 #![allow(
     unsafe_code,
     reason = "signals, hooks, allocators and Lua's C API have no safe form that is fast enough"
@@ -17,5 +19,5 @@ pub(super) use self::stack::inspect::Kind;
 pub(super) use self::stack::native::{Native, Next};
 pub(super) use self::stack::run::Resumed;
 pub(super) use self::stack::shape::{NULL, Shape, Slot};
-pub(super) use self::state::Vm;
+pub(super) use self::state::{Context, Vm};
 pub(super) use self::watchdog::watch::{Loan, Stop, Stopped, Watch};

@@ -1,7 +1,8 @@
 //! What a VM draws on the process's budget.
 //!
-//! As many VMs as there may be calls have some bytes for free, so a small call never comes here.
-//! The share stays with the VM between calls, unless it is far more than the VM holds.
+//! A VM has an allowance that it needn't draw, so a small call never touches the budget. Only as many
+//! VMs get one as there may be calls at once, which bounds the total. What a VM has drawn stays with it
+//! between calls, unless it is far more than the VM holds.
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicUsize;
@@ -9,52 +10,62 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::budget::{Budget, Claim, RETRY, Share};
-use crate::engines::lua::scope::Scope;
 use crate::engines::lua::vm::{Stop, Stopped, Watch};
 
-/// Beside the VM's own bytes.
-const FREE: usize = 384 * 1024;
-/// A share grows by no less, and by no less than this part of itself.
-const LEAST_STEP: usize = 32 * 1024;
+/// Bytes that a VM may hold without drawing, beyond what its empty sandbox takes.
+const ALLOWANCE: usize = 384 * 1024;
+/// To draw seldom, a share grows by at least `MIN_STEP` bytes, and at least 1/`STEPS` of its size.
+const MIN_STEP: usize = 32 * 1024;
 const STEPS: usize = 32;
-/// A share isn't lowered for less.
+/// A share is lowered only if it exceeds the need by more than this.
 const SLACK: usize = 512 * 1024;
 
-/// How many VMs have bytes for free.
-static FAVOURED: AtomicUsize = AtomicUsize::new(0);
+static VMS_WITH_ALLOWANCE: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 pub(super) struct Account {
+    /// What the current call draws on, and how urgently. `None` between calls.
+    source: Cell<Option<(Budget, Claim)>>,
     share: RefCell<Share>,
-    free: Cell<usize>,
+    allowance: Cell<usize>,
     /// The largest value that this call has had Rust build.
     outside: Cell<usize>,
 }
 
 impl Account {
-    /// Gives the bytes that the call may hold without drawing more.
-    pub fn open(&self, overhead: usize, most_favoured: usize) -> usize {
-        let one_more = |count| (count < most_favoured).then_some(count + 1);
-        if self.free.get() > 0 || FAVOURED.fetch_update(Relaxed, Relaxed, one_more).is_ok() {
-            self.free.set(overhead + FREE);
+    /// Takes an allowance if one is left. Returns the bytes that the call may hold without drawing more.
+    pub fn open(&self, overhead: usize, max_allowances: usize) -> usize {
+        let one_more = |count| (count < max_allowances).then_some(count + 1);
+        if self.allowance.get() > 0 || VMS_WITH_ALLOWANCE.fetch_update(Relaxed, Relaxed, one_more).is_ok() {
+            self.allowance.set(overhead + ALLOWANCE);
         }
-        self.paid_for()
+        self.covered_bytes()
     }
 
-    fn paid_for(&self) -> usize {
-        self.free.get() + self.share.borrow().bytes()
+    fn covered_bytes(&self) -> usize {
+        self.allowance.get() + self.share.borrow().bytes()
     }
 }
 
 impl Drop for Account {
     fn drop(&mut self) {
-        if self.free.get() > 0 {
-            FAVOURED.fetch_sub(1, Relaxed);
+        if self.allowance.get() > 0 {
+            VMS_WITH_ALLOWANCE.fetch_sub(1, Relaxed);
         }
     }
 }
 
 impl Watch {
+    /// Has the VM draw on the budget as it grows, until [`Self::end_call`].
+    pub fn begin_call(&self, budget: Budget, claim: Claim) {
+        self.heap.account.source.set(Some((budget, claim)));
+    }
+
+    pub fn end_call(&self) {
+        self.heap.account.source.set(None);
+        self.heap.account.outside.set(0);
+    }
+
     /// Stops the call unless the budget has room for a value of this size outside the VM.
     pub(in super::super) fn draw_for_value(&self, bytes: usize) -> Result<(), Stopped> {
         let outside = &self.heap.account.outside;
@@ -62,35 +73,33 @@ impl Watch {
         self.draw(0)
     }
 
-    /// The same, for the heap to grow. Outside a call, everything is granted.
+    /// Stops the call unless the budget has room for the heap to grow. Between calls it always has.
     #[cold]
     pub(in super::super) fn draw(&self, growth: usize) -> Result<(), Stopped> {
-        // SAFETY: `Vm::enter` borrows the scope for as long as it is named here.
-        let Some(scope) = (unsafe { self.scope.get().cast::<Scope>().as_ref() }) else {
+        let Some((budget, claim)) = self.heap.account.source.get() else {
             return Ok(());
         };
         let (heap, account) = (&self.heap, &self.heap.account);
         let beside = heap.bookkeeping() + account.outside.get();
         let needed = heap.used() + growth + beside;
-        if needed > account.paid_for() {
+        if needed > account.covered_bytes() {
             self.check()?;
-            let bytes = needed - account.free.get() + LEAST_STEP.max(needed / STEPS);
-            let budget = Budget::of(&scope.services.limits);
-            let claim = Claim::of_call(scope.job.nested);
+            let bytes = needed - account.allowance.get() + MIN_STEP.max(needed / STEPS);
             let grows = || account.share.borrow_mut().try_grow(bytes, budget, claim);
-            if !grows() && (claim == Claim::Urgent || !self.wait_until(grows, scope)) {
+            if !grows() && (claim == Claim::Urgent || !self.wait_until(grows)) {
                 return Err(self.halt(Stop::Budget(claim)));
             }
         }
-        heap.allow(account.paid_for() - beside);
+        heap.allow(account.covered_bytes() - beside);
         Ok(())
     }
 
-    /// An allocator can't yield, so it is the thread that waits. Half the time is left for the work.
-    fn wait_until(&self, grows: impl Fn() -> bool, scope: &Scope) -> bool {
+    /// Retries until the share grows. An allocator can't yield, so the thread sleeps meanwhile.
+    /// It gives up halfway to the deadline, since the call would then have little time for its work.
+    fn wait_until(&self, grows: impl Fn() -> bool) -> bool {
         let now = Instant::now();
-        let last = now + scope.job.deadline.saturating_duration_since(now) / 2;
-        let has_grown = self.rest_for(|| {
+        let last = now + self.deadline.get().saturating_duration_since(now) / 2;
+        let has_grown = self.sleep_with(|| {
             while Instant::now() < last {
                 std::thread::sleep(RETRY);
                 if grows() {
@@ -104,15 +113,12 @@ impl Watch {
 
     /// Gives back what the VM no longer needs, as a call pauses or when it has ended.
     #[inline(always)]
-    pub fn settle(&self, has_ended: bool) {
+    pub fn settle(&self) {
         let (heap, account) = (&self.heap, &self.heap.account);
-        if has_ended {
-            account.outside.set(0);
-        }
         let mut share = account.share.borrow_mut();
         if share.bytes() > SLACK {
             let needed = heap.used() + heap.bookkeeping() + account.outside.get();
-            let kept = needed.saturating_sub(account.free.get());
+            let kept = needed.saturating_sub(account.allowance.get());
             if share.bytes() > kept + SLACK {
                 share.shrink(kept);
                 heap.allow(heap.used());

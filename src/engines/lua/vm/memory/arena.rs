@@ -7,9 +7,9 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-/// Enough for a sandbox, and the garbage that gathers between two of its collections, for several
-/// kinds of fence: a block never changes its size. A debug build has little, so that a memory
-/// checker sees most frees.
+/// Enough for a sandbox and the garbage between two collections, several times over: a freed block is
+/// reused only for its own size, and different fences need different sizes. A debug build has a small
+/// arena, so that most blocks come from `malloc`, where valgrind can check them.
 const SIZE: usize = if cfg!(debug_assertions) { 8 } else { 1024 } * 1024;
 
 /// Blocks come in multiples of the fine grain up to the first size, and then of the coarse one.
@@ -26,7 +26,7 @@ pub(super) struct Arena {
     /// The bytes that have ever been handed out.
     spent: Cell<usize>,
     /// For each class, its freed blocks, linked through their first words.
-    spares: [Cell<*mut c_void>; CLASSES],
+    free_lists: [Cell<*mut c_void>; CLASSES],
 }
 
 impl Arena {
@@ -39,7 +39,7 @@ impl Arena {
             start,
             size: if start == libc::MAP_FAILED { 0 } else { SIZE },
             spent: Cell::new(0),
-            spares: std::array::from_fn(|_| Cell::new(null_mut())),
+            free_lists: std::array::from_fn(|_| Cell::new(null_mut())),
         }
     }
 
@@ -52,13 +52,13 @@ impl Arena {
     #[inline(always)]
     pub fn take(&self, size: usize) -> Option<*mut c_void> {
         let (class, whole) = class_of(size);
-        let list = self.spares.get(class)?;
-        let spare = list.get();
-        if !spare.is_null() {
+        let list = self.free_lists.get(class)?;
+        let freed = list.get();
+        if !freed.is_null() {
             // SAFETY: `give_back` wrote the next block's address there.
-            list.set(unsafe { *spare.cast() });
+            list.set(unsafe { *freed.cast() });
             prefetch(list.get());
-            return Some(spare);
+            return Some(freed);
         }
         let spent = self.spent.get();
         (spent + whole <= self.size).then(|| {
@@ -71,14 +71,14 @@ impl Arena {
     /// The block came from [`Self::take`] for `size` bytes, and is not used again.
     #[inline(always)]
     pub unsafe fn give_back(&self, block: *mut c_void, size: usize) {
-        if let Some(list) = self.spares.get(class_of(size).0) {
+        if let Some(list) = self.free_lists.get(class_of(size).0) {
             // SAFETY: every block is aligned for a pointer, and at least as long as one.
             unsafe { *block.cast() = list.replace(block) };
         }
     }
 }
 
-/// With the size of that class's blocks.
+/// A size's class, and the size of that class's blocks.
 #[inline(always)]
 fn class_of(size: usize) -> (usize, usize) {
     let last_byte = size.wrapping_sub(1);
@@ -89,7 +89,7 @@ fn class_of(size: usize) -> (usize, usize) {
     (class, (last_byte | (COARSE - 1)).wrapping_add(1))
 }
 
-/// A spare was freed a whole collection ago, and has left the nearest caches since.
+/// The next free block was freed by the last collection, and has probably left the cache since.
 #[inline(always)]
 fn prefetch(_block: *const c_void) {
     #[cfg(target_arch = "x86_64")]

@@ -29,7 +29,7 @@ pub(crate) struct Heap {
     ceiling: Cell<usize>,
     /// Whether an allocation may fail. A failure is a `longjmp`, which must not cross Rust frames,
     /// so while Rust code runs the call is marked as stopped and the block is given all the same.
-    pub(in super::super) may_refuse: Cell<bool>,
+    pub(in super::super) may_fail: Cell<bool>,
     pub(in super::super) collection_due: Cell<bool>,
     blocks: Blocks,
     /// After the blocks, so that they are freed before their share is.
@@ -44,7 +44,7 @@ impl Default for Heap {
             compiled: Cell::new(0),
             limit: Cell::new(usize::MAX / 4),
             ceiling: Cell::new(usize::MAX / 4),
-            may_refuse: Cell::new(false),
+            may_fail: Cell::new(false),
             collection_due: Cell::new(false),
             blocks: Blocks::new(),
             account: Account::default(),
@@ -59,12 +59,11 @@ impl Heap {
     }
 
     /// Bytes in use beyond the VM's own.
-    #[inline(always)]
     pub fn charged(&self) -> usize {
         self.used.get().saturating_sub(self.overhead.get())
     }
 
-    /// Lets a call hold `limit` bytes besides the VM's own `overhead`, where so many `calls` may run.
+    /// Lets a call hold `limit` bytes besides the VM's own `overhead`. `calls` is how many may run at once.
     pub fn set_limit(&self, limit: usize, overhead: usize, calls: usize) {
         self.limit.set(limit.min(usize::MAX / 4));
         self.overhead.set(overhead);
@@ -135,31 +134,15 @@ pub(in super::super) unsafe extern "C" fn allocate(
         return null_mut();
     }
     // SAFETY: by this function's contract.
-    unsafe { reallocate_covered(watch, block, old_size, size) }
+    unsafe { reallocate(watch, block, old_size, size) }
 }
 
-/// Apart from [`allocate`], so that its common cases need no stack frame. They touch only the
-/// arena, which is freed whole.
+/// Kept apart from [`allocate`], so that its common cases need no stack frame.
 ///
 /// # Safety
-/// As for [`reallocate`].
-#[inline(never)]
-unsafe extern "C" fn reallocate_covered(
-    watch: &Watch,
-    block: *mut c_void,
-    old_size: usize,
-    size: usize,
-) -> *mut c_void {
-    let was_exposed = watch.cover();
-    // SAFETY: by this function's contract.
-    let granted = unsafe { reallocate(watch, block, old_size, size) };
-    watch.rescue.set_exposed(was_exposed);
-    granted
-}
-
-/// # Safety
 /// As for [`allocate`], and there is a block or a size.
-unsafe fn reallocate(
+#[inline(never)]
+unsafe extern "C" fn reallocate(
     watch: &Watch,
     block: *mut c_void,
     old_size: usize,
@@ -175,14 +158,14 @@ unsafe fn reallocate(
         return null_mut();
     }
     let growth = size.saturating_sub(old_size);
-    if !heap.has_room_for(growth) && !overdraw(watch, size, growth) {
+    if !heap.has_room_for(growth) && !may_exceed_ceiling(watch, size, growth) {
         return null_mut();
     }
 
     // SAFETY: by this function's contract.
     let granted = unsafe { heap.blocks.resize(block, old_size, size) };
     if granted.is_null() {
-        if !heap.may_refuse.get() {
+        if !heap.may_fail.get() {
             handle_alloc_error(Layout::array::<u8>(size).unwrap_or(Layout::new::<u8>()));
         }
         watch.halt(Stop::Memory);
@@ -194,14 +177,14 @@ unsafe fn reallocate(
 
 /// Whether to grant a block that takes the call past its limit, or past its share of the budget.
 #[cold]
-fn overdraw(watch: &Watch, size: usize, growth: usize) -> bool {
+fn may_exceed_ceiling(watch: &Watch, size: usize, growth: usize) -> bool {
     let heap = &watch.heap;
     let granted = match heap.could_hold(size, growth) {
         true => watch.draw(growth),
         false => Err(watch.halt(Stop::Memory)),
     };
     if granted.is_err() {
-        return size <= ALWAYS_GRANTED || !heap.may_refuse.get();
+        return size <= ALWAYS_GRANTED || !heap.may_fail.get();
     }
     let passes_limit = heap.used.get() + growth > heap.limit.get() + heap.overhead.get();
     if passes_limit && !heap.collection_due.replace(true) {

@@ -1,6 +1,6 @@
 //! Tables that are filled by their buckets, without hashing.
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::layout::Table;
 use crate::engines::lua::vm::{Index, Stack};
@@ -8,8 +8,8 @@ use crate::engines::lua::vm::{Index, Stack};
 impl Stack<'_> {
     /// Pushes a table with the same entries, and no metatable.
     pub fn push_shallow_copy(&mut self, table: Index) -> Index {
-        if let Some(twin) = self.push_twin(table) {
-            return twin;
+        if let Some(clone) = self.push_clone(table) {
+            return clone;
         }
         let copy = self.push_table(0, 0);
         assert!(self.room - self.top >= 3);
@@ -25,14 +25,15 @@ impl Stack<'_> {
         copy
     }
 
-    /// The same, with each entry in the same place. Now and then the collector is in the way.
-    pub(in super::super) fn push_twin(&mut self, table: Index) -> Option<Index> {
-        // SAFETY: the stack keeps both tables alive. They differ, as the twin is new.
+    /// Pushes a copy in which each entry has the same bucket. `None` if the collector has already
+    /// marked the new table, and so would miss what is copied into it.
+    pub(in super::super) fn push_clone(&mut self, table: Index) -> Option<Index> {
+        // SAFETY: the stack keeps both tables alive. They differ, as the clone is new.
         unsafe {
             let (items, entries) = (*self.table(table)).room();
-            let twin = self.push_table(items, entries);
-            if (*self.table(twin)).copy_contents(&*self.table(table)) {
-                return Some(twin);
+            let clone = self.push_table(items, entries);
+            if (*self.table(clone)).copy_contents(&*self.table(table)) {
+                return Some(clone);
             }
         }
         self.pop();
@@ -40,7 +41,7 @@ impl Stack<'_> {
     }
 
     /// The bucket that holds a key.
-    pub(in super::super) fn place_of(&self, table: Index, key: &str) -> Option<usize> {
+    pub(in super::super) fn bucket_of(&self, table: Index, key: &str) -> Option<usize> {
         // SAFETY: the table stays as it is while the stack is borrowed.
         let mut buckets = unsafe { &*self.table(table) }.buckets().iter();
         buckets.position(|bucket| bucket.name() == Some(key.as_bytes()))
@@ -53,7 +54,7 @@ impl Stack<'_> {
         if value.is_some_and(|value| object.replace_value(place, value)) {
             return self.pop();
         }
-        // Lua's own way has the collector look at the table again.
+        // The table is already marked. Lua's API makes the collector visit it again.
         let key = object.buckets()[place].name().unwrap_or_default().to_vec();
         self.push_bytes(key);
         self.move_top_under(1);

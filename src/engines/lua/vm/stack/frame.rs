@@ -1,13 +1,13 @@
 //! A safe view of one frame of Lua's stack.
 
+use std::any::TypeId;
 use std::ffi::c_int;
 
-use mlua::ffi::{self, lua_State};
+use mlua_sys::{self as ffi, lua_State};
 
-use super::layout::Cell;
-use crate::engines::lua::scope::Scope;
+use super::layout::TValue;
 use crate::engines::lua::vm::watchdog::fence_line;
-use crate::engines::lua::vm::{Native, Next, Watch, watch_of};
+use crate::engines::lua::vm::{Context, Native, Next, Watch, watch_of};
 
 /// A place on the stack, from 1. Any other reads as nil.
 pub(crate) type Index = c_int;
@@ -25,7 +25,7 @@ pub(crate) struct Stack<'a> {
     pub(in super::super) room: Index,
     pub(in super::super) is_outermost: bool,
     /// What runs after a suspension.
-    pub(super) sequel: Native,
+    pub(super) continuation: Native,
 }
 
 impl<'a> Stack<'a> {
@@ -42,7 +42,7 @@ impl<'a> Stack<'a> {
             top,
             room: top + ffi::LUA_MINSTACK,
             is_outermost: false,
-            sequel: |_| Next::Return(0),
+            continuation: |_| Next::Return(0),
         }
     }
 
@@ -63,10 +63,13 @@ impl<'a> Stack<'a> {
         self.watch
     }
 
-    /// The call being served, if there is one.
-    pub fn scope(&self) -> Option<&'a Scope<'a>> {
-        // SAFETY: `Vm::enter` borrows the scope for longer than any frame lasts.
-        unsafe { self.watch.scope.get().cast::<Scope>().as_ref() }
+    /// What was given to `Vm::enter_with`, if it has this type.
+    #[inline(always)]
+    pub fn context<C: Context>(&self) -> Option<&'a C::Borrowing<'a>> {
+        let (type_id, address) = self.watch.context.get()?;
+        // SAFETY: `Vm::enter_with` borrows it for longer than any frame lasts, and `Context::shorten`
+        // proves that its own borrows may be shortened to `'a`.
+        (type_id == TypeId::of::<C>()).then(|| unsafe { &*address.cast() })
     }
 
     /// The line of the markdown file that led here.
@@ -112,7 +115,7 @@ impl<'a> Stack<'a> {
         assert!((self.arguments..=self.top).contains(&top));
         let count = std::mem::replace(&mut self.top, top) - top;
         // SAFETY: the stack only shrinks, and no slot of ours is to be closed.
-        unsafe { Cell::pop_from(self.state, count as usize) };
+        unsafe { TValue::pop_from(self.state, count as usize) };
     }
 
     #[inline(always)]

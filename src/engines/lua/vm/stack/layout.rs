@@ -2,12 +2,13 @@
 //!
 //! Through the C API an entry costs six calls and a hash look-up, which was a third of a large
 //! call's time. These records are those of `lobject.h` and `lstate.h` in the Lua that `Cargo.toml`
-//! pins. `probe.rs` checks them before the first VM starts, and a property test compares what they give with what `next` gives.
+//! pins. `probe.rs` checks them before the first VM starts, and a property test compares
+//! what they give with what `next` gives.
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::slice;
 
-use mlua::ffi::{self, lua_State};
+use mlua_sys::{self as ffi, lua_State};
 
 use crate::engines::lua::vm::NULL;
 
@@ -30,7 +31,7 @@ pub(in super::super) enum Item<'v> {
     Table(&'v Table),
     /// A light userdata other than `null`.
     Token(usize),
-    /// Not data: what it is instead.
+    /// Something that is not data, with the words that describe it.
     Other(&'static str),
 }
 
@@ -43,15 +44,15 @@ union Payload {
     float: f64,
 }
 
-/// Lua's `TValue`. Its tag is true to its payload.
+/// A value as Lua stores it. The tag always says which field of the payload is set.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub(in super::super) struct Cell {
+pub(in super::super) struct TValue {
     payload: Payload,
     tag: u8,
 }
 
-/// Lua's `Node`: one place in a table's hash part. It starts as a [`Cell`] does.
+/// Lua's `Node`: one place in a table's hash part. It starts as a [`TValue`] does.
 #[repr(C)]
 pub(in super::super) struct Bucket {
     payload: Payload,
@@ -70,7 +71,7 @@ pub(in super::super) struct Table {
     flags: u8,
     log_of_buckets: u8,
     array_limit: c_uint,
-    array: *const Cell,
+    array: *const TValue,
     buckets: *const Bucket,
     last_free: *const Bucket,
     metatable: *const Table,
@@ -93,10 +94,10 @@ struct Coroutine {
     tag_colour_status_and_hook: [u8; 4],
     calls: u16,
     /// The first free cell of its stack.
-    top: *mut Cell,
+    top: *mut TValue,
 }
 
-impl Cell {
+impl TValue {
     /// Where the cell at a depth of a coroutine's stack lies, until the stack moves. The top one is 1.
     ///
     /// # Safety
@@ -111,7 +112,7 @@ impl Cell {
     /// The coroutine is alive and has room, and this is a value of its VM.
     #[inline(always)]
     pub unsafe fn push_onto(&self, state: *mut lua_State) {
-        // SAFETY: by this function's contract. The collector needs no word of a change to a stack.
+        // SAFETY: by this function's contract. A write to a stack needs no barrier for the collector.
         unsafe {
             let top = &mut (*state.cast::<Coroutine>()).top;
             ((**top).payload, (**top).tag) = (self.payload, self.tag);
@@ -173,14 +174,14 @@ impl Cell {
 impl Bucket {
     /// The key and the value, unless the bucket is empty: its key may then be a freed object.
     #[inline(always)]
-    pub fn entry(&self) -> Option<(Item<'_>, &Cell)> {
+    pub fn entry(&self) -> Option<(Item<'_>, &TValue)> {
         let value = self.value();
         // SAFETY: the key of a full bucket is alive.
         (!value.is_empty()).then(|| (unsafe { decode(self.key_tag, &self.key) }, value))
     }
 
     #[inline(always)]
-    pub fn value(&self) -> &Cell {
+    pub fn value(&self) -> &TValue {
         // SAFETY: Lua itself reads a bucket as a cell.
         unsafe { &*std::ptr::from_ref(self).cast() }
     }
@@ -216,7 +217,7 @@ impl Table {
 
     /// The cells of the keys from 1 on, some of which may be empty.
     #[inline(always)]
-    pub fn array(&self) -> &[Cell] {
+    pub fn array(&self) -> &[TValue] {
         let size = match self.array_limit as usize {
             0 => return &[],
             limit if self.flags & LIMIT_IS_A_HINT == 0 => limit,
@@ -271,7 +272,7 @@ impl Table {
 
     /// Changes the value in a full bucket. It can't if the collector would not look at it again.
     #[inline]
-    pub fn replace_value(&mut self, place: usize, value: &Cell) -> bool {
+    pub fn replace_value(&mut self, place: usize, value: &TValue) -> bool {
         assert!(self.buckets()[place].has_name());
         if self.is_black() {
             return false;

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
 
-use mlua::ffi::{self, lua_KContext, lua_State};
+use mlua_sys::{self as ffi, lua_KContext, lua_State};
 
 use crate::engines::lua::vm::{Index, Stack, Stopped, watch_of};
 
@@ -21,7 +21,8 @@ pub(crate) enum Next {
     Original,
     /// Call the function on top with the arguments, and return what it does. It may yield.
     Delegate,
-    /// See [`Stack::suspend`], which keeps the function so that this fits in registers.
+    /// Suspend the whole call: see [`Stack::suspend`]. The continuation is kept in the `Stack`, so
+    /// that a `Next` is small enough to be returned in registers.
     Suspend,
 }
 
@@ -48,21 +49,21 @@ impl Stack<'_> {
             assert!(!is_closure && upvalues < 255);
             ffi::lua_pushlightuserdata(self.state, native as *mut c_void);
             ffi::lua_insert(self.state, first);
-            self.collecting(|| ffi::lua_pushcclosure(self.state, start, upvalues + 1));
+            ffi::lua_pushcclosure(self.state, start, upvalues + 1);
         }
         self.grow()
     }
 
     /// Suspends the whole call, to go on with another function and the same arguments.
     pub fn suspend(&mut self, then: Native) -> Next {
-        self.sequel = then;
+        self.continuation = then;
         Next::Suspend
     }
 
     /// Whether [`Self::suspend`] is possible here: not under a callback from C.
     pub fn can_suspend(&self) -> bool {
         // SAFETY: the state is alive.
-        self.watch.path_is_clear.get() && unsafe { ffi::lua_isyieldable(self.state) } != 0
+        self.watch.resumers_can_yield.get() && unsafe { ffi::lua_isyieldable(self.state) } != 0
     }
 
     /// Raises a message as Lua's own functions do: a string that starts with the caller's position.
@@ -83,7 +84,7 @@ unsafe extern "C-unwind" fn start(state: *mut lua_State) -> c_int {
     }
 }
 
-unsafe extern "C-unwind" fn go_on(state: *mut lua_State, _: c_int, native: lua_KContext) -> c_int {
+unsafe extern "C-unwind" fn resume_native(state: *mut lua_State, _: c_int, native: lua_KContext) -> c_int {
     // SAFETY: `run` made the context from a `Native`, and left the frame as it had found it.
     unsafe { run(state, transmute::<*const (), Native>(native as *const ())) }
 }
@@ -100,14 +101,10 @@ unsafe fn run(state: *mut lua_State, native: Native) -> c_int {
     // may jump out of this frame, which holds nothing to drop.
     unsafe {
         let watch = watch_of(state);
-        watch.cover();
-        watch.heap.may_refuse.set(false);
+        watch.heap.may_fail.set(false);
         let mut stack = Stack::of_frame(state);
-        let Ok(next) = watch.unless_abandoned(|| native(&mut stack)) else {
-            watch.jump_out()
-        };
-        watch.heap.may_refuse.set(true);
-        watch.expose();
+        let next = native(&mut stack);
+        watch.heap.may_fail.set(true);
 
         match next {
             Next::Return(count) => count.clamp(0, stack.top),
@@ -137,8 +134,8 @@ unsafe fn run(state: *mut lua_State, native: Native) -> c_int {
             Next::Suspend => {
                 stack.truncate(stack.arguments);
                 watch.suspending.set(stack.can_suspend());
-                let sequel = stack.sequel as *const () as lua_KContext;
-                ffi::lua_yieldk(state, 0, sequel, Some(go_on))
+                let continuation = stack.continuation as *const () as lua_KContext;
+                ffi::lua_yieldk(state, 0, continuation, Some(resume_native))
             }
         }
     }

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use mlua::ffi::{self, lua_State};
+use mlua_sys::{self as ffi, lua_State};
 
-use super::layout::{Cell, Item};
+use super::layout::{TValue, Item};
 use crate::error::{ErrorKind, Result};
 
 /// Has every kind of value, in an array of six and in two buckets. Its first item is its metatable.
@@ -44,16 +44,16 @@ unsafe fn probe(state: *mut lua_State) -> Option<()> {
         ffi::luaL_requiref(state, c"_G".as_ptr(), ffi::luaopen_base, 1);
         ffi::lua_pushlstring(state, LONG.as_ptr().cast(), LONG.len());
         ffi::lua_setglobal(state, c"LONG".as_ptr());
-        let below = Cell::address_on_stack(state, 1).addr();
+        let below = TValue::address_on_stack(state, 1).addr();
         expect(ffi::luaL_loadstring(state, SAMPLE.as_ptr()) == ffi::LUA_OK)?;
-        expect(Cell::address_on_stack(state, 2).addr() == below)?;
+        expect(TValue::address_on_stack(state, 2).addr() == below)?;
         expect(ffi::lua_pcall(state, 0, 1, 0) == ffi::LUA_OK)?;
 
-        let table = (*Cell::address_on_stack(state, 1)).table()?;
+        let table = (*TValue::address_on_stack(state, 1)).table()?;
         expect(table.addr() == ffi::lua_topointer(state, -1).addr())?;
         let table = &*table;
         expect(table.room() == (6, 2))?;
-        let items: Vec<_> = table.array().iter().map(Cell::item).collect();
+        let items: Vec<_> = table.array().iter().map(TValue::item).collect();
         let [
             Item::Table(note),
             Item::Integer(7),

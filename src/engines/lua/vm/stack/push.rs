@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
-use super::layout::{Cell, Table};
+use super::layout::{TValue, Table};
 use crate::engines::lua::vm::{Index, Kind, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
@@ -17,20 +17,10 @@ macro_rules! push {
     }};
 }
 
-/// The same, for a function that makes an object and so may run the collector.
-macro_rules! make {
-    ($stack:ident, $function:ident $(, $argument:expr)*) => {{
-        let at = $stack.grow();
-        // SAFETY: there is room, and the function doesn't raise.
-        unsafe { $stack.collecting(|| _ = ffi::$function($stack.state $(, $argument)*)) };
-        at
-    }};
-}
-
 impl Stack<'_> {
-    /// It must be a value of this VM, which any cell within reach here is.
+    /// The value must belong to this VM, as all those that this file can reach do.
     #[inline(always)]
-    fn push_cell(&mut self, cell: &Cell) -> Index {
+    fn push_cell(&mut self, cell: &TValue) -> Index {
         let at = self.grow();
         // SAFETY: there is room.
         unsafe { cell.push_onto(self.state) };
@@ -42,11 +32,11 @@ impl Stack<'_> {
     }
 
     pub fn push_boolean(&mut self, flag: bool) -> Index {
-        self.push_cell(&Cell::of_boolean(flag))
+        self.push_cell(&TValue::of_boolean(flag))
     }
 
     pub fn push_integer(&mut self, number: i64) -> Index {
-        self.push_cell(&Cell::of_integer(number))
+        self.push_cell(&TValue::of_integer(number))
     }
 
     pub fn push_float(&mut self, number: f64) -> Index {
@@ -55,7 +45,7 @@ impl Stack<'_> {
 
     pub fn push_bytes(&mut self, bytes: impl AsRef<[u8]>) -> Index {
         let bytes = bytes.as_ref();
-        make!(self, lua_pushlstring, bytes.as_ptr().cast(), bytes.len())
+        push!(self, lua_pushlstring, bytes.as_ptr().cast(), bytes.len())
     }
 
     pub fn push_token(&mut self, token: usize) -> Index {
@@ -69,7 +59,7 @@ impl Stack<'_> {
     /// Pushes the `file:line: ` that Lua puts before the errors of a function in C.
     pub fn push_position(&mut self) -> Index {
         assert!(self.room - self.top >= 3);
-        make!(self, luaL_where, 1)
+        push!(self, luaL_where, 1)
     }
 
     pub fn push_copy(&mut self, at: Index) -> Index {
@@ -82,18 +72,18 @@ impl Stack<'_> {
     /// Pushes a table with room for this many items and other entries.
     pub fn push_table(&mut self, items: usize, entries: usize) -> Index {
         let hint = |count: usize| count.min(1 << 24) as c_int;
-        make!(self, lua_createtable, hint(items), hint(entries))
+        push!(self, lua_createtable, hint(items), hint(entries))
     }
 
     /// Pushes a block that nothing reads or writes.
     pub fn push_block(&mut self, size: usize) -> Index {
         // Lua would raise an error for a size near the greatest.
         assert!(i32::try_from(size).is_ok());
-        make!(self, lua_newuserdatauv, size, 0)
+        push!(self, lua_newuserdatauv, size, 0)
     }
 
     pub fn push_coroutine(&mut self) -> Index {
-        make!(self, lua_newthread)
+        push!(self, lua_newthread)
     }
 
     pub fn push_running_coroutine(&mut self) -> Index {

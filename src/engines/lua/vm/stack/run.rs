@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 
-use mlua::ffi::{self, lua_State};
+use mlua_sys::{self as ffi, lua_State};
 
 use crate::engines::lua::vm::watchdog::switch_to;
 use crate::engines::lua::vm::{Index, Kind, Stack, Watch};
@@ -10,11 +10,6 @@ use crate::engines::lua::vm::{Index, Kind, Stack, Watch};
 /// The parser is quadratic in places (a long chain of `or` or `elseif`), so it is fed in pieces
 /// and the deadline is checked between them.
 const PIECE: usize = 1024;
-
-/// With no more than this in the heap, even the worst collection takes a fraction of a second.
-const HARMLESS_HEAP: usize = 384 * 1024;
-/// KiB that a covered call may allocate before the collector takes a step.
-const COVERED_CREDIT: c_int = 64 * 1024;
 
 /// The error is on top of the stack.
 pub(crate) struct Raised;
@@ -80,24 +75,6 @@ impl Stack<'_> {
         (status == ffi::LUA_OK).then_some(at).ok_or(Raised)
     }
 
-    /// As [`Self::call`], for a function of Lua's own that takes a lock in the C library, and so must
-    /// not be abandoned. The collector, which may have to be, runs afterwards.
-    ///
-    /// The function must be quick, and its arguments must give it nothing to call.
-    pub fn call_covered(&mut self, arguments: u8) -> Result<Index, Raised> {
-        let (state, arguments) = (self.state, c_int::from(arguments));
-        self.shrink(arguments + 1);
-        let at = self.grow();
-        // SAFETY: the values are there, and the call is protected. A step only adds its size to the
-        // collector's debt, and collects if that is then positive.
-        unsafe {
-            self.collecting(|| _ = ffi::lua_gc(state, ffi::LUA_GCSTEP, -COVERED_CREDIT));
-            let status = ffi::lua_pcall(state, arguments, 1, 0);
-            self.collecting(|| _ = ffi::lua_gc(state, ffi::LUA_GCSTEP, COVERED_CREDIT));
-            (status == ffi::LUA_OK).then_some(at).ok_or(Raised)
-        }
-    }
-
     /// Replaces the function on top by a coroutine that will run it.
     pub fn make_coroutine(&mut self) {
         let coroutine = self.push_coroutine();
@@ -116,26 +93,21 @@ impl Stack<'_> {
         // SAFETY: the coroutine stays on this stack, and so alive. Values are moved only where
         // there is room, and resuming is protected.
         unsafe {
-            let fits = ffi::lua_checkstack(other, count) != 0;
-            if !fits || !watch.has_room_to_nest() {
+            if ffi::lua_checkstack(other, count) == 0 {
                 self.truncate(self.top - count);
-                self.push_bytes(if fits {
-                    "C stack overflow"
-                } else {
-                    "too many arguments to resume"
-                });
+                self.push_bytes("too many arguments to resume");
                 return Resumed::Refused;
             }
             self.shrink(count);
             ffi::lua_xmove(state, other, count);
 
-            let was_clear = (watch.path_is_clear).replace(self.is_outermost || self.can_suspend());
+            let could_yield = (watch.resumers_can_yield).replace(self.is_outermost || self.can_suspend());
             watch.suspending.set(false);
             let (arguments, mut given) = (count - c_int::from(with_function), 0);
             switch_to(other);
             let status = self.in_lua(|| ffi::lua_resume(other, state, arguments, &mut given));
             switch_to(state);
-            watch.path_is_clear.set(was_clear);
+            watch.resumers_can_yield.set(could_yield);
 
             if status == ffi::LUA_YIELD && watch.suspending.get() {
                 return Resumed::Suspended;
@@ -201,20 +173,7 @@ impl Stack<'_> {
 
     pub fn collect_garbage(&mut self) {
         // SAFETY: the only finalizers are Lua's own, and don't raise.
-        unsafe { self.collecting(|| _ = ffi::lua_gc(self.state, ffi::LUA_GCCOLLECT)) };
-    }
-
-    /// Makes a call that may run the collector, whose steps a fence can make as long as it likes.
-    ///
-    /// # Safety
-    /// As for [`Watch::abandonable`].
-    #[inline(always)]
-    pub(in super::super) unsafe fn collecting(&self, mut work: impl FnMut()) {
-        if self.watch.heap.charged() <= HARMLESS_HEAP {
-            return work();
-        }
-        // SAFETY: by this function's contract.
-        unsafe { self.watch.abandonable(&mut work) }
+        unsafe { ffi::lua_gc(self.state, ffi::LUA_GCCOLLECT) };
     }
 
     fn coroutine(&self, at: Index) -> *mut lua_State {
@@ -224,15 +183,10 @@ impl Stack<'_> {
     }
 
     /// Lets allocations fail during a protected call, which catches the failure.
-    ///
-    /// # Safety
-    /// As for [`Watch::abandonable`].
-    unsafe fn in_lua(&self, mut protected: impl FnMut() -> c_int) -> c_int {
-        let mut status = ffi::LUA_OK;
-        self.watch.heap.may_refuse.set(true);
-        // SAFETY: by this function's contract.
-        unsafe { self.watch.abandonable(&mut || status = protected()) };
-        self.watch.heap.may_refuse.set(false);
+    fn in_lua(&self, protected: impl FnOnce() -> c_int) -> c_int {
+        self.watch.heap.may_fail.set(true);
+        let status = protected();
+        self.watch.heap.may_fail.set(false);
         status
     }
 }
@@ -244,11 +198,8 @@ unsafe extern "C-unwind" fn read_piece(
 ) -> *const c_char {
     // SAFETY: these are the pointers of `Stack::compile` and of Lua, and nothing else uses them.
     let (source, size) = unsafe { (&mut *source.cast::<Source>(), &mut *size) };
-    source.watch.cover();
     let (piece, rest) = source.rest.split_at(source.rest.len().min(PIECE));
     source.rest = rest;
     *size = source.watch.pace().map_or(0, |()| piece.len());
-    // SAFETY: the parser, to which this returns, runs under `in_lua`.
-    unsafe { source.watch.expose() };
     piece.as_ptr().cast()
 }

@@ -63,7 +63,7 @@ pub(crate) enum Slot {
 }
 
 impl Slot {
-    /// Lua has the first two.
+    /// Lua itself uses the registry's keys 1 and 2.
     pub(in super::super) fn key(self) -> i64 {
         self as i64 + 3
     }

@@ -1,7 +1,7 @@
 //! The entries of a map, which leave Lua in the order of their keys.
 
 use super::text::Text;
-use crate::engines::lua::vm::stack::layout::{Cell, Item};
+use crate::engines::lua::vm::stack::layout::{TValue, Item};
 use crate::value::Value;
 
 /// Up to this many entries are sorted by insertion.
@@ -10,7 +10,7 @@ const FEW: usize = 12;
 #[derive(Clone, Copy)]
 pub(super) struct Entry<'k, 'v> {
     pub key: Text<'k>,
-    pub value: &'v Cell,
+    pub value: &'v TValue,
     pub hidden: bool,
     /// The key's first byte, which tells most keys apart without a call of `memcmp`.
     initial: u8,
@@ -18,7 +18,7 @@ pub(super) struct Entry<'k, 'v> {
 
 impl<'k, 'v> Entry<'k, 'v> {
     #[inline(always)]
-    pub fn new(key: Text<'k>, value: &'v Cell, hidden: bool) -> Self {
+    pub fn new(key: Text<'k>, value: &'v TValue, hidden: bool) -> Self {
         Self {
             key,
             value,
@@ -59,16 +59,16 @@ pub(super) fn sort(entries: &mut [Entry]) {
     }
 }
 
-/// An entry whose key is not a string, and so has to be spelt as one.
-pub(super) struct Spelt<'v> {
+/// An entry whose key is not a string, and so has been converted to one.
+pub(super) struct ConvertedEntry<'v> {
     key: String,
-    value: &'v Cell,
+    value: &'v TValue,
     hidden: bool,
 }
 
-impl<'v> Spelt<'v> {
-    /// Fails with what the key is, if it has no such form.
-    pub fn new(key: Item, value: &'v Cell, hidden: bool) -> Result<Self, &'static str> {
+impl<'v> ConvertedEntry<'v> {
+    /// If the key can't be converted, the error says what it is.
+    pub fn new(key: Item, value: &'v TValue, hidden: bool) -> Result<Self, &'static str> {
         let key = match key {
             Item::Integer(number) => number.to_string(),
             Item::Boolean(flag) => flag.to_string(),

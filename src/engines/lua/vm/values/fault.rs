@@ -6,7 +6,7 @@ use crate::limits::{Limits, describe_size};
 use crate::value::Value;
 
 /// Characters of a key that a path shows.
-const LONGEST_KEY: usize = 80;
+const MAX_KEY_LENGTH: usize = 80;
 
 /// Boxed, so that success stays small.
 pub(super) struct Fault(Box<(Cause, Vec<String>)>);
@@ -51,7 +51,7 @@ impl Fault {
 
     #[cold]
     pub fn in_entry(mut self, key: &str) -> Self {
-        let key = &key[..key.floor_char_boundary(LONGEST_KEY)];
+        let key = &key[..key.floor_char_boundary(MAX_KEY_LENGTH)];
         let is_plain = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
         self.0
             .1

@@ -1,6 +1,6 @@
 //! A VM in which nothing changes, so that its values can be read where they lie.
 
-use crate::engines::lua::vm::stack::layout::{Cell, Item, Table};
+use crate::engines::lua::vm::stack::layout::{TValue, Item, Table};
 use crate::engines::lua::vm::{Index, Shape, Slot, Stack};
 
 /// One value of a stack that is borrowed whole. Nothing runs meanwhile and no object is made, so
@@ -14,7 +14,7 @@ pub(super) struct Frozen<'v> {
 impl<'v> Frozen<'v> {
     pub fn new(stack: &'v mut Stack<'_>, at: Index) -> Self {
         let aside = stack.push_slot(Slot::NotesAside);
-        let notes_aside = stack.cell(aside).and_then(Cell::table);
+        let notes_aside = stack.cell(aside).and_then(TValue::table);
         stack.pop();
         // SAFETY: the registry keeps that table alive, and the stack stays borrowed.
         let notes_aside = notes_aside.map(|table| unsafe { &*table });
@@ -46,14 +46,14 @@ fn read_note(note: &Table) -> Option<(Shape, Option<&Table>)> {
 
 /// Only a small table is searched beyond its array, as every note is one.
 fn item_of(table: &Table, position: usize) -> Option<Item<'_>> {
-    const LARGEST_NOTE: usize = 32;
+    const MAX_BUCKETS_SEARCHED: usize = 32;
     if let Some(cell) = table.array().get(position - 1) {
         return Some(cell.item());
     }
     let mut entries = table
         .buckets()
         .iter()
-        .take(LARGEST_NOTE)
+        .take(MAX_BUCKETS_SEARCHED)
         .filter_map(|bucket| bucket.entry());
     let (_, cell) =
         entries.find(|(key, _)| matches!(key, Item::Integer(key) if *key == position as i64))?;

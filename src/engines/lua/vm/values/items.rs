@@ -1,11 +1,11 @@
 //! A table whose keys are all positive integers, read in their order.
 
-use crate::engines::lua::vm::stack::layout::{Cell, Item, Table};
+use crate::engines::lua::vm::stack::layout::{TValue, Item, Table};
 
 pub(super) struct Items<'v> {
-    array: &'v [Cell],
+    array: &'v [TValue],
     /// Those that Lua keeps by their hashes, sorted by position.
-    others: Vec<(usize, &'v Cell)>,
+    others: Vec<(usize, &'v TValue)>,
     /// The greatest key.
     pub length: usize,
 }
@@ -27,7 +27,7 @@ impl<'v> Items<'v> {
         Some(Self::new(table.array(), others))
     }
 
-    fn new(array: &'v [Cell], mut others: Vec<(usize, &'v Cell)>) -> Self {
+    fn new(array: &'v [TValue], mut others: Vec<(usize, &'v TValue)>) -> Self {
         others.sort_unstable_by_key(|(position, _)| *position);
         let last = match others.last() {
             Some((position, _)) => Some(*position),

@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 
-use super::entry::{self, Entry, Spelt};
+use super::entry::{self, Entry, ConvertedEntry};
 use super::fault::{Cause, Fault};
 use super::frozen::Frozen;
 use super::items::Items;
 use super::record::{Record, Records};
 use super::sink::{Discard, Json, Sink, Tree};
 use super::text::Text;
-use crate::engines::lua::vm::stack::layout::{Cell, Item, Table};
+use crate::engines::lua::vm::stack::layout::{TValue, Item, Table};
 use crate::engines::lua::vm::{Index, Shape, Stack, Watch};
 use crate::error::Error;
 use crate::limits::Limits;
 use crate::value::Value;
 
-/// Lua takes 16 bytes for a value, and a list may be half gaps.
-const LEAST_BYTES_PER_VALUE: usize = 8;
+/// The least heap that a distinct value takes: Lua needs 16 bytes, and a list may be half gaps.
+const MIN_BYTES_PER_VALUE: usize = 8;
 
 /// A value of this many bytes as JSON draws nothing on the process's budget.
 const SMALL: usize = 32 * 1024;
@@ -43,8 +43,8 @@ impl Stack<'_> {
         limits: &Limits,
         sink: impl Fn() -> S,
     ) -> Result<(S::Place, S), Error> {
-        let held = self.watch.heap.used() / LEAST_BYTES_PER_VALUE;
-        let allowed = held.max(limits.output_size / LEAST_BYTES_PER_VALUE);
+        let held = self.watch.heap.used() / MIN_BYTES_PER_VALUE;
+        let allowed = held.max(limits.output_size / MIN_BYTES_PER_VALUE);
         let (watch, vm) = (self.watch, Frozen::new(self, at));
         let mut outcome = Walk::new(vm, watch, limits, held, sink()).run();
         if (outcome.as_ref()).is_err_and(|fault| matches!(fault.cause(), Cause::Repeats)) {
@@ -63,7 +63,7 @@ struct Walk<'v, S> {
     limits: &'v Limits,
     sink: S,
     values: usize,
-    most_values: usize,
+    max_values: usize,
     /// How large the value may get before the limit and the budget are looked at.
     allowed_size: usize,
     /// The tables that contain the current value.
@@ -71,8 +71,8 @@ struct Walk<'v, S> {
     records: Records<'v>,
     /// The entries of every open map that have strings as keys.
     pending: Vec<Entry<'v, 'v>>,
-    /// The other entries of the map that is being gathered.
-    spelt: Vec<Spelt<'v>>,
+    /// The entries of the innermost open map whose keys are not strings.
+    converted: Vec<ConvertedEntry<'v>>,
     /// In a walk that only counts: how many values each finished table has.
     counted: Option<HashMap<usize, usize>>,
 }
@@ -82,7 +82,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         vm: Frozen<'v>,
         watch: &'v Watch,
         limits: &'v Limits,
-        most_values: usize,
+        max_values: usize,
         sink: S,
     ) -> Self {
         Self {
@@ -91,12 +91,12 @@ impl<'v, S: Sink> Walk<'v, S> {
             limits,
             sink,
             values: 0,
-            most_values,
+            max_values,
             allowed_size: limits.output_size.min(SMALL),
             ancestors: Vec::with_capacity(8),
             records: Records::default(),
             pending: Vec::new(),
-            spelt: Vec::new(),
+            converted: Vec::new(),
             counted: None,
         }
     }
@@ -164,7 +164,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         Ok(())
     }
 
-    /// Its keys are few and short, so their size needs no check ahead.
+    /// A record's keys are few and short, so their size isn't checked before they are written.
     #[inline(always)]
     fn record(&mut self, place: &mut S::Place, record: &Record<'v>) -> Result<(), Fault> {
         self.count(record.len())?;
@@ -224,8 +224,8 @@ impl<'v, S: Sink> Walk<'v, S> {
 
     /// The map of the entries that have been gathered, which are pending from `first` on.
     fn map(&mut self, place: &mut S::Place, first: usize) -> Result<(), Fault> {
-        if !self.spelt.is_empty() {
-            return self.map_with_spelt_keys(place, first);
+        if !self.converted.is_empty() {
+            return self.map_with_converted_keys(place, first);
         }
         let end = self.pending.len();
         self.count(end - first)?;
@@ -241,10 +241,10 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[cold]
-    fn map_with_spelt_keys(&mut self, place: &mut S::Place, first: usize) -> Result<(), Fault> {
-        let spelt = std::mem::take(&mut self.spelt);
+    fn map_with_converted_keys(&mut self, place: &mut S::Place, first: usize) -> Result<(), Fault> {
+        let converted = std::mem::take(&mut self.converted);
         let mut entries = self.pending.split_off(first);
-        entries.extend(spelt.iter().map(Spelt::entry));
+        entries.extend(converted.iter().map(ConvertedEntry::entry));
         self.count(entries.len())?;
         entry::sort(&mut entries);
         let map = self.sink.open_map(place, entries.len());
@@ -274,7 +274,7 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[inline(always)]
-    fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v Cell) -> Result<(), Fault> {
+    fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v TValue) -> Result<(), Fault> {
         self.watch.pace()?;
         let place = self.sink.open_entry(map, key);
         match self.value(place, value.item()) {
@@ -296,23 +296,23 @@ impl<'v, S: Sink> Walk<'v, S> {
             {
                 self.pending.push(Entry::new(key, value, hidden));
             } else {
-                self.gather_spelt(key, value, hidden)?;
+                self.gather_converted(key, value, hidden)?;
             }
         }
         for (position, cell) in (1..).zip(table.array()) {
             if !cell.is_empty() {
-                self.gather_spelt(Item::Integer(position), cell, hidden)?;
+                self.gather_converted(Item::Integer(position), cell, hidden)?;
             }
         }
         Ok(())
     }
 
     #[cold]
-    fn gather_spelt(&mut self, key: Item<'v>, value: &'v Cell, hidden: bool) -> Result<(), Fault> {
+    fn gather_converted(&mut self, key: Item<'v>, value: &'v TValue, hidden: bool) -> Result<(), Fault> {
         self.watch.pace()?;
         let refusal = |what| Fault::not_data(format!("has {what} as a key"));
-        self.spelt
-            .push(Spelt::new(key, value, hidden).map_err(refusal)?);
+        self.converted
+            .push(ConvertedEntry::new(key, value, hidden).map_err(refusal)?);
         Ok(())
     }
 
@@ -332,7 +332,7 @@ impl<'v, S: Sink> Walk<'v, S> {
     #[inline(always)]
     fn count(&mut self, values: usize) -> Result<(), Fault> {
         self.values = self.values.saturating_add(values);
-        if self.values > self.most_values {
+        if self.values > self.max_values {
             return Err(Fault::new(Cause::Repeats));
         }
         self.check_size(0)

@@ -4,13 +4,13 @@
 //! sorted for the first row alone, and the rest are only compared with it, by their addresses.
 
 use super::text::Text;
-use crate::engines::lua::vm::stack::layout::{Bucket, Cell, Item, Table};
+use crate::engines::lua::vm::stack::layout::{Bucket, TValue, Item, Table};
 
-const MOST_BUCKETS: usize = 32;
+const MAX_BUCKETS: usize = 32;
 /// Enough for rows that hold a few other maps.
-const MOST_ORDERS: usize = 8;
+const MAX_RECORDS: usize = 8;
 
-/// A table, and the order of its keys. There is at least one.
+/// A table with at least one key, and the order of its keys.
 #[derive(Clone, Copy)]
 pub(super) struct Record<'v> {
     buckets: &'v [Bucket],
@@ -20,14 +20,14 @@ pub(super) struct Record<'v> {
 /// Which buckets are full, sorted by their keys.
 #[derive(Clone, Copy)]
 struct Order {
-    places: [u8; MOST_BUCKETS],
+    places: [u8; MAX_BUCKETS],
     length: usize,
 }
 
-/// The latest records of one walk that differ in their keys.
+/// The most recent records with distinct sets of keys, within one value.
 #[derive(Default)]
 pub(super) struct Records<'v> {
-    known: [Option<Record<'v>>; MOST_ORDERS],
+    known: [Option<Record<'v>>; MAX_RECORDS],
     next: usize,
 }
 
@@ -36,7 +36,7 @@ impl<'v> Records<'v> {
     #[inline(always)]
     pub fn recognise(&mut self, table: &'v Table) -> Option<Record<'v>> {
         let buckets = table.buckets();
-        if !table.array().is_empty() || buckets.len() > MOST_BUCKETS {
+        if !table.array().is_empty() || buckets.len() > MAX_BUCKETS {
             return None;
         }
         for known in &self.known {
@@ -45,14 +45,14 @@ impl<'v> Records<'v> {
                 return Some(Record { buckets, ..*known });
             }
         }
-        self.learn(buckets)
+        self.remember(buckets)
     }
 
-    fn learn(&mut self, buckets: &'v [Bucket]) -> Option<Record<'v>> {
+    fn remember(&mut self, buckets: &'v [Bucket]) -> Option<Record<'v>> {
         let order = Order::of(buckets)?;
         let record = Some(Record { buckets, order });
         self.known[self.next] = record;
-        self.next = (self.next + 1) % MOST_ORDERS;
+        self.next = (self.next + 1) % MAX_RECORDS;
         record
     }
 }
@@ -65,7 +65,7 @@ impl<'v> Record<'v> {
 
     /// The entry at a position from 0, in the order of the keys.
     #[inline(always)]
-    pub fn entry(&self, position: usize) -> (Text<'v>, &'v Cell) {
+    pub fn entry(&self, position: usize) -> (Text<'v>, &'v TValue) {
         let bucket = &self.buckets[usize::from(self.order.places[position])];
         // SAFETY: `Order::of` found a string plain, and `has_keys_of` that this is the same one.
         let key = unsafe { Text::of_plain(bucket.name().unwrap_or_default()) };
@@ -88,7 +88,7 @@ impl<'v> Record<'v> {
 
 impl Order {
     fn of(buckets: &[Bucket]) -> Option<Self> {
-        let (mut places, mut length) = ([0; MOST_BUCKETS], 0);
+        let (mut places, mut length) = ([0; MAX_BUCKETS], 0);
         let name_at = |place: u8| buckets[usize::from(place)].name().unwrap_or_default();
         for (place, bucket) in (0..).zip(buckets) {
             let name = match bucket.entry() {

@@ -8,7 +8,7 @@ use crate::value::{Key, Map, Value};
 const LIKELY_ITEM_SIZE: usize = 32;
 const MOST_GUESSED: usize = 16 * 1024;
 
-/// Is told of a value's parts in order. Each is built in the `Place` where it will stay.
+/// Receives a value's parts in order. Each is built in the `Place` where it will stay.
 pub(super) trait Sink: Default {
     type Place: Default;
     type List;
@@ -164,7 +164,7 @@ pub(super) struct Tree {
     size: usize,
 }
 
-/// A place holds null until it is filled. Dropping that would cost a call, and a copy of the value.
+/// Stores a value without dropping the old one. That is always null, and dropping it would cost a call.
 #[inline(always)]
 fn fill(place: &mut Value, value: Value) -> &mut Value {
     std::mem::forget(std::mem::replace(place, value));

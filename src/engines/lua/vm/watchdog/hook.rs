@@ -1,4 +1,4 @@
-//! The hook that slices and stops a fence.
+//! The two ways in which Lua hands control to the watchdog: the hook, and the interrupt handler.
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
@@ -7,19 +7,26 @@ use std::sync::atomic::{
 };
 use std::time::Instant;
 
-use mlua::ffi::{self, lua_Debug, lua_State};
+use mlua_sys::{self as ffi, lua_Debug, lua_State};
 
 use crate::engines::lua::vm::{Stop, watch_of};
 use crate::profile;
 
-/// Calls count too: a loop in C, such as a sort, may run no instruction.
+/// Calls count too: a loop in C may call functions in C, and never run an instruction.
 const EVENTS: c_int = ffi::LUA_MASKCOUNT | ffi::LUA_MASKCALL;
 /// Instructions between looks at the clock when no signal will come.
 const POLLING_INTERVAL: c_int = 200;
-/// Collecting more than this outlasts a time slice.
-const LARGE_HEAP: usize = 8 * 1024 * 1024;
 /// Finding a frame takes time in proportion to its depth, so only this many are searched.
 const FRAMES_SEARCHED: c_int = 256;
+
+// Added to Lua by `build/patches/01-interrupts.patch`.
+unsafe extern "C" {
+    pub(in super::super) fn lua_setinterrupthandler(
+        state: *mut lua_State,
+        handler: unsafe extern "C" fn(*mut lua_State) -> c_int,
+    );
+    fn lua_interrupt(state: *mut lua_State);
+}
 
 // Atomics, because the signal handler shares them with the thread that it interrupts.
 thread_local! {
@@ -63,7 +70,7 @@ pub(crate) unsafe fn switch_to(state: *mut lua_State) {
     }
 }
 
-/// Has the hook called at the running coroutine's next instruction or call.
+/// Has the running coroutine come to the watchdog at its next instruction, call or checkpoint.
 pub(in super::super) fn arm_running() {
     let state = RUNNING.with(|running| running.load(Relaxed));
     if !state.is_null() {
@@ -73,9 +80,12 @@ pub(in super::super) fn arm_running() {
         } else {
             0
         };
-        // SAFETY: the coroutine is alive and on this thread, where `lua_sethook` may be called at
-        // any moment, even by a signal handler. From another thread it would race.
-        unsafe { ffi::lua_sethook(state, Some(hook), EVENTS | returns, 1) };
+        // SAFETY: the coroutine is alive and on this thread, where these may be called at any
+        // moment, even by a signal handler. From another thread they would race.
+        unsafe {
+            lua_interrupt(state);
+            ffi::lua_sethook(state, Some(hook), EVENTS | returns, 1);
+        }
     }
 }
 
@@ -85,36 +95,57 @@ pub(in super::super) fn signal_count() -> u32 {
     SIGNALS.with(|count| count.load(Relaxed))
 }
 
-/// Gives the count before this signal, and the running coroutine or null.
-pub(super) fn count_signal() -> (u32, *mut lua_State) {
+/// Runs inside the signal handler.
+pub(super) fn on_signal() {
     let count = SIGNALS.with(|count| count.fetch_add(1, Relaxed));
     let state = RUNNING.with(|running| running.load(Relaxed));
     SAMPLE_IS_DUE.with(|due| due.store(!state.is_null() && profile::is_on(), Relaxed));
-    (count, state)
+    if state.is_null() {
+        return;
+    }
+    // SAFETY: as in `arm_running`.
+    let is_armed = unsafe {
+        lua_interrupt(state);
+        ffi::lua_gethookmask(state) != 0
+    };
+    // Arming visits every frame, which on a deep stack takes longer than a tick and would leave the
+    // fence no time to reach the hook. Yet Lua can overlook an arming, so it is repeated now and then.
+    if !is_armed || count.is_multiple_of(4) {
+        arm_running();
+    }
+}
+
+/// Called from a checkpoint in one of Lua's loops in C. Returns whether the call has been stopped.
+///
+/// # Safety
+/// The state belongs to a VM that is entered on this thread.
+pub(in super::super) unsafe extern "C" fn on_interrupt(state: *mut lua_State) -> c_int {
+    // SAFETY: by this function's contract.
+    unsafe {
+        let watch = watch_of(state);
+        if watch.is_polling.get() {
+            // No signal will set the flag again.
+            lua_interrupt(state);
+        }
+        watch.pace().is_err().into()
+    }
 }
 
 unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
     // SAFETY: Lua calls this with a running coroutine of ours, and with free slots on its stack.
-    // `lua_error` and a rescue jump out of this frame, which holds nothing to drop.
+    // `lua_error` jumps out of this frame, which holds nothing to drop.
     unsafe {
         let watch = watch_of(state);
-        let was_exposed = watch.cover();
         if SAMPLE_IS_DUE.with(|due| due.swap(false, Relaxed)) {
             sample(state);
         }
         if (*event).event == ffi::LUA_HOOKRET {
             // The hook stays armed for the next instruction.
-            watch.rescue.set_exposed(was_exposed);
             return;
         }
         let between_instructions = (*event).event == ffi::LUA_HOOKCOUNT;
-        if was_exposed && watch.heap.collection_due.get() && watch.stop().is_none() {
-            if watch.heap.used() > LARGE_HEAP {
-                watch.make_way();
-            }
-            watch.expose();
+        if watch.heap.collection_due.get() && watch.stop().is_none() {
             ffi::lua_gc(state, ffi::LUA_GCCOLLECT);
-            watch.cover();
             watch.heap.collection_due.set(false);
             if watch.heap.is_over_limit() {
                 watch.halt(Stop::Memory);
@@ -123,14 +154,10 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
 
         let now = Instant::now();
         let can_yield =
-            between_instructions && watch.path_is_clear.get() && ffi::lua_isyieldable(state) != 0;
+            between_instructions && watch.resumers_can_yield.get() && ffi::lua_isyieldable(state) != 0;
         let stopped = watch.poll_at(now, can_yield).is_err();
         if stopped && watch.stop_line.get().is_none() {
             watch.stop_line.set(fence_line(state, 0));
-        }
-        let yields = can_yield && watch.turn_is_over(now);
-        if was_exposed {
-            watch.expose();
         }
         if stopped {
             // The hook stays armed, so whatever catches this error raises it again at once.
@@ -139,11 +166,11 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
         }
 
         if between_instructions {
-            let events = if watch.polled.get() { EVENTS } else { 0 };
+            let events = if watch.is_polling.get() { EVENTS } else { 0 };
             ffi::lua_sethook(state, Some(hook), events, POLLING_INTERVAL);
         }
-        if yields {
-            watch.is_long.set(true);
+        if can_yield && watch.turn_is_over(now) {
+            watch.has_used_a_slice.set(true);
             watch.suspending.set(true);
             ffi::lua_yield(state, 0);
         }
@@ -164,7 +191,7 @@ pub(crate) unsafe fn fence_line(state: *mut lua_State, level: c_int) -> Option<u
 /// Adds the line of a node or a module that the coroutine has reached to the profile.
 ///
 /// # Safety
-/// As for [`fence_line`], and the VM is covered.
+/// As for [`fence_line`].
 #[cold]
 unsafe fn sample(state: *mut lua_State) {
     // SAFETY: the caller's promise. Lua ends the name with a zero.

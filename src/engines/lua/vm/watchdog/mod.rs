@@ -1,13 +1,12 @@
 //! Keeps a running fence within its time and memory, and makes it share its thread.
 //!
-//! Lua runs with no hook, at full speed. The [`ticker`] signals each thread that is in Lua, the
-//! [`signal`]'s handler arms a [`hook`] on the running coroutine, and the hook looks at the [`watch`].
-//! The heap arms the same hook when a call holds too much. Where no hook can fire, the handler comes
-//! to the [`rescue`] itself.
+//! Lua runs with no hook, at full speed. The [`ticker`] signals each thread that is in Lua. The
+//! [`signal`]'s handler arms a [`hook`] for the next instruction, and sets the flag that Lua's loops
+//! in C check (`build/patches/01-interrupts.patch`). Whichever is reached first looks at the
+//! [`watch`]. The heap arms the same hook when a call holds too much.
 
-mod aside;
+mod blocking;
 pub(super) mod hook;
-pub(super) mod rescue;
 mod signal;
 pub(super) mod ticker;
 pub(super) mod watch;

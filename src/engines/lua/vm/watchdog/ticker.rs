@@ -10,12 +10,12 @@ use parking_lot::Mutex;
 
 use super::signal::{self, SIGNAL};
 
-/// While some fence outlasts its slices, or a profile takes samples.
+/// The interval while some fence outlasts its slices, or a profile takes samples.
 const QUICK_TICK: Duration = Duration::from_millis(2);
-/// While all are short. On a single core, quick ticks would take 3% from them.
+/// The interval while all fences are short. On a single core, quick ticks would slow them by 3%.
 pub(in super::super) const SLOW_TICK: Duration = Duration::from_millis(10);
-/// How many quick ticks follow a [`hurry`].
-const HURRIED_TICKS: u32 = 250;
+/// How many quick ticks follow a [`tick_quickly`].
+const QUICK_TICKS: u32 = 250;
 /// After this many ticks with no Lua run, the ticker sleeps until some is.
 const IDLE_TICKS: u32 = 10;
 
@@ -26,10 +26,10 @@ static QUICK_TICKS_LEFT: AtomicU32 = AtomicU32::new(0);
 static THREADS: Mutex<Vec<Arc<Activity>>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static MEMBERSHIP: Membership = Membership::new();
+    static REGISTRATION: Registration = Registration::new();
 }
 
-/// Written by its own thread alone, and on its own cache line.
+/// Whether a thread is in Lua. Only that thread writes it, and it has a cache line to itself.
 #[repr(align(128))]
 struct Activity {
     /// How often the thread has entered or left Lua: odd while it is inside.
@@ -39,9 +39,9 @@ struct Activity {
 }
 
 /// Keeps a thread in [`THREADS`] for as long as it lives.
-struct Membership(Arc<Activity>);
+struct Registration(Arc<Activity>);
 
-impl Membership {
+impl Registration {
     fn new() -> Self {
         signal::unblock();
         // SAFETY: it may be called at any time.
@@ -53,7 +53,7 @@ impl Membership {
     }
 }
 
-impl Drop for Membership {
+impl Drop for Registration {
     fn drop(&mut self) {
         THREADS.lock().retain(|other| !Arc::ptr_eq(other, &self.0));
     }
@@ -62,7 +62,7 @@ impl Drop for Membership {
 /// Notes whether this thread is in Lua. Returns false if it won't be signalled.
 pub(in super::super) fn set_inside(inside: bool) -> bool {
     let Some(ticker) = &*TICKER else { return false };
-    let note = |Membership(activity): &Membership| {
+    let note = |Registration(activity): &Registration| {
         let next = (activity.crossings.load(Relaxed) | 1).wrapping_add(1);
         if !inside {
             return activity.crossings.store(next, Relaxed);
@@ -73,12 +73,12 @@ pub(in super::super) fn set_inside(inside: bool) -> bool {
             ticker.unpark();
         }
     };
-    MEMBERSHIP.try_with(note).is_ok()
+    REGISTRATION.try_with(note).is_ok()
 }
 
 /// Has the ticks come quickly for a while, for a fence that outlasts its slice or has little time.
-pub(in super::super) fn hurry() {
-    if QUICK_TICKS_LEFT.swap(HURRIED_TICKS, Relaxed) == 0
+pub(in super::super) fn tick_quickly() {
+    if QUICK_TICKS_LEFT.swap(QUICK_TICKS, Relaxed) == 0
         && let Some(ticker) = &*TICKER
     {
         ticker.unpark();

@@ -1,16 +1,17 @@
 //! The limits of the call that a VM is serving, and whether it has passed one.
 
+use std::any::TypeId;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use super::rescue::Rescue;
 use super::{hook, ticker};
 use crate::budget::Claim;
 use crate::engines::lua::vm::memory::heap::Heap;
 
 /// A fence that has run for this long gives up its thread at the next tick.
 pub(super) const SLICE: Duration = Duration::from_millis(1);
-/// A turn of this length is no mere hiccup of the machine, and makes the ticks come quickly.
+/// A fence that has run for this long is taken to be a long one, and the ticks come quickly.
+/// A shorter turn may only mean that the thread was descheduled.
 const LONG_TURN: Duration = Duration::from_millis(4);
 /// Steps of a loop in Rust between looks at the clock when no signal will come.
 const STEPS_PER_POLL: u32 = 32;
@@ -31,43 +32,41 @@ pub(crate) struct Stopped;
 /// What the hook, the allocator and long loops in Rust consult. One belongs to each VM.
 pub(crate) struct Watch {
     pub heap: Heap,
-    pub(in super::super) rescue: Rescue,
     /// The yield under way is the runtime's, and every coroutine must pass it on.
     pub(in super::super) suspending: Cell<bool>,
-    /// No coroutine that waits for the running one is in a callback from C.
-    pub(in super::super) path_is_clear: Cell<bool>,
-    /// The [`Scope`](crate::engines::lua::scope::Scope) while the VM is entered with one, else null.
-    pub(in super::super) scope: Cell<*const ()>,
-    /// The table that holds the slots.
+    /// Every coroutine in the chain that resumed the running one can yield: none is in a callback from C.
+    pub(in super::super) resumers_can_yield: Cell<bool>,
+    /// The type and address of the [`Context`](super::super::Context) that the VM is entered with.
+    pub(in super::super) context: Cell<Option<(TypeId, *const ())>>,
+    /// Lua's registry, from which slots are read directly.
     pub(in super::super) registry: Cell<*const ()>,
     /// No signal will come, so the hook stays on.
-    pub(in super::super) polled: Cell<bool>,
+    pub(in super::super) is_polling: Cell<bool>,
     pub(in super::super) stop_line: Cell<Option<usize>>,
     /// The call has had to give up its thread at the end of a slice.
-    pub(super) is_long: Cell<bool>,
-    /// The call holds a thread that it can't give up, whose other work has been moved.
-    pub(super) is_aside: Cell<bool>,
+    pub(super) has_used_a_slice: Cell<bool>,
+    /// The call can't yield, and its thread's other tasks have been moved: see `blocking.rs`.
+    pub(super) is_blocking: Cell<bool>,
     stop: Cell<Option<Stop>>,
-    pub(super) deadline: Cell<Instant>,
+    pub(in super::super) deadline: Cell<Instant>,
     pub(super) turn_start: Cell<Instant>,
-    /// The count of signals when [`Self::pace`] last polled; with no signals, its own calls.
+    /// The count of signals when [`Self::pace`] last read the clock. Without signals, a count of its calls.
     paced: Cell<u32>,
 }
 
 impl Watch {
-    pub(in super::super) fn new(may_rescue: bool) -> Self {
+    pub(in super::super) fn new() -> Self {
         let now = Instant::now();
         Self {
             heap: Heap::default(),
-            rescue: Rescue::new(may_rescue),
             suspending: Cell::new(false),
-            path_is_clear: Cell::new(true),
-            scope: Cell::new(std::ptr::null()),
+            resumers_can_yield: Cell::new(true),
+            context: Cell::new(None),
             registry: Cell::new(std::ptr::null()),
-            polled: Cell::new(false),
+            is_polling: Cell::new(false),
             stop_line: Cell::new(None),
-            is_long: Cell::new(false),
-            is_aside: Cell::new(false),
+            has_used_a_slice: Cell::new(false),
+            is_blocking: Cell::new(false),
             stop: Cell::new(None),
             deadline: Cell::new(now + crate::limits::LONGEST_DURATION),
             turn_start: Cell::new(now),
@@ -77,7 +76,7 @@ impl Watch {
 
     pub fn set_deadline(&self, deadline: Instant) {
         self.deadline.set(deadline);
-        self.is_long.set(false);
+        self.has_used_a_slice.set(false);
     }
 
     /// Notes that the call has just been given the thread.
@@ -86,17 +85,13 @@ impl Watch {
         self.turn_start.set(now);
         match self.deadline.get().saturating_duration_since(now) {
             Duration::ZERO => _ = self.halt(Stop::Time),
-            left if left < ticker::SLOW_TICK => ticker::hurry(),
+            left if left < ticker::SLOW_TICK => ticker::tick_quickly(),
             _ => {}
         }
     }
 
     pub fn turn_is_over(&self, now: Instant) -> bool {
         now.duration_since(self.turn_start.get()) >= SLICE
-    }
-
-    pub(in super::super) fn is_due_to_stop(&self, now: Instant) -> bool {
-        self.stop.get().is_some() || now >= self.deadline.get()
     }
 
     pub fn stop(&self) -> Option<Stop> {
@@ -127,7 +122,7 @@ impl Watch {
     /// it looks at the clock only after a tick.
     #[inline(always)]
     pub fn pace(&self) -> Result<(), Stopped> {
-        if self.polled.get() || self.paced.get() != hook::signal_count() {
+        if self.is_polling.get() || self.paced.get() != hook::signal_count() {
             return self.poll_if_due();
         }
         self.check()
@@ -135,7 +130,7 @@ impl Watch {
 
     #[cold]
     fn poll_if_due(&self) -> Result<(), Stopped> {
-        if self.polled.get() {
+        if self.is_polling.get() {
             let calls = self.paced.replace(self.paced.get().wrapping_add(1));
             if !calls.is_multiple_of(STEPS_PER_POLL) {
                 return self.check();
@@ -152,11 +147,11 @@ impl Watch {
         }
         self.check()?;
         let turn = now.duration_since(self.turn_start.get());
-        if turn >= LONG_TURN || (turn >= SLICE && self.is_long.get()) {
-            ticker::hurry();
+        if turn >= LONG_TURN || (turn >= SLICE && self.has_used_a_slice.get()) {
+            ticker::tick_quickly();
         }
         if !can_yield && turn >= SLICE {
-            self.stand_aside(turn, now);
+            self.block(turn, now);
         }
         Ok(())
     }

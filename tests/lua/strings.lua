@@ -1,0 +1,37 @@
+-- Making, joining, formatting and interning strings.
+
+local values = table.pack(
+  "", "a\0b", "12", ("x"):rep(39), ("x"):rep(300), 0, 9, 10, -1, -10, math.maxinteger, math.mininteger, 3.0, 2.5, true, nil
+)
+for at = 1, values.n do
+  for _, template in ipairs({ "%s", "%d", "<%s|%d>", "%5s", "%3d", "%%%s", "%s%s%s" }) do
+    observe(template, pcall(string.format, template, values[at], 1))
+  end
+  for other = 1, values.n do
+    observe(pcall(function() return values[at] .. values[other], values[at] .. "-" .. values[other] .. 7 end))
+  end
+end
+observe(("%s"):format(setmetatable({}, { __tostring = function() return "own" end })))
+
+-- Texts of each length that differ in one byte are different keys, and equal texts are the same key.
+for length = 0, 45 do
+  local plain, seen, count = ("a"):rep(length), {}, 0
+  for _ = 1, 2 do
+    for at = 1, length do
+      local text = plain:sub(1, at - 1) .. "b" .. plain:sub(at + 1)
+      count, seen[text] = count + (seen[text] and 0 or 1), true
+    end
+  end
+  observe(length, count, seen[plain])
+end
+
+evaluate([[("ab"):rep(3, ","), (""):rep(9), (""):rep(3, "-"), ("x"):rep(-1)]])
+evaluate([[("x"):rep(2, {})]])
+evaluate([[string.char(104, "105"), utf8.char(233, 8364), string.pack("<i2z", 7, "a")]])
+evaluate([[math.max(1, 2.5), math.min(3, 2, 4), math.max(7, 7.0)]])
+
+evaluate([[os.date("!%Y-%m-%d %H", 86400), os.date("!*t", 0).year, #os.date(("%Y"):rep(40000))]])
+evaluate([[os.date("%Q")]])
+evaluate([[os.date("%Y", 1.5)]])
+evaluate([[os.time(...), (...).month, (...).yday]], { year = 2020, month = 1, day = 40 })
+evaluate([[os.time({ year = 2020 })]])

@@ -1,0 +1,94 @@
+-- Filling, walking and collecting tables, and the `table` library.
+
+local places = { "-1", "0", "1", "'2'", "4.0", "5", "1.5", "nil", "math.mininteger" }
+
+---Evaluates a call on a list that is reached only through metamethods.
+local function on_proxy(call)
+  local items = { "d", "b", "c", "a" }
+  evaluate(call, setmetatable({}, { __index = items, __newindex = items, __len = function() return #items end }))
+  observe(table.unpack(items, -1, 8))
+end
+
+on_proxy("table.sort(...)")
+for _, first in ipairs(places) do
+  on_proxy("table.insert(..., " .. first .. ", 'x')")
+  on_proxy("select(1, pcall(table.remove, ..., " .. first .. ")) == true")
+  for _, second in ipairs(places) do
+    on_proxy("table.concat(..., ',', " .. first .. ", " .. second .. ")")
+    on_proxy("table.unpack(..., " .. first .. ", " .. second .. ")")
+    on_proxy("table.move(..., " .. first .. ", 3, " .. second .. ")")
+  end
+end
+
+-- Long enough for ticks to arrive meanwhile.
+local numbers = {}
+for at = 1, 200000 do numbers[at] = random(1000000) end
+table.sort(numbers)
+observe(numbers[1], numbers[100000], table.remove(numbers, 1), #table.concat(numbers, ","))
+
+---@return string
+local function sorted_entries(subject)
+  local entries = {}
+  for key, value in pairs(subject) do entries[#entries + 1] = show(key, type(value) == "table" and value[1] or value) end
+  table.sort(entries)
+  return table.concat(entries, ", ")
+end
+
+-- Random assignments, while the collector is at every stage of its cycle.
+local keys = { "a", "b", "c", "d", "name", "other", ("long"):rep(20), 1, 2, 3, 9, 2.5, true }
+local records = {}
+for at = 1, 50 do records[at] = { a = 1, b = 2, c = 3 } end
+for step = 1, 30000 do
+  local record, key = records[random(#records)], keys[random(#keys)]
+  record[key] = random(3) > 1 and { step } or nil
+  record.named = random(2) > 1 and { step } or nil
+  if step % 100 == 0 then observe(sorted_entries(record)) end
+end
+
+-- A metatable remembers which metamethods it lacks, until it is given one.
+local metatable = { a = 1, b = 2, c = 3 }
+local heir = setmetatable({}, metatable)
+observe(heir.missing)
+metatable.__index = { missing = "found" }
+observe(heir.missing)
+
+-- Tables that are sized from the assignments that follow them.
+for count = 0, 40 do
+  local text = "local module = {} "
+  for at = 1, count do text = text .. "module.f" .. random(30) .. " = " .. at .. " " end
+  observe(sorted_entries(load(text .. "return module")()))
+end
+
+-- `ipairs` over gaps, the hash part, metamethods and a list that changes.
+local function walk(list, change)
+  local seen = {}
+  for position, item in ipairs(list) do
+    seen[#seen + 1] = show(position, item)
+    if change then change(list, position) end
+  end
+  observe(table.concat(seen, ", "))
+end
+walk({ 1, false, nil, 4 })
+walk({ 1, [2] = 2, [3] = 3 })
+walk(setmetatable({ 1, nil, 3 }, { __index = { [2] = "inherited", [4] = "also" } }))
+walk({ 1, 2, 3 }, function(list) list[3] = nil end)
+walk({ 1 }, function(list, position) list[position + 1] = position < 9 and position or nil end)
+
+-- A chain of weak keys lives exactly as long as its first key.
+local chain, first = setmetatable({}, { __mode = "k" }), {}
+local function extend(key)
+  for _ = 1, 500 do
+    chain[key] = {}
+    key = chain[key]
+  end
+end
+local function count_links()
+  collectgarbage()
+  local count = 0
+  for _ in pairs(chain) do count = count + 1 end
+  return count
+end
+extend(first)
+observe(count_links())
+first = nil
+observe(count_links())
