@@ -96,10 +96,10 @@ function base_metatable.__index(_, name)
   end
 end
 
-local globals_note = { native.shapes.map, __index = base }
+local globals_metatable = { native.shapes.map, __index = base }
 
 ---Puts every global into the call's own table, for a fence that lists them or replaces the fallback.
-function globals_note.__pairs(globals)
+function globals_metatable.__pairs(globals)
   local fallback = raw_getmetatable(globals).__index
   for _, names in ipairs({ fallback, makers }) do
     for name in next, names do
@@ -126,20 +126,20 @@ local function assign(globals, name, value)
   rawset(globals, name, value)
 end
 
-globals_note.__newindex = native.assigner(assign)
+globals_metatable.__newindex = native.assigner(assign)
 
-local expectant_note = native.copy(globals_note)
-expectant_note.expects_nil = true
+local nil_result_metatable = native.copy(globals_metatable)
+nil_result_metatable.expects_nil = true
 
 ---Called when a fence is given nil for a null, so that `result = call("x")` passes the null on.
 function runtime.expect_nil()
   local globals = native.globals()
   local metatable = raw_getmetatable(globals)
-  if metatable == globals_note then
-    raw_setmetatable(globals, expectant_note)
-  elseif metatable and rawget(metatable, "__newindex") == globals_note.__newindex then
+  if metatable == globals_metatable then
+    raw_setmetatable(globals, nil_result_metatable)
+  elseif metatable and rawget(metatable, "__newindex") == globals_metatable.__newindex then
     metatable.expects_nil = true
   end
 end
 
-runtime.exports.globals_note, runtime.exports.expect_nil = globals_note, runtime.expect_nil
+runtime.exports.globals_metatable, runtime.exports.expect_nil = globals_metatable, runtime.expect_nil

@@ -4,7 +4,7 @@ local native, runtime = ...
 local step = runtime.native.step
 
 ---Any more start as these end.
-local MOST_AT_ONCE = 128
+local MAX_CONCURRENT = 128
 
 ---@class parallel.Task
 ---@field key any
@@ -12,10 +12,10 @@ local MOST_AT_ONCE = 128
 ---@field ticket? integer What it is waiting for.
 
 ---The tasks that have started and not ended. Closing it stops them.
-local running_note = { __metatable = "tasks" }
+local running_metatable = { __metatable = "tasks" }
 
 ---@param tasks parallel.Task[]
-function running_note.__close(tasks)
+function running_metatable.__close(tasks)
   for _, task in ipairs(tasks) do
     if task.ticket then
       native.forget(task.ticket)
@@ -51,7 +51,7 @@ local function run_all(tasks, functions, keys, results)
   local started = 0
   repeat
     local at = 1
-    while tasks[at] or (started < #keys and #tasks < MOST_AT_ONCE) do
+    while tasks[at] or (started < #keys and #tasks < MAX_CONCURRENT) do
       if not tasks[at] then
         started = started + 1
         tasks[at] = { key = keys[started], thread = coroutine.create(functions[keys[started]]) }
@@ -81,7 +81,7 @@ function parallel.run(functions)
   -- So that they start in the same order every time. Keys of mixed types have none.
   pcall(table.sort, keys)
 
-  local tasks = runtime.native.originals.setmetatable({}, running_note)
+  local tasks = runtime.native.originals.setmetatable({}, running_metatable)
   local results = runtime.shape(functions) == "map" and object() or {}
   local succeeded, raised = pcall(run_all, tasks, functions, keys, results)
   if succeeded then return results end

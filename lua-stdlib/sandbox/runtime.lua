@@ -22,8 +22,8 @@
 ---@field release fun(chunk: function) Makes a compiled text let go of its globals.
 ---@field result_is_null fun()
 ---@field root fun(): thread The coroutine in which fences run.
----@field shapes table<string, lightuserdata> What notes start with: see `vm/stack/shape.rs`.
----@field spoil fun() Has the VM destroyed when the call ends.
+---@field shapes table<string, lightuserdata> The first item of a hidden metatable: see `vm/stack/shape.rs`.
+---@field taint fun() Has the VM destroyed when the call ends.
 ---@field step fun(thread: thread, ticket: integer?): string, any See `library/parallel.rs`.
 local native = ...
 
@@ -100,21 +100,18 @@ setmetatable(_G, {
 })
 dofile, loadfile, os = nil, nil, libraries.os
 
-local undoings = {}
+local cleanups = {}
 
 ---Has a function called after each call that used `native.needs_undo`.
----@param undoing fun()
-function runtime.after_call(undoing)
-  undoings[#undoings + 1] = undoing
+---@param cleanup fun()
+function runtime.after_call(cleanup)
+  cleanups[#cleanups + 1] = cleanup
 end
 
 function runtime.exports.undo()
-  for at = 1, #undoings do
-    undoings[at]()
+  for at = 1, #cleanups do
+    cleanups[at]()
   end
 end
-
----What guards leave their rare cases to.
-runtime.exports.fallbacks = {}
 
 return runtime

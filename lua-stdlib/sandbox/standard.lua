@@ -26,10 +26,10 @@ end
 local own_collectgarbage = collectgarbage
 local changes_nothing = { collect = true, count = true, step = true, isrunning = true }
 
----The collector's settings belong to the VM.
+---The collector's settings would outlive the call, so a VM in which they change isn't reused.
 function collectgarbage(option, ...)
   if option ~= nil and not changes_nothing[option] then
-    native.spoil()
+    native.taint()
   end
   return own_collectgarbage(option, ...)
 end

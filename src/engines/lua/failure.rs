@@ -1,6 +1,6 @@
 //! Turns the ways in which a fence ends badly into errors at the markdown's own lines.
 
-use super::scope::Scope;
+use super::call_state::CallState;
 use super::vm::{Index, Kind, Next, Shape, Slot, Stack, Stop, Stopped, Watch};
 use crate::budget::Budget;
 use crate::engines::Code;
@@ -10,12 +10,12 @@ use crate::limits::{Limits, describe_size};
 /// The file name of the runtime's own Lua, whose positions are taken out of messages.
 pub(super) const OWN_CODE: &str = "[moonfence]";
 /// Lua cuts a file's name off at 60 bytes.
-const LONGEST_SLUG: usize = 56;
-const LONGEST_MESSAGE: usize = 16 * 1024;
+const MAX_SLUG_LENGTH: usize = 56;
+const MAX_MESSAGE_LENGTH: usize = 16 * 1024;
 
 /// What Lua's messages call a node's file.
 pub(super) fn file_name(slug: &str) -> String {
-    let start = slug.ceil_char_boundary(slug.len().saturating_sub(LONGEST_SLUG));
+    let start = slug.ceil_char_boundary(slug.len().saturating_sub(MAX_SLUG_LENGTH));
     format!("{}.md", &slug[start..])
 }
 
@@ -26,7 +26,7 @@ pub(super) fn place(error: Error, slug: &str, line: Option<usize>) -> Error {
     }
 }
 
-/// A stand-in, which [`check_stop`] overrules before anyone sees it.
+/// A placeholder: [`check_stop`] replaces it with the real cause before anyone sees it.
 impl From<Stopped> for Error {
     fn from(_: Stopped) -> Self {
         ErrorKind::Limit.because("the call was stopped")
@@ -50,10 +50,10 @@ pub(super) fn check_stop(watch: &Watch, slug: &str, limits: &Limits) -> Result<(
     Err(place(error, slug, watch.stop_line()))
 }
 
-/// Reads `slug.md:12: text`. An error that was raised again has several positions, the first
-/// raising's last.
+/// Reads `slug.md:12: text`. An error that was caught and raised again has several such
+/// prefixes. The last is where it was first raised, and that line is used.
 pub(super) fn from_message(kind: ErrorKind, message: &[u8], slug: &str) -> Error {
-    let message = String::from_utf8_lossy(&message[..message.len().min(LONGEST_MESSAGE)]);
+    let message = String::from_utf8_lossy(&message[..message.len().min(MAX_MESSAGE_LENGTH)]);
     let file = file_name(slug);
     let (mut text, mut line) = (&*message, None);
     loop {
@@ -77,34 +77,34 @@ fn strip_position<'t>(text: &'t str, file: &str) -> Option<(usize, &'t str)> {
 
 /// The message handler around a fence, which runs while the stack still shows the line.
 pub(super) fn handle(stack: &mut Stack) -> Next {
-    if let Some(scope) = stack.scope()
+    if let Some(call) = stack.call_state()
         && stack.watch().check().is_ok()
     {
-        let mut error = describe(stack, scope, stack.argument(1));
+        let mut error = describe(stack, call, stack.argument(1));
         if let Some(line) = stack.line()
-            && error.slug() == Some(scope.job.code.slug)
+            && error.slug() == Some(call.job.code.slug)
         {
             error = error.on_line(line);
         }
-        scope.failure.set(Some(error));
+        call.failure.set(Some(error));
     }
     stack.push_copy(stack.argument(1));
     Next::Return(1)
 }
 
 /// The error that ended the fence, whose value is on top.
-pub(super) fn uncaught(stack: &mut Stack, scope: &Scope) -> Error {
-    scope.failure.take().unwrap_or_else(|| {
+pub(super) fn uncaught(stack: &mut Stack, call: &CallState) -> Error {
+    call.failure.take().unwrap_or_else(|| {
         let message = stack.bytes(stack.top()).unwrap_or(b"the fence failed");
-        from_message(ErrorKind::FenceError, message, scope.job.code.slug)
+        from_message(ErrorKind::FenceError, message, call.job.code.slug)
     })
 }
 
-fn describe(stack: &mut Stack, scope: &Scope, raised: Index) -> Error {
-    let slug = scope.job.code.slug;
+fn describe(stack: &mut Stack, call: &CallState, raised: Index) -> Error {
+    let slug = call.job.code.slug;
     let from_text = |text: &[u8]| from_message(ErrorKind::FenceError, text, slug);
     if stack.kind(raised) == Kind::Table && !has_own_text(stack, raised) {
-        let Ok(value) = stack.read_value(raised, "error", &scope.services.limits) else {
+        let Ok(value) = stack.read_value(raised, "error", &call.services.limits) else {
             return from_text(b"a table was raised as an error");
         };
         let is_ours = stack.shape(raised) == Some(Shape::Error);
@@ -146,7 +146,7 @@ pub(super) fn no_result(code: Code, returned: bool, printed: bool) -> Error {
     error.with_hint("write `result = …`")
 }
 
-/// Gives a result that can't leave the line of its assignment, if there is only one.
+/// Points an error about the result at the line that assigns `result`, if only one does.
 pub(super) fn in_result(error: Error, code: Code) -> Error {
     let mut lines = lines_where(code, assigns_result);
     let only = lines.next().filter(|_| lines.next().is_none());

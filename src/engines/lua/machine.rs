@@ -1,6 +1,6 @@
 //! One sandboxed VM, and the course of a call in it.
 
-use super::scope::Scope;
+use super::call_state::CallState;
 use super::vm::{Index, Kind, Resumed, Slot, Stack, Vm, Watch};
 use super::{chunks, failure, sandbox};
 use crate::budget::{Budget, Claim};
@@ -13,13 +13,13 @@ use crate::value::Value;
 const IDLE_BYTES: usize = 256 * 1024;
 
 /// The collector starts a cycle whenever the heap has doubled, which for a small heap is every few
-/// calls. A block that is never touched spaces the cycles out, for as much more garbage. Calls that
-/// wait keep many VMs busy, so only one whose last calls didn't wait has the block.
+/// calls. This unused block makes the heap larger, so cycles are rarer but more garbage builds up.
+/// Calls that wait keep many VMs busy at once, so a VM gets it only after some calls without a wait.
 const BALLAST: usize = 128 * 1024;
 const CALLS_BEFORE_BALLAST: usize = 16;
 
 /// For `config`, `result` and a few libraries.
-const GLOBALS_ROOM: usize = 8;
+const GLOBALS_CAPACITY: usize = 8;
 
 pub(super) struct Machine {
     vm: Vm,
@@ -64,36 +64,36 @@ impl Machine {
         self.reusable
     }
 
-    pub fn start(&mut self, scope: &Scope) -> Progress {
+    pub fn start(&mut self, call: &CallState) -> Progress {
         let watch = self.vm.watch();
-        let limit = scope.services.limits.lua_memory;
+        let limit = call.services.limits.lua_memory;
         watch
             .heap
-            .set_limit(limit, self.overhead(), scope.services.limits.calls);
-        let budget = Budget::of(&scope.services.limits);
-        watch.begin_call(budget, Claim::of_call(scope.job.nested));
-        watch.set_deadline(scope.job.deadline);
+            .set_limit(limit, self.overhead(), call.services.limits.calls);
+        let budget = Budget::of(&call.services.limits);
+        watch.begin_call(budget, Claim::of_call(call.job.nested));
+        watch.set_deadline(call.job.deadline);
         watch.begin_turn();
         self.calls_since_wait = self.calls_since_wait.saturating_add(1);
-        let progress = self.vm.enter_with::<Scope, _>(scope, |stack| {
-            if let Err(error) = prepare(stack, scope) {
-                return Progress::Finished(Err(error.in_node(scope.job.code.slug)));
+        let progress = self.vm.enter_with::<CallState, _>(call, |stack| {
+            if let Err(error) = prepare(stack, call) {
+                return Progress::Finished(Err(error.in_node(call.job.code.slug)));
             }
             let root = stack.push_slot(Slot::Root);
             for slot in [Slot::ProtectedCall, Slot::Fence, Slot::Handler] {
                 stack.push_slot(slot);
             }
-            advance(stack, scope, root, true)
+            advance(stack, call, root, true)
         });
-        self.review(scope, progress)
+        self.apply_stop(call, progress)
     }
 
-    pub fn go_on(&mut self, scope: &Scope) -> Progress {
-        let progress = self.vm.enter_with::<Scope, _>(scope, |stack| {
+    pub fn resume(&mut self, call: &CallState) -> Progress {
+        let progress = self.vm.enter_with::<CallState, _>(call, |stack| {
             let root = stack.push_slot(Slot::Root);
-            advance(stack, scope, root, false)
+            advance(stack, call, root, false)
         });
-        self.review(scope, progress)
+        self.apply_stop(call, progress)
     }
 
     /// Notes that the call has waited, and has been given the thread again.
@@ -102,8 +102,9 @@ impl Machine {
         self.watch().begin_turn();
     }
 
-    /// Frees garbage if there is much. That can leave the VM unfit for reuse.
-    pub fn tidy(&mut self) {
+    /// Collects garbage between calls if there is much. If the last call's deadline passes meanwhile,
+    /// the VM is stopped and can't be reused.
+    pub fn collect_if_needed(&mut self) {
         let ballast = BALLAST * usize::from(self.calls_since_wait >= CALLS_BEFORE_BALLAST);
         let changes = ballast != self.ballast;
         if changes || self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
@@ -119,10 +120,10 @@ impl Machine {
         }
     }
 
-    /// A stop overrules whatever else the call came to.
-    fn review(&mut self, scope: &Scope, progress: Progress) -> Progress {
-        let stop = failure::check_stop(self.watch(), scope.job.code.slug, &scope.services.limits);
-        self.reusable = stop.is_ok() && !scope.spoilt.get();
+    /// If the call was stopped, that is its outcome, whatever the fence returned or raised.
+    fn apply_stop(&mut self, call: &CallState, progress: Progress) -> Progress {
+        let stop = failure::check_stop(self.watch(), call.job.code.slug, &call.services.limits);
+        self.reusable = stop.is_ok() && !call.is_tainted.get();
         let progress = stop.map_or_else(|error| Progress::Finished(Err(error)), |()| progress);
         if matches!(progress, Progress::Finished(_)) {
             self.watch().end_call();
@@ -132,15 +133,15 @@ impl Machine {
 }
 
 /// Gives the compiled fence fresh globals, with `config` among them.
-fn prepare(stack: &mut Stack, scope: &Scope) -> Result<()> {
-    let fence = chunks::push_fence(stack, scope.job.code)?;
-    let globals = stack.push_table(0, GLOBALS_ROOM);
-    stack.push_slot(Slot::GlobalsNote);
+fn prepare(stack: &mut Stack, call: &CallState) -> Result<()> {
+    let fence = chunks::push_fence(stack, call.job.code)?;
+    let globals = stack.push_table(0, GLOBALS_CAPACITY);
+    stack.push_slot(Slot::GlobalsMetatable);
     stack.set_metatable(globals);
 
     let _stage = Stage::Parameters.mark();
     stack.push_slot(Slot::ConfigName);
-    let config = stack.push_config(scope.job.config, scope.job.unbuilt)?;
+    let config = stack.push_config(call.job.config, call.job.unbuilt)?;
     stack.push_copy(config);
     stack.set_slot(Slot::Config);
     stack.set_entry(globals);
@@ -154,33 +155,33 @@ fn prepare(stack: &mut Stack, scope: &Scope) -> Result<()> {
 }
 
 /// Runs the root coroutine, whose body is `xpcall(fence, handler)`.
-fn advance(stack: &mut Stack, scope: &Scope, root: Index, starting: bool) -> Progress {
+fn advance(stack: &mut Stack, call: &CallState, root: Index, starting: bool) -> Progress {
     let outcome = match stack.resume(root, stack.top() - root, starting) {
         Resumed::Suspended => return Progress::Paused,
         Resumed::Gave(count) if stack.is_truthy(root + 1) => {
             stack.truncate(root);
-            read_result(stack, scope, count > 1)
+            read_result(stack, call, count > 1)
         }
-        Resumed::Gave(_) => Err(failure::uncaught(stack, scope)),
+        Resumed::Gave(_) => Err(failure::uncaught(stack, call)),
         Resumed::Refused | Resumed::Died => {
-            scope.spoilt.set(true);
-            Err(failure::uncaught(stack, scope))
+            call.is_tainted.set(true);
+            Err(failure::uncaught(stack, call))
         }
     };
-    forget_call(stack, scope);
+    clear_call(stack, call);
     Progress::Finished(outcome)
 }
 
-fn read_result(stack: &mut Stack, scope: &Scope, returned: bool) -> Result<Output> {
+fn read_result(stack: &mut Stack, call: &CallState, returned: bool) -> Result<Output> {
     let _stage = Stage::Encoding.mark();
-    let (code, limits) = (scope.job.code, &scope.services.limits);
+    let (code, limits) = (call.job.code, &call.services.limits);
     let globals = stack.push_slot(Slot::Globals);
     stack.push_slot(Slot::ResultName);
     let result = stack.look_up(globals);
-    let output = match (stack.kind(result), scope.job.form) {
-        (Kind::Nil, _) if scope.result_is_null.get() => Ok(Output::Tree(Value::Null)),
+    let output = match (stack.kind(result), call.job.form) {
+        (Kind::Nil, _) if call.result_is_null.get() => Ok(Output::Tree(Value::Null)),
         (Kind::Nil, _) => {
-            return Err(failure::no_result(code, returned, scope.printed.get()).in_node(code.slug));
+            return Err(failure::no_result(code, returned, call.printed.get()).in_node(code.slug));
         }
         (_, Form::Json) => stack.read_json(result, "result", limits).map(Output::Json),
         (_, Form::Tree) => stack.read_value(result, "result", limits).map(Output::Tree),
@@ -188,8 +189,8 @@ fn read_result(stack: &mut Stack, scope: &Scope, returned: bool) -> Result<Outpu
     output.map_err(|error| failure::in_result(error, code))
 }
 
-/// Leaves nothing of the call within reach.
-fn forget_call(stack: &mut Stack, scope: &Scope) {
+/// Drops every reference to the call's values, so that the next call can't see them.
+fn clear_call(stack: &mut Stack, call: &CallState) {
     stack.truncate(0);
     let fence = stack.push_slot(Slot::Fence);
     stack.push_nil();
@@ -198,10 +199,10 @@ fn forget_call(stack: &mut Stack, scope: &Scope) {
         stack.push_boolean(false);
         stack.set_slot(slot);
     }
-    if scope.needs_undo.get() {
+    if call.needs_undo.get() {
         stack.push_slot(Slot::Undo);
         if stack.call(0).is_err() {
-            scope.spoilt.set(true);
+            call.is_tainted.set(true);
         }
     }
 }

@@ -1,31 +1,34 @@
 //! Runs Lua fences, in sandboxed VMs that each thread keeps warm.
+//!
+//! From the bottom up, each using only those before it: `vm`, `waits`, `call_state`, `failure`,
+//! `chunks`, `guards`, `library`, `sandbox`, `machine`, `pool`, and the engine in this file.
 
+mod call_state;
 mod chunks;
 mod failure;
 mod guards;
 mod library;
 mod machine;
 mod pool;
-mod rota;
+mod run_queue;
 mod sandbox;
-mod scope;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod vm;
+mod waits;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::future::{BoxFuture, poll_immediate};
 
-use self::library::parallel::Flights;
-use self::library::{Reply, Wait};
+use self::call_state::CallState;
 use self::machine::{Machine, Progress};
 use self::pool::Pool;
-use self::rota::Rota;
-use self::scope::Scope;
+use self::run_queue::RunQueue;
 use self::vm::Vm;
+use self::waits::{InFlight, Reply, Wait};
 use super::{BuiltIn, Code, Engine, Job, Product, Reach, Services, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -45,7 +48,7 @@ pub(super) static LUA: BuiltIn = BuiltIn {
             services: parts.services.clone(),
             settings: parts.settings.clone(),
             pool: Pool::default(),
-            rota: Rota::default(),
+            run_queue: RunQueue::default(),
         })
     },
 };
@@ -54,29 +57,29 @@ struct LuaEngine {
     services: Arc<Services>,
     settings: Settings,
     pool: Pool,
-    rota: Rota,
+    run_queue: RunQueue,
 }
 
 impl Engine for LuaEngine {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
             let mut machine = self.pool.take(&self.settings)?;
-            let mut scope = Scope::new(job, &self.services, &self.settings.functions);
-            let mut flights = Flights::new();
-            let mut progress = machine.start(&scope);
+            let mut call = CallState::new(job, &self.services, &self.settings.functions);
+            let mut in_flight = InFlight::new();
+            let mut progress = machine.start(&call);
             loop {
                 match progress {
                     Progress::Paused => {
-                        pause(&mut machine, &mut scope, &mut flights, &self.rota).await?
+                        pause(&mut machine, &mut call, &mut in_flight, &self.run_queue).await?
                     }
                     Progress::Finished(outcome) => {
                         self.pool.give_back(machine, &self.services.limits);
                         return outcome
                             .map(Product::from)
-                            .map_err(|error| scope.explain(error));
+                            .map_err(|error| call.explain(error));
                     }
                 }
-                progress = machine.go_on(&scope);
+                progress = machine.resume(&call);
             }
         })
     }
@@ -123,27 +126,28 @@ pub(crate) fn script_of(module: &Module) -> Script<'_> {
 /// Answers what the fence is waiting for, if anything, and lets other tasks have their turn.
 async fn pause<'a>(
     machine: &mut Machine,
-    scope: &mut Scope<'a>,
-    flights: &mut Flights<'a>,
-    rota: &Rota,
+    call: &mut CallState<'a>,
+    in_flight: &mut InFlight<'a>,
+    run_queue: &RunQueue,
 ) -> Result<()> {
-    let job = scope.job;
-    machine.watch().settle();
-    if let Some((wait, line)) = scope.wait.take() {
+    let job = call.job;
+    machine.watch().release_surplus();
+    if let Some((wait, line)) = call.wait.take() {
         let (mut work, reach) = match wait {
             Wait::Call(number, arguments) => {
-                let reach = scope.functions[number].reach;
+                let reach = call.functions[number].reach;
                 (job.host.call(number, arguments), Some(reach))
             }
             Wait::Any => {
-                let waits = scope.waits.get_mut().get_or_insert_default();
-                let any: BoxFuture<'_, _> = Box::pin(waits.any(flights, job.host));
+                let waits = call.waits.get_mut().get_or_insert_default();
+                let any: BoxFuture<'_, _> = Box::pin(waits.any(in_flight, job.host));
                 (any, None)
             }
         };
         let is_waiting = reach.is_some_and(|reach| reach != Reach::Nodes);
         let _stage = is_waiting.then(|| Stage::Waiting.mark());
-        // A server's requests to others are then made, and their answers used, in batches too.
+        // Letting other calls reach this point first groups their outgoing requests, and later
+        // their answers, which takes less time than handling each alone.
         if matches!(reach, None | Some(Reach::Outside)) {
             let_others_go_first(is_only_thread()).await;
         }
@@ -159,7 +163,7 @@ async fn pause<'a>(
         };
         let now = Instant::now();
         if now >= job.deadline {
-            // A nested fence's own timeout knows better where the time went.
+            // Prefer a nested call's own timeout error, which names the line that took the time.
             let nested = answer.err().filter(|why| why.kind() == ErrorKind::Timeout);
             let error = nested.unwrap_or_else(Error::timed_out);
             return Err(failure::place(error, job.code.slug, line));
@@ -169,12 +173,12 @@ async fn pause<'a>(
         {
             return Err(failure::place(error.clone(), job.code.slug, line));
         }
-        scope.answer.set(Some(answer.map(Reply::from)));
+        call.answer.set(Some(answer.map(Reply::from)));
         if !machine.watch().turn_is_over(now) {
             return Ok(());
         }
     }
-    Box::pin(rota.next_slice(job.deadline)).await;
+    Box::pin(run_queue.next_slice(job.deadline)).await;
     machine.watch().begin_turn();
     Ok(())
 }

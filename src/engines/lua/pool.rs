@@ -65,8 +65,8 @@ impl Pool {
         if !lease.is_reusable() || is_large(&lease) {
             return;
         }
-        lease.tidy();
-        lease.watch().settle();
+        lease.collect_if_needed();
+        lease.watch().release_surplus();
         if lease.watch().has_share() && Budget::of(limits).is_tight() {
             return;
         }
@@ -101,7 +101,11 @@ async fn keep_trimming(local_pools: Weak<LocalPools>) {
 /// Takes out the VMs that weren't used since the last trim.
 fn take_unused(local_pools: &LocalPools) -> Vec<Machine> {
     let count = |local: &LocalPool| local.0.lock().machines.len();
-    let mut surplus = local_pools.iter().map(count).sum::<usize>().saturating_sub(MIN_IDLE);
+    let mut surplus = local_pools
+        .iter()
+        .map(count)
+        .sum::<usize>()
+        .saturating_sub(MIN_IDLE);
     let mut unused = Vec::new();
     for local in local_pools {
         let mut idle = local.0.lock();

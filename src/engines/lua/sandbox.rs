@@ -2,16 +2,16 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use super::scope::Scope;
+use super::call_state::CallState;
 use super::vm::{Index, Kind, NULL, Native, Next, Shape, Slot, Stack};
 use super::{failure, guards, library};
 use crate::engines::Signature;
 use crate::error::{ErrorKind, Result};
 
-/// The first is given the natives. It returns `runtime`, which the others are given.
+/// The first file is given the natives. It returns `runtime`, which the others are given.
 const PRELUDE: [&str; 4] = [
     include_str!("../../../lua-stdlib/sandbox/runtime.lua"),
-    include_str!("../../../lua-stdlib/sandbox/notes.lua"),
+    include_str!("../../../lua-stdlib/sandbox/metatables.lua"),
     include_str!("../../../lua-stdlib/sandbox/standard.lua"),
     include_str!("../../../lua-stdlib/sandbox/globals.lua"),
 ];
@@ -33,27 +33,29 @@ const NATIVES: [(&str, Native); 17] = [
     ("is_stopped", is_stopped),
     ("library", library::open),
     ("needs_undo", |stack| {
-        note(stack, |scope| scope.needs_undo.set(true))
+        update_call(stack, |call| call.needs_undo.set(true))
     }),
     ("print", print),
     ("result_is_null", |stack| {
-        note(stack, |scope| scope.result_is_null.set(true))
+        update_call(stack, |call| call.result_is_null.set(true))
     }),
     ("release", release),
     ("root", |stack| give_slot(stack, Slot::Root)),
-    ("spoil", |stack| note(stack, |scope| scope.spoilt.set(true))),
+    ("taint", |stack| {
+        update_call(stack, |call| call.is_tainted.set(true))
+    }),
     ("step", |stack| library::parallel::step(stack)),
 ];
 
 /// What the prelude leaves in `runtime.exports`.
 const EXPORTS: [(&str, Slot); 11] = [
-    ("map_note", Slot::MapNote),
-    ("config_note", Slot::ConfigNote),
-    ("globals_note", Slot::GlobalsNote),
-    ("datetime_note", Slot::DatetimeNote),
-    ("error_note", Slot::ErrorNote),
-    ("notes_aside", Slot::NotesAside),
-    ("fallbacks", Slot::Fallbacks),
+    ("map_metatable", Slot::MapMetatable),
+    ("config_metatable", Slot::ConfigMetatable),
+    ("globals_metatable", Slot::GlobalsMetatable),
+    ("datetime_metatable", Slot::DatetimeMetatable),
+    ("error_metatable", Slot::ErrorMetatable),
+    ("displaced_metatables", Slot::DisplacedMetatables),
+    ("setmetatable", Slot::SetMetatable),
     ("expect_nil", Slot::ExpectNil),
     ("undo", Slot::Undo),
     ("xpcall", Slot::ProtectedCall),
@@ -141,8 +143,8 @@ fn give_slot(stack: &mut Stack, slot: Slot) -> Next {
     Next::Return(1)
 }
 
-fn note(stack: &mut Stack, set: fn(&Scope)) -> Next {
-    stack.scope().map(set);
+fn update_call(stack: &mut Stack, set: fn(&CallState)) -> Next {
+    stack.call_state().map(set);
     Next::Return(0)
 }
 
@@ -159,7 +161,7 @@ fn copy(stack: &mut Stack) -> Next {
 /// Whether the call hasn't yet used the library whose bit is at this position. It now has.
 fn is_first_use(stack: &Stack, position: Index) -> bool {
     let bit = stack.integer(position).unwrap_or_default().cast_unsigned();
-    let given = stack.scope().map(|scope| &scope.libraries_given);
+    let given = stack.call_state().map(|call| &call.libraries_given);
     given.is_some_and(|given| given.replace(given.get() | bit) & bit == 0)
 }
 
@@ -183,6 +185,7 @@ fn assigner(stack: &mut Stack) -> Next {
     Next::Return(1)
 }
 
+/// Makes a copy of a library the call's global of that name, on the call's first use of it.
 fn adopt(stack: &mut Stack) -> Next {
     if !is_first_use(stack, 3) {
         return Next::Return(0);
@@ -196,6 +199,7 @@ fn adopt(stack: &mut Stack) -> Next {
     Next::Return(1)
 }
 
+/// Clears a compiled chunk's `_ENV`, so that the cache keeps nothing of the call alive.
 fn release(stack: &mut Stack) -> Next {
     stack.push_nil();
     stack.set_environment(1);
@@ -221,11 +225,11 @@ fn compile(stack: &mut Stack) -> Next {
 }
 
 fn print(stack: &mut Stack) -> Next {
-    let Some(scope) = stack.scope() else {
+    let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
     // One byte more than the logs keep, so that they know of the cut.
-    let longest = scope.services.limits.log_size.saturating_add(1);
+    let longest = call.services.limits.log_size.saturating_add(1);
     let mut line = Vec::new();
     for position in 1..=stack.argument_count() {
         stack.push_slot(Slot::ToString);
@@ -240,7 +244,7 @@ fn print(stack: &mut Stack) -> Next {
         line.extend(&text[..text.len().min(longest.saturating_sub(line.len()))]);
         stack.pop();
     }
-    scope.job.logs.push(&String::from_utf8_lossy(&line));
-    scope.printed.set(true);
+    call.job.logs.push(&String::from_utf8_lossy(&line));
+    call.printed.set(true);
     Next::Return(0)
 }

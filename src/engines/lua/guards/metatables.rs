@@ -1,10 +1,10 @@
-//! `getmetatable` and `setmetatable`, which hide notes and refuse finalizers.
+//! `getmetatable` and `setmetatable`, which hide the sandbox's own metatables and refuse finalizers.
 
 use crate::engines::lua::vm::{Kind, Next, Shape, Slot, Stack};
 
 pub(super) fn get(stack: &mut Stack) -> Next {
     let metatable = stack.push_metatable(stack.argument(1));
-    if let Some(Shape::Map | Shape::List) = metatable.and_then(|at| stack.shape_of_note(at)) {
+    if let Some(Shape::Map | Shape::List) = metatable.and_then(|at| stack.shape_of_metatable(at)) {
         stack.push_nil();
         return Next::Return(1);
     }
@@ -30,8 +30,7 @@ pub(super) fn set(stack: &mut Stack) -> Next {
     }
     match stack.shape(1) {
         Some(Shape::Map | Shape::List) => {
-            let fallbacks = stack.push_slot(Slot::Fallbacks);
-            stack.push_field(fallbacks, "setmetatable");
+            stack.push_slot(Slot::SetMetatable);
             Next::Delegate
         }
         _ => Next::Original,

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::engines::lua::scope::Scope;
+use crate::engines::lua::call_state::CallState;
 use crate::engines::lua::vm::{Index, Kind, NULL, Stack};
 use crate::engines::{Job, Services};
 use crate::error::{Error, ErrorKind, Result};
@@ -14,18 +14,18 @@ const LONG: usize = 512 * 1024;
 /// Positions count from 1. A wrong argument is a `fence_error` that names the function.
 pub(super) struct Arguments<'s, 'a> {
     pub(super) stack: &'s mut Stack<'a>,
-    pub(super) scope: &'a Scope<'a>,
+    pub(super) call: &'a CallState<'a>,
     /// The library's name, unless its functions are globals, and the function's.
     pub(super) name: (Option<&'a str>, &'a str),
 }
 
 impl<'a> Arguments<'_, 'a> {
     pub fn job(&self) -> &'a Job<'a> {
-        self.scope.job
+        self.call.job
     }
 
     pub fn services(&self) -> &'a Services {
-        self.scope.services
+        self.call.services
     }
 
     pub fn count(&self) -> Index {
@@ -63,13 +63,13 @@ impl<'a> Arguments<'_, 'a> {
     /// Any data, by the rules for a result; nil is null. A `bad_result` calls it `name`.
     pub fn value(&mut self, position: Index, name: &str) -> Result<Value> {
         self.stack
-            .read_value(position, name, &self.scope.services.limits)
+            .read_value(position, name, &self.call.services.limits)
     }
 
     /// The same as compact JSON.
     pub fn json(&mut self, position: Index, name: &str) -> Result<Vec<u8>> {
         self.stack
-            .read_json(position, name, &self.scope.services.limits)
+            .read_json(position, name, &self.call.services.limits)
     }
 
     /// A table of names and values, which may be empty or left out.

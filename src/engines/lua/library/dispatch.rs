@@ -45,29 +45,29 @@ pub(super) fn upvalue(stack: &mut Stack, position: u8) -> usize {
 }
 
 fn call_function(stack: &mut Stack) -> Next {
-    let Some(scope) = stack.scope() else {
+    let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
     let library = &LIBRARIES[upvalue(stack, 1)];
     let (name, function) = library.functions[upvalue(stack, 2)];
     let name = (library.is_global.then_some(library.name), name);
-    let reply = function(&mut Arguments { stack, scope, name });
+    let reply = function(&mut Arguments { stack, call, name });
     deliver(stack, reply)
 }
 
 fn deliver_answer(stack: &mut Stack) -> Next {
-    let answer = stack.scope().and_then(|scope| scope.answer.take());
+    let answer = stack.call_state().and_then(|call| call.answer.take());
     answer.map_or(Next::Return(0), |answer| deliver(stack, answer))
 }
 
 pub(super) fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
-    let Some(scope) = stack.scope() else {
+    let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
     let base = stack.argument_count();
     let pushed = match reply {
         Ok(Reply::Later(wait)) => {
-            scope.wait.set(Some((wait, stack.line())));
+            call.wait.set(Some((wait, stack.line())));
             return stack.suspend(deliver_answer);
         }
         reply => reply.and_then(|reply| push_reply(stack, reply)),
@@ -76,7 +76,7 @@ pub(super) fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
         return Next::Return(stack.top() - base);
     };
     stack.truncate(base);
-    let error = failure::place(error, scope.job.code.slug, stack.line());
+    let error = failure::place(error, call.job.code.slug, stack.line());
     match stack.push_error(&error) {
         Ok(_) => Next::Raise,
         Err(_) => stack.raise(error.message()),

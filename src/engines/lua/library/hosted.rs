@@ -3,7 +3,7 @@
 use super::dispatch::{deliver, upvalue};
 use super::{Arguments, Reply, Wait, parallel};
 use crate::engines::lua::vm::{Index, Kind, Next, Stack};
-use crate::engines::{Answer, Argument, Passing, Signature};
+use crate::engines::{Argument, Passing, Signature};
 use crate::error::{ErrorKind, Result};
 
 /// Pushes a list with the library, the name and the Lua function of each.
@@ -23,14 +23,14 @@ pub(crate) fn push_all(stack: &mut Stack, functions: &[Signature]) -> Index {
 }
 
 fn call(stack: &mut Stack) -> Next {
-    let Some(scope) = stack.scope() else {
+    let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
     let number = upvalue(stack, 1);
-    let signature = &scope.functions[number];
+    let signature = &call.functions[number];
     let library = Some(signature.library).filter(|name| !name.is_empty());
     let name = (library, signature.name.as_str());
-    let reply = begin(&mut Arguments { stack, scope, name }, number, signature);
+    let reply = begin(&mut Arguments { stack, call, name }, number, signature);
     deliver(stack, reply)
 }
 
@@ -51,7 +51,7 @@ fn begin(arguments: &mut Arguments, number: usize, signature: &Signature) -> Res
             ))
             .with_hint("get the values first, and use them in the callback"));
     }
-    if arguments.scope.waits.borrow().is_some() {
+    if arguments.call.waits.borrow().is_some() {
         parallel::admit(arguments, given.iter().map(footprint).sum())?;
     }
     Ok(Reply::Later(Wait::Call(number, given)))
@@ -93,16 +93,5 @@ fn footprint(argument: &Argument) -> usize {
     match argument {
         Argument::Value(value) => value.footprint(),
         Argument::Bytes(bytes) => bytes.len(),
-    }
-}
-
-impl From<Answer> for Reply {
-    fn from(answer: Answer) -> Self {
-        match answer {
-            Answer::Nothing => Self::Pushed,
-            Answer::Value(value) => Self::Value(value),
-            Answer::Bytes(bytes) => Self::Bytes(bytes),
-            Answer::Http(reply) => Self::Http(reply),
-        }
     }
 }

@@ -31,9 +31,8 @@ mod zones;
 
 use self::arguments::Arguments;
 pub(super) use self::dispatch::{open, push_global_names};
-use crate::engines::Argument;
+use super::waits::{Reply, Wait};
 use crate::error::Result;
-use crate::value::Value;
 
 /// The text of a file in `lua-stdlib/`.
 macro_rules! source {
@@ -106,29 +105,3 @@ impl Library {
 /// [`Arguments::afford`] before it builds anything much larger than they are.
 type Function = fn(&mut Arguments) -> Result<Reply>;
 type Functions = &'static [(&'static str, Function)];
-
-/// What a function gives to Lua.
-pub(super) enum Reply {
-    /// Null becomes nil, as it does in a map.
-    Value(Value),
-    /// A string that needn't be UTF-8.
-    Bytes(Vec<u8>),
-    /// Whatever the function has pushed, which may be nothing.
-    Pushed,
-    Http(Box<crate::system::http::Reply>),
-    /// Whatever this comes to. Other calls run meanwhile, and the deadline cuts it short.
-    Later(Wait),
-}
-
-pub(super) enum Wait {
-    /// For a function of the runtime's table, by its number.
-    Call(usize, Vec<Argument>),
-    /// For any of the waits that `parallel` has set aside.
-    Any,
-}
-
-impl Reply {
-    fn value(value: impl Into<Value>) -> Self {
-        Self::Value(value.into())
-    }
-}

@@ -50,7 +50,7 @@ fn context(arguments: &mut Arguments) -> Result<Reply> {
 }
 
 fn lack_request(arguments: &mut Arguments) -> Result<Reply> {
-    arguments.scope.lacked_request.set(true);
+    arguments.call.lacked_request.set(true);
     Ok(Reply::Pushed)
 }
 

@@ -4,14 +4,8 @@
 //! The scheduler then waits for [`Wait::Any`], and tries all its tickets again. An outer `parallel`
 //! catches that wait too, so nested ones need nothing more.
 
-use std::collections::HashMap;
-use std::task::Poll;
-
-use futures_util::future::{BoxFuture, poll_fn};
-
 use super::{Arguments, Functions, Reply, Wait};
 use crate::engines::lua::vm::{Kind, Next, Resumed, Stack};
-use crate::engines::{Answer, Host};
 use crate::error::{ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -25,64 +19,9 @@ const MOST_WAITS: usize = 1024;
 /// The ticket of an inner scheduler, which may go on whenever the outer one does.
 const ANY: i64 = 0;
 
-#[derive(Default)]
-pub(crate) struct Waits {
-    last_ticket: i64,
-    /// By ticket, the bytes that each wait holds, and its answer once there is one.
-    open: HashMap<i64, (usize, Option<Result<Reply>>)>,
-    unstarted: Vec<(i64, Wait)>,
-    /// The bytes of the wait that is being made.
-    latest_size: usize,
-    has_forgotten: bool,
-}
-
-/// The waits under way. They borrow from the job, and so can't be in the scope.
-pub(crate) type Flights<'a> = Vec<(i64, BoxFuture<'a, Result<Answer>>)>;
-
-impl Waits {
-    /// Returns once a wait has its answer, or has been dropped.
-    pub async fn any<'a>(
-        &mut self,
-        flights: &mut Flights<'a>,
-        host: &'a dyn Host,
-    ) -> Result<Answer> {
-        for (ticket, wait) in self.unstarted.drain(..) {
-            if let Wait::Call(number, arguments) = wait {
-                flights.push((ticket, host.call(number, arguments)));
-            }
-        }
-        flights.retain(|(ticket, _)| self.open.contains_key(ticket));
-        if std::mem::take(&mut self.has_forgotten) {
-            return Ok(Answer::Nothing);
-        }
-        let before = flights.len();
-        poll_fn(|context| {
-            let mut stop = None;
-            flights.retain_mut(|(ticket, future)| {
-                let Poll::Ready(answer) = future.as_mut().poll(context) else {
-                    return true;
-                };
-                if let Err(error) = &answer
-                    && error.stops_view()
-                {
-                    stop = Some(error.clone());
-                }
-                self.open
-                    .insert(*ticket, (0, Some(answer.map(Reply::from))));
-                false
-            });
-            match flights.len() < before {
-                true => Poll::Ready(stop.map_or(Ok(Answer::Nothing), Err)),
-                false => Poll::Pending,
-            }
-        })
-        .await
-    }
-}
-
 /// Counts the copy that a wait holds of its arguments, since many may be held at once.
 pub(super) fn admit(arguments: &mut Arguments, size: usize) -> Result<()> {
-    let mut waits = arguments.scope.waits.borrow_mut();
+    let mut waits = arguments.call.waits.borrow_mut();
     let waits = waits.get_or_insert_default();
     if waits.open.len() >= MOST_WAITS {
         let message = format!("more than {MOST_WAITS} functions are waiting at once");
@@ -94,7 +33,7 @@ pub(super) fn admit(arguments: &mut Arguments, size: usize) -> Result<()> {
 
 fn forget(arguments: &mut Arguments) -> Result<Reply> {
     let ticket = arguments.stack.integer(1).unwrap_or(ANY);
-    if let Some(waits) = &mut *arguments.scope.waits.borrow_mut() {
+    if let Some(waits) = &mut *arguments.call.waits.borrow_mut() {
         waits.open.remove(&ticket);
         waits.has_forgotten = true;
     }
@@ -104,17 +43,20 @@ fn forget(arguments: &mut Arguments) -> Result<Reply> {
 /// Resumes a coroutine, unless its ticket has no answer yet. Gives `waiting` and a ticket, `gave`
 /// and its first value, or `failed` and the error.
 pub(crate) fn step(stack: &mut Stack) -> Next {
-    let Some(scope) = stack.scope().filter(|_| stack.kind(1) == Kind::Coroutine) else {
+    let Some(call) = stack
+        .call_state()
+        .filter(|_| stack.kind(1) == Kind::Coroutine)
+    else {
         return Next::Return(0);
     };
     let ticket = stack.integer(2).unwrap_or(ANY);
-    let mut waits = scope.waits.borrow_mut();
+    let mut waits = call.waits.borrow_mut();
     let open = &mut waits.get_or_insert_default().open;
     if matches!(open.get(&ticket), Some((_, None))) {
         drop(waits);
         return waiting(stack, ticket);
     }
-    scope.answer.set(open.remove(&ticket).and_then(|it| it.1));
+    call.answer.set(open.remove(&ticket).and_then(|it| it.1));
     drop(waits);
     resume(stack)
 }
@@ -132,12 +74,15 @@ fn resume(stack: &mut Stack) -> Next {
 
 fn set_aside(stack: &mut Stack) -> Next {
     // With no wait, it is the time slice that is over, and that holds for the whole fence.
-    let Some((scope, (wait, _))) = stack.scope().and_then(|it| Some((it, it.wait.take()?))) else {
+    let Some((call, (wait, _))) = stack
+        .call_state()
+        .and_then(|it| Some((it, it.wait.take()?)))
+    else {
         return stack.suspend(resume);
     };
     stack.end_suspension();
     let mut ticket = ANY;
-    if let Some(waits) = &mut *scope.waits.borrow_mut()
+    if let Some(waits) = &mut *call.waits.borrow_mut()
         && !matches!(wait, Wait::Any)
     {
         waits.last_ticket += 1;

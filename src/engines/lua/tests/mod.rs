@@ -111,7 +111,7 @@ impl Bench {
                     ..Settings::default()
                 },
                 pool: Default::default(),
-                rota: Default::default(),
+                run_queue: Default::default(),
             },
             runtime: runtime.unwrap(),
             config: Map::new(),

@@ -20,4 +20,4 @@ pub(super) use self::stack::native::{Native, Next};
 pub(super) use self::stack::run::Resumed;
 pub(super) use self::stack::shape::{NULL, Shape, Slot};
 pub(super) use self::state::{Context, Vm};
-pub(super) use self::watchdog::watch::{Loan, Stop, Stopped, Watch};
+pub(super) use self::watchdog::watch::{Stop, Stopped, Watch};

@@ -36,7 +36,11 @@ impl Account {
     /// Takes an allowance if one is left. Returns the bytes that the call may hold without drawing more.
     pub fn open(&self, overhead: usize, max_allowances: usize) -> usize {
         let one_more = |count| (count < max_allowances).then_some(count + 1);
-        if self.allowance.get() > 0 || VMS_WITH_ALLOWANCE.fetch_update(Relaxed, Relaxed, one_more).is_ok() {
+        if self.allowance.get() > 0
+            || VMS_WITH_ALLOWANCE
+                .fetch_update(Relaxed, Relaxed, one_more)
+                .is_ok()
+        {
             self.allowance.set(overhead + ALLOWANCE);
         }
         self.covered_bytes()
@@ -113,7 +117,7 @@ impl Watch {
 
     /// Gives back what the VM no longer needs, as a call pauses or when it has ended.
     #[inline(always)]
-    pub fn settle(&self) {
+    pub fn release_surplus(&self) {
         let (heap, account) = (&self.heap, &self.heap.account);
         let mut share = account.share.borrow_mut();
         if share.bytes() > SLACK {

@@ -2,7 +2,7 @@
 
 use mlua_sys as ffi;
 
-use super::layout::{TValue, Item};
+use super::layout::{Item, TValue};
 use crate::engines::lua::vm::{Index, Stack};
 
 /// Lua's types, by the numbers that it gives them.
@@ -43,8 +43,9 @@ impl<'a> Stack<'a> {
     #[inline(always)]
     pub(in super::super) fn cell(&self, at: Index) -> Option<&TValue> {
         // SAFETY: the index is in use, and the stack stays as it is while it is borrowed.
-        (self.holds(at))
-            .then(|| unsafe { &*TValue::address_on_stack(self.state, (self.top - at + 1) as usize) })
+        (self.holds(at)).then(|| unsafe {
+            &*TValue::address_on_stack(self.state, (self.top - at + 1) as usize)
+        })
     }
 
     #[inline(always)]

@@ -84,7 +84,11 @@ unsafe extern "C-unwind" fn start(state: *mut lua_State) -> c_int {
     }
 }
 
-unsafe extern "C-unwind" fn resume_native(state: *mut lua_State, _: c_int, native: lua_KContext) -> c_int {
+unsafe extern "C-unwind" fn resume_native(
+    state: *mut lua_State,
+    _: c_int,
+    native: lua_KContext,
+) -> c_int {
     // SAFETY: `run` made the context from a `Native`, and left the frame as it had found it.
     unsafe { run(state, transmute::<*const (), Native>(native as *const ())) }
 }

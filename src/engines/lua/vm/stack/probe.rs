@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use mlua_sys::{self as ffi, lua_State};
 
-use super::layout::{TValue, Item};
+use super::layout::{Item, TValue};
 use crate::error::{ErrorKind, Result};
 
 /// Has every kind of value, in an array of six and in two buckets. Its first item is its metatable.
-const SAMPLE: &std::ffi::CStr = c"local note = {}
-    return setmetatable({note, 7, 0.5, true, 'short', LONG, a = false, b = 1}, note)";
+const SAMPLE: &std::ffi::CStr = c"local metatable = {}
+    return setmetatable({metatable, 7, 0.5, true, 'short', LONG, a = false, b = 1}, metatable)";
 const LONG: [u8; 300] = [b'x'; 300];
 
 pub(in super::super) fn check_layout() -> Result<()> {
@@ -55,7 +55,7 @@ unsafe fn probe(state: *mut lua_State) -> Option<()> {
         expect(table.room() == (6, 2))?;
         let items: Vec<_> = table.array().iter().map(TValue::item).collect();
         let [
-            Item::Table(note),
+            Item::Table(metatable),
             Item::Integer(7),
             Item::Float(0.5),
             Item::Boolean(true),
@@ -65,7 +65,7 @@ unsafe fn probe(state: *mut lua_State) -> Option<()> {
         else {
             return None;
         };
-        expect(long == LONG && table.metatable()?.address() == note.address())?;
+        expect(long == LONG && table.metatable()?.address() == metatable.address())?;
         let first = table.buckets().iter().find(|it| it.name() == Some(b"a"))?;
         expect(matches!(first.value().item(), Item::Boolean(false)))
     }

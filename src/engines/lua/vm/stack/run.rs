@@ -11,6 +11,11 @@ use crate::engines::lua::vm::{Index, Kind, Stack, Watch};
 /// and the deadline is checked between them.
 const PIECE: usize = 1024;
 
+unsafe extern "C-unwind" {
+    /// Added in Lua 5.4.6. `mlua-sys` declares it only for a Lua that it has built itself.
+    fn lua_closethread(state: *mut lua_State, from: *mut lua_State) -> c_int;
+}
+
 /// The error is on top of the stack.
 pub(crate) struct Raised;
 
@@ -101,7 +106,8 @@ impl Stack<'_> {
             self.shrink(count);
             ffi::lua_xmove(state, other, count);
 
-            let could_yield = (watch.resumers_can_yield).replace(self.is_outermost || self.can_suspend());
+            let could_yield =
+                (watch.resumers_can_yield).replace(self.is_outermost || self.can_suspend());
             watch.suspending.set(false);
             let (arguments, mut given) = (count - c_int::from(with_function), 0);
             switch_to(other);
@@ -160,7 +166,7 @@ impl Stack<'_> {
         // SAFETY: the coroutine is alive and not active, and closing is protected.
         unsafe {
             switch_to(other);
-            let status = self.in_lua(|| ffi::lua_closethread(other, state));
+            let status = self.in_lua(|| lua_closethread(other, state));
             switch_to(state);
             if status == ffi::LUA_OK {
                 return Ok(());

@@ -1,16 +1,16 @@
 //! What Rust keeps in a VM, and how it recognises the tables that it made.
 //!
-//! A table says nothing of whether it is a map, so one from outside gets a *note*: a metatable,
-//! hidden from fences, whose first item is a [`Shape`]. Its second, if any, holds the entries that
-//! must read as absent yet leave again: nulls, and a key of `config` named `get`. When a fence sets
-//! a metatable of its own, the note moves to [`Slot::NotesAside`].
+//! An empty table could be a map or a list. So a table from outside gets a metatable, hidden from
+//! fences, whose first item is its [`Shape`]. The second item, if any, holds the entries that must read
+//! as absent but still be part of a result: nulls, and a key of `config` named `get`. When a fence sets
+//! a metatable of its own, the hidden one moves to [`Slot::DisplacedMetatables`].
 
 use crate::engines::lua::vm::{Index, Kind, Stack};
 
 /// The token that is `null`.
 pub(crate) const NULL: usize = 0;
 
-/// The tokens that notes start with.
+/// What a table stands for. It is stored as a token.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Shape {
     Map = 1,
@@ -49,13 +49,13 @@ pub(crate) enum Slot {
     ResultName,
     /// The message handler around a fence.
     Handler,
-    MapNote,
-    ConfigNote,
-    GlobalsNote,
-    DatetimeNote,
-    ErrorNote,
-    NotesAside,
-    Fallbacks,
+    MapMetatable,
+    ConfigMetatable,
+    GlobalsMetatable,
+    DatetimeMetatable,
+    ErrorMetatable,
+    DisplacedMetatables,
+    SetMetatable,
     ExpectNil,
     Undo,
     ProtectedCall,
@@ -83,23 +83,23 @@ impl Stack<'_> {
     /// Needs two free slots, and allocates nothing.
     pub fn shape(&mut self, table: Index) -> Option<Shape> {
         self.push_metatable(table)?;
-        let note = self.top;
-        let shape = self.shape_of_note(note).or_else(|| {
-            let aside = self.push_slot(Slot::NotesAside);
+        let metatable = self.top;
+        let shape = self.shape_of_metatable(metatable).or_else(|| {
+            let displaced = self.push_slot(Slot::DisplacedMetatables);
             self.push_copy(table);
-            self.look_up(aside);
-            self.keep_top_at(note);
-            self.shape_of_note(note)
+            self.look_up(displaced);
+            self.keep_top_at(metatable);
+            self.shape_of_metatable(metatable)
         });
         self.pop();
         shape
     }
 
-    pub fn shape_of_note(&mut self, note: Index) -> Option<Shape> {
-        if self.kind(note) != Kind::Table {
+    pub fn shape_of_metatable(&mut self, metatable: Index) -> Option<Shape> {
+        if self.kind(metatable) != Kind::Table {
             return None;
         }
-        let first = self.push_item(note, 1);
+        let first = self.push_item(metatable, 1);
         let token = (self.kind(first) == Kind::Token).then(|| self.address(first));
         self.pop();
         Shape::of_token(token?)

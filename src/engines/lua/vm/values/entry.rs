@@ -1,7 +1,7 @@
 //! The entries of a map, which leave Lua in the order of their keys.
 
 use super::text::Text;
-use crate::engines::lua::vm::stack::layout::{TValue, Item};
+use crate::engines::lua::vm::stack::layout::{Item, TValue};
 use crate::value::Value;
 
 /// Up to this many entries are sorted by insertion.

@@ -1,6 +1,6 @@
 //! A table whose keys are all positive integers, read in their order.
 
-use crate::engines::lua::vm::stack::layout::{TValue, Item, Table};
+use crate::engines::lua::vm::stack::layout::{Item, TValue, Table};
 
 pub(super) struct Items<'v> {
     array: &'v [TValue],

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::entry::{self, Entry, ConvertedEntry};
+use super::entry::{self, ConvertedEntry, Entry};
 use super::fault::{Cause, Fault};
 use super::frozen::Frozen;
 use super::items::Items;
 use super::record::{Record, Records};
 use super::sink::{Discard, Json, Sink, Tree};
 use super::text::Text;
-use crate::engines::lua::vm::stack::layout::{TValue, Item, Table};
+use crate::engines::lua::vm::stack::layout::{Item, TValue, Table};
 use crate::engines::lua::vm::{Index, Shape, Stack, Watch};
 use crate::error::Error;
 use crate::limits::Limits;
@@ -144,9 +144,9 @@ impl<'v, S: Sink> Walk<'v, S> {
         }
 
         let values_before = self.values;
-        let note = self.vm.note(table);
+        let shape = self.vm.shape(table);
         self.ancestors.push(address);
-        match note {
+        match shape {
             Some((Shape::Datetime, _)) => self.datetime(place, table),
             _ if self.ancestors.len() > self.limits.nesting => Err(Fault::new(Cause::TooDeep)),
             Some((Shape::Map | Shape::Error, Some(hidden))) => {
@@ -154,7 +154,7 @@ impl<'v, S: Sink> Walk<'v, S> {
             }
             _ => match self.records.recognise(table) {
                 Some(record) => self.record(place, &record),
-                None => self.list_or_map(place, table, note.map(|(shape, _)| shape)),
+                None => self.list_or_map(place, table, shape.map(|(shape, _)| shape)),
             },
         }?;
         self.ancestors.pop();
@@ -284,7 +284,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         Ok(())
     }
 
-    /// A note's `hidden` entries give way to visible ones.
+    /// Adds a table's entries to the open map. A `hidden` entry is dropped if a visible one has its key.
     #[inline(always)]
     fn gather(&mut self, table: &'v Table, hidden: bool) -> Result<(), Fault> {
         for bucket in table.buckets() {
@@ -308,7 +308,12 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     #[cold]
-    fn gather_converted(&mut self, key: Item<'v>, value: &'v TValue, hidden: bool) -> Result<(), Fault> {
+    fn gather_converted(
+        &mut self,
+        key: Item<'v>,
+        value: &'v TValue,
+        hidden: bool,
+    ) -> Result<(), Fault> {
         self.watch.pace()?;
         let refusal = |what| Fault::not_data(format!("has {what} as a key"));
         self.converted

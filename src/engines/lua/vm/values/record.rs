@@ -4,7 +4,7 @@
 //! sorted for the first row alone, and the rest are only compared with it, by their addresses.
 
 use super::text::Text;
-use crate::engines::lua::vm::stack::layout::{Bucket, TValue, Item, Table};
+use crate::engines::lua::vm::stack::layout::{Bucket, Item, TValue, Table};
 
 const MAX_BUCKETS: usize = 32;
 /// Enough for rows that hold a few other maps.

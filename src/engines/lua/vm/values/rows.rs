@@ -54,7 +54,7 @@ impl<'t> LayoutCache<'t> {
         if self.fits(level, entries.clone()) {
             return self.push_with_cached_layout(stack, entries, level);
         }
-        let table = stack.push_map(entries.clone(), Slot::MapNote, None)?;
+        let table = stack.push_map(entries.clone(), Slot::MapMetatable, None)?;
         if self.cached < MAX_CACHED_LAYOUTS && entries.len() <= MAX_KEYS {
             self.cached += 1;
             self.remember(stack, entries, level);
@@ -84,10 +84,15 @@ impl<'t> LayoutCache<'t> {
         }
     }
 
-    fn push_with_cached_layout(&mut self, stack: &mut Stack, entries: Entries<'t>, level: usize) -> Result<Index> {
+    fn push_with_cached_layout(
+        &mut self,
+        stack: &mut Stack,
+        entries: Entries<'t>,
+        level: usize,
+    ) -> Result<Index> {
         stack.descend()?;
         let Some(table) = stack.push_clone(self.tables + level as Index) else {
-            return stack.push_map(entries, Slot::MapNote, None);
+            return stack.push_map(entries, Slot::MapMetatable, None);
         };
         for (position, value) in entries.values().enumerate() {
             match value {
@@ -96,7 +101,7 @@ impl<'t> LayoutCache<'t> {
             };
             stack.replace_value(table, self.keys[level][position].1);
         }
-        stack.push_slot(Slot::MapNote);
+        stack.push_slot(Slot::MapMetatable);
         stack.set_metatable(table);
         Ok(table)
     }

@@ -31,7 +31,7 @@ impl Data for &Value {
             Value::String(text) => stack.push_bytes(text),
             Value::Datetime(text) => {
                 let fields = map! {"iso" => text.as_str()};
-                stack.push_map(fields.iter(), Slot::DatetimeNote, None)?
+                stack.push_map(fields.iter(), Slot::DatetimeMetatable, None)?
             }
             Value::List(items) => stack.push_list(items.iter(), Data::push)?,
             Value::Map(map) => map.push(stack)?,
@@ -45,7 +45,7 @@ impl Data for &Map {
     }
 
     fn push(self, stack: &mut Stack) -> Result<Index> {
-        stack.push_map(self.iter(), Slot::MapNote, None)
+        stack.push_map(self.iter(), Slot::MapMetatable, None)
     }
 }
 
@@ -63,7 +63,7 @@ impl Data for Part<'_> {
             Self::Float(number) => stack.push_float(number),
             Self::Text(text) => stack.push_bytes(text),
             Self::List(items) => stack.push_rows(items)?,
-            Self::Map(entries) => stack.push_map(entries, Slot::MapNote, None)?,
+            Self::Map(entries) => stack.push_map(entries, Slot::MapMetatable, None)?,
         })
     }
 }
@@ -93,19 +93,19 @@ impl Stack<'_> {
     /// The lists and maps of `unbuilt` take the place of their empty stand-ins.
     pub fn push_config(&mut self, config: &Map, unbuilt: Option<&Tape>) -> Result<Index> {
         let Some(unbuilt) = unbuilt else {
-            return self.push_map(config.iter(), Slot::ConfigNote, Some("get"));
+            return self.push_map(config.iter(), Slot::ConfigMetatable, Some("get"));
         };
         let has_stand_in = |key| matches!(config.get(key), Some(Value::List(_) | Value::Map(_)));
         let given = (unbuilt.entries())
             .filter(|(key, part)| part.has_parts() && has_stand_in(key))
             .map(|(key, part)| (key, Either::Right(part)));
         let stored = config.iter().map(|(key, value)| (key, Either::Left(value)));
-        self.push_map(stored.chain(given), Slot::ConfigNote, Some("get"))
+        self.push_map(stored.chain(given), Slot::ConfigMetatable, Some("get"))
     }
 
     /// Pushes the table that a fence catches.
     pub fn push_error(&mut self, error: &Error) -> Result<Index> {
-        self.push_map(error.to_map().iter(), Slot::ErrorNote, None)
+        self.push_map(error.to_map().iter(), Slot::ErrorMetatable, None)
     }
 
     pub(super) fn push_list<T>(
@@ -127,7 +127,7 @@ impl Stack<'_> {
     pub(super) fn push_map<'k>(
         &mut self,
         entries: impl Iterator<Item = (&'k str, impl Data)>,
-        note: Slot,
+        metatable: Slot,
         reserved: Option<&str>,
     ) -> Result<Index> {
         self.descend()?;
@@ -149,11 +149,11 @@ impl Stack<'_> {
             value.push(self)?;
             self.set_entry(holder);
         }
-        let shared_note = self.push_slot(note);
+        let shared_metatable = self.push_slot(metatable);
         if let Some(hidden) = hidden {
-            let own_note = self.push_shallow_copy(shared_note);
+            let own_metatable = self.push_shallow_copy(shared_metatable);
             self.push_copy(hidden);
-            self.set_item(own_note, 2);
+            self.set_item(own_metatable, 2);
         }
         self.set_metatable(table);
         if hidden.is_some() {

@@ -153,8 +153,9 @@ unsafe extern "C-unwind" fn hook(state: *mut lua_State, event: *mut lua_Debug) {
         }
 
         let now = Instant::now();
-        let can_yield =
-            between_instructions && watch.resumers_can_yield.get() && ffi::lua_isyieldable(state) != 0;
+        let can_yield = between_instructions
+            && watch.resumers_can_yield.get()
+            && ffi::lua_isyieldable(state) != 0;
         let stopped = watch.poll_at(now, can_yield).is_err();
         if stopped && watch.stop_line.get().is_none() {
             watch.stop_line.set(fence_line(state, 0));

@@ -62,7 +62,7 @@ impl Drop for Registration {
 /// Notes whether this thread is in Lua. Returns false if it won't be signalled.
 pub(in super::super) fn set_inside(inside: bool) -> bool {
     let Some(ticker) = &*TICKER else { return false };
-    let note = |Registration(activity): &Registration| {
+    let record = |Registration(activity): &Registration| {
         let next = (activity.crossings.load(Relaxed) | 1).wrapping_add(1);
         if !inside {
             return activity.crossings.store(next, Relaxed);
@@ -73,7 +73,7 @@ pub(in super::super) fn set_inside(inside: bool) -> bool {
             ticker.unpark();
         }
     };
-    REGISTRATION.try_with(note).is_ok()
+    REGISTRATION.try_with(record).is_ok()
 }
 
 /// Has the ticks come quickly for a while, for a fence that outlasts its slice or has little time.

@@ -1,7 +1,7 @@
 //! The order in which long fences get their slices.
 //!
-//! A request needs several rounds of its thread's tasks. If every long fence had a slice in each
-//! round, its wait would grow with their number. So only a few are ready to run at a time.
+//! A request is polled several times before it is answered. If every long fence ran for a slice between
+//! two polls, latency would grow with their number. So only a few are runnable at a time.
 
 use std::sync::OnceLock;
 use std::time::Instant;
@@ -9,18 +9,18 @@ use std::time::Instant;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-/// More than one, so that an idle thread finds some to take over.
+/// More than one, so that an idle thread finds a task to steal.
 const READY_PER_THREAD: usize = 3;
 
 #[derive(Default)]
-pub(super) struct Rota(OnceLock<Semaphore>);
+pub(super) struct RunQueue(OnceLock<Semaphore>);
 
-impl Rota {
+impl RunQueue {
     /// Returns when it is the fence's turn again, or its time is up.
     pub async fn next_slice(&self, deadline: Instant) {
         let threads = || Handle::current().metrics().num_workers();
         let ready = (self.0).get_or_init(|| Semaphore::new(READY_PER_THREAD * threads()));
-        let _place = tokio::time::timeout_at(deadline.into(), ready.acquire()).await;
+        let _permit = tokio::time::timeout_at(deadline.into(), ready.acquire()).await;
         tokio::task::yield_now().await;
     }
 }

@@ -1,21 +1,21 @@
-//! What the Rust functions under a fence know of its call, and leave for the engine.
+//! The state of one call, which the engine shares with the Rust functions that the fence calls.
 
 use std::cell::{Cell, RefCell};
 
-use super::library::parallel::Waits;
-use super::library::{Reply, Wait};
 use super::vm::{Context, Stack};
+use super::waits::{Reply, Wait, Waits};
 use crate::engines::{Job, Services, Signature};
 use crate::error::{Awaited, Error, ErrorKind, Result};
 
-pub(crate) struct Scope<'a> {
+pub(crate) struct CallState<'a> {
     pub job: &'a Job<'a>,
     pub services: &'a Services,
     pub functions: &'a [Signature],
-    /// What the fence was suspended for, and at which line. Nothing, if its slice was over.
+    /// What the fence is waiting for, and at which line. `None` if it only used up its time slice.
     pub wait: Cell<Option<(Wait, Option<usize>)>>,
+    /// The outcome of that wait, until the fence is resumed and takes it.
     pub answer: Cell<Option<Result<Reply>>>,
-    /// There once the fence has used `parallel`.
+    /// `None` until the fence uses `parallel`.
     pub waits: RefCell<Option<Box<Waits>>>,
     /// The error that the fence didn't catch, as seen before its stack was unwound.
     pub failure: Cell<Option<Error>>,
@@ -25,14 +25,14 @@ pub(crate) struct Scope<'a> {
     /// The fence changed something that the prelude must undo.
     pub needs_undo: Cell<bool>,
     /// The fence changed something that can't be undone, so its VM serves no other call.
-    pub spoilt: Cell<bool>,
+    pub is_tainted: Cell<bool>,
     /// A bit for each library that the call has been given its own copy of.
     pub libraries_given: Cell<u64>,
-    /// The fence assigned nil to `result` where that stands for a null that it was given.
+    /// The fence assigned nil to `result` after a function gave it nil for a null. The result is then null.
     pub result_is_null: Cell<bool>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> CallState<'a> {
     pub fn new(job: &'a Job<'a>, services: &'a Services, functions: &'a [Signature]) -> Self {
         Self {
             job,
@@ -45,7 +45,7 @@ impl<'a> Scope<'a> {
             printed: Cell::new(false),
             lacked_request: Cell::new(false),
             needs_undo: Cell::new(false),
-            spoilt: Cell::new(false),
+            is_tainted: Cell::new(false),
             libraries_given: Cell::new(0),
             result_is_null: Cell::new(false),
         }
@@ -60,17 +60,19 @@ impl<'a> Scope<'a> {
     }
 }
 
-impl Context for Scope<'static> {
-    type Borrowing<'a> = Scope<'a>;
+impl Context for CallState<'static> {
+    type Borrowing<'a> = CallState<'a>;
 
-    fn shorten<'short, 'long: 'short>(context: &'short Scope<'long>) -> &'short Scope<'short> {
+    fn shorten<'short, 'long: 'short>(
+        context: &'short CallState<'long>,
+    ) -> &'short CallState<'short> {
         context
     }
 }
 
 impl<'a> Stack<'a> {
     /// The call being served, if there is one.
-    pub(super) fn scope(&self) -> Option<&'a Scope<'a>> {
-        self.context::<Scope>()
+    pub(super) fn call_state(&self) -> Option<&'a CallState<'a>> {
+        self.context::<CallState>()
     }
 }

@@ -6,11 +6,14 @@ local native, exports = runtime.native, runtime.exports
 local shapes = native.shapes
 local raw_getmetatable, raw_setmetatable = native.originals.getmetatable, native.originals.setmetatable
 
-local map_note, list_note = { shapes.map }, { shapes.list }
-local notes_aside = raw_setmetatable({}, { __mode = "k" })
+local map_metatable, list_metatable = { shapes.map }, { shapes.list }
 
----@return table? note
-local function note_of(value)
+---By table, the hidden metatable that a fence's own has replaced.
+local displaced_metatables = raw_setmetatable({}, { __mode = "k" })
+
+---The hidden metatable that holds a value's shape, even if the fence has set one of its own.
+---@return table?
+local function shape_metatable_of(value)
   local metatable = raw_getmetatable(value)
   if type(metatable) == "table" then
     local shape = rawget(metatable, 1)
@@ -18,61 +21,61 @@ local function note_of(value)
       return metatable
     end
   end
-  return notes_aside[value]
+  return displaced_metatables[value]
 end
 
 ---The entries of a map that read as absent, though they are part of its data: mostly nulls.
 ---@param map table
 ---@return table?
 function runtime.hidden(map)
-  local note = note_of(map)
-  return note and note[2]
+  local shape_metatable = shape_metatable_of(map)
+  return shape_metatable and shape_metatable[2]
 end
 
 ---What a value was marked as, if anything.
 ---@return "map"|"list"|nil
 function runtime.shape(value)
-  local note = note_of(value)
-  return note and (note[1] == shapes.map and "map" or "list")
+  local shape_metatable = shape_metatable_of(value)
+  return shape_metatable and (shape_metatable[1] == shapes.map and "map" or "list")
 end
 
 ---Makes `object` or `array`.
-local function marker(name, note)
+local function marker(name, shape_metatable)
   return function(subject)
     if subject == nil then
-      return raw_setmetatable({}, note)
+      return raw_setmetatable({}, shape_metatable)
     elseif type(subject) ~= "table" then
       error("bad argument #1 to '" .. name .. "' (table expected, got " .. type(subject) .. ")", 2)
     end
-    local old = note_of(subject)
-    if old and old[1] == note[1] then
+    local old = shape_metatable_of(subject)
+    if old and old[1] == shape_metatable[1] then
       return subject
     elseif getmetatable(subject) == nil then
-      raw_setmetatable(subject, note)
+      raw_setmetatable(subject, shape_metatable)
     end
-    notes_aside[subject] = note
+    displaced_metatables[subject] = shape_metatable
     return subject
   end
 end
 
-null, object, array = native.null, marker("object", map_note), marker("array", list_note)
+null, object, array = native.null, marker("object", map_metatable), marker("array", list_metatable)
 
----Gives a table that has a note a metatable of the fence's own, or none.
-function exports.fallbacks.setmetatable(subject, metatable)
-  local note = note_of(subject)
-  if note.__pairs then
+---`setmetatable` for a table that has a shape, which it keeps.
+function exports.setmetatable(subject, metatable)
+  local shape_metatable = shape_metatable_of(subject)
+  if shape_metatable.__pairs then
     -- These are the fence's globals, which are about to lose their `__index`.
-    note.__pairs(subject)
+    shape_metatable.__pairs(subject)
   end
-  raw_setmetatable(subject, metatable or note)
-  notes_aside[subject] = note
+  raw_setmetatable(subject, metatable or shape_metatable)
+  displaced_metatables[subject] = shape_metatable
   return subject
 end
 
-local config_note = { shapes.map, __index = {} }
+local config_metatable = { shapes.map, __index = {} }
 
 ---Works as `config.get(key, default)` and as `config:get(key, default)`.
-function config_note.__index.get(key, default, default_of_method)
+function config_metatable.__index.get(key, default, default_of_method)
   local config = native.config()
   if rawequal(key, config) then
     key, default = default, default_of_method
@@ -93,41 +96,41 @@ function config_note.__index.get(key, default, default_of_method)
 end
 
 ---Keeps `config.get` the function, whatever is stored under that name.
-function config_note.__newindex(config, key, value)
+function config_metatable.__newindex(config, key, value)
   if key ~= "get" then
     rawset(config, key, value)
   elseif runtime.hidden(config) then
     runtime.hidden(config).get = value
   else
-    local own_note = native.copy(config_note)
-    own_note[2] = { get = value }
-    raw_setmetatable(config, own_note)
+    local own_metatable = native.copy(config_metatable)
+    own_metatable[2] = { get = value }
+    raw_setmetatable(config, own_metatable)
   end
 end
 
-local datetime_note = { shapes.datetime, __name = "datetime", __metatable = "datetime" }
+local datetime_metatable = { shapes.datetime, __name = "datetime", __metatable = "datetime" }
 for _, event in ipairs({ "__index", "__tostring", "__concat", "__eq", "__lt", "__le", "__add", "__sub" }) do
-  datetime_note[event] = runtime.deferred("datetime", event)
+  datetime_metatable[event] = runtime.deferred("datetime", event)
 end
 
-local error_note = { shapes.error, __name = "error", __metatable = "error" }
+local error_metatable = { shapes.error, __name = "error", __metatable = "error" }
 
-function error_note.__tostring(caught)
+function error_metatable.__tostring(caught)
   return caught.message
 end
 
-function error_note.__concat(left, right)
+function error_metatable.__concat(left, right)
   return tostring(left) .. tostring(right)
 end
 
 ---Lua's own errors are strings, so `caught:find("x")` is what people write.
-function error_note.__index(_, name)
+function error_metatable.__index(_, name)
   local method = string[name]
   return method and function(caught, ...)
     return method(caught.message, ...)
   end
 end
 
-exports.map_note, exports.config_note = map_note, config_note
-exports.datetime_note, exports.error_note = datetime_note, error_note
-exports.notes_aside = notes_aside
+exports.map_metatable, exports.config_metatable = map_metatable, config_metatable
+exports.datetime_metatable, exports.error_metatable = datetime_metatable, error_metatable
+exports.displaced_metatables = displaced_metatables
