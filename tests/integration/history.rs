@@ -260,12 +260,12 @@ fn a_row_that_was_picked_by_a_key_is_found_by_that_key() {
 #[test]
 fn an_undo_beside_other_changes_gives_back_comments_spelling_and_aliases() {
     let text = "+++\nrate = 2.50\n+++\n## config\n```yaml\nbase: &base {price: 2.50}\nshop: *base\n\
-                word: 'hi'  # a greeting\nlist:\n  - 1  # one\n  - 2  # two\nother: 0\n```\n\
+                word: 'hi'  # a greeting\nlist:\n  - 1  # one\n  - 1  # two\nother: 0\n```\n\
                 ## fetch\n```lua\nlocal a = 1\nresult = a\n```\n";
     for poke in [
         "config.base.price 3",
         "config.word --op delete",
-        "config.list[0] --op delete",
+        "config.list 1 --op append",
         ".meta.rate 4",
         "fetch.lua 'print(a)' --op append",
     ] {
@@ -279,6 +279,29 @@ fn an_undo_beside_other_changes_gives_back_comments_spelling_and_aliases() {
         assert_eq!(
             project.read("nodes/n.md"),
             text.replace("other: 0", "other: 1"),
+            "{poke}"
+        );
+    }
+}
+
+#[test]
+fn of_equal_items_an_undo_takes_the_one_with_its_own_comment() {
+    let text = "## config\n```yaml\nlist:\n  - 1  # one\n  - 1  # two\n```\n\n## Notes\n\nOld.\n";
+    for poke in [
+        "list 1 --op prepend",
+        "list[0] --op delete",
+        "list[1] --op delete",
+    ] {
+        let project = Project::new();
+        project
+            .node("n", text)
+            .run(&format!("poke n:config.{poke}"))
+            .success();
+        project.run("poke n:notes New.").success();
+        project.run("undo n 1").success();
+        assert_eq!(
+            project.read("nodes/n.md"),
+            text.replace("Old", "New"),
             "{poke}"
         );
     }

@@ -160,7 +160,7 @@ impl Node {
     }
 
     /// A patch sees a `jsonc` fence without its comments, and may have written into one.
-    fn check_avoids_comments(&self, fence: &Fence, patch: &yaml::Patch) -> Result<()> {
+    fn check_avoids_comments(&self, fence: &Fence, patch: &yaml::Patched) -> Result<()> {
         if fence.is_jsonc() {
             let body = fence.body_lines();
             let patched = jsonc::blanked(&splice::apply(&body, 0..body.len(), &patch.splices));
@@ -171,7 +171,7 @@ impl Node {
         Ok(())
     }
 
-    fn with_patch(&self, index: usize, patch: yaml::Patch) -> Result<Self> {
+    fn with_patch(&self, index: usize, patch: yaml::Patched) -> Result<Self> {
         let fence = &self.fences[index];
         self.check_avoids_comments(fence, &patch)?;
         let node = self.with_body(index, &patch.splices)?;

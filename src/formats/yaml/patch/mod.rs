@@ -46,7 +46,7 @@ pub(crate) enum Action<'a> {
     Revise(&'a Revision),
 }
 
-pub(crate) struct Patch {
+pub(crate) struct Patched {
     /// In order.
     pub splices: Vec<Splice>,
     /// What the text loads as once they are made.
@@ -60,7 +60,7 @@ pub(crate) fn patch(
     is_json: bool,
     bounds: Bounds,
     change: &Change<'_>,
-) -> Result<Patch> {
+) -> Result<Patched> {
     propose(text, is_json, change)?.verify(bounds)
 }
 

@@ -1,6 +1,6 @@
 //! Loads a patched text again, to see that it means what was intended.
 
-use super::{Action, Change, Patch, unwritable};
+use super::{Action, Change, Patched, unwritable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::splice::{self, Splice};
 use crate::formats::yaml::focus::Focus;
@@ -60,12 +60,12 @@ impl Expected {
 
 impl Proposal<'_> {
     /// The first attempt whose text loads, and means what was intended.
-    pub fn verify(self, bounds: Bounds) -> Result<Patch> {
+    pub fn verify(self, bounds: Bounds) -> Result<Patched> {
         let attempt = |splices: Vec<Splice>| {
             let patched = splice::apply(self.text, 0..self.text.len(), &splices);
             let value = yaml::read(&patched, self.is_json, bounds, 1).map_err(breaks_data)?;
             match self.expected.is_met_by(&patched, &value) {
-                true => Ok(Patch { splices, value }),
+                true => Ok(Patched { splices, value }),
                 false => Err(unwritable()),
             }
         };

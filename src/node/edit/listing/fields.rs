@@ -196,7 +196,7 @@ pub(super) fn mark_of(value: &Value) -> Result<String> {
 }
 
 /// With as many decimals as either had, so that `2.10` and `0.2` make `2.30`.
-fn sum_of(cell: &str, amount: &Value) -> Result<String> {
+pub(super) fn sum_of(cell: &str, amount: &Value) -> Result<String> {
     let number = read_number(if cell.is_empty() { "0" } else { cell });
     let number = number.ok_or_else(|| misfit(cell, "a number"))?;
     let sum = decimals::sum(&number, amount).map_err(refuse)?;

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::fields::sum_of;
 use super::{Edit, Operation, Plan, Record};
 use crate::formats::lines::line_start;
 use crate::formats::splice::Splice;
 use crate::formats::{Step, descend};
 use crate::node::Node;
 use crate::node::listing::{Kind, Listing};
+use crate::node::parameters::read_number;
 use crate::value::Value;
 
 /// Its methods give `None` for an edit that fails, or that needs what an earlier one wrote.
@@ -63,7 +65,7 @@ impl<'a> PendingListing<'a> {
         };
         let mut earlier = self.changed.range((at, None)..(at + 1, None));
         if earlier.any(|(_, other)| key.is_none() || other.is_none() || *other == key) {
-            return None;
+            return self.change_cell_again(at, key?, edit);
         }
         let current = descend(self.values.as_list()?.get(index)?, rest).ok();
         self.listing.check_is_expected(current, edit).ok()?;
@@ -73,6 +75,23 @@ impl<'a> PendingListing<'a> {
         self.changed.insert((at, key));
         self.changed_keys.insert(key);
         self.listing.edit_one(at, rest, edit, &mut self.plan).ok()
+    }
+
+    fn change_cell_again(&mut self, at: usize, key: &str, edit: &Edit) -> Option<Option<Value>> {
+        let column = self.listing.column(key).ok()?;
+        let cell = &mut self.plan.records[at][column];
+        match edit.operation {
+            _ if self.listing.kind != Kind::Rows || edit.if_value.is_some() => None,
+            Operation::Set => {
+                let steps = [Step::Key(key.to_owned())];
+                self.listing.edit_one(at, &steps, edit, &mut self.plan).ok()
+            }
+            Operation::Increment => {
+                *cell = sum_of(cell, &edit.amount().ok()?).ok()?;
+                Some(read_number(cell))
+            }
+            _ => None,
+        }
     }
 
     /// A task's `done` and `mark` are one field.

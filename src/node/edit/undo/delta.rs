@@ -204,6 +204,27 @@ fn changed_runs<P: Tree>(old: &[P], new: &[P]) -> Vec<(Range<usize>, Range<usize
     runs
 }
 
+impl Delta {
+    /// Whether it added or removed an item whose key another item has too.
+    pub fn moves_a_twin(&self) -> bool {
+        let Self::Inside {
+            fields,
+            items,
+            removals,
+        } = self
+        else {
+            return false;
+        };
+        let moves = |(identity, delta): &(Identity, Self)| match delta {
+            Self::Added { .. } => identity.key.twins > 1,
+            _ => delta.moves_a_twin(),
+        };
+        fields.iter().any(|(_, delta)| delta.moves_a_twin())
+            || items.iter().any(moves)
+            || (removals.iter().flat_map(|it| &it.keys)).any(|key| key.twins > 0)
+    }
+}
+
 impl Removal {
     /// The index before which the items go back; `None` if one with their key has been added.
     pub fn place<P: Tree>(&self, siblings: &mut Siblings<'_, P>, length: usize) -> Option<usize> {

@@ -21,12 +21,12 @@ pub(super) struct ItemKey {
     fields: Vec<String>,
     digest: u64,
     /// How many items had this key just after the poke.
-    twins: usize,
+    pub twins: usize,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Identity {
-    key: ItemKey,
+    pub key: ItemKey,
     /// Absent if the key alone proves which item it is.
     position: Option<Position>,
 }

@@ -10,7 +10,7 @@ use super::delta::{Comparison, Delta, Excerpt, compare_contents};
 use super::identity::Siblings;
 use super::tree::Tree;
 use super::values::{self, Values};
-use crate::formats::splice::Splice;
+use crate::formats::splice::{self, Splice};
 use crate::node::Node;
 use crate::node::edit::data::Storage;
 
@@ -73,8 +73,21 @@ impl Comparison<Block> for Documents<'_> {
         }
         let (before, after) = (self.old.stored(was).ok()?, self.new.stored(is).ok()?);
         let picked_by = self.picked_by;
-        (before != after && before.is_like(&after))
-            .then(|| Values { picked_by }.inside(&before, &after, depth))?
+        let values = (before != after && before.is_like(&after)).then_some(Values { picked_by })?;
+        let delta = values.inside(&before, &after, depth)?;
+        // Values don't show which of several equal items came or went, but their comments do.
+        let is_in_doubt = delta.moves_a_twin() && comments(self.old, old).next().is_some();
+        (!is_in_doubt || self.gives_old_text(old, new, &delta)).then_some(delta)
+    }
+}
+
+impl Documents<'_> {
+    fn gives_old_text(&self, old: &Block, new: &Block, delta: &Delta) -> bool {
+        let mut reverter = Reverter::new(self.new);
+        reverter.revert(new, delta).is_some() && {
+            let splices = splice::in_order(reverter.splices);
+            splice::apply(&self.new.text, new.span.clone(), &splices) == self.text_of(old)
+        }
     }
 }
 
@@ -86,7 +99,16 @@ pub(super) struct Reverter<'a> {
     pub data: Vec<Range<usize>>,
 }
 
-impl Reverter<'_> {
+impl<'a> Reverter<'a> {
+    pub fn new(node: &'a Node) -> Self {
+        let (splices, data) = (Vec::new(), Vec::new());
+        Self {
+            node,
+            splices,
+            data,
+        }
+    }
+
     /// `None` if the change is stale.
     pub fn revert(&mut self, block: &Block, change: &Delta) -> Option<()> {
         match (change, storage_of(block)) {

@@ -114,11 +114,7 @@ impl Node {
 
     fn without_change(&self, change: &Delta, patch: &Patch) -> Option<Self> {
         let document = Block::read(self);
-        let mut reverter = Reverter {
-            node: self,
-            splices: Vec::new(),
-            data: Vec::new(),
-        };
+        let mut reverter = Reverter::new(self);
         reverter.revert(&document, change)?;
         let node = self.spliced(reverter.splices);
         let undone = Block::read(&node);
