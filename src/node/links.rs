@@ -150,9 +150,10 @@ impl Node {
         }
         // Values have no lines, so each link is looked up in the text.
         let end = (self.metadata_fence).map_or(self.body().start, |it| self.fences[it].span.end);
-        let written = self.text[..end].match_indices("[[").filter_map(|(at, _)| {
-            let start = end - self.text[at..end].trim_start_matches('[').len();
-            let slug = wiki_link(&self.text[start..end]).filter(|it| slugs.contains(it))?;
+        // From the end, so that in a list's `[[[a]]]` the innermost two brackets open the link.
+        let openings: Vec<_> = self.text[..end].rmatch_indices("[[").collect();
+        let written = openings.into_iter().rev().filter_map(|(at, _)| {
+            let slug = wiki_link(&self.text[at + 2..end]).filter(|it| slugs.contains(it))?;
             Some(link(slug, self.line_at(at)))
         });
         written.collect()

@@ -40,7 +40,7 @@ fn tag_at(text: &str, hash: usize) -> Option<&str> {
     let starts_word = before.is_none_or(|c| c.is_whitespace() || "*~|>".contains(c));
     let is_punctuation = |c: char| {
         c.is_ascii_punctuation() && !"_-/".contains(c)
-            || matches!(c, '«' | '»' | '‐'..='‧' | '、'..='】' | '！'..='／' | '：'..='？')
+            || matches!(c, '«' | '»' | '‐'..='‧' | '、' | '。' | '〈'..='】' | '！'..='／' | '：'..='？')
     };
     let rest = Some(&text[hash + 1..]).filter(|_| starts_word)?;
     let name = rest

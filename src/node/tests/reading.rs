@@ -306,3 +306,11 @@ fn a_wrong_value_fails_only_its_own_key() {
     assert!(metadata.every.get().is_err() && metadata.platform.get().is_err());
     assert!(metadata.public && !metadata.webhook && node.input_schema().is_ok());
 }
+
+#[test]
+fn links_and_tags_are_read_in_order_wherever_they_end() {
+    let node = node("---\nwith: [[[a]], '[[b]] or [[c#d|e]]']\n---\n#人々、 and #x/y. Not a#b.\n");
+    let slugs = Vec::from_iter(node.links().links.into_iter().map(|link| link.slug));
+    assert_eq!(slugs, ["a", "b", "c"]);
+    assert_eq!(node.tags(), ["人々", "x/y"]);
+}
