@@ -8,8 +8,10 @@ use tokio::sync::OwnedSemaphorePermit;
 use crate::database::PendingSync;
 use crate::database::runs::queue::Ending;
 use crate::database::runs::{Cause, Status, messages};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::folder::NodeRef;
 use crate::limits::RUN_RESULT_SIZE;
+use crate::runtime::Runtime;
 use crate::triggers::Runner;
 
 /// How often a broken node is checked while messages wait for it.
@@ -62,6 +64,7 @@ impl Delivery {
         let Some(parameters) = self.load(runner).await? else {
             return Ok(Outcome::Missing);
         };
+        let node_before = runtime.node(slug).ok();
         let (writes, mut failure) = (PendingSync::default(), None);
         let running = runtime.run_for_message(
             (slug, parameters),
@@ -70,7 +73,7 @@ impl Delivery {
             runner.cut_off(),
             |started: Instant, outcome: &Result<_>| {
                 runner.observe(slug, Cause::Message, started, outcome);
-                failure = outcome.as_ref().err().map(Error::kind);
+                failure = outcome.as_ref().err().cloned();
             },
         );
         let ending = running.await?;
@@ -81,8 +84,8 @@ impl Delivery {
             ending,
             writes,
         });
-        if let (Status::Failed, Some(kind), true) = (status, failure, self.is_subscribed)
-            && let Err(fault) = runtime.check_can_run(slug, kind).await
+        if let (Status::Failed, Some(failure), true) = (status, failure, self.is_subscribed)
+            && let Err(fault) = blame_node(runtime, slug, node_before, failure).await
         {
             (run.ending.run.is_held, run.ending.verdict) = (false, None);
             return Ok(Outcome::Broken(
@@ -113,6 +116,23 @@ impl Delivery {
                 .await?
                 .flatten()),
         }
+    }
+}
+
+/// Gives the node's fault, if a run's failure was due to that and not to its message.
+async fn blame_node(
+    runtime: &Runtime,
+    slug: &str,
+    before: Option<NodeRef>,
+    failure: Error,
+) -> Result<()> {
+    runtime.check_can_run(slug, failure.kind()).await?;
+    // It may have been mended just after it failed.
+    let now = runtime.node(slug)?;
+    let is_edited = before.is_none_or(|before| before.text() != now.text());
+    match failure.kind() {
+        ErrorKind::BadNode | ErrorKind::NotFound if is_edited => Err(failure),
+        _ => Ok(()),
     }
 }
 

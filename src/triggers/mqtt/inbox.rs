@@ -28,10 +28,10 @@ const MAX_WAITING: usize = 100_000;
 const MAX_WAITING_BYTES: usize = 256 * MIB;
 
 /// The memory for messages that aren't saved yet, and as much again for unrecorded runs.
-const MAX_UNSAVED_BYTES: usize = 4 * MIB;
+const MAX_UNSAVED_BYTES: usize = MIB;
 
 /// The most runs in one commit, which is also about what a crash can repeat.
-const MAX_BATCH: usize = 1024;
+const MAX_BATCH: usize = 512;
 
 /// How long a commit is put off for more runs to join it: while the broker awaits
 /// acknowledgements, and otherwise.
@@ -73,6 +73,7 @@ pub(super) struct Inbox {
     last_number: i64,
     /// The messages up to this number are on disk, or in the commit under way.
     offered_up_to: i64,
+    /// Those up to this one are on disk, unless they are done.
     saved_up_to: i64,
     batch: Batch,
     batch_bytes: usize,
@@ -323,6 +324,7 @@ impl Inbox {
         }
         (batch.up_to, self.offered_up_to) = (self.last_number, self.last_number);
         (self.batch_bytes, self.dirty_since) = (0, None);
+        // While the disk refuses, this batch will come back, and new runs would pile up behind it.
         if !self.has_failed_commit {
             self.start_all();
         }

@@ -55,8 +55,9 @@ impl Trigger for Mqtt {
 
             // What the broker has kept would otherwise arrive before its nodes are known.
             let _may_have_no_folder = starters.changed().await;
-            let known = subscribers::among(&starters.borrow_and_update(), &session.subscribers);
-            let subscribers = watch::Sender::new(known);
+            let first = starters.borrow_and_update().clone();
+            let stored = subscribers::of_session(&session, &first, runtime);
+            let subscribers = watch::Sender::new(subscribers::among(&first, &stored));
             let link = Link::start(runtime, &broker, session, subscribers.subscribe(), outbox);
             let inbox = Inbox::new(runner.clone(), broker, subscribers.subscribe(), waiting);
             deliver(&runner, link, inbox, starters, subscribers).await;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::sync::watch;
 
+use crate::database::runs::messages::Session;
 use crate::node::topics::Subscription;
+use crate::runtime::Runtime;
 use crate::triggers::starters::Starters;
 
 /// By slug.
@@ -27,6 +29,30 @@ pub(super) fn among(starters: &Starters, old: &Subscribers) -> Subscribers {
         subscribers.extend(wanted.map(|wanted| (slug.clone(), wanted.clone())));
     }
     subscribers
+}
+
+/// What a stored session knows of the subscribers. One from format 1 has only its filters, so a
+/// node that is broken at the upgrade is taken to want those that its text names.
+pub(super) fn of_session(session: &Session, starters: &Starters, runtime: &Runtime) -> Subscribers {
+    if !session.subscribers.is_empty() {
+        return session.subscribers.clone();
+    }
+    let named_by = |slug: &String| {
+        let node = runtime.node(slug).ok()?;
+        let (_, rest) = node.text().split_once("subscribe")?;
+        let words = rest.split(|c: char| c.is_whitespace() || ",[]{}'\"".contains(c));
+        let filters: BTreeSet<_> = words.filter_map(|it| session.filters.get(it)).collect();
+        let subscription = |filter: &String| Subscription {
+            filter: filter.clone(),
+            retained: false,
+        };
+        Some((
+            slug.clone(),
+            filters.into_iter().map(subscription).collect(),
+        ))
+    };
+    let broken = starters.iter().filter(|node| node.metadata.is_err());
+    broken.filter_map(|node| named_by(&node.slug)).collect()
 }
 
 /// Once for each node.
