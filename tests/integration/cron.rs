@@ -133,12 +133,34 @@ fn a_clock_that_jumps_neither_repeats_nor_silences_a_node() {
         ("2027-01-05 10:00:00", json!(1)),
         ("2027-01-05 09:59:00", json!(1)),
         ("2027-01-05 10:00:01", json!(1)),
+        ("2027-01-05 12:30:00", json!(2)),
         ("2031-06-01 00:30:00", json!(2)),
         ("2027-01-05 10:30:00", json!(2)),
         ("2027-01-05 11:00:00", json!(3)),
     ] {
         jump(&clock, &server, time);
         eventually(time, || (last(&server, "n")["data"] == runs).then_some(()));
+    }
+}
+
+#[test]
+fn a_correction_of_the_clock_runs_only_a_node_that_catches_up() {
+    let project = Project::new();
+    project.node("skips", node("cron: 0 6 * * *"));
+    project.node("catches", node("cron: 0 6 * * *\ncatch_up: true"));
+    project.node("pulse", node("every: 100ms"));
+    let clock = Clock::new(&project, "2027-01-05 01:00:00");
+    let server = clock.drive(project.command("serve")).serve();
+    for (time, skips, catches) in [
+        ("2027-01-05 01:00:01", Value::Null, Value::Null),
+        ("2027-01-06 05:00:00", Value::Null, json!(1)),
+        ("2027-01-06 06:00:00", json!(1), json!(2)),
+    ] {
+        jump(&clock, &server, time);
+        let runs = |slug| last(&server, slug)["data"].take();
+        eventually(time, || {
+            (runs("catches") == catches && runs("skips") == skips).then_some(())
+        });
     }
 }
 

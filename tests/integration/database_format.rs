@@ -65,10 +65,15 @@ fn the_queued_run_is_done_and_ends_the_raised_alert() {
 #[test]
 fn waiting_messages_are_delivered_and_the_old_filter_is_dropped() {
     let (project, broker) = (fixture(), Mosquitto::start());
-    subscriber(&project, "slow", "subscribe: new", "");
+    subscriber(&project, "slow", "subscribe: [new, +/new]", "");
+    // The session as that version left it: of MQTT 3.1.1, and with a backlog.
+    let session = broker.client("mosquitto_sub", "-V 311 -c -i box -E -t old -t new");
+    session.run().success();
+    broker.publish_numbers("new", 21..100);
     let server = broker.serve(&project, "--mqtt-client-id box");
-    let expected: Vec<_> = (1..=20).map(|number| number.to_string()).collect();
-    assert_eq!(await_seen(&server, "slow", "20"), expected);
+    broker.publish("new", "100");
+    let expected: Vec<_> = (1..=100).map(|number| number.to_string()).collect();
+    assert_eq!(await_seen(&server, "slow", "100"), expected);
     assert_eq!(broker.logged("Received UNSUBSCRIBE"), 1);
 }
 
@@ -90,4 +95,19 @@ fn a_poke_is_undone_beside_later_changes_and_only_in_its_own_place() {
         .json("undo pantry")
         .error("stale");
     assert_eq!(project.read("nodes/pantry.md"), moved);
+}
+
+#[test]
+fn a_node_that_is_broken_at_the_upgrade_keeps_its_old_filter() {
+    let (project, broker) = (fixture(), Mosquitto::start());
+    subscriber(&project, "slow", "subscribe: old\ndescription: a: b", "");
+    let session = broker.client("mosquitto_sub", "-V 311 -c -i box -E -t old");
+    session.run().success();
+    broker.publish("old", "21");
+    let server = broker.serve(&project, "--mqtt-client-id box");
+    broker.publish("old", "22");
+    await_metric(&server, "moonfence_mqtt_messages_waiting", 22);
+    subscriber(&project, "slow", "subscribe: old", "");
+    let expected: Vec<_> = (1..=22).map(|number| number.to_string()).collect();
+    assert_eq!(await_seen(&server, "slow", "22"), expected);
 }

@@ -116,3 +116,17 @@ fn a_full_server_still_reports() {
         [1.0]
     );
 }
+
+#[test]
+fn a_deleted_node_leaves_the_metrics() {
+    let project = Project::new();
+    let server = project.serve("");
+    for slug in ["kept", "deleted"] {
+        project.node(slug, fetch("lua", "result = 1"));
+        server.call(slug, json!({})).data();
+    }
+    server.get("/metrics").has("node=\"deleted\"");
+    std::fs::remove_file(project.path("nodes/deleted.md")).unwrap();
+    let text = server.get("/metrics").has("node=\"kept\"").body.clone();
+    assert!(!text.contains("deleted"), "{text}");
+}

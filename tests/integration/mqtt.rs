@@ -1,5 +1,8 @@
 //! `subscribe` and `mqtt.publish`, with a broker that works.
 
+mod backlog;
+mod brokers;
+
 use crate::rig::*;
 
 fn await_runs(server: &Server, query: &str, count: usize) -> Vec<Value> {
@@ -30,8 +33,11 @@ fn a_message_is_a_run_in_lua_and_python() {
         let runs = await_runs(&server, &format!("slug={slug}&status=ok"), 3);
         for (run, message) in runs.iter().zip(&expected) {
             assert_eq!(run["trigger"], "message");
-            assert_eq!(&run["data"], message, "{slug}");
-            assert_eq!(&run["params"]["_message"], message);
+            assert_eq!(run["params"]["_message"], run["data"]);
+            let mut data = run["data"].as_object().unwrap().clone();
+            let received = data.remove("received").unwrap();
+            assert!(received.as_str() <= run["time"].as_str(), "{run}");
+            assert_eq!(&Value::from(data), message, "{slug}");
         }
     }
     let received = "moonfence_mqtt_messages_total{outcome=\"received\"}";

@@ -101,8 +101,8 @@ fn a_run_that_was_cut_short_runs_again() {
         let mut server = broker.serve(&project, "--timeout 3s");
         let sent = broker.publish_numbers("t", 0..3);
         await_gate(&server);
+        broker.await_logged("Received PUBACK", 3);
         server.stop(signal);
-        assert_eq!(broker.logged("Received PUBACK"), 0);
         project.run("call open").success();
         assert_eq!(await_seen(&broker.serve(&project, ""), "n", "2"), sent);
     }
@@ -149,7 +149,7 @@ fn a_stop_repeats_nothing_though_one_node_is_behind() {
 }
 
 #[test]
-fn a_flood_waits_at_the_broker() {
+fn a_flood_waits_on_disk() {
     let project = gated();
     let broker = Mosquitto::with(Project::empty(), "max_inflight_messages 0");
     let code = format!("{GATE}\nmessage = {{payload = message.payload:match('%d+')}}");
@@ -160,7 +160,8 @@ fn a_flood_waits_at_the_broker() {
         broker.publish("t", number.clone() + &" ".repeat(100_000));
     }
     await_gate(&server);
-    assert!(metric(&server, RECEIVED).unwrap() < 50);
+    broker.await_logged("Received PUBACK", 200);
+    assert_eq!(metric(&server, RECEIVED), Some(200));
     server.call("open", json!({})).data();
     assert_eq!(await_seen(&server, "n", "199"), sent);
     assert_eq!(broker.logged(" as moonfence"), 1);
@@ -190,10 +191,26 @@ fn messages_stay_with_the_broker_while_nothing_can_be_written() {
     project.file("data", "a file in the folder's place");
     let mut server = broker.serve(&project, "--data data");
     broker.publish("t", "1");
-    server.process.announced("couldn't be recorded");
+    server.process.announced("a run failed");
+    server.process.announced("aren't being recorded");
+    server.stop(Signal::TERM).success();
     assert_eq!(broker.logged("Received PUBACK"), 0);
     std::fs::remove_file(project.path("data")).unwrap();
-    await_seen(&server, "n", "1");
+    await_seen(&broker.serve(&project, "--data data"), "n", "1");
+}
+
+#[test]
+fn a_node_that_needs_no_disk_works_without_one() {
+    let (project, broker) = (Project::new(), Mosquitto::start());
+    project.node(
+        "n",
+        fetch_under("subscribe: t", "lua", "result = state.incr('n')"),
+    );
+    project.file("data", "a file in the folder's place");
+    let server = broker.serve(&project, "--data data");
+    broker.publish_numbers("t", 0..50);
+    broker.await_logged("Received PUBACK", 50);
+    assert_eq!(server.call("n", json!({})).data(), 51);
 }
 
 #[test]

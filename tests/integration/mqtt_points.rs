@@ -25,11 +25,21 @@ fn await_point(server: &Server, last: u64) -> Vec<u64> {
     })
 }
 
+/// All runs, newest first, once so many have ended.
+fn await_ended(server: &Server, count: usize) -> Vec<Value> {
+    eventually("the runs", || {
+        let mut runs = server.runs("slug=n&limit=5000");
+        // A long run gets its row while those before it still wait for their commit.
+        runs.sort_by(|one, other| other["time"].as_str().cmp(&one["time"].as_str()));
+        (runs.len() == count && runs.iter().all(|run| run["status"] != "running")).then_some(runs)
+    })
+}
+
 /// A server that has recorded one point.
 fn warm_server(project: &Project, broker: &Mosquitto, options: &str) -> Server {
     let server = broker.serve(project, options);
     broker.publish("t", "0");
-    broker.await_logged("Received PUBACK", 1);
+    await_ended(&server, 1);
     server
 }
 
@@ -45,8 +55,7 @@ fn a_run_reads_every_point_before_it() {
         let (project, broker) = (recording(&code), Mosquitto::start());
         let server = broker.serve(&project, "");
         broker.publish_numbers("t", 1..21);
-        broker.await_logged("Received PUBACK", 20);
-        let runs = server.runs("slug=n&limit=20");
+        let runs = await_ended(&server, 20);
         let counts: Vec<_> = runs.iter().rev().map(|run| run["data"].clone()).collect();
         let expected: Vec<_> = (1..21).map(|last| 3 * last * (last + 1) / 2).collect();
         assert_eq!(counts, expected, "{count}");
@@ -72,7 +81,7 @@ fn a_message_whose_point_is_refused_fails_alone() {
     let server = warm_server(&project, &broker, "");
     outsider(&project, REFUSE_13).run().success();
     broker.publish_numbers("t", 1..21);
-    broker.await_logged("Received PUBACK", 21);
+    await_ended(&server, 21);
     let others: Vec<_> = (0..21).filter(|number| *number != 13).collect();
     assert_eq!(await_point(&server, 20), others);
     let failed = server.runs("status=failed");
@@ -107,8 +116,7 @@ fn a_full_file_is_the_fences_error() {
     let (project, broker) = (recording(code), Mosquitto::start());
     let server = broker.serve(&project, "--max-data 3MiB");
     broker.publish_numbers("t", 0..240);
-    broker.await_logged("Received PUBACK", 240);
-    assert_eq!(server.runs("slug=n")[0]["error"]["kind"], "limit");
+    assert_eq!(await_ended(&server, 240)[0]["error"]["kind"], "limit");
     assert_eq!(broker.logged(" as moonfence"), 1);
 }
 

@@ -239,33 +239,42 @@ fn a_schedule_goes_on_while_a_full_disk_holds_up_its_retry() {
 #[cfg(target_os = "linux")]
 fn a_frequent_schedule_syncs_once_a_second_and_an_idle_server_never() {
     require("strace");
-    let syncs_in_three_seconds = |metadata: &str| {
+    let syncs_in_ten_polls = |metadata: &str| {
         let project = Project::new();
         for slug in ["a", "b", "c"] {
             project.node(slug, fetch_under(metadata, "lua", "result = 1"));
         }
         let traced = project
             .program("strace")
-            .args("-Dfqq --seccomp-bpf -o trace -e trace=fsync,fdatasync,pwrite64");
+            .args("-Dfqq -s 500 --seccomp-bpf -o trace -e trace=fsync,fdatasync,pwrite64,statx");
         let server = traced.arg(binary()).arg("serve").serve();
         eventually("records", || {
             (server.runs("status=ok").len() >= 3).then_some(())
         });
-        let (started, before) = (std::time::Instant::now(), project.read("trace").len());
-        std::thread::sleep(Duration::from_secs(3));
-        let trace = project.read("trace").split_off(before);
+        // The queue looks for its file at each poll, which shows that the server is getting on.
+        let after_polls = |count: usize| {
+            let before = project.read("trace").len();
+            eventually("polls of the queue", || {
+                let trace = project.read("trace").split_off(before);
+                (trace.matches("runs.db\"").count() >= count).then_some(trace)
+            })
+        };
+        // A record can be read before its sync.
+        after_polls(2);
+        let (started, trace) = (std::time::Instant::now(), after_polls(10));
         (
             trace.matches("sync(").count(),
-            trace.is_empty(),
+            trace.matches("pwrite64(").count(),
             started.elapsed(),
         )
     };
-    let (syncs, is_silent, time) = syncs_in_three_seconds("every: 20ms");
+    let (syncs, writes, time) = syncs_in_ten_polls("every: 200ms");
     assert!(
-        !is_silent && syncs as u64 <= time.as_secs() + 1,
+        writes > 0 && syncs as u64 <= time.as_secs() + 1,
         "{syncs} in {time:?}"
     );
-    assert!(syncs_in_three_seconds("every: 1h").1);
+    let (syncs, writes, _) = syncs_in_ten_polls("every: 1h");
+    assert_eq!((syncs, writes), (0, 0));
 }
 
 mod by_the_clock {

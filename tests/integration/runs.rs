@@ -48,7 +48,7 @@ fn a_run_queued_from_the_shell_waits_for_a_server_and_types_its_parameters() {
     assert!(run["time"].take().is_string() && run["seconds"].take().is_f64());
     let expected = json!({
         "id": id, "slug": "n", "trigger": "background", "status": "ok", "time": null,
-        "seconds": null, "attempts": 1, "params": {"size": 5, "limits": {"low": 1, "high": 9}},
+        "seconds": null, "attempts": 1, "params": {"size": 5, "limits": {"high": 9}},
         "data": {"low": 1, "high": 9}, "error": null, "logs": ["at\t5"],
     });
     assert_eq!(run, expected);
@@ -459,4 +459,21 @@ fn a_server_that_runs_no_fence_leaves_the_queue_alone() {
     let server = project.serve("--no-run");
     let run = server.get(&format!("/api/runs/{}?wait=1s", id.trim()));
     assert_eq!(run.field("run")["status"], "queued");
+}
+
+#[test]
+fn large_parameters_are_kept_only_of_a_run_that_failed() {
+    let project = Project::new();
+    project.node("n", fetch("lua", "assert(config.ok) result = #config.text"));
+    let server = project.serve("");
+    for (ok, size, status) in [
+        (true, 60_000, 200),
+        (true, 70_000, 400),
+        (false, 70_000, 200),
+    ] {
+        let id = server.start_run("n", json!({"ok": ok, "text": "x".repeat(size)}));
+        server.ended(&id);
+        let retried = server.post(&format!("/api/runs/{id}/retry"), json!({}));
+        assert_eq!(retried.status, status, "{retried:?}");
+    }
 }

@@ -201,7 +201,7 @@ fn a_folder_that_cannot_be_read_for_a_while_neither_ends_nor_restarts_a_schedule
 
     let project = Project::new();
     project.node("daily", scheduled("1d", COUNT));
-    project.node("often", scheduled("50ms", COUNT));
+    project.node("often", scheduled("50ms\nkeep: 9999", COUNT));
     let server = project.serve("");
     await_runs(&server, "daily", 1);
 
@@ -210,8 +210,17 @@ fn a_folder_that_cannot_be_read_for_a_while_neither_ends_nor_restarts_a_schedule
     none.current = Some(0);
     let usual = prlimit(pid, Resource::Nofile, none).unwrap();
     project.node("daily", scheduled("1d", COUNT) + "Edited.\n");
-    // Longer than a schedule outlives a file that is gone.
-    std::thread::sleep(std::time::Duration::from_secs(4));
+    // These beats take twice as long as a schedule outlives a file that is gone.
+    let beats = || {
+        project
+            .json("runs often --limit 9999")
+            .field("runs")
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    let enough = beats() + 80;
+    eventually("80 more beats", || (beats() >= enough).then_some(()));
     prlimit(pid, Resource::Nofile, usual).unwrap();
 
     await_runs(&server, "often", runs(&server, "often") + 2);
