@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub(crate) use call::concurrency::{NodeSemaphores, Permits};
 pub(crate) use call::parameters::{Given, is_reserved};
 pub use call::reply::Reply;
-pub(crate) use call::turns::{Gates, Permits};
 pub(crate) use call::{Call, Intent, Shape};
 pub(crate) use catalogue::cron::Cron;
 pub(crate) use catalogue::routes::{Binding, Matched, Routes};
@@ -35,9 +35,9 @@ pub(crate) use poke::batch::{Batch, By, take_text};
 pub use poke::request::Poke;
 pub(crate) use poke::{Author, Write};
 pub(crate) use render::View;
+pub(crate) use render::annotations::Annotation;
 pub(crate) use render::figure::Figure;
 pub(crate) use render::memory::PageMemory;
-pub(crate) use render::notes::Note;
 pub use render::page::Page;
 pub(crate) use runs::{Attempt, Concluded, QueueEvent, message_parameters};
 pub(crate) use secrets::Secrets;
@@ -68,7 +68,7 @@ struct Shared {
     engines: Engines,
     pipeline: Pipeline,
     cache: Cache,
-    gates: Gates,
+    semaphores: NodeSemaphores,
     runs: runs::Runs,
     /// What `.last` gives, by slug.
     last_runs: Mutex<HashMap<String, Value>>,
@@ -100,7 +100,7 @@ impl Runtime {
             engines: Engines::new(services.clone(), options.engines),
             pipeline: Pipeline::new(options.middleware),
             cache: Cache::new(services.limits.cache_size),
-            gates: Gates::default(),
+            semaphores: NodeSemaphores::default(),
             runs: runs::Runs::new(services.database.clone()),
             last_runs: Mutex::default(),
             services,

@@ -100,7 +100,7 @@ impl<'r> Session<'r> {
     }
 }
 
-/// Where in a request the work now stands.
+/// The deadline, depth and rights of one step of a request. A nested step gets a changed copy.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub session: &'a Session<'a>,
@@ -123,7 +123,7 @@ pub(super) struct Scope<'a> {
     /// What `${:config.x}` reads in place of the stored value.
     pub registers: Option<&'a Map>,
     pub trail: Option<&'a Trail<'a>>,
-    pub held: Option<&'a Held<'a>>,
+    pub held: Option<&'a HeldLock<'a>>,
 }
 
 /// The addresses being worked out, innermost first.
@@ -132,23 +132,24 @@ pub(super) struct Trail<'a> {
     pub outer: Option<&'a Trail<'a>>,
 }
 
-/// What this chain of calls holds, and others wait for, innermost first.
-pub(super) struct Held<'a> {
-    pub claim: Claim<'a>,
-    pub outer: Option<&'a Held<'a>>,
+/// The locks that this chain of calls holds, innermost first. A nested call looks here so that it
+/// doesn't wait for a lock that its own caller holds.
+pub(super) struct HeldLock<'a> {
+    pub lock: Lock<'a>,
+    pub outer: Option<&'a HeldLock<'a>>,
 }
 
 #[derive(PartialEq)]
-pub(super) enum Claim<'a> {
+pub(super) enum Lock<'a> {
     /// The right to work out the cache's entry for this key.
-    Cached([u8; 32]),
-    /// One of a node's turns, with the id of the fence that is using it, once one is.
-    Turn(&'a str, Option<u64>),
+    CacheKey([u8; 32]),
+    /// A permit of a node's `concurrency`, with the id of the fence that is using it, once one is.
+    Concurrency(&'a str, Option<u64>),
 }
 
 impl<'a> Scope<'a> {
-    pub fn claims(self) -> impl Iterator<Item = &'a Claim<'a>> {
-        std::iter::successors(self.held, |held| held.outer).map(|held| &held.claim)
+    pub fn locks(self) -> impl Iterator<Item = &'a Lock<'a>> {
+        std::iter::successors(self.held, |held| held.outer).map(|held| &held.lock)
     }
 
     /// The scope of a call, include or substitution inside this one.
@@ -228,20 +229,20 @@ impl<'a> Scope<'a> {
     }
 }
 
-pub(super) type Run = Arc<OnceCell<Result<Arc<Outcome>>>>;
+pub(super) type SharedOutcome = Arc<OnceCell<Result<Arc<Outcome>>>>;
 
 /// One page, peek or fence body being worked out: each fence that it reads runs once, and all
 /// that it expands to is counted.
 #[derive(Default)]
 pub(super) struct Expansion {
     /// By the fence's id, and whether it runs on a call's registers.
-    runs: Mutex<BTreeMap<(u64, bool), Run>>,
+    runs: Mutex<BTreeMap<(u64, bool), SharedOutcome>>,
     bytes: AtomicUsize,
     pub memory: super::PageMemory,
 }
 
 impl Expansion {
-    pub fn run_of(&self, fence_id: u64, on_registers: bool) -> Run {
+    pub fn run_of(&self, fence_id: u64, on_registers: bool) -> SharedOutcome {
         let mut runs = self.runs.lock();
         runs.entry((fence_id, on_registers)).or_default().clone()
     }

@@ -18,7 +18,7 @@ use self::runner::Runner;
 use self::starters::Starters;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::runtime::{Gates, Reply, Runtime};
+use crate::runtime::{NodeSemaphores, Reply, Runtime};
 
 /// A source of runs. It decides when one is due, and its [`Runner`] does the rest.
 trait Trigger {
@@ -42,8 +42,8 @@ pub(crate) struct Triggers {
     stopping: watch::Receiver<()>,
     starters: watch::Receiver<Starters>,
     /// These keep a run that the queue retries from overlapping its node's next of the same cause.
-    scheduled: Gates,
-    messages: Gates,
+    scheduled: NodeSemaphores,
+    messages: NodeSemaphores,
 }
 
 impl Triggers {
@@ -56,8 +56,8 @@ impl Triggers {
             runtime,
             metrics,
             stopping,
-            scheduled: Gates::default(),
-            messages: Gates::default(),
+            scheduled: NodeSemaphores::default(),
+            messages: NodeSemaphores::default(),
         });
         triggers.spawn::<queue::Queue>();
         triggers.spawn::<schedules::Schedules>();

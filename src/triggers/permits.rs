@@ -6,7 +6,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::limits::{KIB, MOST_OF_ANYTHING};
 use crate::node::split_target;
-use crate::runtime::{Gates, Permits, Runtime};
+use crate::runtime::{NodeSemaphores, Permits, Runtime};
 
 /// The runs under way may hold this many blocks of parameters. Less than a block is free.
 const BLOCKS: usize = 256;
@@ -23,7 +23,7 @@ pub(super) struct PermitPool {
     python_workers: Arc<Semaphore>,
     memory: Arc<Semaphore>,
     /// Keeps the runs of a node with `concurrency` from taking all permits only to wait with them.
-    per_node: Gates,
+    per_node: NodeSemaphores,
 }
 
 impl PermitPool {
@@ -33,7 +33,7 @@ impl PermitPool {
             runs: semaphore(capacity.runs),
             python_workers: semaphore(capacity.python_workers),
             memory: semaphore(BLOCKS),
-            per_node: Gates::default(),
+            per_node: NodeSemaphores::default(),
         }
     }
 
@@ -59,7 +59,7 @@ impl PermitPool {
 
         let mut permits = Permits::default();
         if let Some(limit) = limit {
-            permits.node_queue = self.per_node.pass(slug, limit).await;
+            permits.node_queue = self.per_node.acquire(slug, limit).await;
         }
         permits.memory = self.acquire_memory(bytes).await;
         if needs_worker {

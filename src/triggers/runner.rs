@@ -51,8 +51,8 @@ impl Runner {
     /// A node's scheduled runs never overlap, nor do those for its messages.
     pub async fn exclusive(&self, target: &str, cause: Cause) -> Option<OwnedSemaphorePermit> {
         match cause {
-            Cause::Schedule => self.shared.scheduled.pass(target, 1).await,
-            Cause::Message => self.shared.messages.pass(target, 1).await,
+            Cause::Schedule => self.shared.scheduled.acquire(target, 1).await,
+            Cause::Message => self.shared.messages.acquire(target, 1).await,
             _ => None,
         }
     }

@@ -221,3 +221,24 @@ fn a_route_waits_for_a_request_only_if_it_failed_for_want_of_one() {
         server.get(&format!("/view/{slug}")).has("fence_error");
     }
 }
+
+#[test]
+fn what_a_page_cached_of_a_last_run_serves_no_call() {
+    let project = Project::new();
+    let wrapper = fetch("lua[cache=1h]", "result = 'reading ' .. call('n')");
+    project
+        .node(
+            "n",
+            fetch_under("every: 1h", "lua", "result = state.incr('n')"),
+        )
+        .node("wrapper", wrapper);
+    let server = project.serve("");
+    eventually("its first run", || {
+        peek(&server, "n", ".last.time").is_string().then_some(())
+    });
+    server.get("/view/wrapper").has("reading 1");
+    for _ in 0..2 {
+        assert_eq!(server.call("wrapper", json!({})).data(), "reading 2");
+    }
+    server.get("/view/wrapper").has("reading 2");
+}

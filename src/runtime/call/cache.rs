@@ -11,7 +11,7 @@ use super::execute::{Executed, Task, place};
 use crate::engines::{Form, Output};
 use crate::error::Result;
 use crate::runtime::Runtime;
-use crate::runtime::scope::{Claim, Held, Scope};
+use crate::runtime::scope::{HeldLock, Lock, Scope};
 use crate::value::Value;
 
 /// What an entry costs beside its data.
@@ -29,7 +29,7 @@ struct Table {
     entries: HashMap<Key, Entry>,
     bytes: usize,
     /// Held by the one call that is working out each key.
-    turns: HashMap<Key, Arc<tokio::sync::Mutex<()>>>,
+    locks: HashMap<Key, Arc<tokio::sync::Mutex<()>>>,
 }
 
 struct Entry {
@@ -37,28 +37,30 @@ struct Entry {
     expires: Instant,
     used: Instant,
     bytes: usize,
+    /// A view's result may rest on a scheduled node's last run, so it serves only other views.
+    is_of_view: bool,
 }
 
-/// A place in the line for one key, given up when it is dropped.
-struct Turn<'a> {
+/// A call's use of the lock for one key. The last to be dropped removes the lock from the table.
+struct KeyLock<'a> {
     cache: &'a Cache,
     key: Key,
     lock: Option<Arc<tokio::sync::Mutex<()>>>,
 }
 
-impl Drop for Turn<'_> {
+impl Drop for KeyLock<'_> {
     fn drop(&mut self) {
         let mut table = self.cache.table.lock();
         self.lock = None;
         let is_unused = |lock: &Arc<_>| Arc::strong_count(lock) == 1;
-        if table.turns.get(&self.key).is_some_and(is_unused) {
-            table.turns.remove(&self.key);
+        if table.locks.get(&self.key).is_some_and(is_unused) {
+            table.locks.remove(&self.key);
         }
     }
 }
 
 impl Runtime {
-    /// Equal calls take turns, and all after the first find its result.
+    /// Equal calls wait for one another, so that all after the first find its result in the cache.
     pub(super) async fn execute_cached(
         &self,
         task: &mut Task<'_>,
@@ -66,30 +68,31 @@ impl Runtime {
         scope: Scope<'_>,
     ) -> Result<Executed> {
         let (cache, key) = (&self.0.cache, key_of(task, scope));
-        if let Some(executed) = cache.get(&key) {
+        let is_view = scope.viewer.is_some();
+        if let Some(executed) = cache.get(&key, is_view) {
             return Ok(executed);
         }
-        let turn = cache.join(key);
-        // A fence that calls itself holds the turn already, and would wait for itself.
-        let holds_turn = scope.claims().any(|claim| *claim == Claim::Cached(key));
-        let _held = match turn.lock.as_ref().filter(|_| !holds_turn) {
+        let key_lock = cache.join(key);
+        // A fence that calls itself holds the lock already, and would wait for itself.
+        let is_holder = scope.locks().any(|lock| *lock == Lock::CacheKey(key));
+        let _held = match key_lock.lock.as_ref().filter(|_| !is_holder) {
             Some(lock) => {
                 let waited = scope.within(async { Ok(lock.lock().await) }).await;
                 Some(waited.map_err(|error| place(error, task.node, task.fence))?)
             }
             None => None,
         };
-        if let Some(executed) = cache.get(&key) {
+        if let Some(executed) = cache.get(&key, is_view) {
             return Ok(executed);
         }
-        let held = Held {
-            claim: Claim::Cached(key),
+        let held = HeldLock {
+            lock: Lock::CacheKey(key),
             outer: scope.held,
         };
         task.form = Form::Tree;
         let held = Some(&held);
         let executed = self.dispatch(task, Scope { held, ..scope }).await?;
-        cache.insert(key, executed.clone(), lifetime);
+        cache.insert(key, executed.clone(), lifetime, is_view);
         Ok(executed)
     }
 }
@@ -102,26 +105,27 @@ impl Cache {
         }
     }
 
-    fn get(&self, key: &Key) -> Option<Executed> {
+    fn get(&self, key: &Key, is_view: bool) -> Option<Executed> {
         let now = Instant::now();
         let mut table = self.table.lock();
-        let entry = table.entries.get_mut(key).filter(|it| it.expires > now)?;
+        let serves = |entry: &&mut Entry| entry.expires > now && (is_view || !entry.is_of_view);
+        let entry = table.entries.get_mut(key).filter(serves)?;
         entry.used = now;
         let executed = entry.executed.clone();
         drop(table);
         Some(Executed::clone(&executed))
     }
 
-    fn join(&self, key: Key) -> Turn<'_> {
-        let lock = Some(self.table.lock().turns.entry(key).or_default().clone());
-        Turn {
+    fn join(&self, key: Key) -> KeyLock<'_> {
+        let lock = Some(self.table.lock().locks.entry(key).or_default().clone());
+        KeyLock {
             cache: self,
             key,
             lock,
         }
     }
 
-    fn insert(&self, key: Key, executed: Executed, lifetime: Duration) {
+    fn insert(&self, key: Key, executed: Executed, lifetime: Duration, is_of_view: bool) {
         let sources = std::iter::successors(executed.callee.as_deref(), |source| {
             source.callee.as_deref()
         });
@@ -143,6 +147,7 @@ impl Cache {
             executed: Arc::new(executed),
             expires: now + lifetime,
             used: now,
+            is_of_view,
             bytes,
         };
         let mut table = self.table.lock();

@@ -52,7 +52,7 @@ impl Runtime {
         let here = |error: &Error| place(error.clone(), node, fence);
         match fence.options.as_ref().map_err(here)?.cache {
             _ if (node.metadata()).is_ok_and(|it| it.concurrency.written.is_some()) => {
-                Box::pin(self.execute_in_turn(task, scope)).await
+                Box::pin(self.execute_with_permit(task, scope)).await
             }
             Some(lifetime) if task.context.is_empty() => {
                 Box::pin(self.execute_cached(task, lifetime, scope)).await

@@ -1,10 +1,10 @@
 //! A call: parse the target, poke the registers, execute, apply middleware, return.
 
 pub(super) mod cache;
+pub(super) mod concurrency;
 pub(super) mod execute;
 pub(super) mod parameters;
 pub(super) mod reply;
-pub(super) mod turns;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -50,7 +50,7 @@ pub(crate) struct Call<'a> {
     pub timeout: Option<Duration>,
 }
 
-/// What the caller is entitled to set in motion.
+/// What the caller may cause: side effects, and writes to the stored `config`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Intent {
     /// A page's address, with parameters: no write of any kind.
@@ -112,7 +112,7 @@ pub(super) struct Outcome {
     pub source: Source,
 }
 
-/// All that presenting the data needs.
+/// Where data came from, which decides how it is presented.
 #[derive(Clone)]
 pub(super) struct Source {
     pub node: NodeRef,
@@ -175,10 +175,12 @@ impl Runtime {
         // 2. Poke the parameters into the registers.
         let shape = reserved.shape.unwrap_or(call.shape);
         let persists = call.intent.persists(reserved.persist, scope.persists)?;
-        let is_read_on_its_way = |_: &mut _| {
-            persists || shape == Shape::Markdown || !self.goes_unread(&node, section, &call.params)
+        let needs_values = |_: &mut _| {
+            persists
+                || shape == Shape::Markdown
+                || !self.only_engine_reads(&node, section, &call.params)
         };
-        if let Some(body) = unbuilt.take_if(is_read_on_its_way) {
+        if let Some(body) = unbuilt.take_if(needs_values) {
             call.params = Parameter::all_of(body.entries().into_map());
         }
         let has_parameters = !call.params.is_empty();
@@ -281,8 +283,9 @@ impl Runtime {
             .map_err(in_node)
     }
 
-    /// Whether nothing but the engine will look into the lists and maps among these parameters.
-    fn goes_unread(&self, node: &Node, section: &str, outline: &Given) -> bool {
+    /// Whether only the engine will read the lists and maps among these parameters. It can then
+    /// build its own values straight from the JSON.
+    fn only_engine_reads(&self, node: &Node, section: &str, outline: &Given) -> bool {
         let takes_them = |fence: &Fence| {
             matches!(fence.options, Ok(options) if options.cache.is_none())
                 && (self.0.engines.of(fence)).is_ok_and(|engine| engine.builds_json())

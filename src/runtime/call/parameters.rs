@@ -27,21 +27,21 @@ impl Parameter {
     }
 }
 
-/// Puts a body's entries before the other parameters. If those are all there is, and plain ones,
-/// their lists and maps are left empty for now, and this gives true.
+/// Puts a body's entries before the other parameters. If there are no others, and no key is
+/// reserved or dotted, lists and maps are left empty for the engine to build, and this gives true.
 pub(super) fn add_body(given: &mut Given, body: &Tape) -> bool {
     let is_plain =
         |key: &str| !key.starts_with('_') && !key.ends_with("Config") && !key.contains('.');
-    let is_put_off = given.is_empty()
+    let is_deferred = given.is_empty()
         && body.entries().any(|(_, part)| part.has_parts())
         && body.entries().all(|(key, _)| is_plain(key));
-    let entries = match is_put_off {
+    let entries = match is_deferred {
         true => body.entries().into_outline(),
         false => body.entries().into_map(),
     };
     let others = std::mem::replace(given, Parameter::all_of(entries));
     given.extend(others);
-    is_put_off
+    is_deferred
 }
 
 impl Runtime {

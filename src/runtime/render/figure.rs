@@ -1,6 +1,6 @@
 //! The charts and tables of results, which go to a browser without becoming markdown.
 
-use super::notes::Note;
+use super::annotations::Annotation;
 use crate::error::Result;
 use crate::middleware::chart::{CHART_BLOCK, Chart, ChartOptions};
 use crate::middleware::{Invocation, TABLE_BLOCK};
@@ -101,7 +101,7 @@ impl Runtime {
         let session = Session::new(self);
         Ok(
             match self.figure_of(&reply.outcome, session.scope(Level::Rendered))? {
-                Some(figure) => Page::place_for(Note::Figure(figure.into())),
+                Some(figure) => Page::place_for(Annotation::Figure(figure.into())),
                 None => reply.outcome.to_page(reply.markdown().unwrap_or_default()),
             },
         )
@@ -110,8 +110,9 @@ impl Runtime {
 
 impl Page {
     pub(crate) fn has_chart(&self) -> bool {
-        let is_chart =
-            |note: &Note| matches!(note, Note::Figure(it) if matches!(**it, Figure::Chart(_)));
-        self.notes().iter().any(|(_, note)| is_chart(note))
+        let is_chart = |annotation: &Annotation| matches!(annotation, Annotation::Figure(it) if matches!(**it, Figure::Chart(_)));
+        self.annotations()
+            .iter()
+            .any(|(_, annotation)| is_chart(annotation))
     }
 }

@@ -1,20 +1,21 @@
 //! Works out a page: its substitutions, includes and fences.
 
+pub(super) mod annotations;
 mod button;
 pub(super) mod figure;
 pub(super) mod memory;
-pub(super) mod notes;
 pub(super) mod page;
 mod present;
 pub(super) mod substitute;
+mod waiting;
 
 use std::ops::Range;
 
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 
+use self::annotations::Annotation;
 use self::memory::PageMemory;
-use self::notes::Note;
 use super::peek::Reader;
 use super::scope::{Expansion, Scope, Session};
 use super::{Level, Page, Runtime, Viewer};
@@ -32,9 +33,10 @@ const CONCURRENCY: usize = 64;
 pub(crate) struct View {
     pub level: Level,
     pub without_metadata: bool,
-    /// A reader without a token sees no workings, and of a failure only its kind.
+    /// For a reader without a token, who sees no `config`, template or source, and only the kind
+    /// of an error.
     pub is_public: bool,
-    /// Whether the page gets [`Note`]s, and holds a place for each button.
+    /// Whether the page gets [`Annotation`]s, and holds a place for each button.
     pub is_for_browser: bool,
 }
 
@@ -119,7 +121,7 @@ impl<'a> Renderer<'a> {
         let spend = |bytes| self.reader.spend(bytes);
         let (mut page, node) = (Page::default(), self.reader.node);
         // Finding the tasks parses the whole node, which one without a bracket is spared.
-        let has_boxes = self.takes_notes() && !self.view.is_public && node.text().contains('[');
+        let has_boxes = self.is_annotated() && !self.view.is_public && node.text().contains('[');
         let tasks = match has_boxes {
             true => node.tasks(),
             false => Vec::new(),
@@ -127,7 +129,7 @@ impl<'a> Renderer<'a> {
         for piece in pieces {
             if let Some(text) = self.as_text(piece) {
                 page.push_text(text);
-                page.note_tasks(&tasks, node, text);
+                page.annotate_tasks(&tasks, node, text);
                 continue;
             }
             // Substituted and included text has been counted where it was read.
@@ -248,31 +250,31 @@ impl<'a> Renderer<'a> {
             ..self.view
         };
         let page = included.seeing(None).render_section(section, view).await?;
-        Ok(match self.takes_notes() {
-            true => page.between(Note::Include(slug.to_owned()), Note::IncludeEnd),
+        Ok(match self.is_annotated() {
+            true => page.between(Annotation::Include(slug.to_owned()), Annotation::IncludeEnd),
             false => page,
         })
     }
 
-    fn takes_notes(self) -> bool {
+    fn is_annotated(self) -> bool {
         self.view.is_for_browser
     }
 
     async fn run(self, fence: &Fence) -> Result<Replacement> {
         let mut reader = self.reader;
         reader.scope.direct = false;
-        if self.takes_notes() {
-            if let Some(note) = Box::pin(reader.in_place_of(fence, self.view)).await? {
-                return Ok(Replacement::Included(Page::place_for(note)));
+        if self.is_annotated() {
+            if let Some(annotation) = Box::pin(reader.in_place_of(fence, self.view)).await? {
+                return Ok(Replacement::Included(Page::place_for(annotation)));
             }
         } else if let Some(words) = &fence.button {
             return Ok(Replacement::Block(format!("\\[{words}\\]")));
         }
         let outcome = reader.outcome_of(fence).await;
-        if let (true, Err(error)) = (self.takes_notes(), &outcome)
-            && let Some(note) = notes::in_place_of_failure(reader.node, fence, error)
+        if let (true, Err(error)) = (self.is_annotated(), &outcome)
+            && let Some(annotation) = waiting::in_place_of_failure(reader.node, fence, error)
         {
-            return Ok(Replacement::Included(Page::place_for(note)));
+            return Ok(Replacement::Included(Page::place_for(annotation)));
         }
         let outcome = outcome?;
         // The page keeps the result to its end. It is made already, so waiting would save nothing.
@@ -281,18 +283,18 @@ impl<'a> Renderer<'a> {
             let data = outcome.output.clone().into_value()?;
             return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));
         }
-        if self.takes_notes()
+        if self.is_annotated()
             && let Some(figure) = reader.runtime.figure_of(&outcome, reader.scope)?
         {
             reader.spend(figure.footprint())?;
             self.draw(PageMemory::for_figure(&figure), Claim::Urgent)
                 .await?;
-            return Ok(Replacement::Included(Page::place_for(Note::Figure(
+            return Ok(Replacement::Included(Page::place_for(Annotation::Figure(
                 figure.into(),
             ))));
         }
         let markdown = reader.runtime.present(&outcome, reader.scope).await?;
-        if !self.takes_notes() {
+        if !self.is_annotated() {
             return Ok(Replacement::Block(markdown));
         }
         reader.spend(markdown.len())?;
@@ -300,7 +302,7 @@ impl<'a> Renderer<'a> {
         Ok(Replacement::Included(outcome.to_page(&markdown)))
     }
 
-    /// A data fence is rewritten by way of its value, so that what is put in stays one value.
+    /// A data fence is parsed and written anew, so that a substituted value can't add keys to it.
     async fn substitute_into(self, fence: &Fence) -> Result<String> {
         let (node, substituter) = (self.reader.node, self.reader.substituter(fence.line));
         let body = if matches!(fence.kind, FenceKind::Data) {

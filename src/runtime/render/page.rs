@@ -1,7 +1,7 @@
 //! A rendered page, and how its parts are joined.
 
+use super::annotations::Annotation;
 use super::memory::PageMemory;
-use super::notes::Note;
 use crate::error::{Error, Result};
 use crate::formats::lines::{line_start, longest_run};
 
@@ -12,7 +12,7 @@ pub struct Page {
     errors: Vec<Error>,
     logs: Vec<String>,
     /// In the order of their offsets.
-    notes: Vec<(usize, Note)>,
+    annotations: Vec<(usize, Annotation)>,
     /// Whether a block has just ended, so that a blank line must come before more text.
     after_block: bool,
     /// Whether it opens with a block, which needs a blank line before it where it is included.
@@ -40,25 +40,26 @@ impl Page {
         &self.logs
     }
 
-    pub(crate) fn notes(&self) -> &[(usize, Note)] {
-        &self.notes
+    pub(crate) fn annotations(&self) -> &[(usize, Annotation)] {
+        &self.annotations
     }
 
-    /// A block that only holds a place.
-    pub(super) fn place_for(note: Note) -> Self {
+    /// A placeholder block, which the annotation replaces in the HTML.
+    pub(super) fn place_for(annotation: Annotation) -> Self {
         let mut page = Self::default();
         page.push_block("___");
-        page.notes.push((0, note));
+        page.annotations.push((0, annotation));
         page
     }
 
-    pub(super) fn note_before_end(&mut self, distance: usize, note: Note) {
-        self.notes.push((self.text.len() - distance, note));
+    pub(super) fn annotate_before_end(&mut self, distance: usize, annotation: Annotation) {
+        self.annotations
+            .push((self.text.len() - distance, annotation));
     }
 
-    pub(super) fn between(mut self, start: Note, end: Note) -> Self {
-        self.notes.insert(0, (0, start));
-        self.notes.push((self.text.len(), end));
+    pub(super) fn between(mut self, start: Annotation, end: Annotation) -> Self {
+        self.annotations.insert(0, (0, start));
+        self.annotations.push((self.text.len(), end));
         self
     }
 
@@ -126,19 +127,19 @@ impl Page {
             self.after_block |= included.after_block;
         }
         self.errors.extend(included.errors);
-        if !included.notes.is_empty() {
+        if !included.annotations.is_empty() {
             let trimmed = included.text.len() - included.text.trim_start_matches('\n').len();
-            self.adopt(included.notes, text, trimmed);
+            self.adopt(included.annotations, text, trimmed);
         }
     }
 
-    /// Takes over the notes of the text that was just added, which began after `trimmed` bytes of
+    /// Takes over the annotations of the text that was just added, which began after `trimmed` bytes of
     /// its page. Its lines may have gained a margin, so each offset keeps its distance from its
     /// line's end.
-    fn adopt(&mut self, mut notes: Vec<(usize, Note)>, text: &str, trimmed: usize) {
+    fn adopt(&mut self, mut annotations: Vec<(usize, Annotation)>, text: &str, trimmed: usize) {
         let mut lines = text.rsplit('\n').zip(self.text.rsplit('\n')).peekable();
         let (mut old_end, mut new_end) = (text.len(), self.text.len());
-        for (offset, _) in notes.iter_mut().rev() {
+        for (offset, _) in annotations.iter_mut().rev() {
             let at = offset.saturating_sub(trimmed).min(old_end);
             while let Some((old, new)) = lines.next_if(|(old, _)| at + old.len() < old_end) {
                 old_end -= old.len() + 1;
@@ -146,7 +147,7 @@ impl Page {
             }
             *offset = new_end.saturating_sub(old_end - at);
         }
-        self.notes.extend(notes);
+        self.annotations.extend(annotations);
     }
 
     /// The bytes of margin that a block or a page with this text would gain. Lines multiply them,
@@ -158,10 +159,10 @@ impl Page {
         }
     }
 
-    /// What keeps a further line inside the list items and quotes of the last one.
+    /// The prefix that keeps a new line inside the list items and quotes of the last line.
     fn margin(&self) -> String {
         let mut margin = String::new();
-        // The last line is then the block's own, and not the page's.
+        // After a block, the last line's markers belong to that block, which has ended.
         if self.after_block {
             return margin;
         }
@@ -182,14 +183,14 @@ impl Page {
 
     pub(super) fn push_error(&mut self, error: Error, is_block: bool, without_details: bool) {
         let kind = error.kind().name();
-        let note = match without_details {
+        let label = match without_details {
             true => format!("**{kind}**"),
             false => format!("**{kind}**: {}", code_span(&error.to_string())),
         };
         if is_block {
-            self.push_block(&format!("> {note}"));
+            self.push_block(&format!("> {label}"));
         } else {
-            self.push_text(&format!("[{note}]"));
+            self.push_text(&format!("[{label}]"));
         }
         self.errors.push(error);
     }

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MOST_CLIENTS = 32
 
-# Clients, by service and region. Making one takes tens of milliseconds, and it keeps its connections.
+# Clients, by service and region. Each takes tens of milliseconds to make, and keeps connections.
 _clients: dict[tuple[str, Any], Any] = {}
 
 

@@ -1,7 +1,7 @@
 //! Markdown as HTML in which nothing runs, or loads from elsewhere: raw HTML is text.
 
+mod annotations;
 mod links;
-mod notes;
 mod repairs;
 
 use std::collections::VecDeque;
@@ -13,7 +13,7 @@ use pulldown_cmark::{
 
 use super::html::Text;
 use super::reader::Reader;
-use crate::runtime::{Note, Page, Runtime};
+use crate::runtime::{Annotation, Page, Runtime};
 use links::Links;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES
@@ -29,8 +29,8 @@ const WORKINGS: [&str; 7] = [
 
 /// `slug` is the node that the page is of.
 pub(super) fn to_html(page: &Page, slug: &str, reader: Reader, runtime: &Runtime) -> String {
-    let (markdown, notes) = repairs::apply(page.text(), page.notes());
-    Converter::new(&markdown, &notes, slug, reader, runtime).into_html()
+    let (markdown, annotations) = repairs::apply(page.text(), page.annotations());
+    Converter::new(&markdown, &annotations, slug, reader, runtime).into_html()
 }
 
 /// The parser's events, made harmless.
@@ -39,7 +39,7 @@ struct Converter<'a> {
     parser: OffsetIter<'a>,
     ready: VecDeque<Event<'a>>,
     /// Those that are still to come.
-    notes: &'a [(usize, Note)],
+    annotations: &'a [(usize, Annotation)],
     /// The node whose text is being read, and those that include it.
     from: &'a str,
     includers: Vec<&'a str>,
@@ -68,7 +68,7 @@ impl<'a> Iterator for Converter<'a> {
 impl<'a> Converter<'a> {
     fn new(
         markdown: &'a str,
-        notes: &'a [(usize, Note)],
+        annotations: &'a [(usize, Annotation)],
         from: &'a str,
         reader: Reader,
         runtime: &'a Runtime,
@@ -77,7 +77,7 @@ impl<'a> Converter<'a> {
             markdown,
             parser: Parser::new_ext(markdown, EXTENSIONS).into_offset_iter(),
             ready: VecDeque::new(),
-            notes,
+            annotations,
             from,
             includers: Vec::new(),
             keeps_line_breaks: false,

@@ -4,15 +4,21 @@ use std::borrow::Cow;
 
 use crate::formats::splice::{self, Splice};
 use crate::node::table_repairs;
-use crate::runtime::Note;
+use crate::runtime::Annotation;
 
-type Notes = [(usize, Note)];
+type Annotations = [(usize, Annotation)];
 
-/// The markdown for the parser, and the notes at their offsets in that.
-pub(super) fn apply<'a>(markdown: &'a str, notes: &'a Notes) -> (Cow<'a, str>, Cow<'a, Notes>) {
+/// The markdown for the parser, and the annotations at their offsets in that.
+pub(super) fn apply<'a>(
+    markdown: &'a str,
+    annotations: &'a Annotations,
+) -> (Cow<'a, str>, Cow<'a, Annotations>) {
     let mut splices = table_repairs(markdown);
     // The parser knows only `[ ]` and `[x]`, so a task such as `[/]` gets a box before its mark.
-    for (at, _) in notes.iter().filter(|it| matches!(it.1, Note::Task { .. })) {
+    for (at, _) in annotations
+        .iter()
+        .filter(|it| matches!(it.1, Annotation::Task { .. }))
+    {
         match markdown.as_bytes().get(at + 1) {
             Some(b' ' | b'x' | b'X') | None => {}
             Some(b'-') => splices.push(Splice::insert(*at, "[x] ")),
@@ -20,10 +26,10 @@ pub(super) fn apply<'a>(markdown: &'a str, notes: &'a Notes) -> (Cow<'a, str>, C
         }
     }
     if splices.is_empty() {
-        return (markdown.into(), notes.into());
+        return (markdown.into(), annotations.into());
     }
     let splices = splice::in_order(splices);
-    let (mut moved, mut ahead) = (notes.to_vec(), splices.iter().peekable());
+    let (mut moved, mut ahead) = (annotations.to_vec(), splices.iter().peekable());
     let (mut added, mut removed) = (0, 0);
     for (at, _) in &mut moved {
         while let Some(splice) = ahead.next_if(|it| it.span.start < *at) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::Event;
 
 use super::Converter;
-use crate::runtime::{Figure, Note};
+use crate::runtime::{Annotation, Figure};
 use crate::server::browser::chart;
 use crate::server::browser::html::Text;
 use crate::server::browser::reader::Reader;
@@ -13,7 +13,7 @@ use crate::server::browser::version;
 use crate::server::names;
 
 impl<'a> Converter<'a> {
-    /// Takes in the notes up to this event, and gives the HTML that replaces it, if any does.
+    /// Takes in the annotations up to this event, and gives the HTML that replaces it, if any does.
     pub(super) fn read_notes(&mut self, event: &Event<'_>, span: &Range<usize>) -> Option<String> {
         // An event's span may start with the margin of a list item.
         let first = |sign| span.start + self.markdown[span.clone()].find(sign).unwrap_or(0);
@@ -24,43 +24,48 @@ impl<'a> Converter<'a> {
             _ => span.start,
         };
         let mut html = None;
-        while let [(at, note), later @ ..] = self.notes
+        while let [(at, annotation), later @ ..] = self.annotations
             && *at <= reach
         {
             // A paragraph's start comes before its task's box, though its span may begin after it.
-            if matches!((note, event), (Note::Task { .. }, Event::Start(_))) {
+            if matches!(
+                (annotation, event),
+                (Annotation::Task { .. }, Event::Start(_))
+            ) {
                 break;
             }
-            self.notes = later;
+            self.annotations = later;
             // A result that leaves a code block open swallows what follows it.
             let is_in_place = matches!(event, Event::Rule) && *at == reach;
-            match note {
-                Note::Include(slug) => self.includers.push(std::mem::replace(&mut self.from, slug)),
-                Note::IncludeEnd => self.from = self.includers.pop().unwrap_or(self.from),
-                Note::Text => self.keeps_line_breaks = true,
-                Note::TextEnd => self.keeps_line_breaks = false,
-                Note::Button {
+            match annotation {
+                Annotation::Include(slug) => {
+                    self.includers.push(std::mem::replace(&mut self.from, slug))
+                }
+                Annotation::IncludeEnd => self.from = self.includers.pop().unwrap_or(self.from),
+                Annotation::Text => self.keeps_line_breaks = true,
+                Annotation::TextEnd => self.keeps_line_breaks = false,
+                Annotation::Button {
                     fence,
                     words,
                     confirm,
                 } if is_in_place => {
                     html = Some(self.button(*fence, words, *confirm));
                 }
-                Note::Waiting(why) if is_in_place => {
+                Annotation::Waiting(why) if is_in_place => {
                     html = Some(format!(r#"<p class="waiting">{why}</p>"#));
                 }
-                Note::Figure(figure) if is_in_place => {
+                Annotation::Figure(figure) if is_in_place => {
                     html = Some(match &**figure {
                         Figure::Chart(drawn) => chart::to_html(drawn),
                         Figure::Table(table) => table.clone(),
                     });
                 }
-                Note::Task { path, text } => {
+                Annotation::Task { path, text } => {
                     if let (Event::TaskListMarker(is_done), true) = (event, *at == reach) {
                         html = Some(self.checkbox(path, text, *is_done));
                     }
                 }
-                Note::Figure(_) | Note::Button { .. } | Note::Waiting(_) => {}
+                Annotation::Figure(_) | Annotation::Button { .. } | Annotation::Waiting(_) => {}
             }
         }
         html

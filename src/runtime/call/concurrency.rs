@@ -1,4 +1,4 @@
-//! `concurrency:`, which makes the calls of one node take turns.
+//! `concurrency:`, which limits how many calls of one node run at once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,27 +10,28 @@ use super::execute::{Executed, Task, place};
 use super::{Call, Reply};
 use crate::error::{ErrorKind, Result};
 use crate::node::{Node, split_target};
-use crate::runtime::scope::{Claim, Held, Scope, Session};
+use crate::runtime::scope::{HeldLock, Lock, Scope, Session};
 use crate::runtime::{Level, Runtime};
 
-/// A call takes its share of a gate's permits, so that an edit of the limit needs no new gate.
+/// Every node's semaphore has this many permits, and a call takes this many divided by the node's
+/// limit. An edit of the limit then needs no new semaphore.
 const PERMITS: u32 = 1 << 28;
 
-/// Up to the square root of the permits, a share is exact enough to let in no call too many.
+/// The square root of [`PERMITS`]. Past it, the rounding of that division could admit an extra call.
 const HIGHEST_LIMIT: u32 = 1 << 14;
 
-/// A line for each node, in order of arrival.
+/// A semaphore for each node, which admits calls in order of arrival.
 #[derive(Default)]
-pub(crate) struct Gates {
+pub(crate) struct NodeSemaphores {
     by_slug: Mutex<HashMap<String, Arc<Semaphore>>>,
-    /// For each call that waits: the nodes whose turns it holds, and the one whose turn it wants.
-    waits: Mutex<Vec<Arc<Wait>>>,
+    /// For each call that waits: the nodes whose permits it holds, and the one that it waits for.
+    waits: Mutex<Vec<Arc<Waiter>>>,
 }
 
-type Wait = (Vec<String>, String);
+type Waiter = (Vec<String>, String);
 
-/// An entry of [`Gates::waits`], which is withdrawn on drop.
-struct Waiting<'a>(&'a Gates, Arc<Wait>);
+/// An entry of [`NodeSemaphores::waits`], which is withdrawn on drop.
+struct WaiterGuard<'a>(&'a NodeSemaphores, Arc<Waiter>);
 
 /// What a run has waited for before its time began.
 #[derive(Default)]
@@ -47,8 +48,8 @@ pub(crate) struct Permits {
     pub memory: Option<OwnedSemaphorePermit>,
 }
 
-impl Gates {
-    pub async fn pass(&self, slug: &str, limit: u32) -> Option<OwnedSemaphorePermit> {
+impl NodeSemaphores {
+    pub async fn acquire(&self, slug: &str, limit: u32) -> Option<OwnedSemaphorePermit> {
         self.of(slug).acquire_many_owned(share(limit)).await.ok()
     }
 
@@ -58,32 +59,32 @@ impl Gates {
         by_slug.entry(slug.to_owned()).or_insert_with(open).clone()
     }
 
-    /// Refuses a wait that would close a circle of calls, each holding what the last one wants.
-    async fn pass_holding(
+    /// Refuses a wait that would deadlock: a circle of calls, each waiting for the next one's permit.
+    async fn acquire_holding(
         &self,
         slug: &str,
         limit: u32,
         held: Vec<String>,
     ) -> Result<Option<OwnedSemaphorePermit>> {
-        if let Ok(turn) = self.of(slug).try_acquire_many_owned(share(limit)) {
-            return Ok(Some(turn));
+        if let Ok(permit) = self.of(slug).try_acquire_many_owned(share(limit)) {
+            return Ok(Some(permit));
         }
         let _waiting = {
             let mut waits = self.waits.lock();
-            if leads_back(&waits, slug, &held) {
+            if would_deadlock(&waits, slug, &held) {
                 let message = format!("`{slug}` would wait for a turn that this call holds up");
                 let hint = "raise its `concurrency`, or hand the work on with `runs.start`";
                 return Err(ErrorKind::Busy.because(message).with_hint(hint));
             }
             let wait = Arc::new((held, slug.to_owned()));
             waits.push(wait.clone());
-            Waiting(self, wait)
+            WaiterGuard(self, wait)
         };
-        Ok(self.pass(slug, limit).await)
+        Ok(self.acquire(slug, limit).await)
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for WaiterGuard<'_> {
     fn drop(&mut self) {
         (self.0.waits.lock()).retain(|other| !Arc::ptr_eq(other, &self.1));
     }
@@ -93,7 +94,7 @@ fn share(limit: u32) -> u32 {
     PERMITS / limit.clamp(1, HIGHEST_LIMIT)
 }
 
-fn leads_back(waits: &[Arc<Wait>], wanted: &str, held: &[String]) -> bool {
+fn would_deadlock(waits: &[Arc<Waiter>], wanted: &str, held: &[String]) -> bool {
     let (mut reached, mut next) = (vec![wanted], 0);
     while let Some(&slug) = reached.get(next) {
         for (holds, wants) in waits.iter().map(|wait| &**wait) {
@@ -119,7 +120,7 @@ impl Runtime {
         slug: &str,
         limit: u32,
     ) -> Option<OwnedSemaphorePermit> {
-        self.0.gates.pass(slug, limit).await
+        self.0.semaphores.acquire(slug, limit).await
     }
 
     /// Makes a call that nobody waits for. Its time starts now.
@@ -130,8 +131,8 @@ impl Runtime {
         permits: &Permits,
     ) -> Result<Reply> {
         let (slug, _) = split_target(call.target);
-        let held = Held {
-            claim: Claim::Turn(slug, None),
+        let held = HeldLock {
+            lock: Lock::Concurrency(slug, None),
             outer: None,
         };
         let scope = Scope {
@@ -151,30 +152,32 @@ impl Runtime {
         }
     }
 
-    /// A node's other fences share the turn of the one that uses them.
-    pub(super) async fn execute_in_turn(
+    /// A fence that uses another of its own node shares its permit with it. One that calls itself
+    /// needs a second permit.
+    pub(super) async fn execute_with_permit(
         &self,
         task: &mut Task<'_>,
         scope: Scope<'_>,
     ) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
-        let (slug, claim) = (node.slug(), Claim::Turn(node.slug(), Some(fence.id)));
-        let turns = scope.claims().filter_map(|claim| match claim {
-            Claim::Turn(slug, _) => Some((*slug).to_owned()),
-            Claim::Cached(_) => None,
+        let (slug, lock) = (node.slug(), Lock::Concurrency(node.slug(), Some(fence.id)));
+        let held_slugs = scope.locks().filter_map(|lock| match lock {
+            Lock::Concurrency(slug, _) => Some((*slug).to_owned()),
+            Lock::CacheKey(_) => None,
         });
-        let turns: Vec<_> = turns.collect();
-        let is_again = scope.claims().any(|held| *held == claim);
-        let is_inside = !is_again && turns.iter().any(|held| held == slug);
-        let _turn = match Self::concurrency_of(node).filter(|_| !is_inside) {
+        let held_slugs: Vec<_> = held_slugs.collect();
+        let is_again = scope.locks().any(|held| *held == lock);
+        let is_inside = !is_again && held_slugs.iter().any(|held| held == slug);
+        let _permit = match Self::concurrency_of(node).filter(|_| !is_inside) {
             Some(limit) => {
-                let waited = scope.within(self.0.gates.pass_holding(slug, limit, turns));
+                let waited =
+                    scope.within(self.0.semaphores.acquire_holding(slug, limit, held_slugs));
                 waited.await.map_err(|error| place(error, node, fence))?
             }
             None => None,
         };
         let outer = scope.held;
-        let held = Some(&Held { claim, outer });
+        let held = Some(&HeldLock { lock, outer });
         let scope = Scope { held, ..scope };
         match fence.readable_options().cache {
             Some(lifetime) if task.context.is_empty() => {
