@@ -20,11 +20,18 @@ pub(super) struct Arguments {
 impl Arguments {
     /// Exits with status 2 on wrong usage.
     pub fn from_environment() -> Self {
-        let words = with_settings(command_first(std::env::args_os().collect()));
-        let given = Self::command().get_matches_from(words);
-        let arguments = Self::from_arg_matches(&given).unwrap_or_else(|fault| fault.exit());
+        let words = command_first(std::env::args_os().collect());
+        let is_data_flag =
+            |word: &OsString| *word == "--data" || word.as_encoded_bytes().starts_with(b"--data=");
+        let has_data_flag = words.iter().any(is_data_flag);
+        let given = Self::command().get_matches_from(with_settings(words));
+        let mut arguments = Self::from_arg_matches(&given).unwrap_or_else(|fault| fault.exit());
         let name = given.subcommand_name().unwrap_or_default();
         arguments.command.check_usage(name, &arguments.settings);
+        // A variable or a settings file names the live data, which suites must not get by accident.
+        if matches!(arguments.command, Command::Test(_)) && !has_data_flag {
+            arguments.settings.data = None;
+        }
         arguments
     }
 }

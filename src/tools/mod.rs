@@ -3,5 +3,6 @@
 pub(crate) mod bench;
 pub(crate) mod check;
 pub(crate) mod graph;
+pub(crate) mod scratch;
 pub(crate) mod starters;
 pub(crate) mod suites;

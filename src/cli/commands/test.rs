@@ -3,6 +3,7 @@
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output};
 use crate::error::{ErrorKind, Result};
+use crate::tools::scratch;
 use crate::tools::suites::{self, Suite, Test};
 use crate::value::Value;
 
@@ -17,7 +18,13 @@ impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<bool> {
         let (slugs, params) = input::split_parameters(self.words, &settings.limits())?;
         let slugs = settings.locate_all(&slugs)?;
-        let runtime = settings.runtime_of_existing_folder()?;
+        settings.require_folder()?;
+        // Without `--data`, the data folder is in the copy too. Errors still quote the real files.
+        let copy = scratch::copy_of(&settings.nodes)?;
+        let real = std::mem::replace(&mut settings.nodes, copy.path().to_owned());
+        let runtime = settings.runtime();
+        settings.nodes = real;
+        let runtime = runtime?;
         let targets = suites::find(&runtime, &slugs);
         if targets.is_empty() {
             return Err(ErrorKind::NotFound
@@ -37,6 +44,8 @@ impl Arguments {
             }
             all.push(suite);
         }
+
+        settings.close_databases().await;
 
         let tests = || all.iter().flat_map(|suite| suite.tests.iter().flatten());
         let passed = tests().filter(|test| test.passed).count();
