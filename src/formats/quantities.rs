@@ -41,7 +41,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 /// The end of a message that refuses a duration such as `6M`. Empty for any other text.
-fn explain_capital_m(text: &str) -> &'static str {
+pub(crate) fn explain_capital_m(text: &str) -> &'static str {
     let mut units = text.split(|c: char| !c.is_ascii_alphabetic());
     match units.any(|unit| unit == "M") {
         true => ": a capital `M` could mean months, so write `m` for minutes, or a number of days",

@@ -6,7 +6,9 @@ use serde::Deserialize;
 
 use super::{Node, check_slug, is_conflict_copy};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{one_or_many, parse_duration, read_boolean, read_name, read_options};
+use crate::formats::{
+    explain_capital_m, one_or_many, parse_duration, read_boolean, read_name, read_options,
+};
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -58,7 +60,7 @@ impl Retry {
         let Fields { attempts, backoff } = read_fields(key, value, example)?;
         let read_pause = |pause: &Value| {
             parse_duration(&pause.to_text())
-                .map_err(|_| wrong("retry.backoff", "a duration", pause))
+                .map_err(|_| wrong_duration("retry.backoff", "a duration", pause))
         };
         Ok(Self {
             attempts: attempts.map_or(Ok(3), |it| read_count("retry.attempts", &it))?,
@@ -79,7 +81,11 @@ impl Keep {
             (Ok(0), _) => Ok(Self::Failures),
             (Ok(count), _) => Ok(Self::Newest(count)),
             (_, Ok(age)) if text.ends_with(char::is_alphabetic) => Ok(Self::For(age)),
-            _ => Err(wrong(key, "a number of runs, or an age such as 30d", value)),
+            _ => Err(wrong_duration(
+                key,
+                "a number of runs, or an age such as 30d",
+                value,
+            )),
         }
     }
 }
@@ -151,6 +157,14 @@ pub(super) fn read_switch(key: &str, value: &Value) -> Result<bool> {
 pub(super) fn read_count(key: &str, value: &Value) -> Result<u32> {
     let count = value.to_text().parse().ok().filter(|count| *count > 0);
     count.ok_or_else(|| wrong(key, "a whole number above 0", value))
+}
+
+fn wrong_duration(key: &str, expected: &str, found: &Value) -> Error {
+    let (error, cause) = (
+        wrong(key, expected, found),
+        explain_capital_m(&found.to_text()),
+    );
+    error.restated(format!("{}{cause}", error.message()))
 }
 
 pub(super) fn wrong(key: &str, expected: &str, found: &Value) -> Error {

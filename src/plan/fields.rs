@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use strum::VariantArray;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::{duration_from_seconds, parse_duration, read_name, read_names};
+use crate::formats::{
+    duration_from_seconds, explain_capital_m, parse_duration, read_name, read_names,
+};
 use crate::value::{Map, Value};
 
 /// A suggestion measures every candidate, so a file that is wrong throughout gets only this many.
@@ -193,7 +195,9 @@ impl<'a> Fields<'a> {
     }
 
     pub fn duration(&self, key: &str) -> Option<Duration> {
-        self.typed(key, "a duration such as 300ms, 30s or 5m", |value| {
+        let cause = explain_capital_m(&self.get(key)?.to_text());
+        let expected = format!("a duration such as 300ms, 30s or 5m{cause}");
+        self.typed(key, &expected, |value| {
             let seconds = value.as_float().and_then(duration_from_seconds);
             seconds.or_else(|| parse_duration(value.as_str()?).ok())
         })
