@@ -2,140 +2,175 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use rusqlite::Connection;
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, ffi};
 
-use super::opening::{Location, side_file};
+use super::fault::{Fault, Outcome};
+use super::folder::DataFolder;
+use super::format;
+use super::location::{Location, side_file};
+use super::runs::restore::interrupt_unfinished;
 use super::writer::LOCK_PAUSE;
-use super::{DataFolder, Database, Outcome};
 use crate::error::{ErrorKind, Result};
 use crate::system::files::remove_if_there;
 
-impl Database {
-    /// Replaces an earlier backup only once every file of the new one is on disk. It blocks.
-    pub fn back_up(&self, folder: &Path) -> Result<()> {
-        let sources = [
-            &self.data.file.shared()?.location,
-            &self.runs.shared()?.location,
-        ];
-        let home = &sources[0].folder;
-        if !sources.iter().any(|source| source.path.exists()) {
-            let message = format!("{} holds no data to back up", home.path.display());
-            let error = ErrorKind::NotFound.because(message);
-            return Err(error.with_hint("name the data folder with --data"));
-        }
-        if folder.canonicalize().ok() == home.path.canonicalize().ok() {
-            let message = format!("{} is the data folder itself", folder.display());
-            return Err(ErrorKind::BadRequest.because(message));
-        }
-        let failure = |why: io::Error| {
-            ErrorKind::Io.because(format!("can't back up to {}: {why}", folder.display()))
-        };
-        let target = home.sibling(folder);
-        target.make().map_err(failure)?;
-        let lock = File::open(folder).map_err(failure)?;
-        lock.lock().map_err(failure)?;
-        let copies = sources.map(|source| FileCopy::new(source, folder));
-        for copy in &copies {
-            copy.check_may_replace()?;
-        }
-        for copy in &copies {
-            copy.write_draft(&target)?;
-        }
-        copies
-            .iter()
-            .try_for_each(FileCopy::put_in_place)
-            .map_err(failure)?;
-        lock.sync_all().map_err(failure)
+/// Replaces an earlier backup only once every file of the new one is on disk. It blocks.
+pub(super) fn back_up(data: &Location, runs: &Location, folder: &Path) -> Result<()> {
+    let home = &data.folder;
+    if data.size() == 0 && runs.size() == 0 {
+        let message = format!("{} holds no data to back up", home.path.display());
+        let error = ErrorKind::NotFound.because(message);
+        return Err(error.with_hint("name the data folder with --data"));
     }
+    if folder.canonicalize().ok() == home.path.canonicalize().ok() {
+        let message = format!("{} is the data folder itself", folder.display());
+        return Err(ErrorKind::BadRequest.because(message));
+    }
+    let failure = |why: io::Error| {
+        ErrorKind::Io.because(format!("can't back up to {}: {why}", folder.display()))
+    };
+    let target = Arc::new(home.sibling(folder));
+    target.make().map_err(failure)?;
+    let lock = File::open(folder).map_err(failure)?;
+    lock.lock().map_err(failure)?;
+    let copies = [
+        FileCopy::new(data, &target, |_| Ok(())),
+        FileCopy::new(runs, &target, interrupt_unfinished),
+    ];
+    let doing = format!("no backup was made in {}", folder.display());
+    let mut drafted = Vec::new();
+    for copy in &copies {
+        if copy.prepare().map_err(|error| error.context(&doing))? {
+            drafted.push(copy);
+        }
+    }
+    drafted
+        .into_iter()
+        .try_for_each(FileCopy::put_in_place)
+        .map_err(failure)?;
+    lock.sync_all().map_err(failure)
 }
+
+type Amend = fn(&Connection) -> Outcome<()>;
 
 /// One file on its way. Dropping it removes a draft that is left.
 struct FileCopy<'a> {
     source: &'a Location,
-    draft: PathBuf,
-    path: PathBuf,
+    draft: Location,
+    target: Location,
+    /// Makes the changes by which a copy differs from its source.
+    amend: Amend,
 }
 
 impl<'a> FileCopy<'a> {
-    fn new(source: &'a Location, folder: &Path) -> Self {
-        let path = folder.join(source.path.file_name().unwrap_or_default());
-        let draft = path.with_extension("db.new");
+    fn new(source: &'a Location, folder: &Arc<DataFolder>, amend: Amend) -> Self {
+        let name = source.path.file_name().unwrap_or_default().display();
+        let located = |name: String| Location::new(folder.clone(), &name, source.formats);
         Self {
             source,
-            draft,
-            path,
+            draft: located(format!("{name}.new")),
+            target: located(format!("{name}")),
+            amend,
         }
     }
 
-    /// Another program may well have a `data.db`, and only an earlier backup is ours to replace.
-    fn check_may_replace(&self) -> Result<()> {
-        let earlier = Location {
-            folder: self.source.folder.clone(),
-            path: self.path.clone(),
-            formats: self.source.formats,
+    /// Writes the draft, and gives whether there was anything to copy.
+    fn prepare(&self) -> Result<bool> {
+        let has_earlier_copy = self.has_earlier_copy()?;
+        let is_drafted = loop {
+            match self.write_draft() {
+                Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
+                outcome => break outcome.map_err(|fault| fault.in_file(&self.source.path))?,
+            }
         };
-        let is_ours = || -> Outcome<bool> {
-            let found = earlier.open_as_it_is()?;
-            let format = found.map(|(it, _)| super::format::detected(&it, earlier.formats));
-            Ok(format.transpose()?.is_some_and(|format| format > 0))
-        };
-        if earlier.size() == 0 || is_ours().unwrap_or(false) {
-            return Ok(());
+        if has_earlier_copy && !is_drafted {
+            let (source, copy) = (self.source.path.display(), self.target.path.display());
+            let message =
+                format!("{source} is missing or empty, and {copy} may be all that is left of it");
+            let hint = "restore it from there, or name another folder";
+            return Err(ErrorKind::Io.because(message).with_hint(hint));
         }
-        let path = self.path.display();
+        Ok(is_drafted)
+    }
+
+    /// Another program may well have a `data.db`, and only an earlier backup is ours to replace.
+    fn has_earlier_copy(&self) -> Result<bool> {
+        if self.target.size() == 0 {
+            return Ok(false);
+        }
+        if let Ok(Some((copy, _))) = self.target.open_as_it_is()
+            && format::detected(&copy, self.target.formats).is_ok_and(|format| format > 0)
+        {
+            return Ok(true);
+        }
+        let path = self.target.path.display();
         let message = format!("{path} is in the way: it is no backup that this moonfence can read");
         let error = ErrorKind::Io.because(message);
         Err(error.with_hint("move it away, or name another folder"))
     }
 
-    fn write_draft(&self, folder: &DataFolder) -> Result<()> {
-        let outcome = loop {
-            match self.try_to_write_draft(folder) {
-                Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
-                outcome => break outcome,
-            }
+    fn write_draft(&self) -> Outcome<bool> {
+        let (draft, failure) = (&self.draft, |why: io::Error| self.target.failure(&why));
+        remove_with_side_files(&draft.path).map_err(failure)?;
+        let Some((source, _)) = self.source.open_as_it_is()? else {
+            return Ok(false);
         };
-        let error = |fault: super::Fault| fault.in_file(&self.source.path);
-        let doing = format!("no backup was made in {}", folder.path.display());
-        outcome.map_err(|fault| error(fault).context(doing))
+        draft.folder.create(&draft.path, b"").map_err(failure)?;
+        let path = std::path::absolute(&draft.path).map_err(failure)?;
+        // The copy's tables are made from the stored SQL, which may have strings in double quotes.
+        source.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DDL, true)?;
+        source.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, true)?;
+        let name = path.as_os_str().as_encoded_bytes();
+        let copied = source.execute("VACUUM INTO CAST(? AS TEXT)", [name]);
+        let finished = copied
+            .map_err(Fault::from)
+            .and_then(|_| self.finish_draft());
+        finished.map_err(|fault| self.blame(fault))?;
+        File::open(&path)
+            .and_then(|it| it.sync_all())
+            .map_err(failure)?;
+        Ok(true)
     }
 
-    fn try_to_write_draft(&self, folder: &DataFolder) -> Outcome<()> {
-        let failure = |why: io::Error| ErrorKind::Io.because(why.to_string());
-        remove_with_side_files(&self.draft).map_err(failure)?;
-        let Some((source, _)) = self.source.open_as_it_is()? else {
-            return Ok(());
-        };
-        folder.create(&self.draft, b"").map_err(failure)?;
-        let draft = std::path::absolute(&self.draft).map_err(failure)?;
-        let name = draft.as_os_str().as_encoded_bytes();
-        source.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
+    fn finish_draft(&self) -> Outcome<()> {
+        let (draft, format) = (self.draft.open_as_it_is()?)
+            .ok_or_else(|| self.source.failure(&"it has no tables"))?;
         // Damage must not replace the last good copy.
-        let check = "PRAGMA quick_check(1)";
-        let verdict: String = Connection::open(&draft)?.query_row(check, [], |row| row.get(0))?;
+        let verdict: String = draft.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         if verdict != "ok" {
             return Err(self.source.failure(&verdict).into());
         }
-        Ok(File::open(&draft)
-            .and_then(|it| it.sync_all())
-            .map_err(failure)?)
+        draft.execute_batch("BEGIN")?;
+        format::migrate(&draft, self.draft.formats, format)?;
+        (self.amend)(&draft)?;
+        Ok(draft.execute_batch("COMMIT")?)
+    }
+
+    /// SQLite doesn't say which file failed, but only the copy is made and written.
+    fn blame(&self, fault: Fault) -> Fault {
+        use ErrorCode::{CannotOpen, DiskFull, ReadOnly, SystemIoFailure};
+        let is_read = matches!(&fault, Fault::Sqlite(why) if why.sqlite_error().is_some_and(|it| it.extended_code.get() == ffi::SQLITE_IOERR_READ));
+        match fault.code() {
+            Some(CannotOpen | DiskFull | ReadOnly | SystemIoFailure) if !is_read => {
+                fault.in_file(&self.target.path).into()
+            }
+            _ => fault,
+        }
     }
 
     fn put_in_place(&self) -> io::Result<()> {
-        if !self.draft.exists() {
-            return remove_with_side_files(&self.path);
-        }
         // A log that the earlier copy has gained would be replayed into this one.
-        remove_side_files(&self.path)?;
-        fs::rename(&self.draft, &self.path)
+        remove_side_files(&self.target.path)?;
+        fs::rename(&self.draft.path, &self.target.path)
     }
 }
 
 impl Drop for FileCopy<'_> {
     fn drop(&mut self) {
-        let _best_effort = remove_with_side_files(&self.draft);
+        let _best_effort = remove_with_side_files(&self.draft.path);
     }
 }
 

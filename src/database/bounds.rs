@@ -48,28 +48,31 @@ fn count(connection: &Connection, pragma: &str) -> Outcome<i64> {
     Ok(statement.query_row([], |row| row.get(0))?)
 }
 
-/// What one result may take, which is built outside the fence's own memory.
+/// The limits on one result, which is built outside the fence's own memory.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct ResultLimits {
     output: usize,
     memory: usize,
     budget: Budget,
+    /// The most bytes in SQLite's temporary files.
+    pub temporary: usize,
 }
 
-/// What a result has taken so far.
-pub(super) struct Tally {
-    room: Room,
+/// The size of a result so far, as JSON and in memory.
+pub(super) struct ResultSize {
+    limits: ResultLimits,
     written: usize,
     held: usize,
     share: Share,
 }
 
-impl Room {
+impl ResultLimits {
     pub fn new(limits: &Limits) -> Self {
         Self {
             output: limits.output_size,
             memory: limits.lua_memory,
             budget: Budget::of(limits),
+            temporary: limits.data_size,
         }
     }
 
@@ -78,9 +81,9 @@ impl Room {
         self.output.min(self.memory)
     }
 
-    pub fn tally(self) -> Tally {
-        Tally {
-            room: self,
+    pub fn start_result(self) -> ResultSize {
+        ResultSize {
+            limits: self,
             written: 0,
             held: 0,
             share: Share::default(),
@@ -88,9 +91,9 @@ impl Room {
     }
 }
 
-impl Tally {
+impl ResultSize {
     /// Counts one value, and the name that it stands under.
-    pub fn take(&mut self, name: &str, value: &Value) -> Result<()> {
+    pub fn add(&mut self, name: &str, value: &Value) -> Result<()> {
         // Quotes, a colon and a comma; a number counts as one digit.
         self.written += name.len() + value.as_str().map_or(1, str::len) + 4;
         self.held += name.len() + value.footprint() + 2 * size_of::<String>();
@@ -99,10 +102,10 @@ impl Tally {
                 .because(format!("the rows are more than {flag} allows"))
                 .with_hint("ask for fewer at a time")
         };
-        let (budget, drawn) = (self.room.budget, self.held - self.held % DRAWN_AT_ONCE);
-        if self.written > self.room.output {
+        let (budget, drawn) = (self.limits.budget, self.held - self.held % DRAWN_AT_ONCE);
+        if self.written > self.limits.output {
             Err(past("--max-output"))
-        } else if self.held > self.room.memory {
+        } else if self.held > self.limits.memory {
             Err(past("--memory"))
         } else if !self.share.try_grow(drawn, budget, Claim::Work) {
             Err(budget.refusal(Claim::Work))

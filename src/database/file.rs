@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
+use super::connection::{has_moved, open_empty};
 use super::fault::Outcome;
 use super::inline::{self, Backoff};
-use super::opening::{Location, has_moved, open_empty};
+use super::location::Location;
 use super::shared::Shared;
 use super::wal::CHECKPOINT_PAGES;
 use super::work::{Cancellation, QueuedWrite, Receipt, Urgency};
@@ -18,9 +19,9 @@ use super::worker::Worker;
 use super::writer::{LOCK_PAUSE, Writer};
 use crate::error::{Error, ErrorKind, Result};
 
-/// How long a write that is in no hurry waits for company, and then at most for another's lock.
-const UNHURRIED: Duration = Duration::from_secs(1);
-const UNHURRIED_DEADLINE: Duration = Duration::from_secs(60);
+/// How long a delayed write waits for others to share its commit, and at most for a lock.
+const DELAY: Duration = Duration::from_secs(1);
+const DELAYED_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A disk that hasn't confirmed a sync after this long has failed.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,7 +29,7 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 /// The number of a commit, and who wants to hear that it is on disk.
 type SyncRequest = (u64, oneshot::Sender<Result<()>>);
 
-/// The functions that it is given run on other threads, and perhaps more than once, so they must
+/// The closures that it is given run on other threads, and perhaps more than once, so they must
 /// change nothing but the database.
 #[derive(Default)]
 pub(crate) struct SqliteFile {
@@ -68,7 +69,7 @@ impl SqliteFile {
         self.on_reader(deadline, move |shared, cancellation| {
             match shared.readers.read(&shared.location, cancellation, &work)? {
                 Some(result) => Ok(result),
-                None => cancellation.supervise(&mut open_empty(shared.location.formats)?, &work),
+                None => cancellation.supervise(|| work(&open_empty(shared.location.formats)?)),
             }
         })
         .await
@@ -120,7 +121,7 @@ impl SqliteFile {
         }
         let result = self.inline_writes.attempt(|started| {
             let connection = slot
-                .as_mut()
+                .as_ref()
                 .filter(|it| started < deadline && !has_moved(it))?;
             inline::commit(connection, started, work).ok()
         });
@@ -174,8 +175,8 @@ impl SqliteFile {
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Receipt<T> {
         let now = Instant::now();
-        let cancellation = Cancellation::new(now + UNHURRIED_DEADLINE);
-        self.submit(cancellation, Urgency::Due(now + UNHURRIED), work)
+        let cancellation = Cancellation::new(now + DELAYED_TIMEOUT);
+        self.submit(cancellation, Urgency::Due(now + DELAY), work)
     }
 
     /// Queues an unsynced write now, which goes on whether or not its receipt is awaited.

@@ -47,7 +47,7 @@ impl DataFolder {
             self.hand_over(&self.path);
             File::open(parent)?.sync_all()?;
         }
-        // A folder that holds other things isn't ours to hide.
+        // A folder that already holds other things must not be hidden from git.
         if fs::read_dir(&self.path)?.next().is_none() {
             self.create(&self.path.join(".gitignore"), b"*\n")?;
         }
@@ -66,8 +66,8 @@ impl DataFolder {
         }
     }
 
-    /// One `sudo moonfence …` must not lock the service out. SQLite gives its side files the owner
-    /// of the main one.
+    /// Gives what root makes to the folder's owner, or one `sudo moonfence …` would lock the service
+    /// out. SQLite gives its `-wal` and `-shm` files the owner of the main one.
     fn hand_over(&self, path: &Path) {
         if !rustix::process::geteuid().is_root() {
             return;

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use rusqlite::limits::Limit;
 
+use super::connection::run;
 use super::fault::Outcome;
-use super::opening::run;
 use super::work::Cancellation;
 
 /// Work that takes this long has met the disk, or isn't small.
@@ -43,13 +43,13 @@ impl Backoff {
 
 /// Commits the work as a transaction of its own, or changes nothing.
 pub(super) fn commit<T>(
-    connection: &mut Connection,
+    connection: &Connection,
     started: Instant,
     work: impl FnOnce(&Connection) -> Outcome<T>,
 ) -> Outcome<T> {
     let usual = connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES as i32)?;
     let outcome = run(connection, "BEGIN IMMEDIATE")
-        .and_then(|()| Cancellation::new(started + TIME_LIMIT).supervise(connection, work))
+        .and_then(|()| Cancellation::new(started + TIME_LIMIT).supervise(|| work(connection)))
         .and_then(|result| run(connection, "COMMIT").map(|()| result));
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
     if !connection.is_autocommit() {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::bounds::{EXPIRED_PER_WRITE, Quota, Room};
+use super::bounds::{EXPIRED_PER_WRITE, Quota, ResultLimits};
 use super::data::{Caller, DataFile};
 use super::fault::Outcome;
 use super::times;
@@ -81,17 +81,17 @@ impl DataFile {
     }
 
     pub async fn keys(&self, prefix: String, deadline: Instant) -> Result<Value> {
-        let room = Room::new(&self.limits);
+        let limits = ResultLimits::new(&self.limits);
         let reading = self.file.read(deadline, move |connection| {
             // No UTF-8 has the byte FF, so that sorts after every key with the prefix.
             let mut statement = connection.prepare_cached(
                 "SELECT key FROM moonfence_keys WHERE key >= ?1 AND key < ?1 || CAST(x'FF' AS TEXT)
                  AND (expires IS NULL OR expires > ?2) ORDER BY key",
             )?;
-            let (mut keys, mut tally) = (Vec::new(), room.tally());
+            let (mut keys, mut size) = (Vec::new(), limits.start_result());
             for key in statement.query_map((&prefix, times::now()), |row| row.get(0))? {
                 let key = Value::String(key?);
-                tally.take("", &key)?;
+                size.add("", &key)?;
                 keys.push(key);
             }
             Ok(keys)

@@ -2,6 +2,7 @@
 
 mod backup;
 mod bounds;
+mod connection;
 mod data;
 mod fault;
 mod file;
@@ -9,7 +10,7 @@ mod folder;
 mod format;
 mod inline;
 mod keys;
-mod opening;
+mod location;
 mod pending_sync;
 mod pokes;
 mod readers;
@@ -27,18 +28,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use data::{Caller, DataFile};
-pub(crate) use fault::{Fault, Outcome};
+pub(crate) use fault::Outcome;
 pub(crate) use file::SqliteFile;
 pub(crate) use pending_sync::PendingSync;
 pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
 pub(crate) use series::{Point, Query};
 pub(crate) use sql::{Script, has_side_effects};
-pub(crate) use work::Receipt;
 
+use crate::error::Result;
 use crate::limits::Limits;
 use folder::DataFolder;
 use format::{Format, Formats};
-use opening::Location;
+use location::Location;
 
 const DATA_FORMATS: Formats = &[Format {
     marker: "moonfence_keys",
@@ -63,7 +64,6 @@ pub(crate) struct Database {
     pub data: DataFile,
     /// Runs, and the history of pokes.
     pub runs: SqliteFile,
-    limits: Limits,
 }
 
 impl Database {
@@ -74,9 +74,8 @@ impl Database {
             SqliteFile::new((folder.clone()).map(|folder| Location::new(folder, name, formats)))
         };
         Self {
-            data: DataFile::new(file("data.db", DATA_FORMATS), limits.clone(), read_only),
+            data: DataFile::new(file("data.db", DATA_FORMATS), limits, read_only),
             runs: file("runs.db", RUNS_FORMATS),
-            limits,
         }
     }
 
@@ -87,6 +86,12 @@ impl Database {
             ("data.db", size(&self.data.file)),
             ("runs.db", size(&self.runs)),
         ]
+    }
+
+    /// Copies both files into a folder. It blocks.
+    pub fn back_up(&self, folder: &Path) -> Result<()> {
+        let (data, runs) = (self.data.file.shared()?, self.runs.shared()?);
+        backup::back_up(&data.location, &runs.location, folder)
     }
 
     /// Commits what is waiting and closes the files, which a later use opens again.

@@ -6,9 +6,13 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::bounds::Room;
-use super::{Database, Outcome, Receipt, times};
+use super::bounds::ResultLimits;
+use super::fault::Outcome;
+use super::file::SqliteFile;
+use super::times;
+use super::work::Receipt;
 use crate::error::{ErrorKind, Result};
+use crate::limits::Limits;
 use crate::value::{Map, Value};
 
 /// `position` orders a node's pokes as they were saved, which processes may not record them in.
@@ -22,11 +26,11 @@ pub(super) const TABLES: &str = "
     );
     CREATE INDEX pokes_of_node ON pokes (slug, position)";
 
-/// Of each node.
+/// How many pokes are remembered for each node.
 pub(crate) const POKES_KEPT: usize = 100;
 
 /// How long a poke that is saved waits for its record.
-const PATIENCE: Duration = Duration::from_secs(3);
+const RECORD_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A poke that seems this many microseconds older than its node's newest shows that the clock went back.
 const LONGEST_DELAY: i64 = 4_000_000;
@@ -80,7 +84,7 @@ fn distinct_time() -> i64 {
     last.map_or(now, next)
 }
 
-impl Database {
+impl SqliteFile {
     /// Queues a poke's record, and gives its id once others can see it. `describe` gives the trace
     /// and the diff, on another thread.
     pub fn remember_poke(
@@ -89,7 +93,7 @@ impl Database {
         describe: impl FnOnce() -> (Trace, String) + Send + 'static,
     ) -> Receipt<i64> {
         let (time, described) = (distinct_time(), LazyLock::new(describe));
-        self.runs.write_along(Instant::now() + PATIENCE, move |connection| {
+        self.write_along(Instant::now() + RECORD_TIMEOUT, move |connection| {
             let (trace, diff) = &*described;
             let newest = "SELECT max(position) FROM pokes WHERE slug = ?";
             let newest: Option<i64> =
@@ -133,7 +137,7 @@ impl Database {
 
     fn amend(&self, statement: &'static str, id: i64) -> Receipt<usize> {
         let amend = move |connection: &Connection| Ok(connection.execute(statement, [id])?);
-        self.runs.write_along(Instant::now() + 10 * PATIENCE, amend)
+        self.write_along(Instant::now() + 10 * RECORD_TIMEOUT, amend)
     }
 
     /// Marks a poke as undone, by default the newest that isn't, so that no two callers undo it.
@@ -147,11 +151,11 @@ impl Database {
             Some(id) => format!("the history of `{slug}` has no poke {id}"),
             None => format!("the history of `{slug}` has no poke left to undo"),
         });
-        if !self.runs.may_exist() {
+        if !self.may_exist() {
             return Err(missing);
         }
         let slug = slug.to_owned();
-        let claiming = self.runs.write(deadline, move |connection| {
+        let claiming = self.write(deadline, move |connection| {
             let mut select = connection.prepare_cached(&format!(
                 "SELECT {LISTED}, made_node, etag, patch FROM pokes
                  WHERE slug = ?1 AND (id = ?2 OR ?2 IS NULL AND NOT undone) ORDER BY position DESC"
@@ -177,9 +181,14 @@ impl Database {
     }
 
     /// Newest first.
-    pub async fn pokes(&self, filter: PokeFilter, deadline: Instant) -> Result<Vec<Map>> {
-        let room = Room::new(&self.limits);
-        let reading = (self.runs).read(deadline, move |it| list(it, &filter, room));
+    pub async fn pokes(
+        &self,
+        filter: PokeFilter,
+        limits: &Limits,
+        deadline: Instant,
+    ) -> Result<Vec<Map>> {
+        let limits = ResultLimits::new(limits);
+        let reading = self.read(deadline, move |it| list(it, &filter, limits));
         Ok(reading.await?.unwrap_or_default())
     }
 }
@@ -200,7 +209,7 @@ fn entry(row: &Row<'_>) -> rusqlite::Result<Map> {
     })
 }
 
-fn list(connection: &Connection, filter: &PokeFilter, room: Room) -> Outcome<Vec<Map>> {
+fn list(connection: &Connection, filter: &PokeFilter, limits: ResultLimits) -> Outcome<Vec<Map>> {
     let of_node = filter.slug.as_ref().map_or("?1 IS NULL", |_| "slug = ?1");
     let mut select = connection.prepare_cached(&format!(
         "SELECT {LISTED} FROM pokes WHERE {of_node} AND (?2 IS NULL OR author = ?2) AND time >= ?3
@@ -208,14 +217,14 @@ fn list(connection: &Connection, filter: &PokeFilter, room: Room) -> Outcome<Vec
     ))?;
     let mut diff_of = connection.prepare_cached("SELECT diff FROM pokes WHERE id = ?")?;
     let limit = i64::try_from(filter.limit).unwrap_or(i64::MAX);
-    let (mut entries, mut tally) = (Vec::new(), room.tally());
+    let (mut entries, mut size) = (Vec::new(), limits.start_result());
     for entry in select.query_map((&filter.slug, filter.by, filter.since, limit), entry)? {
         let mut entry = entry?;
         if filter.with_diffs {
             let diff: String = diff_of.query_row([entry.get("id")], |row| row.get(0))?;
             entry.insert("diff", diff);
         }
-        entry.iter().try_for_each(|(key, it)| tally.take(key, it))?;
+        entry.iter().try_for_each(|(key, it)| size.add(key, it))?;
         entries.push(entry);
     }
     Ok(entries)

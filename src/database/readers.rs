@@ -7,22 +7,23 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, MAIN_DB};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::connection::{has_moved, run};
 use super::fault::Outcome;
 use super::inline::Backoff;
-use super::opening::{Location, has_moved, run};
+use super::location::Location;
 use super::work::Cancellation;
 
 /// Each connection has a cache of its own, so quick reads take turns on a few.
 const USUAL_READERS: usize = 4;
 
 /// After this long behind slow queries, a read gets a connection beyond the usual ones.
-const PATIENCE: Duration = Duration::from_millis(20);
+const PERMIT_TIMEOUT: Duration = Duration::from_millis(20);
 
 /// How long [`Readers::try_read`] trusts that the connection's file is still the one at its path.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 pub(super) struct Readers {
-    /// Each with the time of its last check.
+    /// Each with the time at which its file was last found in place.
     idle: Mutex<Vec<(Connection, Instant)>>,
     permits: Arc<Semaphore>,
     backoff: Backoff,
@@ -38,7 +39,7 @@ impl Readers {
     }
 
     pub async fn permit(&self) -> Option<OwnedSemaphorePermit> {
-        let permit = tokio::time::timeout(PATIENCE, self.permits.clone().acquire_owned());
+        let permit = tokio::time::timeout(PERMIT_TIMEOUT, self.permits.clone().acquire_owned());
         permit.await.ok()?.ok()
     }
 
@@ -50,7 +51,7 @@ impl Readers {
         work: &dyn Fn(&Connection) -> Outcome<T>,
     ) -> Outcome<Option<T>> {
         let idle = self.idle.lock().pop();
-        let mut connection = match idle.filter(|(connection, _)| !has_moved(connection)) {
+        let connection = match idle.filter(|(connection, _)| !has_moved(connection)) {
             Some((connection, _)) => connection,
             None => match location.open_to_read()? {
                 Some(connection) => connection,
@@ -59,8 +60,8 @@ impl Readers {
         };
         let checked = Instant::now();
         run(&connection, "BEGIN")?;
-        let outcome = cancellation.supervise(&mut connection, work);
-        // One that was opened on a read-only disk wouldn't notice a later write.
+        let outcome = cancellation.supervise(|| work(&connection));
+        // A connection that was opened on a read-only disk wouldn't notice a later write.
         if run(&connection, "ROLLBACK").is_ok() && !connection.is_readonly(MAIN_DB)? {
             let mut idle = self.idle.lock();
             if idle.len() < USUAL_READERS {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::opening::Location;
+use super::location::Location;
 use super::readers::Readers;
 use super::wal::Wal;
 use crate::error::{Error, Result};

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use super::fault::Outcome;
-use super::opening::{Location, side_file};
+use super::location::{Location, side_file};
 use crate::error::Result;
 
 /// The pages in the log at which it is copied into the file.

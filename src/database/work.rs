@@ -1,5 +1,6 @@
 //! Work that another thread does for a caller who may stop waiting.
 
+use std::cell::RefCell;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
@@ -12,20 +13,30 @@ use tokio::sync::oneshot;
 use super::fault::Outcome;
 use crate::error::{Error, ErrorKind, Result};
 
-/// SQLite's steps between two looks at the clock.
-const STEPS_PER_LOOK: i32 = 100;
-
-/// For the answer to reach its caller.
+/// The time that is left for a commit's answer to reach its caller.
 const LEAST_MARGIN: Duration = Duration::from_millis(10);
 
 const WAITING: u8 = 0;
 const WITHDRAWN: u8 = 1;
 const COMMITTING: u8 = 2;
 
+thread_local! {
+    /// The cancellation of the work that this thread is doing.
+    static CURRENT: RefCell<Option<Arc<Cancellation>>> = const { RefCell::new(None) };
+}
+
+/// Whether the work that this thread is doing should stop. Every connection asks as it runs.
+pub(super) fn is_cancelled() -> bool {
+    CURRENT.with_borrow(|it| {
+        it.as_ref()
+            .is_some_and(|it| it.is_cancelled_at(Instant::now()))
+    })
+}
+
 /// Settles the race between a caller that gives up and a commit that begins: only one of them does.
 pub(super) struct Cancellation {
     deadline: Instant,
-    /// All the time that it was given.
+    /// The time from its start to its deadline.
     allowance: Duration,
     state: AtomicU8,
 }
@@ -62,17 +73,11 @@ impl Cancellation {
     }
 
     /// Does the work, whose statements are interrupted once it is cancelled.
-    pub fn supervise<T>(
-        self: &Arc<Self>,
-        connection: &mut Connection,
-        work: impl FnOnce(&Connection) -> Outcome<T>,
-    ) -> Outcome<T> {
-        let cancellation = self.clone();
-        let is_cancelled = move || cancellation.is_cancelled_at(Instant::now());
-        connection.progress_handler(STEPS_PER_LOOK, Some(is_cancelled))?;
-        let outcome = work(connection);
-        connection.progress_handler(0, None::<fn() -> bool>)?;
-        outcome
+    pub fn supervise<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
+        CURRENT.set(Some(self.clone()));
+        let result = work();
+        CURRENT.set(None);
+        result
     }
 
     /// Waits until the deadline, or past it for a commit that has begun. Dropping this withdraws

@@ -7,21 +7,22 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
+use super::connection::{has_moved, run};
 use super::fault::{Fault, Outcome};
-use super::opening::{has_moved, run};
 use super::shared::Shared;
 use super::wal::CHECKPOINT_PAGES;
 use super::work::{QueuedWrite, Urgency};
 use crate::error::{Error, Result};
+use crate::system::sqlite_vfs;
 
 /// Between two tries for a lock that another process holds.
 pub(super) const LOCK_PAUSE: Duration = Duration::from_millis(1);
 
 /// A transaction takes in no more writes after this long.
-const LONGEST_GATHERING: Duration = Duration::from_millis(20);
+const MAX_TRANSACTION_TIME: Duration = Duration::from_millis(20);
 
-/// Readers that overlap keep the log from starting over. Each time that it has grown by this many
-/// pages, writes wait for them, and longer than the time before.
+/// The log can't start over while any reader uses it, so overlapping readers make it grow. After
+/// each further so many pages, a checkpoint waits for the readers, each time for longer.
 const OVERGROWN_PAGES: i32 = 3000;
 const WAIT_FOR_READERS: Duration = Duration::from_millis(500);
 const LONGEST_WAIT_FOR_READERS: Duration = Duration::from_secs(3);
@@ -31,7 +32,7 @@ pub(super) struct Writer<'a> {
     arrivals: Receiver<QueuedWrite>,
     queue: VecDeque<QueuedWrite>,
     /// How many of the next writes get a transaction each, since their shared commit failed.
-    suspects: usize,
+    to_commit_alone: usize,
     /// Whether a write of the last transaction failed. If none did, the next does without savepoints,
     /// which cost about as much as a small write, and starts over in the rare case that one fails.
     has_met_failure: bool,
@@ -47,7 +48,7 @@ impl<'a> Writer<'a> {
             shared,
             arrivals,
             queue: VecDeque::new(),
-            suspects: 0,
+            to_commit_alone: 0,
             has_met_failure: false,
             commit_time: Duration::ZERO,
             waits_for_readers: 0,
@@ -83,7 +84,7 @@ impl<'a> Writer<'a> {
                 self.queue.push_back(first);
             }
             self.queue.extend(self.arrivals.try_iter());
-            self.wait_for_company();
+            self.wait_for_more_writes();
             for write in std::mem::take(&mut self.queue) {
                 if write.cancellation.is_too_late_for(self.commit_time) {
                     self.answer(write, Err(Error::timed_out()));
@@ -97,7 +98,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn wait_for_company(&mut self) {
+    /// While no write is urgent, waits for others to share the commit, until the first is due.
+    fn wait_for_more_writes(&mut self) {
         let due = |write: &QueuedWrite| match write.urgency {
             Urgency::Due(time) => Some(time),
             Urgency::Durable | Urgency::Visible => None,
@@ -120,7 +122,12 @@ impl<'a> Writer<'a> {
         };
         run(connection, "BEGIN IMMEDIATE")?;
         let committed = self.transact(connection);
-        // Closing it is the last way to end a transaction that wouldn't roll back.
+        if sqlite_vfs::has_temporary_files() {
+            // The file of temporary tables keeps its size until a change of this setting closes it.
+            let close = "PRAGMA temp_store = FILE; PRAGMA temp_store = DEFAULT";
+            let _tried_again_next_time = connection.execute_batch(close);
+        }
+        // Closing the connection is the last way to end a transaction that wouldn't roll back.
         slot.take_if(|connection| !connection.is_autocommit());
         Ok(committed)
     }
@@ -153,13 +160,14 @@ impl<'a> Writer<'a> {
 
     /// Applies writes, and gives those that it committed. Those that are lost through no fault of
     /// their own go back into the queue.
-    fn transact(&mut self, connection: &mut Connection) -> Vec<QueuedWrite> {
+    fn transact(&mut self, connection: &Connection) -> Vec<QueuedWrite> {
         let started = Instant::now();
-        let is_alone = self.suspects > 0;
-        self.suspects = self.suspects.saturating_sub(1);
-        let (is_wary, mut applied) = (std::mem::take(&mut self.has_met_failure), Vec::new());
+        let is_alone = self.to_commit_alone > 0;
+        self.to_commit_alone = self.to_commit_alone.saturating_sub(1);
+        let (uses_savepoints, mut applied) =
+            (std::mem::take(&mut self.has_met_failure), Vec::new());
         while let Some(mut write) = self.queue.pop_front() {
-            let outcome = match is_wary {
+            let outcome = match uses_savepoints {
                 true => apply_in_savepoint(connection, &mut write),
                 false => apply(connection, &mut write).inspect_err(|_| roll_back(connection)),
             };
@@ -174,7 +182,7 @@ impl<'a> Writer<'a> {
             if connection.is_autocommit() {
                 return self.requeue(applied);
             }
-            if is_alone || started.elapsed() > LONGEST_GATHERING {
+            if is_alone || started.elapsed() > MAX_TRANSACTION_TIME {
                 break;
             }
         }
@@ -193,7 +201,7 @@ impl<'a> Writer<'a> {
         };
         roll_back(connection);
         if applied.len() > 1 {
-            self.suspects = applied.len();
+            self.to_commit_alone = applied.len();
         } else if let Some(write) = applied.pop() {
             self.answer(write, Err(error));
         }
@@ -240,17 +248,17 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// A connection on which this fails is closed, unless the transaction was over already.
+/// A failure needs no answer: a connection that is left in a transaction is closed.
 fn roll_back(connection: &Connection) {
     let _either_way = run(connection, "ROLLBACK");
 }
 
-fn apply(connection: &mut Connection, write: &mut QueuedWrite) -> Outcome<()> {
-    (write.cancellation).supervise(connection, |it| write.work.apply(it))
+fn apply(connection: &Connection, write: &mut QueuedWrite) -> Outcome<()> {
+    (write.cancellation).supervise(|| write.work.apply(connection))
 }
 
-/// So that a failure undoes this write alone.
-fn apply_in_savepoint(connection: &mut Connection, write: &mut QueuedWrite) -> Outcome<()> {
+/// Applies a write so that its failure undoes no other.
+fn apply_in_savepoint(connection: &Connection, write: &mut QueuedWrite) -> Outcome<()> {
     run(connection, "SAVEPOINT one")?;
     let outcome = apply(connection, write);
     let ending: &[_] = match outcome {

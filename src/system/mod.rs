@@ -8,6 +8,7 @@ pub(crate) mod pages;
 mod permissions;
 pub(crate) mod process;
 pub(crate) mod signals;
+pub(crate) mod sqlite_vfs;
 pub(crate) mod tasks;
 pub(crate) mod zones;
 

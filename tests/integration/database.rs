@@ -372,6 +372,7 @@ fn a_span_that_could_mean_something_else_is_refused_and_costs_no_point() {
     ] {
         call(code).has("duration").error("bad_request");
     }
+    call("db.record('t', 2, {keep = '6M'})").has("capital `M`");
     assert_eq!(call("result = #db.series('t', {every = 60})").data(), 1);
 }
 

@@ -81,6 +81,10 @@ fn sql_stays_within_the_users_tables() {
         "drop index moonfence_expiries",
         "alter table moonfence_keys rename to mine",
         "create temp table moonfence_keys (a)",
+        "alter table t rename to 'Moonfence_a'",
+        "create temp table mine (a); alter table mine rename to moonfence_keys",
+        "create virtual table f using fts5(a); alter table f rename to moonfence",
+        "create index moonfence_mine on t (a)",
         "create trigger g after insert on moonfence_keys begin select 1; end",
         "create trigger g after insert on t begin delete from moonfence_keys; end; insert into t values (1)",
     ] {
@@ -286,5 +290,169 @@ fn a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it() {
         sql(&project, "select * from item").data(),
         json!([{"shelf": 7}])
     );
+    sql(&project, rebuild).data();
+    assert_eq!(
+        sql(&project, "select * from item").data(),
+        json!([{"shelf": 7}])
+    );
     assert_eq!(migrate("delete from shelf").data(), json!([]));
+}
+
+#[test]
+fn a_name_in_double_quotes_is_never_a_string() {
+    let project = Project::new();
+    sql(
+        &project,
+        "create table t (status); insert into t values ('keep')",
+    )
+    .data();
+    let old_schema = r#"db.executescript("""create table old (kind check (kind != "bad"));
+        create index good on old (kind) where kind = "good"; insert into old values ('good')""")"#;
+    outsider(&project, old_schema).run().success();
+    sql(&project, r#"delete from t where "staus" != 'keep'"#)
+        .has("staus")
+        .error("fence_error");
+    sql(&project, r#"create table u (a check (a != "b"))"#).error("fence_error");
+    sql(&project, "insert into old values ('bad')")
+        .has("CHECK")
+        .error("fence_error");
+    project.run("backup copy").success();
+    let both = r#"select "status", kind from t, old"#;
+    let rows = project.command("sql --data copy").arg(both).json().data();
+    assert_eq!(rows, json!([{"status": "keep", "kind": "good"}]));
+}
+
+#[test]
+fn the_last_rowid_and_the_changes_are_those_of_the_same_text() {
+    let project = Project::new();
+    let server = serve_sql(&project, "");
+    let run = |text| server.call("sql", json!({"text": text}));
+    let tables =
+        "create table t (id integer primary key); create table log (id); create table copy (id);
+        create trigger g after insert on t begin
+            insert into log values (new.id); insert into copy values (last_insert_rowid());
+        end";
+    run(tables).data();
+    assert_eq!(
+        run("insert into t values (7)").data(),
+        json!({"changed": 1})
+    );
+    for text in [
+        "select LAST_INSERT_ROWID()",
+        "select changes()",
+        "insert into log values (last_insert_rowid())",
+        "delete from log; select last_insert_rowid()",
+    ] {
+        run(text).has("returning").error("fence_error");
+    }
+    let text =
+        "insert into t values (9); select last_insert_rowid() a, changes() b, count(*) c from log";
+    assert_eq!(run(text).data(), json!([{"a": 9, "b": 1, "c": 2}]));
+}
+
+#[test]
+fn the_math_functions_are_there() {
+    let project = Project::new();
+    for (expression, expected) in [
+        (
+            "sqrt(16), pow(2, 10), power('3', 2), mod(7.5, 2), exp(0)",
+            "[4.0,1024.0,9.0,1.5,1.0]",
+        ),
+        (
+            "floor(-1.5), ceil(1.2), ceiling(3), trunc(-1.7), floor('4')",
+            "[-2.0,2.0,3,-1.0,4]",
+        ),
+        (
+            "log(100), log(2, 8), log2(8), log10(1000), ln(1)",
+            "[2.0,3.0,3.0,3.0,0.0]",
+        ),
+        (
+            "degrees(pi()), degrees(atan2(1, 0)), cos(radians(180))",
+            "[180.0,90.0,-1.0]",
+        ),
+        (
+            "sqrt(-1), ln(0), log(1, 2), mod(1, 0), sin('x'), floor(null)",
+            "[null,null,null,null,null,null]",
+        ),
+    ] {
+        let row = sql(&project, &format!("select json_array({expression}) as a")).data();
+        assert_eq!(row[0]["a"], expected);
+    }
+    sql(&project, "create table t (a check (sqrt(a) < 9), b as (floor(a)) stored); insert into t values (2.5)").data();
+    project.run("backup copy").success();
+}
+
+#[test]
+fn full_text_tables_are_written_searched_and_backed_up() {
+    let project = Project::new();
+    let code = "db.migrate('notes', {'create virtual table notes using fts5(title, body)'})
+        for n = 1, 300 do db.sql('insert into notes values (?, ?)', {'note ' .. n, ('word' .. n .. ' filler '):rep(20)}) end
+        db.sql([[update notes set body = 'Ripe tomatoes' where title = 'note 7']])
+        db.sql([[delete from notes where notes match 'word8'; insert into notes (notes) values ('optimize')]])
+        result = db.sql([[select count(*) as n from notes('filler')]])";
+    project.node("n", fetch("lua", code));
+    assert_eq!(
+        project.json("call n --timeout 1m").data(),
+        json!([{"n": 298}])
+    );
+    project.run("backup copy").success();
+    let search =
+        "select title, highlight(notes, 1, '[', ']') as body from notes('tomato*') order by rank";
+    let found = project
+        .command("sql --data copy --read-only")
+        .arg(search)
+        .json();
+    assert_eq!(
+        found.data(),
+        json!([{"title": "note 7", "body": "Ripe [tomatoes]"}])
+    );
+    sql(&project, "select * from notes('a AND')").error("fence_error");
+}
+
+#[test]
+fn one_long_comparison_stops_at_the_deadline_and_frees_the_lock() {
+    let project = Project::new();
+    let server = serve_sql(&project, "--timeout 1m");
+    let code = "result = db.sql(config.text, {part = ('a'):rep(40000) .. 'b'})";
+    project.node("hasty", fetch("lua[timeout=300ms]", code));
+    let run = |text| server.call("sql", json!({"text": text})).data();
+    run("create table t as select format('%.*c', 8000000, 'a') as a");
+    // Uninterrupted, each of these would hold the lock for many minutes.
+    for text in [
+        "delete from t where a like '%' || :part",
+        "delete from t where a glob '*' || :part",
+    ] {
+        server.call("hasty", json!({"text": text})).error("timeout");
+        assert_eq!(run("delete from t where a = ''"), json!({"changed": 0}));
+    }
+    let linear =
+        "select instr(a, b) i, length(replace(a, b, '')) r, trim(a, replace(b, 'a', 'c') || 'a') t
+        from (select a, substr(a, 7000000) || 'b' as b from t)";
+    assert_eq!(run(linear), json!([{"i": 0, "r": 8_000_000, "t": ""}]));
+    server
+        .call("sql", json!({"text": "select replace(a, 'a', a) from t"}))
+        .error("limit");
+}
+
+#[test]
+fn temporary_files_count_against_max_data_until_they_are_closed() {
+    let project = Project::new();
+    let server = serve_sql(&project, "--max-data 8MiB --timeout 1m");
+    let rows = |count| {
+        let numbers = format!(
+            "with recursive c(n) as (select 1 union all select n + 1 from c limit {count})"
+        );
+        format!("({numbers} select hex(randomblob(500)) as a from c)")
+    };
+    let sort = |count| format!("select 0 from {} order by a; select 1", rows(count));
+    let table = |count| format!("create temp table t as select * from {}", rows(count));
+    for _ in 0..3 {
+        for (too_large, fitting) in [(sort(100_000), sort(5000)), (table(100_000), table(5000))] {
+            server
+                .call("sql", json!({"text": too_large}))
+                .has("temporary files")
+                .error("limit");
+            server.call("sql", json!({"text": fitting})).data();
+        }
+    }
 }

@@ -4,8 +4,8 @@
 
 use rusqlite::{Connection, params};
 
-use super::now;
-use crate::database::Outcome;
+use super::row::now;
+use crate::database::fault::Outcome;
 
 /// Queues a retry of each failed message of a node, or of the one run with this id. Gives the new
 /// ids, whose runs are in the order of the old ones.

@@ -3,9 +3,10 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use strum::VariantNames;
 
-use super::row::COLUMNS;
-use super::{Owner, Run, Status, now};
-use crate::database::Outcome;
+use super::owner::Owner;
+use super::row::{COLUMNS, Run, Status, now};
+use crate::database::bounds::EXPIRED_PER_WRITE;
+use crate::database::fault::Outcome;
 use crate::error::{Error, ErrorKind};
 use crate::node::running::Keep;
 
@@ -108,29 +109,53 @@ pub(crate) fn slugs(connection: &Connection) -> Outcome<Vec<String>> {
     Ok(slugs.collect::<Result<_, _>>()?)
 }
 
-/// Removes one batch, and gives whether there may be more.
-pub(crate) fn prune(connection: &Connection, slug: &str, keep: Keep) -> Outcome<bool> {
-    let remove = |chosen: &str, bound: i64| -> Outcome<bool> {
+const FINISHED: &str =
+    "SELECT number, ended FROM runs WHERE slug = ?1 AND ended IS NOT NULL AND NOT is_held";
+
+/// Removes one batch, and gives whether there may be more. `has_run` says that one of the node's
+/// runs has just ended.
+pub(crate) fn prune(
+    connection: &Connection,
+    slug: &str,
+    keep: Keep,
+    has_run: bool,
+) -> Outcome<bool> {
+    let remove = |chosen: &str, spared: u32| -> Outcome<bool> {
         let mut delete = connection.prepare_cached(&format!(
-            "DELETE FROM runs WHERE number IN (SELECT number FROM ({chosen}))"
+            "DELETE FROM runs WHERE number IN (SELECT number FROM ({FINISHED} {chosen} LIMIT ?2 OFFSET ?3))"
         ))?;
-        Ok(delete.execute(params![slug, BATCH, bound])? == BATCH as usize)
+        Ok(delete.execute(params![slug, BATCH, spared])? == BATCH as usize)
     };
-    let finished =
-        "SELECT number, ended FROM runs WHERE slug = ?1 AND ended IS NOT NULL AND NOT is_held";
-    match keep {
-        Keep::Newest(count) => {
-            let chosen = format!("{finished} ORDER BY number DESC LIMIT ?2 OFFSET ?3");
-            remove(&chosen, count.into())
-        }
-        Keep::For(age) => {
-            let chosen =
-                format!("SELECT * FROM ({finished} ORDER BY number LIMIT ?2) WHERE ended < ?3");
-            remove(&chosen, now() - age.as_micros() as i64)
-        }
+    let has_more = match keep {
+        Keep::For(age) => return prune_by_age(connection, slug, age.as_micros() as i64, has_run),
+        Keep::Newest(count) => remove("ORDER BY number DESC", count)?,
         Keep::Failures => {
-            let chosen = format!("{finished} AND status IN ('ok', 'cancelled') LIMIT ?2 OFFSET ?3");
-            Ok(remove(&chosen, 0)? || prune(connection, slug, Keep::USUAL)?)
+            remove("AND status IN ('ok', 'cancelled')", 0)?
+                || prune(connection, slug, Keep::USUAL, has_run)?
         }
+    };
+    let forget = "DELETE FROM applied_ages WHERE slug = ?";
+    connection.prepare_cached(forget)?.execute([slug])?;
+    Ok(has_more)
+}
+
+/// Under a wrong clock every run looks old, so old runs only give way to new ones. All go at once
+/// only when the age is new or has been shortened, which `applied_ages` tells.
+fn prune_by_age(connection: &Connection, slug: &str, age: i64, has_run: bool) -> Outcome<bool> {
+    let mut query = connection.prepare_cached("SELECT age FROM applied_ages WHERE slug = ?")?;
+    let applied: Option<i64> = query.query_row([slug], |row| row.get(0)).optional()?;
+    let most = match applied {
+        Some(applied) if applied <= age => EXPIRED_PER_WRITE * usize::from(has_run),
+        _ => BATCH as usize,
+    };
+    // Runs that are dated in the future are passed over, or they would shield all later ones.
+    let mut delete = connection.prepare_cached(&format!(
+        "DELETE FROM runs WHERE number IN (SELECT number FROM
+             ({FINISHED} AND ended <= ?2 ORDER BY number LIMIT ?3) WHERE ended < ?2 - ?4)"
+    ))?;
+    let has_more = delete.execute(params![slug, now(), most as i64, age])? == BATCH as usize;
+    if !has_more && applied != Some(age) {
+        connection.execute("REPLACE INTO applied_ages VALUES (?, ?)", (slug, age))?;
     }
+    Ok(has_more)
 }

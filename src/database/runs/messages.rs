@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::database::Outcome;
+use crate::database::fault::Outcome;
 use crate::node::topics::Subscription;
 
 /// What the broker has for the session, which it can't be asked for.

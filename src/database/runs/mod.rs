@@ -6,6 +6,7 @@ pub(crate) mod history;
 pub(crate) mod messages;
 mod owner;
 pub(crate) mod queue;
+pub(super) mod restore;
 mod row;
 pub(crate) mod schedules;
 
@@ -111,4 +112,6 @@ INSERT OR IGNORE INTO messages
     SELECT client, number, '[["_message",' || message || ']]' FROM parked_messages;
 INSERT INTO deliveries SELECT client, number, slug FROM parked_messages;
 DROP TABLE parked_messages;
+
+CREATE TABLE applied_ages (slug TEXT PRIMARY KEY, age INTEGER NOT NULL) WITHOUT ROWID;
 "#;

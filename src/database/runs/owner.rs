@@ -12,18 +12,20 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::row::random_name;
-use crate::database::Database;
+use crate::database::file::SqliteFile;
+use crate::database::shared::Shared;
 use crate::error::Result;
 
 pub(crate) struct Owner {
-    database: Arc<Database>,
+    /// An error if there is no data folder.
+    file: Result<Arc<Shared>>,
     lock: Mutex<Option<(File, String)>>,
 }
 
 impl Owner {
-    pub fn new(database: Arc<Database>) -> Self {
-        let lock = Mutex::default();
-        Self { database, lock }
+    pub fn new(file: &SqliteFile) -> Self {
+        let (file, lock) = (file.shared().cloned(), Mutex::default());
+        Self { file, lock }
     }
 
     /// This process's name. It is asked for during a write, when the folder is there.
@@ -33,7 +35,7 @@ impl Owner {
         if let Some((_, name)) = lock.as_ref().filter(|(file, _)| is_there(file)) {
             return Ok(name.clone());
         }
-        let location = &self.database.runs.shared()?.location;
+        let location = &self.file.as_ref().map_err(Clone::clone)?.location;
         let mut slot = 0;
         loop {
             let name = format!("{slot}-{}", random_name()?);
@@ -69,7 +71,7 @@ impl Owner {
     fn path_of(&self, name: &str) -> Result<PathBuf> {
         let slot = name.split('-').next().and_then(|slot| slot.parse().ok());
         let slot: u32 = slot.unwrap_or_default();
-        let folder = &self.database.runs.shared()?.location.folder;
+        let folder = &self.file.as_ref().map_err(Clone::clone)?.location.folder;
         Ok(folder.path.join(format!("runs.{slot}.lock")))
     }
 }

@@ -8,9 +8,10 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::alerts::Verdict;
-use super::row::{target, word};
-use super::{Cause, Owner, Run, Status, history, now, schedules};
-use crate::database::Outcome;
+use super::owner::Owner;
+use super::row::{Cause, Run, Status, now, target, word};
+use super::{history, schedules};
+use crate::database::fault::Outcome;
 use crate::limits::RUN_RESULT_SIZE;
 use crate::node::running::Keep;
 
@@ -160,7 +161,7 @@ pub(crate) fn end(
         schedules::set_last(connection, run)?;
     }
     if let Some(keep) = ending.keep {
-        history::prune(connection, &run.slug, keep)?;
+        history::prune(connection, &run.slug, keep, true)?;
     }
     let alert = match &ending.verdict {
         Some(verdict) if status != Status::Cancelled => verdict.count(connection)?,

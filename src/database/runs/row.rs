@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ring::rand::{SystemRandom, generate};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use crate::database::Outcome;
+use crate::database::fault::Outcome;
 use crate::error::{ErrorKind, Result};
 use crate::formats::{hex, json};
 use crate::node::split_target;

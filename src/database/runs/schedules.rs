@@ -3,9 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::Run;
-use super::row::parsed;
-use crate::database::Outcome;
+use super::row::{Run, parsed};
+use crate::database::fault::Outcome;
 use crate::value::Value;
 
 /// Takes one time of `cron`, unless it is taken. Those further off than `memory` are forgotten.

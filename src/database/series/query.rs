@@ -6,18 +6,30 @@ use std::time::Instant;
 use rusqlite::Connection;
 
 use super::buckets::{Buckets, Period};
-use super::options::Options;
+use super::options::{CallZone, read};
 use super::reduce::{Number, Reducer, Reduction};
 use super::tables::find;
-use crate::database::bounds::Room;
+use crate::database::bounds::ResultLimits;
 use crate::database::data::{Caller, DataFile};
 use crate::database::fault::Outcome;
 use crate::database::times::{self, SECOND};
 use crate::error::{ErrorKind, Result};
+use crate::formats::read_options;
 use crate::value::{Map, Value};
 
 /// A window that is given as a duration ends this far ahead, for sensors whose clocks are fast.
 const CLOCK_SKEW: i64 = 60 * SECOND;
+
+#[derive(serde::Deserialize, Default)]
+#[serde(default)]
+struct Options {
+    since: Value,
+    before: Value,
+    last: Value,
+    every: Value,
+    reduce: Value,
+    zone: Option<String>,
+}
 
 pub(crate) struct Query {
     now: i64,
@@ -39,35 +51,38 @@ type Place = (i64, i64);
 
 impl Query {
     pub fn new(options: Map, caller: Caller<'_>) -> Result<Self> {
-        let known = ["since", "before", "last", "every", "reduce", "zone"];
-        let (options, now) = (Options::new(options, &known, caller)?, times::now());
-        let ago = |name| {
-            let text = options.get(name).filter(|value| value.as_str().is_some());
-            Some(now - times::read_span(text?)?)
-        };
-        let bound = |name| match ago(name) {
+        let options: Options = read_options("`db.series`", &options)?;
+        let (zone, now) = (
+            CallZone::new(options.zone.as_deref(), caller)?,
+            times::now(),
+        );
+        let ago = |value: &Value| Some(now - value.as_str().and(times::read_span(value))?);
+        let bound = |name, value| match ago(value) {
             Some(time) => Ok(Some(time)),
-            None => options.time(name, "a time, or a duration back from now"),
+            None => zone.read_time(name, value, "a time, or a duration back from now"),
         };
-        let every = options.read("every", "a duration such as 1h, or 1w or 1mo", Period::read)?;
+        let usual_end = ago(&options.since).map_or(i64::MAX, |_| now + CLOCK_SKEW);
         let count = |value: &Value| {
             let whole = value
                 .as_float()
                 .filter(|it| *it >= 0.0 && it.fract() == 0.0);
             whole.map(|count| count as usize)
         };
+        let lengths = "a duration such as 1h, or 1w or 1mo";
+        let every = read("every", &options.every, lengths, Period::read)?;
         let names = "mean, min, max, sum, count or last";
-        let reducer = options.read("reduce", names, |value| value.as_str()?.parse().ok())?;
+        let reducer = read("reduce", &options.reduce, names, |it| {
+            it.as_str()?.parse().ok()
+        })?;
         Ok(Self {
             now,
-            since: bound("since")?.unwrap_or(i64::MIN),
-            before: (bound("before")?)
-                .unwrap_or(ago("since").map_or(i64::MAX, |_| now + CLOCK_SKEW)),
-            last: (options.read("last", "a count", count)?).unwrap_or(usize::MAX),
+            since: bound("since", &options.since)?.unwrap_or(i64::MIN),
+            before: bound("before", &options.before)?.unwrap_or(usual_end),
+            last: read("last", &options.last, "a count", count)?.unwrap_or(usize::MAX),
             grouping: match (every, reducer) {
                 (Some(period), _) => Grouping::Buckets(Buckets {
                     period,
-                    zone: options.zone()?,
+                    zone: zone.get()?,
                 }),
                 (None, Some(_)) => Grouping::AllPoints,
                 (None, None) => Grouping::EachPoint,
@@ -131,10 +146,10 @@ impl Query {
         &self,
         connection: &Connection,
         columns: &[Column],
-        room: Room,
+        limits: ResultLimits,
     ) -> Outcome<Vec<Value>> {
         let mut rows = BTreeMap::<Place, Map>::new();
-        let (mut newest, mut tally) = (i64::MIN, room.tally());
+        let (mut newest, mut size) = (i64::MIN, limits.start_result());
         for column in columns {
             self.scan(connection, &column.series, |mut place, value| {
                 newest = newest.max(place.0);
@@ -144,7 +159,7 @@ impl Query {
                 let row = rows.entry(place).or_default();
                 if row.is_empty() {
                     *row = empty_row(self.time_as_text(place.0), columns);
-                    row.iter().try_for_each(|(key, it)| tally.take(key, it))?;
+                    row.iter().try_for_each(|(key, it)| size.add(key, it))?;
                 }
                 row.insert(&column.key, value);
                 Ok(())
@@ -207,8 +222,8 @@ impl DataFile {
         query: Query,
         deadline: Instant,
     ) -> Result<Value> {
-        let room = Room::new(&self.limits);
-        let reading = (self.file).read(deadline, move |it| query.table(it, &columns, room));
+        let limits = ResultLimits::new(&self.limits);
+        let reading = (self.file).read(deadline, move |it| query.table(it, &columns, limits));
         Ok(Value::List(reading.await?.unwrap_or_default()))
     }
 }

@@ -4,17 +4,26 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
-use super::options::Options;
+use super::options::{CallZone, read};
 use super::tables::find;
 use crate::database::bounds::{EXPIRED_PER_WRITE, Quota};
 use crate::database::data::{Caller, DataFile};
 use crate::database::fault::Outcome;
 use crate::database::times;
 use crate::error::Result;
+use crate::formats::read_options;
 use crate::value::{Map, Value};
 
 /// A shorter `keep` deletes this many points in each transaction, so that other writes get a turn.
 const DELETED_AT_ONCE: usize = 10_000;
+
+#[derive(serde::Deserialize, Default)]
+#[serde(default)]
+struct Options {
+    time: Value,
+    keep: Value,
+    zone: Option<String>,
+}
 
 pub(crate) struct Point {
     series: String,
@@ -34,8 +43,13 @@ enum Progress {
 
 impl Point {
     pub fn new(series: String, number: Value, options: Map, caller: Caller<'_>) -> Result<Self> {
-        let options = Options::new(options, &["time", "keep", "zone"], caller)?;
-        let time = options.time("time", "a datetime, ISO 8601 or seconds since 1970")?;
+        let options: Options = read_options("`db.record`", &options)?;
+        let zone = CallZone::new(options.zone.as_deref(), caller)?;
+        let time = zone.read_time(
+            "time",
+            &options.time,
+            "a datetime, ISO 8601 or seconds since 1970",
+        )?;
         let time = time.or(caller.default_time.map(|time| time.as_microsecond()));
         // As in metadata, a bare number could be meant as a count, and old points would be lost.
         let read_keep = |it: &Value| it.as_str().and(times::read_span(it)).filter(|it| *it > 0);
@@ -43,7 +57,12 @@ impl Point {
             series,
             number,
             time: time.unwrap_or_else(times::now),
-            keep: options.read("keep", "a duration such as 1h or 30d", read_keep)?,
+            keep: read(
+                "keep",
+                &options.keep,
+                "a duration such as 1h or 30d",
+                read_keep,
+            )?,
         })
     }
 

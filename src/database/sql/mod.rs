@@ -1,6 +1,5 @@
 //! Users' SQL, on their own tables in `data.db`.
 
-mod guard;
 mod script;
 mod statements;
 mod values;
@@ -11,10 +10,9 @@ use std::time::Instant;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
-pub(super) use guard::authorize;
 pub(crate) use script::Script;
 
-use super::bounds::{Quota, Room, pages_in_use};
+use super::bounds::{Quota, ResultLimits, pages_in_use};
 use super::data::{Caller, DataFile};
 use super::fault::Outcome;
 use super::inline::MAX_VALUE_BYTES;
@@ -33,12 +31,12 @@ impl DataFile {
     /// Runs all the statements as one transaction, and gives the last one's rows.
     pub async fn sql(&self, script: Script, caller: Caller<'_>) -> Result<Value> {
         let deadline = caller.deadline;
-        let (script, room) = (Arc::new(script), Room::new(&self.limits));
-        // Whatever may turn out to change nothing is tried without the writer, whom it would hold up.
+        let (script, limits) = (Arc::new(script), ResultLimits::new(&self.limits));
+        // A text that may only read is tried on a reader first, so that it doesn't hold up writes.
         if !script.does(&["insert", "replace", "update", "delete"]) {
             let script = script.clone();
             let reading = self.file.read_even_if_absent(deadline, move |connection| {
-                match script.run(connection, room, deadline) {
+                match script.run(connection, limits, deadline) {
                     Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
                     outcome => outcome.map(Some),
                 }
@@ -50,7 +48,7 @@ impl DataFile {
         if script.length() <= MAX_VALUE_BYTES && script.only_does(&["insert", "replace", "update"])
         {
             let written = self.try_change(caller, |connection, quota| {
-                let result = script.run(connection, room, deadline)?;
+                let result = script.run(connection, limits, deadline)?;
                 match quota.is_passed(connection)? {
                     true => Err(quota.refusal().into()),
                     false => Ok(result),
@@ -61,7 +59,11 @@ impl DataFile {
             }
         }
         let writing = self.change(caller, move |connection, quota| {
-            run_within(quota, connection, &script, room, deadline)
+            let run = || run_within(quota, connection, &script, limits, deadline);
+            match script.does(&["drop"]) && script.does(&["alter"]) {
+                true => without_cascades(connection, run),
+                false => run(),
+            }
         });
         writing.await
     }
@@ -83,7 +85,7 @@ impl DataFile {
                 reading.await?.unwrap_or(0)
             }
         };
-        let room = Room::new(&self.limits);
+        let limits = ResultLimits::new(&self.limits);
         let mut pending = Vec::new();
         for (number, step) in (1..).zip(steps).skip(applied as usize) {
             let script = Script::new(step, Value::Null)?;
@@ -95,7 +97,7 @@ impl DataFile {
             let applying = self.change(caller, move |connection, quota| {
                 // Another caller may have been quicker.
                 if steps_applied(connection, &own_name)? < number {
-                    let step = || run_within(quota, connection, &script, room, deadline);
+                    let step = || run_within(quota, connection, &script, limits, deadline);
                     match script.does(&["drop"]) {
                         true => without_cascades(connection, step)?,
                         false => step()?,
@@ -141,7 +143,7 @@ fn run_within(
     quota: Quota,
     connection: &Connection,
     script: &Script,
-    room: Room,
+    limits: ResultLimits,
     deadline: Instant,
 ) -> Outcome<Value> {
     const SPARE_PAGES: i64 = 256;
@@ -150,9 +152,9 @@ fn run_within(
         connection.query_row(&pragma, [], |row| row.get::<_, i64>(0))
     };
     let before = pages_in_use(connection)?;
-    // Or an endless insert would fill the disk before it was found to be too much.
+    // Without a ceiling, an endless insert would fill the disk before it was found to be too much.
     let ceiling = set_ceiling(before.max(quota.pages()) + SPARE_PAGES);
-    let outcome = script.run(connection, room, deadline);
+    let outcome = script.run(connection, limits, deadline);
     set_ceiling(i64::MAX)?;
     ceiling?;
     let result = match outcome {
@@ -172,7 +174,7 @@ fn run_within(
     Ok(result)
 }
 
-/// SQLite says "full" both of the disk and of its own ceiling.
+/// SQLite gives the same error for a full disk as for `max_page_count`. This tells them apart.
 fn disk_has_room(connection: &Connection) -> bool {
     let disk = connection.path().map(rustix::fs::statvfs);
     disk.is_some_and(|disk| disk.is_ok_and(|disk| disk.f_bavail > 256))

@@ -1,18 +1,21 @@
 //! One text of users' SQL, run on a connection.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
-use super::guard::watching;
 use super::statements::{Statement, split};
 use super::values::{Binder, rows_of};
-use crate::database::bounds::Room;
-use crate::database::opening::open_empty;
-use crate::database::{Fault, Outcome};
+use crate::database::bounds::ResultLimits;
+use crate::database::connection::guard::{Seen, reserved, watching};
+use crate::database::connection::open_empty;
+use crate::database::connection::text::MAX_RESULT_BYTES;
+use crate::database::fault::{Fault, Outcome};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::MIB;
+use crate::limits::{MIB, describe_size};
+use crate::system::sqlite_vfs::limit_temporary_files;
 use crate::value::Value;
 
 /// For the caches, and for all that isn't the values of one query.
@@ -90,46 +93,79 @@ impl Script {
     pub(super) fn run(
         &self,
         connection: &Connection,
-        room: Room,
+        limits: ResultLimits,
         deadline: Instant,
     ) -> Outcome<Value> {
-        let longest = room.for_one_value().clamp(4096, i32::MAX as usize);
+        let longest = limits.for_one_value().clamp(4096, i32::MAX as usize);
         limit_memory(
             connection,
             SQLITE_MEMORY.saturating_add(longest.saturating_mul(3)),
         )?;
         let usual = connection.limit(Limit::SQLITE_LIMIT_LENGTH)?;
-        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual.min(longest as i32))?;
-        let outcome = self.run_each(connection, room, deadline);
+        let longest = longest.min(usual as usize);
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest as i32)?;
+        MAX_RESULT_BYTES.set(longest);
+        let (outcome, was_refused) = limit_temporary_files(limits.temporary, || {
+            self.run_each(connection, limits, deadline)
+        });
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
+        if was_refused && outcome.is_err() {
+            let most = describe_size(limits.temporary);
+            let message = format!("the SQL needs more than {most} of temporary files");
+            let hint = "sort fewer or shorter rows, add an index, or raise --max-data";
+            return Err(ErrorKind::Limit.because(message).with_hint(hint).into());
+        }
         outcome
     }
 
-    fn run_each(&self, connection: &Connection, room: Room, deadline: Instant) -> Outcome<Value> {
+    fn run_each(
+        &self,
+        connection: &Connection,
+        limits: ResultLimits,
+        deadline: Instant,
+    ) -> Outcome<Value> {
         let mut binder = Binder::new(&self.params);
         let mut statements = split(&self.text).peekable();
         let mut result = Value::from(map! {"changed" => 0});
-        let mut has_temporaries = false;
+        let (mut has_temporaries, mut has_inserted, mut has_changed) = (false, false, false);
         while let Some(statement) = statements.next() {
-            // Short statements end before SQLite asks whether to go on.
+            // A short statement ends before SQLite checks the deadline.
             if Instant::now() >= deadline {
                 return Err(Error::timed_out().into());
             }
             let is_last = statements.peek().is_none();
-            let (outcome, made) = self.guarded(&statement, || {
+            let counts = statement.does(&["insert", "replace", "update", "delete"]);
+            let altering = statement.does(&["alter"]);
+            let names_before = altering.then(|| reserved_names(connection)).transpose()?;
+            let (outcome, seen) = self.guarded(&statement, || {
                 let mut compiled = connection.prepare(statement.text)?;
                 binder.bind(&mut compiled)?;
                 if is_last && compiled.column_count() > 0 {
-                    return rows_of(&mut compiled, room);
+                    return rows_of(&mut compiled, limits);
                 }
                 let mut rows = compiled.raw_query();
                 while rows.next()?.is_some() {}
                 // After any other statement, SQLite's count is that of an earlier one.
-                let counts = statement.does(&["insert", "replace", "update", "delete"]);
                 let changed = if counts { connection.changes() } else { 0 };
                 Ok(map! {"changed" => changed as usize}.into())
             })?;
-            (result, has_temporaries) = (outcome, has_temporaries || made);
+            // Other callers share the connection, so these would tell of someone else's write.
+            if seen.asks_for_rowid && !has_inserted || seen.asks_for_changes && !has_changed {
+                let message = "`last_insert_rowid()` and `changes()` tell only of an earlier \
+                               statement in the same text: use `returning` on the write itself";
+                return Err(self.place(ErrorKind::FenceError.because(message), statement.offset));
+            }
+            // The authorizer isn't told a table's new name.
+            if let Some(before) = names_before
+                && let Some((new, _)) = reserved_names(connection)?.difference(&before).next()
+            {
+                let error = forbidden(&reserved(new).unwrap_or_default());
+                return Err(self.place(error, statement.offset));
+            }
+            result = outcome;
+            has_temporaries |= seen.makes_temporary;
+            has_inserted |= statement.does(&["insert", "replace"]);
+            has_changed |= counts;
         }
         binder.finish()?;
         if has_temporaries {
@@ -138,21 +174,20 @@ impl Script {
         Ok(result)
     }
 
-    /// Does the work of one statement, and tells whether that made anything temporary.
+    /// Does the work of one statement, and tells what it asked the authorizer for.
     fn guarded<T>(
         &self,
         statement: &Statement<'_>,
         work: impl FnOnce() -> Outcome<T>,
-    ) -> Outcome<(T, bool)> {
-        let forbidden = |what: &str| ErrorKind::Forbidden.because(format!("SQL can't {what}"));
+    ) -> Outcome<(T, Seen)> {
         // SQLite doesn't ask the authorizer about this one.
         if statement.does(&["vacuum"]) {
             let error = forbidden("vacuum").with_hint("`moonfence backup` makes a compact copy");
             return Err(self.place(error, statement.offset));
         }
-        let (outcome, seen) = watching(work);
-        let (error, offset) = match (outcome, seen.refusal) {
-            (Ok(result), _) => return Ok((result, seen.makes_temporary)),
+        let (outcome, mut seen) = watching(work);
+        let (error, offset) = match (outcome, seen.refusal.take()) {
+            (Ok(result), _) => return Ok((result, seen)),
             (Err(_), Some(what)) => (forbidden(&what), 0),
             (Err(Fault::Own(error)), _) => (error, 0),
             (Err(Fault::Sqlite(why)), _) => blame(why)?,
@@ -168,7 +203,22 @@ impl Script {
     }
 }
 
-/// The statement's error and its offset, or else a fault that is the file's.
+fn forbidden(what: &str) -> Error {
+    ErrorKind::Forbidden.because(format!("SQL can't {what}"))
+}
+
+/// The names that are reserved for our own tables, each with whether it is temporary.
+fn reserved_names(connection: &Connection) -> Outcome<BTreeSet<(String, bool)>> {
+    let mut query = connection.prepare(
+        "SELECT name, 0 FROM sqlite_schema UNION SELECT name, 1 FROM sqlite_temp_schema",
+    )?;
+    let names = query.query_map([], |row| row.try_into())?;
+    let mut names: BTreeSet<(String, bool)> = names.collect::<Result<_, _>>()?;
+    names.retain(|(name, _)| reserved(name).is_some());
+    Ok(names)
+}
+
+/// Gives an error that is the statement's fault, with its offset. Any other is passed on.
 fn blame(why: rusqlite::Error) -> Outcome<(Error, usize)> {
     use ErrorCode::*;
     if let rusqlite::Error::SqlInputError { msg, offset, .. } = why {

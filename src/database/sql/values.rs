@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use rusqlite::Statement;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 
-use crate::database::Outcome;
-use crate::database::bounds::Room;
+use crate::database::bounds::ResultLimits;
+use crate::database::fault::Outcome;
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
 
@@ -81,8 +81,8 @@ fn no_value(name: &str) -> crate::Error {
 }
 
 /// Runs a statement that is bound, and gives its rows as maps.
-pub(super) fn rows_of(statement: &mut Statement<'_>, room: Room) -> Outcome<Value> {
-    let mut tally = room.tally();
+pub(super) fn rows_of(statement: &mut Statement<'_>, limits: ResultLimits) -> Outcome<Value> {
+    let mut size = limits.start_result();
     let (mut rows, mut names, mut found) = (statement.raw_query(), Vec::new(), Vec::new());
     while let Some(row) = rows.next()? {
         // Only now, since the first step compiles the statement again if the schema has changed.
@@ -92,7 +92,7 @@ pub(super) fn rows_of(statement: &mut Statement<'_>, room: Room) -> Outcome<Valu
         let mut map = Map::with_capacity(names.len());
         for (column, name) in names.iter().enumerate() {
             let value = from_column(row.get_ref(column)?, name)?;
-            tally.take(name, &value)?;
+            size.add(name, &value)?;
             map.push_new(name, value);
         }
         found.push(Value::Map(map));

@@ -9,6 +9,7 @@ use super::batch::{Batch, By};
 use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, Saved, Witness};
+use crate::formats::explain_capital_m;
 use crate::node::{Edited, Node, Patch, Path, check_slug};
 use crate::runtime::Runtime;
 use crate::system::tasks;
@@ -64,7 +65,12 @@ impl Runtime {
                 let (old, new, limits) = (old.cloned(), new.clone(), runtime.limits().clone());
                 let paths = paths.clone();
                 let describe = move || trace(old, &new, &paths, &limits);
-                *slot.lock() = Some(runtime.database().remember_poke(poked.clone(), describe));
+                *slot.lock() = Some(
+                    runtime
+                        .database()
+                        .runs
+                        .remember_poke(poked.clone(), describe),
+                );
             }
         });
         let witness = (!self.0.policy.no_history).then_some(witness);
@@ -74,7 +80,7 @@ impl Runtime {
         if let Some(receipt) = receipt {
             match (receipt.await, &saved) {
                 (Ok(_), Ok(_)) => {}
-                (Ok(id), Err(_)) => drop(self.database().forget_poke(id).await),
+                (Ok(id), Err(_)) => drop(self.database().runs.forget_poke(id).await),
                 (Err(error), _) => self.database().runs.report(&error),
             }
         }
@@ -94,7 +100,11 @@ impl Runtime {
             limit: POKES_KEPT,
             with_diffs: false,
         };
-        let mut entries = self.database().pokes(filter, deadline).await?;
+        let mut entries = self
+            .database()
+            .runs
+            .pokes(filter, self.limits(), deadline)
+            .await?;
         entries.iter_mut().for_each(|it| drop(it.remove("slug")));
         Ok(entries.into())
     }
@@ -107,7 +117,10 @@ impl Runtime {
             rule: &str,
             read: fn(&str) -> Option<T>,
         ) -> Result<Option<T>> {
-            let wrong = |text| ErrorKind::BadRequest.because(format!("{rule}, not `{text}`"));
+            let wrong = |text: String| {
+                let cause = explain_capital_m(&text);
+                ErrorKind::BadRequest.because(format!("{rule}, not `{text}`{cause}"))
+            };
             (text.map(|text| read(&text).ok_or_else(|| wrong(text)))).transpose()
         }
         let [slug, by, since, limit] = query.map(|text| text.filter(|it| !it.is_empty()));
@@ -127,7 +140,11 @@ impl Runtime {
             with_diffs: true,
         };
         let deadline = Instant::now() + self.limits().timeout;
-        let entries = self.database().pokes(filter, deadline).await?;
+        let entries = self
+            .database()
+            .runs
+            .pokes(filter, self.limits(), deadline)
+            .await?;
         // A node that is gone still has its history, but a misspelt one has none.
         if let Some(slug) = slug.filter(|slug| entries.is_empty() && !self.has_node(slug)) {
             self.node(&slug)?;
@@ -160,7 +177,7 @@ impl Runtime {
 
     async fn claim_and_undo(&self, slug: String, id: Option<i64>, by: By) -> Result<Map> {
         let (database, deadline) = (self.database(), Instant::now() + self.limits().timeout);
-        let (mut entry, trace) = database.claim_poke(&slug, id, deadline).await?;
+        let (mut entry, trace) = database.runs.claim_poke(&slug, id, deadline).await?;
         let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
         let (guard, made_node) = (self.guard(by.author()), trace.made_node);
         let paths = entry
@@ -182,7 +199,7 @@ impl Runtime {
         {
             Ok(saved) => saved,
             Err(error) => {
-                if let Err(fault) = database.release_poke(id).await {
+                if let Err(fault) = database.runs.release_poke(id).await {
                     tracing::warn!("poke {id} stays marked as undone, and isn't: {fault}");
                 }
                 return Err(error.context(format_args!("can't undo poke {id}")));

@@ -227,7 +227,10 @@ fn skip_needless_history(endings: &mut [Ending]) {
         };
         ending.is_superseded = is_past_keep && !ending.was_started_on_disk;
         if !ending.is_superseded {
-            ending.keep = ending.keep.filter(|_| later.is_multiple_of(PRUNE_EVERY));
+            // An age removes only a few runs for each that ends, so it is applied every time.
+            let is_due =
+                |keep: &Keep| matches!(keep, Keep::For(_)) || later.is_multiple_of(PRUNE_EVERY);
+            ending.keep = ending.keep.filter(is_due);
             *later += 1;
         } else {
             ending.keep = None;

@@ -56,7 +56,7 @@ pub(super) struct Live {
 impl Runs {
     pub fn new(database: Arc<Database>) -> Self {
         Self {
-            owner: Arc::new(Owner::new(database)),
+            owner: Arc::new(Owner::new(&database.runs)),
             live: Mutex::default(),
             awaited: Mutex::default(),
             queue_events: OnceLock::new(),

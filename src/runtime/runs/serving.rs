@@ -115,7 +115,7 @@ impl Runtime {
             while let Some(keep) = self.keep_of(&slug) {
                 let slug = slug.clone();
                 let batch = file.write_unsynced(self.usual_deadline(), move |it| {
-                    history::prune(it, &slug, keep)
+                    history::prune(it, &slug, keep, false)
                 });
                 if !batch.await? {
                     break;

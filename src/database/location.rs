@@ -1,17 +1,15 @@
-//! Opens connections to one file, and checks its format.
+//! Where one SQLite file is, and how it is opened, made and migrated.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, FileControl, MAIN_DB, OpenFlags};
+use rusqlite::{Connection, ErrorCode};
 
+use super::connection;
 use super::fault::Outcome;
 use super::folder::DataFolder;
 use super::format::{self, Formats};
-use super::sql;
 use crate::error::{Error, ErrorKind};
 
 pub(super) struct Location {
@@ -84,11 +82,7 @@ impl Location {
     fn open(&self, mode: &str) -> Outcome<Connection> {
         self.folder.warn_of_network_drive();
         let path = percent_encode(self.path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
-        equip(Connection::open_with_flags(
-            format!("file:{path}?{mode}"),
-            flags,
-        )?)
+        connection::open(&format!("file:{path}?{mode}"))
     }
 
     /// The bytes that the file and its log take on the disk.
@@ -115,25 +109,6 @@ impl Location {
     }
 }
 
-fn equip(mut connection: Connection) -> Outcome<Connection> {
-    // Whoever meets a lock tries again, until a deadline of their own.
-    connection.busy_timeout(Duration::ZERO)?;
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
-    // Otherwise a statement with `LIMIT ?`, among others, is compiled again at each use.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
-    connection.authorizer(Some(sql::authorize))?;
-    connection.set_prepared_statement_cache_capacity(48);
-    Ok(connection)
-}
-
-/// Stands in for a file that hasn't been made: it has these tables, empty, and can't be written.
-pub(super) fn open_empty(formats: Formats) -> Outcome<Connection> {
-    let connection = equip(Connection::open_in_memory()?)?;
-    format::migrate(&connection, formats, 0)?;
-    connection.execute_batch("PRAGMA query_only = ON")?;
-    Ok(connection)
-}
-
 pub(super) fn side_file(path: &Path, ending: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
@@ -142,17 +117,4 @@ pub(super) fn side_file(path: &Path, ending: &str) -> PathBuf {
 
 fn size_of_file(path: &Path) -> u64 {
     path.metadata().map_or(0, |file| file.len())
-}
-
-/// Whether the file was deleted or replaced under the connection, as by `git clean`.
-pub(super) fn has_moved(connection: &Connection) -> bool {
-    let mut moved = 0;
-    let asked = connection.file_control(Some(MAIN_DB), FileControl::HasMoved(&mut moved));
-    asked.is_ok() && moved != 0
-}
-
-/// Runs a statement that takes and gives nothing, and keeps it compiled.
-pub(super) fn run(connection: &Connection, statement: &str) -> Outcome<()> {
-    connection.prepare_cached(statement)?.execute([])?;
-    Ok(())
 }

@@ -1,5 +1,10 @@
 //! The data folder among kills, other processes, and disks that fail.
 
+mod backups;
+mod retention;
+mod suite_isolation;
+mod syncing;
+
 use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -236,65 +241,5 @@ while True:
         server.get("/api/call/write").data();
         let log = project.path(&format!("{DATA}-wal")).metadata().unwrap();
         assert!(log.len() < 40 << 20);
-    }
-}
-
-#[test]
-fn a_backup_among_writes_is_consistent_and_replaces_a_used_one() {
-    let project = counting();
-    project.json("backup copy").error("not_found");
-    let text =
-        "create table if not exists t (n); insert into t values (1); insert into t values (-1)";
-    project.node("n", fetch("sql[execute=true]", text));
-    let server = project.serve("");
-    server.call("n", json!({})).data();
-    std::thread::scope(|scope| {
-        let writer =
-            scope.spawn(|| (0..200).for_each(|_| drop(server.call("n", json!({})).data())));
-        while !writer.is_finished() {
-            project.run("backup copy").success();
-            let sum = project.json("sql 'select sum(n) as sum from t' --data copy");
-            assert_eq!(sum.data()[0]["sum"], 0);
-        }
-    });
-    // A killed server leaves a log beside the copy.
-    project.serve("--data copy").get("/api/call/count").data();
-    project.run("backup copy").success();
-    assert_eq!(project.json("call read --data copy").data(), 0);
-    project.json("backup nodes/.moonfence").error("bad_request");
-}
-
-#[test]
-fn a_backup_that_fails_leaves_the_earlier_one() {
-    let project = counting();
-    let script = r#"mkdir disk && mount -t tmpfs -o size=512k none disk || exit 9
-        "$0" call count && "$0" backup disk/copy && "$0" call count
-        "$0" sql 'create table t as select randomblob(2000000)' > /dev/null
-        "$0" backup disk/copy || ls disk/copy && "$0" call read --data disk/copy"#;
-    let run = with_own_mounts(&project, script).success();
-    assert_eq!(run.stdout, "1\n2\ndata.db\n1\n", "{run:?}");
-    run.stderr_has("no backup was made in disk/copy");
-}
-
-#[test]
-fn a_backup_replaces_no_file_of_another_program() {
-    let project = counting();
-    project.run("call count").success();
-    let make = "import sqlite3; sqlite3.connect('shop/data.db').executescript(\
-        'create table orders (n); pragma user_version = 1')";
-    project
-        .file("shop/runs.db", "")
-        .file("club/runs.db", "5 km");
-    project
-        .program("python3")
-        .arg("-c")
-        .arg(make)
-        .run()
-        .success();
-    for (folder, file) in [("shop", "shop/data.db"), ("club", "club/runs.db")] {
-        let before = fs::read(project.path(file)).unwrap();
-        let refusal = project.json(&format!("backup {folder}"));
-        refusal.has(file).error("io");
-        assert!(fs::read(project.path(file)).unwrap() == before, "{file}");
     }
 }

@@ -6,7 +6,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
 const OWN_PREFIX: &str = "moonfence_";
 
-/// These tell of the table or index that they are given.
+/// Pragmas that only describe the table or index that they are given.
 const DESCRIBING_PRAGMAS: [&str; 10] = [
     "table_info",
     "table_xinfo",
@@ -20,7 +20,7 @@ const DESCRIBING_PRAGMAS: [&str; 10] = [
     "quick_check",
 ];
 
-/// Given no value, these only tell theirs.
+/// Pragmas that may be read, but not set.
 const READABLE_PRAGMAS: [&str; 9] = [
     "user_version",
     "schema_version",
@@ -35,32 +35,40 @@ const READABLE_PRAGMAS: [&str; 9] = [
 
 /// What the statements compiled so far have asked for.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(in crate::database) struct Seen {
     pub refusal: Option<String>,
     pub makes_temporary: bool,
+    /// Whether they call `last_insert_rowid()`, and whether `changes()`.
+    pub asks_for_rowid: bool,
+    pub asks_for_changes: bool,
 }
 
 thread_local! {
-    /// There while users' SQL runs. Setting and removing the authorizer itself would make SQLite
+    /// `Some` while users' SQL runs. Setting and removing the authorizer itself would make SQLite
     /// compile all of our own statements again.
     static WATCH: RefCell<Option<Seen>> = const { RefCell::new(None) };
 }
 
 /// Does the work under the rules for users' SQL.
-pub(super) fn watching<T>(work: impl FnOnce() -> T) -> (T, Seen) {
+pub(in crate::database) fn watching<T>(work: impl FnOnce() -> T) -> (T, Seen) {
     WATCH.set(Some(Seen::default()));
     let result = work();
     (result, WATCH.take().unwrap_or_default())
 }
 
 /// Every connection's authorizer.
-pub(in crate::database) fn authorize(context: AuthContext<'_>) -> Authorization {
+pub(super) fn authorize(context: AuthContext<'_>) -> Authorization {
     WATCH.with_borrow_mut(|seen| {
         let Some(seen) = seen else {
             return Authorization::Allow;
         };
         let is_insert = matches!(context.action, AuthAction::Insert { .. });
         seen.makes_temporary |= is_insert && context.database_name == Some("temp");
+        // In a trigger, these tell of the trigger's own statements.
+        if let (AuthAction::Function { function_name }, None) = (context.action, context.accessor) {
+            seen.asks_for_rowid |= function_name == "last_insert_rowid";
+            seen.asks_for_changes |= matches!(function_name, "changes" | "total_changes");
+        }
         match objection(context.action) {
             None => Authorization::Allow,
             refusal => {
@@ -71,13 +79,15 @@ pub(in crate::database) fn authorize(context: AuthContext<'_>) -> Authorization 
     })
 }
 
+/// Why a table or an index of this name may not be changed, if it is one of ours.
+pub(in crate::database) fn reserved(name: &str) -> Option<String> {
+    let start = name.get(..OWN_PREFIX.len())?;
+    let why = format_args!("names that start with `{OWN_PREFIX}` can be read, and no more");
+    (start.eq_ignore_ascii_case(OWN_PREFIX)).then(|| format!("change `{name}`: {why}"))
+}
+
 fn objection(action: AuthAction<'_>) -> Option<String> {
     use AuthAction::*;
-    let own = |name: &str| {
-        let start = name.get(..OWN_PREFIX.len())?;
-        let why = format!("names that start with `{OWN_PREFIX}` can be read, and no more");
-        (start.eq_ignore_ascii_case(OWN_PREFIX)).then(|| format!("change `{name}`: {why}"))
-    };
     match action {
         Attach { .. } | Detach { .. } => Some("reach another file".to_owned()),
         Function {
@@ -95,6 +105,10 @@ fn objection(action: AuthAction<'_>) -> Option<String> {
                 || pragma_value.is_none() && READABLE_PRAGMAS.contains(&&*name);
             (!only_reads).then(|| format!("use the pragma `{name}` so"))
         }
+        CreateIndex {
+            index_name,
+            table_name,
+        } => reserved(table_name).or(reserved(index_name)),
         Insert { table_name: name }
         | Update {
             table_name: name, ..
@@ -110,9 +124,6 @@ fn objection(action: AuthAction<'_>) -> Option<String> {
         }
         | CreateView { view_name: name }
         | CreateTempView { view_name: name }
-        | CreateIndex {
-            table_name: name, ..
-        }
         | CreateTrigger {
             table_name: name, ..
         }
@@ -122,7 +133,7 @@ fn objection(action: AuthAction<'_>) -> Option<String> {
         | DropTable { table_name: name }
         | DropIndex {
             table_name: name, ..
-        } => own(name),
+        } => reserved(name),
         _ => None,
     }
 }
