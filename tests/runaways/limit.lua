@@ -1,5 +1,5 @@
 -- One long string. Each paragraph here is a fence that needs too much memory, or gives too much.
-pcall(string.rep, "x", 1 << 30)
+pcall(string.rep, "x", 1 << 50)
 
 -- Many strings, with the failure caught.
 local kept = {}
