@@ -47,6 +47,7 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
     request.is_nested = job.nested;
     let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
     let reply = client.send(request, job.deadline).await?;
+    job.host.record_http_status(reply.status);
     if reply.status >= 400 {
         return Err(refusal(&asked, &reply));
     }

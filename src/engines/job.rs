@@ -149,4 +149,7 @@ pub(crate) trait Host: Sync {
 
     /// A Lua module, named as `require` names it.
     fn module(&self, name: &str) -> Result<Arc<Module>>;
+
+    /// Tells the status of a reply that the fence has had. It decides whether an alert is retried.
+    fn record_http_status(&self, _status: u16) {}
 }

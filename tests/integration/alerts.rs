@@ -182,3 +182,66 @@ fn a_default_notifier_that_is_not_there_is_named_at_the_start() {
     let log = server.process.stderr();
     assert!(log.contains("can't call `nobody`"), "{log}");
 }
+
+#[test]
+fn waiting_alerts_have_their_own_bound_and_collapse_to_the_latest_state() {
+    let project = Project::new();
+    let pager = Pager::new(&project, "params: {slug: {}, status: {}}");
+    for slug in ["steady", "flapping"] {
+        project.node(slug, fetch("lua", CHECK));
+    }
+    pager.is_down.store(true, Ordering::SeqCst);
+    let mut server = project.serve("--alert notify --max-runs 4");
+    check(&server, "steady", "-");
+    // Each of these background calls is accepted, however many alerts wait.
+    check(&server, "flapping", &"-+".repeat(10));
+    let waiting = server.runs("slug=notify").len();
+    assert!((2..=5).contains(&waiting), "{waiting}");
+
+    server.stop(Signal::TERM);
+    pager.is_down.store(false, Ordering::SeqCst);
+    let told = pager.told(&project.serve(""));
+    assert_eq!(told[0], json!({"slug": "steady", "status": "failed"}));
+    assert_eq!(
+        told[waiting - 1],
+        json!({"slug": "flapping", "status": "recovered"})
+    );
+}
+
+#[test]
+fn an_alert_waits_for_a_broken_notifier_to_be_mended() {
+    let project = Project::new();
+    project.node("notify", fetch("lua", "result = = 1"));
+    project.node("site", fetch("lua", CHECK));
+    let server = project.serve("--alert notify");
+    check(&server, "site", "-");
+    eventually("a failed try", || {
+        let runs = server.runs("slug=notify");
+        (runs[0]["error"]["kind"] == "bad_node").then_some(())
+    });
+    let pager = Pager::new(&project, "params: {status: {}}");
+    assert_eq!(pager.told(&server), [json!({"status": "failed"})]);
+}
+
+#[test]
+fn a_refused_alert_fails_at_once_unless_the_refusal_may_pass() {
+    let upstream = Upstream::start(|request| Response::new(request.text().parse().unwrap(), ""));
+    let url = &upstream.url;
+    let lua = format!("assert(http.post('{url}', {{body = config.slug}}).ok)\nresult = 1");
+    let request = format!("url: {url}\nbody: '${{:config.slug}}'");
+    for notifier in [fetch("lua", &lua), fetch("http:post", &request)] {
+        let project = Project::new();
+        project.node("notify", notifier + "## config\n```yaml\nslug: ''\n```\n");
+        let server = project.serve("--alert notify");
+        for status in ["404", "200", "429"] {
+            project.node(status, fetch("lua", CHECK));
+            check(&server, status, "-");
+        }
+        let alerts = eventually("a second try", || {
+            Some(server.runs("slug=notify")).filter(|it| it[0]["attempts"].as_i64() > Some(1))
+        });
+        assert_eq!(alerts[1]["status"], "ok");
+        assert_eq!(alerts[2]["status"], "failed");
+        assert_eq!(alerts[2]["attempts"], 1);
+    }
+}

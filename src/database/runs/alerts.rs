@@ -11,6 +11,15 @@ use crate::value::Value;
 /// The characters of an error that fit in a line for a person.
 const LONGEST_PROBLEM: usize = 500;
 
+const WAITING: &str = "FROM runs WHERE ended IS NULL AND status = 'queued' AND cause = 'alert'";
+
+/// How many alerts are queued, and the bytes of their parameters.
+pub(crate) fn waiting(connection: &Connection) -> Outcome<(i64, i64)> {
+    let query = format!("SELECT count(*), coalesce(sum(size), 0) {WAITING}");
+    let mut query = connection.prepare_cached(&query)?;
+    Ok(query.query_row([], |row| row.try_into())?)
+}
+
 /// One success or failure of a node, or of one of the things that it watches.
 pub(crate) struct Verdict {
     pub slug: String,
@@ -19,6 +28,8 @@ pub(crate) struct Verdict {
     pub notifier: String,
     pub after: u32,
     pub recover_after: u32,
+    /// How many alerts may wait, for all notifiers together.
+    pub most_waiting: usize,
 }
 
 impl Verdict {
@@ -43,6 +54,11 @@ impl Verdict {
                 (failures, successes + 1, was_raised && !is_recovered)
             }
         };
+        // Without room for the alert the state stays as it was, so the next verdict tries again.
+        let is_raised = match is_raised != was_raised && !self.make_room(connection)? {
+            true => was_raised,
+            false => is_raised,
+        };
         if self.problem.is_some() || is_raised {
             let mut save =
                 connection.prepare_cached("REPLACE INTO streaks VALUES (?, ?, ?, ?, ?)")?;
@@ -56,6 +72,30 @@ impl Verdict {
         (is_raised != was_raised)
             .then(|| self.queue(connection, failures))
             .transpose()
+    }
+
+    /// Gives whether one more alert may wait. At the bound, each check keeps only its latest
+    /// alert, and this check none, since the new one will tell its latest state.
+    fn make_room(&self, connection: &Connection) -> Outcome<bool> {
+        let has_room =
+            || -> Outcome<bool> { Ok(waiting(connection)?.0 < self.most_waiting as i64) };
+        if has_room()? {
+            return Ok(true);
+        }
+        let collapse = format!(
+            "WITH alerts AS (SELECT number, slug, section, params ->> 'slug' AS node, params ->> 'key' AS key {WAITING})
+             DELETE FROM runs WHERE number IN (SELECT number FROM alerts EXCEPT
+                 SELECT max(number) FROM alerts WHERE node IS NOT ?1 OR key IS NOT ?2 GROUP BY slug, section, node, key)"
+        );
+        connection.execute(&collapse, params![self.slug, self.key])?;
+        has_room().inspect(|has_room| {
+            if !has_room {
+                tracing::warn!(
+                    node = self.slug,
+                    "an alert is put off, since too many are waiting"
+                );
+            }
+        })
     }
 
     fn queue(&self, connection: &Connection, failures: i64) -> Outcome<Run> {

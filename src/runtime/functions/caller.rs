@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures_util::future::ready;
 
@@ -68,6 +69,12 @@ impl Host for Caller<'_> {
 
     fn module(&self, name: &str) -> Result<Arc<Module>> {
         self.runtime().module(name)
+    }
+
+    fn record_http_status(&self, status: u16) {
+        if let Some(run) = &self.scope.session.run {
+            run.last_http_status.store(status, Ordering::Relaxed);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::arguments::Payload;
 use super::entry::answer;
 use super::{Caller, Function};
-use crate::engines::{Answer, Effect, Reach};
+use crate::engines::{Answer, Effect, Host, Reach};
 use crate::error::Result;
 use crate::system::http::Request;
 use crate::value::Map;
@@ -56,5 +56,6 @@ async fn send(
     let request = request.on_behalf_of(&caller.context.credentials, &caller.context.target);
     // The engine keeps the deadline, so that the fence can't catch its error.
     let reply = caller.services().http.send_untimed(request).await?;
+    caller.record_http_status(reply.status);
     Ok(Answer::Http(Box::new(reply)))
 }

@@ -43,6 +43,7 @@ impl Attempt {
         let live = Arc::new(Live {
             slug: run.slug.clone(),
             secrets: Default::default(),
+            last_http_status: Default::default(),
             is_alert: run.cause == Cause::Alert,
             transcript: Arc::new(Transcript::new(runtime.limits().log_size)),
             cancel: Default::default(),
@@ -228,12 +229,21 @@ impl Attempt {
             ..self.run.clone()
         };
         let mut ending = self.runtime.ending(run, end, &self.live.secrets.lock());
+        let status = self.live.last_http_status.load(Ordering::Relaxed);
+        if self.live.is_alert && ending.run.status == Status::Failed && is_lasting_refusal(status) {
+            ending.retry = None;
+        }
         ending.was_started_on_disk = *self.is_written.get_mut();
         let is_kept = ending.run.status != Status::Ok || self.given.len() <= RUN_RESULT_SIZE;
         ending.given = (is_kept && !ending.was_started_on_disk).then(|| self.given.clone());
         self.runtime.0.runs.live.lock().remove(&self.run.id);
         ending
     }
+}
+
+/// Whether the same request would be refused again. Retrying it would only hold up later alerts.
+fn is_lasting_refusal(status: u16) -> bool {
+    matches!(status, 400..500) && !matches!(status, 408 | 429)
 }
 
 impl Drop for Attempt {

@@ -130,9 +130,12 @@ impl Runtime {
         let node = self.find_node(&run.slug).ok().flatten();
         let metadata = node.as_ref().and_then(|node| node.metadata().ok());
         let retry = metadata.and_then(|it| it.retry.or_warn(&run.slug));
-        if run.status == Status::Cancelled
-            || matches!(failure?.kind(), BadRequest | BadNode | Forbidden)
-        {
+        let is_hopeless = match failure?.kind() {
+            // An alert waits for a broken notifier to be mended, since nobody else would hear of it.
+            BadNode => run.cause != Cause::Alert,
+            kind => matches!(kind, BadRequest | Forbidden),
+        };
+        if run.status == Status::Cancelled || is_hopeless {
             return None;
         }
         let (first, longest) = match run.cause {
@@ -215,6 +218,7 @@ impl Runtime {
             notifier: alert.call?,
             after: alert.after,
             recover_after: alert.recover_after,
+            most_waiting: self.limits().queued_runs,
         })
     }
 

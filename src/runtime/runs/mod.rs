@@ -10,7 +10,7 @@ mod serving;
 mod start;
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -48,6 +48,8 @@ pub(super) struct Live {
     pub slug: String,
     /// The variables that `${env:…}` has read.
     pub secrets: Mutex<Secrets>,
+    /// The status of the latest reply to a request of the run, or 0.
+    pub last_http_status: AtomicU16,
     is_alert: bool,
     transcript: Arc<Transcript>,
     cancel: Notify,

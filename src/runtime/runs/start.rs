@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::QueueEvent;
 use crate::database::runs::queue::{self, Queued};
-use crate::database::runs::{Cause, Run, Status};
+use crate::database::runs::{Cause, Run, Status, alerts};
 use crate::error::{ErrorKind, Result};
 use crate::formats::{Seconds, read_options};
 use crate::limits::{QUEUED_BYTES, describe_size};
@@ -56,7 +56,12 @@ impl Runtime {
         let size = stored.len();
         let (row, most) = (run.clone(), self.limits().queued_runs as i64);
         let writing = self.runs_file().write(deadline, move |connection| {
-            let (count, bytes) = queue::backlog(connection)?;
+            let (mut count, mut bytes) = queue::backlog(connection)?;
+            // Alerts have a bound of their own. Counting them scans the queue, so it is done only here.
+            if count >= most || bytes as usize + size > QUEUED_BYTES {
+                let alerts = alerts::waiting(connection)?;
+                (count, bytes) = (count - alerts.0, bytes - alerts.1);
+            }
             if count >= most {
                 let error = ErrorKind::Busy.because(format!("{count} runs are queued already"));
                 return Err(error.with_hint("try again, or raise --max-runs").into());
