@@ -38,7 +38,7 @@ impl Rights {
 
 /// The headers that say who a request is from.
 #[derive(Default)]
-pub(super) struct Claims<'a> {
+pub(super) struct AccessHeaders<'a> {
     host: Option<&'a HeaderValue>,
     origin: Option<&'a HeaderValue>,
     site: Option<&'a HeaderValue>,
@@ -46,30 +46,30 @@ pub(super) struct Claims<'a> {
     is_proxied: bool,
 }
 
-impl<'a> Claims<'a> {
+impl<'a> AccessHeaders<'a> {
     /// A request has few headers, so one look at each is quicker than hashing four names.
     pub fn of(head: &'a Parts) -> Self {
-        let mut claims = Self::default();
+        let mut headers = Self::default();
         for (name, value) in &head.headers {
-            let claim = match name.as_str() {
-                "host" => &mut claims.host,
-                "origin" => &mut claims.origin,
-                "sec-fetch-site" => &mut claims.site,
-                "authorization" => &mut claims.authorization,
+            let field = match name.as_str() {
+                "host" => &mut headers.host,
+                "origin" => &mut headers.origin,
+                "sec-fetch-site" => &mut headers.site,
+                "authorization" => &mut headers.authorization,
                 "forwarded" | "x-forwarded-for" | "x-real-ip" => {
-                    claims.is_proxied = true;
+                    headers.is_proxied = true;
                     continue;
                 }
                 // This is how nginx's `proxy_pass` asks by default, and it adds no other sign.
                 "connection" if head.version == Version::HTTP_10 => {
-                    claims.is_proxied |= value.as_bytes().eq_ignore_ascii_case(b"close");
+                    headers.is_proxied |= value.as_bytes().eq_ignore_ascii_case(b"close");
                     continue;
                 }
                 _ => continue,
             };
-            claim.get_or_insert(value);
+            field.get_or_insert(value);
         }
-        claims
+        headers
     }
 
     /// Lets a page of an allowed origin in. A browser sends Basic credentials by itself, so from

@@ -9,7 +9,7 @@ use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 
-use super::access::{Claims, Rights};
+use super::access::{AccessHeaders, Rights};
 use super::connection_state::ConnectionState;
 use super::request::{Request, decode, malformed};
 use super::response::{self, Body, Response};
@@ -172,20 +172,20 @@ impl Server {
             }
             Access::Webhook => return Err(ErrorKind::NotFound.because("there is no such webhook")),
         };
-        let mut claims = Claims::of(head);
+        let mut headers = AccessHeaders::of(head);
         if !self.tokens.are_set() {
             if !route.is_probe {
-                claims.check_not_proxied()?;
+                headers.check_not_proxied()?;
             }
-            claims.check_host()?;
+            headers.check_host()?;
         }
         if self.cors.is_on() {
-            claims.admit(&self.cors, self.port);
+            headers.admit(&self.cors, self.port);
         }
         if route.is_same_origin {
-            claims.check_origin(self.port)?;
+            headers.check_origin(self.port)?;
         }
-        let rights = self.tokens.rights_of(claims.authorization);
+        let rights = self.tokens.rights_of(headers.authorization);
         let is_public = || {
             self.is_open(slug, "public", |it| it.public)
                 || (rights > Rights::None && self.is_open(slug, "call_page", |it| it.call_page))

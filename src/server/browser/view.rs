@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
 use crate::runtime::{Call, Intent, Shape, View};
 use crate::server::Server;
-use crate::server::access::Claims;
+use crate::server::access::AccessHeaders;
 use crate::server::catalogue::hide_undeclared_defaults;
 use crate::server::request::Request;
 use crate::server::response::Response;
@@ -160,7 +160,9 @@ impl Server {
         // Another site's link fills in the form, and leaves the calling to the reader.
         let may_call = !given.is_empty()
             && !index::has_side_effects(entry)
-            && Claims::of(request.head).check_origin(self.port).is_ok();
+            && AccessHeaders::of(request.head)
+                .check_origin(self.port)
+                .is_ok();
         let shown = match may_call {
             true => self.call_with_query(slug, given).await,
             false => String::new(),
