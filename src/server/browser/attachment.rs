@@ -2,7 +2,7 @@
 
 use hyper::header;
 
-use super::reader::Reader;
+use super::audience::Audience;
 use crate::error::{ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::server::request::Request;
@@ -22,14 +22,14 @@ impl Server {
         let (path, rights) = (request.slug.to_owned(), request.rights);
         let page = request.lenient_query().remove("page").unwrap_or_default();
         let open = move |runtime: &Runtime| {
-            let (reader, page) = (Reader::with(rights), page.to_text());
+            let (audience, page) = (Audience::with(rights), page.to_text());
             let is_linked = || {
-                let node = reader
+                let node = audience
                     .on(&page, runtime)
                     .and_then(|_| runtime.node(&page).ok());
                 node.is_some_and(|node| node.open_attachments().contains(&path))
             };
-            if reader != Reader::Owner && !is_linked() {
+            if audience != Audience::Owner && !is_linked() {
                 return Err(rights.refusal());
             }
             let file = runtime.open_attachment(&path);

@@ -10,7 +10,7 @@ use hyper::header::{
 };
 use ring::digest::{SHA256, digest};
 
-use super::reader::Reader;
+use super::audience::Audience;
 use crate::server::names;
 use crate::server::response::{self, Response, with_header};
 
@@ -61,7 +61,7 @@ pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
 /// A whole page.
 pub(super) struct Document<'a> {
     pub title: &'a str,
-    pub reader: Reader,
+    pub audience: Audience,
     /// The page's content, as HTML.
     pub main: String,
     /// The script sends this back when it asks whether the node has been edited.
@@ -74,15 +74,15 @@ pub(super) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn new(title: &'a str, reader: Reader, main: String) -> Self {
+    pub fn new(title: &'a str, audience: Audience, main: String) -> Self {
         Self {
             title,
-            reader,
+            audience,
             main,
             version: None,
             is_unsettled: false,
             refresh: None,
-            has_script: reader != Reader::Public,
+            has_script: audience != Audience::Public,
         }
     }
 
@@ -97,8 +97,8 @@ impl<'a> Document<'a> {
         if let Some(interval) = self.refresh {
             data += &format!(r#" data-refresh="{}""#, interval.as_millis());
         }
-        let brand = match self.reader {
-            Reader::Owner => r#"<a class="brand" href="/">moonfence</a>"#,
+        let brand = match self.audience {
+            Audience::Owner => r#"<a class="brand" href="/">moonfence</a>"#,
             _ => "",
         };
         let (header, script) = match self.has_script || self.refresh.is_some() {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::audience::Audience;
 use super::html::{self, Document, Text};
 use super::outcome;
-use super::reader::Reader;
 use crate::error::Result;
 use crate::runtime::{Runtime, ScheduleStatus};
 use crate::server::Server;
@@ -42,7 +42,7 @@ impl Server {
         );
         let document = Document {
             refresh: (!statuses.is_empty()).then_some(REFRESH),
-            ..Document::new("moonfence", Reader::Owner, main)
+            ..Document::new("moonfence", Audience::Owner, main)
         };
         Ok(document.into_response())
     }

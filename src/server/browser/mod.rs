@@ -2,13 +2,13 @@
 
 mod activity;
 mod attachment;
+mod audience;
 mod chart;
 mod form;
 mod html;
 mod index;
 mod markdown;
 mod outcome;
-mod reader;
 mod surroundings;
 mod version;
 mod view;
@@ -20,8 +20,8 @@ pub(super) use outcome::fragment;
 
 use super::response::{self, Response};
 use crate::error::{Error, ErrorKind};
+use audience::Audience;
 use html::Text;
-use reader::Reader;
 
 /// A browser gets a page, and any other client the usual JSON.
 pub(super) fn failure(head: &Parts, error: &Error) -> Response {
@@ -37,6 +37,6 @@ pub(super) fn failure(head: &Parts, error: &Error) -> Response {
         _ => outcome::problem(error),
     };
     let main = format!("<article><h1>{}</h1>{explanation}</article>", Text(&title));
-    let document = html::Document::new(&title, Reader::Owner, main);
+    let document = html::Document::new(&title, Audience::Owner, main);
     response::as_failure(document.into_response(), error.kind())
 }

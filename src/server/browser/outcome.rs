@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
+use super::audience::Audience;
 use super::html::{self, Text};
 use super::markdown;
-use super::reader::Reader;
 use crate::budget::Claim;
 use crate::error::{Error, Result};
 use crate::node::split_target;
@@ -44,7 +44,7 @@ pub(in crate::server) async fn fragment(
 ) -> Response {
     let failure = outcome.as_ref().err().map(Error::kind);
     let (slug, _) = split_target(target);
-    let response = html::respond(to_html(runtime, slug, Reader::with(rights), outcome).await);
+    let response = html::respond(to_html(runtime, slug, Audience::with(rights), outcome).await);
     match failure {
         Some(kind) => response::as_failure(response, kind),
         None => response,
@@ -54,11 +54,11 @@ pub(in crate::server) async fn fragment(
 pub(super) async fn to_html(
     runtime: &Runtime,
     slug: &str,
-    reader: Reader,
+    audience: Audience,
     outcome: Result<Reply>,
 ) -> String {
-    let printed = move |logs: &[String]| match reader {
-        Reader::Owner => printed(logs),
+    let printed = move |logs: &[String]| match audience {
+        Audience::Owner => printed(logs),
         _ => String::new(),
     };
     let reply = match outcome {
@@ -73,7 +73,7 @@ pub(super) async fn to_html(
     }
     let convert = move |runtime: &Runtime| {
         let presented = match runtime.page_of(&reply) {
-            Ok(page) => markdown::to_html(&page, &slug, reader, runtime),
+            Ok(page) => markdown::to_html(&page, &slug, audience, runtime),
             Err(error) => problem(&error),
         };
         let logs = printed(reply.logs());

@@ -5,8 +5,8 @@ use std::time::Instant;
 use hyper::header::HeaderName;
 use hyper::{Method, StatusCode};
 
+use super::audience::Audience;
 use super::html::{self, Document, Text};
-use super::reader::Reader;
 use super::{form, index, markdown, outcome, surroundings, version};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
@@ -26,13 +26,13 @@ const ACTIVITY: HeaderName = HeaderName::from_static("moonfence-activity");
 impl Server {
     pub(in crate::server) async fn view(&self, request: &Request<'_>) -> Result<Response> {
         let slug = request.slug;
-        let reader = Reader::with(request.rights).on(slug, &self.runtime);
+        let audience = Audience::with(request.rights).on(slug, &self.runtime);
         if let Some(media_type) = attachment_type(slug)
-            && (reader.is_none() || !self.runtime.has_node(slug))
+            && (audience.is_none() || !self.runtime.has_node(slug))
         {
             return self.attachment(request, media_type).await;
         }
-        let reader = reader.ok_or_else(|| request.rights.refusal())?;
+        let audience = audience.ok_or_else(|| request.rights.refusal())?;
         if is_subresource(request) {
             let message = "a page can be linked to, but not loaded as a part of another";
             return Err(ErrorKind::Forbidden.because(message));
@@ -46,7 +46,7 @@ impl Server {
             .header(VERSION)
             .is_some_and(|shown| shown == version)
         {
-            if reader == Reader::Owner {
+            if audience == Audience::Owner {
                 let (version, activity) = self.activity(slug).await;
                 if request
                     .header(ACTIVITY)
@@ -59,9 +59,9 @@ impl Server {
             *unchanged.status_mut() = StatusCode::NO_CONTENT;
             return Ok(unchanged);
         }
-        let page = self.page_for(reader, request, &version).await;
-        page.map_err(|error| match reader {
-            Reader::Owner => error,
+        let page = self.page_for(audience, request, &version).await;
+        page.map_err(|error| match audience {
+            Audience::Owner => error,
             _ => {
                 tracing::warn!(slug, error = error.to_string(), "a public page failed");
                 error.kind().because("this page can't be shown")
@@ -85,41 +85,41 @@ impl Server {
 
     async fn page_for(
         &self,
-        reader: Reader,
+        audience: Audience,
         request: &Request<'_>,
         earlier: &str,
     ) -> Result<Response> {
         let slug = request.slug;
         // Others' queries are ignored, not refused: sites add their own to links that people share.
-        let given = match reader {
-            Reader::Owner => request.query()?,
+        let given = match audience {
+            Audience::Owner => request.query()?,
             _ => Vec::new(),
         };
         let view = View {
-            is_public: reader != Reader::Owner,
+            is_public: audience != Audience::Owner,
             ..View::PUBLIC
         };
         let started = Instant::now();
         let page = self.runtime.render_page(slug, view).await;
         self.metrics.count(slug, Trigger::View, started, &page);
         let (page, node) = (page?, self.runtime.node(slug)?);
-        let has_script = reader != Reader::Public || page.has_chart();
+        let has_script = audience != Audience::Public || page.has_chart();
         let logs = outcome::printed(page.logs());
         // A page may be many megabytes, so it is converted where it holds up no request.
         let from = slug.to_owned();
-        let convert = move |runtime: &_| (markdown::to_html(&page, &from, reader, runtime), page);
+        let convert = move |runtime: &_| (markdown::to_html(&page, &from, audience, runtime), page);
         // The page holds its share of the memory budget until the reply is made.
         let (body, _page) = self.runtime.off_thread(convert).await;
 
-        let main = if reader == Reader::Public {
+        let main = if audience == Audience::Public {
             format!("<article>{body}</article>")
         } else {
             let entry = self.runtime.describe(slug, Ok(node.clone()));
             let form = self.form_for(request, &entry, &given).await;
             // The form comes between the two, where a phone shows it without scrolling.
             let (title, body) = split_title(&body);
-            match reader {
-                Reader::Owner => format!(
+            match audience {
+                Audience::Owner => format!(
                     r#"<div id="top"><p class="about"><code>{slug}</code>{badges}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
                     slug = Text(slug),
                     badges = surroundings::badges(&node, &entry),
@@ -142,7 +142,7 @@ impl Server {
             is_unsettled: version != earlier,
             version: Some(version),
             refresh: metadata.and_then(|it| it.refresh.get().ok()?.copied()),
-            ..Document::new(title_of(&node), reader, main)
+            ..Document::new(title_of(&node), audience, main)
         };
         Ok(document.into_response())
     }
@@ -182,7 +182,7 @@ impl Server {
             ..Call::new(slug, given.iter().map(as_text).collect())
         };
         let outcome = self.runtime.call_node(call).await;
-        outcome::to_html(&self.runtime, slug, Reader::Owner, outcome).await
+        outcome::to_html(&self.runtime, slug, Audience::Owner, outcome).await
     }
 }
 

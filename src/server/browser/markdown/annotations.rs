@@ -6,9 +6,9 @@ use pulldown_cmark::Event;
 
 use super::Converter;
 use crate::runtime::{Annotation, Figure};
+use crate::server::browser::audience::Audience;
 use crate::server::browser::chart;
 use crate::server::browser::html::Text;
-use crate::server::browser::reader::Reader;
 use crate::server::browser::version;
 use crate::server::names;
 
@@ -72,7 +72,7 @@ impl<'a> Converter<'a> {
     }
 
     fn button(&self, id: u64, words: &str, confirm: bool) -> String {
-        if self.reader == Reader::Public {
+        if self.audience == Audience::Public {
             return String::new();
         }
         format!(

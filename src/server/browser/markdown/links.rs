@@ -10,15 +10,15 @@ use pulldown_cmark::LinkType;
 use super::anchor;
 use crate::node::{LinkTargets, attachment_type, local_path, stem_of};
 use crate::runtime::Runtime;
+use crate::server::browser::audience::Audience;
 use crate::server::browser::html::{Text, view_path};
-use crate::server::browser::reader::Reader;
 use crate::server::names;
 
 const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
 /// In each method, `from` is the node that the link is written in.
 pub(super) struct Links<'a> {
-    reader: Reader,
+    audience: Audience,
     runtime: &'a Runtime,
     nodes: OnceCell<Arc<LinkTargets>>,
     files: OnceCell<Arc<LinkTargets>>,
@@ -27,9 +27,9 @@ pub(super) struct Links<'a> {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(reader: Reader, runtime: &'a Runtime) -> Self {
+    pub fn new(audience: Audience, runtime: &'a Runtime) -> Self {
         Self {
-            reader,
+            audience,
             runtime,
             nodes: OnceCell::new(),
             files: OnceCell::new(),
@@ -96,7 +96,7 @@ impl<'a> Links<'a> {
         match kind {
             LinkType::Email => None,
             LinkType::WikiLink { .. } if self.runtime.has_node(url) => None,
-            LinkType::WikiLink { .. } if self.reader == Reader::Owner => {
+            LinkType::WikiLink { .. } if self.audience == Audience::Owner => {
                 let files = (self.files).get_or_init(|| self.runtime.attachment_targets());
                 Some(files.resolve(from, url).map_or(path, str::to_owned))
             }
@@ -107,12 +107,12 @@ impl<'a> Links<'a> {
     }
 
     fn url_of_file(&mut self, from: &'a str, path: &str) -> Option<String> {
-        let (reader, runtime) = (self.reader, self.runtime);
-        if reader == Reader::Owner {
+        let (audience, runtime) = (self.audience, self.runtime);
+        if audience == Audience::Owner {
             return Some(view_path(path));
         }
         let opened = self.opened.entry(from).or_insert_with(|| {
-            let node = reader
+            let node = audience
                 .on(from, runtime)
                 .and_then(|_| runtime.node(from).ok());
             node.map(|node| node.open_attachments()).unwrap_or_default()
@@ -129,7 +129,7 @@ impl<'a> Links<'a> {
         if slug.is_empty() {
             return Some(format!(r#"<a href="{place}">"#));
         }
-        self.reader.on(slug, self.runtime)?;
+        self.audience.on(slug, self.runtime)?;
         let class = if self.runtime.has_node(slug) {
             ""
         } else {

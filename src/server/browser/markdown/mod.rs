@@ -11,8 +11,8 @@ use pulldown_cmark::{
     CodeBlockKind, CowStr, Event, HeadingLevel, LinkType, OffsetIter, Options, Parser, Tag, TagEnd,
 };
 
+use super::audience::Audience;
 use super::html::Text;
-use super::reader::Reader;
 use crate::runtime::{Annotation, Page, Runtime};
 use links::Links;
 
@@ -28,9 +28,9 @@ const WORKINGS: [&str; 7] = [
 ];
 
 /// `slug` is the node that the page is of.
-pub(super) fn to_html(page: &Page, slug: &str, reader: Reader, runtime: &Runtime) -> String {
+pub(super) fn to_html(page: &Page, slug: &str, audience: Audience, runtime: &Runtime) -> String {
     let (markdown, annotations) = repairs::apply(page.text(), page.annotations());
-    Converter::new(&markdown, &annotations, slug, reader, runtime).into_html()
+    Converter::new(&markdown, &annotations, slug, audience, runtime).into_html()
 }
 
 /// The parser's events, made harmless.
@@ -45,7 +45,7 @@ struct Converter<'a> {
     includers: Vec<&'a str>,
     /// Inside a result that is a string.
     keeps_line_breaks: bool,
-    reader: Reader,
+    audience: Audience,
     runtime: &'a Runtime,
     links: Links<'a>,
     /// How many links and images are open, and at which of those depths an `<a>` is.
@@ -70,7 +70,7 @@ impl<'a> Converter<'a> {
         markdown: &'a str,
         annotations: &'a [(usize, Annotation)],
         from: &'a str,
-        reader: Reader,
+        audience: Audience,
         runtime: &'a Runtime,
     ) -> Self {
         Self {
@@ -81,9 +81,9 @@ impl<'a> Converter<'a> {
             from,
             includers: Vec::new(),
             keeps_line_breaks: false,
-            reader,
+            audience,
             runtime,
-            links: Links::new(reader, runtime),
+            links: Links::new(audience, runtime),
             link_depth: 0,
             anchor_depth: None,
         }
@@ -268,7 +268,7 @@ mod tests {
             pieces in prop::collection::vec(prop::sample::select(PIECES), 0..12),
         ) {
             let runtime = Runtime::new(Options::new("no-such-folder"));
-            let html = Converter::new(&pieces.concat(), &[], "a/b", Reader::Owner, &runtime).into_html();
+            let html = Converter::new(&pieces.concat(), &[], "a/b", Audience::Owner, &runtime).into_html();
             for tag in html.split('<').skip(1) {
                 let name = tag.trim_start_matches('/').split([' ', '>']).next().unwrap();
                 prop_assert!(TAGS.split(' ').any(|known| known == name), "{}", html);

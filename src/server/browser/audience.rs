@@ -4,14 +4,14 @@ use crate::runtime::Runtime;
 use crate::server::access::Rights;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reader {
+pub(super) enum Audience {
     Owner,
     /// Has the call token: sees what the public does, and may call.
     Staff,
     Public,
 }
 
-impl Reader {
+impl Audience {
     pub fn with(rights: Rights) -> Self {
         match rights {
             Rights::Full => Self::Owner,
