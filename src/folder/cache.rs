@@ -10,6 +10,7 @@ use thread_local::ThreadLocal;
 
 use super::disk::{Contents, Stamp};
 use crate::error::Result;
+use crate::node::lock_if_large;
 
 /// How long a look at a file stays good. A poke is not acknowledged until this long after its
 /// rename, so every later read, in any process, looks again and finds it. That needs no watcher,
@@ -41,6 +42,8 @@ pub(super) struct FileCache<T: Version> {
     recent: ThreadLocal<RefCell<Vec<Seen<T>>>>,
     /// The bytes that large versions may hold together, beside the newest.
     capacity: usize,
+    /// Held while a large file is read and parsed.
+    loading: Mutex<()>,
 }
 
 struct Seen<T> {
@@ -81,6 +84,7 @@ impl<T: Version> FileCache<T> {
             loaded: Mutex::default(),
             recent: ThreadLocal::new(),
             capacity,
+            loading: Mutex::default(),
         }
     }
 
@@ -130,6 +134,9 @@ impl<T: Version> FileCache<T> {
             }
             old => old.cloned(),
         };
+        // Readers that come together would each parse the file. In turn, `parse` finds the bytes
+        // unchanged and reuses the first reader's version.
+        let _loading = lock_if_large(stamp.map_or(0, Stamp::size), &self.loading);
         let found = read()?;
         if let Some(old) = old.filter(|old| old.is_being_saved(found.as_ref(), now)) {
             return Ok(Some(old.version));

@@ -27,6 +27,10 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
+    pub fn size(self) -> usize {
+        self.size as usize
+    }
+
     pub fn of(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::from)
     }

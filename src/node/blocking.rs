@@ -3,7 +3,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use parking_lot::ReentrantMutex;
+use parking_lot::{Mutex, MutexGuard, ReentrantMutex};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::budget::{Budget, Claim, Share};
@@ -23,6 +23,11 @@ pub(super) fn within_budget<T>(bytes: usize, budget: Budget, parse: impl FnOnce(
     let has_room = bytes < LARGE || share.try_grow(bytes * MEMORY_PER_BYTE, budget, Claim::Work);
     let _alone = (!has_room).then(|| OVER_BUDGET.lock());
     parse()
+}
+
+/// Takes the lock for work on a large text, and leaves it alone for a small one.
+pub(crate) fn lock_if_large(bytes: usize, lock: &Mutex<()>) -> Option<MutexGuard<'_, ()>> {
+    (bytes >= LARGE).then(|| in_place(bytes, || lock.lock()))
 }
 
 /// Does work whose time grows with `bytes`. If that is large, tokio first hands this thread's other

@@ -40,6 +40,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use address::{Address, Path, check_slug, split_target};
 pub(crate) use attachments::attachment_type;
+pub(crate) use blocking::lock_if_large;
 pub(crate) use data::Template;
 pub(crate) use dialect::{Body, Dialect, Dialects, Request};
 pub(crate) use edit::Patch;
