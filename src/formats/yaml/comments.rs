@@ -23,7 +23,9 @@ pub(crate) fn key_comments(text: &str) -> Map {
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => depth -= 1,
             Event::Comment { value, .. } => {
                 let comment = value.trim_start_matches('#').trim().to_owned();
-                comments.insert(span.start.line(), (comment, span.start.col() == 0));
+                if !is_disabled_setting(&comment) {
+                    comments.insert(span.start.line(), (comment, span.start.col() == 0));
+                }
             }
             _ => {}
         }
@@ -41,4 +43,24 @@ pub(crate) fn key_comments(text: &str) -> Map {
         }
     }
     described
+}
+
+/// Whether a comment is an entry that was commented out, such as `api_key: sk-123`. Descriptions are
+/// shown to callers who may not see the values, and an old value may still be a secret.
+fn is_disabled_setting(comment: &str) -> bool {
+    let Some((key, value)) = comment.split_once(": ") else {
+        return false;
+    };
+    let value = value.split(" #").next().unwrap_or(value).trim();
+    !key.contains(' ') && (!value.contains(' ') || value.starts_with(['"', '\'', '[', '{']))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_entry_that_is_commented_out_describes_nothing() {
+        let text = "# key: sk-old  # until May\nkey: sk-new\n# token: 'Bearer x'\n# Note: in whole seconds\nwait: 3\n";
+        let expected = map! {"wait" => "Note: in whole seconds"};
+        assert_eq!(super::key_comments(text), expected);
+    }
 }
