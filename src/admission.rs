@@ -1,4 +1,5 @@
-//! Bounds how many run at once, and how many wait for their turn, and for how long.
+//! A semaphore with a bounded queue: it limits how many tasks run at once, how many wait, and for
+//! how long.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,19 +11,19 @@ use tokio::time::sleep;
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// How long one waits before it may take a spare seat, and how often it then looks for one.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// How long a task waits before it may take a spare permit, and how often it then tries.
+const SPARE_DELAY: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_millis(20);
 
 /// The right to run, which ends when it is dropped.
-pub(crate) type Turn<'a> = tokio::sync::SemaphorePermit<'a>;
+pub(crate) type Permit<'a> = tokio::sync::SemaphorePermit<'a>;
 
-/// Seats, given in order of arrival. One that is free is taken without a lock.
+/// Gives permits in order of arrival. A free permit is taken without a lock.
 pub(crate) struct Admission {
-    seats: Semaphore,
-    seat_count: usize,
+    permits: Semaphore,
+    capacity: usize,
     spares: Option<Semaphore>,
-    /// The numbers of those that wait. A later arrival has a higher one.
+    /// The waiting tasks, numbered in order of arrival.
     queue: Mutex<BTreeSet<u64>>,
     longest_queue: usize,
     longest_wait: Duration,
@@ -30,7 +31,7 @@ pub(crate) struct Admission {
     refused: AtomicUsize,
 }
 
-/// How many run and wait now, and how many have ever been refused.
+/// How many tasks run and wait now, and how many have ever been refused.
 pub(crate) struct Load {
     pub running: usize,
     pub waiting: usize,
@@ -38,15 +39,15 @@ pub(crate) struct Load {
 }
 
 /// A place in the queue, which is left on drop.
-struct Ticket<'a>(&'a Admission, u64);
+struct QueuePlace<'a>(&'a Admission, u64);
 
 impl Admission {
-    /// Any number may wait, for any time.
-    pub fn new(seats: usize) -> Self {
-        let seat_count = seats.clamp(1, Semaphore::MAX_PERMITS);
+    /// The queue has no bound until [`Self::with_queue`] and [`Self::with_longest_wait`] set one.
+    pub fn new(permits: usize) -> Self {
+        let capacity = permits.clamp(1, Semaphore::MAX_PERMITS);
         Self {
-            seats: Semaphore::new(seat_count),
-            seat_count,
+            permits: Semaphore::new(capacity),
+            capacity,
             spares: None,
             queue: Mutex::default(),
             longest_queue: usize::MAX,
@@ -66,16 +67,17 @@ impl Admission {
         self
     }
 
-    /// Every seat may be held by one that waits for another in the queue, which came after it. So
-    /// when the queue stands still, its newest member gets one of as many seats again.
+    /// Adds as many spare permits again, against deadlock: every permit may be held by a request
+    /// that waits for a later one, as when a fence calls its own server. So a spare goes to the
+    /// newest task in the queue, once that has waited for a while.
     pub fn with_spares(mut self) -> Self {
-        self.spares = Some(Semaphore::new(self.seat_count));
+        self.spares = Some(Semaphore::new(self.capacity));
         self
     }
 
-    pub async fn acquire(&self) -> Result<Turn<'_>> {
-        if let Ok(turn) = self.seats.try_acquire() {
-            return Ok(turn);
+    pub async fn acquire(&self) -> Result<Permit<'_>> {
+        if let Ok(permit) = self.permits.try_acquire() {
+            return Ok(permit);
         }
         Box::pin(self.wait()).await.ok_or_else(|| {
             self.refused.fetch_add(1, Ordering::Relaxed);
@@ -85,31 +87,31 @@ impl Admission {
 
     pub fn load(&self) -> Load {
         Load {
-            running: self.seat_count - self.seats.available_permits(),
+            running: self.capacity - self.permits.available_permits(),
             waiting: self.queue.lock().len(),
             refused: self.refused.load(Ordering::Relaxed),
         }
     }
 
-    async fn wait(&self) -> Option<Turn<'_>> {
-        let ticket = self.join_queue()?;
+    async fn wait(&self) -> Option<Permit<'_>> {
+        let place = self.join_queue()?;
         tokio::select! {
             biased;
-            turn = self.seats.acquire() => turn.ok(),
-            Some(spare) = self.spare_for(&ticket) => Some(spare),
+            permit = self.permits.acquire() => permit.ok(),
+            Some(spare) = self.spare_for(&place) => Some(spare),
             () = sleep(self.longest_wait) => None,
         }
     }
 
-    fn join_queue(&self) -> Option<Ticket<'_>> {
+    fn join_queue(&self) -> Option<QueuePlace<'_>> {
         let mut queue = self.queue.lock();
         let number = queue.last().map_or(0, |newest| newest + 1);
-        (queue.len() < self.longest_queue && queue.insert(number)).then(|| Ticket(self, number))
+        (queue.len() < self.longest_queue && queue.insert(number)).then(|| QueuePlace(self, number))
     }
 
-    async fn spare_for(&self, Ticket(_, number): &Ticket<'_>) -> Option<Turn<'_>> {
+    async fn spare_for(&self, QueuePlace(_, number): &QueuePlace<'_>) -> Option<Permit<'_>> {
         let spares = self.spares.as_ref()?;
-        sleep(PATIENCE).await;
+        sleep(SPARE_DELAY).await;
         loop {
             let is_newest = self.queue.lock().last() == Some(number);
             if is_newest && let Ok(spare) = spares.try_acquire() {
@@ -120,7 +122,7 @@ impl Admission {
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for QueuePlace<'_> {
     fn drop(&mut self) {
         self.0.queue.lock().remove(&self.1);
     }

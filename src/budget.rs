@@ -1,8 +1,9 @@
 //! The process's one budget of memory, which bodies, values, VMs and replies draw on.
 //!
-//! What is small draws nothing: the limits on calls and connections bound it. The rest is taken
-//! from a common part. Calls that each hold some and wait for more would wait for good, so above
-//! that part lies a reserve of what one call needs, which is open to one request at a time.
+//! Small allocations aren't counted, since the limits on calls and connections already bound them.
+//! Large ones take a [`Share`] of a common pool. Calls that each hold some of the pool and wait for
+//! more would deadlock, so above it lies a reserve that is large enough for one call, and is open
+//! to one request at a time.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,17 +16,17 @@ use tokio::task;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, MIB, describe_size};
 
-/// How often one that waits asks again.
+/// How often a task that waits for memory tries again.
 pub(crate) const RETRY: Duration = Duration::from_millis(10);
 
-/// The budget has this many parts, of which one is set aside for what is small.
+/// One part in this many of `--max-memory` is left for the small allocations that aren't counted.
 const PARTS: usize = 8;
 
 /// A body is held as bytes, and then a few times over as strings.
 const COPIES_OF_A_BODY: usize = 4;
 
 static USED: AtomicUsize = AtomicUsize::new(0);
-/// The part of that which is bodies. They wait for room for their values, and mustn't take it all.
+/// How much of `USED` is request bodies. If they filled the pool, none could be parsed into values.
 static BODIES: AtomicUsize = AtomicUsize::new(0);
 static SHORTAGES: AtomicUsize = AtomicUsize::new(0);
 /// The task that last entered the reserve. A request's nested calls are in its task.
@@ -38,7 +39,7 @@ pub(crate) struct Budget {
     common: usize,
 }
 
-/// What memory is wanted for. Each may go further than those before it.
+/// What memory is wanted for. Each variant may fill more of the budget than those before it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Claim {
     /// A body on its way from a client with no token.
@@ -74,7 +75,7 @@ impl Budget {
         self.whole
     }
 
-    /// Whether memory should be given back that is kept only for speed.
+    /// Whether caches and idle VMs should give their memory back.
     pub fn is_tight(self) -> bool {
         USED.load(Relaxed) > self.common / 2
     }
@@ -133,7 +134,7 @@ pub(crate) fn used() -> usize {
     USED.load(Relaxed)
 }
 
-/// A number that keeps changing while anyone wants memory in vain.
+/// How many requests for memory have been refused. It keeps rising while any task waits.
 pub(crate) fn shortages() -> usize {
     SHORTAGES.load(Relaxed)
 }
@@ -154,7 +155,7 @@ impl Share {
         true
     }
 
-    /// The same, waiting for room if the claim can, but no longer than `patience`.
+    /// Makes it at least this large, waiting up to `patience` for room unless the need is urgent.
     pub async fn grow(
         &mut self,
         bytes: usize,
@@ -173,6 +174,7 @@ impl Share {
         Ok(())
     }
 
+    /// Ties the share to these bytes, so that it goes back when they are dropped.
     pub fn keep_with(self, bytes: Vec<u8>) -> Bytes {
         match self.bytes {
             0 => bytes.into(),
@@ -232,7 +234,7 @@ impl Intake {
     }
 }
 
-/// Bytes that keep something, such as their share, until the last piece of them is dropped.
+/// Wraps bytes so that `kept`, such as their share, lives until their last slice is dropped.
 pub(crate) fn keeping(bytes: impl Into<Bytes>, kept: impl Send + 'static) -> Bytes {
     struct Owner<T>(Bytes, T);
 

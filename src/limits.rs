@@ -79,7 +79,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// Lowers what is set higher than the runtime can keep to.
+    /// Clamps the limits that the runtime can't honour above a certain value.
     pub(crate) fn within_ceilings(self) -> Self {
         Self {
             timeout: self.timeout.min(LONGEST_DURATION),
@@ -110,20 +110,21 @@ impl From<&Limits> for Bounds {
     }
 }
 
-/// Values are read back with a JSON parser that stops at 128 levels, inside a few of our own.
+/// Stored values are read back by serde_json, which stops at 128 levels. The records that hold them
+/// take a few of those.
 pub(crate) const DEEPEST_NESTING: usize = 120;
 
 /// Each level of calls takes stack.
 pub(crate) const DEEPEST_CALLS: usize = 128;
 
-/// The parameters of all queued runs, which strangers can add to through a webhook.
+/// Bytes of the parameters of all queued runs, which strangers can add to through a webhook.
 pub(crate) const QUEUED_BYTES: usize = 64 * MIB;
 
-/// A result that is kept with its run. A history holds hundreds.
+/// Bytes of a result that is stored with its run. It is small, since a node keeps hundreds of runs.
 pub(crate) const RUN_RESULT_SIZE: usize = 64 * KIB;
 
-/// The most that a flag may allow of anything that is counted.
-pub(crate) const MOST_OF_ANYTHING: usize = 1_000_000;
+/// The highest value of a flag that is a count, such as `--max-calls`.
+pub(crate) const MAX_COUNT: usize = 1_000_000;
 
 /// No duration is longer, so that adding one to an `Instant` can't overflow.
 pub(crate) const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);

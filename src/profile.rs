@@ -1,7 +1,7 @@
 //! Where calls spend their time, for `bench --profile`.
 //!
 //! There is one record for the process, so it makes sense only while calls are made one at a time.
-//! While nothing is recorded, each mark is a look at one flag.
+//! While nothing is recorded, marking a stage costs one atomic load.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -27,7 +27,7 @@ pub(crate) enum Stage {
 
 pub(crate) struct Profile {
     times: [Duration; Stage::VARIANTS.len()],
-    /// How often Lua was found at each file and line.
+    /// How many samples of running Lua fell on each file and line.
     pub samples: BTreeMap<(String, usize), usize>,
     /// The stage under way, and since when.
     current: Option<(Stage, Instant)>,

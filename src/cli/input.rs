@@ -94,7 +94,7 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
         .with_file_name("")
 }
 
-/// Those in the file that `--params` names, if it names one.
+/// The parameters in the file that `--params` names, if it names one.
 pub(super) fn read_parameters(path: Option<&Path>, limits: &Limits) -> Result<Given> {
     let Some(path) = path else {
         return Ok(Given::new());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 
 use crate::formats::{parse_duration, parse_size};
-use crate::limits::{DEEPEST_CALLS, DEEPEST_NESTING, Limits, MOST_OF_ANYTHING};
+use crate::limits::{DEEPEST_CALLS, DEEPEST_NESTING, Limits, MAX_COUNT};
 
 pub(super) fn count(least: usize, most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(least as u64..=most as u64)
@@ -34,7 +34,7 @@ pub(super) struct LimitFlags {
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     python_memory: Option<usize>,
     /// Python workers, not counting those for nested calls [default: 8]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, MOST_OF_ANYTHING), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT), hide_short_help = true)]
     pub python_workers: Option<usize>,
     /// A node's file [default: 8MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
@@ -55,16 +55,16 @@ pub(super) struct LimitFlags {
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
     max_logs: Option<usize>,
     /// Open connections [default: 1024]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, MOST_OF_ANYTHING), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT), hide_short_help = true)]
     max_connections: Option<usize>,
     /// Requests running at once [default: 256]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, MOST_OF_ANYTHING), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT), hide_short_help = true)]
     max_calls: Option<usize>,
     /// Requests waiting for their turn, or for a Python worker [default: 256]
-    #[arg(long, global = true, value_name = "N", value_parser = count(0, MOST_OF_ANYTHING), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_COUNT), hide_short_help = true)]
     max_queue: Option<usize>,
     /// Runs waiting in the queue [default: 10000]
-    #[arg(long, global = true, value_name = "N", value_parser = count(0, MOST_OF_ANYTHING), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_COUNT), hide_short_help = true)]
     max_runs: Option<usize>,
     /// Cached results [default: 32MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]

@@ -28,7 +28,7 @@ struct Backlog {
     text: Vec<u8>,
     dropped: usize,
     is_written: bool,
-    /// A line has been waited for in vain, and no other will be until the log has caught up.
+    /// A wait for the writer has timed out, so nobody waits again until it has caught up.
     is_slow: bool,
 }
 
@@ -88,8 +88,9 @@ fn keep_writing() {
         }
         let mut text = std::mem::take(&mut backlog.text);
         if let dropped @ 1.. = std::mem::take(&mut backlog.dropped) {
-            let note = format!("{dropped} lines of the log were dropped: nothing was reading it\n");
-            text.extend_from_slice(note.as_bytes());
+            let warning =
+                format!("{dropped} lines of the log were dropped: nothing was reading it\n");
+            text.extend_from_slice(warning.as_bytes());
         }
         let _nowhere_to_report =
             MutexGuard::unlocked(&mut backlog, || io::stderr().write_all(&text));

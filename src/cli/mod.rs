@@ -24,16 +24,16 @@ use settings::Settings;
 /// Calls nest on the stack, and so do Lua's own C calls. Only the pages in use take memory.
 const STACK_SIZE: usize = 16 * 1024 * 1024;
 
-/// How many tasks a busy thread runs before it looks for new input. A request takes three turns, and
-/// tokio's default of 61 would break up the server's batches.
-const TURNS_PER_LOOK: u32 = 255;
+/// How many tasks a busy thread polls before it checks for new I/O. A request takes three polls, and
+/// tokio's default of 61 would break up the batches of `system::batches`.
+const EVENT_INTERVAL: u32 = 255;
 
-/// Shorter than the pause between two looks for schedules. Spare threads take those in turn, and so
-/// would keep each other, and their VMs, alive for good.
-const SPARE_THREAD_LIFE: Duration = Duration::from_millis(250);
+/// How long an idle blocking thread lives. tokio hands periodic jobs to its idle threads in rotation,
+/// so a longer time would keep them all, and their Lua VMs, alive for good.
+const BLOCKING_THREAD_KEEP_ALIVE: Duration = Duration::from_millis(250);
 
-/// For work on files and the like.
-const SPARE_THREADS: usize = 512;
+/// Threads for file I/O and other blocking work, not counting those that calls hold.
+const BLOCKING_THREADS: usize = 512;
 
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
@@ -73,10 +73,10 @@ fn executor(threads: Option<usize>, settings: &Settings) -> crate::Result<tokio:
     builder
         .worker_threads(threads.unwrap_or(1))
         // A call holds a thread while it can't yield, or waits for memory.
-        .max_blocking_threads(SPARE_THREADS + settings.limits().calls)
-        .event_interval(TURNS_PER_LOOK)
+        .max_blocking_threads(BLOCKING_THREADS + settings.limits().calls)
+        .event_interval(EVENT_INTERVAL)
         .thread_stack_size(STACK_SIZE)
-        .thread_keep_alive(SPARE_THREAD_LIFE)
+        .thread_keep_alive(BLOCKING_THREAD_KEEP_ALIVE)
         .enable_all()
         .build()
         .map_err(|why| crate::ErrorKind::Io.because(format!("can't start: {why}")))

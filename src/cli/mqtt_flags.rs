@@ -35,7 +35,7 @@ impl MqttFlags {
 
     fn with_broker(&self, url: &str, options: Options) -> Result<Options> {
         let client_id = self.mqtt_client_id.clone();
-        let client_id = client_id.unwrap_or_else(|| usual_id(&options.nodes));
+        let client_id = client_id.unwrap_or_else(|| default_client_id(&options.nodes));
         let password = std::env::var("MOONFENCE_MQTT_PASSWORD").ok();
         let password = password.filter(|it| !it.is_empty());
         let authority = self.mqtt_ca.as_ref().map(|file| file.display().to_string());
@@ -45,7 +45,7 @@ impl MqttFlags {
 
 /// Copies of one disk image share a machine id, and are told apart by their names. Links in the
 /// path aren't followed, so a `current` that moves from release to release keeps its session.
-fn usual_id(nodes: &std::path::Path) -> String {
+fn default_client_id(nodes: &std::path::Path) -> String {
     let mut identity = std::fs::read("/etc/machine-id").unwrap_or_default();
     identity.extend(rustix::system::uname().nodename().to_bytes());
     for part in &std::path::absolute(nodes).unwrap_or_default() {

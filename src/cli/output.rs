@@ -40,7 +40,7 @@ impl Format {
             return self.print(reply);
         }
         let logs = reply.items("logs");
-        logs.iter().for_each(|line| note(&line.to_text()));
+        logs.iter().for_each(|line| eprint(&line.to_text()));
         if let Some(value) = reply.get(field) {
             self.print(value);
         }
@@ -68,7 +68,7 @@ fn exit_if_unwritten(outcome: io::Result<()>) {
         Ok(()) => {}
         Err(why) if why.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
         Err(why) => {
-            note(&format!("error[io]: can't write to standard output: {why}"));
+            eprint(&format!("error[io]: can't write to standard output: {why}"));
             std::process::exit(1);
         }
     }
@@ -113,12 +113,12 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 }
 
 /// Prints a line on standard error.
-pub(super) fn note(text: &str) {
+pub(super) fn eprint(text: &str) {
     let _nowhere_to_report = write_lines(io::stderr().lock(), text);
 }
 
-pub(super) fn notes(lines: &[String]) {
-    lines.iter().for_each(|line| note(line));
+pub(super) fn eprint_all(lines: &[String]) {
+    lines.iter().for_each(|line| eprint(line));
 }
 
 fn write_lines(mut out: impl Write, text: &str) -> io::Result<()> {

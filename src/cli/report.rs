@@ -10,16 +10,16 @@ use crate::error::Error;
 const LONGEST_SOURCE_LINE: usize = 200;
 
 /// An endless recursion has a caller for every level, and they all look alike.
-const MOST_CALLERS: usize = 8;
+const MAX_CALLERS: usize = 8;
 
 /// Reports the error that ends the program.
 pub(super) fn fail(error: &Error, settings: &Settings) {
     if settings.format == Format::Json {
         Format::Json.print(&error.to_reply());
     } else {
-        output::notes(error.logs());
+        output::eprint_all(error.logs());
     }
-    output::note(&Reporter::new(settings).error(error));
+    output::eprint(&Reporter::new(settings).error(error));
 }
 
 /// Keeps the last file that it quoted, since errors come grouped by file.
@@ -49,11 +49,11 @@ impl<'a> Reporter<'a> {
         } else if let Some(slug) = error.slug() {
             lines.push(format!("  --> {}", self.path_of(slug).display()));
         }
-        for (slug, line) in error.callers().take(MOST_CALLERS) {
+        for (slug, line) in error.callers().take(MAX_CALLERS) {
             let path = self.path_of(slug);
             lines.push(format!("  called from {}:{line}", path.display()));
         }
-        if let Some(more @ 1..) = error.callers().count().checked_sub(MOST_CALLERS) {
+        if let Some(more @ 1..) = error.callers().count().checked_sub(MAX_CALLERS) {
             lines.push(format!("  and {more} more"));
         }
         lines.extend(error.hint().map(|hint| format!("hint: {hint}")));

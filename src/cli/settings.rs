@@ -17,7 +17,7 @@ use crate::runtime::{Options, Runtime};
 use crate::server::mcp::ToolSet;
 
 /// Unless --python-workers says otherwise, each fork gets a worker, up to this many.
-const MOST_PYTHON_WORKERS: usize = 64;
+const MAX_PYTHON_WORKERS: usize = 64;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -112,7 +112,7 @@ pub(super) struct Settings {
     /// Whether a path has been used as a slug, which settles the nodes folder.
     #[arg(skip)]
     folder_is_settled: bool,
-    /// Those that the command has used, to be closed when it ends.
+    /// The databases that the command has used, to be closed when it ends.
     #[arg(skip)]
     databases: parking_lot::Mutex<Vec<Arc<Database>>>,
 }
@@ -122,7 +122,7 @@ impl Settings {
         self.limit_flags.limits()
     }
 
-    /// Without any credentials.
+    /// The runtime's options, without credentials or a broker.
     pub fn options(&self) -> Options {
         let options = Options::new(&self.nodes)
             .limits(self.limits())
@@ -155,15 +155,15 @@ impl Settings {
         Inventory::read(&document, &input::folder_of(path)).map(Some)
     }
 
-    /// Where this machine runs so many jobs at once.
+    /// The site that runs a plan's jobs on this machine, `forks` at a time.
     pub fn site(&self, forks: usize) -> Result<Arc<Site>> {
         let mut setup = self.options().detach();
         let workers = self.limit_flags.python_workers;
-        setup.limits_mut().python_workers = workers.unwrap_or(forks.min(MOST_PYTHON_WORKERS));
+        setup.limits_mut().python_workers = workers.unwrap_or(forks.min(MAX_PYTHON_WORKERS));
         Ok(Arc::new(Site::new(setup, self.credentials()?, forks)))
     }
 
-    /// With the credentials of the file's `nodes:`, whose secrets are read now.
+    /// A runtime with the broker, and with the credentials under `nodes:` in `--credentials`.
     pub fn runtime(&self) -> Result<Runtime> {
         let keyring = Keyring::new(self.credentials()?);
         let runtime = Runtime::new(keyring.equip(self.mqtt_flags.equip(self.options())?)?);
@@ -171,7 +171,7 @@ impl Settings {
         Ok(runtime)
     }
 
-    /// For a command that needs no nodes.
+    /// The data folder alone, for a command that needs no nodes.
     pub fn database(&self) -> Result<Arc<Database>> {
         if self.data.is_none() {
             self.require_folder()?;

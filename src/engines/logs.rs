@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::Transcript;
 use crate::limits::describe_size;
 
-/// Lines up to a size, and then one note that the rest was cut.
+/// Lines up to a size, and then one line which says that the rest was cut.
 pub(crate) struct Logs {
     limit: usize,
     kept: Mutex<Kept>,

@@ -22,7 +22,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::limits::{Limits, describe_size};
 use crate::node::{Body, Dialect};
-use crate::system::process::{Pipes, ProcessGroup, exit_code, last_words};
+use crate::system::process::{Pipes, ProcessGroup, exit_code, output_tail};
 use crate::value::{Map, Value};
 
 /// Reads all its input before it runs any of the script, which therefore can't read itself, and
@@ -288,11 +288,11 @@ fn lost(why: io::Error) -> Error {
 pub(crate) fn result(finished: Finished) -> Result<Value> {
     if finished.exit_code != 0 {
         let mut message = format!("the script exited with status {}", finished.exit_code);
-        let complaint = last_words(&finished.stderr);
+        let complaint = output_tail(&finished.stderr);
         if !complaint.is_empty() {
             message = format!("{message}: {complaint}");
         }
-        let printed = last_words(&finished.stdout);
+        let printed = output_tail(&finished.stdout);
         let logs = printed.lines().map(str::to_owned).collect();
         return Err(ErrorKind::FenceError.because(message).with_logs(logs));
     }

@@ -34,7 +34,7 @@ pub(crate) struct Parameter {
 pub(crate) enum Passing {
     /// As a [`Value`], by the rules for a result.
     Data,
-    /// The same, except that a string needn't be UTF-8.
+    /// As a [`Value`] too, except that a string needn't be UTF-8.
     Bytes,
     /// As `slug:path`, which the fence may give as two strings.
     Address,

@@ -1,4 +1,4 @@
-//! One error type, which stays data until the edge.
+//! The one error type. It keeps its parts separate until a command or a reply shows it.
 
 mod kind;
 
@@ -13,7 +13,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl ErrorKind {
     /// An error of this kind.
-    // Cold, so that no path that makes an error is optimised for speed.
     #[cold]
     pub fn because(self, message: impl Into<String>) -> Error {
         Error(Box::new(Details {
@@ -45,7 +44,8 @@ struct Details {
     awaited: Option<Awaited>,
 }
 
-/// What a fence lacked, where a page says that it waits for that in place of showing the error.
+/// What a fence needs before it can run in a view. A page then shows the fence as waiting for that,
+/// instead of showing the error.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Awaited {
     Call,
@@ -57,7 +57,6 @@ pub(crate) enum Awaited {
 
 impl Error {
     /// The error for a passed deadline, without a place.
-    #[cold]
     pub(crate) fn timed_out() -> Error {
         ErrorKind::Timeout
             .because("the call ran past its deadline and was stopped")
@@ -104,7 +103,6 @@ impl Error {
 
     /// Adds what might mend it.
     #[must_use]
-    #[cold]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
@@ -116,30 +114,25 @@ impl Error {
         name: &str,
         candidates: impl IntoIterator<Item = S>,
     ) -> Self {
-        let candidates: Vec<S> = candidates.into_iter().collect();
-        self.suggest_among(name, &mut candidates.iter().map(AsRef::as_ref))
-    }
-
-    /// Apart, so that it isn't compiled anew for each kind of list.
-    #[cold]
-    fn suggest_among(self, name: &str, candidates: &mut dyn Iterator<Item = &str>) -> Self {
         let name = name.to_lowercase();
         let tolerance = (name.chars().count() / 3).clamp(1, 4);
         let distance = |other: &str| strsim::osa_distance(&name, &other.to_lowercase());
+        // The distance is quadratic in the lengths, so only plausible pairs are measured.
+        let is_plausible =
+            |other: &str| name.len() <= 200 && other.len().abs_diff(name.len()) <= 16;
         let nearest = candidates
-            // The distance is quadratic in the lengths, so only plausible pairs are measured.
-            .filter(|other| name.len() <= 200 && other.len().abs_diff(name.len()) <= 16)
-            .map(|other| (distance(other), other))
+            .into_iter()
+            .filter(|other| is_plausible(other.as_ref()))
+            .map(|other| (distance(other.as_ref()), other))
             .filter(|(distance, _)| *distance <= tolerance)
             .min_by_key(|(distance, _)| *distance);
         match nearest {
-            Some((_, other)) => self.with_hint(format!("did you mean `{other}`?")),
+            Some((_, other)) => self.with_hint(format!("did you mean `{}`?", other.as_ref())),
             None => self,
         }
     }
 
     /// Names the node, unless one is named already.
-    #[cold]
     pub(crate) fn in_node(mut self, slug: &str) -> Self {
         self.0.slug.get_or_insert_with(|| slug.to_owned());
         self

@@ -26,7 +26,7 @@ pub(crate) type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
 
 /// Called with the old node, if any, and the new one, once the new file is in place. The file is
 /// still locked and not yet synced, so anything slow must be done on another thread.
-pub(crate) type Witness = Box<dyn Fn(Option<&NodeRef>, &NodeRef) + Send>;
+pub(crate) type OnSaved = Box<dyn Fn(Option<&NodeRef>, &NodeRef) + Send>;
 
 /// The node just after one change.
 pub(crate) struct Saved {
@@ -38,7 +38,7 @@ struct Waiting {
     /// Whether a missing node starts out empty.
     create: bool,
     change: Change,
-    witness: Option<Witness>,
+    on_saved: Option<OnSaved>,
     deadline: Instant,
     /// Whether a commit has included the change; locked during each commit. Past its deadline the
     /// caller waits for the outcome only if this is true, so a timeout means that nothing was written.
@@ -83,7 +83,7 @@ impl Folder {
         slug: &str,
         create: bool,
         change: Change,
-        witness: Option<Witness>,
+        on_saved: Option<OnSaved>,
         deadline: Instant,
     ) -> Result<Saved> {
         check_slug(slug)?;
@@ -92,7 +92,7 @@ impl Folder {
         let waiting = Waiting {
             create,
             change,
-            witness,
+            on_saved,
             deadline,
             taken: taken.clone(),
             reply,
@@ -186,15 +186,15 @@ impl Folder {
         let mut current = contents
             .map(|old| self.parse(slug, &old.bytes))
             .transpose()?;
-        let (mut bytes, mut witnessed) = (None, Vec::new());
+        let (mut bytes, mut callbacks) = (None, Vec::new());
         let mut outcomes = Vec::with_capacity(batch.len());
         for waiting in batch {
             let applied = self.apply(slug, waiting, current.as_ref());
             outcomes.push(applied.map(|(saved, text)| {
                 let old = current.replace(saved.node.clone());
-                witnessed.extend(
+                callbacks.extend(
                     waiting
-                        .witness
+                        .on_saved
                         .as_ref()
                         .map(|it| (it, old, saved.node.clone())),
                 );
@@ -209,12 +209,12 @@ impl Folder {
         let Some(file) = existing.map_or_else(vacant, |file| Ok(Some(file)))? else {
             return Ok(None);
         };
-        let tell_witnesses = || {
-            for (witness, old, new) in &witnessed {
-                witness(old.as_ref(), new);
+        let notify = || {
+            for (on_saved, old, new) in &callbacks {
+                on_saved(old.as_ref(), new);
             }
         };
-        let Some(stamp) = file.replace(&bytes, tell_witnesses)? else {
+        let Some(stamp) = file.replace(&bytes, notify)? else {
             return Ok(None);
         };
         self.remember(node, stamp, started);

@@ -17,7 +17,7 @@ pub(crate) struct Summary {
     pub slug: String,
     pub metadata: Result<Arc<Metadata>>,
     pub links: Links,
-    /// Folded.
+    /// In the form that `fold` gives.
     pub tags: Vec<String>,
     pub is_graphnode: bool,
     /// Whether its metadata may give it a schedule, a subscription or a route.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use bundle::Bundle;
-pub(crate) use commit::{Change, Saved, Witness};
+pub(crate) use commit::{Change, OnSaved, Saved};
 pub(crate) use disk::file_of;
 pub(crate) use entry::Summary;
 pub(crate) use feed::{Event, Events};
@@ -30,7 +30,7 @@ pub(crate) use files::Folder;
 pub(crate) use index::are_same;
 pub(crate) use search::{Wanted, fold};
 pub(crate) use stored::NodeRef;
-pub(crate) use watcher::Watcher;
+pub(crate) use watcher::{TriggeredNodes, Watcher};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Module, check_slug};
@@ -49,7 +49,7 @@ impl Store {
         self.find(slug)?.ok_or_else(|| self.missing(slug))
     }
 
-    /// The same, for a caller to whom a node's absence is no error.
+    /// The node as it is now, or `None` if there is no such node.
     pub fn find(&self, slug: &str) -> Result<Option<NodeRef>> {
         match self {
             Self::Folder(folder) => folder.node(slug),
@@ -148,7 +148,7 @@ impl Store {
         slug: &str,
         create: bool,
         change: Change,
-        witness: Option<Witness>,
+        on_saved: Option<OnSaved>,
         deadline: Instant,
     ) -> Result<Saved> {
         match self {
@@ -158,7 +158,9 @@ impl Store {
                     // For the hint, and so that a wrong slug costs no thread.
                     self.node(slug)?;
                 }
-                folder.update(slug, create, change, witness, deadline).await
+                folder
+                    .update(slug, create, change, on_saved, deadline)
+                    .await
             }
             Self::Bundle(_) => Err(ErrorKind::Forbidden
                 .because("the nodes of a plan, or of a worker's job, are read-only")),

@@ -47,7 +47,7 @@ fn places(text: &str, blocks: usize) -> impl Iterator<Item = (usize, u64)> {
 
 /// What a search looks for.
 pub(crate) struct Wanted<'a> {
-    /// Folded.
+    /// In the form that [`fold`] gives.
     pub words: &'a [String],
     pub fits: Option<&'a dyn Fn(&Summary) -> bool>,
     /// How many of the matches are to be read. The others are only counted.

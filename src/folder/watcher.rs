@@ -22,18 +22,18 @@ const INTERVAL: Duration = Duration::from_millis(100);
 const PAUSE_PER_SCAN: u32 = 50;
 
 /// The nodes whose metadata starts them, or is broken and may have meant to. Sorted by slug.
-type Starters = Arc<[Arc<Summary>]>;
+pub(crate) type TriggeredNodes = Arc<[Arc<Summary>]>;
 
 /// Waits for changes among the nodes that have a schedule, a subscription or a route.
-pub(crate) struct Watcher(watch::Receiver<Option<Starters>>);
+pub(crate) struct Watcher(watch::Receiver<Option<TriggeredNodes>>);
 
 impl Watcher {
     /// Gives them all: the first time as they are, and then whenever one has changed. It is safe to
     /// cancel.
     pub async fn changed(&mut self) -> Arc<[Arc<Summary>]> {
         while self.0.changed().await.is_ok() {
-            if let Some(starters) = &*self.0.borrow_and_update() {
-                return starters.clone();
+            if let Some(triggered) = &*self.0.borrow_and_update() {
+                return triggered.clone();
             }
         }
         std::future::pending().await
@@ -44,12 +44,12 @@ impl Watcher {
 pub(super) struct Service {
     thread: Mutex<Option<Thread>>,
     /// `None` until they are known.
-    starters: watch::Sender<Option<Starters>>,
+    triggered: watch::Sender<Option<TriggeredNodes>>,
 }
 
 impl Folder {
     pub(super) fn watcher(self: &Arc<Self>) -> Result<Watcher> {
-        let mut receiver = self.service.starters.subscribe();
+        let mut receiver = self.service.triggered.subscribe();
         receiver.mark_changed();
         self.wake_service()?;
         Ok(Watcher(receiver))
@@ -72,13 +72,13 @@ impl Folder {
 
     fn run_service(&self) {
         self.index.start_notifier();
-        let (mut tracker, mut sweeper) = (StarterTracker::default(), Sweeper::default());
+        let (mut tracker, mut sweeper) = (TriggeredTracker::default(), Sweeper::default());
         loop {
             let mut running = self.service.thread.lock();
-            let has_watcher = self.service.starters.receiver_count() > 0;
+            let has_watcher = self.service.triggered.receiver_count() > 0;
             if !has_watcher {
-                tracker = StarterTracker::default();
-                self.service.starters.send_replace(None);
+                tracker = TriggeredTracker::default();
+                self.service.triggered.send_replace(None);
             }
             if !self.feed.keep_if_heard() && !has_watcher {
                 *running = None;
@@ -87,8 +87,8 @@ impl Folder {
             drop(running);
 
             let snapshot = self.snapshot();
-            if has_watcher && let Some(starters) = tracker.update(self, &snapshot) {
-                self.service.starters.send_replace(Some(starters));
+            if has_watcher && let Some(triggered) = tracker.update(self, &snapshot) {
+                self.service.triggered.send_replace(Some(triggered));
             }
             sweeper.update(self, &snapshot);
             let pause = self.index.cost_of_polling().unwrap_or_default() * PAUSE_PER_SCAN;
@@ -98,17 +98,17 @@ impl Folder {
 }
 
 #[derive(Default)]
-struct StarterTracker {
-    starters: Option<Starters>,
+struct TriggeredTracker {
+    triggered: Option<TriggeredNodes>,
     /// The snapshot that they are final for.
     settled: Option<Arc<Snapshot>>,
     /// Since when each node that still counts has looked as if it no longer should.
     missing_since: HashMap<String, Instant>,
 }
 
-impl StarterTracker {
-    /// Gives the starters if they have changed.
-    fn update(&mut self, folder: &Folder, snapshot: &Arc<Snapshot>) -> Option<Starters> {
+impl TriggeredTracker {
+    /// Gives the triggered nodes if they have changed.
+    fn update(&mut self, folder: &Folder, snapshot: &Arc<Snapshot>) -> Option<TriggeredNodes> {
         if (self.settled.as_ref()).is_some_and(|it| Arc::ptr_eq(it, snapshot)) {
             return None;
         }
@@ -121,10 +121,10 @@ impl StarterTracker {
         found.retain(|node| kept.binary_search_by(|it| it.slug.cmp(&node.slug)).is_err());
         found.extend(kept);
         found.sort_by(|one, other| one.slug.cmp(&other.slug));
-        if (self.starters.as_ref()).is_some_and(|old| are_same(old, &found)) {
+        if (self.triggered.as_ref()).is_some_and(|old| are_same(old, &found)) {
             return None;
         }
-        Some(self.starters.insert(found.into()).clone())
+        Some(self.triggered.insert(found.into()).clone())
     }
 
     /// The old versions that stay in force although their nodes no longer start: an editor may be
@@ -136,7 +136,7 @@ impl StarterTracker {
         snapshot: &Snapshot,
     ) -> Vec<Arc<Summary>> {
         let (before, mut kept) = (std::mem::take(&mut self.missing_since), Vec::new());
-        for old in self.starters.iter().flat_map(|starters| starters.iter()) {
+        for old in self.triggered.iter().flat_map(|triggered| triggered.iter()) {
             let new = found.binary_search_by(|it| it.slug.cmp(&old.slug));
             if new.is_ok_and(|at| found[at].may_be_triggered || !old.may_be_triggered) {
                 continue;

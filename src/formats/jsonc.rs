@@ -55,7 +55,7 @@ fn extras(text: &str) -> Vec<Range<usize>> {
         comma = (byte == b',' && !b"[{,".contains(&last)).then_some(start..at);
         last = byte;
     }
-    found.sort_by_cached_key(|extra| extra.start);
+    found.sort_by_key(|extra| extra.start);
     found
 }
 

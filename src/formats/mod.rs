@@ -20,7 +20,7 @@ pub(crate) mod yaml;
 
 pub(crate) use encoding::{decode_text, without_bom};
 pub(crate) use hex::hex;
-pub(crate) use options::{Seconds, read_options};
+pub(crate) use options::{Seconds, read_options, read_text_options, unknown_option};
 pub(crate) use quantities::{duration_from_seconds, explain_capital_m, parse_duration, parse_size};
 pub(crate) use steps::{Selector, Step, descend, settle};
 pub(crate) use tape::Tape;

@@ -18,6 +18,32 @@ pub(crate) fn read_options<'a, T: Deserialize<'a>>(owner: &str, options: &'a Map
     T::deserialize(MapReader(options)).map_err(|refusal| refusal.into_error(owner))
 }
 
+/// Reads options that are all text, as those of a query are, in the order of `names`. An empty one
+/// counts as absent.
+pub(crate) fn read_text_options<const N: usize>(
+    owner: &str,
+    options: &Map,
+    names: [&str; N],
+) -> Result<[Option<String>; N]> {
+    if let Some(key) = options.keys().find(|key| !names.contains(key)) {
+        return Err(unknown_option(owner, key, &names));
+    }
+    Ok(names.map(|name| {
+        let given = options.get(name).filter(|value| **value != Value::Null)?;
+        Some(given.to_text().into_owned()).filter(|text| !text.is_empty())
+    }))
+}
+
+/// The refusal of a key, with the known one that is nearest to it, or else with all of them.
+pub(crate) fn unknown_option(owner: &str, key: &str, known: &[&str]) -> Error {
+    let error = ErrorKind::BadRequest.because(format!("{owner} has no option `{key}`"));
+    if known.is_empty() {
+        return error;
+    }
+    let all = format!("the options are {}", known.join(", "));
+    error.with_hint(all).suggest(key, known)
+}
+
 /// A length of time, given as a number of seconds or as text such as `5m`.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Seconds(pub Duration);
@@ -69,11 +95,9 @@ impl Refusal {
             true => owner.to_owned(),
             false => format!("`{}`", self.keys.join(".")),
         };
-        let refuse = |words: String| ErrorKind::BadRequest.because(subject + &words);
+        let refuse = |words: String| ErrorKind::BadRequest.because(format!("{subject}{words}"));
         match self.problem {
-            Problem::UnknownKey(key, known) => refuse(format!(" has no option `{key}`"))
-                .with_hint(format!("the options are {}", known.join(", ")))
-                .suggest(&key, known),
+            Problem::UnknownKey(key, known) => unknown_option(&subject, &key, known),
             Problem::MissingKey(key) => refuse(format!(" needs `{key}`")),
             Problem::Value(words) if words.starts_with("must ") => refuse(format!(" {words}")),
             Problem::Value(words) => refuse(format!(": {words}")),

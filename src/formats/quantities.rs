@@ -40,7 +40,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// The end of a message that refuses a duration such as `6M`. Empty for any other text.
+/// Says why a duration such as `6M` is refused, to end a message with. Empty for any other text.
 pub(crate) fn explain_capital_m(text: &str) -> &'static str {
     let mut units = text.split(|c: char| !c.is_ascii_alphabetic());
     match units.any(|unit| unit == "M") {

@@ -55,7 +55,7 @@ pub(super) fn difference<T: PartialEq>(before: &[T], after: &[T]) -> (Range<usiz
 
 /// Sorts splices, keeping the order of those at one place, and cuts any overlap off the later one.
 pub(crate) fn in_order(mut splices: Vec<Splice>) -> Vec<Splice> {
-    splices.sort_by_cached_key(|splice| (splice.span.start, splice.span.end));
+    splices.sort_by_key(|splice| (splice.span.start, splice.span.end));
     let mut done = 0;
     for Splice { span, .. } in &mut splices {
         *span = span.start.max(done)..span.end.max(done);

@@ -18,7 +18,7 @@ pub(crate) fn read_name(key: &str, value: &Value) -> Result<String> {
     as_name(value).ok_or_else(refusal)
 }
 
-/// The same for a list of names, or one alone.
+/// Reads a list of names, or one alone. The error never shows the value.
 pub(crate) fn read_names(key: &str, value: &Value) -> Result<Vec<String>> {
     let names: Option<_> = one_or_many(value).iter().map(as_name).collect();
     names.ok_or_else(|| ErrorKind::BadRequest.because(format!("`{key}` must be a list of names")))

@@ -68,7 +68,7 @@ impl Node {
     }
 }
 
-/// Data that can't be read may have been meant to.
+/// Whether a fence declares `slots`. One that can't be read counts, since it may have been meant to.
 fn has_slots(node: &Node, fence: &Fence) -> bool {
     fence.kind == FenceKind::Data
         && (node.data(fence)).map_or(true, |it| it.value.get("slots").is_some())
@@ -101,6 +101,6 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
     spans.extend(working.map(|section| section.heading.clone()));
     // Other viewers hide comments, so their authors take them to be private.
     spans.extend(node.comments());
-    spans.sort_by_cached_key(|span| span.start);
+    spans.sort_by_key(|span| span.start);
     Ok(spans)
 }

@@ -179,7 +179,7 @@ pub(super) fn link_bars(line: &str) -> Vec<usize> {
     bars
 }
 
-/// The same in each line that has another bar too, and so may be a table's row.
+/// The bars inside `[[links]]`, in each line that has another bar too and so may be a table's row.
 fn link_bars_in_rows(markdown: &str) -> Vec<usize> {
     let (mut found, mut done) = (Vec::new(), 0);
     while let Some(link) = markdown[done..].find("[[") {

@@ -112,7 +112,7 @@ impl Fence {
         }
     }
 
-    /// The same as a parser of data takes them, with a `jsonc` fence's comments blanked out.
+    /// The body's lines for a parser of data, with a `jsonc` fence's comments blanked out.
     pub(super) fn data_lines(&self) -> Cow<'_, str> {
         match self.is_jsonc() {
             true => jsonc::blanked(&self.body_lines()).into(),

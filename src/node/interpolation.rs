@@ -44,7 +44,7 @@ pub(crate) fn templated(value: &Value) -> Vec<&str> {
     }
 }
 
-/// The same, to replace them.
+/// The strings in a value that hold a `${`, so that they can be replaced.
 pub(crate) fn templated_mut(value: &mut Value) -> Vec<&mut Value> {
     match value {
         Value::String(text) if text.contains("${") => vec![value],
@@ -146,7 +146,7 @@ pub(super) fn marks(text: &str, is_prose: bool) -> Vec<(Range<usize>, Mark<'_>)>
         found.extend(
             memchr::memchr_iter(b'{', text.as_bytes()).filter_map(|at| include_at(text, at)),
         );
-        found.sort_by_cached_key(|(span, _)| span.start);
+        found.sort_by_key(|(span, _)| span.start);
     }
     found
 }

@@ -40,7 +40,7 @@ impl Links {
         named.chain(self.slots.iter().map(|(side, slug)| (*side, slug.as_str())))
     }
 
-    /// The same for the node `from`, with each link leading to the node that it means.
+    /// The edges of the node `from`, with each link resolved to the slug that it means.
     pub fn resolved_edges<'a>(
         &'a self,
         from: &'a str,
@@ -119,7 +119,7 @@ impl Node {
             &mut found.peeks,
         ] {
             let mut seen = HashSet::new();
-            list.sort_by_cached_key(|link| link.line);
+            list.sort_by_key(|link| link.line);
             list.retain(|link| !link.slug.is_empty() && seen.insert(link.slug.clone()));
         }
         found

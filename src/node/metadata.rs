@@ -11,14 +11,15 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{parse_duration, read_boolean, read_name, read_names};
 use crate::value::{Map, Value};
 
-/// What a key does. All that treats keys alike goes by this, so a new key needs only its line below.
+/// What a key does. Code that handles keys in groups goes by this, so a new key needs only its line
+/// below.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Role {
     /// It makes a server run the node, so the index looks for it in every file.
     Trigger,
     /// It says how the node runs, and means nothing in a node without code.
     Tuning,
-    /// The same, but it calls another node, so a poke of it always counts as one of code.
+    /// It names another node to call, so a poke of it always needs `--allow-code`.
     Callback,
     /// It says who may run the node, or with what.
     Access,
@@ -40,9 +41,10 @@ impl Role {
     }
 }
 
-/// Makes the struct and the list of keys from one line for each key.
+/// Makes the struct and the list of keys from one line for each key. A line that ends in `list` is
+/// of a key to which an append adds an item, even while it has one value alone.
 macro_rules! metadata {
-    ($($role:ident $key:literal => $field:ident: $type:ty = $read:expr;)*) => {
+    ($($role:ident $key:literal => $field:ident: $type:ty = $read:expr $(, $list:ident)?;)*) => {
         /// A node's metadata. A wrong value fails only those who read its key.
         #[derive(Debug)]
         pub(crate) struct Metadata {
@@ -53,6 +55,13 @@ macro_rules! metadata {
 
         impl Metadata {
             pub const KEYS: &[(&str, Role)] = &[$(($key, Role::$role)),*];
+
+            pub(super) fn takes_list(key: &str) -> bool {
+                match key {
+                    $($key => stringify!($($list)?) == "list",)*
+                    _ => false,
+                }
+            }
 
             pub(super) fn read(written: Map) -> Self {
                 Self {
@@ -74,14 +83,14 @@ macro_rules! metadata {
 metadata! {
     Trigger "every" => every: Checked<Duration> = checked(read_interval);
     Trigger "cron" => cron: Checked<Vec<String>> = checked(read_patterns);
-    Trigger "subscribe" => subscribe: Checked<Vec<Subscription>> = checked(Subscription::read);
+    Trigger "subscribe" => subscribe: Checked<Vec<Subscription>> = checked(Subscription::read), list;
     Tuning "timezone" => timezone: Checked<String> = checked(read_name);
     Tuning "catch_up" => catch_up: Checked<bool> = checked(read_switch);
     Tuning "concurrency" => concurrency: Checked<u32> = checked(read_count);
     Tuning "retry" => retry: Checked<Retry> = checked(Retry::read);
     Tuning "keep" => keep: Checked<Keep> = checked(Keep::read);
     Callback "alert" => alert: Checked<Alert> = checked(Alert::read);
-    Trigger "route" => route: Checked<Vec<Pattern>> = checked(Pattern::read_all);
+    Trigger "route" => route: Checked<Vec<Pattern>> = checked(Pattern::read_all), list;
     Access "side_effects" => side_effects: bool = switch;
     Access "params" => params: Checked<Declarations> = checked(Declarations::read);
     Access "webhook" => webhook: bool = switch;
@@ -93,8 +102,8 @@ metadata! {
     Label "type" => kind: Option<String> = text;
     Label "platform" => platform: Checked<String> = checked(read_name);
     Label "category" => category: Checked<String> = checked(read_name);
-    Label "tags" => tags: Checked<Vec<String>> = checked(read_names);
-    Directive "uses" => uses: Checked<Vec<String>> = checked(read_names);
+    Label "tags" => tags: Checked<Vec<String>> = checked(read_names), list;
+    Directive "uses" => uses: Checked<Vec<String>> = checked(read_names), list;
     Directive "chart" => chart: Value = unread;
     Directive "execution" => execution: Value = unread;
 }
@@ -201,7 +210,7 @@ fn text(_key: &str, written: Option<&Value>) -> Option<String> {
     written.map(|value| value.to_text().into_owned())
 }
 
-/// For a block that its one user reads.
+/// Keeps a block as it is written, for the module that uses it to read.
 fn unread(_key: &str, written: Option<&Value>) -> Value {
     written.cloned().unwrap_or_default()
 }

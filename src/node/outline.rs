@@ -45,7 +45,7 @@ impl Node {
             );
             nearest.push(path);
         }
-        entries.sort_by_cached_key(|(offset, ..)| *offset);
+        entries.sort_by_key(|(offset, ..)| *offset);
         let entry =
             |(at, kind, path)| map! {"path" => path, "kind" => kind, "line" => self.line_at(at)};
         entries.into_iter().map(entry).collect()

@@ -72,7 +72,7 @@ impl Node {
             };
             found.push((place, piece));
         }
-        found.sort_by_cached_key(|(place, _)| place.start);
+        found.sort_by_key(|(place, _)| place.start);
 
         let mut pieces = Vec::with_capacity(2 * found.len() + 1);
         let text = |gap: Range<usize>| (!gap.is_empty()).then(|| Piece::Text(&self.text[gap]));

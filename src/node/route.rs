@@ -11,7 +11,7 @@ use crate::value::Value;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
-/// The server has all below these, and these single paths.
+/// The server's own routes take every path under these folders, and the single paths below.
 const OWN_FOLDERS: [&str; 4] = ["api", "hook", "static", "view"];
 const OWN_PATHS: [&str; 6] = [
     "/",
@@ -22,12 +22,12 @@ const OWN_PATHS: [&str; 6] = [
     "/openapi.json",
 ];
 
-/// The router takes few more.
-const MOST_PARAMETERS: usize = 20;
+/// The router, matchit, has a limit that is only a little higher.
+const MAX_PARAMETERS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Pattern {
-    /// `None` takes any.
+    /// `None` matches any method.
     pub method: Option<&'static str>,
     pub segments: Vec<Segment>,
     written: String,
@@ -35,10 +35,10 @@ pub(crate) struct Pattern {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Segment {
-    /// In its [one spelling](spell).
+    /// In the form that [`canonical_path`] gives.
     Literal(String),
     Parameter(String),
-    /// Only ever the last.
+    /// `{name...}`, which takes the rest of the path and so comes last.
     Rest(String),
 }
 
@@ -61,7 +61,7 @@ impl Pattern {
                 wrong("a route's path starts with `/`").with_hint("write it as `GET /items/{id}`")
             );
         };
-        if is_servers_own(&spell(path)) {
+        if is_servers_own(&canonical_path(path)) {
             let hint = format!(
                 "it has {}, and all under /{}",
                 OWN_PATHS.join(", "),
@@ -84,9 +84,9 @@ impl Pattern {
             return Err(wrong("nothing can follow the rest of the path"));
         }
         let names: Vec<_> = self.names().collect();
-        if names.len() > MOST_PARAMETERS {
+        if names.len() > MAX_PARAMETERS {
             return Err(wrong(format!(
-                "a path has at most {MOST_PARAMETERS} parameters"
+                "a path has at most {MAX_PARAMETERS} parameters"
             )));
         }
         match (0..names.len()).find(|&at| names[..at].contains(&names[at])) {
@@ -155,8 +155,9 @@ pub(crate) fn is_servers_own(path: &str) -> bool {
     OWN_FOLDERS.contains(&first) || OWN_PATHS.contains(&path)
 }
 
-/// A path's one spelling: decoded, but for `%` and for a `/` inside a segment.
-pub(crate) fn spell(path: &str) -> Cow<'_, str> {
+/// Percent-decodes a path so that equal paths compare equal. `%`, and a `/` inside a segment, stay
+/// encoded.
+pub(crate) fn canonical_path(path: &str) -> Cow<'_, str> {
     if !path.contains('%') {
         return path.into();
     }
@@ -191,7 +192,7 @@ fn read_segment(text: &str) -> Result<Segment> {
             .with_hint("give several as a list"));
     }
     let Some(inside) = inside else {
-        return Ok(Segment::Literal(spell(text).into_owned()));
+        return Ok(Segment::Literal(canonical_path(text).into_owned()));
     };
     let name = inside.strip_suffix("...").unwrap_or(inside);
     let is_legal = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '-');

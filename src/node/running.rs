@@ -13,7 +13,7 @@ use crate::value::Value;
 
 #[derive(Debug)]
 pub(crate) struct Retry {
-    /// The first one counts.
+    /// How many in all, the first attempt included.
     pub attempts: u32,
     /// The first pause. Each later one is twice as long.
     pub backoff: Duration,

@@ -41,7 +41,7 @@ impl Subscription {
     }
 }
 
-/// A broker drops the connection that sends it any other.
+/// Whether MQTT allows this text in a topic. A broker drops a connection that sends any other.
 pub(crate) fn is_topic(text: &str) -> bool {
     let is_unfit = |c: char| {
         c.is_control()

@@ -10,7 +10,7 @@ use crate::value::{Map, Value};
 /// Wherever `apply` runs.
 pub(crate) const DEFAULT_LOCATION: &str = "automation-service";
 
-const MOST_ATTEMPTS: usize = 1_000;
+const MAX_ATTEMPTS: usize = 1_000;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 
 /// A step's settings, with nothing left open.
@@ -68,7 +68,7 @@ impl Block {
         }
         if fields.get("retry").is_some() {
             let retry = fields.inner("retry").mainly(&["attempts", "backoff"]);
-            block.attempts = retry.require("attempts").count("attempts", MOST_ATTEMPTS);
+            block.attempts = retry.require("attempts").count("attempts", MAX_ATTEMPTS);
             block.backoff = retry.duration("backoff");
         }
         let says_something = fields.map.keys().any(|key| fields.get(key).is_some());

@@ -13,7 +13,7 @@ use crate::formats::{
 use crate::value::{Map, Value};
 
 /// A suggestion measures every candidate, so a file that is wrong throughout gets only this many.
-const MOST_SUGGESTIONS: usize = 100;
+const MAX_SUGGESTIONS: usize = 100;
 
 static NO_FIELDS: Map = Map::new();
 
@@ -48,7 +48,7 @@ impl Problems {
         name: &str,
         candidates: impl IntoIterator<Item = S>,
     ) {
-        match self.count() < MOST_SUGGESTIONS {
+        match self.count() < MAX_SUGGESTIONS {
             true => self.add(place, error.suggest(name, candidates)),
             false => self.add(place, error),
         }

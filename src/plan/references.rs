@@ -11,7 +11,7 @@ use crate::value::{Map, Value};
 const OPENING: &str = "${steps:";
 
 /// The most dot-separated labels that are tried as one host name, where it has no brackets.
-const MOST_LABELS: usize = 16;
+const MAX_LABELS: usize = 16;
 
 struct Reference<'a> {
     written: &'a str,
@@ -99,7 +99,7 @@ pub(super) fn fill(inputs: &Map, data: &Map, limit: usize) -> Result<Map> {
 /// Takes the first step, to a key that may have dots of its own, as a host's name does.
 fn enter_dotted<'v, 's>(whole: &'v Value, steps: &'s [Step]) -> Option<(&'v Value, &'s [Step])> {
     let mut labels = Vec::new();
-    for step in steps.iter().take(MOST_LABELS) {
+    for step in steps.iter().take(MAX_LABELS) {
         let Step::Key(label) = step else { break };
         labels.push(label.as_str());
         if let Some(found) = whole.get(&labels.join(".")) {

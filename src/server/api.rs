@@ -13,7 +13,7 @@ use super::response::{self, Response, with_header};
 use super::{Server, browser, catalogue};
 use crate::error::Result;
 use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, Runtime, Shape};
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 use crate::value::{Map, Value};
 
 impl Server {
@@ -33,7 +33,8 @@ impl Server {
         };
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
-        self.metrics.count(target, Trigger::Api, started, &outcome);
+        self.metrics
+            .count(target, TriggerLabel::Api, started, &outcome);
         if is_from_form(request) {
             let fragment = browser::fragment(&self.runtime, target, request.rights, outcome);
             return Ok(Box::pin(fragment).await);

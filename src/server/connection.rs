@@ -20,7 +20,7 @@ use crate::system::batches::{is_only_thread, let_others_go_first, when_woken};
 
 /// At a shutdown, how long a client gets to finish sending a request or reading a reply.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
-/// The same for an event stream, which has nothing left to finish.
+/// At a shutdown, how long an event stream gets, which has nothing left to finish.
 const STREAM_GRACE_PERIOD: Duration = Duration::from_millis(40);
 
 /// The most that a request's line and headers may take.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::formats::read_options;
 use crate::node::{Parameter, split_target};
 use crate::runtime::{Call, Intent, Runtime, Shape};
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 use crate::value::Map;
 
 /// The body of `/api/fences/{id}/execute`.
@@ -69,7 +69,8 @@ impl Server {
         };
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
-        self.metrics.count(&target, Trigger::Api, started, &outcome);
+        self.metrics
+            .count(&target, TriggerLabel::Api, started, &outcome);
         Ok(response::of_call(&outcome?))
     }
 }

@@ -114,7 +114,7 @@ impl Server {
     }
 }
 
-/// So that what starting, or a burst, took doesn't stay with the process.
+/// Gives freed memory back to the system, so that a start or a burst doesn't leave the process large.
 async fn keep_returning_pages() {
     loop {
         crate::system::pages::return_free_pages();

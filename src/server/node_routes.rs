@@ -22,7 +22,7 @@ use crate::folder::{Summary, are_same};
 use crate::node::Parameter;
 use crate::node::route::is_option_or_block;
 use crate::runtime::{Binding, Call, Given, Intent, Matched, Routes, Shape};
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 
 /// The current routes of all nodes. A request waits until the folder has first been indexed.
 #[derive(Default)]
@@ -126,7 +126,8 @@ impl Server {
         let outcome = self.runtime.call_node(call).await;
         crate::triggers::log_prints(slug, &outcome);
         let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
-        self.metrics.count(slug, Trigger::Route, started, &outcome);
+        self.metrics
+            .count(slug, TriggerLabel::Route, started, &outcome);
         // A fence can fail with `bad_request` too. Binding again shows whose fault it was.
         let is_in_fields = |error: &Error| {
             let bind = || {

@@ -7,7 +7,7 @@ use super::request::{Request, malformed};
 use super::response::{self, Response};
 use crate::error::{ErrorKind, Result};
 use crate::formats::{decode_text, read_boolean};
-use crate::plan::executor::{DEFAULT_FORKS, Executor, Job, Location, MOST_FORKS, Site};
+use crate::plan::executor::{DEFAULT_FORKS, Executor, Job, Location, MAX_FORKS, Site};
 use crate::plan::planner::{self, Planner};
 use crate::plan::{Credentials, Inventory, Plan, parse_document};
 use crate::runtime::Detached;
@@ -58,8 +58,8 @@ impl Server {
         let targets = targets.iter().flat_map(|names| names.split(','));
         let forks = forks.map_or(Some(DEFAULT_FORKS), |text| text.parse().ok());
         let forks = forks
-            .filter(|forks| (1..=MOST_FORKS).contains(forks))
-            .ok_or_else(|| malformed(format!("`forks` is a number from 1 to {MOST_FORKS}")))?;
+            .filter(|forks| (1..=MAX_FORKS).contains(forks))
+            .ok_or_else(|| malformed(format!("`forks` is a number from 1 to {MAX_FORKS}")))?;
         let (plans, no_hosts) = (&self.plans, Inventory::default());
         // A new site for each plan, so that secrets are read afresh and connections end with it.
         let site = Site::new(plans.setup.clone(), plans.credentials.clone(), forks);

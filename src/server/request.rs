@@ -13,7 +13,7 @@ use super::access::Rights;
 use super::connection_state::ConnectionState;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::form::{self, FormKind, Part};
-use crate::formats::{Tape, json, without_bom};
+use crate::formats::{Tape, json, read_text_options, without_bom};
 use crate::limits::Limits;
 use crate::node::Parameter;
 use crate::runtime::Given;
@@ -60,16 +60,7 @@ impl<'a> Request<'a> {
 
     /// The values of these query keys. Any other key is an error.
     pub fn options<const N: usize>(&self, names: [&str; N]) -> Result<[Option<String>; N]> {
-        let mut values = [const { None }; N];
-        for (key, value) in self.query()? {
-            let Some(at) = names.iter().position(|name| *name == key) else {
-                return Err(
-                    malformed(format!("this route has no option `{key}`")).suggest(&key, names)
-                );
-            };
-            values[at] = Some(value).filter(|value| !value.is_empty());
-        }
-        Ok(values)
+        read_text_options("this route", &Map::from_iter(self.query()?), names)
     }
 
     pub fn json_map(&self) -> Result<Map> {

@@ -10,7 +10,7 @@ use super::{Server, node_reply};
 use crate::engines::Context;
 use crate::error::{Error, Result};
 use crate::runtime::{Call, Intent};
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 
 impl Server {
     pub(super) async fn hook(&self, request: &Request<'_>) -> Result<Response> {
@@ -28,7 +28,8 @@ impl Server {
         let outcome = self.runtime.call_node(call).await;
         crate::triggers::log_prints(slug, &outcome);
         let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
-        self.metrics.count(slug, Trigger::Hook, started, &outcome);
+        self.metrics
+            .count(slug, TriggerLabel::Hook, started, &outcome);
         outcome.map_err(|error| error.in_node(slug))
     }
 }

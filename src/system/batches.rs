@@ -1,4 +1,4 @@
-//! Working in batches on a busy thread.
+//! Orders the tasks of a busy thread, so that it handles requests in batches.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use tokio::runtime::Handle;
 
 /// Moves this task behind those that are ready now. Under load, requests are then read, worked out
 /// and answered in three batches, each with warm caches, which serves a third more. Unlike tokio's
-/// `yield_now` it makes no system call. With more threads it would hand the task to another.
+/// `yield_now` it makes no system call. It does nothing where there are more threads, since
+/// another would steal the task.
 pub(crate) async fn let_others_go_first(is_only_thread: bool) {
     let mut has_waited = !is_only_thread;
     std::future::poll_fn(|task| {
@@ -26,17 +27,17 @@ pub(crate) fn is_only_thread() -> bool {
     Handle::current().metrics().num_workers() == 1
 }
 
-/// Polls the work only when it has been woken, and not at each of its task's many turns. It must
-/// stay with the task that first polls it.
+/// Polls the work only when the work itself was woken, and not whenever its task is polled. The
+/// future must stay with the task that first polls it.
 pub(crate) async fn when_woken<T>(work: impl Future<Output = T>) -> T {
-    let bell = Arc::new(Bell {
-        has_rung: AtomicBool::new(true),
+    let flag = Arc::new(WakeFlag {
+        is_woken: AtomicBool::new(true),
         task: std::future::poll_fn(|task| Poll::Ready(task.waker().clone())).await,
     });
-    let (mut work, waker) = (pin!(work), Waker::from(bell.clone()));
+    let (mut work, waker) = (pin!(work), Waker::from(flag.clone()));
     std::future::poll_fn(|_| {
-        // The first look spares most turns an atomic write.
-        if bell.has_rung.load(Ordering::Relaxed) && bell.has_rung.swap(false, Ordering::Acquire) {
+        // The plain load spares most polls an atomic write.
+        if flag.is_woken.load(Ordering::Relaxed) && flag.is_woken.swap(false, Ordering::Acquire) {
             return work.as_mut().poll(&mut Context::from_waker(&waker));
         }
         Poll::Pending
@@ -44,14 +45,14 @@ pub(crate) async fn when_woken<T>(work: impl Future<Output = T>) -> T {
     .await
 }
 
-struct Bell {
-    has_rung: AtomicBool,
+struct WakeFlag {
+    is_woken: AtomicBool,
     task: Waker,
 }
 
-impl Wake for Bell {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
-        self.has_rung.store(true, Ordering::Release);
+        self.is_woken.store(true, Ordering::Release);
         self.task.wake_by_ref();
     }
 }

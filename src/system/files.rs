@@ -37,7 +37,7 @@ pub(crate) fn is_remote(drive: &StatFs) -> bool {
     drive.f_flags as u64 & libc::MNT_LOCAL as u64 == 0
 }
 
-/// Whether some program has the file, which is open here for reading only, open for writing.
+/// Whether any program has the file open for writing. `file` itself must be open only for reading.
 /// False where that can't be told: on a network, or for a file of another user.
 #[cfg(target_os = "linux")]
 pub(crate) fn has_writer(file: &File) -> bool {
@@ -46,7 +46,7 @@ pub(crate) fn has_writer(file: &File) -> bool {
     // SAFETY: the descriptor is open, and each of these commands takes an integer.
     let control =
         |command, argument: libc::c_int| unsafe { libc::fcntl(descriptor, command, argument) };
-    // A writer that comes during the lease is announced by a signal, and the usual one would kill.
+    // A writer that comes during the lease raises a signal. The default, SIGIO, would kill us.
     control(F_SETSIG, libc::SIGWINCH);
     if control(libc::F_SETLEASE, libc::F_RDLCK) == 0 {
         control(libc::F_SETLEASE, libc::F_UNLCK);
@@ -69,14 +69,14 @@ pub(crate) fn copy_attributes(old: &File, new: &File) -> io::Result<()> {
     const ACL: &[u8] = b"system.posix_acl_access";
     let _seldom_there = fremovexattr(new, ACL);
     for name in names.split(|byte| *byte == 0) {
-        // The kernel's signatures are of the old bytes.
+        // IMA and EVM sign the old file's contents, so they would be wrong for the new one.
         if matches!(name, b"" | b"security.ima" | b"security.evm") {
             continue;
         }
         let mut value = vec![0; rustix::fs::fgetxattr_query(old, name)?];
         let length = fgetxattr(old, name, &mut value[..])?;
         let copied = fsetxattr(new, name, &value[..length], XattrFlags::empty());
-        // A security label is the policy's to give.
+        // A policy such as SELinux may refuse a label, and has then given the file its own.
         if !name.starts_with(b"security.") {
             copied?;
         }

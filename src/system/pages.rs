@@ -1,4 +1,4 @@
-//! The free pages that glibc keeps.
+//! Limits how much freed memory glibc's allocator holds back from the system.
 #![allow(unsafe_code, reason = "glibc's controls have no safe form")]
 
 /// Hands free pages back to the system. glibc would keep them.
@@ -10,14 +10,15 @@ pub(crate) fn return_free_pages() {
     };
 }
 
-/// Bounds the free pages that each of glibc's arenas keeps. Left alone, that bound rises to twice
-/// the largest block ever freed. It holds for the whole process, so an embedder's is not touched.
+/// Bounds the free pages that each of glibc's arenas keeps. By default that bound rises to twice
+/// the largest block ever freed. The setting is for the whole process, so only the command line
+/// calls this, and a program that embeds the library keeps its own.
 pub(crate) fn keep_few_free_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes the allocator's lock, and both values are in range.
     unsafe {
         libc::mallopt(libc::M_TRIM_THRESHOLD, 512 * 1024);
-        // Setting one stops the other from adapting, and at its default large blocks are slow.
+        // Setting the trim threshold also freezes this one, at a default that makes large blocks slow.
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 * 1024 * 1024);
     }
 }

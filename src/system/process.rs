@@ -101,7 +101,7 @@ pub(crate) fn exit_code(status: ExitStatus) -> i32 {
 }
 
 /// The end of a program's output, for a message.
-pub(crate) fn last_words(output: &[u8]) -> String {
+pub(crate) fn output_tail(output: &[u8]) -> String {
     const LONGEST: usize = 4096;
     let start = output.len().saturating_sub(LONGEST);
     let text = String::from_utf8_lossy(&output[start..]);

@@ -1,4 +1,4 @@
-//! How the process was told to treat a signal.
+//! Tells whether the process was started with a signal ignored, as `nohup` does with SIGHUP.
 #![allow(unsafe_code, reason = "`sigaction` has no safe form")]
 
 pub(crate) fn is_ignored(signal: libc::c_int) -> bool {

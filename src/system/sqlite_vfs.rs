@@ -1,4 +1,4 @@
-//! SQLite's usual VFS, with a limit on the bytes in its temporary files. SQLite itself has none,
+//! SQLite's default VFS, with a limit on the bytes in its temporary files. SQLite itself has none,
 //! and one sort can fill a disk.
 #![allow(unsafe_code, reason = "a VFS has no safe form")]
 
@@ -12,7 +12,7 @@ use rusqlite::ffi::{self, sqlite3_file, sqlite3_filename, sqlite3_io_methods, sq
 const NAME: &CStr = c"moonfence";
 
 /// The VFS that does the work.
-static USUAL_VFS: OnceLock<UsualVfs> = OnceLock::new();
+static INNER_VFS: OnceLock<InnerVfs> = OnceLock::new();
 
 /// The bytes in all the process's temporary files.
 static TOTAL: AtomicI64 = AtomicI64::new(0);
@@ -23,34 +23,34 @@ thread_local! {
     static HAS_REFUSED: Cell<bool> = const { Cell::new(false) };
 }
 
-struct UsualVfs(sqlite3_vfs);
+struct InnerVfs(sqlite3_vfs);
 
 // SAFETY: it is never written, and its pointers are to SQLite's static data.
-unsafe impl Send for UsualVfs {}
+unsafe impl Send for InnerVfs {}
 // SAFETY: as above.
-unsafe impl Sync for UsualVfs {}
+unsafe impl Sync for InnerVfs {}
 
 /// The methods of a temporary file. `counting` comes first, so that a pointer to it is one to both.
 #[repr(C)]
 struct Methods {
     counting: sqlite3_io_methods,
-    usual: sqlite3_io_methods,
+    inner: sqlite3_io_methods,
 }
 
 /// The name under which a connection asks for this VFS. It is registered on first use.
 pub(crate) fn name() -> &'static CStr {
-    USUAL_VFS.get_or_init(|| {
+    INNER_VFS.get_or_init(|| {
         // SAFETY: a null name finds the default VFS, which lives as long as the process.
-        let usual = *unsafe { ffi::sqlite3_vfs_find(std::ptr::null()).as_ref() }
+        let inner = *unsafe { ffi::sqlite3_vfs_find(std::ptr::null()).as_ref() }
             .expect("SQLite has a default VFS");
         let own = sqlite3_vfs {
             zName: NAME.as_ptr(),
             xOpen: Some(open),
-            ..usual
+            ..inner
         };
         // SAFETY: the box is never freed, and SQLite alone uses it from here on.
         unsafe { ffi::sqlite3_vfs_register(Box::into_raw(Box::new(own)), 0) };
-        UsualVfs(usual)
+        InnerVfs(inner)
     });
     NAME
 }
@@ -75,47 +75,47 @@ unsafe extern "C" fn open(
     flags: c_int,
     granted_flags: *mut c_int,
 ) -> c_int {
-    /// The usual VFS gives all temporary files the same methods.
+    /// The inner VFS gives all temporary files the same methods.
     static METHODS: OnceLock<Methods> = OnceLock::new();
-    let Some(usual_open) = USUAL_VFS.wait().0.xOpen else {
+    let Some(inner_open) = INNER_VFS.wait().0.xOpen else {
         return ffi::SQLITE_MISUSE;
     };
     // SAFETY: these are SQLite's own arguments, and `vfs` is a copy of the one that the function
     // belongs to.
-    let code = unsafe { usual_open(vfs, path, file, flags, granted_flags) };
+    let code = unsafe { inner_open(vfs, path, file, flags, granted_flags) };
     // Only temporary files have no path.
     if code == 0 && path.is_null() {
         // SAFETY: a successful open has set the file's methods, and nothing else uses it yet.
-        let (file, usual) = unsafe { (&mut *file, *(*file).pMethods) };
+        let (file, inner) = unsafe { (&mut *file, *(*file).pMethods) };
         let counting = sqlite3_io_methods {
             // Version 1 has no memory mapping, through which a file could grow unseen.
             iVersion: 1,
             xWrite: Some(write),
             xTruncate: Some(truncate),
             xClose: Some(close),
-            ..usual
+            ..inner
         };
         file.pMethods =
-            std::ptr::from_ref(METHODS.get_or_init(|| Methods { counting, usual })).cast();
+            std::ptr::from_ref(METHODS.get_or_init(|| Methods { counting, inner })).cast();
     }
     code
 }
 
-/// Gives a temporary file's usual methods, and its size.
+/// Gives a temporary file's inner methods, and its size.
 ///
 /// # Safety
 /// The file must be one to which [`open`] gave its [`Methods`], and still be open.
 unsafe fn inspect(file: *mut sqlite3_file) -> (&'static sqlite3_io_methods, i64) {
     // SAFETY: `pMethods` points to the static `Methods`.
-    let (usual, mut size) = (unsafe { &(*(*file).pMethods.cast::<Methods>()).usual }, 0);
+    let (inner, mut size) = (unsafe { &(*(*file).pMethods.cast::<Methods>()).inner }, 0);
     // SAFETY: the file is open.
-    let _size_stays_0_on_failure = usual
+    let _size_stays_0_on_failure = inner
         .xFileSize
         .map(|measure| unsafe { measure(file, &mut size) });
-    (usual, size)
+    (inner, size)
 }
 
-/// Runs one of a file's usual methods, and adds its growth to the total.
+/// Runs one of a file's inner methods, and adds its growth to the total.
 ///
 /// # Safety
 /// As for [`inspect`].
@@ -124,8 +124,8 @@ unsafe fn counting(
     change: impl FnOnce(&sqlite3_io_methods, i64) -> Option<c_int>,
 ) -> c_int {
     // SAFETY: the caller vouches for the file.
-    let (usual, before) = unsafe { inspect(file) };
-    let code = change(usual, before);
+    let (inner, before) = unsafe { inspect(file) };
+    let code = change(inner, before);
     // SAFETY: it is still open.
     let (_, after) = unsafe { inspect(file) };
     TOTAL.fetch_add(after - before, Ordering::Relaxed);
@@ -138,14 +138,14 @@ unsafe extern "C" fn write(
     length: c_int,
     offset: i64,
 ) -> c_int {
-    let write = |usual: &sqlite3_io_methods, size: i64| {
+    let write = |inner: &sqlite3_io_methods, size: i64| {
         let growth = offset + i64::from(length) - size;
         if growth > 0 && TOTAL.load(Ordering::Relaxed) + growth > LIMIT.get() {
             HAS_REFUSED.set(true);
             return Some(ffi::SQLITE_FULL);
         }
         // SAFETY: these are SQLite's own arguments.
-        Some(unsafe { usual.xWrite?(file, bytes, length, offset) })
+        Some(unsafe { inner.xWrite?(file, bytes, length, offset) })
     };
     // SAFETY: only the open files that have our methods reach this one.
     unsafe { counting(file, write) }
@@ -153,13 +153,13 @@ unsafe extern "C" fn write(
 
 unsafe extern "C" fn truncate(file: *mut sqlite3_file, size: i64) -> c_int {
     // SAFETY: as in `write`.
-    unsafe { counting(file, |usual, _| Some(usual.xTruncate?(file, size))) }
+    unsafe { counting(file, |inner, _| Some(inner.xTruncate?(file, size))) }
 }
 
 unsafe extern "C" fn close(file: *mut sqlite3_file) -> c_int {
     // SAFETY: as in `write`.
-    let (usual, size) = unsafe { inspect(file) };
+    let (inner, size) = unsafe { inspect(file) };
     TOTAL.fetch_sub(size, Ordering::Relaxed);
     // SAFETY: SQLite closes a file once.
-    usual.xClose.map_or(0, |close| unsafe { close(file) })
+    inner.xClose.map_or(0, |close| unsafe { close(file) })
 }

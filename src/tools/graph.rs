@@ -54,8 +54,8 @@ impl Graph {
         let numbers: HashMap<&String, usize> = self.nodes.keys().zip(0..).collect();
         let mut lines = vec!["flowchart LR".to_owned()];
         for ((slug, is_there), number) in self.nodes.iter().zip(0..) {
-            let note = if *is_there { "" } else { " (missing)" };
-            lines.push(format!("    n{number}[\"{}{note}\"]", mermaid_text(slug)));
+            let suffix = if *is_there { "" } else { " (missing)" };
+            lines.push(format!("    n{number}[\"{}{suffix}\"]", mermaid_text(slug)));
         }
         for Edge { from, to, kind } in &self.edges {
             lines.push(format!(

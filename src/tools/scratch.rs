@@ -56,7 +56,7 @@ impl Copying<'_> {
             return Ok(());
         };
         match real.strip_prefix(self.root) {
-            // It leads outside the copy too, so no poke follows it.
+            // A link out of the folder stays one, and pokes refuse to follow those.
             Err(_) => return symlink(real, to),
             Ok(inside) if real != from && !is_hidden(inside) => {
                 return symlink(self.copy_root.join(inside), to);

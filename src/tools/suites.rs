@@ -80,7 +80,7 @@ pub(crate) async fn run(runtime: &Runtime, target: String, params: Given) -> Sui
     }
 }
 
-/// The suite's own summary is never believed.
+/// Reads each test's status. A summary that the suite gives of itself is ignored.
 fn tests_in(data: &Value) -> Result<Vec<Test>> {
     let malformed = |message: &str| {
         let hint = r#"a suite gives {"tests": [{"test": NAME, "status": "PASS" or "FAIL", "details": TEXT}]}"#;

@@ -6,7 +6,7 @@ mod permits;
 mod queue;
 mod runner;
 mod schedules;
-mod starters;
+mod triggered;
 
 use std::sync::Arc;
 
@@ -15,8 +15,8 @@ use tokio::sync::watch;
 use self::metrics::Metrics;
 use self::permits::Capacity;
 use self::runner::Runner;
-use self::starters::Starters;
 use crate::error::{Error, Result};
+use crate::folder::TriggeredNodes;
 use crate::limits::Limits;
 use crate::runtime::{NodeSemaphores, Reply, Runtime};
 
@@ -40,7 +40,7 @@ pub(crate) struct Triggers {
     metrics: Arc<Metrics>,
     /// Changes once, as the server stops. The server then waits until this is dropped.
     stopping: watch::Receiver<()>,
-    starters: watch::Receiver<Starters>,
+    triggered: watch::Receiver<TriggeredNodes>,
     /// These keep a run that the queue retries from overlapping its node's next of the same cause.
     scheduled: NodeSemaphores,
     messages: NodeSemaphores,
@@ -52,7 +52,7 @@ impl Triggers {
             return;
         }
         let triggers = Arc::new(Self {
-            starters: starters::follow(&runtime),
+            triggered: triggered::follow(&runtime),
             runtime,
             metrics,
             stopping,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::limits::{KIB, MOST_OF_ANYTHING};
+use crate::limits::{KIB, MAX_COUNT};
 use crate::node::split_target;
 use crate::runtime::{NodeSemaphores, Permits, Runtime};
 
@@ -28,7 +28,7 @@ pub(super) struct PermitPool {
 
 impl PermitPool {
     pub fn new(capacity: Capacity) -> Self {
-        let semaphore = |count: usize| Arc::new(Semaphore::new(count.clamp(1, MOST_OF_ANYTHING)));
+        let semaphore = |count: usize| Arc::new(Semaphore::new(count.clamp(1, MAX_COUNT)));
         Self {
             runs: semaphore(capacity.runs),
             python_workers: semaphore(capacity.python_workers),

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
 use super::permits::{Capacity, PermitPool};
-use super::starters::Starters;
 use super::{Triggers, metrics};
 use crate::database::runs::Cause;
 use crate::error::{Error, Result};
+use crate::folder::TriggeredNodes;
 use crate::runtime::{Attempt, Concluded, Permits, Reply, Runtime};
 
 /// Each trigger has its own, so that none can starve another. A stop waits until all are dropped.
@@ -33,8 +33,8 @@ impl Runner {
     }
 
     /// It first changes when the folder has been read.
-    pub fn starters(&self) -> watch::Receiver<Starters> {
-        self.shared.starters.clone()
+    pub fn triggered(&self) -> watch::Receiver<TriggeredNodes> {
+        self.shared.triggered.clone()
     }
 
     /// Ends when the server begins to stop.
@@ -67,9 +67,9 @@ impl Runner {
     /// Counts and logs how an attempt went.
     pub fn observe(&self, target: &str, cause: Cause, started: Instant, outcome: &Result<Reply>) {
         let label = match cause {
-            Cause::Schedule => metrics::Trigger::Schedule,
-            Cause::Message => metrics::Trigger::Message,
-            _ => metrics::Trigger::Background,
+            Cause::Schedule => metrics::TriggerLabel::Schedule,
+            Cause::Message => metrics::TriggerLabel::Message,
+            _ => metrics::TriggerLabel::Background,
         };
         self.shared.metrics.count(target, label, started, outcome);
         if cause == Cause::Schedule {

@@ -19,7 +19,7 @@ pub(crate) fn combined(digests: impl IntoIterator<Item = u64>) -> u64 {
 }
 
 impl Value {
-    /// The same for values that are equal.
+    /// Equal values have equal digests, whatever the order of their keys.
     pub(crate) fn digest(&self) -> u64 {
         let (tag, content) = match self {
             Self::Null => (0, 0),

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 
 use super::Value;
 
-/// A short one needs no allocation.
+/// A map's key. A short key needs no allocation.
 pub(crate) type Key = CompactString;
 
 /// Up to this many keys, comparing each is faster than hashing one.
@@ -96,8 +96,8 @@ impl Map {
         *self.push_null(key) = value;
     }
 
-    /// The same, for a value that is to be built where it will stay. Copying a key or a value just
-    /// after its parts were written stalls the processor.
+    /// Adds an absent key, and returns its null value for the caller to fill in place. That is
+    /// faster than building the value elsewhere and moving it here.
     #[inline]
     pub(crate) fn push_null(&mut self, key: &str) -> &mut Value {
         let (last, blank) = (self.entries.len(), || (Key::const_new(""), Value::Null));

@@ -443,15 +443,12 @@ fn lua_pattern(input: &[u8]) {
 /// Input: JSON.
 fn json_path(input: &[u8]) {
     // As text, so that the order of keys and the sign of zero count.
-    for nesting in [3, limits().nesting] {
-        let tape = Tape::parse(input, nesting, usize::MAX).ok();
-        let ours = tape.map(|tape| tape.root().into_value().to_string());
-        assert_eq!(
-            ours,
-            json::parse(input, nesting)
-                .ok()
-                .map(|value| value.to_string())
-        );
+    let theirs = serde_json::from_slice::<Value>(input);
+    match (json::parse(input, limits().nesting), theirs) {
+        (Ok(ours), Ok(theirs)) => assert_eq!(ours.to_string(), theirs.to_string()),
+        // serde_json rounds such an integer to a float.
+        (Err(ours), Ok(_)) => assert!(ours.message().contains("64-bit"), "{ours}"),
+        (_, Err(_)) => {}
     }
 
     let decoded = call_with("json", map! {"encoded" => BASE64_STANDARD.encode(input)});

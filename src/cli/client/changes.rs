@@ -1,4 +1,4 @@
-//! Word that some node may have changed, from this process's folder or from a server.
+//! Tells `watch` that some node may have changed, in the local folder or on a server.
 
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ impl Changes<'_> {
             }
             Self::Remote(server, stream) => {
                 if !has_news(stream).await {
-                    output::note("lost the server: trying again");
+                    output::eprint("lost the server: trying again");
                     *stream = reconnect(server).await?;
                 }
             }
@@ -48,7 +48,8 @@ impl Changes<'_> {
     }
 }
 
-/// False if the stream ends first. Only an event's data has braces, wherever the pieces are cut.
+/// Waits for an event, and gives false if the stream ends first. Heartbeats have no braces, so a `}`
+/// marks an event however the stream is cut into frames.
 async fn has_news(stream: &mut Incoming) -> bool {
     while let Ok(Some(Ok(frame))) = timeout(LONGEST_SILENCE, stream.frame()).await {
         if frame.data_ref().is_some_and(|piece| piece.contains(&b'}')) {

@@ -29,7 +29,7 @@ pub(super) struct Markdown {
     pub text: String,
     pub logs: Vec<String>,
     pub errors: Vec<Error>,
-    pub untold_errors: Option<String>,
+    pub remote_error_count: Option<String>,
 }
 
 impl Client {
@@ -125,13 +125,8 @@ impl Client {
         match self {
             Self::Local(runtime) => Ok(map! {"history" => runtime.history(query).await?}.into()),
             Self::Remote(server) => {
-                let named = ["slug", "by", "since", "limit"].into_iter().zip(&query);
-                let given = named.filter_map(|(name, text)| Some((name, text.as_deref()?)));
-                json_of(
-                    &server
-                        .send("history", "", &Vec::from_iter(given), None)
-                        .await?,
-                )
+                let keys = ["slug", "by", "since", "limit"];
+                server.list("history", keys, &query).await
             }
         }
     }
@@ -148,7 +143,7 @@ impl Client {
                 let query = [("level", level.name())];
                 let reply = server.send("node", slug, &query, None).await?;
                 shown.text = text_of(&reply);
-                shown.untold_errors = reply.header(Page::FAILURES_HEADER).map(String::from);
+                shown.remote_error_count = reply.header(Page::FAILURES_HEADER).map(String::from);
             }
         }
         Ok(shown)

@@ -12,7 +12,7 @@ use crate::system::{Permissions, http};
 use crate::value::{Map, Value};
 
 /// The server keeps its own deadlines; this one is only for a server that never answers.
-const PATIENCE: Duration = Duration::from_secs(600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(in crate::cli) struct Remote {
     pub(super) persist: bool,
@@ -20,7 +20,7 @@ pub(in crate::cli) struct Remote {
     base: String,
     token: Option<String>,
     client: http::Client,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Remote {
@@ -35,7 +35,7 @@ impl Remote {
             base: format!("{scheme}{}", url.trim_end_matches('/')),
             token: settings.token()?,
             client: http::Client::new(&limits, Permissions::default()),
-            patience: settings.limit_flags.timeout.unwrap_or(PATIENCE),
+            timeout: settings.limit_flags.timeout.unwrap_or(DEFAULT_TIMEOUT),
         })
     }
 
@@ -63,11 +63,29 @@ impl Remote {
         json_of(&self.send(route, slug, &[], Some(fields)).await?)
     }
 
+    /// A POST with an empty body.
+    pub async fn post(&self, route: &str, name: &str) -> Result<Value> {
+        json_of(&self.send(route, name, &[], Some(Map::new())).await?)
+    }
+
+    /// A GET whose query has each of the keys that has a value.
+    pub async fn list<const N: usize>(
+        &self,
+        route: &str,
+        keys: [&str; N],
+        values: &[Option<String>; N],
+    ) -> Result<Value> {
+        let pairs = keys.into_iter().zip(values);
+        let given = pairs.filter_map(|(key, value)| Some((key, value.as_deref()?)));
+        json_of(&self.send(route, "", &Vec::from_iter(given), None).await?)
+    }
+
     pub async fn listing(&self) -> Result<Value> {
         json_of(&self.send("nodes", "", &[], None).await?)
     }
 
-    /// A server would run them however often it was asked, since each call is a POST.
+    /// Keeps `bench` from timing a node with side effects. The server wouldn't refuse, since each
+    /// timed call is a POST.
     pub async fn refuse_side_effects(&self, target: &str) -> Result<()> {
         let (listing, slug) = (self.listing().await?, target.split(':').next());
         let is_target = |node: &&Value| node.get("slug").and_then(Value::as_str) == slug;
@@ -99,8 +117,8 @@ impl Remote {
         if let Some(body) = body {
             request.set_json(&body.into());
         }
-        let deadline = Instant::now() + self.patience;
-        let reply = self.client.send(self.signed(request), deadline).await;
+        let deadline = Instant::now() + self.timeout;
+        let reply = self.client.send(self.authorized(request), deadline).await;
         match reply.map_err(unreachable)? {
             reply if reply.status < 400 => Ok(reply),
             reply => Err(self.refusal(&reply)),
@@ -111,14 +129,15 @@ impl Remote {
     pub async fn open(&self, route: &str) -> Result<hyper::body::Incoming> {
         let mut request = http::Request::new("GET", format!("{}/api/{route}", self.base));
         (request.headers).push(("accept-encoding".to_owned(), "identity".to_owned()));
-        let opening = tokio::time::timeout(self.patience, self.client.open(self.signed(request)));
+        let opening =
+            tokio::time::timeout(self.timeout, self.client.open(self.authorized(request)));
         let opened = opening.await.map_err(|_| Error::timed_out())?;
         opened
             .map_err(unreachable)?
             .map_err(|reply| self.refusal(&reply))
     }
 
-    fn signed(&self, mut request: http::Request) -> http::Request {
+    fn authorized(&self, mut request: http::Request) -> http::Request {
         let header = |token| ("authorization".to_owned(), format!("Bearer {token}"));
         request.headers.extend(self.token.as_ref().map(header));
         request

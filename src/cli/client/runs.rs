@@ -15,13 +15,7 @@ impl Client {
                 let runs = runtime.list_runs(Filter::read(texts)?).await?;
                 Ok(map! {"runs" => runs}.into())
             }
-            Self::Remote(server) => {
-                let pairs = Filter::KEYS.into_iter().zip(&texts);
-                let query: Vec<_> = pairs
-                    .filter_map(|(key, it)| Some((key, it.as_deref()?)))
-                    .collect();
-                json_of(&server.send("runs", "", &query, None).await?)
-            }
+            Self::Remote(server) => server.list("runs", Filter::KEYS, &texts).await,
         }
     }
 
@@ -38,22 +32,14 @@ impl Client {
     pub async fn cancel_run(&self, id: &str) -> Result<Value> {
         match self {
             Self::Local(runtime) => runtime.cancel_run(id).await.map(reply),
-            Self::Remote(server) => json_of(
-                &server
-                    .send("runs", &format!("{id}/cancel"), &[], Some(Map::new()))
-                    .await?,
-            ),
+            Self::Remote(server) => server.post("runs", &format!("{id}/cancel")).await,
         }
     }
 
     pub async fn retry_run(&self, id: &str) -> Result<Value> {
         match self {
             Self::Local(runtime) => runtime.retry_run(id).await.map(reply),
-            Self::Remote(server) => json_of(
-                &server
-                    .send("runs", &format!("{id}/retry"), &[], Some(Map::new()))
-                    .await?,
-            ),
+            Self::Remote(server) => server.post("runs", &format!("{id}/retry")).await,
         }
     }
 
@@ -63,11 +49,7 @@ impl Client {
                 let count = runtime.retry_failed(slug).await?;
                 Ok(map! {"retried" => count as i64}.into())
             }
-            Self::Remote(server) => json_of(
-                &server
-                    .send("retry-failed", slug, &[], Some(Map::new()))
-                    .await?,
-            ),
+            Self::Remote(server) => server.post("retry-failed", slug).await,
         }
     }
 }

@@ -7,12 +7,12 @@ use crate::cli::limit_flags::count;
 use crate::cli::output::{self, Format};
 use crate::cli::{Settings, input, progress, signals};
 use crate::error::{ErrorKind, Result};
-use crate::plan::executor::{DEFAULT_FORKS, Executor, MOST_FORKS, Status};
+use crate::plan::executor::{DEFAULT_FORKS, Executor, MAX_FORKS, Status};
 use crate::plan::{DEFAULT_LOCATION, Plan, planner};
 use crate::runtime::Runtime;
 use crate::value::Value;
 
-/// Each open SSH connection and each running shell holds a handful.
+/// The file descriptors to ask for. Each SSH connection and each running shell holds several.
 pub(super) const DESCRIPTORS: u64 = 65_536;
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub(in crate::cli) struct Arguments {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     targets: Vec<String>,
     /// How many jobs run at once
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS, value_parser = count(1, MOST_FORKS))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS, value_parser = count(1, MAX_FORKS))]
     forks: usize,
     /// Show what would run where, and run nothing
     #[arg(long)]

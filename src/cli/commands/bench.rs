@@ -116,7 +116,7 @@ impl Arguments {
             print_tables(&results, settings.format);
         }
         let complaints = self.complaints(&results, settings);
-        output::notes(&complaints);
+        output::eprint_all(&complaints);
         if let Some(path) = self.save.filter(|_| complaints.is_empty()) {
             output::save(&path, &report)?;
         }

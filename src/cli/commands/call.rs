@@ -87,7 +87,7 @@ impl Arguments {
 fn print(called: Called, format: Format) -> Result<()> {
     match called {
         Called::Markdown(markdown) => {
-            output::notes(&markdown.logs);
+            output::eprint_all(&markdown.logs);
             output::print(&markdown.text);
         }
         Called::Envelope(json) if format == Format::Json => {

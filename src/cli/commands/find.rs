@@ -42,7 +42,7 @@ impl Arguments {
         if settings.format.is_data() {
             settings.format.print(&reply);
         } else if rows.is_empty() {
-            output::note("no node matches");
+            output::eprint("no node matches");
         } else {
             output::print_table(settings.format, ["address", "line", "text"], &rows);
             let total = reply
@@ -50,7 +50,7 @@ impl Arguments {
                 .and_then(Value::as_int)
                 .unwrap_or_default();
             if total > rows.len() as i64 {
-                output::note(&format!("{} of {total} matches", rows.len()));
+                output::eprint(&format!("{} of {total} matches", rows.len()));
             }
         }
         Ok(())

@@ -61,7 +61,7 @@ impl Arguments {
         fields.extend(self.context.map(|note| ("context", note)));
         let reply = client.poke(slug, fields).await?;
         match reply.get("diff").and_then(Value::as_str) {
-            Some("") if !settings.format.is_data() => output::note("nothing would change"),
+            Some("") if !settings.format.is_data() => output::eprint("nothing would change"),
             Some(_) => settings.format.print_reply(&reply, "diff"),
             None => settings.format.print_reply(&reply, "value"),
         }

@@ -19,14 +19,14 @@ impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<bool> {
         let slug = settings.locate(&self.slug)?;
         let page = Client::new(settings)?.page(&slug, self.level).await?;
-        output::notes(&page.logs);
+        output::eprint_all(&page.logs);
         output::print(&page.text);
         let mut reporter = Reporter::new(settings);
         let mut errors: Vec<_> = page.errors.iter().map(|it| reporter.error(it)).collect();
-        let untold =
+        let summary =
             |count| format!("error: {count} of the page's parts failed; it shows each in place");
-        errors.extend(page.untold_errors.map(untold));
-        output::notes(&errors);
+        errors.extend(page.remote_error_count.map(summary));
+        output::eprint_all(&errors);
         Ok(errors.is_empty())
     }
 }

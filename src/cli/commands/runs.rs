@@ -71,7 +71,7 @@ impl Arguments {
     }
 }
 
-/// The server that does the run may well write.
+/// A queued run is done by a server, which this command's `--read-only` doesn't bind.
 pub(super) fn refuse_if_read_only(settings: &Settings) -> Result<()> {
     let refusal =
         || ErrorKind::Forbidden.because("--read-only can't be kept by a run that a server does");
@@ -116,7 +116,7 @@ async fn follow(client: &Client, id: &str, format: Format) -> Result<bool> {
         for line in run.items("logs").iter().map(Value::to_text) {
             count += Transcript::weight(&line);
             match count > printed {
-                true if format.is_data() => output::note(&line),
+                true if format.is_data() => output::eprint(&line),
                 true => output::print(&line),
                 false => {}
             }

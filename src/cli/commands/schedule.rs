@@ -72,7 +72,7 @@ fn all_crons(runtime: &Runtime) -> (Vec<(Cron, String)>, bool) {
             }
             Err(error) => {
                 let (kind, error) = (error.kind().name(), error.in_node(&node.slug));
-                output::note(&format!("error[{kind}]: {error}"));
+                output::eprint(&format!("error[{kind}]: {error}"));
                 is_whole = false;
             }
         }

@@ -71,9 +71,7 @@ impl Arguments {
                 .because("without a token, `--cors '*'` would let every site use the server")
                 .with_hint("name the origins, or set MOONFENCE_TOKEN"));
         }
-        if self.static_folder.is_some() || !self.cors.is_empty() {
-            self.check_static_folder(settings)?;
-        }
+        self.check_static_folder(settings)?;
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
         let tls = files
             .map(|(certificate, key)| Tls::load(certificate, key))
@@ -86,7 +84,7 @@ impl Arguments {
         let listener = listen(self.listen).map_err(refused)?;
         let address = listener.local_addr().map_err(refused)?;
         let scheme = if tls.is_some() { "https" } else { "http" };
-        output::note(&format!("listening on {scheme}://{address}"));
+        output::eprint(&format!("listening on {scheme}://{address}"));
 
         let mut server = Server::new(runtime.clone(), plans, tokens, tls, address.port());
         server.cors = cors;
@@ -119,7 +117,8 @@ impl Arguments {
         crate::server::static_files::check_folder(root, &folders, &secrets)
     }
 
-    /// What can't be read stays as it was. A pipe can't be read twice.
+    /// Reads the token and the certificate again, and keeps the old one of any that fails. Only
+    /// regular files are read, since a pipe gives its contents once.
     fn reload(&self, server: &Server, settings: &Settings) {
         let report = |what: &str, outcome: Result<()>| match outcome {
             Ok(()) => tracing::info!("reloaded the {what}"),

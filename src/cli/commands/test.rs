@@ -68,7 +68,7 @@ fn status(test: &Test) -> &'static str {
 }
 
 fn print_suite(suite: &Suite, settings: &Settings) {
-    output::notes(&suite.logs);
+    output::eprint_all(&suite.logs);
     let tests = match &suite.tests {
         Ok(tests) => tests,
         Err(error) => {

@@ -30,7 +30,7 @@ pub(super) async fn run(arguments: Arguments, settings: &mut Settings) -> Result
             }
             _ if now == shown => {}
             Ok(reply) => settings.format.print_reply(reply, "value"),
-            Err(error) => output::note(&format!("error[{}]: {error}", error.kind().name())),
+            Err(error) => output::eprint(&format!("error[{}]: {error}", error.kind().name())),
         }
         shown = now;
         tokio::time::sleep(PAUSE).await;

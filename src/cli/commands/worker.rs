@@ -6,7 +6,7 @@ use crate::cli::Settings;
 use crate::cli::fleet::{self, BrokerFlags};
 use crate::cli::limit_flags::count;
 use crate::error::Result;
-use crate::plan::executor::{DEFAULT_FORKS, MOST_FORKS};
+use crate::plan::executor::{DEFAULT_FORKS, MAX_FORKS};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -14,7 +14,7 @@ pub(in crate::cli) struct Arguments {
     #[arg(long, value_name = "NAME")]
     location: String,
     /// How many jobs run at once
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS, value_parser = count(1, MOST_FORKS))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_FORKS, value_parser = count(1, MAX_FORKS))]
     forks: usize,
     /// How long this worker may be silent before it is taken for dead
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = fleet::wait)]

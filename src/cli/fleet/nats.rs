@@ -38,7 +38,7 @@ impl BrokerFlags {
         };
         let mut worker = Worker::join(&access, site.clone(), options).await?;
         let stop = signals::stop_requested()?;
-        output::note(&greeting);
+        output::eprint(&greeting);
         worker.work(stop).await;
 
         let stop = signals::stop_requested()?;
@@ -108,7 +108,7 @@ impl SenderFlags {
         if let Some(error) = outcome.error {
             return Err(error.with_logs(outcome.logs));
         }
-        output::notes(&outcome.logs);
+        output::eprint_all(&outcome.logs);
         Ok(outcome.data)
     }
 

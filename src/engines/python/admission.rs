@@ -1,6 +1,6 @@
 //! How many Python calls may run at once, and who waits.
 
-use crate::admission::{self, Turn};
+use crate::admission::{self, Permit};
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 
@@ -71,7 +71,7 @@ impl WorkerQueues {
     }
 
     /// The right to hold one worker.
-    pub async fn enter(&self, purpose: Purpose) -> Result<Turn<'_>> {
+    pub async fn enter(&self, purpose: Purpose) -> Result<Permit<'_>> {
         let queue = match purpose {
             Purpose::TopLevel => &self.top_level,
             Purpose::Nested => &self.nested,

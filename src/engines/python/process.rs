@@ -16,7 +16,7 @@ use super::wire::{self, Compiled, Frame, Message};
 use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::system::process::{Pipes, ProcessGroup, exit_code, last_words};
+use crate::system::process::{Pipes, ProcessGroup, exit_code, output_tail};
 
 /// The size of a pipe, and of the buffers that an idle worker keeps.
 pub(super) const CHUNK: usize = 64 * 1024;
@@ -166,7 +166,7 @@ impl Worker {
             Err(why) => why.to_string(),
         };
         self.drain_stray();
-        match last_words(&self.stray) {
+        match output_tail(&self.stray) {
             words if words.is_empty() => ending,
             words => format!("{ending}: {words}"),
         }

@@ -9,7 +9,7 @@ const ROWS_EXAMINED: usize = 20;
 #[derive(Default)]
 struct Counts {
     all: [usize; SEPARATORS.len()],
-    /// One before a space may be a heading's own, as in `Price, net`.
+    /// Only those that no space follows: the comma in `Price, net` may be part of a heading.
     without_space: [usize; SEPARATORS.len()],
 }
 
@@ -32,8 +32,8 @@ pub(super) fn declared(text: &str) -> (Option<u8>, &str) {
     }
 }
 
-/// That of the first row, unless it is a title. It is one if two later rows lack its separator,
-/// and are split alike by another.
+/// The first row's separator, unless that row is a title. It counts as a title if two later rows
+/// lack its separator, and are split alike by another.
 pub(super) fn likeliest(text: &str) -> u8 {
     let rows = count_in_first_rows(text);
     let of_first_row = rows.first().map_or(0, Counts::likeliest);

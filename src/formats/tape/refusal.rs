@@ -29,7 +29,7 @@ pub(super) enum Problem {
     Value,
     Key,
     Colon,
-    /// Or this closing bracket.
+    /// A comma, or this closing bracket.
     Comma(u8),
     Escape,
     Control,

@@ -16,8 +16,8 @@ use crate::error::Result;
 use crate::value::Value;
 
 /// A page carries only the end of a long table.
-const MOST_TABLE_ROWS: usize = 500;
-const MOST_TABLE_BYTES: usize = 40_000;
+const MAX_TABLE_ROWS: usize = 500;
+const MAX_TABLE_BYTES: usize = 40_000;
 
 #[derive(Debug)]
 pub(crate) struct Chart {
@@ -100,9 +100,9 @@ fn last_rows(columns: &[Vec<Cow<'_, Value>>], count: usize) -> Vec<Vec<String>> 
     let mut bytes = 0;
     let fits = |row: &Vec<String>| {
         bytes += row.iter().map(|cell| cell.len() + MARKUP).sum::<usize>();
-        bytes <= MOST_TABLE_BYTES
+        bytes <= MAX_TABLE_BYTES
     };
-    let from_the_end = (0..count).rev().take(MOST_TABLE_ROWS).map(row);
+    let from_the_end = (0..count).rev().take(MAX_TABLE_ROWS).map(row);
     let mut rows: Vec<_> = from_the_end.take_while(fits).collect();
     rows.reverse();
     rows

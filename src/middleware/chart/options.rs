@@ -8,7 +8,7 @@ use crate::middleware::invocation::read_block;
 use crate::value::Value;
 
 pub(crate) const CHART_BLOCK: &str = "ChartConfig";
-pub(super) const MOST_SERIES: usize = 16;
+pub(super) const MAX_SERIES: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct ChartOptions {
@@ -50,8 +50,8 @@ impl ChartOptions {
         };
         let y = block.y.map(|y| read_names(&format!("{name}.y"), &y));
         let y = y.transpose()?.unwrap_or_default();
-        if y.len() > MOST_SERIES {
-            return Err(refuse(format!("draws at most {MOST_SERIES} keys as `y`")));
+        if y.len() > MAX_SERIES {
+            return Err(refuse(format!("draws at most {MAX_SERIES} keys as `y`")));
         }
         let key = |option: &str, value: Option<Value>| {
             (value.map(|it| read_name(&format!("{name}.{option}"), &it))).transpose()

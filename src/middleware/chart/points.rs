@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::options::{ChartOptions, MOST_SERIES};
+use super::options::{ChartOptions, MAX_SERIES};
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
@@ -15,10 +15,10 @@ use crate::value::Value;
 pub(crate) enum Axis {
     /// Milliseconds since 1970.
     Time,
-    /// The same for dates and times that name no zone, which are shown as they are written.
+    /// Milliseconds too, but of dates and times that name no zone, which are shown as written.
     WallClock,
     Number,
-    /// An index of these.
+    /// An index into these names.
     Names(Vec<String>),
 }
 
@@ -55,7 +55,7 @@ pub(super) fn read(
         Some(_) => {}
         None => {
             let is_drawn = |at: &usize| Some(*at) != x && holds_numbers(&columns[*at]);
-            ys.extend((0..columns.len()).filter(is_drawn).take(MOST_SERIES));
+            ys.extend((0..columns.len()).filter(is_drawn).take(MAX_SERIES));
         }
     }
     let (axis, xs) = match x {

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::value::Value;
 
 /// Parsing and evaluation recurse at most once for each operator.
-pub(super) const MOST_OPERATORS: usize = 128;
+pub(super) const MAX_OPERATORS: usize = 128;
 
 pub(super) struct Expression(jmespath::ast::Ast);
 
@@ -31,9 +31,9 @@ fn tree_of(text: &str) -> Result<jmespath::ast::Ast> {
     const LONGEST_EXPRESSION: usize = 4096;
 
     let operators = text.matches(['.', '[', '(', '{', '|', '&', '!', '*', '<', '>', '=']);
-    if text.len() > LONGEST_EXPRESSION || operators.count() > MOST_OPERATORS {
+    if text.len() > LONGEST_EXPRESSION || operators.count() > MAX_OPERATORS {
         return Err(ErrorKind::Limit.because(format!(
-                "a JMESPath expression may have {LONGEST_EXPRESSION} bytes and {MOST_OPERATORS} operators"
+                "a JMESPath expression may have {LONGEST_EXPRESSION} bytes and {MAX_OPERATORS} operators"
             )));
     }
     jmespath::parse(text).map_err(|why| {

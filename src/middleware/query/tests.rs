@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::expression::MOST_OPERATORS;
+use super::expression::MAX_OPERATORS;
 use super::functions::{from_variable, to_variable};
 use super::*;
 use crate::error::ErrorKind;
@@ -47,7 +47,7 @@ fn an_expression_can_neither_explode_nor_overflow_the_stack() {
             ErrorKind::Limit
         );
     }
-    let deepest = "[".repeat(MOST_OPERATORS) + "@" + &"]".repeat(MOST_OPERATORS);
+    let deepest = "[".repeat(MAX_OPERATORS) + "@" + &"]".repeat(MAX_OPERATORS);
     assert!(search(&deepest, "1").is_ok());
 }
 

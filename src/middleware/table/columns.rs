@@ -136,9 +136,9 @@ impl<'a> Source<'a> {
             return Ok(Self::Path(text, text.split('.').collect()));
         }
         // `Price (USD)` would parse, as a call.
-        let has_note = text.split('(').next().is_some_and(|it| it.ends_with(' '))
+        let has_suffix = text.split('(').next().is_some_and(|it| it.ends_with(' '))
             && !text.contains(['[', '|', '&']);
-        if has_note || rows.items.iter().any(|row| row.get(text).is_some()) {
+        if has_suffix || rows.items.iter().any(|row| row.get(text).is_some()) {
             return Ok(Self::Key(key));
         }
         match Query::parse(text) {

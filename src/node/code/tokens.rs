@@ -7,7 +7,7 @@ pub(crate) enum Lexeme<'a> {
     Name(&'a str),
     /// What stands between a string's quotes, escapes and all.
     Text(&'a str),
-    /// The same for a string with values put in, whose own value isn't known.
+    /// The inside of a string with interpolation, such as Python's f-string, whose value isn't known.
     Pattern(&'a str),
     Sign(&'a str),
     Nothing,

@@ -9,7 +9,7 @@ use crate::formats::{Step, decimals, decode_text, descend, one_or_many, settle};
 use crate::node::address::Root;
 use crate::node::interpolation::{Mark, escape, marks, unescape};
 use crate::node::parameters::{misfit, read_freely, read_json, read_like, read_number};
-use crate::node::{Parameter, split_tags};
+use crate::node::{Metadata, Parameter, split_tags};
 use crate::value::{Map, Value};
 
 /// A whole document's value after an edit, and what was done where.
@@ -22,17 +22,8 @@ pub(super) struct EditedValue<'p> {
     pub sum: Option<Value>,
 }
 
-/// Keys of the metadata that take a list, or one name alone.
-const LISTS: [&str; 8] = [
-    "aliases",
-    "categories",
-    "cssclasses",
-    "keywords",
-    "route",
-    "subscribe",
-    "tags",
-    "uses",
-];
+/// Other tools' metadata keys that take a list, or one name alone.
+const FOREIGN_LISTS: [&str; 4] = ["aliases", "categories", "cssclasses", "keywords"];
 
 impl Edit {
     /// `escapes` says whether strings are to be stored so that nothing is substituted into them.
@@ -138,8 +129,9 @@ impl Edit {
     }
 
     fn takes_list(&self) -> bool {
+        let is_list = |key: &str| Metadata::takes_list(key) || FOREIGN_LISTS.contains(&key);
         self.path.root == Root::Meta
-            && matches!(self.path.steps(), [Step::Key(key)] if LISTS.contains(&key.as_str()))
+            && matches!(self.path.steps(), [Step::Key(key)] if is_list(key))
     }
 
     /// Whether a stored value equals this edit's. Typed text equals any value that prints as it.

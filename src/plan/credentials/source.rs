@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::formats::decode_text;
 use crate::limits::describe_size;
 use crate::plan::fields::{Fields, refuse};
-use crate::system::process::{exit_code, last_words};
+use crate::system::process::{exit_code, output_tail};
 use crate::value::Value;
 
 /// Room for a long chain of certificates.
@@ -135,7 +135,7 @@ fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
         return Ok(output);
     }
     let mut message = format!("it exited with status {}", exit_code(status));
-    match last_words(&collect(stderr)?).as_str() {
+    match output_tail(&collect(stderr)?).as_str() {
         "" => {}
         complaint => message += &format!(": {complaint}"),
     }

@@ -37,7 +37,7 @@ use schedule::{Progress, Schedule};
 pub(crate) const DEFAULT_FORKS: usize = 16;
 
 /// Each running job may hold processes and descriptors.
-pub(crate) const MOST_FORKS: usize = 4_096;
+pub(crate) const MAX_FORKS: usize = 4_096;
 
 /// A place where jobs run.
 pub(crate) trait Location: Send + Sync {

@@ -20,7 +20,7 @@ pub(super) const PREFIX: &str = "moonfence.queue";
 const REDELIVERY_TIME: Duration = Duration::from_secs(2);
 
 /// Each idle worker has one request waiting, and the broker's default allows 512.
-const MOST_WORKERS: i64 = 65_536;
+const MAX_WORKERS: i64 = 65_536;
 
 /// The right to claim a job, for as long as its record stays at one revision.
 #[derive(Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl Broker {
             filter_subject: format!("{PREFIX}.{location}"),
             ack_policy: AckPolicy::Explicit,
             ack_wait: REDELIVERY_TIME,
-            max_waiting: MOST_WORKERS,
+            max_waiting: MAX_WORKERS,
             inactive_threshold: RETENTION,
             ..pull::Config::default()
         };

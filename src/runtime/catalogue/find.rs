@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, Wanted, fold};
-use crate::formats::one_or_many;
+use crate::formats::{one_or_many, unknown_option};
 use crate::node::{Node, split_tags};
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
@@ -104,9 +104,7 @@ impl Query {
         let text = value.to_text();
         let wrong = |form: &str| refuse(format!("`{key}` is {form}, not `{text}`"));
         match (key, value) {
-            _ if !FIELDS.contains(&key) => {
-                return Err(refuse(format!("a search has no option `{key}`")).suggest(key, FIELDS));
-            }
+            _ if !FIELDS.contains(&key) => return Err(unknown_option("a search", key, &FIELDS)),
             _ if *value == Value::Null || text.is_empty() => {}
             ("where", Value::Map(map)) => {
                 let condition = |(key, it): (&str, &Value)| Condition::new(key, &it.to_text());

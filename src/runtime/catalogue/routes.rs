@@ -7,7 +7,7 @@ use matchit::Router;
 
 use crate::error::{Error, ErrorKind};
 use crate::folder::Summary;
-use crate::node::route::{Pattern, Segment, is_servers_own, spell};
+use crate::node::route::{Pattern, Segment, canonical_path, is_servers_own};
 
 /// One route of one node.
 pub(crate) struct Binding {
@@ -74,7 +74,7 @@ impl Routes {
     }
 
     pub fn find(&self, method: &str, path: &str) -> Option<Matched> {
-        let path = &*spell(path);
+        let path = &*canonical_path(path);
         if is_servers_own(path) {
             return None;
         }

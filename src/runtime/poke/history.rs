@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::batch::{Batch, By};
 use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::{Change, NodeRef, Saved, Witness};
+use crate::folder::{Change, NodeRef, OnSaved, Saved};
 use crate::formats::explain_capital_m;
 use crate::node::{Edited, Node, Patch, Path, check_slug};
 use crate::runtime::Runtime;
@@ -60,7 +60,7 @@ impl Runtime {
         let paths: Arc<[Path]> = (batch.pokes.iter().map(|(_, it)| it.edit.path.clone())).collect();
         let receipt = Arc::new(Mutex::new(None));
         let (runtime, slot) = (self.clone(), receipt.clone());
-        let witness: Witness = Box::new(move |old, new| {
+        let on_saved: OnSaved = Box::new(move |old, new| {
             if old.is_none_or(|old| old.text() != new.text()) {
                 let (old, new, limits) = (old.cloned(), new.clone(), runtime.limits().clone());
                 let paths = paths.clone();
@@ -73,9 +73,15 @@ impl Runtime {
                 );
             }
         });
-        let witness = (!self.0.policy.no_history).then_some(witness);
-        let saved =
-            (self.update(&batch.slug, batch.creates_node(), change, witness, deadline)).await;
+        let on_saved = (!self.0.policy.no_history).then_some(on_saved);
+        let saved = (self.update(
+            &batch.slug,
+            batch.creates_node(),
+            change,
+            on_saved,
+            deadline,
+        ))
+        .await;
         let receipt = receipt.lock().take();
         if let Some(receipt) = receipt {
             match (receipt.await, &saved) {

@@ -13,7 +13,7 @@ use super::scope::{Scope, Session};
 use super::{Level, Poke, Runtime};
 use crate::budget::{Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::{Change, NodeRef, Saved, Witness};
+use crate::folder::{Change, NodeRef, OnSaved, Saved};
 use crate::formats::{Step, descend};
 use crate::limits::KIB;
 use crate::node::{Edit, Edited, Node};
@@ -108,12 +108,16 @@ impl Runtime {
         slug: &str,
         create: bool,
         change: Change,
-        witness: Option<Witness>,
+        on_saved: Option<OnSaved>,
         deadline: Instant,
     ) -> Result<Saved> {
         self.check_is_writable()?;
         let _memory = self.memory_to_change(slug, deadline).await?;
-        (self.0.store.update(slug, create, change, witness, deadline)).await
+        (self
+            .0
+            .store
+            .update(slug, create, change, on_saved, deadline))
+        .await
     }
 
     /// Waits for the share of the memory budget that a change of this node takes.

@@ -7,18 +7,18 @@ use crate::runtime::Runtime;
 use crate::server::names;
 use crate::value::{Map, Value};
 
-const MOST_ROWS: u32 = 10;
+const MAX_ROWS: u32 = 10;
 /// Bytes of a run's logs or data, or of a diff. This part is sent again whenever it changes.
 const LONGEST_TEXT: usize = 16 * 1024;
 
 pub(super) async fn of(runtime: &Runtime, slug: &str) -> String {
     let runs = runtime.list_runs(crate::database::runs::history::Filter {
         slug: Some(slug.to_owned()),
-        limit: Some(MOST_ROWS),
+        limit: Some(MAX_ROWS),
         ..Default::default()
     });
     let runs = runs.await;
-    let query = [slug, "", "", &MOST_ROWS.to_string()].map(|it| Some(it.to_owned()));
+    let query = [slug, "", "", &MAX_ROWS.to_string()].map(|it| Some(it.to_owned()));
     let pokes = runtime.history(query).await;
     list("Runs", runs, run) + &list("History", pokes, |entry| poke(slug, entry))
 }

@@ -43,9 +43,9 @@ struct Field<'a> {
 
 impl Field<'_> {
     fn to_html(&self) -> String {
-        let note = self.schema.get("description").map(Value::to_text);
+        let description = self.schema.get("description").map(Value::to_text);
         format!(
-            r#"<label id="f-{name}"{kept}><span class="name">{name}{mark} <span class="quiet">{kind}</span></span>{control}<small class="quiet">{note}</small></label>"#,
+            r#"<label id="f-{name}"{kept}><span class="name">{name}{mark} <span class="quiet">{kind}</span></span>{control}<small class="quiet">{description}</small></label>"#,
             name = Text(self.name),
             kept = if self.given.is_some() {
                 " data-keep"
@@ -55,7 +55,7 @@ impl Field<'_> {
             mark = if self.is_required { "*" } else { "" },
             kind = Text(self.kind()),
             control = self.control(),
-            note = Text(&note.unwrap_or_default()),
+            description = Text(&description.unwrap_or_default()),
         )
     }
 

@@ -13,7 +13,7 @@ use crate::server::Server;
 use crate::server::access::Rights;
 use crate::server::request::{Request, malformed};
 use crate::server::response::{self, Response};
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 
 impl Server {
     pub(in crate::server) async fn press(&self, request: &Request<'_>) -> Result<Response> {
@@ -30,7 +30,8 @@ impl Server {
         }
         let (target, started) = (target.as_str(), Instant::now());
         let outcome = runtime.call_node(Call { target, ..call }).await;
-        self.metrics.count(target, Trigger::Api, started, &outcome);
+        self.metrics
+            .count(target, TriggerLabel::Api, started, &outcome);
         Ok(fragment(runtime, target, rights, outcome).await)
     }
 }

@@ -16,7 +16,7 @@ use crate::server::access::AccessHeaders;
 use crate::server::catalogue::hide_undeclared_defaults;
 use crate::server::request::Request;
 use crate::server::response::Response;
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 use crate::value::Map;
 
 /// By these an open page says which version it shows of the node, and of its runs and history.
@@ -101,7 +101,7 @@ impl Server {
         };
         let started = Instant::now();
         let page = self.runtime.render_page(slug, view).await;
-        self.metrics.count(slug, Trigger::View, started, &page);
+        self.metrics.count(slug, TriggerLabel::View, started, &page);
         let (page, node) = (page?, self.runtime.node(slug)?);
         let has_script = audience != Audience::Public || page.has_chart();
         let logs = outcome::printed(page.logs());

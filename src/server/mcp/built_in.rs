@@ -3,7 +3,7 @@
 use super::{ToolServer, ToolSet};
 use crate::database::runs::history::Filter;
 use crate::error::Result;
-use crate::formats::{json, read_options};
+use crate::formats::{json, read_options, read_text_options};
 use crate::runtime::{Batch, By, Peek, take_text};
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
@@ -71,7 +71,7 @@ impl ToolServer {
             }
             BuiltIn::Peek => self.peek(fields).await,
             BuiltIn::Runs => {
-                let filter = Filter::read(texts(fields, Filter::KEYS)?)?;
+                let filter = Filter::read(read_text_options("this tool", &fields, Filter::KEYS)?)?;
                 Ok(map! {"runs" => runtime.list_runs(filter).await?}.into())
             }
             BuiltIn::Poke => {
@@ -102,17 +102,4 @@ impl ToolServer {
 
 fn take_slug(fields: &mut Map) -> Result<String> {
     take_text(fields, "slug")?.ok_or_else(|| malformed("this tool needs a `slug`"))
-}
-
-/// These fields as a query would have them. Any other is an error.
-fn texts<const N: usize>(fields: Map, names: [&str; N]) -> Result<[Option<String>; N]> {
-    if let Some(key) = fields.keys().find(|key| !names.contains(key)) {
-        return Err(malformed(format!("this tool has no argument `{key}`")).suggest(key, names));
-    }
-    let given = |name| fields.get(name).filter(|it| **it != Value::Null);
-    Ok(names.map(|name| {
-        given(name)
-            .map(|it| it.to_text().into_owned())
-            .filter(|it| !it.is_empty())
-    }))
 }

@@ -9,7 +9,7 @@ use crate::formats::one_or_many;
 use crate::node::{Metadata, Node, Parameter};
 use crate::runtime::{Call, Intent, Runtime};
 use crate::server::{catalogue, names};
-use crate::triggers::metrics::Trigger;
+use crate::triggers::metrics::TriggerLabel;
 use crate::value::{Map, Value};
 
 impl ToolServer {
@@ -118,7 +118,7 @@ impl ToolServer {
         let started = Instant::now();
         let outcome = self.runtime.call_node(call).await;
         if let Some(metrics) = &self.metrics {
-            metrics.count(slug, Trigger::Api, started, &outcome);
+            metrics.count(slug, TriggerLabel::Api, started, &outcome);
         }
         let reply = outcome?;
         let markdown = reply.markdown().map(str::to_owned);

@@ -99,7 +99,7 @@ impl Operation {
         (self.query("_format", format)).response("200", "The call's data", content)
     }
 
-    /// The same for a POST, which may also persist or be queued.
+    /// Describes a call by POST, which may also persist or be queued.
     pub fn explicit_call(mut self) -> Self {
         let queued = self.content(JSON, schemas::one_run());
         self.call()

@@ -19,7 +19,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
 use crate::system::Permissions;
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 const USER_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("moonfence/", env!("CARGO_PKG_VERSION")));
 const ANY_TYPE: HeaderValue = HeaderValue::from_static("*/*");
@@ -61,7 +61,7 @@ impl Client {
         sending.await.unwrap_or_else(|_| Err(Error::timed_out()))
     }
 
-    /// The same, for a caller that keeps the deadline itself.
+    /// Sends a request with no deadline, for a caller that keeps its own.
     pub async fn send_untimed(&self, mut request: Request) -> Result<Reply> {
         if let Some(ca) = request.ca.take() {
             request.identity.trust(ca, &self.permissions)?;
@@ -91,7 +91,7 @@ impl Client {
     }
 
     async fn follow(&self, hop: &mut Hop) -> Result<Reply> {
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             self.permissions
                 .check_host(hop.url.host(), hop.url.port())?;
             let response = self.exchange(hop).await?;
@@ -105,7 +105,7 @@ impl Client {
                 None => return Ok(reply),
             }
         }
-        let why = format!("more than {MOST_REDIRECTS} redirects");
+        let why = format!("more than {MAX_REDIRECTS} redirects");
         Err(hop.error(ErrorKind::FenceError, &why))
     }
 

@@ -52,7 +52,7 @@ impl Transport {
 
     fn start_secure(&self, request: HyperRequest, identity: &Identity) -> Result<ResponseFuture> {
         /// A plan may have a certificate for each of thousands of hosts.
-        const MOST_POOLS: usize = 256;
+        const MAX_POOLS: usize = 256;
 
         if let Some(secure) = self.secure.read().get(identity) {
             return Ok(secure.request(request));
@@ -63,7 +63,7 @@ impl Transport {
             .enable_http1()
             .wrap_connector(tcp());
         let mut pools = self.secure.write();
-        if pools.len() >= MOST_POOLS {
+        if pools.len() >= MAX_POOLS {
             pools.clear();
         }
         let secure = pools

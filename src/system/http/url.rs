@@ -85,7 +85,7 @@ pub(crate) fn encode_query(parameters: &Map) -> Result<String> {
 /// An `http` or `https` URL. It prints without its password and query, which may hold secrets.
 pub(crate) struct Url {
     parsed: url::Url,
-    /// The same without its user, password and fragment, which are not sent.
+    /// The URL without its user, password and fragment, which are not sent.
     target: Uri,
 }
 

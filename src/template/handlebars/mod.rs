@@ -17,7 +17,7 @@ use crate::error::{ErrorKind, Result};
 
 /// Each name in a tag may copy the data without a check of the deadline. So an inline render bounds
 /// the bytes in tags times the bytes of the data.
-const MOST_INLINE_COPYING: usize = 32 << 20;
+const MAX_INLINE_COPYING: usize = 32 << 20;
 
 const MUSTACHE_HINT: &str = "Mustache's `{{.}}` is `{{this}}` here, `{{#name}}` is \
     `{{#each name}}` or `{{#if name}}`, and `{{^name}}` is `{{#unless name}}`";
@@ -134,7 +134,7 @@ impl Program for Compiled {
     }
 
     fn render_inline(&self, input: &Input<'_>) -> Option<String> {
-        let largest = INLINE_SIZE.min(MOST_INLINE_COPYING / self.bytes_in_tags.max(1));
+        let largest = INLINE_SIZE.min(MAX_INLINE_COPYING / self.bytes_in_tags.max(1));
         (input.size() <= largest).then(|| self.render(input, INLINE_DEPTH).ok())?
     }
 

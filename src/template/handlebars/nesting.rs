@@ -3,9 +3,9 @@
 use crate::error::{ErrorKind, Result};
 
 /// The parser recurses, unchecked, for each of these.
-const MOST_BLOCKS: usize = 1000;
-const MOST_BRACKETS_IN_A_TAG: usize = 100;
-/// A tenth of each fits in any thread's stack.
+const MAX_BLOCKS: usize = 1000;
+const MAX_BRACKETS_IN_A_TAG: usize = 100;
+/// Nesting that is this many times below each limit fits in any thread's stack.
 const SHALLOW: usize = 10;
 
 pub(super) struct Survey<'a> {
@@ -21,19 +21,18 @@ pub(super) fn check(text: &str) -> Result<Survey<'_>> {
     while let Some((_, tag)) = rest.split_once("{{") {
         let start = tag.trim_start_matches(['~', ' ', '\t', '\r', '\n']);
         blocks += usize::from(start.starts_with(['#', '^']) || start.starts_with("else"));
-        if blocks > MOST_BLOCKS {
-            return refuse(format!("{MOST_BLOCKS} blocks"));
+        if blocks > MAX_BLOCKS {
+            return refuse(format!("{MAX_BLOCKS} blocks"));
         }
         let (brackets, after) = if start.starts_with('!') {
             (0, tag)
         } else {
             scan_tag(tag)
         };
-        if brackets > MOST_BRACKETS_IN_A_TAG {
-            return refuse(format!("{MOST_BRACKETS_IN_A_TAG} brackets in one tag"));
+        if brackets > MAX_BRACKETS_IN_A_TAG {
+            return refuse(format!("{MAX_BRACKETS_IN_A_TAG} brackets in one tag"));
         }
-        is_shallow &=
-            blocks <= MOST_BLOCKS / SHALLOW && brackets <= MOST_BRACKETS_IN_A_TAG / SHALLOW;
+        is_shallow &= blocks <= MAX_BLOCKS / SHALLOW && brackets <= MAX_BRACKETS_IN_A_TAG / SHALLOW;
         tags.push(&tag[..tag.len() - after.len()]);
         rest = after;
     }

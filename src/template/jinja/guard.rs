@@ -19,7 +19,7 @@ pub(super) const STORABLE: &str = "__storable";
 const SPARE_LEVELS: usize = 16;
 
 /// Pairs of bytes that one call of a built-in may compare on the caller's thread.
-const MOST_INLINE_COMPARISONS: usize = 1 << 20;
+const MAX_INLINE_COMPARISONS: usize = 1 << 20;
 
 thread_local! {
     /// All renders share one environment, whose functions find their limits here.
@@ -68,7 +68,7 @@ impl Guard {
 
     /// To be called before each character of one text is looked for in another.
     pub fn check_search(&self, text: &str, other: &str) -> Result<(), Error> {
-        if self.is_inline && text.len().saturating_mul(other.len()) > MOST_INLINE_COMPARISONS {
+        if self.is_inline && text.len().saturating_mul(other.len()) > MAX_INLINE_COMPARISONS {
             return Err(stop(timed_out()));
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! A profile, as shares of a call and as lines of code.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use crate::node::Module;
@@ -7,7 +8,7 @@ use crate::profile::Profile;
 use crate::runtime::Runtime;
 use crate::value::Value;
 
-const MOST_LINES: usize = 10;
+const MAX_LINES: usize = 10;
 
 pub(crate) struct Breakdown {
     /// Each stage's name, mean time in a call, and share of the call.
@@ -38,14 +39,14 @@ impl Breakdown {
 
         let samples: usize = profile.samples.values().sum();
         let mut places = Vec::from_iter(profile.samples);
-        places.sort_by_cached_key(|(_, count)| samples - count);
+        places.sort_by_key(|(_, count)| Reverse(*count));
         let describe = |((file, line), count): ((String, usize), usize)| HotLine {
             code: code_at(runtime, &file, line).unwrap_or_default(),
             share: count as f64 / samples as f64,
             file,
             line,
         };
-        let lines = places.into_iter().take(MOST_LINES).map(describe).collect();
+        let lines = places.into_iter().take(MAX_LINES).map(describe).collect();
         Self {
             stages,
             samples,

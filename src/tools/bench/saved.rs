@@ -38,8 +38,7 @@ pub(crate) fn fingerprint(params: &Given) -> String {
         Parameter::Text(text) => (key.as_str(), text.into()),
         Parameter::Value(value) => (key.as_str(), value.to_text()),
     });
-    let mut by_name = BTreeMap::new();
-    by_name.extend(texts);
+    let by_name: BTreeMap<_, _> = texts.collect();
     let sorted = serde_json::to_vec(&by_name).unwrap_or_default();
     hex(digest(&SHA256, &sorted).as_ref())
 }

@@ -61,11 +61,11 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
     all
 }
 
-/// One fault can be found along several ways.
+/// Sorts by line, and drops repeats: several checks can find one fault.
 fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
     let mut seen = HashSet::new();
     found.retain(|error| seen.insert((error.line(), error.message().to_owned())));
-    found.sort_by_cached_key(|error| error.line().unwrap_or(0));
+    found.sort_by_key(|error| error.line().unwrap_or(0));
     found.into_iter().map(move |error| error.in_node(slug))
 }
 
@@ -74,12 +74,12 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
         node.input_schema().map(drop),
         Runtime::compile_template(node),
     ];
-    // Notes quote other tools' formats, and leave parts out.
+    // A file with no code often quotes other tools' formats in part, so its faults are warnings.
     let is_note = node.is_note();
     // An editor's templates for new notes have placeholders in their front matter.
     let front_matter = &node.text()[..node.body().start];
-    let is_pattern = is_note && ["{{", "<%"].iter().any(|it| front_matter.contains(it));
-    found.add(node.metadata().map(drop), is_pattern);
+    let is_editor_template = is_note && ["{{", "<%"].iter().any(|it| front_matter.contains(it));
+    found.add(node.metadata().map(drop), is_editor_template);
     found.add(node.config().map(drop), false);
     for_calls.into_iter().for_each(|it| found.add(it, is_note));
     let of_fetch = node.entry("fetch").err();

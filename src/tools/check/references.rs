@@ -12,7 +12,7 @@ use crate::node::{Address, FenceKind, LinkTargets, Node, split_target};
 use crate::runtime::Runtime;
 
 /// Each "did you mean" compares a name with every slug, so a check makes only this many.
-const MOST_HINTS: usize = 100;
+const MAX_HINTS: usize = 100;
 
 /// What the nodes of one check can name.
 pub(super) struct Neighbours<'a> {
@@ -33,9 +33,7 @@ impl<'a> Neighbours<'a> {
     fn node(&self, slug: &str) -> Result<NodeRef> {
         match self.runtime.find_node(slug)? {
             Some(node) => Ok(node),
-            None if self.hints.replace(self.hints.get() + 1) < MOST_HINTS => {
-                self.runtime.node(slug)
-            }
+            None if self.hints.replace(self.hints.get() + 1) < MAX_HINTS => self.runtime.node(slug),
             None => Err(ErrorKind::NotFound.because(format!("there is no node `{slug}`"))),
         }
     }
@@ -90,7 +88,7 @@ pub(super) fn check(neighbours: &Neighbours<'_>, node: &Node, found: &mut Findin
     }
 }
 
-/// The fault is in the line that names the thing, wherever it was noticed.
+/// Moves an error to the line of the reference, from the node that the reference leads to.
 fn at(line: usize) -> impl Fn(Error) -> Error {
     move |error| {
         let message = match error.slug() {

@@ -7,7 +7,7 @@ use crate::error::ErrorKind;
 use crate::node::Node;
 use crate::runtime::{Routes, Runtime};
 
-/// `all` is filled when a node first needs it, which takes a look at every file.
+/// `all` caches the folder's routes. They are read only if some node has a route of its own.
 pub(super) fn check(runtime: &Runtime, all: &OnceLock<Routes>, node: &Node, found: &mut Findings) {
     let Some(metadata) = node.metadata().ok().filter(|_| node.may_be_triggered()) else {
         return;

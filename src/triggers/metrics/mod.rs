@@ -21,10 +21,10 @@ const BOUNDS: [u64; 16] = [
     1_000_000, 2_500_000, 10_000_000,
 ];
 
-/// What set a node running.
+/// What started a call, as the metrics' label `trigger` names it.
 #[derive(Clone, Copy, VariantNames)]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum Trigger {
+pub(crate) enum TriggerLabel {
     Api,
     Background,
     Hook,
@@ -34,7 +34,7 @@ pub(crate) enum Trigger {
     View,
 }
 
-type ByTrigger = Box<[Series; Trigger::VARIANTS.len()]>;
+type ByTrigger = Box<[Series; TriggerLabel::VARIANTS.len()]>;
 
 /// Each thread counts in a table of its own, whose lock only a scrape ever shares.
 pub(crate) struct Metrics {
@@ -49,7 +49,7 @@ struct Shard(Mutex<HashMap<CompactString, ByTrigger>>);
 
 #[derive(Default)]
 struct Series {
-    /// Calls by the first bound that they are within. The last is for those past all.
+    /// How many calls fell under each of `BOUNDS` and over the one before. The last counts the rest.
     buckets: [u64; BOUNDS.len() + 1],
     time: Duration,
     errors: Vec<(ErrorKind, u64)>,
@@ -62,7 +62,13 @@ impl Metrics {
     }
 
     /// Counts one call of `slug` or `slug:section`, unless there is no such node.
-    pub fn count<T>(&self, target: &str, trigger: Trigger, started: Instant, outcome: &Result<T>) {
+    pub fn count<T>(
+        &self,
+        target: &str,
+        trigger: TriggerLabel,
+        started: Instant,
+        outcome: &Result<T>,
+    ) {
         let (slug, _) = split_target(target);
         let failure = outcome.as_ref().err().map(|error| error.kind());
         let time = started.elapsed();
@@ -91,7 +97,7 @@ impl Metrics {
         let mut totals = BTreeMap::<_, Series>::new();
         for shard in &self.shards {
             for (slug, node) in shard.0.lock().iter() {
-                let all = Trigger::VARIANTS.iter().copied().zip(node.iter());
+                let all = TriggerLabel::VARIANTS.iter().copied().zip(node.iter());
                 for (name, series) in all.filter(|(_, series)| series.calls() > 0) {
                     let total = totals.entry((slug.clone(), name)).or_default();
                     total.merge(series);

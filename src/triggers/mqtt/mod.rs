@@ -22,9 +22,9 @@ use tokio::time::{Instant, sleep_until};
 use self::inbox::Inbox;
 use self::link::{Command, Link};
 use self::subscribers::Subscribers;
-use super::starters::Starters;
 use super::{Runner, Trigger};
 use crate::database::runs::messages::{self, Session};
+use crate::folder::TriggeredNodes;
 
 pub(super) struct Mqtt;
 
@@ -34,10 +34,10 @@ impl Trigger for Mqtt {
         let broker = runner.runtime.broker().cloned();
         let broker = broker.map(|broker| (broker.open_outbox(), broker));
         async move {
-            let (runtime, mut starters) = (&runner.runtime, runner.starters());
+            let (runtime, mut triggered) = (&runner.runtime, runner.triggered());
             let Some((outbox, broker)) = broker else {
                 return tokio::select! {
-                    () = subscribers::warn_of_missing_broker(starters) => {}
+                    () = subscribers::warn_of_missing_broker(triggered) => {}
                     () = runner.stopped() => {}
                 };
             };
@@ -54,13 +54,13 @@ impl Trigger for Mqtt {
             let (session, waiting) = stored.ok().flatten().unwrap_or_default();
 
             // What the broker has kept would otherwise arrive before its nodes are known.
-            let _may_have_no_folder = starters.changed().await;
-            let first = starters.borrow_and_update().clone();
+            let _may_have_no_folder = triggered.changed().await;
+            let first = triggered.borrow_and_update().clone();
             let stored = subscribers::of_session(&session, &first, runtime);
             let subscribers = watch::Sender::new(subscribers::among(&first, &stored));
             let link = Link::start(runtime, &broker, session, subscribers.subscribe(), outbox);
             let inbox = Inbox::new(runner.clone(), broker, subscribers.subscribe(), waiting);
-            deliver(&runner, link, inbox, starters, subscribers).await;
+            deliver(&runner, link, inbox, triggered, subscribers).await;
         }
     }
 }
@@ -70,7 +70,7 @@ async fn deliver(
     runner: &Runner,
     mut link: link::Handle,
     mut inbox: Inbox,
-    mut starters: watch::Receiver<Starters>,
+    mut triggered: watch::Receiver<TriggeredNodes>,
     subscribers: watch::Sender<Subscribers>,
 ) {
     let (mut stopped, mut timer) = (
@@ -88,8 +88,8 @@ async fn deliver(
         tokio::select! {
             biased;
             () = &mut stopped, if !inbox.is_stopping => inbox.is_stopping = true,
-            Ok(()) = starters.changed() => {
-                let new = subscribers::among(&starters.borrow_and_update(), &subscribers.borrow());
+            Ok(()) = triggered.changed() => {
+                let new = subscribers::among(&triggered.borrow_and_update(), &subscribers.borrow());
                 subscribers.send_if_modified(|old| std::mem::replace(old, new) != *old);
             }
             Some(committed) = commits.next() => link.send(inbox.apply(committed)),

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use tokio::sync::watch;
 
 use crate::database::runs::messages::Session;
+use crate::folder::TriggeredNodes;
 use crate::node::topics::Subscription;
 use crate::runtime::Runtime;
-use crate::triggers::starters::Starters;
 
 /// By slug.
 pub(super) type Subscribers = BTreeMap<String, Vec<Subscription>>;
 
 /// A broken node keeps the subscriptions that it had, so that its messages wait for it.
-pub(super) fn among(starters: &Starters, old: &Subscribers) -> Subscribers {
+pub(super) fn among(triggered: &TriggeredNodes, old: &Subscribers) -> Subscribers {
     let mut subscribers = Subscribers::new();
-    for node in starters.iter() {
+    for node in triggered.iter() {
         let slug = &node.slug;
         let wanted = match node.metadata.as_ref().map(|it| it.subscribe.get()) {
             Ok(Ok(None)) => None,
@@ -33,7 +33,11 @@ pub(super) fn among(starters: &Starters, old: &Subscribers) -> Subscribers {
 
 /// What a stored session knows of the subscribers. One from format 1 has only its filters, so a
 /// node that is broken at the upgrade is taken to want those that its text names.
-pub(super) fn of_session(session: &Session, starters: &Starters, runtime: &Runtime) -> Subscribers {
+pub(super) fn of_session(
+    session: &Session,
+    triggered: &TriggeredNodes,
+    runtime: &Runtime,
+) -> Subscribers {
     if !session.subscribers.is_empty() {
         return session.subscribers.clone();
     }
@@ -51,15 +55,15 @@ pub(super) fn of_session(session: &Session, starters: &Starters, runtime: &Runti
             filters.into_iter().map(subscription).collect(),
         ))
     };
-    let broken = starters.iter().filter(|node| node.metadata.is_err());
+    let broken = triggered.iter().filter(|node| node.metadata.is_err());
     broken.filter_map(|node| named_by(&node.slug)).collect()
 }
 
 /// Once for each node.
-pub(super) async fn warn_of_missing_broker(mut starters: watch::Receiver<Starters>) {
+pub(super) async fn warn_of_missing_broker(mut triggered: watch::Receiver<TriggeredNodes>) {
     let mut warned = BTreeSet::new();
-    while starters.changed().await.is_ok() {
-        for slug in among(&starters.borrow_and_update(), &Subscribers::new()).into_keys() {
+    while triggered.changed().await.is_ok() {
+        for slug in among(&triggered.borrow_and_update(), &Subscribers::new()).into_keys() {
             if warned.insert(slug.clone()) {
                 tracing::warn!(slug, "`subscribe` needs a broker: name one with --mqtt");
             }

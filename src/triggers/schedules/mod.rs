@@ -12,9 +12,9 @@ use tokio::task::JoinSet;
 
 use self::schedule::Schedule;
 use super::permits::Capacity;
-use super::starters::Starters;
 use super::{Runner, Trigger};
 use crate::error::Result;
+use crate::folder::TriggeredNodes;
 use crate::limits::Limits;
 use crate::runtime::{Runtime, Timetable};
 
@@ -31,16 +31,16 @@ impl Trigger for Schedules {
     }
 
     async fn serve(runner: Arc<Runner>) {
-        let (mut starters, clock_jumps) = (runner.starters(), clock::watch_for_jumps());
+        let (mut triggered, clock_jumps) = (runner.triggered(), clock::watch_for_jumps());
         let (mut timetables, mut tasks) = (Timetables::new(), JoinSet::new());
         let mut senders: HashMap<String, watch::Sender<Option<Timetable>>> = HashMap::new();
         loop {
             tokio::select! {
                 biased;
                 () = runner.stopped() => return tasks.detach_all(),
-                Ok(()) = starters.changed() => {
-                    let starters = starters.borrow_and_update().clone();
-                    let read = move |runtime: &Runtime| read(&starters, &timetables, runtime);
+                Ok(()) = triggered.changed() => {
+                    let triggered = triggered.borrow_and_update().clone();
+                    let read = move |runtime: &Runtime| read(&triggered, &timetables, runtime);
                     timetables = runner.runtime.off_thread(read).await;
                 }
                 // Its node may have got a timetable again just as the task ended.
@@ -66,9 +66,9 @@ impl Trigger for Schedules {
 }
 
 /// The timetables as they are now. A fault is reported when it is new.
-fn read(starters: &Starters, old: &Timetables, runtime: &Runtime) -> Timetables {
+fn read(triggered: &TriggeredNodes, old: &Timetables, runtime: &Runtime) -> Timetables {
     let mut timetables = Timetables::new();
-    for node in starters.iter().filter(|node| node.may_be_triggered) {
+    for node in triggered.iter().filter(|node| node.may_be_triggered) {
         let (slug, before) = (&node.slug, old.get(&node.slug));
         let timetable = node.metadata.clone().and_then(|it| Timetable::of(&it));
         let Some(timetable) = timetable.transpose() else {

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MOST_CLIENTS = 32
+MAX_CLIENTS = 32
 
 # Clients, by service and region. Each takes tens of milliseconds to make, and keeps connections.
 _clients: dict[tuple[str, Any], Any] = {}
@@ -46,7 +46,7 @@ def call(service: str, method: str, arguments: dict[str, Any], size: int) -> obj
         raise MoonfenceError("fence_error", str(error)) from None
 
     _clients[key] = client
-    if len(_clients) > MOST_CLIENTS:
+    if len(_clients) > MAX_CLIENTS:
         del _clients[next(iter(_clients))]
     return reply
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MARSHAL_VERSION = 4
 # No value takes more than this many times as much room packed as it does in JSON.
-MOST_OVERHEAD = 2.5
+MAX_OVERHEAD = 2.5
 PLAIN_SCALARS = frozenset((str, int, float, bool, type(None)))
 TEXT_CLASSES = (("decimal", "Decimal"), ("uuid", "UUID"), ("pathlib", "PurePath"))
 NUMPY_CLASSES = (("integer", int), ("floating", float), ("bool_", bool))
@@ -36,7 +36,7 @@ class Packer:
             if convert:
                 raise
             return self.pack(value, name, convert=True)
-        if len(packed) > self.size * MOST_OVERHEAD:
+        if len(packed) > self.size * MAX_OVERHEAD:
             raise MoonfenceError("limit", f"`{name}` is larger than {self.size_text}")
         return packed
 

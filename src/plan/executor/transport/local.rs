@@ -20,7 +20,7 @@ pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
         target: job.host.as_deref().map_or_else(Map::new, Host::to_target),
         ..Context::default()
     };
-    let _seat = match attempt.fence.dialect {
+    let _permit = match attempt.fence.dialect {
         Some(dialect) if dialect.needs_worker => bundle_runtime.worker_permits.acquire().await.ok(),
         _ => None,
     };

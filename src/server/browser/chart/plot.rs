@@ -12,8 +12,8 @@ use crate::value::Value;
 const SIDE: f64 = 2000.0;
 /// How many slices of the axis all series have between them, and one at most.
 const ALL_SLICES: usize = 1000;
-const MOST_SLICES: usize = 500;
-const MOST_NAMES: usize = 24;
+const MAX_SLICES: usize = 500;
+const MAX_NAMES: usize = 24;
 
 pub(super) struct Plot<'a> {
     chart: &'a Chart,
@@ -53,7 +53,7 @@ impl<'a> Plot<'a> {
 
         let (first, last) = (*chart.xs.first()?, *chart.xs.last()?);
         let is_time = matches!(chart.axis, Axis::Time | Axis::WallClock);
-        let slices = (ALL_SLICES / chart.series.len()).min(MOST_SLICES);
+        let slices = (ALL_SLICES / chart.series.len()).min(MAX_SLICES);
         let lone_slot = if is_time { 3_600_000.0 } else { 1.0 };
         let slot = thinning::steps(&chart.xs)
             .reduce(f64::min)
@@ -104,7 +104,7 @@ impl<'a> Plot<'a> {
             (_, ..=80) => " tight",
             _ => " crowded",
         };
-        let many = if x_ticks.len() > MOST_NAMES / 2 {
+        let many = if x_ticks.len() > MAX_NAMES / 2 {
             " many"
         } else {
             ""
@@ -133,7 +133,7 @@ impl<'a> Plot<'a> {
                 let shown = names
                     .iter()
                     .enumerate()
-                    .step_by(names.len().div_ceil(MOST_NAMES));
+                    .step_by(names.len().div_ceil(MAX_NAMES));
                 shown
                     .map(|(at, name)| (at as f64, shortened(name, 14)))
                     .collect()

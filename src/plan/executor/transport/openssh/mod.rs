@@ -70,14 +70,14 @@ impl OpenSsh {
         let target = self.target(&login);
         let (mut is_first_try, mut tries_alone) = (true, 0);
         let ending = loop {
-            let seat = target.sessions.acquire().await;
+            let permit = target.sessions.acquire().await;
             let socket = match self.connect(&target, &login).await {
                 Ok(socket) => socket,
                 Err(error) => return Ok(Status::Unreachable.because(error)),
             };
             match session::run(&socket, script, attempt).await {
                 Ok(Ending::TooManySessions(_)) if target.remove_permit() => {
-                    seat.into_iter().for_each(|seat| seat.forget());
+                    permit.into_iter().for_each(|permit| permit.forget());
                     continue;
                 }
                 Ok(Ending::TooManySessions(_)) if tries_alone < SOLE_SESSION_ATTEMPTS => {

@@ -16,7 +16,7 @@ use super::master::no_ssh;
 use crate::engines::shell::{Finished, too_much_output};
 use crate::error::Result;
 use crate::plan::executor::transport::Attempt;
-use crate::system::process::{ProcessGroup, exit_code, last_words};
+use crate::system::process::{ProcessGroup, exit_code, output_tail};
 
 /// For the login shell and the fence's own to start, which doesn't count as the fence's time.
 const STARTING_TIME: Duration = Duration::from_secs(60);
@@ -68,7 +68,7 @@ pub(super) async fn run(socket: &Path, script: &Script, attempt: &Attempt<'_>) -
     };
     let ((noise, on_stdout), (complaint, on_stderr)) = started?;
     if on_stdout.is_none() || on_stderr.is_none() {
-        let why = last_words(&[noise, complaint].concat());
+        let why = output_tail(&[noise, complaint].concat());
         return Ok(match status_of(&mut group).await {
             SSH_FAILED if why.contains("Session open refused") => Ending::TooManySessions(why),
             SSH_FAILED => Ending::NoSession(why),
@@ -139,10 +139,10 @@ impl<'a, R: AsyncRead + Unpin> Stream<'a, R> {
             if let Some(after) = self.unread[from..].strip_prefix(self.mark)
                 && let Some(length) = memchr::memchr(b'\n', after)
             {
-                let note = String::from_utf8_lossy(&after[..length]).trim().to_owned();
+                let trailer = String::from_utf8_lossy(&after[..length]).trim().to_owned();
                 let rest = after[length + 1..].to_vec();
                 self.unread.truncate(from);
-                return Ok((std::mem::replace(&mut self.unread, rest), Some(note)));
+                return Ok((std::mem::replace(&mut self.unread, rest), Some(trailer)));
             }
             if self.unread.len() > self.limit.saturating_add(2 * self.mark.len()) {
                 return Err(too_much_output(self.limit));
@@ -164,14 +164,14 @@ mod tests {
         let output = b"motd\nMARK\r\nMAR no line breakMARK255\nlate";
         for cut in 0..output.len() {
             let mut stream = Stream::new(output[..cut].chain(&output[cut..]), "MARK", 100);
-            for (part, note) in [
+            for (part, trailer) in [
                 ("motd\n", Some("")),
                 ("MAR no line break", Some("255")),
                 ("late", None),
             ] {
                 assert_eq!(
                     stream.next_part().await,
-                    Ok((part.into(), note.map(String::from)))
+                    Ok((part.into(), trailer.map(String::from)))
                 );
             }
         }

@@ -1,18 +1,13 @@
 //! Tells the triggers which nodes start by themselves.
 
-use std::sync::Arc;
-
 use tokio::sync::watch;
 
-use crate::folder::Summary;
+use crate::folder::TriggeredNodes;
 use crate::runtime::Runtime;
 
-/// The nodes whose metadata starts them, or is broken and may have meant to.
-pub(super) type Starters = Arc<[Arc<Summary>]>;
-
 /// The folder is followed for as long as anyone holds the result.
-pub(super) fn follow(runtime: &Runtime) -> watch::Receiver<Starters> {
-    let (sender, starters) = watch::channel(Starters::default());
+pub(super) fn follow(runtime: &Runtime) -> watch::Receiver<TriggeredNodes> {
+    let (sender, triggered) = watch::channel(TriggeredNodes::default());
     if let Some(mut watcher) = runtime.watcher() {
         tokio::spawn(async move {
             loop {
@@ -23,5 +18,5 @@ pub(super) fn follow(runtime: &Runtime) -> watch::Receiver<Starters> {
             }
         });
     }
-    starters
+    triggered
 }
