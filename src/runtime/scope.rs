@@ -27,7 +27,7 @@ pub(super) struct Session<'r> {
     /// Whether a peek has read anything but its own node's text.
     pub has_looked_further: AtomicBool,
     /// The run that it is, if it is one.
-    pub run: Option<Arc<super::runs::Live>>,
+    pub run: Option<Arc<super::runs::LiveRun>>,
     /// When the message that started the run arrived: the default time of `db.record`.
     pub received: Option<Timestamp>,
     /// Takes the outermost fence's unsynced writes, for a trigger that syncs many runs at once.

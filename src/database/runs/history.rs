@@ -97,7 +97,7 @@ pub(crate) fn list(
     Ok(runs)
 }
 
-/// Whether the run is shown as running only because no server has yet found its process gone.
+/// Whether the run is marked as running, though its process is gone.
 pub(crate) fn is_orphan(run: &Run, own: &Owner) -> bool {
     run.status == Status::Running && !own.is_alive(run.owner.as_deref().unwrap_or_default())
 }

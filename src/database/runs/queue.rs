@@ -25,14 +25,14 @@ pub(crate) struct Queued {
     pub size: usize,
 }
 
-/// What there is to do.
+/// What one poll of the queue finds.
 #[derive(Default)]
 pub(crate) struct Work {
     /// Oldest first.
     pub due: Vec<Queued>,
-    /// How long it is until the next of the others is due.
+    /// How long it is until the next delayed run is due.
     pub pause: Option<Duration>,
-    /// Those whose process is gone.
+    /// The runs that are marked as running, but whose process is gone.
     pub orphans: Vec<Run>,
 }
 
@@ -73,7 +73,7 @@ pub(crate) fn backlog(connection: &Connection) -> Outcome<(i64, i64)> {
     Ok(query.query_row([], |row| Ok((row.get(0)?, row.get(1)?)))?)
 }
 
-pub(crate) fn survey(connection: &Connection, own: &Owner) -> Outcome<Work> {
+pub(crate) fn find_work(connection: &Connection, own: &Owner) -> Outcome<Work> {
     let mut query = connection.prepare_cached(
         "SELECT id, slug, section, cause, attempts, status, owner, paused, pause, size,
              number IN (SELECT number FROM runs WHERE is_held AND ended IS NULL)
@@ -100,7 +100,7 @@ pub(crate) fn survey(connection: &Connection, own: &Owner) -> Outcome<Work> {
                 work.orphans.extend(Run::find(connection, &run.id)?);
             }
         } else if (paused..paused.saturating_add(pause)).contains(&now) {
-            // A clock that has gone back to before the pause ends it.
+            // If the clock has gone back to before the pause began, the run is due at once.
             let left = Duration::from_micros((pause - (now - paused)) as u64);
             work.pause = Some(work.pause.map_or(left, |least| least.min(left)));
         } else if !is_behind {
@@ -147,7 +147,8 @@ pub(crate) fn is_cancelling(connection: &Connection, id: &str) -> Outcome<bool> 
     Ok(query.query_row([id], |row| row.get(0)).optional()? == Some(true))
 }
 
-/// Gives the run's new status and any alert that was queued, unless it had been ended already.
+/// Records the end, prunes the history and counts towards an alert. Gives the run's new status and
+/// any alert that was queued, or `None` if the run had been ended already.
 pub(crate) fn end(
     connection: &Connection,
     ending: &Ending,

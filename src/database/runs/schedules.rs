@@ -7,7 +7,8 @@ use super::row::{Run, parsed};
 use crate::database::fault::Outcome;
 use crate::value::Value;
 
-/// Takes one time of `cron`, unless it is taken. Those further off than `memory` are forgotten.
+/// Claims one time of `cron` for this server. Gives false if it has been claimed before. Claims
+/// further than `memory` from this time are deleted.
 pub(crate) fn take_time(
     connection: &Connection,
     slug: &str,
@@ -21,7 +22,7 @@ pub(crate) fn take_time(
     Ok(connection.execute(take, params![slug, time])? > 0)
 }
 
-/// The latest time that was taken. A node that has none is noted as up to date now.
+/// The latest time that was claimed. A node that has none gets the present, and has missed nothing.
 pub(crate) fn caught_up_to(connection: &Connection, slug: &str) -> Outcome<Timestamp> {
     let query = "SELECT max(time) FROM cron_times WHERE slug = ?";
     let latest: Option<i64> = connection.query_row(query, [slug], |row| row.get(0))?;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::time::sleep;
 
-use super::Live;
+use super::LiveRun;
 use super::ending::{Concluded, End};
 use super::parameters::take_message;
 use crate::budget::Intake;
@@ -21,7 +21,7 @@ use crate::runtime::scope::Session;
 use crate::runtime::{Call, Intent, Permits, Reply, Runtime, Shape};
 use crate::value::Value;
 
-/// How often a long run looks for news to write, and for another process's word to cancel it.
+/// How often a long run saves its new logs, and checks whether another process has cancelled it.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Dropping one, as when its caller hangs up, cancels the run.
@@ -29,18 +29,19 @@ pub(crate) struct Attempt {
     runtime: Runtime,
     pub run: Run,
     given: Arc<str>,
-    live: Arc<Live>,
+    live: Arc<LiveRun>,
     started: Instant,
     is_written: AtomicBool,
     is_over: bool,
 }
 
 impl Attempt {
-    /// A queued run begins here. One that was taken from the queue has begun on disk already.
+    /// A run that was taken from the queue is marked as running on disk already. Any other gets its
+    /// row later: from [`Self::write_start`], once it has run for a while, or at its end.
     pub(super) fn new(runtime: &Runtime, mut run: Run, given: Arc<str>) -> Self {
         let is_written = run.status == Status::Running;
         (run.status, run.attempts) = (Status::Running, run.attempts.max(1));
-        let live = Arc::new(Live {
+        let live = Arc::new(LiveRun {
             slug: run.slug.clone(),
             secrets: Default::default(),
             last_http_status: Default::default(),
@@ -116,14 +117,15 @@ impl Attempt {
         }
     }
 
-    /// Makes the call of a run that nobody waits for, and shows its outcome to `observe`.
+    /// Makes the call and ends the attempt. `observe` sees the outcome, unless `cut_off` or a
+    /// cancellation came first.
     pub async fn perform(
         self,
         permits: &Permits,
         cut_off: impl Future<Output = ()>,
         observe: impl FnOnce(&Result<Reply>),
     ) -> Concluded {
-        // Runs of a frequent schedule share their commits.
+        // A run with no row yet, as of a frequent schedule, can share a later commit.
         let is_urgent = self.is_written.load(Ordering::Relaxed);
         let mut session = self.session();
         let calling = self.call(&mut session, permits);
@@ -256,7 +258,7 @@ impl Drop for Attempt {
 
 impl Runtime {
     /// As a JSON list.
-    pub(super) fn logs_of(&self, live: &Live) -> String {
+    pub(super) fn logs_of(&self, live: &LiveRun) -> String {
         let (own, lines) = (live.secrets.lock(), live.transcript.lines());
         let mask = |line: String| self.0.policy.secrets.mask(&own.mask(&line));
         lines.into_iter().map(mask).collect::<Value>().to_string()

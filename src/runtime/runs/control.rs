@@ -18,9 +18,9 @@ use crate::value::{Map, Value};
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How long a cancellation waits to see the run end.
-const CANCELLING: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// One who waits for a run. The last to leave clears its entry.
+/// A caller that waits for a run. The last one to be dropped removes the run from `awaited`.
 struct Waiter<'a> {
     runs: &'a Runs,
     id: &'a str,
@@ -30,7 +30,8 @@ struct Waiter<'a> {
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
         let mut awaited = self.runs.awaited.lock();
-        // Let go under the lock, or two that leave together would each count the other.
+        // The receiver is dropped under the lock. Otherwise two waiters dropped at once could each
+        // still see the other's, and neither would remove the entry.
         self.end = watch::channel(None).1;
         if awaited.get(self.id).is_some_and(watch::Sender::is_closed) {
             awaited.remove(self.id);
@@ -80,11 +81,11 @@ impl Runtime {
                 let run = Run::find(connection, &own_id)?;
                 Ok(run.map(|run| (history::is_orphan(&run, &owner), run)))
             });
-            let is_last_look = Instant::now() >= until || *stop.borrow_and_update();
+            let is_last_poll = Instant::now() >= until || *stop.borrow_and_update();
             let is_gone = match reading.await? {
-                // In a server, an orphan is about to be ended or queued again.
+                // An orphan's process is gone. A server is about to end or retry it, so it waits on.
                 Some((is_orphan, run))
-                    if is_last_look
+                    if is_last_poll
                         || run.status.is_final()
                         || (is_orphan && runs.queue_events.get().is_none()) =>
                 {
@@ -106,7 +107,7 @@ impl Runtime {
         }
     }
 
-    /// Waits for the queue to end a run, which it can't while the disk refuses its records.
+    /// Waits until the queue has ended a run, or until `runs.db` fails, since it then never would.
     pub(crate) async fn await_retries(&self, id: &str) {
         let disk_fails = async {
             while !self.runs_file().is_failing() {
@@ -143,7 +144,7 @@ impl Runtime {
             self.0.runs.tell_queue(QueueEvent::Changed);
             return Ok(run.to_map());
         }
-        match self.get_run(id, CANCELLING).await {
+        match self.get_run(id, CANCEL_TIMEOUT).await {
             // `keep: 0` has removed it.
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 before.insert("status", Status::Cancelled.name());
@@ -211,7 +212,7 @@ impl Runtime {
         Ok(ids)
     }
 
-    /// What the data folder has for `.last`. A server answers for its schedules even without it.
+    /// What the data folder has for `.last`. In a server, an unreadable file counts as no run yet.
     pub(in crate::runtime) async fn stored_last_run(&self, slug: &str) -> Result<Option<Value>> {
         if self.check_has_runs().is_err() {
             return Ok(None);

@@ -36,9 +36,10 @@ pub(super) enum End {
     Interrupted,
 }
 
+/// An attempt that is over, and whose end is on its way to the disk.
 pub(crate) struct Concluded {
     pub will_retry: bool,
-    /// If not, the end is sure of its commit without being waited for.
+    /// Whether the end is written only once `recording` is awaited. If not, it is queued already.
     pub is_urgent: bool,
     /// Gives true when the end is on disk, or false when it never will be.
     pub recording: BoxFuture<'static, bool>,
@@ -121,6 +122,7 @@ impl Runtime {
         }
     }
 
+    /// The retry policy of every trigger. `None` if there is to be no further attempt.
     pub(super) fn pause_before_retry(
         &self,
         run: &Run,
@@ -155,7 +157,8 @@ impl Runtime {
         Some(doubled.min(longest))
     }
 
-    /// `None` if that can't be told: a slip in the node must not cost it its history.
+    /// `None` if the node or its `keep` can't be read. Nothing is pruned then, so that a typo
+    /// doesn't cost the node its history.
     pub(super) fn keep_of(&self, slug: &str) -> Option<Keep> {
         let node = self.find_node(slug).ok()??;
         let keep = &node.metadata().ok()?.keep;
@@ -222,7 +225,8 @@ impl Runtime {
         })
     }
 
-    /// An end that is in no hurry is queued at once all the same, so that a stop commits it.
+    /// Writes the end. One that isn't urgent is handed to the writer now, for its next shared commit,
+    /// so that it is written even if the server stops before `recording` is polled.
     pub(super) fn record(&self, ending: Ending, is_urgent: bool) -> Concluded {
         let (runtime, ending) = (self.clone(), Arc::new(ending));
         let will_retry = ending.retry.is_some();
@@ -238,7 +242,7 @@ impl Runtime {
                 };
                 match written.inspect_err(|error| file.report(error)) {
                     Ok(ended) => break ended,
-                    // A row that says `running` must not go on saying so.
+                    // The run's row would say `running` for good, so keep trying.
                     Err(_) if ending.was_started_on_disk && !*runs.is_stopping.borrow() => {
                         tokio::time::sleep(RECORD_AGAIN).await;
                     }
@@ -270,7 +274,7 @@ impl Runtime {
         }
     }
 
-    /// With no queue to try it again, a scheduled run's failure is its end.
+    /// A retry that couldn't be written never happens, so `.last` shows this failure as final.
     fn note_unrecorded(&self, Ending { run, retry, .. }: &Ending) {
         let error = || Error::from_map(run.to_map().get("error")?.as_map()?);
         if let (Cause::Schedule, Some(error)) = (run.cause, retry.and_then(|_| error())) {

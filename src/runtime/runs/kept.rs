@@ -16,13 +16,12 @@ use crate::node::{Node, Parameter};
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
 use crate::runtime::{Call, Given, Intent, Runtime};
-use crate::system::tasks;
 use crate::value::Map;
 
 const OPTION: &str = "_background";
 
-/// How long a caller waits for its run to be recorded, at each end.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a caller waits for its run's start to be recorded, and again for its end.
+const RECORD_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Called = Result<(Outcome, Option<String>)>;
 
@@ -33,7 +32,7 @@ impl Runtime {
         given.iter().any(|(key, _)| key == OPTION) || (has_keep() && self.is_kept(node, scope))
     }
 
-    /// What a run asks of its own node is a part of that run.
+    /// Whether `keep` makes this call a run. A run's calls of its own node are part of it instead.
     #[cold]
     fn is_kept(&self, node: &Node, scope: Scope<'_>) -> bool {
         let is_inside = (scope.session.run.as_ref()).is_some_and(|run| run.slug == node.slug());
@@ -91,7 +90,7 @@ impl Runtime {
         let stored = self.store_parameters(&node, &call.params, &mut run)?;
         let mut attempt = Attempt::new(self, run, stored.into());
         let left = scope.deadline.saturating_duration_since(Instant::now());
-        let deadline = Instant::now() + PATIENCE.min(left / 2);
+        let deadline = Instant::now() + RECORD_TIMEOUT.min(left / 2);
         attempt.write_start(deadline, |_| Ok(true)).await;
 
         let (outer, session) = (scope.session, attempt.session());
@@ -111,8 +110,8 @@ impl Runtime {
             Ok(Err(error)) => End::Failed(error.clone()),
             Err(end) => end.clone(),
         };
-        let recording = tasks::spawn(attempt.end(end, true).recording);
-        let _goes_on_by_itself = tokio::time::timeout(PATIENCE, recording).await;
+        let recording = tokio::spawn(attempt.end(end, true).recording);
+        let _goes_on_by_itself = tokio::time::timeout(RECORD_TIMEOUT, recording).await;
         called.unwrap_or_else(|_| Err(super::ending::cancelled()))
     }
 }

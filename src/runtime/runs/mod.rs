@@ -34,8 +34,9 @@ use crate::value::Map;
 pub(super) struct Runs {
     owner: Arc<Owner>,
     /// The attempts under way in this process, by id.
-    live: Mutex<HashMap<String, Arc<Live>>>,
-    /// Those who wait are handed the end of a run, which `keep` may remove at once.
+    live: Mutex<HashMap<String, Arc<LiveRun>>>,
+    /// The runs that callers wait for, by id. The ended run is sent to them, since `keep` may delete
+    /// its row before they could read it.
     awaited: Mutex<HashMap<String, watch::Sender<Option<Map>>>>,
     /// The way to this process's queue, if it serves.
     queue_events: OnceLock<mpsc::UnboundedSender<QueueEvent>>,
@@ -43,8 +44,8 @@ pub(super) struct Runs {
     changes_by_status: [AtomicU64; Status::VARIANTS.len()],
 }
 
-/// What others can reach of an attempt while it runs.
-pub(super) struct Live {
+/// The part of a running attempt that other tasks use, to read its logs or cancel it.
+pub(super) struct LiveRun {
     pub slug: String,
     /// The variables that `${env:…}` has read.
     pub secrets: Mutex<Secrets>,
@@ -93,7 +94,7 @@ impl Runtime {
         &self.database().runs
     }
 
-    /// A server would do a plan's runs with the nodes of its own folder.
+    /// A plan's job can't queue runs: a server would do them with its own nodes, not the plan's.
     fn check_has_runs(&self) -> Result<()> {
         match self.0.store {
             Store::Folder(_) => Ok(()),
@@ -101,7 +102,7 @@ impl Runtime {
         }
     }
 
-    /// What the work finds, or else nothing if no run was ever written.
+    /// Reads `runs.db`. If there is no such file yet, it gives the type's default.
     async fn read_runs<T: Default + Send + 'static>(
         &self,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,

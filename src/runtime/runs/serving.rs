@@ -13,7 +13,7 @@ use crate::database::runs::{Cause, Run, Status, history, schedules};
 use crate::error::Result;
 use crate::runtime::{Runtime, Secrets};
 
-/// Word to the queue from its own process, which spares it the wait for its next poll.
+/// What a process tells its own queue, so that this needn't wait for its next poll.
 pub(crate) enum QueueEvent {
     Added(Queued),
     /// Something may have become due, so the queue is worth reading again.
@@ -29,7 +29,7 @@ pub(crate) struct RunCounts {
 }
 
 impl Runtime {
-    /// Makes this process one that does the queued runs.
+    /// Marks this process as a server, and gives the events that its queue is to follow.
     pub(crate) fn serve_runs(&self) -> mpsc::UnboundedReceiver<QueueEvent> {
         let (sender, queue_events) = mpsc::unbounded_channel();
         self.0.runs.queue_events.get_or_init(|| sender);
@@ -47,14 +47,14 @@ impl Runtime {
             return Ok(Work::default());
         }
         let owner = self.0.runs.owner.clone();
-        let reading = self.read_runs(move |it| queue::survey(it, &owner));
+        let reading = self.read_runs(move |it| queue::find_work(it, &owner));
         let mut work = reading.await?;
         let recordings = work.orphans.drain(..).map(|run| {
             let ending = self.ending(run, End::Interrupted, &Secrets::default());
             self.record(ending, true).recording
         });
         let recordings = futures_util::future::join_all(recordings);
-        // The next look finds whichever couldn't be written.
+        // An end that couldn't be written is tried again at the queue's next poll.
         let _may_be_unwritable = tokio::time::timeout(self.limits().timeout, recordings).await;
         Ok(work)
     }
@@ -108,7 +108,7 @@ impl Runtime {
         writing.await.inspect_err(report).ok()
     }
 
-    /// Applies `keep` to the nodes that haven't run lately, which an end of a run would have done.
+    /// Applies `keep` to every node. The end of a run does so too, but only for its own node.
     pub(crate) async fn prune_runs(&self) -> Result<()> {
         let file = self.runs_file();
         for slug in self.read_runs(history::slugs).await? {

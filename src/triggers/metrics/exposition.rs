@@ -50,7 +50,7 @@ impl Metrics {
             single(
                 "refused_total",
                 "counter",
-                "Requests that got no turn.",
+                "Requests refused as busy.",
                 load.refused,
             ),
         ])
@@ -64,9 +64,7 @@ impl Metrics {
         }
         text
     }
-}
 
-impl Metrics {
     pub async fn exposition_of_runs(&self) -> String {
         let counts = self.runtime.run_counts().await;
         let gauge = |name, help, value| format!("{}{name} {value}\n", heading(name, "gauge", help));
