@@ -1,9 +1,9 @@
 //! `runs`: background runs and alerts.
 
-use super::arguments::Payload;
+use super::arguments::{FromArgument, Mismatch};
 use super::entry::answer;
 use super::{Caller, Function};
-use crate::engines::{Effect, Reach};
+use crate::engines::{Effect, Passing, Reach};
 use crate::error::Result;
 use crate::value::{Map, Value};
 
@@ -38,9 +38,20 @@ async fn start(caller: &Caller<'_>, target: String, params: Map, options: Map) -
     starting.await
 }
 
-/// The problem may quote a device's reply, which needn't be UTF-8.
-async fn alert(caller: &Caller<'_>, key: String, problem: Option<Payload>) -> Result<Value> {
-    let problem = problem.map(|Payload(text)| String::from_utf8_lossy(&text).into_owned());
+/// Text that may quote a device's reply, and so needn't be UTF-8.
+struct Problem(String);
+
+impl FromArgument for Problem {
+    const PASSING: Passing = Passing::Bytes;
+    const LUA_TYPE: &'static str = "string";
+
+    fn from_value(value: Value) -> Result<Self, Mismatch> {
+        String::from_value(value).map(Self)
+    }
+}
+
+async fn alert(caller: &Caller<'_>, key: String, problem: Option<Problem>) -> Result<Value> {
+    let problem = problem.map(|Problem(text)| text);
     let (runtime, slug) = (caller.runtime(), caller.node.slug());
     let counting = runtime.count_for_alert(slug, key, problem, caller.scope);
     counting.await
