@@ -157,3 +157,13 @@ fn a_tool_is_read_only_if_it_names_only_functions_that_read() {
         );
     }
 }
+
+#[test]
+fn cutting_a_long_error_leaves_no_half_of_a_secret() {
+    let project = Project::new();
+    let code = "error(('word '):rep(3274) .. env.get('BOT'), 0)";
+    project.node("n", fetch("lua", code));
+    let command = project.command("call n --allow-env BOT");
+    let reply = command.env("BOT", "hush-0123456789-0123456789").json();
+    assert!(!reply.has("word [cut]").body.contains("hush"));
+}

@@ -53,7 +53,7 @@ pub(super) fn check_stop(watch: &Watch, slug: &str, limits: &Limits) -> Result<(
 /// Reads `slug.md:12: text`. An error that was caught and raised again has several such
 /// prefixes. The last is where it was first raised, and that line is used.
 pub(super) fn from_message(kind: ErrorKind, message: &[u8], slug: &str) -> Error {
-    let message = String::from_utf8_lossy(&message[..message.len().min(MAX_MESSAGE_LENGTH)]);
+    let message = shortened(message);
     let file = file_name(slug);
     let (mut text, mut line) = (&*message, None);
     loop {
@@ -65,6 +65,16 @@ pub(super) fn from_message(kind: ErrorKind, message: &[u8], slug: &str) -> Error
             return place(kind.because(text), slug, line);
         }
     }
+}
+
+/// A long message is cut after a whole word, because half of a secret wouldn't be masked.
+fn shortened(message: &[u8]) -> String {
+    if message.len() <= MAX_MESSAGE_LENGTH {
+        return String::from_utf8_lossy(message).into_owned();
+    }
+    let space = (message[..MAX_MESSAGE_LENGTH].iter()).rposition(u8::is_ascii_whitespace);
+    let words = String::from_utf8_lossy(&message[..space.unwrap_or(0)]);
+    format!("{words} [cut]")
 }
 
 fn strip_position<'t>(text: &'t str, file: &str) -> Option<(usize, &'t str)> {
