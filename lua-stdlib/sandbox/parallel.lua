@@ -9,7 +9,7 @@ local MAX_CONCURRENT = 128
 ---@class parallel.Task
 ---@field key any
 ---@field thread thread
----@field ticket? integer What it is waiting for.
+---@field wait_id? integer What it is waiting for.
 
 ---The tasks that have started and not ended. Closing it stops them.
 local running_metatable = { __metatable = "tasks" }
@@ -17,8 +17,8 @@ local running_metatable = { __metatable = "tasks" }
 ---@param tasks parallel.Task[]
 function running_metatable.__close(tasks)
   for _, task in ipairs(tasks) do
-    if task.ticket then
-      native.forget(task.ticket)
+    if task.wait_id then
+      native.forget(task.wait_id)
       tasks.has_forgotten = true
     end
     pcall(coroutine.close, task.thread)
@@ -30,8 +30,8 @@ end
 ---@param results table
 ---@return boolean is_done
 local function advance(task, results)
-  local state, value = step(task.thread, task.ticket)
-  task.ticket = state == "waiting" and value or nil
+  local state, value = step(task.thread, task.wait_id)
+  task.wait_id = state == "waiting" and value or nil
   if state == "failed" then
     error(value, 0)
   elseif state == "gave" then

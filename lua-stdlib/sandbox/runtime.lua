@@ -24,7 +24,7 @@
 ---@field root fun(): thread The coroutine in which fences run.
 ---@field shapes table<string, lightuserdata> The first item of a hidden metatable: see `vm/stack/shape.rs`.
 ---@field taint fun() Has the VM destroyed when the call ends.
----@field step fun(thread: thread, ticket: integer?): string, any See `library/parallel.rs`.
+---@field step fun(thread: thread, wait_id: integer?): string, any See `library/parallel.rs`.
 local native = ...
 
 ---@class Runtime

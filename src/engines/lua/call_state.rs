@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::vm::{Context, Stack};
-use super::waits::{Reply, Wait, Waits};
+use super::waits::{Return, Wait, Waits};
 use crate::engines::{Job, Services, Signature};
 use crate::error::{Awaited, Error, ErrorKind, Result};
 
@@ -14,7 +14,7 @@ pub(crate) struct CallState<'a> {
     /// What the fence is waiting for, and at which line. `None` if it only used up its time slice.
     pub wait: Cell<Option<(Wait, Option<usize>)>>,
     /// The outcome of that wait, until the fence is resumed and takes it.
-    pub answer: Cell<Option<Result<Reply>>>,
+    pub answer: Cell<Option<Result<Return>>>,
     /// `None` until the fence uses `parallel`.
     pub waits: RefCell<Option<Box<Waits>>>,
     /// The error that the fence didn't catch, as seen before its stack was unwound.

@@ -28,7 +28,7 @@ use self::machine::{Machine, Progress};
 use self::pool::Pool;
 use self::run_queue::RunQueue;
 use self::vm::Vm;
-use self::waits::{InFlight, Reply, Wait};
+use self::waits::{InFlight, Return, Wait};
 use super::{BuiltIn, Code, Engine, Job, Product, Reach, Services, Settings};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -173,7 +173,7 @@ async fn pause<'a>(
         {
             return Err(failure::place(error.clone(), job.code.slug, line));
         }
-        call.answer.set(Some(answer.map(Reply::from)));
+        call.answer.set(Some(answer.map(Return::from)));
         if !machine.watch().turn_is_over(now) {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::value::Value;
 
 /// What a function gives to Lua.
-pub(crate) enum Reply {
+pub(crate) enum Return {
     /// Null becomes nil, as it does in a map.
     Value(Value),
     /// A string that needn't be UTF-8.
@@ -29,13 +29,13 @@ pub(crate) enum Wait {
     Any,
 }
 
-impl Reply {
+impl Return {
     pub fn value(value: impl Into<Value>) -> Self {
         Self::Value(value.into())
     }
 }
 
-impl From<Answer> for Reply {
+impl From<Answer> for Return {
     fn from(answer: Answer) -> Self {
         match answer {
             Answer::Nothing => Self::Pushed,
@@ -49,9 +49,9 @@ impl From<Answer> for Reply {
 /// The waits that `parallel` has set aside: see `library/parallel.rs`.
 #[derive(Default)]
 pub(crate) struct Waits {
-    pub last_ticket: i64,
-    /// By ticket, the bytes that each wait holds, and its answer once there is one.
-    pub open: HashMap<i64, (usize, Option<Result<Reply>>)>,
+    pub last_id: i64,
+    /// By wait id, the bytes that each wait holds, and its answer once there is one.
+    pub open: HashMap<i64, (usize, Option<Result<Return>>)>,
     pub unstarted: Vec<(i64, Wait)>,
     /// The bytes of the wait that is being made.
     pub latest_size: usize,
@@ -68,19 +68,19 @@ impl Waits {
         in_flight: &mut InFlight<'a>,
         host: &'a dyn Host,
     ) -> Result<Answer> {
-        for (ticket, wait) in self.unstarted.drain(..) {
+        for (wait_id, wait) in self.unstarted.drain(..) {
             if let Wait::Call(number, arguments) = wait {
-                in_flight.push((ticket, host.call(number, arguments)));
+                in_flight.push((wait_id, host.call(number, arguments)));
             }
         }
-        in_flight.retain(|(ticket, _)| self.open.contains_key(ticket));
+        in_flight.retain(|(wait_id, _)| self.open.contains_key(wait_id));
         if std::mem::take(&mut self.has_forgotten) {
             return Ok(Answer::Nothing);
         }
         let before = in_flight.len();
         poll_fn(|context| {
             let mut stop = None;
-            in_flight.retain_mut(|(ticket, future)| {
+            in_flight.retain_mut(|(wait_id, future)| {
                 let Poll::Ready(answer) = future.as_mut().poll(context) else {
                     return true;
                 };
@@ -90,7 +90,7 @@ impl Waits {
                     stop = Some(error.clone());
                 }
                 self.open
-                    .insert(*ticket, (0, Some(answer.map(Reply::from))));
+                    .insert(*wait_id, (0, Some(answer.map(Return::from))));
                 false
             });
             match in_flight.len() < before {

@@ -46,7 +46,7 @@ impl<'a> Arguments<'_, 'a> {
         let bytes = self.stack.argument_bytes(position);
         let bytes = bytes.ok_or_else(|| self.expected(position, "string"))?;
         if bytes.len() >= LONG {
-            self.stack.watch().make_way();
+            self.stack.watch().move_other_tasks();
         }
         Ok(bytes)
     }

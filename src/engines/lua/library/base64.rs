@@ -3,19 +3,19 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[("encode", encode), ("decode", decode)];
 
-fn encode(arguments: &mut Arguments) -> Result<Reply> {
+fn encode(arguments: &mut Arguments) -> Result<Return> {
     let bytes = arguments.bytes(1)?;
     arguments.afford(bytes.len() / 3 * 4)?;
-    Ok(Reply::value(STANDARD.encode(bytes)))
+    Ok(Return::value(STANDARD.encode(bytes)))
 }
 
 /// Also reads what mail, PEM files and URLs hold: wrapped lines, `-` and `_`, and no padding.
-fn decode(arguments: &mut Arguments) -> Result<Reply> {
+fn decode(arguments: &mut Arguments) -> Result<Return> {
     let standard = arguments.bytes(1)?.iter().filter_map(|byte| match byte {
         b'-' => Some(b'+'),
         b'_' => Some(b'/'),
@@ -23,6 +23,6 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
     });
     let decoded = STANDARD_PAD_INDIFFERENT.decode(standard.collect::<Vec<_>>());
     decoded
-        .map(Reply::Bytes)
+        .map(Return::Bytes)
         .map_err(|why| arguments.bad(1, &format!("not base64: {why}")))
 }

@@ -8,7 +8,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac};
 use sha1::Sha1;
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::engines::lua::vm::{Index, Kind};
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
@@ -21,12 +21,12 @@ pub(super) const FUNCTIONS: Functions = &[
     ("uuid", uuid),
 ];
 
-fn sha256(arguments: &mut Arguments) -> Result<Reply> {
+fn sha256(arguments: &mut Arguments) -> Result<Return> {
     let hash = digest::digest(&digest::SHA256, arguments.bytes(1)?);
     encoded(arguments, 2, hash.as_ref())
 }
 
-fn sign(arguments: &mut Arguments) -> Result<Reply> {
+fn sign(arguments: &mut Arguments) -> Result<Return> {
     let name = arguments.text(1)?.to_ascii_lowercase().replace('-', "");
     let algorithm = match name.as_str() {
         "sha1" => return sign_with_sha1(arguments),
@@ -41,7 +41,7 @@ fn sign(arguments: &mut Arguments) -> Result<Reply> {
 }
 
 /// Many webhooks are still signed so, and ring's SHA-1 is a tenth as fast.
-fn sign_with_sha1(arguments: &Arguments) -> Result<Reply> {
+fn sign_with_sha1(arguments: &Arguments) -> Result<Return> {
     let (key, message) = (arguments.bytes(2)?, arguments.bytes(3)?);
     let signer = Hmac::<Sha1>::new_from_slice(key);
     let signer = signer.map_err(|why| ErrorKind::FenceError.because(why.to_string()))?;
@@ -51,12 +51,12 @@ fn sign_with_sha1(arguments: &Arguments) -> Result<Reply> {
 
 /// The digest in the encoding that an argument names. An argument that is no string is ignored, so
 /// that the count which `gsub` returns after its text does no harm.
-fn encoded(arguments: &Arguments, position: Index, digest: &[u8]) -> Result<Reply> {
+fn encoded(arguments: &Arguments, position: Index, digest: &[u8]) -> Result<Return> {
     let encoding = match arguments.stack.kind(position) {
         Kind::String => arguments.bytes(position)?,
         _ => b"hex",
     };
-    Ok(Reply::Bytes(match encoding {
+    Ok(Return::Bytes(match encoding {
         b"hex" => hex(digest).into(),
         b"base64" => BASE64_STANDARD.encode(digest).into(),
         b"base64url" => BASE64_URL_SAFE_NO_PAD.encode(digest).into(),
@@ -69,9 +69,9 @@ fn encoded(arguments: &Arguments, position: Index, digest: &[u8]) -> Result<Repl
 }
 
 /// A missing signature equals nothing, not even another missing one.
-fn equal(arguments: &mut Arguments) -> Result<Reply> {
+fn equal(arguments: &mut Arguments) -> Result<Return> {
     if !arguments.is_given(1) || !arguments.is_given(2) {
-        return Ok(Reply::value(false));
+        return Ok(Return::value(false));
     }
     let (left, right) = (arguments.bytes(1)?, arguments.bytes(2)?);
     // `black_box` keeps the optimiser from stopping at the first difference.
@@ -79,26 +79,26 @@ fn equal(arguments: &mut Arguments) -> Result<Reply> {
     let difference = pairs.fold(0, |so_far, (left, right)| {
         black_box(so_far | (left ^ right))
     });
-    Ok(Reply::value(left.len() == right.len() && difference == 0))
+    Ok(Return::value(left.len() == right.len() && difference == 0))
 }
 
-fn random(arguments: &mut Arguments) -> Result<Reply> {
+fn random(arguments: &mut Arguments) -> Result<Return> {
     /// The system's generator can't be interrupted.
     const MOST_BYTES: usize = 1 << 20;
     let count = arguments.number(1)?;
     if count.fract() != 0.0 || !(0.0..=MOST_BYTES as f64).contains(&count) {
         return Err(arguments.bad(1, &format!("a count from 0 to {MOST_BYTES} expected")));
     }
-    Ok(Reply::Bytes(hex(&random_bytes(count as usize)?).into()))
+    Ok(Return::Bytes(hex(&random_bytes(count as usize)?).into()))
 }
 
-fn uuid(_: &mut Arguments) -> Result<Reply> {
+fn uuid(_: &mut Arguments) -> Result<Return> {
     let mut bytes = random_bytes(16)?;
     // The version, 4, and the variant.
     bytes[6] = bytes[6] & 0x0F | 0x40;
     bytes[8] = bytes[8] & 0x3F | 0x80;
     let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&bytes[group]));
-    Ok(Reply::value(groups.join("-")))
+    Ok(Return::value(groups.join("-")))
 }
 
 fn random_bytes(count: usize) -> Result<Vec<u8>> {

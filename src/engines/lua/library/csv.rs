@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8};
 use serde::Deserialize;
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::error::{ErrorKind, Result};
 use crate::formats::csv::{self, Layout, end_row, write_field};
 use crate::formats::read_names;
@@ -46,7 +46,7 @@ impl TryFrom<Value> for Names {
     }
 }
 
-fn decode(arguments: &mut Arguments) -> Result<Reply> {
+fn decode(arguments: &mut Arguments) -> Result<Return> {
     let options: Options = arguments.options(2)?;
     let label = options.encoding.as_deref().unwrap_or("utf-8");
     let encoding = Encoding::for_label(label.as_bytes())
@@ -66,15 +66,15 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
         has_headings: options.headers.unwrap_or(true),
     };
     let watch = arguments.stack.watch();
-    let mut loan = watch.loan();
+    let mut reservation = watch.reserve();
     let mut spend = |bytes: usize| -> Result<()> {
-        watch.pace()?;
-        Ok(loan.grow(bytes)?)
+        watch.checkpoint()?;
+        Ok(reservation.grow(bytes)?)
     };
-    csv::read(&text, &layout, &mut spend).map(Reply::value)
+    csv::read(&text, &layout, &mut spend).map(Return::value)
 }
 
-fn encode(arguments: &mut Arguments) -> Result<Reply> {
+fn encode(arguments: &mut Arguments) -> Result<Return> {
     let options: Options = arguments.options(2)?;
     if options.encoding.is_some() {
         return Err(arguments.bad(2, "`encoding` is for `decode`: CSV is written as UTF-8"));
@@ -133,7 +133,7 @@ fn encode(arguments: &mut Arguments) -> Result<Reply> {
             other => return Err(arguments.bad(1, &format!("a row is {}", other.describe()))),
         }
         end_row(&mut out, start);
-        arguments.stack.watch().pace()?;
+        arguments.stack.watch().checkpoint()?;
     }
-    Ok(Reply::Bytes(out.into()))
+    Ok(Return::Bytes(out.into()))
 }

@@ -6,7 +6,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Arguments, Functions, Reply, zones};
+use super::{Arguments, Functions, Return, zones};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
@@ -108,10 +108,10 @@ fn moment(arguments: &Arguments, position: i32) -> Result<Moment> {
     Moment::parse(arguments.text(position)?)
 }
 
-fn field(arguments: &mut Arguments) -> Result<Reply> {
+fn field(arguments: &mut Arguments) -> Result<Return> {
     let moment = moment(arguments, 1)?;
     let civil = moment.civil;
-    Ok(Reply::value(match arguments.text(2)? {
+    Ok(Return::value(match arguments.text(2)? {
         "year" => i32::from(civil.year()),
         "month" => civil.month().into(),
         "day" => civil.day().into(),
@@ -122,23 +122,23 @@ fn field(arguments: &mut Arguments) -> Result<Reply> {
         "weekday" => civil.weekday().to_monday_zero_offset().into(),
         "unix" => {
             let epoch = Moment::in_utc(Timestamp::UNIX_EPOCH);
-            return Ok(Reply::Value(moment.seconds_since(epoch)));
+            return Ok(Return::Value(moment.seconds_since(epoch)));
         }
-        _ => return Ok(Reply::Pushed),
+        _ => return Ok(Return::Pushed),
     }))
 }
 
-fn shift(arguments: &mut Arguments) -> Result<Reply> {
+fn shift(arguments: &mut Arguments) -> Result<Return> {
     let moved = moment(arguments, 1)?.plus(arguments.number(2)?)?;
     zones::reply(arguments, moved, zones::named(arguments, 3)?)
 }
 
-fn difference(arguments: &mut Arguments) -> Result<Reply> {
+fn difference(arguments: &mut Arguments) -> Result<Return> {
     let seconds = moment(arguments, 1)?.seconds_since(moment(arguments, 2)?);
-    Ok(Reply::Value(seconds))
+    Ok(Return::Value(seconds))
 }
 
-fn format(arguments: &mut Arguments) -> Result<Reply> {
+fn format(arguments: &mut Arguments) -> Result<Return> {
     let pattern = arguments.text(2)?;
     arguments.afford(pattern.len().saturating_mul(WIDEST_EXPANSION))?;
     // Python's `%f` has six digits, and jiff's drops its last zeros.
@@ -147,10 +147,10 @@ fn format(arguments: &mut Arguments) -> Result<Reply> {
     let pattern = pattern.as_str();
     let moment = moment(arguments, 1)?;
     if !pattern.contains("%Z") {
-        return moment.format(pattern).map(Reply::value);
+        return moment.format(pattern).map(Return::value);
     }
     let unnamed = || TimeZone::fixed(moment.offset.unwrap_or(Offset::UTC));
     let zoned = moment.in_zone(zones::named(arguments, 3)?.unwrap_or_else(unnamed))?;
     let formatted = BrokenDownTime::from(&zoned).to_string(pattern);
-    (formatted.map(Reply::value)).map_err(|why| ErrorKind::FenceError.because(why.to_string()))
+    (formatted.map(Return::value)).map_err(|why| ErrorKind::FenceError.because(why.to_string()))
 }

@@ -1,6 +1,6 @@
 //! Carries calls from Lua to library functions, and their replies and errors back.
 
-use super::{Arguments, LIBRARIES, Reply};
+use super::{Arguments, LIBRARIES, Return};
 use crate::engines::lua::failure;
 use crate::engines::lua::vm::{Index, Next, Slot, Stack};
 use crate::error::Result;
@@ -60,13 +60,13 @@ fn deliver_answer(stack: &mut Stack) -> Next {
     answer.map_or(Next::Return(0), |answer| deliver(stack, answer))
 }
 
-pub(super) fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
+pub(super) fn deliver(stack: &mut Stack, reply: Result<Return>) -> Next {
     let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
     let base = stack.argument_count();
     let pushed = match reply {
-        Ok(Reply::Later(wait)) => {
+        Ok(Return::Later(wait)) => {
             call.wait.set(Some((wait, stack.line())));
             return stack.suspend(deliver_answer);
         }
@@ -83,19 +83,19 @@ pub(super) fn deliver(stack: &mut Stack, reply: Result<Reply>) -> Next {
     }
 }
 
-fn push_reply(stack: &mut Stack, reply: Reply) -> Result<()> {
+fn push_reply(stack: &mut Stack, reply: Return) -> Result<()> {
     match reply {
-        Reply::Value(Value::Null) => {
+        Return::Value(Value::Null) => {
             let nil = stack.push_nil();
             stack.push_slot(Slot::ExpectNil);
             // It fails only if the call is stopped or the stack is full, which the fence will find.
             let _ = stack.call(0);
             stack.truncate(nil);
         }
-        Reply::Value(value) => drop(stack.push_value(&value)?),
-        Reply::Bytes(bytes) => drop(stack.push_bytes(bytes)),
-        Reply::Pushed | Reply::Later(_) => {}
-        Reply::Http(reply) => super::http::push_reply(stack, &reply)?,
+        Return::Value(value) => drop(stack.push_value(&value)?),
+        Return::Bytes(bytes) => drop(stack.push_bytes(bytes)),
+        Return::Pushed | Return::Later(_) => {}
+        Return::Http(reply) => super::http::push_reply(stack, &reply)?,
     }
     Ok(())
 }

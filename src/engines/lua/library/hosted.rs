@@ -1,7 +1,7 @@
 //! Lua's side of the functions in the runtime's table.
 
 use super::dispatch::{deliver, upvalue};
-use super::{Arguments, Reply, Wait, parallel};
+use super::{Arguments, Return, Wait, parallel};
 use crate::engines::lua::vm::{Index, Kind, Next, Stack};
 use crate::engines::{Argument, Passing, Signature};
 use crate::error::{ErrorKind, Result};
@@ -34,14 +34,14 @@ fn call(stack: &mut Stack) -> Next {
     deliver(stack, reply)
 }
 
-fn begin(arguments: &mut Arguments, number: usize, signature: &Signature) -> Result<Reply> {
+fn begin(arguments: &mut Arguments, number: usize, signature: &Signature) -> Result<Return> {
     let mut given = read_arguments(arguments, signature)?;
     // Where it can't wait, a function that may have to always fails, and not just now and then.
     let can_wait = arguments.stack.can_suspend();
     if (can_wait || !signature.waits)
         && let Some(answer) = arguments.job().host.call_at_once(number, &mut given)
     {
-        return answer.map(Reply::from);
+        return answer.map(Return::from);
     }
     if !can_wait {
         return Err(ErrorKind::FenceError
@@ -54,7 +54,7 @@ fn begin(arguments: &mut Arguments, number: usize, signature: &Signature) -> Res
     if arguments.call.waits.borrow().is_some() {
         parallel::admit(arguments, given.iter().map(footprint).sum())?;
     }
-    Ok(Reply::Later(Wait::Call(number, given)))
+    Ok(Return::Later(Wait::Call(number, given)))
 }
 
 fn read_arguments(arguments: &mut Arguments, signature: &Signature) -> Result<Vec<Argument>> {

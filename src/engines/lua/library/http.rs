@@ -14,7 +14,7 @@ pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
     // The lines of one name come together.
     let mut lines = reply.headers.iter().peekable();
     while let Some((name, line)) = lines.next() {
-        stack.watch().pace()?;
+        stack.watch().checkpoint()?;
         let mut joined = String::from_utf8_lossy(line.as_bytes());
         while let Some((_, line)) = lines.next_if(|(next, _)| *next == name) {
             joined = joined + ", " + String::from_utf8_lossy(line.as_bytes());

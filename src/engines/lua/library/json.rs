@@ -1,6 +1,6 @@
 //! The Rust part of `json`; `lua-stdlib/json.lua` describes it.
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::engines::lua::vm::{Kind, Stop};
 use crate::error::{ErrorKind, Result};
 use crate::formats::tape::Refusal;
@@ -16,11 +16,11 @@ struct Options {
     big_integers: Option<Value>,
 }
 
-fn encode(arguments: &mut Arguments) -> Result<Reply> {
-    arguments.json(1, "value").map(Reply::Bytes)
+fn encode(arguments: &mut Arguments) -> Result<Return> {
+    arguments.json(1, "value").map(Return::Bytes)
 }
 
-fn decode(arguments: &mut Arguments) -> Result<Reply> {
+fn decode(arguments: &mut Arguments) -> Result<Return> {
     let mut text = arguments.bytes(1)?;
     let quoted;
     // Anything but a table is ignored, such as the count that `gsub` returns after its text.
@@ -39,5 +39,5 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
             return Err(json::offer_big_integers(error, OPTION).with_kind(ErrorKind::FenceError));
         }
     };
-    Ok(Reply::Pushed)
+    Ok(Return::Pushed)
 }

@@ -31,7 +31,7 @@ mod zones;
 
 use self::arguments::Arguments;
 pub(super) use self::dispatch::{open, push_global_names};
-use super::waits::{Reply, Wait};
+use super::waits::{Return, Wait};
 use crate::error::Result;
 
 /// The text of a file in `lua-stdlib/`.
@@ -103,5 +103,5 @@ impl Library {
 ///
 /// Nothing interrupts a function, so its time must be linear in its arguments, and it must ask
 /// [`Arguments::afford`] before it builds anything much larger than they are.
-type Function = fn(&mut Arguments) -> Result<Reply>;
+type Function = fn(&mut Arguments) -> Result<Return>;
 type Functions = &'static [(&'static str, Function)];

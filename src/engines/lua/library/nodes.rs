@@ -1,6 +1,6 @@
 //! What the sandbox's own Lua needs of the call: its modules, its `context`, and errors with a kind.
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::engines::Context;
 use crate::engines::lua::chunks;
 use crate::engines::lua::vm::Slot;
@@ -14,7 +14,7 @@ pub(super) const FUNCTIONS: Functions = &[
 ];
 
 /// Gives the module's function, which sees the call's globals, and its file.
-fn module(arguments: &mut Arguments) -> Result<Reply> {
+fn module(arguments: &mut Arguments) -> Result<Return> {
     let module = arguments.job().host.module(arguments.text(1)?)?;
     let stack = &mut *arguments.stack;
     let function = chunks::push_module(stack, &module)?;
@@ -22,10 +22,10 @@ fn module(arguments: &mut Arguments) -> Result<Reply> {
     stack.set_environment(function);
     stack.keep_top_at(stack.argument_count() + 1);
     stack.push_bytes(&module.file);
-    Ok(Reply::Pushed)
+    Ok(Return::Pushed)
 }
 
-fn context(arguments: &mut Arguments) -> Result<Reply> {
+fn context(arguments: &mut Arguments) -> Result<Return> {
     let job = arguments.job();
     let stack = &mut *arguments.stack;
     let names = map! {"slug" => job.code.slug, "mode" => job.mode};
@@ -46,16 +46,16 @@ fn context(arguments: &mut Arguments) -> Result<Reply> {
         stack.push_value(map)?;
         stack.set_entry(context);
     }
-    Ok(Reply::Pushed)
+    Ok(Return::Pushed)
 }
 
-fn lack_request(arguments: &mut Arguments) -> Result<Reply> {
+fn lack_request(arguments: &mut Arguments) -> Result<Return> {
     arguments.call.lacked_request.set(true);
-    Ok(Reply::Pushed)
+    Ok(Return::Pushed)
 }
 
 /// Raises an error of a named kind, for the runtime's own Lua.
-fn fail(arguments: &mut Arguments) -> Result<Reply> {
+fn fail(arguments: &mut Arguments) -> Result<Return> {
     let kind = ErrorKind::from_name(arguments.text(1)?).unwrap_or(ErrorKind::FenceError);
     Err(kind.because(String::from_utf8_lossy(arguments.bytes(2)?)))
 }

@@ -1,22 +1,22 @@
 //! The waits that `parallel` has set aside. `lua-stdlib/sandbox/parallel.lua` schedules its functions.
 //!
-//! A function's wait would suspend the whole fence. [`step`] catches it and gives a ticket instead.
-//! The scheduler then waits for [`Wait::Any`], and tries all its tickets again. An outer `parallel`
+//! A function's wait would suspend the whole fence. [`step`] catches it and gives a wait id instead.
+//! The scheduler then waits for [`Wait::Any`], and tries all its wait ids again. An outer `parallel`
 //! catches that wait too, so nested ones need nothing more.
 
-use super::{Arguments, Functions, Reply, Wait};
+use super::{Arguments, Functions, Return, Wait};
 use crate::engines::lua::vm::{Kind, Next, Resumed, Stack};
 use crate::error::{ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
-    ("idle", |_| Ok(Reply::Later(Wait::Any))),
+    ("idle", |_| Ok(Return::Later(Wait::Any))),
     ("forget", forget),
 ];
 
-/// Of all the `parallel`s in one call.
+/// How many functions may be waiting at once, over all the `parallel`s of one call.
 const MOST_WAITS: usize = 1024;
 
-/// The ticket of an inner scheduler, which may go on whenever the outer one does.
+/// The wait id of an inner scheduler, which may go on whenever the outer one does.
 const ANY: i64 = 0;
 
 /// Counts the copy that a wait holds of its arguments, since many may be held at once.
@@ -31,16 +31,16 @@ pub(super) fn admit(arguments: &mut Arguments, size: usize) -> Result<()> {
     arguments.afford(waits.open.values().map(|it| it.0).sum::<usize>() + size)
 }
 
-fn forget(arguments: &mut Arguments) -> Result<Reply> {
-    let ticket = arguments.stack.integer(1).unwrap_or(ANY);
+fn forget(arguments: &mut Arguments) -> Result<Return> {
+    let wait_id = arguments.stack.integer(1).unwrap_or(ANY);
     if let Some(waits) = &mut *arguments.call.waits.borrow_mut() {
-        waits.open.remove(&ticket);
+        waits.open.remove(&wait_id);
         waits.has_forgotten = true;
     }
-    Ok(Reply::Pushed)
+    Ok(Return::Pushed)
 }
 
-/// Resumes a coroutine, unless its ticket has no answer yet. Gives `waiting` and a ticket, `gave`
+/// Resumes a coroutine, unless its wait id has no answer yet. Gives `waiting` and a wait id, `gave`
 /// and its first value, or `failed` and the error.
 pub(crate) fn step(stack: &mut Stack) -> Next {
     let Some(call) = stack
@@ -49,14 +49,14 @@ pub(crate) fn step(stack: &mut Stack) -> Next {
     else {
         return Next::Return(0);
     };
-    let ticket = stack.integer(2).unwrap_or(ANY);
+    let wait_id = stack.integer(2).unwrap_or(ANY);
     let mut waits = call.waits.borrow_mut();
     let open = &mut waits.get_or_insert_default().open;
-    if matches!(open.get(&ticket), Some((_, None))) {
+    if matches!(open.get(&wait_id), Some((_, None))) {
         drop(waits);
-        return waiting(stack, ticket);
+        return waiting(stack, wait_id);
     }
-    call.answer.set(open.remove(&ticket).and_then(|it| it.1));
+    call.answer.set(open.remove(&wait_id).and_then(|it| it.1));
     drop(waits);
     resume(stack)
 }
@@ -81,20 +81,20 @@ fn set_aside(stack: &mut Stack) -> Next {
         return stack.suspend(resume);
     };
     stack.end_suspension();
-    let mut ticket = ANY;
+    let mut wait_id = ANY;
     if let Some(waits) = &mut *call.waits.borrow_mut()
         && !matches!(wait, Wait::Any)
     {
-        waits.last_ticket += 1;
-        ticket = waits.last_ticket;
-        waits.open.insert(ticket, (waits.latest_size, None));
-        waits.unstarted.push((ticket, wait));
+        waits.last_id += 1;
+        wait_id = waits.last_id;
+        waits.open.insert(wait_id, (waits.latest_size, None));
+        waits.unstarted.push((wait_id, wait));
     }
-    waiting(stack, ticket)
+    waiting(stack, wait_id)
 }
 
-fn waiting(stack: &mut Stack, ticket: i64) -> Next {
+fn waiting(stack: &mut Stack, wait_id: i64) -> Next {
     stack.push_bytes("waiting");
-    stack.push_integer(ticket);
+    stack.push_integer(wait_id);
     Next::Return(2)
 }

@@ -1,6 +1,6 @@
 //! The Rust part of `str`: letter case, which Lua knows only for ASCII.
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -10,10 +10,10 @@ pub(super) const FUNCTIONS: Functions = &[
     ("title", |arguments| convert(arguments, title)),
 ];
 
-fn convert(arguments: &mut Arguments, change: fn(&str) -> String) -> Result<Reply> {
+fn convert(arguments: &mut Arguments, change: fn(&str) -> String) -> Result<Return> {
     let text = arguments.text(1)?;
     arguments.afford(text.len())?;
-    Ok(Reply::value(change(text)))
+    Ok(Return::value(change(text)))
 }
 
 fn capitalize(text: &str) -> String {

@@ -3,18 +3,18 @@
 use jiff::Timestamp;
 
 use super::datetime::Moment;
-use super::{Arguments, Functions, Reply, zones};
+use super::{Arguments, Functions, Return, zones};
 use crate::engines::lua::vm::Kind;
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[("now", now), ("parse", parse)];
 
-fn now(arguments: &mut Arguments) -> Result<Reply> {
+fn now(arguments: &mut Arguments) -> Result<Return> {
     let now = Moment::in_utc(Timestamp::now());
     zones::reply(arguments, now, zones::named(arguments, 1)?)
 }
 
-fn parse(arguments: &mut Arguments) -> Result<Reply> {
+fn parse(arguments: &mut Arguments) -> Result<Return> {
     let moment = match arguments.stack.kind(1) {
         _ if arguments.stack.kind(2) == Kind::String => {
             Moment::parse_by(arguments.text(1)?, arguments.text(2)?)

@@ -1,6 +1,6 @@
 //! The Rust part of `yaml`; `lua-stdlib/yaml.lua` describes it.
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::error::{ErrorKind, Result};
 use crate::formats::{without_bom, yaml};
 use crate::limits::describe_size;
@@ -8,13 +8,13 @@ use crate::value::Value;
 
 pub(super) const FUNCTIONS: Functions = &[("encode", encode), ("decode", decode)];
 
-fn encode(arguments: &mut Arguments) -> Result<Reply> {
+fn encode(arguments: &mut Arguments) -> Result<Return> {
     let value = arguments.value(1, "value")?;
     arguments.afford(indentation(&value, 0))?;
-    Ok(Reply::value(yaml::to_string(&value)))
+    Ok(Return::value(yaml::to_string(&value)))
 }
 
-fn decode(arguments: &mut Arguments) -> Result<Reply> {
+fn decode(arguments: &mut Arguments) -> Result<Return> {
     let (text, limits) = (arguments.text(1)?, &arguments.services().limits);
     // The parser can't be interrupted, so it gets no more than a node could hold.
     if text.len() > limits.file_size {
@@ -22,7 +22,7 @@ fn decode(arguments: &mut Arguments) -> Result<Reply> {
         return Err(ErrorKind::Limit.because(format!("the YAML is over {limit}")));
     }
     yaml::parse(without_bom(text), limits)
-        .map(Reply::Value)
+        .map(Return::Value)
         .map_err(|error| {
             let kind = match error.kind() {
                 ErrorKind::Limit => ErrorKind::Limit,

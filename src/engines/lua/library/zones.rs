@@ -5,7 +5,7 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
 
 use super::datetime::Moment;
-use super::{Arguments, Reply};
+use super::{Arguments, Return};
 use crate::engines::lua::vm::{Index, Kind};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -27,15 +27,15 @@ pub(super) fn reply(
     arguments: &mut Arguments,
     moment: Moment,
     zone: Option<TimeZone>,
-) -> Result<Reply> {
+) -> Result<Return> {
     let Some(zone) = zone else {
-        return moment.to_value().map(Reply::Value);
+        return moment.to_value().map(Return::Value);
     };
     let moved = Moment::from(&moment.in_zone(zone.clone())?);
     let table = arguments.stack.push_value(&moved.to_value()?)?;
     let name = zone.iana_name().unwrap_or("UTC");
     (arguments.stack).set_field(table, "zone", |stack| stack.push_bytes(name));
-    Ok(Reply::Pushed)
+    Ok(Return::Pushed)
 }
 
 impl Moment {

@@ -76,7 +76,7 @@ fn compile(arguments: &Arguments, pattern: &str) -> Result<Compiled> {
     }
     arguments.afford(bytes)?;
     if bytes > MIB {
-        arguments.stack.watch().make_way();
+        arguments.stack.watch().move_other_tasks();
     }
     let built = RegexBuilder::new(pattern)
         .size_limit(MIB + 2 * bytes)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use regex::{Captures, Regex};
 
-use super::{Arguments, Functions, Reply};
+use super::{Arguments, Functions, Return};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Map, Value};
 
@@ -36,7 +36,7 @@ fn prepare<'a>(arguments: &Arguments<'_, 'a>) -> Result<(&'a str, Arc<Regex>)> {
             .with_hint("use a simpler pattern, or search the text line by line"));
     }
     if text.len() > LONG_TEXT {
-        arguments.stack.watch().make_way();
+        arguments.stack.watch().move_other_tasks();
     }
     Ok((text, compiled.regex))
 }
@@ -53,15 +53,15 @@ fn describe(arguments: &Arguments, regex: &Regex, found: &Captures<'_>) -> Resul
     }))
 }
 
-fn first(arguments: &mut Arguments) -> Result<Reply> {
+fn first(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
-    Ok(Reply::Value(match regex.captures(text) {
+    Ok(Return::Value(match regex.captures(text) {
         Some(found) => describe(arguments, &regex, &found)?,
         None => Value::Null,
     }))
 }
 
-fn find_all(arguments: &mut Arguments) -> Result<Reply> {
+fn find_all(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
     let matches = regex.captures_iter(text);
     collect(
@@ -70,25 +70,25 @@ fn find_all(arguments: &mut Arguments) -> Result<Reply> {
     )
 }
 
-fn split(arguments: &mut Arguments) -> Result<Reply> {
+fn split(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
     collect(arguments, regex.split(text).map(|part| Ok(part.into())))
 }
 
 /// Keeps the deadline and the memory limit between one search and the next.
-fn collect(arguments: &Arguments, values: impl Iterator<Item = Result<Value>>) -> Result<Reply> {
+fn collect(arguments: &Arguments, values: impl Iterator<Item = Result<Value>>) -> Result<Return> {
     let watch = arguments.stack.watch();
-    let (mut list, mut loan) = (Vec::new(), watch.loan());
+    let (mut list, mut reservation) = (Vec::new(), watch.reserve());
     for value in values {
         let value = value?;
-        watch.pace()?;
-        loan.grow(value.footprint())?;
+        watch.checkpoint()?;
+        reservation.grow(value.footprint())?;
         list.push(value);
     }
-    Ok(Reply::value(list))
+    Ok(Return::value(list))
 }
 
-fn replace(arguments: &mut Arguments) -> Result<Reply> {
+fn replace(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
     let with = arguments.text(3)?;
     if let Some(name) = missing_group(with, &regex) {
@@ -101,14 +101,14 @@ fn replace(arguments: &mut Arguments) -> Result<Reply> {
     let (mut out, mut done) = (String::new(), 0);
     for found in regex.captures_iter(text) {
         let Some(whole) = found.get(0) else { continue };
-        arguments.stack.watch().pace()?;
+        arguments.stack.watch().checkpoint()?;
         let most = references.saturating_mul(whole.len());
         arguments.afford(most.saturating_add(out.len() + with.len()))?;
         out.push_str(&text[done..whole.start()]);
         found.expand(with, &mut out);
         done = whole.end();
     }
-    Ok(Reply::Bytes((out + &text[done..]).into()))
+    Ok(Return::Bytes((out + &text[done..]).into()))
 }
 
 /// The first group that a replacement names and the pattern lacks. `expand` would put nothing there.

@@ -206,6 +206,6 @@ unsafe extern "C-unwind" fn read_piece(
     let (source, size) = unsafe { (&mut *source.cast::<Source>(), &mut *size) };
     let (piece, rest) = source.rest.split_at(source.rest.len().min(PIECE));
     source.rest = rest;
-    *size = source.watch.pace().map_or(0, |()| piece.len());
+    *size = source.watch.checkpoint().map_or(0, |()| piece.len());
     piece.as_ptr().cast()
 }

@@ -134,7 +134,7 @@ impl<'v, S: Sink> Walk<'v, S> {
     }
 
     fn table(&mut self, place: &mut S::Place, table: &'v Table) -> Result<(), Fault> {
-        self.watch.pace()?;
+        self.watch.checkpoint()?;
         let address = table.address();
         if self.ancestors.contains(&address) {
             return Err(Fault::not_data("is a table that contains itself: a cycle"));
@@ -212,7 +212,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         self.count(items.length)?;
         let list = self.sink.open_list(place, items.length);
         for position in 0..items.length {
-            self.watch.pace()?;
+            self.watch.checkpoint()?;
             let place = self.sink.open_item(list, position);
             self.value(place, items.at(position))
                 .map_err(|fault| fault.in_item(position))?;
@@ -275,7 +275,7 @@ impl<'v, S: Sink> Walk<'v, S> {
 
     #[inline(always)]
     fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v TValue) -> Result<(), Fault> {
-        self.watch.pace()?;
+        self.watch.checkpoint()?;
         let place = self.sink.open_entry(map, key);
         match self.value(place, value.item()) {
             Ok(()) => self.sink.close_part(),
@@ -314,7 +314,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         value: &'v TValue,
         hidden: bool,
     ) -> Result<(), Fault> {
-        self.watch.pace()?;
+        self.watch.checkpoint()?;
         let refusal = |what| Fault::not_data(format!("has {what} as a key"));
         self.converted
             .push(ConvertedEntry::new(key, value, hidden).map_err(refusal)?);

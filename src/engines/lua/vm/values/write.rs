@@ -116,7 +116,7 @@ impl Stack<'_> {
         self.descend()?;
         let table = self.push_table(items.size_hint().0, 0);
         for (position, item) in (1..).zip(items) {
-            self.watch.pace()?;
+            self.watch.checkpoint()?;
             push(item, self)?;
             self.set_item(table, position);
         }
@@ -134,7 +134,7 @@ impl Stack<'_> {
         let table = self.push_table(0, entries.size_hint().0);
         let mut hidden = None;
         for (key, value) in entries {
-            self.watch.pace()?;
+            self.watch.checkpoint()?;
             let (holder, other) = match value.is_null() || reserved == Some(key) {
                 true => (
                     *hidden.get_or_insert_with(|| self.push_table(0, 1)),

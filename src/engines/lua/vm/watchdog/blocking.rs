@@ -34,10 +34,10 @@ impl Watch {
             if turn >= MAX_HOLD || blocking > 0 {
                 self.is_blocking.set(true);
                 BLOCKING_FENCES.fetch_add(1, Relaxed);
-                self.make_way();
+                self.move_other_tasks();
             }
         } else if turn >= MAX_HOLD && blocking <= *CORES {
-            self.make_way();
+            self.move_other_tasks();
         } else if turn >= MAX_HOLD {
             let pause = MAX_HOLD * (blocking - *CORES) / *CORES;
             let left = self.deadline.get().saturating_duration_since(now);
@@ -54,7 +54,7 @@ impl Watch {
     }
 
     /// Moves this thread's other tasks to another thread, before or during work that can't yield.
-    pub fn make_way(&self) {
+    pub fn move_other_tasks(&self) {
         // `block_in_place` takes the tasks back on return, unless another thread has picked them up.
         // So wait in it until a newly spawned task has run, which shows that one has.
         self.without_other_tasks(|| {

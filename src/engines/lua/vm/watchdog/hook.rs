@@ -127,7 +127,7 @@ pub(in super::super) unsafe extern "C" fn on_interrupt(state: *mut lua_State) ->
             // No signal will set the flag again.
             lua_interrupt(state);
         }
-        watch.pace().is_err().into()
+        watch.checkpoint().is_err().into()
     }
 }
 

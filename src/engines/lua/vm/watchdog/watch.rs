@@ -50,7 +50,7 @@ pub(crate) struct Watch {
     stop: Cell<Option<Stop>>,
     pub(in super::super) deadline: Cell<Instant>,
     pub(super) turn_start: Cell<Instant>,
-    /// The count of signals when [`Self::pace`] last read the clock. Without signals, a count of its calls.
+    /// The count of signals when [`Self::checkpoint`] last read the clock. Without signals, a count of its calls.
     paced: Cell<u32>,
 }
 
@@ -121,7 +121,7 @@ impl Watch {
     /// Keeps the deadline during work that can't yield. It is cheap enough for every step, since
     /// it looks at the clock only after a tick.
     #[inline(always)]
-    pub fn pace(&self) -> Result<(), Stopped> {
+    pub fn checkpoint(&self) -> Result<(), Stopped> {
         if self.is_polling.get() || self.paced.get() != hook::signal_count() {
             return self.poll_if_due();
         }
@@ -164,8 +164,8 @@ impl Watch {
         Err(self.halt(Stop::Memory))
     }
 
-    pub fn loan(&self) -> Loan<'_> {
-        Loan {
+    pub fn reserve(&self) -> Reservation<'_> {
+        Reservation {
             watch: self,
             bytes: 0,
         }
@@ -173,12 +173,12 @@ impl Watch {
 }
 
 /// Memory of Rust's that counts as the call's for as long as this lasts.
-pub(crate) struct Loan<'a> {
+pub(crate) struct Reservation<'a> {
     watch: &'a Watch,
     bytes: usize,
 }
 
-impl Loan<'_> {
+impl Reservation<'_> {
     /// Stops the call unless it has room for this much more.
     #[inline]
     pub fn grow(&mut self, bytes: usize) -> Result<(), Stopped> {
@@ -199,7 +199,7 @@ impl Loan<'_> {
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         self.watch.heap.refund(self.bytes);
     }
