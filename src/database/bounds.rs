@@ -1,5 +1,7 @@
 //! What keeps `data.db`, and what is read from it, within the limits.
 
+use std::time::Instant;
+
 use rusqlite::Connection;
 
 use super::fault::Outcome;
@@ -81,6 +83,13 @@ impl ResultLimits {
         self.output.min(self.memory)
     }
 
+    pub fn check_memory(self, bytes: usize) -> Result<()> {
+        match bytes > self.memory {
+            true => Err(too_many_rows("--memory")),
+            false => Ok(()),
+        }
+    }
+
     pub fn start_result(self) -> ResultSize {
         ResultSize {
             limits: self,
@@ -91,22 +100,36 @@ impl ResultLimits {
     }
 }
 
+fn too_many_rows(flag: &str) -> Error {
+    ErrorKind::Limit
+        .because(format!("the rows are more than {flag} allows"))
+        .with_hint("ask for fewer at a time")
+}
+
 impl ResultSize {
+    /// Draws memory for the result before it is built, waiting for up to half the time that is left.
+    pub async fn reserve(&mut self, bytes: usize, deadline: Instant) -> Result<()> {
+        let ResultLimits { budget, memory, .. } = self.limits;
+        let patience = deadline.saturating_duration_since(Instant::now()) / 2;
+        self.share
+            .grow(bytes.min(memory), budget, Claim::Work, patience)
+            .await
+    }
+
+    pub fn into_share(self) -> Share {
+        self.share
+    }
+
     /// Counts one value, and the name that it stands under.
     pub fn add(&mut self, name: &str, value: &Value) -> Result<()> {
         // Quotes, a colon and a comma; a number counts as one digit.
         self.written += name.len() + value.as_str().map_or(1, str::len) + 4;
         self.held += name.len() + value.footprint() + 2 * size_of::<String>();
-        let past = |flag| {
-            ErrorKind::Limit
-                .because(format!("the rows are more than {flag} allows"))
-                .with_hint("ask for fewer at a time")
-        };
         let (budget, drawn) = (self.limits.budget, self.held - self.held % DRAWN_AT_ONCE);
         if self.written > self.limits.output {
-            Err(past("--max-output"))
+            Err(too_many_rows("--max-output"))
         } else if self.held > self.limits.memory {
-            Err(past("--memory"))
+            Err(too_many_rows("--memory"))
         } else if !self.share.try_grow(drawn, budget, Claim::Work) {
             Err(budget.refusal(Claim::Work))
         } else {

@@ -302,3 +302,20 @@ fn a_large_page_waits_for_memory_and_a_small_one_does_not() {
     });
     await_drawn(&server, |bytes| bytes < 4 << 20);
 }
+
+#[test]
+fn views_of_a_long_chart_take_turns_and_all_succeed() {
+    let project = project();
+    let fill = "for i = 1, 12000 do db.record('heat', i % 97, {time = 1700000000 + 60 * i}) end result = 1";
+    project.node("fill", fetch("lua", fill));
+    project.node(
+        "chart",
+        fetch_under("chart: {}", "lua", "result = db.series('heat')"),
+    );
+    let server = project.serve(SMALL_BOX);
+    server.call("fill", json!({})).data();
+    for page in at_once(16, || server.get("/view/chart")) {
+        page.has("<svg").has("of 12000 rows");
+    }
+    await_drawn(&server, |bytes| bytes < 8 << 20);
+}

@@ -1,6 +1,6 @@
 //! Reads series by range and by bucket, holding no more than the answer.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rusqlite::Connection;
@@ -9,7 +9,8 @@ use super::buckets::{Buckets, Period};
 use super::options::{CallZone, read};
 use super::reduce::{Number, Reducer, Reduction};
 use super::tables::find;
-use crate::database::bounds::ResultLimits;
+use crate::budget::Share;
+use crate::database::bounds::{ResultLimits, ResultSize};
 use crate::database::data::{Caller, DataFile};
 use crate::database::fault::Outcome;
 use crate::database::times::{self, SECOND};
@@ -19,6 +20,11 @@ use crate::value::{Map, Value};
 
 /// A window that is given as a duration ends this far ahead, for sensors whose clocks are fast.
 const CLOCK_SKEW: i64 = 60 * SECOND;
+
+/// A read of up to this many points doesn't wait for memory.
+const FEW_POINTS: usize = 1000;
+/// What a point takes as it is read, and as a row.
+const BYTES_PER_POINT: usize = 300;
 
 #[derive(serde::Deserialize, Default)]
 #[serde(default)]
@@ -141,35 +147,58 @@ impl Query {
         Ok(())
     }
 
-    /// Rows of `time` and a column for each series, which is null where that has no point.
-    fn table(
+    /// The points of the answer, or only their count if there are more than `room`.
+    fn points(
         &self,
         connection: &Connection,
         columns: &[Column],
+        room: usize,
         limits: ResultLimits,
-    ) -> Outcome<Vec<Value>> {
-        let mut rows = BTreeMap::<Place, Map>::new();
-        let (mut newest, mut size) = (i64::MIN, limits.start_result());
-        for column in columns {
-            self.scan(connection, &column.series, |mut place, value| {
-                newest = newest.max(place.0);
-                if matches!(self.grouping, Grouping::AllPoints) {
-                    place = (0, 0);
+    ) -> Outcome<Found> {
+        let (mut points, mut count) = (Vec::new(), 0);
+        for (column, Column { series, .. }) in columns.iter().enumerate() {
+            self.scan(connection, series, |place, value| {
+                count += 1;
+                if count <= room {
+                    points.push(Point {
+                        place,
+                        column,
+                        value,
+                    });
                 }
-                let row = rows.entry(place).or_default();
-                if row.is_empty() {
-                    *row = empty_row(self.time_as_text(place.0), columns);
-                    row.iter().try_for_each(|(key, it)| size.add(key, it))?;
-                }
-                row.insert(&column.key, value);
-                Ok(())
+                limits.check_memory(count * size_of::<Point>())
             })?;
         }
-        if let (Grouping::AllPoints, Some(only)) = (&self.grouping, rows.get_mut(&(0, 0))) {
-            only.insert("time", times::to_text(newest));
+        Ok(if count <= room {
+            Found::Points(points)
+        } else {
+            Found::TooMany(count)
+        })
+    }
+
+    /// Rows of `time` and a column for each series, which is null where that has no point.
+    fn rows(
+        &self,
+        mut points: Vec<Point>,
+        columns: &[Column],
+        size: &mut ResultSize,
+    ) -> Result<Value> {
+        points.sort_unstable_by_key(|point| std::cmp::Reverse(point.place));
+        let is_one_row = matches!(self.grouping, Grouping::AllPoints);
+        let newest_first = points.chunk_by(|one, other| is_one_row || one.place == other.place);
+        let mut rows = Vec::new();
+        for points in newest_first.take(self.last) {
+            let mut row = empty_row(self.time_as_text(points[0].place.0), columns);
+            row.iter().try_for_each(|(key, it)| size.add(key, it))?;
+            row.extend(
+                points
+                    .iter()
+                    .map(|it| (&columns[it.column].key, it.value.clone())),
+            );
+            rows.push(Value::Map(row));
         }
-        let surplus = rows.len().saturating_sub(self.last);
-        Ok(rows.into_values().skip(surplus).map(Value::Map).collect())
+        rows.reverse();
+        Ok(Value::List(rows))
     }
 
     fn time_as_text(&self, time: i64) -> String {
@@ -185,6 +214,17 @@ struct Column {
     key: String,
 }
 
+struct Point {
+    place: Place,
+    column: usize,
+    value: Value,
+}
+
+enum Found {
+    Points(Vec<Point>),
+    TooMany(usize),
+}
+
 fn empty_row(time: String, columns: &[Column]) -> Map {
     let mut row = Map::with_capacity(1 + columns.len());
     row.insert("time", time);
@@ -193,7 +233,13 @@ fn empty_row(time: String, columns: &[Column]) -> Map {
 }
 
 impl DataFile {
-    pub async fn series(&self, series: String, query: Query, deadline: Instant) -> Result<Value> {
+    /// The rows, and their share of the memory budget, which must be kept as long as they are.
+    pub async fn series(
+        &self,
+        series: String,
+        query: Query,
+        deadline: Instant,
+    ) -> Result<(Value, Share)> {
         let key = "value".to_owned();
         (self.series_table(vec![Column { series, key }], query, deadline)).await
     }
@@ -203,7 +249,7 @@ impl DataFile {
         names: Vec<String>,
         query: Query,
         deadline: Instant,
-    ) -> Result<Value> {
+    ) -> Result<(Value, Share)> {
         if names.iter().any(|name| name == "time") {
             let message = "a series named `time` can't be read with others: each row has that key";
             return Err(ErrorKind::BadRequest.because(message));
@@ -216,14 +262,31 @@ impl DataFile {
         self.series_table(columns, query, deadline).await
     }
 
+    /// A reader's thread can't wait for memory. So a long read first only counts its points, and is
+    /// repeated once the budget has room for them.
     async fn series_table(
         &self,
         columns: Vec<Column>,
         query: Query,
         deadline: Instant,
-    ) -> Result<Value> {
+    ) -> Result<(Value, Share)> {
         let limits = ResultLimits::new(&self.limits);
-        let reading = (self.file).read(deadline, move |it| query.table(it, &columns, limits));
-        Ok(Value::List(reading.await?.unwrap_or_default()))
+        let (query, columns) = (Arc::new(query), Arc::new(columns));
+        let (mut size, mut room) = (limits.start_result(), FEW_POINTS);
+        loop {
+            let read = {
+                let (query, columns) = (query.clone(), columns.clone());
+                move |connection: &Connection| query.points(connection, &columns, room, limits)
+            };
+            match self.file.read(deadline, read).await? {
+                None => return Ok((Value::List(Vec::new()), size.into_share())),
+                Some(Found::Points(points)) => {
+                    return Ok((query.rows(points, &columns, &mut size)?, size.into_share()));
+                }
+                // More may be recorded before the next read.
+                Some(Found::TooMany(count)) => room = count + FEW_POINTS,
+            }
+            size.reserve(room * BYTES_PER_POINT, deadline).await?;
+        }
     }
 }

@@ -86,6 +86,7 @@ impl Runtime {
             zone: (node.metadata().ok()).and_then(|it| it.timezone.written.as_ref()),
         };
         let host = Caller {
+            series_memory: Default::default(),
             node,
             context: task.context,
             scope,

@@ -117,10 +117,15 @@ impl FromArgument for Names {
 
 async fn series(caller: &Caller<'_>, names: Names, options: Map) -> Result<Value> {
     let (query, deadline) = (Query::new(options, caller.database)?, caller.scope.deadline);
-    match names {
-        Names::One(name) => file(caller).series(name, query, deadline).await,
-        Names::Several(names) => file(caller).several_series(names, query, deadline).await,
+    let (rows, share) = match names {
+        Names::One(name) => file(caller).series(name, query, deadline).await?,
+        Names::Several(names) => file(caller).several_series(names, query, deadline).await?,
+    };
+    let mut kept = caller.series_memory.lock();
+    if share.bytes() > kept.bytes() {
+        *kept = share;
     }
+    Ok(rows)
 }
 
 async fn sql(caller: &Caller<'_>, text: String, params: Value) -> Result<Value> {
