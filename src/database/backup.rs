@@ -79,32 +79,37 @@ impl<'a> FileCopy<'a> {
 
     /// Writes the draft, and gives whether there was anything to copy.
     fn prepare(&self) -> Result<bool> {
-        let has_earlier_copy = self.has_earlier_copy()?;
-        let is_drafted = loop {
+        let earlier = self.identity_of_earlier_copy()?;
+        let drafted = loop {
             match self.write_draft() {
                 Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
                 outcome => break outcome.map_err(|fault| fault.in_file(&self.source.path))?,
             }
         };
-        if has_earlier_copy && !is_drafted {
-            let (source, copy) = (self.source.path.display(), self.target.path.display());
-            let message =
-                format!("{source} is missing or empty, and {copy} may be all that is left of it");
-            let hint = "restore it from there, or name another folder";
-            return Err(ErrorKind::Io.because(message).with_hint(hint));
-        }
-        Ok(is_drafted)
+        let problem = match (earlier, drafted) {
+            (Some(_), None) => "is missing or empty",
+            // A server that has lost a file makes a new one at its next write.
+            (Some(earlier), Some(own)) if own != 0 && own != earlier => {
+                "is not the file that was backed up before"
+            }
+            _ => return Ok(drafted.is_some()),
+        };
+        let (source, copy) = (self.source.path.display(), self.target.path.display());
+        let message = format!("{source} {problem}, and {copy} may be the last copy");
+        let hint = "restore from that copy, move it away, or name another folder";
+        Err(ErrorKind::Io.because(message).with_hint(hint))
     }
 
     /// Another program may well have a `data.db`, and only an earlier backup is ours to replace.
-    fn has_earlier_copy(&self) -> Result<bool> {
+    fn identity_of_earlier_copy(&self) -> Result<Option<i32>> {
         if self.target.size() == 0 {
-            return Ok(false);
+            return Ok(None);
         }
         if let Ok(Some((copy, _))) = self.target.open_as_it_is()
             && format::detected(&copy, self.target.formats).is_ok_and(|format| format > 0)
+            && let Ok(identity) = format::identity(&copy)
         {
-            return Ok(true);
+            return Ok(Some(identity));
         }
         let path = self.target.path.display();
         let message = format!("{path} is in the way: it is no backup that this moonfence can read");
@@ -112,11 +117,12 @@ impl<'a> FileCopy<'a> {
         Err(error.with_hint("move it away, or name another folder"))
     }
 
-    fn write_draft(&self) -> Outcome<bool> {
+    /// Gives the source's identity, or `None` if there is nothing to copy.
+    fn write_draft(&self) -> Outcome<Option<i32>> {
         let (draft, failure) = (&self.draft, |why: io::Error| self.target.failure(&why));
         remove_with_side_files(&draft.path).map_err(failure)?;
         let Some((source, _)) = self.source.open_as_it_is()? else {
-            return Ok(false);
+            return Ok(None);
         };
         draft.folder.create(&draft.path, b"").map_err(failure)?;
         let path = std::path::absolute(&draft.path).map_err(failure)?;
@@ -132,7 +138,7 @@ impl<'a> FileCopy<'a> {
         File::open(&path)
             .and_then(|it| it.sync_all())
             .map_err(failure)?;
-        Ok(true)
+        format::identity(&source).map(Some)
     }
 
     fn finish_draft(&self) -> Outcome<()> {

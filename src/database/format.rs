@@ -32,8 +32,19 @@ pub(super) fn detected(connection: &Connection, formats: Formats) -> Outcome<usi
     Ok(0)
 }
 
+/// A random number that a file is given when it is made, and that its copies keep. It is 0 in a
+/// file from version 0.2.0 or from a dump.
+pub(super) fn identity(connection: &Connection) -> Outcome<i32> {
+    Ok(connection.query_row("PRAGMA application_id", [], |row| row.get(0))?)
+}
+
 /// Takes the file from this format to the newest. The caller provides the transaction.
 pub(super) fn migrate(connection: &Connection, formats: Formats, from: usize) -> Outcome<()> {
+    if from == 0 {
+        let random = "SELECT 1 + abs(random() % 2147483647)";
+        let identity: i32 = connection.query_row(random, [], |row| row.get(0))?;
+        connection.pragma_update(None::<&str>, "application_id", identity)?;
+    }
     for step in formats.iter().skip(from).flat_map(|format| format.steps) {
         connection.execute_batch(step)?;
     }

@@ -152,10 +152,18 @@ fn store(
 }
 
 fn delete_expired(connection: &Connection, most: i64) -> Outcome<()> {
+    // Usually there are none, and looking costs much less than a delete that finds nothing.
+    let (any, now) = (
+        "SELECT 1 FROM moonfence_keys WHERE expires <= ?",
+        times::now(),
+    );
+    if !connection.prepare_cached(any)?.exists([now])? {
+        return Ok(());
+    }
     let mut statement = connection.prepare_cached(
         "DELETE FROM moonfence_keys
          WHERE rowid IN (SELECT rowid FROM moonfence_keys WHERE expires <= ? LIMIT ?)",
     )?;
-    statement.execute((times::now(), most))?;
+    statement.execute((now, most))?;
     Ok(())
 }

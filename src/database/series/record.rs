@@ -128,6 +128,11 @@ impl DataFile {
 
 /// Deletes a series' oldest points, and counts them.
 fn delete_before(connection: &Connection, series: i64, time: i64, most: usize) -> Outcome<usize> {
+    // Usually there are none, and looking costs much less than a delete that finds nothing.
+    let any = "SELECT 1 FROM moonfence_points WHERE series = ? AND time < ?";
+    if !connection.prepare_cached(any)?.exists((series, time))? {
+        return Ok(0);
+    }
     let mut statement = connection.prepare_cached(
         "DELETE FROM moonfence_points WHERE series = ?1 AND (time, nth) IN (
             SELECT time, nth FROM moonfence_points WHERE series = ?1 AND time < ?2

@@ -95,6 +95,13 @@ fn a_folder_that_has_lost_a_file_changes_nothing_in_the_earlier_backup() {
             .error("io");
         assert!(copies() == before, "{name}");
         project.run("backup elsewhere").success();
+
+        write_both();
+        project
+            .json("backup copy")
+            .has(&format!("{name} is not the file"))
+            .error("io");
+        assert!(copies() == before, "{name}");
     }
 }
 

@@ -124,3 +124,13 @@ fn the_writes_of_a_cancelled_run_are_synced() {
         steps(&project).contains(&"sync").then_some(())
     });
 }
+
+#[test]
+fn sql_is_synced_before_its_answer() {
+    let project = Project::new();
+    project.node("n", fetch("sql[execute=true]", "insert into t values (1)"));
+    for command in ["sql 'create table t (a)'", "call n"] {
+        traced(&project, "", command).json().data();
+        assert_eq!(steps(&project), ["sync", "answer"], "{command}");
+    }
+}
