@@ -12,6 +12,23 @@ pub(crate) fn stem_of(file: &str) -> Option<&str> {
     ENDINGS.iter().find_map(|ending| file.strip_suffix(ending))
 }
 
+/// Dropbox writes its notice in the user's language. These are whole phrases, since a word for
+/// "conflict" alone may be part of any name.
+const CONFLICT_NOTICES: [&str; 12] = [
+    "conflicted copy",
+    "case conflict",
+    "selective sync conflict",
+    "in konflikt stehende kopie",
+    "konflikt durch selektive synchronisierung",
+    "copie en conflit",
+    "copia en conflicto",
+    "copia in conflitto",
+    "cópia em conflito",
+    "конфликтующая копия",
+    "競合コピー",
+    "冲突副本",
+];
+
 /// Whether a sync program made this file, or a folder above it, to keep the loser of two edits:
 /// Syncthing's `a.sync-conflict-…`, or `a (… conflicted copy …)` from Dropbox or Nextcloud.
 pub(crate) fn is_conflict_copy(slug: &str) -> bool {
@@ -21,13 +38,7 @@ pub(crate) fn is_conflict_copy(slug: &str) -> bool {
             .next()
             .unwrap_or_default()
             .to_lowercase();
-        [
-            "conflicted copy",
-            "case conflict",
-            "selective sync conflict",
-        ]
-        .iter()
-        .any(|notice| words.contains(notice))
+        CONFLICT_NOTICES.iter().any(|notice| words.contains(notice))
     };
     slug.contains(".sync-conflict-") || slug.split('(').skip(1).any(is_notice)
 }

@@ -68,6 +68,26 @@ fn a_mark_can_be_read_set_and_ticked() {
 }
 
 #[test]
+fn a_stranger_sees_no_comment_in_a_substituted_cell_or_item() {
+    let project = Project::new();
+    let part = "## t\n| a | b %% secret %% |\n|-|-|\n| 5 %% secret %% | 6 <!-- secret --> |\n\n\
+                ## l\n- [ ] dig %% secret %%deep <!-- secret -->\n- `%% code %%`\n";
+    let page = "---\npublic: true\n---\nFrom ${part:t.rows[0].a} to ${part:t.rows[0].b}, \
+                ${part:l.tasks[0].text}.\n\n${part:t.rows}\n\n${part:l.items}\n";
+    project.node("part", part).node("n", page);
+    let server = project
+        .command("serve")
+        .env("MOONFENCE_TOKEN", "full")
+        .serve();
+    let page = server.get("/view/n");
+    page.has("From 5 to 6, dig deep.").has("%% code %%");
+    assert!(!page.body.contains("secret"), "{}", page.body);
+    project
+        .run("peek 'part:t.rows[0].a'")
+        .stdout_has("5 %% secret %%");
+}
+
+#[test]
 fn a_stranger_sees_no_comment_even_below_a_lone_mark() {
     let project = Project::new();
     project
@@ -206,6 +226,8 @@ fn a_conflict_copy_starts_nothing_and_is_closed_to_strangers() {
     let copies = [
         "w.sync-conflict-20260101-090000-AAAAAAA",
         "w (conflicted copy 2026-01-01)",
+        "w (In Konflikt stehende Kopie von Ada 2026-01-01)",
+        "w (Copie en conflit de Ada 2026-01-01)",
     ];
     for copy in copies {
         project.node(copy, node("result = 'copy'"));
@@ -223,6 +245,15 @@ fn a_conflict_copy_starts_nothing_and_is_closed_to_strangers() {
     server
         .post(&format!("/hook/{}", copies[0]), json!({}))
         .error("not_found");
+}
+
+#[test]
+fn a_name_that_only_speaks_of_a_conflict_is_scheduled() {
+    let project = Project::new();
+    let slug = "w (Konflikt um eine Kopie 2026-01-01)";
+    project.node(slug, fetch_under("cron: 0 6 * * *", "lua", "result = 1"));
+    let times = project.json("schedule --count 1").field("times");
+    assert_eq!(times[0]["slug"], slug);
 }
 
 #[test]

@@ -43,6 +43,8 @@ pub(crate) struct Listing<'a> {
     pub(super) keys: Vec<String>,
     /// The fence that gives the section its value. A key of that comes first.
     pub value_fence: Option<&'a Fence>,
+    /// The comments that its records leave out, in order.
+    hidden: Vec<Range<usize>>,
 }
 
 impl Node {
@@ -95,7 +97,44 @@ impl<'a> Listing<'a> {
             members,
             keys,
             value_fence: node.value_fence(section).filter(|_| section > 0),
+            hidden: Vec::new(),
         }
+    }
+
+    /// As a public page may show it: with no comment in a heading, a cell or an item.
+    pub fn without_comments(mut self) -> Self {
+        self.hidden = self.node.comments();
+        let head = self
+            .table()
+            .map(|it| cells::split(&self.node.text, &it.head));
+        for (index, cell) in head.into_iter().flatten().enumerate() {
+            if self.hidden_in(&cell).next().is_some() {
+                self.keys[index] = self.read(&cell, true);
+            }
+        }
+        self
+    }
+
+    fn hidden_in(&self, span: &Range<usize>) -> impl Iterator<Item = &Range<usize>> {
+        let first = self.hidden.partition_point(|it| it.end <= span.start);
+        let end = span.end;
+        self.hidden[first..]
+            .iter()
+            .take_while(move |it| it.start < end)
+    }
+
+    fn read(&self, field: &Range<usize>, is_raw: bool) -> String {
+        let read = |span: Range<usize>| self.node.read_inline(span, self.kind, is_raw);
+        if self.hidden_in(field).next().is_none() {
+            return read(field.clone());
+        }
+        let (mut text, mut start) = (String::new(), field.start);
+        for comment in self.hidden_in(field) {
+            text += &read(start..comment.start.max(start));
+            start = comment.end.clamp(start, field.end);
+        }
+        text += &read(start..field.end);
+        text.trim_matches(inline::PADDING).to_owned()
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -147,7 +186,7 @@ impl<'a> Listing<'a> {
 
     pub(super) fn record(&self, index: usize, is_raw: bool) -> Value {
         let fields = self.fields(index);
-        let read = |span: &Range<usize>| self.node.read_inline(span.clone(), self.kind, is_raw);
+        let read = |span: &Range<usize>| self.read(span, is_raw);
         match self.kind {
             Kind::Items => read(&fields[WORDS]).into(),
             Kind::Tasks => {
@@ -159,7 +198,11 @@ impl<'a> Listing<'a> {
             Kind::Rows => {
                 let mut row = Map::with_capacity(fields.len());
                 for (key, span) in self.keys.iter().zip(&fields) {
-                    row.push_new(key, read_freely(&read(span)));
+                    let value = read_freely(&read(span));
+                    // Without their comments, two headings may be the same.
+                    if self.hidden.is_empty() || !row.contains_key(key) {
+                        row.push_new(key, value);
+                    }
                 }
                 row.into()
             }

@@ -74,6 +74,10 @@ impl<'a> Reader<'a> {
                 inside(&links.await?, &rest)
             }
             Place::Outline(rest) => inside(&node.outline(), &rest),
+            Place::Listing(listing, rest) if self.scope.is_public => {
+                let listing = Box::new(listing.without_comments());
+                Box::pin(self.listing(&listing, &rest)).await
+            }
             Place::Listing(listing, rest) => Box::pin(self.listing(&listing, &rest)).await,
             Place::Config(rest) => self.config(&rest).await,
             Place::Fence {
