@@ -55,39 +55,49 @@ local function is_decimal_text(value)
   return type(value) == "string" and value:find("^[-+]?%d*%.%d+$") ~= nil
 end
 
----Turns decimal text into numbers, in place, if all the other values are numbers.
+---Turns a column of numbers, some of them written as text or left blank, into numbers, in place.
+---Whole numbers in text, which may be codes, count as numbers only beside other numbers.
 ---@param values any[]
 ---@param count integer
+---@param blank number What an empty text becomes.
 ---@return boolean changed
-local function read_decimals(values, count)
-  local has_text = false
+local function read_decimals(values, count, blank)
+  local has_decimal, has_number, has_blank = false, false, false
   for position = 1, count do
-    if type(values[position]) ~= "number" then
-      if not is_decimal_text(values[position]) then return false end
-      has_text = true
+    local value = values[position]
+    if type(value) == "number" then
+      has_number = true
+    elseif value == "" then
+      has_blank = true
+    elseif is_decimal_text(value) then
+      has_decimal = true
+    elseif type(value) ~= "string" or not value:find("^[-+]?%d+$") then
+      return false
     end
   end
-  if not has_text then return false end
-  for position = 1, count do values[position] = tonumber(values[position]) end
+  if not (has_decimal or has_number and has_blank) then return false end
+  for position = 1, count do values[position] = tonumber(values[position]) or blank end
   return true
 end
 
 ---The keys by which items are ordered. In keys that are lists, each place is read by itself.
 ---@param items any[]
 ---@param key_of fun(item: any): any
+---@param is_descending? boolean Either way, blanks among numbers come last.
 ---@return any[] keys
 ---@return integer count
-local function sort_keys(items, key_of)
+local function sort_keys(items, key_of, is_descending)
+  local blank = is_descending and -math.huge or math.huge
   local keys, count = {}, 0
   for position, item in ipairs(items) do keys[position], count = key_of(item), position end
-  read_decimals(keys, count)
+  read_decimals(keys, count, blank)
   if type(keys[1]) ~= "table" then return keys, count end
   for place = 1, #keys[1] do
     local column = {}
     for position = 1, count do
       column[position] = type(keys[position]) == "table" and keys[position][place]
     end
-    if read_decimals(column, count) then
+    if read_decimals(column, count, blank) then
       for position = 1, count do
         -- A copy, since the key may be the caller's own item.
         keys[position] = list.slice(keys[position])
@@ -153,7 +163,7 @@ function list.sorted(items, key, reverse)
     end
     key, reverse = key.key, key.reverse or reverse
   end
-  local keys, count = sort_keys(items, prepare("sorted", items, key))
+  local keys, count = sort_keys(items, prepare("sorted", items, key), reverse)
   local order = {}
   for position = 1, count do order[position] = position end
   table.sort(order, function(a, b)
@@ -266,13 +276,15 @@ end
 ---@generic T
 ---@param items T[]
 ---@param key_of fun(item: T): any
----@param is_better fun(key: any, best: any): boolean
+---@param is_greatest boolean
 ---@return T?
-local function best_of(items, key_of, is_better)
-  local keys, count = sort_keys(items, key_of)
+local function best_of(items, key_of, is_greatest)
+  local keys, count = sort_keys(items, key_of, is_greatest)
   local best = 1
   for position = 2, count do
-    if is_better(keys[position], keys[best]) then best = position end
+    local left, right = keys[position], keys[best]
+    if is_greatest then left, right = right, left end
+    if is_less(left, right) then best = position end
   end
   return items[best]
 end
@@ -283,7 +295,7 @@ end
 ---@param key? list.Key
 ---@return T?
 function list.min(items, key)
-  return best_of(items, prepare("min", items, key), is_less)
+  return best_of(items, prepare("min", items, key), false)
 end
 
 ---The first item with the greatest key, or `nil` for an empty list.
@@ -292,7 +304,7 @@ end
 ---@param key? list.Key
 ---@return T?
 function list.max(items, key)
-  return best_of(items, prepare("max", items, key), function(new, best) return is_less(best, new) end)
+  return best_of(items, prepare("max", items, key), true)
 end
 
 ---The first item that passes the test, or `nil`.

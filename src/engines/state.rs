@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::error::{ErrorKind, Result};
+use crate::formats::decimals;
 use crate::limits::describe_size;
 use crate::value::Value;
 
@@ -62,9 +63,7 @@ impl State {
         let entry = table.entries.get(key);
         let expires = entry.and_then(|entry| entry.expires);
         let expires = expires.or_else(|| lifetime.map(|lifetime| Instant::now() + lifetime));
-        let sum = entry
-            .map_or(&Value::Int(0), |entry| &entry.value)
-            .plus(by)
+        let sum = decimals::sum(entry.map_or(&Value::Int(0), |entry| &entry.value), by)
             .map_err(|why| ErrorKind::BadRequest.because(why))
             .map_err(|why| why.context(format_args!("state `{key}`")))?;
         table.insert(key, sum.clone(), expires, self.limit)?;

@@ -17,12 +17,12 @@ fn places(written: &str) -> usize {
 /// The sum of two numbers, with no more decimals than either has. Fails with what is wrong.
 pub(crate) fn sum(left: &Value, right: &Value) -> Result<Value, String> {
     let of = |number: &Value| number.as_float().map_or(0, |it| places(&it.to_string()));
-    let places = of(left).max(of(right));
     Ok(match left.plus(right)? {
-        // Adding zero takes the sign off a sum that was rounded to -0.0.
-        Value::Float(sum) if places <= MAX_PLACES => {
-            Value::Float(format!("{sum:.places$}").parse().unwrap_or(sum) + 0.0)
-        }
+        Value::Float(sum) => Value::Float(match of(left).max(of(right)) {
+            // Adding zero takes the sign off a sum that was rounded to -0.0.
+            places @ ..=MAX_PLACES => format!("{sum:.places$}").parse().unwrap_or(sum) + 0.0,
+            _ => sum,
+        }),
         sum => sum,
     })
 }

@@ -89,8 +89,16 @@ impl Node {
         Ok(())
     }
 
-    /// Whether `params` allows these lists and maps, whatever they hold.
+    /// Whether these lists and maps are allowed and stay as they are, whatever they hold.
     pub(crate) fn allows_whatever_is_in(&self, given: &[(Key, Parameter)]) -> bool {
+        let defaults = self.config().ok().map(|config| config.value);
+        let may_change = |(key, parameter): &(Key, Parameter)| {
+            matches!(parameter, Parameter::Value(Value::Map(_)))
+                && (defaults.and_then(|it| it.get(key))).is_some_and(may_be_quoted)
+        };
+        if given.iter().any(may_change) {
+            return false;
+        }
         let Ok(Some(declared)) = self.declared_parameters() else {
             return true;
         };
@@ -151,16 +159,29 @@ fn of_parameter(key: &str, error: Error) -> Error {
 
 /// Whether a value simply replaces its key's default.
 fn is_plain(key: &str, value: &Value, defaults: &Map) -> bool {
-    let may_be_quoted = matches!(value, Value::String(_))
-        && matches!(
-            defaults.get(key),
-            Some(Value::Bool(_) | Value::Int(_) | Value::Float(_))
-        );
-    !key.bytes().any(|byte| byte == b'.') && !may_be_quoted
+    let may_change = matches!(value, Value::String(_) | Value::Map(_))
+        && defaults.get(key).is_some_and(may_be_quoted);
+    !key.bytes().any(|byte| byte == b'.') && !may_change
+}
+
+/// Whether a default is a number or a boolean, or a map that holds one.
+fn may_be_quoted(default: &Value) -> bool {
+    match default {
+        Value::Bool(_) | Value::Int(_) | Value::Float(_) => true,
+        Value::Map(map) => map.iter().any(|(_, inner)| may_be_quoted(inner)),
+        _ => false,
+    }
 }
 
 /// Many senders quote every value. To a fence, `"false"` would be true and `"3"` not equal to 3.
-fn unquote(value: Value, default: Option<&Value>) -> Value {
+fn unquote(mut value: Value, default: Option<&Value>) -> Value {
+    if let (Value::Map(map), Some(Value::Map(defaults))) = (&mut value, default) {
+        for (key, default) in defaults.iter() {
+            if let Some(inner) = map.get_mut(key) {
+                *inner = unquote(std::mem::replace(inner, Value::Null), Some(default));
+            }
+        }
+    }
     let unquoted = match (&value, default) {
         (Value::String(text), Some(Value::Bool(_))) => read_boolean(text).map(Value::Bool),
         (Value::String(text), Some(Value::Int(_) | Value::Float(_))) => {

@@ -26,6 +26,24 @@ fn the_envelope_names_what_ran() {
 }
 
 #[test]
+fn a_quoted_value_in_a_map_takes_the_type_of_its_default() {
+    let project = Project::new();
+    project.node(
+        "n",
+        echo("to: {zip: 1, code: 1, name: a, at: {home: true}}"),
+    );
+    let server = project.serve("");
+    // A long body is handed to the engine unparsed, where nothing in it has to change.
+    for name in ["4".to_owned(), "4".repeat(100_000)] {
+        let given = json!({"zip": "4", "code": "04", "name": name, "at": {"home": "false"}});
+        assert_eq!(
+            server.post("/api/call/n", json!({"to": given})).data(),
+            json!({"to": {"zip": 4, "code": "04", "name": name, "at": {"home": false}}})
+        );
+    }
+}
+
+#[test]
 fn text_takes_the_type_of_its_default() {
     let project = Project::new();
     project.node("n", echo("code: '1'\nsize: 1\ndb: {host: a, port: 1}"));
