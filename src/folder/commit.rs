@@ -14,7 +14,6 @@ use super::save::Locked;
 use super::{Folder, NodeRef, no_such_node};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Edited, Node, check_slug};
-use crate::system::tasks;
 use crate::value::Value;
 
 /// How long a commit keeps starting over because another program is saving the file.
@@ -99,7 +98,7 @@ impl Folder {
         };
         if self.queues.join(slug, waiting) {
             let (folder, slug) = (self.clone(), slug.to_owned());
-            let _answers_each = tasks::spawn_blocking(move || {
+            let _answers_each = tokio::task::spawn_blocking(move || {
                 while let Some(batch) = folder.queues.next_batch(&slug) {
                     // A panic in one batch must not leave the queue without a thread.
                     let _reported = catch_unwind(AssertUnwindSafe(|| folder.answer(&slug, batch)));

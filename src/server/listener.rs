@@ -10,7 +10,6 @@ use tokio::task::JoinHandle;
 
 use super::connection_state::ConnectionState;
 use super::{Server, connection};
-use crate::system::tasks;
 
 /// How many connections are accepted past `--max-connections`. Each gets one request: the health
 /// check is answered, and any other is `busy`. A new one closes the oldest, so that idle
@@ -52,7 +51,7 @@ pub(super) async fn accept(
             drop(permit);
         };
         if !is_over_limit {
-            tasks::spawn(serving);
+            tokio::spawn(serving);
             continue;
         }
         over_limit.retain(|task| !task.is_finished());
@@ -61,7 +60,7 @@ pub(super) async fn accept(
         {
             oldest.abort();
         }
-        over_limit.push_back(tasks::spawn(async move {
+        over_limit.push_back(tokio::spawn(async move {
             let _best_effort = tokio::time::timeout(OVER_LIMIT_TIMEOUT, serving).await;
         }));
     }

@@ -45,7 +45,6 @@ use crate::admission::Admission;
 use crate::error::ErrorKind;
 use crate::limits::Limits;
 use crate::runtime::Runtime;
-use crate::system::tasks;
 use crate::triggers::Triggers;
 use crate::triggers::metrics::Metrics;
 
@@ -97,7 +96,7 @@ impl Server {
     /// Serves until `stop`, and then until the requests and scheduled runs under way are done.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let server = self;
-        tasks::spawn(server.clone().keep_routes());
+        tokio::spawn(server.clone().keep_routes());
         // Each connection and trigger holds a receiver, so `closed` below waits for them all.
         let stopping = tokio::sync::watch::Sender::new(());
         let (runtime, metrics) = (server.runtime.clone(), server.metrics.clone());

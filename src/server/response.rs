@@ -12,7 +12,6 @@ use hyper::header::{
 };
 
 use crate::error::{Error, ErrorKind};
-use crate::system::tasks;
 use crate::value::Value;
 
 pub(super) type Response = hyper::Response<Body>;
@@ -47,7 +46,7 @@ pub(super) fn streamed(content_type: HeaderValue, pieces: BoxStream<'static, Byt
 pub(super) fn with_file(mut response: Response, file: Take<File>) -> Response {
     const PIECE: u64 = 64 * 1024;
     let next_piece = |mut rest: Take<File>| async {
-        let reading = tasks::spawn_blocking(move || {
+        let reading = tokio::task::spawn_blocking(move || {
             let mut piece = Vec::with_capacity(PIECE as usize);
             let count = rest.by_ref().take(PIECE).read_to_end(&mut piece).ok()?;
             (count > 0).then(|| (piece.into(), rest))

@@ -9,7 +9,6 @@ mod permissions;
 pub(crate) mod process;
 pub(crate) mod signals;
 pub(crate) mod sqlite_vfs;
-pub(crate) mod tasks;
 pub(crate) mod zones;
 
 pub(crate) use permissions::Permissions;

@@ -13,7 +13,6 @@ use tokio::task::JoinHandle;
 use super::process::Worker;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
-use crate::system::tasks;
 
 /// A start costs as much as a thousand small calls, so a burst mostly reuses the first workers.
 const STARTS_AT_ONCE: usize = 2;
@@ -85,7 +84,7 @@ impl Pool {
         }
         let (sender, receiver) = oneshot::channel();
         let pool = self.clone();
-        tasks::spawn(async move {
+        tokio::spawn(async move {
             let worker = Worker::start(&pool.interpreter, &pool.limits, &pool.setup).await;
             if let Err(Ok(unwanted)) = sender.send(worker.map(Box::new)) {
                 pool.give_back(unwanted);
@@ -110,7 +109,7 @@ impl Pool {
         idle.workers.push_back((worker, Instant::now()));
         // A trimmer that ends by itself clears this field, so a finished one has lost its runtime.
         if idle.workers.len() > 1 && idle.trimmer.as_ref().is_none_or(JoinHandle::is_finished) {
-            idle.trimmer = Some(tasks::spawn(trim(Arc::downgrade(self))));
+            idle.trimmer = Some(tokio::spawn(trim(Arc::downgrade(self))));
         }
         drop(idle);
         self.returned.notify_one();

@@ -17,7 +17,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::plan::document::Step;
 use crate::plan::fields::refuse;
-use crate::system::tasks;
 use crate::value::{Map, Value};
 
 const VERSION: i64 = 1;
@@ -123,7 +122,7 @@ impl Journal {
             return Ok(());
         }
         let (written, file) = (self.written.lock().clone()?, self.file.clone());
-        let outcome = tasks::spawn_blocking(move || file.sync_data()).await;
+        let outcome = tokio::task::spawn_blocking(move || file.sync_data()).await;
         if let Err(why) = outcome.unwrap_or_else(|why| Err(why.into())) {
             let error = failure(&self.path, &why);
             *self.written.lock() = Err(error.clone());

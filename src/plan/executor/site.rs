@@ -16,7 +16,6 @@ use crate::plan::credentials::Credential;
 use crate::plan::texts::Texts;
 use crate::plan::{Credentials, Keyring};
 use crate::runtime::{Detached, Runtime};
-use crate::system::tasks;
 use crate::value::Map;
 
 /// A worker serves many plans, and keeps the runtimes of this many bundles ready.
@@ -93,7 +92,7 @@ impl Site {
         read: impl FnOnce(&Keyring) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let keyring = self.keyring.clone();
-        let outcome = tasks::spawn_blocking(move || read(&keyring)).await;
+        let outcome = tokio::task::spawn_blocking(move || read(&keyring)).await;
         outcome.map_err(|why| ErrorKind::Io.because(why.to_string()))?
     }
 

@@ -9,7 +9,6 @@ use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Reach};
 use crate::error::{ErrorKind, Result};
 use crate::limits::describe_size;
-use crate::system::tasks;
 use crate::value::Value;
 
 /// A shorter value, such as a port or the name of a room, would mask ordinary words and numbers.
@@ -80,7 +79,7 @@ async fn with_path(caller: &Caller<'_>, path: String, work: Work) -> Result<Answ
             kind.because(format!("`{}` can't be read: {why}", path.display()))
         })
     };
-    let finished = tasks::spawn_blocking(task).await;
+    let finished = tokio::task::spawn_blocking(task).await;
     finished.map_err(|why| ErrorKind::Io.because(why.to_string()))?
 }
 

@@ -12,7 +12,6 @@ use crate::folder::{Change, NodeRef, OnSaved, Saved};
 use crate::formats::explain_capital_m;
 use crate::node::{Edited, Node, Patch, Path, check_slug};
 use crate::runtime::Runtime;
-use crate::system::tasks;
 use crate::value::{Map, Value};
 
 /// The characters that are kept of a poke's paths, and of its note.
@@ -177,7 +176,7 @@ impl Runtime {
         let node = self.node(slug)?;
         // In a task of its own, so that a caller who leaves can't leave the poke claimed.
         let (runtime, slug) = (self.clone(), node.slug().to_owned());
-        let undoing = tasks::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
+        let undoing = tokio::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
         (undoing.await).unwrap_or_else(|_| Err(ErrorKind::Io.because("the undo was abandoned")))
     }
 

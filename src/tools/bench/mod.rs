@@ -11,7 +11,6 @@ use hdrhistogram::Histogram;
 use crate::error::{Error, ErrorKind, Result};
 use crate::profile::{self, Stage};
 use crate::runtime::{Call, Given, Intent, Runtime, Shape};
-use crate::system::tasks;
 use crate::value::Map;
 
 pub(crate) use breakdown::Breakdown;
@@ -86,7 +85,7 @@ pub(crate) async fn measure(
 
 async fn run(subject: &Arc<impl Subject>, load: Load) -> Result<Measurement> {
     let start = Instant::now();
-    let start_caller = |_| tasks::spawn(keep_calling(subject.clone(), start + load.duration, load));
+    let start_caller = |_| tokio::spawn(keep_calling(subject.clone(), start + load.duration, load));
     let callers: Vec<_> = (0..load.callers).map(start_caller).collect();
     let mut total = Measurement::new()?;
     for caller in callers {

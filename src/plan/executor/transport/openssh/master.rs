@@ -13,7 +13,6 @@ use super::login::Login;
 use super::scratch::{Private, Scratch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::process::ProcessGroup;
-use crate::system::tasks;
 
 /// For the whole login. ssh's own `ConnectTimeout` covers only its first part.
 const LOGIN_TIME: Duration = Duration::from_secs(60);
@@ -73,7 +72,7 @@ impl Master {
             () = logged_in => {}
             complaint = last_complaint(&mut stderr) => return Ok(Err(complaint)),
         }
-        let drain = tasks::spawn(async move {
+        let drain = tokio::spawn(async move {
             let _ended = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
         });
         Ok(Ok(Self {
