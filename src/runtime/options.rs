@@ -138,12 +138,6 @@ impl Options {
         self
     }
 
-    /// Does nothing: Lua's long steps now stop by themselves, and no signal handler jumps out of them.
-    #[deprecated(since = "0.3.0", note = "it has no effect, and can be removed")]
-    pub fn rescue_stalled_lua(self, _on: bool) -> Self {
-        self
-    }
-
     /// Adds a type of fence.
     pub fn fence_type(mut self, fence_type: impl FenceType) -> Self {
         self.engines.added.push(Arc::new(fence_type));
