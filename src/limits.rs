@@ -1,6 +1,6 @@
 //! Every limit, named, with its reason.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::budget::Budget;
 
@@ -79,6 +79,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// When a request that starts now runs out of time.
+    pub(crate) fn deadline(&self) -> Instant {
+        Instant::now() + self.timeout
+    }
+
     /// Clamps the limits that the runtime can't honour above a certain value.
     pub(crate) fn within_ceilings(self) -> Self {
         Self {

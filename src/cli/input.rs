@@ -9,7 +9,7 @@ use crate::formats::{decode_text, json, jsonc, yaml};
 use crate::limits::{Limits, describe_size};
 use crate::node::Parameter;
 use crate::plan::parse_document;
-use crate::runtime::Given;
+use crate::runtime::Parameters;
 use crate::value::{Key, Value};
 
 /// Whether the path stands for standard input, or output.
@@ -95,13 +95,13 @@ pub(super) fn folder_of(path: &Path) -> PathBuf {
 }
 
 /// The parameters in the file that `--params` names, if it names one.
-pub(super) fn read_parameters(path: Option<&Path>, limits: &Limits) -> Result<Given> {
+pub(super) fn read_parameters(path: Option<&Path>, limits: &Limits) -> Result<Parameters> {
     let Some(path) = path else {
-        return Ok(Given::new());
+        return Ok(Parameters::new());
     };
     match read_data(path, limits)? {
         Value::Map(map) => Ok(Parameter::all_of(map)),
-        Value::Null => Ok(Given::new()),
+        Value::Null => Ok(Parameters::new()),
         other => {
             let (name, found) = (name_of(path), other.describe());
             Err(ErrorKind::BadRequest
@@ -161,7 +161,7 @@ impl Assignment {
 pub(super) fn split_parameters(
     words: Vec<String>,
     limits: &Limits,
-) -> Result<(Vec<String>, Given)> {
+) -> Result<(Vec<String>, Parameters)> {
     let (mut slugs, mut params) = (Vec::new(), Vec::new());
     for word in words {
         match word.parse::<Assignment>() {

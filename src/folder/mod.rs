@@ -33,7 +33,7 @@ pub(crate) use stored::NodeRef;
 pub(crate) use watcher::{TriggeredNodes, Watcher};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Module, check_slug};
+use crate::node::{Address, Module, check_slug, split_target};
 use crate::value::Map;
 use index::check_deadline;
 
@@ -71,6 +71,29 @@ impl Store {
             Self::Folder(folder) => disk::spelling(folder.root(), slug),
             Self::Bundle(_) => slug.into(),
         }
+    }
+
+    /// The slug and the path of `slug:path`. A file's name may hold colons, as `Standup 10:30` does,
+    /// so the longest slug that names a node wins. Failing that, the first colon divides them.
+    pub fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
+        /// Each costs a look at the disk, and a path's selectors may hold any number.
+        const MAX_COLONS: usize = 4;
+        let usual = split_target(address);
+        let is_node = |slug: &str| matches!(self.find(slug), Ok(Some(_)));
+        if !usual.1.contains(':') && (usual.1.is_empty() || is_node(usual.0)) {
+            return usual;
+        }
+        let colons = address.match_indices(':').take(MAX_COLONS).skip(1);
+        let splits = colons.map(|(at, _)| (&address[..at], &address[at + 1..]));
+        let splits: Vec<_> = splits.chain([(address, "")]).collect();
+        let longest = splits.into_iter().rfind(|(slug, _)| is_node(slug));
+        longest.unwrap_or(usual)
+    }
+
+    /// Reads `slug:path`, as [`Self::split_address`] divides it.
+    pub fn address(&self, text: &str) -> Result<Address> {
+        let (slug, path) = self.split_address(text);
+        Address::new(slug, path)
     }
 
     /// Every slug, sorted.

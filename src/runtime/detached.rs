@@ -1,10 +1,10 @@
 //! Runtimes that have no nodes folder, for running a plan.
 
-use super::{Given, Level, Options, Runtime, scope::Session};
+use super::call::parameters::Reserved;
+use super::{Level, Options, Parameters, Runtime, scope::RequestState};
 use crate::error::{ErrorKind, Result};
 use crate::folder::{Bundle, Store};
 use crate::limits::Limits;
-use crate::node::Node;
 use crate::value::Map;
 
 /// Options without their folder and without the nodes' own credentials. All that can be made of
@@ -37,24 +37,19 @@ impl Detached {
     }
 }
 
-impl Runtime {
-    /// The `config` that a call would give a fence, for one that runs on another machine.
-    pub(crate) async fn config_for(&self, slug: &str, mut given: Given) -> Result<Map> {
-        let count = given.len();
-        self.take_reserved(&mut given)?;
-        if given.len() < count {
-            let message = "options and middleware blocks don't apply to a fence that runs over SSH";
-            return Err(ErrorKind::BadRequest.because(message));
-        }
-        let (node, session) = (self.node(slug)?, Session::new(self));
-        let registers = self.registers(&node, given, session.scope(Level::Rendered));
-        registers.await.map_err(|error| session.fail(error))
+/// The `config` that a call would give a fence, for one that runs on another machine.
+pub(crate) async fn config_for(
+    runtime: &Runtime,
+    slug: &str,
+    mut given: Parameters,
+) -> Result<Map> {
+    let count = given.len();
+    Reserved::take(&mut given, runtime.pipeline(), runtime.limits())?;
+    if given.len() < count {
+        let message = "options and middleware blocks don't apply to a fence that runs over SSH";
+        return Err(ErrorKind::BadRequest.because(message));
     }
-
-    /// Refuses the parameters that a call would, as far as that can be told without running anything.
-    pub(crate) fn check_parameters(&self, node: &Node, mut given: Given) -> Result<()> {
-        self.take_reserved(&mut given)?;
-        let config = node.config().map_err(|error| error.in_node(node.slug()))?;
-        node.bind(config.value, given).map(drop)
-    }
+    let (node, request) = (runtime.store().node(slug)?, RequestState::new(runtime));
+    let registers = request.scope(Level::Rendered).bind_registers(&node, given);
+    registers.await.map_err(|error| request.fail(error))
 }

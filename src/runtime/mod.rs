@@ -1,7 +1,13 @@
 //! The runtime: calls, peeks, pokes and pages over one set of nodes.
+//!
+//! [`Runtime`] only holds the parts: the [`Store`] of nodes, the
+//! [`Checker`], the [`Catalogue`], [`Pokes`] and [`Runs`]. A [`Call`], a [`Peek`] or a [`View`] is run
+//! against the runtime as one request, whose steps are methods of `Scope`.
 
+mod blocking;
 mod call;
 mod catalogue;
+mod checker;
 mod detached;
 mod functions;
 mod level;
@@ -14,20 +20,17 @@ mod scope;
 mod secrets;
 mod viewer;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-pub(crate) use call::concurrency::{NodeSemaphores, Permits};
-pub(crate) use call::parameters::{Given, is_reserved};
+pub(crate) use call::concurrency::{NodeSemaphores, Permits, concurrency_of};
+pub(crate) use call::parameters::{Parameters, is_reserved};
 pub use call::reply::Reply;
-pub(crate) use call::{Call, Intent, Shape};
+pub(crate) use call::{Call, Intent, Shape, entry_of};
 pub(crate) use catalogue::cron::Cron;
 pub(crate) use catalogue::routes::{Binding, Matched, Routes};
-pub(crate) use catalogue::timetable::ScheduleStatus;
 pub(crate) use catalogue::timetable::Timetable;
-pub(crate) use detached::Detached;
+pub(crate) use checker::{compile_template, faults_in_running};
+pub(crate) use detached::{Detached, config_for};
 pub use level::Level;
 pub use options::Options;
 pub(crate) use peek::{Peek, PeekFormat};
@@ -39,19 +42,23 @@ pub(crate) use render::annotations::Annotation;
 pub(crate) use render::figure::Figure;
 pub(crate) use render::memory::PageMemory;
 pub use render::page::Page;
-pub(crate) use runs::{Attempt, Concluded, QueueEvent, message_parameters};
+pub(crate) use runs::{Attempt, Concluded, QueueEvent, ScheduleStatus, message_parameters};
 pub(crate) use secrets::Secrets;
 use viewer::Viewer;
 
 use crate::engines::{Engines, Services, dialect};
 use crate::error::Result;
-use crate::folder::{Folder, Store};
+use crate::folder::{Folder, Store, Watcher};
 use crate::limits::Limits;
 use crate::middleware::Pipeline;
 use crate::node::Parameter;
 use crate::value::{Map, Value};
 use call::cache::Cache;
+use catalogue::Catalogue;
+use checker::Checker;
 use options::Policy;
+use poke::Pokes;
+use runs::Runs;
 
 /// Runs the nodes of one folder. Clones share their VMs, workers, cache and `state`.
 ///
@@ -60,18 +67,19 @@ use options::Policy;
 pub struct Runtime(Arc<Shared>);
 
 struct Shared {
-    store: Store,
+    store: Arc<Store>,
     services: Arc<Services>,
-    policy: Policy,
+    policy: Arc<Policy>,
     /// Those that fences call: the built-in ones, and then an embedder's.
     functions: Vec<functions::Function>,
-    engines: Engines,
-    pipeline: Pipeline,
+    engines: Arc<Engines>,
+    pipeline: Arc<Pipeline>,
     cache: Cache,
     semaphores: NodeSemaphores,
-    runs: runs::Runs,
-    /// What `.last` gives, by slug.
-    last_runs: Mutex<HashMap<String, Value>>,
+    checker: Arc<Checker>,
+    catalogue: Arc<Catalogue>,
+    pokes: Arc<Pokes>,
+    runs: Arc<Runs>,
 }
 
 impl Runtime {
@@ -93,48 +101,82 @@ impl Runtime {
         let mut functions = functions::built_in();
         functions.extend(options.functions);
         options.engines.functions = functions.iter().map(|it| it.signature.clone()).collect();
+        let signatures = options.engines.functions.clone();
+
+        let (store, policy) = (Arc::new(store), Arc::new(options.policy));
+        let engines = Arc::new(Engines::new(services.clone(), options.engines));
+        let pipeline = Arc::new(Pipeline::new(options.middleware));
+        let (database, limits) = (&services.database, &services.limits);
+        let checker = Arc::new(Checker {
+            store: store.clone(),
+            engines: engines.clone(),
+            pipeline: pipeline.clone(),
+            signatures,
+            limits: limits.clone(),
+        });
+        let catalogue = Arc::new(Catalogue {
+            store: store.clone(),
+            checker: checker.clone(),
+            limits: limits.clone(),
+        });
+        let pokes = Arc::new(Pokes {
+            store: store.clone(),
+            checker: checker.clone(),
+            database: database.clone(),
+            policy: policy.clone(),
+            limits: limits.clone(),
+        });
+        let runs = Arc::new(Runs::new(
+            store.clone(),
+            database.clone(),
+            policy.clone(),
+            pipeline.clone(),
+            limits.clone(),
+        ));
         Self(Arc::new(Shared {
-            store,
-            functions,
-            policy: options.policy,
-            engines: Engines::new(services.clone(), options.engines),
-            pipeline: Pipeline::new(options.middleware),
-            cache: Cache::new(services.limits.cache_size),
+            cache: Cache::new(limits.cache_size),
             semaphores: NodeSemaphores::default(),
-            runs: runs::Runs::new(services.database.clone()),
-            last_runs: Mutex::default(),
+            store,
             services,
+            policy,
+            functions,
+            engines,
+            pipeline,
+            checker,
+            catalogue,
+            pokes,
+            runs,
         }))
     }
 
     /// Calls `slug` or `slug:section`. The parameters may hold middleware blocks, and the options
     /// `_persist` and `_format`.
     pub async fn call(&self, target: &str, params: Map) -> Result<Reply> {
-        self.call_node(Call::new(target, Parameter::all_of(params)))
-            .await
+        Call::new(target, Parameter::all_of(params)).run(self).await
     }
 
     /// Reads `slug:path`, running what it takes to do so.
     pub async fn peek(&self, address: &str) -> Result<Value> {
-        let peek = Peek::new(self.address(address)?, None, None)?;
-        Ok(self.peek_value(&peek).await?.value)
+        let peek = Peek::new(self.store().address(address)?, None, None)?;
+        Ok(peek.read(self).await?.value)
     }
 
     /// Reads `slug:path` at a level.
     pub async fn peek_at(&self, address: &str, level: Level) -> Result<Value> {
         let peek = Peek {
-            address: self.address(address)?,
+            address: self.store().address(address)?,
             level,
             format: PeekFormat::Json,
         };
-        Ok(self.peek_value(&peek).await?.value)
+        Ok(peek.read(self).await?.value)
     }
 
     /// Changes the value at `slug:path`, and returns once that is on disk. An increment gives its
     /// sum. Like a poke from a fence, it changes code only under [`Options::allow_code`].
     pub async fn poke(&self, address: &str, poke: Poke) -> Result<Option<Value>> {
-        let write = poke.at(self.split_address(address))?;
-        Ok(self.poke_value(write).await?.sum)
+        let write = poke.at(self.store().split_address(address))?;
+        let saving = self.pokes().apply(write, self.limits().deadline());
+        Ok(saving.await?.sum)
     }
 
     /// Renders a node's page. What fails inside the page is shown in place and listed.
@@ -143,7 +185,12 @@ impl Runtime {
             level,
             ..View::default()
         };
-        self.render_page(slug, view).await
+        view.render(self, slug).await
+    }
+
+    /// Every slug, sorted.
+    pub fn slugs(&self) -> Vec<String> {
+        self.store().slugs()
     }
 
     /// Stops the Python workers and waits for them, and closes the data folder's files.
@@ -160,37 +207,60 @@ impl Runtime {
         &self.0.services.limits
     }
 
-    pub(crate) fn runs_fences(&self) -> bool {
-        !self.0.policy.no_run
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.0.policy
     }
 
-    pub(crate) fn check_runs_fences(&self) -> Result<()> {
-        match self.runs_fences() {
-            true => Ok(()),
-            false => Err(crate::ErrorKind::Forbidden.because("no fence runs under --no-run")),
-        }
+    pub(crate) fn store(&self) -> &Store {
+        &self.0.store
     }
 
-    pub(crate) fn persists(&self) -> bool {
-        self.0.policy.persist
+    pub(crate) fn checker(&self) -> &Checker {
+        &self.0.checker
     }
 
-    pub(crate) fn allows_code(&self) -> bool {
-        self.0.policy.allow_code
+    pub(crate) fn catalogue(&self) -> &Arc<Catalogue> {
+        &self.0.catalogue
     }
 
-    /// Sets what `slug:.last` gives.
-    pub(crate) fn record_last_run(
+    pub(crate) fn pokes(&self) -> &Arc<Pokes> {
+        &self.0.pokes
+    }
+
+    pub(crate) fn runs(&self) -> &Arc<Runs> {
+        &self.0.runs
+    }
+
+    pub(crate) fn semaphores(&self) -> &NodeSemaphores {
+        &self.0.semaphores
+    }
+
+    fn pipeline(&self) -> &Pipeline {
+        &self.0.pipeline
+    }
+
+    /// Watches for changes to the nodes that have a schedule, a subscription or a route. `None` if
+    /// there is no folder, or if fences may not run.
+    pub(crate) fn watcher(&self) -> Option<Watcher> {
+        let watcher = self
+            .policy()
+            .runs_fences()
+            .then(|| self.store().watcher())?;
+        watcher.unwrap_or_else(|error| {
+            tracing::error!(
+                error = error.to_string(),
+                "no schedule, subscription or route will run"
+            );
+            None
+        })
+    }
+
+    /// Does work that may block for long on a thread where it holds up no request.
+    pub(crate) async fn off_thread<T: Send + 'static>(
         &self,
-        slug: &str,
-        outcome: Result<Value>,
-        time: jiff::Timestamp,
-    ) {
-        let run = Value::from(map! {
-            "error" => outcome.as_ref().err().map(|error| error.to_map()),
-            "data" => outcome.ok(),
-            "time" => time.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string(),
-        });
-        self.0.last_runs.lock().insert(slug.to_owned(), run);
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let runtime = self.clone();
+        blocking::off_thread(move || work(&runtime)).await
     }
 }

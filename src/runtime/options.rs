@@ -1,5 +1,6 @@
 //! What a runtime is made from.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,8 +8,8 @@ use std::sync::Arc;
 use super::Secrets;
 use super::functions::Function;
 use crate::database::Database;
-use crate::engines::{Effect, FenceType, Settings};
-use crate::error::Result;
+use crate::engines::{Context, Effect, FenceType, Settings};
+use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::middleware::Middleware;
 use crate::system::Permissions;
@@ -30,8 +31,9 @@ pub struct Options {
     pub(super) middleware: Vec<Arc<dyn Middleware>>,
 }
 
+/// What the operator has allowed, forbidden and provided.
 #[derive(Clone, Default)]
-pub(super) struct Policy {
+pub(crate) struct Policy {
     pub read_only: bool,
     pub no_run: bool,
     pub persist: bool,
@@ -43,6 +45,30 @@ pub(super) struct Policy {
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
     pub secrets: Secrets,
+}
+
+impl Policy {
+    pub fn runs_fences(&self) -> bool {
+        !self.no_run
+    }
+
+    pub fn check_runs_fences(&self) -> Result<()> {
+        match self.runs_fences() {
+            true => Ok(()),
+            false => Err(ErrorKind::Forbidden.because("no fence runs under --no-run")),
+        }
+    }
+
+    /// A node's own credentials stand in where the caller brought none.
+    pub fn context_for<'a>(&self, slug: &str, given: &'a Context) -> Cow<'a, Context> {
+        match self.credentials.get(slug) {
+            Some(own) if given.credentials.is_empty() => Cow::Owned(Context {
+                credentials: own.clone(),
+                ..given.clone()
+            }),
+            _ => Cow::Borrowed(given),
+        }
+    }
 }
 
 impl Options {

@@ -19,7 +19,7 @@ use crate::node::Fence;
 use crate::value::Map;
 
 /// What all the fences of one request share.
-pub(super) struct Session<'r> {
+pub(super) struct RequestState<'r> {
     pub runtime: &'r Runtime,
     pub logs: Logs,
     /// The variables that `${env:…}` and `env.get` have read.
@@ -34,7 +34,7 @@ pub(super) struct Session<'r> {
     pub batch_sync: Option<&'r PendingSync>,
 }
 
-impl<'r> Session<'r> {
+impl<'r> RequestState<'r> {
     pub fn new(runtime: &'r Runtime) -> Self {
         let logs = Logs::new(runtime.limits().log_size);
         Self {
@@ -51,9 +51,9 @@ impl<'r> Session<'r> {
     /// The scope of the request itself.
     pub fn scope(&self, level: Level) -> Scope<'_> {
         Scope {
-            session: self,
+            request: self,
             level,
-            deadline: Instant::now() + self.runtime.limits().timeout,
+            deadline: self.runtime.limits().deadline(),
             depth: 0,
             direct: false,
             has_own_deadline: false,
@@ -95,7 +95,7 @@ impl<'r> Session<'r> {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let configured = &self.runtime.0.policy.secrets;
+        let configured = &self.runtime.policy().secrets;
         configured.mask(&self.secrets.lock().mask(text))
     }
 }
@@ -103,7 +103,7 @@ impl<'r> Session<'r> {
 /// The deadline, depth and rights of one step of a request. A nested step gets a changed copy.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
-    pub session: &'a Session<'a>,
+    pub request: &'a RequestState<'a>,
     pub level: Level,
     pub deadline: Instant,
     pub depth: usize,
@@ -148,13 +148,17 @@ pub(super) enum Lock<'a> {
 }
 
 impl<'a> Scope<'a> {
+    pub fn runtime(self) -> &'a Runtime {
+        self.request.runtime
+    }
+
     pub fn locks(self) -> impl Iterator<Item = &'a Lock<'a>> {
         std::iter::successors(self.held, |held| held.outer).map(|held| &held.lock)
     }
 
     /// The scope of a call, include or substitution inside this one.
     pub fn deeper(self) -> Result<Self> {
-        let most = self.session.runtime.limits().call_depth;
+        let most = self.request.runtime.limits().call_depth;
         if self.depth >= most {
             let message = format!("calls and includes are nested more than {most} deep");
             return Err(ErrorKind::Limit

@@ -2,12 +2,10 @@
 
 use std::fmt::Display;
 
-use super::Runtime;
 use super::call::DEFAULT_SECTION;
 use super::scope::Scope;
 use crate::error::{Awaited, Error, ErrorKind, Result};
 use crate::node::{Fence, FenceKind, Node};
-use crate::value::Value;
 
 /// Who is only looking. A peek, `render` and a GET of the API ask for a run, and have no viewer.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,6 +44,16 @@ impl Scope<'_> {
         }
     }
 
+    /// Refuses, outside an explicit call, something that starts work or sends a message.
+    pub fn require_explicit(self, subject: &str) -> Result<()> {
+        let refusal = || {
+            let message = format!("`{subject}` works only in an explicit call");
+            let error = ErrorKind::Forbidden.because(message);
+            self.needing_a_call(error.with_hint("use `moonfence call`, or a POST"))
+        };
+        self.explicit.then_some(()).ok_or_else(refusal)
+    }
+
     /// Makes a view wait, if it is one, at something that is refused outside an explicit call.
     pub fn needing_a_call(self, error: Error) -> Error {
         match self.forbids_writes() {
@@ -57,7 +65,7 @@ impl Scope<'_> {
     /// Whether the node's last scheduled run stands in for this fence.
     pub fn shows_last_run(self, node: &Node, fence: &Fence) -> bool {
         self.viewer.is_some()
-            && self.session.runtime.runs_fences()
+            && self.runtime().policy().runs_fences()
             && trigger_of(node, fence) == Some(StartedBy::Schedule)
     }
 
@@ -76,7 +84,8 @@ impl Scope<'_> {
         let is_test = || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start));
         // Only a request is known well enough for `safe=true` to hold for an agent.
         let writes = || {
-            fence.kind != FenceKind::Request && self.session.runtime.engine_says_writes(node, fence)
+            fence.kind != FenceKind::Request
+                && self.runtime().checker().engine_says_writes(node, fence)
         };
         let reason = match (viewer, fence.dialect) {
             (Viewer::TrustingPage, _) => return Ok(()),
@@ -89,22 +98,6 @@ impl Scope<'_> {
             _ => return Ok(()),
         };
         Err(refusal(reason, Awaited::Call))
-    }
-}
-
-impl Runtime {
-    /// The data of `.last`, or the error that the last run ended with.
-    pub(super) async fn data_of_last_run(&self, node: &Node) -> Result<Value> {
-        let last = self.last_run(node).await?;
-        let field = |name| last.get(name).filter(|it| **it != Value::Null);
-        if let Some(error) = field("error").and_then(|it| Error::from_map(it.as_map()?)) {
-            return Err(error.context("the last scheduled run failed"));
-        }
-        if field("time").is_none() {
-            let reason = format!("`{}` runs on a schedule, and hasn't yet", node.slug());
-            return Err(refusal(reason, Awaited::Schedule));
-        }
-        Ok(field("data").cloned().unwrap_or_default())
     }
 }
 
@@ -123,7 +116,7 @@ pub(super) fn write_refusal(subject: impl Display) -> Error {
     refusal(format!("`{subject}` writes"), Awaited::Call)
 }
 
-fn refusal(reason: impl Display, awaited: Awaited) -> Error {
+pub(super) fn refusal(reason: impl Display, awaited: Awaited) -> Error {
     ErrorKind::Forbidden
         .because(format!("{reason}, and looking must change nothing"))
         .with_hint("call the node to run it")

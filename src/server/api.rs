@@ -32,7 +32,7 @@ impl Server {
             ..Call::new(target, params)
         };
         let started = Instant::now();
-        let outcome = self.runtime.call_node(call).await;
+        let outcome = call.run(&self.runtime).await;
         self.metrics
             .count(target, TriggerLabel::Api, started, &outcome);
         if is_from_form(request) {
@@ -47,11 +47,11 @@ impl Server {
         let [path, level, format] = request.options(["path", "level", "format"])?;
         let path = path.as_deref().unwrap_or("content");
         let peek = Peek::new(
-            self.runtime.address(&[slug, ":", path].concat())?,
+            self.runtime.store().address(&[slug, ":", path].concat())?,
             level.as_deref(),
             format.as_deref(),
         )?;
-        let peeked = self.runtime.peek_value(&peek).await?;
+        let peeked = peek.read(&self.runtime).await?;
         let node = peeked.node.clone();
         if let Some(tags) = request.list(IF_MATCH) {
             node.check_etag(&tags)?;
@@ -70,7 +70,9 @@ impl Server {
         let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
         let mut batch = Batch::read(request.slug, request.json_map()?, By::Http, is_oculus)?;
         batch.if_match = request.list(IF_MATCH);
-        Ok(with_its_etag(self.runtime.poke_batch(batch).await?))
+        Ok(with_its_etag(
+            self.runtime.pokes().apply_batch(batch).await?,
+        ))
     }
 
     pub(super) async fn undo(&self, request: &Request<'_>) -> Result<Response> {
@@ -79,18 +81,18 @@ impl Server {
             true => Map::new(),
             false => request.json_map()?,
         };
-        let undoing = self.runtime.undo(request.slug, fields, By::Http);
+        let undoing = self.runtime.pokes().undo(request.slug, fields, By::Http);
         Ok(with_its_etag(undoing.await?))
     }
 
     pub(super) async fn history(&self, request: &Request<'_>) -> Result<Response> {
         let query = request.options(["slug", "by", "since", "limit"])?;
-        let pokes = self.runtime.history(query).await?;
+        let pokes = self.runtime.pokes().history(query).await?;
         Ok(response::json(&map! {"history" => pokes}.into()))
     }
 
     pub(super) async fn nodes(&self, request: &Request<'_>) -> Result<Response> {
-        self.runtime.fill_index().await?;
+        self.runtime.catalogue().fill_index().await?;
         let may_peek = request.rights.may_peek();
         let list = move |runtime: &Runtime| {
             let nodes: Value = catalogue::entries(runtime, may_peek).collect();
@@ -105,7 +107,11 @@ impl Server {
             .into_iter()
             .map(|(key, text)| (key, text.into()));
         Ok(response::json(
-            &self.runtime.find_reply(fields.collect()).await?,
+            &self
+                .runtime
+                .catalogue()
+                .find_reply(fields.collect())
+                .await?,
         ))
     }
 

@@ -7,7 +7,8 @@ use crate::value::{Map, Value};
 
 /// The entries of `/api/nodes`.
 pub(super) fn entries(runtime: &Runtime, may_peek: bool) -> impl Iterator<Item = Map> + use<> {
-    runtime.descriptions().into_iter().map(move |entry| {
+    let entries = runtime.catalogue().descriptions();
+    entries.into_iter().map(move |entry| {
         let mut entry = Arc::unwrap_or_clone(entry);
         if !may_peek && let Some(schema) = entry.get_mut("input_schema") {
             hide_undeclared_defaults(schema);

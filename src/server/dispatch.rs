@@ -201,7 +201,7 @@ impl Server {
     /// is broken and one that is absent look the same.
     fn is_open(&self, encoded_slug: &str, key: &str, is_on: fn(&Metadata) -> bool) -> bool {
         let opens = |slug: &str| {
-            let node = self.runtime.find_node(slug)?;
+            let node = self.runtime.store().find(slug)?;
             node.map_or(Ok(false), |node| Ok(is_on(node.metadata()?)))
         };
         // With a colon, the call would go to a section of another node.
@@ -209,7 +209,7 @@ impl Server {
         decode(encoded_slug).is_ok_and(|slug| {
             is_node(&slug)
                 && opens(&slug).unwrap_or_else(|error: Error| {
-                    if self.runtime.has_node(&slug) {
+                    if self.runtime.store().exists(&slug) {
                         let error = error.to_string();
                         tracing::warn!(error, "can't tell whether `{key}` is set");
                     }

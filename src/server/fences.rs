@@ -25,13 +25,13 @@ impl Server {
         let filters = match request.slug {
             "" => request.options(["slug", "type", "tags"])?,
             slug => {
-                self.runtime.node(slug)?;
+                self.runtime.store().node(slug)?;
                 let [type_name, tags] = request.options(["type", "tags"])?;
                 [Some(slug.to_owned()), type_name, tags]
             }
         };
         let only_runnable = !request.rights.may_peek();
-        let list = move |runtime: &Runtime| runtime.fences(filters, only_runnable);
+        let list = move |runtime: &Runtime| runtime.catalogue().fences(filters, only_runnable);
         let fences = self.runtime.off_thread(list).await?;
         let reply = map! {"count" => fences.len(), "fences" => fences};
         Ok(response::json(&reply.into()))
@@ -39,17 +39,17 @@ impl Server {
 
     pub(super) async fn fence(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
-        let fence = self.runtime.fence(request.slug, false)?;
+        let fence = self.runtime.catalogue().fence(request.slug, false)?;
         Ok(response::json(&fence.with_content().into()))
     }
 
     pub(super) async fn fence_parameters(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
         let may_peek = request.rights.may_peek();
-        let fence = self.runtime.fence(request.slug, !may_peek)?;
+        let fence = self.runtime.catalogue().fence(request.slug, !may_peek)?;
         let mut reply = fence.parameters()?;
         // The example is made of defaults, which such a caller may see only where `params` lists them.
-        let node = self.runtime.node(split_target(&fence.target()).0)?;
+        let node = self.runtime.store().node(split_target(&fence.target()).0)?;
         if !may_peek && node.metadata()?.params.get()?.is_none() {
             reply.insert("example_call", map! {"params" => Map::new()});
         }
@@ -58,7 +58,7 @@ impl Server {
 
     pub(super) async fn execute_fence(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
-        let target = self.runtime.fence(request.slug, true)?.target();
+        let target = self.runtime.catalogue().fence(request.slug, true)?.target();
         let call = Call {
             intent: match request.rights {
                 Rights::Full => Intent::CallOrPersist,
@@ -68,7 +68,7 @@ impl Server {
             ..Call::new(&target, Parameter::all_of(parameters(request)?))
         };
         let started = Instant::now();
-        let outcome = self.runtime.call_node(call).await;
+        let outcome = call.run(&self.runtime).await;
         self.metrics
             .count(&target, TriggerLabel::Api, started, &outcome);
         Ok(response::of_call(&outcome?))

@@ -108,7 +108,7 @@ impl Server {
         }
         tracing::info!("stopping: finishing the requests under way");
         stopping.send_replace(());
-        runtime.stop_serving_runs();
+        runtime.runs().stop_serving();
         stopping.closed().await;
     }
 }

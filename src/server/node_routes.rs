@@ -21,7 +21,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, are_same};
 use crate::node::Parameter;
 use crate::node::route::is_option_or_block;
-use crate::runtime::{Binding, Call, Given, Intent, Matched, Routes, Shape};
+use crate::runtime::{Binding, Call, Intent, Matched, Parameters, Routes, Shape};
 use crate::triggers::metrics::TriggerLabel;
 
 /// The current routes of all nodes. A request waits until the folder has first been indexed.
@@ -90,7 +90,7 @@ impl Server {
             Matched::WrongMethod(all) => return Ok(wrong_method(request.head, &methods_of(all))),
         };
         let slug = &*binding.slug;
-        let node = self.runtime.node(slug)?;
+        let node = self.runtime.store().node(slug)?;
         let metadata = node.metadata().map_err(|error| error.in_node(slug))?;
         // The routes may be a moment behind the file, but removing `webhook` must work at once.
         if binding.is_webhook && !metadata.webhook {
@@ -123,7 +123,7 @@ impl Server {
             ..Call::new(slug, params)
         };
         let started = Instant::now();
-        let outcome = self.runtime.call_node(call).await;
+        let outcome = call.run(&self.runtime).await;
         crate::triggers::log_prints(slug, &outcome);
         let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
         self.metrics
@@ -148,10 +148,10 @@ impl Server {
     }
 }
 
-fn parameters(request: &Request<'_>, binding: &Binding, takes_fields: bool) -> Result<Given> {
+fn parameters(request: &Request<'_>, binding: &Binding, takes_fields: bool) -> Result<Parameters> {
     let mut given = match takes_fields {
         true => request.fields(binding.is_webhook)?,
-        false => Given::new(),
+        false => Parameters::new(),
     };
     if let Some((key, _)) = given.iter().find(|(key, _)| is_option_or_block(key)) {
         return Err(malformed(format!(

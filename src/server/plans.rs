@@ -97,8 +97,8 @@ impl Server {
     }
 
     fn require_code(&self, what: &str) -> Result<()> {
-        self.runtime.check_runs_fences()?;
-        if self.runtime.allows_code() {
+        self.runtime.policy().check_runs_fences()?;
+        if self.runtime.policy().allow_code {
             return Ok(());
         }
         let message = format!("{what} carries code, which this server runs only with --allow-code");

@@ -16,7 +16,7 @@ use crate::formats::form::{self, FormKind, Part};
 use crate::formats::{Tape, json, read_text_options, without_bom};
 use crate::limits::Limits;
 use crate::node::Parameter;
-use crate::runtime::Given;
+use crate::runtime::Parameters;
 use crate::value::{Key, Map, Value};
 
 /// A request, read whole.
@@ -76,7 +76,7 @@ impl<'a> Request<'a> {
     }
 
     /// A call's parameters: the body if it is a JSON map, and then those of a form and of the query.
-    pub fn parameters(&self) -> Result<(Option<Tape<'_>>, Given)> {
+    pub fn parameters(&self) -> Result<(Option<Tape<'_>>, Parameters)> {
         let body = self.trimmed_body();
         let tape = || Tape::parse(&self.body, self.limits.nesting, usize::MAX).ok();
         let tape = body.starts_with(b"{").then(tape).flatten();
@@ -91,11 +91,11 @@ impl<'a> Request<'a> {
     }
 
     /// The parameters of a route that has `params`: the body's fields, and then the query's.
-    pub fn fields(&self, is_webhook: bool) -> Result<Given> {
+    pub fn fields(&self, is_webhook: bool) -> Result<Parameters> {
         let mut fields = match self.fields_of_body() {
             Ok(fields) => fields,
             // A webhook's sender chooses the format, and the fence can read any from the request.
-            Err(_) if is_webhook && !self.is_broken_json() => Given::new(),
+            Err(_) if is_webhook && !self.is_broken_json() => Parameters::new(),
             Err(error) => return Err(error),
         };
         fields.extend(self.query()?.into_iter().map(as_text));
@@ -103,7 +103,7 @@ impl<'a> Request<'a> {
     }
 
     /// A form's files are left out.
-    fn fields_of_body(&self) -> Result<Given> {
+    fn fields_of_body(&self) -> Result<Parameters> {
         let mut parts = match (self.trimmed_body(), self.form_kind()) {
             ([], _) => Vec::new(),
             (_, Some(FormKind::Multipart)) => self.form(FormKind::Multipart)?,
@@ -151,7 +151,7 @@ fn as_text((key, text): (String, String)) -> (Key, Parameter) {
     (key.into(), Parameter::Text(text))
 }
 
-fn texts_of(parts: Vec<Part>) -> Result<Given> {
+fn texts_of(parts: Vec<Part>) -> Result<Parameters> {
     let parameter = |part: Part| part.text().map(|text| as_text((part.name, text)));
     parts.into_iter().map(parameter).collect()
 }

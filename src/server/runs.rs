@@ -16,7 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 impl Server {
     pub(super) async fn runs(&self, request: &Request<'_>) -> Result<Response> {
         let filter = Filter::read(request.options(Filter::KEYS)?)?;
-        let runs = self.runtime.list_runs(filter).await?;
+        let runs = self.runtime.runs().list(filter).await?;
         Ok(response::json(&map! {"runs" => runs}.into()))
     }
 
@@ -24,23 +24,26 @@ impl Server {
         let [wait] = request.options(["wait"])?;
         let wait = wait.map_or(Ok(Duration::ZERO), |wait| parse_duration(&wait));
         let wait = wait.map_err(|why| malformed(format!("`wait`: {why}")))?;
-        let run = self.runtime.get_run(request.slug, wait.min(LONGEST_WAIT));
+        let run = self
+            .runtime
+            .runs()
+            .get(request.slug, wait.min(LONGEST_WAIT));
         run.await.map(reply)
     }
 
     pub(super) async fn cancel_run(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
-        self.runtime.cancel_run(request.slug).await.map(reply)
+        self.runtime.runs().cancel(request.slug).await.map(reply)
     }
 
     pub(super) async fn retry_run(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
-        self.runtime.retry_run(request.slug).await.map(reply)
+        self.runtime.runs().retry(request.slug).await.map(reply)
     }
 
     pub(super) async fn retry_failed(&self, request: &Request<'_>) -> Result<Response> {
         request.options([])?;
-        let count = self.runtime.retry_failed(request.slug).await?;
+        let count = self.runtime.runs().retry_failed(request.slug).await?;
         Ok(response::json(&map! {"retried" => count as i64}.into()))
     }
 }

@@ -46,7 +46,7 @@ impl Server {
         // A slug may itself hold commas.
         slugs.extend(nodes);
         let events = EventStream {
-            events: self.runtime.listen().await?,
+            events: self.runtime.store().listen().await?,
             slugs,
             state: request.connection.clone(),
             sent: 0,

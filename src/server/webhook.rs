@@ -25,7 +25,7 @@ impl Server {
             ..Call::new(slug, Vec::new())
         };
         let started = Instant::now();
-        let outcome = self.runtime.call_node(call).await;
+        let outcome = call.run(&self.runtime).await;
         crate::triggers::log_prints(slug, &outcome);
         let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
         self.metrics

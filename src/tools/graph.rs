@@ -25,8 +25,8 @@ impl Graph {
     pub fn of(runtime: &Runtime, centre: Option<&str>) -> Result<Self> {
         let slugs = runtime.slugs();
         let mut edges = BTreeSet::new();
-        let targets = runtime.node_targets();
-        for node in runtime.summaries() {
+        let targets = runtime.store().node_targets();
+        for node in runtime.catalogue().summaries() {
             let resolved = node.links.resolved_edges(&node.slug, &targets);
             edges.extend(resolved.map(|(kind, to)| Edge {
                 from: node.slug.clone(),
@@ -36,7 +36,7 @@ impl Graph {
         }
         let mut shown: Vec<_> = slugs.iter().map(String::as_str).collect();
         if let Some(centre) = centre {
-            runtime.node(centre)?;
+            runtime.store().node(centre)?;
             edges.retain(|edge| edge.from == centre || edge.to == centre);
             shown = vec![centre];
         }

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::Node;
-use crate::runtime::{Call, Given, Intent, Runtime};
+use crate::runtime::{Call, Intent, Parameters, Runtime};
 use crate::value::Value;
 
 /// One run of one suite.
@@ -25,7 +25,8 @@ pub(crate) fn find(runtime: &Runtime, slugs: &[String]) -> Vec<Result<String, Su
     let all = slugs.is_empty().then(|| runtime.slugs());
     let mut targets = Vec::new();
     for slug in all.as_deref().unwrap_or(slugs) {
-        let error = match runtime.node(slug).and_then(|node| suite_sections(&node)) {
+        let node = runtime.store().node(slug);
+        let error = match node.and_then(|node| suite_sections(&node)) {
             Ok(sections) if sections.is_empty() && all.is_none() => no_suite(slug),
             Ok(sections) => {
                 targets.extend(sections.iter().map(|name| Ok(format!("{slug}:{name}"))));
@@ -62,12 +63,12 @@ fn no_suite(slug: &str) -> Error {
         .with_hint("give it a `test` section with a fence marked execute=true, or `type: test` in its metadata")
 }
 
-pub(crate) async fn run(runtime: &Runtime, target: String, params: Given) -> Suite {
+pub(crate) async fn run(runtime: &Runtime, target: String, params: Parameters) -> Suite {
     let call = Call {
         intent: Intent::Call,
         ..Call::new(&target, params)
     };
-    let (logs, data) = match runtime.call_node(call).await {
+    let (logs, data) = match call.run(runtime).await {
         Ok(reply) => (reply.logs().to_vec(), reply.try_into_data()),
         Err(error) => (error.logs().to_vec(), Err(error)),
     };

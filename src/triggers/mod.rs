@@ -48,7 +48,7 @@ pub(crate) struct Triggers {
 
 impl Triggers {
     pub fn start(runtime: Runtime, metrics: Arc<Metrics>, stopping: watch::Receiver<()>) {
-        if !runtime.runs_fences() {
+        if !runtime.policy().runs_fences() {
             return;
         }
         let triggers = Arc::new(Self {

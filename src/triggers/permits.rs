@@ -6,7 +6,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::limits::{KIB, MAX_COUNT};
 use crate::node::split_target;
-use crate::runtime::{NodeSemaphores, Permits, Runtime};
+use crate::runtime::{NodeSemaphores, Permits, Runtime, concurrency_of, entry_of};
 
 /// The runs under way may hold this many blocks of parameters. Less than a block is free.
 const BLOCKS: usize = 256;
@@ -49,11 +49,11 @@ impl PermitPool {
     /// and must not find the permit with one that is still waiting here.
     pub async fn acquire(&self, runtime: &Runtime, target: &str, bytes: usize) -> Permits {
         let (slug, section) = split_target(target);
-        let needs = runtime.find_node(slug).ok().flatten().map(|node| {
-            let fence = Runtime::entry_of(&node, section).ok();
+        let needs = runtime.store().find(slug).ok().flatten().map(|node| {
+            let fence = entry_of(&node, section).ok();
             let dialect = fence.and_then(|fence| fence.dialect);
             let needs_worker = dialect.is_some_and(|it| it.needs_worker);
-            (Runtime::concurrency_of(&node), needs_worker)
+            (concurrency_of(&node), needs_worker)
         });
         let (limit, needs_worker) = needs.unwrap_or_default();
 
@@ -67,7 +67,7 @@ impl PermitPool {
         }
         permits.run = self.runs.clone().acquire_owned().await.ok();
         if let Some(limit) = limit {
-            permits.concurrency = runtime.concurrency_permit(slug, limit).await;
+            permits.concurrency = runtime.semaphores().acquire(slug, limit).await;
         }
         permits
     }

@@ -15,7 +15,7 @@ use super::permits::{Capacity, PermitPool};
 use super::{Runner, Trigger};
 use crate::database::runs::Cause;
 use crate::database::runs::queue::Queued;
-use crate::runtime::{Permits, QueueEvent, Runtime};
+use crate::runtime::{Attempt, Permits, QueueEvent, Runtime};
 
 /// How often the queue is read for what other processes have added, and how often at most.
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
@@ -43,7 +43,7 @@ struct Ready {
 
 impl Trigger for Queue {
     fn serve(runner: Arc<Runner>) -> impl Future<Output = ()> + Send + 'static {
-        let events = runner.runtime.serve_runs();
+        let events = runner.runtime.runs().serve();
         async move {
             tokio::select! {
                 biased;
@@ -75,7 +75,7 @@ async fn start_runs(runner: &Arc<Runner>, mut events: UnboundedReceiver<QueueEve
         tokio::select! {
             biased;
             () = sleep_until(next_poll) => {
-                let work = runtime.find_work().await;
+                let work = runtime.runs().find_work().await;
                 let work = work.inspect_err(|error| runtime.database().runs.report(error));
                 let work = work.unwrap_or_default();
                 let pause = work.pause.unwrap_or(POLL_INTERVAL);
@@ -100,7 +100,7 @@ async fn start_runs(runner: &Arc<Runner>, mut events: UnboundedReceiver<QueueEve
 
 async fn perform(runner: Arc<Runner>, ready: Ready) {
     let (mut permits, exclusive) = (ready.permits, ready.exclusive);
-    let attempt = match runner.runtime.take_run(ready.run).await {
+    let attempt = match Attempt::take_queued(&runner.runtime, ready.run).await {
         Ok(Some(attempt)) => attempt,
         Ok(None) => return,
         Err(error) => {
@@ -118,7 +118,7 @@ async fn perform(runner: Arc<Runner>, ready: Ready) {
 
 async fn keep_pruning(runtime: &Runtime) {
     loop {
-        if let Err(error) = runtime.prune_runs().await {
+        if let Err(error) = runtime.runs().prune().await {
             runtime.database().runs.report(&error);
         }
         sleep(PRUNE_INTERVAL).await;

@@ -390,7 +390,7 @@ fn call(call: Call<'_>) -> Result<Value> {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         builder.enable_all().build().unwrap()
     });
-    TOKIO.block_on(RUNTIME.call_node(call))?.try_into_data()
+    TOKIO.block_on(call.run(&RUNTIME))?.try_into_data()
 }
 
 fn call_with(target: &str, params: Map) -> Result<Value> {

@@ -23,7 +23,7 @@ pub(in crate::cli) enum Changes<'a> {
 impl Client {
     pub async fn changes(&self) -> Result<Changes<'_>> {
         Ok(match self {
-            Self::Local(runtime) => Changes::Local(runtime.listen().await?),
+            Self::Local(runtime) => Changes::Local(runtime.store().listen().await?),
             Self::Remote(server) => Changes::Remote(server, server.open("watch").await?),
         })
     }

@@ -7,7 +7,7 @@ mod runs;
 use super::Settings;
 use crate::error::{Error, Result};
 use crate::node::{Address, Parameter, split_target};
-use crate::runtime::{Batch, By, Call, Given, Level, Page, Peek, PeekFormat, Runtime, Shape};
+use crate::runtime::{Batch, By, Call, Level, Page, Parameters, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
 use crate::value::{Map, Value};
 use remote::{Remote, json_of, text_of};
@@ -40,12 +40,12 @@ impl Client {
         }
     }
 
-    pub async fn call(&self, target: &str, mut params: Given) -> Result<Called> {
+    pub async fn call(&self, target: &str, mut params: Parameters) -> Result<Called> {
         let (text, logs) = match self {
             Self::Local(runtime) => {
                 let mut call = Call::new(target, params);
                 call.shape = Shape::Json;
-                let reply = runtime.call_node(call).await?;
+                let reply = call.run(runtime).await?;
                 match reply.markdown() {
                     Some(text) => (text.to_owned(), reply.logs().to_vec()),
                     None => return Ok(Called::Envelope(reply.to_json())),
@@ -74,7 +74,7 @@ impl Client {
     /// The slug and the path. Only a local folder tells whether a colon is part of a file's name.
     pub fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
         match self {
-            Self::Local(runtime) => runtime.split_address(address),
+            Self::Local(runtime) => runtime.store().split_address(address),
             Self::Remote(_) => split_target(address),
         }
     }
@@ -94,7 +94,7 @@ impl Client {
                     level.map(Level::name),
                     Some(format.name()),
                 )?;
-                Ok(runtime.peek_value(&peek).await?.into_reply(path, format))
+                Ok(peek.read(runtime).await?.into_reply(path, format))
             }
             Self::Remote(server) => {
                 let mut query = vec![("path", path), ("format", format.name())];
@@ -109,21 +109,27 @@ impl Client {
         // Read in either case, since a slug with a fault would make another URL.
         let batch = Batch::read(slug, fields.clone(), By::Command, false)?;
         match self {
-            Self::Local(runtime) => Ok(runtime.poke_batch(batch).await?.into()),
+            Self::Local(runtime) => Ok(runtime.pokes().apply_batch(batch).await?.into()),
             Self::Remote(server) => server.write("poke", slug, fields).await,
         }
     }
 
     pub async fn undo(&self, slug: &str, fields: Map) -> Result<Value> {
         match self {
-            Self::Local(runtime) => Ok(runtime.undo(slug, fields, By::Command).await?.into()),
+            Self::Local(runtime) => Ok(runtime
+                .pokes()
+                .undo(slug, fields, By::Command)
+                .await?
+                .into()),
             Self::Remote(server) => server.write("undo", slug, fields).await,
         }
     }
 
     pub async fn history(&self, query: [Option<String>; 4]) -> Result<Value> {
         match self {
-            Self::Local(runtime) => Ok(map! {"history" => runtime.history(query).await?}.into()),
+            Self::Local(runtime) => {
+                Ok(map! {"history" => runtime.pokes().history(query).await?}.into())
+            }
             Self::Remote(server) => {
                 let keys = ["slug", "by", "since", "limit"];
                 server.list("history", keys, &query).await
@@ -151,7 +157,7 @@ impl Client {
 
     pub async fn listing(&self) -> Result<Value> {
         match self {
-            Self::Local(runtime) => Ok(runtime.listing().await),
+            Self::Local(runtime) => Ok(runtime.catalogue().listing().await),
             Self::Remote(server) => server.listing().await,
         }
     }
@@ -160,7 +166,7 @@ impl Client {
         match self {
             Self::Local(runtime) => {
                 let fields = query.iter().map(|&(key, text)| (key.into(), text.into()));
-                runtime.find_reply(fields.collect()).await
+                runtime.catalogue().find_reply(fields.collect()).await
             }
             Self::Remote(server) => json_of(&server.send("find", "", query, None).await?),
         }
@@ -170,7 +176,7 @@ impl Client {
     pub async fn measure(
         self,
         target: String,
-        mut params: Given,
+        mut params: Parameters,
         load: Load,
         is_profiled: bool,
     ) -> Result<Measurement> {
@@ -192,7 +198,7 @@ impl Client {
 }
 
 /// A call to be timed: its client, its target and its parameters.
-struct Repeated(Client, String, Given);
+struct Repeated(Client, String, Parameters);
 
 impl Subject for Repeated {
     async fn call(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::cli::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::node::Parameter;
-use crate::runtime::Given;
+use crate::runtime::Parameters;
 use crate::system::http::url::encode;
 use crate::system::{Permissions, http};
 use crate::value::{Map, Value};
@@ -40,7 +40,7 @@ impl Remote {
     }
 
     /// Text parameters go in the query, where the server types them as it would here.
-    pub async fn call(&self, target: &str, params: Given) -> Result<http::Reply> {
+    pub async fn call(&self, target: &str, params: Parameters) -> Result<http::Reply> {
         let (mut query, mut body) = (Vec::new(), Map::new());
         for (key, parameter) in params {
             match parameter {

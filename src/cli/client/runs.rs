@@ -12,7 +12,7 @@ impl Client {
     pub async fn runs(&self, texts: [Option<String>; 4]) -> Result<Value> {
         match self {
             Self::Local(runtime) => {
-                let runs = runtime.list_runs(Filter::read(texts)?).await?;
+                let runs = runtime.runs().list(Filter::read(texts)?).await?;
                 Ok(map! {"runs" => runs}.into())
             }
             Self::Remote(server) => server.list("runs", Filter::KEYS, &texts).await,
@@ -21,7 +21,7 @@ impl Client {
 
     pub async fn run(&self, id: &str, wait: Duration) -> Result<Value> {
         match self {
-            Self::Local(runtime) => runtime.get_run(id, wait).await.map(reply),
+            Self::Local(runtime) => runtime.runs().get(id, wait).await.map(reply),
             Self::Remote(server) => {
                 let wait = wait.as_secs_f64().to_string();
                 json_of(&server.send("runs", id, &[("wait", &wait)], None).await?)
@@ -31,14 +31,14 @@ impl Client {
 
     pub async fn cancel_run(&self, id: &str) -> Result<Value> {
         match self {
-            Self::Local(runtime) => runtime.cancel_run(id).await.map(reply),
+            Self::Local(runtime) => runtime.runs().cancel(id).await.map(reply),
             Self::Remote(server) => server.post("runs", &format!("{id}/cancel")).await,
         }
     }
 
     pub async fn retry_run(&self, id: &str) -> Result<Value> {
         match self {
-            Self::Local(runtime) => runtime.retry_run(id).await.map(reply),
+            Self::Local(runtime) => runtime.runs().retry(id).await.map(reply),
             Self::Remote(server) => server.post("runs", &format!("{id}/retry")).await,
         }
     }
@@ -46,7 +46,7 @@ impl Client {
     pub async fn retry_failed(&self, slug: &str) -> Result<Value> {
         match self {
             Self::Local(runtime) => {
-                let count = runtime.retry_failed(slug).await?;
+                let count = runtime.runs().retry_failed(slug).await?;
                 Ok(map! {"retried" => count as i64}.into())
             }
             Self::Remote(server) => server.post("retry-failed", slug).await,

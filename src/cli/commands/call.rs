@@ -11,7 +11,7 @@ use crate::cli::output::{self, Format};
 use crate::error::Result;
 use crate::formats::json;
 use crate::node::Parameter;
-use crate::runtime::Given;
+use crate::runtime::Parameters;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -60,7 +60,7 @@ impl Arguments {
         Ok(())
     }
 
-    fn parameters(&mut self, settings: &Settings) -> Result<Given> {
+    fn parameters(&mut self, settings: &Settings) -> Result<Parameters> {
         let limits = settings.limits();
         let mut params = input::read_parameters(self.params.as_deref(), &limits)?;
         for assignment in self.assignments.drain(..) {

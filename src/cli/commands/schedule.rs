@@ -52,7 +52,7 @@ impl Arguments {
 }
 
 fn cron_of(runtime: &Runtime, slug: &str) -> Result<Cron> {
-    let node = runtime.node(slug)?;
+    let node = runtime.store().node(slug)?;
     let timetable = node.metadata().and_then(|it| Timetable::of(it));
     let timetable = timetable.map_err(|error| error.in_node(slug))?;
     let cron = timetable.and_then(|it| it.cron.filter(|_| node.may_be_triggered()));
@@ -64,7 +64,8 @@ fn cron_of(runtime: &Runtime, slug: &str) -> Result<Cron> {
 
 fn all_crons(runtime: &Runtime) -> (Vec<(Cron, String)>, bool) {
     let (mut crons, mut is_whole) = (Vec::new(), true);
-    for node in runtime.summaries().iter().filter(|it| it.may_be_triggered) {
+    let nodes = runtime.catalogue().summaries();
+    for node in nodes.iter().filter(|it| it.may_be_triggered) {
         let metadata = node.metadata.as_deref().map_err(Clone::clone);
         match metadata.and_then(Timetable::of) {
             Ok(timetable) => {

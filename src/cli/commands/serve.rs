@@ -57,7 +57,7 @@ impl Arguments {
         let [full, call] = self.tokens(settings)?;
         let tokens = Tokens::new(full.as_deref(), call.as_deref());
         let runtime = settings.runtime_of_existing_folder()?;
-        if let Err(error) = runtime.check_default_notifier() {
+        if let Err(error) = runtime.runs().alerts.check_default_notifier() {
             tracing::warn!("{}", error.message());
         }
         let plans = Plans::new(

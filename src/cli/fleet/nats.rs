@@ -10,7 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::plan::Plan;
 use crate::plan::executor::{Location, Site};
 use crate::plan::fleet::{self, Access, Fleet, Worker, WorkerOptions};
-use crate::runtime::{Given, Runtime};
+use crate::runtime::{Parameters, Runtime};
 use crate::value::Value;
 
 const DEFAULT_QUEUE_TIME: Duration = Duration::from_secs(30);
@@ -88,7 +88,7 @@ impl SenderFlags {
         &self,
         location: &str,
         target: &str,
-        params: Given,
+        params: Parameters,
         settings: &Settings,
     ) -> Result<Value> {
         fleet::check_location(location)?;

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::features::missing;
 use crate::plan::Plan;
 use crate::plan::executor::{Location, Site};
-use crate::runtime::Given;
+use crate::runtime::Parameters;
 use crate::value::Value;
 
 impl BrokerFlags {
@@ -31,7 +31,7 @@ impl SenderFlags {
         }
     }
 
-    pub async fn call(&self, _: &str, _: &str, _: Given, _: &Settings) -> Result<Value> {
+    pub async fn call(&self, _: &str, _: &str, _: Parameters, _: &Settings) -> Result<Value> {
         Err(missing("nats"))
     }
 }

@@ -11,7 +11,7 @@ use crate::plan::fields::{Problems, refuse};
 use crate::plan::inventory::Host;
 use crate::plan::outline::place_of;
 use crate::plan::texts::Texts;
-use crate::runtime::Runtime;
+use crate::runtime::entry_of;
 
 /// A step that is fit to run.
 pub(super) struct Prepared<'a> {
@@ -50,12 +50,16 @@ impl Executor<'_> {
                 requires_credentials = execution.requires_credentials,
                 "settled"
             );
-            let fit = bundle_runtime.runtime.node(&step.tool).and_then(|node| {
-                let fence = Runtime::entry_of(&node, "")?;
-                execution
-                    .connection
-                    .check(fence, !self.target_names(step).is_empty())
-            });
+            let fit = bundle_runtime
+                .runtime
+                .store()
+                .node(&step.tool)
+                .and_then(|node| {
+                    let fence = entry_of(&node, "")?;
+                    execution
+                        .connection
+                        .check(fence, !self.target_names(step).is_empty())
+                });
             problems.check(&place, fit);
             let targets = self.targets_of(step, &place, &problems);
             let location: Option<Arc<dyn Location>> = match execution.location.as_str() {

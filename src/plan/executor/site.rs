@@ -15,7 +15,7 @@ use crate::limits::Limits;
 use crate::plan::credentials::Credential;
 use crate::plan::texts::Texts;
 use crate::plan::{Credentials, Keyring};
-use crate::runtime::{Detached, Runtime};
+use crate::runtime::{Detached, Runtime, entry_of};
 use crate::value::Map;
 
 /// A worker serves many plans, and keeps the runtimes of this many bundles ready.
@@ -106,8 +106,8 @@ impl Site {
 
     async fn run_attempts(&self, job: &Job) -> Result<Outcome> {
         let bundle_runtime = self.bundle_runtime(&job.texts)?;
-        let node = bundle_runtime.runtime.node(&job.tool)?;
-        let fence = Runtime::entry_of(&node, "")?;
+        let node = bundle_runtime.runtime.store().node(&job.tool)?;
+        let fence = entry_of(&node, "")?;
         job.execution.connection.check(fence, job.host.is_some())?;
         let credentials = &self.keyring.credentials;
         let chosen = credentials.choose(&job.tool, job.host.as_deref(), &job.execution)?;

@@ -6,11 +6,11 @@ use crate::error::Result;
 use crate::formats::json;
 use crate::node::Parameter;
 use crate::plan::fields::refuse;
-use crate::runtime::{Call, Given, Intent, Shape};
+use crate::runtime::{Call, Intent, Parameters, Shape};
 use crate::value::{Key, Map, Value};
 
 /// A call as a job's inputs. Text stays text, to be typed where the node runs.
-pub(in crate::plan) fn call_as_inputs(target: &str, params: Given) -> Map {
+pub(in crate::plan) fn call_as_inputs(target: &str, params: Parameters) -> Map {
     let entry = |(key, parameter): (Key, Parameter)| match parameter {
         Parameter::Text(text) => map! {"key" => key.as_str(), "text" => text},
         Parameter::Value(value) => map! {"key" => key.as_str(), "value" => value},
@@ -18,7 +18,7 @@ pub(in crate::plan) fn call_as_inputs(target: &str, params: Given) -> Map {
     map! {"target" => target, "params" => params.into_iter().map(entry).collect::<Value>()}
 }
 
-fn call_in(inputs: &Map) -> Option<(&str, Given)> {
+fn call_in(inputs: &Map) -> Option<(&str, Parameters)> {
     let entry = |entry: &Value| {
         let parameter = match entry.get("text") {
             Some(text) => Parameter::Text(text.as_str()?.to_owned()),
@@ -66,11 +66,8 @@ impl Site {
             timeout: job.execution.timeout,
             ..Call::new(target, params)
         };
-        let reply = self
-            .bundle_runtime(&job.texts)?
-            .runtime
-            .call_node(call)
-            .await?;
+        let bundle_runtime = self.bundle_runtime(&job.texts)?;
+        let reply = call.run(&bundle_runtime.runtime).await?;
         Ok(match reply.markdown() {
             Some(markdown) => Outcome {
                 logs: reply.logs().to_vec(),

@@ -11,7 +11,7 @@ use crate::plan::executor::{Job, call_as_inputs};
 use crate::plan::fields::{Fields, Problems};
 use crate::plan::planner::gather;
 use crate::plan::random_name;
-use crate::runtime::{Given, Runtime};
+use crate::runtime::{Parameters, Runtime, entry_of};
 use crate::value::Value;
 
 /// The job carries the node, and those that it names. Of the node's `execution`, a call heeds only
@@ -19,13 +19,13 @@ use crate::value::Value;
 pub(crate) fn job_of_call(
     runtime: &Runtime,
     target: &str,
-    params: Given,
+    params: Parameters,
     location: &str,
     timeout: Option<Duration>,
 ) -> Result<Job> {
     let (slug, section) = split_target(target);
-    let node = runtime.node(slug)?;
-    Runtime::entry_of(&node, section).map_err(|error| error.in_node(slug))?;
+    let node = runtime.store().node(slug)?;
+    entry_of(&node, section).map_err(|error| error.in_node(slug))?;
 
     let problems = Problems::default();
     let (metadata, place) = (node.metadata()?, format!("the node `{slug}`"));

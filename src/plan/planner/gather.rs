@@ -37,8 +37,11 @@ pub(in crate::plan) fn texts(runtime: &Runtime, tools: Vec<NodeRef>, problems: &
             continue;
         }
         let added = match &name {
-            Name::Node(slug) => runtime.node(slug).map(|node| add_node(&node, &mut wanted)),
-            Name::Module(name) => runtime.module(name).map(|module| {
+            Name::Node(slug) => runtime
+                .store()
+                .node(slug)
+                .map(|node| add_node(&node, &mut wanted)),
+            Name::Module(name) => runtime.store().module(name).map(|module| {
                 wanted.extend(mentioned_in(&script_of(&module)));
                 modules.insert(name.clone(), module.text.clone());
             }),
@@ -85,12 +88,12 @@ fn used_by(node: &NodeRef, runtime: &Runtime, problems: &Problems) -> Vec<Name> 
     let mut names = Vec::new();
     for entry in uses.into_iter().flatten().cloned() {
         let module = Module::name_of(&entry);
-        if runtime.module(&module).is_ok() {
+        if runtime.store().module(&module).is_ok() {
             names.push(Name::Module(module));
         } else {
-            problems.check(&place, runtime.node(&entry));
+            problems.check(&place, runtime.store().node(&entry));
         }
-        if runtime.has_node(&entry) {
+        if runtime.store().exists(&entry) {
             names.push(Name::Node(entry));
         }
     }

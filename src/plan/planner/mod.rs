@@ -14,7 +14,7 @@ use super::outline::{self, Outline, place_of};
 use crate::error::{ErrorKind, Result};
 use crate::limits::describe_size;
 use crate::node::{Node, Parameter};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, entry_of};
 use crate::value::{Map, Value};
 use select::{Summaries, Tool};
 
@@ -154,8 +154,8 @@ impl Planner<'_> {
 
     /// Finds, without running it, what would stop the tool on every target.
     async fn try_out(&self, outline: &Outline, node: &Node, fields: &Fields<'_>) {
-        if let Ok(fence) = Runtime::entry_of(node, "")
-            && let Err(error) = self.runtime.compile(node, fence).await
+        if let Ok(fence) = entry_of(node, "")
+            && let Err(error) = self.runtime.checker().compile(node, fence).await
             // Only a syntax error counts: the target may have a Python that this machine lacks.
             && error.kind() == ErrorKind::BadNode
         {
@@ -163,14 +163,14 @@ impl Planner<'_> {
         }
         if !outline.has_references {
             let inputs = Parameter::all_of(outline.inputs.clone());
-            fields.check(self.runtime.check_parameters(node, inputs));
+            fields.check(self.runtime.checker().check_parameters(node, inputs));
         }
     }
 }
 
 fn check_fit(outline: &Outline, node: &Node, execution: &Execution, fields: &Fields<'_>) {
     let has_targets = !outline.targets.is_empty();
-    if let Ok(fence) = Runtime::entry_of(node, "") {
+    if let Ok(fence) = entry_of(node, "") {
         let fit = execution.connection.check(fence, has_targets);
         fields.check(fit.map_err(|error| error.at(node.slug(), fence.line)));
     }

@@ -6,7 +6,7 @@ use crate::error::{ErrorKind, Result};
 use crate::folder::{NodeRef, Summary};
 use crate::formats::one_or_many;
 use crate::plan::fields::{Fields, listed, refuse};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, entry_of};
 use crate::value::Value;
 
 const CRITERIA: [&str; 3] = ["platform", "category", "tags"];
@@ -40,13 +40,14 @@ pub(super) fn choose(runtime: &Runtime, all: &Summaries, step: &Fields<'_>) -> O
 }
 
 pub(super) fn named(runtime: &Runtime, slug: &str) -> Result<NodeRef> {
-    let node = runtime.node(slug).map_err(|error| match error.kind() {
+    let found = runtime.store().node(slug);
+    let node = found.map_err(|error| match error.kind() {
         ErrorKind::NotFound => error
             .restated(format!("there is no tool `{slug}`"))
             .with_kind(ErrorKind::BadRequest),
         _ => error,
     })?;
-    let entry = Runtime::entry_of(&node, "");
+    let entry = entry_of(&node, "");
     entry.map_err(|error| error.context(format_args!("`{slug}` is not a tool")))?;
     Ok(node)
 }
@@ -58,7 +59,7 @@ fn selected(runtime: &Runtime, all: &Summaries, select: Fields<'_>) -> Option<No
     if select.problems.count() > problems_before {
         return None;
     }
-    let tools = all.get_or_init(|| runtime.summaries());
+    let tools = all.get_or_init(|| runtime.catalogue().summaries());
     let fits = |tool: &&Arc<Summary>| {
         let written = tool.metadata.as_ref().map_or([&None; 3], |it| {
             [&it.platform.written, &it.category.written, &it.tags.written]
@@ -68,7 +69,7 @@ fn selected(runtime: &Runtime, all: &Summaries, select: Fields<'_>) -> Option<No
     };
     let wanted = Value::from(select.map.clone());
     let error = match tools.iter().filter(fits).collect::<Vec<_>>()[..] {
-        [only] => return select.check(runtime.node(&only.slug)),
+        [only] => return select.check(runtime.store().node(&only.slug)),
         [] => refuse(format!("no tool matches {wanted}")),
         ref many => {
             let slugs = listed(many.iter().map(|tool| &tool.slug));

@@ -10,7 +10,6 @@ use ring::digest::{self, SHA256};
 use super::execute::{Executed, Task, place};
 use crate::engines::{Form, Output};
 use crate::error::Result;
-use crate::runtime::Runtime;
 use crate::runtime::scope::{HeldLock, Lock, Scope};
 use crate::value::Value;
 
@@ -59,25 +58,24 @@ impl Drop for KeyLock<'_> {
     }
 }
 
-impl Runtime {
+impl Scope<'_> {
     /// Equal calls wait for one another, so that all after the first find its result in the cache.
     pub(super) async fn execute_cached(
-        &self,
+        self,
         task: &mut Task<'_>,
         lifetime: Duration,
-        scope: Scope<'_>,
     ) -> Result<Executed> {
-        let (cache, key) = (&self.0.cache, key_of(task, scope));
-        let is_view = scope.viewer.is_some();
+        let (cache, key) = (&self.runtime().0.cache, key_of(task, self));
+        let is_view = self.viewer.is_some();
         if let Some(executed) = cache.get(&key, is_view) {
             return Ok(executed);
         }
         let key_lock = cache.join(key);
         // A fence that calls itself holds the lock already, and would wait for itself.
-        let is_holder = scope.locks().any(|lock| *lock == Lock::CacheKey(key));
+        let is_holder = self.locks().any(|lock| *lock == Lock::CacheKey(key));
         let _held = match key_lock.lock.as_ref().filter(|_| !is_holder) {
             Some(lock) => {
-                let waited = scope.within(async { Ok(lock.lock().await) }).await;
+                let waited = self.within(async { Ok(lock.lock().await) }).await;
                 Some(waited.map_err(|error| place(error, task.node, task.fence))?)
             }
             None => None,
@@ -87,11 +85,11 @@ impl Runtime {
         }
         let held = HeldLock {
             lock: Lock::CacheKey(key),
-            outer: scope.held,
+            outer: self.held,
         };
         task.form = Form::Tree;
         let held = Some(&held);
-        let executed = self.dispatch(task, Scope { held, ..scope }).await?;
+        let executed = Scope { held, ..self }.dispatch(task).await?;
         cache.insert(key, executed.clone(), lifetime, is_view);
         Ok(executed)
     }

@@ -10,8 +10,8 @@ use super::execute::{Executed, Task, place};
 use super::{Call, Reply};
 use crate::error::{ErrorKind, Result};
 use crate::node::{Node, split_target};
-use crate::runtime::scope::{HeldLock, Lock, Scope, Session};
-use crate::runtime::{Level, Runtime};
+use crate::runtime::Level;
+use crate::runtime::scope::{HeldLock, Lock, RequestState, Scope};
 
 /// Every node's semaphore has this many permits, and a call takes this many divided by the node's
 /// limit. An edit of the limit then needs no new semaphore.
@@ -107,26 +107,10 @@ fn would_deadlock(waits: &[Arc<Waiter>], wanted: &str, held: &[String]) -> bool 
     held.iter().any(|slug| reached.contains(&slug.as_str()))
 }
 
-impl Runtime {
-    pub(crate) fn concurrency_of(node: &Node) -> Option<u32> {
-        let concurrency = &node.metadata().ok()?.concurrency;
-        let applies = concurrency.written.is_some() && node.is_meant_to_run();
-        applies.then(|| concurrency.or_warn(node.slug()))?.copied()
-    }
-
-    /// Waits, for as long as it takes, for one of the calls that `concurrency` allows.
-    pub(crate) async fn concurrency_permit(
-        &self,
-        slug: &str,
-        limit: u32,
-    ) -> Option<OwnedSemaphorePermit> {
-        self.0.semaphores.acquire(slug, limit).await
-    }
-
+impl RequestState<'_> {
     /// Makes a call that nobody waits for. Its time starts now.
     pub(in crate::runtime) async fn call_with_permits(
         &self,
-        session: &Session<'_>,
         call: Call<'_>,
         permits: &Permits,
     ) -> Result<Reply> {
@@ -140,50 +124,52 @@ impl Runtime {
             direct: true,
             nested: permits.python_worker.is_some(),
             held: permits.concurrency.is_some().then_some(&held),
-            ..session.scope(Level::Rendered)
+            ..self.scope(Level::Rendered)
         };
-        match Box::pin(self.call_within(call, scope)).await {
+        match Box::pin(scope.call(call)).await {
             Ok((outcome, markdown)) => Ok(Reply {
                 outcome,
                 markdown,
-                logs: session.take_logs(),
+                logs: self.take_logs(),
             }),
-            Err(error) => Err(session.fail(error)),
+            Err(error) => Err(self.fail(error)),
         }
     }
+}
 
+impl Scope<'_> {
     /// A fence that uses another of its own node shares its permit with it. One that calls itself
     /// needs a second permit.
-    pub(super) async fn execute_with_permit(
-        &self,
-        task: &mut Task<'_>,
-        scope: Scope<'_>,
-    ) -> Result<Executed> {
+    pub(super) async fn execute_with_permit(self, task: &mut Task<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         let (slug, lock) = (node.slug(), Lock::Concurrency(node.slug(), Some(fence.id)));
-        let held_slugs = scope.locks().filter_map(|lock| match lock {
+        let held_slugs = self.locks().filter_map(|lock| match lock {
             Lock::Concurrency(slug, _) => Some((*slug).to_owned()),
             Lock::CacheKey(_) => None,
         });
         let held_slugs: Vec<_> = held_slugs.collect();
-        let is_again = scope.locks().any(|held| *held == lock);
+        let is_again = self.locks().any(|held| *held == lock);
         let is_inside = !is_again && held_slugs.iter().any(|held| held == slug);
-        let _permit = match Self::concurrency_of(node).filter(|_| !is_inside) {
+        let _permit = match concurrency_of(node).filter(|_| !is_inside) {
             Some(limit) => {
-                let waited =
-                    scope.within(self.0.semaphores.acquire_holding(slug, limit, held_slugs));
+                let semaphores = self.runtime().semaphores();
+                let waited = self.within(semaphores.acquire_holding(slug, limit, held_slugs));
                 waited.await.map_err(|error| place(error, node, fence))?
             }
             None => None,
         };
-        let outer = scope.held;
+        let outer = self.held;
         let held = Some(&HeldLock { lock, outer });
-        let scope = Scope { held, ..scope };
+        let scope = Scope { held, ..self };
         match fence.readable_options().cache {
-            Some(lifetime) if task.context.is_empty() => {
-                self.execute_cached(task, lifetime, scope).await
-            }
-            _ => self.dispatch(task, scope).await,
+            Some(lifetime) if task.context.is_empty() => scope.execute_cached(task, lifetime).await,
+            _ => scope.dispatch(task).await,
         }
     }
+}
+
+pub(crate) fn concurrency_of(node: &Node) -> Option<u32> {
+    let concurrency = &node.metadata().ok()?.concurrency;
+    let applies = concurrency.written.is_some() && node.is_meant_to_run();
+    applies.then(|| concurrency.or_warn(node.slug()))?.copied()
 }

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use super::Source;
 use crate::database::{self, PendingSync};
-use crate::engines::{Code, Context, Engine, Form, Job, Output, Product};
+use crate::engines::{Code, Context, Form, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
@@ -14,7 +14,7 @@ use crate::node::{Fence, FenceKind, Node, Parameter};
 use crate::runtime::functions::{Caller, qualify};
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
-use crate::runtime::{Call, Intent, Runtime, Shape};
+use crate::runtime::{Call, Intent, Shape};
 use crate::value::{Map, Value};
 
 /// A fence, and what it runs on.
@@ -44,52 +44,52 @@ pub(super) struct Executed {
     pub callee: Option<Arc<Source>>,
 }
 
-impl Runtime {
-    pub(super) async fn execute(&self, task: &mut Task<'_>, scope: Scope<'_>) -> Result<Executed> {
+impl<'a> Scope<'a> {
+    pub(super) async fn execute(self, task: &mut Task<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
-        check_side_effects(node, fence, scope)?;
-        let scope = scope.entering(fence);
+        check_side_effects(node, fence, self)?;
+        let scope = self.entering(fence);
         let here = |error: &Error| place(error.clone(), node, fence);
         match fence.options.as_ref().map_err(here)?.cache {
             _ if (node.metadata()).is_ok_and(|it| it.concurrency.written.is_some()) => {
-                Box::pin(self.execute_with_permit(task, scope)).await
+                Box::pin(scope.execute_with_permit(task)).await
             }
             Some(lifetime) if task.context.is_empty() => {
-                Box::pin(self.execute_cached(task, lifetime, scope)).await
+                Box::pin(scope.execute_cached(task, lifetime)).await
             }
-            _ => self.dispatch(task, scope).await,
+            _ => scope.dispatch(task).await,
         }
     }
 
-    pub(super) async fn dispatch(&self, task: &mut Task<'_>, scope: Scope<'_>) -> Result<Executed> {
+    pub(super) async fn dispatch(self, task: &mut Task<'_>) -> Result<Executed> {
         let (node, fence) = (task.node, task.fence);
         let body = match task.input.body.take() {
             None if fence.kind.is_request() => {
                 let registers = Some(task.registers);
-                let (scope, expansion) = (Scope { registers, ..scope }, Expansion::default());
+                let (scope, expansion) = (Scope { registers, ..self }, Expansion::default());
                 Box::pin(Reader::new(node, &expansion, scope).body_of(fence)).await?
             }
             body => body.unwrap_or_default(),
         };
         if let FenceKind::Call { target } = &fence.kind {
-            let called = self.run_call(target, body, task, scope).await;
+            let called = self.run_call(target, body, task).await;
             return called.map_err(|error| error.at(node.slug(), fence.line));
         }
         let own_sync = PendingSync::default();
         // What waits for an inner fence may act on its result, so only the outermost joins a batch.
-        let batch_sync = scope.session.batch_sync.filter(|_| scope.depth == 0);
+        let batch_sync = self.request.batch_sync.filter(|_| self.depth == 0);
         let pending_sync = batch_sync.unwrap_or(&own_sync);
         let database = database::Caller {
-            deadline: scope.deadline,
+            deadline: self.deadline,
             pending_sync,
-            default_time: scope.session.received,
+            default_time: self.request.received,
             zone: (node.metadata().ok()).and_then(|it| it.timezone.written.as_ref()),
         };
         let host = Caller {
             series_memory: Default::default(),
             node,
             context: task.context,
-            scope,
+            scope: self,
             database,
         };
         let job = Job {
@@ -98,16 +98,16 @@ impl Runtime {
             config: task.registers,
             unbuilt: task.input.unbuilt,
             context: task.context,
-            mode: scope.level.name(),
-            deadline: scope.deadline,
-            nested: scope.nested,
+            mode: self.level.name(),
+            deadline: self.deadline,
+            nested: self.nested,
             form: task.form,
-            logs: &scope.session.logs,
+            logs: &self.request.logs,
             host: &host,
             caller: database,
         };
-        let here = |error| place(scope.explain_timeout(error), node, fence);
-        let engine = self.0.engines.of(fence).map_err(here)?;
+        let here = |error| place(self.explain_timeout(error), node, fence);
+        let engine = self.runtime().0.engines.of(fence).map_err(here)?;
         let product = engine.run(&job).await;
         if own_sync.is_due() || pending_sync.has_failed() {
             Box::pin(pending_sync.wait()).await.map_err(here)?;
@@ -118,12 +118,11 @@ impl Runtime {
         })
     }
 
-    fn run_call<'a>(
-        &'a self,
+    fn run_call(
+        self,
         target: &'a str,
         body: Value,
         task: &'a Task<'a>,
-        scope: Scope<'a>,
     ) -> BoxFuture<'a, Result<Executed>> {
         Box::pin(async move {
             let params = match body {
@@ -148,7 +147,7 @@ impl Runtime {
                 context: task.context,
                 ..Call::new(&target, params)
             };
-            let (outcome, markdown) = self.call_within(call, scope.deeper()?).await?;
+            let (outcome, markdown) = self.deeper()?.call(call).await?;
             let (output, callee) = match markdown {
                 Some(markdown) => (Output::Tree(markdown.into()), None),
                 None => (outcome.output, Some(Arc::new(outcome.source))),
@@ -156,16 +155,6 @@ impl Runtime {
             let product = output.into();
             Ok(Executed { product, callee })
         })
-    }
-
-    /// Whether its engine says that a fence may change something, and its author doesn't deny it.
-    pub(in crate::runtime) fn is_write(&self, node: &Node, fence: &Fence) -> bool {
-        !fence.readable_options().safe && self.engine_says_writes(node, fence)
-    }
-
-    pub(in crate::runtime) fn engine_says_writes(&self, node: &Node, fence: &Fence) -> bool {
-        let writes = |engine: &dyn Engine| engine.writes(Code::of(node, fence));
-        !matches!(fence.kind, FenceKind::Call { .. }) && self.0.engines.of(fence).is_ok_and(writes)
     }
 }
 
@@ -175,7 +164,7 @@ pub(in crate::runtime) fn check_side_effects(
     fence: &Fence,
     scope: Scope<'_>,
 ) -> Result<()> {
-    (scope.session.runtime.check_runs_fences()).map_err(|error| place(error, node, fence))?;
+    (scope.runtime().policy().check_runs_fences()).map_err(|error| place(error, node, fence))?;
     // Read in every case: metadata that doesn't parse may have meant to declare them.
     let metadata = node
         .metadata()
@@ -187,7 +176,7 @@ pub(in crate::runtime) fn check_side_effects(
     let (subject, hint) = if metadata.side_effects {
         let subject = format!("`{}` has side effects", node.slug());
         (subject, "use `moonfence call`, or a POST")
-    } else if scope.session.runtime.is_write(node, fence) {
+    } else if scope.runtime().checker().is_write(node, fence) {
         let subject = format!("this `{}` fence may change something", fence.type_name);
         (subject, "mark it `safe=true` if it only reads")
     } else {

@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 use compact_str::CompactString;
 
 use self::execute::{Executed, Input, Task};
-use self::parameters::{Given, add_body};
-use super::scope::{Expansion, Scope, Session};
+use self::parameters::{Parameters, Reserved, add_body};
+use super::scope::{Expansion, RequestState, Scope};
 use super::{Level, Reply, Runtime, Viewer};
-use crate::engines::{Context, Form, Output};
+use crate::engines::{Context, Engines, Form, Output};
 use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
@@ -42,7 +42,7 @@ pub(crate) struct Call<'a> {
     pub target: &'a str,
     /// A JSON map of parameters, which come before `params`.
     pub body: Option<&'a Tape<'a>>,
-    pub params: Given,
+    pub params: Parameters,
     pub intent: Intent,
     pub shape: Shape,
     pub context: &'a Context,
@@ -91,7 +91,7 @@ pub(crate) enum Shape {
 
 impl<'a> Call<'a> {
     /// An explicit call that gives a value.
-    pub fn new(target: &'a str, params: Given) -> Self {
+    pub fn new(target: &'a str, params: Parameters) -> Self {
         let (intent, shape) = (Intent::CallOrPersist, Shape::Value);
         Self {
             target,
@@ -101,6 +101,27 @@ impl<'a> Call<'a> {
             shape,
             context: &NO_CONTEXT,
             timeout: None,
+        }
+    }
+
+    /// Makes the call, as a request of its own.
+    pub async fn run(self, runtime: &Runtime) -> Result<Reply> {
+        let request = RequestState::new(runtime);
+        let mut scope = request.scope(Level::Rendered);
+        scope.explicit = !matches!(self.intent, Intent::View | Intent::Read);
+        scope.viewer = (self.intent == Intent::View).then_some(Viewer::Page);
+        scope.persists = runtime.policy().persist && self.intent == Intent::CallOrPersist;
+        match self.timeout {
+            Some(timeout) => scope.deadline = Instant::now() + timeout,
+            None => scope.direct = true,
+        }
+        match scope.call(self).await {
+            Ok((outcome, markdown)) => Ok(Reply {
+                outcome,
+                markdown,
+                logs: request.take_logs(),
+            }),
+            Err(error) => Err(request.fail(error)),
         }
     }
 }
@@ -132,66 +153,42 @@ pub(super) struct Source {
     pub callee: Option<Arc<Source>>,
 }
 
-impl Runtime {
-    /// Makes one call as a request of its own.
-    pub(crate) async fn call_node(&self, call: Call<'_>) -> Result<Reply> {
-        let session = Session::new(self);
-        let mut scope = session.scope(Level::Rendered);
-        scope.explicit = !matches!(call.intent, Intent::View | Intent::Read);
-        scope.viewer = (call.intent == Intent::View).then_some(Viewer::Page);
-        scope.persists = self.0.policy.persist && call.intent == Intent::CallOrPersist;
-        match call.timeout {
-            Some(timeout) => scope.deadline = Instant::now() + timeout,
-            None => scope.direct = true,
-        }
-        match self.call_within(call, scope).await {
-            Ok((outcome, markdown)) => Ok(Reply {
-                outcome,
-                markdown,
-                logs: session.take_logs(),
-            }),
-            Err(error) => Err(session.fail(error)),
-        }
-    }
-
+impl<'a> Scope<'a> {
     /// The five steps of a call. The markdown is there if it was asked for.
-    pub(super) async fn call_within(
-        &self,
-        mut call: Call<'_>,
-        scope: Scope<'_>,
-    ) -> Result<(Outcome, Option<String>)> {
-        let _stage = (scope.depth > 0).then(|| Stage::NestedCalls.mark());
+    pub(super) async fn call(self, mut call: Call<'_>) -> Result<(Outcome, Option<String>)> {
+        let _stage = (self.depth > 0).then(|| Stage::NestedCalls.mark());
 
         // 1. Parse the target.
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
         let (slug, section) = split_target(call.target);
-        let mut node = self.0.store.node(slug)?;
-        if self.is_run(&node, &call.params, scope) {
-            return self.call_as_run(call, unbuilt, node, scope).await;
+        let runtime = self.runtime();
+        let mut node = runtime.store().node(slug)?;
+        if self.is_run(&node, &call.params) {
+            return self.call_as_run(call, unbuilt, node).await;
         }
-        let mut reserved = self.take_reserved(&mut call.params)?;
+        let mut reserved = Reserved::take(&mut call.params, runtime.pipeline(), runtime.limits())?;
         let section = choose_section(&node, section, &mut reserved.blocks);
 
         // 2. Poke the parameters into the registers.
         let shape = reserved.shape.unwrap_or(call.shape);
-        let persists = call.intent.persists(reserved.persist, scope.persists)?;
+        let persists = call.intent.persists(reserved.persist, self.persists)?;
         let needs_values = |_: &mut _| {
             persists
                 || shape == Shape::Markdown
-                || !self.only_engine_reads(&node, section, &call.params)
+                || !only_engine_reads(&runtime.0.engines, &node, section, &call.params)
         };
         if let Some(body) = unbuilt.take_if(needs_values) {
             call.params = Parameter::all_of(body.entries().into_map());
         }
         let has_parameters = !call.params.is_empty();
         if persists && has_parameters {
-            scope.check_write("_persist")?;
-            execute::check_side_effects(&node, node.entry(section)?, scope)?;
-            node = Box::pin(self.persist(&node, &call.params, scope)).await?;
+            self.check_write("_persist")?;
+            execute::check_side_effects(&node, node.entry(section)?, self)?;
+            node = Box::pin(self.persist(&node, &call.params)).await?;
         }
         let fence = node.entry(section).map_err(|error| error.in_node(slug))?;
-        let scope = scope.for_fence(fence);
-        let registers = self.registers(&node, call.params, scope).await?;
+        let scope = self.for_fence(fence);
+        let registers = scope.bind_registers(&node, call.params).await?;
 
         // 3 and 4. Execute, and pass the result through the middleware.
         let form = match shape {
@@ -204,8 +201,8 @@ impl Runtime {
             unbuilt,
             has_parameters,
         };
-        let output = self
-            .run(fence, &mut source, input, call.context, form, scope)
+        let output = scope
+            .run_fence(fence, &mut source, input, call.context, form)
             .await?;
         let outcome = Outcome { output, source };
 
@@ -214,48 +211,49 @@ impl Runtime {
             return Ok((outcome, None));
         }
         let (_stage, outcome) = (Stage::Template.mark(), Arc::new(outcome));
-        let markdown = Box::pin(self.present(&outcome, scope)).await?;
+        let markdown = Box::pin(scope.present(&outcome)).await?;
         Ok((Arc::unwrap_or_clone(outcome), Some(markdown)))
     }
 
     /// Executes a fence and applies the middleware.
-    pub(super) async fn run(
-        &self,
+    pub(super) async fn run_fence(
+        self,
         fence: &Fence,
         source: &mut Source,
         input: Input<'_>,
         context: &Context,
         form: Form,
-        scope: Scope<'_>,
     ) -> Result<Output> {
-        let is_last_run = scope.shows_last_run(&source.node, fence) && !input.has_parameters;
+        let is_last_run = self.shows_last_run(&source.node, fence) && !input.has_parameters;
         // Such data has been through the middleware of the call that made it.
         let is_passed_on = (is_last_run || matches!(fence.kind, FenceKind::Call { .. }))
             && source.blocks.is_empty();
-        let pipeline = &self.0.pipeline;
-        let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(source, scope));
+        let runtime = self.runtime();
+        let pipeline = runtime.pipeline();
+        let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(source));
         let task = &mut Task {
             node: &source.node,
             fence,
             input,
             registers: &source.registers,
-            context: &self.context_for(source.node.slug(), context),
+            context: &runtime.policy().context_for(source.node.slug(), context),
             form: if is_final { form } else { Form::Tree },
         };
         let _stage = Stage::Fence.mark();
         let Executed { product, callee } = match is_last_run {
             true => Executed {
-                product: Output::Tree(Box::pin(self.data_of_last_run(task.node)).await?).into(),
+                product: Output::Tree(Box::pin(runtime.runs().data_of_last(task.node)).await?)
+                    .into(),
                 callee: None,
             },
-            false => self.execute(task, scope).await?,
+            false => self.execute(task).await?,
         };
         let mut output = product.output;
         (source.content_type, source.callee) = (product.content_type, callee);
 
         if !is_final {
             let _stage = Stage::Middleware.mark();
-            let result = pipeline.transform(output.into_value()?, &self.invocation(source, scope));
+            let result = pipeline.transform(output.into_value()?, &self.invocation(source));
             let result = result.map_err(|error| error.in_node(source.node.slug()))?;
             source.untabulated = result.untabulated.map(Arc::new);
             output = Output::Tree(result.data);
@@ -266,52 +264,19 @@ impl Runtime {
     }
 
     /// The stored `config`, with each parameter replacing its key.
-    pub(super) async fn registers(
-        &self,
-        node: &NodeRef,
-        given: Given,
-        scope: Scope<'_>,
-    ) -> Result<Map> {
+    pub(super) async fn bind_registers(self, node: &NodeRef, given: Parameters) -> Result<Map> {
         let in_node = |error: crate::Error| error.in_node(node.slug());
         let config = node.config().map_err(in_node)?;
         if !config.templated {
             return node.bind(config.value, given).map_err(in_node);
         }
         let expansion = Expansion::default();
-        Box::pin(Reader::new(node, &expansion, scope).substituted_registers(given))
+        Box::pin(Reader::new(node, &expansion, self).substituted_registers(given))
             .await
             .map_err(in_node)
     }
 
-    /// Whether only the engine will read the lists and maps among these parameters. It can then
-    /// build its own values straight from the JSON.
-    fn only_engine_reads(&self, node: &Node, section: &str, outline: &Given) -> bool {
-        let takes_them = |fence: &Fence| {
-            matches!(fence.options, Ok(options) if options.cache.is_none())
-                && (self.0.engines.of(fence)).is_ok_and(|engine| engine.builds_json())
-        };
-        node.entry(section).is_ok_and(takes_them)
-            && node.config().is_ok_and(|config| !config.templated)
-            && node.allows_whatever_is_in(outline)
-    }
-
-    /// The fence that a call of this section would run.
-    pub(crate) fn entry_of<'n>(node: &'n Node, section: &str) -> Result<&'n Fence> {
-        node.entry(choose_section(node, section, &mut Map::new()))
-    }
-
-    /// A node's own credentials stand in where the caller brought none.
-    fn context_for<'a>(&self, slug: &str, given: &'a Context) -> Cow<'a, Context> {
-        match self.0.policy.credentials.get(slug) {
-            Some(own) if given.credentials.is_empty() => Cow::Owned(Context {
-                credentials: own.clone(),
-                ..given.clone()
-            }),
-            _ => Cow::Borrowed(given),
-        }
-    }
-
-    pub(super) fn invocation<'a>(&'a self, source: &'a Source, scope: Scope<'_>) -> Invocation<'a> {
+    pub(super) fn invocation(self, source: &'a Source) -> Invocation<'a> {
         let fence = source.fence();
         Invocation {
             fence_type: &fence.type_name,
@@ -320,8 +285,8 @@ impl Runtime {
             section: &source.section,
             blocks: &source.blocks,
             content_type: source.content_type.as_deref(),
-            limits: self.limits(),
-            deadline: scope.deadline,
+            limits: self.runtime().limits(),
+            deadline: self.deadline,
         }
     }
 }
@@ -387,4 +352,21 @@ fn choose_section<'a>(node: &Node, named: &'a str, blocks: &mut Map) -> &'a str 
         "" => DEFAULT_SECTION,
         _ => named,
     }
+}
+
+/// The fence that a call of this section would run.
+pub(crate) fn entry_of<'n>(node: &'n Node, section: &str) -> Result<&'n Fence> {
+    node.entry(choose_section(node, section, &mut Map::new()))
+}
+
+/// Whether only the engine will read the lists and maps among these parameters. It can then
+/// build its own values straight from the JSON.
+fn only_engine_reads(engines: &Engines, node: &Node, section: &str, outline: &Parameters) -> bool {
+    let takes_them = |fence: &Fence| {
+        matches!(fence.options, Ok(options) if options.cache.is_none())
+            && engines.of(fence).is_ok_and(|engine| engine.builds_json())
+    };
+    node.entry(section).is_ok_and(takes_them)
+        && node.config().is_ok_and(|config| !config.templated)
+        && node.allows_whatever_is_in(outline)
 }

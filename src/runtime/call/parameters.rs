@@ -2,14 +2,16 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json, read_boolean};
+use crate::limits::Limits;
+use crate::middleware::Pipeline;
 use crate::node::Parameter;
-use crate::runtime::{Runtime, Shape};
+use crate::runtime::Shape;
 use crate::value::{Key, Map, Value};
 
 const OPTIONS: [&str; 3] = ["_background", "_format", "_persist"];
 
 /// A call's parameters, in the order that they were given.
-pub(crate) type Given = Vec<(Key, Parameter)>;
+pub(crate) type Parameters = Vec<(Key, Parameter)>;
 
 /// The reserved keys of a call, none of which reaches `config`.
 #[derive(Default)]
@@ -21,7 +23,7 @@ pub(in crate::runtime) struct Reserved {
 
 impl Parameter {
     /// The entries of a map, each already typed.
-    pub(crate) fn all_of(map: Map) -> Given {
+    pub(crate) fn all_of(map: Map) -> Parameters {
         let typed = |(key, value)| (key, Self::Value(value));
         map.into_pairs().into_iter().map(typed).collect()
     }
@@ -29,7 +31,7 @@ impl Parameter {
 
 /// Puts a body's entries before the other parameters. If there are no others, and no key is
 /// reserved or dotted, lists and maps are left empty for the engine to build, and this gives true.
-pub(super) fn add_body(given: &mut Given, body: &Tape) -> bool {
+pub(super) fn add_body(given: &mut Parameters, body: &Tape) -> bool {
     let is_plain =
         |key: &str| !key.starts_with('_') && !key.ends_with("Config") && !key.contains('.');
     let is_deferred = given.is_empty()
@@ -44,42 +46,46 @@ pub(super) fn add_body(given: &mut Given, body: &Tape) -> bool {
     is_deferred
 }
 
-impl Runtime {
+impl Reserved {
     /// Takes the reserved keys out of `given`.
-    pub(in crate::runtime) fn take_reserved(&self, given: &mut Given) -> Result<Reserved> {
-        let mut reserved = Reserved::default();
+    pub fn take(given: &mut Parameters, pipeline: &Pipeline, limits: &Limits) -> Result<Self> {
+        let mut reserved = Self::default();
         for (key, parameter) in given.extract_if(.., |entry| is_reserved(&entry.0)) {
             if key.starts_with('_') {
                 reserved.set_option(&key, &text_of(parameter))?;
             } else {
-                self.add_block(&mut reserved.blocks, &key, parameter)?;
+                reserved.add_block(&key, parameter, pipeline, limits)?;
             }
         }
         Ok(reserved)
     }
 
     /// As text, a block is JSON, and `TableConfig.format=csv` sets one of its keys.
-    fn add_block(&self, blocks: &mut Map, key: &str, parameter: Parameter) -> Result<()> {
+    fn add_block(
+        &mut self,
+        key: &str,
+        parameter: Parameter,
+        pipeline: &Pipeline,
+        limits: &Limits,
+    ) -> Result<()> {
         let (name, option) = key
             .split_once('.')
             .map_or((key, None), |(name, option)| (name, Some(option)));
-        self.0.pipeline.check_block(name)?;
-        let parse = |text: &str| json::parse(text.as_bytes(), self.limits().nesting);
+        pipeline.check_block(name)?;
+        let parse = |text: &str| json::parse(text.as_bytes(), limits.nesting);
         let value = match parameter {
             Parameter::Value(value) => value,
             Parameter::Text(text) if option.is_some() => parse(&text).unwrap_or(text.into()),
             Parameter::Text(text) => parse(&text).map_err(|error| error.context(name))?,
         };
-        match (option, blocks.get_mut(name)) {
+        match (option, self.blocks.get_mut(name)) {
             (Some(option), Some(Value::Map(block))) => block.insert(option, value),
-            (Some(option), _) => blocks.insert(name, map! {option => value}),
-            (None, _) => blocks.insert(name, value),
+            (Some(option), _) => self.blocks.insert(name, map! {option => value}),
+            (None, _) => self.blocks.insert(name, value),
         };
         Ok(())
     }
-}
 
-impl Reserved {
     fn set_option(&mut self, key: &str, text: &str) -> Result<()> {
         match (key, text.to_ascii_lowercase().as_str()) {
             ("_persist", word) => {

@@ -1,9 +1,9 @@
 //! Fences by their ids, as the clients of Oculus know them.
 
+use super::Catalogue;
 use crate::error::{ErrorKind, Result};
 use crate::folder::{NodeRef, Wanted, fold};
 use crate::node::{Fence, Node, split_tags};
-use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
 const BEFORE_NUMBER: &str = "-fence-";
@@ -14,7 +14,7 @@ pub(crate) struct FenceRef {
     number: usize,
 }
 
-impl Runtime {
+impl Catalogue {
     /// The entries of one node's fences or of every node's, that are of a type and have some tags.
     pub(crate) fn fences(
         &self,
@@ -39,11 +39,11 @@ impl Runtime {
             words: &[],
             fits: None,
             limit: usize::MAX,
-            deadline: self.default_deadline(),
+            deadline: self.limits.deadline(),
         };
         match slug {
-            Some(slug) => self.find_node(&slug)?.iter().for_each(|node| add(node)),
-            None => self.0.store.search(&all, add).map(drop)?,
+            Some(slug) => self.store.find(&slug)?.iter().for_each(|node| add(node)),
+            None => self.store.search(&all, add).map(drop)?,
         }
         Ok(entries)
     }
@@ -61,11 +61,11 @@ impl Runtime {
         };
         let (node, number) = match (id.split_once(':'), id.rsplit_once(BEFORE_NUMBER)) {
             (Some((slug, label)), _) => {
-                let node = self.node(slug)?;
+                let node = self.store.node(slug)?;
                 let number = node.labelled(label)?;
                 (node, number)
             }
-            (None, Some((slug, digits))) => (self.node(slug)?, digits.parse().ok()),
+            (None, Some((slug, digits))) => (self.store.node(slug)?, digits.parse().ok()),
             (None, None) => return Err(absent()),
         };
         let fits = |fence: &Fence| fence.runnable || !only_runnable;

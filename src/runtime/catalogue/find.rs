@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use super::Catalogue;
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::{Summary, Wanted, fold};
+use crate::folder::{Store, Summary, Wanted, fold};
 use crate::formats::{one_or_many, unknown_option};
 use crate::node::{Node, split_tags};
-use crate::runtime::Runtime;
+use crate::runtime::blocking::off_thread_until;
 use crate::value::{Map, Value};
 
 const FIELDS: [&str; 4] = ["q", "tag", "where", "limit"];
@@ -37,24 +38,26 @@ pub(crate) struct Found {
     pub total: usize,
 }
 
-impl Runtime {
+impl Catalogue {
     /// The reply of `/api/find` for these fields, each of which may come more than once or as a list.
     pub(crate) async fn find_reply(&self, fields: Vec<(String, Value)>) -> Result<Value> {
         const DEFAULT_LIMIT: usize = 50;
-        let found = (self.find_nodes(fields, DEFAULT_LIMIT, self.default_deadline())).await?;
+        let found = self
+            .find(fields, DEFAULT_LIMIT, self.limits.deadline())
+            .await?;
         Ok(map! {"matches" => found.matches, "total" => found.total}.into())
     }
 
     /// `limit` holds unless the fields have their own.
-    pub(crate) async fn find_nodes(
+    pub(crate) async fn find(
         &self,
         fields: Vec<(String, Value)>,
         limit: usize,
         deadline: Instant,
     ) -> Result<Found> {
         let query = Query::read(fields, limit)?;
-        let run = move |runtime: &Self, deadline| query.run(runtime, deadline);
-        self.off_thread_until(deadline, run).await
+        let store = self.store.clone();
+        off_thread_until(deadline, move || query.run(&store, deadline)).await
     }
 }
 
@@ -130,7 +133,7 @@ impl Query {
         Ok(())
     }
 
-    fn run(&self, runtime: &Runtime, deadline: Instant) -> Result<Found> {
+    fn run(&self, store: &Store, deadline: Instant) -> Result<Found> {
         let fits = |node: &Summary| self.fits(node);
         let asks_summary = !self.tags.is_empty() || !self.conditions.is_empty();
         let wanted = Wanted {
@@ -141,7 +144,7 @@ impl Query {
         };
         let mut matches = Vec::new();
         let add = |node: &Node| matches.push(self.first_hit(node).into());
-        let total = runtime.0.store.search(&wanted, add)?;
+        let total = store.search(&wanted, add)?;
         Ok(Found { matches, total })
     }
 

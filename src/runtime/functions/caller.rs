@@ -71,11 +71,11 @@ impl Host for Caller<'_> {
     }
 
     fn module(&self, name: &str) -> Result<Arc<Module>> {
-        self.runtime().module(name)
+        self.runtime().store().module(name)
     }
 
     fn record_http_status(&self, status: u16) {
-        if let Some(run) = &self.scope.session.run {
+        if let Some(run) = &self.scope.request.run {
             run.last_http_status.store(status, Ordering::Relaxed);
         }
     }
@@ -97,7 +97,7 @@ impl<'a> Caller<'a> {
     }
 
     pub(super) fn runtime(&self) -> &'a Runtime {
-        self.scope.session.runtime
+        self.scope.runtime()
     }
 
     pub(super) fn services(&self) -> &'a Services {

@@ -18,14 +18,6 @@ mod system;
 
 pub(super) use self::caller::{Caller, qualify};
 pub(super) use self::entry::Function;
-use super::Runtime;
-use crate::engines::Signature;
-
-impl Runtime {
-    pub(crate) fn signatures(&self) -> impl Iterator<Item = &Signature> {
-        self.0.functions.iter().map(|function| &function.signature)
-    }
-}
 
 /// The built-in functions. Engines know each by its position.
 pub(super) fn built_in() -> Vec<Function> {

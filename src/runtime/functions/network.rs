@@ -1,12 +1,16 @@
 //! `mqtt` and `http`.
 
+use rumqttc::{Publish, QoS};
+
 use super::arguments::Payload;
 use super::entry::answer;
 use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Host, Reach};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+use crate::node::topics::is_topic;
+use crate::runtime::scope::Scope;
 use crate::system::http::Request;
-use crate::value::Map;
+use crate::value::{Map, Value};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -16,7 +20,7 @@ pub(super) fn functions() -> Vec<Function> {
             .async_body(
                 ["topic", "payload", "options"],
                 |caller, (topic, Payload(payload), options)| {
-                    answer((caller.runtime()).publish(topic, payload, options, caller.scope))
+                    answer(publish(topic, payload, options, caller.scope))
                 },
             ),
         http("http.get", "GET", Effect::Reads),
@@ -58,4 +62,40 @@ async fn send(
     let reply = caller.services().http.send_untimed(request).await?;
     caller.record_http_status(reply.status);
     Ok(Answer::Http(Box::new(reply)))
+}
+
+async fn publish(topic: String, payload: Vec<u8>, options: Map, scope: Scope<'_>) -> Result<Value> {
+    const OPTIONS: [&str; 2] = ["qos", "retain"];
+    scope.require_explicit("mqtt.publish")?;
+    let wrong = |message: String| ErrorKind::BadRequest.because(message);
+    if !is_topic(&topic) {
+        let topic = topic.escape_debug().to_string();
+        return Err(wrong(format!(
+            "`{topic:.200}` is no topic: it needs 1 to 65,535 bytes, and no `+`, `#` or control character"
+        )));
+    }
+    let mut message = Publish::new(topic, QoS::AtLeastOnce, payload);
+    for (key, value) in options.iter() {
+        match (key, value) {
+            (_, Value::Null) | ("qos", Value::Int(1)) => {}
+            ("qos", Value::Int(0)) => message.qos = QoS::AtMostOnce,
+            ("retain", Value::Bool(retain)) => message.retain = *retain,
+            ("qos", _) => return Err(wrong(format!("`qos` is 0 or 1, not {value}"))),
+            ("retain", _) => {
+                return Err(wrong(format!("`retain` is true or false, not {value}")));
+            }
+            _ => {
+                return Err(
+                    wrong(format!("`mqtt.publish` has no option `{key}`")).suggest(key, OPTIONS)
+                );
+            }
+        }
+    }
+    let no_broker = || {
+        (ErrorKind::Unavailable.because("there is no MQTT broker"))
+            .with_hint("name one with --mqtt")
+    };
+    let broker = scope.runtime().policy().broker.as_ref();
+    broker.ok_or_else(no_broker)?.publish(message).await?;
+    Ok(Value::Null)
 }

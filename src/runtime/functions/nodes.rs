@@ -52,7 +52,7 @@ pub(super) fn functions() -> Vec<Function> {
             .summary("Whether there is such a node.")
             .returns("boolean")
             .body(["slug"], |caller, (slug,): (String,)| {
-                Ok(Answer::Value(caller.runtime().0.store.exists(&slug).into()))
+                Ok(Answer::Value(caller.runtime().store().exists(&slug).into()))
             }),
         Function::declare("context.registry.find", Effect::Reads, Reach::Nodes)
             .summary("The nodes that have all these words, and fit the options.")
@@ -67,7 +67,7 @@ pub(super) fn functions() -> Vec<Function> {
 async fn call(caller: &Caller<'_>, target: String, params: Map) -> Result<Value> {
     let target = caller.qualify(&target);
     let call = Call::new(&target, Parameter::all_of(params));
-    let called = caller.runtime().call_within(call, caller.inner_scope()?);
+    let called = caller.inner_scope()?.call(call);
     match called.await? {
         (_, Some(markdown)) => Ok(markdown.into()),
         (outcome, None) => outcome.output.into_value(),
@@ -79,8 +79,9 @@ async fn peek(caller: &Caller<'_>, address: String, path: Option<String>) -> Res
         Some(path) => format!("{address}:{path}"),
         None => address,
     };
-    let address = caller.runtime().address(&caller.qualify(&address))?;
-    let node = caller.runtime().0.store.node(&address.slug)?;
+    let store = caller.runtime().store();
+    let address = store.address(&caller.qualify(&address))?;
+    let node = store.node(&address.slug)?;
     let scope = Scope {
         explicit: false,
         // A fence may poke back what it reads, so it gets the comments even on a public page.
@@ -97,15 +98,16 @@ async fn peek(caller: &Caller<'_>, address: String, path: Option<String>) -> Res
 }
 
 async fn poke(caller: &Caller<'_>, address: String, value: Value, options: Map) -> Result<Value> {
-    let address = caller.qualify(&address);
-    let write = Poke::from_options(value, options)?.at(caller.runtime().split_address(&address))?;
-    let poked = caller.runtime().poke_within(write, caller.scope).await?;
+    let (runtime, address) = (caller.runtime(), caller.qualify(&address));
+    let write = Poke::from_options(value, options)?.at(runtime.store().split_address(&address))?;
+    let poked = runtime.pokes().apply(write, caller.scope.deadline).await?;
     Ok(poked.sum.into())
 }
 
 async fn find(caller: &Caller<'_>, words: Value, options: Map) -> Result<Value> {
     let options = (options.into_entries()).map(|(key, it)| (key.as_ref().to_owned(), it));
     let fields = options.chain([("q".to_owned(), words)]).collect();
-    let finding = (caller.runtime()).find_nodes(fields, usize::MAX, caller.scope.deadline);
+    let catalogue = caller.runtime().catalogue();
+    let finding = catalogue.find(fields, usize::MAX, caller.scope.deadline);
     Ok(finding.await?.matches.into())
 }

@@ -21,7 +21,7 @@ pub(super) fn functions() -> Vec<Function> {
             .summary("A run, or nil if none has this id any more.")
             .returns("table?")
             .async_body(["id"], |caller, (id,): (String,)| {
-                answer(async move { caller.runtime().find_run(&id).await })
+                answer(async move { caller.runtime().runs().find(&id).await })
             }),
         Function::declare("runs.alert", Effect::Writes, Reach::Nodes)
             .summary("Counts a failure of the key, or without a problem a success.")
@@ -33,9 +33,8 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 async fn start(caller: &Caller<'_>, target: String, params: Map, options: Map) -> Result<Value> {
-    let (runtime, target) = (caller.runtime(), caller.qualify(&target));
-    let starting = runtime.start_run(&target, params, options, caller.scope);
-    starting.await
+    let (runs, target) = (caller.runtime().runs(), caller.qualify(&target));
+    runs.start(&target, params, options, caller.scope).await
 }
 
 /// Text that may quote a device's reply, and so needn't be UTF-8.
@@ -52,7 +51,6 @@ impl FromArgument for Problem {
 
 async fn alert(caller: &Caller<'_>, key: String, problem: Option<Problem>) -> Result<Value> {
     let problem = problem.map(|Problem(text)| text);
-    let (runtime, slug) = (caller.runtime(), caller.node.slug());
-    let counting = runtime.count_for_alert(slug, key, problem, caller.scope);
-    counting.await
+    let (runs, slug) = (caller.runtime().runs(), caller.node.slug());
+    runs.count_for_alert(slug, key, problem, caller.scope).await
 }

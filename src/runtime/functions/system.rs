@@ -53,7 +53,7 @@ fn variable(caller: &Caller<'_>, (name, default): (String, Value)) -> Result<Ans
         return Ok(default.into());
     };
     if value.trim().chars().count() >= SHORTEST_SECRET {
-        (caller.scope.session).learn_secrets(|secrets| secrets.add_for_messages(&value));
+        (caller.scope.request).learn_secrets(|secrets| secrets.add_for_messages(&value));
     }
     Ok(Answer::Value(value.into()))
 }

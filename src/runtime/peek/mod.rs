@@ -7,7 +7,7 @@ use std::sync::Arc;
 pub(super) use self::reader::Reader;
 use super::call::execute::{Input, check_side_effects, place};
 use super::call::{DEFAULT_SECTION, NO_CONTEXT, Outcome, Source};
-use super::scope::{Expansion, Scope, Session};
+use super::scope::{Expansion, RequestState, Scope};
 use super::{Level, Runtime, Viewer};
 use crate::engines::{Form, Output};
 use crate::error::{Error, ErrorKind, Result};
@@ -31,6 +31,77 @@ impl Peek {
             level: level.map_or(Ok(Level::default_for(&address.path)), str::parse)?,
             format: format.map_or(Ok(PeekFormat::default()), str::parse)?,
             address,
+        })
+    }
+
+    /// Reads the address, as a request of its own.
+    pub async fn read(&self, runtime: &Runtime) -> Result<Peeked> {
+        self.read_for(None, runtime).await
+    }
+
+    /// Reads the address for an agent's `read` tool, which must change nothing.
+    pub async fn read_for_agent(&self, runtime: &Runtime) -> Result<Peeked> {
+        self.read_for(Some(Viewer::Agent), runtime).await
+    }
+
+    async fn read_for(&self, viewer: Option<Viewer>, runtime: &Runtime) -> Result<Peeked> {
+        let request = RequestState::new(runtime);
+        let scope = Scope {
+            direct: true,
+            viewer,
+            ..request.scope(self.level)
+        };
+        let node = runtime.store().node(&self.address.slug)?;
+        match self.formatted(&node, scope).await {
+            Ok(value) => Ok(Peeked {
+                node,
+                value,
+                logs: request.take_logs(),
+                is_of_file_alone: !request.has_looked_further.into_inner(),
+            }),
+            Err(error) => Err(request.fail(error)),
+        }
+    }
+
+    async fn formatted(&self, node: &NodeRef, scope: Scope<'_>) -> Result<Value> {
+        let (path, expansion) = (&self.address.path, Expansion::default());
+        if self.format == PeekFormat::Markdown
+            && self.level > Level::Raw
+            && let Ok(Place::Fence { fence, rest, .. }) = node.locate(path)
+            && fence.runnable
+            && scope.runtime().policy().runs_fences()
+            && rest.is_empty()
+        {
+            let scope = scope.for_fence(fence);
+            let outcome = Reader::new(node, &expansion, scope)
+                .outcome_of(fence)
+                .await?;
+            return scope.present(&outcome).await.map(Value::from);
+        }
+        let value = Reader::new(node, &expansion, scope).value_at(path).await?;
+        Ok(match self.format {
+            PeekFormat::Json => value,
+            PeekFormat::Text => value
+                .as_str()
+                .map_or_else(|| format!("{value:#}").into(), Value::from),
+            PeekFormat::Yaml => yaml::to_string(&value).into(),
+            PeekFormat::Markdown => {
+                let invocation = Invocation {
+                    fence_type: "yaml",
+                    is_shell: false,
+                    slug: "",
+                    section: "",
+                    blocks: &Map::new(),
+                    content_type: None,
+                    limits: scope.runtime().limits(),
+                    deadline: scope.deadline,
+                };
+                scope
+                    .runtime()
+                    .pipeline()
+                    .present(&value, &invocation)?
+                    .into()
+            }
         })
     }
 }
@@ -82,75 +153,6 @@ impl Peeked {
     }
 }
 
-impl Runtime {
-    /// Makes one peek as a request of its own.
-    pub(crate) async fn peek_value(&self, peek: &Peek) -> Result<Peeked> {
-        self.peek_for(None, peek).await
-    }
-
-    /// The same for an agent's `read` tool, which must change nothing.
-    pub(crate) async fn peek_for_agent(&self, peek: &Peek) -> Result<Peeked> {
-        self.peek_for(Some(Viewer::Agent), peek).await
-    }
-
-    async fn peek_for(&self, viewer: Option<Viewer>, peek: &Peek) -> Result<Peeked> {
-        let session = Session::new(self);
-        let scope = Scope {
-            direct: true,
-            viewer,
-            ..session.scope(peek.level)
-        };
-        let node = self.node(&peek.address.slug)?;
-        match self.formatted(&node, peek, scope).await {
-            Ok(value) => Ok(Peeked {
-                node,
-                value,
-                logs: session.take_logs(),
-                is_of_file_alone: !session.has_looked_further.into_inner(),
-            }),
-            Err(error) => Err(session.fail(error)),
-        }
-    }
-
-    async fn formatted(&self, node: &NodeRef, peek: &Peek, scope: Scope<'_>) -> Result<Value> {
-        let (path, expansion) = (&peek.address.path, Expansion::default());
-        if peek.format == PeekFormat::Markdown
-            && peek.level > Level::Raw
-            && let Ok(Place::Fence { fence, rest, .. }) = node.locate(path)
-            && fence.runnable
-            && self.runs_fences()
-            && rest.is_empty()
-        {
-            let scope = scope.for_fence(fence);
-            let outcome = Reader::new(node, &expansion, scope)
-                .outcome_of(fence)
-                .await?;
-            return self.present(&outcome, scope).await.map(Value::from);
-        }
-        let value = Reader::new(node, &expansion, scope).value_at(path).await?;
-        Ok(match peek.format {
-            PeekFormat::Json => value,
-            PeekFormat::Text => value
-                .as_str()
-                .map_or_else(|| format!("{value:#}").into(), Value::from),
-            PeekFormat::Yaml => yaml::to_string(&value).into(),
-            PeekFormat::Markdown => {
-                let invocation = Invocation {
-                    fence_type: "yaml",
-                    is_shell: false,
-                    slug: "",
-                    section: "",
-                    blocks: &Map::new(),
-                    content_type: None,
-                    limits: self.limits(),
-                    deadline: scope.deadline,
-                };
-                self.0.pipeline.present(&value, &invocation)?.into()
-            }
-        })
-    }
-}
-
 impl Reader<'_> {
     /// Runs a fence that is being read rather than called, once for the whole expansion.
     pub async fn outcome_of(self, fence: &Fence) -> Result<Arc<Outcome>> {
@@ -196,8 +198,7 @@ impl Reader<'_> {
             has_parameters,
         };
         let running = async || {
-            let work =
-                (self.runtime).run(fence, &mut source, input, &NO_CONTEXT, Form::Tree, scope);
+            let work = scope.run_fence(fence, &mut source, input, &NO_CONTEXT, Form::Tree);
             let output = Output::Tree(Box::pin(work).await?.into_value()?);
             Ok(Arc::new(Outcome { output, source }))
         };

@@ -24,7 +24,7 @@ pub(in crate::runtime) struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(node: &'a NodeRef, expansion: &'a Expansion, scope: Scope<'a>) -> Self {
         Self {
-            runtime: scope.session.runtime,
+            runtime: scope.runtime(),
             node,
             expansion,
             scope,
@@ -38,7 +38,7 @@ impl<'a> Reader<'a> {
 
     /// Notes that the value can change while the node's file doesn't.
     pub fn note_looking_further(self) {
-        self.scope.session.has_looked_further.store(true, Relaxed);
+        self.scope.request.has_looked_further.store(true, Relaxed);
     }
 
     /// Counts bytes towards the output limit.
@@ -60,17 +60,22 @@ impl<'a> Reader<'a> {
             }
             Place::Markdown(span) | Place::ConfigText(span) => self.markdown(span).await,
             Place::Meta(rest) => inside(&node.metadata()?.written.clone().into(), &rest),
-            Place::Last(rest) => inside(&Box::pin(runtime.last_run(node)).await?, &rest),
+            Place::Last(rest) => inside(&Box::pin(runtime.runs().last(node)).await?, &rest),
             Place::Runs(rest) => {
-                let runs: Result<Value> = Box::pin(runtime.runs_of(node.slug())).await;
+                let runs: Result<Value> = Box::pin(runtime.runs().of_node(node.slug())).await;
                 inside(&runs?, &rest)
             }
             Place::History(rest) => {
-                let listing = Box::pin(runtime.history_of(node.slug(), self.scope.deadline));
+                let listing =
+                    Box::pin(runtime.pokes().history_of(node.slug(), self.scope.deadline));
                 inside(&listing.await?, &rest)
             }
             Place::Links(rest) => {
-                let links = Box::pin(runtime.links_of(node, rest.first(), self.scope.deadline));
+                let links = Box::pin(runtime.catalogue().links_of(
+                    node,
+                    rest.first(),
+                    self.scope.deadline,
+                ));
                 inside(&links.await?, &rest)
             }
             Place::Outline(rest) => inside(&node.outline(), &rest),
@@ -144,7 +149,7 @@ impl<'a> Reader<'a> {
             return self.data(data.value, data.templated, data.line, rest).await;
         }
         // A substitution is refused instead, or it could put the source on a public page.
-        let is_only_read = scope.direct && !self.runtime.runs_fences();
+        let is_only_read = scope.direct && !self.runtime.policy().runs_fences();
         if fence.runnable && scope.level > Level::Raw && !is_only_read {
             let outcome = self.outcome_of(fence).await?;
             return Ok(match &outcome.output {

@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{Author, Write};
+use super::{Author, Pokes, Write};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef};
 use crate::node::{Edited, Node, Parameter};
-use crate::runtime::{Poke, Runtime};
+use crate::runtime::Poke;
+use crate::runtime::blocking::off_thread;
 use crate::value::{Map, Value};
 
 /// Some kinds of poke parse the node again, also in a batch.
@@ -165,21 +166,21 @@ fn read_poke(slug: &str, mut fields: Map, by: By, makes_sections: bool) -> Resul
     Ok((path, write))
 }
 
-impl Runtime {
+impl Pokes {
     /// Saves all the pokes or none, and gives the reply of the HTTP API.
-    pub(crate) async fn poke_batch(&self, mut batch: Batch) -> Result<Map> {
+    pub(crate) async fn apply_batch(self: &Arc<Self>, mut batch: Batch) -> Result<Map> {
         // The history goes by the name as the file has it.
-        batch.slug = self.0.store.spelling(&batch.slug).into_owned();
+        batch.slug = self.store.spelling(&batch.slug).into_owned();
         // Otherwise a whole address in the slug's place could create a file of that name.
-        if batch.slug.contains(':') && !self.has_node(&batch.slug) {
+        if batch.slug.contains(':') && !self.store.exists(&batch.slug) {
             let message = format!("`{}` is not a slug: it holds a colon", batch.slug);
             return Err(malformed(message));
         }
-        if batch.needs_node() && !self.has_node(&batch.slug) {
+        if batch.needs_node() && !self.store.exists(&batch.slug) {
             let message = format!("there is no node `{}` for `If-Match: *`", batch.slug);
             return Err(ErrorKind::Stale.because(message));
         }
-        let deadline = Instant::now() + self.limits().timeout;
+        let deadline = self.limits.deadline();
         let (batch, sums) = (Arc::new(batch), Arc::default());
         let change = self.change_for(batch.clone(), Arc::clone(&sums), deadline);
         if batch.is_dry_run {
@@ -234,19 +235,19 @@ impl Runtime {
         deadline: Instant,
     ) -> Result<(NodeRef, String)> {
         let slug = &batch.slug;
-        let old = match self.node(slug) {
+        let old = match self.store.node(slug) {
             Err(error) if error.kind() == ErrorKind::NotFound && batch.creates_node() => {
                 NodeRef::new(Node::parse(
                     slug,
                     b"",
-                    self.limits(),
+                    &self.limits,
                     crate::engines::dialect,
                 )?)
             }
             found => found?,
         };
         let _memory = self.memory_to_change(slug, deadline).await?;
-        let previewing = self.off_thread(move |_| {
+        let previewing = off_thread(move || {
             let new = change(&old).map_err(|error| error.in_node(old.slug()))?;
             let file = format!("{}.md", old.slug());
             let diff = crate::formats::diff::unified(&file, old.text(), new.node.text());

@@ -5,13 +5,14 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::Pokes;
 use super::batch::{Batch, By};
 use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, OnSaved, Saved};
 use crate::formats::explain_capital_m;
 use crate::node::{Edited, Node, Patch, Path, check_slug};
-use crate::runtime::Runtime;
+use crate::runtime::blocking::off_thread;
 use crate::value::{Map, Value};
 
 /// The characters that are kept of a poke's paths, and of its note.
@@ -40,10 +41,10 @@ fn trace(
     (trace, new.diff_from(old))
 }
 
-impl Runtime {
+impl Pokes {
     /// The record is written while the save waits for the disk. A poke goes on without one.
     pub(super) async fn save_and_remember(
-        &self,
+        self: &Arc<Self>,
         batch: &Batch,
         change: Change,
         deadline: Instant,
@@ -58,35 +59,31 @@ impl Runtime {
         };
         let paths: Arc<[Path]> = (batch.pokes.iter().map(|(_, it)| it.edit.path.clone())).collect();
         let receipt = Arc::new(Mutex::new(None));
-        let (runtime, slot) = (self.clone(), receipt.clone());
+        let (pokes, slot) = (self.clone(), receipt.clone());
         let on_saved: OnSaved = Box::new(move |old, new| {
             if old.is_none_or(|old| old.text() != new.text()) {
-                let (old, new, limits) = (old.cloned(), new.clone(), runtime.limits().clone());
+                let (old, new, limits) = (old.cloned(), new.clone(), pokes.limits.clone());
                 let paths = paths.clone();
                 let describe = move || trace(old, &new, &paths, &limits);
-                *slot.lock() = Some(
-                    runtime
-                        .database()
-                        .runs
-                        .remember_poke(poked.clone(), describe),
-                );
+                *slot.lock() = Some(pokes.database.runs.remember_poke(poked.clone(), describe));
             }
         });
-        let on_saved = (!self.0.policy.no_history).then_some(on_saved);
-        let saved = (self.update(
-            &batch.slug,
-            batch.creates_node(),
-            change,
-            on_saved,
-            deadline,
-        ))
-        .await;
+        let on_saved = (!self.policy.no_history).then_some(on_saved);
+        let saved = self
+            .update(
+                &batch.slug,
+                batch.creates_node(),
+                change,
+                on_saved,
+                deadline,
+            )
+            .await;
         let receipt = receipt.lock().take();
         if let Some(receipt) = receipt {
             match (receipt.await, &saved) {
                 (Ok(_), Ok(_)) => {}
-                (Ok(id), Err(_)) => drop(self.database().runs.forget_poke(id).await),
-                (Err(error), _) => self.database().runs.report(&error),
+                (Ok(id), Err(_)) => drop(self.database.runs.forget_poke(id).await),
+                (Err(error), _) => self.database.runs.report(&error),
             }
         }
         saved
@@ -106,9 +103,9 @@ impl Runtime {
             with_diffs: false,
         };
         let mut entries = self
-            .database()
+            .database
             .runs
-            .pokes(filter, self.limits(), deadline)
+            .pokes(filter, &self.limits, deadline)
             .await?;
         entries.iter_mut().for_each(|it| drop(it.remove("slug")));
         Ok(entries.into())
@@ -129,7 +126,7 @@ impl Runtime {
             (text.map(|text| read(&text).ok_or_else(|| wrong(text)))).transpose()
         }
         let [slug, by, since, limit] = query.map(|text| text.filter(|it| !it.is_empty()));
-        let slug = slug.map(|slug| self.0.store.spelling(&slug).into_owned());
+        let slug = slug.map(|slug| self.store.spelling(&slug).into_owned());
         let by: Option<By> = read(by, "`by` is command, http or agent", |it| it.parse().ok())?;
         let since = read(
             since,
@@ -144,21 +141,21 @@ impl Runtime {
             limit: limit.unwrap_or(POKES_KEPT),
             with_diffs: true,
         };
-        let deadline = Instant::now() + self.limits().timeout;
+        let deadline = self.limits.deadline();
         let entries = self
-            .database()
+            .database
             .runs
-            .pokes(filter, self.limits(), deadline)
+            .pokes(filter, &self.limits, deadline)
             .await?;
         // A node that is gone still has its history, but a misspelt one has none.
-        if let Some(slug) = slug.filter(|slug| entries.is_empty() && !self.has_node(slug)) {
-            self.node(&slug)?;
+        if let Some(slug) = slug.filter(|slug| entries.is_empty() && !self.store.exists(slug)) {
+            self.store.node(&slug)?;
         }
         Ok(entries)
     }
 
     /// Takes back a poke, by the body of `POST /api/undo/{slug}`, and gives that route's reply.
-    pub(crate) async fn undo(&self, slug: &str, mut fields: Map, by: By) -> Result<Map> {
+    pub(crate) async fn undo(self: &Arc<Self>, slug: &str, mut fields: Map, by: By) -> Result<Map> {
         let id = fields.remove("id").filter(|id| *id != Value::Null);
         if let Some(key) = fields.keys().next() {
             let message = format!("an undo has no field `{key}`, only `id`");
@@ -173,15 +170,15 @@ impl Runtime {
         let id = id.transpose()?;
         check_slug(slug)?;
         self.check_is_writable()?;
-        let node = self.node(slug)?;
+        let node = self.store.node(slug)?;
         // In a task of its own, so that a caller who leaves can't leave the poke claimed.
-        let (runtime, slug) = (self.clone(), node.slug().to_owned());
-        let undoing = tokio::spawn(async move { runtime.claim_and_undo(slug, id, by).await });
+        let (pokes, slug) = (self.clone(), node.slug().to_owned());
+        let undoing = tokio::spawn(async move { pokes.claim_and_undo(slug, id, by).await });
         (undoing.await).unwrap_or_else(|_| Err(ErrorKind::Io.because("the undo was abandoned")))
     }
 
     async fn claim_and_undo(&self, slug: String, id: Option<i64>, by: By) -> Result<Map> {
-        let (database, deadline) = (self.database(), Instant::now() + self.limits().timeout);
+        let (database, deadline) = (&self.database, self.limits.deadline());
         let (mut entry, trace) = database.runs.claim_poke(&slug, id, deadline).await?;
         let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
         let (guard, made_node) = (self.guard(by.author()), trace.made_node);
@@ -212,7 +209,8 @@ impl Runtime {
         };
         let is_gone = made_node && saved.node.text().is_empty();
         if is_gone {
-            (self.off_thread(move |it| it.0.store.remove_if_empty(&slug))).await?;
+            let store = self.store.clone();
+            off_thread(move || store.remove_if_empty(&slug)).await?;
         }
         entry.insert("undone", true);
         entry.insert("etag", (!is_gone).then(|| saved.node.etag()));

@@ -5,14 +5,18 @@ use crate::node::{FenceKind, Parameter};
 use crate::runtime::call::execute::place;
 use crate::runtime::functions::qualify;
 use crate::runtime::peek::Reader;
-use crate::runtime::scope::{Expansion, Session};
+use crate::runtime::scope::{Expansion, RequestState};
 use crate::runtime::{Call, Intent, Level, Runtime, Shape};
 use crate::value::{Map, Value};
 
-impl Runtime {
+impl Call<'static> {
     /// The target and the rest of the call of the button whose fence has this id.
-    pub(crate) async fn button(&self, slug: &str, id: u64) -> Result<(String, Call<'static>)> {
-        let node = self.node(slug)?;
+    pub(crate) async fn of_button(
+        runtime: &Runtime,
+        slug: &str,
+        id: u64,
+    ) -> Result<(String, Self)> {
+        let node = runtime.store().node(slug)?;
         let found = node.fences().iter().find_map(|fence| match &fence.kind {
             FenceKind::Call { target } if fence.id == id && fence.runnable => {
                 fence.button.as_ref().map(|_| (fence, target))
@@ -24,9 +28,9 @@ impl Runtime {
                 .because("the page has changed since this button was shown, so nothing was called")
                 .with_hint("press it again"));
         };
-        let (session, expansion) = (Session::new(self), Expansion::default());
-        let reader = Reader::new(&node, &expansion, session.scope(Level::Rendered));
-        let here = |error| session.fail(place(error, &node, fence));
+        let (request, expansion) = (RequestState::new(runtime), Expansion::default());
+        let reader = Reader::new(&node, &expansion, request.scope(Level::Rendered));
+        let here = |error| request.fail(place(error, &node, fence));
         let options = fence.options.clone().map_err(here)?;
         let params = match reader.body_of(fence).await.map_err(here)? {
             Value::Null => Map::new(),

@@ -6,7 +6,7 @@ use crate::middleware::chart::{CHART_BLOCK, Chart, ChartOptions};
 use crate::middleware::{Invocation, TABLE_BLOCK};
 use crate::node::Node;
 use crate::runtime::call::{DEFAULT_SECTION, Outcome, Source};
-use crate::runtime::scope::{Scope, Session};
+use crate::runtime::scope::{RequestState, Scope};
 use crate::runtime::{Level, Page, Reply, Runtime};
 use crate::value::Value;
 
@@ -37,9 +37,7 @@ impl Source {
             Some(block) if table.is_none_or(leaves_rows) => {
                 Some(ChartOptions::read(CHART_BLOCK, block))
             }
-            None if table.is_none() && self.section == DEFAULT_SECTION => {
-                Runtime::own_chart(&self.node)
-            }
+            None if table.is_none() && self.section == DEFAULT_SECTION => own_chart(&self.node),
             _ => None,
         }
     }
@@ -62,21 +60,14 @@ impl Source {
     }
 }
 
-impl Runtime {
-    pub(crate) fn own_chart(node: &Node) -> Option<Result<ChartOptions>> {
-        match &node.metadata().ok()?.chart {
-            Value::Null | Value::Bool(false) => None,
-            block => Some(ChartOptions::read("chart", block)),
-        }
-    }
-
+impl Scope<'_> {
     /// A call fence that has no chart, table or template of its own is shown as its callee is.
-    pub(super) fn figure_of(&self, outcome: &Outcome, scope: Scope<'_>) -> Result<Option<Figure>> {
+    pub(super) fn figure_of(self, outcome: &Outcome) -> Result<Option<Figure>> {
         let data = outcome.data()?;
         // A caller's middleware may have changed the table that its callee made.
         let mut may_be_changed = false;
         for source in outcome.sources() {
-            let call = self.invocation(source, scope);
+            let call = self.invocation(source);
             let in_node = |error: crate::Error| error.in_node(source.node.slug());
             if let Some(options) = source.chart_options() {
                 let chart = options.and_then(|options| options.chart(&data, &call));
@@ -88,31 +79,42 @@ impl Runtime {
             }
             if has_table || source.callee.is_none() {
                 let untabulated = source.untabulated.as_deref().filter(|_| !may_be_changed);
-                let table = self.0.pipeline.html_table(&data, untabulated, &call);
+                let table = self
+                    .runtime()
+                    .pipeline()
+                    .html_table(&data, untabulated, &call);
                 return Ok(table.map_err(in_node)?.map(Figure::Table));
             }
             may_be_changed |= !source.blocks.is_empty();
         }
         Ok(None)
     }
+}
 
+impl Page {
     /// A call's reply as a browser shows it.
-    pub(crate) fn page_of(&self, reply: &Reply) -> Result<Page> {
-        let session = Session::new(self);
+    pub(crate) fn of_reply(reply: &Reply, runtime: &Runtime) -> Result<Self> {
+        let request = RequestState::new(runtime);
         Ok(
-            match self.figure_of(&reply.outcome, session.scope(Level::Rendered))? {
-                Some(figure) => Page::place_for(Annotation::Figure(figure.into())),
+            match request.scope(Level::Rendered).figure_of(&reply.outcome)? {
+                Some(figure) => Self::place_for(Annotation::Figure(figure.into())),
                 None => reply.outcome.to_page(reply.markdown().unwrap_or_default()),
             },
         )
     }
-}
 
-impl Page {
     pub(crate) fn has_chart(&self) -> bool {
         let is_chart = |annotation: &Annotation| matches!(annotation, Annotation::Figure(it) if matches!(**it, Figure::Chart(_)));
         self.annotations()
             .iter()
             .any(|(_, annotation)| is_chart(annotation))
+    }
+}
+
+/// The options of the `chart` in a node's metadata.
+pub(in crate::runtime) fn own_chart(node: &Node) -> Option<Result<ChartOptions>> {
+    match &node.metadata().ok()?.chart {
+        Value::Null | Value::Bool(false) => None,
+        block => Some(ChartOptions::read("chart", block)),
     }
 }

@@ -17,7 +17,7 @@ use futures_util::future::BoxFuture;
 use self::annotations::Annotation;
 use self::memory::PageMemory;
 use super::peek::Reader;
-use super::scope::{Expansion, Scope, Session};
+use super::scope::{Expansion, RequestState, Scope};
 use super::{Level, Page, Runtime, Viewer};
 use crate::budget::Claim;
 use crate::error::{Error, Result};
@@ -47,6 +47,23 @@ impl View {
         is_public: true,
         is_for_browser: true,
     };
+
+    /// Renders one page as a request of its own.
+    pub async fn render(self, runtime: &Runtime, slug: &str) -> Result<Page> {
+        let request = RequestState::new(runtime);
+        let node = runtime.store().node(slug)?;
+        let (expansion, mut scope) = (Expansion::default(), request.scope(self.level));
+        scope.is_public = self.is_public;
+        scope.viewer = self.is_for_browser.then_some(Viewer::Page);
+        let reader = Reader::new(&node, &expansion, scope);
+        match reader.render_section(None, self).await {
+            Ok(page) if self.is_for_browser => {
+                Ok((page.holding(expansion.memory.take())).with_logs(request.take_logs()))
+            }
+            Ok(page) => Ok(page.with_logs(request.take_logs())),
+            Err(error) => Err(request.fail(error.in_node(slug))),
+        }
+    }
 }
 
 /// What stands in the place of one piece.
@@ -54,25 +71,6 @@ enum Replacement {
     Inline(String),
     Block(String),
     Included(Page),
-}
-
-impl Runtime {
-    /// Renders one page as a request of its own.
-    pub(crate) async fn render_page(&self, slug: &str, view: View) -> Result<Page> {
-        let session = Session::new(self);
-        let node = self.node(slug)?;
-        let (expansion, mut scope) = (Expansion::default(), session.scope(view.level));
-        scope.is_public = view.is_public;
-        scope.viewer = view.is_for_browser.then_some(Viewer::Page);
-        let reader = Reader::new(&node, &expansion, scope);
-        match reader.render_section(None, view).await {
-            Ok(page) if view.is_for_browser => {
-                Ok((page.holding(expansion.memory.take())).with_logs(session.take_logs()))
-            }
-            Ok(page) => Ok(page.with_logs(session.take_logs())),
-            Err(error) => Err(session.fail(error.in_node(slug))),
-        }
-    }
 }
 
 impl<'a> Reader<'a> {
@@ -194,7 +192,7 @@ impl<'a> Renderer<'a> {
                 Mark::Address(_) | Mark::Include { .. } => None,
             },
             Piece::Fence { fence, written } if fence.runnable => {
-                let is_idle = !self.reader.runtime.runs_fences();
+                let is_idle = !self.reader.runtime.policy().runs_fences();
                 match is_idle && self.reader.scope.is_public {
                     true => Some(""),
                     false => (is_idle || below(Level::Data)).then_some(written),
@@ -243,7 +241,7 @@ impl<'a> Renderer<'a> {
 
     async fn include(self, slug: &str, section: Option<&str>) -> Result<Page> {
         self.reader.note_looking_further();
-        let node = self.reader.runtime.node(slug)?;
+        let node = self.reader.runtime.store().node(slug)?;
         let included = Reader::new(&node, self.reader.expansion, self.reader.descend().await?);
         let view = View {
             without_metadata: true,
@@ -284,7 +282,7 @@ impl<'a> Renderer<'a> {
             return Ok(Replacement::Block(code_block("json", &format!("{data:#}"))));
         }
         if self.is_annotated()
-            && let Some(figure) = reader.runtime.figure_of(&outcome, reader.scope)?
+            && let Some(figure) = reader.scope.figure_of(&outcome)?
         {
             reader.spend(figure.footprint())?;
             self.draw(PageMemory::for_figure(&figure), Claim::Urgent)
@@ -293,7 +291,7 @@ impl<'a> Renderer<'a> {
                 figure.into(),
             ))));
         }
-        let markdown = reader.runtime.present(&outcome, reader.scope).await?;
+        let markdown = reader.scope.present(&outcome).await?;
         if !self.is_annotated() {
             return Ok(Replacement::Block(markdown));
         }
@@ -324,7 +322,7 @@ impl<'a> Renderer<'a> {
         {
             return page.push_waiting(awaited, is_block);
         }
-        let error = scope.session.mask_error(error.in_node(node.slug()));
+        let error = scope.request.mask_error(error.in_node(node.slug()));
         page.push_error(error, is_block, self.view.is_public);
     }
 }

@@ -6,7 +6,6 @@ use crate::budget::{Budget, Claim, Share};
 use crate::engines::Output;
 use crate::error::{ErrorKind, Result};
 use crate::limits::{Limits, MIB};
-use crate::runtime::Runtime;
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
 use crate::template::{self, Input, Subject};
@@ -37,13 +36,9 @@ impl Subject for Templated {
     }
 }
 
-impl Runtime {
+impl Scope<'_> {
     /// A call fence that has no table or template of its own is presented as its callee would be.
-    pub(in crate::runtime) async fn present(
-        &self,
-        outcome: &Arc<Outcome>,
-        scope: Scope<'_>,
-    ) -> Result<String> {
+    pub(in crate::runtime) async fn present(self, outcome: &Arc<Outcome>) -> Result<String> {
         let outcome = match outcome.output {
             Output::Tree(_) => outcome.clone(),
             Output::Json(_) => Arc::new(Outcome {
@@ -54,11 +49,15 @@ impl Runtime {
         let data = outcome.data()?;
         let (mut source, mut depth) = (&outcome.source, 0);
         loop {
-            let invocation = self.invocation(source, scope);
+            let invocation = self.invocation(source);
             if let Some(table) = source.chart_table(&data, &invocation)? {
                 return Ok(table);
             }
-            if let Some(table) = self.0.pipeline.present_table(&data, &invocation)? {
+            if let Some(table) = self
+                .runtime()
+                .pipeline()
+                .present_table(&data, &invocation)?
+            {
                 return Ok(table);
             }
             // A compiled template shows that there is one, without a search of the node.
@@ -69,30 +68,25 @@ impl Runtime {
                 let subject: Arc<dyn Subject> = Arc::new(Templated { outcome, depth });
                 let input = Input {
                     subject: &subject,
-                    limits: self.limits(),
-                    deadline: scope.deadline,
+                    limits: self.runtime().limits(),
+                    deadline: self.deadline,
                 };
                 return match template::render_inline(source.node.compiled_template(), &input) {
                     Some(text) => Ok(text),
-                    None => Box::pin(self.render_off_thread(source, subject, scope)).await,
+                    None => Box::pin(self.render_off_thread(source, subject)).await,
                 };
             }
             match &source.callee {
                 Some(callee) => (source, depth) = (callee, depth + 1),
-                None => return self.0.pipeline.present(&data, &invocation),
+                None => return self.runtime().pipeline().present(&data, &invocation),
             }
         }
     }
 
     /// Renders on a thread where a slow template holds up no other request. There it can't wait
     /// for memory, so it starts with little, and starts again with more of the budget if need be.
-    async fn render_off_thread(
-        &self,
-        source: &Source,
-        subject: Arc<dyn Subject>,
-        scope: Scope<'_>,
-    ) -> Result<String> {
-        let (whole, deadline) = (self.limits(), scope.deadline);
+    async fn render_off_thread(self, source: &Source, subject: Arc<dyn Subject>) -> Result<String> {
+        let (whole, deadline) = (self.runtime().limits(), self.deadline);
         let filling = async {
             let mut room = FREE_ROOM;
             loop {
@@ -128,7 +122,7 @@ impl Runtime {
                 }
             }
         };
-        let filled = scope.within(filling).await;
+        let filled = self.within(filling).await;
         filled.map_err(|error| error.in_node(source.node.slug()))
     }
 }

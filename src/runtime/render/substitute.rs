@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::node::interpolation::{self, Mark, Part};
 use crate::node::{Address, Fence, FenceKind};
 use crate::runtime::call::execute::place;
-use crate::runtime::call::parameters::Given;
+use crate::runtime::call::parameters::Parameters;
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::Scope;
 use crate::system::http::url;
@@ -76,7 +76,7 @@ impl Substituter<'_> {
         let Some(value) = runtime.0.services.permissions.variable(name)? else {
             return Err(ErrorKind::NotFound.because(format!("the variable `{name}` is not set")));
         };
-        scope.session.learn_secrets(|secrets| secrets.add(&value));
+        scope.request.learn_secrets(|secrets| secrets.add(&value));
         Ok(value)
     }
 }
@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
         Box::pin(async move {
             let (target, registers) = match address.slug.is_empty() {
                 true => (self.node.clone(), self.scope.registers),
-                false => (self.runtime.node(&address.slug)?, None),
+                false => (self.runtime.store().node(&address.slug)?, None),
             };
             if !address.slug.is_empty() {
                 self.note_looking_further();
@@ -159,7 +159,7 @@ impl<'a> Reader<'a> {
 
     /// The registers of a node whose `config` has substitutions. Parameters are never substituted
     /// into, but a default that reads `${:config.x}` sees the parameter `x`.
-    pub async fn substituted_registers(self, given: Given) -> Result<Map> {
+    pub async fn substituted_registers(self, given: Parameters) -> Result<Map> {
         let (node, config) = (self.node, self.node.config()?);
         let replaced: HashSet<&str> = given.iter().map(|(key, _)| key.as_str()).collect();
         let parents = replaced.iter().filter_map(|key| key.split('.').next());

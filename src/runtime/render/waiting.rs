@@ -7,7 +7,7 @@ use crate::node::{Fence, FenceKind, Node};
 use crate::runtime::call::DEFAULT_SECTION;
 use crate::runtime::call::execute::{check_side_effects, place};
 use crate::runtime::peek::Reader;
-use crate::runtime::{Page, Runtime};
+use crate::runtime::{Page, compile_template};
 
 impl Page {
     /// Says what a fence, or a substitution that would run one, is waiting for.
@@ -62,9 +62,9 @@ impl Reader<'_> {
             _ => return Ok(None),
         };
         if !view.is_public {
-            self.runtime.compile(node, fence).await?;
+            self.runtime.checker().compile(node, fence).await?;
             if !matches!(fence.kind, FenceKind::Call { .. }) {
-                Runtime::compile_template(node)?;
+                compile_template(node)?;
             }
         }
         Ok(Some(annotation))

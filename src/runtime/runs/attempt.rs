@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use tokio::time::sleep;
 
-use super::LiveRun;
 use super::ending::{Concluded, End};
 use super::parameters::take_message;
+use super::{LiveRun, Runs};
 use crate::budget::Intake;
 use crate::database::Outcome;
 use crate::database::runs::{Cause, Run, Status, queue};
 use crate::engines::{Context, Logs, Transcript};
 use crate::error::Result;
 use crate::limits::RUN_RESULT_SIZE;
-use crate::runtime::scope::Session;
+use crate::runtime::scope::RequestState;
 use crate::runtime::{Call, Intent, Permits, Reply, Runtime, Shape};
 use crate::value::Value;
 
@@ -49,7 +49,7 @@ impl Attempt {
             transcript: Arc::new(Transcript::new(runtime.limits().log_size)),
             cancel: Default::default(),
         });
-        (runtime.0.runs.live.lock()).insert(run.id.clone(), live.clone());
+        (runtime.runs().live.lock()).insert(run.id.clone(), live.clone());
         Self {
             runtime: runtime.clone(),
             run,
@@ -68,13 +68,13 @@ impl Attempt {
         deadline: Instant,
         may_start: impl Fn(&Connection) -> Outcome<bool> + Send + 'static,
     ) -> bool {
-        let (file, insert) = (self.runtime.runs_file(), self.insertion());
+        let (file, insert) = (self.runtime.runs().file(), self.insertion());
         let start = move |it: &Connection| Ok(may_start(it)? && insert(it).map(|()| true)?);
         match file.write(deadline, start).await {
             Ok(true) => self.note_written(),
             Ok(false) => {
                 self.is_over = true;
-                self.runtime.0.runs.live.lock().remove(&self.run.id);
+                self.runtime.runs().live.lock().remove(&self.run.id);
             }
             Err(error) => file.report(&error),
         }
@@ -91,7 +91,7 @@ impl Attempt {
             self.given.clone()
         };
         let run = self.run.clone();
-        let owner = self.runtime.0.runs.owner.clone();
+        let owner = self.runtime.runs().owner.clone();
         move |connection| {
             let owner = Some(owner.name()?);
             Run {
@@ -105,15 +105,15 @@ impl Attempt {
 
     fn note_written(&self) {
         self.is_written.store(true, Ordering::Relaxed);
-        self.runtime.announce(&self.run, Status::Running);
+        self.runtime.runs().announce(&self.run, Status::Running);
     }
 
-    pub(super) fn session(&self) -> Session<'_> {
+    pub(super) fn request(&self) -> RequestState<'_> {
         let limit = self.runtime.limits().log_size;
-        Session {
+        RequestState {
             logs: Logs::new(limit).with_transcript(self.live.transcript.clone()),
             run: Some(self.live.clone()),
-            ..Session::new(&self.runtime)
+            ..RequestState::new(&self.runtime)
         }
     }
 
@@ -127,27 +127,31 @@ impl Attempt {
     ) -> Concluded {
         // A run with no row yet, as of a frequent schedule, can share a later commit.
         let is_urgent = self.is_written.load(Ordering::Relaxed);
-        let mut session = self.session();
-        let calling = self.call(&mut session, permits);
+        let mut request = self.request();
+        let calling = self.call(&mut request, permits);
         let end = match self.supervise(calling, cut_off).await.inspect(observe) {
             Ok(Ok(reply)) => End::Ok(reply.into_output()),
             Ok(Err(error)) => End::Failed(error),
             Err(end) => end,
         };
-        drop(session);
+        drop(request);
         self.end(end, is_urgent)
     }
 
-    pub(super) async fn call(&self, session: &mut Session<'_>, permits: &Permits) -> Result<Reply> {
+    pub(super) async fn call(
+        &self,
+        request: &mut RequestState<'_>,
+        permits: &Permits,
+    ) -> Result<Reply> {
         let mut memory = Intake::new(self.runtime.limits(), false);
         memory.expect(self.given.len()).await?;
-        let mut given = self.runtime.parameters_of(&self.run, &self.given)?;
+        let mut given = self.runtime.runs().parameters_of(&self.run, &self.given)?;
         let context = Context {
             message: take_message(&mut given).unwrap_or_default(),
             ..Context::default()
         };
         let received = context.message.get("received").and_then(Value::as_str);
-        session.received = received.and_then(|time| time.parse().ok());
+        request.received = received.and_then(|time| time.parse().ok());
         let target = self.run.target();
         let call = Call {
             intent: Intent::Call,
@@ -155,7 +159,7 @@ impl Attempt {
             context: &context,
             ..Call::new(&target, given)
         };
-        self.runtime.call_with_permits(session, call, permits).await
+        request.call_with_permits(call, permits).await
     }
 
     /// Drops the work, which stops its fence, if the run is cancelled or cut off.
@@ -177,9 +181,9 @@ impl Attempt {
     async fn cancelled_elsewhere(&self) {
         loop {
             sleep(POLL_INTERVAL).await;
-            let (id, deadline) = (self.run.id.clone(), self.runtime.usual_deadline());
-            let asking =
-                (self.runtime.runs_file()).read(deadline, move |it| queue::is_cancelling(it, &id));
+            let (id, deadline) = (self.run.id.clone(), self.runtime.limits().deadline());
+            let asking = (self.runtime.runs().file())
+                .read(deadline, move |it| queue::is_cancelling(it, &id));
             if asking.await == Ok(Some(true)) {
                 return;
             }
@@ -188,7 +192,7 @@ impl Attempt {
 
     /// Lets other processes see the run and its logs, which then also outlast a crash.
     async fn keep_on_disk(&self) {
-        let (file, mut lines_written) = (self.runtime.runs_file(), 0);
+        let (file, mut lines_written) = (self.runtime.runs().file(), 0);
         loop {
             sleep(POLL_INTERVAL).await;
             let (lines, is_written) = (
@@ -199,7 +203,7 @@ impl Attempt {
                 continue;
             }
             let insert = (!is_written).then(|| self.insertion());
-            let (id, logs) = (self.run.id.clone(), self.runtime.logs_of(&self.live));
+            let (id, logs) = (self.run.id.clone(), self.runtime.runs().logs_of(&self.live));
             let writing = file.write_later(move |connection| {
                 insert.iter().try_for_each(|insert| insert(connection))?;
                 queue::set_logs(connection, &id, &logs)
@@ -219,7 +223,7 @@ impl Attempt {
 
     fn conclude(&mut self, end: End, is_urgent: bool) -> Concluded {
         let ending = self.finish(end);
-        self.runtime.record(ending, is_urgent)
+        self.runtime.runs().record(ending, is_urgent)
     }
 
     /// Gives what is to be recorded.
@@ -227,10 +231,13 @@ impl Attempt {
         self.is_over = true;
         let run = Run {
             seconds: Some(self.started.elapsed().as_micros() as f64 / 1e6),
-            logs: Some(self.runtime.logs_of(&self.live)),
+            logs: Some(self.runtime.runs().logs_of(&self.live)),
             ..self.run.clone()
         };
-        let mut ending = self.runtime.ending(run, end, &self.live.secrets.lock());
+        let mut ending = self
+            .runtime
+            .runs()
+            .ending(run, end, &self.live.secrets.lock());
         let status = self.live.last_http_status.load(Ordering::Relaxed);
         if self.live.is_alert && ending.run.status == Status::Failed && is_lasting_refusal(status) {
             ending.retry = None;
@@ -238,7 +245,7 @@ impl Attempt {
         ending.was_started_on_disk = *self.is_written.get_mut();
         let is_kept = ending.run.status != Status::Ok || self.given.len() <= RUN_RESULT_SIZE;
         ending.given = (is_kept && !ending.was_started_on_disk).then(|| self.given.clone());
-        self.runtime.0.runs.live.lock().remove(&self.run.id);
+        self.runtime.runs().live.lock().remove(&self.run.id);
         ending
     }
 }
@@ -256,11 +263,11 @@ impl Drop for Attempt {
     }
 }
 
-impl Runtime {
+impl Runs {
     /// As a JSON list.
     pub(super) fn logs_of(&self, live: &LiveRun) -> String {
         let (own, lines) = (live.secrets.lock(), live.transcript.lines());
-        let mask = |line: String| self.0.policy.secrets.mask(&own.mask(&line));
+        let mask = |line: String| self.policy.secrets.mask(&own.mask(&line));
         lines.into_iter().map(mask).collect::<Value>().to_string()
     }
 }

@@ -8,10 +8,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::parameters::take_message;
 use super::{QueueEvent, Runs};
 use crate::database::runs::history::{self, Filter, no_such_run};
-use crate::database::runs::{Cause, Run, Status, held, queue, schedules};
+use crate::database::runs::{Cause, Run, Status, held, queue};
 use crate::error::{ErrorKind, Result};
 use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE, describe_size};
-use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
 /// How often a run that another process may have is read, while it is waited for.
@@ -39,12 +38,12 @@ impl Drop for Waiter<'_> {
     }
 }
 
-impl Runtime {
+impl Runs {
     /// Newest first.
-    pub(crate) async fn list_runs(&self, filter: Filter) -> Result<Vec<Map>> {
-        self.check_has_runs()?;
-        let (owner, bytes) = (self.0.runs.owner.clone(), self.limits().output_size / 4);
-        let reading = self.read_runs(move |connection| {
+    pub(crate) async fn list(&self, filter: Filter) -> Result<Vec<Map>> {
+        self.check_available()?;
+        let (owner, bytes) = (self.owner.clone(), self.limits.output_size / 4);
+        let reading = self.read(move |connection| {
             let runs = history::list(connection, &filter, bytes)?.into_iter();
             let judged = runs.map(|run| (history::is_orphan(&run, &owner), run));
             Ok(Vec::from_iter(judged))
@@ -54,30 +53,35 @@ impl Runtime {
     }
 
     /// The value of `.runs`.
-    pub(crate) async fn runs_of(&self, slug: &str) -> Result<Value> {
+    pub(crate) async fn of_node(&self, slug: &str) -> Result<Value> {
         let slug = Some(slug.to_owned());
         let filter = Filter {
             slug,
             ..Filter::default()
         };
-        self.list_runs(filter).await.map(Value::from)
+        self.list(filter).await.map(Value::from)
     }
 
     /// The run, once it has ended or the wait has.
-    pub(crate) async fn get_run(&self, id: &str, wait: Duration) -> Result<Map> {
-        self.check_has_runs()?;
-        let (runs, until) = (&self.0.runs, Instant::now() + wait);
-        let end = runs
+    pub(crate) async fn get(&self, id: &str, wait: Duration) -> Result<Map> {
+        self.check_available()?;
+        let until = Instant::now() + wait;
+        let end = self
             .awaited
             .lock()
             .entry(id.to_owned())
             .or_default()
             .subscribe();
-        let (mut waiter, mut stop) = (Waiter { runs, id, end }, runs.is_stopping.subscribe());
+        let mut waiter = Waiter {
+            runs: self,
+            id,
+            end,
+        };
+        let mut stop = self.is_stopping.subscribe();
         let mut was_there = false;
         loop {
-            let (own_id, owner) = (id.to_owned(), runs.owner.clone());
-            let reading = self.read_runs(move |connection| {
+            let (own_id, owner) = (id.to_owned(), self.owner.clone());
+            let reading = self.read(move |connection| {
                 let run = Run::find(connection, &own_id)?;
                 Ok(run.map(|run| (history::is_orphan(&run, &owner), run)))
             });
@@ -87,7 +91,7 @@ impl Runtime {
                 Some((is_orphan, run))
                     if is_last_poll
                         || run.status.is_final()
-                        || (is_orphan && runs.queue_events.get().is_none()) =>
+                        || (is_orphan && self.queue_events.get().is_none()) =>
                 {
                     return Ok(self.shown(run, is_orphan));
                 }
@@ -110,41 +114,41 @@ impl Runtime {
     /// Waits until the queue has ended a run, or until `runs.db` fails, since it then never would.
     pub(crate) async fn await_retries(&self, id: &str) {
         let disk_fails = async {
-            while !self.runs_file().is_failing() {
+            while !self.file().is_failing() {
                 sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {
-            _however_it_ends = self.get_run(id, LONGEST_DURATION) => {}
+            _however_it_ends = self.get(id, LONGEST_DURATION) => {}
             () = disk_fails => {}
         }
     }
 
     /// `runs.get`, to which a run that is no longer kept is no error.
-    pub(in crate::runtime) async fn find_run(&self, id: &str) -> Result<Value> {
-        match self.get_run(id, Duration::ZERO).await {
+    pub(in crate::runtime) async fn find(&self, id: &str) -> Result<Value> {
+        match self.get(id, Duration::ZERO).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::Null),
             found => found.map(Value::from),
         }
     }
 
     /// A run that has ended stays as it is, unless it holds a failed message.
-    pub(crate) async fn cancel_run(&self, id: &str) -> Result<Map> {
-        let mut before = self.get_run(id, Duration::ZERO).await?;
+    pub(crate) async fn cancel(&self, id: &str) -> Result<Map> {
+        let mut before = self.get(id, Duration::ZERO).await?;
         let own_id = id.to_owned();
-        let asking = self.write_runs(move |connection| {
+        let asking = self.write(move |connection| {
             let has_ended = queue::cancel(connection, &own_id)?;
             Ok(Run::find(connection, &own_id)?.filter(|_| has_ended))
         });
         // Even when the disk refuses, a run of this process stops.
-        let live = self.0.runs.live.lock().get(id).cloned();
+        let live = self.live.lock().get(id).cloned();
         live.inspect(|live| live.cancel.notify_one());
         if let Some(run) = asking.await? {
             self.announce(&run, Status::Cancelled);
-            self.0.runs.tell_queue(QueueEvent::Changed);
+            self.tell_queue(QueueEvent::Changed);
             return Ok(run.to_map());
         }
-        match self.get_run(id, CANCEL_TIMEOUT).await {
+        match self.get(id, CANCEL_TIMEOUT).await {
             // `keep: 0` has removed it.
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 before.insert("status", Status::Cancelled.name());
@@ -155,9 +159,9 @@ impl Runtime {
     }
 
     /// Queues a new run with the same parameters, and gives that.
-    pub(crate) async fn retry_run(&self, id: &str) -> Result<Map> {
-        let (own_id, deadline) = (id.to_owned(), self.usual_deadline());
-        let reading = self.read_runs(move |it| Run::find_whole(it, &own_id));
+    pub(crate) async fn retry(&self, id: &str) -> Result<Map> {
+        let (own_id, deadline) = (id.to_owned(), self.limits.deadline());
+        let reading = self.read(move |it| Run::find_whole(it, &own_id));
         let (run, given) = reading.await?.ok_or_else(|| no_such_run(id))?;
         if run.cause == Cause::Webhook {
             let message =
@@ -168,7 +172,7 @@ impl Runtime {
             let new = self.retry_held(&run.slug, Some(id)).await?.pop();
             let taken =
                 || ErrorKind::BadRequest.because("the run has just been retried or cancelled");
-            return self.get_run(&new.ok_or_else(taken)?, Duration::ZERO).await;
+            return self.get(&new.ok_or_else(taken)?, Duration::ZERO).await;
         }
         if given.is_empty() {
             let size = describe_size(RUN_RESULT_SIZE);
@@ -180,53 +184,37 @@ impl Runtime {
         let (target, mut params) = (run.target(), self.parameters_of(&run, &given)?);
         let new = match take_message(&mut params) {
             Some(_) => {
-                self.check_runs_fences()?;
+                self.policy.check_runs_fences()?;
                 let mut new = Run::new(&target, Cause::Background)?;
                 new.params = run.params.clone();
                 self.enqueue(new, given, Duration::ZERO, deadline).await
             }
-            None => {
-                self.queue_run(&target, params, Duration::ZERO, deadline)
-                    .await
-            }
+            None => self.queue(&target, params, Duration::ZERO, deadline).await,
         };
         Ok(new?.to_map())
     }
 
     /// Queues a new run for each failed message of a node, in order, and gives how many.
     pub(crate) async fn retry_failed(&self, slug: &str) -> Result<usize> {
-        self.node(slug)?;
+        self.store.node(slug)?;
         Ok(self.retry_held(slug, None).await?.len())
     }
 
     async fn retry_held(&self, slug: &str, id: Option<&str>) -> Result<Vec<String>> {
-        self.check_has_runs()?;
-        self.check_runs_fences()?;
+        self.check_available()?;
+        self.policy.check_runs_fences()?;
         let (own_slug, id) = (slug.to_owned(), id.map(str::to_owned));
-        let ids = self.write_runs(move |it| held::retry(it, &own_slug, id.as_deref()));
+        let ids = self.write(move |it| held::retry(it, &own_slug, id.as_deref()));
         let ids = ids.await?;
         for id in &ids {
             self.announce_run(slug, id.as_str(), Status::Queued.name());
         }
-        self.0.runs.tell_queue(QueueEvent::Changed);
+        self.tell_queue(QueueEvent::Changed);
         Ok(ids)
     }
 
-    /// What the data folder has for `.last`. In a server, an unreadable file counts as no run yet.
-    pub(in crate::runtime) async fn stored_last_run(&self, slug: &str) -> Result<Option<Value>> {
-        if self.check_has_runs().is_err() {
-            return Ok(None);
-        }
-        let slug = slug.to_owned();
-        let reading = self.read_runs(move |it| schedules::last(it, &slug));
-        match reading.await {
-            Err(_) if self.0.runs.queue_events.get().is_some() => Ok(None),
-            read => read,
-        }
-    }
-
     fn shown(&self, mut run: Run, is_orphan: bool) -> Map {
-        let live = self.0.runs.live.lock().get(&run.id).cloned();
+        let live = self.live.lock().get(&run.id).cloned();
         match live {
             Some(live) if run.status == Status::Running => run.logs = Some(self.logs_of(&live)),
             _ if is_orphan => run.status = Status::Interrupted,

@@ -5,17 +5,15 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::QueueEvent;
-use crate::database::runs::alerts::Verdict;
+use super::{QueueEvent, Runs};
 use crate::database::runs::queue::{self, Ending};
 use crate::database::runs::{Cause, Run, Status, now};
 use crate::engines::Output;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind};
 use crate::formats::json;
 use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE};
-use crate::node::running::{Alert, Keep};
-use crate::node::{Node, split_target};
-use crate::runtime::{Runtime, Secrets};
+use crate::node::running::Keep;
+use crate::runtime::Secrets;
 use crate::value::Value;
 
 /// An alert is tried for a day, at first after a second and in the end every five minutes.
@@ -62,9 +60,9 @@ pub(super) fn shown_json(text: String, secrets: &[&Secrets]) -> Option<String> {
     Some(masked.to_string())
 }
 
-impl Runtime {
+impl Runs {
     pub(super) fn ending(&self, mut run: Run, end: End, own: &Secrets) -> Ending {
-        let secrets = [own, &self.0.policy.secrets];
+        let secrets = [own, &self.policy.secrets];
         let (status, outcome) = match end {
             End::Ok(output) => (Status::Ok, Ok(output)),
             End::Failed(error) => (Status::Failed, Err(error)),
@@ -104,12 +102,14 @@ impl Runtime {
         let verdict = match run.cause {
             Cause::Alert => None,
             Cause::Message if status == Status::Interrupted => None,
-            _ => self.verdict(&run.slug, None, failure.map(Error::to_string)),
+            _ => self
+                .alerts
+                .verdict(&run.slug, None, failure.map(Error::to_string)),
         };
         // An interrupted run may be older than one that this process has made since.
         if run.cause == Cause::Schedule && retry.is_none() && status != Status::Interrupted {
             let data = outcome.and_then(Output::into_value);
-            self.record_last_run(&run.slug, data, run.started());
+            self.set_last(&run.slug, data, run.started());
         }
         Ending {
             keep: self.keep_of(&run.slug),
@@ -129,7 +129,7 @@ impl Runtime {
         failure: Option<&Error>,
     ) -> Option<Duration> {
         use ErrorKind::{BadNode, BadRequest, Forbidden};
-        let node = self.find_node(&run.slug).ok().flatten();
+        let node = self.store.find(&run.slug).ok().flatten();
         let metadata = node.as_ref().and_then(|node| node.metadata().ok());
         let retry = metadata.and_then(|it| it.retry.or_warn(&run.slug));
         let is_hopeless = match failure?.kind() {
@@ -160,85 +160,26 @@ impl Runtime {
     /// `None` if the node or its `keep` can't be read. Nothing is pruned then, so that a typo
     /// doesn't cost the node its history.
     pub(super) fn keep_of(&self, slug: &str) -> Option<Keep> {
-        let node = self.find_node(slug).ok()??;
+        let node = self.store.find(slug).ok()??;
         let keep = &node.metadata().ok()?.keep;
         let chosen = keep.or_warn(slug).copied();
         chosen.or(keep.get().is_ok().then_some(Keep::USUAL))
     }
 
-    /// The node's rule, whose notifier is the default one unless it names its own.
-    fn alert_of(&self, slug: &str) -> Option<Alert> {
-        let node = self.find_node(slug).ok().flatten();
-        let metadata = node.as_ref().and_then(|node| node.metadata().ok());
-        let own = metadata.and_then(|it| it.alert.or_warn(slug));
-        let mut alert = own.cloned().unwrap_or_default();
-        alert.call = match alert.call {
-            Some(target) if target.starts_with(':') => Some(format!("{slug}{target}")),
-            own => own.or_else(|| self.0.policy.alert.clone()),
-        };
-        Some(alert).filter(|alert| alert.call.as_ref().is_some_and(|target| target != slug))
-    }
-
-    /// Refuses an `alert` that would tell nobody.
-    pub(crate) fn check_notifier(&self, node: &Node) -> Result<()> {
-        let has_rule = (node.metadata()).is_ok_and(|it| matches!(it.alert.get(), Ok(Some(_))));
-        if !has_rule || !node.is_meant_to_run() {
-            return Ok(());
-        }
-        let Some(target) = self.alert_of(node.slug()).and_then(|alert| alert.call) else {
-            let message = "`alert` names no other node to call, and there is no --alert";
-            return Err(ErrorKind::BadNode.because(message));
-        };
-        self.check_is_callable(&target)
-    }
-
-    /// The same, for `--alert`.
-    pub(crate) fn check_default_notifier(&self) -> Result<()> {
-        (self.0.policy.alert.iter()).try_for_each(|target| self.check_is_callable(target))
-    }
-
-    fn check_is_callable(&self, target: &str) -> Result<()> {
-        let (slug, section) = split_target(target);
-        let found = self
-            .node(slug)
-            .and_then(|it| Self::entry_of(&it, section).map(drop));
-        found.map_err(|why| {
-            why.restated(format!("`alert` can't call `{target}`: {}", why.message()))
-        })
-    }
-
-    pub(super) fn verdict(
-        &self,
-        slug: &str,
-        key: Option<String>,
-        problem: Option<String>,
-    ) -> Option<Verdict> {
-        let alert = self.alert_of(slug)?;
-        Some(Verdict {
-            slug: slug.to_owned(),
-            key,
-            problem,
-            notifier: alert.call?,
-            after: alert.after,
-            recover_after: alert.recover_after,
-            most_waiting: self.limits().queued_runs,
-        })
-    }
-
     /// Writes the end. One that isn't urgent is handed to the writer now, for its next shared commit,
     /// so that it is written even if the server stops before `recording` is polled.
-    pub(super) fn record(&self, ending: Ending, is_urgent: bool) -> Concluded {
-        let (runtime, ending) = (self.clone(), Arc::new(ending));
+    pub(super) fn record(self: &Arc<Self>, ending: Ending, is_urgent: bool) -> Concluded {
+        let (runs, ending) = (self.clone(), Arc::new(ending));
         let will_retry = ending.retry.is_some();
         let (is_urgent, own) = (is_urgent || will_retry, ending.clone());
         let write = move |connection: &rusqlite::Connection| queue::end(connection, &own);
-        let mut receipt = (!is_urgent).then(|| self.runs_file().write_later(write.clone()));
+        let mut receipt = (!is_urgent).then(|| self.file().write_later(write.clone()));
         let recording = Box::pin(async move {
-            let (file, runs, run) = (runtime.runs_file(), &runtime.0.runs, &ending.run);
+            let (file, run) = (runs.file(), &ending.run);
             let ended = loop {
                 let written = match receipt.take() {
                     Some(receipt) => receipt.await,
-                    None => file.write(runtime.usual_deadline(), write.clone()).await,
+                    None => file.write(runs.limits.deadline(), write.clone()).await,
                 };
                 match written.inspect_err(|error| file.report(error)) {
                     Ok(ended) => break ended,
@@ -247,12 +188,12 @@ impl Runtime {
                         tokio::time::sleep(RECORD_AGAIN).await;
                     }
                     Err(_) => {
-                        runtime.note_unrecorded(&ending);
+                        runs.note_unrecorded(&ending);
                         return false;
                     }
                 }
             };
-            runtime.announce_end(run, ended);
+            runs.announce_end(run, ended);
             true
         });
         Concluded {
@@ -270,7 +211,7 @@ impl Runtime {
         // The run may be due again, or have had others waiting behind it.
         let is_retried_message = run.is_held && run.owner.is_some();
         if status == Status::Queued || run.cause == Cause::Alert || is_retried_message {
-            self.0.runs.tell_queue(QueueEvent::Changed);
+            self.tell_queue(QueueEvent::Changed);
         }
     }
 
@@ -278,7 +219,7 @@ impl Runtime {
     fn note_unrecorded(&self, Ending { run, retry, .. }: &Ending) {
         let error = || Error::from_map(run.to_map().get("error")?.as_map()?);
         if let (Cause::Schedule, Some(error)) = (run.cause, retry.and_then(|_| error())) {
-            self.record_last_run(&run.slug, Err(error), run.started());
+            self.set_last(&run.slug, Err(error), run.started());
         }
     }
 }

@@ -1,42 +1,31 @@
-//! Runs that MQTT messages start, and `mqtt.publish`.
+//! Runs that MQTT messages start.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
-use rumqttc::{Publish, QoS};
 use rusqlite::Connection;
 
-use super::Attempt;
 use super::ending::End;
-use super::start::require_explicit;
+use super::{Attempt, Runs};
 use crate::database::runs::queue::{self, Ending};
 use crate::database::runs::{Cause, Run, Status, held};
 use crate::database::{Outcome, PendingSync};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::limits::RUN_RESULT_SIZE;
-use crate::node::code::Usage;
 use crate::node::running::Keep;
-use crate::node::topics::is_topic;
-use crate::runtime::scope::Scope;
 use crate::runtime::{Permits, Reply, Runtime, Secrets};
-use crate::system::mqtt::Broker;
-use crate::value::{Map, Value};
 
 /// A node's history is pruned after its last run of a batch, and once for each so many before it,
 /// which must be fewer than one pruning removes.
 const PRUNE_EVERY: u32 = 50;
 
-impl Runtime {
-    pub(crate) fn broker(&self) -> Option<&Arc<Broker>> {
-        self.0.policy.broker.as_ref()
-    }
-
+impl Attempt {
     /// Does the run for one message, with all its attempts. Its end is still to be recorded, and
     /// its writes to be synced.
     pub(crate) async fn run_for_message<F: Future<Output = Permits>>(
-        &self,
+        runtime: &Runtime,
         (slug, given): (&str, Arc<str>),
         writes: &PendingSync,
         acquire: impl Fn() -> F,
@@ -44,16 +33,16 @@ impl Runtime {
         mut observe: impl FnMut(Instant, &Result<Reply>),
     ) -> Result<Ending> {
         let mut run = Run::new(slug, Cause::Message)?;
-        self.show_message(&given, &mut run);
-        let mut attempt = Attempt::new(self, run, given.clone());
-        let (mut session, attempts) = (attempt.session(), AtomicU32::new(0));
+        runtime.runs().show_message(&given, &mut run);
+        let mut attempt = Self::new(runtime, run, given.clone());
+        let (mut request, attempts) = (attempt.request(), AtomicU32::new(0));
         // Should the sync fail, the run must still have its message, and a large one isn't kept.
-        session.batch_sync = (given.len() <= RUN_RESULT_SIZE).then_some(writes);
+        request.batch_sync = (given.len() <= RUN_RESULT_SIZE).then_some(writes);
         let trying = async {
             loop {
                 let (permits, started) = (acquire().await, Instant::now());
                 let attempts = attempts.fetch_add(1, Ordering::Relaxed) + 1;
-                let outcome = attempt.call(&mut session, &permits).await;
+                let outcome = attempt.call(&mut request, &permits).await;
                 drop(permits);
                 observe(started, &outcome);
                 let error = match outcome {
@@ -64,16 +53,16 @@ impl Runtime {
                     attempts,
                     ..attempt.run.clone()
                 };
-                match self.pause_before_retry(&run, Some(&error)) {
+                match runtime.runs().pause_before_retry(&run, Some(&error)) {
                     Some(pause) => tokio::time::sleep(pause).await,
                     None => return End::Failed(error),
                 }
                 // A failure to sync sticks, so later attempts sync by themselves.
-                session.batch_sync = None;
+                request.batch_sync = None;
             }
         };
         let (Ok(end) | Err(end)) = attempt.supervise(trying, cut_off).await;
-        drop(session);
+        drop(request);
         attempt.run.attempts = attempts.into_inner().max(1);
         let mut ending = attempt.finish(end);
         if ending.run.status == Status::Failed {
@@ -81,7 +70,9 @@ impl Runtime {
         }
         Ok(ending)
     }
+}
 
+impl Runs {
     /// Makes a failure of a message's run that had succeeded, but whose writes couldn't be synced.
     pub(crate) fn fail_unsynced(&self, ending: &mut Ending, error: Error) {
         if ending.run.status == Status::Ok {
@@ -95,32 +86,6 @@ impl Runtime {
         }
     }
 
-    /// After a call that failed with this kind: the fault, if any, that would fail every call of
-    /// the node. It runs nothing.
-    pub(crate) async fn check_can_run(&self, slug: &str, failure: ErrorKind) -> Result<()> {
-        let is_fault = |kind| matches!(kind, ErrorKind::BadNode | ErrorKind::NotFound);
-        let node = self.node(slug)?;
-        let checking = async {
-            node.metadata()?;
-            node.config()?;
-            let fence = Self::entry_of(&node, "")?;
-            let compiled = self.compile(&node, fence).await;
-            compiled.or_else(|error| {
-                if is_fault(error.kind()) {
-                    Err(error)
-                } else {
-                    Ok(())
-                }
-            })?;
-            // Code may do without a module, so that counts only if the call failed as it would.
-            let script = fence.script().filter(|_| is_fault(failure));
-            let mentions = script.iter().flat_map(|script| script.mentions());
-            let mut modules = mentions.filter(|mention| mention.usage == Usage::Require);
-            modules.try_for_each(|module| self.compile_module(module.text))
-        };
-        checking.await.map_err(|error: Error| error.in_node(slug))
-    }
-
     /// Records the ends of runs, counts broken nodes' faults towards their alerts, and does `along`,
     /// all in one commit. Gives whether that is on disk.
     pub(crate) async fn record_together(
@@ -131,12 +96,13 @@ impl Runtime {
         along: impl Fn(&Connection) -> Outcome<()> + Send + 'static,
     ) -> bool {
         skip_needless_history(&mut endings);
-        let verdict =
-            |(slug, fault): &(Arc<str>, String)| self.verdict(slug, None, Some(fault.clone()));
+        let verdict = |(slug, fault): &(Arc<str>, String)| {
+            self.alerts.verdict(slug, None, Some(fault.clone()))
+        };
         let verdicts: Vec<_> = faults.iter().filter_map(verdict).collect();
-        let (endings, most) = (Arc::new(endings), self.limits().queued_runs);
+        let (endings, most) = (Arc::new(endings), self.limits.queued_runs);
         let own = endings.clone();
-        let writing = self.runs_file().write(deadline, move |connection| {
+        let writing = self.file().write(deadline, move |connection| {
             along(connection)?;
             let ends = own.iter().map(|ending| queue::end(connection, ending));
             let ends = ends.collect::<Outcome<Vec<_>>>()?;
@@ -148,9 +114,7 @@ impl Runtime {
             };
             Ok((ends, alerts, dropped))
         });
-        let written = writing
-            .await
-            .inspect_err(|error| self.runs_file().report(error));
+        let written = writing.await.inspect_err(|error| self.file().report(error));
         let Ok((ends, alerts, dropped)) = written else {
             return false;
         };
@@ -160,7 +124,7 @@ impl Runtime {
         alerts
             .into_iter()
             .for_each(|alert| self.announce_alert(alert));
-        if let Some(broker) = self.broker().filter(|_| dropped > 0) {
+        if let Some(broker) = self.policy.broker.as_ref().filter(|_| dropped > 0) {
             (broker.counts.dropped).fetch_add(dropped as u64, Ordering::Relaxed);
             tracing::warn!(
                 dropped,
@@ -168,50 +132,6 @@ impl Runtime {
             );
         }
         true
-    }
-
-    /// `mqtt.publish`
-    pub(in crate::runtime) async fn publish(
-        &self,
-        topic: String,
-        payload: Vec<u8>,
-        options: Map,
-        scope: Scope<'_>,
-    ) -> Result<Value> {
-        const OPTIONS: [&str; 2] = ["qos", "retain"];
-        require_explicit("mqtt.publish", scope)?;
-        let wrong = |message: String| ErrorKind::BadRequest.because(message);
-        if !is_topic(&topic) {
-            let topic = topic.escape_debug().to_string();
-            return Err(wrong(format!(
-                "`{topic:.200}` is no topic: it needs 1 to 65,535 bytes, and no `+`, `#` or control character"
-            )));
-        }
-        let mut message = Publish::new(topic, QoS::AtLeastOnce, payload);
-        for (key, value) in options.iter() {
-            match (key, value) {
-                (_, Value::Null) | ("qos", Value::Int(1)) => {}
-                ("qos", Value::Int(0)) => message.qos = QoS::AtMostOnce,
-                ("retain", Value::Bool(retain)) => message.retain = *retain,
-                ("qos", _) => return Err(wrong(format!("`qos` is 0 or 1, not {value}"))),
-                ("retain", _) => {
-                    return Err(wrong(format!("`retain` is true or false, not {value}")));
-                }
-                _ => {
-                    return Err(wrong(format!("`mqtt.publish` has no option `{key}`"))
-                        .suggest(key, OPTIONS));
-                }
-            }
-        }
-        let no_broker = || {
-            (ErrorKind::Unavailable.because("there is no MQTT broker"))
-                .with_hint("name one with --mqtt")
-        };
-        self.broker()
-            .ok_or_else(no_broker)?
-            .publish(message)
-            .await?;
-        Ok(Value::Null)
     }
 }
 

@@ -1,37 +1,52 @@
 //! Runs: calls that are remembered. `triggers/` decides when the queued ones begin.
 
+mod alerts;
 mod attempt;
 mod control;
 mod ending;
-mod kept;
+mod last;
 mod message;
 mod parameters;
+mod recorded;
 mod serving;
 mod start;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use strum::VariantNames;
 use tokio::sync::{Notify, mpsc, watch};
 
+use self::alerts::AlertRules;
 pub(crate) use self::attempt::Attempt;
 pub(crate) use self::ending::Concluded;
+pub(crate) use self::last::ScheduleStatus;
 pub(crate) use self::parameters::message_parameters;
 pub(crate) use self::serving::QueueEvent;
-use super::{Runtime, Secrets};
+use super::{Policy, Secrets};
 use crate::database::runs::{Owner, Run, Status};
 use crate::database::{Database, Outcome, SqliteFile};
 use crate::engines::Transcript;
 use crate::error::{ErrorKind, Result};
-use crate::folder::Store;
-use crate::value::Map;
+use crate::folder::{Event, Store};
+use crate::limits::Limits;
+use crate::middleware::Pipeline;
+use crate::value::{Map, Value};
 
-pub(super) struct Runs {
+/// The queue and the history of runs, and the runs that this process has under way.
+pub(crate) struct Runs {
+    store: Arc<Store>,
+    database: Arc<Database>,
+    policy: Arc<Policy>,
+    /// Only to check the middleware blocks among a run's parameters.
+    pipeline: Arc<Pipeline>,
+    limits: Limits,
+    pub alerts: AlertRules,
+    /// What `.last` gives, by slug.
+    last_runs: Mutex<HashMap<String, Value>>,
     owner: Arc<Owner>,
     /// The attempts under way in this process, by id.
     live: Mutex<HashMap<String, Arc<LiveRun>>>,
@@ -57,32 +72,40 @@ pub(super) struct LiveRun {
 }
 
 impl Runs {
-    pub fn new(database: Arc<Database>) -> Self {
+    pub(super) fn new(
+        store: Arc<Store>,
+        database: Arc<Database>,
+        policy: Arc<Policy>,
+        pipeline: Arc<Pipeline>,
+        limits: Limits,
+    ) -> Self {
         Self {
+            alerts: AlertRules {
+                store: store.clone(),
+                default_notifier: policy.alert.clone(),
+                most_waiting: limits.queued_runs,
+            },
+            last_runs: Mutex::default(),
             owner: Arc::new(Owner::new(&database.runs)),
             live: Mutex::default(),
             awaited: Mutex::default(),
             queue_events: OnceLock::new(),
             is_stopping: watch::Sender::new(false),
             changes_by_status: Default::default(),
+            store,
+            database,
+            policy,
+            pipeline,
+            limits,
         }
     }
 
-    fn tell_queue(&self, arrival: QueueEvent) {
-        if let Some(queue_events) = self.queue_events.get() {
-            let _may_have_stopped = queue_events.send(arrival);
-        }
-    }
-}
-
-impl Runtime {
     /// Tells of a run's new status, once that is on disk.
     fn announce(&self, run: &Run, status: Status) {
-        let runs = &self.0.runs;
-        runs.changes_by_status[status as usize].fetch_add(1, Ordering::Relaxed);
+        self.changes_by_status[status as usize].fetch_add(1, Ordering::Relaxed);
         self.announce_run(&run.slug, run.id.as_str(), status.name());
         if status.is_final()
-            && let Some(waiters) = runs.awaited.lock().get(&run.id)
+            && let Some(waiters) = self.awaited.lock().get(&run.id)
         {
             let mut shown = run.to_map();
             shown.insert("status", status.name());
@@ -90,35 +113,43 @@ impl Runtime {
         }
     }
 
-    fn runs_file(&self) -> &SqliteFile {
-        &self.database().runs
+    fn file(&self) -> &SqliteFile {
+        &self.database.runs
     }
 
     /// A plan's job can't queue runs: a server would do them with its own nodes, not the plan's.
-    fn check_has_runs(&self) -> Result<()> {
-        match self.0.store {
+    fn check_available(&self) -> Result<()> {
+        match *self.store {
             Store::Folder(_) => Ok(()),
             Store::Bundle(_) => Err(ErrorKind::Unavailable.because("a plan's job has no runs")),
         }
     }
 
     /// Reads `runs.db`. If there is no such file yet, it gives the type's default.
-    async fn read_runs<T: Default + Send + 'static>(
+    async fn read<T: Default + Send + 'static>(
         &self,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        let reading = self.runs_file().read(self.usual_deadline(), work);
+        let reading = self.file().read(self.limits.deadline(), work);
         reading.await.map(Option::unwrap_or_default)
     }
 
-    async fn write_runs<T: Send + 'static>(
+    async fn write<T: Send + 'static>(
         &self,
         work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
-        self.runs_file().write(self.usual_deadline(), work).await
+        self.file().write(self.limits.deadline(), work).await
     }
 
-    pub(crate) fn usual_deadline(&self) -> Instant {
-        Instant::now() + self.limits().timeout
+    /// Tells those who listen that a run has this status now.
+    fn announce_run(&self, slug: &str, id: impl Into<Value>, status: &str) {
+        let event = || Event::new("run", slug, map! {"id" => id.into(), "status" => status});
+        self.store.announce(event);
+    }
+
+    fn tell_queue(&self, arrival: QueueEvent) {
+        if let Some(queue_events) = self.queue_events.get() {
+            let _may_have_stopped = queue_events.send(arrival);
+        }
     }
 }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
+use super::Runs;
 use super::ending::shown_json;
 use crate::database::runs::{Cause, Run};
 use crate::error::Result;
 use crate::formats::json;
 use crate::limits::RUN_RESULT_SIZE;
 use crate::node::{Node, Parameter};
-use crate::runtime::{Given, Runtime};
+use crate::runtime::Parameters;
+use crate::runtime::call::parameters::Reserved;
 use crate::value::{Key, Map, Value};
 
 /// Where an MQTT message is among the parameters. No caller can give a key like it.
@@ -31,16 +33,16 @@ pub(crate) fn message_parameters(topic: &str, payload: &[u8], is_retained: bool)
     format!("{MESSAGE_START}{}]]", Value::from(message)).into()
 }
 
-impl Runtime {
+impl Runs {
     /// Refuses the parameters that a call would. Gives them as JSON, and sets what the run shows.
     pub(super) fn store_parameters(
         &self,
         node: &Node,
-        given: &Given,
+        given: &Parameters,
         run: &mut Run,
     ) -> Result<String> {
         let mut plain = given.clone();
-        self.take_reserved(&mut plain)?;
+        Reserved::take(&mut plain, &self.pipeline, &self.limits)?;
         let keys: Vec<_> = plain.iter().map(|(key, _)| key.clone()).collect();
         let config = node.config().map_err(|error| error.in_node(node.slug()))?;
         let (registers, mut typed) = (node.bind(config.value, plain)?, Map::new());
@@ -48,7 +50,7 @@ impl Runtime {
             copy_key(&registers, &mut typed, key);
         }
         let typed = Value::from(typed).to_string();
-        match shown_json(typed, &[&self.0.policy.secrets]) {
+        match shown_json(typed, &[&self.policy.secrets]) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
         }
@@ -67,17 +69,17 @@ impl Runtime {
         let small = Some(stored).filter(|stored| stored.len() <= RUN_RESULT_SIZE);
         let message = small.and_then(|it| it.strip_prefix(MESSAGE_START)?.strip_suffix("]]"));
         let params = message.map(|message| format!(r#"{{"{MESSAGE}":{message}}}"#));
-        match params.and_then(|params| shown_json(params, &[&self.0.policy.secrets])) {
+        match params.and_then(|params| shown_json(params, &[&self.policy.secrets])) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
         }
     }
 
     /// A notifier that declares its parameters gets only those.
-    pub(super) fn parameters_of(&self, run: &Run, stored: &str) -> Result<Given> {
+    pub(super) fn parameters_of(&self, run: &Run, stored: &str) -> Result<Parameters> {
         let mut given = restore(stored)?;
         if run.cause == Cause::Alert {
-            let node = self.node(&run.slug)?;
+            let node = self.store.node(&run.slug)?;
             if let Some(declared) = node.metadata()?.params.get()? {
                 given.retain(|(key, _)| declared.contains_key(key));
             }
@@ -86,7 +88,7 @@ impl Runtime {
     }
 }
 
-pub(super) fn take_message(given: &mut Given) -> Option<Map> {
+pub(super) fn take_message(given: &mut Parameters) -> Option<Map> {
     match given.extract_if(.., |(key, _)| key == MESSAGE).last()? {
         (_, Parameter::Value(Value::Map(message))) => Some(message),
         _ => None,
@@ -110,7 +112,7 @@ fn copy_key(from: &Map, to: &mut Map, key: &str) {
     }
 }
 
-fn restore(stored: &str) -> Result<Given> {
+fn restore(stored: &str) -> Result<Parameters> {
     let Value::List(entries) = json::parse(stored.as_bytes(), usize::MAX)? else {
         return Ok(Vec::new());
     };

@@ -2,15 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use super::QueueEvent;
+use super::{QueueEvent, Runs};
 use crate::database::runs::queue::{self, Queued};
 use crate::database::runs::{Cause, Run, Status, alerts};
 use crate::error::{ErrorKind, Result};
 use crate::formats::{Seconds, read_options};
 use crate::limits::{QUEUED_BYTES, describe_size};
 use crate::node::Parameter;
+use crate::runtime::call::parameters::Reserved;
 use crate::runtime::scope::Scope;
-use crate::runtime::{Given, Runtime};
+use crate::runtime::{Parameters, entry_of};
 use crate::value::{Map, Value};
 
 /// A key is part of an index, and of every message about it.
@@ -22,25 +23,25 @@ struct StartOptions {
     delay: Seconds,
 }
 
-impl Runtime {
+impl Runs {
     /// Checks what can be checked without running, and returns once the run is on disk.
-    pub(super) async fn queue_run(
+    pub(super) async fn queue(
         &self,
         target: &str,
-        given: Given,
+        given: Parameters,
         delay: Duration,
         deadline: Instant,
     ) -> Result<Run> {
-        self.check_has_runs()?;
-        self.check_runs_fences()?;
+        self.check_available()?;
+        self.policy.check_runs_fences()?;
         let mut run = Run::new(target, Cause::Background)?;
-        let node = self.node(&run.slug)?;
-        let entry = node.metadata().and(Self::entry_of(&node, &run.section));
+        let node = self.store.node(&run.slug)?;
+        let entry = node.metadata().and(entry_of(&node, &run.section));
         entry.map_err(|error| error.in_node(&run.slug))?;
         let stored = self.store_parameters(&node, &given, &mut run)?;
         let mut options = given;
         options.retain(|(key, _)| key == "_persist");
-        if self.take_reserved(&mut options)?.persist == Some(true) {
+        if Reserved::take(&mut options, &self.pipeline, &self.limits)?.persist == Some(true) {
             return Err(ErrorKind::BadRequest.because("a background run never persists"));
         }
         self.enqueue(run, stored, delay, deadline).await
@@ -54,8 +55,8 @@ impl Runtime {
         deadline: Instant,
     ) -> Result<Run> {
         let size = stored.len();
-        let (row, most) = (run.clone(), self.limits().queued_runs as i64);
-        let writing = self.runs_file().write(deadline, move |connection| {
+        let (row, most) = (run.clone(), self.limits.queued_runs as i64);
+        let writing = self.file().write(deadline, move |connection| {
             let (mut count, mut bytes) = queue::backlog(connection)?;
             // Alerts have a bound of their own. Counting them scans the queue, so it is done only here.
             if count >= most || bytes as usize + size > QUEUED_BYTES {
@@ -75,7 +76,7 @@ impl Runtime {
         });
         writing.await?;
         self.announce(&run, Status::Queued);
-        self.0.runs.tell_queue(match delay {
+        self.tell_queue(match delay {
             Duration::ZERO => QueueEvent::Added(Queued {
                 id: run.id.clone(),
                 target: run.target(),
@@ -89,16 +90,16 @@ impl Runtime {
     }
 
     /// `runs.start`
-    pub(in crate::runtime) async fn start_run(
+    pub(in crate::runtime) async fn start(
         &self,
         target: &str,
         params: Map,
         options: Map,
         scope: Scope<'_>,
     ) -> Result<Value> {
-        require_explicit("runs.start", scope)?;
+        scope.require_explicit("runs.start")?;
         let StartOptions { delay } = read_options("`runs.start`", &options)?;
-        let run = self.queue_run(target, Parameter::all_of(params), delay.0, scope.deadline);
+        let run = self.queue(target, Parameter::all_of(params), delay.0, scope.deadline);
         Ok(run.await?.id.into())
     }
 
@@ -110,18 +111,20 @@ impl Runtime {
         problem: Option<String>,
         scope: Scope<'_>,
     ) -> Result<Value> {
-        require_explicit("runs.alert", scope)?;
-        self.check_has_runs()?;
+        scope.require_explicit("runs.alert")?;
+        self.check_available()?;
         if !(1..=LONGEST_KEY).contains(&key.len()) {
             let message = format!("the key of `runs.alert` has 1 to {LONGEST_KEY} bytes");
             return Err(ErrorKind::BadRequest.because(message));
         }
-        let mask = |text: String| scope.session.mask(&text);
-        let verdict = self.verdict(slug, Some(mask(key)), problem.map(mask));
-        let is_notifier = scope.session.run.as_ref().is_some_and(|run| run.is_alert);
+        let mask = |text: String| scope.request.mask(&text);
+        let verdict = self
+            .alerts
+            .verdict(slug, Some(mask(key)), problem.map(mask));
+        let is_notifier = scope.request.run.as_ref().is_some_and(|run| run.is_alert);
         if let Some(verdict) = verdict.filter(|_| !is_notifier) {
             let counting = self
-                .runs_file()
+                .file()
                 .write(scope.deadline, move |it| verdict.count(it));
             self.announce_alert(counting.await?);
         }
@@ -131,16 +134,7 @@ impl Runtime {
     pub(super) fn announce_alert(&self, alert: Option<Run>) {
         if let Some(alert) = alert {
             self.announce(&alert, Status::Queued);
-            self.0.runs.tell_queue(QueueEvent::Changed);
+            self.tell_queue(QueueEvent::Changed);
         }
     }
-}
-
-pub(super) fn require_explicit(subject: &str, scope: Scope<'_>) -> Result<()> {
-    let refusal = || {
-        let message = format!("`{subject}` works only in an explicit call");
-        let error = ErrorKind::Forbidden.because(message);
-        scope.needing_a_call(error.with_hint("use `moonfence call`, or a POST"))
-    };
-    scope.explicit.then_some(()).ok_or_else(refusal)
 }

@@ -12,14 +12,14 @@ const MAX_ROWS: u32 = 10;
 const LONGEST_TEXT: usize = 16 * 1024;
 
 pub(super) async fn of(runtime: &Runtime, slug: &str) -> String {
-    let runs = runtime.list_runs(crate::database::runs::history::Filter {
+    let runs = runtime.runs().list(crate::database::runs::history::Filter {
         slug: Some(slug.to_owned()),
         limit: Some(MAX_ROWS),
         ..Default::default()
     });
     let runs = runs.await;
     let query = [slug, "", "", &MAX_ROWS.to_string()].map(|it| Some(it.to_owned()));
-    let pokes = runtime.history(query).await;
+    let pokes = runtime.pokes().history(query).await;
     list("Runs", runs, run) + &list("History", pokes, |entry| poke(slug, entry))
 }
 

@@ -26,13 +26,13 @@ impl Server {
             let is_linked = || {
                 let node = audience
                     .on(&page, runtime)
-                    .and_then(|_| runtime.node(&page).ok());
+                    .and_then(|_| runtime.store().node(&page).ok());
                 node.is_some_and(|node| node.open_attachments().contains(&path))
             };
             if audience != Audience::Owner && !is_linked() {
                 return Err(rights.refusal());
             }
-            let file = runtime.open_attachment(&path);
+            let file = runtime.store().open_attachment(&path);
             let found = file.and_then(|file| Some((file.metadata().ok()?, file)));
             found.ok_or_else(|| ErrorKind::NotFound.because(format!("there is no file `{path}`")))
         };

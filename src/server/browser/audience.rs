@@ -25,7 +25,7 @@ impl Audience {
         if self == Self::Owner {
             return Some(self);
         }
-        let node = runtime.find_node(slug).ok()??;
+        let node = runtime.store().find(slug).ok()??;
         let metadata = node.metadata().ok()?;
         match self {
             Self::Staff if metadata.call_page => Some(self),

@@ -6,7 +6,7 @@ use super::audience::Audience;
 use super::html::{self, Document, Text};
 use super::outcome;
 use crate::error::Result;
-use crate::runtime::{Runtime, ScheduleStatus};
+use crate::runtime::ScheduleStatus;
 use crate::server::Server;
 use crate::server::request::Request;
 use crate::server::response::Response;
@@ -21,13 +21,16 @@ impl Server {
     pub(in crate::server) async fn index(&self, request: &Request<'_>) -> Result<Response> {
         let query = request.lenient_query();
         let words = query.get("q").and_then(Value::as_str).unwrap_or_default();
-        self.runtime.fill_index().await?;
-        let statuses = self.runtime.schedule_statuses().await;
+        self.runtime.catalogue().fill_index().await?;
+        let statuses = self.runtime.runs().schedule_statuses().await;
         let (schedules, found) = match words.trim() {
             "" => (schedules(&statuses), String::new()),
             _ => (String::new(), self.search(words.into()).await),
         };
-        let entries = self.runtime.off_thread(Runtime::descriptions).await;
+        let entries = self
+            .runtime
+            .off_thread(|runtime| runtime.catalogue().descriptions())
+            .await;
         let note = if entries.is_empty() { NO_NODES } else { "" };
         let all_cards = move |_: &_| entries.iter().map(|entry| card(entry)).collect::<String>();
         let main = format!(
@@ -49,7 +52,11 @@ impl Server {
 
     /// The nodes that have all the words in their text. The script filters the cards by name.
     async fn search(&self, words: Value) -> String {
-        let found = self.runtime.find_reply(vec![("q".into(), words)]).await;
+        let found = self
+            .runtime
+            .catalogue()
+            .find_reply(vec![("q".into(), words)])
+            .await;
         let hits = match found {
             Ok(reply) if !reply.items("matches").is_empty() => {
                 let (hits, total) = (

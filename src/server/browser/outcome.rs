@@ -8,7 +8,7 @@ use super::markdown;
 use crate::budget::Claim;
 use crate::error::{Error, Result};
 use crate::node::split_target;
-use crate::runtime::{Call, Intent, PageMemory, Reply, Runtime};
+use crate::runtime::{Call, Intent, Page, PageMemory, Reply, Runtime};
 use crate::server::Server;
 use crate::server::access::Rights;
 use crate::server::request::{Request, malformed};
@@ -21,7 +21,7 @@ impl Server {
         let id = id.and_then(|id| u64::from_str_radix(&id, 16).ok());
         let id = id.ok_or_else(|| malformed("`button` is the id that the page gives"))?;
         let (runtime, rights) = (&self.runtime, request.rights);
-        let (target, mut call) = match runtime.button(request.slug, id).await {
+        let (target, mut call) = match Call::of_button(runtime, request.slug, id).await {
             Ok(found) => found,
             Err(error) => return Ok(fragment(runtime, request.slug, rights, Err(error)).await),
         };
@@ -29,7 +29,7 @@ impl Server {
             call.intent = Intent::CallOrPersist;
         }
         let (target, started) = (target.as_str(), Instant::now());
-        let outcome = runtime.call_node(Call { target, ..call }).await;
+        let outcome = Call { target, ..call }.run(runtime).await;
         self.metrics
             .count(target, TriggerLabel::Api, started, &outcome);
         Ok(fragment(runtime, target, rights, outcome).await)
@@ -73,7 +73,7 @@ pub(super) async fn to_html(
         return problem(&error.with_hint("the call itself succeeded"));
     }
     let convert = move |runtime: &Runtime| {
-        let presented = match runtime.page_of(&reply) {
+        let presented = match Page::of_reply(&reply, runtime) {
             Ok(page) => markdown::to_html(&page, &slug, audience, runtime),
             Err(error) => problem(&error),
         };

@@ -10,7 +10,10 @@ impl Server {
     /// The slots, calls and includes of a node, and the nodes that point to it.
     pub(super) async fn neighbours(&self, node: &Node) -> String {
         // If the folder can't be read in time, the page is still worth showing.
-        let backlinks = (self.runtime).backlinks(node.slug(), self.runtime.default_deadline());
+        let backlinks = self
+            .runtime
+            .catalogue()
+            .backlinks(node.slug(), self.runtime.limits().deadline());
         let (links, backlinks) = (node.links(), backlinks.await.unwrap_or_default());
         let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
             .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())));
@@ -19,7 +22,7 @@ impl Server {
             if std::mem::replace(&mut heading, kind) != kind {
                 rows += &format!("<dt>{kind}</dt>");
             }
-            let class = if self.runtime.has_node(slug) {
+            let class = if self.runtime.store().exists(slug) {
                 ""
             } else {
                 "missing"

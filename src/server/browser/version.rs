@@ -18,7 +18,7 @@ pub(super) fn of_page(runtime: &Runtime, slug: &str) -> String {
     let mut tags = Vec::new();
     while let Some(slug) = unread.pop() {
         if seen.insert(slug.clone())
-            && let Ok(Some(node)) = runtime.find_node(&slug)
+            && let Ok(Some(node)) = runtime.store().find(&slug)
         {
             tags.push(node.etag().to_owned());
             if node.text().contains("{{") {

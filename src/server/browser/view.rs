@@ -28,7 +28,7 @@ impl Server {
         let slug = request.slug;
         let audience = Audience::with(request.rights).on(slug, &self.runtime);
         if let Some(media_type) = attachment_type(slug)
-            && (audience.is_none() || !self.runtime.has_node(slug))
+            && (audience.is_none() || !self.runtime.store().exists(slug))
         {
             return self.attachment(request, media_type).await;
         }
@@ -38,7 +38,7 @@ impl Server {
             return Err(ErrorKind::Forbidden.because(message));
         }
         if request.head.method == Method::HEAD {
-            self.runtime.node(slug)?;
+            self.runtime.store().node(slug)?;
             return Ok(html::respond(String::new()));
         }
         let version = self.version_of(slug).await;
@@ -100,9 +100,9 @@ impl Server {
             ..View::PUBLIC
         };
         let started = Instant::now();
-        let page = self.runtime.render_page(slug, view).await;
+        let page = view.render(&self.runtime, slug).await;
         self.metrics.count(slug, TriggerLabel::View, started, &page);
-        let (page, node) = (page?, self.runtime.node(slug)?);
+        let (page, node) = (page?, self.runtime.store().node(slug)?);
         let has_script = audience != Audience::Public || page.has_chart();
         let logs = outcome::printed(page.logs());
         // A page may be many megabytes, so it is converted where it holds up no request.
@@ -114,7 +114,7 @@ impl Server {
         let main = if audience == Audience::Public {
             format!("<article>{body}</article>")
         } else {
-            let entry = self.runtime.describe(slug, Ok(node.clone()));
+            let entry = self.runtime.catalogue().describe(slug, Ok(node.clone()));
             let form = self.form_for(request, &entry, &given).await;
             // The form comes between the two, where a phone shows it without scrolling.
             let (title, body) = split_title(&body);
@@ -181,7 +181,7 @@ impl Server {
             shape: Shape::Markdown,
             ..Call::new(slug, given.iter().map(as_text).collect())
         };
-        let outcome = self.runtime.call_node(call).await;
+        let outcome = call.run(&self.runtime).await;
         outcome::to_html(&self.runtime, slug, Audience::Owner, outcome).await
     }
 }

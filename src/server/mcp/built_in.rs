@@ -67,20 +67,20 @@ impl ToolServer {
                 let fields = fields
                     .into_entries()
                     .map(|(key, it)| (key.as_ref().to_owned(), it));
-                runtime.find_reply(fields.collect()).await
+                runtime.catalogue().find_reply(fields.collect()).await
             }
             BuiltIn::Peek => self.peek(fields).await,
             BuiltIn::Runs => {
                 let filter = Filter::read(read_text_options("this tool", &fields, Filter::KEYS)?)?;
-                Ok(map! {"runs" => runtime.list_runs(filter).await?}.into())
+                Ok(map! {"runs" => runtime.runs().list(filter).await?}.into())
             }
             BuiltIn::Poke => {
                 let batch = Batch::read(&take_slug(&mut fields)?, fields, By::Agent, false)?;
-                runtime.poke_batch(batch).await.map(Value::from)
+                runtime.pokes().apply_batch(batch).await.map(Value::from)
             }
             BuiltIn::Undo => {
                 let slug = take_slug(&mut fields)?;
-                Ok(runtime.undo(&slug, fields, By::Agent).await?.into())
+                Ok(runtime.pokes().undo(&slug, fields, By::Agent).await?.into())
             }
         }
     }
@@ -93,9 +93,10 @@ impl ToolServer {
         let path = path.unwrap_or("content");
         let address = self
             .runtime
+            .store()
             .address(&format!("{}:{path}", arguments.slug))?;
         let peek = Peek::new(address, level, format)?;
-        let peeked = self.runtime.peek_for_agent(&peek).await?;
+        let peeked = peek.read_for_agent(&self.runtime).await?;
         Ok(peeked.into_reply(path, peek.format))
     }
 }

@@ -59,10 +59,10 @@ impl ToolServer {
     }
 
     fn unlimited(runtime: Runtime, mut offer: Vec<ToolSet>) -> Self {
-        offer.retain(|set| *set != ToolSet::Nodes || runtime.runs_fences());
+        offer.retain(|set| *set != ToolSet::Nodes || runtime.policy().runs_fences());
         Self {
             // Arguments are saved only if the operator gave `--persist`.
-            intent: match runtime.persists() {
+            intent: match runtime.policy().persist {
                 true => Intent::CallOrPersist,
                 false => Intent::Call,
             },

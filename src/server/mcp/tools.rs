@@ -24,10 +24,11 @@ impl ToolServer {
         let list = move |runtime: &Runtime| {
             let tool_for = |(slug, entry): (String, Map)| {
                 let node = runtime
+                    .store()
                     .node(&slug)
                     .ok()
                     .filter(|node| is_for_agents(node))?;
-                let only_reads = !persists && runtime.only_reads(&node);
+                let only_reads = !persists && runtime.checker().only_reads(&node);
                 Some(tool(&slug, entry, only_reads))
             };
             catalogue::graphnodes(runtime, may_peek)
@@ -90,7 +91,7 @@ impl ToolServer {
             if let Some(slug) = slugs.iter().find(|slug| is_tool(runtime, slug, &name)) {
                 return Ok(slug.clone());
             }
-            let summaries = runtime.summaries();
+            let summaries = runtime.catalogue().summaries();
             let tools = summaries.iter().filter(|it| {
                 it.is_graphnode
                     && it
@@ -116,7 +117,7 @@ impl ToolServer {
             ..Call::new(slug, Parameter::all_of(arguments))
         };
         let started = Instant::now();
-        let outcome = self.runtime.call_node(call).await;
+        let outcome = call.run(&self.runtime).await;
         if let Some(metrics) = &self.metrics {
             metrics.count(slug, TriggerLabel::Api, started, &outcome);
         }
@@ -158,8 +159,9 @@ fn is_for_agents(node: &Node) -> bool {
 fn is_tool(runtime: &Runtime, slug: &str, name: &str) -> bool {
     names::identifier(slug) == name
         && !slug.contains(':')
-        && runtime.has_node(slug)
+        && runtime.store().exists(slug)
         && runtime
+            .store()
             .node(slug)
             .map_or(true, |node| node.is_graphnode() && is_for_agents(&node))
 }

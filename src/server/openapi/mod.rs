@@ -39,7 +39,7 @@ impl Server {
             }
             response::json(&document.into_value(needs_token))
         };
-        self.runtime.fill_index().await?;
+        self.runtime.catalogue().fill_index().await?;
         Ok(self.runtime.off_thread(build).await)
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn add(
         let Some(entry) = entries.get(slug) else {
             continue;
         };
-        let takes_fields = (runtime.node(slug)).is_ok_and(|node| {
+        let takes_fields = (runtime.store().node(slug)).is_ok_and(|node| {
             node.metadata()
                 .is_ok_and(|it| matches!(it.params.get(), Ok(Some(_))))
         });

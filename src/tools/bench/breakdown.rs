@@ -73,7 +73,7 @@ impl Breakdown {
 fn code_at(runtime: &Runtime, file: &str, line: usize) -> Option<String> {
     let pick = |text: &str| Some(text.lines().nth(line.checked_sub(1)?)?.trim().to_owned());
     if let Some(slug) = file.strip_suffix(".md") {
-        return pick(runtime.node(slug).ok()?.text());
+        return pick(runtime.store().node(slug).ok()?.text());
     }
-    pick(&runtime.module(&Module::name_of(file)).ok()?.text)
+    pick(&runtime.store().module(&Module::name_of(file)).ok()?.text)
 }

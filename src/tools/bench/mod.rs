@@ -10,7 +10,7 @@ use hdrhistogram::Histogram;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::profile::{self, Stage};
-use crate::runtime::{Call, Given, Intent, Runtime, Shape};
+use crate::runtime::{Call, Intent, Parameters, Runtime, Shape};
 use crate::value::Map;
 
 pub(crate) use breakdown::Breakdown;
@@ -28,7 +28,7 @@ pub(crate) trait Subject: Send + Sync + 'static {
 }
 
 /// A call in this process, up to the bytes that a server would send.
-pub(crate) async fn call_here(runtime: &Runtime, target: &str, params: &Given) -> Result<()> {
+pub(crate) async fn call_here(runtime: &Runtime, target: &str, params: &Parameters) -> Result<()> {
     // Until the fence starts, a call is finding its node and binding its parameters.
     let _stage = Stage::Parameters.mark();
     // As a read, so that nothing with side effects is run thousands of times.
@@ -37,7 +37,7 @@ pub(crate) async fn call_here(runtime: &Runtime, target: &str, params: &Given) -
         shape: Shape::Json,
         ..Call::new(target, params.clone())
     };
-    let reply = runtime.call_node(call).await?;
+    let reply = call.run(runtime).await?;
     if reply.markdown().is_none() {
         let _stage = Stage::Encoding.mark();
         std::hint::black_box(reply.to_json());

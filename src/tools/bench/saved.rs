@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
 use crate::node::Parameter;
-use crate::runtime::Given;
+use crate::runtime::Parameters;
 
 /// What two runs must share for their rates to be comparable.
 #[derive(Deserialize)]
@@ -33,7 +33,7 @@ struct SavedNode {
 }
 
 /// Stands for the parameters, which may be large or secret. Their order doesn't count.
-pub(crate) fn fingerprint(params: &Given) -> String {
+pub(crate) fn fingerprint(params: &Parameters) -> String {
     let texts = params.iter().map(|(key, parameter)| match parameter {
         Parameter::Text(text) => (key.as_str(), text.into()),
         Parameter::Value(value) => (key.as_str(), value.to_text()),

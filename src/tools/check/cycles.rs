@@ -47,7 +47,7 @@ impl<'a> Search<'a> {
             } else if self.trail.len() > most {
                 let message = format!("includes are nested more than {most} deep");
                 errors.push(ErrorKind::Limit.because(message).at(node.slug(), line));
-            } else if let Ok(Some(included)) = self.runtime.find_node(slug) {
+            } else if let Ok(Some(included)) = self.runtime.store().find(slug) {
                 self.follow(&included, section, errors);
             }
         }

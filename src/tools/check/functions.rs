@@ -14,8 +14,8 @@ pub(super) fn check(runtime: &Runtime, node: &Node, found: &mut Findings) {
                 continue;
             };
             // Lua adds functions of its own to a library that Python doesn't share.
-            let members =
-                (runtime.signatures()).filter(|it| it.is_in_python && it.library == library);
+            let members = (runtime.checker().signatures.iter())
+                .filter(|it| it.is_in_python && it.library == library);
             let names: Vec<_> = members.map(|it| it.name.as_str()).collect();
             if !names.is_empty() && !names.contains(&name) && !may_redefine(&script, library) {
                 let warning = ErrorKind::BadNode

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 use crate::error::{Error, ErrorKind};
 use crate::node::{FenceKind, Node};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, compile_template, faults_in_running};
 
 /// What was found in some nodes, in the order of their lines.
 #[derive(Default)]
@@ -43,7 +43,7 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
     let all_routes = std::sync::OnceLock::new();
     for slug in slugs {
         let mut found = Findings::default();
-        match runtime.node(slug) {
+        match runtime.store().node(slug) {
             Ok(node) => {
                 check_syntax(runtime, &node, &mut found).await;
                 references::check(&neighbours, &node, &mut found);
@@ -70,10 +70,7 @@ fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
 }
 
 async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
-    let for_calls = [
-        node.input_schema().map(drop),
-        Runtime::compile_template(node),
-    ];
+    let for_calls = [node.input_schema().map(drop), compile_template(node)];
     // A file with no code often quotes other tools' formats in part, so its faults are warnings.
     let is_note = node.is_note();
     // An editor's templates for new notes have placeholders in their front matter.
@@ -85,13 +82,15 @@ async fn check_syntax(runtime: &Runtime, node: &Node, found: &mut Findings) {
     let of_fetch = node.entry("fetch").err();
     let of_fetch = of_fetch.filter(|error| error.kind() != ErrorKind::NotFound);
     found.errors.extend(of_fetch);
-    found.errors.extend(Runtime::faults_in_running(node));
+    found.errors.extend(faults_in_running(node));
     found.errors.extend(node.fault_in_refresh());
-    found.errors.extend(runtime.check_notifier(node).err());
+    found
+        .errors
+        .extend(runtime.runs().alerts.check_notifier(node).err());
     for fence in node.fences() {
         let outcome = match fence.kind {
             FenceKind::Data => node.data(fence).map(drop),
-            _ if fence.runnable => runtime.compile(node, fence).await,
+            _ if fence.runnable => runtime.checker().compile(node, fence).await,
             _ => Ok(()),
         };
         match outcome {

@@ -9,7 +9,7 @@ use crate::folder::NodeRef;
 use crate::node::code::{Mention, Usage};
 use crate::node::interpolation::Mark;
 use crate::node::{Address, FenceKind, LinkTargets, Node, split_target};
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, entry_of};
 
 /// Each "did you mean" compares a name with every slug, so a check makes only this many.
 const MAX_HINTS: usize = 100;
@@ -31,9 +31,11 @@ impl<'a> Neighbours<'a> {
     }
 
     fn node(&self, slug: &str) -> Result<NodeRef> {
-        match self.runtime.find_node(slug)? {
+        match self.runtime.store().find(slug)? {
             Some(node) => Ok(node),
-            None if self.hints.replace(self.hints.get() + 1) < MAX_HINTS => self.runtime.node(slug),
+            None if self.hints.replace(self.hints.get() + 1) < MAX_HINTS => {
+                self.runtime.store().node(slug)
+            }
             None => Err(ErrorKind::NotFound.because(format!("there is no node `{slug}`"))),
         }
     }
@@ -41,8 +43,8 @@ impl<'a> Neighbours<'a> {
     fn has_target(&self, from: &str, link: &str) -> bool {
         let all = || {
             [
-                self.runtime.node_targets(),
-                self.runtime.attachment_targets(),
+                self.runtime.store().node_targets(),
+                self.runtime.store().attachment_targets(),
             ]
         };
         (self.targets.get_or_init(all).iter()).any(|it| it.resolve(from, link).is_some())
@@ -50,7 +52,7 @@ impl<'a> Neighbours<'a> {
 }
 
 pub(super) fn check(neighbours: &Neighbours<'_>, node: &Node, found: &mut Findings) {
-    let checker = Checker {
+    let checker = ReferenceChecker {
         runtime: neighbours.runtime,
         neighbours,
         node,
@@ -99,16 +101,16 @@ fn at(line: usize) -> impl Fn(Error) -> Error {
     }
 }
 
-struct Checker<'a> {
+struct ReferenceChecker<'a> {
     runtime: &'a Runtime,
     neighbours: &'a Neighbours<'a>,
     node: &'a Node,
 }
 
-impl Checker<'_> {
+impl ReferenceChecker<'_> {
     fn call(&self, target: &str) -> Result<()> {
         let (slug, section) = split_target(target);
-        self.in_node(slug, |node| Runtime::entry_of(node, section).map(drop))
+        self.in_node(slug, |node| entry_of(node, section).map(drop))
     }
 
     fn include(&self, slug: &str, section: Option<&str>) -> Result<()> {
@@ -120,7 +122,7 @@ impl Checker<'_> {
     /// Keys are left unchecked: a poke or a parameter may bring them.
     fn substitution(&self, address: &Address, line: usize, found: &mut Findings) {
         let slug = address.slug.as_str();
-        if (slug.is_empty() || self.runtime.has_node(slug))
+        if (slug.is_empty() || self.runtime.store().exists(slug))
             && let Err(error) = self.in_node(slug, |node| node.locate(&address.path).map(drop))
         {
             found.warnings.push(at(line)(error));
@@ -139,7 +141,7 @@ impl Checker<'_> {
             // The section is computed.
             Usage::Call if mention.text.ends_with(':') => self.include(mention.slug(), None),
             Usage::Call => self.call(mention.text),
-            Usage::Require => self.runtime.compile_module(mention.text),
+            Usage::Require => self.runtime.checker().compile_module(mention.text),
             Usage::Peek => return self.dangling("peek", mention.slug(), Some(mention.line), found),
             // A poke may create its node.
             Usage::Poke => Ok(()),
@@ -148,7 +150,7 @@ impl Checker<'_> {
     }
 
     fn dangling(&self, what: &str, slug: &str, line: Option<usize>, found: &mut Findings) {
-        if slug.is_empty() || self.runtime.has_node(slug) {
+        if slug.is_empty() || self.runtime.store().exists(slug) {
             return;
         }
         let missing = self.neighbours.node(slug).err();

@@ -14,7 +14,7 @@ pub(super) fn check(runtime: &Runtime, all: &OnceLock<Routes>, node: &Node, foun
     };
     let declared = metadata.params.get().ok().flatten();
     for pattern in metadata.route.get().ok().flatten().into_iter().flatten() {
-        let all = all.get_or_init(|| Routes::of(&runtime.summaries()));
+        let all = all.get_or_init(|| Routes::of(&runtime.catalogue().summaries()));
         found.errors.extend(all.clash(node.slug(), pattern));
         let is_refused = |name: &&str| declared.is_some_and(|it| !it.contains_key(name));
         for name in pattern.names().filter(is_refused) {

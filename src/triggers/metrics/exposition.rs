@@ -66,7 +66,7 @@ impl Metrics {
     }
 
     pub async fn exposition_of_runs(&self) -> String {
-        let counts = self.runtime.run_counts().await;
+        let counts = self.runtime.runs().counts().await;
         let gauge = |name, help, value| format!("{}{name} {value}\n", heading(name, "gauge", help));
         let mut text = gauge(
             "moonfence_runs_running",
@@ -82,7 +82,7 @@ impl Metrics {
         for (status, count) in counts.ended {
             text += &format!("moonfence_runs_total{{status=\"{status}\"}} {count}\n");
         }
-        if let Some(broker) = self.runtime.broker() {
+        if let Some(broker) = &self.runtime.policy().broker {
             use std::sync::atomic::Ordering::Relaxed;
             let (counts, name) = (&broker.counts, "moonfence_mqtt_messages_total");
             let is_connected = counts.is_connected.load(Relaxed).into();

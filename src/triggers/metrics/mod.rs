@@ -75,7 +75,7 @@ impl Metrics {
         let mut table = self.shards.get_or_default().0.lock();
         if let Some(node) = table.get_mut(slug) {
             node[trigger as usize].add(time, failure);
-        } else if failure.is_none() || self.runtime.has_node(slug) {
+        } else if failure.is_none() || self.runtime.store().exists(slug) {
             table.entry(slug.into()).or_default()[trigger as usize].add(time, failure);
         }
     }
@@ -86,7 +86,7 @@ impl Metrics {
         for shard in &self.shards {
             deleted.extend(shard.0.lock().keys().cloned());
         }
-        deleted.retain(|slug| !self.runtime.has_node(slug));
+        deleted.retain(|slug| !self.runtime.store().exists(slug));
         for shard in &self.shards {
             shard.0.lock().retain(|slug, _| !deleted.contains(slug));
         }

@@ -42,14 +42,16 @@ impl Batch {
         if let Err(error) = all_writes.wait().await {
             tracing::warn!("{} runs for messages failed: {error}", writers.len());
             for run in writers {
-                runtime.fail_unsynced(&mut run.ending, error.clone());
+                runtime.runs().fail_unsynced(&mut run.ending, error.clone());
             }
         }
         let endings = self.runs.iter().map(|run| run.ending.clone()).collect();
         let changes = Arc::new(self.changes);
         let (own, deadline) = (changes.clone(), Instant::now() + COMMIT_TIMEOUT);
         let recording =
-            runtime.record_together(endings, &self.faults, deadline, move |it| own.apply(it));
+            runtime
+                .runs()
+                .record_together(endings, &self.faults, deadline, move |it| own.apply(it));
         if recording.await {
             return Committed {
                 safe_up_to: self.up_to,

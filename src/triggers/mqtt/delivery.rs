@@ -11,7 +11,7 @@ use crate::database::runs::{Cause, Status, messages};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::limits::RUN_RESULT_SIZE;
-use crate::runtime::Runtime;
+use crate::runtime::{Attempt, Runtime};
 use crate::triggers::Runner;
 
 /// How often a broken node is checked while messages wait for it.
@@ -64,9 +64,10 @@ impl Delivery {
         let Some(parameters) = self.load(runner).await? else {
             return Ok(Outcome::Missing);
         };
-        let node_before = runtime.node(slug).ok();
+        let node_before = runtime.store().node(slug).ok();
         let (writes, mut failure) = (PendingSync::default(), None);
-        let running = runtime.run_for_message(
+        let running = Attempt::run_for_message(
+            runtime,
             (slug, parameters),
             &writes,
             || runner.permits.acquire(runtime, slug, 0),
@@ -112,7 +113,7 @@ impl Delivery {
         match (self.size <= RUN_RESULT_SIZE).then(|| file.try_read(&load)) {
             Some(Some(found)) => Ok(found),
             _ => Ok(file
-                .read(runner.runtime.usual_deadline(), load)
+                .read(runner.runtime.limits().deadline(), load)
                 .await?
                 .flatten()),
         }
@@ -126,9 +127,12 @@ async fn blame_node(
     before: Option<NodeRef>,
     failure: Error,
 ) -> Result<()> {
-    runtime.check_can_run(slug, failure.kind()).await?;
+    runtime
+        .checker()
+        .check_can_run(slug, failure.kind())
+        .await?;
     // It may have been mended just after it failed.
-    let now = runtime.node(slug)?;
+    let now = runtime.store().node(slug)?;
     let is_edited = before.is_none_or(|before| before.text() != now.text());
     match failure.kind() {
         ErrorKind::BadNode | ErrorKind::NotFound if is_edited => Err(failure),
@@ -146,7 +150,11 @@ pub(super) async fn await_change(
     let checking = async {
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
-            let checked = runner.runtime.check_can_run(slug, fault.kind()).await;
+            let checked = runner
+                .runtime
+                .checker()
+                .check_can_run(slug, fault.kind())
+                .await;
             if checked.err().as_ref() != Some(&fault) || !is_subscribed() {
                 return;
             }

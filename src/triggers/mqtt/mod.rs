@@ -31,7 +31,7 @@ pub(super) struct Mqtt;
 impl Trigger for Mqtt {
     fn serve(runner: Arc<Runner>) -> impl Future<Output = ()> + Send + 'static {
         // Opened before any fence runs, so that none makes a connection of its own.
-        let broker = runner.runtime.broker().cloned();
+        let broker = runner.runtime.policy().broker.clone();
         let broker = broker.map(|broker| (broker.open_outbox(), broker));
         async move {
             let (runtime, mut triggered) = (&runner.runtime, runner.triggered());
@@ -45,7 +45,7 @@ impl Trigger for Mqtt {
             let stored = runtime
                 .database()
                 .runs
-                .read(runtime.usual_deadline(), move |it| {
+                .read(runtime.limits().deadline(), move |it| {
                     Ok((Session::load(it, &client)?, messages::waiting(it, &client)?))
                 });
             let stored = stored.await.inspect_err(|error| {

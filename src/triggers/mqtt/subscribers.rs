@@ -42,7 +42,7 @@ pub(super) fn of_session(
         return session.subscribers.clone();
     }
     let named_by = |slug: &String| {
-        let node = runtime.node(slug).ok()?;
+        let node = runtime.store().node(slug).ok()?;
         let (_, rest) = node.text().split_once("subscribe")?;
         let words = rest.split(|c: char| c.is_whitespace() || ",[]{}'\"".contains(c));
         let filters: BTreeSet<_> = words.filter_map(|it| session.filters.get(it)).collect();

@@ -79,7 +79,9 @@ fn read(triggered: &TriggeredNodes, old: &Timetables, runtime: &Runtime) -> Time
             tracing::warn!(error = error.to_string(), "can't read a node's schedule");
             // Broken metadata may never have held a schedule.
             if before.is_some_and(Result::is_ok) || node.metadata.is_ok() {
-                runtime.record_last_run(slug, Err(error), jiff::Timestamp::now());
+                runtime
+                    .runs()
+                    .set_last(slug, Err(error), jiff::Timestamp::now());
             }
         }
         timetables.insert(slug.clone(), timetable);

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::alarm::{Alarm, MAX_ADJUSTMENT};
 use super::clock::Reading;
 use crate::database::runs::Cause;
-use crate::runtime::{Permits, Timetable};
+use crate::runtime::{Attempt, Permits, Timetable};
 use crate::triggers::Runner;
 
 /// How long a schedule outlives its timetable, so that a file caught halfway through a save
@@ -26,13 +26,13 @@ pub(super) struct Schedule {
     slug: String,
     alarm: Alarm,
     clock_jumps: watch::Receiver<()>,
-    last_beat: Option<Instant>,
+    last_tick: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
 enum Due {
-    /// A beat of `every`, and that interval.
-    Beat(Instant, Duration),
+    /// A tick of `every`, and that interval.
+    Tick(Instant, Duration),
     /// A time of `cron`.
     Time(Timestamp),
 }
@@ -44,7 +44,7 @@ impl Schedule {
             slug: slug.to_owned(),
             alarm: Alarm::default(),
             clock_jumps,
-            last_beat: None,
+            last_tick: None,
         }
     }
 
@@ -59,7 +59,7 @@ impl Schedule {
                 (self.alarm.since, cron) = (None, new_cron);
             }
             if !has_caught_up && current.as_ref().is_some_and(|it| it.catches_up) {
-                let missed_since = runner.runtime.caught_up_to(&self.slug).await;
+                let missed_since = runner.runtime.runs().caught_up_to(&self.slug).await;
                 let now = Reading::now();
                 let missed_since = missed_since.map(|wall| Reading { wall, ..now });
                 (self.alarm.since, has_caught_up) = (self.alarm.since.or(missed_since), true);
@@ -84,11 +84,11 @@ impl Schedule {
             let retried = Box::pin(self.run(due, permits)).await;
             drop(exclusive);
             if let Some(id) = retried {
-                runner.runtime.await_retries(&id).await;
+                runner.runtime.runs().await_retries(&id).await;
             }
             match due {
-                Due::Beat(beat, every) => {
-                    self.last_beat = Some(latest_beat(beat, every, Instant::now()));
+                Due::Tick(tick, every) => {
+                    self.last_tick = Some(latest_tick(tick, every, Instant::now()));
                 }
                 Due::Time(_) => self.alarm.since = Some(Reading::now()),
             }
@@ -101,11 +101,11 @@ impl Schedule {
             sleep(GRACE).await;
             return None;
         };
-        let beat = async {
+        let tick = async {
             let (every, now) = (timetable.every?, Instant::now());
-            let beat = self.last_beat.map_or(now, |beat| now.max(beat + every));
-            sleep_until(beat).await;
-            Some(Due::Beat(beat, every))
+            let tick = self.last_tick.map_or(now, |tick| now.max(tick + every));
+            sleep_until(tick).await;
+            Some(Due::Tick(tick, every))
         };
         let time = async {
             let Some(cron) = &timetable.cron else {
@@ -117,7 +117,7 @@ impl Schedule {
         tokio::select! {
             biased;
             time = time => Some(time),
-            Some(beat) = beat => Some(beat),
+            Some(tick) = tick => Some(tick),
         }
     }
 
@@ -125,12 +125,12 @@ impl Schedule {
     async fn run(&self, due: Due, permits: Permits) -> Option<String> {
         let (runner, runtime, slug) = (&self.runner, &self.runner.runtime, &self.slug);
         let begun = match due {
-            Due::Beat(_, every) if every < FREQUENT => runtime.begin_beat(slug).map(Some),
-            Due::Beat(..) => runtime.begin_scheduled(slug, None, MAX_ADJUSTMENT).await,
+            Due::Tick(_, every) if every < FREQUENT => {
+                Attempt::begin_unwritten(runtime, slug).map(Some)
+            }
+            Due::Tick(..) => Attempt::begin_scheduled(runtime, slug, None, MAX_ADJUSTMENT).await,
             Due::Time(time) => {
-                runtime
-                    .begin_scheduled(slug, Some(time), MAX_ADJUSTMENT)
-                    .await
+                Attempt::begin_scheduled(runtime, slug, Some(time), MAX_ADJUSTMENT).await
             }
         };
         let log = |error: &_| runner.log_failure(slug, Cause::Schedule, error);
@@ -146,10 +146,10 @@ impl Schedule {
     }
 }
 
-/// Beats that passed during a long run are skipped, and the rest don't drift.
-fn latest_beat(first: Instant, every: Duration, now: Instant) -> Instant {
-    let since_beat = now.duration_since(first).as_nanos() % every.as_nanos();
-    now - Duration::from_nanos(since_beat as u64)
+/// Ticks that passed during a long run are skipped, and the rest don't drift.
+fn latest_tick(first: Instant, every: Duration, now: Instant) -> Instant {
+    let since_tick = now.duration_since(first).as_nanos() % every.as_nanos();
+    now - Duration::from_nanos(since_tick as u64)
 }
 
 #[cfg(test)]
@@ -157,11 +157,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn beats_neither_drift_nor_pile_up() {
+    fn ticks_neither_drift_nor_pile_up() {
         let (first, seconds) = (Instant::now(), Duration::from_secs);
-        for (ended, beat) in [(0, 0), (3, 0), (10, 10), (37, 30)] {
-            let found = latest_beat(first, seconds(10), first + seconds(ended));
-            assert_eq!(found, first + seconds(beat));
+        for (ended, tick) in [(0, 0), (3, 0), (10, 10), (37, 30)] {
+            let found = latest_tick(first, seconds(10), first + seconds(ended));
+            assert_eq!(found, first + seconds(tick));
         }
     }
 }

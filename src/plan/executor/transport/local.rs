@@ -30,14 +30,12 @@ pub(super) async fn run(attempt: &Attempt<'_>) -> Result<Outcome> {
         timeout: Some(attempt.timeout()),
         ..Call::new(&job.tool, Parameter::all_of(Map::clone(&job.inputs)))
     };
-    let reply = bundle_runtime
-        .runtime
-        .call_node(call)
-        .await
-        .map_err(|error| match (error.kind(), job.execution.timeout) {
+    let reply = call.run(&bundle_runtime.runtime).await.map_err(|error| {
+        match (error.kind(), job.execution.timeout) {
             (ErrorKind::Timeout, Some(_)) => error.with_hint(MORE_TIME),
             _ => error,
-        })?;
+        }
+    })?;
     let logs = reply.logs().to_vec();
     let data = match reply.markdown() {
         Some(markdown) => markdown.into(),

@@ -19,6 +19,7 @@ use crate::node::{Fence, Node, Parameter};
 use crate::plan::connection::Connection;
 use crate::plan::fields::refuse;
 use crate::plan::inventory::Host;
+use crate::runtime::config_for;
 use crate::system::{Permissions, http};
 use crate::value::{Map, Value};
 use openssh::OpenSsh;
@@ -105,11 +106,7 @@ impl Attempt<'_> {
             .as_ref()
             .map_err(|error| self.place(error.clone()))?;
         let inputs = Parameter::all_of(Map::clone(&self.job.inputs));
-        let config = self
-            .bundle_runtime
-            .runtime
-            .config_for(&self.job.tool, inputs)
-            .await?;
+        let config = config_for(&self.bundle_runtime.runtime, &self.job.tool, inputs).await?;
         shell::input(Code::of(self.node, self.fence), &config)
     }
 

@@ -82,10 +82,10 @@ impl<'a> Links<'a> {
 
     /// The index is asked only for a link that is no slug.
     fn node_meant_by<'s>(&'s self, from: &str, link: &'s str) -> &'s str {
-        if link.is_empty() || self.runtime.has_node(link) {
+        if link.is_empty() || self.runtime.store().exists(link) {
             return link;
         }
-        let nodes = (self.nodes).get_or_init(|| self.runtime.node_targets());
+        let nodes = (self.nodes).get_or_init(|| self.runtime.store().node_targets());
         nodes.resolve(from, link).unwrap_or(link)
     }
 
@@ -95,13 +95,15 @@ impl<'a> Links<'a> {
         let path = local_path(from, url).filter(|path| attachment_type(path).is_some())?;
         match kind {
             LinkType::Email => None,
-            LinkType::WikiLink { .. } if self.runtime.has_node(url) => None,
+            LinkType::WikiLink { .. } if self.runtime.store().exists(url) => None,
             LinkType::WikiLink { .. } if self.audience == Audience::Owner => {
-                let files = (self.files).get_or_init(|| self.runtime.attachment_targets());
+                let files = (self.files).get_or_init(|| self.runtime.store().attachment_targets());
                 Some(files.resolve(from, url).map_or(path, str::to_owned))
             }
             // The server's other paths, such as `/static/`, have images too.
-            _ if url.starts_with('/') && self.runtime.open_attachment(&path).is_none() => None,
+            _ if url.starts_with('/') && self.runtime.store().open_attachment(&path).is_none() => {
+                None
+            }
             _ => Some(path),
         }
     }
@@ -114,7 +116,7 @@ impl<'a> Links<'a> {
         let opened = self.opened.entry(from).or_insert_with(|| {
             let node = audience
                 .on(from, runtime)
-                .and_then(|_| runtime.node(from).ok());
+                .and_then(|_| runtime.store().node(from).ok());
             node.map(|node| node.open_attachments()).unwrap_or_default()
         });
         (opened.contains(path)).then(|| format!("{}?page={}", view_path(path), names::in_url(from)))
@@ -130,7 +132,7 @@ impl<'a> Links<'a> {
             return Some(format!(r#"<a href="{place}">"#));
         }
         self.audience.on(slug, self.runtime)?;
-        let class = if self.runtime.has_node(slug) {
+        let class = if self.runtime.store().exists(slug) {
             ""
         } else {
             r#" class="missing""#

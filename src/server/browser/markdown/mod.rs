@@ -164,7 +164,7 @@ impl<'a> Converter<'a> {
         }
         let name = anchor(&words);
         let is_working = WORKINGS.contains(&name.as_str())
-            && (self.runtime.node(from)).is_ok_and(|node| node.has_working_section(&name));
+            && (self.runtime.store().node(from)).is_ok_and(|node| node.has_working_section(&name));
         let class = if is_working {
             r#" class="working""#
         } else {

@@ -1,16 +1,26 @@
 //! Whether a call is known to change nothing, which is more than that it declares no side effects.
 
-use crate::engines::Effect;
+use super::Checker;
+use crate::engines::{Code, Effect, Engine};
 use crate::node::code::Lexeme::{Name, Sign};
 use crate::node::code::Script;
-use crate::node::{FenceKind, Node};
-use crate::runtime::Runtime;
+use crate::node::{Fence, FenceKind, Node};
 use crate::runtime::call::DEFAULT_SECTION;
 
 /// Lua's own means of reaching a global, or other code, without naming it.
 const INDIRECTIONS: [&str; 4] = ["_G", "_ENV", "load", "require"];
 
-impl Runtime {
+impl Checker {
+    /// Whether its engine says that a fence may change something, and its author doesn't deny it.
+    pub(in crate::runtime) fn is_write(&self, node: &Node, fence: &Fence) -> bool {
+        !fence.readable_options().safe && self.engine_says_writes(node, fence)
+    }
+
+    pub(in crate::runtime) fn engine_says_writes(&self, node: &Node, fence: &Fence) -> bool {
+        let writes = |engine: &dyn Engine| engine.writes(Code::of(node, fence));
+        !matches!(fence.kind, FenceKind::Call { .. }) && self.engines.of(fence).is_ok_and(writes)
+    }
+
     /// True if its author says so, or if its `fetch` is a plain read or has no means to write.
     pub(crate) fn only_reads(&self, node: &Node) -> bool {
         let (Ok(metadata), Ok(fetch)) = (node.metadata(), node.entry(DEFAULT_SECTION)) else {
@@ -27,9 +37,11 @@ impl Runtime {
 
     /// Whether the code names a function that does more than read, or takes a library with one.
     fn may_write(&self, script: &Script<'_>) -> bool {
-        let writers: Vec<_> = (self.signatures().filter(|it| it.effect != Effect::Reads))
-            .map(ToString::to_string)
-            .collect();
+        let writers = self
+            .signatures
+            .iter()
+            .filter(|it| it.effect != Effect::Reads);
+        let writers: Vec<_> = writers.map(ToString::to_string).collect();
         (0..script.tokens.len()).any(|at| {
             let (global, member) = match script.ahead(at) {
                 _ if script.is_field(at) => return false,
