@@ -1,5 +1,6 @@
 //! The history of pokes, in `runs.db`.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
@@ -141,12 +142,13 @@ impl SqliteFile {
     }
 
     /// Marks a poke as undone, by default the newest that isn't, so that no two callers undo it.
+    /// Also gives what the later pokes that still stand have recorded for earlier ones.
     pub async fn claim_poke(
         &self,
         slug: &str,
         id: Option<i64>,
         deadline: Instant,
-    ) -> Result<(Map, Trace)> {
+    ) -> Result<(Map, Trace, HashSet<u64>)> {
         let missing = ErrorKind::NotFound.because(match id {
             Some(id) => format!("the history of `{slug}` has no poke {id}"),
             None => format!("the history of `{slug}` has no poke left to undo"),
@@ -175,7 +177,7 @@ impl SqliteFile {
                 let message = format!("poke {id} has been undone already");
                 return Err(ErrorKind::Stale.because(message).into());
             }
-            Ok((entry, trace))
+            Ok((entry, trace, traces_after(connection, &slug, id)?))
         });
         claiming.await
     }
@@ -191,6 +193,21 @@ impl SqliteFile {
         let reading = self.read(deadline, move |it| list(it, &filter, limits));
         Ok(reading.await?.unwrap_or_default())
     }
+}
+
+fn traces_after(connection: &Connection, slug: &str, id: i64) -> Outcome<HashSet<u64>> {
+    let mut select = connection.prepare_cached(
+        "SELECT json_extract(patch, '$.traces') FROM pokes
+         WHERE slug = ?1 AND NOT undone AND position > (SELECT position FROM pokes WHERE id = ?2)
+         AND json_valid(patch)",
+    )?;
+    let mut all = HashSet::new();
+    for list in select.query_map((slug, id), |row| row.get::<_, Option<String>>(0))? {
+        // A record of version 0.2.0 has no such list.
+        let traces = list?.and_then(|list| serde_json::from_str::<Vec<u64>>(&list).ok());
+        all.extend(traces.unwrap_or_default());
+    }
+    Ok(all)
 }
 
 const LISTED: &str = "id, slug, time, author, path, operation, context, undone";

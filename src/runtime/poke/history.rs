@@ -179,7 +179,7 @@ impl Pokes {
 
     async fn claim_and_undo(&self, slug: String, id: Option<i64>, by: By) -> Result<Map> {
         let (database, deadline) = (&self.database, self.limits.deadline());
-        let (mut entry, trace) = database.runs.claim_poke(&slug, id, deadline).await?;
+        let (mut entry, trace, later) = database.runs.claim_poke(&slug, id, deadline).await?;
         let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
         let (guard, made_node) = (self.guard(by.author()), trace.made_node);
         let paths = entry
@@ -188,7 +188,8 @@ impl Pokes {
             .unwrap_or_default()
             .into_owned();
         let change = move |old: &NodeRef| {
-            let patch = serde_json::from_str(&trace.patch).map_err(unreadable)?;
+            let mut patch: Patch = serde_json::from_str(&trace.patch).map_err(unreadable)?;
+            patch.follow(&later)?;
             let node = match old.etag() == trace.etag {
                 true => old.before(&patch)?,
                 false => old.without(&patch, &paths)?,

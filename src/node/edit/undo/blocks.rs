@@ -30,6 +30,8 @@ pub(super) enum Kind {
     Words,
     /// A field that has a number, a flag or nothing.
     Figure,
+    /// What stands between a task's brackets.
+    Mark,
 }
 
 pub(super) struct Block {
@@ -206,7 +208,7 @@ impl BlockReader<'_> {
         let words = mark.as_ref().map_or(item.marker.end, |mark| mark.end + 1);
         let words = Block::verbatim(Kind::Words, text, trimmed(text, words..head_end));
         let mut fields = vec![("text".to_owned(), words)];
-        let mark = mark.map(|mark| Block::verbatim(Kind::Figure, text, mark));
+        let mark = mark.map(|mark| Block::verbatim(Kind::Mark, text, mark));
         fields.extend(mark.map(|mark| ("mark".to_owned(), mark)));
         let children = self.blocks_in(head_end + 1..item.end);
         let parts = fields.iter().map(|(_, field)| field).chain(&children);
@@ -307,6 +309,10 @@ impl Tree for Block {
     }
 
     fn is_scalar(&self) -> bool {
-        matches!(self.kind, Kind::Words | Kind::Figure)
+        matches!(self.kind, Kind::Words | Kind::Figure | Kind::Mark)
+    }
+
+    fn is_flag(&self) -> bool {
+        self.kind == Kind::Mark
     }
 }

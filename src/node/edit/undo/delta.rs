@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::identity::{Identity, ItemKey, Siblings};
+use super::traces::all_traces_of;
 use super::tree::Tree;
 use crate::formats::diff;
 
@@ -43,6 +44,9 @@ pub(super) struct Removal {
     index: usize,
     neighbours: [Option<Identity>; 2],
     pub old: Excerpt,
+    /// Stored once for the whole patch, where they can be read without the rest.
+    #[serde(skip)]
+    pub traces: Vec<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -109,21 +113,26 @@ pub(super) fn compare_contents<P: Tree>(
             };
             let key = siblings.key(after, picked_by, is_changed);
             let change = comparison.compare(before, after, depth);
-            items.push((siblings.identify(is.start, key, false), change));
+            let identity = siblings.identify(is.start, key, false);
+            items.push((siblings.with_proof(identity, is.start, is_changed), change));
             continue;
         }
-        let mut identify = |index: usize| {
+        let identify = |siblings: &mut Siblings<'_, P>, index: usize| {
             let key = siblings.key(new_items.get(index)?, picked_by, |_| false);
             Some(siblings.identify(index, key, true))
         };
         for index in is.clone() {
             let written = new_items[index].digest();
-            items.push((identify(index)?, Delta::Added { written }));
+            let identity = identify(&mut siblings, index)?;
+            let identity = siblings.with_proof(identity, index, |_| false);
+            items.push((identity, Delta::Added { written }));
         }
         if !was.is_empty() {
-            let neighbours = [is.start.wrapping_sub(1), is.end].map(identify);
+            let neighbours =
+                [is.start.wrapping_sub(1), is.end].map(|index| identify(&mut siblings, index));
             let gone = old_items[was.clone()].iter();
             removals.push(Removal {
+                traces: gone.clone().flat_map(all_traces_of).collect(),
                 keys: (gone.map(|item| siblings.key(item, picked_by, |_| false))).collect(),
                 index: is.start,
                 neighbours,

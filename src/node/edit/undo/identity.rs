@@ -2,13 +2,16 @@
 //!
 //! An item is known by its key: the fields that name it, such as a task's text or a host's `name`.
 //! Items with the same key are its *twins*. It is taken for one of several twins, or found with no
-//! key at all, only if what stands around it has stayed too.
+//! key at all, only if what stands around it has stayed too. An item that a poke changed must also
+//! have kept its [`Likeness`].
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::likeness::{Likeness, Order};
+use super::traces::traces_of;
 use super::tree::Tree;
 use crate::value::digest::combined;
 
@@ -19,7 +22,7 @@ const NAMING_FIELDS: [&str; 2] = ["id", "name"];
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ItemKey {
     fields: Vec<String>,
-    digest: u64,
+    pub digest: u64,
     /// How many items had this key just after the poke.
     pub twins: usize,
 }
@@ -29,6 +32,11 @@ pub(super) struct Identity {
     pub key: ItemKey,
     /// Absent if the key alone proves which item it is.
     position: Option<Position>,
+    /// Absent for an item that only marks where removed ones stood.
+    pub likeness: Option<Likeness>,
+    /// The key's values, by which the item is known in the traces of later pokes.
+    #[serde(default)]
+    pub traces: Vec<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +58,7 @@ pub(super) struct Siblings<'a, P> {
     by_key: HashMap<Vec<String>, Vec<(u64, usize)>>,
     /// For each count of leading items, the sum of their digests, in which their indexes count.
     prefix_sums: OnceCell<Vec<u64>>,
+    order: OnceCell<Order>,
 }
 
 fn digest_of_fields(item: &impl Tree, fields: &[String]) -> u64 {
@@ -65,6 +74,7 @@ impl<'a, P: Tree> Siblings<'a, P> {
             items,
             by_key: HashMap::new(),
             prefix_sums: OnceCell::new(),
+            order: OnceCell::new(),
         }
     }
 
@@ -125,7 +135,26 @@ impl<'a, P: Tree> Siblings<'a, P> {
     pub fn identify(&mut self, index: usize, key: ItemKey, is_new: bool) -> Identity {
         let is_name = !key.fields.is_empty() || is_new && self.items[index].is_words();
         let position = (!is_name || key.twins > 1).then(|| self.position(index, &key));
-        Identity { key, position }
+        Identity {
+            key,
+            position,
+            likeness: None,
+            traces: Vec::new(),
+        }
+    }
+
+    /// Adds what it takes to be sure of an item, before an undo changes or removes it.
+    pub fn with_proof(
+        &self,
+        identity: Identity,
+        index: usize,
+        is_changed: impl Fn(&str) -> bool,
+    ) -> Identity {
+        Identity {
+            likeness: Some(Likeness::of(self.items, index, is_changed)),
+            traces: traces_of(&self.items[index], &identity.key.fields),
+            ..identity
+        }
     }
 
     fn position(&mut self, index: usize, key: &ItemKey) -> Position {
@@ -152,7 +181,14 @@ impl<'a, P: Tree> Siblings<'a, P> {
     }
 
     /// The index that the item has now.
-    pub fn find(&mut self, Identity { key, position }: &Identity) -> Option<usize> {
+    pub fn find(&mut self, identity: &Identity) -> Option<usize> {
+        let index = self.find_by_key(identity)?;
+        let order = || self.order.get_or_init(|| Order::of(self.items));
+        let fits = |likeness: &Likeness| likeness.fits(&self.items[index], index, order());
+        identity.likeness.as_ref().is_none_or(fits).then_some(index)
+    }
+
+    fn find_by_key(&mut self, Identity { key, position, .. }: &Identity) -> Option<usize> {
         let twins = self.twins(&key.fields, key.digest);
         let nth_twin = position.as_ref().map_or(0, |then| then.nth_twin);
         let (_, index) = *twins.get(nth_twin).filter(|_| twins.len() == key.twins)?;

@@ -6,10 +6,14 @@
 mod blocks;
 mod delta;
 mod identity;
+mod likeness;
 mod lines;
 mod markdown;
+mod traces;
 mod tree;
 mod values;
+
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +39,10 @@ pub(crate) struct Patch {
     /// What an undo must add to the document's [`Block::census`].
     #[serde(default)]
     census: u64,
+    /// What the poke deleted and changed, for undos of earlier ones. The history's SQL
+    /// reads this field by its name.
+    #[serde(default)]
+    traces: Vec<u64>,
 }
 
 /// With one line end more, so that every line has one.
@@ -68,12 +76,20 @@ impl Patch {
             picked_by: &picked_by,
             is_rewrite: (paths.iter()).any(|it| it.is_content() || old.is_whole_document(it)),
         };
+        let change = documents.compare(&was, &is, 0);
         Self {
+            traces: change.traces(),
             hunks: lines::hunks(&ended(old), &ended(new)),
             old_line_ends: old.encoding.line_ends(),
-            change: Some(documents.compare(&was, &is, 0)),
+            change: Some(change),
             census: was.census().wrapping_sub(is.census()),
         }
+    }
+
+    /// Takes in the traces of later pokes. Fails if one of them deleted an item that this one
+    /// changed, whatever stands there now.
+    pub fn follow(&mut self, later: &HashSet<u64>) -> Result<()> {
+        (self.change.as_mut()).map_or(Ok(()), |change| change.follow(later).ok_or_else(stale))
     }
 }
 

@@ -22,6 +22,9 @@ pub(super) trait Tree: Sized {
     fn is_words(&self) -> bool;
 
     fn is_scalar(&self) -> bool;
+
+    /// Whether it is a boolean or a task's mark, which tells few items apart.
+    fn is_flag(&self) -> bool;
 }
 
 impl Tree for Value {
@@ -58,5 +61,9 @@ impl Tree for Value {
 
     fn is_scalar(&self) -> bool {
         !matches!(self, Self::List(_) | Self::Map(_))
+    }
+
+    fn is_flag(&self) -> bool {
+        matches!(self, Self::Bool(_))
     }
 }
