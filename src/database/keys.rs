@@ -9,7 +9,7 @@ use super::data::{Caller, DataFile};
 use super::fault::Outcome;
 use super::times;
 use crate::error::{ErrorKind, Result};
-use crate::formats::json;
+use crate::formats::{decimals, json};
 use crate::value::Value;
 
 pub(super) const TABLES: &str = "
@@ -72,7 +72,7 @@ impl DataFile {
             let old = find(connection, &key, i64::MAX)?;
             let (old, expires) = old.map_or((0.into(), None), |old| (old.value, old.expires));
             let refusal = |why| ErrorKind::BadRequest.because(format!("the key `{key}`: {why}"));
-            let sum = old.plus(&by).map_err(refusal)?;
+            let sum = decimals::sum(&old, &by).map_err(refusal)?;
             let expires = expires.or(lifetime.map(expiry));
             store(connection, quota, &key, &sum.to_string(), expires)?;
             Ok(sum)

@@ -50,6 +50,16 @@ result = db.keys('a%')";
 }
 
 #[test]
+fn counters_add_decimals_as_a_person_would() {
+    for store in ["state", "db"] {
+        let code = format!(
+            "{store}.incr('a', 20.1) result = {{{store}.incr('a', 0.1), {store}.incr('a', -20.15)}}"
+        );
+        assert_eq!(lua(&Project::new(), &code).data(), json!([20.2, 0.05]));
+    }
+}
+
+#[test]
 fn counting_does_not_move_a_window() {
     let code = "db.incr('hits', 5, 0.3)
         repeat time.sleep(0.01) until db.incr('hits', 5, 0.3) == 5
