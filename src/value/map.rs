@@ -57,6 +57,15 @@ impl Map {
         self.position(key).map(|at| &self.entries[at].1)
     }
 
+    pub(crate) fn get_with_position(&self, key: &str) -> Option<(usize, &Value)> {
+        self.position(key).map(|at| (at, &self.entries[at].1))
+    }
+
+    /// Panics if the map has no such position.
+    pub(crate) fn value_at(&self, position: usize) -> &Value {
+        &self.entries[position].1
+    }
+
     /// The value of a key, to change it.
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
         self.position(key).map(|at| &mut self.entries[at].1)

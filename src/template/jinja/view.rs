@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use compact_str::CompactString;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, State, Value as Dynamic};
 use parking_lot::Mutex;
@@ -41,14 +40,31 @@ pub(super) struct View {
 enum Path {
     Data,
     Config,
-    DataKey(CompactString),
-    Key(Arc<View>, CompactString),
-    Index(Arc<View>, usize),
+    /// The position of an entry of the data.
+    InData(usize),
+    /// The position of an item or an entry, which is quicker to follow than a key.
+    In(Arc<View>, usize),
 }
 
 enum Container<'a> {
     List(&'a [Value]),
     Map(&'a Map),
+}
+
+impl<'a> Container<'a> {
+    fn of(value: &'a Value) -> Self {
+        match value {
+            Value::Map(map) => Self::Map(map),
+            other => Self::List(other.as_list().unwrap_or_default()),
+        }
+    }
+
+    fn child(self, position: usize) -> Self {
+        Self::of(match self {
+            Self::List(items) => &items[position],
+            Self::Map(map) => map.value_at(position),
+        })
+    }
 }
 
 impl Variables {
@@ -91,7 +107,10 @@ impl Object for Variables {
         Some(match name {
             "data" | "result" => self.convert(data, || Path::Data),
             "config" => self.view(Path::Config),
-            _ => self.convert(data.get(name)?, || Path::DataKey(name.into())),
+            _ => {
+                let (position, value) = data.as_map()?.get_with_position(name)?;
+                self.convert(value, || Path::InData(position))
+            }
         })
     }
 }
@@ -106,30 +125,11 @@ impl View {
 
     fn container(&self) -> Container<'_> {
         let subject = &self.variables.subject;
-        let value = match &self.path {
-            Path::Config => return Container::Map(subject.config()),
-            Path::Data => Some(subject.data()),
-            Path::DataKey(key) => subject.data().get(key),
-            Path::Key(outer, key) => outer.entry(key),
-            Path::Index(outer, index) => outer.item(*index),
-        };
-        match value {
-            Some(Value::Map(map)) => Container::Map(map),
-            other => Container::List(other.and_then(Value::as_list).unwrap_or_default()),
-        }
-    }
-
-    fn entry(&self, key: &str) -> Option<&Value> {
-        match self.container() {
-            Container::Map(map) => map.get(key),
-            Container::List(_) => None,
-        }
-    }
-
-    fn item(&self, index: usize) -> Option<&Value> {
-        match self.container() {
-            Container::List(items) => items.get(index),
-            Container::Map(_) => None,
+        match &self.path {
+            Path::Config => Container::Map(subject.config()),
+            Path::Data => Container::of(subject.data()),
+            Path::InData(position) => Container::of(subject.data()).child(*position),
+            Path::In(outer, position) => outer.container().child(*position),
         }
     }
 }
@@ -146,14 +146,22 @@ impl Object for View {
         if let Some(key) = key.as_str() {
             return self.get_value_by_str(key);
         }
-        let index = key.as_usize()?;
-        let path = || Path::Index(self.clone(), index);
-        Some(self.variables.convert(self.item(index)?, path))
+        let (Container::List(items), index) = (self.container(), key.as_usize()?) else {
+            return None;
+        };
+        let path = || Path::In(self.clone(), index);
+        Some(self.variables.convert(items.get(index)?, path))
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Dynamic> {
-        let path = || Path::Key(self.clone(), key.into());
-        Some(self.variables.convert(self.entry(key)?, path))
+        let Container::Map(map) = self.container() else {
+            return None;
+        };
+        let (position, value) = map.get_with_position(key)?;
+        Some(
+            self.variables
+                .convert(value, || Path::In(self.clone(), position)),
+        )
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
