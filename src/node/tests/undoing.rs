@@ -267,6 +267,8 @@ proptest! {
         let is_reworded = count("set stock") > 1 && requests[0].starts_with("set stock");
         // Beside an equal value, a value with no name can't be told apart.
         let has_twin = requests[0].contains("beds") && count("set config.beds") + count("append config.beds") > 1
+            // A row whose item was changed is known by its day alone, which the new row shares.
+            || requests[0].contains("].Item=") && count("append stock") > 0
             || requests[0].contains("todo.tasks") && requests.iter().any(|it| it.ends_with("=paint"));
         prop_assume!(undone.is_ok() || !is_reworded && !has_twin);
         let (undone, expected) = (undone.unwrap(), the_rest(old));

@@ -150,8 +150,9 @@ impl<'a, P: Tree> Siblings<'a, P> {
         index: usize,
         is_changed: impl Fn(&str) -> bool,
     ) -> Identity {
+        let has_position = identity.position.is_some();
         Identity {
-            likeness: Some(Likeness::of(self.items, index, is_changed)),
+            likeness: Some(Likeness::of(self.items, index, has_position, is_changed)),
             traces: traces_of(&self.items[index], &identity.key.fields),
             ..identity
         }

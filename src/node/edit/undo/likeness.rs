@@ -54,13 +54,19 @@ impl Order {
 }
 
 impl Likeness {
-    pub fn of<P: Tree>(items: &[P], index: usize, is_changed: impl Fn(&str) -> bool) -> Self {
+    /// `has_position` says that the items around it are checked already.
+    pub fn of<P: Tree>(
+        items: &[P],
+        index: usize,
+        has_position: bool,
+        is_changed: impl Fn(&str) -> bool,
+    ) -> Self {
         let item = &items[index];
         let untouched = item.fields().filter(|(name, _)| !is_changed(name));
         let (words, others): (Vec<_>, Vec<_>) = untouched.partition(|(_, it)| it.is_words());
         let figures = (others.iter()).filter(|(_, it)| it.is_scalar() && !it.is_flag());
         let reach = match words.len() + figures.count() {
-            0 | 1 => NEIGHBOURS_KEPT,
+            0 | 1 if !has_position => NEIGHBOURS_KEPT,
             _ => 0,
         };
         let digested = |(name, field): &(&str, &P)| ((*name).to_owned(), field.digest());
