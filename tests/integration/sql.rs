@@ -323,6 +323,38 @@ fn a_name_in_double_quotes_is_never_a_string() {
 }
 
 #[test]
+fn an_old_table_with_a_string_in_double_quotes_blocks_no_change_of_another() {
+    let project = Project::new();
+    sql(
+        &project,
+        "create table log (m, spare); insert into log values (1, 2)",
+    )
+    .data();
+    let old_schema = r#"db.executescript("""create table old (kind check (kind != "bad"));
+        create index good on old (kind) where kind = "good";""")"#;
+    outsider(&project, old_schema).run().success();
+    for change in [
+        "log rename to notes",
+        "notes rename m to n",
+        "notes drop spare",
+        "notes add more default 3",
+    ] {
+        sql(&project, &format!("alter table {change}")).data();
+    }
+    let rows = sql(&project, "select * from notes").data();
+    assert_eq!(rows, json!([{"n": 1, "more": 3}]));
+    for (text, words) in [
+        ("insert into old values ('bad')", "CHECK"),
+        (
+            r#"alter table notes rename to n2; create table u (a check (a != "typo"))"#,
+            "typo",
+        ),
+    ] {
+        sql(&project, text).has(words).error("fence_error");
+    }
+}
+
+#[test]
 fn the_last_rowid_and_the_changes_are_those_of_the_same_text() {
     let project = Project::new();
     let server = serve_sql(&project, "");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode};
 
@@ -137,7 +138,7 @@ impl Script {
             let counts = statement.does(&["insert", "replace", "update", "delete"]);
             let altering = statement.does(&["alter"]);
             let names_before = altering.then(|| reserved_names(connection)).transpose()?;
-            let (outcome, seen) = self.guarded(&statement, || {
+            let run = || {
                 let mut compiled = connection.prepare(statement.text)?;
                 binder.bind(&mut compiled)?;
                 if is_last && compiled.column_count() > 0 {
@@ -148,7 +149,11 @@ impl Script {
                 // After any other statement, SQLite's count is that of an earlier one.
                 let changed = if counts { connection.changes() } else { 0 };
                 Ok(map! {"changed" => changed as usize}.into())
-            })?;
+            };
+            let (outcome, seen) = match altering && statement.renames_or_drops() {
+                true => with_old_strings(connection, || self.guarded(&statement, run))?,
+                false => self.guarded(&statement, run)?,
+            };
             // Other callers share the connection, so these would tell of someone else's write.
             if seen.asks_for_rowid && !has_inserted || seen.asks_for_changes && !has_changed {
                 let message = "`last_insert_rowid()` and `changes()` tell only of an earlier \
@@ -201,6 +206,16 @@ impl Script {
         let line = self.first_line.map(line);
         line.into_iter().fold(error, Error::on_line).into()
     }
+}
+
+/// To rename or drop, SQLite compiles every stored table again, and an old one may have a string in
+/// double quotes. Such a statement has no expression of its own that could be misread.
+fn with_old_strings<T>(connection: &Connection, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let allow = |on| connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DDL, on);
+    allow(true)?;
+    let outcome = work();
+    allow(false)?;
+    outcome
 }
 
 fn forbidden(what: &str) -> Error {

@@ -107,6 +107,12 @@ impl<'a> Statement<'a> {
             || self.does(&["alter"]) && has("add")
     }
 
+    /// For an `ALTER TABLE`: whether it renames or drops something, and adds nothing.
+    pub fn renames_or_drops(&self) -> bool {
+        let has = |keywords| self.outer_words().any(|word| is_any(word, keywords));
+        has(&["rename", "drop"][..]) && !has(&["add"][..])
+    }
+
     /// Whether it only reads, or makes sure of an empty table or an index.
     pub fn is_harmless(&self) -> bool {
         let ensures = |what| self.starts_with(&format!("create {what} if not exists"));
