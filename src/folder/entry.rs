@@ -9,7 +9,7 @@ use super::search::{Signature, fold};
 use super::{Folder, NodeRef, no_such_node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::decode_text;
-use crate::node::{Links, Metadata, Node, is_conflict_copy};
+use crate::node::{Links, Metadata, Node, is_blank, is_conflict_copy};
 use crate::value::Map;
 
 /// What others want to know of a node that can be read.
@@ -22,6 +22,7 @@ pub(crate) struct Summary {
     pub is_graphnode: bool,
     /// Whether its metadata may give it a schedule, a subscription or a route.
     pub may_be_triggered: bool,
+    pub is_blank: bool,
 }
 
 impl Summary {
@@ -33,6 +34,7 @@ impl Summary {
             tags: node.tags().iter().map(|tag| fold(tag)).collect(),
             is_graphnode: node.is_graphnode() && !is_conflict_copy(node.slug()),
             may_be_triggered: node.may_be_triggered(),
+            is_blank: node.is_blank(),
         })
     }
 }
@@ -98,14 +100,18 @@ impl Folder {
         })
     }
 
-    /// Whether the metadata has a key that starts the node, or is broken and may have meant to.
+    /// Whether the metadata has a key that starts the node, or is broken and may have meant to. A
+    /// blank file counts, since a failed save may have emptied it.
     pub(super) fn starts(&self, entry: &Entry) -> bool {
-        let may_start =
-            |bytes: &Vec<u8>| decode_text(bytes).is_ok_and(|text| Metadata::may_start(&text));
+        let may_start = |bytes: &Vec<u8>| {
+            decode_text(bytes).is_ok_and(|text| is_blank(&text) || Metadata::may_start(&text))
+        };
         self.cached(entry, &entry.starts, |bytes| {
             let bytes = bytes.ok().filter(may_start);
             let node = bytes.and_then(|bytes| self.parse(&entry.slug, &bytes).ok());
-            node.is_some_and(|node| node.metadata().map_or(true, |it| it.starts()))
+            node.is_some_and(|node| {
+                node.is_blank() || node.metadata().map_or(true, |it| it.starts())
+            })
         })
     }
 

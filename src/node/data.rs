@@ -168,7 +168,7 @@ impl Node {
 
     pub(super) fn front_matter_value(&self) -> Result<Value> {
         let Some(front) = &self.front_matter else {
-            return Ok(Value::Null);
+            return self.check_front_matter_rules().map(|()| Value::Null);
         };
         let first_line = self.line_at(front.lines.start);
         let source = &self.text[front.lines.clone()];
@@ -177,6 +177,36 @@ impl Node {
             false => yaml::read(source, false, self.bounds, first_line),
         };
         value.map_err(|error| error.in_node(&self.slug))
+    }
+
+    /// For a text in which no front matter was found. Metadata keys right under a leading rule mean
+    /// that a `---` is mistyped, and to read them as prose would silently switch them all off.
+    pub(super) fn check_front_matter_rules(&self) -> Result<()> {
+        let text = self.text.trim_start_matches('\n');
+        if !text.starts_with(['-', '+']) {
+            return Ok(());
+        }
+        let (first, rest) = text.split_at(text.find('\n').unwrap_or(text.len()));
+        let (rule, separator) = match text.starts_with('+') {
+            true => ("+++", '='),
+            false => ("---", ':'),
+        };
+        let first = first.trim_end();
+        let has_metadata = || {
+            let paragraphs = rest.split("\n\n").map(|it| keys_in(it, separator));
+            let mut keys = paragraphs.take_while(|keys| !keys.is_empty()).flatten();
+            keys.any(|key| Metadata::KEYS.iter().any(|(known, _)| *known == key))
+        };
+        if first.len() < 2 || !first.chars().all(|c| rule.contains(c)) || !has_metadata() {
+            return Ok(());
+        }
+        let message = match first == rule {
+            true => format!("the front matter has no closing `{rule}`"),
+            false => format!("the front matter must open with `{rule}`, not `{first}`"),
+        };
+        let hint = "if this is a rule above prose, put a blank line under it";
+        let error = ErrorKind::BadNode.because(message).with_hint(hint);
+        Err(error.at(&self.slug, self.line_at(self.text.len() - text.len())))
     }
 
     fn expect_map<'a>(&self, what: &str, value: &'a Value, line: usize) -> Result<&'a Map> {
@@ -229,4 +259,11 @@ impl Node {
         let named = self.find("template").ok()??;
         (named != Named::Section(1) || !self.has_lone_title()).then_some(named)
     }
+}
+
+/// The single words that start a line and are followed by the separator.
+fn keys_in(paragraph: &str, separator: char) -> Vec<&str> {
+    let starts = paragraph.lines().filter_map(|it| it.split_once(separator));
+    let keys = starts.map(|(key, _)| key.trim_end());
+    keys.filter(|key| !key.contains(' ')).collect()
 }

@@ -168,6 +168,11 @@ impl Node {
         !self.fences.iter().any(|fence| fence.runnable)
     }
 
+    /// Whether the file holds nothing, as after a save that failed.
+    pub(crate) fn is_blank(&self) -> bool {
+        is_blank(&self.text)
+    }
+
     /// The document after its front matter.
     pub(crate) fn body(&self) -> Range<usize> {
         self.front_matter.as_ref().map_or(0, |front| front.end)..self.text.len()
@@ -183,4 +188,9 @@ impl Node {
         let start = self.line_starts.get(line - 1);
         start.copied().unwrap_or(self.text.len())
     }
+}
+
+/// A crash can leave a file full of zero bytes.
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.chars().all(|c| c.is_whitespace() || c == '\0')
 }

@@ -341,6 +341,64 @@ fn keep_makes_explicit_calls_runs_and_bounds_them() {
 }
 
 #[test]
+fn a_slip_in_the_front_matter_or_an_emptied_file_costs_no_history() {
+    let project = Project::new();
+    let whole = fetch_under("keep: 1000", "lua", "result = 1");
+    let slips = [
+        ("unclosed", whole.replace("\n---\n", "\n--\n")),
+        ("unopened", whole[1..].to_owned()),
+        ("emptied", String::new()),
+    ];
+    project.node("witness", &whole);
+    slips
+        .iter()
+        .for_each(|(slug, _)| _ = project.node(slug, &whole));
+    let mut server = project.serve("");
+    for (slug, _) in &slips {
+        (0..203).for_each(|_| drop(server.call(slug, json!({})).data()));
+    }
+    (0..2).for_each(|_| drop(server.call("witness", json!({})).data()));
+    server.stop(Signal::TERM).success();
+    slips
+        .iter()
+        .for_each(|(slug, text)| _ = project.node(slug, text));
+    // A server prunes at its start, and comes to this node last.
+    project.node("witness", whole.replace("1000", "1"));
+    let server = project.serve("");
+    eventually("the pruning", || {
+        (server.runs("slug=witness").len() == 1).then_some(())
+    });
+    for (slug, _) in &slips {
+        assert_eq!(
+            server.runs(&format!("slug={slug}&limit=999")).len(),
+            203,
+            "{slug}"
+        );
+    }
+    project.json("check unclosed").has("has no closing `---`");
+    project.json("check unopened").has("must open with `---`");
+    project
+        .run("poke unclosed:metadata.tags a --allow-code")
+        .failure();
+}
+
+#[test]
+fn a_note_may_start_with_a_rule() {
+    let project = Project::new();
+    for text in [
+        "---\nSome prose.\n",
+        "---\nNote: this is prose.\n",
+        "---\n\nkeep: the receipts\n",
+        "---\n# Title\n\ntags: none\n",
+        "- a list\nkeep: this\n",
+    ] {
+        project.node("n", format!("{text}\n{}", fetch("lua", "result = 1")));
+        project.run("check").success();
+        assert_eq!(project.json("call n").data(), 1, "{text}");
+    }
+}
+
+#[test]
 fn a_full_queue_is_busy_and_runs_leave_room_for_requests() {
     let project = Project::new();
     project.node("slow", fetch("lua[timeout=1h]", FOR_EVER));

@@ -41,6 +41,7 @@ impl Node {
     /// The node with empty front matter. It refuses a file that starts with another tool's kind, such
     /// as JSON, which would become prose once it no longer stood first.
     fn with_front_matter(&self) -> Result<Self> {
+        self.check_front_matter_rules()?;
         let first = self
             .text
             .trim_start()

@@ -48,7 +48,7 @@ pub(super) fn cancelled() -> Error {
 }
 
 /// `None` for a value too long to keep.
-pub(super) fn shown_json(text: String, secrets: &[&Secrets]) -> Option<String> {
+fn shown_json(text: String, secrets: &[&Secrets]) -> Option<String> {
     if text.len() > RUN_RESULT_SIZE {
         return None;
     }
@@ -158,9 +158,9 @@ impl Runs {
     }
 
     /// `None` if the node or its `keep` can't be read. Nothing is pruned then, so that a typo
-    /// doesn't cost the node its history.
+    /// or a failed save doesn't cost the node its history.
     pub(super) fn keep_of(&self, slug: &str) -> Option<Keep> {
-        let node = self.store.find(slug).ok()??;
+        let node = self.store.find(slug).ok()?.filter(|it| !it.is_blank())?;
         let keep = &node.metadata().ok()?.keep;
         let chosen = keep.or_warn(slug).copied();
         chosen.or(keep.get().is_ok().then_some(Keep::USUAL))

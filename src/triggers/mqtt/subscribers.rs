@@ -12,13 +12,14 @@ use crate::runtime::Runtime;
 /// By slug.
 pub(super) type Subscribers = BTreeMap<String, Vec<Subscription>>;
 
-/// A broken node keeps the subscriptions that it had, so that its messages wait for it.
+/// A broken or emptied node keeps the subscriptions that it had, so that its messages wait for it.
+/// Each subscription that ends is logged.
 pub(super) fn among(triggered: &TriggeredNodes, old: &Subscribers) -> Subscribers {
     let mut subscribers = Subscribers::new();
     for node in triggered.iter() {
         let slug = &node.slug;
         let wanted = match node.metadata.as_ref().map(|it| it.subscribe.get()) {
-            Ok(Ok(None)) => None,
+            Ok(Ok(None)) if !node.is_blank => None,
             Ok(Ok(wanted)) if node.may_be_triggered => wanted,
             Ok(Err(error)) if node.may_be_triggered => {
                 tracing::warn!(slug, error = error.to_string(), "can't read `subscribe`");
@@ -27,6 +28,14 @@ pub(super) fn among(triggered: &TriggeredNodes, old: &Subscribers) -> Subscriber
             _ => old.get(slug),
         };
         subscribers.extend(wanted.map(|wanted| (slug.clone(), wanted.clone())));
+    }
+    for (slug, before) in old {
+        let now = subscribers.get(slug).map_or(&[][..], Vec::as_slice);
+        for Subscription { filter, .. } in before {
+            if now.iter().all(|it| it.filter != *filter) {
+                tracing::info!(slug, filter, "a node's subscription has ended");
+            }
+        }
     }
     subscribers
 }

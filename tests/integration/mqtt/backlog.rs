@@ -39,6 +39,11 @@ fn messages_wait_for_a_broken_node_across_a_restart() {
             fetch_under("subscribe: t", "lua", "require 'bad'"),
         ),
         ("metadata", fetch_under("subscribe: t\na: b: c", "lua", "")),
+        (
+            "unclosed",
+            "---\nsubscribe: t\n--\n".to_owned() + &fetch("lua", "result = 1"),
+        ),
+        ("emptied", String::new()),
         ("heading", "---\nsubscribe: t\n---\n## fecth\n".to_owned()),
     ];
     project.file("nodes/lib/bad.lua", "local = 1");
@@ -65,6 +70,24 @@ fn messages_wait_for_a_broken_node_across_a_restart() {
         assert_eq!(await_seen(&server, slug, "59"), sent, "{slug}");
     }
     await_metric(&server, WAITING, 0);
+}
+
+#[test]
+fn an_emptied_node_stays_subscribed_and_the_end_of_a_subscription_is_logged() {
+    let (project, broker) = (Project::new(), Mosquitto::start());
+    for slug in ["emptied", "leaving"] {
+        subscriber(&project, slug, "subscribe: t", "");
+    }
+    let mut server = broker.serve(&project, "");
+    project.node("emptied", "");
+    // An empty file is given a moment to be written, and so is a missing one.
+    std::fs::remove_file(project.path("nodes/leaving.md")).unwrap();
+    let ended = server.process.announced("subscription has ended");
+    assert!(ended.contains("leaving"), "{ended}");
+    let sent = broker.publish_numbers("t", 0..3);
+    await_metric(&server, WAITING, 3);
+    subscriber(&project, "emptied", "subscribe: t", "");
+    assert_eq!(await_seen(&server, "emptied", "2"), sent);
 }
 
 #[test]
