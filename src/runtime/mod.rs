@@ -91,6 +91,7 @@ impl Runtime {
     }
 
     fn over(store: Store, mut options: Options) -> Self {
+        options.policy.secrets.add_variables(&options.permissions);
         let library = std::path::absolute(&options.nodes).map(|nodes| nodes.join("lib"));
         let library = library.ok().filter(|_| matches!(store, Store::Folder(_)));
         let services = Arc::new(Services {

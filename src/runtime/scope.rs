@@ -22,7 +22,7 @@ use crate::value::Map;
 pub(super) struct RequestState<'r> {
     pub runtime: &'r Runtime,
     pub logs: Logs,
-    /// The variables that `${env:…}` and `env.get` have read.
+    /// The variables that `${env:…}` has read.
     pub secrets: Mutex<Secrets>,
     /// Whether a peek has read anything but its own node's text.
     pub has_looked_further: AtomicBool,

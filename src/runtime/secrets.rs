@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
+use crate::formats::json;
+use crate::system::Permissions;
 use crate::system::http::url;
 use crate::value::Value;
 
@@ -11,11 +13,14 @@ const MASK: &str = "***";
 /// A shorter line of a longer secret, such as the `=` that ends a key, tells nothing.
 const SHORTEST_LINE: usize = 8;
 
+/// A shorter value, such as a port or the name of a room, would mask ordinary words and numbers.
+const SHORTEST_VARIABLE: usize = 8;
+
 /// The texts to hide.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Secrets {
     everywhere: Spellings,
-    /// Those, and the ones that code has read for itself and may mean to put into its result.
+    /// Those, and the allowed variables, which code may mean to put into its result.
     in_messages: Spellings,
 }
 
@@ -25,9 +30,14 @@ impl Secrets {
         self.in_messages.add(secret);
     }
 
-    /// Adds one that is masked in errors and logs, but not in data.
-    pub fn add_for_messages(&mut self, secret: &str) {
-        self.in_messages.add(secret);
+    /// Adds the values of the variables that fences may read. They are masked in all but results.
+    pub fn add_variables(&mut self, permissions: &Permissions) {
+        let names = permissions.variables.iter();
+        for value in names.filter_map(|name| permissions.variable(name).ok()?) {
+            if value.trim().chars().count() >= SHORTEST_VARIABLE {
+                self.in_messages.add(&value);
+            }
+        }
     }
 
     pub fn include(&mut self, others: &Self) {
@@ -47,6 +57,18 @@ impl Secrets {
 
     pub fn mask_value(&self, value: Value) -> Value {
         self.everywhere.mask_value(value)
+    }
+
+    /// Masks a run's parameters, given as JSON. `None` if they are no JSON.
+    pub fn mask_parameters(&self, text: String) -> Option<String> {
+        let hidden = &self.in_messages;
+        // Every MQTT message comes this way, so a text that plainly holds no secret isn't parsed.
+        // One that was escaped twice isn't among the spellings, but has a pair of backslashes.
+        if hidden.spellings.is_empty() || !text.contains(r"\\") && hidden.mask(&text) == text {
+            return Some(text);
+        }
+        let value = json::parse(text.as_bytes(), usize::MAX).ok()?;
+        Some(hidden.mask_value(value).to_string())
     }
 }
 

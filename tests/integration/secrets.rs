@@ -140,3 +140,39 @@ fn a_run_shows_what_its_caller_gave_and_no_default_beside_it() {
         json!({"smtp": {"port": 26, "tls": {"name": "a"}}})
     );
 }
+
+#[test]
+fn an_allowed_variable_is_masked_even_in_calls_that_never_asked_for_it() {
+    const TOKEN: &str = "123456:long-\"secret";
+    let project = Project::new();
+    let start = "local t = env.get('BOT')
+        result = runs.start('inner', {t = t, wrapped = json.encode({t})})";
+    let inner = "print(config['t'])\nresult = int(config['t'])";
+    let environ = "import os\nraise Exception('bad ' + os.environ['BOT'])";
+    project
+        .node("outer", fetch("lua", start))
+        .node("inner", fetch_under("alert: tell", "python", inner))
+        .node("tell", fetch("lua", "result = config.message"))
+        .node("environ", fetch("python", environ))
+        .node("echo", fetch_under("keep: 5", "lua", "result = config.t"));
+    let command = project.command("serve --allow-env BOT");
+    let mut server = command.env("BOT", TOKEN).serve();
+    server.call("environ", json!({})).has("bad ***");
+
+    let id = server.call("outer", json!({})).data();
+    let run = server.ended(id.as_str().unwrap());
+    assert_eq!(run["params"], json!({"t": "***", "wrapped": "[\"***\"]"}));
+    assert_eq!(run["logs"], json!(["***"]));
+    let alert = eventually("the alert", || server.runs("slug=tell&status=ok").pop());
+    for text in [run["error"].to_string(), alert.to_string()] {
+        assert!(text.contains("***") && !text.contains("long-"), "{text}");
+    }
+
+    assert_eq!(server.call("echo", json!({"t": TOKEN})).data(), TOKEN);
+    let run = server.runs("slug=echo").remove(0);
+    assert_eq!(
+        (&run["params"]["t"], &run["data"]),
+        (&json!("***"), &json!(TOKEN))
+    );
+    assert!(!server.stop(Signal::TERM).stderr.contains("long-"));
+}

@@ -11,9 +11,6 @@ use crate::error::{ErrorKind, Result};
 use crate::limits::describe_size;
 use crate::value::Value;
 
-/// A shorter value, such as a port or the name of a room, would mask ordinary words and numbers.
-const SHORTEST_SECRET: usize = 8;
-
 pub(super) fn functions() -> Vec<Function> {
     vec![
         Function::declare("env.get", Effect::Reads, Reach::Process)
@@ -47,14 +44,10 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-/// From here on, the request's errors and logs mask the value.
 fn variable(caller: &Caller<'_>, (name, default): (String, Value)) -> Result<Answer> {
     let Some(value) = caller.services().permissions.variable(&name)? else {
         return Ok(default.into());
     };
-    if value.trim().chars().count() >= SHORTEST_SECRET {
-        (caller.scope.request).learn_secrets(|secrets| secrets.add_for_messages(&value));
-    }
     Ok(Answer::Value(value.into()))
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::Runs;
-use super::ending::shown_json;
 use crate::database::runs::{Cause, Run};
 use crate::error::Result;
 use crate::formats::json;
@@ -50,7 +49,7 @@ impl Runs {
             copy_key(&registers, &mut typed, key);
         }
         let typed = Value::from(typed).to_string();
-        match shown_json(typed, &[&self.policy.secrets]) {
+        match self.shown_parameters(typed) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
         }
@@ -69,10 +68,16 @@ impl Runs {
         let small = Some(stored).filter(|stored| stored.len() <= RUN_RESULT_SIZE);
         let message = small.and_then(|it| it.strip_prefix(MESSAGE_START)?.strip_suffix("]]"));
         let params = message.map(|message| format!(r#"{{"{MESSAGE}":{message}}}"#));
-        match params.and_then(|params| shown_json(params, &[&self.policy.secrets])) {
+        match params.and_then(|params| self.shown_parameters(params)) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
         }
+    }
+
+    /// `None` if they are too long to keep.
+    fn shown_parameters(&self, text: String) -> Option<String> {
+        let text = Some(text).filter(|text| text.len() <= RUN_RESULT_SIZE)?;
+        self.policy.secrets.mask_parameters(text)
     }
 
     /// A notifier that declares its parameters gets only those.
