@@ -46,7 +46,8 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
         .on_behalf_of(&job.context.credentials, &job.context.target);
     request.is_nested = job.nested;
     let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
-    let reply = client.send(request, job.deadline).await?;
+    let reply = client.send(request, job.deadline).await;
+    let reply = reply.inspect_err(|error| job.host.record_http_failure(error))?;
     job.host.record_http_status(reply.status);
     if reply.status >= 400 {
         return Err(refusal(&asked, &reply));

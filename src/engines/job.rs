@@ -150,6 +150,12 @@ pub(crate) trait Host: Sync {
     /// A Lua module, named as `require` names it.
     fn module(&self, name: &str) -> Result<Arc<Module>>;
 
-    /// Tells the status of a reply that the fence has had. It decides whether an alert is retried.
+    /// Tells the status of the reply to the fence's latest request, or 0 if there was no reply. It
+    /// decides whether an alert is retried.
     fn record_http_status(&self, _status: u16) {}
+
+    /// The same, for a request that ended in an error.
+    fn record_http_failure(&self, error: &crate::Error) {
+        self.record_http_status(error.http_status().unwrap_or(0));
+    }
 }

@@ -24,6 +24,7 @@ impl ErrorKind {
             callers: Vec::new(),
             logs: Vec::new(),
             awaited: None,
+            http_status: None,
         }))
     }
 }
@@ -42,6 +43,7 @@ struct Details {
     callers: Vec<(String, usize)>,
     logs: Vec<String>,
     awaited: Option<Awaited>,
+    http_status: Option<u16>,
 }
 
 /// What a fence needs before it can run in a view. A page then shows the fence as waiting for that,
@@ -189,6 +191,16 @@ impl Error {
         let mut error = self.kind().because(message);
         error.0.hint.clone_from(&self.0.hint);
         error
+    }
+
+    /// The status of the reply that made a request fail, if a reply did.
+    pub(crate) fn http_status(&self) -> Option<u16> {
+        self.0.http_status
+    }
+
+    pub(crate) fn with_http_status(mut self, status: u16) -> Self {
+        self.0.http_status = Some(status);
+        self
     }
 
     /// Rewrites every text that a fence could have put a secret into.

@@ -245,3 +245,75 @@ fn a_refused_alert_fails_at_once_unless_the_refusal_may_pass() {
         assert_eq!(alerts[2]["attempts"], 1);
     }
 }
+
+#[test]
+fn an_alert_fails_at_once_after_a_moved_post_or_a_refusal_that_python_raises() {
+    let upstream = Upstream::start(|request| {
+        Response::new(request.text().parse().unwrap(), "").header("Location", "/new")
+    });
+    let url = &upstream.url;
+    let lua = format!("result = http.post('{url}', {{body = config.slug}}).status");
+    let request = format!("url: {url}\nbody: '${{:config.slug}}'");
+    let python = format!(
+        "import urllib.request\nresult = urllib.request.urlopen('{url}', config['slug'].encode()).status"
+    );
+    for (notifier, refusal) in [
+        (fetch("lua", &lua), "301"),
+        (fetch("http:post", &request), "301"),
+        (fetch("python", &python), "400"),
+    ] {
+        let project = Project::new();
+        project.node("notify", notifier + "## config\n```yaml\nslug: ''\n```\n");
+        let server = project.serve("--alert notify");
+        for status in [refusal, "200"] {
+            project.node(status, fetch("lua", CHECK));
+            check(&server, status, "-");
+        }
+        let alerts = eventually("the second alert", || {
+            Some(server.runs("slug=notify")).filter(|it| it[0]["status"] == "ok")
+        });
+        assert_eq!(alerts[1]["status"], "failed");
+        assert_eq!(alerts[1]["attempts"], 1);
+    }
+}
+
+#[test]
+fn alerts_that_keep_failing_let_later_ones_pass_and_never_have_the_last_word() {
+    let project = Project::new();
+    let picky = "case $CONFIG_message in bad*failed*) exit 1;; esac\necho sent";
+    project.node("notify", fetch_under("retry: {backoff: 50ms}", "sh", picky));
+    let server = project.serve("--alert notify");
+    for slug in ["bad1", "bad2", "good"] {
+        project.node(slug, fetch("lua", CHECK));
+        check(&server, slug, "-");
+    }
+    check(&server, "bad1", "+");
+    let alerts = eventually("the later alerts", || {
+        let is_sent = |run: &Value| run["status"] == "ok";
+        Some(server.runs("slug=notify")).filter(|it| it[..2].iter().all(is_sent))
+    });
+    assert!(alerts[3]["attempts"].as_i64() >= Some(3));
+    assert_eq!(alerts[3]["status"], "cancelled");
+    assert!(["queued", "running"].contains(&alerts[2]["status"].as_str().unwrap()));
+}
+
+#[test]
+fn alerts_that_have_all_failed_in_a_long_outage_arrive_in_order() {
+    let project = Project::new();
+    // The outage ends at a try of the oldest alert, once the others have had theirs.
+    let code = "state.incr(config.slug)
+        if config.slug == 'a' and state.get('c') then state.set('up', true) end
+        assert(state.get('up'))
+        result = state.incr('sent')";
+    project.node("notify", fetch_under("retry: {backoff: 50ms}", "lua", code));
+    let server = project.serve("--alert notify");
+    for slug in ["a", "b", "c"] {
+        project.node(slug, fetch("lua", CHECK));
+        check(&server, slug, "-");
+    }
+    let alerts = eventually("all three", || {
+        Some(server.runs("slug=notify")).filter(|it| it.iter().all(|run| run["status"] == "ok"))
+    });
+    let places: Vec<_> = alerts.iter().map(|run| run["data"].as_i64()).collect();
+    assert_eq!(places, [3, 2, 1].map(Some));
+}

@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Cause, Run};
+use super::queue::Queued;
+use super::{Cause, Run, Status, now};
 use crate::database::Outcome;
 use crate::value::Value;
 
 /// The characters of an error that fit in a line for a person.
 const LONGEST_PROBLEM: usize = 500;
+
+/// How often an alert must have failed before those behind it are tried.
+const TRIES_ALONE: u32 = 3;
 
 const WAITING: &str = "FROM runs WHERE ended IS NULL AND status = 'queued' AND cause = 'alert'";
 
@@ -18,6 +22,58 @@ pub(crate) fn waiting(connection: &Connection) -> Outcome<(i64, i64)> {
     let query = format!("SELECT count(*), coalesce(sum(size), 0) {WAITING}");
     let mut query = connection.prepare_cached(&query)?;
     Ok(query.query_row([], |row| row.try_into())?)
+}
+
+/// An alert that is queued or running.
+pub(super) struct Pending {
+    pub run: Queued,
+    pub is_running: bool,
+    pub is_paused: bool,
+    /// When it was queued, or last failed.
+    pub since: i64,
+}
+
+/// Which of one notifier's alerts, given oldest first, is to be tried now.
+///
+/// They go in order, but the oldest may be failing for a cause of its own. So after its first few
+/// tries, each of its failures gives the others a turn, which lasts until one of them fails too.
+pub(super) fn next_due(mut alerts: Vec<Pending>) -> Option<Queued> {
+    let (oldest, later) = alerts.split_first()?;
+    if alerts.iter().any(|it| it.is_running) {
+        return None;
+    }
+    let ends_turn = |it: &Pending| it.run.attempts > 0 && it.since >= oldest.since;
+    let chosen = if !oldest.is_paused {
+        0
+    } else if oldest.run.attempts < TRIES_ALONE || later.iter().any(ends_turn) {
+        return None;
+    } else {
+        // A newer alert waits for the next failure, since the notifier may be well again by now.
+        let waiting = (1..alerts.len()).filter(|at| alerts[*at].since < oldest.since);
+        waiting.min_by_key(|at| alerts[*at].since)?
+    };
+    Some(alerts.swap_remove(chosen).run)
+}
+
+/// After an alert's last try. The later ones needn't pause any longer. If it was sent, it outdates
+/// the earlier ones of its check, which would otherwise have the last word.
+pub(super) fn settle(connection: &Connection, alert: &Run, status: Status) -> Outcome<()> {
+    let others = format!(
+        "WITH own (n, s, c, p) AS (SELECT number, slug, section, params FROM runs WHERE id = ?1)
+         SELECT number FROM own, (SELECT number, slug, section, params {WAITING}) WHERE slug = s AND section = c"
+    );
+    let resume = format!(
+        "UPDATE runs SET pause = 0 WHERE number IN ({others} AND number > n) AND pause > 0"
+    );
+    connection.execute(&resume, [&alert.id])?;
+    if status == Status::Ok {
+        let cancel = format!(
+            "UPDATE runs SET status = 'cancelled', ended = ?2 WHERE number IN ({others} AND number < n
+                 AND params ->> 'slug' = p ->> 'slug' AND params ->> 'key' IS p ->> 'key')"
+        );
+        connection.execute(&cancel, params![alert.id, now()])?;
+    }
+    Ok(())
 }
 
 /// One success or failure of a node, or of one of the things that it watches.

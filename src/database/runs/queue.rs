@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::alerts::Verdict;
+use super::alerts::{self, Pending, Verdict};
 use super::owner::Owner;
 use super::row::{Cause, Run, Status, now, target, word};
 use super::{history, schedules};
@@ -28,7 +28,7 @@ pub(crate) struct Queued {
 /// What one poll of the queue finds.
 #[derive(Default)]
 pub(crate) struct Work {
-    /// Oldest first.
+    /// Oldest first, and then the alerts.
     pub due: Vec<Queued>,
     /// How long it is until the next delayed run is due.
     pub pause: Option<Duration>,
@@ -81,6 +81,7 @@ pub(crate) fn find_work(connection: &Connection, own: &Owner) -> Outcome<Work> {
     )?;
     let (mut rows, now) = (query.query([])?, now());
     let (mut work, mut ordered, mut living) = (Work::default(), HashSet::new(), HashMap::new());
+    let mut by_notifier: HashMap<String, Vec<Pending>> = HashMap::new();
     while let Some(row) = rows.next()? {
         let run = Queued {
             id: row.get(0)?,
@@ -89,24 +90,34 @@ pub(crate) fn find_work(connection: &Connection, own: &Owner) -> Outcome<Work> {
             attempts: row.get(4)?,
             size: row.get::<_, i64>(9)? as usize,
         };
-        // A notifier gets its alerts in order, and a subscriber its retried messages.
-        let is_ordered = run.cause == Cause::Alert || row.get(10)?;
-        let is_behind =
-            is_ordered && !ordered.insert((run.target.clone(), run.cause == Cause::Alert));
+        // A subscriber gets its retried messages in order.
+        let is_behind = row.get(10)? && !ordered.insert(run.target.clone());
         let (paused, pause): (i64, i64) = (row.get(7)?, row.get(8)?);
-        if word::<Status>(row, 5)? == Status::Running {
+        let is_running = word::<Status>(row, 5)? == Status::Running;
+        // If the clock has gone back to before the pause began, the run is due at once.
+        let is_paused = (paused..paused.saturating_add(pause)).contains(&now);
+        if is_running {
             let owner = living.entry(row.get::<_, Option<String>>(6)?.unwrap_or_default());
             if !*owner.or_insert_with_key(|name| own.is_alive(name)) {
                 work.orphans.extend(Run::find(connection, &run.id)?);
             }
-        } else if (paused..paused.saturating_add(pause)).contains(&now) {
-            // If the clock has gone back to before the pause began, the run is due at once.
+        } else if is_paused {
             let left = Duration::from_micros((pause - (now - paused)) as u64);
             work.pause = Some(work.pause.map_or(left, |least| least.min(left)));
-        } else if !is_behind {
+        }
+        if run.cause == Cause::Alert {
+            let alerts = by_notifier.entry(run.target.clone()).or_default();
+            alerts.push(Pending {
+                run,
+                is_running,
+                is_paused,
+                since: paused,
+            });
+        } else if !(is_running || is_paused || is_behind) {
             work.due.push(run);
         }
     }
+    (work.due).extend(by_notifier.into_values().filter_map(alerts::next_due));
     Ok(work)
 }
 
@@ -160,6 +171,9 @@ pub(crate) fn end(
     };
     if run.cause == Cause::Schedule {
         schedules::set_last(connection, run)?;
+    }
+    if run.cause == Cause::Alert {
+        alerts::settle(connection, run, status)?;
     }
     if let Some(keep) = ending.keep {
         history::prune(connection, &run.slug, keep, true)?;

@@ -235,6 +235,10 @@ fn explain(failure: &Map, task: Task<'_>) -> Error {
         let message = failure.get("message").map(Value::to_text);
         ErrorKind::FenceError.because(message.unwrap_or_default())
     });
+    let status = failure.get("http_status").and_then(Value::as_int);
+    if let (Task::Run(job), Some(Ok(status))) = (task, status.map(u16::try_from)) {
+        job.host.record_http_status(status);
+    }
     if failure.contains_key("lacked_request") && error.kind() == ErrorKind::FenceError {
         return error.awaiting(Awaited::Request);
     }

@@ -59,7 +59,8 @@ async fn send(
     request.is_nested = caller.scope.nested;
     let request = request.on_behalf_of(&caller.context.credentials, &caller.context.target);
     // The engine keeps the deadline, so that the fence can't catch its error.
-    let reply = caller.services().http.send_untimed(request).await?;
+    let reply = caller.services().http.send_untimed(request).await;
+    let reply = reply.inspect_err(|error| caller.record_http_failure(error))?;
     caller.record_http_status(reply.status);
     Ok(Answer::Http(Box::new(reply)))
 }

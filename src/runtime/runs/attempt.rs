@@ -252,7 +252,7 @@ impl Attempt {
 
 /// Whether the same request would be refused again. Retrying it would only hold up later alerts.
 fn is_lasting_refusal(status: u16) -> bool {
-    matches!(status, 400..500) && !matches!(status, 408 | 429)
+    matches!(status, 301 | 400..500) && !matches!(status, 408 | 429)
 }
 
 impl Drop for Attempt {

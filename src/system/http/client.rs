@@ -236,7 +236,9 @@ impl Hop {
         if status == 301 && self.method == Method::POST {
             let why = format!("it has moved to {next} (301), and the POST was not sent there");
             let error = self.error(ErrorKind::FenceError, &why);
-            return Err(error.with_hint("send the request to the new URL"));
+            return Err(error
+                .with_http_status(status)
+                .with_hint("send the request to the new URL"));
         }
         if !next.has_origin_of(&self.url) {
             let kept = |name: HeaderName| Some((name.clone(), self.headers.get(name)?.clone()));

@@ -43,6 +43,8 @@ def report(error: BaseException, filename: str | None) -> dict[str, Any]:
         fields = {"kind": "limit", "message": _describe(error)}
     else:
         fields = {"kind": "fence_error", "message": _describe(error), **_misspelling(error)}
+        if type(error).__module__ == "urllib.error":
+            fields["http_status"] = getattr(error, "code", None)
     if fields.get("slug") is None and fields.get("line") is None:
         frames = error.__traceback__
         while frames is not None:
