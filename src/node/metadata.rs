@@ -82,7 +82,7 @@ macro_rules! metadata {
 
 metadata! {
     Trigger "every" => every: Checked<Duration> = checked(read_interval);
-    Trigger "cron" => cron: Checked<Vec<String>> = checked(read_patterns);
+    Trigger "cron" => cron: Checked<Vec<String>> = checked(read_patterns), list;
     Trigger "subscribe" => subscribe: Checked<Vec<Subscription>> = checked(Subscription::read), list;
     Tuning "timezone" => timezone: Checked<String> = checked(read_name);
     Tuning "catch_up" => catch_up: Checked<bool> = checked(read_switch);

@@ -155,12 +155,12 @@ impl Pokes {
     }
 
     /// Takes back a poke, by the body of `POST /api/undo/{slug}`, and gives that route's reply.
-    pub(crate) async fn undo(self: &Arc<Self>, slug: &str, mut fields: Map, by: By) -> Result<Map> {
-        let id = fields.remove("id").filter(|id| *id != Value::Null);
-        if let Some(key) = fields.keys().next() {
-            let message = format!("an undo has no field `{key}`, only `id`");
-            return Err(ErrorKind::BadRequest.because(message));
+    pub(crate) async fn undo(self: &Arc<Self>, slug: &str, fields: Map, by: By) -> Result<Map> {
+        #[derive(serde::Deserialize)]
+        struct Fields {
+            id: Option<Value>,
         }
+        let Fields { id } = crate::formats::read_options("an undo", &fields)?;
         let no_such_poke = |id| ErrorKind::NotFound.because(format!("{id} is not a poke's id"));
         let id = id.map(|id| {
             id.to_text()
