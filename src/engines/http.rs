@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
 use crate::node::{self, Body, Dialect};
 use crate::system::http::url::Url;
-use crate::system::http::{Client, Reply, Request};
+use crate::system::http::{Client, Request, Response};
 use crate::value::Value;
 
 const METHODS: [&str; 7] = ["get", "head", "post", "put", "patch", "delete", "options"];
@@ -83,7 +83,7 @@ fn describe(method: &str, body: &Value) -> Result<Request> {
 
 /// The start of the body usually says why. It is cut after a whole word, because part of an echoed
 /// secret would escape masking.
-fn refusal(asked: &str, reply: &Reply) -> Error {
+fn refusal(asked: &str, reply: &Response) -> Error {
     let status = StatusCode::from_u16(reply.status).ok();
     let reason = status.and_then(|status| status.canonical_reason());
     let mut message = format!("{asked} answered {}", reply.status);

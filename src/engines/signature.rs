@@ -86,7 +86,7 @@ pub(crate) enum Answer {
     Value(Value),
     /// Only Lua is given these two.
     Bytes(Vec<u8>),
-    Http(Box<http::Reply>),
+    Http(Box<http::Response>),
 }
 
 impl From<Value> for Answer {

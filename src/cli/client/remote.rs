@@ -40,7 +40,7 @@ impl Remote {
     }
 
     /// Text parameters go in the query, where the server types them as it would here.
-    pub async fn call(&self, target: &str, params: Parameters) -> Result<http::Reply> {
+    pub async fn call(&self, target: &str, params: Parameters) -> Result<http::Response> {
         let (mut query, mut body) = (Vec::new(), Map::new());
         for (key, parameter) in params {
             match parameter {
@@ -104,7 +104,7 @@ impl Remote {
         name: &str,
         query: &[(&str, &str)],
         body: Option<Map>,
-    ) -> Result<http::Reply> {
+    ) -> Result<http::Response> {
         let mut url = format!("{}/api/{route}", self.base);
         if !name.is_empty() {
             url = format!("{url}/{}", encode(name).replace("%2F", "/"));
@@ -143,7 +143,7 @@ impl Remote {
         request
     }
 
-    fn refusal(&self, reply: &http::Reply) -> Error {
+    fn refusal(&self, reply: &http::Response) -> Error {
         let body = json_of(reply).unwrap_or_default();
         let told = body.get("error").and_then(Value::as_map);
         let Some(error) = told.and_then(Error::from_map) else {
@@ -163,11 +163,11 @@ fn unreachable(error: Error) -> Error {
     }
 }
 
-pub(super) fn text_of(reply: &http::Reply) -> String {
+pub(super) fn text_of(reply: &http::Response) -> String {
     String::from_utf8_lossy(&reply.body).into_owned()
 }
 
-pub(super) fn json_of(reply: &http::Reply) -> Result<Value> {
+pub(super) fn json_of(reply: &http::Response) -> Result<Value> {
     let failure = |error: Error| {
         error
             .with_kind(ErrorKind::Unavailable)

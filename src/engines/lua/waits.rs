@@ -17,7 +17,7 @@ pub(crate) enum Return {
     Bytes(Vec<u8>),
     /// Whatever the function has pushed, which may be nothing.
     Pushed,
-    Http(Box<crate::system::http::Reply>),
+    Http(Box<crate::system::http::Response>),
     /// Whatever this comes to. Other calls run meanwhile, and the deadline cuts it short.
     Later(Wait),
 }

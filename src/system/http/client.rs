@@ -6,14 +6,14 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
+use hyper::Method;
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
-use hyper::{Method, Response};
 
 use super::gzip;
 use super::transport::{HyperRequest, Transport};
 use super::url::Url;
-use super::{Identity, Reply, Request};
+use super::{Identity, Request, Response};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -56,13 +56,13 @@ impl Client {
 
     /// Gives the reply whatever its status. A failure of the network is `fence_error`; the deadline
     /// and the request's own timeout are both `timeout`.
-    pub async fn send(&self, request: Request, deadline: Instant) -> Result<Reply> {
+    pub async fn send(&self, request: Request, deadline: Instant) -> Result<Response> {
         let sending = tokio::time::timeout_at(deadline.into(), self.send_untimed(request));
         sending.await.unwrap_or_else(|_| Err(Error::timed_out()))
     }
 
     /// Sends a request with no deadline, for a caller that keeps its own.
-    pub async fn send_untimed(&self, mut request: Request) -> Result<Reply> {
+    pub async fn send_untimed(&self, mut request: Request) -> Result<Response> {
         if let Some(ca) = request.ca.take() {
             request.identity.trust(ca, &self.permissions)?;
         }
@@ -81,7 +81,7 @@ impl Client {
     }
 
     /// For a stream of events: the unread body of a 200, or else the whole reply.
-    pub async fn open(&self, request: Request) -> Result<Result<Incoming, Reply>> {
+    pub async fn open(&self, request: Request) -> Result<Result<Incoming, Response>> {
         let hop = Hop::first(request)?;
         let response = self.exchange(&hop).await?;
         Ok(match response.status().as_u16() {
@@ -90,7 +90,7 @@ impl Client {
         })
     }
 
-    async fn follow(&self, hop: &mut Hop) -> Result<Reply> {
+    async fn follow(&self, hop: &mut Hop) -> Result<Response> {
         for _ in 0..=MAX_REDIRECTS {
             self.permissions
                 .check_host(hop.url.host(), hop.url.port())?;
@@ -109,7 +109,7 @@ impl Client {
         Err(hop.error(ErrorKind::FenceError, &why))
     }
 
-    async fn exchange(&self, hop: &Hop) -> Result<Response<Incoming>> {
+    async fn exchange(&self, hop: &Hop) -> Result<hyper::Response<Incoming>> {
         if !hop.method.is_safe() {
             // A write can't be retried, so let the pool first notice connections that have closed.
             tokio::task::yield_now().await;
@@ -122,7 +122,7 @@ impl Client {
         outcome.map_err(|why| hop.failure(&why))
     }
 
-    async fn read(&self, response: Response<Incoming>, hop: &Hop) -> Result<Reply> {
+    async fn read(&self, response: hyper::Response<Incoming>, hop: &Hop) -> Result<Response> {
         let (head, mut incoming) = response.into_parts();
         let mut body = Vec::new();
         let mut intake = Intake::new(&self.limits, hop.is_nested);
@@ -139,14 +139,14 @@ impl Client {
                 body.extend_from_slice(bytes);
             }
         }
-        Ok(Reply {
+        Ok(Response {
             status: head.status.as_u16(),
             headers: head.headers,
             body: intake.keep_with(body),
         })
     }
 
-    async fn unpack(&self, reply: Reply, hop: &Hop) -> Result<Reply> {
+    async fn unpack(&self, reply: Response, hop: &Hop) -> Result<Response> {
         let intake = Intake::new(&self.limits, hop.is_nested);
         let unpacked = gzip::unpack(reply, self.limits.output_size, intake).await;
         let unpacked = unpacked.map_err(|why| {

@@ -6,7 +6,7 @@ use flate2::write::MultiGzDecoder;
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 
-use super::Reply;
+use super::Response;
 use crate::budget::Intake;
 
 /// How many bytes are unpacked before other tasks get the thread. They expand to 4 MB at most.
@@ -22,7 +22,7 @@ pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
     }
 }
 
-pub(super) fn is_compressed(reply: &Reply) -> bool {
+pub(super) fn is_compressed(reply: &Response) -> bool {
     let is_gzip = |coding: &HeaderValue| {
         let is_named = |name: &str| coding.as_bytes().eq_ignore_ascii_case(name.as_bytes());
         is_named("gzip") || is_named("x-gzip")
@@ -34,10 +34,10 @@ pub(super) fn is_compressed(reply: &Reply) -> bool {
 
 /// The reply as it would have come unpacked, or `None` if that is over the limit.
 pub(super) async fn unpack(
-    mut reply: Reply,
+    mut reply: Response,
     limit: usize,
     mut intake: Intake,
-) -> io::Result<Option<Reply>> {
+) -> io::Result<Option<Response>> {
     let mut decoder = MultiGzDecoder::new(Vec::new());
     for piece in reply.body.chunks(STRIDE) {
         decoder.write_all(piece)?;

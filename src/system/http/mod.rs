@@ -3,8 +3,8 @@
 mod client;
 mod gzip;
 mod identity;
-mod reply;
 mod request;
+mod response;
 mod tls;
 mod transport;
 pub(crate) mod url;
@@ -12,5 +12,5 @@ mod verifier;
 
 pub(crate) use client::Client;
 pub(crate) use identity::Identity;
-pub(crate) use reply::Reply;
 pub(crate) use request::Request;
+pub(crate) use response::Response;

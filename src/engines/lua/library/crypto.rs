@@ -84,10 +84,10 @@ fn equal(arguments: &mut Arguments) -> Result<Return> {
 
 fn random(arguments: &mut Arguments) -> Result<Return> {
     /// The system's generator can't be interrupted.
-    const MOST_BYTES: usize = 1 << 20;
+    const MAX_BYTES: usize = 1 << 20;
     let count = arguments.number(1)?;
-    if count.fract() != 0.0 || !(0.0..=MOST_BYTES as f64).contains(&count) {
-        return Err(arguments.bad(1, &format!("a count from 0 to {MOST_BYTES} expected")));
+    if count.fract() != 0.0 || !(0.0..=MAX_BYTES as f64).contains(&count) {
+        return Err(arguments.bad(1, &format!("a count from 0 to {MAX_BYTES} expected")));
     }
     Ok(Return::Bytes(hex(&random_bytes(count as usize)?).into()))
 }

@@ -8,7 +8,7 @@ use crate::system::http;
 
 /// Pushes the reply's table without its metatables, its headers again, its body's bytes, and its
 /// `Set-Cookie` headers, a line each.
-pub(super) fn push_reply(stack: &mut Stack, reply: &http::Reply) -> Result<()> {
+pub(super) fn push_reply(stack: &mut Stack, reply: &http::Response) -> Result<()> {
     let data = stack.push_table(0, 4);
     let headers = stack.push_table(0, reply.headers.keys_len());
     // The lines of one name come together.

@@ -19,6 +19,7 @@ mod dispatch;
 pub(super) mod hosted;
 mod http;
 mod json;
+mod moment;
 mod nodes;
 pub(super) mod parallel;
 mod regex;

@@ -14,7 +14,7 @@ pub(super) const FUNCTIONS: Functions = &[
 ];
 
 /// How many functions may be waiting at once, over all the `parallel`s of one call.
-const MOST_WAITS: usize = 1024;
+const MAX_WAITS: usize = 1024;
 
 /// The wait id of an inner scheduler, which may go on whenever the outer one does.
 const ANY: i64 = 0;
@@ -23,8 +23,8 @@ const ANY: i64 = 0;
 pub(super) fn admit(arguments: &mut Arguments, size: usize) -> Result<()> {
     let mut waits = arguments.call.waits.borrow_mut();
     let waits = waits.get_or_insert_default();
-    if waits.open.len() >= MOST_WAITS {
-        let message = format!("more than {MOST_WAITS} functions are waiting at once");
+    if waits.open.len() >= MAX_WAITS {
+        let message = format!("more than {MAX_WAITS} functions are waiting at once");
         return Err(ErrorKind::Limit.because(message));
     }
     waits.latest_size = size;

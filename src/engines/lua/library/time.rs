@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::datetime::Moment;
+use super::moment::Moment;
 use super::{Arguments, Functions, Return, zones};
 use crate::engines::lua::vm::Kind;
 use crate::error::Result;

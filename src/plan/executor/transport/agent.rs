@@ -9,7 +9,7 @@ use crate::plan::connection::Connection;
 use crate::plan::execution::Execution;
 use crate::plan::executor::{Job, Outcome, Status};
 use crate::plan::inventory::{Host, PATH_KEYS};
-use crate::system::http::{Client, Reply, Request};
+use crate::system::http::{Client, Request, Response};
 use crate::value::{Map, Value};
 
 const DEFAULT_PORT: i64 = 7778;
@@ -82,7 +82,7 @@ fn base_url(host: &Host) -> String {
     }
 }
 
-fn outcome_of(reply: &Reply, host: &Host) -> Outcome {
+fn outcome_of(reply: &Response, host: &Host) -> Outcome {
     let body = json::parse(&reply.body, usize::MAX).unwrap_or_default();
     if let Some(outcome) = Outcome::read(&body) {
         return outcome;

@@ -13,16 +13,16 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, MIB};
 
 const LONGEST_PATTERN: usize = 16 * KIB;
-const MOST_STEPS: usize = 8000;
+const MAX_STEPS: usize = 8000;
 /// Each state of a search holds the place of each group.
-const MOST_GROUPS: usize = 50;
+const MAX_GROUPS: usize = 50;
 /// Compiling can't be interrupted, and `(?i)` takes milliseconds over each wide class.
-const MOST_CLASSES: usize = 256;
+const MAX_CLASSES: usize = 256;
 /// What the states of a search may take, in each of its two directions.
 const SEARCH_MEMORY: usize = 512 * KIB;
 
-const MOST_CACHED: usize = 64;
-const MOST_CACHED_BYTES: usize = 32 * MIB;
+const MAX_CACHED: usize = 64;
+const MAX_CACHED_BYTES: usize = 32 * MIB;
 
 static CACHE: LazyLock<RwLock<HashMap<String, Compiled>>> = LazyLock::new(RwLock::default);
 
@@ -41,10 +41,10 @@ pub(super) fn cached(arguments: &Arguments, pattern: &str) -> Result<Compiled> {
         return Ok(compiled.clone());
     }
     let compiled = compile(arguments, pattern)?;
-    if compiled.bytes <= MOST_CACHED_BYTES {
+    if compiled.bytes <= MAX_CACHED_BYTES {
         let mut cache = CACHE.write();
         let held: usize = cache.values().map(|it| it.bytes).sum();
-        if cache.len() >= MOST_CACHED || held + compiled.bytes > MOST_CACHED_BYTES {
+        if cache.len() >= MAX_CACHED || held + compiled.bytes > MAX_CACHED_BYTES {
             cache.clear();
         }
         cache.insert(pattern.to_owned(), compiled.clone());
@@ -58,16 +58,16 @@ fn compile(arguments: &Arguments, pattern: &str) -> Result<Compiled> {
     const GROUP_BYTES: usize = 16;
 
     let classes = ["[", r"\p", r"\P"].map(|opening| pattern.matches(opening).count());
-    if pattern.len() > LONGEST_PATTERN || classes.iter().sum::<usize>() > MOST_CLASSES {
+    if pattern.len() > LONGEST_PATTERN || classes.iter().sum::<usize>() > MAX_CLASSES {
         return Err(too_large());
     }
     let tree = Parser::new().parse(pattern);
     let tree = tree.map_err(|why| arguments.bad(2, &why.kind().to_string()))?;
     let size = Size::of(&tree, pattern);
-    if size.groups > MOST_GROUPS {
-        return Err(arguments.bad(2, &format!("more than {MOST_GROUPS} groups")));
+    if size.groups > MAX_GROUPS {
+        return Err(arguments.bad(2, &format!("more than {MAX_GROUPS} groups")));
     }
-    if size.steps > MOST_STEPS {
+    if size.steps > MAX_STEPS {
         return Err(too_large());
     }
     let bytes = size.ranges * (RANGE_BYTES + size.groups * GROUP_BYTES);

@@ -19,7 +19,7 @@ pub(super) const FUNCTIONS: Functions = &[
 
 /// A search can't be interrupted, and at worst takes each of the pattern's steps for each byte of
 /// the text. This keeps that to a second or two.
-const MOST_WORK: usize = 200 << 20;
+const MAX_WORK: usize = 200 << 20;
 /// Above this much text, even a quick search can outlast a time slice.
 const LONG_TEXT: usize = 16 * 1024;
 
@@ -27,7 +27,7 @@ const LONG_TEXT: usize = 16 * 1024;
 fn prepare<'a>(arguments: &Arguments<'_, 'a>) -> Result<(&'a str, Arc<Regex>)> {
     let (text, pattern) = (arguments.text(1)?, arguments.text(2)?);
     let compiled = compile::cached(arguments, pattern)?;
-    if compiled.steps.saturating_mul(text.len()) > MOST_WORK {
+    if compiled.steps.saturating_mul(text.len()) > MAX_WORK {
         let bytes = text.len();
         return Err(ErrorKind::Limit
             .because(format!(

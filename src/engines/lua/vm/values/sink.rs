@@ -6,7 +6,7 @@ use crate::value::{Key, Map, Value};
 
 /// Room is made ahead for a list's JSON, so that it is not moved again and again as it grows.
 const LIKELY_ITEM_SIZE: usize = 32;
-const MOST_GUESSED: usize = 16 * 1024;
+const MAX_GUESSED: usize = 16 * 1024;
 
 /// Receives a value's parts in order. Each is built in the `Place` where it will stay.
 pub(super) trait Sink: Default {
@@ -114,7 +114,7 @@ impl Sink for Json {
 
     fn open_list<'p>(&mut self, place: &'p mut (), length: usize) -> &'p mut () {
         self.0
-            .reserve(length.saturating_mul(LIKELY_ITEM_SIZE).min(MOST_GUESSED));
+            .reserve(length.saturating_mul(LIKELY_ITEM_SIZE).min(MAX_GUESSED));
         self.append(b"[");
         place
     }

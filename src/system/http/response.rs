@@ -10,13 +10,13 @@ use crate::error::{ErrorKind, Result};
 
 /// The last reply to a request, read whole.
 #[derive(Debug, Clone)]
-pub(crate) struct Reply {
+pub(crate) struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
-impl Reply {
+impl Response {
     /// The first header of a name.
     pub fn header(&self, name: &str) -> Option<Cow<'_, str>> {
         let found = self.headers.get(name);
@@ -63,7 +63,7 @@ mod tests {
     use super::*;
 
     fn text(content_type: &str, body: &[u8]) -> Result<String> {
-        let reply = Reply {
+        let reply = Response {
             status: 200,
             headers: HeaderMap::from_iter([(
                 hyper::header::CONTENT_TYPE,

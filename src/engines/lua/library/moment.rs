@@ -1,0 +1,176 @@
+//! The datetime that the `time` library and datetime values work on: parsing, arithmetic and zones.
+
+use jiff::civil::DateTime;
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::Value;
+
+/// A datetime as Python has them: to the microsecond, with or without an offset.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub civil: DateTime,
+    pub offset: Option<Offset>,
+}
+
+impl Moment {
+    pub fn in_utc(timestamp: Timestamp) -> Self {
+        Self {
+            civil: Offset::UTC.to_datetime(timestamp),
+            offset: Some(Offset::UTC),
+        }
+    }
+
+    /// Reads ISO 8601, or the dates of HTTP, mail and RSS.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let pieces = Pieces::parse(text).ok().filter(|pieces| {
+            // With no table of zones, a zone's name alone says nothing.
+            pieces.time_zone_annotation().is_none() || pieces.offset().is_some()
+        });
+        if let Some(pieces) = pieces {
+            return Ok(Self {
+                civil: pieces.date().to_datetime(pieces.time().unwrap_or_default()),
+                offset: pieces.to_numeric_offset(),
+            });
+        }
+        let mail = jiff::fmt::rfc2822::parse(text).map_err(|_| {
+            let shown: String = text.chars().take(80).collect();
+            ErrorKind::FenceError
+                .because(format!("`{shown}` is not a valid date or time"))
+                .with_hint("write it as 2026-01-02 or 2026-01-02T03:04:05Z")
+        })?;
+        Ok(Self {
+            civil: mail.datetime(),
+            offset: Some(mail.offset()),
+        })
+    }
+
+    pub fn plus(self, seconds: f64) -> Result<Self> {
+        // Whole microseconds, so that a float's error doesn't show.
+        let micros = (seconds * 1e6).round();
+        let duration = (!micros.is_nan()).then(|| SignedDuration::from_micros(micros as i64));
+        let civil = duration.and_then(|duration| self.civil.checked_add(duration).ok());
+        let civil = civil.ok_or_else(out_of_range)?;
+        Ok(Self { civil, ..self })
+    }
+
+    /// The datetime value, whose text is what Python's `isoformat` writes.
+    pub fn to_value(self) -> Result<Value> {
+        if self.civil.year() < 1 {
+            return Err(out_of_range());
+        }
+        let has_fraction = self.civil.subsec_nanosecond() >= 1000;
+        let fraction = if has_fraction { "%.6f" } else { "" };
+        let offset = self.offset.map_or("", |_| "%:z");
+        let text = self.format(&format!("%Y-%m-%dT%H:%M:%S{fraction}{offset}"))?;
+        Ok(Value::Datetime(text))
+    }
+
+    pub fn format(self, pattern: &str) -> Result<String> {
+        let mut parts = BrokenDownTime::from(self.civil);
+        parts.set_offset(Some(self.offset.unwrap_or(Offset::UTC)));
+        let formatted = parts.to_string(pattern);
+        formatted.map_err(|why| ErrorKind::FenceError.because(why.to_string()))
+    }
+
+    /// A moment without an offset counts as UTC.
+    pub fn seconds_since(self, other: Self) -> Value {
+        let ahead = |moment: Self| i64::from(moment.offset.map_or(0, Offset::seconds));
+        let zones = SignedDuration::from_secs(ahead(self) - ahead(other));
+        let elapsed = self.civil.duration_since(other.civil) - zones;
+        match elapsed.subsec_nanos() {
+            0 => Value::Int(elapsed.as_secs()),
+            _ => Value::Float(elapsed.as_secs_f64()),
+        }
+    }
+
+    /// One without an offset counts as UTC.
+    pub fn in_zone(self, zone: TimeZone) -> Result<ZonedDateTime> {
+        let instant = self.offset.unwrap_or(Offset::UTC).to_timestamp(self.civil);
+        Ok(instant.map_err(fault)?.to_zoned_datetime(zone))
+    }
+
+    /// Gives one without an offset that of the zone's clocks: the earlier, if they show it twice.
+    pub fn on_clocks_of(self, zone: Option<&TimeZone>) -> Result<Self> {
+        match zone.filter(|_| self.offset.is_none()) {
+            Some(zone) => Ok(Self::from(
+                &zone.to_zoned_datetime(self.civil).map_err(fault)?,
+            )),
+            None => Ok(self),
+        }
+    }
+
+    /// As Python's `strptime` does, to which a missing date is the first of January 1900.
+    pub fn parse_by(text: &str, pattern: &str) -> Result<Self> {
+        let parse = |pattern: &str| {
+            let parts = BrokenDownTime::parse(pattern, text.trim())?;
+            require_whole_year(text.trim(), pattern).map(|()| parts)
+        };
+        // Python's `%z` and `%Z` take more spellings than jiff's.
+        let respelt = [("%z", "%:z"), ("%z", "Z"), ("%Z", "UTC"), ("%Z", "GMT")];
+        let in_another_spelling = |(from, to): (&str, &str)| {
+            let mut parts = parse(&pattern.replace(from, to))
+                .ok()
+                .filter(|_| pattern.contains(from))?;
+            parts.set_offset(parts.offset().or(Some(Offset::UTC)));
+            Some(parts)
+        };
+        let parsed = parse(pattern)
+            .or_else(|why| respelt.into_iter().find_map(in_another_spelling).ok_or(why));
+        let moment = parsed.and_then(|mut parts| {
+            if let Some(timestamp) = parts.timestamp() {
+                return Ok(Self::in_utc(timestamp));
+            }
+            let by_other_means = [parts.sunday_based_week(), parts.monday_based_week()];
+            if parts.iso_week_year().is_none() {
+                parts.set_year(parts.year().or(Some(1900)))?;
+                if parts.day_of_year().is_none() && by_other_means == [None, None] {
+                    parts.set_month(parts.month().or(Some(1)))?;
+                    parts.set_day(parts.day().or(Some(1)))?;
+                }
+            }
+            let (civil, offset) = (parts.to_datetime()?, parts.offset());
+            Ok(Self { civil, offset })
+        });
+        moment.map_err(|why| {
+            let shown: String = text.chars().take(80).collect();
+            let why: String = why.to_string().chars().take(300).collect();
+            fault(format!("`{shown}` doesn't fit the pattern: {why}"))
+        })
+    }
+}
+
+/// Fails if the pattern asks for a whole year where the text has fewer than four digits. jiff would
+/// read `26` as the year 26.
+fn require_whole_year(text: &str, pattern: &str) -> Result<(), jiff::Error> {
+    let directives = pattern.replace("%%", "  ");
+    let places = ["%Y", "%F", "%G"].map(|directive| directives.rfind(directive));
+    for place in places.into_iter().flatten() {
+        let (_, start) = BrokenDownTime::parse_prefix(&pattern[..place], text)?;
+        let digits = text.as_bytes()[start..].trim_ascii_start().iter();
+        if digits.take_while(|byte| byte.is_ascii_digit()).count() < 4 {
+            let why = format_args!("the year needs four digits, and `%y` reads one of two");
+            return Err(jiff::Error::from_args(why));
+        }
+    }
+    Ok(())
+}
+
+impl From<&ZonedDateTime> for Moment {
+    fn from(zoned: &ZonedDateTime) -> Self {
+        let (civil, offset) = (zoned.datetime(), Some(zoned.offset()));
+        Self { civil, offset }
+    }
+}
+
+fn fault(why: impl ToString) -> Error {
+    ErrorKind::FenceError.because(why.to_string())
+}
+
+fn out_of_range() -> Error {
+    ErrorKind::FenceError.because("the datetime is outside the years 1 to 9999")
+}
