@@ -18,7 +18,7 @@ use crate::value::Value;
 
 /// What the functions of `db` need to know of the call that uses them.
 #[derive(Clone, Copy)]
-pub(crate) struct Caller<'a> {
+pub(crate) struct CallContext<'a> {
     pub deadline: Instant,
     pub pending_sync: &'a PendingSync,
     /// The time of a point that is given none, if that isn't now.
@@ -27,7 +27,7 @@ pub(crate) struct Caller<'a> {
     pub zone: Option<&'a Value>,
 }
 
-impl<'a> Caller<'a> {
+impl<'a> CallContext<'a> {
     pub fn new(deadline: Instant, pending_sync: &'a PendingSync) -> Self {
         Self {
             deadline,
@@ -57,7 +57,7 @@ impl DataFile {
     /// Commits a write on the writer's thread.
     pub(super) async fn change<T: Send + 'static>(
         &self,
-        caller: Caller<'_>,
+        caller: CallContext<'_>,
         work: impl Fn(&Connection, Quota) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
         let quota = self.quota()?;
@@ -71,7 +71,7 @@ impl DataFile {
     /// changed, and [`Self::change`] will do the work or name the fault.
     pub(super) fn try_change<T>(
         &self,
-        caller: Caller<'_>,
+        caller: CallContext<'_>,
         work: impl FnOnce(&Connection, Quota) -> Outcome<T>,
     ) -> Option<T> {
         let quota = self.quota().ok()?;
@@ -83,7 +83,7 @@ impl DataFile {
     /// Commits a write that is usually quick, on whichever thread suits.
     pub(super) async fn change_small<T: Send + 'static>(
         &self,
-        caller: Caller<'_>,
+        caller: CallContext<'_>,
         work: impl Fn(&Connection, Quota) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
         match self.try_change(caller, &work) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::bounds::{EXPIRED_PER_WRITE, Quota, ResultLimits};
-use super::data::{Caller, DataFile};
+use super::data::{CallContext, DataFile};
 use super::fault::Outcome;
 use super::times;
 use crate::error::{ErrorKind, Result};
@@ -46,7 +46,7 @@ impl DataFile {
         key: String,
         value: &Value,
         lifetime: Option<Duration>,
-        caller: Caller<'_>,
+        caller: CallContext<'_>,
     ) -> Result<()> {
         let text = (*value != Value::Null).then(|| value.to_string());
         let setting = self.change_small(caller, move |connection, quota| match &text {
@@ -66,7 +66,7 @@ impl DataFile {
         key: String,
         by: Value,
         lifetime: Option<Duration>,
-        caller: Caller<'_>,
+        caller: CallContext<'_>,
     ) -> Result<Value> {
         let adding = self.change_small(caller, move |connection, quota| {
             let old = find(connection, &key, i64::MAX)?;

@@ -27,7 +27,7 @@ mod writer;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use data::{Caller, DataFile};
+pub(crate) use data::{CallContext, DataFile};
 pub(crate) use fault::Outcome;
 pub(crate) use file::SqliteFile;
 pub(crate) use pending_sync::PendingSync;

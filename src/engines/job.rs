@@ -6,7 +6,7 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 
 use super::{Answer, Argument, Logs};
-use crate::database::Caller;
+use crate::database::CallContext;
 use crate::error::Result;
 use crate::formats::{Tape, json};
 use crate::node::{Fence, Module, Node};
@@ -93,7 +93,7 @@ pub(crate) struct Job<'a> {
     pub logs: &'a Logs,
     pub host: &'a dyn Host,
     /// For a `sql` fence, and for an engine that must sync a write before its fence goes on.
-    pub caller: Caller<'a>,
+    pub caller: CallContext<'a>,
 }
 
 /// The form in which the caller would like the result. An engine may give either.

@@ -38,12 +38,17 @@ pub(crate) enum Place<'a> {
 impl Place<'_> {
     /// Whether the value comes from the node's own file, and not from its runs, history or backlinks.
     pub fn is_in_text(&self) -> bool {
-        match self {
-            Self::Document | Self::Meta(_) | Self::Markdown(_) => true,
-            Self::ConfigText(_) | Self::Config(_) | Self::Fence { .. } => true,
-            Self::Outline(_) | Self::Listing(..) => true,
-            _ => false,
-        }
+        matches!(
+            self,
+            Self::Document
+                | Self::Meta(_)
+                | Self::Markdown(_)
+                | Self::ConfigText(_)
+                | Self::Config(_)
+                | Self::Fence { .. }
+                | Self::Outline(_)
+                | Self::Listing(..)
+        )
     }
 }
 

@@ -14,8 +14,7 @@ pub(crate) fn lower_case(text: &str) -> String {
     }
     // The lower case of `İ` keeps a dot that nobody types.
     let lowered = lowered.replace("i\u{307}", "i");
-    let lowered = unicode_normalization::UnicodeNormalization::nfc(lowered.as_str()).collect();
-    lowered
+    unicode_normalization::UnicodeNormalization::nfc(lowered.as_str()).collect()
 }
 
 /// What carries meaning and is no letter, unlike punctuation: emoji, symbols and word signs.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use crate::cli::Settings;
 use crate::cli::input::{self, Assignment};
 use crate::cli::output::{self, Format};
-use crate::database::{Caller, PendingSync, Script};
+use crate::database::{CallContext, PendingSync, Script};
 use crate::error::Result;
 use crate::middleware::markdown_table;
 use crate::node::Parameter;
@@ -38,7 +38,7 @@ impl Arguments {
         }
         let (script, database) = (Script::new(text, params.into())?, settings.database()?);
         let pending_sync = PendingSync::default();
-        let caller = Caller::new(Instant::now() + limits.timeout, &pending_sync);
+        let caller = CallContext::new(Instant::now() + limits.timeout, &pending_sync);
         let data = database.data.sql(script, caller).await?;
         pending_sync.wait().await?;
         match as_table(&data).filter(|_| settings.format == Format::Markdown) {

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use crate::database::data::Caller;
+use crate::database::data::CallContext;
 use crate::database::times::{self, Written};
 use crate::error::{ErrorKind, Result};
 use crate::formats::explain_capital_m;
@@ -34,7 +34,7 @@ pub(super) struct CallZone<'a> {
 }
 
 impl<'a> CallZone<'a> {
-    pub fn new(option: Option<&str>, caller: Caller<'a>) -> Result<Self> {
+    pub fn new(option: Option<&str>, caller: CallContext<'a>) -> Result<Self> {
         let option = option.map(|name| zones::find(Some(name))).transpose();
         Ok(Self {
             option: option.map_err(|it| it.with_kind(ErrorKind::BadRequest).context("`zone`"))?,

@@ -11,7 +11,7 @@ use super::reduce::{Number, Reducer, Reduction};
 use super::tables::find;
 use crate::budget::Share;
 use crate::database::bounds::{ResultLimits, ResultSize};
-use crate::database::data::{Caller, DataFile};
+use crate::database::data::{CallContext, DataFile};
 use crate::database::fault::Outcome;
 use crate::database::times::{self, SECOND};
 use crate::error::{ErrorKind, Result};
@@ -56,7 +56,7 @@ enum Grouping {
 type Place = (i64, i64);
 
 impl Query {
-    pub fn new(options: Map, caller: Caller<'_>) -> Result<Self> {
+    pub fn new(options: Map, caller: CallContext<'_>) -> Result<Self> {
         let options: Options = read_options("`db.series`", &options)?;
         let (zone, now) = (
             CallZone::new(options.zone.as_deref(), caller)?,

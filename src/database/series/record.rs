@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use super::options::{CallZone, read};
 use super::tables::find;
 use crate::database::bounds::{EXPIRED_PER_WRITE, Quota};
-use crate::database::data::{Caller, DataFile};
+use crate::database::data::{CallContext, DataFile};
 use crate::database::fault::Outcome;
 use crate::database::times;
 use crate::error::Result;
@@ -42,7 +42,12 @@ enum Progress {
 }
 
 impl Point {
-    pub fn new(series: String, number: Value, options: Map, caller: Caller<'_>) -> Result<Self> {
+    pub fn new(
+        series: String,
+        number: Value,
+        options: Map,
+        caller: CallContext<'_>,
+    ) -> Result<Self> {
         let options: Options = read_options("`db.record`", &options)?;
         let zone = CallZone::new(options.zone.as_deref(), caller)?;
         let time = zone.read_time(
@@ -112,7 +117,7 @@ impl Point {
 }
 
 impl DataFile {
-    pub async fn record(&self, point: Point, caller: Caller<'_>) -> Result<()> {
+    pub async fn record(&self, point: Point, caller: CallContext<'_>) -> Result<()> {
         let point = Arc::new(point);
         loop {
             let point = point.clone();

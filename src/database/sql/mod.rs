@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension};
 pub(crate) use script::Script;
 
 use super::bounds::{Quota, ResultLimits, pages_in_use};
-use super::data::{Caller, DataFile};
+use super::data::{CallContext, DataFile};
 use super::fault::Outcome;
 use super::inline::MAX_VALUE_BYTES;
 use crate::error::{ErrorKind, Result};
@@ -29,7 +29,7 @@ pub(crate) fn has_side_effects(text: &str) -> bool {
 
 impl DataFile {
     /// Runs all the statements as one transaction, and gives the last one's rows.
-    pub async fn sql(&self, script: Script, caller: Caller<'_>) -> Result<Value> {
+    pub async fn sql(&self, script: Script, caller: CallContext<'_>) -> Result<Value> {
         let deadline = caller.deadline;
         let (script, limits) = (Arc::new(script), ResultLimits::new(&self.limits));
         // A text that may only read is tried on a reader first, so that it doesn't hold up writes.
@@ -74,7 +74,7 @@ impl DataFile {
         name: String,
         steps: Vec<String>,
         check: impl Fn(&Script) -> Result<()>,
-        caller: Caller<'_>,
+        caller: CallContext<'_>,
     ) -> Result<()> {
         let deadline = caller.deadline;
         let applied = match self.file.try_read(|it| steps_applied(it, &name)) {

@@ -65,7 +65,7 @@ async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map)
         mode: "rendered",
         deadline: Instant::now() + Duration::from_secs(60),
         nested: false,
-        caller: crate::database::Caller::new(Instant::now(), &pending_sync),
+        caller: crate::database::CallContext::new(Instant::now(), &pending_sync),
         form: Form::Tree,
         logs: &Logs::new(1024),
         host: &Echo,

@@ -79,7 +79,7 @@ impl<'a> Scope<'a> {
         // What waits for an inner fence may act on its result, so only the outermost joins a batch.
         let batch_sync = self.request.batch_sync.filter(|_| self.depth == 0);
         let pending_sync = batch_sync.unwrap_or(&own_sync);
-        let database = database::Caller {
+        let database = database::CallContext {
             deadline: self.deadline,
             pending_sync,
             default_time: self.request.received,

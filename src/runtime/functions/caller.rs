@@ -20,7 +20,7 @@ pub(in crate::runtime) struct Caller<'a> {
     pub node: &'a NodeRef,
     pub context: &'a Context,
     pub scope: Scope<'a>,
-    pub database: database::Caller<'a>,
+    pub database: database::CallContext<'a>,
     /// The memory of the longest series that the fence has read. The rows exist until its engine
     /// has taken them in, which may have to wait for memory of its own.
     pub series_memory: parking_lot::Mutex<crate::budget::Share>,

@@ -7,10 +7,18 @@ use super::entry::answer;
 use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Host, Reach};
 use crate::error::{ErrorKind, Result};
+use crate::formats::read_options;
 use crate::node::topics::is_topic;
 use crate::runtime::scope::Scope;
 use crate::system::http::Request;
 use crate::value::{Map, Value};
+
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct PublishOptions {
+    qos: Option<i64>,
+    retain: bool,
+}
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -66,7 +74,6 @@ async fn send(
 }
 
 async fn publish(topic: String, payload: Vec<u8>, options: Map, scope: Scope<'_>) -> Result<Value> {
-    const OPTIONS: [&str; 2] = ["qos", "retain"];
     scope.require_explicit("mqtt.publish")?;
     let wrong = |message: String| ErrorKind::BadRequest.because(message);
     if !is_topic(&topic) {
@@ -75,23 +82,14 @@ async fn publish(topic: String, payload: Vec<u8>, options: Map, scope: Scope<'_>
             "`{topic:.200}` is no topic: it needs 1 to 65,535 bytes, and no `+`, `#` or control character"
         )));
     }
-    let mut message = Publish::new(topic, QoS::AtLeastOnce, payload);
-    for (key, value) in options.iter() {
-        match (key, value) {
-            (_, Value::Null) | ("qos", Value::Int(1)) => {}
-            ("qos", Value::Int(0)) => message.qos = QoS::AtMostOnce,
-            ("retain", Value::Bool(retain)) => message.retain = *retain,
-            ("qos", _) => return Err(wrong(format!("`qos` is 0 or 1, not {value}"))),
-            ("retain", _) => {
-                return Err(wrong(format!("`retain` is true or false, not {value}")));
-            }
-            _ => {
-                return Err(
-                    wrong(format!("`mqtt.publish` has no option `{key}`")).suggest(key, OPTIONS)
-                );
-            }
-        }
-    }
+    let PublishOptions { qos, retain } = read_options("`mqtt.publish`", &options)?;
+    let qos = match qos {
+        Some(0) => QoS::AtMostOnce,
+        Some(1) | None => QoS::AtLeastOnce,
+        Some(other) => return Err(wrong(format!("`qos` is 0 or 1, not {other}"))),
+    };
+    let mut message = Publish::new(topic, qos, payload);
+    message.retain = retain;
     let no_broker = || {
         (ErrorKind::Unavailable.because("there is no MQTT broker"))
             .with_hint("name one with --mqtt")

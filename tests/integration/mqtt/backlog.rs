@@ -146,8 +146,8 @@ fn failed_messages_outlast_keep_and_are_retried_once_in_order() {
     let retry = format!("runs n --retry-failed --server {}", server.url);
     assert_eq!(project.run(&retry).success().stdout, "3\n");
     eventually("the second failures", || {
-        let runs = server.runs("slug=n&limit=3");
-        let has_failed_again = |run: &Value| run["status"] == "failed";
+        let runs = server.runs("slug=n&status=failed&limit=3");
+        let has_failed_again = |run: &Value| failed.iter().all(|old| old["id"] != run["id"]);
         (runs.iter().all(has_failed_again) && payloads(&runs) == ["!4", "!2", "!1"]).then_some(())
     });
     server.call("mend", json!({})).data();

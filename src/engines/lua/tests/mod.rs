@@ -145,7 +145,7 @@ impl Bench {
             mode: "rendered",
             deadline: Instant::now() + self.timeout,
             nested: false,
-            caller: crate::database::Caller::new(Instant::now(), &pending_sync),
+            caller: crate::database::CallContext::new(Instant::now(), &pending_sync),
             form,
             logs: &self.logs,
             host: &Echo,
