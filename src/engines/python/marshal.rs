@@ -189,6 +189,10 @@ impl Reader<'_> {
         if self.out[start] == b'"' {
             return Ok(false);
         }
+        if let Some(text) = in_python_notation(&self.out[start..]) {
+            self.out.truncate(start);
+            self.out.extend(text.bytes());
+        }
         self.out.insert(start, b'"');
         if let Some(shared) = self.shared.get_mut(index) {
             *shared = Some((start + 1..self.out.len(), 0));
@@ -279,6 +283,18 @@ impl Reader<'_> {
         self.input = rest;
         Ok(*bytes)
     }
+}
+
+/// A very small or large float as Python prints it, such as `1e-05`. As a key, its spelling matters.
+fn in_python_notation(number: &[u8]) -> Option<String> {
+    let text = str::from_utf8(number)
+        .ok()
+        .filter(|it| it.contains(['.', 'e']))?;
+    let float: f64 = text.parse().ok()?;
+    let scientific = format!("{float:e}");
+    let (digits, exponent) = scientific.split_once('e')?;
+    let exponent: i32 = exponent.parse().ok()?;
+    (!(-4..16).contains(&exponent)).then(|| format!("{digits}e{exponent:+03}"))
 }
 
 /// The step of a path for a key, which is given as a JSON string.
