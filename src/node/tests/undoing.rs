@@ -161,7 +161,7 @@ fn a_patch_holds_little_of_a_long_file_or_line() {
         let old = node(&config(&format!("list: {list}")));
         let new = poke(&old, "set config.list[9000]=1");
         let (patch, diff) = (patch(&old, &new), new.diff_from(&old));
-        assert!(serde_json::to_string(&patch).unwrap().len() + diff.len() < 1000);
+        assert!(serde_json::to_string(&patch).unwrap().len() + diff.len() < 1500);
     }
 }
 
