@@ -13,16 +13,12 @@ from bench import Bench, Figure, fence
 from servers import Request, Server
 from watchers import read_until
 
-from database import bare_commits_per_second
-
 RECORDER = "---\nsubscribe: sensors/+/temp\n---\n" + fence(
     "result = tonumber(context.message.payload) db.record(context.message.topic, result)"
 )
 TOPIC = "sensors/cellar/temp"
 MESSAGES = 20_000
 PATIENCE = 120
-# How many unacknowledged messages mosquitto sends. Each such window takes a commit in two files.
-WINDOW = 20
 
 
 def mosquitto(bench: Bench) -> contextlib.AbstractContextManager[Server]:
@@ -107,13 +103,6 @@ def messages(bench: Bench) -> Iterator[Figure]:
         check_points(folder, bench.rounds * MESSAGES)
         measure = "Recording each QoS 1 message, to `mosquitto_sub` receiving it"
         yield Figure(measure, pair.ratio, pair.rates(), at_least=0.6)
-
-        with servers.on_server_core():
-            commits = bare_commits_per_second(folder / "bare.db", bench.seconds)
-        measure = f"The same, to two bare commits for each {WINDOW} messages"
-        yield Figure(
-            measure, pair.first / (commits / 2 * WINDOW), f"{commits:,.0f} commits a second"
-        )
 
         before, floods = server.own_memory_mb(peak=True), 2 * bench.rounds
         for _ in range(floods):
