@@ -37,7 +37,9 @@ const BLOCKING_THREADS: usize = 512;
 
 /// Runs the `moonfence` command on the process's arguments.
 pub fn run() -> ExitCode {
-    if let Some(status) = crate::plan::executor::answer_ssh_prompt() {
+    if crate::features::require_plans().is_ok()
+        && let Some(status) = crate::plan::executor::answer_ssh_prompt()
+    {
         return status;
     }
     let Arguments {

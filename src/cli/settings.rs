@@ -151,6 +151,7 @@ impl Settings {
         let Some(path) = path else {
             return Ok(None);
         };
+        crate::features::require_plans()?;
         let document = input::read_data(path, &self.limits())?;
         Inventory::read(&document, &input::folder_of(path)).map(Some)
     }

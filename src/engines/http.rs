@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use hyper::StatusCode;
-use serde::de::IgnoredAny;
 
 use super::{BuiltIn, Code, Engine, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::json;
+use crate::formats::{Tape, json};
 use crate::node::{self, Body, Dialect};
 use crate::system::http::url::Url;
 use crate::system::http::{Client, Request, Response};
@@ -117,7 +116,7 @@ fn interpret(
     let quoted = quoted.map(|option| json::quote_big_integers(text.as_bytes(), option));
     let quoted = quoted.transpose()?;
     match json::parse(quoted.as_deref().unwrap_or(text.as_bytes()), nesting) {
-        Err(_) if serde_json::from_str::<IgnoredAny>(&text).is_err() => Ok(text.into()),
+        Err(_) if !Tape::is_json(text.as_bytes()) => Ok(text.into()),
         Err(error) if error.kind() == ErrorKind::BadRequest => {
             let error = json::offer_big_integers(error, "add `big_integers: string` to the fence");
             Err(error.with_kind(ErrorKind::BadResult))

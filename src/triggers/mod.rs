@@ -41,9 +41,8 @@ pub(crate) struct Triggers {
     /// Changes once, as the server stops. The server then waits until this is dropped.
     stopping: watch::Receiver<()>,
     triggered: watch::Receiver<TriggeredNodes>,
-    /// These keep a run that the queue retries from overlapping its node's next of the same cause.
-    scheduled: NodeSemaphores,
-    messages: NodeSemaphores,
+    /// One permit for each node and cause: see [`Runner::exclusive`].
+    under_way: NodeSemaphores,
 }
 
 impl Triggers {
@@ -56,8 +55,7 @@ impl Triggers {
             runtime,
             metrics,
             stopping,
-            scheduled: NodeSemaphores::default(),
-            messages: NodeSemaphores::default(),
+            under_way: NodeSemaphores::default(),
         });
         triggers.spawn::<queue::Queue>();
         triggers.spawn::<schedules::Schedules>();

@@ -48,13 +48,13 @@ impl Runner {
         tokio::time::sleep(self.runtime.limits().timeout).await;
     }
 
-    /// A node's scheduled runs never overlap, nor do those for its messages.
+    /// A node's runs from one trigger never overlap, not even when the queue retries one of them.
     pub async fn exclusive(&self, target: &str, cause: Cause) -> Option<OwnedSemaphorePermit> {
-        match cause {
-            Cause::Schedule => self.shared.scheduled.acquire(target, 1).await,
-            Cause::Message => self.shared.messages.acquire(target, 1).await,
-            _ => None,
+        if cause.is_requested() {
+            return None;
         }
+        let key = format!("{} {target}", <&str>::from(cause));
+        self.shared.under_way.acquire(&key, 1).await
     }
 
     /// Makes one attempt. If there is to be another, its record puts the run in the queue.
@@ -66,11 +66,10 @@ impl Runner {
 
     /// Counts and logs how an attempt went.
     pub fn observe(&self, target: &str, cause: Cause, started: Instant, outcome: &Result<Reply>) {
-        let label = match cause {
-            Cause::Schedule => metrics::TriggerLabel::Schedule,
-            Cause::Message => metrics::TriggerLabel::Message,
-            _ => metrics::TriggerLabel::Background,
-        };
+        let label = metrics::TriggerLabel::Run(match cause.is_requested() {
+            true => Cause::Background,
+            false => cause,
+        });
         self.shared.metrics.count(target, label, started, outcome);
         if cause == Cause::Schedule {
             super::log_prints(target, outcome);

@@ -47,6 +47,16 @@ pub(crate) enum Cause {
     Message,
 }
 
+impl Cause {
+    /// Whether a caller or an alert asked for the run. Any other is a trigger's own.
+    pub fn is_requested(self) -> bool {
+        matches!(
+            self,
+            Self::Background | Self::Alert | Self::Call | Self::Webhook
+        )
+    }
+}
+
 /// Its longer parts are JSON, with their secrets masked.
 #[derive(Clone)]
 pub(crate) struct Run {

@@ -17,9 +17,9 @@ pub(crate) struct Tape<'t> {
     tokens: Vec<Token>,
     /// The strings that had escapes.
     unescaped: Vec<String>,
-    /// Why scanning stopped, and at which byte. Kept here, it leaves each step a result that fits
-    /// in registers.
-    problem: (Problem, usize),
+    /// What is wrong with the text, and at which byte. Kept here, it leaves each step a result that
+    /// fits in registers.
+    problem: Option<(Problem, usize)>,
 }
 
 /// A list's items follow its token, as do a map's keys and values. `end` is the token after those.
@@ -69,22 +69,35 @@ impl<'t> Tape<'t> {
     /// Refuses a text whose tape would pass about `max_bytes`. Its value would be larger still.
     pub fn parse(bytes: &'t [u8], nesting: usize, max_bytes: usize) -> Result<Self, Refusal> {
         let (bytes, nesting) = (super::without_bom(bytes), nesting.min(MAX_DEPTH));
-        let text = str::from_utf8(bytes)
-            .map_err(|why| Problem::Encoding.explain(bytes, why.valid_up_to(), nesting))?;
-        u32::try_from(text.len()).map_err(|_| Refusal::TooLarge)?;
+        Self::scan(bytes, nesting, max_bytes)
+            .map_err(|(problem, offset)| problem.explain(bytes, offset, nesting))
+    }
+
+    /// Whether the text is JSON, even if its depth or one of its numbers is past what can be read.
+    pub fn is_json(bytes: &[u8]) -> bool {
+        let scanned = Tape::scan(super::without_bom(bytes), MAX_DEPTH, usize::MAX);
+        matches!(
+            scanned,
+            Ok(_) | Err((Problem::Range(_) | Problem::TooDeep, _))
+        )
+    }
+
+    #[inline(always)]
+    fn scan(bytes: &'t [u8], nesting: usize, max_bytes: usize) -> Result<Self, (Problem, usize)> {
+        let text = str::from_utf8(bytes).map_err(|why| (Problem::Encoding, why.valid_up_to()))?;
+        u32::try_from(text.len()).map_err(|_| (Problem::TooLarge, 0))?;
         let mut tape = Self {
             text,
             tokens: Vec::with_capacity((text.len() / 6).clamp(8, 4096)),
             unescaped: Vec::new(),
-            problem: (Problem::Value, 0),
+            problem: None,
         };
-        let max_tokens = max_bytes / size_of::<Token>();
-        let (problem, offset) = match tape.value(bytes, nesting, max_tokens).map(after_space) {
-            Some([]) => return Ok(tape),
-            Some(rest) => (Problem::Trailing, bytes.len() - rest.len()),
-            None => tape.problem,
-        };
-        Err(problem.explain(bytes, offset, nesting))
+        let rest = tape.value(bytes, nesting, max_bytes / size_of::<Token>());
+        match (rest.map(after_space), tape.problem) {
+            (Some(rest @ [_, ..]), _) => Err((Problem::Trailing, bytes.len() - rest.len())),
+            (_, Some(problem)) => Err(problem),
+            (_, None) => Ok(tape),
+        }
     }
 
     pub fn root(&self) -> Part<'_> {
@@ -237,6 +250,13 @@ mod tests {
         let parse = |max_bytes| Tape::parse(text.as_bytes(), 1, max_bytes).err();
         assert_eq!(parse(8_000), Some(Refusal::TooLarge));
         assert_eq!(parse(17_000), None);
+    }
+
+    #[test]
+    fn a_number_out_of_range_is_json_only_if_the_rest_is() {
+        assert!(Tape::is_json(b"[12345678901234567890123]"));
+        assert!(!Tape::is_json(b"[12345678901234567890123] started"));
+        assert!(!Tape::is_json(b"[1e999, oops]"));
     }
 
     proptest! {

@@ -30,7 +30,7 @@ impl<'t> Tape<'t> {
 
     #[cold]
     fn fail<T>(&mut self, problem: Problem, rest: Rest<'t>) -> Option<T> {
-        self.problem = (problem, self.text.len() - rest.len());
+        self.problem = Some((problem, self.text.len() - rest.len()));
         None
     }
 
@@ -125,10 +125,11 @@ impl<'t> Tape<'t> {
             true => number.parse().ok().map(Token::Int),
             false => (number.parse().ok().filter(|it: &f64| it.is_finite())).map(Token::Float),
         };
-        let Some(token) = token else {
-            return self.fail(Problem::Range(number.len()), start);
-        };
-        self.tokens.push(token);
+        // Scanning goes on past a number out of range, to learn whether the text is JSON at all.
+        if token.is_none() && self.problem.is_none() {
+            self.fail::<()>(Problem::Range(number.len()), start);
+        }
+        self.tokens.push(token.unwrap_or(Token::Null));
         Some(rest)
     }
 }

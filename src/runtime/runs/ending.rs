@@ -148,7 +148,7 @@ impl Runs {
                 (is_young || run.attempts < FEWEST_ALERT_ATTEMPTS)
                     .then_some((first, ALERT_PAUSES.1))?
             }
-            Cause::Schedule | Cause::Background | Cause::Message => {
+            _ => {
                 let retry = retry.filter(|retry| run.attempts < retry.attempts)?;
                 (retry.backoff, LONGEST_DURATION)
             }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use strum::VariantNames;
 use thread_local::ThreadLocal;
 
+use crate::database::runs::Cause;
 use crate::error::{ErrorKind, Result};
 use crate::node::split_target;
 use crate::runtime::Runtime;
@@ -22,19 +22,19 @@ const BOUNDS: [u64; 16] = [
 ];
 
 /// What started a call, as the metrics' label `trigger` names it.
-#[derive(Clone, Copy, VariantNames)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum TriggerLabel {
     Api,
-    Background,
     Hook,
     Route,
-    Message,
-    Schedule,
     View,
+    #[strum(transparent)]
+    Run(Cause),
 }
 
-type ByTrigger = Box<[Series; TriggerLabel::VARIANTS.len()]>;
+/// A list, since most nodes are only ever started in one or two ways.
+type ByTrigger = Vec<(TriggerLabel, Series)>;
 
 /// Each thread counts in a table of its own, whose lock only a scrape ever shares.
 pub(crate) struct Metrics {
@@ -74,9 +74,9 @@ impl Metrics {
         let time = started.elapsed();
         let mut table = self.shards.get_or_default().0.lock();
         if let Some(node) = table.get_mut(slug) {
-            node[trigger as usize].add(time, failure);
+            series_of(node, trigger).add(time, failure);
         } else if failure.is_none() || self.runtime.store().exists(slug) {
-            table.entry(slug.into()).or_default()[trigger as usize].add(time, failure);
+            series_of(table.entry(slug.into()).or_default(), trigger).add(time, failure);
         }
     }
 
@@ -97,15 +97,23 @@ impl Metrics {
         let mut totals = BTreeMap::<_, Series>::new();
         for shard in &self.shards {
             for (slug, node) in shard.0.lock().iter() {
-                let all = TriggerLabel::VARIANTS.iter().copied().zip(node.iter());
-                for (name, series) in all.filter(|(_, series)| series.calls() > 0) {
-                    let total = totals.entry((slug.clone(), name)).or_default();
+                for (trigger, series) in node {
+                    let total = totals.entry((slug.clone(), trigger.into())).or_default();
                     total.merge(series);
                 }
             }
         }
         totals
     }
+}
+
+fn series_of(node: &mut ByTrigger, trigger: TriggerLabel) -> &mut Series {
+    let known = node.iter().position(|(label, _)| *label == trigger);
+    let at = known.unwrap_or_else(|| {
+        node.push((trigger, Series::default()));
+        node.len() - 1
+    });
+    &mut node[at].1
 }
 
 impl Series {
