@@ -112,6 +112,29 @@ fn buckets_are_reduced_in_every_way() {
 }
 
 #[test]
+fn a_meters_steps_count_in_the_bucket_of_their_later_point() {
+    let code =
+        "for _, it in ipairs({{0, 10}, {30, 12}, {60, 15}, {90, 2}, {100, 6}, {240, 6.5}}) do
+            db.record('m', it[2], {time = it[1]})
+        end
+        local function rose(options)
+            return list.map(db.series('m', dict.merge({reduce = 'increase'}, options)), 'value')
+        end
+        result = {
+            whole = rose{}, minutes = rose{every = 60}, newest = rose{every = 60, last = 2},
+            since = rose{since = 60, before = 95}, since_by_minute = rose{since = 90, every = 60},
+            one = rose{before = 1}, none = rose{since = 300}, last_three = rose{last = 3},
+            first = rose{reduce = 'first'}, firsts = rose{reduce = 'first', every = 60, since = 30},
+        }";
+    let expected = json!({
+        "whole": [11.5], "minutes": [2, 9, 0.5], "newest": [9, 0.5], "since": [5],
+        "since_by_minute": [6, 0.5], "one": [0], "none": [], "last_three": [4.5],
+        "first": [10], "firsts": [12, 15, 6.5],
+    });
+    assert_eq!(lua(&Project::new(), code).data(), expected);
+}
+
+#[test]
 fn several_series_share_rows() {
     let code = "for name, time in [('a', 1), ('a', 2), ('b', 2), ('b', 3)]: db.record(name, time, time=time)
 result = [db.series(['a', 'b', 'c'], last=2), db.series(['a', 'b'], reduce='sum')]";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 
 use super::buckets::{Buckets, Period};
 use super::options::{CallZone, read};
@@ -76,7 +76,7 @@ impl Query {
         };
         let lengths = "a duration such as 1h, or 1w or 1mo";
         let every = read("every", &options.every, lengths, Period::read)?;
-        let names = "mean, min, max, sum, count or last";
+        let names = "mean, min, max, sum, count, first, last or increase";
         let reducer = read("reduce", &options.reduce, names, |it| {
             it.as_str()?.parse().ok()
         })?;
@@ -108,14 +108,15 @@ impl Query {
             return Ok(());
         };
         // Points that have expired may not have been deleted yet.
-        let since = keep.map_or(self.since, |keep| self.since.max(self.now - keep));
+        let kept_since = keep.map_or(i64::MIN, |keep| self.now - keep);
+        let since = self.since.max(kept_since);
         let mut statement = connection.prepare_cached(
             "SELECT time, nth, value FROM moonfence_points
              WHERE series = ? AND time >= ? AND time < ? ORDER BY time DESC, nth DESC",
         )?;
         let mut rows = statement.query((id, since, self.before))?;
         let mut open: Option<(Place, Reduction)> = None;
-        let mut left = self.last;
+        let (mut left, mut is_cut_short) = (self.last, false);
         while let Some(row) = rows.next()? {
             let (time, number): (i64, Number) = (row.get(0)?, row.get(2)?);
             let (place, reducer) = match (&self.grouping, &open) {
@@ -126,9 +127,13 @@ impl Query {
                 (Grouping::AllPoints, None) => ((time, 0), self.reducer),
             };
             let is_new = open.as_ref().is_none_or(|(open, _)| *open != place);
+            if let (true, Some((_, reduction))) = (is_new, &mut open) {
+                reduction.follow(number);
+            }
             // `last` counts the points of the answer, or those that go into its only one.
             if is_new || matches!(self.grouping, Grouping::AllPoints) {
                 let Some(fewer) = left.checked_sub(1) else {
+                    is_cut_short = true;
                     break;
                 };
                 left = fewer;
@@ -141,7 +146,14 @@ impl Query {
                 found(place, done.finish()?)?;
             }
         }
-        if let Some((place, done)) = open {
+        if let Some((place, mut done)) = open {
+            if self.reducer == Reducer::Increase && !is_cut_short {
+                drop(rows);
+                let previous = statement.query_row((id, kept_since, since), |row| row.get(2));
+                if let Some(previous) = previous.optional()? {
+                    done.follow(previous);
+                }
+            }
             found(place, done.finish()?)?;
         }
         Ok(())

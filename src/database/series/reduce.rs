@@ -6,7 +6,7 @@ use strum::EnumString;
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
-#[derive(Clone, Copy, EnumString)]
+#[derive(Clone, Copy, PartialEq, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub(super) enum Reducer {
     Mean,
@@ -14,7 +14,10 @@ pub(super) enum Reducer {
     Max,
     Sum,
     Count,
+    First,
     Last,
+    /// How much a meter rose. A fall is a reset to 0.
+    Increase,
 }
 
 /// Wide enough that no sum of integers overflows.
@@ -48,6 +51,13 @@ impl Number {
         }
     }
 
+    fn negated(self) -> Self {
+        match self {
+            Self::Int(number) => Self::Int(-number),
+            Self::Float(number) => Self::Float(-number),
+        }
+    }
+
     fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Self::Int(left), Self::Int(right)) => Self::Int(left + right),
@@ -58,7 +68,9 @@ impl Number {
 
 pub(super) struct Reduction {
     reducer: Reducer,
+    /// For an increase: the newest number, plus what the meter showed before each reset.
     so_far: Number,
+    oldest: Number,
     count: i64,
 }
 
@@ -67,6 +79,7 @@ impl Reduction {
         Self {
             reducer,
             so_far: newest,
+            oldest: newest,
             count: 1,
         }
     }
@@ -77,12 +90,26 @@ impl Reduction {
             Reducer::Mean | Reducer::Sum => self.so_far.plus(older),
             Reducer::Min if older.is_below(self.so_far) => older,
             Reducer::Max if self.so_far.is_below(older) => older,
+            Reducer::Increase if self.oldest.is_below(older) => self.so_far.plus(older),
             _ => self.so_far,
         };
+        self.oldest = older;
+    }
+
+    /// Tells it of the number before its oldest. The step between the two is part of an increase.
+    pub fn follow(&mut self, previous: Number) {
+        if self.reducer == Reducer::Increase {
+            self.add(previous);
+        }
     }
 
     pub fn finish(self) -> Result<Value> {
-        let value = match (self.reducer, self.so_far) {
+        let number = match self.reducer {
+            Reducer::First => self.oldest,
+            Reducer::Increase => self.so_far.plus(self.oldest.negated()),
+            _ => self.so_far,
+        };
+        let value = match (self.reducer, number) {
             (Reducer::Count, _) => Some(Value::Int(self.count)),
             (Reducer::Mean, sum) => Some(Value::Float(sum.to_float() / self.count as f64)),
             (_, Number::Int(number)) => number.try_into().ok().map(Value::Int),
