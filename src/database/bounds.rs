@@ -1,5 +1,6 @@
 //! What keeps `data.db`, and what is read from it, within the limits.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
 use rusqlite::Connection;
@@ -7,7 +8,7 @@ use rusqlite::Connection;
 use super::fault::Outcome;
 use crate::budget::{Budget, Claim, Share};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::{KIB, Limits, describe_size};
+use crate::limits::{KIB, Limits, MIB, describe_size};
 use crate::value::Value;
 
 /// SQLite's default, which a file in WAL mode can't change.
@@ -25,12 +26,14 @@ const DRAWN_AT_ONCE: usize = 256 * KIB;
 pub(super) struct Quota(pub usize);
 
 impl Quota {
+    const NONE: Self = Self(usize::MAX);
+
     pub fn pages(self) -> i64 {
         (self.0 / PAGE_SIZE) as i64
     }
 
     pub fn is_passed(self, connection: &Connection) -> Outcome<bool> {
-        let fits = count(connection, "PRAGMA page_count")? <= self.pages();
+        let fits = self.0 == Self::NONE.0 || page_count(connection)? <= self.pages();
         Ok(!fits && pages_in_use(connection)? > self.pages())
     }
 
@@ -41,8 +44,41 @@ impl Quota {
     }
 }
 
+/// How many more small writes surely fit in the quota. SQLite compiles `PRAGMA page_count` anew each
+/// time, which costs as much as such a write, so a file that is far from full is measured seldom.
+#[derive(Default)]
+pub(super) struct Headroom(AtomicU32);
+
+impl Headroom {
+    const WRITES: u32 = 64;
+    /// More than that many writes can add in the millisecond that each is given.
+    const PAGES: i64 = (128 * MIB / PAGE_SIZE) as i64;
+
+    /// The quota that the next small write has to check.
+    pub fn quota_to_check(&self, quota: Quota, connection: &Connection) -> Outcome<Quota> {
+        let (order, count_down) = (Ordering::Relaxed, |left: u32| left.checked_sub(1));
+        if self.0.fetch_update(order, order, count_down).is_err() {
+            if quota.pages() < Self::PAGES || quota.pages() - Self::PAGES < page_count(connection)?
+            {
+                return Ok(quota);
+            }
+            self.0.store(Self::WRITES, order);
+        }
+        Ok(Quota::NONE)
+    }
+
+    /// For a write of any size, after which nothing is sure.
+    pub fn forget(&self) {
+        self.0.store(0, Ordering::Relaxed);
+    }
+}
+
+fn page_count(connection: &Connection) -> Outcome<i64> {
+    count(connection, "PRAGMA page_count")
+}
+
 pub(super) fn pages_in_use(connection: &Connection) -> Outcome<i64> {
-    Ok(count(connection, "PRAGMA page_count")? - count(connection, "PRAGMA freelist_count")?)
+    Ok(page_count(connection)? - count(connection, "PRAGMA freelist_count")?)
 }
 
 fn count(connection: &Connection, pragma: &str) -> Outcome<i64> {

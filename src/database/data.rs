@@ -8,9 +8,10 @@ use std::time::Instant;
 use jiff::Timestamp;
 use rusqlite::Connection;
 
-use super::bounds::Quota;
+use super::bounds::{Headroom, Quota};
 use super::fault::Outcome;
 use super::file::SqliteFile;
+use super::inline::QuickQueries;
 use super::pending_sync::PendingSync;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
@@ -42,6 +43,8 @@ impl<'a> CallContext<'a> {
 pub(crate) struct DataFile {
     pub(super) file: Arc<SqliteFile>,
     pub(super) limits: Limits,
+    pub(super) quick_queries: QuickQueries,
+    headroom: Arc<Headroom>,
     read_only: bool,
 }
 
@@ -51,6 +54,7 @@ impl DataFile {
             file: Arc::new(file),
             limits,
             read_only,
+            ..Self::default()
         }
     }
 
@@ -63,7 +67,11 @@ impl DataFile {
         let quota = self.quota()?;
         // On drop, since the call may be dropped between the commit and its answer.
         let _tracking = TrackOnDrop(caller.pending_sync, &self.file);
-        let work = move |connection: &Connection| work(connection, quota);
+        let headroom = self.headroom.clone();
+        let work = move |connection: &Connection| {
+            headroom.forget();
+            work(connection, quota)
+        };
         self.file.write_unsynced(caller.deadline, work).await
     }
 
@@ -75,7 +83,9 @@ impl DataFile {
         work: impl FnOnce(&Connection, Quota) -> Outcome<T>,
     ) -> Option<T> {
         let quota = self.quota().ok()?;
-        let result = (self.file).try_write(caller.deadline, |it| work(it, quota))?;
+        let result = (self.file).try_write(caller.deadline, |it| {
+            work(it, self.headroom.quota_to_check(quota, it)?)
+        })?;
         caller.pending_sync.track(&self.file);
         Some(result)
     }

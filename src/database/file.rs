@@ -106,6 +106,21 @@ impl SqliteFile {
         self.shared.as_ref()?.readers.try_read(work)
     }
 
+    /// The same for users' SQL, which is stopped unless it is small. One statement reads from one
+    /// snapshot by itself, and several need a transaction for that.
+    pub(super) fn try_query<T>(
+        &self,
+        started: Instant,
+        has_several_statements: bool,
+        work: impl FnOnce(&Connection) -> Outcome<T>,
+    ) -> Option<T> {
+        let readers = &self.shared.as_ref()?.readers;
+        readers.on_idle_connection(started, |connection| match has_several_statements {
+            true => inline::transact(connection, "BEGIN", started, work),
+            false => inline::limited(connection, started, work),
+        })
+    }
+
     /// Commits a small write on this thread, without a sync. `None` if that can't be done without
     /// waiting, or fails: then nothing has changed.
     pub(super) fn try_write<T>(
@@ -123,7 +138,7 @@ impl SqliteFile {
             let connection = slot
                 .as_ref()
                 .filter(|it| started < deadline && !has_moved(it))?;
-            inline::commit(connection, started, work).ok()
+            inline::transact(connection, "BEGIN IMMEDIATE", started, work).ok()
         });
         slot.take_if(|connection| !connection.is_autocommit());
         result

@@ -3,9 +3,11 @@
 //! That thread also serves requests, so anything that may take long is declined, and is then done
 //! on the file's own threads.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use rusqlite::limits::Limit;
 
@@ -14,7 +16,7 @@ use super::fault::Outcome;
 use super::work::Cancellation;
 
 /// Work that takes this long has met the disk, or isn't small.
-const TIME_LIMIT: Duration = Duration::from_millis(1);
+pub(super) const TIME_LIMIT: Duration = Duration::from_millis(1);
 
 /// How many tries are declined after a slow one.
 const DECLINED_AFTER_SLOW: u32 = 32;
@@ -41,17 +43,59 @@ impl Backoff {
     }
 }
 
-/// Commits the work as a transaction of its own, or changes nothing.
-pub(super) fn commit<T>(
+/// The texts of the queries that were quick when they last ran.
+///
+/// Only these are tried on the caller's thread. Interrupting the others would waste its time, and
+/// some can't be interrupted: `count(*)` reads a whole table in one step.
+#[derive(Default)]
+pub(super) struct QuickQueries {
+    hashes: Mutex<foldhash::HashSet<u64>>,
+    hasher: foldhash::fast::RandomState,
+}
+
+impl QuickQueries {
+    const CAPACITY: usize = 1024;
+
+    pub fn contains(&self, text: &str) -> bool {
+        self.hashes.lock().contains(&self.hasher.hash_one(text))
+    }
+
+    pub fn insert(&self, text: &str) {
+        let mut hashes = self.hashes.lock();
+        if hashes.len() >= Self::CAPACITY {
+            hashes.clear();
+        }
+        hashes.insert(self.hasher.hash_one(text));
+    }
+
+    pub fn remove(&self, text: &str) {
+        self.hashes.lock().remove(&self.hasher.hash_one(text));
+    }
+}
+
+/// Does the work, which fails at the time limit or at a value that isn't small.
+pub(super) fn limited<T>(
     connection: &Connection,
     started: Instant,
     work: impl FnOnce(&Connection) -> Outcome<T>,
 ) -> Outcome<T> {
     let usual = connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES as i32)?;
-    let outcome = run(connection, "BEGIN IMMEDIATE")
-        .and_then(|()| Cancellation::new(started + TIME_LIMIT).supervise(|| work(connection)))
-        .and_then(|result| run(connection, "COMMIT").map(|()| result));
+    let outcome = Cancellation::new(started + TIME_LIMIT).supervise(|| work(connection));
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
+    outcome
+}
+
+/// Does the work, [`limited`], in the transaction that `begin` starts. It is committed, or nothing
+/// has changed.
+pub(super) fn transact<T>(
+    connection: &Connection,
+    begin: &str,
+    started: Instant,
+    work: impl FnOnce(&Connection) -> Outcome<T>,
+) -> Outcome<T> {
+    let outcome = run(connection, begin)
+        .and_then(|()| limited(connection, started, work))
+        .and_then(|result| run(connection, "COMMIT").map(|()| result));
     if !connection.is_autocommit() {
         run(connection, "ROLLBACK")?;
     }

@@ -51,6 +51,10 @@ impl PendingSync {
     /// Returns once the commits are on disk. After one failure it always fails, so a fence that
     /// catches the error still can't succeed.
     pub async fn wait(&self) -> Result<()> {
+        if self.unsynced().is_some() {
+            // The requests that have arrived get to commit first, so that one sync serves them all.
+            tokio::task::yield_now().await;
+        }
         match self.unsynced() {
             Some((file, commit)) => self.conclude(file.sync(commit).await),
             None => self.conclude(Ok(())),

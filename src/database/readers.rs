@@ -72,12 +72,21 @@ impl Readers {
     }
 
     pub fn try_read<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Option<T> {
-        self.backoff.attempt(|started| {
-            let (connection, checked) = self.idle.lock().pop()?;
-            let result = (started < checked + TRUSTED_FOR).then(|| work(&connection).ok());
+        (self.backoff).attempt(|started| self.on_idle_connection(started, work))
+    }
+
+    /// `None` if the work fails, or if no connection is at hand whose file was lately in place.
+    pub fn on_idle_connection<T>(
+        &self,
+        now: Instant,
+        work: impl FnOnce(&Connection) -> Outcome<T>,
+    ) -> Option<T> {
+        let (connection, checked) = self.idle.lock().pop()?;
+        let result = (now < checked + TRUSTED_FOR).then(|| work(&connection).ok());
+        if connection.is_autocommit() {
             self.idle.lock().push((connection, checked));
-            result.flatten()
-        })
+        }
+        result.flatten()
     }
 
     pub fn close(&self) {

@@ -61,6 +61,65 @@ fn parameters_are_bound_as_values() {
     );
 }
 
+/// A statement is compiled once, and a quick query then runs on the caller's own thread.
+#[test]
+fn a_repeated_statement_obeys_the_same_rules_and_sees_every_change() {
+    let code = r#"
+        local function failure(text, params)
+          local _, why = pcall(db.sql, text, params)
+          return why.kind
+        end
+        db.sql("create table t (a)")
+        result = {}
+        for round = 1, 20 do
+          db.set("k", nil)
+          db.sql("create table if not exists t (a); insert into t values (?)", {round})
+          db.sql("delete from t where a < ?", {round})
+          result[round] = {
+            db.sql("select * from t"),
+            #db.sql("select hex(zeroblob(?)) as long", {round * 200})[1].long,
+            failure("DELETE FROM moonfence_keys WHERE key = ?", {"k"}),
+            failure("select last_insert_rowid()"),
+            db.sql("create temp table if not exists u (a); insert into u values (1); select a from u"),
+          }
+          if round == 10 then db.sql("alter table t rename a to b; alter table t add a") end
+          if round == 10 then db.sql("alter table t drop b") end
+        end"#;
+    let data = Project::new()
+        .node("n", fetch("lua", code))
+        .json("call n")
+        .data();
+    for round in 1..=20 {
+        let mut found = data[round - 1].clone();
+        // The row from before the column was replaced.
+        if round > 10 {
+            assert_eq!(
+                found[0].as_array_mut().unwrap().remove(0),
+                json!({"a": null})
+            );
+        }
+        let expected = json!([[{"a": round}], round * 400, "forbidden", "fence_error", [{"a": 1}]]);
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn a_query_that_was_quick_may_become_endless() {
+    let code = format!(
+        "local text = '{ENDLESS} select max(n) as n from (select n from c limit ?)'
+        for _ = 1, 20 do db.sql(text, {{1}}) end
+        result = db.sql(text, {{config.limit}})"
+    );
+    let project = Project::new();
+    project.node("n", fetch("lua", &code));
+    sql(&project, "create table t (a)").data();
+    assert_eq!(
+        project.json("call n limit:=50000").data(),
+        json!([{"n": 50000}])
+    );
+    (project.json("call n limit:=-1 --timeout 1")).error("timeout");
+}
+
 #[test]
 fn sql_stays_within_the_users_tables() {
     let project = Project::new();

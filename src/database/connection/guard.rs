@@ -34,7 +34,7 @@ const READABLE_PRAGMAS: [&str; 9] = [
 ];
 
 /// What the statements compiled so far have asked for.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(in crate::database) struct Seen {
     pub refusal: Option<String>,
     pub makes_temporary: bool,

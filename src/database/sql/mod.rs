@@ -12,10 +12,11 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
 pub(crate) use script::Script;
 
+use self::statements::Verb;
 use super::bounds::{Quota, ResultLimits, pages_in_use};
 use super::data::{CallContext, DataFile};
 use super::fault::Outcome;
-use super::inline::MAX_VALUE_BYTES;
+use super::inline;
 use crate::error::{ErrorKind, Result};
 use crate::value::Value;
 
@@ -33,20 +34,12 @@ impl DataFile {
         let deadline = caller.deadline;
         let (script, limits) = (Arc::new(script), ResultLimits::new(&self.limits));
         // A text that may only read is tried on a reader first, so that it doesn't hold up writes.
-        if !script.does(&["insert", "replace", "update", "delete"]) {
-            let script = script.clone();
-            let reading = self.file.read_even_if_absent(deadline, move |connection| {
-                match script.run(connection, limits, deadline) {
-                    Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
-                    outcome => outcome.map(Some),
-                }
-            });
-            if let Some(result) = reading.await? {
-                return Ok(result);
-            }
-        }
-        if script.length() <= MAX_VALUE_BYTES && script.only_does(&["insert", "replace", "update"])
+        if !script.does(Verb::CHANGING_ROWS)
+            && let Some(result) = self.read_sql(&script, limits, deadline).await?
         {
+            return Ok(result);
+        }
+        if script.is_routine() {
             let written = self.try_change(caller, |connection, quota| {
                 let result = script.run(connection, limits, deadline)?;
                 match quota.is_passed(connection)? {
@@ -60,12 +53,50 @@ impl DataFile {
         }
         let writing = self.change(caller, move |connection, quota| {
             let run = || run_within(quota, connection, &script, limits, deadline);
-            match script.does(&["drop"]) && script.does(&["alter"]) {
+            match script.does(&[Verb::Drop]) && script.does(&[Verb::Alter]) {
                 true => without_cascades(connection, run),
                 false => run(),
             }
         });
         writing.await
+    }
+
+    /// `None` if the script turns out to write.
+    async fn read_sql(
+        &self,
+        script: &Arc<Script>,
+        limits: ResultLimits,
+        deadline: Instant,
+    ) -> Result<Option<Value>> {
+        let (text, quick) = (script.text(), &self.quick_queries);
+        if quick.contains(text) {
+            let has_several = text.contains(';');
+            let reading = |it: &Connection| script.run(it, limits, deadline);
+            let started = Instant::now();
+            let result = self.file.try_query(started, has_several, reading);
+            if result.is_none() || started.elapsed() > inline::TIME_LIMIT {
+                quick.remove(text);
+            }
+            if result.is_some() {
+                return Ok(result);
+            }
+        }
+        let own = script.clone();
+        let reading = self.file.read_even_if_absent(deadline, move |connection| {
+            let started = Instant::now();
+            match own.run(connection, limits, deadline) {
+                Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
+                outcome => outcome.map(|result| Some((result, started.elapsed()))),
+            }
+        });
+        let Some((result, took)) = reading.await? else {
+            return Ok(None);
+        };
+        // Half the limit, so that a query which is close to it isn't often interrupted and redone.
+        if script.is_routine() && took < inline::TIME_LIMIT / 2 {
+            quick.insert(text);
+        }
+        Ok(Some(result))
     }
 
     /// Applies the steps that are still to be applied, unless `check` refuses one of them.
@@ -98,7 +129,7 @@ impl DataFile {
                 // Another caller may have been quicker.
                 if steps_applied(connection, &own_name)? < number {
                     let step = || run_within(quota, connection, &script, limits, deadline);
-                    match script.does(&["drop"]) {
+                    match script.does(&[Verb::Drop]) {
                         true => without_cascades(connection, step)?,
                         false => step()?,
                     };
@@ -164,9 +195,9 @@ fn run_within(
         outcome => outcome?,
     };
     let after = pages_in_use(connection)?;
-    let adds = match script.does(&["insert", "replace"]) {
+    let adds = match script.does(Verb::ADDING_ROWS) {
         true => after >= before,
-        false => after > before && script.does(&["update", "create", "alter"]),
+        false => after > before && script.does(&[Verb::Update, Verb::Create, Verb::Alter]),
     };
     if adds && after > quota.pages() {
         return Err(quota.refusal().into());

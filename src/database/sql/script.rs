@@ -5,15 +5,16 @@ use std::time::Instant;
 
 use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{CachedStatement, Connection, ErrorCode};
 
-use super::statements::{Statement, split};
+use super::statements::{Statement, Verb, split};
 use super::values::{Binder, rows_of};
 use crate::database::bounds::ResultLimits;
 use crate::database::connection::guard::{Seen, reserved, watching};
 use crate::database::connection::open_empty;
 use crate::database::connection::text::MAX_RESULT_BYTES;
 use crate::database::fault::{Fault, Outcome};
+use crate::database::inline::MAX_VALUE_BYTES;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{MIB, describe_size};
 use crate::system::sqlite_vfs::limit_temporary_files;
@@ -22,9 +23,17 @@ use crate::value::Value;
 /// For the caches, and for all that isn't the values of one query.
 const SQLITE_MEMORY: usize = 64 * MIB;
 
+/// Put before users' statements, which share a connection's cache with ours. The authorizer is asked
+/// only when a statement is compiled, so the same text as one of ours would otherwise get past it.
+const USERS_MARK: &str = "/**/";
+
 pub(crate) struct Script {
     text: String,
     params: Value,
+    /// Those of its statements, each once.
+    verbs: Vec<Verb>,
+    /// Whether it is short, and all its statements are routine.
+    is_routine: bool,
     /// The line of its node on which the text starts, if it is a fence.
     first_line: Option<usize>,
 }
@@ -41,9 +50,18 @@ impl Script {
         if text.contains('\0') {
             return Err(ErrorKind::BadRequest.because("the SQL holds a NUL character"));
         }
+        let (mut verbs, mut is_routine) = (Vec::new(), text.len() <= MAX_VALUE_BYTES);
+        for statement in split(&text) {
+            is_routine = is_routine && statement.is_routine();
+            if !verbs.contains(&statement.verb) {
+                verbs.push(statement.verb);
+            }
+        }
         Ok(Self {
             text,
             params,
+            verbs,
+            is_routine,
             first_line: None,
         })
     }
@@ -59,17 +77,17 @@ impl Script {
     }
 
     /// Whether any statement has one of these verbs.
-    pub(super) fn does(&self, verbs: &[&str]) -> bool {
-        split(&self.text).any(|statement| statement.does(verbs))
+    pub(super) fn does(&self, verbs: &[Verb]) -> bool {
+        self.verbs.iter().any(|verb| verbs.contains(verb))
     }
 
-    /// Whether every statement has one of these verbs.
-    pub(super) fn only_does(&self, verbs: &[&str]) -> bool {
-        split(&self.text).all(|statement| statement.does(verbs))
+    /// Whether it may be tried on the caller's own thread.
+    pub(super) fn is_routine(&self) -> bool {
+        self.is_routine
     }
 
-    pub(super) fn length(&self) -> usize {
-        self.text.len()
+    pub(super) fn text(&self) -> &str {
+        &self.text
     }
 
     /// Finds what is wrong whichever tables there are: faulty syntax, and what is forbidden.
@@ -79,7 +97,7 @@ impl Script {
         };
         let signs = ["syntax error", "incomplete input", "unrecognized token"];
         for statement in split(&self.text) {
-            let compiled = self.guarded(&statement, || Ok(connection.prepare(statement.text)?));
+            let compiled = self.guarded(&statement, || compile(&connection, &statement));
             if let Err(Fault::Own(error)) = compiled
                 && (error.kind() == ErrorKind::Forbidden
                     || signs.iter().any(|sign| error.message().contains(sign)))
@@ -127,7 +145,7 @@ impl Script {
     ) -> Outcome<Value> {
         let mut binder = Binder::new(&self.params);
         let mut statements = split(&self.text).peekable();
-        let mut result = Value::from(map! {"changed" => 0});
+        let mut result = None;
         let (mut has_temporaries, mut has_inserted, mut has_changed) = (false, false, false);
         while let Some(statement) = statements.next() {
             // A short statement ends before SQLite checks the deadline.
@@ -135,14 +153,15 @@ impl Script {
                 return Err(Error::timed_out().into());
             }
             let is_last = statements.peek().is_none();
-            let counts = statement.does(&["insert", "replace", "update", "delete"]);
-            let altering = statement.does(&["alter"]);
+            let counts = statement.does(Verb::CHANGING_ROWS);
+            let altering = statement.verb == Verb::Alter;
             let names_before = altering.then(|| reserved_names(connection)).transpose()?;
+            let mut cached = None;
             let run = || {
-                let mut compiled = connection.prepare(statement.text)?;
-                binder.bind(&mut compiled)?;
+                let compiled = cached.insert(compile(connection, &statement)?);
+                binder.bind(compiled)?;
                 if is_last && compiled.column_count() > 0 {
-                    return rows_of(&mut compiled, limits);
+                    return rows_of(compiled, limits);
                 }
                 let mut rows = compiled.raw_query();
                 while rows.next()?.is_some() {}
@@ -150,10 +169,16 @@ impl Script {
                 let changed = if counts { connection.changes() } else { 0 };
                 Ok(map! {"changed" => changed as usize}.into())
             };
-            let (outcome, seen) = match altering && statement.renames_or_drops() {
-                true => with_old_strings(connection, || self.guarded(&statement, run))?,
-                false => self.guarded(&statement, run)?,
+            let ran = match altering && statement.renames_or_drops() {
+                true => with_old_strings(connection, || self.guarded(&statement, run)),
+                false => self.guarded(&statement, run),
             };
+            // What the authorizer noticed of a statement, it would not notice of the cached one.
+            let is_plain = ran.as_ref().is_ok_and(|(_, seen)| *seen == Seen::default());
+            if let Some(compiled) = cached.filter(|_| !(is_plain && self.is_routine)) {
+                compiled.discard();
+            }
+            let (outcome, seen) = ran?;
             // Other callers share the connection, so these would tell of someone else's write.
             if seen.asks_for_rowid && !has_inserted || seen.asks_for_changes && !has_changed {
                 let message = "`last_insert_rowid()` and `changes()` tell only of an earlier \
@@ -167,16 +192,16 @@ impl Script {
                 let error = forbidden(&reserved(new).unwrap_or_default());
                 return Err(self.place(error, statement.offset));
             }
-            result = outcome;
+            result = Some(outcome);
             has_temporaries |= seen.makes_temporary;
-            has_inserted |= statement.does(&["insert", "replace"]);
+            has_inserted |= statement.does(Verb::ADDING_ROWS);
             has_changed |= counts;
         }
         binder.finish()?;
         if has_temporaries {
             drop_temporaries(connection)?;
         }
-        Ok(result)
+        Ok(result.unwrap_or_else(|| map! {"changed" => 0}.into()))
     }
 
     /// Does the work of one statement, and tells what it asked the authorizer for.
@@ -186,7 +211,7 @@ impl Script {
         work: impl FnOnce() -> Outcome<T>,
     ) -> Outcome<(T, Seen)> {
         // SQLite doesn't ask the authorizer about this one.
-        if statement.does(&["vacuum"]) {
+        if statement.verb == Verb::Vacuum {
             let error = forbidden("vacuum").with_hint("`moonfence backup` makes a compact copy");
             return Err(self.place(error, statement.offset));
         }
@@ -206,6 +231,14 @@ impl Script {
         let line = self.first_line.map(line);
         line.into_iter().fold(error, Error::on_line).into()
     }
+}
+
+/// Dropping the statement leaves it in the connection's cache.
+fn compile<'c>(
+    connection: &'c Connection,
+    statement: &Statement<'_>,
+) -> Outcome<CachedStatement<'c>> {
+    Ok(connection.prepare_cached(&[USERS_MARK, statement.text].concat())?)
 }
 
 /// To rename or drop, SQLite compiles every stored table again, and an old one may have a string in
@@ -237,7 +270,8 @@ fn reserved_names(connection: &Connection) -> Outcome<BTreeSet<(String, bool)>> 
 fn blame(why: rusqlite::Error) -> Outcome<(Error, usize)> {
     use ErrorCode::*;
     if let rusqlite::Error::SqlInputError { msg, offset, .. } = why {
-        let offset = offset.try_into().unwrap_or_default();
+        let offset = usize::try_from(offset).unwrap_or_default();
+        let offset = offset.saturating_sub(USERS_MARK.len());
         return Ok((ErrorKind::FenceError.because(msg), offset));
     }
     match why.sqlite_error_code() {

@@ -1,10 +1,49 @@
 //! Splits SQL into statements, and tells what each does, with no database at hand.
 
+use strum::EnumString;
+
+/// What a statement does: its first word, or the one after its `WITH` clause.
+#[derive(Clone, Copy, PartialEq, EnumString)]
+#[strum(ascii_case_insensitive)]
+pub(crate) enum Verb {
+    Select,
+    Values,
+    Insert,
+    Replace,
+    Update,
+    Delete,
+    Create,
+    Alter,
+    Drop,
+    Explain,
+    Pragma,
+    Vacuum,
+    Other,
+}
+
+impl Verb {
+    pub const QUERYING: &[Self] = &[Self::Select, Self::Values];
+    pub const ADDING_ROWS: &[Self] = &[Self::Insert, Self::Replace];
+    pub const CHANGING_ROWS: &[Self] = &[Self::Insert, Self::Replace, Self::Update, Self::Delete];
+
+    /// That of the statement with which the text starts.
+    fn of(text: &str) -> Self {
+        let mut words = outer_words(text);
+        let verb = match words.next().unwrap_or_default() {
+            first if is_any(first, &["with"]) => (words.filter_map(|word| word.parse().ok()))
+                .find(|verb| Self::QUERYING.contains(verb) || Self::CHANGING_ROWS.contains(verb)),
+            first => first.parse().ok(),
+        };
+        verb.unwrap_or(Self::Other)
+    }
+}
+
 /// One statement, without its semicolon.
 pub(crate) struct Statement<'a> {
     pub text: &'a str,
     /// Where it starts in the whole text.
     pub offset: usize,
+    pub verb: Verb,
 }
 
 /// Words, and single marks, with their offsets. Comments are left out, and whatever is quoted
@@ -44,83 +83,99 @@ fn is_any(word: &str, keywords: &[&str]) -> bool {
     keywords.iter().any(|it| word.eq_ignore_ascii_case(it))
 }
 
-pub(crate) fn split(text: &str) -> impl Iterator<Item = Statement<'_>> {
-    let mut tokens = tokens(text);
-    std::iter::from_fn(move || {
-        let (offset, _) = tokens.find(|(_, token)| *token != ";")?;
-        let rest = Statement {
-            text: &text[offset..],
-            offset,
-        };
-        // A trigger holds statements of its own, and ends with `; END`.
-        let is_trigger = rest.is_trigger();
-        let mut last_two = ["", ""];
-        let end = tokens.find(|(_, token)| {
-            let [second_last, last] = last_two;
-            last_two = [last, token];
-            *token == ";" && (!is_trigger || second_last == ";" && is_any(last, &["end"]))
-        });
-        let text = &text[offset..end.map_or(text.len(), |(end, _)| end)];
-        Some(Statement { text, offset })
+/// The tokens that are in no parentheses.
+fn outer_words(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_isize;
+    tokens(text).map(|(_, token)| token).filter(move |token| {
+        depth += isize::from(*token == "(") - isize::from(*token == ")");
+        depth == 0
     })
 }
 
-impl<'a> Statement<'a> {
-    /// Its tokens that are in no parentheses.
-    fn outer_words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let mut depth = 0_isize;
-        let words = tokens(self.text).map(|(_, token)| token);
-        words.filter(move |token| {
-            depth += isize::from(*token == "(") - isize::from(*token == ")");
-            depth == 0
-        })
+pub(crate) fn split(whole: &str) -> impl Iterator<Item = Statement<'_>> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let offset = done + tokens(&whole[done..]).find(|(_, token)| *token != ";")?.0;
+        let rest = &whole[offset..];
+        let text = &rest[..end_of_first(rest).unwrap_or(rest.len())];
+        done = offset + text.len();
+        let verb = Verb::of(text);
+        Some(Statement { text, offset, verb })
+    })
+}
+
+/// Where the semicolon is that ends the first statement, if one does.
+fn end_of_first(text: &str) -> Option<usize> {
+    if !text.contains(';') {
+        return None;
+    }
+    // A trigger holds statements of its own, and ends with `; END`.
+    let mut words = tokens(text).map(|(_, token)| token);
+    let is_trigger = words.next().is_some_and(|it| is_any(it, &["create"]))
+        && (words.find(|it| !is_any(it, &["temp", "temporary"])))
+            .is_some_and(|it| is_any(it, &["trigger"]));
+    let mut last_two = ["", ""];
+    let (end, _) = tokens(text).find(|(_, token)| {
+        let [second_last, last] = last_two;
+        last_two = [last, token];
+        *token == ";" && (!is_trigger || second_last == ";" && is_any(last, &["end"]))
+    })?;
+    Some(end)
+}
+
+impl Statement<'_> {
+    /// Whether one of these words stands outside all parentheses.
+    fn has(&self, keywords: &[&str]) -> bool {
+        outer_words(self.text).any(|word| is_any(word, keywords))
     }
 
-    fn starts_with(&self, phrase: &str) -> bool {
-        let mut words = self.outer_words();
-        (phrase.split(' ')).all(|wanted| words.next().is_some_and(|it| is_any(it, &[wanted])))
+    fn starts_with(&self, phrase: &[&str]) -> bool {
+        let mut words = outer_words(self.text);
+        (phrase.iter()).all(|wanted| words.next().is_some_and(|it| is_any(it, &[*wanted])))
     }
 
-    fn is_trigger(&self) -> bool {
-        let ways = [
-            "create trigger",
-            "create temp trigger",
-            "create temporary trigger",
-        ];
-        ways.iter().any(|phrase| self.starts_with(phrase))
-    }
-
-    /// Whether its verb, which may come after a `WITH` clause, is one of these.
-    pub fn does(&self, verbs: &[&str]) -> bool {
-        let after_with = ["select", "values", "insert", "replace", "update", "delete"];
-        let verb = match self.starts_with("with") {
-            true => self.outer_words().find(|word| is_any(word, &after_with)),
-            false => self.outer_words().next(),
-        };
-        verb.is_some_and(|verb| is_any(verb, verbs))
+    pub fn does(&self, verbs: &[Verb]) -> bool {
+        verbs.contains(&self.verb)
     }
 
     /// Whether it makes an empty table, an index, a view or a trigger, or adds a column.
     pub fn only_adds_to_schema(&self) -> bool {
-        let has = |keyword| self.outer_words().any(|word| is_any(word, &[keyword]));
-        self.does(&["create"]) && !(has("table") && has("as"))
-            || self.does(&["alter"]) && has("add")
+        match self.verb {
+            Verb::Create => !(self.has(&["table"]) && self.has(&["as"])),
+            Verb::Alter => self.has(&["add"]),
+            _ => false,
+        }
     }
 
     /// For an `ALTER TABLE`: whether it renames or drops something, and adds nothing.
     pub fn renames_or_drops(&self) -> bool {
-        let has = |keywords| self.outer_words().any(|word| is_any(word, keywords));
-        has(&["rename", "drop"][..]) && !has(&["add"][..])
+        self.has(&["rename", "drop"]) && !self.has(&["add"])
     }
 
     /// Whether it only reads, or makes sure of an empty table or an index.
     pub fn is_harmless(&self) -> bool {
-        let ensures = |what| self.starts_with(&format!("create {what} if not exists"));
-        // A pragma that would set anything is refused.
-        self.does(&["select", "values", "explain", "pragma"])
-            || ensures("index")
-            || ensures("unique index")
-            || ensures("table") && !self.outer_words().any(|word| is_any(word, &["as"]))
+        match self.verb {
+            // A pragma that would set anything is refused.
+            Verb::Select | Verb::Values | Verb::Explain | Verb::Pragma => true,
+            Verb::Create => {
+                self.starts_with(&["create", "index", "if", "not", "exists"])
+                    || self.starts_with(&["create", "unique", "index", "if", "not", "exists"])
+                    || self.starts_with(&["create", "table", "if", "not", "exists"])
+                        && !self.has(&["as"])
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it is the kind that a node runs on every call, and that SQLite does row by row.
+    /// Without a `WHERE`, a `DELETE` empties its table in one step, which can't be interrupted.
+    pub fn is_routine(&self) -> bool {
+        match self.verb {
+            Verb::Select | Verb::Values | Verb::Insert | Verb::Replace | Verb::Update => true,
+            Verb::Delete => self.has(&["where"]),
+            Verb::Create => self.is_harmless(),
+            _ => false,
+        }
     }
 }
 

@@ -1,14 +1,12 @@
 //! Values into a statement, and rows out of it.
 
-use std::collections::HashSet;
-
 use rusqlite::Statement;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 
 use crate::database::bounds::ResultLimits;
 use crate::database::fault::Outcome;
 use crate::error::{ErrorKind, Result};
-use crate::value::{Map, Value};
+use crate::value::{Key, Map, Value};
 
 impl ToSql for Value {
     fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
@@ -101,17 +99,16 @@ pub(super) fn rows_of(statement: &mut Statement<'_>, limits: ResultLimits) -> Ou
 }
 
 /// A second `id` becomes `id:1`, as it does in SQLite's own subqueries.
-fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut taken = HashSet::new();
-    let free_name = |name: &str| {
-        let (mut candidate, mut number) = (name.to_owned(), 0);
-        while !taken.insert(candidate.clone()) {
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Key> {
+    let mut taken = Map::with_capacity(names.size_hint().0);
+    for name in names {
+        let (mut candidate, mut number) = (Key::new(name), 0);
+        while taken.insert(&candidate, Value::Null).is_some() {
             number += 1;
-            candidate = format!("{name}:{number}");
+            candidate = format!("{name}:{number}").into();
         }
-        candidate
-    };
-    names.map(free_name).collect()
+    }
+    taken.keys().map(Key::new).collect()
 }
 
 fn from_column(value: ValueRef<'_>, column: &str) -> Result<Value> {
