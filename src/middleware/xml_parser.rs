@@ -10,7 +10,7 @@ use quick_xml::{Reader, XmlVersion};
 use super::{Invocation, Middleware};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::read_names;
-use crate::value::{Map, Value};
+use crate::value::{Key, Map, Value};
 
 /// Unlike other blocks, this one only adjusts its middleware, which applies without it.
 pub(super) const XML_BLOCK: &str = "XmlConfig";
@@ -60,7 +60,7 @@ pub(super) fn may_have_made(call: &Invocation<'_>) -> bool {
 /// An element whose end tag is still to come.
 #[derive(Default)]
 struct Element {
-    name: String,
+    name: Key,
     entries: Map,
     text: String,
 }
@@ -72,13 +72,13 @@ impl Element {
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute.map_err(malformed)?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0);
-            let key = format!("@{}", attribute.key.0);
+            let key = Key::const_new("@") + attribute.key.0;
             if entries.insert(&key, &*value.map_err(malformed)?).is_some() {
                 return Err(malformed(format!("the attribute `{key}` is repeated")));
             }
         }
         Ok(Self {
-            name: tag.name().0.to_owned(),
+            name: tag.name().0.into(),
             entries,
             text: String::new(),
         })
@@ -100,7 +100,10 @@ impl Element {
     fn add_child(&mut self, mut child: Self, lists: &HashSet<String>) {
         let text = Some(child.text.trim_ascii()).filter(|text| !text.is_empty());
         let value = if child.entries.is_empty() {
-            Value::from(text)
+            match text {
+                Some(text) if text.len() == child.text.len() => Value::String(child.text),
+                text => Value::from(text),
+            }
         } else {
             child.entries.extend(text.map(|text| ("#text", text)));
             Value::Map(child.entries)
@@ -108,7 +111,7 @@ impl Element {
         match self.entries.get_mut(&child.name) {
             Some(Value::List(siblings)) => siblings.push(value),
             Some(first) => *first = Value::List(vec![std::mem::take(first), value]),
-            None if lists.contains(&child.name) => {
+            None if lists.contains(child.name.as_str()) => {
                 self.entries.push_new(&child.name, Value::List(vec![value]))
             }
             None => self.entries.push_new(&child.name, value),
@@ -153,6 +156,8 @@ impl XmlReader {
                     current.add_child(child, &self.lists);
                 }
                 Event::Empty(tag) => current.add_child(Element::open(&tag)?, &self.lists),
+                // Space before an element's text would be trimmed, so it needs no room.
+                Event::Text(text) if current.text.is_empty() && text.trim_ascii().is_empty() => {}
                 Event::Text(text) => current.text.push_str(&text.xml10_content()),
                 Event::CData(text) => current.text.push_str(&text.xml10_content()),
                 Event::GeneralRef(reference) => current.add_reference(&reference)?,

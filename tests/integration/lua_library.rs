@@ -526,10 +526,7 @@ fn decoders_searches_and_parallel_keep_the_limits() {
             "limit",
         ),
         ("pcall(regex.find_all, ('a'):rep(1e5), 'a*b|a')", "timeout"),
-        (
-            "pcall(csv.decode, ('a'):rep(1e5) .. ('\\n1'):rep(1e4))",
-            "limit",
-        ),
+        ("pcall(csv.decode, 'a,b' .. ('\\n1,2'):rep(1e6))", "limit"),
         (
             "pcall(xml.decode, '<a>' .. ('<b/>'):rep(1e6) .. '</a>')",
             "limit",

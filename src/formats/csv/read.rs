@@ -7,13 +7,14 @@ use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::separator::{self, SEPARATORS};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Map, Value};
 
 /// A last row that is added to the text. The reader lets an open quote take in the rest of its
 /// input without an error, and this row is then missing.
 const END_MARK: &str = "\n\0";
 /// What the reader keeps for each field of a row.
 const FIELD_COST: usize = 2 * size_of::<usize>();
+/// The fields of a line this short take too little memory to be worth counting.
+const SHORT_LINE: usize = 4096;
 
 /// What the caller knows of the text.
 pub(crate) struct Layout<'a> {
@@ -26,13 +27,17 @@ pub(crate) struct Layout<'a> {
 /// Told of the bytes that are about to be held, at least once a row. Its error ends the reading.
 type Spend<'a> = dyn FnMut(usize) -> Result<()> + 'a;
 
-/// The rows as maps, or as lists if their cells have no names. Bad input is `fence_error`.
-pub(crate) fn read(text: &str, layout: &Layout<'_>, spend: &mut Spend<'_>) -> Result<Vec<Value>> {
+/// The rows of a text, and their columns unless the cells have no names. Bad input is `fence_error`.
+pub(crate) fn read<'t>(
+    text: &'t str,
+    layout: &Layout<'_>,
+    spend: &mut Spend<'_>,
+) -> Result<(Records<'t>, Option<Columns>)> {
     let (declared, text) = separator::declared(text);
     let known = layout.separator.or(declared);
     let likeliest = known.unwrap_or_else(|| separator::likeliest(text));
-    let (mut records, columns) = match (layout.has_headings, layout.columns) {
-        (true, _) if text.trim().is_empty() => return Ok(Vec::new()),
+    Ok(match (layout.has_headings, layout.columns) {
+        (true, _) if text.trim().is_empty() => (Records::new("", likeliest, spend)?, None),
         (true, Some(wanted)) => {
             let others = SEPARATORS
                 .into_iter()
@@ -54,19 +59,7 @@ pub(crate) fn read(text: &str, layout: &Layout<'_>, spend: &mut Spend<'_>) -> Re
             Records::new(text, likeliest, spend)?,
             names.map(Columns::named),
         ),
-    };
-    let mut rows = Vec::new();
-    let is_one_column = columns.as_ref().is_none_or(|it| it.width <= 1);
-    while records.advance(is_one_column, spend)? {
-        spend(records.current.len() * size_of::<Value>())?;
-        let row = match &columns {
-            Some(columns) => (columns.row(&records.current)).map_err(|why| records.error(&why))?,
-            None => records.current.iter().collect(),
-        };
-        spend(row.footprint())?;
-        rows.push(row);
-    }
-    Ok(rows)
+    })
 }
 
 /// Reads up to the first row that has all the wanted headings, trying each separator in turn.
@@ -98,7 +91,7 @@ fn find_headings<'t>(
 }
 
 /// The rows of a text, one at a time.
-struct Records<'t> {
+pub(crate) struct Records<'t> {
     text: &'t str,
     reader: Reader<Chain<&'t [u8], &'static [u8]>>,
     current: StringRecord,
@@ -106,9 +99,8 @@ struct Records<'t> {
 
 impl<'t> Records<'t> {
     fn new(text: &'t str, separator: u8, spend: &mut Spend<'_>) -> Result<Self> {
-        let widths = text
-            .lines()
-            .map(|line| line.matches(char::from(separator)).count());
+        let long_lines = text.lines().filter(|line| line.len() > SHORT_LINE);
+        let widths = long_lines.map(|line| line.matches(char::from(separator)).count());
         spend(widths.max().unwrap_or(0) * FIELD_COST)?;
         let reader = (ReaderBuilder::new().has_headers(false).flexible(true))
             .delimiter(separator)
@@ -119,6 +111,21 @@ impl<'t> Records<'t> {
             reader,
             current,
         })
+    }
+
+    /// The next row, which is checked against the columns.
+    pub fn next(
+        &mut self,
+        columns: Option<&Columns>,
+        spend: &mut Spend<'_>,
+    ) -> Result<Option<&StringRecord>> {
+        if !self.advance(columns.is_none_or(|it| it.width <= 1), spend)? {
+            return Ok(None);
+        }
+        if let Some(columns) = columns {
+            (columns.check(&self.current)).map_err(|why| self.error(&why))?;
+        }
+        Ok(Some(&self.current))
     }
 
     /// Moves to the next row, if there is one. Blank rows are skipped, except that in a table of
@@ -156,12 +163,14 @@ impl<'t> Records<'t> {
 }
 
 /// Which cells of a row are kept, under which names.
-struct Columns {
+pub(crate) struct Columns {
     kept: Vec<(String, usize)>,
     /// A cell beyond this many must be empty, since it has no heading.
     width: usize,
     /// Whether the first row was taken for the headings, though it may be a title.
     is_assumed: bool,
+    /// Whether some of them have the same name, as blank headings do.
+    has_namesakes: bool,
 }
 
 impl Columns {
@@ -169,6 +178,7 @@ impl Columns {
         Self {
             kept: names.iter().cloned().zip(0..).collect(),
             width: names.len(),
+            has_namesakes: names.iter().collect::<HashSet<_>>().len() < names.len(),
             is_assumed: false,
         }
     }
@@ -209,25 +219,34 @@ impl Columns {
         Ok(Self {
             kept: wanted.iter().filter_map(placed).collect(),
             width: headings.len(),
+            has_namesakes: false,
             is_assumed: false,
         })
     }
 
-    /// A cell that is missing is empty.
-    fn row(&self, record: &StringRecord) -> Result<Value, String> {
-        if record.iter().skip(self.width).any(|cell| !cell.is_empty()) {
-            let (cells, width) = (record.len(), self.width);
+    /// The cells that are kept, by name. A missing one is empty, and an empty one with no name is
+    /// only padding.
+    pub fn cells<'c, 'r>(
+        &'c self,
+        record: &'r StringRecord,
+    ) -> impl Iterator<Item = (&'c str, &'r str)> + Clone {
+        (self.kept.iter())
+            .map(|(name, at)| (name.as_str(), record.get(*at).unwrap_or_default()))
+            .filter(|(name, cell)| !name.is_empty() || !cell.is_empty())
+    }
+
+    fn check(&self, record: &StringRecord) -> Result<(), String> {
+        let (cells, width) = (record.len(), self.width);
+        if (width..cells).any(|at| !record[at].is_empty()) {
             return Err(self.misfit(format!("there are {cells} cells for {width} columns")));
         }
-        let mut row = Map::with_capacity(self.kept.len());
-        for (name, at) in &self.kept {
-            let cell = record.get(*at).unwrap_or_default();
-            let is_padding = name.is_empty() && cell.is_empty();
-            if !is_padding && row.insert(name, cell).is_some() {
+        if self.has_namesakes {
+            let mut seen = HashSet::new();
+            if !self.cells(record).all(|(name, _)| seen.insert(name)) {
                 return Err(self.misfit("two cells have no column's name".into()));
             }
         }
-        Ok(row.into())
+        Ok(())
     }
 
     fn misfit(&self, why: String) -> String {

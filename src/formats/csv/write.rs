@@ -7,10 +7,12 @@ pub(crate) fn write_field(out: &mut String, text: &str, is_string: bool, separat
         && !is_plain_number(text);
     let guard = if is_formula { "'" } else { "" };
     // Where the comma is the decimal sign, spreadsheets split on semicolons or tabs.
-    if text.contains([',', '"', '\n', '\r', ';', '\t', separator]) {
+    let is_special = |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r' | b';' | b'\t');
+    if (text.bytes()).any(|byte| is_special(byte) || char::from(byte) == separator) {
         out.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
     } else {
-        out.extend([guard, text]);
+        out.push_str(guard);
+        out.push_str(text);
     }
     out.push(separator);
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Arguments, Functions, Return};
 use crate::error::{ErrorKind, Result};
 use crate::formats::csv::{self, Layout, end_row, write_field};
-use crate::formats::read_names;
+use crate::formats::{json, read_names};
 use crate::value::{Map, Value};
 
 pub(super) const FUNCTIONS: Functions = &[("decode", decode), ("encode", encode)];
@@ -71,7 +71,20 @@ fn decode(arguments: &mut Arguments) -> Result<Return> {
         watch.checkpoint()?;
         Ok(reservation.grow(bytes)?)
     };
-    csv::read(&text, &layout, &mut spend).map(Return::value)
+    let (mut records, columns) = csv::read(&text, &layout, &mut spend)?;
+    arguments.stack.with_layouts(|stack, layouts| {
+        let (rows, mut count) = (stack.push_table(0, 0), 0);
+        while let Some(record) = records.next(columns.as_ref(), &mut spend)? {
+            match &columns {
+                Some(columns) => layouts.push(stack, columns.cells(record))?,
+                None => stack.push_list(record.iter(), |cell, it| Ok(it.push_bytes(cell)))?,
+            };
+            count += 1;
+            stack.set_item(rows, count);
+        }
+        Ok(rows)
+    })?;
+    Ok(Return::Pushed)
 }
 
 fn encode(arguments: &mut Arguments) -> Result<Return> {
@@ -109,18 +122,20 @@ fn encode(arguments: &mut Arguments) -> Result<Return> {
         .unwrap_or(true)
         .then(|| Value::from(columns.clone()));
     let separator = char::from(options.separator.map_or(b',', |it| it.0));
-    let mut out = String::new();
+    let (mut out, mut as_json) = (String::new(), Vec::new());
     for row in headings.iter().chain(rows) {
         let start = out.len();
         let mut write = |cell: Option<&Value>| {
-            let cell = cell.filter(|it| **it != Value::Null);
-            let is_string = cell.is_some_and(|it| it.as_str().is_some());
-            write_field(
-                &mut out,
-                &cell.map(Value::to_text).unwrap_or_default(),
-                is_string,
-                separator,
-            );
+            let (text, is_string) = match cell.unwrap_or(&Value::Null) {
+                Value::Null => ("", false),
+                Value::String(text) | Value::Datetime(text) => (text.as_str(), true),
+                other => {
+                    as_json.clear();
+                    json::write(&mut as_json, other);
+                    (str::from_utf8(&as_json).unwrap_or_default(), false)
+                }
+            };
+            write_field(&mut out, text, is_string, separator);
             arguments.afford(out.len())
         };
         match row {

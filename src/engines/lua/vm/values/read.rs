@@ -93,7 +93,7 @@ impl<'v, S: Sink> Walk<'v, S> {
             values: 0,
             max_values,
             allowed_size: limits.output_size.min(SMALL),
-            ancestors: Vec::with_capacity(8),
+            ancestors: Vec::new(),
             records: Records::default(),
             pending: Vec::new(),
             converted: Vec::new(),

@@ -1,4 +1,4 @@
-//! Builds a JSON list of maps in Lua. Such maps are mostly rows with the same keys.
+//! Builds a list of maps in Lua. Such maps are mostly rows with the same keys.
 //!
 //! A map with the same keys as an earlier one starts as a copy of that table, and its values are
 //! written straight into the buckets. Interning, hashing and placing the keys was half of the work.
@@ -7,7 +7,7 @@ use super::write::Data;
 use crate::engines::lua::vm::{Index, Slot, Stack};
 use crate::error::Result;
 use crate::formats::tape::{Entries, Part};
-use crate::value::is_same_key;
+use crate::value::{Map, Value, is_same_key};
 
 /// Layouts are cached for a row and for the maps nested in it, to this depth.
 const LEVELS: usize = 3;
@@ -18,19 +18,102 @@ const MIN_ROWS: usize = 4;
 /// more than it saves.
 const MAX_CACHED_LAYOUTS: usize = 16;
 
+/// A map that can be a row. Its keys last for `'k`.
+pub(super) trait Row<'k>: Clone {
+    type Cell: Data;
+
+    /// The cell as a row of this kind, if it is a map, and else the cell.
+    fn of(cell: Self::Cell) -> Result<Self, Self::Cell> {
+        Err(cell)
+    }
+
+    fn entries(self) -> impl Iterator<Item = (&'k str, Self::Cell)>;
+
+    /// Each key, with whether its value is null.
+    fn keys(&self) -> impl Iterator<Item = (&'k [u8], bool)> {
+        let entries = self.clone().entries();
+        entries.map(|(key, cell)| (key.as_bytes(), cell.is_null()))
+    }
+
+    fn cells(self) -> impl Iterator<Item = Self::Cell> {
+        self.entries().map(|(_, cell)| cell)
+    }
+}
+
+impl<'t> Row<'t> for Entries<'t> {
+    type Cell = Part<'t>;
+
+    #[inline(always)]
+    fn of(cell: Part<'t>) -> Result<Self, Part<'t>> {
+        match cell {
+            Part::Map(entries) => Ok(entries),
+            other => Err(other),
+        }
+    }
+
+    fn entries(self) -> impl Iterator<Item = (&'t str, Part<'t>)> {
+        self
+    }
+
+    fn keys(&self) -> impl Iterator<Item = (&'t [u8], bool)> {
+        Entries::keys(self)
+    }
+
+    fn cells(self) -> impl Iterator<Item = Part<'t>> {
+        self.values()
+    }
+}
+
+impl<'v> Row<'v> for &'v Map {
+    type Cell = &'v Value;
+
+    fn of(cell: &'v Value) -> Result<Self, &'v Value> {
+        cell.as_map().ok_or(cell)
+    }
+
+    fn entries(self) -> impl Iterator<Item = (&'v str, &'v Value)> {
+        self.iter()
+    }
+}
+
+#[derive(Clone)]
+struct TextRow<I>(I);
+
+impl<'k, 'c, I: Iterator<Item = (&'k str, &'c str)> + Clone> Row<'k> for TextRow<I> {
+    type Cell = &'c str;
+
+    fn entries(self) -> impl Iterator<Item = (&'k str, Self::Cell)> {
+        self.0
+    }
+}
+
 /// For each level of nesting, a map that has been built: its keys, each with its bucket.
-struct LayoutCache<'t> {
-    keys: [Vec<(&'t str, usize)>; LEVELS],
+pub(crate) struct LayoutCache<'k> {
+    keys: [Vec<(&'k str, usize)>; LEVELS],
     /// Those maps' tables are on the stack, one for each level, from this index on.
     tables: Index,
     cached: usize,
 }
 
 impl Stack<'_> {
-    pub(super) fn push_rows<'t>(&mut self, rows: impl Iterator<Item = Part<'t>>) -> Result<Index> {
-        if rows.size_hint().0 < MIN_ROWS || !self.reserve(LEVELS as Index) {
+    pub(super) fn push_rows<'k, R: Row<'k>>(
+        &mut self,
+        rows: impl Iterator<Item = R::Cell>,
+    ) -> Result<Index> {
+        if rows.size_hint().0 < MIN_ROWS {
             return self.push_list(rows, Data::push);
         }
+        self.with_layouts(|stack, layouts| {
+            stack.push_list(rows, |row, stack| layouts.push_cell::<R>(stack, row, 0))
+        })
+    }
+
+    /// Pushes the one value that `build` pushes, whose rows it makes with [`LayoutCache::push`].
+    pub fn with_layouts<'k>(
+        &mut self,
+        build: impl FnOnce(&mut Self, &mut LayoutCache<'k>) -> Result<Index>,
+    ) -> Result<Index> {
+        self.descend()?;
         let mut layouts = LayoutCache {
             keys: Default::default(),
             tables: self.top + 1,
@@ -39,70 +122,78 @@ impl Stack<'_> {
         for _ in 0..LEVELS {
             self.push_nil();
         }
-        self.push_list(rows, |row, stack| layouts.push(stack, row, 0))?;
+        build(self, &mut layouts)?;
         self.keep_top_at(layouts.tables);
         Ok(layouts.tables)
     }
 }
 
-impl<'t> LayoutCache<'t> {
-    fn push(&mut self, stack: &mut Stack, part: Part<'t>, level: usize) -> Result<Index> {
-        let entries = match part {
-            Part::Map(entries) if level < LEVELS => entries,
-            other => return other.push(stack),
-        };
-        if self.fits(level, entries.clone()) {
-            return self.push_with_cached_layout(stack, entries, level);
+impl<'k> LayoutCache<'k> {
+    /// Pushes a map of strings.
+    pub fn push<'c>(
+        &mut self,
+        stack: &mut Stack,
+        entries: impl Iterator<Item = (&'k str, &'c str)> + Clone,
+    ) -> Result<Index> {
+        self.push_row(stack, TextRow(entries), 0)
+    }
+
+    #[inline(always)]
+    fn push_cell<R: Row<'k>>(
+        &mut self,
+        stack: &mut Stack,
+        cell: R::Cell,
+        level: usize,
+    ) -> Result<Index> {
+        match R::of(cell) {
+            Ok(row) => self.push_row(stack, row, level),
+            Err(other) => other.push(stack),
         }
-        let table = stack.push_map(entries.clone(), Slot::MapMetatable, None)?;
-        if self.cached < MAX_CACHED_LAYOUTS && entries.len() <= MAX_KEYS {
+    }
+
+    fn push_row<R: Row<'k>>(&mut self, stack: &mut Stack, row: R, level: usize) -> Result<Index> {
+        stack.descend()?;
+        if self.fits(level, &row)
+            && let Some(table) = stack.push_clone(self.tables + level as Index)
+        {
+            for (position, cell) in row.cells().enumerate() {
+                self.push_cell::<R>(stack, cell, level + 1)?;
+                stack.replace_value(table, self.keys[level][position].1);
+            }
+            stack.push_slot(Slot::MapMetatable);
+            stack.set_metatable(table);
+            return Ok(table);
+        }
+        let table = stack.push_map(row.clone().entries(), Slot::MapMetatable, None)?;
+        if level < LEVELS && self.cached < MAX_CACHED_LAYOUTS && row.keys().nth(MAX_KEYS).is_none()
+        {
             self.cached += 1;
-            self.remember(stack, entries, level);
+            self.remember(stack, row, level);
         }
         Ok(table)
     }
 
     /// Whether a map has the cached keys, in the same order. One with a null never does, since a
     /// null is not stored in the table.
-    fn fits(&self, level: usize, entries: Entries) -> bool {
-        let keys = &self.keys[level];
-        let mut pairs = keys.iter().zip(entries.keys());
-        !keys.is_empty()
-            && keys.len() == entries.len()
-            && pairs.all(|((own, _), (key, is_null))| is_same_key(own.as_bytes(), key) && !is_null)
+    fn fits(&self, level: usize, row: &impl Row<'k>) -> bool {
+        let Some(cached) = self.keys.get(level).filter(|keys| !keys.is_empty()) else {
+            return false;
+        };
+        let mut keys = row.keys();
+        cached.iter().all(|(own, _)| {
+            (keys.next()).is_some_and(|(key, is_null)| is_same_key(own.as_bytes(), key) && !is_null)
+        }) && keys.next().is_none()
     }
 
-    /// Caches the layout of the table on top, which was built from these entries.
-    fn remember(&mut self, stack: &mut Stack, entries: Entries<'t>, level: usize) {
-        let place = |(key, value): (&'t str, Part)| {
+    /// Caches the layout of the table on top, which was built from this row.
+    fn remember(&mut self, stack: &mut Stack, row: impl Row<'k>, level: usize) {
+        let places = row.entries().map(|(key, cell)| {
             let place = stack.bucket_of(stack.top, key)?;
-            (!value.is_null()).then_some((key, place))
-        };
-        if let Some(keys) = entries.map(place).collect() {
+            (!cell.is_null()).then_some((key, place))
+        });
+        if let Some(keys) = places.collect() {
             self.keys[level] = keys;
             stack.copy_top_to(self.tables + level as Index);
         }
-    }
-
-    fn push_with_cached_layout(
-        &mut self,
-        stack: &mut Stack,
-        entries: Entries<'t>,
-        level: usize,
-    ) -> Result<Index> {
-        stack.descend()?;
-        let Some(table) = stack.push_clone(self.tables + level as Index) else {
-            return stack.push_map(entries, Slot::MapMetatable, None);
-        };
-        for (position, value) in entries.values().enumerate() {
-            match value {
-                Part::Map(_) => self.push(stack, value, level + 1)?,
-                _ => value.push(stack)?,
-            };
-            stack.replace_value(table, self.keys[level][position].1);
-        }
-        stack.push_slot(Slot::MapMetatable);
-        stack.set_metatable(table);
-        Ok(table)
     }
 }

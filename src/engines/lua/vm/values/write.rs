@@ -5,7 +5,7 @@ use futures_util::future::Either;
 use crate::engines::lua::vm::{Index, NULL, Slot, Stack};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Tape;
-use crate::formats::tape::Part;
+use crate::formats::tape::{Entries, Part};
 use crate::value::{Map, Value};
 
 /// Stack slots that one level of a value takes while it is built.
@@ -29,13 +29,20 @@ impl Data for &Value {
             Value::Int(number) => stack.push_integer(*number),
             Value::Float(number) => stack.push_float(*number),
             Value::String(text) => stack.push_bytes(text),
-            Value::Datetime(text) => {
-                let fields = map! {"iso" => text.as_str()};
-                stack.push_map(fields.iter(), Slot::DatetimeMetatable, None)?
-            }
-            Value::List(items) => stack.push_list(items.iter(), Data::push)?,
+            Value::Datetime(text) => stack.push_datetime(text, None)?,
+            Value::List(items) => stack.push_rows::<&Map>(items.iter())?,
             Value::Map(map) => map.push(stack)?,
         })
+    }
+}
+
+impl Data for &str {
+    fn is_null(&self) -> bool {
+        false
+    }
+
+    fn push(self, stack: &mut Stack) -> Result<Index> {
+        Ok(stack.push_bytes(self))
     }
 }
 
@@ -62,7 +69,7 @@ impl Data for Part<'_> {
             Self::Int(number) => stack.push_integer(number),
             Self::Float(number) => stack.push_float(number),
             Self::Text(text) => stack.push_bytes(text),
-            Self::List(items) => stack.push_rows(items)?,
+            Self::List(items) => stack.push_rows::<Entries>(items)?,
             Self::Map(entries) => stack.push_map(entries, Slot::MapMetatable, None)?,
         })
     }
@@ -103,12 +110,25 @@ impl Stack<'_> {
         self.push_map(stored.chain(given), Slot::ConfigMetatable, Some("get"))
     }
 
+    /// A datetime is its ISO 8601 text, and the name of its zone if it has one.
+    pub fn push_datetime(&mut self, iso: &str, zone: Option<&str>) -> Result<Index> {
+        self.descend()?;
+        let table = self.push_table(0, 1 + usize::from(zone.is_some()));
+        self.set_field(table, "iso", |stack| stack.push_bytes(iso));
+        if let Some(zone) = zone {
+            self.set_field(table, "zone", |stack| stack.push_bytes(zone));
+        }
+        self.push_slot(Slot::DatetimeMetatable);
+        self.set_metatable(table);
+        Ok(table)
+    }
+
     /// Pushes the table that a fence catches.
     pub fn push_error(&mut self, error: &Error) -> Result<Index> {
         self.push_map(error.to_map().iter(), Slot::ErrorMetatable, None)
     }
 
-    pub(super) fn push_list<T>(
+    pub fn push_list<T>(
         &mut self,
         items: impl Iterator<Item = T>,
         mut push: impl FnMut(T, &mut Stack) -> Result<Index>,
