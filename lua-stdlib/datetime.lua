@@ -1,6 +1,6 @@
 -- The metamethods of datetime values. One is a table whose `iso` is its ISO 8601 text.
 
-local native = ...
+local native, runtime = ...
 
 ---A moment, with or without an offset. One without counts as UTC when it is compared.
 ---@class Datetime
@@ -21,96 +21,51 @@ local native = ...
 ---@operator concat(string): string
 local methods = {}
 
----@param value any
----@return boolean
-local function is_datetime(value)
-  return getmetatable(value) == "datetime"
-end
+---Formats it by a pattern such as `%Y-%m-%d %H:%M`.
+---@type fun(self: Datetime, pattern: string): string
+methods.strftime = native.strftime
 
----@param value any
----@return string
-local function iso(value)
-  if not is_datetime(value) then error("a datetime was expected, not a " .. type(value), 3) end
-  return value.iso
-end
+---The same moment on the clocks of a zone, such as `Europe/Oslo`.
+---@type fun(self: Datetime, zone: string): Datetime
+methods.in_zone = native.in_zone
 
----@param value any
----@return number
-local function seconds(value)
-  if type(value) ~= "number" then error("a datetime moves by a number of seconds, not a " .. type(value), 3) end
-  return value
-end
+---A copy with other fields, from `year` to `microsecond`, on the same clocks.
+---@type fun(self: Datetime, fields: table<string, integer>): Datetime
+methods.replace = native.replace
 
----@param pattern string As for `strftime`: `%Y-%m-%d %H:%M`.
----@return string
-function methods:strftime(pattern)
-  return native.format(iso(self), pattern, rawget(self, "zone"))
-end
+---@type fun(self: Datetime): string
+methods.isoformat = native.isoformat
 
----The same moment on the clocks of a zone.
----@param zone string An IANA name, such as `Europe/Oslo`.
----@return Datetime
-function methods:in_zone(zone)
-  if type(zone) ~= "string" then error("in_zone needs a zone's name, not a " .. type(zone), 2) end
-  return native.shift(iso(self), 0, zone)
-end
+---Seconds since 1970.
+---@type fun(self: Datetime): number
+methods.timestamp = native.timestamp
 
----@return string
-function methods:isoformat()
-  return iso(self)
-end
+local field = native.field
 
----@return number seconds Since 1970.
-function methods:timestamp()
-  return native.field(iso(self), "unix")
-end
-
-local datetime = {}
-
----@param moment Datetime
----@return string
-function datetime.__tostring(moment)
-  return moment.iso
-end
+local datetime = {
+  __tostring = native.isoformat,
+  __eq = native.equals,
+  __lt = native.is_before,
+  __le = native.is_not_after,
+  __add = native.add,
+  __sub = native.subtract,
+}
 
 ---@return string
 function datetime.__concat(left, right)
   return tostring(left) .. tostring(right)
 end
 
----@return boolean
-function datetime.__eq(left, right)
-  return is_datetime(left) and is_datetime(right) and native.difference(left.iso, right.iso) == 0
-end
-
----@return boolean
-function datetime.__lt(left, right)
-  return native.difference(iso(left), iso(right)) < 0
-end
-
----@return boolean
-function datetime.__le(left, right)
-  return native.difference(iso(left), iso(right)) <= 0
-end
-
----@return Datetime
-function datetime.__add(left, right)
-  if is_datetime(right) then left, right = right, left end
-  return native.shift(iso(left), seconds(right), rawget(left, "zone"))
-end
-
----@return Datetime|number
-function datetime.__sub(left, right)
-  if is_datetime(right) then return native.difference(iso(left), right.iso) end
-  return native.shift(iso(left), -seconds(right), rawget(left, "zone"))
-end
-
 ---@param moment Datetime
 ---@param name any
 ---@return any
 function datetime.__index(moment, name)
-  if type(name) ~= "string" then return nil end
-  return methods[name] or native.field(rawget(moment, "iso"), name)
+  return methods[name] or field(moment, name)
+end
+
+-- These replace the stand-ins that loaded this file, which would cost a call on every use.
+for event, metamethod in pairs(datetime) do
+  runtime.exports.datetime_metatable[event] = metamethod
 end
 
 return datetime

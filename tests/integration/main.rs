@@ -24,6 +24,7 @@ mod cron;
 mod data_folder;
 mod database;
 mod database_format;
+mod datetimes;
 mod durability;
 mod edge_box;
 mod embedding;

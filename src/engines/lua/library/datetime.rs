@@ -1,70 +1,213 @@
-//! Calendar work for datetime values; `lua-stdlib/datetime.lua` describes them.
+//! The methods and operators of a datetime, which is a table with `iso` and perhaps `zone`.
+//! `lua-stdlib/datetime.lua` describes them.
 
-use jiff::Timestamp;
+use std::borrow::Cow;
+
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
 
 use super::moment::Moment;
 use super::{Arguments, Functions, Return, zones};
-use crate::error::{ErrorKind, Result};
+use crate::engines::lua::vm::{Index, Kind, Shape};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
+    ("strftime", strftime),
+    ("in_zone", in_zone),
+    ("isoformat", isoformat),
+    ("timestamp", timestamp),
+    ("replace", replace),
     ("field", field),
-    ("shift", shift),
-    ("difference", difference),
-    ("format", format),
+    ("equals", equals),
+    ("is_before", is_before),
+    ("is_not_after", is_not_after),
+    ("add", add),
+    ("subtract", subtract),
 ];
 
 /// The most that one byte of a format can become.
 const WIDEST_EXPANSION: usize = 64;
 
-fn moment(arguments: &Arguments, position: i32) -> Result<Moment> {
-    Moment::parse(arguments.text(position)?)
+fn is_datetime(arguments: &mut Arguments, position: Index) -> bool {
+    let stack = &mut *arguments.stack;
+    stack.kind(position) == Kind::Table && stack.shape(position) == Some(Shape::Datetime)
+}
+
+fn mismatch(arguments: &Arguments, position: Index, wanted: &str) -> Error {
+    let found = arguments.stack.kind(position).name();
+    ErrorKind::FenceError.because(format!("{wanted}, not a {found}"))
+}
+
+/// Reads a field of the table at a position, if that field is text.
+fn read_field<T>(
+    arguments: &mut Arguments,
+    position: Index,
+    name: &str,
+    read: impl FnOnce(&str) -> Result<T>,
+) -> Result<Option<T>> {
+    let at = arguments.stack.push_field(position, name);
+    let text = (arguments.stack.bytes(at)).and_then(|bytes| str::from_utf8(bytes).ok());
+    let outcome = text.map(read).transpose();
+    arguments.stack.pop();
+    outcome
+}
+
+fn read_iso<T>(
+    arguments: &mut Arguments,
+    position: Index,
+    read: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
+    if !is_datetime(arguments, position) {
+        return Err(mismatch(arguments, position, "a datetime was expected"));
+    }
+    let lost = || ErrorKind::FenceError.because("the datetime has lost its `iso`");
+    read_field(arguments, position, "iso", read)?.ok_or_else(lost)
+}
+
+fn moment(arguments: &mut Arguments, position: Index) -> Result<Moment> {
+    read_iso(arguments, position, Moment::parse)
+}
+
+/// The zone of a datetime that has already been read.
+fn zone(arguments: &mut Arguments, position: Index) -> Result<Option<TimeZone>> {
+    read_field(arguments, position, "zone", zones::find)
 }
 
 fn field(arguments: &mut Arguments) -> Result<Return> {
-    let moment = moment(arguments, 1)?;
-    let civil = moment.civil;
-    Ok(Return::value(match arguments.text(2)? {
-        "year" => i32::from(civil.year()),
-        "month" => civil.month().into(),
-        "day" => civil.day().into(),
-        "hour" => civil.hour().into(),
-        "minute" => civil.minute().into(),
-        "second" => civil.second().into(),
-        "microsecond" => civil.subsec_nanosecond() / 1000,
-        "weekday" => civil.weekday().to_monday_zero_offset().into(),
-        "unix" => {
-            let epoch = Moment::in_utc(Timestamp::UNIX_EPOCH);
-            return Ok(Return::Value(moment.seconds_since(epoch)));
-        }
+    if arguments.stack.kind(2) != Kind::String {
+        return Ok(Return::Pushed);
+    }
+    let civil = match arguments.bytes(2)? {
+        b"unix" => return timestamp(arguments),
+        _ => moment(arguments, 1)?.civil,
+    };
+    Ok(Return::value(match arguments.bytes(2)? {
+        b"year" => i32::from(civil.year()),
+        b"month" => civil.month().into(),
+        b"day" => civil.day().into(),
+        b"hour" => civil.hour().into(),
+        b"minute" => civil.minute().into(),
+        b"second" => civil.second().into(),
+        b"microsecond" => civil.subsec_nanosecond() / 1000,
+        b"weekday" => civil.weekday().to_monday_zero_offset().into(),
         _ => return Ok(Return::Pushed),
     }))
 }
 
-fn shift(arguments: &mut Arguments) -> Result<Return> {
-    let moved = moment(arguments, 1)?.plus(arguments.number(2)?)?;
-    zones::reply(arguments, moved, zones::named(arguments, 3)?)
+fn isoformat(arguments: &mut Arguments) -> Result<Return> {
+    read_iso(arguments, 1, |iso| Ok(Return::value(iso)))
 }
 
-fn difference(arguments: &mut Arguments) -> Result<Return> {
+fn timestamp(arguments: &mut Arguments) -> Result<Return> {
+    let epoch = Moment::in_utc(Timestamp::UNIX_EPOCH);
+    Ok(Return::Value(moment(arguments, 1)?.seconds_since(epoch)))
+}
+
+fn in_zone(arguments: &mut Arguments) -> Result<Return> {
+    let moment = moment(arguments, 1)?;
+    let zone = zones::named(arguments, 2)?;
+    let zone = zone.ok_or_else(|| mismatch(arguments, 2, "in_zone needs a zone's name"))?;
+    zones::reply(arguments, moment, Some(zone))
+}
+
+#[derive(Deserialize)]
+struct Fields {
+    year: Option<i16>,
+    month: Option<i8>,
+    day: Option<i8>,
+    hour: Option<i8>,
+    minute: Option<i8>,
+    second: Option<i8>,
+    microsecond: Option<i32>,
+}
+
+fn replace(arguments: &mut Arguments) -> Result<Return> {
+    let (old, zone) = (moment(arguments, 1)?, zone(arguments, 1)?);
+    let given: Fields = arguments.options(2)?;
+    let nanosecond = match given.microsecond {
+        Some(microsecond @ 0..1_000_000) => microsecond * 1000,
+        Some(_) => return Err(arguments.bad(2, "`microsecond` must be from 0 to 999999")),
+        None => old.civil.subsec_nanosecond(),
+    };
+    let civil = (old.civil.with())
+        .year(given.year.unwrap_or(old.civil.year()))
+        .month(given.month.unwrap_or(old.civil.month()))
+        .day(given.day.unwrap_or(old.civil.day()))
+        .hour(given.hour.unwrap_or(old.civil.hour()))
+        .minute(given.minute.unwrap_or(old.civil.minute()))
+        .second(given.second.unwrap_or(old.civil.second()))
+        .subsec_nanosecond(nanosecond)
+        .build();
+    let civil = civil.map_err(|why| arguments.bad(2, &why.to_string()))?;
+    let mut new = Moment { civil, ..old };
+    // The offset stays while the zone still has it then, as in the hour that autumn repeats.
+    if let Some(zone) = &zone
+        && Some(new.in_zone(zone.clone())?.offset()) != new.offset
+    {
+        new.offset = None;
+    }
+    zones::reply(arguments, new.on_clocks_of(zone.as_ref())?, zone)
+}
+
+fn difference(arguments: &mut Arguments) -> Result<SignedDuration> {
+    Ok(moment(arguments, 1)?.since(moment(arguments, 2)?))
+}
+
+fn is_before(arguments: &mut Arguments) -> Result<Return> {
+    Ok(Return::value(difference(arguments)?.is_negative()))
+}
+
+fn is_not_after(arguments: &mut Arguments) -> Result<Return> {
+    Ok(Return::value(!difference(arguments)?.is_positive()))
+}
+
+fn equals(arguments: &mut Arguments) -> Result<Return> {
+    let are_alike = is_datetime(arguments, 1) && is_datetime(arguments, 2);
+    Ok(Return::value(are_alike && difference(arguments)?.is_zero()))
+}
+
+fn add(arguments: &mut Arguments) -> Result<Return> {
+    match is_datetime(arguments, 2) {
+        true => shift(arguments, 2, 1, 1.0),
+        false => shift(arguments, 1, 2, 1.0),
+    }
+}
+
+fn subtract(arguments: &mut Arguments) -> Result<Return> {
+    if !is_datetime(arguments, 2) {
+        return shift(arguments, 1, 2, -1.0);
+    }
     let seconds = moment(arguments, 1)?.seconds_since(moment(arguments, 2)?);
     Ok(Return::Value(seconds))
 }
 
-fn format(arguments: &mut Arguments) -> Result<Return> {
-    let pattern = arguments.text(2)?;
+/// Moves the datetime at one position by the seconds at another.
+fn shift(arguments: &mut Arguments, datetime: Index, seconds: Index, sign: f64) -> Result<Return> {
+    let (moment, zone) = (moment(arguments, datetime)?, zone(arguments, datetime)?);
+    if arguments.stack.kind(seconds) != Kind::Number {
+        let wanted = "a datetime moves by a number of seconds";
+        return Err(mismatch(arguments, seconds, wanted));
+    }
+    let moved = moment.plus(sign * arguments.number(seconds)?)?;
+    zones::reply(arguments, moved, zone)
+}
+
+fn strftime(arguments: &mut Arguments) -> Result<Return> {
+    let moment = moment(arguments, 1)?;
+    let mut pattern = Cow::from(arguments.text(2)?);
     arguments.afford(pattern.len().saturating_mul(WIDEST_EXPANSION))?;
     // Python's `%f` has six digits, and jiff's drops its last zeros.
-    let parts: Vec<_> = (pattern.split("%%").map(|part| part.replace("%f", "%6f"))).collect();
-    let pattern = parts.join("%%");
-    let pattern = pattern.as_str();
-    let moment = moment(arguments, 1)?;
+    if pattern.contains("%f") {
+        let parts: Vec<_> = (pattern.split("%%").map(|part| part.replace("%f", "%6f"))).collect();
+        pattern = parts.join("%%").into();
+    }
     if !pattern.contains("%Z") {
-        return moment.format(pattern).map(Return::value);
+        return moment.format(&pattern).map(Return::value);
     }
     let unnamed = || TimeZone::fixed(moment.offset.unwrap_or(Offset::UTC));
-    let zoned = moment.in_zone(zones::named(arguments, 3)?.unwrap_or_else(unnamed))?;
-    let formatted = BrokenDownTime::from(&zoned).to_string(pattern);
+    let zoned = moment.in_zone(zone(arguments, 1)?.unwrap_or_else(unnamed))?;
+    let formatted = BrokenDownTime::from(&zoned).to_string(&*pattern);
     (formatted.map(Return::value)).map_err(|why| ErrorKind::FenceError.because(why.to_string()))
 }

@@ -2,7 +2,7 @@
 
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
-use jiff::fmt::temporal::Pieces;
+use jiff::fmt::temporal::{DateTimePrinter, Pieces};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 
@@ -58,16 +58,31 @@ impl Moment {
         Ok(Self { civil, ..self })
     }
 
-    /// The datetime value, whose text is what Python's `isoformat` writes.
-    pub fn to_value(self) -> Result<Value> {
+    /// What Python's `isoformat` writes.
+    pub fn to_iso(self) -> Result<String> {
         if self.civil.year() < 1 {
             return Err(out_of_range());
         }
         let has_fraction = self.civil.subsec_nanosecond() >= 1000;
-        let fraction = if has_fraction { "%.6f" } else { "" };
-        let offset = self.offset.map_or("", |_| "%:z");
-        let text = self.format(&format!("%Y-%m-%dT%H:%M:%S{fraction}{offset}"))?;
-        Ok(Value::Datetime(text))
+        let printer = DateTimePrinter::new().precision(Some(if has_fraction { 6 } else { 0 }));
+        let mut text = String::with_capacity("2026-01-02T03:04:05.678901+02:00:00".len());
+        (printer.print_datetime(&self.civil, &mut text)).map_err(fault)?;
+        // The printer would round an offset that has seconds, as those before 1900 do.
+        if let Some(offset) = self.offset {
+            let seconds = offset.seconds().unsigned_abs();
+            let sign = if offset.is_negative() { '-' } else { '+' };
+            let parts = [
+                (sign, seconds / 3600),
+                (':', seconds / 60 % 60),
+                (':', seconds % 60),
+            ];
+            let shown = if seconds.is_multiple_of(60) { 2 } else { 3 };
+            for (mark, number) in parts.into_iter().take(shown) {
+                let digit = |digit: u32| char::from(b'0' + digit as u8);
+                text.extend([mark, digit(number / 10), digit(number % 10)]);
+            }
+        }
+        Ok(text)
     }
 
     pub fn format(self, pattern: &str) -> Result<String> {
@@ -78,10 +93,14 @@ impl Moment {
     }
 
     /// A moment without an offset counts as UTC.
-    pub fn seconds_since(self, other: Self) -> Value {
+    pub fn since(self, other: Self) -> SignedDuration {
         let ahead = |moment: Self| i64::from(moment.offset.map_or(0, Offset::seconds));
         let zones = SignedDuration::from_secs(ahead(self) - ahead(other));
-        let elapsed = self.civil.duration_since(other.civil) - zones;
+        self.civil.duration_since(other.civil) - zones
+    }
+
+    pub fn seconds_since(self, other: Self) -> Value {
+        let elapsed = self.since(other);
         match elapsed.subsec_nanos() {
             0 => Value::Int(elapsed.as_secs()),
             _ => Value::Float(elapsed.as_secs_f64()),
@@ -108,14 +127,16 @@ impl Moment {
     pub fn parse_by(text: &str, pattern: &str) -> Result<Self> {
         let parse = |pattern: &str| {
             let parts = BrokenDownTime::parse(pattern, text.trim())?;
-            require_whole_year(text.trim(), pattern).map(|()| parts)
+            if parts.year().or(parts.iso_week_year()) < Some(1000) {
+                require_whole_year(text.trim(), pattern)?;
+            }
+            Ok::<_, jiff::Error>(parts)
         };
         // Python's `%z` and `%Z` take more spellings than jiff's.
         let respelt = [("%z", "%:z"), ("%z", "Z"), ("%Z", "UTC"), ("%Z", "GMT")];
         let in_another_spelling = |(from, to): (&str, &str)| {
-            let mut parts = parse(&pattern.replace(from, to))
-                .ok()
-                .filter(|_| pattern.contains(from))?;
+            let respelt = pattern.contains(from).then(|| pattern.replace(from, to))?;
+            let mut parts = parse(&respelt).ok()?;
             parts.set_offset(parts.offset().or(Some(Offset::UTC)));
             Some(parts)
         };

@@ -12,8 +12,11 @@ pub(super) fn named(arguments: &Arguments, position: Index) -> Result<Option<Tim
     if arguments.stack.kind(position) != Kind::String {
         return Ok(None);
     }
-    let name = arguments.text(position)?;
-    crate::system::zones::named(name).map(Some).ok_or_else(|| {
+    find(arguments.text(position)?).map(Some)
+}
+
+pub(super) fn find(name: &str) -> Result<TimeZone> {
+    crate::system::zones::named(name).ok_or_else(|| {
         let shown: String = name.chars().take(80).collect();
         let hint = "use a name such as Europe/Oslo; the system's `tzdata` must be installed";
         ErrorKind::FenceError
@@ -28,12 +31,11 @@ pub(super) fn reply(
     moment: Moment,
     zone: Option<TimeZone>,
 ) -> Result<Return> {
-    let Some(zone) = zone else {
-        return moment.to_value().map(Return::Value);
+    let moved = match &zone {
+        Some(zone) => Moment::from(&moment.in_zone(zone.clone())?),
+        None => moment,
     };
-    let moved = Moment::from(&moment.in_zone(zone.clone())?);
-    let table = arguments.stack.push_value(&moved.to_value()?)?;
-    let name = zone.iana_name().unwrap_or("UTC");
-    (arguments.stack).set_field(table, "zone", |stack| stack.push_bytes(name));
+    let name = zone.as_ref().map(|zone| zone.iana_name().unwrap_or("UTC"));
+    arguments.stack.push_datetime(&moved.to_iso()?, name)?;
     Ok(Return::Pushed)
 }
