@@ -16,12 +16,19 @@ fn encode(arguments: &mut Arguments) -> Result<Return> {
 
 /// Also reads what mail, PEM files and URLs hold: wrapped lines, `-` and `_`, and no padding.
 fn decode(arguments: &mut Arguments) -> Result<Return> {
-    let standard = arguments.bytes(1)?.iter().filter_map(|byte| match byte {
-        b'-' => Some(b'+'),
-        b'_' => Some(b'/'),
-        _ => Some(*byte).filter(|byte| !byte.is_ascii_whitespace()),
+    let text = arguments.bytes(1)?;
+    let decoded = STANDARD_PAD_INDIFFERENT.decode(text).or_else(|_| {
+        let mut standard = text.to_vec();
+        standard.retain(|byte| !byte.is_ascii_whitespace());
+        for byte in &mut standard {
+            *byte = match *byte {
+                b'-' => b'+',
+                b'_' => b'/',
+                other => other,
+            };
+        }
+        STANDARD_PAD_INDIFFERENT.decode(standard)
     });
-    let decoded = STANDARD_PAD_INDIFFERENT.decode(standard.collect::<Vec<_>>());
     decoded
         .map(Return::Bytes)
         .map_err(|why| arguments.bad(1, &format!("not base64: {why}")))

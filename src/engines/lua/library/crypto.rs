@@ -1,12 +1,11 @@
 //! `crypto`: hashes, signatures and random bytes.
 
-use std::hint::black_box;
-
 use ::hmac::{Hmac, KeyInit, Mac};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine as _};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac};
 use sha1::Sha1;
+use subtle::ConstantTimeEq;
 
 use super::{Arguments, Functions, Return};
 use crate::engines::lua::vm::{Index, Kind};
@@ -74,12 +73,7 @@ fn equal(arguments: &mut Arguments) -> Result<Return> {
         return Ok(Return::value(false));
     }
     let (left, right) = (arguments.bytes(1)?, arguments.bytes(2)?);
-    // `black_box` keeps the optimiser from stopping at the first difference.
-    let pairs = left.iter().zip(right);
-    let difference = pairs.fold(0, |so_far, (left, right)| {
-        black_box(so_far | (left ^ right))
-    });
-    Ok(Return::value(left.len() == right.len() && difference == 0))
+    Ok(Return::value(bool::from(left.ct_eq(right))))
 }
 
 fn random(arguments: &mut Arguments) -> Result<Return> {
