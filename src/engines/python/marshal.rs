@@ -16,6 +16,8 @@ const END_OF_MAP: u8 = b'0';
 const BYTES: u8 = b's';
 /// The first item of the tuple that the worker puts in place of what isn't data.
 const NOT_DATA: u8 = b'S';
+/// Most keys fit in this many bytes, with their quotes.
+const SHORT: usize = 16;
 
 #[derive(Debug)]
 pub(super) enum Refusal {
@@ -97,15 +99,27 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Writes one value of at most `room` levels, and gives its levels.
+    ///
+    /// Most values are references, since rows repeat their keys. Those are read without a call.
+    #[inline(always)]
     fn value(&mut self, room: usize) -> Outcome<usize> {
-        let [tag] = self.take()?;
+        let levels = match self.take()? {
+            [REFERENCE] => self.repeat(room)?,
+            [tag] => self.new_value(tag, room)?,
+        };
+        match self.out.len() <= self.size {
+            true => Ok(levels),
+            false => Err(Fault::TooLarge.into()),
+        }
+    }
+
+    fn new_value(&mut self, tag: u8, room: usize) -> Outcome<usize> {
         let (start, index) = (self.out.len(), self.shared.len());
         if tag & SHARED != 0 {
             self.shared.push(None);
         }
         let inner_room = || room.checked_sub(1).ok_or(Fault::TooDeep);
         let levels = match tag & !SHARED {
-            REFERENCE => self.repeat(room)?,
             b')' if self.input.get(1) == Some(&NOT_DATA) && self.input[0] == 2 => {
                 return Err(self.workers_refusal()?);
             }
@@ -116,13 +130,11 @@ impl Reader<'_> {
         if tag & SHARED != 0 {
             self.shared[index] = Some((start..self.out.len(), levels));
         }
-        match self.out.len() <= self.size {
-            true => Ok(levels),
-            false => Err(Fault::TooLarge.into()),
-        }
+        Ok(levels)
     }
 
     /// Reads why a value isn't data, and after a line break perhaps a hint.
+    #[cold]
     fn workers_refusal(&mut self) -> Outcome<Box<Fault>> {
         self.take::<2>()?;
         let text = String::from_utf8_lossy(take_bytes(&mut self.input).ok_or(Fault::Unreadable)?);
@@ -132,15 +144,23 @@ impl Reader<'_> {
         })
     }
 
+    #[inline(always)]
     fn repeat(&mut self, room: usize) -> Outcome<usize> {
         let index = self.count(false)?;
         let Some((place, levels)) = self.shared.get(index).ok_or(Fault::Unreadable)?.clone() else {
             return Err(not_data("is a cycle: it contains itself", None));
         };
-        self.out.extend_from_within(place);
+        let end = self.out.len() + place.len();
+        // Copying a fixed number of bytes is two instructions, and any other a call of `memmove`.
+        match self.out[place.start..].first_chunk::<SHORT>().copied() {
+            Some(chunk) if place.len() <= SHORT => self.out.extend_from_slice(&chunk),
+            _ => self.out.extend_from_within(place),
+        }
+        self.out.truncate(end);
         Ok((levels <= room).then_some(levels).ok_or(Fault::TooDeep)?)
     }
 
+    #[inline(never)]
     fn list(&mut self, short: bool, room: usize) -> Outcome<usize> {
         let mut levels = 0;
         self.out.push(b'[');
@@ -156,6 +176,7 @@ impl Reader<'_> {
     }
 
     /// Keys can't collide if all are strings, or none is. The worker compares those of a mix.
+    #[inline(never)]
     fn map(&mut self, room: usize) -> Outcome<usize> {
         let mut levels = 0;
         let mut all_quoted = None;
@@ -180,15 +201,23 @@ impl Reader<'_> {
     }
 
     /// Gives whether the key had to be quoted, as a number does.
+    #[inline(always)]
     fn key(&mut self) -> Outcome<bool> {
         let (start, index) = (self.out.len(), self.shared.len());
         self.value(0).map_err(|fault| match *fault {
             Fault::TooLarge => fault,
             _ => Fault::Unreadable.into(),
         })?;
-        if self.out[start] == b'"' {
-            return Ok(false);
+        let is_bare = self.out[start] != b'"';
+        if is_bare {
+            self.quote_key(start, index);
         }
+        Ok(is_bare)
+    }
+
+    /// Quotes the key that was written from `start` on. If it is shared, it has this index.
+    #[cold]
+    fn quote_key(&mut self, start: usize, index: usize) {
         if let Some(text) = in_python_notation(&self.out[start..]) {
             self.out.truncate(start);
             self.out.extend(text.bytes());
@@ -198,10 +227,10 @@ impl Reader<'_> {
             *shared = Some((start + 1..self.out.len(), 0));
         }
         self.out.push(b'"');
-        Ok(true)
     }
 
     /// Bytes are not among these: any object with a buffer, such as an array, is written as bytes.
+    #[inline(always)]
     fn scalar(&mut self, kind: u8) -> Outcome<()> {
         match kind {
             b'N' => self.out.extend_from_slice(b"null"),
@@ -271,6 +300,7 @@ impl Reader<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn count(&mut self, short: bool) -> Outcome<usize> {
         Ok(match short {
             true => u8::from_le_bytes(self.take()?).into(),
@@ -278,6 +308,7 @@ impl Reader<'_> {
         })
     }
 
+    #[inline(always)]
     fn take<const N: usize>(&mut self) -> Outcome<[u8; N]> {
         let (bytes, rest) = self.input.split_first_chunk().ok_or(Fault::Unreadable)?;
         self.input = rest;
