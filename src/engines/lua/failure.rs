@@ -1,7 +1,7 @@
 //! Turns the ways in which a fence ends badly into errors at the markdown's own lines.
 
 use super::call_state::CallState;
-use super::vm::{Index, Kind, Next, Shape, Slot, Stack, Stop, Stopped, Watch};
+use super::vm::{Index, Kind, Next, Raised, Shape, Slot, Stack, Stop, Stopped, Watch};
 use crate::budget::Budget;
 use crate::engines::Code;
 use crate::error::{Error, ErrorKind, Result};
@@ -30,6 +30,13 @@ pub(super) fn place(error: Error, slug: &str, line: Option<usize>) -> Error {
 impl From<Stopped> for Error {
     fn from(_: Stopped) -> Self {
         ErrorKind::Limit.because("the call was stopped")
+    }
+}
+
+/// A placeholder too: a library function that passes it on raises the value on top of the stack.
+impl From<Raised> for Error {
+    fn from(_: Raised) -> Self {
+        ErrorKind::FenceError.because("a function of Lua's failed")
     }
 }
 

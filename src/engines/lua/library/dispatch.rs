@@ -6,6 +6,9 @@ use crate::engines::lua::vm::{Index, Next, Slot, Stack};
 use crate::error::Result;
 use crate::value::Value;
 
+/// A function's upvalue is its library's number times this, plus its own position there.
+const MAX_FUNCTIONS: usize = 1 << 16;
+
 /// Pushes the names of the libraries that are globals, as a set.
 pub(crate) fn push_global_names(stack: &mut Stack) -> Index {
     let names = stack.push_table(0, LIBRARIES.len());
@@ -25,9 +28,8 @@ pub(crate) fn open(stack: &mut Stack) -> Next {
     let table = stack.push_table(0, library.functions.len());
     for (position, (name, _)) in (0..).zip(library.functions) {
         stack.set_field(table, name, |stack| {
-            stack.push_integer(number);
-            stack.push_integer(position);
-            stack.push_function(call_function, 2)
+            stack.push_integer(number * MAX_FUNCTIONS as i64 + position);
+            stack.push_function(call_function, 1)
         });
     }
     let Some(source) = library.source else {
@@ -37,22 +39,23 @@ pub(crate) fn open(stack: &mut Stack) -> Next {
     (stack.compile(source.as_bytes(), file.as_bytes())).map_or(Next::Raise, |_| Next::Return(2))
 }
 
-pub(super) fn upvalue(stack: &mut Stack, position: u8) -> usize {
-    let at = stack.push_upvalue(position);
-    let number = stack.integer(at).unwrap_or_default();
-    stack.pop();
-    number as usize
+pub(super) fn upvalue(stack: &Stack, position: u8) -> usize {
+    stack.upvalue_integer(position) as usize
 }
 
 fn call_function(stack: &mut Stack) -> Next {
     let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
-    let library = &LIBRARIES[upvalue(stack, 1)];
-    let (name, function) = library.functions[upvalue(stack, 2)];
+    let number = upvalue(stack, 1);
+    let library = &LIBRARIES[number / MAX_FUNCTIONS];
+    let (name, function) = library.functions[number % MAX_FUNCTIONS];
     let name = (library.is_global.then_some(library.name), name);
-    let reply = function(&mut Arguments { stack, call, name });
-    deliver(stack, reply)
+    match function(&mut Arguments { stack, call, name }) {
+        Ok(Return::Pushed) => Next::Return(stack.top() - stack.argument_count()),
+        Err(_) if stack.has_raised() => Next::Raise,
+        reply => deliver(stack, reply),
+    }
 }
 
 fn deliver_answer(stack: &mut Stack) -> Next {

@@ -15,9 +15,10 @@ mod watchdog;
 use self::state::watch_of;
 
 pub(super) use self::stack::frame::{Index, Stack};
-pub(super) use self::stack::inspect::Kind;
+pub(super) use self::stack::inspect::{Kind, Scalar};
 pub(super) use self::stack::native::{Native, Next};
-pub(super) use self::stack::run::Resumed;
+pub(super) use self::stack::run::{Raised, Resumed};
 pub(super) use self::stack::shape::{NULL, Shape, Slot};
+pub(super) use self::stack::tables::{Cursor, ListBuilder};
 pub(super) use self::state::{Context, Vm};
 pub(super) use self::watchdog::watch::{Stop, Stopped, Watch};

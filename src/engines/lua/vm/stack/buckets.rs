@@ -61,8 +61,8 @@ impl Stack<'_> {
         self.set_entry(table);
     }
 
-    #[inline]
-    fn table(&self, at: Index) -> *mut Table {
+    #[inline(always)]
+    pub(super) fn table(&self, at: Index) -> *mut Table {
         match self.cell(at).and_then(|cell| cell.table()) {
             Some(table) => table,
             None => panic!("not a table"),

@@ -24,6 +24,8 @@ pub(crate) struct Stack<'a> {
     /// The highest index that Lua has made room for.
     pub(in super::super) room: Index,
     pub(in super::super) is_outermost: bool,
+    /// The last function that Rust called has raised an error.
+    pub(super) has_raised: bool,
     /// What runs after a suspension.
     pub(super) continuation: Native,
 }
@@ -42,6 +44,7 @@ impl<'a> Stack<'a> {
             top,
             room: top + ffi::LUA_MINSTACK,
             is_outermost: false,
+            has_raised: false,
             continuation: |_| Next::Return(0),
         }
     }
@@ -59,6 +62,7 @@ impl<'a> Stack<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn watch(&self) -> &'a Watch {
         self.watch
     }
@@ -88,6 +92,7 @@ impl<'a> Stack<'a> {
     }
 
     /// The index of an argument; one that reads as nil if it wasn't given.
+    #[inline(always)]
     pub fn argument(&self, position: Index) -> Index {
         if position <= self.arguments {
             position
@@ -124,6 +129,7 @@ impl<'a> Stack<'a> {
     }
 
     /// Moves the top value down to `at`, and drops everything above it.
+    #[inline]
     pub fn keep_top_at(&mut self, at: Index) {
         self.copy_top_to(at);
         self.truncate(at);

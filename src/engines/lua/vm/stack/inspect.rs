@@ -37,6 +37,19 @@ impl Kind {
     }
 }
 
+/// A value as it is, with no conversion between strings and numbers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Scalar<'v> {
+    Nil,
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    Text(&'v [u8]),
+    /// A table, a function or the like.
+    Other,
+}
+
 impl<'a> Stack<'a> {
     /// The value in place, which avoids a call of Lua's API. The cell must not be kept across
     /// [`Self::bytes`], in which the collector may move the stack.
@@ -53,13 +66,36 @@ impl<'a> Stack<'a> {
         self.cell(at).map_or(Item::Null, TValue::item)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self, at: Index) -> Kind {
         use Kind::*;
         const KINDS: [Kind; 9] = [
             Nil, Boolean, Token, Number, String, Table, Function, Userdata, Coroutine,
         ];
         KINDS[self.cell(at).map_or(0, TValue::type_number)]
+    }
+
+    #[inline(always)]
+    pub fn scalar(&self, at: Index) -> Scalar<'_> {
+        let Some(cell) = self.cell(at).filter(|cell| !cell.is_empty()) else {
+            return Scalar::Nil;
+        };
+        match cell.item() {
+            Item::Null => Scalar::Null,
+            Item::Boolean(flag) => Scalar::Boolean(flag),
+            Item::Integer(number) => Scalar::Integer(number),
+            Item::Float(number) => Scalar::Float(number),
+            Item::Text(bytes) => Scalar::Text(bytes),
+            _ => Scalar::Other,
+        }
+    }
+
+    /// Lua's `rawequal`.
+    #[inline]
+    pub fn are_same(&self, one: Index, other: Index) -> bool {
+        assert!(self.holds(one) && self.holds(other));
+        // SAFETY: both indices are in use.
+        unsafe { ffi::lua_rawequal(self.state, one, other) != 0 }
     }
 
     pub fn is_truthy(&self, at: Index) -> bool {
@@ -95,6 +131,7 @@ impl<'a> Stack<'a> {
     }
 
     /// As [`Self::bytes`], for an argument.
+    #[inline]
     pub fn argument_bytes(&self, position: Index) -> Option<&'a [u8]> {
         // SAFETY: arguments stay on the stack for `'a`.
         unsafe { self.unbounded_bytes(self.argument(position)) }

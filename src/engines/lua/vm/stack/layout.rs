@@ -138,6 +138,12 @@ impl TValue {
     }
 
     #[inline(always)]
+    pub fn of_float(float: f64) -> Self {
+        let (payload, tag) = (Payload { float }, ffi::LUA_TNUMBER as u8 | SECOND_VARIANT);
+        Self { payload, tag }
+    }
+
+    #[inline(always)]
     pub fn of_boolean(flag: bool) -> Self {
         let tag = ffi::LUA_TBOOLEAN as u8 | (SECOND_VARIANT * u8::from(flag));
         Self {
@@ -270,6 +276,38 @@ impl Table {
         true
     }
 
+    /// Changes an item in the array. It can't if the collector would not look at it again.
+    #[inline(always)]
+    pub fn replace_item(&mut self, place: usize, value: &TValue) -> bool {
+        let can = place < self.array().len() && !self.is_black();
+        if can {
+            // SAFETY: the cell is in the table's own array.
+            unsafe { *self.array.add(place).cast_mut() = *value };
+        }
+        can
+    }
+
+    /// The first key and value at or after a place, which counts the array and then the buckets.
+    /// The place moves past them.
+    #[inline(always)]
+    pub fn entry_from(&self, place: &mut usize) -> Option<(TValue, TValue)> {
+        let array = self.array();
+        while let Some(cell) = array.get(*place) {
+            *place += 1;
+            if !cell.is_empty() {
+                return Some((TValue::of_integer(*place as i64), *cell));
+            }
+        }
+        loop {
+            let bucket = self.buckets().get(*place - array.len())?;
+            *place += 1;
+            if !bucket.value().is_empty() {
+                let (payload, tag) = (bucket.key, bucket.key_tag);
+                return Some((TValue { payload, tag }, *bucket.value()));
+            }
+        }
+    }
+
     /// Changes the value in a full bucket. It can't if the collector would not look at it again.
     #[inline]
     pub fn replace_value(&mut self, place: usize, value: &TValue) -> bool {
@@ -283,6 +321,7 @@ impl Table {
         true
     }
 
+    #[inline(always)]
     fn is_black(&self) -> bool {
         self.tag_and_colour[1] & BLACK != 0
     }

@@ -13,3 +13,4 @@ pub(super) mod probe;
 pub(super) mod push;
 pub(super) mod run;
 pub(super) mod shape;
+pub(super) mod tables;

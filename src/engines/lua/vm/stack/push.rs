@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use mlua_sys as ffi;
 
 use super::layout::{TValue, Table};
-use crate::engines::lua::vm::{Index, Kind, Slot, Stack};
+use crate::engines::lua::vm::{Index, Kind, Scalar, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
 macro_rules! push {
@@ -20,7 +20,7 @@ macro_rules! push {
 impl Stack<'_> {
     /// The value must belong to this VM, as all those that this file can reach do.
     #[inline(always)]
-    fn push_cell(&mut self, cell: &TValue) -> Index {
+    pub(super) fn push_cell(&mut self, cell: &TValue) -> Index {
         let at = self.grow();
         // SAFETY: there is room.
         unsafe { cell.push_onto(self.state) };
@@ -31,16 +31,19 @@ impl Stack<'_> {
         push!(self, lua_pushnil)
     }
 
+    #[inline(always)]
     pub fn push_boolean(&mut self, flag: bool) -> Index {
         self.push_cell(&TValue::of_boolean(flag))
     }
 
+    #[inline(always)]
     pub fn push_integer(&mut self, number: i64) -> Index {
         self.push_cell(&TValue::of_integer(number))
     }
 
+    #[inline(always)]
     pub fn push_float(&mut self, number: f64) -> Index {
-        push!(self, lua_pushnumber, number)
+        self.push_cell(&TValue::of_float(number))
     }
 
     pub fn push_bytes(&mut self, bytes: impl AsRef<[u8]>) -> Index {
@@ -62,6 +65,7 @@ impl Stack<'_> {
         push!(self, luaL_where, 1)
     }
 
+    #[inline(always)]
     pub fn push_copy(&mut self, at: Index) -> Index {
         match self.cell(at).copied() {
             Some(cell) => self.push_cell(&cell),
@@ -123,9 +127,21 @@ impl Stack<'_> {
         )
     }
 
+    /// The same upvalue as an integer, or else 0.
+    #[inline]
+    pub fn upvalue_integer(&self, position: u8) -> i64 {
+        assert!(!self.is_outermost);
+        let at = ffi::lua_upvalueindex(c_int::from(position) + 1);
+        // SAFETY: an upvalue that the function lacks reads as nil.
+        unsafe { ffi::lua_tointeger(self.state, at) }
+    }
+
+    #[inline(always)]
     pub fn push_item(&mut self, table: Index, position: i64) -> Index {
-        self.expect_table(table);
-        push!(self, lua_rawgeti, table, position)
+        match self.contents(table).array().get(place_of(position)) {
+            Some(&cell) if !cell.is_empty() => self.push_cell(&cell),
+            _ => push!(self, lua_rawgeti, table, position),
+        }
     }
 
     pub fn push_field(&mut self, table: Index, name: &str) -> Index {
@@ -142,6 +158,7 @@ impl Stack<'_> {
     }
 
     /// Replaces the key on top by its value in a table.
+    #[inline]
     pub fn look_up(&mut self, table: Index) -> Index {
         self.expect_table(table);
         self.shrink(1);
@@ -156,20 +173,36 @@ impl Stack<'_> {
     }
 
     /// Pops a value into a table.
+    #[inline(always)]
     pub fn set_item(&mut self, table: Index, position: i64) {
-        self.expect_table(table);
+        // SAFETY: the stack keeps the table alive, and the cell is no part of it.
+        let (object, value) = unsafe { (&mut *self.table(table), self.cell(self.top)) };
+        if value.is_some_and(|value| object.replace_item(place_of(position), value)) {
+            return self.pop();
+        }
         self.shrink(1);
         // SAFETY: there is a table, and a value to pop.
         unsafe { ffi::lua_rawseti(self.state, table, position) };
     }
 
-    /// Pops a value, and the string under it as its key, into a table.
+    /// Pops a value, and the key under it, into a table.
+    #[inline]
     pub fn set_entry(&mut self, table: Index) {
         self.expect_table(table);
-        assert!(self.kind(self.top - 1) == Kind::String);
+        assert!(self.can_be_key(self.top - 1));
         self.shrink(2);
         // SAFETY: there is a table, and a value and a valid key to pop.
         unsafe { ffi::lua_rawset(self.state, table) };
+    }
+
+    /// Any value can but nil and NaN.
+    #[inline(always)]
+    pub fn can_be_key(&self, at: Index) -> bool {
+        match self.scalar(at) {
+            Scalar::Nil => false,
+            Scalar::Float(number) => !number.is_nan(),
+            _ => true,
+        }
     }
 
     /// Sets a table's field to the one value that `push` pushes.
@@ -192,4 +225,10 @@ impl Stack<'_> {
     fn expect_table(&self, at: Index) {
         assert!(self.kind(at) == Kind::Table);
     }
+}
+
+/// Where an item would be in a table's array. A position below 1 is beyond any array.
+#[inline(always)]
+fn place_of(position: i64) -> usize {
+    usize::try_from(position.wrapping_sub(1)).unwrap_or(usize::MAX)
 }

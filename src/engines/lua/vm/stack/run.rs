@@ -77,7 +77,13 @@ impl Stack<'_> {
         let at = self.grow();
         // SAFETY: the values are there, and the call is protected.
         let status = unsafe { self.in_lua(|| ffi::lua_pcall(state, arguments, 1, 0)) };
+        self.has_raised = status != ffi::LUA_OK;
         (status == ffi::LUA_OK).then_some(at).ok_or(Raised)
+    }
+
+    /// Whether the last [`Self::call`] failed.
+    pub fn has_raised(&self) -> bool {
+        self.has_raised
     }
 
     /// Replaces the function on top by a coroutine that will run it.

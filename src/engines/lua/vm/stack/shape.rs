@@ -40,6 +40,8 @@ pub(crate) enum Slot {
     /// Compiled fences and modules, by id.
     Chunks,
     Ballast,
+    /// The functions of `operators.lua`, once a library has needed one.
+    Operators,
     /// The current call's fence, `_ENV` and `config`.
     Fence,
     Globals,

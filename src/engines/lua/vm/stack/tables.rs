@@ -1,0 +1,133 @@
+//! Walking and building whole tables. Access is raw: no metamethod runs.
+
+use mlua_sys as ffi;
+
+use super::layout::Table;
+use crate::engines::lua::vm::{Index, Stack, Stopped};
+
+/// What one item of a list takes in Lua.
+const ITEM_BYTES: usize = 16;
+
+/// How far [`Stack::push_next`] has come in a table.
+#[derive(Default)]
+pub(crate) struct Cursor(usize);
+
+impl Stack<'_> {
+    /// Lua's `#`.
+    #[inline]
+    pub fn length(&self, table: Index) -> usize {
+        self.contents(table);
+        // SAFETY: there is a table at that index.
+        unsafe { ffi::lua_rawlen(self.state, table) }
+    }
+
+    /// How many items come before the first nil, which is as far as `ipairs` goes.
+    pub fn length_to_gap(&mut self, table: Index) -> usize {
+        let array = self.contents(table).array();
+        if let Some(gap) = array.iter().position(|cell| cell.is_empty()) {
+            return gap;
+        }
+        let mut length = array.len();
+        loop {
+            let next = self.push_item(table, length as i64 + 1);
+            let is_gap = self.cell(next).is_none_or(|cell| cell.is_empty());
+            self.pop();
+            if is_gap || self.watch.checkpoint().is_err() {
+                return length;
+            }
+            length += 1;
+        }
+    }
+
+    /// How many keys a table has.
+    pub fn count_entries(&self, table: Index) -> usize {
+        let table = self.contents(table);
+        let others = table.buckets().iter().map(|bucket| bucket.value());
+        let cells = table.array().iter().chain(others);
+        cells.filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Pushes the key and the value of a table's next entry, and gives the key's index.
+    /// As with Lua's `next`, entries may be changed or removed meanwhile, but not added.
+    #[inline(always)]
+    pub fn push_next(&mut self, table: Index, cursor: &mut Cursor) -> Option<Index> {
+        let (key, value) = self.contents(table).entry_from(&mut cursor.0)?;
+        let at = self.push_cell(&key);
+        self.push_cell(&value);
+        Some(at)
+    }
+
+    /// Pushes an empty list with room for this many items, or stops a call that can't hold them.
+    #[inline]
+    pub fn push_list_for(&mut self, items: usize) -> Result<Index, Stopped> {
+        self.watch.afford(items.saturating_mul(ITEM_BYTES))?;
+        Ok(self.push_table(items, 0))
+    }
+
+    /// The table at an index. It must not be kept across anything that allocates.
+    #[inline(always)]
+    pub(super) fn contents(&self, at: Index) -> &Table {
+        // SAFETY: the stack keeps the table alive while it is borrowed.
+        unsafe { &*self.table(at) }
+    }
+}
+
+/// Builds a list whose length isn't known beforehand: push each item, and call [`Self::add`].
+///
+/// Growing a table costs most while it is small, so the first items wait on the stack, and a short
+/// list is made once, with the right size.
+pub(crate) struct ListBuilder {
+    at: Index,
+    length: i64,
+    has_table: bool,
+}
+
+impl ListBuilder {
+    const MAX_WAITING: Index = 32;
+    /// Slots that stay free for building an item.
+    const SPARE: Index = 10;
+
+    #[inline]
+    pub fn new(stack: &mut Stack) -> Self {
+        let mut list = Self {
+            at: stack.top + 1,
+            length: 0,
+            has_table: false,
+        };
+        if !stack.reserve(Self::MAX_WAITING + Self::SPARE) {
+            list.make_table(stack, 0);
+        }
+        list
+    }
+
+    /// Takes the value on top as the next item, and keeps the call's limits.
+    #[inline(always)]
+    pub fn add(&mut self, stack: &mut Stack) -> Result<(), Stopped> {
+        self.length += 1;
+        if self.has_table {
+            stack.set_item(self.at, self.length);
+        } else if self.length == i64::from(Self::MAX_WAITING) {
+            self.make_table(stack, 2 * Self::MAX_WAITING as usize);
+        }
+        stack.watch.checkpoint()
+    }
+
+    /// Leaves the list on top.
+    #[inline]
+    pub fn finish(mut self, stack: &mut Stack) -> Index {
+        if !self.has_table {
+            self.make_table(stack, self.length as usize);
+        }
+        self.at
+    }
+
+    fn make_table(&mut self, stack: &mut Stack, room: usize) {
+        let table = stack.push_table(room, 0);
+        for (position, item) in (1..).zip(self.at..table) {
+            stack.push_copy(item);
+            stack.set_item(table, position);
+        }
+        stack.keep_top_at(self.at);
+        self.has_table = true;
+    }
+}
