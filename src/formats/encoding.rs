@@ -179,9 +179,8 @@ impl Encoding {
             for (span, new) in replacements {
                 mixed_ends.extend(old_ends.by_ref().take(lines_in(done..span.start)));
                 done = span.end;
-                let mut replaced: Vec<_> = old_ends.by_ref().take(lines_in(span)).collect();
-                replaced.resize(count_lines(new.as_bytes()), self.usual_end);
-                mixed_ends.append(&mut replaced);
+                let replaced: Vec<_> = old_ends.by_ref().take(lines_in(span.clone())).collect();
+                mixed_ends.extend(self.ends_after(&text[span], new, &replaced));
             }
             mixed_ends.extend(old_ends);
         }
@@ -189,5 +188,19 @@ impl Encoding {
             mixed_ends,
             ..*self
         }
+    }
+
+    /// The ends of the lines of `new`. A line that `old` has too keeps its end, wherever it has moved.
+    fn ends_after(&self, old: &str, new: &str, old_ends: &[LineEnd]) -> Vec<LineEnd> {
+        let [old, new] = [old, new].map(|text| {
+            let lines = text.split_inclusive('\n');
+            lines.filter(|it| it.ends_with('\n')).collect::<Vec<_>>()
+        });
+        let mut ends = Vec::new();
+        for (_, before, after) in super::diff::runs(&old, &new) {
+            ends.extend_from_slice(old_ends.get(before).unwrap_or_default());
+            ends.resize(after.end, self.usual_end);
+        }
+        ends
     }
 }

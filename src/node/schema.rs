@@ -23,7 +23,33 @@ impl Node {
             declared.map(Declarations::compile).transpose()?;
             Ok(declared)
         });
-        compiled.map_err(|error| error.in_node(&self.slug))
+        compiled.map_err(|error| error.at(&self.slug, self.line_of_broken_parameter()))
+    }
+
+    /// The line of the first declaration that is wrong by itself, or else that of `params`.
+    #[cold]
+    fn line_of_broken_parameter(&self) -> usize {
+        let written = (self.metadata().ok()).and_then(|it| it.params.written.as_ref()?.as_map());
+        let is_broken = |(name, written): &(&str, &Value)| {
+            let alone = map! {*name => (*written).clone()}.into();
+            (Declarations::read("params", &alone).and_then(|it| it.compile())).is_err()
+        };
+        let broken = written.and_then(|all| all.iter().find(is_broken));
+        // The parsed metadata has no places, so each key is looked for after the one before it.
+        let after = |start: usize, key: &str| {
+            let places = self.text[start..].match_indices(key);
+            let is_key = |at: &usize| {
+                let rest = self.text[at + key.len()..].trim_start_matches(['"', '\'', ' ']);
+                !self.text[..*at].ends_with(char::is_alphanumeric)
+                    && rest.starts_with([':', '=', '.', ']'])
+            };
+            places
+                .map(|(at, _)| start + at)
+                .find(is_key)
+                .unwrap_or(start)
+        };
+        let params = after(0, "params");
+        self.line_at(broken.map_or(params, |(name, _)| after(params, name)))
     }
 
     /// A JSON Schema of the parameters, made from the defaults, their comments and `params`.

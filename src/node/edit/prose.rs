@@ -229,10 +229,12 @@ impl Node {
 
     fn check_fences_are_closed(&self, span: Range<usize>) -> Result<()> {
         let mut added = (self.fences.iter()).filter(|fence| span.contains(&fence.span.start));
-        if added.any(|fence| self.closing_marks(fence).is_none_or(|it| it.end > span.end)) {
-            return Err(refuse("the text opens a fence and never closes it"));
+        match added.find(|fence| self.closing_marks(fence).is_none_or(|it| it.end > span.end)) {
+            Some(open) => {
+                Err(refuse("the text opens a fence and never closes it").on_line(open.line))
+            }
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 

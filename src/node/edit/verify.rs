@@ -85,14 +85,13 @@ impl Node {
             let mut runnable = new.new_fences(self).filter(|fence| fence.runnable);
             runnable.find_map(|fence| match fence.options.clone() {
                 Ok(_) if fence.kind.is_request() => new.data(fence).err(),
-                options => options.err(),
+                options => options.err().map(|error| error.on_line(fence.line)),
             })
         };
         match faults.next().or_else(fence_fault) {
-            Some(fault) => Err(refuse(format!(
-                "the change would break the node: {}",
-                fault.message()
-            ))),
+            Some(fault) => Err(fault
+                .with_kind(ErrorKind::BadRequest)
+                .context("the change would break the node")),
             None => Ok(()),
         }
     }
