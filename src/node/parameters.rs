@@ -8,11 +8,28 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{json, read_boolean};
 use crate::value::{Key, Map, Value};
 
+pub(super) const A_LIST: &str = r#"a list, written as JSON: ["a", "b"]"#;
+pub(super) const A_MAP: &str = r#"a map, written as JSON: {"a": 1}"#;
+
+/// How every message about one parameter starts, before its name.
+const ABOUT: &str = "the parameter `";
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Parameter {
     /// From a command line, a query or a form: its type is yet to be settled.
     Text(String),
     Value(Value),
+}
+
+impl Parameter {
+    /// The name of the caller's own parameter that this error refuses, if it refuses one.
+    pub(crate) fn refused_by(error: &Error) -> Option<&str> {
+        let is_own = error.kind() == ErrorKind::BadRequest
+            && error.line().is_none()
+            && error.callers().next().is_none();
+        let (name, _) = error.message().strip_prefix(ABOUT)?.split_once('`')?;
+        is_own.then_some(name)
+    }
 }
 
 impl Node {
@@ -39,7 +56,7 @@ impl Node {
         for (name, declaration) in declared.into_iter().flat_map(Declarations::iter) {
             match registers.get_mut(name) {
                 None | Some(Value::Null) if declaration.is_required => {
-                    let message = format!("the parameter `{name}` is required");
+                    let message = format!("{ABOUT}{name}` is required");
                     return Err(ErrorKind::BadRequest.because(message).in_node(&self.slug));
                 }
                 // A map that dotted keys fill is checked once they are all in.
@@ -60,10 +77,11 @@ impl Node {
     ) -> Result<()> {
         let declaration = |key: &str| declared.and_then(|it| it.get(key)).unwrap_or(&ANYTHING);
         let mut lists: BTreeMap<Key, Vec<String>> = BTreeMap::new();
+        // JSON stands for the whole list, unless it follows a plain item: then it is an item too.
         given.retain_mut(|(key, parameter)| match parameter {
             Parameter::Text(text)
                 if declaration(key).is_list(defaults.get(key))
-                    && !text.trim_start().starts_with(['[', '{']) =>
+                    && (!text.trim_start().starts_with(['[', '{']) || lists.contains_key(key)) =>
             {
                 lists
                     .entry(key.clone())
@@ -154,7 +172,7 @@ impl Node {
 }
 
 fn of_parameter(key: &str, error: Error) -> Error {
-    error.context(format_args!("the parameter `{key}`"))
+    error.context(format_args!("{ABOUT}{key}`"))
 }
 
 /// Whether a value simply replaces its key's default.
@@ -243,11 +261,11 @@ pub(super) fn read_like(text: String, model: Option<&Value>, nesting: usize) -> 
         Some(Value::Float(_)) => (read_float(&text), "a number"),
         Some(Value::List(_)) => (
             read_json(&text, nesting)?.filter(|value| value.as_list().is_some()),
-            r#"a list, written as JSON: ["a", "b"]"#,
+            A_LIST,
         ),
         Some(Value::Map(_)) => (
             read_json(&text, nesting)?.filter(|value| value.as_map().is_some()),
-            r#"a map, written as JSON: {"a": 1}"#,
+            A_MAP,
         ),
         _ => return Ok(text.into()),
     };

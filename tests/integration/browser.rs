@@ -1,5 +1,8 @@
 //! The browser view in Chromium, driven over WebDriver.
 
+mod editor;
+mod forms;
+
 use crate::rig::*;
 
 const ORDER: &str = r#"---

@@ -119,6 +119,7 @@ fn an_open_page_follows_edits_and_keeps_the_readers_place() {
     let browser = opened(&project, &server, "n");
     browser.click("#call button");
     browser.sees("#result", "render 2");
+    browser.sees("#page", "render 3");
     browser.click("#result summary");
     browser.fill("[name=a]", "42");
     browser.evaluate("scrollTo(0, 100)");

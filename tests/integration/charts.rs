@@ -1,6 +1,6 @@
 //! Charts: what callers get, what the page holds, and what Chromium makes of it.
 
-use crate::rig::{Browser, Project, Value, fetch, json};
+use crate::rig::{Browser, Project, Value, fetch, fetch_under, json};
 
 fn charted(options: &str, code: &str) -> String {
     format!(
@@ -107,7 +107,7 @@ fn a_hundred_thousand_points_make_a_small_page_with_their_peaks() {
         result[31337].a, result[77777].b = 42, -17";
     project.node("n", charted("{}", code));
     let page = project.serve("--timeout 60s").get("/view/n").body;
-    let series = points_of(&page)["series"].take();
+    let series = [0, 1].map(|at| points_of(&page)["series"][at]["segments"][0].take());
     assert!(page.len() < 200_000, "{}", page.len());
     assert!(
         series[0]
@@ -129,9 +129,10 @@ fn a_reader_without_a_token_sees_local_times_and_the_values_under_a_finger() {
         .env("MOONFENCE_TOKEN", "secret")
         .serve();
     let browser = Browser::start(&project);
-    let zone =
-        json!({"cmd": "Emulation.setTimezoneOverride", "params": {"timezoneId": "Asia/Kolkata"}});
-    browser.command("goog/cdp/execute", zone);
+    browser.devtools(
+        "Emulation.setTimezoneOverride",
+        json!({"timezoneId": "Asia/Kolkata"}),
+    );
     browser.open(&format!("{}/view/n", server.url));
     // Local midnight is 18.5 hours into the 23.
     browser.until(
@@ -179,4 +180,141 @@ fn labels_stay_text_in_a_call_fence_and_under_the_form() {
     browser.click("#call button");
     browser.sees("#result .x", r#"<b>"a"</b>"#);
     assert_eq!(browser.count("b"), 0);
+}
+
+/// What the readout says with the pointer at this x.
+fn readout_at(browser: &Browser, x: f64) -> String {
+    let place = browser.evaluate(&format!(
+        "((box, [low, high]) => ({{type: 'mouseMoved', x: box.x + box.width * ({x} - low) / (high - low), y: box.y + 40}}))\
+         (document.querySelector('.plot').getBoundingClientRect(), JSON.parse(document.querySelector('.chart').dataset.points).x)"
+    ));
+    browser.evaluate("document.querySelector('.readout').replaceChildren()");
+    browser.devtools("Input.dispatchMouseEvent", place);
+    browser.until("!!document.querySelector('.readout li')");
+    let rows = "[...document.querySelectorAll('.readout li')].map(it => it.textContent).join('; ')";
+    let text = browser.evaluate(rows);
+    text.as_str().unwrap().replace('\u{202f}', " ")
+}
+
+#[test]
+fn the_readout_gives_each_sensors_own_reading_or_none() {
+    let project = Project::new();
+    // `c` is silent from the 1000th minute to the 1200th, or in the short series from the 10th to the 14th.
+    let sensors = |minutes, silence: [u32; 2]| {
+        let code = format!(
+            "result = {{}}\nfor n = 0, {minutes} do for at, name in ipairs {{'a', 'b', 'c'}} do\n\
+             if name ~= 'c' or n < {} or n > {} then\n\
+             result[#result + 1] = {{time = 1699999980 + n * 60 + at * 3, [name] = at + 0.1 + 0.2}}\nend end end",
+            silence[0], silence[1]
+        );
+        charted("{y: [a, b, c]}", &code)
+    };
+    project
+        .node("short", sensors(20, [10, 14]))
+        .node("week", sensors(10_080, [1000, 1200]));
+    let server = project.serve("");
+    let browser = Browser::start(&project);
+    for (slug, all, silent) in [("short", 5.0, 11.0), ("week", 3000.0, 1100.0)] {
+        browser.open(&format!("{}/view/{slug}", server.url));
+        browser.evaluate("document.querySelector('.plot').scrollIntoView()");
+        for (minute, last) in [(all, "; c 3.3"), (silent, "; c no value")] {
+            let text = readout_at(&browser, 1_699_999_980_000.0 + minute * 60_000.0);
+            assert!(
+                ["; a 1.3", "; b 2.3", last]
+                    .iter()
+                    .all(|it| text.contains(it)),
+                "{slug}: {text}"
+            );
+            assert!(!text.contains("999") && !text.contains("000"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn an_axis_of_recent_readings_ends_now() {
+    let project = Project::new();
+    let code = |hours| {
+        format!(
+            "result = {{}}\nfor n = 0, 9 do result[n + 1] = {{time = os.time() - ({hours} + n) * 3600, a = n}} end"
+        )
+    };
+    project
+        .node("stopped", charted("{}", &code(15)))
+        .node("last", charted("{until: last}", &code(15)))
+        .node("history", charted("{}", &code(9000)))
+        .node("now", charted("{until: now}", &code(9000)));
+    let server = project.serve("");
+    for (slug, hours) in [
+        ("stopped", 24.0),
+        ("last", 9.0),
+        ("history", 9.0),
+        ("now", 9009.0),
+    ] {
+        let x = points_of(&server.get(&format!("/view/{slug}")).body)["x"].take();
+        let length = x[1].as_f64().unwrap() - x[0].as_f64().unwrap();
+        assert_eq!((length / 3_600_000.0).round(), hours, "{slug}");
+    }
+}
+
+#[test]
+fn every_null_breaks_a_line_and_a_zero_is_no_gap() {
+    let project = Project::new();
+    let days = |more: &str, nulls: &str| {
+        format!(
+            "result = {{}}\nfor n = 1, 7 do result[n] = {{day = '2026-05-0' .. n, a = n - 1{more}}} end\n\
+         for _, n in ipairs {{{nulls}}} do result[n].a = nil end"
+        )
+    };
+    let server = project.serve("");
+    for more in ["", ", b = 1"] {
+        for (nulls, parts) in [("3, 5", 3), ("2, 4", 3), ("3, 4", 2), ("2, 6", 3)] {
+            project.node("n", charted("{x: day, y: a}", &days(more, nulls)));
+            let points = points_of(&server.get("/view/n").body);
+            let segments = points["series"][0]["segments"].as_array().unwrap();
+            assert_eq!(segments.len(), parts, "{nulls}{more}");
+        }
+    }
+    project.node("n", charted("{type: bar, x: day}", &days("", "3")));
+    let page = server.get("/view/n").body;
+    let marks = |class| {
+        between(&page, &format!("class=\"{class} colour-0\" d=\""), "\"")
+            .matches('M')
+            .count()
+    };
+    assert_eq!((marks("bars"), marks("stubs")), (5, 1));
+}
+
+#[test]
+fn a_nodes_zone_is_that_of_the_axis_the_readout_and_the_table() {
+    let project = Project::new();
+    // From 22:00 in Oslo on the night that the clocks go forward.
+    let code = "result = {}\nfor n = 0, 8 do result[n + 1] = {a = 9.1 + 0.2, b = 1 / 3, time = 1774731600 + n * 3600} end";
+    project
+        .node(
+            "oslo",
+            fetch_under("chart: {}\ntimezone: Europe/Oslo", "lua", code),
+        )
+        .node("n", "```graphnode:oslo\n```\n");
+    let server = project.serve("");
+    let browser = Browser::start(&project);
+    browser.devtools(
+        "Emulation.setTimezoneOverride",
+        json!({"timezoneId": "America/Denver"}),
+    );
+    browser.open(&format!("{}/view/n", server.url));
+    browser.sees("figcaption", "Europe/Oslo");
+    let ticks = "[...document.querySelectorAll('.x text')].map(it => `${it.textContent} ${parseFloat(it.getAttribute('x'))}`.replace(/\\s/g, ' '))";
+    assert_eq!(
+        browser.evaluate(ticks),
+        json!(["Mar 29 25", "3:00 AM 50", "6:00 AM 87.5"])
+    );
+    assert_eq!(
+        readout_at(&browser, 1_774_746_000_000.0),
+        "Mar 29, 2026, 3:00 AM; a 9.3; b 0.333333"
+    );
+    let row = "[...document.querySelectorAll('tbody tr:first-child td')].map(it => it.textContent.replace(/\\s/g, ' '))";
+    assert_eq!(
+        browser.evaluate(row),
+        json!(["Mar 28, 2026, 10:00 PM", "9.3", "0.333333"])
+    );
 }

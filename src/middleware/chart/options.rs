@@ -10,6 +10,13 @@ use crate::value::Value;
 pub(crate) const CHART_BLOCK: &str = "ChartConfig";
 pub(super) const MAX_SERIES: usize = 16;
 
+/// Where a time axis ends.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Until {
+    Now,
+    Last,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct ChartOptions {
     pub(super) is_bar: bool,
@@ -19,6 +26,7 @@ pub(crate) struct ChartOptions {
     pub(super) array_path: Option<String>,
     pub(super) title: String,
     pub(super) unit: String,
+    pub(super) until: Option<Until>,
 }
 
 /// The block as it is written. YAML reads a key or a title such as `2026` as a number.
@@ -30,6 +38,7 @@ struct Block<'a> {
     array_path: Option<Value>,
     title: Option<Value>,
     unit: Option<Value>,
+    until: Option<&'a str>,
 }
 
 impl ChartOptions {
@@ -48,6 +57,12 @@ impl ChartOptions {
                 return Err(error.with_hint("the types are line and bar"));
             }
         };
+        let until = match block.until {
+            None => None,
+            Some("now") => Some(Until::Now),
+            Some("last") => Some(Until::Last),
+            Some(other) => return Err(refuse(format!("ends at `now` or `last`, not `{other}`"))),
+        };
         let y = block.y.map(|y| read_names(&format!("{name}.y"), &y));
         let y = y.transpose()?.unwrap_or_default();
         if y.len() > MAX_SERIES {
@@ -64,6 +79,7 @@ impl ChartOptions {
             array_path: key("array_path", block.array_path)?,
             title: text(block.title),
             unit: text(block.unit),
+            until,
         })
     }
 }

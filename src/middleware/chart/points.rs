@@ -28,15 +28,30 @@ pub(crate) struct Series {
     pub values: Vec<Option<f64>>,
 }
 
-type Column<'v> = Vec<Cow<'v, Value>>;
+pub(super) struct Points {
+    pub axis: Axis,
+    pub xs: Vec<f64>,
+    pub series: Vec<Series>,
+    /// `None` if x is the row's number.
+    pub x_column: Option<usize>,
+    pub series_share_rows: bool,
+}
+
+pub(super) type Column<'v> = Vec<Cow<'v, Value>>;
 
 pub(super) fn read(
     options: &ChartOptions,
     headings: &[String],
     columns: &[Column<'_>],
-) -> Result<(Axis, Vec<f64>, Vec<Series>)> {
+) -> Result<Points> {
     let Some(count) = columns.first().map(Vec::len).filter(|count| *count > 0) else {
-        return Ok((Axis::Number, Vec::new(), Vec::new()));
+        return Ok(Points {
+            axis: Axis::Number,
+            xs: Vec::new(),
+            series: Vec::new(),
+            x_column: None,
+            series_share_rows: false,
+        });
     };
     let position = |key: &str| headings.iter().position(|it| it == key);
     let absent = |key: &str| {
@@ -48,15 +63,14 @@ pub(super) fn read(
         Some(key) => Some(position(key).ok_or_else(|| absent(key))?),
         None => position("time").or_else(|| columns.iter().position(|it| !holds_numbers(it))),
     };
+    let numeric =
+        || (0..columns.len()).filter(move |at| Some(*at) != x && holds_numbers(&columns[*at]));
     let mut ys: Vec<_> = options.y.iter().filter_map(|key| position(key)).collect();
     match options.y.first() {
-        // One sensor of several may have been silent all along.
+        // A key that no row has is an error only if all are: one sensor may have been silent.
         Some(key) if ys.is_empty() => return Err(absent(key)),
         Some(_) => {}
-        None => {
-            let is_drawn = |at: &usize| Some(*at) != x && holds_numbers(&columns[*at]);
-            ys.extend((0..columns.len()).filter(is_drawn).take(MAX_SERIES));
-        }
+        None => ys.extend(numeric().take(MAX_SERIES)),
     }
     let (axis, xs) = match x {
         Some(at) => read_axis(&headings[at], &columns[at]),
@@ -74,8 +88,13 @@ pub(super) fn read(
             .map(|(_, row)| number(&columns[at][*row]))
             .collect(),
     };
-    let series = ys.into_iter().map(series).collect();
-    Ok((axis, order.into_iter().map(|(x, _)| x).collect(), series))
+    Ok(Points {
+        axis,
+        xs: order.iter().map(|(x, _)| *x).collect(),
+        series: ys.into_iter().map(series).collect(),
+        x_column: x,
+        series_share_rows: numeric().nth(1).is_some(),
+    })
 }
 
 fn read_axis(key: &str, cells: &Column<'_>) -> (Axis, Vec<Option<f64>>) {
@@ -117,7 +136,8 @@ fn is_blank(cell: &Value) -> bool {
     *cell == Value::Null || cell.as_str() == Some("")
 }
 
-/// A markdown table's `2.50` is a string. The bound keeps every difference finite.
+/// Text counts too, as a markdown table's `2.50` is text. Larger numbers are left out, since their
+/// differences would overflow.
 fn number(cell: &Value) -> Option<f64> {
     let number = cell.as_float().or_else(|| cell.as_str()?.parse().ok());
     number.filter(|number| number.abs() < 1e300)
@@ -130,7 +150,12 @@ fn holds_numbers(cells: &Column<'_>) -> bool {
             .all(|cell| is_blank(cell) || number(cell).is_some())
 }
 
-/// Seconds or milliseconds, from 1973 on.
+/// A cell of an [`Axis::Time`].
+pub(super) fn instant(cell: &Value) -> Option<Timestamp> {
+    Timestamp::from_millisecond(epoch_time(cell).or_else(|| time(cell))? as i64).ok()
+}
+
+/// Seconds or milliseconds since 1970, told apart by their size. That works from 1973 on.
 fn epoch_time(cell: &Value) -> Option<f64> {
     match cell.as_float()? {
         seconds @ 1e8..1e11 => Some(seconds * 1000.0),

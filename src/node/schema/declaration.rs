@@ -8,7 +8,7 @@ use jsonschema::{ValidationError, Validator};
 use super::{TYPES, is_of_type, normalize, settle_integers, types_of};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::read_boolean;
-use crate::node::parameters::{misfit, read_json, read_like, read_number};
+use crate::node::parameters::{A_LIST, A_MAP, misfit, read_json, read_like, read_number};
 use crate::value::{Map, Value};
 
 /// The keywords that only describe a parameter, and forbid no value.
@@ -148,7 +148,11 @@ impl Declaration {
                 return Ok(value);
             }
         }
-        Err(misfit(&text, &self.describe_types()))
+        Err(match self.types[..] {
+            ["array"] => misfit(&text, A_LIST),
+            ["object"] => misfit(&text, A_MAP),
+            _ => misfit(&text, &self.describe_types()),
+        })
     }
 
     /// Checks a value, and turns a `3.0` that is declared an integer into `3`.

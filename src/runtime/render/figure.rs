@@ -8,6 +8,7 @@ use crate::node::Node;
 use crate::runtime::call::{DEFAULT_SECTION, Outcome, Source};
 use crate::runtime::scope::{RequestState, Scope};
 use crate::runtime::{Level, Page, Reply, Runtime};
+use crate::system::zones;
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -71,7 +72,8 @@ impl Scope<'_> {
             let in_node = |error: crate::Error| error.in_node(source.node.slug());
             if let Some(options) = source.chart_options() {
                 let chart = options.and_then(|options| options.chart(&data, &call));
-                return Ok(Some(Figure::Chart(chart.map_err(in_node)?)));
+                let (chart, zone) = (chart.map_err(in_node)?, zone_of(outcome)?);
+                return Ok(Some(Figure::Chart(Chart { zone, ..chart })));
             }
             let has_table = source.blocks.contains_key(TABLE_BLOCK);
             if !has_table && source.has_template() {
@@ -109,6 +111,18 @@ impl Page {
             .iter()
             .any(|(_, annotation)| is_chart(annotation))
     }
+}
+
+/// The `timezone` of the node that was called, or else of one that it calls for the data.
+fn zone_of(outcome: &Outcome) -> Result<Option<String>> {
+    for Source { node, .. } in outcome.sources() {
+        let in_node = |error: crate::Error| error.in_node(node.slug());
+        if let Some(name) = node.metadata()?.timezone.get().map_err(in_node)? {
+            let zone = zones::find(Some(name)).map_err(in_node)?;
+            return Ok(zone.iana_name().map(str::to_owned));
+        }
+    }
+    Ok(None)
 }
 
 /// The options of the `chart` in a node's metadata.

@@ -16,7 +16,17 @@ use crate::server::response::{self, Response, with_header};
 
 const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 const STYLE: &str = concat!(include_str!("style.css"), include_str!("chart/style.css"));
-const SCRIPT: &str = concat!(include_str!("script.js"), include_str!("chart/script.js"));
+const SCRIPT: &str = concat!(
+    include_str!("script/page.js"),
+    include_str!("script/live.js"),
+    include_str!("script/actions.js"),
+    include_str!("script/runs.js"),
+    include_str!("script/form.js"),
+    include_str!("script/editor.js"),
+    include_str!("script/index.js"),
+    include_str!("chart/times.js"),
+    include_str!("chart/readout.js"),
+);
 
 /// Should escaping ever fail, still nothing loads from elsewhere, and no script runs but ours.
 static POLICY: LazyLock<String> = LazyLock::new(|| {

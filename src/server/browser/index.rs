@@ -35,11 +35,12 @@ impl Server {
         let all_cards = move |_: &_| entries.iter().map(|entry| card(entry)).collect::<String>();
         let main = format!(
             r#"<section class="index">
-<h1>Nodes</h1>
+<h1>Nodes</h1>{new}
 <input id="filter" type="search" value="{words}" data-keep placeholder="Search" aria-label="Search the nodes">
 {schedules}<ul id="cards" class="cards">{cards}</ul>{found}{note}
 <p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
 </section>"#,
+            new = self.new_node_form(),
             words = Text(words),
             cards = self.runtime.off_thread(all_cards).await,
         );

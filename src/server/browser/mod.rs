@@ -4,6 +4,7 @@ mod activity;
 mod attachment;
 mod audience;
 mod chart;
+mod editor;
 mod form;
 mod html;
 mod index;

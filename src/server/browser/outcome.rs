@@ -7,7 +7,7 @@ use super::html::{self, Text};
 use super::markdown;
 use crate::budget::Claim;
 use crate::error::{Error, Result};
-use crate::node::split_target;
+use crate::node::{Parameter, split_target};
 use crate::runtime::{Call, Intent, Page, PageMemory, Reply, Runtime};
 use crate::server::Server;
 use crate::server::access::Rights;
@@ -85,8 +85,14 @@ pub(super) async fn to_html(
 }
 
 pub(super) fn problem(error: &Error) -> String {
+    // The script repeats such a message at its field.
+    let field = Parameter::refused_by(error).map(|name| {
+        let (name, message) = (Text(name), Text(error.message()));
+        format!(r#" data-parameter="{name}" data-message="{message}""#)
+    });
     format!(
-        r#"<div class="problem"><strong>{kind}</strong> <p>{message}</p><p class="quiet">{hint}</p></div>"#,
+        r#"<div class="problem"{field}><strong>{kind}</strong> <p>{message}</p><p class="quiet">{hint}</p></div>"#,
+        field = field.unwrap_or_default(),
         kind = error.kind().name(),
         message = Text(&error.to_string()),
         hint = Text(error.hint().unwrap_or_default()),

@@ -7,7 +7,7 @@ use hyper::{Method, StatusCode};
 
 use super::audience::Audience;
 use super::html::{self, Document, Text};
-use super::{form, index, markdown, outcome, surroundings, version};
+use super::{editor, form, index, markdown, outcome, surroundings, version};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
 use crate::runtime::{Call, Intent, Shape, View};
@@ -27,6 +27,9 @@ impl Server {
     pub(in crate::server) async fn view(&self, request: &Request<'_>) -> Result<Response> {
         let slug = request.slug;
         let audience = Audience::with(request.rights).on(slug, &self.runtime);
+        if editor::is_asked_for(request) && audience == Some(Audience::Owner) {
+            return self.editor(slug);
+        }
         if let Some(media_type) = attachment_type(slug)
             && (audience.is_none() || !self.runtime.store().exists(slug))
         {
@@ -115,14 +118,15 @@ impl Server {
             format!("<article>{body}</article>")
         } else {
             let entry = self.runtime.catalogue().describe(slug, Ok(node.clone()));
-            let form = self.form_for(request, &entry, &given).await;
+            let form = self.form_for(request, &node, &entry, &given).await;
             // The form comes between the two, where a phone shows it without scrolling.
             let (title, body) = split_title(&body);
             match audience {
                 Audience::Owner => format!(
-                    r#"<div id="top"><p class="about"><code>{slug}</code>{badges}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
+                    r#"<div id="top"><p class="about"><code>{slug}</code>{badges}{edit}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
                     slug = Text(slug),
                     badges = surroundings::badges(&node, &entry),
+                    edit = self.edit_link(slug),
                     problem = fault_in_metadata(&node)
                         .as_ref()
                         .map(outcome::problem)
@@ -151,6 +155,7 @@ impl Server {
     async fn form_for(
         &self,
         request: &Request<'_>,
+        node: &Node,
         entry: &Map,
         given: &[(String, String)],
     ) -> String {
@@ -171,7 +176,7 @@ impl Server {
         if !request.rights.may_peek() {
             hide_undeclared_defaults(&mut schema);
         }
-        form::of(slug, &schema, given, &shown)
+        form::of(node, &schema, given, &shown)
     }
 
     async fn call_with_query(&self, slug: &str, given: &[(String, String)]) -> String {

@@ -1,4 +1,4 @@
-//! Chromium at the size of a phone, driven over WebDriver.
+//! Chromium at the size of a phone, or Firefox, driven over WebDriver.
 
 use std::net::TcpListener;
 
@@ -12,19 +12,6 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(project: &Project) -> Self {
-        require("chromedriver");
-        let address = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
-        let driver = project
-            .program("chromedriver")
-            .arg(format!("--port={}", address.port()))
-            .spawn();
-        let address = address.to_string();
-        eventually("chromedriver", || {
-            Request::new(&address, "GET", "/status").try_send().ok()
-        });
         let mut flags = vec![
             "--headless",
             "--disable-gpu",
@@ -39,6 +26,32 @@ impl Browser {
         }
         let phone = json!({"deviceMetrics": {"width": 360, "height": 740, "touch": false}});
         let options = json!({"goog:chromeOptions": {"args": flags, "mobileEmulation": phone}});
+        Self::driven_by("chromedriver", project, options)
+    }
+
+    pub fn firefox(project: &Project) -> Self {
+        require("firefox-esr");
+        // With no look-up of names, it reaches nothing but the test's own server.
+        let settings = json!({"network.dns.disabled": true, "network.proxy.type": 0});
+        let options =
+            json!({"binary": "/usr/bin/firefox-esr", "args": ["-headless"], "prefs": settings});
+        Self::driven_by(
+            "geckodriver",
+            project,
+            json!({"moz:firefoxOptions": options}),
+        )
+    }
+
+    fn driven_by(program: &str, project: &Project, options: Value) -> Self {
+        require(program);
+        let listener = TcpListener::bind("127.0.0.1:0");
+        let address = listener.and_then(|it| it.local_addr()).unwrap();
+        let driver = project.program(program);
+        let driver = driver.arg(format!("--port={}", address.port())).spawn();
+        let address = address.to_string();
+        eventually(program, || {
+            Request::new(&address, "GET", "/status").try_send().ok()
+        });
         let wanted = json!({"capabilities": {"alwaysMatch": options}});
         let reply = Request::new(&address, "POST", "/session")
             .body(wanted.to_string())
@@ -61,6 +74,14 @@ impl Browser {
         let reply = request.body(body.to_string()).send();
         assert_eq!(reply.status, 200, "{path}: {}", reply.body);
         reply.field("value")
+    }
+
+    /// A command of Chromium's DevTools protocol.
+    pub fn devtools(&self, command: &str, params: Value) {
+        self.command(
+            "goog/cdp/execute",
+            json!({"cmd": command, "params": params}),
+        );
     }
 
     pub fn open(&self, url: &str) {
@@ -88,7 +109,21 @@ impl Browser {
 
     pub fn fill(&self, selector: &str, text: &str) {
         self.act(selector, "clear", json!({}));
-        self.act(selector, "value", json!({"text": text}));
+        self.press(selector, text);
+    }
+
+    /// Types at the caret. WebDriver has a character for each special key, such as U+E009 for Ctrl.
+    pub fn press(&self, selector: &str, keys: &str) {
+        self.act(selector, "value", json!({"text": keys}));
+    }
+
+    /// What a field holds.
+    pub fn value(&self, selector: &str) -> String {
+        let value = self.evaluate(&format!(
+            "document.querySelector({}).value",
+            json!(selector)
+        ));
+        value.as_str().unwrap().to_owned()
     }
 
     pub fn evaluate(&self, expression: &str) -> Value {
@@ -136,10 +171,7 @@ impl Browser {
         ));
         for kind in ["mousePressed", "mouseReleased"] {
             let event = json!({"type": kind, "x": middle[0], "y": middle[1], "button": "left", "clickCount": 2});
-            self.command(
-                "goog/cdp/execute",
-                json!({"cmd": "Input.dispatchMouseEvent", "params": event}),
-            );
+            self.devtools("Input.dispatchMouseEvent", event);
         }
         self.until("!document.querySelector('[aria-busy]')");
     }
@@ -155,7 +187,7 @@ impl Browser {
     }
 }
 
-/// Ends Chromium, which would outlive its driver.
+/// Ends the browser, which would outlive its driver.
 impl Drop for Browser {
     fn drop(&mut self) {
         let _ = Request::new(&self.address, "DELETE", &self.session).try_send();

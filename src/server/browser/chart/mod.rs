@@ -2,13 +2,13 @@
 
 mod plot;
 mod scale;
-mod thinning;
+mod segments;
 
-use super::html::Text;
-use crate::middleware::chart::{Chart, Series};
+use super::html::{self, Text};
+use crate::middleware::chart::{Axis, Chart, Series};
 use plot::Plot;
 
-/// Further series take the same colours, and are dashed.
+/// Series after this many use the same colours again, and are dashed.
 const COLOURS: usize = 8;
 
 pub(super) fn to_html(chart: &Chart) -> String {
@@ -22,9 +22,14 @@ pub(super) fn to_html(chart: &Chart) -> String {
         Text(title),
         Text(&chart.unit)
     );
+    let mut attributes = r#"class="chart""#.to_owned();
+    if let (Axis::Time, Some(zone)) = (&chart.axis, &chart.zone) {
+        caption += &format!(r#" <span class="zone">{}</span>"#, Text(zone));
+        attributes += &format!(r#" data-zone="{}""#, Text(zone));
+    }
     let Some(plot) = Plot::of(chart) else {
         return format!(
-            r#"<figure class="chart"><figcaption>{caption}</figcaption><p class="no-points">No points to show.</p>{}</figure>"#,
+            r#"<figure {attributes}><figcaption>{caption}</figcaption><p class="no-points">No points to show.</p>{}</figure>"#,
             table(chart)
         );
     };
@@ -40,7 +45,7 @@ pub(super) fn to_html(chart: &Chart) -> String {
     caption += &format!(r#"<ul class="legend"{hidden}>{keys}</ul>"#);
     let kind = if chart.is_bar { "bar" } else { "line" };
     format!(
-        r#"<figure class="chart" data-points="{points}"><figcaption>{caption}</figcaption>{svg}<div class="readout" hidden data-keep></div>{table}</figure>"#,
+        r#"<figure {attributes} data-points="{points}"><figcaption>{caption}</figcaption>{svg}<div class="readout" hidden data-keep></div>{table}</figure>"#,
         points = Text(&plot.to_json()),
         svg = plot.to_svg(&format!("A {kind} chart of {}", names.join(", "))),
         table = table(chart),
@@ -53,22 +58,23 @@ fn class_of(series: usize) -> String {
 }
 
 fn table(chart: &Chart) -> String {
-    let row = |tag: &str, cells: &[String]| {
-        let cell = |text: &String| format!("<{tag}>{}</{tag}>", Text(text));
-        format!("<tr>{}</tr>", cells.iter().map(cell).collect::<String>())
+    let cell = |(at, text): (usize, &String)| match (at, &chart.axis) {
+        (0, Axis::Time) if !text.is_empty() => format!("<td>{}</td>", html::time(text)),
+        _ => format!("<td>{}</td>", Text(text)),
     };
+    let row = |cells: &Vec<String>| {
+        let cells: String = cells.iter().enumerate().map(cell).collect();
+        format!("<tr>{cells}</tr>")
+    };
+    let heading = |text: &String| format!("<th>{}</th>", Text(text));
     let summary = match (chart.last_rows.len(), chart.row_count) {
         (_, 0) => return String::new(),
         (shown, all) if shown < all => format!("Table: the last {shown} of {all} rows"),
         _ => "Table".to_owned(),
     };
-    let rows: String = chart
-        .last_rows
-        .iter()
-        .map(|cells| row("td", cells))
-        .collect();
     format!(
-        "<details><summary>{summary}</summary><table><thead>{}</thead><tbody>{rows}</tbody></table></details>",
-        row("th", &chart.headings)
+        "<details><summary>{summary}</summary><table><thead><tr>{headings}</tr></thead><tbody>{rows}</tbody></table></details>",
+        headings = chart.headings.iter().map(heading).collect::<String>(),
+        rows = chart.last_rows.iter().map(row).collect::<String>(),
     )
 }

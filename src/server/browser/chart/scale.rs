@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 
 const SECOND: f64 = 1000.0;
-const DAY: f64 = 86_400.0 * SECOND;
+pub(super) const DAY: f64 = 86_400.0 * SECOND;
+/// The distances that the ticks of a time axis may have below a day, in seconds.
 const CLOCK_STEPS: [f64; 9] = [
     1.0, 10.0, 60.0, 300.0, 900.0, 3600.0, 10_800.0, 21_600.0, 43_200.0,
 ];
@@ -14,10 +15,12 @@ pub(super) struct Scale {
     pub high: f64,
 }
 
+/// Each tick's value and label.
 pub(super) type Ticks = Vec<(f64, String)>;
 
 impl Scale {
-    /// If the ends are as good as equal, it reaches `room` beyond them, or more.
+    /// Ends that are equal, or nearly, are moved apart by at least `room` each, since an axis needs
+    /// a length.
     pub fn between(low: f64, high: f64, room: f64) -> Self {
         let least = (high.abs() * 1e-12).max(1e-100);
         let room = if high - low > least {
@@ -50,7 +53,7 @@ impl Scale {
         self.labelled(round_step((self.high - self.low) / 7.0).max(least_step))
     }
 
-    /// In UTC, until the script knows better.
+    /// A few ticks in UTC, for a reader without the script, which draws its own.
     pub fn time_ticks(self, zone: &str) -> Ticks {
         let least = (self.high - self.low) / 3.0;
         let mut steps = CLOCK_STEPS.iter().map(|seconds| seconds * SECOND);
@@ -81,6 +84,7 @@ impl Scale {
         (first as i64..=last as i64).map(move |count| count as f64 * step)
     }
 
+    /// Ticks at this step, with just enough decimals to differ. Large numbers are written as `20k`.
     fn labelled(self, step: f64) -> Ticks {
         let largest = self.low.abs().max(self.high.abs());
         let prefixes = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
