@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -158,16 +158,18 @@ pub(super) fn check_size(size: u64, limit: usize) -> Result<()> {
 
 /// A node's file and its stamp. One that isn't there would end in `.md`.
 pub(super) fn locate(root: &Path, slug: &str) -> (PathBuf, Option<Stamp>) {
-    let ending_in = |ending: &str| {
-        let mut path = PathBuf::with_capacity(root.as_os_str().len() + slug.len() + "/.md".len());
-        path.push(root);
-        path.push(slug);
-        path.as_mut_os_string().push(ending);
-        path
-    };
+    let ending_in = |ending| path_with(root, slug, ending);
     let mut paths = ENDINGS.into_iter().map(ending_in);
     let found = paths.find_map(|path| Stamp::of(&path).map(|stamp| (path, Some(stamp))));
     found.unwrap_or_else(|| (ending_in(ENDINGS[0]), None))
+}
+
+fn path_with(root: &Path, slug: &str, ending: &str) -> PathBuf {
+    let mut path = PathBuf::with_capacity(root.as_os_str().len() + slug.len() + "/.md".len());
+    path.push(root);
+    path.push(slug);
+    path.as_mut_os_string().push(ending);
+    path
 }
 
 pub(crate) fn file_of(root: &Path, slug: &str) -> PathBuf {
@@ -193,9 +195,27 @@ pub(super) fn spelling<'s>(root: &Path, slug: &'s str) -> Cow<'s, str> {
     spelt.into()
 }
 
-/// Whether a file is a symbolic link, or has another hard link.
-pub(super) fn has_other_name(path: &Path) -> bool {
-    (path.symlink_metadata()).is_ok_and(|it| it.is_symlink() || it.nlink() > 1)
+/// The stamp of a node's file, and whether that is a symbolic link or has another hard link.
+pub(super) fn inspect(root: &Path, slug: &str) -> (Option<Stamp>, bool) {
+    let mut paths = ENDINGS.into_iter().map(|it| path_with(root, slug, it));
+    let found = paths.find_map(|path| match path.symlink_metadata().ok()? {
+        link if link.is_symlink() => Some((Some(Stamp::of(&path)?), true)),
+        file => Some((Some(Stamp::from(&file)), file.nlink() > 1)),
+    });
+    found.unwrap_or_default()
+}
+
+/// Reads, with three system calls, a plain `.md` file that a scan has found inside the folder.
+/// `None` if it is anything else by now, or has another size.
+pub(super) fn read_listed(root: &Path, slug: &str, stamp: Stamp) -> Option<Vec<u8>> {
+    let mut options = File::options();
+    (options.read(true)).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let mut file = options.open(path_with(root, slug, ENDINGS[0])).ok()?;
+    // Asking for one byte more shows that the file ends there.
+    let mut bytes = vec![0; stamp.size() + 1];
+    let length = file.read(&mut bytes).ok()?;
+    bytes.truncate(length);
+    (length == stamp.size()).then_some(bytes)
 }
 
 /// What a scan has found, by paths under the root.

@@ -4,8 +4,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::disk::Stamp;
-use super::search::{Signature, fold};
+use super::disk::{self, Stamp};
+use super::filters::{Labels, Signature};
+use super::search::fold;
 use super::{Folder, NodeRef, no_such_node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::decode_text;
@@ -50,7 +51,9 @@ pub(super) struct Entry {
     starts: OnceLock<bool>,
     summary: OnceLock<Option<Arc<Summary>>>,
     listed: OnceLock<Arc<Map>>,
-    signature: OnceLock<Option<Arc<Signature>>>,
+    /// A search fills in these two.
+    pub signature: OnceLock<Signature>,
+    pub labels: OnceLock<Labels>,
 }
 
 impl Entry {
@@ -93,13 +96,6 @@ impl Folder {
         })
     }
 
-    pub(super) fn signature(&self, entry: &Entry) -> Option<Arc<Signature>> {
-        self.cached(entry, &entry.signature, |bytes| {
-            let text = decode_text(&bytes.ok()?).ok()?;
-            Some(Arc::new(Signature::of(&fold(&text))))
-        })
-    }
-
     /// Whether the metadata has a key that starts the node, or is broken and may have meant to. A
     /// blank file counts, since a failed save may have emptied it.
     pub(super) fn starts(&self, entry: &Entry) -> bool {
@@ -134,6 +130,13 @@ impl Folder {
 
     pub(super) fn bytes(&self, entry: &Entry) -> Result<Vec<u8>> {
         let slug = &entry.slug;
+        if let Some(stamp) = entry.stamp
+            && !entry.has_other_name
+            && stamp.size() <= self.limits.file_size
+            && let Some(bytes) = disk::read_listed(self.root(), slug, stamp)
+        {
+            return Ok(bytes);
+        }
         let bytes = match entry.stamp {
             // A version in use stands in for a file that is halfway through a save.
             None if self.has_loaded(slug) => self.node(slug)?.map(|node| node.to_bytes()),

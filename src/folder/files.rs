@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -29,6 +30,8 @@ pub(crate) struct Folder {
     pub(super) index: Index,
     pub(super) service: Service,
     pub(super) feed: Feed,
+    /// Whether words have been searched for.
+    pub(super) has_searched: AtomicBool,
     nodes: FileCache<NodeRef>,
     modules: FileCache<Arc<Module>>,
     listing: Mutex<Option<(Instant, Arc<[String]>)>>,
@@ -47,6 +50,7 @@ impl Folder {
             index: Index::default(),
             service: Service::default(),
             feed: Feed::default(),
+            has_searched: AtomicBool::new(false),
             nodes: FileCache::new(capacity),
             modules: FileCache::new(capacity),
             listing: Mutex::default(),

@@ -16,6 +16,7 @@ use super::disk::{self, Stamp};
 use super::entry::Entry;
 use super::links::Backlinks;
 use super::notifier::{Changes, Notifier};
+use super::parallel::map_chunks;
 use super::{Folder, Summary};
 use crate::error::{Error, Result};
 use crate::node::{LinkTargets, stem_of};
@@ -76,6 +77,16 @@ impl Snapshot {
         found.ok().map(|at| &self.entries[at])
     }
 
+    /// The known entry if its file is unchanged, and else a new one.
+    fn current(&self, root: &Path, slug: &str) -> Arc<Entry> {
+        let (stamp, has_other_name) = disk::inspect(root, slug);
+        let stamp = stamp.filter(Stamp::is_settled);
+        match self.entry(slug) {
+            Some(known) if stamp.is_some() && known.stamp == stamp => known.clone(),
+            _ => Arc::new(Entry::new(slug, stamp, has_other_name)),
+        }
+    }
+
     pub fn slugs(&self) -> Vec<String> {
         self.entries.iter().map(|it| it.slug.clone()).collect()
     }
@@ -126,15 +137,12 @@ impl State {
         let found = disk::scan(root, watch);
         notifier.iter_mut().for_each(Notifier::end_scan);
 
-        let slugs: BTreeSet<_> = found
-            .files
-            .iter()
-            .filter_map(|path| stem_of(path))
-            .collect();
-        let entries = slugs
-            .into_iter()
-            .map(|slug| self.current(root, slug))
-            .collect();
+        let mut slugs: Vec<_> = found.files.iter().filter_map(|it| stem_of(it)).collect();
+        slugs.sort_unstable();
+        slugs.dedup();
+        let old = &self.snapshot;
+        let look = |slugs: &[&str]| Vec::from_iter(slugs.iter().map(|it| old.current(root, it)));
+        let entries = map_chunks(&slugs, look).into_iter().flatten().collect();
         let broken_links = found.broken_links.iter().filter_map(|path| stem_of(path));
         self.broken_links = broken_links.map(str::to_owned).collect();
         let attachments = found
@@ -163,7 +171,7 @@ impl State {
             if !exists && path.is_symlink() {
                 broken_links.insert(slug.to_owned());
             }
-            let entry = exists.then(|| self.current(root, slug));
+            let entry = exists.then(|| old.current(root, slug));
             if entry.as_ref().map(Arc::as_ptr) != old.entry(slug).map(Arc::as_ptr) {
                 changed.insert(slug.to_owned(), entry);
             }
@@ -194,16 +202,6 @@ impl State {
         entries.extend(changed.into_values().flatten());
         entries.sort_by(|one, other| one.slug.cmp(&other.slug));
         self.publish(entries, attachments);
-    }
-
-    /// The known entry if its file is unchanged, and else a new one.
-    fn current(&self, root: &Path, slug: &str) -> Arc<Entry> {
-        let (path, stamp) = disk::locate(root, slug);
-        let stamp = stamp.filter(Stamp::is_settled);
-        match self.snapshot.entry(slug) {
-            Some(known) if stamp.is_some() && known.stamp == stamp => known.clone(),
-            _ => Arc::new(Entry::new(slug, stamp, disk::has_other_name(&path))),
-        }
     }
 
     /// Makes a new snapshot if anything differs. `attachments` is `None` if they don't.

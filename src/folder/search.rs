@@ -1,8 +1,12 @@
 //! Finds the nodes that hold some words, without keeping their text or reading most of them again.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use super::entry::Entry;
+use super::filters::{Labels, Signature};
 use super::index::check_deadline;
+use super::parallel::map_chunks;
 use super::{Folder, Store, Summary};
 use crate::error::Result;
 use crate::formats::decode_text;
@@ -10,131 +14,156 @@ use crate::node::{Node, lower_case};
 
 /// Text in the one form in which words are compared. Its lines are those of the original.
 pub(crate) fn fold(text: &str) -> String {
-    match text.is_ascii() {
-        true => text.to_ascii_lowercase(),
-        false => lower_case(text).replace('ς', "σ").replace('ß', "ss"),
-    }
-}
-
-/// A Bloom filter of the trigrams of a folded text, an eighth of its size. If a word's bits aren't
-/// all set, the text lacks that word.
-pub(super) struct Signature(Box<[u64]>);
-
-impl Signature {
-    const MAX_BLOCKS: usize = 2048;
-
-    pub fn of(text: &str) -> Self {
-        let blocks = (text.len() / 64).clamp(4, Self::MAX_BLOCKS);
-        let mut bits = vec![0; blocks];
-        for (block, bit) in places(text, blocks) {
-            bits[block] |= bit;
+    let (mut folded, mut rest) = (String::with_capacity(text.len()), text);
+    // Unicode's rules are slow, so they get only the runs that need them. An accent may belong to
+    // the ASCII letter before it.
+    loop {
+        let ascii = encoding_rs::Encoding::ascii_valid_up_to(rest.as_bytes());
+        if ascii == rest.len() {
+            break;
         }
-        Self(bits.into())
+        let length = rest.bytes().skip(ascii).take_while(|it| !it.is_ascii());
+        let run = ascii.saturating_sub(1)..ascii + length.count();
+        folded.push_str(&rest[..run.start]);
+        for letter in lower_case(&rest[run.clone()]).chars() {
+            match letter {
+                'ς' => folded.push('σ'),
+                'ß' => folded.push_str("ss"),
+                _ => folded.push(letter),
+            }
+        }
+        rest = &rest[run.end..];
     }
-
-    pub fn may_hold(&self, word: &str) -> bool {
-        places(word, self.0.len()).all(|(block, bit)| self.0[block] & bit != 0)
-    }
-}
-
-fn places(text: &str, blocks: usize) -> impl Iterator<Item = (usize, u64)> {
-    text.as_bytes().windows(3).map(move |run| {
-        let hash = u32::from_le_bytes([run[0], run[1], run[2], 0]).wrapping_mul(0x9E37_79B1);
-        let place = (u64::from(hash) * 64 * blocks as u64) >> 32;
-        (place as usize / 64, 1 << (place % 64))
-    })
+    folded.push_str(rest);
+    folded.make_ascii_lowercase();
+    folded
 }
 
 /// What a search looks for.
 pub(crate) struct Wanted<'a> {
     /// In the form that [`fold`] gives.
     pub words: &'a [String],
-    pub fits: Option<&'a dyn Fn(&Summary) -> bool>,
-    /// How many of the matches are to be read. The others are only counted.
+    pub fits: Option<&'a (dyn Fn(&Summary) -> bool + Sync)>,
+    /// What every node that fits has.
+    pub labels: Labels,
+    /// How many of the matches are to be described. The others are only counted.
     pub limit: usize,
     pub deadline: Instant,
 }
 
 impl Wanted<'_> {
-    fn is_in(&self, text: &str) -> bool {
-        let folded = fold(text);
+    fn is_in(&self, folded: &str) -> bool {
         self.words.iter().all(|word| folded.contains(word.as_str()))
+    }
+
+    /// By what the index knows of the file already.
+    fn rules_out(&self, entry: &Entry) -> bool {
+        let lacks_word = |word: &String| {
+            (entry.signature.get()).is_some_and(|signature| !signature.may_hold(word))
+        };
+        (entry.labels.get()).is_some_and(|labels| !labels.may_hold(self.labels))
+            || self.words.iter().any(lacks_word)
     }
 }
 
+pub(crate) struct Found<T> {
+    /// The first matches by slug, up to the limit.
+    pub matches: Vec<T>,
+    /// How many nodes match, whatever the limit.
+    pub total: usize,
+}
+
 impl Store {
-    /// Shows `found` the first readable nodes that have all the words and fit, by slug. Gives how
-    /// many there are in all.
-    pub fn search(&self, wanted: &Wanted<'_>, mut found: impl FnMut(&Node)) -> Result<usize> {
+    /// Finds the readable nodes that have all the words and fit.
+    pub fn search<T: Send>(
+        &self,
+        wanted: &Wanted<'_>,
+        describe: impl Fn(&Node) -> T + Sync,
+    ) -> Result<Found<T>> {
         match self {
-            Self::Folder(folder) => folder.search(wanted, found),
+            Self::Folder(folder) => folder.search(wanted, &describe),
             Self::Bundle(bundle) => {
-                let matches: Vec<_> = (bundle.nodes.values())
+                let all: Vec<_> = (bundle.nodes.values())
                     .filter(|node| wanted.fits.is_none_or(|fits| fits(&Summary::of(node))))
-                    .filter(|node| wanted.is_in(node.text()))
+                    .filter(|node| wanted.is_in(&fold(node.text())))
                     .collect();
-                matches.iter().take(wanted.limit).for_each(|it| found(it));
-                Ok(matches.len())
+                let first = all.iter().take(wanted.limit);
+                Ok(Found {
+                    matches: first.map(|node| describe(node)).collect(),
+                    total: all.len(),
+                })
             }
         }
     }
 }
 
 impl Folder {
-    fn search(&self, wanted: &Wanted<'_>, mut found: impl FnMut(&Node)) -> Result<usize> {
-        let (has_words, mut total) = (!wanted.words.is_empty(), 0);
-        for entry in &self.snapshot().entries {
+    fn search<T: Send>(
+        &self,
+        wanted: &Wanted<'_>,
+        describe: &(impl Fn(&Node) -> T + Sync),
+    ) -> Result<Found<T>> {
+        // A signature takes longer than a search of the text, and a command searches only once.
+        let signs = !wanted.words.is_empty() && self.has_searched.swap(true, Relaxed);
+        let snapshot = self.snapshot();
+        let entries = snapshot.entries.iter().map(|entry| &**entry);
+        let candidates: Vec<_> = entries.filter(|it| !wanted.rules_out(it)).collect();
+        let (mut matches, mut total) = (Vec::new(), 0);
+        for found in map_chunks(&candidates, |chunk| {
+            self.search_among(chunk, wanted, signs, describe)
+        }) {
+            let found = found?;
+            matches.extend(found.matches);
+            total += found.total;
+        }
+        matches.truncate(wanted.limit);
+        Ok(Found { matches, total })
+    }
+
+    /// With `signs`, each file that is read gets a signature for later searches.
+    fn search_among<T>(
+        &self,
+        entries: &[&Entry],
+        wanted: &Wanted<'_>,
+        signs: bool,
+        describe: &impl Fn(&Node) -> T,
+    ) -> Result<Found<T>> {
+        let (mut matches, mut total) = (Vec::new(), 0);
+        let has_words = !wanted.words.is_empty();
+        for entry in entries {
             check_deadline(Some(wanted.deadline))?;
-            let may_hold = || {
-                let signature = self.signature(entry);
-                signature.is_some_and(|it| wanted.words.iter().all(|word| it.may_hold(word)))
-            };
-            let fits =
-                || (self.summary(entry)).is_some_and(|it| wanted.fits.is_none_or(|fits| fits(&it)));
-            let is_candidate = match has_words {
-                true => may_hold() && (wanted.fits.is_none() || fits()),
-                false => fits(),
-            };
-            let is_shown = total < wanted.limit;
-            if !is_candidate {
-                continue;
-            }
-            // Past the limit, a file is read only if the index can't tell whether it matches.
-            if has_words || is_shown {
-                let has_all = |bytes: &Vec<u8>| {
-                    !has_words || decode_text(bytes).is_ok_and(|text| wanted.is_in(&text))
-                };
-                let Some(bytes) = self.bytes(entry).ok().filter(has_all) else {
+            let mut bytes = None;
+            if has_words {
+                let Ok(read) = self.bytes(entry) else {
                     continue;
                 };
-                if is_shown && let Ok(node) = self.parse(&entry.slug, &bytes) {
-                    found(&node);
+                let folded = decode_text(&read).map_or(String::new(), |text| fold(&text));
+                if signs {
+                    entry.signature.get_or_init(|| Signature::of(&folded));
                 }
+                if !wanted.is_in(&folded) {
+                    continue;
+                }
+                bytes = Some(read);
+            }
+            if wanted.fits.is_some() || !has_words {
+                let Some(summary) = self.summary(entry) else {
+                    continue;
+                };
+                entry.labels.get_or_init(|| Labels::of(&summary));
+                if wanted.fits.is_some_and(|fits| !fits(&summary)) {
+                    continue;
+                }
+            }
+            if total < wanted.limit {
+                let bytes = bytes.map_or_else(|| self.bytes(entry), Ok);
+                let Ok(node) = bytes.and_then(|bytes| self.parse(&entry.slug, &bytes)) else {
+                    continue;
+                };
+                matches.push(describe(&node));
             }
             total += 1;
         }
-        Ok(total)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::value::generate;
-
-    proptest! {
-        #![proptest_config(generate::config(256))]
-
-        #[test]
-        fn a_signature_admits_every_part_of_its_text(before in ".{0,400}", word in ".{0,9}") {
-            prop_assert!(Signature::of(&[&*before, &word, "."].concat()).may_hold(&word));
-        }
-    }
-
-    #[test]
-    fn a_signature_rules_other_words_out() {
-        assert!(!Signature::of("water the beans").may_hold("potatoes"));
+        Ok(Found { matches, total })
     }
 }

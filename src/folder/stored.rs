@@ -9,7 +9,7 @@ use ring::digest::{SHA256, digest};
 use super::cache;
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
-use crate::node::Node;
+use crate::node::{Links, Node, Task};
 
 /// The cache bounds the memory of nodes with more bytes than this.
 const LARGE_NODE: usize = 256 * 1024;
@@ -25,6 +25,8 @@ pub(crate) struct NodeRef(Arc<Arc<Version>>);
 struct Version {
     node: Node,
     etag: OnceLock<String>,
+    links: OnceLock<Links>,
+    tasks: OnceLock<Vec<Task>>,
     template: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -33,6 +35,8 @@ impl NodeRef {
         Self(Arc::new(Arc::new(Version {
             node,
             etag: OnceLock::new(),
+            links: OnceLock::new(),
+            tasks: OnceLock::new(),
             template: OnceLock::new(),
         })))
     }
@@ -40,6 +44,16 @@ impl NodeRef {
     /// A place for the compiled template, which so lasts just as long as this version.
     pub fn compiled_template(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
         &self.0.template
+    }
+
+    /// [`Node::links`], found once for this version.
+    pub fn kept_links(&self) -> &Links {
+        self.0.links.get_or_init(|| self.links())
+    }
+
+    /// [`Node::tasks`], found once for this version.
+    pub fn kept_tasks(&self) -> &[Task] {
+        self.0.tasks.get_or_init(|| self.tasks())
     }
 
     /// A hash of the file's bytes, quoted as HTTP's `ETag` is.

@@ -156,3 +156,58 @@ fn reading_the_folder_keeps_the_timeout_and_goes_on_from_where_it_stopped() {
         }
     }
 }
+
+#[test]
+fn numbers_and_dates_are_compared() {
+    let project = Project::new();
+    for (slug, metadata) in [
+        ("a", "n: 9\nat: 2031-03-04"),
+        ("b", "n: [1, 10.5]\nat: 2031-03-04T23:30:00-02:00"),
+        ("c", "n: many\nat: 2031-03-05 01:00"),
+        ("d", "n: 9007199254740993\nat: 7\nsum: 1<2"),
+    ] {
+        project.node(slug, format!("---\n{metadata}\n---\n"));
+    }
+    for (condition, expected) in [
+        ("n>9", vec!["b", "d"]),
+        ("n <= 9.0", vec!["a", "b"]),
+        ("n>9007199254740992", vec!["d"]),
+        ("at<=2031-03-04", vec!["a", "b"]),
+        ("at>2031-03-04", vec!["c"]),
+        ("at>2031-03-05T01:10:00Z", vec!["b"]),
+        ("sum=1<2", vec!["d"]),
+    ] {
+        let found = project.json(&format!("find --where '{condition}'"));
+        assert_eq!(slugs(&found.field("matches")), expected, "{condition}");
+    }
+    let wrong = project.json("find --where 'at<friday'");
+    wrong.has("friday").error("bad_request");
+    let code = "result = context.registry.find('', {where = {['n>='] = 10, ['at<'] = 8}})";
+    project.node("n", fetch("lua", code));
+    assert_eq!(slugs(&project.json("call n").data()), ["d"]);
+}
+
+#[test]
+fn a_large_folder_gives_the_same_matches_as_its_index_fills() {
+    let project = Project::new();
+    for number in 0..700 {
+        let (rest, word) = (number % 7, ["Cafe\u{301}", "ΟΔΟΣ", "tea"][number % 3]);
+        let text = format!("---\nbin: {{row: [{rest}]}}\na.b: {rest}\n---\n{word} #in/{rest}\n");
+        project.node(&format!("n{number:03}"), text);
+    }
+    let server = project.serve("");
+    for _ in 0..3 {
+        for (query, total, last) in [
+            ("q=CAF%C3%89&limit=200", 234, "n597"),
+            ("q=%CE%BF%CE%B4%CE%BF%CF%83&limit=2", 233, "n004"),
+            ("where=bin.row%3D6&limit=999", 100, "n699"),
+            ("where=a.b%3D1&q=tea&limit=1", 33, "n008"),
+            ("where=bin%3D%7B%22row%22:%5B2%5D%7D&limit=1", 100, "n002"),
+            ("tag=in/3&tag=in&limit=60", 100, "n416"),
+        ] {
+            let reply = server.get(&format!("/api/find?{query}"));
+            assert_eq!(reply.field("total"), total, "{query}");
+            assert_eq!(slugs(&reply.field("matches")).last(), Some(&last));
+        }
+    }
+}

@@ -13,7 +13,8 @@ pub(in crate::cli) struct Arguments {
     /// Only nodes with this tag
     #[arg(long)]
     tag: Vec<String>,
-    /// Only nodes with this metadata, or with KEY!=VALUE only those without it
+    /// Only nodes with this metadata, or with KEY!=VALUE those without it. <, <=, > and >= compare
+    /// numbers and dates
     #[arg(long = "where", value_name = "KEY=VALUE")]
     conditions: Vec<String>,
     /// The most matches to show [default: all]

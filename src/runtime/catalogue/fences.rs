@@ -2,7 +2,7 @@
 
 use super::Catalogue;
 use crate::error::{ErrorKind, Result};
-use crate::folder::{NodeRef, Wanted, fold};
+use crate::folder::{Labels, NodeRef, Wanted, fold};
 use crate::node::{Fence, Node, split_tags};
 use crate::value::{Map, Value};
 
@@ -22,30 +22,27 @@ impl Catalogue {
         only_runnable: bool,
     ) -> Result<Vec<Map>> {
         let tags = split_tags(&tags.into());
-        let mut entries = Vec::new();
-        let mut add = |node: &Node| {
-            for (number, fence) in node.fences().iter().enumerate() {
-                if (fence.runnable || !only_runnable)
+        let of_node = |node: &Node| {
+            let is_wanted = |(_, fence): &(usize, &Fence)| {
+                (fence.runnable || !only_runnable)
                     && (type_name.as_ref()).is_none_or(|name| node.is_of_type(fence, name))
-                    && tags
-                        .iter()
-                        .all(|tag| tags_of(node, fence).contains(&fold(tag)))
-                {
-                    entries.push(entry(node, number));
-                }
-            }
+                    && (tags.iter()).all(|tag| tags_of(node, fence).contains(&fold(tag)))
+            };
+            let wanted = node.fences().iter().enumerate().filter(is_wanted);
+            Vec::from_iter(wanted.map(|(number, _)| entry(node, number)))
         };
+        if let Some(slug) = slug {
+            return Ok((self.store.find(&slug)?).map_or(Vec::new(), |node| of_node(&node)));
+        }
         let all = Wanted {
             words: &[],
             fits: None,
+            labels: Labels::default(),
             limit: usize::MAX,
             deadline: self.limits.deadline(),
         };
-        match slug {
-            Some(slug) => self.store.find(&slug)?.iter().for_each(|node| add(node)),
-            None => self.store.search(&all, add).map(drop)?,
-        }
-        Ok(entries)
+        let by_node = self.store.search(&all, of_node)?.matches;
+        Ok(by_node.into_iter().flatten().collect())
     }
 
     /// The fence that `SLUG-fence-N` or `SLUG:LABEL` names.

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use super::Catalogue;
+use super::condition::Condition;
 use crate::error::{Error, ErrorKind, Result};
-use crate::folder::{Store, Summary, Wanted, fold};
+use crate::folder::{Found, Labels, Store, Summary, Wanted, fold};
 use crate::formats::{one_or_many, unknown_option};
 use crate::node::{Node, split_tags};
 use crate::runtime::blocking::off_thread_until;
@@ -25,19 +26,6 @@ struct Query {
     limit: usize,
 }
 
-/// `key=value` or `key!=value`.
-struct Condition {
-    key: String,
-    text: String,
-    is_negated: bool,
-}
-
-pub(crate) struct Found {
-    pub matches: Vec<Value>,
-    /// How many nodes match, whatever the limit.
-    pub total: usize,
-}
-
 impl Catalogue {
     /// The reply of `/api/find` for these fields, each of which may come more than once or as a list.
     pub(crate) async fn find_reply(&self, fields: Vec<(String, Value)>) -> Result<Value> {
@@ -54,32 +42,10 @@ impl Catalogue {
         fields: Vec<(String, Value)>,
         limit: usize,
         deadline: Instant,
-    ) -> Result<Found> {
+    ) -> Result<Found<Value>> {
         let query = Query::read(fields, limit)?;
         let store = self.store.clone();
         off_thread_until(deadline, move || query.run(&store, deadline)).await
-    }
-}
-
-impl Condition {
-    /// `key` is all that stands before the `=`.
-    fn new(key: &str, text: &str) -> Self {
-        let negated = key.strip_suffix('!').map(str::trim_end);
-        Self {
-            key: negated.unwrap_or(key).to_owned(),
-            text: text.to_owned(),
-            is_negated: negated.is_some(),
-        }
-    }
-
-    fn holds(&self, metadata: &Map) -> bool {
-        let nested = || {
-            let mut names = self.key.split('.');
-            let first = metadata.get(names.next()?)?;
-            names.try_fold(first, |value, name| value.get(name))
-        };
-        let values = (metadata.get(&self.key).or_else(nested)).map_or(&[][..], one_or_many);
-        values.iter().any(|value| value.to_text() == *self.text) != self.is_negated
     }
 }
 
@@ -110,17 +76,12 @@ impl Query {
             _ if !FIELDS.contains(&key) => return Err(unknown_option("a search", key, &FIELDS)),
             _ if *value == Value::Null || text.is_empty() => {}
             ("where", Value::Map(map)) => {
-                let condition = |(key, it): (&str, &Value)| Condition::new(key, &it.to_text());
-                self.conditions.extend(map.iter().map(condition));
+                for (key, it) in map.iter() {
+                    self.conditions.push(Condition::new(key, &it.to_text())?);
+                }
             }
             (_, Value::Map(_) | Value::List(_)) => return Err(wrong("text")),
-            ("where", _) => {
-                let (name, value) = text
-                    .split_once('=')
-                    .ok_or_else(|| wrong("key=value or key!=value"))?;
-                self.conditions
-                    .push(Condition::new(name.trim(), value.trim()));
-            }
+            ("where", _) => self.conditions.push(Condition::parse(&text)?),
             ("q", _) => self.words.extend(text.split_whitespace().map(fold)),
             ("tag", _) => self
                 .tags
@@ -133,19 +94,20 @@ impl Query {
         Ok(())
     }
 
-    fn run(&self, store: &Store, deadline: Instant) -> Result<Found> {
+    fn run(&self, store: &Store, deadline: Instant) -> Result<Found<Value>> {
         let fits = |node: &Summary| self.fits(node);
         let asks_summary = !self.tags.is_empty() || !self.conditions.is_empty();
+        let mut labels = Labels::default();
+        self.tags.iter().for_each(|tag| labels.add_tag(tag));
+        (self.conditions.iter()).for_each(|it| it.add_to(&mut labels));
         let wanted = Wanted {
             words: &self.words,
             fits: asks_summary.then_some(&fits),
+            labels,
             limit: self.limit,
             deadline,
         };
-        let mut matches = Vec::new();
-        let add = |node: &Node| matches.push(self.first_hit(node).into());
-        let total = store.search(&wanted, add)?;
-        Ok(Found { matches, total })
+        store.search(&wanted, |node| self.first_hit(node).into())
     }
 
     /// Metadata that can't be read meets no condition.
@@ -159,7 +121,11 @@ impl Query {
 
     /// With no words, that is the first line after the front matter that isn't blank.
     fn first_hit(&self, node: &Node) -> Map {
-        let folded = fold(node.text());
+        let folded = fold(if self.words.is_empty() {
+            ""
+        } else {
+            node.text()
+        });
         let hits = self
             .words
             .iter()

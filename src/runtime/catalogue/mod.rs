@@ -1,5 +1,6 @@
 //! The nodes as a whole: their listing, their links, and searches of them.
 
+mod condition;
 pub(super) mod cron;
 mod fences;
 mod find;
@@ -83,7 +84,7 @@ impl Catalogue {
         deadline: Instant,
     ) -> Result<Value> {
         let slugs = |links: &[Link]| links.iter().map(|link| &*link.slug).collect::<Value>();
-        let links = node.links();
+        let links = node.kept_links();
         let backlinks = match wanted {
             Some(Step::Key(key)) if key != "backlinks" => Vec::new(),
             _ => self.backlinks(node.slug(), deadline).await?,
