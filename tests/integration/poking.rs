@@ -1,5 +1,7 @@
 //! A poke does what was meant, or nothing.
 
+mod long_yaml;
+
 use crate::rig::{Project, eventually, fetch, json, metric};
 
 /// Each row is a document, the arguments after `poke n:`, and the document after that.

@@ -5,7 +5,7 @@ use super::patch::Revision;
 use crate::formats::Step;
 
 /// How many items on either side of a changed one show how their list is laid out.
-const NEIGHBOURS: usize = 2;
+pub(super) const NEIGHBOURS: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(super) enum Focus<'a> {

@@ -11,7 +11,7 @@ mod write;
 use granit_parser::{Parser, StrInput};
 
 pub(crate) use comments::key_comments;
-pub(crate) use patch::{Action, Change, Patched, Revision, patch, propose};
+pub(crate) use patch::{Action, Change, Patched, Revision, WindowPatch, patch, propose};
 pub(crate) use write::to_string;
 
 use super::json;

@@ -7,7 +7,7 @@ use super::verify::disturbs;
 use super::{Edit, Edited};
 use crate::error::Result;
 use crate::formats::splice::{self, Splice};
-use crate::formats::yaml::{Action, Change, Revision};
+use crate::formats::yaml::{Action, Change, Revision, WindowPatch};
 use crate::formats::{Step, jsonc, yaml};
 use crate::node::data::Parsed;
 use crate::node::section::Named;
@@ -152,7 +152,15 @@ impl Node {
         let outcome = edit.outcome(Value::clone(&old), steps, escapes, self.bounds.nesting)?;
         let fence = &self.fences[index];
         let lines = fence.data_lines();
-        let proposal = yaml::propose(&lines, fence.is_json(), &outcome.change_from(&old))?;
+        let change = outcome.change_from(&old);
+        if !fence.is_json()
+            && let Some(window) = WindowPatch::of(&lines, self.bounds, &change)
+        {
+            let node = self.with_patch(index, window.into_patched(outcome.root))?;
+            let sum = outcome.sum;
+            return Ok(Edited { node, sum });
+        }
+        let proposal = yaml::propose(&lines, fence.is_json(), &change)?;
         // The intended value is freed first, or a large one would be in memory three times.
         let sum = outcome.into_sum();
         let node = self.with_patch(index, proposal.verify(self.bounds)?)?;

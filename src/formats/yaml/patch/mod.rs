@@ -5,11 +5,13 @@ mod compare;
 mod replace;
 mod revision;
 mod verify;
+mod window;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 pub(crate) use revision::Revision;
+pub(crate) use window::WindowPatch;
 
 use self::verify::{Expected, Proposal};
 use super::focus::Focus;
