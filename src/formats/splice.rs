@@ -32,10 +32,20 @@ impl Splice {
 
 /// How many bytes two texts share at their start, and how many more at their end.
 pub(crate) fn common_ends(old: &str, new: &str) -> (usize, usize) {
-    let is_equal = |(one, other): &(u8, u8)| one == other;
-    let head = old.floor_char_boundary(old.bytes().zip(new.bytes()).take_while(is_equal).count());
-    let from_the_end = old[head..].bytes().rev().zip(new[head..].bytes().rev());
-    let tail_start = old.len() - from_the_end.take_while(is_equal).count();
+    /// Comparing whole chunks is many times faster than comparing their bytes.
+    const CHUNK: usize = 256;
+    fn shared<T: PartialEq>(one: impl Iterator<Item = T>, other: impl Iterator<Item = T>) -> usize {
+        one.zip(other)
+            .take_while(|(one, other)| one == other)
+            .count()
+    }
+    let (was, is) = (old.as_bytes(), new.as_bytes());
+    let rough = CHUNK * shared(was.chunks_exact(CHUNK), is.chunks_exact(CHUNK));
+    let head = old.floor_char_boundary(rough + shared(was[rough..].iter(), is[rough..].iter()));
+    let (was, is) = (&was[head..], &is[head..]);
+    let rough = CHUNK * shared(was.rchunks_exact(CHUNK), is.rchunks_exact(CHUNK));
+    let [was, is] = [was, is].map(|bytes| bytes[..bytes.len() - rough].iter().rev());
+    let tail_start = old.len() - rough - shared(was, is);
     (head, old.len() - old.ceil_char_boundary(tail_start))
 }
 

@@ -40,18 +40,23 @@ impl Selector {
         let mut positions = self.positions(items);
         match (positions.next(), positions.next()) {
             (Some(only), None) => Ok(only),
-            (Some(one), Some(other)) => Err(ErrorKind::Ambiguous
-                .because(format!("{self} fits both item [{one}] and item [{other}]"))
-                .with_hint("pick it by another key, or by its index")),
-            (None, _) => {
-                let error = ErrorKind::NotFound.because(format!("there is no item {self}"));
-                Err(match items.first().and_then(Value::as_map) {
-                    Some(map) if !map.contains_key(&self.key) => {
-                        error.suggest(&self.key, map.keys())
-                    }
-                    _ => error,
-                })
-            }
+            (Some(one), Some(other)) => Err(self.fits_both(one, other)),
+            (None, _) => Err(self.fits_none(items.first())),
+        }
+    }
+
+    pub(crate) fn fits_both(&self, one: usize, other: usize) -> Error {
+        ErrorKind::Ambiguous
+            .because(format!("{self} fits both item [{one}] and item [{other}]"))
+            .with_hint("pick it by another key, or by its index")
+    }
+
+    /// The list's first item shows which keys there are.
+    pub(crate) fn fits_none(&self, first: Option<&Value>) -> Error {
+        let error = ErrorKind::NotFound.because(format!("there is no item {self}"));
+        match first.and_then(Value::as_map) {
+            Some(map) if !map.contains_key(&self.key) => error.suggest(&self.key, map.keys()),
+            _ => error,
         }
     }
 }

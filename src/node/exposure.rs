@@ -19,7 +19,7 @@ impl Node {
     /// The pieces of a span that a public page substitutes in. Its author asked for that very
     /// text, so only the comments are left out.
     pub(crate) fn uncommented_pieces(&self, span: Range<usize>) -> Vec<Piece<'_>> {
-        self.pieces_between(span, self.comments())
+        self.pieces_between(span, self.comments().to_vec())
     }
 
     fn pieces_between(&self, span: Range<usize>, hidden: Vec<Range<usize>>) -> Vec<Piece<'_>> {
@@ -100,7 +100,7 @@ fn workings(node: &Node) -> Result<Vec<Range<usize>>> {
     let working = node.sections.iter().filter(|it| node.is_working(it));
     spans.extend(working.map(|section| section.heading.clone()));
     // Other viewers hide comments, so their authors take them to be private.
-    spans.extend(node.comments());
+    spans.extend_from_slice(node.comments());
     spans.sort_by_key(|span| span.start);
     Ok(spans)
 }

@@ -29,7 +29,7 @@ pub(super) struct Masks {
 impl Masks {
     pub fn of(text: &str, body: Range<usize>) -> Self {
         let markdown = &text[body.clone()];
-        let marks = markdown.match_indices(COMMENT_MARK).map(|(at, _)| at);
+        let marks = memchr::memmem::find_iter(markdown.as_bytes(), COMMENT_MARK);
         let mut marks: Vec<_> = marks.filter(|at| !is_escaped(markdown, *at)).collect();
         let mut link_bars = link_bars_in_rows(markdown);
         if marks.len() < 2 && link_bars.is_empty() {
@@ -87,7 +87,11 @@ impl Node {
     }
 
     /// The HTML comments and `%%` comments of the body.
-    pub(super) fn comments(&self) -> Vec<Range<usize>> {
+    pub(super) fn comments(&self) -> &[Range<usize>] {
+        self.comments.get_or_init(|| self.find_comments())
+    }
+
+    fn find_comments(&self) -> Vec<Range<usize>> {
         let (body, mut comments) = (self.body(), self.masks.comments.clone());
         if !self.text[body.clone()].contains("<!--") {
             return comments;
@@ -120,7 +124,14 @@ impl Node {
 /// Splices, in order, after which a CommonMark parser reads the tables as `rows` does.
 pub(crate) fn table_repairs(markdown: &str) -> Vec<Splice> {
     let link_bars = link_bars_in_rows(markdown);
-    if link_bars.is_empty() && !markdown.contains('^') {
+    let mut carets = memchr::memchr_iter(b'^', markdown.as_bytes());
+    let is_id_line = |at: usize| {
+        markdown[..at]
+            .trim_end_matches([' ', '\t', '>'])
+            .ends_with('\n')
+            && is_block_id(markdown[at..line_end(markdown, at)].trim_end())
+    };
+    if link_bars.is_empty() && !carets.any(is_id_line) {
         return Vec::new();
     }
     let masks = Masks {
@@ -167,6 +178,9 @@ fn is_property(line: &str) -> bool {
 /// The unescaped bars inside the `[[links]]` of one line.
 pub(super) fn link_bars(line: &str) -> Vec<usize> {
     let mut bars = Vec::new();
+    if !line.contains("[[") {
+        return bars;
+    }
     for (opening, _) in line.match_indices("[[") {
         let start = opening + "[[".len();
         let end = start + line[start..].find(['[', ']']).unwrap_or(0);
@@ -182,12 +196,18 @@ pub(super) fn link_bars(line: &str) -> Vec<usize> {
 /// The bars inside `[[links]]`, in each line that has another bar too and so may be a table's row.
 fn link_bars_in_rows(markdown: &str) -> Vec<usize> {
     let (mut found, mut done) = (Vec::new(), 0);
-    while let Some(link) = markdown[done..].find("[[") {
+    let opening = memchr::memmem::Finder::new("[[");
+    while let Some(link) = opening.find(&markdown.as_bytes()[done..]) {
         let start = line_start(markdown, done + link);
         done = line_end(markdown, done + link);
         let line = &markdown[start..done];
-        let bars = link_bars(line);
-        if line.matches('|').count() > bars.len() {
+        let count = memchr::memchr_iter(b'|', line.as_bytes()).count();
+        let bars = if count > 1 {
+            link_bars(line)
+        } else {
+            Vec::new()
+        };
+        if count > bars.len() {
             found.extend(bars.into_iter().map(|at| start + at));
         }
     }

@@ -86,6 +86,7 @@ pub(crate) struct Node {
     /// Fences, indented code, code spans and `%%` comments, in order: what is never substituted into.
     code: Vec<Range<usize>>,
     masks: Masks,
+    comments: OnceLock<Vec<Range<usize>>>,
     title: Option<String>,
     metadata_fence: Option<usize>,
     metadata: OnceLock<Result<Arc<Metadata>>>,
@@ -128,7 +129,9 @@ impl Node {
             let parsed = fence.parsed.get().and_then(|it| it.as_ref().ok());
             fence.body.len() + parsed.map_or(0, |it| it.footprint)
         };
+        let contents = self.sections.iter().filter_map(|it| it.contents.get());
         self.text.len()
+            + contents.map(|it| it.footprint()).sum::<usize>()
             + size_of_val(&self.line_starts[..])
             + size_of_val(&self.sections[..])
             + size_of_val(&self.names[..])

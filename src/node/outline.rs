@@ -132,7 +132,7 @@ impl Node {
     /// The section's tables and lists. A nested list gets no entry of its own.
     fn block_paths(&self, section: usize, steps: Option<&[Step]>) -> Vec<Entry> {
         let rows = Listing::new(self, section, Kind::Rows);
-        let (blocks, mut entries) = (&rows.blocks, Vec::new());
+        let (blocks, mut entries) = (rows.blocks, Vec::new());
         let mut first = self.listing_path(&rows, steps, "rows");
         entries.extend(
             blocks

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use super::listing::Contents;
 use super::spelling::{lower_case, spelling};
 use crate::formats::lines::{line_end, line_start};
 
@@ -25,6 +27,7 @@ pub(super) struct Section {
     pub end: usize,
     /// The fences before the first subsection, as indexes of the node's.
     pub fences: Range<usize>,
+    pub contents: OnceLock<Arc<Contents>>,
 }
 
 /// Something that a name in an address can mean.

@@ -41,6 +41,7 @@ impl Node {
             has_dotted_names: false,
             code: Vec::new(),
             masks: Masks::default(),
+            comments: OnceLock::new(),
             title: None,
             metadata_fence: None,
             metadata: OnceLock::new(),
@@ -121,6 +122,7 @@ impl Node {
             text_end: 0,
             end: 0,
             fences: self.fences.len()..self.fences.len(),
+            contents: OnceLock::new(),
         });
     }
 

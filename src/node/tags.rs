@@ -14,7 +14,7 @@ impl Node {
         for prose in self.prose(self.body()) {
             for (at, _) in self.text[prose.clone()].match_indices('#') {
                 let at = prose.start + at;
-                let tag = tag_at(&self.text, at).filter(|_| !covers(&comments, at));
+                let tag = tag_at(&self.text, at).filter(|_| !covers(comments, at));
                 tags.extend(tag.map(str::to_owned));
             }
         }

@@ -193,14 +193,63 @@ fn mixed_pokes() -> Vec<Value> {
 
 #[test]
 fn a_batch_gives_what_its_pokes_give_one_by_one() {
+    check_batches(MIXED, mixed_pokes(), 120);
+}
+
+#[test]
+fn so_does_a_batch_that_makes_or_deletes_sections() {
+    let made = [
+        ("new", json!("Words.")),
+        ("other", json!("# Inner\n\n${text}")),
+        ("inner", json!("Again.")),
+        ("new.x", json!(1)),
+        ("data.x", json!(1)),
+        ("data.y", json!([2])),
+        ("v1.2", json!("Dotted.")),
+        ("log.tuesday", json!("- [ ] one")),
+        ("log.friday", json!({"a": 1})),
+        ("log.friday.b", json!(2)),
+        ("end.more", json!("<div>")),
+    ];
+    let made = made.map(|(path, value)| json!({"path": path, "value": value, "create": true}));
+    let gone = ["log", "monday", "a", "b", "c", "end"];
+    let gone = gone.map(|path| json!({"path": path, "op": "delete"}));
+    let body =
+        "## log\n\n### monday\n\nRain.\n\n## a\n\n\n## b\nText.\n## c\n\nText.\n\n## end\n\nLast.";
+    for text in [
+        format!("{body}\n"),
+        format!("# Title\n\n{body}"),
+        format!("{}\n\n", body.replace("## ", "# ")),
+    ] {
+        check_batches(&text, made.to_vec(), 15);
+        check_batches(&text, gone.to_vec(), 8);
+    }
+}
+
+#[test]
+fn so_does_a_batch_for_a_table_and_a_list_in_one_section() {
+    let text = "## s\n\n| a |\n|---|\n| 1 |\n| 2 |\n- [ ] one\n- [ ] two\n";
+    let pokes = vec![
+        json!({"path": "s.rows[0].a", "op": "increment"}),
+        json!({"path": "s.rows", "op": "append", "value": {"a": 5}}),
+        json!({"path": "s.rows[1]", "op": "delete"}),
+        json!({"path": "s.tasks[1].done", "value": true}),
+        json!({"path": "s.tasks", "op": "prepend", "value": "first"}),
+        json!({"path": "s.items[0]", "op": "delete"}),
+    ];
+    check_batches(text, pokes, 20);
+}
+
+/// Compares random batches of these pokes with the same pokes made in turn.
+fn check_batches(text: &str, pokes: Vec<Value>, count: usize) {
     let project = Project::new();
-    let server = project.node("n", MIXED).serve("--allow-code --no-history");
+    let server = project.node("n", text).serve("--allow-code --no-history");
     let seeded = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let mut runner = TestRunner::new_with_rng(Config::default(), seeded);
-    let batches = prop::collection::vec(prop::sample::select(mixed_pokes()), 2..12);
-    for _ in 0..120 {
+    let batches = prop::collection::vec(prop::sample::select(pokes), 2..12);
+    for _ in 0..count {
         let mut pokes = batches.new_tree(&mut runner).unwrap().current();
-        project.node("single", MIXED).node("batch", MIXED);
+        project.node("single", text).node("batch", text);
         let mut sums = Vec::new();
         for (index, poke) in pokes.clone().into_iter().enumerate() {
             let reply = server.post("/api/poke/single", poke).json();
@@ -269,4 +318,27 @@ fn a_thousand_pokes_of_a_large_node_are_saved_and_undone() {
             "{path}"
         );
     }
+}
+
+#[test]
+fn a_thousand_sections_are_made_and_deleted_in_a_large_node() {
+    let text = format!(
+        "## log\n\n### first\n\n## rest\n\n{}",
+        "Some *words*.\n\n".repeat(20_000)
+    );
+    let project = Project::new();
+    let server = project.node("n", &text).serve("--no-history");
+    let send = |poke: fn(String) -> Value| {
+        let pokes = Vec::from_iter((0..1000).map(|day| poke(format!("log.day-{day}"))));
+        server
+            .post("/api/poke/n", json!({"pokes": pokes}))
+            .field("etag");
+    };
+    send(|path| json!({"path": path, "value": "Rain.", "create": true}));
+    let days: String = (0..1000)
+        .map(|day| format!("### day-{day}\n\nRain.\n\n"))
+        .collect();
+    assert!(project.read("nodes/n.md") == text.replace("## rest", &format!("{days}## rest")));
+    send(|path| json!({"path": path, "op": "delete"}));
+    assert!(project.read("nodes/n.md") == text);
 }

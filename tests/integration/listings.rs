@@ -277,3 +277,33 @@ fn every_path_of_an_outline_can_be_peeked() {
     assert_eq!(lines.join(", "), wanted);
     assert_eq!(peek(&project, "n:.outline[line=4].kind"), "table");
 }
+
+#[test]
+fn a_page_can_substitute_every_row_of_a_long_table() {
+    let project = Project::new();
+    let each = |line: fn(usize) -> String| (0..4000).map(line).collect::<String>();
+    let rows = each(|at| format!("| {at} | **p{at}** | {} |\n", at * 2));
+    project.node("t", format!("| id | name | n |\n|-|-|-|\n{rows}"));
+    let marks = each(|at| format!("${{t:rows[{at}].n}} ${{t:rows[name=p{at}].id}}\n"));
+    project.node("page", marks);
+    let expected = each(|at| format!("{} {at}\n", at * 2));
+    project.run("render page").stdout_has(&expected);
+}
+
+#[test]
+fn a_server_picks_rows_from_the_table_as_it_is_now() {
+    let project = Project::new();
+    project.node("t", "| id | n |\n|-|-|\n| a | 1 |\n| b | 2 |\n");
+    let server = project.serve("");
+    let pick = |id: &str| server.get(&format!("/api/peek/t?path=rows%5Bid={id}%5D.n"));
+    let rename = |at: usize, id: &str| {
+        let poke = json!({"path": format!("rows[{at}].id"), "value": id});
+        assert_eq!(server.post("/api/poke/t", poke).status, 200);
+    };
+    assert_eq!(pick("b").field("value"), 2);
+    rename(1, "c");
+    pick("b").error("not_found");
+    assert_eq!(pick("c").field("value"), 2);
+    rename(0, "c");
+    pick("c").has("item [0] and item [1]").error("ambiguous");
+}

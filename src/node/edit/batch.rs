@@ -1,8 +1,8 @@
 //! Makes many edits of one node with few parses of it.
 //!
-//! Edits of values, rows, items and plain prose are gathered, and then written and verified
-//! once. Any other edit, and any that fails, is made alone, so the outcome and the errors
-//! are those of making each in turn.
+//! Edits of values, rows, items and plain prose are gathered, and then written and verified once.
+//! So is a run of edits that make sections, or that delete them. Any other edit, and any that
+//! fails, is made alone, so the outcome and the errors are those of making each in turn.
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -20,10 +20,11 @@ use crate::formats::splice::Splice;
 use crate::formats::yaml::{Action, Revision};
 use crate::node::Node;
 use crate::node::address::Root;
+use crate::node::listing::Kind;
 use crate::value::Value;
 
 /// The sum of each edit that was an increment.
-type Sums = Vec<Option<Value>>;
+pub(super) type Sums = Vec<Option<Value>>;
 
 impl Node {
     /// The node after all these edits. `guard` may refuse a new version, given the old. An error
@@ -69,10 +70,23 @@ impl Node {
         guard: impl Fn(&Self, &Self) -> Result<(), Error>,
         deadline: Instant,
     ) -> Result<(Self, Sums), usize> {
+        let (new, sums) = match self.target(edits[0]) {
+            Ok(Target::Missing(parent, _)) => self.make_sections(parent, edits, deadline),
+            Ok(Target::Whole(_)) => self.delete_sections(edits),
+            _ => self.edit_contents(edits, deadline),
+        }?;
+        match self.check_still_works(&new).is_ok() && guard(&new, self).is_ok() {
+            true => Ok((new, sums)),
+            false => Err(edits.len() / 2),
+        }
+    }
+
+    fn edit_contents(&self, edits: &[&Edit], deadline: Instant) -> Result<(Self, Sums), usize> {
         let mut pending = PendingEdits {
             node: self,
             values: HashMap::new(),
             listings: HashMap::new(),
+            opened: HashMap::new(),
             excerpts: HashMap::new(),
             claimed: BTreeMap::new(),
         };
@@ -81,9 +95,7 @@ impl Node {
             let sum = (Instant::now() < deadline).then(|| pending.add(edit));
             sums.push(sum.flatten().ok_or(sums.len())?);
         }
-        let is_sound = |new: &Self| self.check_still_works(new).is_ok() && guard(new, self).is_ok();
-        let new = pending.finish().filter(is_sound).ok_or(edits.len() / 2)?;
-        Ok((new, sums))
+        Ok((pending.finish().ok_or(edits.len() / 2)?, sums))
     }
 }
 
@@ -94,6 +106,8 @@ struct PendingEdits<'a> {
     values: HashMap<Storage, (Value, Revision)>,
     /// By the steps that name them.
     listings: HashMap<&'a [Step], PendingListing<'a>>,
+    /// The kind of each section's listing, while it has only one. A second may join it.
+    opened: HashMap<usize, Kind>,
     /// Sections of prose by their index, each parsed alone with the heading that follows it.
     excerpts: HashMap<usize, Node>,
     /// The end of each span that a listing or an excerpt covers, by its start.
@@ -114,7 +128,14 @@ impl<'a> PendingEdits<'a> {
             Target::Value(source, steps) => self.add_to_value(source, steps, edit),
             Target::Listing(listing, rest) => {
                 let section = &node.sections[listing.section];
-                self.claim(section.heading.start..section.text_end)?;
+                let span = section.heading.start..section.text_end;
+                match self.opened.remove(&listing.section) {
+                    Some(other) => listing.is_apart_from(other).then_some(())?,
+                    None => {
+                        self.claim(span)?;
+                        self.opened.insert(listing.section, listing.kind);
+                    }
+                }
                 let name = self.listings.entry(&steps[..steps.len() - rest.len()]);
                 name.or_insert(PendingListing::new(*listing)?)
                     .add(rest, edit)

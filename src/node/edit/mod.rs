@@ -11,6 +11,7 @@ mod listing;
 mod outcome;
 mod prose;
 mod request;
+mod sections;
 mod undo;
 mod verify;
 

@@ -1,19 +1,21 @@
 //! A section's table, tasks or list, read as data.
 
 pub(super) mod cells;
+mod contents;
 pub(super) mod inline;
+mod selecting;
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use strum::EnumString;
+
+pub(super) use contents::Contents;
 
 use super::blocks::{Blocks, Item, Table};
 use super::parameters::read_freely;
 use super::section::Named;
 use super::{Fence, Node};
-use crate::error::{ErrorKind, Result};
-use crate::formats::{Step, settle};
+use crate::formats::Step;
 use crate::node::blocking;
 use crate::value::{Map, Value};
 
@@ -37,14 +39,14 @@ pub(crate) struct Listing<'a> {
     pub(super) node: &'a Node,
     pub(super) kind: Kind,
     pub(super) section: usize,
-    pub(super) blocks: Blocks,
+    pub(super) blocks: &'a Blocks,
     /// The tasks, or the first list's items, as indexes of the blocks' items.
-    pub(super) members: Vec<usize>,
+    pub(super) members: &'a [usize],
     pub(super) keys: Vec<String>,
     /// The fence that gives the section its value. A key of that comes first.
     pub value_fence: Option<&'a Fence>,
     /// The comments that its records leave out, in order.
-    hidden: Vec<Range<usize>>,
+    hidden: &'a [Range<usize>],
 }
 
 impl Node {
@@ -72,20 +74,15 @@ impl Node {
 
 impl<'a> Listing<'a> {
     pub(super) fn new(node: &'a Node, section: usize, kind: Kind) -> Self {
-        let own = node.sections[section].heading.end..node.sections[section].text_end;
-        let blocks = node.blocks(own);
-        let is_task = |index: &usize| blocks.items[*index].mark(&node.text).is_some();
+        let Contents { blocks, tasks, .. } = node.contents(section);
         let (members, keys) = match kind {
             Kind::Rows => {
                 let keys = (blocks.tables.first()).map(|table| cells::keys(&node.text, table));
-                (Vec::new(), keys.unwrap_or_default())
+                (&[][..], keys.unwrap_or_default())
             }
-            Kind::Tasks => (
-                (0..blocks.items.len()).filter(is_task).collect(),
-                vec!["text".to_owned(), "done".to_owned()],
-            ),
+            Kind::Tasks => (&tasks[..], vec!["text".to_owned(), "done".to_owned()]),
             Kind::Items => {
-                let members = blocks.lists.first().map(|list| list.items.clone());
+                let members = blocks.lists.first().map(|list| &list.items[..]);
                 (members.unwrap_or_default(), vec![String::new()])
             }
         };
@@ -97,7 +94,7 @@ impl<'a> Listing<'a> {
             members,
             keys,
             value_fence: node.value_fence(section).filter(|_| section > 0),
-            hidden: Vec::new(),
+            hidden: &[],
         }
     }
 
@@ -179,9 +176,13 @@ impl<'a> Listing<'a> {
 
     /// Unless raw, its strings are as a data fence stores them, yet to be substituted into.
     pub fn value(&self, is_raw: bool) -> Value {
-        let records = || (0..self.len()).map(|at| self.record(at, is_raw)).collect();
+        self.in_place(|| (0..self.len()).map(|at| self.record(at, is_raw)).collect())
+    }
+
+    /// Does work that reads every record.
+    fn in_place<T>(&self, work: impl FnOnce() -> T) -> T {
         let section = &self.node.sections[self.section];
-        blocking::in_place(section.text_end - section.heading.end, records)
+        blocking::in_place(section.text_end - section.heading.end, work)
     }
 
     pub(super) fn record(&self, index: usize, is_raw: bool) -> Value {
@@ -208,36 +209,6 @@ impl<'a> Listing<'a> {
             }
         }
     }
-
-    /// The steps with an index in place of a leading `[key=value]`. If no record of `value` has that
-    /// markdown, it is compared with what a reader sees of each.
-    pub fn pick<'s>(value: &Value, steps: &'s [Step]) -> Result<Cow<'s, [Step]>> {
-        let [selector @ Step::Match(_), rest @ ..] = steps else {
-            return Ok(steps.into());
-        };
-        let selector = std::slice::from_ref(selector);
-        let index = match (settle(value, selector), value.as_list()) {
-            (Err(error), Some(records)) if error.kind() == ErrorKind::NotFound => {
-                settle(&records.iter().map(as_seen).collect(), selector)?
-            }
-            (found, _) => found?,
-        };
-        Ok([&*index, rest].concat().into())
-    }
-}
-
-/// A record with plain words for values, each under its key's markdown and its key's plain words.
-fn as_seen(record: &Value) -> Value {
-    let mut seen = Map::new();
-    for (key, value) in record.as_map().into_iter().flat_map(Map::iter) {
-        let words = inline::plain_words(&value.to_text());
-        let plain_key = inline::plain_words(key);
-        if record.get(&plain_key).is_none() {
-            seen.insert(plain_key, words.as_str());
-        }
-        seen.insert(key, words);
-    }
-    seen.into()
 }
 
 /// `-` is a cancelled task. Other marks, such as `/` or `!`, say something about an open one.

@@ -112,9 +112,8 @@ impl<'a> Reader<'a> {
         {
             return descend(&result, rest).cloned();
         }
-        let value = listing.value(self.scope.level == Level::Raw);
+        let (value, rest) = listing.narrowed(rest, self.scope.level == Level::Raw)?;
         let templated = !crate::node::interpolation::templated(&value).is_empty();
-        let rest = Listing::pick(&value, rest)?;
         self.data(&value, templated, listing.line(), &rest).await?
     }
 

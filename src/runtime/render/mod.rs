@@ -121,13 +121,13 @@ impl<'a> Renderer<'a> {
         // Finding the tasks parses the whole node, which one without a bracket is spared.
         let has_boxes = self.is_annotated() && !self.view.is_public && node.text().contains('[');
         let tasks = match has_boxes {
-            true => node.tasks(),
-            false => Vec::new(),
+            true => node.kept_tasks(),
+            false => &[],
         };
         for piece in pieces {
             if let Some(text) = self.as_text(piece) {
                 page.push_text(text);
-                page.annotate_tasks(&tasks, node, text);
+                page.annotate_tasks(tasks, node, text);
                 continue;
             }
             // Substituted and included text has been counted where it was read.

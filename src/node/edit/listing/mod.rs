@@ -23,7 +23,13 @@ type Record = Vec<String>;
 /// Splices, and the records that the listing must have once they are made.
 struct Plan {
     splices: Vec<Splice>,
-    records: Vec<Record>,
+    records: Vec<Planned>,
+}
+
+enum Planned {
+    /// The record that has this index now.
+    Kept(usize),
+    Written(Record),
 }
 
 impl Listing<'_> {
@@ -40,25 +46,54 @@ impl Listing<'_> {
         }
     }
 
+    /// Whether one of the two is a table that stands in no list, and the other a list, so that an
+    /// edit of one leaves the other's lines alone.
+    pub(super) fn is_apart_from(&self, other: Kind) -> bool {
+        let is_nested = self.blocks.tables.first().is_none_or(|it| it.is_nested);
+        (self.kind == Kind::Rows) != (other == Kind::Rows) && !is_nested
+    }
+
+    fn unchanged(&self) -> Plan {
+        Plan {
+            splices: Vec::new(),
+            records: (0..self.len()).map(Planned::Kept).collect(),
+        }
+    }
+
+    fn planned(&self, plan: &Plan, at: usize) -> Record {
+        match &plan.records[at] {
+            Planned::Kept(origin) => self.written(*origin),
+            Planned::Written(record) => record.clone(),
+        }
+    }
+
     pub(super) fn edit(mut self, steps: &[Step], edit: &Edit) -> Result<Edited> {
-        // A poke by index needs no value of the whole.
-        let is_by_index = matches!(steps, [Step::Index(at), ..] if *at < self.len());
-        let old = match self.exists() && !(is_by_index && edit.if_value.is_none()) {
-            true => self.value(false),
-            false => Value::Null,
+        // A poke of one record reads no other.
+        let (old, steps) = match (self.position(steps, false)?, self.exists()) {
+            (Some(at), _) => {
+                let record = self.record(at, false);
+                let inside = settle(&record, &steps[1..])?;
+                self.check_is_expected(descend(&record, &inside).ok(), edit)?;
+                (Value::Null, [&[Step::Index(at)], &*inside].concat())
+            }
+            (None, exists) => {
+                let adds = matches!(edit.operation, Operation::Append | Operation::Prepend);
+                let is_needed = !(steps.is_empty() && adds && edit.if_value.is_none());
+                let old = match exists && is_needed {
+                    true => self.value(false),
+                    false => Value::Null,
+                };
+                let steps = settle(&old, &Self::pick(&old, steps)?)?.into_owned();
+                self.check_is_expected(descend(&old, &steps).ok(), edit)?;
+                (old, steps)
+            }
         };
-        let steps = Self::pick(&old, steps)?;
-        let steps = &*settle(&old, &steps)?;
-        self.check_is_expected(descend(&old, steps).ok(), edit)?;
         if self.kind == Kind::Rows && !self.exists() {
             self.keys = self.headings_for(edit)?;
         }
-        let mut plan = Plan {
-            splices: Vec::new(),
-            records: (0..self.len()).map(|at| self.written(at)).collect(),
-        };
+        let mut plan = self.unchanged();
         let mut sum = None;
-        match steps {
+        match &steps[..] {
             [] => self.edit_all(&old, edit, &mut plan)?,
             [Step::Index(at), rest @ ..] if *at < self.len() => {
                 sum = self.edit_one(*at, rest, edit, &mut plan)?;
@@ -157,7 +192,7 @@ impl Listing<'_> {
             ([Step::Key(key)], Operation::Set | Operation::Delete)
                 if self.kind == Kind::Tasks && key == "mark" =>
             {
-                let mut record = plan.records[at].clone();
+                let mut record = self.planned(plan, at);
                 record[MARK] = fields::mark_of(&edit.typed_freely())?;
                 return self.update(at, record, plan).map(|()| None);
             }
@@ -169,9 +204,15 @@ impl Listing<'_> {
             }
         };
         let (value, sum) = self.outcome_of(at, column, edit)?;
-        let mut record = plan.records[at].clone();
+        let mut record = self.planned(plan, at);
         record[column] = self.field_of(&value, column, Some(at), edit)?;
         self.update(at, record, plan).map(|()| sum)
+    }
+
+    /// A row's line, or an item's first paragraph.
+    fn source(&self, at: usize) -> &str {
+        let span = (self.table()).map_or_else(|| &self.item(at).text, |table| &table.rows[at]);
+        &self.node.text[span.clone()]
     }
 
     fn written(&self, at: usize) -> Record {
@@ -196,7 +237,7 @@ impl Listing<'_> {
                 self.item_updated(at, &record)?
             }
         });
-        plan.records[at] = record;
+        plan.records[at] = Planned::Written(record);
         Ok(())
     }
 
@@ -209,7 +250,7 @@ impl Listing<'_> {
             (None, _) => self.items_added(&records, is_first),
         });
         let at = if is_first { 0 } else { plan.records.len() };
-        plan.records.splice(at..at, records);
+        (plan.records).splice(at..at, records.into_iter().map(Planned::Written));
     }
 
     fn started(&self, record: &Record) -> Splice {
@@ -268,10 +309,16 @@ impl Listing<'_> {
     }
 
     /// Whether this listing has just these records in a new version of the node.
-    fn is_as_planned(&self, node: &Node, records: &[Record]) -> bool {
+    fn is_as_planned(&self, node: &Node, records: &[Planned]) -> bool {
         let new = Listing::new(node, self.section, self.kind);
+        let is_there = |(at, planned): (usize, &Planned)| match planned {
+            Planned::Kept(origin) => {
+                new.source(at) == self.source(*origin) || new.reads_as(at, &self.written(*origin))
+            }
+            Planned::Written(record) => new.reads_as(at, record),
+        };
         new.keys == self.keys
             && new.len() == records.len()
-            && (records.iter().enumerate()).all(|(at, record)| new.reads_as(at, record))
+            && records.iter().enumerate().all(is_there)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::fields::sum_of;
-use super::{Edit, Operation, Plan, Record};
+use super::{Edit, Operation, Plan, Planned, Record};
 use crate::formats::lines::line_start;
 use crate::formats::splice::Splice;
 use crate::formats::{Step, descend};
@@ -33,10 +33,7 @@ impl<'a> PendingListing<'a> {
         listing.exists().then(|| Self {
             values: listing.value(false),
             origins: (0..listing.len()).map(Some).collect(),
-            plan: Plan {
-                splices: Vec::new(),
-                records: (0..listing.len()).map(|at| listing.written(at)).collect(),
-            },
+            plan: listing.unchanged(),
             changed: BTreeSet::new(),
             changed_keys: HashSet::new(),
             removed: BTreeSet::new(),
@@ -79,7 +76,6 @@ impl<'a> PendingListing<'a> {
 
     fn change_cell_again(&mut self, at: usize, key: &str, edit: &Edit) -> Option<Option<Value>> {
         let column = self.listing.column(key).ok()?;
-        let cell = &mut self.plan.records[at][column];
         match edit.operation {
             _ if self.listing.kind != Kind::Rows || edit.if_value.is_some() => None,
             Operation::Set => {
@@ -87,8 +83,11 @@ impl<'a> PendingListing<'a> {
                 self.listing.edit_one(at, &steps, edit, &mut self.plan).ok()
             }
             Operation::Increment => {
-                *cell = sum_of(cell, &edit.amount().ok()?).ok()?;
-                Some(read_number(cell))
+                let mut record = self.listing.planned(&self.plan, at);
+                record[column] = sum_of(&record[column], &edit.amount().ok()?).ok()?;
+                let sum = read_number(&record[column]);
+                self.plan.records[at] = Planned::Written(record);
+                Some(sum)
             }
             _ => None,
         }
@@ -151,7 +150,7 @@ impl<'a> PendingListing<'a> {
         let (listing, plan) = (&self.listing, &mut self.plan);
         plan.splices.clear();
         for at in BTreeSet::from_iter(self.changed.iter().map(|(at, _)| *at)) {
-            listing.update(at, plan.records[at].clone(), plan).ok()?;
+            listing.update(at, listing.planned(plan, at), plan).ok()?;
         }
         (self.removed.iter().rev()).for_each(|at| listing.remove(*at, plan));
         // The first item goes with the line end after it, and any other with the one before it.

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use compact_str::CompactString;
+
 use super::tree::Tree;
 use crate::formats::lines::{line_end, line_start, next_line};
 use crate::node::blocks::{Blocks, Item, Table};
 use crate::node::listing::cells;
 use crate::node::listing::inline::trimmed;
 use crate::node::parameters::read_freely;
-use crate::node::section::trim_blank_lines;
+use crate::node::section::{Section, trim_blank_lines};
 use crate::node::{FenceKind, Node};
 use crate::value::digest::{combined, digest_of};
 
@@ -40,7 +42,7 @@ pub(super) struct Block {
     pub span: Range<usize>,
     /// Where the lines before its first child end: a heading, an item's text, a table's rule.
     pub head_end: usize,
-    pub fields: Vec<(String, Block)>,
+    pub fields: Vec<(CompactString, Block)>,
     pub children: Vec<Block>,
     /// A table's headings.
     pub columns: Vec<String>,
@@ -68,14 +70,15 @@ impl Block {
     fn named(mut self, name: &str) -> Self {
         let field = Self::new(Kind::Words, 0..0, digest_of(name));
         self.digest = combined([field.digest, self.digest]);
-        self.fields.push(("name".to_owned(), field));
+        self.fields.push(("name".into(), field));
         self
     }
 
     /// The front matter and the sections, whose blocks are still to be read.
     pub fn document(node: &Node) -> Self {
         let text = node.text();
-        let mut document = Self::verbatim(Kind::Document, text, 0..text.len());
+        // The digest of the whole is seldom needed, so it is left to those who do need it.
+        let mut document = Self::new(Kind::Document, 0..text.len(), 0);
         if node.front_matter.is_some() {
             let span = trim_blank_lines(text, 0..node.body().start);
             let block = Self::verbatim(Kind::FrontMatter, text, span);
@@ -104,6 +107,7 @@ impl Block {
     /// The whole tree.
     pub fn read(node: &Node) -> Self {
         let mut document = Self::document(node);
+        document.digest = digest_of(node.text());
         (document.children.iter_mut()).for_each(|section| section.read_section(node));
         document
     }
@@ -116,10 +120,12 @@ impl Block {
         let mut body = self.span.clone();
         if level > 0 {
             let heading = Self::verbatim(Kind::Figure, text, self.span.start..self.head_end);
-            self.fields.push(("heading".to_owned(), heading));
+            self.fields.push(("heading".into(), heading));
             body.start = next_line(text, self.head_end).min(body.end);
         }
-        let blocks = node.blocks(body.clone());
+        let starts_before = |it: &Section| it.heading.start <= self.span.start;
+        let index = node.sections[1..].partition_point(starts_before);
+        let blocks = &node.contents(index).blocks;
         self.children = BlockReader { node, text, blocks }.blocks_in(body);
     }
 
@@ -153,7 +159,7 @@ impl Block {
 struct BlockReader<'a> {
     node: &'a Node,
     text: &'a str,
-    blocks: Blocks,
+    blocks: &'a Blocks,
 }
 
 impl BlockReader<'_> {
@@ -191,7 +197,7 @@ impl BlockReader<'_> {
             let index = all.partition_point(|it| start(it) < line.start);
             line.contains(&start(all.get(index)?)).then_some(index)
         }
-        let Blocks { items, tables, .. } = &self.blocks;
+        let Blocks { items, tables, .. } = self.blocks;
         if let Some(index) = on(items, line, |item| item.marker.start) {
             return Some(self.item(&items[index], line.start));
         }
@@ -207,9 +213,9 @@ impl BlockReader<'_> {
         let mark = item.mark(text);
         let words = mark.as_ref().map_or(item.marker.end, |mark| mark.end + 1);
         let words = Block::verbatim(Kind::Words, text, trimmed(text, words..head_end));
-        let mut fields = vec![("text".to_owned(), words)];
+        let mut fields = vec![(CompactString::from("text"), words)];
         let mark = mark.map(|mark| Block::verbatim(Kind::Mark, text, mark));
-        fields.extend(mark.map(|mark| ("mark".to_owned(), mark)));
+        fields.extend(mark.map(|mark| ("mark".into(), mark)));
         let children = self.blocks_in(head_end + 1..item.end);
         let parts = fields.iter().map(|(_, field)| field).chain(&children);
         let digest = combined(parts.map(Tree::digest));
@@ -236,8 +242,11 @@ impl BlockReader<'_> {
         let row = |row: &Range<usize>| {
             let cells: Vec<_> = cells::split(text, row).into_iter().map(cell).collect();
             let digest = combined(cells.iter().map(Tree::digest));
+            let names = columns
+                .iter()
+                .map(|name| CompactString::from(name.as_str()));
             Block {
-                fields: columns.iter().cloned().zip(cells).collect(),
+                fields: names.zip(cells).collect(),
                 ..Block::new(Kind::Row, line_start(text, row.start)..row.end, digest)
             }
         };

@@ -24,6 +24,7 @@ use crate::formats::splice::{self, Splice};
 use crate::formats::{Step, descend};
 use crate::node::{FenceKind, Node, Path, Place};
 use crate::value::Value;
+use crate::value::digest::digest_of;
 use blocks::Block;
 use delta::{Comparison, Delta, same_ends};
 use lines::{Hunk, clipped, lines_of};
@@ -76,7 +77,10 @@ impl Patch {
             picked_by: &picked_by,
             is_rewrite: (paths.iter()).any(|it| it.is_content() || old.is_whole_document(it)),
         };
-        let change = documents.compare(&was, &is, 0);
+        let mut change = documents.compare(&was, &is, 0);
+        if let Delta::Replaced { written, .. } = &mut change {
+            *written = digest_of(&new.text);
+        }
         Self {
             traces: change.traces(),
             hunks: lines::hunks(&ended(old), &ended(new)),
