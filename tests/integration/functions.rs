@@ -121,7 +121,7 @@ fn check_names_a_function_that_a_library_lacks() {
         .node("lua", fetch("lua", "result = runs.allert('k')"))
         .node("python", fetch("python", "result = db.recrod('k', 1)"))
         .node("own", fetch("lua", own));
-    let run = project.run("check --format json").success();
+    let run = project.run("check --format json").failure();
     let run = run.stdout_has("did you mean `alert`");
     assert!(
         !run.stdout_has("did you mean `record`")

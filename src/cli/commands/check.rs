@@ -17,12 +17,13 @@ impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<bool> {
         let named = settings.locate_all(&self.slugs)?;
         let runtime = settings.runtime_of_existing_folder()?;
-        let slugs = if named.is_empty() {
+        let is_whole_folder = named.is_empty();
+        let slugs = if is_whole_folder {
             runtime.slugs()
         } else {
             named
         };
-        let Findings { errors, warnings } = check(&runtime, &slugs).await;
+        let Findings { errors, warnings } = check(&runtime, &slugs, is_whole_folder).await?;
 
         if settings.format.is_data() {
             let without_kind = |warning: &Error| {

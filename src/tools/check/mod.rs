@@ -4,12 +4,13 @@ mod cycles;
 mod functions;
 mod habits;
 mod metadata;
+mod names;
 mod references;
 mod routes;
 
 use std::collections::HashSet;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 use crate::node::{FenceKind, Node};
 use crate::runtime::{Runtime, compile_template, faults_in_running};
 
@@ -36,7 +37,13 @@ impl Findings {
     }
 }
 
-pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
+/// With `is_whole_folder`, it also checks the modules that none of these nodes loads.
+pub(crate) async fn check(
+    runtime: &Runtime,
+    slugs: &[String],
+    is_whole_folder: bool,
+) -> Result<Findings> {
+    let mut names = names::Names::new(runtime).await?;
     let mut all = Findings::default();
     let mut includes = cycles::Search::new(runtime);
     let neighbours = references::Neighbours::new(runtime);
@@ -49,6 +56,7 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
                 references::check(&neighbours, &node, &mut found);
                 includes.follow(&node, None, &mut found.errors);
                 functions::check(runtime, &node, &mut found);
+                names.check_node(&node, &mut found).await;
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
                 routes::check(runtime, &all_routes, &node, &mut found);
@@ -58,7 +66,8 @@ pub(crate) async fn check(runtime: &Runtime, slugs: &[String]) -> Findings {
         all.errors.extend(tidy(found.errors, slug));
         all.warnings.extend(tidy(found.warnings, slug));
     }
-    all
+    names.check_modules(is_whole_folder, &mut all);
+    Ok(all)
 }
 
 /// Sorts by line, and drops repeats: several checks can find one fault.
