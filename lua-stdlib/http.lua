@@ -65,15 +65,23 @@ local function reply(data, headers, body, cookie_lines)
   return raw_setmetatable(data, { __index = index })
 end
 
+---Takes a string `body` out of the options, because that needn't be UTF-8.
+---@param options? http.Options
+---@return table? options
+---@return string? body
+local function split_body(options)
+  local body = type(options) == "table" and options.json == nil and options.body
+  if type(body) == "string" then return dict.omit(options, { "body" }), body end
+  return options
+end
+
+runtime.http = { split_body = split_body, reply = reply }
+
 ---@param name string
 ---@return http.Method
 local function method(name)
   return function(url, options)
-    local body = type(options) == "table" and options.json == nil and options.body
-    if type(body) == "string" then
-      return reply(native[name](url, dict.omit(options, { "body" }), body))
-    end
-    return reply(native[name](url, options))
+    return reply(native[name](url, split_body(options)))
   end
 end
 

@@ -51,6 +51,7 @@ mod server;
 mod system;
 mod template;
 mod tools;
+mod trace;
 mod triggers;
 
 #[doc(hidden)]

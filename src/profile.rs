@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use strum::VariantNames;
 
+use crate::trace::Steps;
+
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static RECORD: Mutex<Profile> = Mutex::new(Profile::EMPTY);
 
@@ -29,6 +31,8 @@ pub(crate) struct Profile {
     times: [Duration; Stage::VARIANTS.len()],
     /// How many samples of running Lua fell on each file and line.
     pub samples: BTreeMap<(String, usize), usize>,
+    /// The nested calls, requests and SQL of all calls, summed by name.
+    pub steps: Steps,
     /// The stage under way, and since when.
     current: Option<(Stage, Instant)>,
 }
@@ -37,6 +41,7 @@ impl Profile {
     const EMPTY: Self = Self {
         times: [Duration::ZERO; Stage::VARIANTS.len()],
         samples: BTreeMap::new(),
+        steps: Steps::EMPTY,
         current: None,
     };
 
@@ -68,6 +73,10 @@ pub(crate) fn is_on() -> bool {
 
 pub(crate) fn count_sample(file: String, line: usize) {
     *RECORD.lock().samples.entry((file, line)).or_default() += 1;
+}
+
+pub(crate) fn count_steps(steps: Steps) {
+    RECORD.lock().steps.merge(steps);
 }
 
 impl Stage {

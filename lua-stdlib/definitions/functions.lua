@@ -164,3 +164,37 @@ time = {}
 ---Waits, while other calls run.
 ---@param seconds number
 function time.sleep(seconds) end
+
+mock = {}
+
+---Answers the requests that match `[METHOD] URL`, in which `*` is any text.
+---@param pattern string
+---@param options { status?: integer, headers?: table, body?: string, json?: any, error?: string }?
+---@param body string?
+function mock.http(pattern, options, body) end
+
+---Makes `slug` or `slug:section` give this data without running.
+---@param target string
+---@param data any
+function mock.call(target, data) end
+
+---Stops the clock of `time`, `os` and `db` here. Only `time.sleep` moves it on.
+---@param time Time
+function mock.time(time) end
+
+---The requests, messages, mails and calls of mocked nodes so far, oldest first.
+---@return table[]
+function mock.sent() end
+
+---Sends `METHOD /path` to a route or a webhook, with no server.
+---@param line string
+---@param options http.Options?
+---@param body string?
+---@return http.Reply
+function mock.request(line, options, body) end
+
+---Runs the topic's subscribers, and gives their results by slug.
+---@param topic string
+---@param payload any
+---@return table<string, any>
+function mock.message(topic, payload) end

@@ -46,6 +46,19 @@ function coroutine.isyieldable(...)
   return ((...) or own_running()) ~= native.root() and own_isyieldable(...)
 end
 
+-- The runtime's table has an `os.time` only under `moonfence test`, where a suite can set the clock.
+if runtime.hosted.os then
+  local now, own_time, own_date = runtime.hosted.os.time, os.time, os.date
+
+  function os.time(date)
+    return date == nil and now() or own_time(date)
+  end
+
+  function os.date(format, time)
+    return own_date(format, time or now())
+  end
+end
+
 local own_randomseed = math.randomseed
 own_randomseed(native.entropy(), native.entropy())
 

@@ -7,6 +7,9 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use super::Settings;
 use super::commands::Command;
 
+/// The options of every command that `-h` shows. `--help` shows them all.
+const COMMON_OPTIONS: [&str; 5] = ["nodes", "config", "format", "server", "timeout"];
+
 /// Markdown files that are functions.
 #[derive(Parser)]
 #[command(name = "moonfence", version)]
@@ -24,7 +27,12 @@ impl Arguments {
         let is_data_flag =
             |word: &OsString| *word == "--data" || word.as_encoded_bytes().starts_with(b"--data=");
         let has_data_flag = words.iter().any(is_data_flag);
-        let given = Self::command().get_matches_from(with_settings(words));
+        let shorten_help = |option: clap::Arg| {
+            let is_rare = !COMMON_OPTIONS.contains(&option.get_id().as_str());
+            option.hide_short_help(is_rare)
+        };
+        let program = Self::command().mut_args(shorten_help);
+        let given = program.get_matches_from(with_settings(words));
         let mut arguments = Self::from_arg_matches(&given).unwrap_or_else(|fault| fault.exit());
         let name = given.subcommand_name().unwrap_or_default();
         arguments.command.check_usage(name, &arguments.settings);

@@ -34,49 +34,49 @@ pub(super) struct LimitFlags {
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     python_memory: Option<usize>,
     /// Python workers, not counting those for nested calls [default: 8]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT))]
     pub python_workers: Option<usize>,
     /// A node's file [default: 8MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_file: Option<usize>,
     /// A request's body [default: 8MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_body: Option<usize>,
     /// A result, a rendered page or a fetched reply [default: 32MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_output: Option<usize>,
     /// Levels of lists and maps in a value [default: 100]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, DEEPEST_NESTING), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, DEEPEST_NESTING))]
     max_nesting: Option<usize>,
     /// Calls and includes inside one another [default: 32]
-    #[arg(long, global = true, value_name = "N", value_parser = count(0, DEEPEST_CALLS), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, DEEPEST_CALLS))]
     max_depth: Option<usize>,
     /// What one request prints [default: 64KiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_logs: Option<usize>,
     /// Open connections [default: 1024]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT))]
     max_connections: Option<usize>,
     /// Requests running at once [default: 256]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_COUNT))]
     max_calls: Option<usize>,
     /// Requests waiting for their turn, or for a Python worker [default: 256]
-    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_COUNT), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_COUNT))]
     max_queue: Option<usize>,
     /// Runs waiting in the queue [default: 10000]
-    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_COUNT), hide_short_help = true)]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_COUNT))]
     max_runs: Option<usize>,
     /// Cached results [default: 32MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_cache: Option<usize>,
     /// All of `state` [default: 16MiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_state: Option<usize>,
     /// All of `db` [default: 1GiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_data: Option<usize>,
     /// Time that a connection may be idle, or take to send a request [default: 30s]
-    #[arg(long, global = true, value_name = "TIME", value_parser = positive_duration, hide_short_help = true)]
+    #[arg(long, global = true, value_name = "TIME", value_parser = positive_duration)]
     idle_timeout: Option<Duration>,
 }
 

@@ -17,11 +17,11 @@ pub(super) struct MqttFlags {
     )]
     mqtt: Option<String>,
     /// The id of a server's session [default: one for this machine and nodes folder]
-    #[arg(long, global = true, value_name = "ID", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "ID")]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     mqtt_client_id: Option<String>,
     /// Trust this PEM certificate for the broker, in place of the system's
-    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, global = true, value_name = "FILE")]
     mqtt_ca: Option<std::path::PathBuf>,
 }
 

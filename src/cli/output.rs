@@ -41,6 +41,7 @@ impl Format {
         }
         let logs = reply.items("logs");
         logs.iter().for_each(|line| eprint(&line.to_text()));
+        reply.get("trace").into_iter().for_each(eprint_trace);
         if let Some(value) = reply.get(field) {
             self.print(value);
         }
@@ -115,6 +116,25 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 /// Prints a line on standard error.
 pub(super) fn eprint(text: &str) {
     let _nowhere_to_report = write_lines(io::stderr().lock(), text);
+}
+
+/// Prints a call's trace, a step on each line.
+pub(super) fn eprint_trace(trace: &Value) {
+    let mut pending = vec![(trace, 0)];
+    while let Some((step, depth)) = pending.pop() {
+        let name = step.get("name").and_then(Value::as_str).unwrap_or_default();
+        let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+        let ms = step.get("ms").and_then(Value::as_float).unwrap_or_default();
+        let count = step.get("count").map(|it| format!(" ({it} times)"));
+        let (indent, count) = ("  ".repeat(depth), count.unwrap_or_default());
+        eprint(&format!("{ms:>10.3} ms  {indent}{name}{count}"));
+        pending.extend(
+            step.items("children")
+                .iter()
+                .rev()
+                .map(|it| (it, depth + 1)),
+        );
+    }
 }
 
 pub(super) fn eprint_all(lines: &[String]) {

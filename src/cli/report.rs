@@ -18,6 +18,7 @@ pub(super) fn fail(error: &Error, settings: &Settings) {
         Format::Json.print(&error.to_reply());
     } else {
         output::eprint_all(error.logs());
+        error.trace().into_iter().for_each(output::eprint_trace);
     }
     output::eprint(&Reporter::new(settings).error(error));
 }

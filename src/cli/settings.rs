@@ -166,8 +166,13 @@ impl Settings {
 
     /// A runtime with the broker, and with the credentials under `nodes:` in `--credentials`.
     pub fn runtime(&self) -> Result<Runtime> {
+        self.runtime_from(self.options())
+    }
+
+    /// The same, for a command that adds to [`Self::options`].
+    pub fn runtime_from(&self, options: Options) -> Result<Runtime> {
         let keyring = Keyring::new(self.credentials()?);
-        let runtime = Runtime::new(keyring.equip(self.mqtt_flags.equip(self.options())?)?);
+        let runtime = Runtime::new(keyring.equip(self.mqtt_flags.equip(options)?)?);
         self.databases.lock().push(runtime.database().clone());
         Ok(runtime)
     }

@@ -9,6 +9,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 
 use crate::formats::{duration_from_seconds, parse_duration};
+use crate::system::clock;
 use crate::value::Value;
 
 pub(super) const SECOND: i64 = 1_000_000;
@@ -17,7 +18,7 @@ pub(super) const SECOND: i64 = 1_000_000;
 const CALENDAR: Range<i64> = -62_135_596_800 * SECOND..253_402_000_000 * SECOND;
 
 pub(super) fn now() -> i64 {
-    Timestamp::now().as_microsecond()
+    clock::now().as_microsecond()
 }
 
 pub(super) fn micros(duration: Duration) -> i64 {
@@ -60,6 +61,10 @@ pub(super) fn read_time_in(value: &Value, zone: &TimeZone) -> Option<i64> {
 
 pub(super) fn read_time(value: &Value) -> Option<i64> {
     read_time_in(value, &TimeZone::UTC)
+}
+
+pub(crate) fn read_timestamp(value: &Value) -> Option<Timestamp> {
+    Timestamp::from_microsecond(read_time(value)?).ok()
 }
 
 /// Text such as `90d`, or a number of seconds. Text of digits alone is more likely meant as a time.

@@ -8,6 +8,7 @@ use super::python::{PythonEngine, Task};
 use super::{BuiltIn, Code, Engine, Job, Product};
 use crate::error::{ErrorKind, Result};
 use crate::node::{Body, Dialect, Request};
+use crate::trace::Span;
 use crate::value::{Map, Value};
 
 pub(super) static AWS: BuiltIn = BuiltIn {
@@ -71,5 +72,6 @@ async fn call(python: &PythonEngine, job: &Job<'_>) -> Result<Product> {
         method,
         arguments,
     };
+    let _span = Span::start(job.host.trace(), || job.code.fence_type);
     python.perform(task, job).await
 }

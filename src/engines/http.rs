@@ -11,6 +11,7 @@ use crate::formats::{Tape, json};
 use crate::node::{self, Body, Dialect};
 use crate::system::http::url::Url;
 use crate::system::http::{Client, Request, Response};
+use crate::trace::Span;
 use crate::value::Value;
 
 const METHODS: [&str; 7] = ["get", "head", "post", "put", "patch", "delete", "options"];
@@ -45,6 +46,7 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
         .on_behalf_of(&job.context.credentials, &job.context.target);
     request.is_nested = job.nested;
     let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
+    let _span = Span::start(job.host.trace(), || request.summary());
     let reply = client.send(request, job.deadline).await;
     let reply = reply.inspect_err(|error| job.host.record_http_failure(error))?;
     job.host.record_http_status(reply.status);

@@ -10,6 +10,7 @@ use crate::database::CallContext;
 use crate::error::Result;
 use crate::formats::{Tape, json};
 use crate::node::{Fence, Module, Node};
+use crate::trace::Trace;
 use crate::value::{Map, Value};
 
 /// The source of one fence.
@@ -149,6 +150,11 @@ pub(crate) trait Host: Sync {
 
     /// A Lua module, named as `require` names it.
     fn module(&self, name: &str) -> Result<Arc<Module>>;
+
+    /// Takes the fence's requests and SQL, if the call is traced.
+    fn trace(&self) -> Option<&Trace> {
+        None
+    }
 
     /// Tells the status of the reply to the fence's latest request, or 0 if there was no reply. It
     /// decides whether an alert is retried.

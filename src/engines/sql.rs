@@ -6,6 +6,7 @@ use super::{BuiltIn, Code, Engine, Job, Output, Product};
 use crate::database::{Database, Script, has_side_effects};
 use crate::error::Result;
 use crate::node::{Body, Dialect};
+use crate::trace::Span;
 use crate::value::Value;
 
 pub(super) static SQL: BuiltIn = BuiltIn {
@@ -16,6 +17,7 @@ pub(super) static SQL: BuiltIn = BuiltIn {
 impl Engine for Database {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
+            let _span = Span::of_sql(job.host.trace(), job.code.text);
             let script = script_of(job.code, job.config.clone().into())?;
             Ok(Output::Tree(self.data.sql(script, job.caller).await?).into())
         })

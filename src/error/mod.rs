@@ -23,6 +23,7 @@ impl ErrorKind {
             hint: None,
             callers: Vec::new(),
             logs: Vec::new(),
+            trace: None,
             awaited: None,
             http_status: None,
         }))
@@ -42,6 +43,7 @@ struct Details {
     hint: Option<String>,
     callers: Vec<(String, usize)>,
     logs: Vec<String>,
+    trace: Option<Value>,
     awaited: Option<Awaited>,
     http_status: Option<u16>,
 }
@@ -180,6 +182,16 @@ impl Error {
         self
     }
 
+    /// The trace of the call that failed, if one was asked for.
+    pub(crate) fn trace(&self) -> Option<&Value> {
+        self.0.trace.as_ref()
+    }
+
+    pub(crate) fn with_trace(mut self, trace: Option<Value>) -> Self {
+        self.0.trace = trace;
+        self
+    }
+
     /// Puts what was being done in front of the message.
     pub(crate) fn context(mut self, doing: impl fmt::Display) -> Self {
         self.0.message = format!("{doing}: {}", self.0.message);
@@ -233,6 +245,7 @@ impl Error {
         if !self.logs().is_empty() {
             body.insert("logs", self.logs().to_vec());
         }
+        body.extend(self.trace().map(|trace| ("trace", trace.clone())));
         body.into()
     }
 

@@ -1,7 +1,7 @@
 //! `subscribe:`, and MQTT's topic filters.
 
 use super::running::{read_fields, read_switch, wrong};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::formats::one_or_many;
 use crate::value::Value;
 
@@ -42,7 +42,7 @@ impl Subscription {
 }
 
 /// Whether MQTT allows this text in a topic. A broker drops a connection that sends any other.
-pub(crate) fn is_topic(text: &str) -> bool {
+fn is_topic(text: &str) -> bool {
     let is_unfit = |c: char| {
         c.is_control()
             || matches!(c as u32 & 0xFFFE, 0xFFFE)
@@ -51,6 +51,16 @@ pub(crate) fn is_topic(text: &str) -> bool {
     (1..=usize::from(u16::MAX)).contains(&text.len())
         && !text.contains(['+', '#'])
         && !text.contains(is_unfit)
+}
+
+pub(crate) fn check_topic(text: &str) -> Result<()> {
+    if is_topic(text) {
+        return Ok(());
+    }
+    let topic = text.escape_debug().to_string();
+    Err(ErrorKind::BadRequest.because(format!(
+        "`{topic:.200}` is no topic: it needs 1 to 65,535 bytes, and no `+`, `#` or control character"
+    )))
 }
 
 fn is_filter(text: &str) -> bool {

@@ -11,6 +11,7 @@ mod checker;
 mod detached;
 mod functions;
 mod level;
+mod mocks;
 mod options;
 mod peek;
 mod poke;
@@ -32,6 +33,7 @@ pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use checker::{compile_template, faults_in_running};
 pub(crate) use detached::{Detached, config_for};
 pub use level::Level;
+pub(crate) use mocks::Mocks;
 pub use options::Options;
 pub(crate) use peek::{Peek, PeekFormat};
 pub(crate) use poke::batch::{Batch, By, take_text};
@@ -94,13 +96,18 @@ impl Runtime {
         options.policy.secrets.add_variables(&options.permissions);
         let library = std::path::absolute(&options.nodes).map(|nodes| nodes.join("lib"));
         let library = library.ok().filter(|_| matches!(store, Store::Folder(_)));
-        let services = Arc::new(Services {
+        let mut services = Services {
             python_library: library.and_then(|path| path.into_os_string().into_string().ok()),
             database: options.database(),
             ..Services::new(options.limits, options.permissions)
-        });
+        };
         let mut functions = functions::built_in();
         functions.extend(options.functions);
+        if let Some(mocks) = &options.policy.mocks {
+            services.http.interceptor = Some(mocks.clone());
+            functions = functions::for_tests(functions);
+        }
+        let services = Arc::new(services);
         options.engines.functions = functions.iter().map(|it| it.signature.clone()).collect();
         let signatures = options.engines.functions.clone();
 

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::Secrets;
 use super::functions::Function;
+use super::{Mocks, Secrets};
 use crate::database::Database;
 use crate::engines::{Context, Effect, FenceType, Settings};
 use crate::error::{ErrorKind, Result};
@@ -45,6 +46,9 @@ pub(crate) struct Policy {
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
     pub secrets: Secrets,
+    /// A call or run that takes longer is logged with its trace.
+    pub slow: Option<Duration>,
+    pub mocks: Option<Arc<Mocks>>,
 }
 
 impl Policy {
@@ -202,6 +206,17 @@ impl Options {
         self
     }
 
+    pub(crate) fn slow(mut self, limit: Option<Duration>) -> Self {
+        self.policy.slow = limit;
+        self
+    }
+
+    /// Makes it a runtime for suites.
+    pub(crate) fn mocks(mut self, mocks: Mocks) -> Self {
+        self.policy.mocks = Some(Arc::new(mocks));
+        self
+    }
+
     pub(crate) fn alert(mut self, notifier: Option<String>) -> Self {
         self.policy.alert = notifier;
         self
@@ -217,8 +232,6 @@ impl Options {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::{ErrorKind, Runtime};
 

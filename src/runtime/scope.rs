@@ -16,6 +16,7 @@ use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
 use crate::node::Fence;
+use crate::trace::{Span, Trace};
 use crate::value::Map;
 
 /// What all the fences of one request share.
@@ -65,6 +66,7 @@ impl<'r> RequestState<'r> {
             registers: None,
             trail: None,
             held: None,
+            trace: None,
         }
     }
 
@@ -124,6 +126,8 @@ pub(super) struct Scope<'a> {
     pub registers: Option<&'a Map>,
     pub trail: Option<&'a Trail<'a>>,
     pub held: Option<&'a HeldLock<'a>>,
+    /// Takes the steps of the innermost call, if the request is traced.
+    pub trace: Option<&'a Trace>,
 }
 
 /// The addresses being worked out, innermost first.
@@ -174,6 +178,12 @@ impl<'a> Scope<'a> {
             has_own_deadline: false,
             ..self
         })
+    }
+
+    /// The scope of the work that a span times.
+    pub fn inside(self, span: &'a Option<Span<'_>>) -> Self {
+        let trace = span.as_ref().map(|span| &span.children).or(self.trace);
+        Self { trace, ..self }
     }
 
     /// With the deadline that the fence's `timeout=` asks for, as far as it may.

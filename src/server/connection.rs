@@ -75,7 +75,7 @@ async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
 }
 
 /// Serves requests until the connection ends. False if a timeout or a shutdown ended it.
-async fn serve_http(
+pub(super) async fn serve_http(
     server: &Server,
     stream: &mut (dyn Stream + 'static),
     state: &Arc<ConnectionState>,

@@ -12,6 +12,7 @@ mod dispatch;
 mod fence_request;
 mod fences;
 mod files;
+mod in_memory;
 mod listener;
 pub(crate) mod mcp;
 mod names;
@@ -36,6 +37,7 @@ use std::sync::Arc;
 use tokio::net::TcpListener;
 
 pub(crate) use cors::Cors;
+pub(crate) use in_memory::serve_in_memory;
 pub(crate) use plans::Plans;
 pub(crate) use proxies::{Network, Proxies};
 pub(crate) use tls::Tls;

@@ -41,7 +41,7 @@ impl NodeRoutes {
         routes.read().find(head.method.as_str(), head.uri.path())
     }
 
-    fn replace(&self, routes: Routes) {
+    pub fn replace(&self, routes: Routes) {
         let routes = Arc::new(routes);
         match self.0.get() {
             Some(old) => drop(std::mem::replace(&mut *old.write(), routes)),

@@ -1,6 +1,7 @@
 //! What is asked of the operating system and the network.
 
 pub(crate) mod batches;
+pub(crate) mod clock;
 pub(crate) mod files;
 pub(crate) mod http;
 pub(crate) mod mqtt;

@@ -1,5 +1,5 @@
 //! SQLite's default VFS, with a limit on the bytes in its temporary files. SQLite itself has none,
-//! and one sort can fill a disk.
+//! and one sort can fill a disk. It also gives SQL the clock that a suite can set.
 #![allow(unsafe_code, reason = "a VFS has no safe form")]
 
 use std::cell::Cell;
@@ -46,6 +46,7 @@ pub(crate) fn name() -> &'static CStr {
         let own = sqlite3_vfs {
             zName: NAME.as_ptr(),
             xOpen: Some(open),
+            xCurrentTimeInt64: Some(current_time),
             ..inner
         };
         // SAFETY: the box is never freed, and SQLite alone uses it from here on.
@@ -66,6 +67,14 @@ pub(crate) fn limit_temporary_files<T>(limit: usize, work: impl FnOnce() -> T) -
 
 pub(crate) fn has_temporary_files() -> bool {
     TOTAL.load(Ordering::Relaxed) > 0
+}
+
+/// Gives the time as SQLite counts it: in milliseconds of the Julian calendar.
+unsafe extern "C" fn current_time(_: *mut sqlite3_vfs, time: *mut i64) -> c_int {
+    const UNIX_EPOCH: i64 = 210_866_760_000_000;
+    // SAFETY: SQLite passes a place for the answer.
+    unsafe { *time = UNIX_EPOCH + super::clock::now().as_millisecond() };
+    ffi::SQLITE_OK
 }
 
 unsafe extern "C" fn open(

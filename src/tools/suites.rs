@@ -72,6 +72,7 @@ pub(crate) async fn run(runtime: &Runtime, target: String, params: Parameters) -
         Ok(reply) => (reply.logs().to_vec(), reply.try_into_data()),
         Err(error) => (error.logs().to_vec(), Err(error)),
     };
+    runtime.reset_mocks();
     let slug = target.split(':').next().unwrap_or_default();
     let tests = data.and_then(|data| tests_in(&data).map_err(|error| error.in_node(slug)));
     Suite {

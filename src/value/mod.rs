@@ -15,6 +15,8 @@ mod map;
 use std::borrow::Cow;
 use std::fmt;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
 pub use map::Map;
 pub(crate) use map::{Key, is_same_key};
 
@@ -158,6 +160,16 @@ impl Value {
                 _ => 0,
             }
     }
+}
+
+/// Adds bytes to a map as text. If they aren't UTF-8, they go under the key with `_base64` added.
+pub(crate) fn with_bytes(mut fields: Map, key: &str, bytes: &[u8]) -> Map {
+    let text = str::from_utf8(bytes).ok();
+    fields.insert(key, text);
+    if text.is_none() {
+        fields.insert(format!("{key}_base64"), BASE64_STANDARD.encode(bytes));
+    }
+    fields
 }
 
 /// Compact JSON, or indented JSON with `{:#}`.

@@ -49,9 +49,17 @@ fn the_suite_passes_beside_a_server_and_restores_its_fixture() {
 fn the_suite_passes_with_no_server() {
     let project = initialised();
     let fixture = project.read("nodes/poke-test-fixture.md");
-    project.run("test").success().stdout_has("6 passed");
+    project.run("test").success().stdout_has("9 passed");
     assert_eq!(project.read("nodes/poke-test-fixture.md"), fixture);
     project.run("test --read-only").failure();
+}
+
+#[test]
+fn the_doorbells_suite_tries_its_signature() {
+    let project = initialised();
+    let command = project.command("test doorbell-test --allow-env DOORBELL_SECRET");
+    let run = command.env("DOORBELL_SECRET", "open sesame").run();
+    run.success().stdout_has("3 passed");
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! `check`, `test`, `graph` and `bench`.
 
+mod mocking;
+mod names;
+mod traces;
+
 use crate::rig::{Project, Value, fetch, json};
 
 /// The line and message of each finding of one severity.

@@ -6,6 +6,7 @@ mod runs;
 
 use super::Settings;
 use crate::error::{Error, Result};
+use crate::formats::json;
 use crate::node::{Address, Parameter, split_target};
 use crate::runtime::{Batch, By, Call, Level, Page, Parameters, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
@@ -172,21 +173,34 @@ impl Client {
         }
     }
 
+    /// The data of one call, made as `measure` makes it.
+    pub async fn sample(&self, target: &str, params: Parameters) -> Result<Value> {
+        let params = self.for_timing(target, params).await?;
+        match self {
+            Self::Local(runtime) => {
+                let reply = bench::call_here(runtime, target, &params).await?;
+                // Through JSON, as a server's would come, so that a datetime equals its text.
+                json::parse(reply.try_into_data()?.to_string().as_bytes(), usize::MAX)
+            }
+            Self::Remote(server) => {
+                let reply = json_of(&server.call(target, params).await?)?;
+                Ok(reply.get("data").cloned().unwrap_or_default())
+            }
+        }
+    }
+
     /// Times one call, made again and again. Only a local one can be profiled.
     pub async fn measure(
         self,
         target: String,
-        mut params: Parameters,
+        params: Parameters,
         load: Load,
         is_profiled: bool,
     ) -> Result<Measurement> {
+        let params = self.for_timing(&target, params).await?;
         let runtime = match &self {
             Self::Local(runtime) => Some(runtime.clone()),
-            Self::Remote(server) => {
-                server.refuse_side_effects(&target).await?;
-                params.push(("_persist".into(), Parameter::Value(false.into())));
-                None
-            }
+            Self::Remote(_) => None,
         };
         let profiled = runtime.as_ref().filter(|_| is_profiled);
         let measured = bench::measure(Repeated(self, target, params), load, profiled).await;
@@ -194,6 +208,21 @@ impl Client {
             runtime.shutdown().await;
         }
         measured
+    }
+
+    /// Keeps a timed call from changing anything on a server.
+    async fn for_timing(&self, target: &str, mut params: Parameters) -> Result<Parameters> {
+        if let Self::Remote(server) = self {
+            server.refuse_side_effects(target).await?;
+            params.push(("_persist".into(), Parameter::Value(false.into())));
+        }
+        Ok(params)
+    }
+
+    pub async fn shutdown(self) {
+        if let Self::Local(runtime) = self {
+            runtime.shutdown().await;
+        }
     }
 }
 
@@ -204,7 +233,7 @@ impl Subject for Repeated {
     async fn call(&self) -> Result<()> {
         let Self(client, target, params) = self;
         match client {
-            Client::Local(runtime) => bench::call_here(runtime, target, params).await,
+            Client::Local(runtime) => bench::call_here(runtime, target, params).await.map(drop),
             Client::Remote(server) => server.call(target, params.clone()).await.map(drop),
         }
     }

@@ -152,7 +152,7 @@ impl Remote {
             return error.with_hint("is that a moonfence server?");
         };
         let logs = body.items("logs").iter().map(|line| line.to_text().into());
-        error.with_logs(logs.collect())
+        (error.with_logs(logs.collect())).with_trace(body.get("trace").cloned())
     }
 }
 

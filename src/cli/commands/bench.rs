@@ -11,7 +11,9 @@ use crate::cli::output::Format;
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output, progress};
 use crate::error::Result;
-use crate::tools::bench::{Breakdown, Conditions, Load, Measurement, fingerprint, saved_rates};
+use crate::tools::bench::{
+    Breakdown, Conditions, Load, Measurement, check_same, fingerprint, saved_rates,
+};
 use crate::value::Value;
 
 /// The characters of the longest bar.
@@ -43,9 +45,12 @@ pub(in crate::cli) struct Arguments {
     /// Exit 1 if such a multiple is under this, such as 0.9
     #[arg(long, value_name = "RATIO", requires = "against", value_parser = positive_ratio)]
     fail_under: Option<f64>,
-    /// Show where a call's time goes: its stages, and the hottest lines of Lua
+    /// Show where a call's time goes: its stages, nested calls and hottest lines of Lua
     #[arg(long, conflicts_with_all = ["concurrency", "save", "against"])]
     profile: bool,
+    /// Exit 1, and time nothing, unless the nodes give equal data
+    #[arg(long)]
+    same: bool,
 }
 
 fn positive_ratio(text: &str) -> Result<f64, &'static str> {
@@ -77,6 +82,9 @@ impl Arguments {
         if slugs.is_empty() {
             wrong_usage("`bench` needs a node to time");
         }
+        if self.same && slugs.len() < 2 {
+            wrong_usage("--same needs two nodes to compare");
+        }
         if self.profile && settings.server.is_some() {
             wrong_usage("--profile can't see into a server: leave out --server");
         }
@@ -98,6 +106,16 @@ impl Arguments {
             .map_err(|error| error.context(path.display()))?,
             None => Vec::new(),
         };
+
+        if self.same {
+            let client = Client::new(settings)?;
+            let first = client.sample(&slugs[0], params.clone()).await?;
+            for slug in &slugs[1..] {
+                let data = client.sample(slug, params.clone()).await?;
+                check_same((&slugs[0], &first), (slug, &data))?;
+            }
+            client.shutdown().await;
+        }
 
         let mut results = Vec::new();
         for (index, slug) in slugs.into_iter().enumerate() {
@@ -194,6 +212,19 @@ fn print_breakdown(slug: &str, breakdown: &Breakdown, format: Format) {
     }
     output::print(&format!("\nA call of {slug}:\n\n"));
     output::print_table(format, ["stage", "time", "share", ""], &stages);
+
+    let mut steps = Vec::new();
+    for step in &breakdown.steps {
+        steps.push([
+            "  ".repeat(step.depth) + &step.name,
+            format!("{:.1}", step.count),
+            format!("{:.1?}", step.time),
+        ]);
+    }
+    if !steps.is_empty() {
+        output::print("\nWhat it waits for:\n\n");
+        output::print_table(format, ["step", "count", "time"], &steps);
+    }
 
     let mut lines = Vec::new();
     for hot in &breakdown.lines {

@@ -27,6 +27,9 @@ pub(in crate::cli) struct Arguments {
     /// Queue it as a run, for a server to do, and print the run's id
     #[arg(long, conflicts_with = "on")]
     background: bool,
+    /// Show the time of each nested call, request and SQL statement
+    #[arg(long, conflicts_with = "on")]
+    trace: bool,
     /// Run it on a worker of this location
     #[arg(long, value_name = "NAME", help_heading = "Fleets")]
     on: Option<String>,
@@ -65,6 +68,9 @@ impl Arguments {
         let mut params = input::read_parameters(self.params.as_deref(), &limits)?;
         for assignment in self.assignments.drain(..) {
             params.push(assignment.into_parameter(&limits)?);
+        }
+        if self.trace {
+            params.push(("_trace".into(), Parameter::Value(true.into())));
         }
         if self.background {
             params.push(("_background".into(), Parameter::Value(true.into())));

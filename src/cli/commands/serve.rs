@@ -4,6 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
@@ -11,6 +12,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use crate::cli::settings::token_from;
 use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
+use crate::formats::parse_duration;
 use crate::server::{Cors, Network, Plans, Proxies, Server, Tls, Tokens};
 
 /// Connections that the kernel may hold until they are accepted.
@@ -45,6 +47,9 @@ pub(in crate::cli) struct Arguments {
     /// Believe the X-Forwarded-For of this address or network
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
     trust_proxy: Vec<Network>,
+    /// Log the trace of each call or run that takes longer
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    slow: Option<Duration>,
 }
 
 impl Arguments {
@@ -56,7 +61,8 @@ impl Arguments {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let [full, call] = self.tokens(settings)?;
         let tokens = Tokens::new(full.as_deref(), call.as_deref());
-        let runtime = settings.runtime_of_existing_folder()?;
+        settings.require_folder()?;
+        let runtime = settings.runtime_from(settings.options().slow(self.slow))?;
         if let Err(error) = runtime.runs().alerts.check_default_notifier() {
             tracing::warn!("{}", error.message());
         }

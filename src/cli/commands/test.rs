@@ -3,6 +3,8 @@
 use crate::cli::report::Reporter;
 use crate::cli::{Settings, input, output};
 use crate::error::{ErrorKind, Result};
+use crate::runtime::Mocks;
+use crate::server::serve_in_memory;
 use crate::tools::scratch;
 use crate::tools::suites::{self, Suite, Test};
 use crate::value::Value;
@@ -22,7 +24,8 @@ impl Arguments {
         // Without `--data`, the data folder is in the copy too. Errors still quote the real files.
         let copy = scratch::copy_of(&settings.nodes)?;
         let real = std::mem::replace(&mut settings.nodes, copy.path().to_owned());
-        let runtime = settings.runtime();
+        let mocks = Mocks::new(serve_in_memory, &settings.limits());
+        let runtime = settings.runtime_from(settings.options().mocks(mocks));
         settings.nodes = real;
         let runtime = runtime?;
         let targets = suites::find(&runtime, &slugs);

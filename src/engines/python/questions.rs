@@ -5,7 +5,8 @@ use crate::engines::{Answer, Argument, Job, Passing, Signature};
 use crate::error::Result;
 use crate::formats::json;
 use crate::limits::Limits;
-use crate::value::Value;
+use crate::system::http::Response;
+use crate::value::{Map, Value};
 
 pub(super) struct Question<'a> {
     function: usize,
@@ -42,7 +43,8 @@ impl<'a> Question<'a> {
         let line = Some(self.line).filter(|line| *line > 0);
         Some(match synced.and(answer) {
             Ok(Answer::Value(value)) => Ok(value),
-            Ok(Answer::Nothing | Answer::Bytes(_) | Answer::Http(_)) => Ok(Value::Null),
+            Ok(Answer::Http(reply)) => Ok(describe(&reply)),
+            Ok(Answer::Nothing | Answer::Bytes(_)) => Ok(Value::Null),
             Err(error) => Err(error.at(job.code.slug, line.unwrap_or(job.code.first_line))),
         })
     }
@@ -63,4 +65,22 @@ impl<'a> Question<'a> {
         });
         arguments.collect()
     }
+}
+
+/// The fields of `HttpReply` in `worker/host.py`.
+fn describe(reply: &Response) -> Value {
+    let joined = |name| {
+        let lines = reply.headers.get_all(name).iter();
+        let lines: Vec<_> = lines
+            .map(|it| String::from_utf8_lossy(it.as_bytes()))
+            .collect();
+        (name, lines.join(", "))
+    };
+    let text = (reply.text()).unwrap_or_else(|_| String::from_utf8_lossy(&reply.body));
+    Value::from(map! {
+        "status" => i32::from(reply.status),
+        "ok" => reply.status < 400,
+        "headers" => reply.headers.keys().map(joined).collect::<Map>(),
+        "text" => &*text,
+    })
 }

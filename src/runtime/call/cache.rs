@@ -103,6 +103,12 @@ impl Cache {
         }
     }
 
+    pub fn clear(&self) {
+        let mut table = self.table.lock();
+        table.entries.clear();
+        table.bytes = 0;
+    }
+
     fn get(&self, key: &Key, is_view: bool) -> Option<Executed> {
         let now = Instant::now();
         let mut table = self.table.lock();

@@ -126,14 +126,7 @@ impl RequestState<'_> {
             held: permits.concurrency.is_some().then_some(&held),
             ..self.scope(Level::Rendered)
         };
-        match Box::pin(scope.call(call)).await {
-            Ok((outcome, markdown)) => Ok(Reply {
-                outcome,
-                markdown,
-                logs: self.take_logs(),
-            }),
-            Err(error) => Err(self.fail(error)),
-        }
+        Box::pin(scope.answer(call, false)).await
     }
 }
 

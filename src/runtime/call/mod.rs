@@ -5,6 +5,7 @@ pub(super) mod concurrency;
 pub(super) mod execute;
 pub(super) mod parameters;
 pub(super) mod reply;
+mod traced;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use crate::middleware::{Invocation, TABLE_BLOCK, normalize_datetimes};
 use crate::node::{Fence, FenceKind, Node, Parameter, split_target};
 use crate::profile::Stage;
 use crate::runtime::peek::Reader;
+use crate::trace::Span;
 use crate::value::{Map, Value};
 
 pub(super) const DEFAULT_SECTION: &str = "fetch";
@@ -105,7 +107,8 @@ impl<'a> Call<'a> {
     }
 
     /// Makes the call, as a request of its own.
-    pub async fn run(self, runtime: &Runtime) -> Result<Reply> {
+    pub async fn run(mut self, runtime: &Runtime) -> Result<Reply> {
+        let wants_trace = self.take_trace_option()?;
         let request = RequestState::new(runtime);
         let mut scope = request.scope(Level::Rendered);
         scope.explicit = !matches!(self.intent, Intent::View | Intent::Read);
@@ -115,14 +118,7 @@ impl<'a> Call<'a> {
             Some(timeout) => scope.deadline = Instant::now() + timeout,
             None => scope.direct = true,
         }
-        match scope.call(self).await {
-            Ok((outcome, markdown)) => Ok(Reply {
-                outcome,
-                markdown,
-                logs: request.take_logs(),
-            }),
-            Err(error) => Err(request.fail(error)),
-        }
+        scope.answer(self, wants_trace).await
     }
 }
 
@@ -166,6 +162,7 @@ impl<'a> Scope<'a> {
         if self.is_run(&node, &call.params) {
             return self.call_as_run(call, unbuilt, node).await;
         }
+        let span = Span::start(self.trace.filter(|_| self.depth > 0), || slug);
         let mut reserved = Reserved::take(&mut call.params, runtime.pipeline(), runtime.limits())?;
         let section = choose_section(&node, section, &mut reserved.blocks);
 
@@ -187,7 +184,10 @@ impl<'a> Scope<'a> {
             node = Box::pin(self.persist(&node, &call.params)).await?;
         }
         let fence = node.entry(section).map_err(|error| error.in_node(slug))?;
-        let scope = self.for_fence(fence);
+        if let Some(mocks) = runtime.mocks() {
+            mocks.record_call(node.slug(), fence.id, &call.params)?;
+        }
+        let scope = self.inside(&span).for_fence(fence);
         let registers = scope.bind_registers(&node, call.params).await?;
 
         // 3 and 4. Execute, and pass the result through the middleware.
@@ -225,10 +225,16 @@ impl<'a> Scope<'a> {
         form: Form,
     ) -> Result<Output> {
         let is_last_run = self.shows_last_run(&source.node, fence) && !input.has_parameters;
-        // Such data has been through the middleware of the call that made it.
-        let is_passed_on = (is_last_run || matches!(fence.kind, FenceKind::Call { .. }))
-            && source.blocks.is_empty();
         let runtime = self.runtime();
+        let mut ready = (runtime.mocks()).and_then(|it| it.data_of(source.node.slug(), fence.id));
+        if ready.is_some() {
+            execute::check_side_effects(&source.node, fence, self)?;
+        } else if is_last_run {
+            ready = Some(Box::pin(runtime.runs().data_of_last(&source.node)).await?);
+        }
+        // Such data is a call's, so it has been through the middleware already.
+        let is_passed_on = (ready.is_some() || matches!(fence.kind, FenceKind::Call { .. }))
+            && source.blocks.is_empty();
         let pipeline = runtime.pipeline();
         let is_final = is_passed_on || pipeline.leaves_alone(&self.invocation(source));
         let task = &mut Task {
@@ -240,13 +246,12 @@ impl<'a> Scope<'a> {
             form: if is_final { form } else { Form::Tree },
         };
         let _stage = Stage::Fence.mark();
-        let Executed { product, callee } = match is_last_run {
-            true => Executed {
-                product: Output::Tree(Box::pin(runtime.runs().data_of_last(task.node)).await?)
-                    .into(),
+        let Executed { product, callee } = match ready {
+            Some(data) => Executed {
+                product: Output::Tree(data).into(),
                 callee: None,
             },
-            false => self.execute(task).await?,
+            None => self.execute(task).await?,
         };
         let mut output = product.output;
         (source.content_type, source.callee) = (product.content_type, callee);

@@ -8,7 +8,8 @@ use crate::node::Parameter;
 use crate::runtime::Shape;
 use crate::value::{Key, Map, Value};
 
-const OPTIONS: [&str; 3] = ["_background", "_format", "_persist"];
+pub(super) const TRACE_OPTION: &str = "_trace";
+const OPTIONS: [&str; 4] = ["_background", "_format", "_persist", TRACE_OPTION];
 
 /// A call's parameters, in the order that they were given.
 pub(crate) type Parameters = Vec<(Key, Parameter)>;
@@ -88,9 +89,10 @@ impl Reserved {
 
     fn set_option(&mut self, key: &str, text: &str) -> Result<()> {
         match (key, text.to_ascii_lowercase().as_str()) {
-            ("_persist", word) => {
-                let refusal = || wrong_option(key, text, "true or false");
-                self.persist = Some(read_boolean(word).ok_or_else(refusal)?);
+            ("_persist", _) => self.persist = Some(is_on(key, text)?),
+            (TRACE_OPTION, _) => {
+                let message = "`_trace` is only for the call that a request or a command makes";
+                return Err(ErrorKind::BadRequest.because(message));
             }
             ("_background", _) => {
                 let refusal = ErrorKind::BadRequest.because("`_background` is only for a call");
@@ -117,7 +119,12 @@ pub(crate) fn is_reserved(key: &str) -> bool {
     name.ends_with("Config") || key.ends_with("Config")
 }
 
-fn text_of(parameter: Parameter) -> String {
+pub(super) fn is_on(key: &str, text: &str) -> Result<bool> {
+    let refusal = || wrong_option(key, text, "true or false");
+    read_boolean(text).ok_or_else(refusal)
+}
+
+pub(super) fn text_of(parameter: Parameter) -> String {
     match parameter {
         Parameter::Text(text) => text,
         Parameter::Value(value) => value.to_text().into_owned(),

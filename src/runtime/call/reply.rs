@@ -13,6 +13,7 @@ pub struct Reply {
     pub(in crate::runtime) outcome: Outcome,
     pub(super) markdown: Option<String>,
     pub(super) logs: Vec<String>,
+    pub(super) trace: Option<Box<Value>>,
 }
 
 impl Reply {
@@ -45,7 +46,7 @@ impl Reply {
         &self.logs
     }
 
-    /// The envelope that the HTTP API sends: `data`, `metadata` and, if there are any, `logs`.
+    /// The envelope that the HTTP API sends: `data`, `metadata` and perhaps `logs` and `trace`.
     pub fn to_json(&self) -> Vec<u8> {
         const ENVELOPE_SIZE: usize = 160;
         let Outcome { output, source } = &self.outcome;
@@ -73,6 +74,10 @@ impl Reply {
         if !self.logs.is_empty() {
             out.extend_from_slice(br#","logs":"#);
             json::write(&mut out, &self.logs);
+        }
+        if let Some(trace) = &self.trace {
+            out.extend_from_slice(br#","trace":"#);
+            json::write(&mut out, &**trace);
         }
         out.push(b'}');
         out

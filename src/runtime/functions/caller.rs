@@ -15,6 +15,7 @@ use crate::node::Module;
 use crate::runtime::Runtime;
 use crate::runtime::scope::Scope;
 use crate::runtime::viewer::write_refusal;
+use crate::trace::Trace;
 
 pub(in crate::runtime) struct Caller<'a> {
     pub node: &'a NodeRef,
@@ -72,6 +73,10 @@ impl Host for Caller<'_> {
 
     fn module(&self, name: &str) -> Result<Arc<Module>> {
         self.runtime().store().module(name)
+    }
+
+    fn trace(&self) -> Option<&Trace> {
+        self.scope.trace
     }
 
     fn record_http_status(&self, status: u16) {

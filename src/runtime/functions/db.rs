@@ -9,6 +9,7 @@ use crate::database::{DataFile, Point, Query, Script};
 use crate::engines::{Argument, Effect, Reach};
 use crate::error::Result;
 use crate::runtime::viewer::write_refusal;
+use crate::trace::Span;
 use crate::value::{Map, Value};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -129,6 +130,7 @@ async fn series(caller: &Caller<'_>, names: Names, options: Map) -> Result<Value
 }
 
 async fn sql(caller: &Caller<'_>, text: String, params: Value) -> Result<Value> {
+    let _span = Span::of_sql(caller.scope.trace, &text);
     let script = Script::new(text, params)?;
     check_script(caller, "db.sql", &script)?;
     file(caller).sql(script, caller.database).await

@@ -10,6 +10,7 @@ use super::Caller;
 use super::arguments::FromArguments;
 use crate::engines::{Answer, Argument, Effect, Reach, Signature};
 use crate::error::{ErrorKind, Result};
+use crate::runtime::Mocks;
 use crate::value::Value;
 
 pub(super) type Pending<'a> = BoxFuture<'a, Result<Answer>>;
@@ -30,6 +31,8 @@ type Shortcut = fn(&Caller<'_>, &[Argument]) -> Option<Value>;
 pub(in crate::runtime) struct Function {
     pub signature: Signature,
     pub(super) body: Body,
+    /// What takes the place of `body` under `moonfence test`.
+    pub(super) test_body: Option<Body>,
     #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the definitions"))]
     pub(super) help: Help,
 }
@@ -73,6 +76,42 @@ impl Function {
             help: Help::default(),
             shortcut: None,
         }
+    }
+
+    /// Gives the function another body for `moonfence test`, with the same arguments.
+    pub(super) fn mocked<const N: usize, A: FromArguments<N>>(
+        mut self,
+        body: impl for<'a> Fn(&'a Caller<'a>, &'a Mocks, A) -> Pending<'a> + Send + Sync + 'static,
+    ) -> Self {
+        let body = checking_arguments::<N, A>(move |caller, arguments| {
+            let mocks = caller.runtime().mocks();
+            body(
+                caller,
+                mocks.expect("only a runtime with mocks uses test bodies"),
+                arguments,
+            )
+        });
+        self.test_body = Some(Body::Async(body, None));
+        self
+    }
+
+    /// Lets a function that reaches outside run under `moonfence test` as it does elsewhere.
+    pub(super) fn unchanged_in_tests(mut self) -> Self {
+        self.test_body = Some(self.body.clone());
+        self
+    }
+
+    /// A function that reaches outside, and doesn't say what it does in tests, is refused there.
+    pub(super) fn for_tests(mut self) -> Self {
+        if let Some(body) = self.test_body.take() {
+            self.body = body;
+        } else if self.signature.reach == Reach::Outside {
+            self.body = Body::Sync(Arc::new(|_, signature, _| {
+                let message = format!("`{signature}` reaches outside, and has no mock");
+                Err(ErrorKind::Forbidden.because(message))
+            }));
+        }
+        self
     }
 
     /// A global that an embedder adds to Lua.
@@ -141,12 +180,7 @@ impl Builder {
     ) -> Function {
         let mut entry = self.with_parameters::<N, A>(names);
         entry.signature.waits = true;
-        let checked: Arc<AsyncBody> = Arc::new(move |caller, signature, arguments| {
-            match A::from_arguments(signature, arguments) {
-                Ok(arguments) => body(caller, arguments),
-                Err(error) => Box::pin(ready(Err(error))),
-            }
-        });
+        let checked = checking_arguments::<N, A>(body);
         let shortcut = entry.shortcut;
         entry.finish(Body::Async(checked, shortcut))
     }
@@ -166,7 +200,19 @@ impl Builder {
         Function {
             signature: self.signature,
             body,
+            test_body: None,
             help: self.help,
         }
     }
+}
+
+fn checking_arguments<const N: usize, A: FromArguments<N>>(
+    body: impl for<'a> Fn(&'a Caller<'a>, A) -> Pending<'a> + Send + Sync + 'static,
+) -> Arc<AsyncBody> {
+    Arc::new(
+        move |caller, signature, arguments| match A::from_arguments(signature, arguments) {
+            Ok(arguments) => body(caller, arguments),
+            Err(error) => Box::pin(ready(Err(error))),
+        },
+    )
 }

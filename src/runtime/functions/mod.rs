@@ -10,6 +10,7 @@ mod db;
 #[cfg(test)]
 mod definitions;
 mod entry;
+mod mock;
 mod network;
 mod nodes;
 mod runs;
@@ -28,6 +29,27 @@ pub(super) fn built_in() -> Vec<Function> {
         runs::functions(),
         network::functions(),
         system::functions(),
+        mock::functions(),
     ];
     libraries.into_iter().flatten().collect()
+}
+
+/// The table as it is under `moonfence test`.
+pub(super) fn for_tests(functions: Vec<Function>) -> Vec<Function> {
+    let functions = functions.into_iter().map(Function::for_tests);
+    functions.chain([mock::clock_for_os()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::engines::Reach;
+
+    #[test]
+    fn each_function_that_reaches_outside_says_what_it_does_in_tests() {
+        for function in super::built_in() {
+            let is_outside = function.signature.reach == Reach::Outside;
+            let name = &function.signature;
+            assert!(!is_outside || function.test_body.is_some(), "{name}");
+        }
+    }
 }

@@ -8,10 +8,11 @@ use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Host, Reach};
 use crate::error::{ErrorKind, Result};
 use crate::formats::read_options;
-use crate::node::topics::is_topic;
+use crate::node::topics::check_topic;
 use crate::runtime::scope::Scope;
 use crate::system::http::Request;
-use crate::value::{Map, Value};
+use crate::trace::Span;
+use crate::value::{Map, Value, with_bytes};
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
@@ -25,12 +26,17 @@ pub(super) fn functions() -> Vec<Function> {
         Function::declare("mqtt.publish", Effect::Writes, Reach::Outside)
             .summary("Sends a string as it is and anything else as JSON, and waits for the broker.")
             .takes("options", "{ qos?: 0|1, retain?: boolean }?")
-            .async_body(
-                ["topic", "payload", "options"],
-                |caller, (topic, Payload(payload), options)| {
-                    answer(publish(topic, payload, options, caller.scope))
-                },
-            ),
+            .async_body(["topic", "payload", "options"], |caller, given| {
+                answer(publish(given, caller.scope))
+            })
+            .mocked(|caller, mocks, given: (String, Payload, Map)| {
+                answer(async move {
+                    let message = read_message(given, caller.scope)?;
+                    let sent = map! {"kind" => "mqtt", "topic" => message.topic.as_str()};
+                    mocks.record(with_bytes(sent, "payload", &message.payload))?;
+                    Ok(Value::Null)
+                })
+            }),
         http("http.get", "GET", Effect::Reads),
         http("http.head", "HEAD", Effect::Reads),
         http("http.post", "POST", Effect::Writes),
@@ -41,7 +47,7 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// `lua-stdlib/http.lua` wraps and describes these. It takes a string `body` out of the options,
-/// because that needn't be UTF-8.
+/// because that needn't be UTF-8. In tests the client itself asks the mocks, as for `http:` fences.
 fn http(name: &'static str, method: &'static str, effect: Effect) -> Function {
     Function::declare(name, effect, Reach::Outside)
         .lua_only()
@@ -49,6 +55,7 @@ fn http(name: &'static str, method: &'static str, effect: Effect) -> Function {
             ["url", "options", "body"],
             move |caller, (url, options, body)| Box::pin(send(caller, method, url, options, body)),
         )
+        .unchanged_in_tests()
 }
 
 async fn send(
@@ -66,6 +73,7 @@ async fn send(
     }
     request.is_nested = caller.scope.nested;
     let request = request.on_behalf_of(&caller.context.credentials, &caller.context.target);
+    let _span = Span::start(caller.scope.trace, || request.summary());
     // The engine keeps the deadline, so that the fence can't catch its error.
     let reply = caller.services().http.send_untimed(request).await;
     let reply = reply.inspect_err(|error| caller.record_http_failure(error))?;
@@ -73,15 +81,11 @@ async fn send(
     Ok(Answer::Http(Box::new(reply)))
 }
 
-async fn publish(topic: String, payload: Vec<u8>, options: Map, scope: Scope<'_>) -> Result<Value> {
+fn read_message(given: (String, Payload, Map), scope: Scope<'_>) -> Result<Publish> {
+    let (topic, Payload(payload), options) = given;
     scope.require_explicit("mqtt.publish")?;
+    check_topic(&topic)?;
     let wrong = |message: String| ErrorKind::BadRequest.because(message);
-    if !is_topic(&topic) {
-        let topic = topic.escape_debug().to_string();
-        return Err(wrong(format!(
-            "`{topic:.200}` is no topic: it needs 1 to 65,535 bytes, and no `+`, `#` or control character"
-        )));
-    }
     let PublishOptions { qos, retain } = read_options("`mqtt.publish`", &options)?;
     let qos = match qos {
         Some(0) => QoS::AtMostOnce,
@@ -90,6 +94,11 @@ async fn publish(topic: String, payload: Vec<u8>, options: Map, scope: Scope<'_>
     };
     let mut message = Publish::new(topic, qos, payload);
     message.retain = retain;
+    Ok(message)
+}
+
+async fn publish(given: (String, Payload, Map), scope: Scope<'_>) -> Result<Value> {
+    let message = read_message(given, scope)?;
     let no_broker = || {
         (ErrorKind::Unavailable.because("there is no MQTT broker"))
             .with_hint("name one with --mqtt")

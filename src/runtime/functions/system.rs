@@ -9,6 +9,7 @@ use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Reach};
 use crate::error::{ErrorKind, Result};
 use crate::limits::describe_size;
+use crate::system::clock;
 use crate::value::Value;
 
 pub(super) fn functions() -> Vec<Function> {
@@ -24,14 +25,16 @@ pub(super) fn functions() -> Vec<Function> {
             .lua_only()
             .async_body(["path"], |caller, (path,)| {
                 Box::pin(with_path(caller, path, read))
-            }),
+            })
+            .unchanged_in_tests(),
         Function::declare("fs.list", Effect::Reads, Reach::Outside)
             .summary("The sorted names in a folder under a path named by `--allow-read`.")
             .returns("string[]")
             .lua_only()
             .async_body(["path"], |caller, (path,)| {
                 Box::pin(with_path(caller, path, list))
-            }),
+            })
+            .unchanged_in_tests(),
         Function::declare("time.sleep", Effect::Reads, Reach::Process)
             .summary("Waits, while other calls run.")
             .lua_only()
@@ -40,8 +43,17 @@ pub(super) fn functions() -> Vec<Function> {
                     tokio::time::sleep(duration).await;
                     Ok(Answer::Nothing)
                 })
-            }),
+            })
+            .mocked(|_, _, (duration,): (Duration,)| Box::pin(sleep_on_mocked_clock(duration))),
     ]
+}
+
+/// Moves a mocked clock on, so that a loop that waits for some time ends.
+async fn sleep_on_mocked_clock(duration: Duration) -> Result<Answer> {
+    let end = clock::mocked().and_then(|start| start.checked_add(duration).ok());
+    tokio::time::sleep(duration).await;
+    clock::set(end.max(clock::mocked()));
+    Ok(Answer::Nothing)
 }
 
 fn variable(caller: &Caller<'_>, (name, default): (String, Value)) -> Result<Answer> {

@@ -24,6 +24,7 @@ use self::alerts::AlertRules;
 pub(crate) use self::attempt::Attempt;
 pub(crate) use self::ending::Concluded;
 pub(crate) use self::last::ScheduleStatus;
+pub(super) use self::parameters::message_fields;
 pub(crate) use self::parameters::message_parameters;
 pub(crate) use self::serving::QueueEvent;
 use super::{Policy, Secrets};

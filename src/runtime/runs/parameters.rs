@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-
 use super::Runs;
 use crate::database::runs::{Cause, Run};
 use crate::error::Result;
@@ -12,7 +10,8 @@ use crate::limits::RUN_RESULT_SIZE;
 use crate::node::{Node, Parameter};
 use crate::runtime::Parameters;
 use crate::runtime::call::parameters::Reserved;
-use crate::value::{Key, Map, Value};
+use crate::system::clock;
+use crate::value::{Key, Map, Value, with_bytes};
 
 /// Where an MQTT message is among the parameters. No caller can give a key like it.
 const MESSAGE: &str = "_message";
@@ -20,16 +19,19 @@ const MESSAGE_START: &str = r#"[["_message","#;
 
 /// The stored parameters of the runs for a message that has arrived just now.
 pub(crate) fn message_parameters(topic: &str, payload: &[u8], is_retained: bool) -> Arc<str> {
-    let text = std::str::from_utf8(payload).ok();
-    let mut message = map! {"topic" => topic, "payload" => text, "retained" => is_retained};
-    if text.is_none() {
-        message.insert("payload_base64", BASE64_STANDARD.encode(payload));
-    }
+    let message = Value::from(message_fields(topic, payload, is_retained));
+    format!("{MESSAGE_START}{message}]]").into()
+}
+
+/// `context.message`, for a message that has arrived just now.
+pub(in crate::runtime) fn message_fields(topic: &str, payload: &[u8], is_retained: bool) -> Map {
+    let mut message = with_bytes(map! {"topic" => topic}, "payload", payload);
+    message.insert("retained", is_retained);
     message.insert(
         "received",
-        format!("{:.6}", jiff::Timestamp::now()).replace('Z', "+00:00"),
+        format!("{:.6}", clock::now()).replace('Z', "+00:00"),
     );
-    format!("{MESSAGE_START}{}]]", Value::from(message)).into()
+    message
 }
 
 impl Runs {

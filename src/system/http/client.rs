@@ -5,10 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
+use futures_util::future::join;
 use http_body_util::{BodyExt, Full};
 use hyper::Method;
 use hyper::body::{Body, Incoming};
+use hyper::client::conn::http1;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper_util::rt::TokioIo;
+use tokio::io::DuplexStream;
 
 use super::gzip;
 use super::transport::{HyperRequest, Transport};
@@ -36,6 +40,11 @@ const HARMLESS_HEADERS: [HeaderName; 7] = [
     header::USER_AGENT,
 ];
 
+/// Sees each request before it is sent, and may answer or fail it in the network's place.
+pub(crate) trait Interceptor: Send + Sync {
+    fn intercept(&self, method: &str, url: &str, body: &[u8]) -> Result<Option<Response>>;
+}
+
 /// An HTTP client that keeps its connections alive. Making one sets nothing up, and clones share
 /// their connections.
 #[derive(Clone)]
@@ -43,6 +52,7 @@ pub(crate) struct Client {
     transport: Arc<Transport>,
     permissions: Arc<Permissions>,
     pub limits: Arc<Limits>,
+    pub interceptor: Option<Arc<dyn Interceptor>>,
 }
 
 impl Client {
@@ -51,6 +61,7 @@ impl Client {
             transport: Arc::default(),
             permissions: Arc::new(permissions),
             limits: Arc::new(limits.clone()),
+            interceptor: None,
         }
     }
 
@@ -90,12 +101,39 @@ impl Client {
         })
     }
 
+    /// Sends a request through a pipe, whatever host it names, and follows no redirect.
+    pub async fn send_over(&self, pipe: DuplexStream, request: Request) -> Result<Response> {
+        let mut hop = Hop::first(request)?;
+        if !hop.headers.contains_key(header::HOST) {
+            add_header(&mut hop.headers, "host", hop.url.host())?;
+        }
+        let (hop, handshake) = (&hop, http1::handshake(TokioIo::new(pipe)).await);
+        let (mut sender, connection) = handshake.map_err(|why| hop.failure(&why))?;
+        let exchange = async move {
+            let response = sender.send_request(hop.to_request()).await;
+            let response = response.map_err(|why| hop.failure(&why))?;
+            self.read(response, hop).await
+        };
+        join(exchange, connection).await.0
+    }
+
+    fn intercept(&self, hop: &Hop) -> Result<Option<Response>> {
+        let Some(interceptor) = &self.interceptor else {
+            return Ok(None);
+        };
+        let (method, url) = (hop.method.as_str(), hop.url.request_target().to_string());
+        let reply = interceptor.intercept(method, &url, &hop.body);
+        reply.map_err(|error| error.context(format_args!("{method} {}", hop.url)))
+    }
+
     async fn follow(&self, hop: &mut Hop) -> Result<Response> {
         for _ in 0..=MAX_REDIRECTS {
             self.permissions
                 .check_host(hop.url.host(), hop.url.port())?;
-            let response = self.exchange(hop).await?;
-            let reply = self.read(response, hop).await?;
+            let reply = match self.intercept(hop)? {
+                Some(reply) => reply,
+                None => self.read(self.exchange(hop).await?, hop).await?,
+            };
             let redirects = !hop.ignores_redirects && matches!(reply.status, 301..=303 | 307 | 308);
             match redirects.then(|| reply.header("location")).flatten() {
                 Some(location) => hop.redirect(reply.status, &location)?,
@@ -279,7 +317,7 @@ impl Hop {
     }
 }
 
-fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
+pub(crate) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
     let refuse = |why: &str| ErrorKind::BadRequest.because(format!("the header `{name}` {why}"));
     let name = HeaderName::from_bytes(name.as_bytes()).map_err(|_| refuse("has no valid name"))?;
     let value = HeaderValue::from_bytes(value.trim().as_bytes())

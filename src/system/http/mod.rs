@@ -10,7 +10,7 @@ mod transport;
 pub(crate) mod url;
 mod verifier;
 
-pub(crate) use client::Client;
+pub(crate) use client::{Client, Interceptor, add_header};
 pub(crate) use identity::Identity;
-pub(crate) use request::Request;
+pub(crate) use request::{Request, normalize_url};
 pub(crate) use response::Response;

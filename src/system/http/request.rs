@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Identity;
-use super::url::encode_query;
+use super::url::{Url, encode_query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Seconds, json, one_or_many, read_options};
 use crate::limits::describe_size;
@@ -52,6 +52,14 @@ impl Request {
             method: method.to_ascii_uppercase(),
             url: url.into(),
             ..Self::default()
+        }
+    }
+
+    /// The method and the host, for a trace. The rest of a URL often holds a secret.
+    pub fn summary(&self) -> String {
+        match Url::parse(&self.url) {
+            Ok(url) => format!("{} {}", self.method, url.host()),
+            Err(_) => self.method.clone(),
         }
     }
 
@@ -137,6 +145,11 @@ impl Request {
         }
         Ok(())
     }
+}
+
+/// A URL as it is sent.
+pub(crate) fn normalize_url(text: &str) -> Result<String> {
+    Ok(Url::parse(text)?.request_target().to_string())
 }
 
 fn refuse(message: impl Into<String>) -> Error {

@@ -1,6 +1,7 @@
 //! `bench`: makes one call again and again, from several callers, and times each.
 
 mod breakdown;
+mod difference;
 mod saved;
 
 use std::sync::Arc;
@@ -10,10 +11,11 @@ use hdrhistogram::Histogram;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::profile::{self, Stage};
-use crate::runtime::{Call, Intent, Parameters, Runtime, Shape};
+use crate::runtime::{Call, Intent, Parameters, Reply, Runtime, Shape};
 use crate::value::Map;
 
 pub(crate) use breakdown::Breakdown;
+pub(crate) use difference::check_same;
 pub(crate) use saved::{Conditions, fingerprint, saved_rates};
 
 /// Latencies are kept to this many decimal digits.
@@ -28,7 +30,11 @@ pub(crate) trait Subject: Send + Sync + 'static {
 }
 
 /// A call in this process, up to the bytes that a server would send.
-pub(crate) async fn call_here(runtime: &Runtime, target: &str, params: &Parameters) -> Result<()> {
+pub(crate) async fn call_here(
+    runtime: &Runtime,
+    target: &str,
+    params: &Parameters,
+) -> Result<Reply> {
     // Until the fence starts, a call is finding its node and binding its parameters.
     let _stage = Stage::Parameters.mark();
     // As a read, so that nothing with side effects is run thousands of times.
@@ -42,7 +48,7 @@ pub(crate) async fn call_here(runtime: &Runtime, target: &str, params: &Paramete
         let _stage = Stage::Encoding.mark();
         std::hint::black_box(reply.to_json());
     }
-    Ok(())
+    Ok(reply)
 }
 
 #[derive(Clone, Copy)]

@@ -54,6 +54,7 @@ const LIBRARIES: &[Library] = &[
     Library::global("http", &[], source!("http.lua")),
     Library::global("json", json::FUNCTIONS, source!("json.lua")),
     Library::global("list", &[], source!("list.lua")),
+    Library::global("mock", &[], source!("mock.lua")),
     Library::global("regex", regex::FUNCTIONS, None),
     Library::global("str", str::FUNCTIONS, source!("str.lua")),
     Library::global("suite", &[], source!("suite.lua")),

@@ -10,7 +10,7 @@ use crate::error::Result;
 pub(super) const FUNCTIONS: Functions = &[("now", now), ("parse", parse)];
 
 fn now(arguments: &mut Arguments) -> Result<Return> {
-    let now = Moment::in_utc(Timestamp::now());
+    let now = Moment::in_utc(crate::system::clock::now());
     zones::reply(arguments, now, zones::named(arguments, 1)?)
 }
 

@@ -89,22 +89,37 @@ class Function:
         if self.names[-1:] == ["options"]:
             arguments[-1] = _with_plain_durations(arguments[-1])
         value = self._host.ask(self, arguments)
+        if self.name == "mock.request":
+            return HttpReply(value)
         return default if value is None else value
 
     def misuse(self, fault: str) -> MoonfenceError:
         return MoonfenceError("fence_error", f"`{self.name}` {fault}")
 
     def _bind(self, given: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-        """All arguments, in order. Other keywords join the last, if that is options or params."""
+        """All arguments, in order. Other keywords join the options or the params."""
         names = self._bound_names
         if len(given) > len(names):
             raise self.misuse(f"takes ({', '.join(names)}), and no more")
         arguments = [*given, *[named.pop(name, None) for name in names[len(given) :]]]
         if named:
-            if names[-1:] not in (["options"], ["params"]):
+            maps = [at for at, name in enumerate(names) if name in ("options", "params")]
+            if not maps:
                 raise self.misuse(f"has no use for `{next(iter(named))}`")
-            arguments[-1] = {**(arguments[-1] or {}), **named}
+            arguments[maps[-1]] = {**(arguments[maps[-1]] or {}), **named}
         return arguments
+
+
+class HttpReply(dict[str, object]):
+    """What `mock.request` gives. Its fields read as attributes or as keys."""
+
+    def __getattr__(self, name: str) -> object:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    def json(self) -> Any:
+        return json.loads(str(self["text"]))
 
 
 class NoRequest(dict[str, object]):
