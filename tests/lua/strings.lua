@@ -35,3 +35,21 @@ evaluate([[os.date("%Q")]])
 evaluate([[os.date("%Y", 1.5)]])
 evaluate([[os.time(...), (...).month, (...).yday]], { year = 2020, month = 1, day = 40 })
 evaluate([[os.time({ year = 2020 })]])
+
+-- Decimals, both ways: eighths give exact halves to round, and cents give near ones.
+local function random_number()
+  local whole = random(10 ^ random(16) // 1 | 0) - 1
+  local numbers = { whole, whole + 0.0, whole / 8, whole / 100, whole / 10 ^ random(20), 1 / (whole + 1), 10 ^ (random(24) - 8) }
+  return numbers[random(#numbers)] * (random(4) == 1 and -1 or 1)
+end
+local FORMAT_PIECES = { "-", "0", "1", "8", "12", ".", ".2", ".0", ".17", ".20", "+" }
+for _ = 1, 3000 do
+  local number = random_number()
+  observe(number, number * (1 - 2 ^ -50), ("%.2f %.0f %f %08.3f %-9.1f|"):format(number, number, number, number, number))
+  local template = "%" .. random_text(FORMAT_PIECES, 3) .. ({ "f", "d", "x", "s" })[random(4)]
+  observe(template, pcall(string.format, template, number))
+  observe(template, pcall(string.format, template, values[random(values.n)]))
+  local numeral = random_text({ "-", ".", "0", "5", "25", "7391", "99999999", " ", "e" }, 5)
+  observe(numeral, ("%a"):format(tonumber(numeral) or 1), math.type(tonumber(numeral)), ("%a"):format(tonumber(tostring(number))))
+end
+evaluate([[("%.1f %5.0f %f %s"):format(-0.01, 1 / 0, 2 ^ 70, -0.0), 0.0001, 0.00009999999999999999, 9999999999999.99]])

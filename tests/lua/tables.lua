@@ -92,3 +92,39 @@ extend(first)
 observe(count_links())
 first = nil
 observe(count_links())
+
+-- Moving and joining the items of plain lists, while the collector is at every stage of its cycle.
+local lists = { {}, {}, {} }
+for step = 1, 4000 do
+  local list, other = lists[random(#lists)], lists[random(#lists)]
+  local first, last = random(#list + 1), random(#list + 1) - 1
+  local choice = random(8)
+  if choice <= 4 then
+    table.insert(list, first, ("item "):rep(random(12)) .. step)
+  elseif choice == 5 then
+    observe(table.remove(list, first))
+  elseif choice == 6 and #other < 60 then
+    table.move(list, first, last, random(#other + 1), other)
+  elseif choice == 7 then
+    lists[random(#lists)] = table.move(list, first, #list, 1, {})
+  end
+  if step % 20 == 0 then observe(table.concat(list, ", ", first), table.concat(other)) end
+end
+
+-- Sorting numbers of both kinds, and strings that share long beginnings.
+for _ = 1, 200 do
+  local mixed, texts = {}, {}
+  for at = 1, random(40) do
+    local whole = ({ 0, 1 << 53, math.maxinteger - 99, math.mininteger })[random(4)] + random(99)
+    mixed[at] = random(2) == 1 and whole or (random(99) - 50) + 0.5
+    texts[at] = random_text({ "a", "b", "\0", "\xFF", "abcdefg" }, 5)
+  end
+  table.sort(mixed)
+  table.sort(texts)
+  observe(table.unpack(mixed))
+  observe(table.unpack(texts))
+end
+evaluate([[table.sort({ 1, "2" })]])
+evaluate([[table.sort({ 1, nil, 3 })]])
+evaluate([[table.sort({ {}, {} })]])
+evaluate([[table.sort({ 2, 1 }, 3)]])
