@@ -13,6 +13,7 @@ from pathlib import Path
 import beside_peers
 import chart
 import in_process
+import library
 import memory
 import mqtt
 import over_http
@@ -30,6 +31,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "mix": beside_peers.the_mix,
     "extras": beside_peers.extras,
     "python": beside_peers.python_nodes,
+    "library": library.beside_cpython,
     "memory": memory.resident,
     "pokes": over_http.durable_pokes,
     "database": database.keys_and_points,
