@@ -10,9 +10,6 @@ yaml = nil
 ---@type http
 http = nil
 
----@type str
-str = nil
-
 ---@type list
 list = nil
 
@@ -24,6 +21,12 @@ tabular = nil
 
 ---@type suite
 suite = nil
+
+---Rounds as Python does: a tie goes to the even neighbour. Without digits, it gives an integer.
+---@param number number
+---@param digits? integer After the point, or before it if negative.
+---@return number
+function math.round(number, digits) end
 
 crypto = {}
 

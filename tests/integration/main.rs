@@ -37,6 +37,7 @@ mod hangup;
 mod history;
 mod http_fence;
 mod listings;
+mod lua_collections;
 mod lua_library;
 mod lua_limits;
 mod lua_reference;

@@ -1,10 +1,12 @@
 //! Wrappers around those of Lua's own functions that could get round a limit.
 //!
 //! Loops in C need none, since `build/patches` makes them check for a stop themselves.
+//! What `library/` adds to Lua's own libraries is put in place the same way.
 
 mod coroutines;
 mod metatables;
 
+use super::library::{math, table};
 use super::vm::{Index, Native, Stack};
 
 /// Each guard's library and name.
@@ -15,6 +17,8 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("coroutine", "resume", coroutines::resume),
     ("coroutine", "wrap", coroutines::wrap),
     ("coroutine", "yield", coroutines::yield_to_resumer),
+    ("math", "round", math::round),
+    ("table", "sort", table::sort),
 ];
 
 /// Puts the guards in place, and pushes a table of the originals, by name.

@@ -2,8 +2,9 @@
 
 use serde::de::DeserializeOwned;
 
+use super::Return;
 use crate::engines::lua::call_state::CallState;
-use crate::engines::lua::vm::{Index, Kind, NULL, Stack};
+use crate::engines::lua::vm::{Index, Kind, NULL, Scalar, Stack};
 use crate::engines::{Job, Services};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::{Map, Value};
@@ -28,6 +29,7 @@ impl<'a> Arguments<'_, 'a> {
         self.call.services
     }
 
+    #[inline(always)]
     pub fn count(&self) -> Index {
         self.stack.argument_count()
     }
@@ -49,6 +51,32 @@ impl<'a> Arguments<'_, 'a> {
             self.stack.watch().move_other_tasks();
         }
         Ok(bytes)
+    }
+
+    /// A string and nothing else, for work that is quick or keeps the deadline itself.
+    #[inline(always)]
+    pub fn string(&self, position: Index) -> Result<&'a [u8]> {
+        let is_string = self.stack.kind(position) == Kind::String;
+        let bytes = is_string.then(|| self.stack.argument_bytes(position));
+        (bytes.flatten()).ok_or_else(|| self.expected(position, "string"))
+    }
+
+    pub fn integer(&self, position: Index) -> Result<i64> {
+        let number = self.stack.integer(self.stack.argument(position));
+        number.ok_or_else(|| self.expected(position, "integer"))
+    }
+
+    /// Reads an argument, unless it is left out, null or false.
+    #[inline(always)]
+    pub fn optional<T>(
+        &self,
+        position: Index,
+        read: impl FnOnce(&Self, Index) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match self.stack.scalar(self.stack.argument(position)) {
+            Scalar::Nil | Scalar::Null | Scalar::Boolean(false) => Ok(None),
+            _ => read(self, position).map(Some),
+        }
     }
 
     pub fn text(&self, position: Index) -> Result<&'a str> {
@@ -106,6 +134,25 @@ impl<'a> Arguments<'_, 'a> {
         Ok(self.stack.watch().afford(bytes)?)
     }
 
+    /// Returns the value on top, and nothing else that has been pushed.
+    #[inline]
+    pub fn give_top(&mut self) -> Return {
+        self.stack.keep_top_at(self.count() + 1);
+        Return::Pushed
+    }
+
+    #[inline]
+    pub fn give_boolean(&mut self, flag: bool) -> Return {
+        self.stack.truncate(self.count());
+        self.stack.push_boolean(flag);
+        Return::Pushed
+    }
+
+    /// For a function that serves several others: errors name the one that this argument names.
+    pub fn take_name_from(&mut self, position: Index) {
+        self.name.1 = self.text(position).unwrap_or(self.name.1);
+    }
+
     pub fn bad(&self, position: Index, why: &str) -> Error {
         let name = self.full_name();
         ErrorKind::FenceError.because(format!("bad argument #{position} to '{name}' ({why})"))
@@ -118,8 +165,9 @@ impl<'a> Arguments<'_, 'a> {
         }
     }
 
-    fn expected(&self, position: Index, wanted: &str) -> Error {
-        let found = self.stack.kind(position).name();
+    #[cold]
+    pub fn expected(&self, position: Index, wanted: &str) -> Error {
+        let found = self.stack.kind(self.stack.argument(position)).name();
         self.bad(position, &format!("{wanted} expected, got {found}"))
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::moment::Moment;
 use super::{Arguments, Functions, Return, zones};
-use crate::engines::lua::vm::{Index, Kind, Shape};
+use crate::engines::lua::vm::{Index, Kind, Shape, Stack};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -68,6 +68,17 @@ fn read_iso<T>(
 
 fn moment(arguments: &mut Arguments, position: Index) -> Result<Moment> {
     read_iso(arguments, position, Moment::parse)
+}
+
+/// The microseconds since 1970 of a table that has a datetime's shape, by which it is sorted.
+pub(super) fn instant(stack: &mut Stack, datetime: Index) -> Result<i64> {
+    let iso = stack.push_field(datetime, "iso");
+    let moment = Moment::parse(&String::from_utf8_lossy(
+        stack.bytes(iso).unwrap_or_default(),
+    ));
+    stack.pop();
+    let epoch = Moment::in_utc(Timestamp::UNIX_EPOCH);
+    Ok(moment?.since(epoch).as_micros() as i64)
 }
 
 /// The zone of a datetime that has already been read.

@@ -15,15 +15,20 @@ mod base64;
 mod crypto;
 mod csv;
 mod datetime;
+mod dict;
 mod dispatch;
 pub(super) mod hosted;
 mod http;
 mod json;
+mod list;
+pub(super) mod math;
 mod moment;
 mod nodes;
+mod operators;
 pub(super) mod parallel;
 mod regex;
 mod str;
+pub(super) mod table;
 mod time;
 mod url;
 mod xml;
@@ -50,13 +55,13 @@ const LIBRARIES: &[Library] = &[
     Library::global("base64", base64::FUNCTIONS, None),
     Library::global("crypto", crypto::FUNCTIONS, None),
     Library::global("csv", csv::FUNCTIONS, None),
-    Library::global("dict", &[], source!("dict.lua")),
+    Library::global("dict", dict::FUNCTIONS, source!("dict.lua")),
     Library::global("http", &[], source!("http.lua")),
     Library::global("json", json::FUNCTIONS, source!("json.lua")),
-    Library::global("list", &[], source!("list.lua")),
+    Library::global("list", list::FUNCTIONS, source!("list.lua")),
     Library::global("mock", &[], source!("mock.lua")),
     Library::global("regex", regex::FUNCTIONS, None),
-    Library::global("str", str::FUNCTIONS, source!("str.lua")),
+    Library::global("str", str::FUNCTIONS, None),
     Library::global("suite", &[], source!("suite.lua")),
     Library::global("tabular", &[], source!("tabular.lua")),
     Library::global("time", time::FUNCTIONS, None),

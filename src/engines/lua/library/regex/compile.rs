@@ -1,8 +1,8 @@
 //! Compiles patterns within the limits, and caches them for all calls.
 
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
+use foldhash::HashMap;
 use parking_lot::RwLock;
 use regex::{Regex, RegexBuilder};
 use regex_syntax::ast::parse::Parser;

@@ -4,11 +4,12 @@ mod compile;
 
 use std::sync::Arc;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Match, Regex};
 
-use super::{Arguments, Functions, Return};
+use super::{Arguments, Functions, Return, dict};
+use crate::engines::lua::vm::{Index, ListBuilder, NULL, Slot, Stack};
 use crate::error::{ErrorKind, Result};
-use crate::value::{Map, Value};
+use crate::value::Value;
 
 pub(super) const FUNCTIONS: Functions = &[
     ("match", first),
@@ -41,72 +42,121 @@ fn prepare<'a>(arguments: &Arguments<'_, 'a>) -> Result<(&'a str, Arc<Regex>)> {
     Ok((text, compiled.regex))
 }
 
-/// A group that took no part is null.
-fn describe(arguments: &Arguments, regex: &Regex, found: &Captures<'_>) -> Result<Value> {
-    arguments.afford(2 * found.iter().flatten().map(|it| it.len()).sum::<usize>())?;
-    let group = |number| Value::from(found.get(number).map(|it| it.as_str()));
-    let names = regex.capture_names().enumerate();
-    Ok(Value::from(map! {
-        "text" => group(0),
-        "groups" => (1..found.len()).map(group).collect::<Value>(),
-        "named" => names.filter_map(|(at, name)| Some((name?, group(at)))).collect::<Map>(),
-    }))
+/// Builds the tables that describe matches.
+struct Describer<'r> {
+    regex: &'r Regex,
+    /// Where the three keys are on the stack, so that a list of matches makes them only once.
+    keys: [Index; 3],
+    names: usize,
+}
+
+impl<'r> Describer<'r> {
+    fn new(stack: &mut Stack, regex: &'r Regex) -> Self {
+        Self {
+            regex,
+            keys: ["text", "groups", "named"].map(|key| stack.push_bytes(key)),
+            names: regex.capture_names().flatten().count(),
+        }
+    }
+
+    /// A group that took no part is null.
+    fn push(&self, stack: &mut Stack, found: &Captures) -> Result<()> {
+        let [text_key, groups_key, named_key] = self.keys;
+        let description = stack.push_table(0, self.keys.len());
+        stack.push_copy(text_key);
+        stack.push_bytes(&found[0]);
+        stack.set_entry(description);
+
+        stack.push_copy(groups_key);
+        let groups = stack.push_table(found.len() - 1, 0);
+        for (number, group) in (1..).zip(found.iter().skip(1)) {
+            stack.watch().check()?;
+            match group {
+                Some(group) => stack.push_bytes(group.as_str()),
+                None => stack.push_token(NULL),
+            };
+            stack.set_item(groups, number);
+        }
+
+        stack.push_copy(named_key);
+        let named = stack.push_table(0, self.names);
+        let names = (0..).zip(self.regex.capture_names());
+        let names = names.filter_map(|(number, name)| Some((number, name?)));
+        for (number, name) in names.take(self.names) {
+            stack.set_field(named, name, |stack| stack.push_item(groups, number));
+        }
+        dict::mark_as_map(stack, named)?;
+        stack.set_entry(description);
+        stack.set_entry(description);
+        stack.push_slot(Slot::MapMetatable);
+        stack.set_metatable(description);
+        Ok(())
+    }
 }
 
 fn first(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
-    Ok(Return::Value(match regex.captures(text) {
-        Some(found) => describe(arguments, &regex, &found)?,
-        None => Value::Null,
-    }))
+    let Some(found) = regex.captures(text) else {
+        return Ok(Return::Value(Value::Null));
+    };
+    Describer::new(arguments.stack, &regex).push(arguments.stack, &found)?;
+    Ok(arguments.give_top())
 }
 
 fn find_all(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
-    let matches = regex.captures_iter(text);
-    collect(
-        arguments,
-        matches.map(|it| describe(arguments, &regex, &it)),
-    )
+    let stack = &mut *arguments.stack;
+    let describer = Describer::new(stack, &regex);
+    let mut matches = ListBuilder::new(stack);
+    for found in regex.captures_iter(text) {
+        describer.push(stack, &found)?;
+        matches.add(stack)?;
+    }
+    matches.finish(stack);
+    Ok(arguments.give_top())
 }
 
 fn split(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
-    collect(arguments, regex.split(text).map(|part| Ok(part.into())))
-}
-
-/// Keeps the deadline and the memory limit between one search and the next.
-fn collect(arguments: &Arguments, values: impl Iterator<Item = Result<Value>>) -> Result<Return> {
-    let watch = arguments.stack.watch();
-    let (mut list, mut reservation) = (Vec::new(), watch.reserve());
-    for value in values {
-        let value = value?;
-        watch.checkpoint()?;
-        reservation.grow(value.footprint())?;
-        list.push(value);
+    let stack = &mut *arguments.stack;
+    let mut parts = ListBuilder::new(stack);
+    for part in regex.split(text) {
+        stack.push_bytes(part);
+        parts.add(stack)?;
     }
-    Ok(Return::value(list))
+    parts.finish(stack);
+    Ok(Return::Pushed)
 }
 
 fn replace(arguments: &mut Arguments) -> Result<Return> {
     let (text, regex) = prepare(arguments)?;
     let with = arguments.text(3)?;
-    if let Some(name) = missing_group(with, &regex) {
+    let references = with.matches('$').count();
+    let (mut out, mut done) = (String::with_capacity(text.len()), 0);
+    let mut advance_to = |out: &mut String, found: Match| -> Result<()> {
+        arguments.stack.watch().checkpoint()?;
+        let most = references.saturating_mul(found.len());
+        arguments.afford(most.saturating_add(out.len() + with.len()))?;
+        out.push_str(&text[done..found.start()]);
+        done = found.end();
+        Ok(())
+    };
+    if references == 0 {
+        // Finding a match's groups takes several times as long as finding the match.
+        for found in regex.find_iter(text) {
+            advance_to(&mut out, found)?;
+            out.push_str(with);
+        }
+    } else if let Some(name) = missing_group(with, &regex) {
         let why = format!(
             "there is no group `{name}`: write `${{1}}` before a letter, and `$$` for a dollar"
         );
         return Err(arguments.bad(3, &why));
-    }
-    let references = with.matches('$').count();
-    let (mut out, mut done) = (String::new(), 0);
-    for found in regex.captures_iter(text) {
-        let Some(whole) = found.get(0) else { continue };
-        arguments.stack.watch().checkpoint()?;
-        let most = references.saturating_mul(whole.len());
-        arguments.afford(most.saturating_add(out.len() + with.len()))?;
-        out.push_str(&text[done..whole.start()]);
-        found.expand(with, &mut out);
-        done = whole.end();
+    } else {
+        for found in regex.captures_iter(text) {
+            advance_to(&mut out, found.get_match())?;
+            found.expand(with, &mut out);
+        }
     }
     Ok(Return::Bytes((out + &text[done..]).into()))
 }

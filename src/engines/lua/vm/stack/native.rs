@@ -7,6 +7,11 @@ use mlua_sys::{self as ffi, lua_KContext, lua_State};
 
 use crate::engines::lua::vm::{Index, Stack, Stopped, watch_of};
 
+// Added to Lua by `build/patches/12-for-loops.patch`.
+unsafe extern "C" {
+    fn lua_startsforloop(state: *mut lua_State) -> c_int;
+}
+
 pub(crate) type Native = fn(&mut Stack) -> Next;
 
 /// What is to happen once a [`Native`] has returned, and its frames are gone.
@@ -64,6 +69,12 @@ impl Stack<'_> {
     pub fn can_suspend(&self) -> bool {
         // SAFETY: the state is alive.
         self.watch.resumers_can_yield.get() && unsafe { ffi::lua_isyieldable(self.state) } != 0
+    }
+
+    /// Whether this call is the head of a generic `for`, which takes an iterator and its state.
+    pub fn starts_for_loop(&self) -> bool {
+        // SAFETY: the state is alive, and the function only reads its frames.
+        unsafe { lua_startsforloop(self.state) != 0 }
     }
 
     /// Raises a message as Lua's own functions do: a string that starts with the caller's position.

@@ -1,0 +1,405 @@
+//! The Rust part of `dict`; `lua-stdlib/dict.lua` describes it.
+
+use super::list::{List, order};
+use super::{Arguments, Functions, Return, operators};
+use crate::engines::lua::vm::{Cursor, Index, Kind, Next, Scalar, Shape, Slot, Stack, Stopped};
+use crate::error::{ErrorKind, Result};
+
+pub(super) const FUNCTIONS: Functions = &[
+    ("keys", keys),
+    ("values", values),
+    ("items", items),
+    ("from_items", from_items),
+    ("has", has),
+    ("get", get),
+    ("len", len),
+    ("merge", merge),
+    ("copy", copy),
+    ("pick", pick),
+    ("omit", omit),
+    ("entries", entries),
+    ("as_map", |arguments| give_map(arguments, 1)),
+];
+
+/// A map on the stack, and the table of its entries that read as absent: see `vm/stack/shape.rs`.
+#[derive(Clone, Copy)]
+struct Map {
+    at: Index,
+    hidden: Option<Index>,
+    has_own_pairs: bool,
+}
+
+impl Map {
+    /// An argument. This leaves up to two values on the stack.
+    #[inline]
+    fn of(arguments: &mut Arguments, at: Index) -> Result<Self> {
+        if arguments.stack.kind(arguments.stack.argument(at)) != Kind::Table {
+            return Err(arguments.expected(at, "map"));
+        }
+        let stack = &mut *arguments.stack;
+        let mut map = Self {
+            at,
+            hidden: None,
+            has_own_pairs: false,
+        };
+        let Some(metatable) = stack.push_metatable(at) else {
+            return Ok(map);
+        };
+        let usual = stack.push_slot(Slot::MapMetatable);
+        if stack.are_same(metatable, usual) {
+            stack.truncate(metatable - 1);
+            return Ok(map);
+        }
+        stack.pop();
+        map.has_own_pairs = operators::has_metamethod(stack, at, "__pairs");
+        if stack.shape_of_metatable(metatable).is_none() {
+            let displaced = stack.push_slot(Slot::DisplacedMetatables);
+            stack.push_copy(at);
+            stack.look_up(displaced);
+            stack.keep_top_at(metatable);
+        }
+        if stack.shape_of_metatable(metatable) == Some(Shape::Map) {
+            let hidden = stack.push_item(metatable, 2);
+            map.hidden = (stack.kind(hidden) == Kind::Table).then_some(hidden);
+        }
+        Ok(map)
+    }
+
+    /// The same map, with the entries that its `__pairs` gives.
+    #[inline]
+    fn by_pairs(mut self, stack: &mut Stack) -> Result<Self> {
+        if std::mem::take(&mut self.has_own_pairs) {
+            self.at = operators::apply(stack, "entries", &[self.at])?;
+        }
+        Ok(self)
+    }
+
+    /// Pushes the value for a key, which is `null` for a null.
+    #[inline]
+    fn push_value(self, stack: &mut Stack, key: Index) -> Index {
+        stack.push_copy(key);
+        let value = stack.look_up(self.at);
+        if let Some(hidden) = self.hidden.filter(|_| stack.kind(value) == Kind::Nil) {
+            stack.pop();
+            stack.push_copy(key);
+            stack.look_up(hidden);
+        }
+        value
+    }
+
+    /// Pushes a plain table of all the entries, with `null` for the nulls.
+    fn push_entries(self, stack: &mut Stack) -> Result<Index> {
+        let map = self.by_pairs(stack)?;
+        let entries = stack.push_shallow_copy(map.at);
+        let mut cursor = Cursor::default();
+        while let Some(key) = map.hidden.and_then(|it| stack.push_next(it, &mut cursor)) {
+            stack.watch().checkpoint()?;
+            stack.pop();
+            map.push_value(stack, key);
+            stack.set_entry(entries);
+        }
+        Ok(entries)
+    }
+
+    /// Such a table to read, which is the map itself if that will do.
+    #[inline]
+    fn entries(self, stack: &mut Stack) -> Result<Index> {
+        match self.hidden {
+            None => Ok(self.by_pairs(stack)?.at),
+            Some(_) => self.push_entries(stack),
+        }
+    }
+}
+
+/// Makes a plain table a map like one that arrived from outside, whose nulls read as nil.
+#[inline]
+pub(super) fn mark_as_map(stack: &mut Stack, table: Index) -> Result<(), Stopped> {
+    let (top, mut cursor, mut hidden) = (stack.top(), Cursor::default(), None);
+    while let Some(key) = stack.push_next(table, &mut cursor) {
+        if matches!(stack.scalar(key + 1), Scalar::Null) && stack.kind(key) == Kind::String {
+            stack.watch().checkpoint()?;
+            let hidden = *hidden.get_or_insert_with(|| {
+                stack.push_table(0, 1);
+                stack.move_top_under(2);
+                key
+            });
+            stack.push_copy(hidden + 1);
+            stack.push_nil();
+            stack.set_entry(table);
+            stack.set_entry(hidden);
+        } else {
+            stack.truncate(key - 1);
+        }
+    }
+    if let Some(hidden) = hidden {
+        let metatable = stack.push_table(2, 0);
+        stack.push_token(Shape::Map as usize);
+        stack.set_item(metatable, 1);
+        stack.push_copy(hidden);
+        stack.set_item(metatable, 2);
+    } else {
+        stack.push_slot(Slot::MapMetatable);
+    }
+    stack.set_metatable(table);
+    stack.truncate(top);
+    Ok(())
+}
+
+#[inline]
+fn give_map(arguments: &mut Arguments, entries: Index) -> Result<Return> {
+    mark_as_map(arguments.stack, entries)?;
+    arguments.stack.push_copy(entries);
+    Ok(arguments.give_top())
+}
+
+/// The entries of the first argument, and a new list of their keys, sorted.
+fn entries_and_keys(arguments: &mut Arguments) -> Result<(Index, List)> {
+    let entries = Map::of(arguments, 1)?.entries(arguments.stack)?;
+    let stack = &mut *arguments.stack;
+    let at = stack.push_list_for(stack.count_entries(entries))?;
+    let (mut keys, mut cursor) = (List { at, length: 0 }, Cursor::default());
+    while stack.push_next(entries, &mut cursor).is_some() {
+        stack.pop();
+        keys.length += 1;
+        stack.set_item(at, keys.length as i64);
+    }
+    order::sort_names(stack, keys)?;
+    Ok((entries, keys))
+}
+
+fn keys(arguments: &mut Arguments) -> Result<Return> {
+    entries_and_keys(arguments)?;
+    Ok(arguments.give_top())
+}
+
+fn values(arguments: &mut Arguments) -> Result<Return> {
+    let (entries, list) = entries_and_keys(arguments)?;
+    let stack = &mut *arguments.stack;
+    for position in list.positions() {
+        stack.watch().checkpoint()?;
+        stack.push_item(list.at, position);
+        stack.look_up(entries);
+        stack.set_item(list.at, position);
+    }
+    Ok(arguments.give_top())
+}
+
+fn items(arguments: &mut Arguments) -> Result<Return> {
+    let (entries, list) = entries_and_keys(arguments)?;
+    let stack = &mut *arguments.stack;
+    if stack.starts_for_loop() {
+        return give_iterator(arguments, entries, list);
+    }
+    for position in list.positions() {
+        stack.watch().checkpoint()?;
+        let pair = stack.push_table(2, 0);
+        let key = stack.push_item(list.at, position);
+        stack.push_copy(key);
+        stack.look_up(entries);
+        stack.set_item(pair, 2);
+        stack.set_item(pair, 1);
+        stack.set_item(list.at, position);
+    }
+    let metatable = stack.push_table(1, 1);
+    stack.set_field(metatable, "__call", |stack| {
+        stack.push_function(next_pair, 0)
+    });
+    stack.set_metatable(list.at);
+    Ok(arguments.give_top())
+}
+
+/// A `for` loop can't see the list of pairs, so it gets one flat list instead, which is much quicker
+/// to make: the position of the next key, and then each key and its value.
+fn give_iterator(arguments: &mut Arguments, entries: Index, keys: List) -> Result<Return> {
+    let stack = &mut *arguments.stack;
+    let flat = stack.push_list_for(1 + 2 * keys.length)?;
+    stack.push_integer(2);
+    stack.set_item(flat, 1);
+    for position in keys.positions() {
+        stack.watch().checkpoint()?;
+        let key = stack.push_item(keys.at, position);
+        stack.push_copy(key);
+        stack.look_up(entries);
+        stack.set_item(flat, 2 * position + 1);
+        stack.set_item(flat, 2 * position);
+    }
+    arguments.give_top();
+    arguments.stack.push_function(next_entry, 0);
+    arguments.stack.move_top_under(1);
+    Ok(Return::Pushed)
+}
+
+fn next_entry(stack: &mut Stack) -> Next {
+    let position = stack.push_item(1, 1);
+    let position = stack.integer(position).unwrap_or_default();
+    stack.push_integer(position + 2);
+    stack.set_item(1, 1);
+    stack.push_item(1, position);
+    stack.push_item(1, position + 1);
+    Next::Return(2)
+}
+
+/// The `__call` of a list of pairs, which a loop gives the key before. That key's position is kept in
+/// the metatable, but loops over the same list share it, so it is only the first place to look.
+fn next_pair(stack: &mut Stack) -> Next {
+    let previous = stack.argument(3);
+    let Some(metatable) = stack.push_metatable(stack.argument(1)) else {
+        return Next::Return(0);
+    };
+    if stack.kind(1) != Kind::Table {
+        return Next::Return(0);
+    }
+    let push_key = |stack: &mut Stack, position| {
+        stack.truncate(metatable);
+        let pair = stack.push_item(1, position);
+        (stack.kind(pair) == Kind::Table).then(|| stack.push_item(pair, 1))
+    };
+    let hint = stack.push_item(metatable, 1);
+    let mut done = 0;
+    if stack.kind(previous) != Kind::Nil {
+        let watch = stack.watch();
+        let positions = (1..=stack.length(1) as i64).take_while(|_| watch.checkpoint().is_ok());
+        let found = (stack.integer(hint).into_iter().chain(positions))
+            .find(|at| push_key(stack, *at).is_some_and(|key| stack.are_same(key, previous)));
+        let Some(position) = found else {
+            return Next::Return(0);
+        };
+        done = position;
+    }
+    stack.push_integer(done.wrapping_add(1));
+    stack.set_item(metatable, 1);
+    let Some(key) = push_key(stack, done.wrapping_add(1)) else {
+        return Next::Return(0);
+    };
+    stack.push_item(key - 1, 2);
+    Next::Return(2)
+}
+
+/// The items of a list that an argument must be. A map counts as an empty one.
+fn listed(arguments: &mut Arguments, position: Index) -> Result<List> {
+    if arguments.stack.kind(arguments.stack.argument(position)) != Kind::Table {
+        return Err(arguments.expected(position, "list"));
+    }
+    Ok(List::of(arguments.stack, position)?.up_to_gap(arguments.stack))
+}
+
+fn from_items(arguments: &mut Arguments) -> Result<Return> {
+    let pairs = listed(arguments, 1)?;
+    let stack = &mut *arguments.stack;
+    let (first, second) = (stack.push_integer(1), stack.push_integer(2));
+    // The pairs may repeat a few keys, so room for all is made only within reason.
+    let entries = stack.push_table(0, pairs.length.min(1 << 14));
+    for position in pairs.positions() {
+        stack.watch().checkpoint()?;
+        let pair = stack.push_item(pairs.at, position);
+        let key = operators::index(stack, pair, first)?;
+        if !stack.can_be_key(key) {
+            return Err(ErrorKind::FenceError
+                .because(format!("item {position} is no pair of a key and a value")));
+        }
+        operators::index(stack, pair, second)?;
+        stack.set_entry(entries);
+        stack.pop();
+    }
+    give_map(arguments, entries)
+}
+
+fn push_value_of_key(arguments: &mut Arguments) -> Result<Index> {
+    let key = arguments.stack.argument(2);
+    Ok(Map::of(arguments, 1)?.push_value(arguments.stack, key))
+}
+
+fn has(arguments: &mut Arguments) -> Result<Return> {
+    let value = push_value_of_key(arguments)?;
+    Ok(arguments.give_boolean(arguments.stack.kind(value) != Kind::Nil))
+}
+
+fn get(arguments: &mut Arguments) -> Result<Return> {
+    let value = push_value_of_key(arguments)?;
+    let stack = &mut *arguments.stack;
+    match stack.scalar(value) {
+        Scalar::Nil => stack.push_copy(stack.argument(3)),
+        Scalar::Null => stack.push_nil(),
+        _ => value,
+    };
+    Ok(arguments.give_top())
+}
+
+fn len(arguments: &mut Arguments) -> Result<Return> {
+    let entries = Map::of(arguments, 1)?.entries(arguments.stack)?;
+    let count = arguments.stack.count_entries(entries);
+    arguments.stack.push_integer(count as i64);
+    Ok(arguments.give_top())
+}
+
+fn merge(arguments: &mut Arguments) -> Result<Return> {
+    let (mut sum, mut largest) = (0, 0);
+    for at in 1..=arguments.count() {
+        arguments.stack.watch().checkpoint()?;
+        if arguments.stack.kind(at) == Kind::Table {
+            let count = arguments.stack.count_entries(at);
+            (sum, largest) = (count.saturating_add(sum), count.max(largest));
+        }
+    }
+    // The maps may all have the same keys.
+    let merged = arguments.stack.push_table(0, sum.min(2 * largest));
+    for at in 1..=arguments.count() {
+        if !arguments.stack.is_truthy(at) {
+            continue;
+        }
+        let entries = Map::of(arguments, at)?.entries(arguments.stack)?;
+        let (stack, mut cursor) = (&mut *arguments.stack, Cursor::default());
+        while stack.push_next(entries, &mut cursor).is_some() {
+            stack.set_entry(merged);
+            stack.watch().checkpoint()?;
+        }
+        stack.truncate(merged);
+    }
+    give_map(arguments, merged)
+}
+
+fn copy(arguments: &mut Arguments) -> Result<Return> {
+    let entries = Map::of(arguments, 1)?.push_entries(arguments.stack)?;
+    give_map(arguments, entries)
+}
+
+/// A plain table of the entries, for the function that the second argument names.
+fn entries(arguments: &mut Arguments) -> Result<Return> {
+    arguments.take_name_from(2);
+    Map::of(arguments, 1)?.push_entries(arguments.stack)?;
+    Ok(arguments.give_top())
+}
+
+fn pick(arguments: &mut Arguments) -> Result<Return> {
+    let map = Map::of(arguments, 1)?.by_pairs(arguments.stack)?;
+    let keys = listed(arguments, 2)?;
+    let stack = &mut *arguments.stack;
+    // The map may lack most of the keys, so room for all is made only within reason.
+    let picked = stack.push_table(0, keys.length.min(1 << 10));
+    for position in keys.positions() {
+        stack.watch().checkpoint()?;
+        let key = stack.push_item(keys.at, position);
+        let value = map.push_value(stack, key);
+        match stack.kind(value) {
+            Kind::Nil => stack.truncate(picked),
+            _ => stack.set_entry(picked),
+        }
+    }
+    give_map(arguments, picked)
+}
+
+fn omit(arguments: &mut Arguments) -> Result<Return> {
+    let entries = Map::of(arguments, 1)?.push_entries(arguments.stack)?;
+    let keys = listed(arguments, 2)?;
+    let stack = &mut *arguments.stack;
+    for position in keys.positions() {
+        stack.watch().checkpoint()?;
+        let key = stack.push_item(keys.at, position);
+        stack.push_nil();
+        match stack.can_be_key(key) {
+            true => stack.set_entry(entries),
+            false => stack.truncate(key - 1),
+        }
+    }
+    give_map(arguments, entries)
+}

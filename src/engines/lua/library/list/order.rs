@@ -1,0 +1,380 @@
+//! Puts items in the order of their keys, with no call of Lua for a comparison.
+//!
+//! A key is read as a series of 64-bit digits that compare as the key does: a number is one digit, a
+//! string has one for every seven bytes, and a list has those of its parts. Items are sorted by their
+//! first digit, those that tie by their second, and so on. So each sort is of plain integers, and the
+//! deadline is kept between them, however long the strings are.
+
+use std::ops::Range;
+
+use super::List;
+use super::numerals::{Number, Numeral};
+use crate::engines::lua::library::{datetime, operators};
+use crate::engines::lua::vm::{Index, Kind, Scalar, Shape, Stack};
+use crate::error::Result;
+
+/// The memory that sorting takes for each item: its entry, and as much again while merging.
+pub(in super::super) const BYTES_PER_ITEM: usize = 2 * size_of::<Entry>();
+/// Sorting this many entries can outlast a time slice.
+const MANY: usize = 200_000;
+const SIGN: u64 = 1 << 63;
+/// The digit of a blank or a NaN. Only a list that has ended can come later.
+const LAST: u64 = u64::MAX - 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    /// These two are those of `list`, in which text may be a number and a key may be a list.
+    Ascending,
+    Descending,
+    /// That of `dict`: numbers, then strings, then the rest.
+    Names,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    digit: u64,
+    position: u32,
+    rest: Rest,
+}
+
+/// What follows a digit, to settle a tie.
+#[derive(Clone, Copy, PartialEq)]
+enum Rest {
+    Digits,
+    /// The next part, if the key is a list.
+    Parts,
+    Nothing,
+}
+
+/// Pushes a sorted copy of the items. Those with equal keys keep their order.
+pub(super) fn push_sorted(
+    stack: &mut Stack,
+    items: List,
+    keys: List,
+    order: Order,
+) -> Result<Index> {
+    let sorter = Sorter::new(keys, order, false);
+    let column = sorter.survey(stack)?;
+    let entries = sorter.run(stack, column)?;
+    let sorted = stack.push_list_for(entries.len())?;
+    for (place, entry) in (1..).zip(entries) {
+        stack.push_item(items.at, entry.position.into());
+        stack.set_item(sorted, place);
+    }
+    Ok(sorted)
+}
+
+/// The position of the key that would be sorted first.
+pub(super) fn first(stack: &mut Stack, keys: List, order: Order) -> Result<Option<i64>> {
+    let sorter = Sorter::new(keys, order, true);
+    let column = sorter.survey(stack)?;
+    let entries = sorter.run(stack, column)?;
+    Ok(entries.first().map(|entry| entry.position.into()))
+}
+
+/// Sorts a list of a map's keys, in place.
+pub(in super::super) fn sort_names(stack: &mut Stack, names: List) -> Result<()> {
+    let sorter = Sorter::new(names, Order::Names, false);
+    let column = sorter.survey(stack)?;
+    let entries = sorter.run(stack, column)?;
+    rearrange(stack, names, entries);
+    Ok(())
+}
+
+/// Sorts a list in place if it has only numbers or only strings, and says whether it has.
+pub(in super::super) fn sort_if_plain(stack: &mut Stack, items: List) -> Result<bool> {
+    let sorter = Sorter::new(items, Order::Names, false);
+    let column = sorter.survey(stack)?;
+    if column != Column::Others {
+        let entries = sorter.run(stack, column)?;
+        rearrange(stack, items, entries);
+    }
+    Ok(column != Column::Others)
+}
+
+/// Moves each item to the place of its entry, one cycle of the permutation at a time.
+fn rearrange(stack: &mut Stack, items: List, mut entries: Vec<Entry>) {
+    const MOVED: u32 = 0;
+    for start in items.positions() {
+        if entries[start as usize - 1].position == MOVED {
+            continue;
+        }
+        stack.push_item(items.at, start);
+        let mut place = start;
+        loop {
+            let from: i64 =
+                std::mem::replace(&mut entries[place as usize - 1].position, MOVED).into();
+            if from == start {
+                break;
+            }
+            stack.push_item(items.at, from);
+            stack.set_item(items.at, place);
+            place = from;
+        }
+        stack.set_item(items.at, place);
+    }
+}
+
+/// What the keys are, or their parts at one place if they are lists.
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Numbers,
+    Texts,
+    Datetimes,
+    Lists,
+    /// Lua's `<` must rank them, or refuse to.
+    Others,
+}
+
+struct Sorter {
+    keys: List,
+    order: Order,
+    wants_only_first: bool,
+    /// If the keys are lists, the place in them that is being sorted by.
+    place: Option<usize>,
+    entries: Vec<Entry>,
+    /// The runs of entries that the next place must settle.
+    ties: Vec<Range<usize>>,
+}
+
+impl Sorter {
+    fn new(keys: List, order: Order, wants_only_first: bool) -> Self {
+        Self {
+            keys,
+            order,
+            wants_only_first,
+            place: None,
+            entries: Vec::new(),
+            ties: Vec::new(),
+        }
+    }
+
+    fn run(mut self, stack: &mut Stack, column: Column) -> Result<Vec<Entry>> {
+        let mut reservation = stack.watch().reserve();
+        reservation.grow(self.keys.length.saturating_mul(BYTES_PER_ITEM))?;
+        let entry = |position| Entry {
+            digit: 0,
+            position,
+            rest: Rest::Nothing,
+        };
+        self.entries = (1..self.keys.length as u32 + 1).map(entry).collect();
+        let all = 0..self.entries.len();
+        match column {
+            Column::Lists => self.ties.push(all),
+            _ => self.sort(stack, column, all)?,
+        }
+        while !self.ties.is_empty() {
+            self.place = Some(self.place.unwrap_or(0) + 1);
+            let column = self.survey(stack)?;
+            for tie in std::mem::take(&mut self.ties) {
+                self.sort(stack, column, tie)?;
+            }
+        }
+        Ok(self.entries)
+    }
+
+    /// Pushes an item's key, or the part of it at the present place, unless it has ended.
+    #[inline(always)]
+    fn push_key(&self, stack: &mut Stack, position: i64) -> Option<Index> {
+        let key = stack.push_item(self.keys.at, position);
+        let Some(place) = self.place else {
+            return Some(key);
+        };
+        // A metamethod may have changed the key since it was found to be a list.
+        if stack.kind(key) != Kind::Table || place > stack.length(key) {
+            stack.pop();
+            return None;
+        }
+        stack.push_item(key, place as i64);
+        stack.keep_top_at(key);
+        Some(key)
+    }
+
+    fn survey(&self, stack: &mut Stack) -> Result<Column> {
+        let (mut has_number, mut has_text, mut tables) = (false, false, None);
+        let (mut has_decimal, mut has_words) = (false, self.order == Order::Names);
+        for position in self.keys.positions() {
+            stack.watch().checkpoint()?;
+            let Some(key) = self.push_key(stack, position) else {
+                continue;
+            };
+            match stack.scalar(key) {
+                Scalar::Integer(_) | Scalar::Float(_) => has_number = true,
+                Scalar::Text(_) if has_words => has_text = true,
+                Scalar::Text(text) => {
+                    let numeral = Numeral::of(text);
+                    has_decimal |= numeral == Numeral::Decimal;
+                    (has_text, has_words) = (true, numeral == Numeral::Other);
+                }
+                _ => {
+                    let column = self.column_of_other(stack, key);
+                    if column == Column::Others || *tables.get_or_insert(column) != column {
+                        stack.pop();
+                        return Ok(Column::Others);
+                    }
+                }
+            }
+            stack.pop();
+        }
+        Ok(match (has_number, has_text, tables) {
+            (false, false, Some(column)) => column,
+            (_, false, None) => Column::Numbers,
+            (_, _, None) if !has_words && (has_number || has_decimal) => Column::Numbers,
+            (false, true, None) => Column::Texts,
+            _ => Column::Others,
+        })
+    }
+
+    /// For a key that is neither a number nor a string.
+    fn column_of_other(&self, stack: &mut Stack, key: Index) -> Column {
+        if self.order == Order::Names || stack.kind(key) != Kind::Table {
+            return Column::Others;
+        }
+        if stack.shape(key) == Some(Shape::Datetime) {
+            return Column::Datetimes;
+        }
+        let is_list = stack.length(key) > 0
+            || (stack.count_entries(key) == 0 && !operators::has_metamethod(stack, key, "__lt"));
+        match is_list && self.place.is_none() {
+            true => Column::Lists,
+            false => Column::Others,
+        }
+    }
+
+    /// Sorts a run of entries by all the digits of one column.
+    fn sort(&mut self, stack: &mut Stack, column: Column, run: Range<usize>) -> Result<()> {
+        let (mut next, mut unsettled) = (Some((run, 0)), Vec::new());
+        while let Some((run, depth)) = next.take().or_else(|| unsettled.pop()) {
+            self.read_digits(stack, column, run.clone(), depth)?;
+            let (mut start, mut entries) = (run.start, &mut self.entries[run]);
+            if self.wants_only_first {
+                entries = keep_least(entries);
+            } else {
+                if entries.len() >= MANY {
+                    stack.watch().move_other_tasks();
+                }
+                entries.sort_by_key(|entry| entry.digit);
+            }
+            for equal in entries.chunk_by(|left, right| left.digit == right.digit) {
+                let tie = start..start + equal.len();
+                start = tie.end;
+                match equal[0].rest {
+                    _ if equal.len() == 1 => {}
+                    Rest::Digits => unsettled.push((tie, depth + 1)),
+                    Rest::Parts if self.place.is_some() => self.ties.push(tie),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_digits(
+        &mut self,
+        stack: &mut Stack,
+        column: Column,
+        run: Range<usize>,
+        depth: usize,
+    ) -> Result<()> {
+        let top = stack.top();
+        let ranks = match column {
+            Column::Others => self.push_ranks(stack, run.clone())?,
+            _ => 0,
+        };
+        let flip = u64::MAX * u64::from(self.order == Order::Descending);
+        let mut ranked = 0;
+        for at in run {
+            stack.watch().checkpoint()?;
+            let Some(key) = self.push_key(stack, self.entries[at].position.into()) else {
+                (self.entries[at].digit, self.entries[at].rest) = (flip, Rest::Nothing);
+                continue;
+            };
+            let digit = match (column, stack.scalar(key)) {
+                (Column::Texts, Scalar::Text(text)) => Some(digit_of_text(text, depth)),
+                (Column::Datetimes, Scalar::Other) if stack.kind(key) == Kind::Table => {
+                    let instant = datetime::instant(stack, key)?;
+                    Some((instant.cast_unsigned() ^ SIGN, Rest::Parts))
+                }
+                (Column::Others, _) => {
+                    ranked += 1;
+                    let rank = stack.push_item(ranks, ranked);
+                    let rank = stack.integer(rank);
+                    stack.pop();
+                    rank.map(|rank| (rank.cast_unsigned(), Rest::Parts))
+                }
+                (_, value) => Number::of(value).and_then(|number| digit_of_number(number, depth)),
+            };
+            stack.pop();
+            let entry = &mut self.entries[at];
+            (entry.digit, entry.rest) =
+                digit.map_or((LAST, Rest::Parts), |(digit, rest)| (digit ^ flip, rest));
+        }
+        stack.truncate(top);
+        Ok(())
+    }
+
+    /// Pushes a list of the ranks of those keys of a run that haven't ended.
+    fn push_ranks(&self, stack: &mut Stack, run: Range<usize>) -> Result<Index> {
+        let (values, mut count) = (stack.push_list_for(run.len())?, 0);
+        for entry in &self.entries[run] {
+            if let Some(key) = self.push_key(stack, entry.position.into()) {
+                super::replace_nil_by_null(stack, key);
+                count += 1;
+                stack.set_item(values, count);
+            }
+        }
+        let ranking = match (self.order, self.place) {
+            (Order::Names, _) => "rank_names",
+            (_, None) => "rank_keys",
+            (_, Some(_)) => "rank_parts",
+        };
+        Ok(operators::apply(stack, ranking, &[values])?)
+    }
+}
+
+/// Moves the entries that have the least digit to the front, over the others.
+fn keep_least(entries: &mut [Entry]) -> &mut [Entry] {
+    let least = entries.iter().map(|entry| entry.digit).min();
+    let mut kept = 0;
+    for at in 0..entries.len() {
+        if Some(entries[at].digit) == least {
+            entries[kept] = entries[at];
+            kept += 1;
+        }
+    }
+    &mut entries[..kept]
+}
+
+/// Seven bytes, and then how many are left, so that a text comes before those that continue it.
+#[inline(always)]
+fn digit_of_text(text: &[u8], depth: usize) -> (u64, Rest) {
+    let text = text.get(7 * depth..).unwrap_or_default();
+    if let Some(bytes) = text.first_chunk() {
+        return (u64::from_be_bytes(*bytes) | 0xFF, Rest::Digits);
+    }
+    let bytes = (text.iter()).fold(0, |bytes, byte| bytes << 8 | u64::from(*byte));
+    let padded = bytes << 8 << (8 * (7 - text.len()));
+    (padded | (text.len() as u64 + 1), Rest::Parts)
+}
+
+/// The number as a float. Where that may have rounded an integer, a second digit says by how much.
+#[inline(always)]
+fn digit_of_number(number: Number, depth: usize) -> Option<(u64, Rest)> {
+    const LEAST_ROUNDED: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    // The sum turns -0 into 0.
+    let float = number.to_float() + 0.0;
+    if depth > 0 {
+        let rounded_off = match number {
+            Number::Integer(exact) => i128::from(exact) - float as i128,
+            Number::Float(_) => 0,
+        };
+        return Some((rounded_off as u64 ^ SIGN, Rest::Parts));
+    }
+    let bits = float.to_bits();
+    let digit = if bits & SIGN == 0 { bits | SIGN } else { !bits };
+    match float.abs() {
+        ..LEAST_ROUNDED => Some((digit, Rest::Parts)),
+        LEAST_ROUNDED.. => Some((digit, Rest::Digits)),
+        _ => None,
+    }
+}
