@@ -79,7 +79,7 @@ def of_orders() -> Iterator[Case]:
         return "abcdefg" * chance.randint(0, 2) + text(2)
 
     def several() -> list[Any]:
-        return [chance.randint(0, 1), long_text(), number()][: chance.randint(0, 3)]
+        return [chance.randint(0, 1), long_text(), number()][: chance.randint(1, 3)]
 
     make_key = chance.choice([number, long_text, several])
     rows = [{"key": key, "at": at} for at, key in enumerate(some(make_key, 40))]

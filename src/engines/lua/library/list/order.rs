@@ -233,9 +233,8 @@ impl Sorter {
         if stack.shape(key) == Some(Shape::Datetime) {
             return Column::Datetimes;
         }
-        let is_list = stack.length(key) > 0
-            || (stack.count_entries(key) == 0 && !operators::has_metamethod(stack, key, "__lt"));
-        match is_list && self.place.is_none() {
+        // An empty list is refused, since it is what `{ row.misspelt }` gives.
+        match self.place.is_none() && stack.length(key) > 0 {
             true => Column::Lists,
             false => Column::Others,
         }
