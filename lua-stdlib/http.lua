@@ -9,6 +9,7 @@ local decode = json.decode
 ---@field body? string|table A string is sent as it is, and a table as JSON.
 ---@field timeout? number Seconds for the whole request. Its error can be caught.
 ---@field redirects? boolean With `false`, a redirect is the reply.
+---@field stream? boolean Returns once the head has come, and leaves the body to be read.
 ---@field ca? string The certificates to trust: PEM text, or a file's path.
 
 ---@class http.Reply
@@ -19,6 +20,9 @@ local decode = json.decode
 ---@field body string The body's exact bytes.
 ---@field cookies table<string, string> The value of each cookie that the reply sets.
 ---@field json fun(options?: json.Options): any
+---@field chunks fun(): fun(): string? With `stream`: the body's bytes as they arrive.
+---@field lines fun(): fun(): string? With `stream`: its lines as they arrive, without their ends.
+---@field close fun() With `stream`: leaves the rest unread.
 
 ---@alias http.Method fun(url: string, options?: http.Options): http.Reply
 
@@ -77,11 +81,73 @@ end
 
 runtime.http = { split_body = split_body, reply = reply }
 
+---Gives a reply the means to read its body, which is still on its way.
+---@param id integer
+---@param data http.Reply
+---@param headers table<string, string>
+---@param cookie_lines string
+---@return http.Reply
+local function streamed_reply(id, data, headers, _, cookie_lines)
+  -- The lines that have come are handed out from `block`, starting at `from`.
+  local block, from, is_open, is_first = "", 1, true, true
+  local function read(by_lines)
+    local bytes = is_open and native.read(id, by_lines) or nil
+    if bytes and by_lines and is_first then bytes = bytes:gsub("^\xEF\xBB\xBF", "") end
+    is_open, is_first = bytes ~= nil, false
+    return bytes
+  end
+  local function next_chunk()
+    local rest = block:sub(from)
+    block, from = "", 1
+    return rest ~= "" and rest or read(false)
+  end
+  local function next_line()
+    if from > #block then block, from = read(true) or "", 1 end
+    if block == "" then return nil end
+    local start, stop = from, block:find("\n", from, true) or #block + 1
+    from = stop + 1
+    return block:sub(start, stop - (stop > start and block:byte(stop - 1) == 13 and 2 or 1))
+  end
+  local fields = { cookies = cookies_of(cookie_lines) }
+  function fields.chunks() return next_chunk end
+  function fields.lines() return next_line end
+  function fields.close()
+    is_open = false
+    native.close(id)
+  end
+  function fields.json(options, after_self)
+    if options == data then options = after_self end
+    return decode(data.text, options)
+  end
+  local function index(_, key)
+    if (key == "text" or key == "body") and not fields.body then
+      local chunks = {}
+      for chunk in next_chunk do chunks[#chunks + 1] = chunk end
+      fields.body = table.concat(chunks)
+      fields.text = fields.body
+    end
+    return fields[key]
+  end
+  data.text = nil
+  raw_setmetatable(headers, any_case)
+  return raw_setmetatable(data, { __index = index })
+end
+
+local last_stream_id = 0
+
 ---@param name string
 ---@return http.Method
 local function method(name)
   return function(url, options)
-    return reply(native[name](url, split_body(options)))
+    local stream
+    if type(options) == "table" and options.stream ~= nil then
+      stream, options = options.stream, dict.omit(options, { "stream" })
+      if type(stream) ~= "boolean" then error("`stream` must be true or false", 2) end
+    end
+    if not stream then return reply(native[name](url, nil, split_body(options))) end
+    last_stream_id = last_stream_id + 1
+    local id = last_stream_id
+    return streamed_reply(id, native[name](url, id, split_body(options)))
   end
 end
 

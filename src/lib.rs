@@ -46,6 +46,7 @@ mod middleware;
 mod node;
 mod plan;
 mod profile;
+mod rights;
 mod runtime;
 mod server;
 mod system;

@@ -26,6 +26,7 @@ graph = nil
 ---@class Context
 ---@field slug string
 ---@field mode string The rendering level.
+---@field caller string? The name of the key that made the request.
 ---@field message table<string, any> Empty unless an MQTT message started the call.
 ---@field credentials table<string, any> Empty outside a plan.
 ---@field target table<string, any> Empty outside a plan.

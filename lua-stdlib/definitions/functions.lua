@@ -139,6 +139,16 @@ mqtt = {}
 ---@param options { qos?: 0|1, retain?: boolean }?
 function mqtt.publish(topic, payload, options) end
 
+reply = {}
+
+---Sends the status and the headers of a route's or a webhook's reply.
+---@param options { status?: integer, headers?: table<string, any> }?
+function reply.start(options) end
+
+---Sends a part of that reply at once: a string as it is, anything else as JSON.
+---@param text any
+function reply.write(text) end
+
 env = {}
 
 ---A variable named by `--allow-env`, or the default if it isn't set.

@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod fleet;
 mod input;
+mod keys_file;
 mod limit_flags;
 mod log;
 mod mqtt_flags;

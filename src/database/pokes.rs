@@ -14,6 +14,7 @@ use super::times;
 use super::work::Receipt;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
+use crate::rights::{Right, Rights};
 use crate::value::{Map, Value};
 
 /// `position` orders a node's pokes as they were saved, which processes may not record them in.
@@ -41,6 +42,8 @@ const LONGEST_DELAY: i64 = 4_000_000;
 pub(crate) struct Poked {
     pub slug: String,
     pub by: &'static str,
+    /// The name of the key that sent it.
+    pub caller: Option<String>,
     pub path: String,
     pub operation: &'static str,
     pub context: Option<String>,
@@ -60,6 +63,8 @@ pub(crate) struct PokeFilter {
     pub since: i64,
     pub limit: usize,
     pub with_diffs: bool,
+    /// Only the pokes of nodes that these may peek at are listed.
+    pub rights: Rights,
 }
 
 impl PokeFilter {
@@ -102,7 +107,7 @@ impl SqliteFile {
             let ahead = newest.filter(|newest| newest - time > LONGEST_DELAY);
             let mut insert = connection.prepare_cached(
                 "INSERT INTO pokes (slug, position, time, author, made_node, etag, path, operation,
-                    context, diff, patch) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    context, diff, patch, caller) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?;
             let id = insert.insert(params![
                 poked.slug,
@@ -116,6 +121,7 @@ impl SqliteFile {
                 poked.context,
                 diff,
                 trace.patch,
+                poked.caller,
             ])?;
             let mut trim = connection.prepare_cached(
                 "DELETE FROM pokes WHERE slug = ?1 AND position <= (
@@ -210,7 +216,7 @@ fn traces_after(connection: &Connection, slug: &str, id: i64) -> Outcome<HashSet
     Ok(all)
 }
 
-const LISTED: &str = "id, slug, time, author, path, operation, context, undone";
+const LISTED: &str = "id, slug, time, author, caller, path, operation, context, undone";
 
 fn entry(row: &Row<'_>) -> rusqlite::Result<Map> {
     let text = |column| row.get::<_, Option<String>>(column);
@@ -219,6 +225,7 @@ fn entry(row: &Row<'_>) -> rusqlite::Result<Map> {
         "slug" => text("slug")?,
         "time" => times::to_text(row.get("time")?),
         "by" => text("author")?,
+        "caller" => text("caller")?,
         "path" => text("path")?,
         "operation" => text("operation")?,
         "context" => text("context")?,
@@ -233,9 +240,17 @@ fn list(connection: &Connection, filter: &PokeFilter, limits: ResultLimits) -> O
          ORDER BY position DESC LIMIT ?4"
     ))?;
     let mut diff_of = connection.prepare_cached("SELECT diff FROM pokes WHERE id = ?")?;
-    let limit = i64::try_from(filter.limit).unwrap_or(i64::MAX);
+    // SQL's own limit would also count the rows that a key is not shown.
+    let shows_all = filter.slug.is_some() || filter.rights.may_all(Right::Peek);
+    let limit = i64::try_from(filter.limit).ok().filter(|_| shows_all);
+    let limit = limit.unwrap_or(i64::MAX);
+    let is_shown = |entry: &rusqlite::Result<Map>| {
+        let slug = entry.as_ref().ok().and_then(|it| it.get("slug")?.as_str());
+        slug.is_none_or(|slug| filter.rights.may(Right::Peek, slug))
+    };
     let (mut entries, mut size) = (Vec::new(), limits.start_result());
-    for entry in select.query_map((&filter.slug, filter.by, filter.since, limit), entry)? {
+    let rows = select.query_map((&filter.slug, filter.by, filter.since, limit), entry)?;
+    for entry in rows.filter(is_shown).take(filter.limit) {
         let mut entry = entry?;
         if filter.with_diffs {
             let diff: String = diff_of.query_row([entry.get("id")], |row| row.get(0))?;

@@ -56,6 +56,19 @@ pub(crate) struct Context {
 /// An HTTP request. Many fences never look at theirs, so its map is built when one does.
 pub(crate) trait Describe: Send + Sync {
     fn describe(&self) -> Map;
+
+    fn reply(&self) -> Option<&dyn ReplyWriter> {
+        None
+    }
+}
+
+/// The reply to an HTTP request, for a fence that sends it in parts.
+pub(crate) trait ReplyWriter: Send + Sync {
+    fn start(&self, options: Map) -> BoxFuture<'_, Result<()>>;
+
+    fn write(&self, bytes: Vec<u8>) -> BoxFuture<'_, Result<()>>;
+
+    fn has_started(&self) -> bool;
 }
 
 impl Context {
@@ -64,6 +77,10 @@ impl Context {
             && self.target.is_empty()
             && self.request.is_none()
             && self.message.is_empty()
+    }
+
+    pub fn reply(&self) -> Option<&dyn ReplyWriter> {
+        self.request.as_ref()?.reply()
     }
 
     pub fn request(&self) -> Map {
@@ -87,6 +104,8 @@ pub(crate) struct Job<'a> {
     pub context: &'a Context,
     /// The name of the rendering level: `context.mode`.
     pub mode: &'static str,
+    /// The name of the key that made the request: `context.caller`.
+    pub key_name: Option<&'a str>,
     pub deadline: Instant,
     /// Whether a code fence is waiting for this one, which then may neither queue nor be `busy`.
     pub nested: bool,

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, ready};
 
 pub use added::{FenceCall, FenceFuture, FenceSource, FenceType};
-pub(crate) use job::{Code, Context, Describe, Form, Host, Job, Output, Product};
+pub(crate) use job::{Code, Context, Describe, Form, Host, Job, Output, Product, ReplyWriter};
 pub(crate) use logs::Logs;
 pub(crate) use lua::{check_module, script_of};
 pub(crate) use services::Services;

@@ -36,10 +36,12 @@ pub enum ErrorKind {
     Unavailable,
     /// Past the deadline.
     Timeout,
+    /// A key has made more requests than its `rate` allows.
+    RateLimited,
 }
 
 /// Each kind's name and HTTP status, in the order of their declaration.
-const KINDS: [(ErrorKind, &str, u16); 16] = [
+const KINDS: [(ErrorKind, &str, u16); 17] = [
     (ErrorKind::BadRequest, "bad_request", 400),
     (ErrorKind::Unauthorized, "unauthorized", 401),
     (ErrorKind::Forbidden, "forbidden", 403),
@@ -56,6 +58,7 @@ const KINDS: [(ErrorKind, &str, u16); 16] = [
     (ErrorKind::Busy, "busy", 503),
     (ErrorKind::Unavailable, "unavailable", 503),
     (ErrorKind::Timeout, "timeout", 504),
+    (ErrorKind::RateLimited, "rate_limited", 429),
 ];
 
 impl ErrorKind {

@@ -26,6 +26,7 @@ impl ErrorKind {
             trace: None,
             awaited: None,
             http_status: None,
+            retry_after: None,
         }))
     }
 }
@@ -46,6 +47,7 @@ struct Details {
     trace: Option<Value>,
     awaited: Option<Awaited>,
     http_status: Option<u16>,
+    retry_after: Option<u32>,
 }
 
 /// What a fence needs before it can run in a view. A page then shows the fence as waiting for that,
@@ -212,6 +214,16 @@ impl Error {
 
     pub(crate) fn with_http_status(mut self, status: u16) -> Self {
         self.0.http_status = Some(status);
+        self
+    }
+
+    /// The seconds after which the request may be made again, if that is known.
+    pub(crate) fn retry_after(&self) -> Option<u32> {
+        self.0.retry_after
+    }
+
+    pub(crate) fn with_retry_after(mut self, seconds: u32) -> Self {
+        self.0.retry_after = Some(seconds);
         self
     }
 

@@ -37,6 +37,7 @@ pub(crate) use watcher::{TriggeredNodes, Watcher};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Address, Module, check_slug, split_target};
+use crate::rights::no_such_node;
 use crate::value::Map;
 use index::check_deadline;
 
@@ -213,8 +214,4 @@ impl Store {
                 .with_hint("a plan carries only the nodes that its tools name: add it to `uses:`"),
         }
     }
-}
-
-fn no_such_node(slug: &str) -> Error {
-    ErrorKind::NotFound.because(format!("there is no node `{slug}`"))
 }

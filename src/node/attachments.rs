@@ -26,12 +26,16 @@ pub(crate) fn attachment_type(path: &str) -> Option<&'static str> {
 }
 
 impl Node {
-    /// The files that its page opens to readers without the full token: those that its shown
-    /// source or its template links to. No result or substitution can add one.
+    /// The files that its metadata opens to those who may not peek at them.
     pub(crate) fn open_attachments(&self) -> HashSet<String> {
-        if !self.metadata().is_ok_and(|it| it.public || it.call_page) {
-            return HashSet::new();
+        match self.metadata().is_ok_and(|it| it.public || it.call_page) {
+            true => self.linked_attachments(),
+            false => HashSet::new(),
         }
+    }
+
+    /// The files that its shown source or its template links to. No result or substitution can add one.
+    pub(crate) fn linked_attachments(&self) -> HashSet<String> {
         let pieces = self.public_pieces(self.body()).unwrap_or_default();
         let written = pieces.iter().filter(|it| !matches!(it, Piece::Metadata(_)));
         let shown: String = written.map(Piece::unescaped).collect();

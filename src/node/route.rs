@@ -11,17 +11,6 @@ use crate::value::Value;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
-/// The server's own routes take every path under these folders, and the single paths below.
-const OWN_FOLDERS: [&str; 4] = ["api", "hook", "static", "view"];
-const OWN_PATHS: [&str; 6] = [
-    "/",
-    "/healthz",
-    "/mcp",
-    "/mcp/",
-    "/metrics",
-    "/openapi.json",
-];
-
 /// The router, matchit, has a limit that is only a little higher.
 const MAX_PARAMETERS: usize = 20;
 
@@ -61,14 +50,6 @@ impl Pattern {
                 wrong("a route's path starts with `/`").with_hint("write it as `GET /items/{id}`")
             );
         };
-        if is_servers_own(&canonical_path(path)) {
-            let hint = format!(
-                "it has {}, and all under /{}",
-                OWN_PATHS.join(", "),
-                OWN_FOLDERS.join(", /")
-            );
-            return Err(wrong("that path is the server's own").with_hint(hint));
-        }
         let segments = below_root.split('/').map(read_segment);
         let pattern = Self {
             method,
@@ -148,11 +129,6 @@ impl fmt::Display for Pattern {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.written)
     }
-}
-
-pub(crate) fn is_servers_own(path: &str) -> bool {
-    let first = path.split('/').nth(1).unwrap_or_default();
-    OWN_FOLDERS.contains(&first) || OWN_PATHS.contains(&path)
 }
 
 /// Percent-decodes a path so that equal paths compare equal. `%`, and a `/` inside a segment, stay

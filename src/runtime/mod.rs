@@ -28,7 +28,8 @@ pub(crate) use call::parameters::{Parameters, is_reserved};
 pub use call::reply::Reply;
 pub(crate) use call::{Call, Intent, Shape, entry_of};
 pub(crate) use catalogue::cron::Cron;
-pub(crate) use catalogue::routes::{Binding, Matched, Routes};
+pub(crate) use catalogue::fences::slug_of_fence;
+pub(crate) use catalogue::routes::{Binding, Matched, PathCheck, Routes};
 pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use checker::{compile_template, faults_in_running};
 pub(crate) use detached::{Detached, config_for};
@@ -54,6 +55,7 @@ use crate::folder::{Folder, Store, Watcher};
 use crate::limits::Limits;
 use crate::middleware::Pipeline;
 use crate::node::Parameter;
+use crate::rights::Rights;
 use crate::value::{Map, Value};
 use call::cache::Cache;
 use catalogue::Catalogue;
@@ -166,7 +168,7 @@ impl Runtime {
     /// Reads `slug:path`, running what it takes to do so.
     pub async fn peek(&self, address: &str) -> Result<Value> {
         let peek = Peek::new(self.store().address(address)?, None, None)?;
-        Ok(peek.read(self).await?.value)
+        Ok(peek.read(self, &Rights::ALL).await?.value)
     }
 
     /// Reads `slug:path` at a level.
@@ -176,7 +178,7 @@ impl Runtime {
             level,
             format: PeekFormat::Json,
         };
-        Ok(peek.read(self).await?.value)
+        Ok(peek.read(self, &Rights::ALL).await?.value)
     }
 
     /// Changes the value at `slug:path`, and returns once that is on disk. An increment gives its
@@ -193,7 +195,7 @@ impl Runtime {
             level,
             ..View::default()
         };
-        view.render(self, slug).await
+        view.render(self, slug, &Rights::ALL).await
     }
 
     /// Every slug, sorted.

@@ -46,6 +46,8 @@ pub(crate) struct Policy {
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
     pub secrets: Secrets,
+    /// The pages that the server's keys may `view`. Like public pages, they open the files that they link to.
+    pub viewed_pages: Arc<parking_lot::RwLock<crate::rights::Patterns>>,
     /// A call or run that takes longer is logged with its trace.
     pub slow: Option<Duration>,
     pub mocks: Option<Arc<Mocks>>,
@@ -61,6 +63,10 @@ impl Policy {
             true => Ok(()),
             false => Err(ErrorKind::Forbidden.because("no fence runs under --no-run")),
         }
+    }
+
+    pub fn is_viewed(&self, slug: &str) -> bool {
+        self.viewed_pages.read().matches(slug)
     }
 
     /// A node's own credentials stand in where the caller brought none.

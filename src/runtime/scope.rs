@@ -16,12 +16,15 @@ use crate::engines::Logs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
 use crate::node::Fence;
+use crate::rights::Rights;
 use crate::trace::{Span, Trace};
 use crate::value::Map;
 
 /// What all the fences of one request share.
 pub(super) struct RequestState<'r> {
     pub runtime: &'r Runtime,
+    /// The caller's. They bind the request itself, and nothing that its nodes do.
+    pub rights: &'r Rights,
     pub logs: Logs,
     /// The variables that `${env:…}` has read.
     pub secrets: Mutex<Secrets>,
@@ -40,6 +43,7 @@ impl<'r> RequestState<'r> {
         let logs = Logs::new(runtime.limits().log_size);
         Self {
             runtime,
+            rights: &Rights::ALL,
             logs,
             secrets: Mutex::default(),
             has_looked_further: AtomicBool::new(false),

@@ -7,34 +7,8 @@ use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 
 use super::cors::Cors;
-use super::tokens::after_scheme;
-use crate::error::{Error, ErrorKind, Result};
-
-/// What a request may do. Each allows all that those before it do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rights {
-    None,
-    ListAndCall,
-    Full,
-}
-
-impl Rights {
-    /// Whether the caller may read what a node stores, and not only call it.
-    pub fn may_peek(self) -> bool {
-        self == Self::Full
-    }
-
-    /// The error for a request with these rights that needs more.
-    pub fn refusal(self) -> Error {
-        let hint = "send `Authorization: Bearer TOKEN`; the command line reads MOONFENCE_TOKEN";
-        match self {
-            Self::None => ErrorKind::Unauthorized
-                .because("the token is missing or wrong")
-                .with_hint(hint),
-            _ => ErrorKind::Forbidden.because("the call token may only list and call nodes"),
-        }
-    }
-}
+use super::keys::after_scheme;
+use crate::error::{ErrorKind, Result};
 
 /// The headers that say who a request is from.
 #[derive(Default)]
@@ -72,22 +46,29 @@ impl<'a> AccessHeaders<'a> {
         headers
     }
 
-    /// Lets a page of an allowed origin in. A browser sends Basic credentials by itself, so from
-    /// there they don't count.
-    pub fn admit(&mut self, cors: &Cors, own_port: u16) {
-        if self.origin.is_some_and(|it| cors.allows(it)) && self.check_origin(own_port).is_err() {
-            let is_bearer = |it: &&HeaderValue| after_scheme("bearer ", it.as_bytes()).is_some();
-            self.authorization = self.authorization.filter(is_bearer);
-            (self.origin, self.site) = (None, None);
-        }
+    pub fn bearer_token(&self) -> Option<&'a [u8]> {
+        after_scheme("bearer ", self.authorization?.as_bytes())
+    }
+
+    /// Whether the request comes from a page whose origin `--cors` names.
+    pub fn is_admitted_by(&self, cors: &Cors) -> bool {
+        self.origin.is_some_and(|origin| cors.allows(origin))
+    }
+
+    /// Whether a page of another origin made the request, even one on another port of this host.
+    pub fn is_from_other_origin(&self, own_port: u16) -> bool {
+        self.is_from_other_site(own_port) || self.site.is_some_and(|site| site == "same-site")
+    }
+
+    fn is_from_other_site(&self, own_port: u16) -> bool {
+        let is_own = |origin: &HeaderValue| self.is_own(origin, own_port) == Some(true);
+        self.origin.is_some_and(|origin| !is_own(origin))
+            || self.site.is_some_and(|site| site == "cross-site")
     }
 
     /// Refuses a request that another site's page made.
     pub fn check_origin(&self, own_port: u16) -> Result<()> {
-        let is_own = |origin: &HeaderValue| self.is_own(origin, own_port) == Some(true);
-        let is_foreign = self.origin.is_some_and(|origin| !is_own(origin))
-            || self.site.is_some_and(|site| site == "cross-site");
-        match is_foreign {
+        match self.is_from_other_site(own_port) {
             true => {
                 Err(ErrorKind::Forbidden.because("a page of another site may not use this API"))
             }

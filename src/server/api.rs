@@ -7,21 +7,54 @@ use futures_util::stream;
 use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH, IF_NONE_MATCH};
 use hyper::{Method, StatusCode};
 
-use super::access::Rights;
+use super::openapi::schema::{integer, list, string, words};
+use super::openapi::schemas;
+use super::query::query;
 use super::request::Request;
 use super::response::{self, Response, with_header};
 use super::{Server, browser, catalogue};
 use crate::error::Result;
-use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, Runtime, Shape};
+use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, Runtime, Shape, View};
 use crate::triggers::metrics::TriggerLabel;
 use crate::value::{Map, Value};
+
+query! {
+    pub(super) struct PeekQuery {
+        path: Option<String> = string().about("The place in the node, such as config.name"),
+        level: Option<String> = schemas::level(),
+        format: Option<String> = words(&["json", "text", "yaml", "markdown"]),
+    }
+}
+
+query! {
+    pub(super) struct HistoryQuery {
+        slug: Option<String> = string(),
+        by: Option<String> = schemas::by(),
+        since: Option<String> = string().about("A time, or a duration back from now"),
+        limit: Option<String> = integer().with("default", 100),
+    }
+}
+
+query! {
+    pub(super) struct FindQuery {
+        q: Vec<String> = string().about("Words that must all occur"),
+        tag: Vec<String> = list(string()),
+        r#where: Vec<String> = list(string()).about("key=value or key!=value"),
+        limit: Option<String> = integer().with("minimum", 1).with("default", 50),
+    }
+}
+
+query! {
+    pub(super) struct PageQuery {
+        level: Option<String> = schemas::level(),
+    }
+}
 
 impl Server {
     pub(super) async fn call(&self, request: &Request<'_>) -> Result<Response> {
         let target = request.slug;
-        let intent = match (&request.head.method, request.rights) {
-            (&Method::POST, Rights::Full) => Intent::CallOrPersist,
-            (&Method::POST, _) => Intent::Call,
+        let intent = match request.head.method {
+            Method::POST => request.explicit_intent(),
             _ => Intent::Read,
         };
         let (body, params) = request.parameters()?;
@@ -29,6 +62,7 @@ impl Server {
             body: body.as_ref(),
             intent,
             shape: Shape::Json,
+            rights: request.rights,
             ..Call::new(target, params)
         };
         let started = Instant::now();
@@ -44,14 +78,18 @@ impl Server {
 
     pub(super) async fn peek(&self, request: &Request<'_>) -> Result<Response> {
         let slug = request.slug;
-        let [path, level, format] = request.options(["path", "level", "format"])?;
+        let PeekQuery {
+            path,
+            level,
+            format,
+        } = request.read_query()?;
         let path = path.as_deref().unwrap_or("content");
         let peek = Peek::new(
             self.runtime.store().address(&[slug, ":", path].concat())?,
             level.as_deref(),
             format.as_deref(),
         )?;
-        let peeked = peek.read(&self.runtime).await?;
+        let peeked = peek.read(&self.runtime, request.rights).await?;
         let node = peeked.node.clone();
         if let Some(tags) = request.list(IF_MATCH) {
             node.check_etag(&tags)?;
@@ -66,17 +104,16 @@ impl Server {
     }
 
     pub(super) async fn poke(&self, request: &Request<'_>) -> Result<Response> {
-        request.options([])?;
         let is_oculus = request.head.uri.path().starts_with("/api/oculus/");
         let mut batch = Batch::read(request.slug, request.json_map()?, By::Http, is_oculus)?;
         batch.if_match = request.list(IF_MATCH);
+        batch.caller = request.rights.name().map(String::from);
         Ok(with_its_etag(
             self.runtime.pokes().apply_batch(batch).await?,
         ))
     }
 
     pub(super) async fn undo(&self, request: &Request<'_>) -> Result<Response> {
-        request.options([])?;
         let fields = match request.body.is_empty() {
             true => Map::new(),
             false => request.json_map()?,
@@ -85,34 +122,35 @@ impl Server {
         Ok(with_its_etag(undoing.await?))
     }
 
-    pub(super) async fn history(&self, request: &Request<'_>) -> Result<Response> {
-        let query = request.options(["slug", "by", "since", "limit"])?;
-        let pokes = self.runtime.pokes().history(query).await?;
+    pub(super) async fn history(
+        &self,
+        request: &Request<'_>,
+        query: HistoryQuery,
+    ) -> Result<Response> {
+        let query = [query.slug, query.by, query.since, query.limit];
+        let pokes = self.runtime.pokes().history(query, request.rights).await?;
         Ok(response::json(&map! {"history" => pokes}.into()))
     }
 
     pub(super) async fn nodes(&self, request: &Request<'_>) -> Result<Response> {
         self.runtime.catalogue().fill_index().await?;
-        let may_peek = request.rights.may_peek();
+        let rights = request.rights.clone();
         let list = move |runtime: &Runtime| {
-            let nodes: Value = catalogue::entries(runtime, may_peek).collect();
+            let nodes: Value = catalogue::entries(runtime, &rights).collect();
             response::json(&map! {"nodes" => nodes}.into())
         };
         Ok(self.runtime.off_thread(list).await)
     }
 
-    pub(super) async fn find(&self, request: &Request<'_>) -> Result<Response> {
-        let fields = request
-            .query()?
-            .into_iter()
-            .map(|(key, text)| (key, text.into()));
-        Ok(response::json(
-            &self
-                .runtime
-                .catalogue()
-                .find_reply(fields.collect())
-                .await?,
-        ))
+    pub(super) async fn find(&self, request: &Request<'_>, query: FindQuery) -> Result<Response> {
+        let fields = vec![
+            ("q".into(), query.q.into()),
+            ("tag".into(), query.tag.into()),
+            ("where".into(), query.r#where.into()),
+            ("limit".into(), query.limit.into()),
+        ];
+        let finding = self.runtime.catalogue().find_reply(fields, request.rights);
+        Ok(response::json(&finding.await?))
     }
 
     pub(super) async fn health(&self, _: &Request<'_>) -> Result<Response> {
@@ -129,10 +167,14 @@ impl Server {
         Ok(response::streamed(format, Box::pin(stream::iter(pieces))))
     }
 
-    pub(super) async fn page(&self, request: &Request<'_>) -> Result<Response> {
-        let [level] = request.options(["level"])?;
-        let level = level.map_or(Ok(Level::default()), |level| level.parse())?;
-        let page = self.runtime.render(request.slug, level).await?;
+    pub(super) async fn page(&self, request: &Request<'_>, query: PageQuery) -> Result<Response> {
+        let view = View {
+            level: (query.level).map_or(Ok(Level::default()), |level| level.parse())?,
+            ..View::default()
+        };
+        let page = view
+            .render(&self.runtime, request.slug, request.rights)
+            .await?;
         let response = response::markdown(page.text());
         Ok(match page.errors().len() {
             0 => response,

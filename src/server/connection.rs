@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::connection_state::ConnectionState;
+use super::hangup::HangupWatcher;
 use super::{Server, response};
 use crate::system::batches::{is_only_thread, let_others_go_first, when_woken};
 
@@ -32,19 +33,34 @@ pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 pub(super) async fn serve(
-    server: &Server,
-    socket: TcpStream,
+    server: &Arc<Server>,
+    mut socket: TcpStream,
     state: Arc<ConnectionState>,
     mut stopping: watch::Receiver<()>,
 ) {
     let _best_effort = socket.set_nodelay(true);
+    serve_socket(server, &mut socket, &state, &mut stopping).await;
+    if state.is_streaming.load(Relaxed) && state.is_http_10.load(Relaxed) {
+        // Such a reply ends where its connection does, so only a reset shows that it was cut short.
+        let _best_effort = socket.set_zero_linger();
+    }
+    drop(socket);
+    state.await_adopted_calls().await;
+}
+
+async fn serve_socket(
+    server: &Arc<Server>,
+    socket: &mut TcpStream,
+    state: &Arc<ConnectionState>,
+    stopping: &mut watch::Receiver<()>,
+) {
     let stream = tokio::select! {
         biased;
         stream = Box::pin(open(server, socket)) => stream,
         _ = stopping.changed() => None,
     };
     let Some(mut stream) = stream else { return };
-    let has_ended = serve_http(server, &mut *stream, &state, &mut stopping).await;
+    let has_ended = serve_http(server, &mut *stream, state, stopping).await;
     if has_ended && state.has_unread_body.load(Relaxed) {
         let idle_timeout = server.runtime.limits().idle_timeout;
         tokio::select! {
@@ -56,13 +72,13 @@ pub(super) async fn serve(
 
 /// Reads and discards the rest of a refused body. Closing a socket with unread bytes resets the
 /// connection, and a client that is still sending, such as a proxy, would never see the reply.
-async fn drain(mut stream: Box<dyn Stream>) {
+async fn drain(mut stream: Box<dyn Stream + '_>) {
     let mut ignored = [0; 16 * 1024];
     while let Ok(Ok(1..)) = timeout(GRACE_PERIOD, stream.read(&mut ignored)).await {}
 }
 
 /// Makes the TLS handshake, if there is one.
-async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
+async fn open<'a>(server: &Server, socket: &'a mut TcpStream) -> Option<Box<dyn Stream + 'a>> {
     let Some(tls) = &server.tls else {
         return Some(Box::new(socket));
     };
@@ -76,8 +92,8 @@ async fn open(server: &Server, socket: TcpStream) -> Option<Box<dyn Stream>> {
 
 /// Serves requests until the connection ends. False if a timeout or a shutdown ended it.
 pub(super) async fn serve_http(
-    server: &Server,
-    stream: &mut (dyn Stream + 'static),
+    server: &Arc<Server>,
+    stream: &mut dyn Stream,
     state: &Arc<ConnectionState>,
     stopping: &mut watch::Receiver<()>,
 ) -> bool {
@@ -98,7 +114,7 @@ pub(super) async fn serve_http(
             .keep_alive(!state.is_over_limit)
             .max_buf_size(MAX_HEAD_SIZE)
             .header_read_timeout(None)
-            .serve_connection(TokioIo::new(stream), service)
+            .serve_connection(TokioIo::new(HangupWatcher::new(stream, state)), service)
     );
     let is_stopping = async {
         tokio::select! {

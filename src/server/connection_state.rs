@@ -1,6 +1,5 @@
 //! What a connection is doing, and whether its client keeps the server waiting.
 
-use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +12,9 @@ use futures_util::StreamExt;
 use futures_util::stream::poll_fn;
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::Frame;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
+use tokio::task::JoinHandle;
 
 use super::response::Body;
 use crate::budget;
@@ -45,6 +46,12 @@ pub(super) struct ConnectionState {
     pub has_unread_body: AtomicBool,
     /// The reply is a stream with no end of its own.
     pub is_watching: AtomicBool,
+    /// A fence is writing the reply, or was when the connection ended.
+    pub is_streaming: AtomicBool,
+    /// That reply is in HTTP/1.0.
+    pub is_http_10: AtomicBool,
+    /// The calls that have outlived their request's task, since their fences write their replies.
+    streaming_calls: Mutex<Vec<JoinHandle<()>>>,
     /// Set when the server stops.
     pub stop: SetOnce<()>,
     /// The connection is past `--max-connections`, so all but the health check is `busy`.
@@ -67,8 +74,23 @@ impl ConnectionState {
             hold_started: Default::default(),
             has_unread_body: Default::default(),
             is_watching: Default::default(),
+            is_streaming: Default::default(),
+            is_http_10: Default::default(),
+            streaming_calls: Default::default(),
             stop: Default::default(),
         })
+    }
+
+    /// Lets a call go on in a task of its own, while the connection sends what it writes.
+    pub fn adopt(&self, call: impl Future<Output = ()> + Send + 'static) {
+        let mut calls = self.streaming_calls.lock();
+        calls.retain(|earlier| !earlier.is_finished());
+        calls.push(tokio::spawn(call));
+    }
+
+    pub async fn await_adopted_calls(&self) {
+        let calls = std::mem::take(&mut *self.streaming_calls.lock());
+        futures_util::future::join_all(calls).await;
     }
 
     pub fn hold_memory(self: &Arc<Self>) -> MemoryHold {
@@ -111,11 +133,11 @@ impl ConnectionState {
         Either::Right(StreamBody::new(poll_fn(move |task| {
             state.set_working(true);
             let piece = ready!(pieces.poll_next_unpin(task));
-            let length = piece.as_ref().map_or(0, Bytes::len);
+            let length = piece.iter().flatten().map(Bytes::len).sum::<usize>();
             sent += length;
             state.moved(length);
             state.replied(sent);
-            Poll::Ready(piece.map(|bytes| Ok::<_, Infallible>(Frame::data(bytes))))
+            Poll::Ready(piece.map(|piece| piece.map(Frame::data)))
         })))
     }
 

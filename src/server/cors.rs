@@ -65,15 +65,11 @@ impl Cors {
     }
 
     /// Adds the headers that let an allowed origin's page read the response.
-    pub(super) fn add_headers(&self, head: &Parts, response: &mut Response) {
+    pub(super) fn add_headers(&self, origin: Option<&HeaderValue>, response: &mut Response) {
         let (headers, any) = (response.headers_mut(), HeaderValue::from_static(ANY));
         // A header map has a maximum size, which a node's own headers may have reached.
         let _full = headers.try_append(header::VARY, HeaderValue::from_static("Origin"));
-        if let Some(origin) = head
-            .headers
-            .get(header::ORIGIN)
-            .filter(|it| self.allows(it))
-        {
+        if let Some(origin) = origin.filter(|it| self.allows(it)) {
             let allowed = if self.is_for_anyone() { &any } else { origin };
             headers.remove(header::ACCESS_CONTROL_ALLOW_CREDENTIALS);
             let _full = headers.try_insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, allowed.clone());

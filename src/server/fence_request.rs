@@ -9,9 +9,10 @@ use bytes::Bytes;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HeaderName};
 use hyper::{HeaderMap, Method, Uri};
 
+use super::reply_stream::ReplyStream;
 use super::request::{Request, lenient_pairs};
-use super::{Server, Tokens, body};
-use crate::engines::Describe;
+use super::{Keys, Server, body, browser};
+use crate::engines::{Describe, ReplyWriter};
 use crate::formats::form::FormKind;
 use crate::value::{Map, Value};
 
@@ -21,7 +22,8 @@ pub(super) struct FenceRequest {
     pub headers: HeaderMap,
     body: Bytes,
     client: IpAddr,
-    tokens: Arc<Tokens>,
+    keys: Arc<Keys>,
+    reply: Option<Arc<ReplyStream>>,
 }
 
 impl FenceRequest {
@@ -33,14 +35,17 @@ impl FenceRequest {
             headers: head.headers.clone(),
             body: request.body.clone(),
             client: server.proxies.client(request),
-            tokens: server.tokens.clone(),
+            reply: request.reply.cloned(),
+            keys: server.keys.clone(),
         }
     }
 
-    /// A header's lines, less any that holds one of the server's tokens, which a signed-in browser
+    /// A header's lines, less any that holds a token or the cookie of a key, which a browser
     /// sends unasked. Of `Cookie`, only the cookie that holds it is left out.
     fn lines(&self, name: &HeaderName) -> impl Iterator<Item = Cow<'_, str>> {
-        let is_harmless = |text: &str| !self.tokens.appear_in(text.as_bytes());
+        let is_harmless = |text: &str| {
+            !self.keys.appear_in(text.as_bytes()) && !browser::mentions_cookie(text.as_bytes())
+        };
         let (lines, is_cookie) = (self.headers.get_all(name).into_iter(), name == COOKIE);
         lines.filter_map(move |line| {
             let line = String::from_utf8_lossy(line.as_bytes());
@@ -111,6 +116,10 @@ impl FenceRequest {
 }
 
 impl Describe for FenceRequest {
+    fn reply(&self) -> Option<&dyn ReplyWriter> {
+        Some(self.reply.as_deref()?)
+    }
+
     fn describe(&self) -> Map {
         let query = lenient_pairs(self.uri.query().unwrap_or_default());
         let mut query_all = Map::new();

@@ -1,15 +1,17 @@
-//! The routes of Oculus's fences. The call token sees only those that run, and never their source.
+//! The routes of Oculus's fences. A key that may only call sees just those that run, and never their source.
 
 use std::time::Instant;
 
 use super::Server;
-use super::access::Rights;
+use super::openapi::schema::{Schema, string};
+use super::query::query;
 use super::request::Request;
 use super::response::{self, Response};
 use crate::error::Result;
 use crate::formats::read_options;
-use crate::node::{Parameter, split_target};
-use crate::runtime::{Call, Intent, Runtime, Shape};
+use crate::node::Parameter;
+use crate::rights::Right;
+use crate::runtime::{Call, Runtime, Shape, slug_of_fence};
 use crate::triggers::metrics::TriggerLabel;
 use crate::value::Map;
 
@@ -20,36 +22,67 @@ struct Execution {
     params: Map,
 }
 
+query! {
+    pub(super) struct FencesQuery {
+        slug: Option<String> = string(),
+        r#type: Option<String> = string(),
+        tags: Option<String> = tags(),
+    }
+}
+
+query! {
+    pub(super) struct NodeFencesQuery {
+        r#type: Option<String> = string(),
+        tags: Option<String> = tags(),
+    }
+}
+
+fn tags() -> Schema {
+    string().about("With commas; all must be set")
+}
+
 impl Server {
-    pub(super) async fn fences(&self, request: &Request<'_>) -> Result<Response> {
-        let filters = match request.slug {
-            "" => request.options(["slug", "type", "tags"])?,
-            slug => {
-                self.runtime.store().node(slug)?;
-                let [type_name, tags] = request.options(["type", "tags"])?;
-                [Some(slug.to_owned()), type_name, tags]
-            }
+    pub(super) async fn fences_of_node(
+        &self,
+        request: &Request<'_>,
+        query: NodeFencesQuery,
+    ) -> Result<Response> {
+        self.runtime.store().node(request.slug)?;
+        let query = FencesQuery {
+            slug: Some(request.slug.to_owned()),
+            r#type: query.r#type,
+            tags: query.tags,
         };
-        let only_runnable = !request.rights.may_peek();
-        let list = move |runtime: &Runtime| runtime.catalogue().fences(filters, only_runnable);
+        self.fences(request, query).await
+    }
+
+    pub(super) async fn fences(
+        &self,
+        request: &Request<'_>,
+        query: FencesQuery,
+    ) -> Result<Response> {
+        let (filters, rights) = (
+            [query.slug, query.r#type, query.tags],
+            request.rights.clone(),
+        );
+        let list = move |runtime: &Runtime| runtime.catalogue().fences(filters, &rights);
         let fences = self.runtime.off_thread(list).await?;
         let reply = map! {"count" => fences.len(), "fences" => fences};
         Ok(response::json(&reply.into()))
     }
 
     pub(super) async fn fence(&self, request: &Request<'_>) -> Result<Response> {
-        request.options([])?;
         let fence = self.runtime.catalogue().fence(request.slug, false)?;
         Ok(response::json(&fence.with_content().into()))
     }
 
     pub(super) async fn fence_parameters(&self, request: &Request<'_>) -> Result<Response> {
-        request.options([])?;
-        let may_peek = request.rights.may_peek();
+        let slug = slug_of_fence(request.slug).unwrap_or_default();
+        let may_peek = request.rights.may(Right::Peek, slug);
         let fence = self.runtime.catalogue().fence(request.slug, !may_peek)?;
         let mut reply = fence.parameters()?;
         // The example is made of defaults, which such a caller may see only where `params` lists them.
-        let node = self.runtime.store().node(split_target(&fence.target()).0)?;
+        let node = self.runtime.store().node(slug)?;
         if !may_peek && node.metadata()?.params.get()?.is_none() {
             reply.insert("example_call", map! {"params" => Map::new()});
         }
@@ -57,13 +90,11 @@ impl Server {
     }
 
     pub(super) async fn execute_fence(&self, request: &Request<'_>) -> Result<Response> {
-        request.options([])?;
         let target = self.runtime.catalogue().fence(request.slug, true)?.target();
+        self.refuse_test(&target, request.rights)?;
         let call = Call {
-            intent: match request.rights {
-                Rights::Full => Intent::CallOrPersist,
-                _ => Intent::Call,
-            },
+            intent: request.explicit_intent(),
+            rights: request.rights,
             shape: Shape::Json,
             ..Call::new(&target, Parameter::all_of(parameters(request)?))
         };

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+pub(crate) mod base_path;
 mod body;
 mod browser;
 mod catalogue;
@@ -12,7 +13,10 @@ mod dispatch;
 mod fence_request;
 mod fences;
 mod files;
+mod gate;
+mod hangup;
 mod in_memory;
+mod keys;
 mod listener;
 pub(crate) mod mcp;
 mod names;
@@ -21,13 +25,15 @@ mod node_routes;
 mod openapi;
 mod plans;
 mod proxies;
+mod query;
+mod rate;
+mod reply_stream;
 mod request;
 mod response;
 mod routes;
 mod runs;
 pub(crate) mod static_files;
 mod tls;
-mod tokens;
 mod watch;
 mod webhook;
 
@@ -38,13 +44,15 @@ use tokio::net::TcpListener;
 
 pub(crate) use cors::Cors;
 pub(crate) use in_memory::serve_in_memory;
+pub(crate) use keys::{KeyDefinition, Keys};
 pub(crate) use plans::Plans;
 pub(crate) use proxies::{Network, Proxies};
+pub(crate) use rate::Rate;
+pub(crate) use routes::check_node_path;
 pub(crate) use tls::Tls;
-pub(crate) use tokens::Tokens;
 
 use crate::admission::Admission;
-use crate::error::ErrorKind;
+use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::runtime::Runtime;
 use crate::triggers::Triggers;
@@ -53,7 +61,7 @@ use crate::triggers::metrics::Metrics;
 /// What every connection shares.
 pub(crate) struct Server {
     runtime: Runtime,
-    pub tokens: Arc<Tokens>,
+    keys: Arc<Keys>,
     pub tls: Option<Tls>,
     pub cors: Cors,
     pub proxies: Proxies,
@@ -63,18 +71,13 @@ pub(crate) struct Server {
     admission: Admission,
     metrics: Arc<Metrics>,
     plans: Plans,
-    /// What `/mcp` offers to the full token.
+    /// What `/mcp` offers, to a key with the rights for it.
     offer: Vec<mcp::ToolSet>,
 }
 
 impl Server {
-    pub fn new(
-        runtime: Runtime,
-        plans: Plans,
-        tokens: Tokens,
-        tls: Option<Tls>,
-        port: u16,
-    ) -> Self {
+    pub fn new(runtime: Runtime, plans: Plans, keys: Keys, tls: Option<Tls>, port: u16) -> Self {
+        *runtime.policy().viewed_pages.write() = keys.viewed();
         Self {
             cors: Cors::default(),
             proxies: Proxies::default(),
@@ -85,10 +88,16 @@ impl Server {
             metrics: Arc::new(Metrics::new(runtime.clone())),
             runtime,
             plans,
-            tokens: Arc::new(tokens),
+            keys: Arc::new(keys),
             tls,
             offer: Vec::new(),
         }
+    }
+
+    pub fn replace_keys(&self, definitions: Vec<KeyDefinition>) -> Result<()> {
+        self.keys.replace(definitions)?;
+        *self.runtime.policy().viewed_pages.write() = self.keys.viewed();
+        Ok(())
     }
 
     pub fn offering(self, offer: Vec<mcp::ToolSet>) -> Self {

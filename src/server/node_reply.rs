@@ -3,13 +3,18 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use hyper::header::{
-    CONTENT_SECURITY_POLICY, Entry, HeaderName, HeaderValue, X_CONTENT_TYPE_OPTIONS,
+    CONTENT_SECURITY_POLICY, Entry, HeaderName, HeaderValue, LOCATION, SET_COOKIE,
+    X_CONTENT_TYPE_OPTIONS,
 };
 use hyper::{HeaderMap, StatusCode};
 
+use super::base_path;
+use super::browser::mentions_cookie;
+use super::request::Request;
 use super::response::{self, Response};
 use crate::engines::Output;
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::read_options;
 use crate::value::{Map, Value};
 
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
@@ -29,8 +34,35 @@ const FRAMING: [&str; 8] = [
     "upgrade",
 ];
 
+/// The response of a call that has succeeded. If its fence has written the reply itself, this ends
+/// that, and the result is not used.
+pub(super) fn finish(request: &Request<'_>, output: Output) -> Result<Response> {
+    match request.reply.and_then(|stream| stream.complete()) {
+        Some(status) => Ok(response::empty(status)),
+        None => from_output(output),
+    }
+}
+
+/// The head of a reply that is written in parts, from the options of `reply.start`.
+pub(super) fn head_of_stream(options: &Map) -> Result<Response> {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        status: Option<Value>,
+        headers: Option<Map>,
+    }
+    let Head { status, headers } = read_options("`reply.start`", options)?;
+    let status = status.map_or(Some(StatusCode::OK), |status| status_from(&status));
+    let mut response = sandboxed(response::with_type(TEXT, ""));
+    *response.status_mut() =
+        status.ok_or_else(|| ErrorKind::BadRequest.because("`status` must be from 200 to 599"))?;
+    // nginx would otherwise collect the parts before it passes them on.
+    (response.headers_mut()).insert("x-accel-buffering", HeaderValue::from_static("no"));
+    add_headers(response.headers_mut(), &headers.unwrap_or_default())?;
+    Ok(response)
+}
+
 /// A result that the engine wrote as JSON goes out unparsed, unless it may name a reply's parts.
-pub(super) fn from_output(output: Output) -> Result<Response> {
+fn from_output(output: Output) -> Result<Response> {
     let may_have_parts = |json: &[u8]| {
         let has = |key: &&[u8]| memchr::memmem::find(json, key).is_some();
         [&b"\"status\""[..], b"\"headers\"", b"\"body"]
@@ -139,13 +171,19 @@ fn add_headers(headers: &mut HeaderMap, given: &Map) -> Result<()> {
             let line = match item {
                 Value::Null => continue,
                 Value::List(_) | Value::Map(_) => None,
+                Value::String(target) if name == LOCATION => {
+                    HeaderValue::from_bytes(base_path::resolve(target).as_bytes()).ok()
+                }
                 _ => HeaderValue::from_bytes(item.to_text().as_bytes()).ok(),
             };
             let line = line.ok_or_else(|| {
                 let message = format!("`result.headers.{key}` must be one line of text");
                 ErrorKind::BadResult.because(message)
             })?;
-            headers.try_append(&name, line).map_err(too_many)?;
+            // Otherwise a fence could sign its visitor out, or in with another key.
+            if name != SET_COOKIE || !mentions_cookie(line.as_bytes()) {
+                headers.try_append(&name, line).map_err(too_many)?;
+            }
         }
     }
     Ok(())

@@ -14,13 +14,14 @@ use super::dispatch::wrong_method;
 use super::fence_request::FenceRequest;
 use super::request::{Request, decode, malformed};
 use super::response::Response;
-use super::routes::{OF_NODE, OF_WEBHOOK, Route};
+use super::routes::{OF_NODE, OF_WEBHOOK, Route, check_node_path, is_reserved};
 use super::{Server, node_reply, webhook};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, are_same};
 use crate::node::Parameter;
-use crate::node::route::is_option_or_block;
+use crate::node::route::{canonical_path, is_option_or_block};
+use crate::rights::Right;
 use crate::runtime::{Binding, Call, Intent, Matched, Parameters, Routes, Shape};
 use crate::triggers::metrics::TriggerLabel;
 
@@ -34,11 +35,15 @@ impl NodeRoutes {
     }
 
     pub async fn find(&self, head: &Parts) -> Option<Matched> {
+        let path = &canonical_path(head.uri.path());
+        if is_reserved(path) {
+            return None;
+        }
         let routes = match self.0.get() {
             Some(routes) => routes,
             None => Box::pin(self.0.wait()).await,
         };
-        routes.read().find(head.method.as_str(), head.uri.path())
+        routes.read().find(head.method.as_str(), path)
     }
 
     pub fn replace(&self, routes: Routes) {
@@ -51,6 +56,14 @@ impl NodeRoutes {
 }
 
 impl Matched {
+    pub(super) fn slugs(&self) -> impl Iterator<Item = &str> {
+        let all = match self {
+            Self::One(binding) => std::slice::from_ref(binding),
+            Self::Clash(all) | Self::WrongMethod(all) => all,
+        };
+        all.iter().map(|binding| &*binding.slug)
+    }
+
     /// The server's route whose access rules apply.
     pub(super) fn route(&self) -> &'static Route {
         let is_open = match self {
@@ -71,7 +84,7 @@ impl Server {
             let mut nodes = watcher.changed().await.to_vec();
             nodes.retain(|node| (node.metadata.iter()).any(|it| it.route.written.is_some()));
             if !known.as_ref().is_some_and(|known| are_same(known, &nodes)) {
-                let routes = Routes::of(&nodes);
+                let routes = Routes::of(&nodes, check_node_path);
                 faults = report(&routes, &nodes, &faults);
                 self.routes.replace(routes);
                 known = Some(nodes);
@@ -84,10 +97,17 @@ impl Server {
         request: &Request<'_>,
         matched: &Matched,
     ) -> Result<Response> {
+        let callable = |all: &[Arc<Binding>]| {
+            let may_call =
+                |it: &&Arc<Binding>| it.is_webhook || request.rights.may(Right::Call, &it.slug);
+            Vec::from_iter(all.iter().filter(may_call).cloned())
+        };
         let binding = match matched {
             Matched::One(binding) => binding,
-            Matched::Clash(all) => return Err(clash(all)),
-            Matched::WrongMethod(all) => return Ok(wrong_method(request.head, &methods_of(all))),
+            Matched::Clash(all) => return Err(clash(&callable(all))),
+            Matched::WrongMethod(all) => {
+                return Ok(wrong_method(request.head, &methods_of(&callable(all))));
+            }
         };
         let slug = &*binding.slug;
         let node = self.runtime.store().node(slug)?;
@@ -120,12 +140,13 @@ impl Server {
             },
             shape: Shape::Json,
             context: &context,
+            rights: request.rights,
             ..Call::new(slug, params)
         };
         let started = Instant::now();
         let outcome = call.run(&self.runtime).await;
         crate::triggers::log_prints(slug, &outcome);
-        let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
+        let outcome = outcome.and_then(|reply| node_reply::finish(request, reply.into_output()));
         self.metrics
             .count(slug, TriggerLabel::Route, started, &outcome);
         // A fence can fail with `bad_request` too. Binding again shows whose fault it was.
@@ -184,15 +205,8 @@ fn report(routes: &Routes, nodes: &[Arc<Summary>], old: &HashSet<String>) -> Has
         .iter()
         .filter(|node| node.may_be_triggered)
         .filter_map(|node| {
-            Some(
-                node.metadata
-                    .as_ref()
-                    .ok()?
-                    .route
-                    .get()
-                    .err()?
-                    .in_node(&node.slug),
-            )
+            let patterns = Routes::patterns_of(node.metadata.as_ref().ok()?, check_node_path);
+            Some(patterns.err()?.in_node(&node.slug))
         });
     let clashes = routes
         .bindings()

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use super::Server;
+use super::openapi::plan_schemas;
+use super::openapi::schema::{boolean, string};
+use super::query::query;
 use super::request::{Request, malformed};
 use super::response::{self, Response};
 use crate::error::{ErrorKind, Result};
@@ -38,23 +41,41 @@ impl Plans {
     }
 }
 
+query! {
+    pub(super) struct PlanQuery {
+        strict: Option<String> = boolean().about("Refuse inference"),
+    }
+}
+
+query! {
+    pub(super) struct ApplyQuery {
+        targets: Option<String> =
+            string().about("Hosts and groups, with commas, for the steps that need one and name none"),
+        forks: Option<String> = plan_schemas::forks(),
+        dry_run: Option<String> = boolean().about("Show what would run where, and run nothing"),
+    }
+}
+
 impl Server {
-    pub(super) async fn plan(&self, request: &Request<'_>) -> Result<Response> {
+    pub(super) async fn plan(&self, request: &Request<'_>, query: PlanQuery) -> Result<Response> {
         crate::features::require_plans()?;
-        let [strict] = request.options(["strict"])?;
         let planner = Planner {
             runtime: &self.runtime,
             inventory: self.plans.inventory.as_ref(),
-            strict: flag("strict", strict)?,
+            strict: flag("strict", query.strict)?,
         };
         Ok(response::json(&planner.plan(&document(request)?).await?))
     }
 
     /// The reply is the report, whatever became of the steps.
-    pub(super) async fn apply(&self, request: &Request<'_>) -> Result<Response> {
+    pub(super) async fn apply(&self, request: &Request<'_>, query: ApplyQuery) -> Result<Response> {
         crate::features::require_plans()?;
         self.require_code("a plan")?;
-        let [targets, forks, dry_run] = request.options(["targets", "forks", "dry_run"])?;
+        let ApplyQuery {
+            targets,
+            forks,
+            dry_run,
+        } = query;
         let targets = targets.iter().flat_map(|names| names.split(','));
         let forks = forks.map_or(Some(DEFAULT_FORKS), |text| text.parse().ok());
         let forks = forks
@@ -84,7 +105,6 @@ impl Server {
     pub(super) async fn job(&self, request: &Request<'_>) -> Result<Response> {
         crate::features::require_plans()?;
         self.require_code("a job")?;
-        request.options([])?;
         let job = Job::read(&request.json_map()?.into())?;
         let outcome = self.plans.agent.run(&job).await;
         tracing::info!(

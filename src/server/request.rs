@@ -7,16 +7,16 @@ use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderName};
 use hyper::http::request::Parts;
 use percent_encoding::percent_decode_str;
-use serde::de::IgnoredAny;
 
-use super::access::Rights;
 use super::connection_state::ConnectionState;
+use super::reply_stream::ReplyStream;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::form::{self, FormKind, Part};
-use crate::formats::{Tape, json, read_text_options, without_bom};
+use crate::formats::{Tape, json, unknown_option, without_bom};
 use crate::limits::Limits;
 use crate::node::Parameter;
-use crate::runtime::Parameters;
+use crate::rights::Rights;
+use crate::runtime::{Intent, Parameters};
 use crate::value::{Key, Map, Value};
 
 /// A request, read whole.
@@ -24,10 +24,12 @@ pub(super) struct Request<'a> {
     pub head: &'a Parts,
     /// The parameter of the route's path, decoded.
     pub slug: &'a str,
-    pub rights: Rights,
+    pub rights: &'a Rights,
     pub body: Bytes,
     pub limits: &'a Limits,
     pub connection: &'a Arc<ConnectionState>,
+    /// Only a webhook or a node's route has one.
+    pub reply: Option<&'a Arc<ReplyStream>>,
 }
 
 impl<'a> Request<'a> {
@@ -58,9 +60,19 @@ impl<'a> Request<'a> {
         lenient_pairs(query).into_iter().collect()
     }
 
-    /// The values of these query keys. Any other key is an error.
-    pub fn options<const N: usize>(&self, names: [&str; N]) -> Result<[Option<String>; N]> {
-        read_text_options("this route", &Map::from_iter(self.query()?), names)
+    pub fn refuse_query(&self) -> Result<()> {
+        match self.query()?.first() {
+            Some((key, _)) => Err(unknown_option("this route", key, &[])),
+            None => Ok(()),
+        }
+    }
+
+    /// What a POST may cause. Only an admin's call persists.
+    pub fn explicit_intent(&self) -> Intent {
+        match self.rights.is_admin() {
+            true => Intent::CallOrPersist,
+            false => Intent::Call,
+        }
     }
 
     pub fn json_map(&self) -> Result<Map> {
@@ -120,8 +132,7 @@ impl<'a> Request<'a> {
     /// valid list or scalar.
     fn is_broken_json(&self) -> bool {
         let body = self.trimmed_body();
-        self.is_said_to_be_json()
-            && (body.starts_with(b"{") || serde_json::from_slice::<IgnoredAny>(body).is_err())
+        self.is_said_to_be_json() && (body.starts_with(b"{") || !Tape::is_json(body))
     }
 
     fn form(&self, kind: FormKind) -> Result<Vec<Part>> {

@@ -1,9 +1,10 @@
 //! Builds replies.
 
 use std::fs::File;
-use std::io::{Read, Take};
+use std::io::{self, Read, Take};
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use hyper::StatusCode;
 use hyper::header::{
@@ -18,11 +19,12 @@ pub(super) type Response = hyper::Response<Body>;
 
 pub(super) enum Body {
     Whole(Bytes),
-    /// Each piece is produced when the client can take it, after the request has given back its
-    /// permit. A shutdown waits for the last piece.
-    Streamed(BoxStream<'static, Bytes>),
+    /// Each piece is produced when the client can take it. A shutdown waits for the last piece, and
+    /// an error cuts the connection.
+    Streamed(BoxStream<'static, io::Result<Bytes>>),
 }
 
+const BEARER: &str = r#"Bearer realm="moonfence""#;
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 const MARKDOWN: HeaderValue = HeaderValue::from_static("text/markdown; charset=utf-8");
 
@@ -39,7 +41,7 @@ pub(super) fn empty(status: StatusCode) -> Response {
 }
 
 pub(super) fn streamed(content_type: HeaderValue, pieces: BoxStream<'static, Bytes>) -> Response {
-    with_type(content_type, "").map(|_| Body::Streamed(pieces))
+    with_type(content_type, "").map(|_| Body::Streamed(pieces.map(Ok).boxed()))
 }
 
 /// Makes the file the body. It is read piece by piece, on other threads.
@@ -54,7 +56,7 @@ pub(super) fn with_file(mut response: Response, file: Take<File>) -> Response {
         reading.await.ok()?
     };
     (response.headers_mut()).insert(CONTENT_LENGTH, file.limit().into());
-    response.map(|_| Body::Streamed(Box::pin(stream::unfold(file, next_piece))))
+    response.map(|_| Body::Streamed(stream::unfold(file, next_piece).map(Ok).boxed()))
 }
 
 /// hyper copies what it is given into a buffer that the connection keeps, and stops asking for more
@@ -67,7 +69,7 @@ pub(super) fn in_pieces(mut response: Response) -> Response {
     };
     (response.headers_mut()).insert(CONTENT_LENGTH, rest.len().into());
     let next = move || (!rest.is_empty()).then(|| rest.split_to(rest.len().min(PIECE)));
-    response.map(|_| Body::Streamed(Box::pin(stream::iter(std::iter::from_fn(next)))))
+    response.map(|_| Body::Streamed(stream::iter(std::iter::from_fn(next).map(Ok)).boxed()))
 }
 
 pub(super) fn json_bytes(body: Vec<u8>) -> Response {
@@ -120,8 +122,16 @@ pub(super) fn as_failure(mut response: Response, kind: ErrorKind) -> Response {
                 WWW_AUTHENTICATE,
                 r#"Basic realm="moonfence", charset="UTF-8""#,
             );
-            with_header(response, WWW_AUTHENTICATE, r#"Bearer realm="moonfence""#)
+            with_header(response, WWW_AUTHENTICATE, BEARER)
         }
         _ => response,
     }
+}
+
+/// Keeps a browser from asking for a password in a dialog of its own, which has no way to sign out.
+pub(super) fn without_password_prompt(mut response: Response) -> Response {
+    if response.status() == StatusCode::UNAUTHORIZED {
+        (response.headers_mut()).insert(WWW_AUTHENTICATE, HeaderValue::from_static(BEARER));
+    }
+    response
 }

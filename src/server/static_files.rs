@@ -10,7 +10,7 @@ use hyper::header::{self, HeaderValue};
 
 use super::request::Request;
 use super::response::{self, Response, with_header};
-use super::{Server, files};
+use super::{Server, base_path, files};
 use crate::error::{ErrorKind, Result};
 
 const INDEX: &str = "index.html";
@@ -36,7 +36,7 @@ impl Server {
             return Ok(with_header(
                 moved,
                 header::LOCATION,
-                &format!("{}/{query}", uri.path()),
+                &base_path::public(format_args!("{}/{query}", uri.path())),
             ));
         }
         if !about.is_file() {
@@ -109,13 +109,19 @@ pub(crate) fn check_folder(
             return refuse(format!("overlaps the {name} folder, {}", folder.display()));
         }
     }
-    match secrets
-        .iter()
-        .find(|file| real_path(file).starts_with(&real))
-    {
+    match secrets.iter().find(|file| lies_in(file, root)) {
         Some(file) => refuse(format!("holds {}, which is secret", file.display())),
         None => Ok(()),
     }
+}
+
+/// Whether a file is in a folder, or is reached through a link that is.
+pub(crate) fn lies_in(file: &Path, folder: &Path) -> bool {
+    let (folder, named) = (
+        real_path(folder),
+        std::path::absolute(file).unwrap_or_default(),
+    );
+    (named.ancestors().take(2)).any(|path| real_path(path).starts_with(&folder))
 }
 
 /// With its links followed, as far as it exists yet.

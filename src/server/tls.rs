@@ -24,7 +24,10 @@ impl Tls {
         Ok(())
     }
 
-    pub(super) async fn accept(&self, socket: TcpStream) -> io::Result<Box<dyn Stream>> {
+    pub(super) async fn accept<'a>(
+        &self,
+        socket: &'a mut TcpStream,
+    ) -> io::Result<Box<dyn Stream + 'a>> {
         let handshake = self.0.lock().accept(socket);
         Ok(Box::new(handshake.await?))
     }

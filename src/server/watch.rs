@@ -12,11 +12,15 @@ use tokio::time::{Instant, sleep_until};
 
 use super::Server;
 use super::connection_state::ConnectionState;
+use super::keys::Keys;
+use super::openapi::schema::string;
+use super::query::query;
 use super::request::Request;
 use super::response::{self, Response, with_header};
 use crate::error::Result;
 use crate::folder::{Event, Events};
 use crate::node::check_slug;
+use crate::rights::{Right, Rights};
 
 /// How often a comment is sent on a quiet stream. Proxies close idle connections, and only a failed
 /// write tells the server that the client has gone.
@@ -26,17 +30,25 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const OPENING: &str = "retry: 1000\nid: 0\n\n";
 const RESET: &str = "event: reset\ndata: {}\n\n";
 
+query! {
+    pub(super) struct WatchQuery {
+        nodes: Option<String> = string().about("Slugs, with commas; by default all"),
+    }
+}
+
 struct EventStream {
     events: Events,
     /// Empty for all.
     slugs: HashSet<String>,
+    rights: Rights,
+    keys: Arc<Keys>,
     state: Arc<ConnectionState>,
     sent: u64,
 }
 
 impl Server {
-    pub(super) async fn watch(&self, request: &Request<'_>) -> Result<Response> {
-        let [nodes] = request.options(["nodes"])?;
+    pub(super) async fn watch(&self, request: &Request<'_>, query: WatchQuery) -> Result<Response> {
+        let nodes = query.nodes;
         let named = nodes.iter().flat_map(|list| list.split(','));
         let mut slugs = HashSet::new();
         for slug in named.filter(|slug| !slug.is_empty()) {
@@ -48,6 +60,8 @@ impl Server {
         let events = EventStream {
             events: self.runtime.store().listen().await?,
             slugs,
+            rights: request.rights.clone(),
+            keys: self.keys.clone(),
             state: request.connection.clone(),
             sent: 0,
         };
@@ -73,7 +87,7 @@ impl Server {
 }
 
 impl EventStream {
-    /// `None` once the server stops, or the reader has fallen behind.
+    /// `None` once the server stops, the reader has fallen behind, or its key has changed.
     async fn next(mut self) -> Option<(Bytes, Self)> {
         let (mut text, heartbeat) = (String::new(), Instant::now() + HEARTBEAT);
         while text.is_empty() {
@@ -84,12 +98,14 @@ impl EventStream {
                 () = sleep_until(heartbeat) => text.push_str(":\n\n"),
             }
         }
-        Some((text.into(), self))
+        (!self.keys.has_revoked(&self.rights)).then(|| (text.into(), self))
     }
 
     fn write(&mut self, text: &mut String, events: &[Event]) {
         for Event { name, slug, data } in events {
-            if self.slugs.is_empty() || self.slugs.contains(slug) {
+            if (self.slugs.is_empty() || self.slugs.contains(slug))
+                && self.rights.may(Right::Peek, slug)
+            {
                 self.sent += 1;
                 *text += &format!("event: {name}\ndata: {data}\nid: {}\n\n", self.sent);
             }

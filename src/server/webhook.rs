@@ -27,7 +27,7 @@ impl Server {
         let started = Instant::now();
         let outcome = call.run(&self.runtime).await;
         crate::triggers::log_prints(slug, &outcome);
-        let outcome = outcome.and_then(|reply| node_reply::from_output(reply.into_output()));
+        let outcome = outcome.and_then(|reply| node_reply::finish(request, reply.into_output()));
         self.metrics
             .count(slug, TriggerLabel::Hook, started, &outcome);
         outcome.map_err(|error| error.in_node(slug))

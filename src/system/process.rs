@@ -1,15 +1,25 @@
 //! Child processes that can't outlive their owner.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group, setpgid};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 /// Waits for the end of its input, which comes when this process dies in any way, and then kills
 /// its group. Nothing else is sure to act after a SIGKILL while a fence spins in C.
 const SENTINEL: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+
+/// The variables that hold tokens, beside this program's own `MOONFENCE_*`.
+static WITHHELD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Keeps a variable from every child that is started from now on.
+pub(crate) fn withhold_variable(name: &str) {
+    WITHHELD.lock().insert(name.to_owned());
+}
 
 /// A child and all that it starts, which are killed when this is dropped.
 pub(crate) struct ProcessGroup {
@@ -45,6 +55,9 @@ impl ProcessGroup {
             if name.as_encoded_bytes().starts_with(b"MOONFENCE_") {
                 command.env_remove(name);
             }
+        }
+        for name in WITHHELD.lock().iter() {
+            command.env_remove(name);
         }
         let mut child = command
             .stdin(Stdio::piped())

@@ -1,5 +1,8 @@
 //! Tokens, origins, hosts, TLS, read-only, and the line between data and code.
 
+mod keys;
+mod signing_in;
+
 use crate::rig::{Project, Server, fetch, json};
 
 const NODE: &str = "## config\n```yaml\nsize: 1\n```\n## fetch\n```lua\nresult = config.size\n```\n## notes\nText.\n";

@@ -40,7 +40,8 @@ fn a_signed_in_reader_finds_a_node_fills_in_its_form_and_sees_the_result() {
         .env("MOONFENCE_TOKEN", "secret")
         .serve();
     let browser = Browser::start(&project);
-    browser.open(&format!("http://anyone:secret@{}/", server.address));
+    browser.open(&server.url);
+    browser.sign_in("secret");
     browser.fill("#filter", "ORD");
     browser.click(".cards li:not([hidden]) a");
     assert_eq!(browser.text("#s-order"), "Order");

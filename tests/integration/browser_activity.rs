@@ -109,9 +109,8 @@ fn a_poke_is_shown_with_its_diff_and_undone() {
         .env("MOONFENCE_TOKEN", "full")
         .serve();
     let browser = Browser::start(&project);
-    browser.open(&format!("http://owner:full@{}/", server.address));
-    // Chromium sends a remembered password unasked only to an address that holds none.
     browser.open(&format!("{}/view/n", server.url));
+    browser.sign_in("full");
     assert_eq!(browser.count("#activity"), 1);
     project.run("poke n:stock.tea 2").success();
     project.run("poke n:stock.jam <i>").success();

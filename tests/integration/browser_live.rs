@@ -89,14 +89,15 @@ fn a_call_page_gives_the_call_token_its_form_and_buttons_and_no_workings() {
     }
 
     let browser = Browser::start(&project);
-    browser.open(&format!("http://staff:call@{}/view/panel", server.address));
+    browser.open(&format!("{}/view/panel", server.url));
+    browser.sign_in("call");
     browser.click(".action button");
     browser.sees(".outcome", "north restarted 1");
     browser.fill("[name=pump]", "east");
     browser.click("#call button");
     browser.sees("#result", "at east");
     assert!(!browser.text("main").contains("hush"));
-    assert_eq!(browser.count("a"), 1);
+    assert_eq!(browser.count("main a"), 1);
     assert_eq!(browser.count("#activity, li input:enabled"), 0);
     let path = browser.evaluate("document.querySelector('.action button').dataset.path");
     server

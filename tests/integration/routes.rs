@@ -1,5 +1,8 @@
 //! Nodes with URLs of their own.
 
+mod base_path;
+mod streams;
+
 use std::fs;
 
 use crate::rig::*;

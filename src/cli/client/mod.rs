@@ -8,6 +8,7 @@ use super::Settings;
 use crate::error::{Error, Result};
 use crate::formats::json;
 use crate::node::{Address, Parameter, split_target};
+use crate::rights::Rights;
 use crate::runtime::{Batch, By, Call, Level, Page, Parameters, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
 use crate::value::{Map, Value};
@@ -95,7 +96,10 @@ impl Client {
                     level.map(Level::name),
                     Some(format.name()),
                 )?;
-                Ok(peek.read(runtime).await?.into_reply(path, format))
+                Ok(peek
+                    .read(runtime, &Rights::ALL)
+                    .await?
+                    .into_reply(path, format))
             }
             Self::Remote(server) => {
                 let mut query = vec![("path", path), ("format", format.name())];
@@ -129,7 +133,7 @@ impl Client {
     pub async fn history(&self, query: [Option<String>; 4]) -> Result<Value> {
         match self {
             Self::Local(runtime) => {
-                Ok(map! {"history" => runtime.pokes().history(query).await?}.into())
+                Ok(map! {"history" => runtime.pokes().history(query, &Rights::ALL).await?}.into())
             }
             Self::Remote(server) => {
                 let keys = ["slug", "by", "since", "limit"];
@@ -167,7 +171,10 @@ impl Client {
         match self {
             Self::Local(runtime) => {
                 let fields = query.iter().map(|&(key, text)| (key.into(), text.into()));
-                runtime.catalogue().find_reply(fields.collect()).await
+                runtime
+                    .catalogue()
+                    .find_reply(fields.collect(), &Rights::ALL)
+                    .await
             }
             Self::Remote(server) => json_of(&server.send("find", "", query, None).await?),
         }

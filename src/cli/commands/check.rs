@@ -23,7 +23,13 @@ impl Arguments {
         } else {
             named
         };
-        let Findings { errors, warnings } = check(&runtime, &slugs, is_whole_folder).await?;
+        let Findings { errors, warnings } = check(
+            &runtime,
+            &slugs,
+            is_whole_folder,
+            crate::server::check_node_path,
+        )
+        .await?;
 
         if settings.format.is_data() {
             let without_kind = |warning: &Error| {

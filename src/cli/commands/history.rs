@@ -43,6 +43,10 @@ fn describe(poke: &Value, format: Format) -> String {
     let [id, time, by, operation, slug, path] =
         ["id", "time", "by", "operation", "slug", "path"].map(field);
     let time = time.get(..19).unwrap_or(&time);
+    let by = match poke.get("caller").and_then(Value::as_str) {
+        Some(caller) => format!("{by} ({caller})"),
+        None => by.into_owned(),
+    };
     let mut heading = format!("{id}  {time}Z  {by}  {operation} {slug}:{path}");
     if poke.get("undone") == Some(&true.into()) {
         heading += "  (undone)";

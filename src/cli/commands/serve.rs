@@ -9,11 +9,14 @@ use std::time::Duration;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 
+use crate::cli::keys_file::KeysFile;
 use crate::cli::settings::token_from;
 use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
 use crate::formats::parse_duration;
-use crate::server::{Cors, Network, Plans, Proxies, Server, Tls, Tokens};
+use crate::rights::{Grants, Patterns};
+use crate::server::static_files::{check_folder, lies_in};
+use crate::server::{Cors, KeyDefinition, Keys, Network, Plans, Proxies, Server, Tls, base_path};
 
 /// Connections that the kernel may hold until they are accepted.
 const BACKLOG: u32 = 4096;
@@ -26,9 +29,15 @@ pub(in crate::cli) struct Arguments {
     /// The address to listen on; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7778", value_parser = parse_address)]
     listen: SocketAddr,
+    /// Answer under this path, such as /shop1, and put it in every link
+    #[arg(long, value_name = "PATH", value_parser = base_path::parse)]
+    base_path: Option<String>,
     /// Threads that answer requests [default: one per core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU8>,
+    /// The named keys of callers, and what each may do
+    #[arg(long, value_name = "FILE")]
+    keys: Option<PathBuf>,
     /// Serve HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -59,8 +68,11 @@ impl Arguments {
     }
 
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let [full, call] = self.tokens(settings)?;
-        let tokens = Tokens::new(full.as_deref(), call.as_deref());
+        let token = settings.token()?;
+        let keys = match self.read_keys(token.as_deref(), settings)? {
+            none if none.is_empty() && self.keys.is_none() => Keys::none(),
+            definitions => Keys::new(definitions)?,
+        };
         settings.require_folder()?;
         let runtime = settings.runtime_from(settings.options().slow(self.slow))?;
         if let Err(error) = runtime.runs().alerts.check_default_notifier() {
@@ -72,12 +84,11 @@ impl Arguments {
             settings.credentials()?,
         );
         let cors = Cors(self.cors.clone());
-        if cors.is_for_anyone() && full.is_none() && call.is_none() {
+        if cors.is_for_anyone() && !keys.are_set() {
             return Err(ErrorKind::Forbidden
                 .because("without a token, `--cors '*'` would let every site use the server")
                 .with_hint("name the origins, or set MOONFENCE_TOKEN"));
         }
-        self.check_static_folder(settings)?;
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
         let tls = files
             .map(|(certificate, key)| Tls::load(certificate, key))
@@ -92,14 +103,16 @@ impl Arguments {
         let scheme = if tls.is_some() { "https" } else { "http" };
         output::eprint(&format!("listening on {scheme}://{address}"));
 
-        let mut server = Server::new(runtime.clone(), plans, tokens, tls, address.port());
+        base_path::set(self.base_path.clone().unwrap_or_default());
+        let mut server = Server::new(runtime.clone(), plans, keys, tls, address.port());
         server.cors = cors;
         server.proxies = Proxies(self.trust_proxy.clone());
         server.static_folder = self.static_folder.clone();
         let server = Arc::new(server.offering(settings.mcp_tools.clone()));
         let keep_reloading = async {
+            let mut token = token;
             while hangups.recv().await.is_some() {
-                self.reload(&server, settings);
+                self.reload(&server, &mut token, settings);
             }
         };
         tokio::select! {
@@ -110,7 +123,7 @@ impl Arguments {
         Ok(())
     }
 
-    fn check_static_folder(&self, settings: &Settings) -> Result<()> {
+    fn check_static_folder(&self, of_keys: &[PathBuf], settings: &Settings) -> Result<()> {
         let Some(root) = &self.static_folder else {
             return Ok(());
         };
@@ -119,22 +132,27 @@ impl Arguments {
         let credentials = settings.credentials()?;
         let given = [&settings.token_file, &settings.credentials, &self.tls_key];
         let given = given.into_iter().filter_map(Option::as_deref);
+        let given = given.chain(of_keys.iter().map(PathBuf::as_path));
         let secrets: Vec<_> = given.chain(credentials.secret_files()).collect();
-        crate::server::static_files::check_folder(root, &folders, &secrets)
+        check_folder(root, &folders, &secrets)
     }
 
-    /// Reads the token and the certificate again, and keeps the old one of any that fails. Only
+    /// Reads the keys and the certificate again, and keeps the old one of any that fails. Only
     /// regular files are read, since a pipe gives its contents once.
-    fn reload(&self, server: &Server, settings: &Settings) {
+    fn reload(&self, server: &Server, token: &mut Option<String>, settings: &Settings) {
         let report = |what: &str, outcome: Result<()>| match outcome {
             Ok(()) => tracing::info!("reloaded the {what}"),
             Err(error) => tracing::warn!("kept the old {what}: {}", error.message()),
         };
+        let replace_keys =
+            |token: Option<&str>| server.replace_keys(self.read_keys(token, settings)?);
         if settings.token_file.as_deref().is_some_and(Path::is_file) {
-            let replace = |[full, _]: [Option<String>; 2]| {
-                full.iter().for_each(|token| server.tokens.replace(token));
-            };
-            report("token", self.tokens(settings).map(replace));
+            let replaced = (settings.token())
+                .and_then(|new| replace_keys(new.as_deref()).map(|()| *token = new));
+            report("token", replaced);
+        }
+        if (self.keys.as_deref()).is_some_and(|path| path.is_file() || !path.exists()) {
+            report("keys", replace_keys(token.as_deref()));
         }
         if let (Some(tls), Some(certificate), Some(key)) =
             (&server.tls, &self.tls_cert, &self.tls_key)
@@ -145,22 +163,51 @@ impl Arguments {
         }
     }
 
-    /// The full token and the call token.
-    fn tokens(&self, settings: &Settings) -> Result<[Option<String>; 2]> {
-        let (full, call) = (settings.token()?, token_from("MOONFENCE_CALL_TOKEN"));
-        if full.is_none() && !self.listen.ip().to_canonical().is_loopback() {
+    /// The keys of `--keys`, and those of the full token and the call token.
+    fn read_keys(&self, full: Option<&str>, settings: &Settings) -> Result<Vec<KeyDefinition>> {
+        let call = token_from("MOONFENCE_CALL_TOKEN");
+        let is_loopback = self.listen.ip().to_canonical().is_loopback();
+        if full.is_none() && self.keys.is_none() && !is_loopback {
             return Err(ErrorKind::Forbidden
                 .because(format!(
                     "{} is not a loopback address, so the server needs a token",
                     self.listen.ip()
                 ))
-                .with_hint("set MOONFENCE_TOKEN, or give --token-file"));
+                .with_hint("set MOONFENCE_TOKEN, or give --token-file or --keys"));
         }
-        if full.is_some() && full == call {
+        if full.is_some() && full == call.as_deref() {
             return Err(ErrorKind::BadRequest
                 .because("MOONFENCE_CALL_TOKEN must differ from the full token"));
         }
-        Ok([full, call])
+        let file = match &self.keys {
+            Some(path) if lies_in(path, &settings.nodes) => {
+                let message = format!("--keys {} lies in the nodes folder", path.display());
+                return Err(ErrorKind::BadRequest.because(message));
+            }
+            Some(path) => KeysFile::read(path, &settings.limits())?,
+            None => KeysFile::default(),
+        };
+        self.check_static_folder(&file.secret_files, settings)?;
+        let admin = Grants {
+            name: "admin".into(),
+            is_admin: true,
+            ..Grants::default()
+        };
+        let caller = Grants {
+            name: "call".into(),
+            is_call_token: true,
+            call: Patterns::from_iter(["*"]),
+            ..Grants::default()
+        };
+        let built_in = [(full.map(String::from), admin), (call, caller)];
+        let built_in = built_in.into_iter().filter_map(|(token, grants)| {
+            Some(KeyDefinition {
+                token: token?,
+                grants,
+                rate: None,
+            })
+        });
+        Ok(built_in.chain(file.keys).collect())
     }
 }
 

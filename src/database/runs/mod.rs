@@ -82,10 +82,12 @@ CREATE TABLE parked_messages (
 );
 ";
 
-/// Stores a waiting message once for all its nodes, holds failed messages, and frees the large
-/// parameters of runs that succeeded.
+/// Stores a waiting message once for all its nodes, holds failed messages, frees the large
+/// parameters of runs that succeeded, and records the key that started a run or sent a poke.
 pub(super) const TO_FORMAT_2: &str = r#"
 ALTER TABLE runs ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN caller TEXT;
+ALTER TABLE pokes ADD COLUMN caller TEXT;
 UPDATE runs SET is_held = 1 WHERE cause = 'message' AND status = 'failed';
 UPDATE runs SET given = '' WHERE status = 'ok' AND size > 65536;
 DROP INDEX finished_runs;

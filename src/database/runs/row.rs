@@ -77,12 +77,15 @@ pub(crate) struct Run {
     pub data: Option<String>,
     /// Whether it has the only copy of a message. See [`super::held`].
     pub is_held: bool,
+    /// The name of the key that started it.
+    pub caller: Option<String>,
 }
 
 /// `is_held` is read from its index, since in the row it lies behind the long `given`.
 pub(super) const COLUMNS: &str = "id, slug, section, cause, status, time, seconds, attempts, \
     owner, is_truncated, params, error, logs, data, \
-    EXISTS (SELECT 1 FROM runs AS held INDEXED BY held_runs WHERE held.is_held AND held.number = runs.number)";
+    EXISTS (SELECT 1 FROM runs AS held INDEXED BY held_runs WHERE held.is_held AND held.number = runs.number), \
+    caller";
 
 pub(crate) fn now() -> i64 {
     Timestamp::now().as_microsecond()
@@ -108,6 +111,7 @@ impl Run {
             logs: None,
             data: None,
             is_held: false,
+            caller: None,
         })
     }
 
@@ -121,8 +125,8 @@ impl Run {
         let mut insert = connection.prepare_cached(
             "INSERT INTO runs (id, slug, section, cause, status, time, attempts, owner, paused,
                  pause, size, is_truncated, params, given, ended, seconds, error, logs, data,
-                 is_held)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?6, ?9, ?10, ?11, ?12, ?13, ?, ?, ?, ?, ?, ?)
+                 is_held, caller)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?6, ?9, ?10, ?11, ?12, ?13, ?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT (id) DO NOTHING",
         )?;
         let added = insert.execute(params![
@@ -145,6 +149,7 @@ impl Run {
             self.logs,
             self.data,
             self.is_held,
+            self.caller,
         ])?;
         Ok(added > 0)
     }
@@ -159,7 +164,7 @@ impl Run {
     pub fn find_whole(connection: &Connection, id: &str) -> Outcome<Option<(Self, String)>> {
         let query = format!("SELECT {COLUMNS}, given FROM runs WHERE id = ?");
         let mut query = connection.prepare_cached(&query)?;
-        let whole = query.query_row([id], |row| Ok((Self::read(row)?, row.get(15)?)));
+        let whole = query.query_row([id], |row| Ok((Self::read(row)?, row.get(16)?)));
         Ok(whole.optional()?)
     }
 
@@ -181,6 +186,7 @@ impl Run {
             logs: row.get(12)?,
             data: row.get(13)?,
             is_held: row.get(14)?,
+            caller: row.get(15)?,
         })
     }
 
@@ -189,6 +195,7 @@ impl Run {
             "id" => &*self.id,
             "slug" => &*self.slug,
             "trigger" => <&str>::from(self.cause),
+            "caller" => self.caller.as_deref(),
             "status" => self.status.name(),
             "time" => self.shown_time(),
             "seconds" => self.seconds,

@@ -63,6 +63,7 @@ async fn output(engine: &PythonEngine, language: &str, text: &str, config: &Map)
         unbuilt: None,
         context: &Context::default(),
         mode: "rendered",
+        key_name: None,
         deadline: Instant::now() + Duration::from_secs(60),
         nested: false,
         caller: crate::database::CallContext::new(Instant::now(), &pending_sync),

@@ -156,7 +156,13 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
             ]);
             let method = job.logs.transcript().map_or("run", |_| "run_logging_all");
             let request = (
-                method, code.id, source, code.slug, job.mode, supplied, job.config,
+                method,
+                code.id,
+                source,
+                code.slug,
+                (job.mode, job.key_name),
+                supplied,
+                job.config,
             );
             write_line(out, &request);
         }

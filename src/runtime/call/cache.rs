@@ -181,12 +181,15 @@ impl Table {
     }
 }
 
-/// The same for the same fence, in the same version of its node, on the same config.
+/// The same for the same fence, in the same version of its node, on the same config, for the same key.
 fn key_of(task: &Task<'_>, scope: Scope<'_>) -> Key {
     let mut hash = digest::Context::new(&SHA256);
     hash.update(&task.fence.id.to_le_bytes());
     hash.update(task.node.etag().as_bytes());
     hash.update(scope.level.name().as_bytes());
+    if let Some(name) = scope.request.rights.name() {
+        hash.update(Value::from(name).to_string().as_bytes());
+    }
     hash_entries(&mut hash, task.registers);
     let mut key = Key::default();
     key.copy_from_slice(hash.finish().as_ref());

@@ -87,6 +87,7 @@ impl<'a> Scope<'a> {
         };
         let host = Caller {
             series_memory: Default::default(),
+            streams: Default::default(),
             node,
             context: task.context,
             scope: self,
@@ -99,6 +100,7 @@ impl<'a> Scope<'a> {
             unbuilt: task.input.unbuilt,
             context: task.context,
             mode: self.level.name(),
+            key_name: self.request.rights.name(),
             deadline: self.deadline,
             nested: self.nested,
             form: task.form,
@@ -113,7 +115,7 @@ impl<'a> Scope<'a> {
             Box::pin(pending_sync.wait()).await.map_err(here)?;
         }
         Ok(Executed {
-            product: product.map_err(here)?,
+            product: product.or_else(|error| excuse_missing_result(here(error), task))?,
             callee: None,
         })
     }
@@ -155,6 +157,20 @@ impl<'a> Scope<'a> {
             let product = output.into();
             Ok(Executed { product, callee })
         })
+    }
+}
+
+/// A fence that has written its reply needs no `result`. One that it calls still does.
+#[cold]
+fn excuse_missing_result(error: Error, task: &Task<'_>) -> Result<Product> {
+    let is_own = error.slug() == Some(task.node.slug()) && error.callers().next().is_none();
+    let has_replied = task
+        .context
+        .reply()
+        .is_some_and(|reply| reply.has_started());
+    match error.kind() == ErrorKind::NoResult && is_own && has_replied {
+        true => Ok(Output::Tree(Value::Null).into()),
+        false => Err(error),
     }
 }
 

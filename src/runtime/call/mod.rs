@@ -24,6 +24,7 @@ use crate::formats::Tape;
 use crate::middleware::{Invocation, TABLE_BLOCK, normalize_datetimes};
 use crate::node::{Fence, FenceKind, Node, Parameter, split_target};
 use crate::profile::Stage;
+use crate::rights::Rights;
 use crate::runtime::peek::Reader;
 use crate::trace::Span;
 use crate::value::{Map, Value};
@@ -48,6 +49,8 @@ pub(crate) struct Call<'a> {
     pub intent: Intent,
     pub shape: Shape,
     pub context: &'a Context,
+    /// Who is calling. Whoever makes the call has checked that they may.
+    pub rights: &'a Rights,
     /// Replaces the time limit, which the fence's own `timeout=` can then only shorten.
     pub timeout: Option<Duration>,
 }
@@ -102,6 +105,7 @@ impl<'a> Call<'a> {
             intent,
             shape,
             context: &NO_CONTEXT,
+            rights: &Rights::ALL,
             timeout: None,
         }
     }
@@ -109,7 +113,8 @@ impl<'a> Call<'a> {
     /// Makes the call, as a request of its own.
     pub async fn run(mut self, runtime: &Runtime) -> Result<Reply> {
         let wants_trace = self.take_trace_option()?;
-        let request = RequestState::new(runtime);
+        let mut request = RequestState::new(runtime);
+        request.rights = self.rights;
         let mut scope = request.scope(Level::Rendered);
         scope.explicit = !matches!(self.intent, Intent::View | Intent::Read);
         scope.viewer = (self.intent == Intent::View).then_some(Viewer::Page);

@@ -33,6 +33,11 @@ impl Call<'_> {
         for (key, given) in self.params.extract_if(.., |(key, _)| key == TRACE_OPTION) {
             wants_trace = is_on(&key, &text_of(given))?;
         }
+        if wants_trace && !self.rights.is_admin() {
+            return Err(self
+                .rights
+                .refusal("the right `admin`, which a trace needs"));
+        }
         let has_other_reply = |(key, given): &(Key, Parameter)| {
             let text = || text_of(given.clone());
             (key == "_format" && text().eq_ignore_ascii_case("markdown"))

@@ -3,7 +3,8 @@
 use super::Catalogue;
 use crate::error::{ErrorKind, Result};
 use crate::folder::{Labels, NodeRef, Wanted, fold};
-use crate::node::{Fence, Node, split_tags};
+use crate::node::{Fence, Node, check_slug, split_tags};
+use crate::rights::{Right, Rights};
 use crate::value::{Map, Value};
 
 const BEFORE_NUMBER: &str = "-fence-";
@@ -16,15 +17,18 @@ pub(crate) struct FenceRef {
 
 impl Catalogue {
     /// The entries of one node's fences or of every node's, that are of a type and have some tags.
+    /// Of a node that the caller may only call, just those that run are listed.
     pub(crate) fn fences(
         &self,
         [slug, type_name, tags]: [Option<String>; 3],
-        only_runnable: bool,
+        rights: &Rights,
     ) -> Result<Vec<Map>> {
         let tags = split_tags(&tags.into());
         let of_node = |node: &Node| {
+            let may = |right| rights.may(right, node.slug());
+            let (may_peek, may_call) = (may(Right::Peek), may(Right::Call));
             let is_wanted = |(_, fence): &(usize, &Fence)| {
-                (fence.runnable || !only_runnable)
+                (may_peek || (may_call && fence.runnable))
                     && (type_name.as_ref()).is_none_or(|name| node.is_of_type(fence, name))
                     && (tags.iter()).all(|tag| tags_of(node, fence).contains(&fold(tag)))
             };
@@ -32,6 +36,9 @@ impl Catalogue {
             Vec::from_iter(wanted.map(|(number, _)| entry(node, number)))
         };
         if let Some(slug) = slug {
+            if !rights.knows(&slug) {
+                return check_slug(&slug).map(|()| Vec::new());
+            }
             return Ok((self.store.find(&slug)?).map_or(Vec::new(), |node| of_node(&node)));
         }
         let all = Wanted {
@@ -70,6 +77,12 @@ impl Catalogue {
         let number = number.ok_or_else(absent)?;
         Ok(FenceRef { node, number })
     }
+}
+
+/// The node that a fence's id names.
+pub(crate) fn slug_of_fence(id: &str) -> Option<&str> {
+    let (slug, _) = id.split_once(':').or(id.rsplit_once(BEFORE_NUMBER))?;
+    Some(slug)
 }
 
 impl FenceRef {

@@ -8,6 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Found, Labels, Store, Summary, Wanted, fold};
 use crate::formats::{one_or_many, unknown_option};
 use crate::node::{Node, split_tags};
+use crate::rights::{Right, Rights};
 use crate::runtime::blocking::off_thread_until;
 use crate::value::{Map, Value};
 
@@ -24,38 +25,45 @@ struct Query {
     tags: Vec<String>,
     conditions: Vec<Condition>,
     limit: usize,
+    rights: Rights,
 }
 
 impl Catalogue {
     /// The reply of `/api/find` for these fields, each of which may come more than once or as a list.
-    pub(crate) async fn find_reply(&self, fields: Vec<(String, Value)>) -> Result<Value> {
+    pub(crate) async fn find_reply(
+        &self,
+        fields: Vec<(String, Value)>,
+        rights: &Rights,
+    ) -> Result<Value> {
         const DEFAULT_LIMIT: usize = 50;
         let found = self
-            .find(fields, DEFAULT_LIMIT, self.limits.deadline())
+            .find(fields, rights, DEFAULT_LIMIT, self.limits.deadline())
             .await?;
         Ok(map! {"matches" => found.matches, "total" => found.total}.into())
     }
 
-    /// `limit` holds unless the fields have their own.
+    /// Finds only the nodes that the caller may peek at. `limit` holds unless the fields have their own.
     pub(crate) async fn find(
         &self,
         fields: Vec<(String, Value)>,
+        rights: &Rights,
         limit: usize,
         deadline: Instant,
     ) -> Result<Found<Value>> {
-        let query = Query::read(fields, limit)?;
+        let query = Query::read(fields, rights.clone(), limit)?;
         let store = self.store.clone();
         off_thread_until(deadline, move || query.run(&store, deadline)).await
     }
 }
 
 impl Query {
-    fn read(fields: Vec<(String, Value)>, limit: usize) -> Result<Self> {
+    fn read(fields: Vec<(String, Value)>, rights: Rights, limit: usize) -> Result<Self> {
         let mut query = Self {
             words: Vec::new(),
             tags: Vec::new(),
             conditions: Vec::new(),
             limit,
+            rights,
         };
         for (key, given) in &fields {
             for value in one_or_many(given) {
@@ -96,7 +104,9 @@ impl Query {
 
     fn run(&self, store: &Store, deadline: Instant) -> Result<Found<Value>> {
         let fits = |node: &Summary| self.fits(node);
-        let asks_summary = !self.tags.is_empty() || !self.conditions.is_empty();
+        let asks_summary = !self.tags.is_empty()
+            || !self.conditions.is_empty()
+            || !self.rights.may_all(Right::Peek);
         let mut labels = Labels::default();
         self.tags.iter().for_each(|tag| labels.add_tag(tag));
         (self.conditions.iter()).for_each(|it| it.add_to(&mut labels));
@@ -116,7 +126,9 @@ impl Query {
         let holds = |condition: &Condition| {
             (node.metadata.as_ref()).is_ok_and(|metadata| condition.holds(&metadata.written))
         };
-        self.tags.iter().all(is_tagged) && self.conditions.iter().all(holds)
+        self.rights.may(Right::Peek, &node.slug)
+            && self.tags.iter().all(is_tagged)
+            && self.conditions.iter().all(holds)
     }
 
     /// With no words, that is the first line after the front matter that isn't blank.

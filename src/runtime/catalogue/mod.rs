@@ -2,11 +2,12 @@
 
 mod condition;
 pub(super) mod cron;
-mod fences;
+pub(super) mod fences;
 mod find;
 pub(super) mod routes;
 pub(super) mod timetable;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,6 +19,7 @@ use crate::folder::{NodeRef, Store, Summary};
 use crate::formats::Step;
 use crate::limits::Limits;
 use crate::node::{Fence, Link, Node};
+use crate::rights::{Right, Rights};
 use crate::value::{Map, Value};
 
 pub(crate) struct Catalogue {
@@ -80,21 +82,41 @@ impl Catalogue {
     pub(super) async fn links_of(
         &self,
         node: &NodeRef,
+        rights: &Rights,
         wanted: Option<&Step>,
         deadline: Instant,
     ) -> Result<Value> {
         let slugs = |links: &[Link]| links.iter().map(|link| &*link.slug).collect::<Value>();
         let links = node.kept_links();
-        let backlinks = match wanted {
+        let mut backlinks = match wanted {
             Some(Step::Key(key)) if key != "backlinks" => Vec::new(),
             _ => self.backlinks(node.slug(), deadline).await?,
         };
+        backlinks.retain(|slug| rights.may(Right::Peek, slug));
         Ok(Value::from(map! {
             "links" => slugs(&links.links),
             "calls" => slugs(&links.calls),
             "slots" => links.slots_by_direction(),
             "backlinks" => backlinks,
         }))
+    }
+
+    /// A node and all that it includes, at any depth, each once. Those that can't be read are left out.
+    pub(crate) fn with_includes(&self, slug: &str) -> impl Iterator<Item = NodeRef> {
+        let (mut seen, mut unread) = (HashSet::new(), vec![slug.to_owned()]);
+        std::iter::from_fn(move || {
+            loop {
+                let slug = unread.pop()?;
+                if seen.insert(slug.clone())
+                    && let Ok(Some(node)) = self.store.find(&slug)
+                {
+                    if node.text().contains("{{") {
+                        unread.extend(node.links().includes.into_iter().map(|link| link.slug));
+                    }
+                    return Some(node);
+                }
+            }
+        })
     }
 
     /// The nodes that link to, call, include or hold a slot for this one.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use matchit::Router;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 use crate::folder::Summary;
-use crate::node::route::{Pattern, Segment, canonical_path, is_servers_own};
+use crate::node::Metadata;
+use crate::node::route::{Pattern, Segment};
 
 /// One route of one node.
 pub(crate) struct Binding {
@@ -24,6 +25,9 @@ pub(crate) enum Matched {
     WrongMethod(Vec<Arc<Binding>>),
 }
 
+/// Refuses a path that the server keeps for itself. The server lies above this module, so it hands this down.
+pub(crate) type PathCheck = fn(&str) -> Result<()>;
+
 /// Bindings whose patterns fit the same paths.
 type Alike = Vec<Arc<Binding>>;
 
@@ -37,10 +41,10 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub fn of(nodes: &[Arc<Summary>]) -> Self {
+    pub fn of(nodes: &[Arc<Summary>], check: PathCheck) -> Self {
         let mut routes = Self::default();
         let mut groups = BTreeMap::<_, Alike>::new();
-        for binding in nodes.iter().flat_map(|node| bindings_of(node)) {
+        for binding in nodes.iter().flat_map(|node| bindings_of(node, check)) {
             let (Binding { pattern, .. }, shape) = (&*binding, binding.pattern.shape());
             let has_rest = matches!(pattern.segments.last(), Some(Segment::Rest(_)));
             let depth = has_rest.then(|| pattern.segments.len() - 1);
@@ -61,6 +65,16 @@ impl Routes {
         routes
     }
 
+    /// A node's routes. If one can't be read or served, it has none.
+    pub fn patterns_of(metadata: &Metadata, check: PathCheck) -> Result<&[Pattern]> {
+        let patterns = metadata.route.get()?.map_or(&[][..], Vec::as_slice);
+        for pattern in patterns {
+            check(&pattern.shape())
+                .map_err(|error| error.context(format_args!("`route: {pattern}`")))?;
+        }
+        Ok(patterns)
+    }
+
     pub fn bindings(&self) -> impl Iterator<Item = &Arc<Binding>> {
         self.by_shape.values().flatten()
     }
@@ -73,11 +87,8 @@ impl Routes {
         Some(ErrorKind::Ambiguous.because(message).in_node(slug))
     }
 
+    /// The path is in the form that `canonical_path` gives.
     pub fn find(&self, method: &str, path: &str) -> Option<Matched> {
-        let path = &*canonical_path(path);
-        if is_servers_own(path) {
-            return None;
-        }
         let best_for = |method: &str| self.best(path, |own| own.is_none_or(|own| own == method));
         let has_head = || {
             self.fitting(path, |own| own == Some("HEAD"))
@@ -129,10 +140,10 @@ impl Routes {
     }
 }
 
-fn bindings_of(node: &Summary) -> impl Iterator<Item = Arc<Binding>> {
+fn bindings_of(node: &Summary, check: PathCheck) -> impl Iterator<Item = Arc<Binding>> {
     let metadata = node.metadata.iter().filter(|_| node.may_be_triggered);
-    metadata.flat_map(|metadata| {
-        let patterns = metadata.route.get().ok().flatten().into_iter().flatten();
+    metadata.flat_map(move |metadata| {
+        let patterns = Routes::patterns_of(metadata, check).into_iter().flatten();
         patterns.map(|pattern| {
             Arc::new(Binding {
                 slug: node.slug.clone(),
@@ -188,7 +199,7 @@ mod tests {
             let ending = |(route, has_rest): (Vec<_>, bool)| [route, vec!["{rest...}"; has_rest.into()]].concat();
             let routes: Vec<_> = routes.into_iter().map(ending).collect();
             let nodes: Vec<_> = routes.iter().enumerate().map(|(at, it)| summary(at, it)).collect();
-            let table = Routes::of(&nodes);
+            let table = Routes::of(&nodes, |_| Ok(()));
             for path in paths {
                 let fits: Vec<_> = routes.iter().map(|route| fit(route, &path)).collect();
                 let best = fits.iter().flatten().min();

@@ -186,6 +186,7 @@ macro_rules! tuple {
 tuple!(1: 0 A);
 tuple!(2: 0 A, 1 B);
 tuple!(3: 0 A, 1 B, 2 C);
+tuple!(4: 0 A, 1 B, 2 C, 3 D);
 
 /// A wrong argument is a `fence_error` that names the function and the parameter.
 fn convert<T: FromArgument>(

@@ -25,6 +25,7 @@ pub(in crate::runtime) struct Caller<'a> {
     /// The memory of the longest series that the fence has read. The rows exist until its engine
     /// has taken them in, which may have to wait for memory of its own.
     pub series_memory: parking_lot::Mutex<crate::budget::Share>,
+    pub streams: super::streams::OpenStreams,
 }
 
 impl Host for Caller<'_> {

@@ -15,6 +15,7 @@ mod network;
 mod nodes;
 mod runs;
 mod state;
+mod streams;
 mod system;
 
 pub(super) use self::caller::{Caller, qualify};
@@ -28,6 +29,7 @@ pub(super) fn built_in() -> Vec<Function> {
         db::functions(),
         runs::functions(),
         network::functions(),
+        streams::functions(),
         system::functions(),
         mock::functions(),
     ];

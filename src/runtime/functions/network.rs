@@ -47,13 +47,13 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// `lua-stdlib/http.lua` wraps and describes these. It takes a string `body` out of the options,
-/// because that needn't be UTF-8. In tests the client itself asks the mocks, as for `http:` fences.
+/// because that needn't be UTF-8, and in place of `stream = true` gives an id for the stream. In tests the client itself asks the mocks, as for `http:` fences.
 fn http(name: &'static str, method: &'static str, effect: Effect) -> Function {
     Function::declare(name, effect, Reach::Outside)
         .lua_only()
         .async_body(
-            ["url", "options", "body"],
-            move |caller, (url, options, body)| Box::pin(send(caller, method, url, options, body)),
+            ["url", "stream", "options", "body"],
+            move |caller, arguments| Box::pin(send(caller, method, arguments)),
         )
         .unchanged_in_tests()
 }
@@ -61,9 +61,7 @@ fn http(name: &'static str, method: &'static str, effect: Effect) -> Function {
 async fn send(
     caller: &Caller<'_>,
     method: &'static str,
-    url: String,
-    options: Map,
-    body: Option<Payload>,
+    (url, stream, options, body): (String, Option<String>, Map, Option<Payload>),
 ) -> Result<Answer> {
     let mut request = Request::new(method, &url).with_options(&options)?;
     // A large `json` option would otherwise be held twice until the reply comes.
@@ -75,7 +73,12 @@ async fn send(
     let request = request.on_behalf_of(&caller.context.credentials, &caller.context.target);
     let _span = Span::start(caller.scope.trace, || request.summary());
     // The engine keeps the deadline, so that the fence can't catch its error.
-    let reply = caller.services().http.send_untimed(request).await;
+    let client = &caller.services().http;
+    let reply = match stream {
+        None => client.send_untimed(request).await,
+        Some(id) => (Box::pin(client.send_streamed(request)).await)
+            .and_then(|(reply, body)| caller.streams.add(id, body).map(|()| reply)),
+    };
     let reply = reply.inspect_err(|error| caller.record_http_failure(error))?;
     caller.record_http_status(reply.status);
     Ok(Answer::Http(Box::new(reply)))

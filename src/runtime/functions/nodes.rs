@@ -6,6 +6,7 @@ use super::{Caller, Function};
 use crate::engines::{Answer, Effect, Reach};
 use crate::error::Result;
 use crate::node::Parameter;
+use crate::rights::Rights;
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Call, Level, Poke};
@@ -108,6 +109,6 @@ async fn find(caller: &Caller<'_>, words: Value, options: Map) -> Result<Value> 
     let options = (options.into_entries()).map(|(key, it)| (key.as_ref().to_owned(), it));
     let fields = options.chain([("q".to_owned(), words)]).collect();
     let catalogue = caller.runtime().catalogue();
-    let finding = catalogue.find(fields, usize::MAX, caller.scope.deadline);
+    let finding = catalogue.find(fields, &Rights::ALL, usize::MAX, caller.scope.deadline);
     Ok(finding.await?.matches.into())
 }

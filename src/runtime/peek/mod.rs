@@ -15,6 +15,7 @@ use crate::folder::NodeRef;
 use crate::formats::yaml;
 use crate::middleware::Invocation;
 use crate::node::{Address, Fence, FenceKind, Place};
+use crate::rights::{Right, Rights};
 use crate::value::{Map, Value};
 
 /// A request to read an address.
@@ -35,17 +36,25 @@ impl Peek {
     }
 
     /// Reads the address, as a request of its own.
-    pub async fn read(&self, runtime: &Runtime) -> Result<Peeked> {
-        self.read_for(None, runtime).await
+    pub async fn read(&self, runtime: &Runtime, rights: &Rights) -> Result<Peeked> {
+        self.read_for(None, runtime, rights).await
     }
 
     /// Reads the address for an agent's `read` tool, which must change nothing.
-    pub async fn read_for_agent(&self, runtime: &Runtime) -> Result<Peeked> {
-        self.read_for(Some(Viewer::Agent), runtime).await
+    pub async fn read_for_agent(&self, runtime: &Runtime, rights: &Rights) -> Result<Peeked> {
+        self.read_for(Some(Viewer::Agent), runtime, rights).await
     }
 
-    async fn read_for(&self, viewer: Option<Viewer>, runtime: &Runtime) -> Result<Peeked> {
-        let request = RequestState::new(runtime);
+    async fn read_for(
+        &self,
+        viewer: Option<Viewer>,
+        runtime: &Runtime,
+        rights: &Rights,
+    ) -> Result<Peeked> {
+        // With colons in an address, the node that it resolves to may not be the one that was named.
+        rights.check(Right::Peek, &self.address.slug)?;
+        let mut request = RequestState::new(runtime);
+        request.rights = rights;
         let scope = Scope {
             direct: true,
             viewer,

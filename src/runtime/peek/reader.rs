@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::folder::NodeRef;
 use crate::formats::{Step, descend};
 use crate::node::{Fence, FenceKind, Listing, Path, Place};
+use crate::rights::Rights;
 use crate::runtime::scope::{Expansion, Scope};
 use crate::runtime::{Level, Runtime, View};
 use crate::value::Value;
@@ -71,8 +72,14 @@ impl<'a> Reader<'a> {
                 inside(&listing.await?, &rest)
             }
             Place::Links(rest) => {
+                // What a node itself reads is not narrowed.
+                let rights = match self.scope.depth {
+                    0 => self.scope.request.rights,
+                    _ => &Rights::ALL,
+                };
                 let links = Box::pin(runtime.catalogue().links_of(
                     node,
+                    rights,
                     rest.first(),
                     self.scope.deadline,
                 ));

@@ -46,6 +46,8 @@ pub(crate) struct Batch {
     is_dry_run: bool,
     /// The value of an `If-Match` header.
     pub if_match: Option<String>,
+    /// The name of the key that sent it.
+    pub caller: Option<String>,
 }
 
 fn malformed(message: impl Into<String>) -> Error {
@@ -117,6 +119,7 @@ impl Batch {
             is_list,
             is_dry_run,
             if_match: None,
+            caller: None,
         })
     }
 
@@ -193,10 +196,11 @@ impl Pokes {
         let saving = self.save_and_remember(&batch, change, deadline);
         let saved = saving.await?;
         let (slug, (path, operation)) = (&*batch.slug, batch.summary());
+        let caller = batch.caller.as_deref();
         match (&batch.context, batch.by) {
             (_, By::Command) => {}
-            (Some(note), _) => tracing::info!(slug, path, operation, note, "poked"),
-            (None, _) => tracing::debug!(slug, path, operation, "poked"),
+            (Some(note), _) => tracing::info!(slug, path, operation, caller, note, "poked"),
+            (None, _) => tracing::debug!(slug, path, operation, caller, "poked"),
         }
         Ok(batch.reply(&saved.node, std::mem::take(&mut sums.lock())))
     }

@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, OnSaved, Saved};
 use crate::formats::explain_capital_m;
 use crate::node::{Edited, Node, Patch, Path, check_slug};
+use crate::rights::{Right, Rights};
 use crate::runtime::blocking::off_thread;
 use crate::value::{Map, Value};
 
@@ -53,6 +54,7 @@ impl Pokes {
         let poked = Poked {
             slug: batch.slug.clone(),
             by: batch.by.into(),
+            caller: batch.caller.clone(),
             path: shortened(&path),
             operation,
             context: batch.context.as_deref().map(shortened),
@@ -101,6 +103,7 @@ impl Pokes {
             since: i64::MIN,
             limit: POKES_KEPT,
             with_diffs: false,
+            rights: Rights::ALL,
         };
         let mut entries = self
             .database
@@ -113,7 +116,11 @@ impl Pokes {
 
     /// Pokes with their diffs, newest first, by the query of `GET /api/history`: `slug`, `by`,
     /// `since` and `limit`.
-    pub(crate) async fn history(&self, query: [Option<String>; 4]) -> Result<Vec<Map>> {
+    pub(crate) async fn history(
+        &self,
+        query: [Option<String>; 4],
+        rights: &Rights,
+    ) -> Result<Vec<Map>> {
         fn read<T>(
             text: Option<String>,
             rule: &str,
@@ -126,6 +133,7 @@ impl Pokes {
             (text.map(|text| read(&text).ok_or_else(|| wrong(text)))).transpose()
         }
         let [slug, by, since, limit] = query.map(|text| text.filter(|it| !it.is_empty()));
+        (slug.iter()).try_for_each(|slug| rights.check(Right::Peek, slug))?;
         let slug = slug.map(|slug| self.store.spelling(&slug).into_owned());
         let by: Option<By> = read(by, "`by` is command, http or agent", |it| it.parse().ok())?;
         let since = read(
@@ -140,6 +148,7 @@ impl Pokes {
             since: since.unwrap_or(i64::MIN),
             limit: limit.unwrap_or(POKES_KEPT),
             with_diffs: true,
+            rights: rights.clone(),
         };
         let deadline = self.limits.deadline();
         let entries = self

@@ -69,7 +69,12 @@ impl Pokes {
     fn guard(&self, author: Author) -> impl Fn(&Node, &Node) -> Result<()> + Send + use<> {
         let may_change_code = author == Author::Operator || self.policy.allow_code;
         let (checker, handle) = (self.checker.clone(), Handle::current());
-        move |new, old| match new.changes_code_of(old) {
+        let policy = self.policy.clone();
+        let opens_a_file = move |new: &Node, old: &Node| {
+            policy.is_viewed(new.slug())
+                && !(new.linked_attachments()).is_subset(&old.linked_attachments())
+        };
+        move |new, old| match new.changes_code_of(old) || opens_a_file(new, old) {
             false => Ok(()),
             true if may_change_code => handle.block_on(checker.compile_changes(new, old)),
             true => Err(code_is_forbidden()),

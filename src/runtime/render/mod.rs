@@ -24,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::middleware::code_block;
 use crate::node::interpolation::Mark;
 use crate::node::{Fence, FenceKind, Piece};
+use crate::rights::Rights;
 
 /// How many of a page's fences, includes and substitutions are under way at once.
 const CONCURRENCY: usize = 64;
@@ -49,8 +50,9 @@ impl View {
     };
 
     /// Renders one page as a request of its own.
-    pub async fn render(self, runtime: &Runtime, slug: &str) -> Result<Page> {
-        let request = RequestState::new(runtime);
+    pub async fn render(self, runtime: &Runtime, slug: &str, rights: &Rights) -> Result<Page> {
+        let mut request = RequestState::new(runtime);
+        request.rights = rights;
         let node = runtime.store().node(slug)?;
         let (expansion, mut scope) = (Expansion::default(), request.scope(self.level));
         scope.is_public = self.is_public;

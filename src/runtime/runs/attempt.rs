@@ -17,6 +17,7 @@ use crate::database::runs::{Cause, Run, Status, queue};
 use crate::engines::{Context, Logs, Transcript};
 use crate::error::Result;
 use crate::limits::RUN_RESULT_SIZE;
+use crate::rights::Rights;
 use crate::runtime::scope::RequestState;
 use crate::runtime::{Call, Intent, Permits, Reply, Runtime, Shape};
 use crate::value::Value;
@@ -28,6 +29,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 pub(crate) struct Attempt {
     runtime: Runtime,
     pub run: Run,
+    rights: Rights,
     given: Arc<str>,
     live: Arc<LiveRun>,
     started: Instant,
@@ -52,6 +54,7 @@ impl Attempt {
         (runtime.runs().live.lock()).insert(run.id.clone(), live.clone());
         Self {
             runtime: runtime.clone(),
+            rights: Rights::of_run(run.caller.as_deref()),
             run,
             given,
             live,
@@ -113,6 +116,7 @@ impl Attempt {
         RequestState {
             logs: Logs::new(limit).with_transcript(self.live.transcript.clone()),
             run: Some(self.live.clone()),
+            rights: &self.rights,
             ..RequestState::new(&self.runtime)
         }
     }

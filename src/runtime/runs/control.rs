@@ -189,7 +189,16 @@ impl Runs {
                 new.params = run.params.clone();
                 self.enqueue(new, given, Duration::ZERO, deadline).await
             }
-            None => self.queue(&target, params, Duration::ZERO, deadline).await,
+            None => {
+                self.queue(
+                    &target,
+                    params,
+                    run.caller.as_deref(),
+                    Duration::ZERO,
+                    deadline,
+                )
+                .await
+            }
         };
         Ok(new?.to_map())
     }

@@ -68,7 +68,14 @@ impl<'a> Scope<'a> {
         }
         self.require_explicit(OPTION)?;
         let runs = self.runtime().runs();
-        let run = runs.queue(call.target, call.params, Duration::ZERO, self.deadline);
+        let caller = self.request.rights.name();
+        let run = runs.queue(
+            call.target,
+            call.params,
+            caller,
+            Duration::ZERO,
+            self.deadline,
+        );
         let run = run.await?;
         let fence = entry_of(&node, &run.section)?;
         let source = Source {
@@ -85,6 +92,7 @@ impl<'a> Scope<'a> {
             false => Cause::Webhook,
         };
         let mut run = Run::new(call.target, cause)?;
+        run.caller = self.request.rights.name().map(String::from);
         entry_of(&node, &run.section).map_err(|error| error.in_node(&run.slug))?;
         let runs = self.runtime().runs();
         let stored = runs.store_parameters(&node, &call.params, &mut run)?;

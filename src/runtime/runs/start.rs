@@ -29,12 +29,14 @@ impl Runs {
         &self,
         target: &str,
         given: Parameters,
+        caller: Option<&str>,
         delay: Duration,
         deadline: Instant,
     ) -> Result<Run> {
         self.check_available()?;
         self.policy.check_runs_fences()?;
         let mut run = Run::new(target, Cause::Background)?;
+        run.caller = caller.map(String::from);
         let node = self.store.node(&run.slug)?;
         let entry = node.metadata().and(entry_of(&node, &run.section));
         entry.map_err(|error| error.in_node(&run.slug))?;
@@ -99,7 +101,8 @@ impl Runs {
     ) -> Result<Value> {
         scope.require_explicit("runs.start")?;
         let StartOptions { delay } = read_options("`runs.start`", &options)?;
-        let run = self.queue(target, Parameter::all_of(params), delay.0, scope.deadline);
+        let (params, caller) = (Parameter::all_of(params), scope.request.rights.name());
+        let run = self.queue(target, params, caller, delay.0, scope.deadline);
         Ok(run.await?.id.into())
     }
 

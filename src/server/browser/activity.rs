@@ -3,15 +3,16 @@
 use super::html::{self, Text};
 use super::outcome;
 use crate::error::{Error, Result};
+use crate::rights::{Right, Rights};
 use crate::runtime::Runtime;
-use crate::server::names;
+use crate::server::{base_path, names};
 use crate::value::{Map, Value};
 
 const MAX_ROWS: u32 = 10;
 /// Bytes of a run's logs or data, or of a diff. This part is sent again whenever it changes.
 const LONGEST_TEXT: usize = 16 * 1024;
 
-pub(super) async fn of(runtime: &Runtime, slug: &str) -> String {
+pub(super) async fn of(runtime: &Runtime, slug: &str, rights: &Rights) -> String {
     let runs = runtime.runs().list(crate::database::runs::history::Filter {
         slug: Some(slug.to_owned()),
         limit: Some(MAX_ROWS),
@@ -19,8 +20,10 @@ pub(super) async fn of(runtime: &Runtime, slug: &str) -> String {
     });
     let runs = runs.await;
     let query = [slug, "", "", &MAX_ROWS.to_string()].map(|it| Some(it.to_owned()));
-    let pokes = runtime.pokes().history(query).await;
-    list("Runs", runs, run) + &list("History", pokes, |entry| poke(slug, entry))
+    let pokes = runtime.pokes().history(query, rights).await;
+    let may_undo = rights.may(Right::Poke, slug);
+    list("Runs", runs, |entry| run(entry, rights.is_admin()))
+        + &list("History", pokes, |entry| poke(slug, entry, may_undo))
 }
 
 fn list(title: &str, entries: Result<Vec<Map>>, row: impl Fn(&Map) -> String) -> String {
@@ -36,14 +39,22 @@ fn list(title: &str, entries: Result<Vec<Map>>, row: impl Fn(&Map) -> String) ->
     format!(r#"<section id="{id}"><h2 class="working">{title}</h2>{content}</section>"#)
 }
 
-fn run(run: &Map) -> String {
+fn run(run: &Map, is_admin: bool) -> String {
     let (id, status) = (text_of(run, "id"), text_of(run, "status"));
     let is_live = matches!(&*status, "queued" | "running");
     let path = format!("/api/runs/{}", names::in_url(&id));
     let action = match (is_live, &*text_of(run, "trigger")) {
+        _ if !is_admin => String::new(),
         (true, _) => button("Cancel", &format!("{path}/cancel"), ""),
         (false, "webhook") => String::new(),
         (false, _) => button("Retry", &format!("{path}/retry"), ""),
+    };
+    let whole = match is_admin {
+        true => format!(
+            r#"<p><a href="{}">The whole run, as JSON</a></p>"#,
+            base_path::public(&path)
+        ),
+        false => String::new(),
     };
     let error = run
         .get("error")
@@ -54,7 +65,7 @@ fn run(run: &Map) -> String {
     let logs: Vec<_> = logs.iter().map(Value::to_text).collect();
     let data = run.get("data").filter(|data| **data != Value::Null);
     format!(
-        r#"<li id="r-{id}"><details{open}><summary><span class="status {status}">{status}</span> {time} <span class="quiet">{duration}{trigger}</span></summary>{logs}{error}{data}<p><a href="{path}">The whole run, as JSON</a></p></details>{action}</li>"#,
+        r#"<li id="r-{id}"><details{open}><summary><span class="status {status}">{status}</span> {time} <span class="quiet">{duration}{trigger}</span></summary>{logs}{error}{data}{whole}</details>{action}</li>"#,
         id = Text(&id),
         open = if is_live { " open" } else { "" },
         time = html::time(&text_of(run, "time")),
@@ -63,7 +74,7 @@ fn run(run: &Map) -> String {
             .and_then(Value::as_float)
             .map(duration)
             .unwrap_or_default(),
-        trigger = Text(&text_of(run, "trigger")),
+        trigger = Text(&with_caller(run, "trigger")),
         logs = match logs.join("\n") {
             logs if logs.is_empty() => logs,
             logs => format!(
@@ -81,7 +92,7 @@ fn run(run: &Map) -> String {
     )
 }
 
-fn poke(slug: &str, entry: &Map) -> String {
+fn poke(slug: &str, entry: &Map, may_undo: bool) -> String {
     let id = entry.get("id").cloned().unwrap_or_default();
     let body = Value::from(map! {"id" => id.clone()}).to_string();
     let diff = start_of(&text_of(entry, "diff"));
@@ -102,11 +113,12 @@ fn poke(slug: &str, entry: &Map) -> String {
         operation = Text(&text_of(entry, "operation")),
         path = Text(&text_of(entry, "path")),
         time = html::time(&text_of(entry, "time")),
-        by = Text(&text_of(entry, "by")),
+        by = Text(&with_caller(entry, "by")),
         context = Text(&text_of(entry, "context")),
         diff = lines.collect::<String>(),
         undo = match entry.get("undone") {
             Some(Value::Bool(true)) => r#"<span class="undone quiet">undone</span>"#.to_owned(),
+            _ if !may_undo => String::new(),
             _ => button("Undo", &format!("/api/undo/{}", names::in_url(slug)), &body),
         },
     )
@@ -122,6 +134,14 @@ fn button(words: &str, path: &str, body: &str) -> String {
 fn text_of(entry: &Map, key: &str) -> String {
     let value = entry.get(key).filter(|value| **value != Value::Null);
     value.map(Value::to_text).unwrap_or_default().into_owned()
+}
+
+/// A field that says what started something, with the name of the key if there was one.
+fn with_caller(entry: &Map, key: &str) -> String {
+    match entry.get("caller").and_then(Value::as_str) {
+        Some(caller) => format!("{} · {caller}", text_of(entry, key)),
+        None => text_of(entry, key),
+    }
 }
 
 fn duration(seconds: f64) -> String {

@@ -2,8 +2,9 @@
 
 use hyper::header;
 
-use super::audience::Audience;
+use super::audience::files_opened_by;
 use crate::error::{ErrorKind, Result};
+use crate::rights::Right;
 use crate::runtime::Runtime;
 use crate::server::request::Request;
 use crate::server::response::{Response, with_header};
@@ -13,24 +14,18 @@ use crate::server::{Server, files};
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 impl Server {
-    /// A reader without the full token names, as `page`, the node that links to the file.
+    /// A reader who may not peek at the file names, as `page`, the node that links to it.
     pub(super) async fn attachment(
         &self,
         request: &Request<'_>,
         media_type: &'static str,
     ) -> Result<Response> {
-        let (path, rights) = (request.slug.to_owned(), request.rights);
+        let (path, rights) = (request.slug.to_owned(), request.rights.clone());
         let page = request.lenient_query().remove("page").unwrap_or_default();
         let open = move |runtime: &Runtime| {
-            let (audience, page) = (Audience::with(rights), page.to_text());
-            let is_linked = || {
-                let node = audience
-                    .on(&page, runtime)
-                    .and_then(|_| runtime.store().node(&page).ok());
-                node.is_some_and(|node| node.open_attachments().contains(&path))
-            };
-            if audience != Audience::Owner && !is_linked() {
-                return Err(rights.refusal());
+            let is_linked = || files_opened_by(&page.to_text(), &rights, runtime).contains(&path);
+            if !rights.may(Right::Peek, &path) && !is_linked() {
+                return Err(rights.refusal_of(Right::Peek, &path));
             }
             let file = runtime.store().open_attachment(&path);
             let found = file.and_then(|file| Some((file.metadata().ok()?, file)));

@@ -1,35 +1,44 @@
 //! Who a page is for.
 
-use crate::runtime::Runtime;
-use crate::server::access::Rights;
+use std::collections::HashSet;
 
+use crate::rights::{Right, Rights};
+use crate::runtime::Runtime;
+
+/// How much of one page a reader gets.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Audience {
+pub(in crate::server) enum Audience {
+    /// May peek at the node, and so sees the whole page.
     Owner,
-    /// Has the call token: sees what the public does, and may call.
+    /// Sees what the public does, and the buttons.
     Staff,
     Public,
 }
 
 impl Audience {
-    pub fn with(rights: Rights) -> Self {
-        match rights {
-            Rights::Full => Self::Owner,
-            Rights::ListAndCall => Self::Staff,
-            Rights::None => Self::Public,
+    /// What a reader with these rights counts as on a node's page; `None` if that is closed to them.
+    pub fn of(rights: &Rights, slug: &str, runtime: &Runtime) -> Option<Self> {
+        if rights.may(Right::Peek, slug) {
+            return Some(Self::Owner);
         }
-    }
-
-    /// What this reader counts as on a node's page; `None` if that is closed to them.
-    pub fn on(self, slug: &str, runtime: &Runtime) -> Option<Self> {
-        if self == Self::Owner {
-            return Some(self);
+        if rights.may(Right::View, slug) {
+            return Some(Self::Staff);
         }
         let node = runtime.store().find(slug).ok()??;
         let metadata = node.metadata().ok()?;
-        match self {
-            Self::Staff if metadata.call_page => Some(self),
-            _ => metadata.public.then_some(Self::Public),
+        match metadata.call_page && rights.may(Right::Call, slug) {
+            true => Some(Self::Staff),
+            false => metadata.public.then_some(Self::Public),
         }
+    }
+}
+
+/// The files that a page opens to this reader, who may not peek at them. A page opens those that
+/// it links to if it is public, a `call_page`, or one that any key may `view`.
+pub(super) fn files_opened_by(slug: &str, rights: &Rights, runtime: &Runtime) -> HashSet<String> {
+    match Audience::of(rights, slug, runtime).and_then(|_| runtime.store().find(slug).ok()?) {
+        Some(node) if runtime.policy().is_viewed(node.slug()) => node.linked_attachments(),
+        Some(node) => node.open_attachments(),
+        None => HashSet::new(),
     }
 }

@@ -5,6 +5,7 @@ use super::html::{self, Document, Text};
 use crate::error::Result;
 use crate::folder::NodeRef;
 use crate::node::Node;
+use crate::rights::{Right, Rights};
 use crate::server::request::Request;
 use crate::server::response::Response;
 use crate::server::{Server, names};
@@ -18,7 +19,8 @@ pub(super) fn is_asked_for(request: &Request<'_>) -> bool {
 
 impl Server {
     /// For a node that doesn't exist, the text is empty, and the first save makes the file.
-    pub(super) fn editor(&self, slug: &str) -> Result<Response> {
+    pub(super) fn editor(&self, slug: &str, rights: &Rights) -> Result<Response> {
+        rights.check(Right::Poke, slug)?;
         let found = self.runtime.store().find(slug)?;
         let state = if found.is_none() { " data-absent" } else { "" };
         let empty = || Node::parse(slug, b"", self.runtime.limits(), crate::engines::dialect);
@@ -44,11 +46,11 @@ impl Server {
             text = Text(node.text()),
         );
         let title = format!("Edit {slug}");
-        Ok(Document::new(&title, Audience::Owner, main).into_response())
+        Ok(Document::new(&title, Audience::Owner, rights, main).into_response())
     }
 
-    pub(super) fn edit_link(&self, slug: &str) -> String {
-        if self.runtime.policy().read_only {
+    pub(super) fn edit_link(&self, slug: &str, rights: &Rights) -> String {
+        if self.runtime.policy().read_only || !rights.may(Right::Poke, slug) {
             return String::new();
         }
         let page = html::view_path(slug);
@@ -56,8 +58,8 @@ impl Server {
     }
 
     /// Asks for a name, and opens the editor for it.
-    pub(super) fn new_node_form(&self) -> &'static str {
-        if self.runtime.policy().read_only {
+    pub(super) fn new_node_form(&self, rights: &Rights) -> &'static str {
+        if self.runtime.policy().read_only || !rights.may_some(Right::Poke) {
             return "";
         }
         r#"<details id="new-node"><summary>New</summary><form><input required aria-label="The new node's name" placeholder="notes/monday" autocapitalize="off"><button>Create</button></form></details>"#

@@ -11,8 +11,9 @@ use hyper::header::{
 use ring::digest::{SHA256, digest};
 
 use super::audience::Audience;
-use crate::server::names;
+use crate::rights::Rights;
 use crate::server::response::{self, Response, with_header};
+use crate::server::{base_path, names};
 
 const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
 const STYLE: &str = concat!(include_str!("style.css"), include_str!("chart/style.css"));
@@ -35,7 +36,7 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
     });
     format!(
         "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; \
-         connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+         connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     )
 });
 
@@ -55,7 +56,7 @@ impl Display for Text<'_> {
 }
 
 pub(super) fn view_path(slug: &str) -> String {
-    format!("/view/{}", names::in_url(slug))
+    format!("{}/view/{}", base_path::get(), names::in_url(slug))
 }
 
 /// A `<time>` element, which the script shows in the reader's time zone.
@@ -71,7 +72,7 @@ pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
 /// A whole page.
 pub(super) struct Document<'a> {
     pub title: &'a str,
-    pub audience: Audience,
+    pub rights: &'a Rights,
     /// The page's content, as HTML.
     pub main: String,
     /// The script sends this back when it asks whether the node has been edited.
@@ -84,10 +85,10 @@ pub(super) struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn new(title: &'a str, audience: Audience, main: String) -> Self {
+    pub fn new(title: &'a str, audience: Audience, rights: &'a Rights, main: String) -> Self {
         Self {
             title,
-            audience,
+            rights,
             main,
             version: None,
             is_unsettled: false,
@@ -107,18 +108,27 @@ impl<'a> Document<'a> {
         if let Some(interval) = self.refresh {
             data += &format!(r#" data-refresh="{}""#, interval.as_millis());
         }
-        let brand = match self.audience {
-            Audience::Owner => r#"<a class="brand" href="/">moonfence</a>"#,
-            _ => "",
+        let base = base_path::get();
+        let brand = match self.rights.is_stranger() {
+            true => String::new(),
+            false => format!(r#"<a class="brand" href="{base}/">moonfence</a>"#),
         };
-        let (header, script) = match self.has_script || self.refresh.is_some() {
-            false => Default::default(),
-            true => (
-                format!(
-                    r#"<p id="trouble" role="alert" hidden></p><header>{brand}<span id="updated"></span></header><div id="notice" role="alert"></div>"#
-                ),
-                format!(r#"<script type="module">{SCRIPT}</script>"#),
+        let sign_out = self.rights.name().map_or_else(String::new, |name| {
+            format!(
+                r#"<form id="sign-out" method="post" action="{base}/api/sign-out"><button type="submit" class="minor" title="Signed in as {}">Sign out</button></form>"#,
+                Text(name)
+            )
+        });
+        let has_script = self.has_script || self.refresh.is_some();
+        let header = match has_script || !sign_out.is_empty() {
+            true => format!(
+                r#"<p id="trouble" role="alert" hidden></p><header>{brand}<span id="updated"></span>{sign_out}</header><div id="notice" role="alert"></div>"#
             ),
+            false => String::new(),
+        };
+        let script = match has_script {
+            true => format!(r#"<script type="module">{SCRIPT}</script>"#),
+            false => String::new(),
         };
         respond(format!(
             r#"<!doctype html>
@@ -129,7 +139,7 @@ impl<'a> Document<'a> {
 <title>{title}</title>
 <style>{STYLE}</style>
 </head>
-<body>
+<body data-base="{base}">
 {header}
 <main{data}>
 {main}

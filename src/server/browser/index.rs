@@ -1,18 +1,21 @@
 //! The list of nodes, with their schedules and a search.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::audience::Audience;
 use super::html::{self, Document, Text};
 use super::outcome;
 use crate::error::Result;
-use crate::runtime::ScheduleStatus;
-use crate::server::Server;
+use crate::rights::{Right, Rights};
+use crate::runtime::{Runtime, ScheduleStatus};
 use crate::server::request::Request;
 use crate::server::response::Response;
+use crate::server::{Server, base_path, catalogue};
 use crate::value::{Map, Value};
 
 const NO_NODES: &str = "<p>There are none yet. <code>moonfence init</code> writes a few.</p>";
+const NO_PAGES: &str = "<p>This key may open no page.</p>";
 
 /// How often an open index looks at the schedules again.
 const REFRESH: Duration = Duration::from_secs(10);
@@ -22,41 +25,52 @@ impl Server {
         let query = request.lenient_query();
         let words = query.get("q").and_then(Value::as_str).unwrap_or_default();
         self.runtime.catalogue().fill_index().await?;
-        let statuses = self.runtime.runs().schedule_statuses().await;
+        let rights = request.rights;
+        let mut statuses = self.runtime.runs().schedule_statuses().await;
+        statuses.retain(|it| rights.may(Right::Peek, &it.slug));
         let (schedules, found) = match words.trim() {
             "" => (schedules(&statuses), String::new()),
-            _ => (String::new(), self.search(words.into()).await),
+            _ if !rights.may_some(Right::Peek) => Default::default(),
+            _ => (String::new(), self.search(words.into(), rights).await),
         };
-        let entries = self
-            .runtime
-            .off_thread(|runtime| runtime.catalogue().descriptions())
-            .await;
-        let note = if entries.is_empty() { NO_NODES } else { "" };
+        let reader = rights.clone();
+        let list = move |runtime: &Runtime| openable(runtime, &reader);
+        let entries = self.runtime.off_thread(list).await;
+        let note = match (entries.is_empty(), rights.is_admin()) {
+            (true, true) => NO_NODES,
+            (true, false) => NO_PAGES,
+            (false, _) => "",
+        };
+        let base = base_path::get();
+        let metrics = match rights.is_admin() {
+            true => format!(r#" · <a href="{base}/metrics">Metrics</a>"#),
+            false => String::new(),
+        };
         let all_cards = move |_: &_| entries.iter().map(|entry| card(entry)).collect::<String>();
         let main = format!(
             r#"<section class="index">
 <h1>Nodes</h1>{new}
 <input id="filter" type="search" value="{words}" data-keep placeholder="Search" aria-label="Search the nodes">
 {schedules}<ul id="cards" class="cards">{cards}</ul>{found}{note}
-<p class="quiet"><a href="/openapi.json">OpenAPI</a> · <a href="/metrics">Metrics</a></p>
+<p class="quiet"><a href="{base}/openapi.json">OpenAPI</a>{metrics}</p>
 </section>"#,
-            new = self.new_node_form(),
+            new = self.new_node_form(rights),
             words = Text(words),
             cards = self.runtime.off_thread(all_cards).await,
         );
         let document = Document {
             refresh: (!statuses.is_empty()).then_some(REFRESH),
-            ..Document::new("moonfence", Audience::Owner, main)
+            ..Document::new("moonfence", Audience::Owner, rights, main)
         };
         Ok(document.into_response())
     }
 
     /// The nodes that have all the words in their text. The script filters the cards by name.
-    async fn search(&self, words: Value) -> String {
+    async fn search(&self, words: Value, rights: &Rights) -> String {
         let found = self
             .runtime
             .catalogue()
-            .find_reply(vec![("q".into(), words)])
+            .find_reply(vec![("q".into(), words)], rights)
             .await;
         let hits = match found {
             Ok(reply) if !reply.items("matches").is_empty() => {
@@ -80,6 +94,17 @@ impl Server {
         };
         format!(r#"<section id="found"><h2 class="working">In their text</h2>{hits}</section>"#)
     }
+}
+
+/// The entries of the nodes whose pages the reader has a right to.
+fn openable(runtime: &Runtime, rights: &Rights) -> Vec<Arc<Map>> {
+    let entries = runtime.catalogue().descriptions().into_iter();
+    let known = entries.filter_map(|entry| catalogue::narrowed(entry, rights));
+    let may_open = |entry: &Arc<Map>| {
+        let slug = entry.get("slug").and_then(Value::as_str);
+        slug.is_some_and(|slug| Audience::of(rights, slug, runtime).is_some())
+    };
+    known.filter(may_open).collect()
 }
 
 fn hit(hit: &Value) -> String {

@@ -8,25 +8,36 @@ use super::markdown;
 use crate::budget::Claim;
 use crate::error::{Error, Result};
 use crate::node::{Parameter, split_target};
+use crate::rights::{Right, Rights};
 use crate::runtime::{Call, Intent, Page, PageMemory, Reply, Runtime};
 use crate::server::Server;
-use crate::server::access::Rights;
+use crate::server::openapi::schema::string;
+use crate::server::query::query;
 use crate::server::request::{Request, malformed};
 use crate::server::response::{self, Response};
 use crate::triggers::metrics::TriggerLabel;
 
+query! {
+    pub(in crate::server) struct PressQuery {
+        button: String = string().about("As the page gives it"),
+    }
+}
+
 impl Server {
-    pub(in crate::server) async fn press(&self, request: &Request<'_>) -> Result<Response> {
-        let [id] = request.options(["button"])?;
-        let id = id.and_then(|id| u64::from_str_radix(&id, 16).ok());
+    pub(in crate::server) async fn press(
+        &self,
+        request: &Request<'_>,
+        query: PressQuery,
+    ) -> Result<Response> {
+        let id = u64::from_str_radix(&query.button, 16).ok();
         let id = id.ok_or_else(|| malformed("`button` is the id that the page gives"))?;
         let (runtime, rights) = (&self.runtime, request.rights);
-        let (target, mut call) = match Call::of_button(runtime, request.slug, id).await {
+        let (target, mut call) = match Call::of_button(runtime, request.slug, id, rights).await {
             Ok(found) => found,
             Err(error) => return Ok(fragment(runtime, request.slug, rights, Err(error)).await),
         };
-        if (rights, call.intent) == (Rights::Full, Intent::Call) {
-            call.intent = Intent::CallOrPersist;
+        if call.intent == Intent::Call {
+            call.intent = request.explicit_intent();
         }
         let (target, started) = (target.as_str(), Instant::now());
         let outcome = Call { target, ..call }.run(runtime).await;
@@ -40,12 +51,12 @@ impl Server {
 pub(in crate::server) async fn fragment(
     runtime: &Runtime,
     target: &str,
-    rights: Rights,
+    rights: &Rights,
     outcome: Result<Reply>,
 ) -> Response {
     let failure = outcome.as_ref().err().map(Error::kind);
     let (slug, _) = split_target(target);
-    let response = html::respond(to_html(runtime, slug, Audience::with(rights), outcome).await);
+    let response = html::respond(to_html(runtime, slug, rights, outcome).await);
     match failure {
         Some(kind) => response::as_failure(response, kind),
         None => response,
@@ -55,9 +66,13 @@ pub(in crate::server) async fn fragment(
 pub(super) async fn to_html(
     runtime: &Runtime,
     slug: &str,
-    audience: Audience,
+    rights: &Rights,
     outcome: Result<Reply>,
 ) -> String {
+    let audience = match rights.may(Right::Peek, slug) {
+        true => Audience::Owner,
+        false => Audience::Staff,
+    };
     let printed = move |logs: &[String]| match audience {
         Audience::Owner => printed(logs),
         _ => String::new(),
@@ -65,16 +80,20 @@ pub(super) async fn to_html(
     let reply = match outcome {
         Ok(reply) if reply.is_queued() => return "Started in the background.".to_owned(),
         Ok(reply) => reply,
-        Err(error) => return problem(&error) + &printed(error.logs()),
+        Err(error) => {
+            let error = rights.redact(error);
+            return problem(&error) + &printed(error.logs());
+        }
     };
     let (slug, memory) = (slug.to_owned(), PageMemory::default());
     let bytes = PageMemory::for_markdown(reply.markdown().unwrap_or_default());
     if let Err(error) = memory.draw(bytes, Claim::Work, runtime.limits()).await {
         return problem(&error.with_hint("the call itself succeeded"));
     }
+    let rights = rights.clone();
     let convert = move |runtime: &Runtime| {
         let presented = match Page::of_reply(&reply, runtime) {
-            Ok(page) => markdown::to_html(&page, &slug, audience, runtime),
+            Ok(page) => markdown::to_html(&page, &slug, audience, &rights, runtime),
             Err(error) => problem(&error),
         };
         let logs = printed(reply.logs());

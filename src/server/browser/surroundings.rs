@@ -4,12 +4,13 @@ use super::html::{self, Text};
 use super::index;
 use crate::folder::NodeRef;
 use crate::node::Node;
+use crate::rights::{Right, Rights};
 use crate::server::Server;
 use crate::value::{Map, Value};
 
 impl Server {
     /// The slots, calls and includes of a node, and the nodes that point to it.
-    pub(super) async fn neighbours(&self, node: &NodeRef) -> String {
+    pub(super) async fn neighbours(&self, node: &NodeRef, rights: &Rights) -> String {
         // If the folder can't be read in time, the page is still worth showing.
         let backlinks = self
             .runtime
@@ -17,7 +18,8 @@ impl Server {
             .backlinks(node.slug(), self.runtime.limits().deadline());
         let (links, backlinks) = (node.kept_links(), backlinks.await.unwrap_or_default());
         let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
-            .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())));
+            .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())))
+            .filter(|(_, slug)| rights.may(Right::Peek, slug));
         let (mut rows, mut heading) = (String::new(), "");
         for (kind, slug) in edges {
             if std::mem::replace(&mut heading, kind) != kind {

@@ -1,6 +1,5 @@
 //! Tells an open page whether it is still current, without running anything.
 
-use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::LazyLock;
 
@@ -14,17 +13,6 @@ pub(super) fn digest(of: impl Hash) -> String {
 
 /// Changes with the file of the node, and with those of all that it includes.
 pub(super) fn of_page(runtime: &Runtime, slug: &str) -> String {
-    let (mut seen, mut unread) = (BTreeSet::new(), vec![slug.to_owned()]);
-    let mut tags = Vec::new();
-    while let Some(slug) = unread.pop() {
-        if seen.insert(slug.clone())
-            && let Ok(Some(node)) = runtime.store().find(&slug)
-        {
-            tags.push(node.etag().to_owned());
-            if node.text().contains("{{") {
-                unread.extend(node.links().includes.into_iter().map(|link| link.slug));
-            }
-        }
-    }
-    digest(tags)
+    let nodes = runtime.catalogue().with_includes(slug);
+    digest(Vec::from_iter(nodes.map(|node| node.etag().to_owned())))
 }

@@ -1,4 +1,4 @@
-//! One node's page: whole for those who hold the token, and pared down for others.
+//! One node's page: whole for those who may peek at it, and pared down for others.
 
 use std::time::Instant;
 
@@ -10,6 +10,7 @@ use super::html::{self, Document, Text};
 use super::{editor, form, index, markdown, outcome, surroundings, version};
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
+use crate::rights::{Right, Rights};
 use crate::runtime::{Call, Intent, Shape, View};
 use crate::server::Server;
 use crate::server::access::AccessHeaders;
@@ -26,16 +27,16 @@ const ACTIVITY: HeaderName = HeaderName::from_static("moonfence-activity");
 impl Server {
     pub(in crate::server) async fn view(&self, request: &Request<'_>) -> Result<Response> {
         let slug = request.slug;
-        let audience = Audience::with(request.rights).on(slug, &self.runtime);
+        let audience = Audience::of(request.rights, slug, &self.runtime);
         if editor::is_asked_for(request) && audience == Some(Audience::Owner) {
-            return self.editor(slug);
+            return self.editor(slug, request.rights);
         }
         if let Some(media_type) = attachment_type(slug)
             && (audience.is_none() || !self.runtime.store().exists(slug))
         {
             return self.attachment(request, media_type).await;
         }
-        let audience = audience.ok_or_else(|| request.rights.refusal())?;
+        let audience = audience.ok_or_else(|| request.rights.refusal_of(Right::View, slug))?;
         if is_subresource(request) {
             let message = "a page can be linked to, but not loaded as a part of another";
             return Err(ErrorKind::Forbidden.because(message));
@@ -50,7 +51,7 @@ impl Server {
             .is_some_and(|shown| shown == version)
         {
             if audience == Audience::Owner {
-                let (version, activity) = self.activity(slug).await;
+                let (version, activity) = self.activity(slug, request.rights).await;
                 if request
                     .header(ACTIVITY)
                     .is_none_or(|shown| shown != version)
@@ -65,6 +66,8 @@ impl Server {
         let page = self.page_for(audience, request, &version).await;
         page.map_err(|error| match audience {
             Audience::Owner => error,
+            // A key's `view` may name a page that isn't there.
+            _ if error.kind() == ErrorKind::NotFound && error.slug().is_none() => error,
             _ => {
                 tracing::warn!(slug, error = error.to_string(), "a public page failed");
                 error.kind().because("this page can't be shown")
@@ -73,8 +76,8 @@ impl Server {
     }
 
     /// The version of the node's runs and history, and their HTML.
-    async fn activity(&self, slug: &str) -> (String, String) {
-        let html = super::activity::of(&self.runtime, slug).await;
+    async fn activity(&self, slug: &str, rights: &Rights) -> (String, String) {
+        let html = super::activity::of(&self.runtime, slug, rights).await;
         let version = version::digest(&html);
         let html = format!(r#"<div id="activity" data-version="{version}">{html}</div>"#);
         (version, html)
@@ -103,14 +106,19 @@ impl Server {
             ..View::PUBLIC
         };
         let started = Instant::now();
-        let page = view.render(&self.runtime, slug).await;
+        let page = view.render(&self.runtime, slug, request.rights).await;
         self.metrics.count(slug, TriggerLabel::View, started, &page);
         let (page, node) = (page?, self.runtime.store().node(slug)?);
         let has_script = audience != Audience::Public || page.has_chart();
         let logs = outcome::printed(page.logs());
         // A page may be many megabytes, so it is converted where it holds up no request.
-        let from = slug.to_owned();
-        let convert = move |runtime: &_| (markdown::to_html(&page, &from, audience, runtime), page);
+        let (from, rights) = (slug.to_owned(), request.rights.clone());
+        let convert = move |runtime: &_| {
+            (
+                markdown::to_html(&page, &from, audience, &rights, runtime),
+                page,
+            )
+        };
         // The page holds its share of the memory budget until the reply is made.
         let (body, _page) = self.runtime.off_thread(convert).await;
 
@@ -126,13 +134,13 @@ impl Server {
                     r#"<div id="top"><p class="about"><code>{slug}</code>{badges}{edit}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
                     slug = Text(slug),
                     badges = surroundings::badges(&node, &entry),
-                    edit = self.edit_link(slug),
+                    edit = self.edit_link(slug, request.rights),
                     problem = fault_in_metadata(&node)
                         .as_ref()
                         .map(outcome::problem)
                         .unwrap_or_default(),
-                    activity = self.activity(slug).await.1,
-                    related = self.neighbours(&node).await,
+                    activity = self.activity(slug, request.rights).await.1,
+                    related = self.neighbours(&node, request.rights).await,
                 ),
                 _ => format!(
                     r#"<div id="top">{title}</div>{form}<article id="page">{body}</article>"#
@@ -146,12 +154,12 @@ impl Server {
             is_unsettled: version != earlier,
             version: Some(version),
             refresh: metadata.and_then(|it| it.refresh.get().ok()?.copied()),
-            ..Document::new(title_of(&node), audience, main)
+            ..Document::new(title_of(&node), audience, request.rights, main)
         };
         Ok(document.into_response())
     }
 
-    /// Nothing for a node that has no `fetch`.
+    /// Nothing for a node that has no `fetch`, or a reader who may not call it.
     async fn form_for(
         &self,
         request: &Request<'_>,
@@ -162,6 +170,9 @@ impl Server {
         let (slug, Some(schema)) = (request.slug, entry.get("input_schema")) else {
             return String::new();
         };
+        if !request.rights.may(Right::Call, slug) {
+            return String::new();
+        }
         // Another site's link fills in the form, and leaves the calling to the reader.
         let may_call = !given.is_empty()
             && !index::has_side_effects(entry)
@@ -169,25 +180,31 @@ impl Server {
                 .check_origin(self.port)
                 .is_ok();
         let shown = match may_call {
-            true => self.call_with_query(slug, given).await,
+            true => self.call_with_query(slug, given, request.rights).await,
             false => String::new(),
         };
         let mut schema = schema.clone();
-        if !request.rights.may_peek() {
+        if !request.rights.may(Right::Peek, slug) {
             hide_undeclared_defaults(&mut schema);
         }
         form::of(node, &schema, given, &shown)
     }
 
-    async fn call_with_query(&self, slug: &str, given: &[(String, String)]) -> String {
+    async fn call_with_query(
+        &self,
+        slug: &str,
+        given: &[(String, String)],
+        rights: &Rights,
+    ) -> String {
         let as_text = |(key, text): &(String, String)| (key.into(), Parameter::Text(text.clone()));
         let call = Call {
             intent: Intent::View,
             shape: Shape::Markdown,
+            rights,
             ..Call::new(slug, given.iter().map(as_text).collect())
         };
         let outcome = call.run(&self.runtime).await;
-        outcome::to_html(&self.runtime, slug, Audience::Owner, outcome).await
+        outcome::to_html(&self.runtime, slug, rights, outcome).await
     }
 }
 

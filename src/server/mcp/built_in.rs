@@ -4,6 +4,7 @@ use super::{ToolServer, ToolSet};
 use crate::database::runs::history::Filter;
 use crate::error::Result;
 use crate::formats::{json, read_options, read_text_options};
+use crate::rights::{Right, Rights};
 use crate::runtime::{Batch, By, Peek, take_text};
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
@@ -35,9 +36,21 @@ const ALL: &[(&str, ToolSet, BuiltIn)] = &[
     ("moonfence_undo", ToolSet::Write, BuiltIn::Undo),
 ];
 
+impl BuiltIn {
+    /// A key is offered a tool that it can use on some node.
+    fn is_for(self, rights: &Rights) -> bool {
+        match self {
+            Self::Find | Self::Peek => rights.may_some(Right::Peek),
+            Self::Poke | Self::Undo => rights.may_some(Right::Poke),
+            Self::Runs => rights.is_admin(),
+        }
+    }
+}
+
 impl ToolServer {
     fn offered(&self) -> impl Iterator<Item = &(&'static str, ToolSet, BuiltIn)> {
-        ALL.iter().filter(|(_, set, _)| self.offer.contains(set))
+        ALL.iter()
+            .filter(|(_, set, tool)| self.offer.contains(set) && tool.is_for(&self.rights))
     }
 
     pub(super) fn built_in(&self, name: &str) -> Option<BuiltIn> {
@@ -67,7 +80,10 @@ impl ToolServer {
                 let fields = fields
                     .into_entries()
                     .map(|(key, it)| (key.as_ref().to_owned(), it));
-                runtime.catalogue().find_reply(fields.collect()).await
+                runtime
+                    .catalogue()
+                    .find_reply(fields.collect(), &self.rights)
+                    .await
             }
             BuiltIn::Peek => self.peek(fields).await,
             BuiltIn::Runs => {
@@ -75,11 +91,13 @@ impl ToolServer {
                 Ok(map! {"runs" => runtime.runs().list(filter).await?}.into())
             }
             BuiltIn::Poke => {
-                let batch = Batch::read(&take_slug(&mut fields)?, fields, By::Agent, false)?;
+                let slug = self.take_slug_to_poke(&mut fields)?;
+                let mut batch = Batch::read(&slug, fields, By::Agent, false)?;
+                batch.caller = self.rights.name().map(String::from);
                 runtime.pokes().apply_batch(batch).await.map(Value::from)
             }
             BuiltIn::Undo => {
-                let slug = take_slug(&mut fields)?;
+                let slug = self.take_slug_to_poke(&mut fields)?;
                 Ok(runtime.pokes().undo(&slug, fields, By::Agent).await?.into())
             }
         }
@@ -96,11 +114,13 @@ impl ToolServer {
             .store()
             .address(&format!("{}:{path}", arguments.slug))?;
         let peek = Peek::new(address, level, format)?;
-        let peeked = peek.read_for_agent(&self.runtime).await?;
+        let peeked = peek.read_for_agent(&self.runtime, &self.rights).await?;
         Ok(peeked.into_reply(path, peek.format))
     }
-}
 
-fn take_slug(fields: &mut Map) -> Result<String> {
-    take_text(fields, "slug")?.ok_or_else(|| malformed("this tool needs a `slug`"))
+    fn take_slug_to_poke(&self, fields: &mut Map) -> Result<String> {
+        let slug =
+            take_text(fields, "slug")?.ok_or_else(|| malformed("this tool needs a `slug`"))?;
+        self.rights.check(Right::Poke, &slug).map(|()| slug)
+    }
 }

@@ -4,13 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
 use hyper::header::HeaderName;
 
+use super::ToolServer;
 use super::message::{self, INVALID_REQUEST, METHOD_NOT_FOUND, Message, RpcError};
 use super::protocol::{CURRENT_REVISION, REVISION_KEY, check_revision, names_current_revision};
-use super::{ToolServer, ToolSet};
 use crate::error::Result;
 use crate::runtime::Intent;
 use crate::server::Server;
-use crate::server::access::Rights;
 use crate::server::request::{Request, malformed};
 use crate::server::response::{self, Body, Response};
 use crate::value::{Map, Value};
@@ -22,11 +21,10 @@ impl Server {
     pub(in crate::server) async fn mcp(&self, request: &Request<'_>) -> Result<Response> {
         let mut tools = ToolServer::unlimited(self.runtime.clone(), self.offer.clone());
         tools.metrics = Some(self.metrics.clone());
-        if request.rights < Rights::Full {
-            tools.offer.retain(|set| *set == ToolSet::Nodes);
+        tools.rights = request.rights.clone();
+        if !request.rights.is_admin() {
             tools.intent = Intent::Call;
         }
-        tools.may_peek = request.rights.may_peek();
         let (messages, is_batch) = message::read_line(&request.body, request.limits);
         if messages.is_empty() {
             return Err(malformed("the request's body must be a JSON-RPC message"));

@@ -17,6 +17,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::admission::Admission;
+use crate::rights::Rights;
 use crate::runtime::{Intent, Runtime};
 use crate::triggers::metrics::Metrics;
 use crate::value::Value;
@@ -41,8 +42,7 @@ pub(crate) struct ToolServer {
     runtime: Runtime,
     offer: Vec<ToolSet>,
     intent: Intent,
-    /// Whether the tools' schemas may show every default of `config`.
-    may_peek: bool,
+    rights: Rights,
     /// The request queue. `None` over HTTP, where the request already holds a permit.
     admission: Option<Admission>,
     metrics: Option<Arc<Metrics>>,
@@ -66,7 +66,7 @@ impl ToolServer {
                 true => Intent::CallOrPersist,
                 false => Intent::Call,
             },
-            may_peek: true,
+            rights: Rights::ALL,
             admission: None,
             metrics: None,
             under_way: Mutex::default(),

@@ -7,6 +7,7 @@ use super::{ToolServer, ToolSet};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::one_or_many;
 use crate::node::{Metadata, Node, Parameter};
+use crate::rights::Right;
 use crate::runtime::{Call, Intent, Runtime};
 use crate::server::{catalogue, names};
 use crate::triggers::metrics::TriggerLabel;
@@ -20,7 +21,7 @@ impl ToolServer {
             ));
         }
         let persists = self.intent == Intent::CallOrPersist;
-        let may_peek = self.may_peek;
+        let rights = self.rights.clone();
         let list = move |runtime: &Runtime| {
             let tool_for = |(slug, entry): (String, Map)| {
                 let node = runtime
@@ -31,7 +32,7 @@ impl ToolServer {
                 let only_reads = !persists && runtime.checker().only_reads(&node);
                 Some(tool(&slug, entry, only_reads))
             };
-            catalogue::graphnodes(runtime, may_peek)
+            catalogue::graphnodes(runtime, &rights)
                 .filter_map(tool_for)
                 .collect()
         };
@@ -65,7 +66,7 @@ impl ToolServer {
                 self.with_permit(self.call(&slug, arguments)).await
             }
         };
-        Ok(outcome.unwrap_or_else(failure))
+        Ok(outcome.unwrap_or_else(|error| failure(self.rights.redact(error))))
     }
 
     async fn with_permit<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -83,17 +84,20 @@ impl ToolServer {
             )));
         }
         let plain = names::plain_slug(&name);
-        if is_tool(&self.runtime, &plain, &name) {
+        if self.rights.may(Right::Call, &plain) && is_tool(&self.runtime, &plain, &name) {
             return Ok(plain);
         }
+        let rights = self.rights.clone();
         let search = move |runtime: &Runtime| {
-            let slugs = runtime.slugs();
+            let mut slugs = runtime.slugs();
+            slugs.retain(|slug| rights.may(Right::Call, slug));
             if let Some(slug) = slugs.iter().find(|slug| is_tool(runtime, slug, &name)) {
                 return Ok(slug.clone());
             }
             let summaries = runtime.catalogue().summaries();
             let tools = summaries.iter().filter(|it| {
                 it.is_graphnode
+                    && rights.may(Right::Call, &it.slug)
                     && it
                         .metadata
                         .as_ref()
@@ -114,6 +118,7 @@ impl ToolServer {
     async fn call(&self, slug: &str, arguments: Map) -> Result<Map> {
         let call = Call {
             intent: self.intent,
+            rights: &self.rights,
             ..Call::new(slug, Parameter::all_of(arguments))
         };
         let started = Instant::now();

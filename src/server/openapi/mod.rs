@@ -8,11 +8,10 @@ pub(super) mod schemas;
 
 pub(super) use operation::Operation;
 
-use super::access::Rights;
 use super::request::Request;
 use super::response::{self, Response};
-use super::routes::{Access, ROUTES, Route};
-use super::{Server, catalogue, names};
+use super::routes::{Access, Handler, ROUTES, Route};
+use super::{Server, base_path, catalogue, names};
 use crate::error::Result;
 use crate::runtime::Runtime;
 use crate::value::{Map, Value};
@@ -26,12 +25,12 @@ struct Document {
 
 impl Server {
     pub(super) async fn openapi(&self, request: &Request<'_>) -> Result<Response> {
-        let (may_peek, needs_token) = (request.rights.may_peek(), self.tokens.are_set());
+        let (rights, needs_token) = (request.rights.clone(), self.keys.are_set());
         let routes = self.routes.now().await;
         let build = move |runtime: &Runtime| {
             let mut document = Document::default();
             ROUTES.iter().for_each(|route| document.add_route(route));
-            let nodes: Vec<_> = catalogue::graphnodes(runtime, may_peek).collect();
+            let nodes: Vec<_> = catalogue::graphnodes(runtime, &rights).collect();
             node_routes::add(&mut document, runtime, &routes, &nodes);
             for (slug, entry) in &nodes {
                 let path = format!("/api/call/{}", names::in_url(slug));
@@ -45,13 +44,16 @@ impl Server {
 }
 
 impl Document {
-    /// The path, the method and the need of a token come from the route itself.
+    /// The path, the query, the method and the need of a token come from the route itself.
     fn add_route(&mut self, route: &Route) {
         let mut operation = (route.operation)();
+        if let Handler::Boxed(_, describe_query) = route.handler {
+            operation = describe_query(operation);
+        }
         if let Some(name) = route.parameter_name() {
             operation = operation.path(name, schema::string());
         }
-        if matches!(route.access, Access::Webhook | Access::Token(Rights::None)) {
+        if matches!(route.access, Access::Webhook | Access::Anyone) {
             operation = operation.without_token();
         }
         let method = route.methods.first().map_or("POST", |it| it.as_str());
@@ -61,6 +63,7 @@ impl Document {
     /// Of two operations with one path and method, the first stays.
     fn add(&mut self, path: &str, method: &str, operation: Operation) {
         let operation = operation.into_value(&mut self.components);
+        let path = &base_path::public(path);
         match self.paths.get_mut(path) {
             Some(Value::Map(methods)) if methods.contains_key(method) => None,
             Some(Value::Map(methods)) => methods.insert(method, operation),

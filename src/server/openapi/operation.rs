@@ -66,6 +66,13 @@ impl Operation {
         self
     }
 
+    /// A body that is a URL-encoded form.
+    pub fn form(mut self, schema: Schema) -> Self {
+        self.needs_body = true;
+        self.body = self.content("application/x-www-form-urlencoded", schema);
+        self
+    }
+
     /// The body's fields may come as a form too.
     pub fn or_form(mut self) -> Self {
         let same = self.body.get(JSON).cloned();

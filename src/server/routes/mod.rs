@@ -1,32 +1,33 @@
 //! What a route is, and how a request finds its own. The routes themselves are in [`table`].
 
+mod reserved;
 mod table;
 
 use futures_util::future::BoxFuture;
 use hyper::Method;
 
+pub(crate) use reserved::check_node_path;
+pub(super) use reserved::is_reserved;
 pub(super) use table::ROUTES;
 
 use super::Server;
-use super::access::Rights;
 use super::openapi::Operation;
 use super::request::Request;
 use super::response::Response;
 use crate::error::Result;
+use crate::rights::Right;
 
 const GET: &[Method] = &[Method::GET, Method::HEAD];
 const POST: &[Method] = &[Method::POST];
 const ANY: &[Method] = &[];
 
 /// These two stand for all the routes that nodes give themselves with `route:`.
-pub(super) static OF_NODE: Route = Route::new(ANY, "", Handler::Routed)
-    .access(Access::Token(Rights::ListAndCall))
-    .same_origin();
-pub(super) static OF_WEBHOOK: Route = Route::new(ANY, "", Handler::Routed).access(Access::Webhook);
+pub(super) static OF_NODE: Route =
+    Route::new(ANY, "", Access::OwnRoute, Handler::Routed).same_origin();
+pub(super) static OF_WEBHOOK: Route = Route::new(ANY, "", Access::Webhook, Handler::Routed);
 
 /// Stands for a path that no route has, so that a stranger can't tell it from one that needs a token.
-pub(super) static UNKNOWN: Route =
-    Route::new(ANY, "", Handler::Routed).access(Access::Token(Rights::ListAndCall));
+pub(super) static UNKNOWN: Route = Route::new(ANY, "", Access::AnyKey, Handler::Routed);
 
 /// One operation of the server. Routing, access checks and the OpenAPI document all read this.
 pub(super) struct Route {
@@ -42,6 +43,8 @@ pub(super) struct Route {
     pub handler: Handler,
     pub operation: fn() -> Operation,
     pub reads_body: bool,
+    /// Whether any query is refused. Otherwise it is the handler's to read or ignore.
+    pub refuses_query: bool,
     /// Whether another site's page is refused.
     pub is_same_origin: bool,
     /// Whether it counts against `--max-calls`, and so may wait in the request queue.
@@ -52,14 +55,38 @@ pub(super) struct Route {
     pub is_page: bool,
 }
 
+/// What a route needs. An admin has all of it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Access {
-    Token(Rights),
-    /// A page that is `public` or a `call_page`, or a file that such a page may show.
-    FullUnlessPublic,
+    Anyone,
     /// Anyone, from anywhere, if the node is a webhook. The sender is told no error's cause.
     Webhook,
+    /// Any key. The handler leaves out what that key has no right to.
+    AnyKey,
+    /// This right to any node at all. The handler leaves out the others.
+    SomeNode(Right),
+    /// One of these rights to the node that the path names.
+    Node(&'static [Right], Subject),
+    /// A page that the caller may see, or a file that such a page may show.
+    Page,
+    /// A page that the caller sees with its buttons.
+    Buttons,
+    /// `call`, to the node whose `route:` it is.
+    OwnRoute,
+    Admin,
 }
+
+/// How a path's parameter names its node.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Subject {
+    Slug,
+    /// `slug` or `slug:section`, to be called.
+    Target,
+    /// A fence's id.
+    Fence,
+}
+
+type BoxedHandler = for<'a> fn(&'a Server, &'a Request<'a>) -> BoxFuture<'a, Result<Response>>;
 
 pub(super) enum Handler {
     /// These four are awaited in place: boxing a future of their size costs a tenth of a peek.
@@ -67,12 +94,17 @@ pub(super) enum Handler {
     Peek,
     Hook,
     Routed,
-    Boxed(for<'a> fn(&'a Server, &'a Request<'a>) -> BoxFuture<'a, Result<Response>>),
+    /// With the function that adds the keys of its query to its operation.
+    Boxed(BoxedHandler, fn(Operation) -> Operation),
 }
 
 impl Route {
-    /// A route needs the full token until its entry says otherwise.
-    const fn new(methods: &'static [Method], path: &'static str, handler: Handler) -> Self {
+    const fn new(
+        methods: &'static [Method],
+        path: &'static str,
+        access: Access,
+        handler: Handler,
+    ) -> Self {
         let (prefix, rest) = path.split_at(position(path, b'{'));
         Self {
             path,
@@ -82,10 +114,11 @@ impl Route {
                 false => Some(rest.split_at(position(rest, b'}') + 1).1),
             },
             methods,
-            access: Access::Token(Rights::Full),
+            access,
             handler,
             operation: Operation::default,
             reads_body: true,
+            refuses_query: false,
             is_same_origin: matches!(path.as_bytes(), [b'/', b'a', b'p', b'i', b'/', ..]),
             needs_permit: true,
             is_probe: false,
@@ -93,18 +126,18 @@ impl Route {
         }
     }
 
-    const fn get(path: &'static str, handler: Handler) -> Self {
-        let mut route = Self::new(GET, path, handler);
+    const fn get(path: &'static str, access: Access, handler: Handler) -> Self {
+        let mut route = Self::new(GET, path, access, handler);
         route.reads_body = false;
         route
     }
 
-    const fn post(path: &'static str, handler: Handler) -> Self {
-        Self::new(POST, path, handler)
+    const fn post(path: &'static str, access: Access, handler: Handler) -> Self {
+        Self::new(POST, path, access, handler)
     }
 
-    const fn access(mut self, access: Access) -> Self {
-        self.access = access;
+    const fn without_query(mut self) -> Self {
+        self.refuses_query = true;
         self
     }
 
@@ -190,11 +223,7 @@ mod tests {
             let method = route.methods.first().unwrap_or(&Method::PUT);
             let (found, _) = Route::find(method, route.path).unwrap();
             assert!(std::ptr::eq(found, route), "{method} {}", route.path);
-            assert!(
-                crate::node::route::is_servers_own(route.path),
-                "{}",
-                route.path
-            );
+            assert!(is_reserved(route.path), "{}", route.path);
         }
     }
 }

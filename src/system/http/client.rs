@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::join;
@@ -17,7 +17,7 @@ use tokio::io::DuplexStream;
 use super::gzip;
 use super::transport::{HyperRequest, Transport};
 use super::url::Url;
-use super::{Identity, Request, Response};
+use super::{BodyReader, Identity, Request, Response};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -73,14 +73,45 @@ impl Client {
     }
 
     /// Sends a request with no deadline, for a caller that keeps its own.
-    pub async fn send_untimed(&self, mut request: Request) -> Result<Response> {
+    pub async fn send_untimed(&self, request: Request) -> Result<Response> {
+        let timeout = request.timeout;
+        self.follow_within(timeout, &mut self.first_hop(request)?)
+            .await
+    }
+
+    /// The same, but it returns once the reply's head has come. The reader has the body.
+    pub async fn send_streamed(&self, mut request: Request) -> Result<(Response, BodyReader)> {
+        // A server that compresses holds its output back until it has a block of it.
+        if !(request.headers.iter()).any(|(name, _)| name.eq_ignore_ascii_case("accept-encoding")) {
+            (request.headers).push(("accept-encoding".into(), "identity".into()));
+        }
+        let timeout = request.timeout;
+        let deadline = timeout.map(|timeout| tokio::time::Instant::now() + timeout);
+        let mut hop = self.first_hop(request)?;
+        hop.is_streamed = true;
+        let mut reply = self.follow_within(timeout, &mut hop).await?;
+        let (asked, limit) = (
+            format!("{} {}", hop.method, hop.url),
+            self.limits.output_size,
+        );
+        let body = BodyReader::new(&mut reply, hop.unread, asked, limit, deadline);
+        Ok((reply, body))
+    }
+
+    fn first_hop(&self, mut request: Request) -> Result<Hop> {
         if let Some(ca) = request.ca.take() {
             request.identity.trust(ca, &self.permissions)?;
         }
-        let own_timeout = request.timeout;
-        let mut hop = Hop::first(request)?;
+        Hop::first(request)
+    }
+
+    async fn follow_within(
+        &self,
+        own_timeout: Option<Duration>,
+        hop: &mut Hop,
+    ) -> Result<Response> {
         // Boxed, so that the futures of calls that send nothing stay small.
-        let exchange = Box::pin(self.follow(&mut hop));
+        let exchange = Box::pin(self.follow(hop));
         let Some(timeout) = own_timeout else {
             return exchange.await;
         };
@@ -132,6 +163,15 @@ impl Client {
                 .check_host(hop.url.host(), hop.url.port())?;
             let reply = match self.intercept(hop)? {
                 Some(reply) => reply,
+                None if hop.is_streamed => {
+                    let (head, body) = self.exchange(hop).await?.into_parts();
+                    hop.unread = Some(body);
+                    Response {
+                        status: head.status.as_u16(),
+                        headers: head.headers,
+                        body: Bytes::new(),
+                    }
+                }
                 None => self.read(self.exchange(hop).await?, hop).await?,
             };
             let redirects = !hop.ignores_redirects && matches!(reply.status, 301..=303 | 307 | 308);
@@ -214,6 +254,9 @@ struct Hop {
     identity: Identity,
     ignores_redirects: bool,
     is_nested: bool,
+    /// Whether a reply's body is left in `unread`.
+    is_streamed: bool,
+    unread: Option<Incoming>,
 }
 
 impl Hop {
@@ -254,6 +297,8 @@ impl Hop {
             identity: request.identity,
             ignores_redirects: request.ignores_redirects,
             is_nested: request.is_nested,
+            is_streamed: false,
+            unread: None,
         })
     }
 
@@ -294,7 +339,7 @@ impl Hop {
             self.headers.remove(header::CONTENT_TYPE);
             self.headers.remove(header::CONTENT_LENGTH);
         }
-        self.url = next;
+        (self.url, self.unread) = (next, None);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use super::Response;
 use crate::budget::Intake;
 
 /// How many bytes are unpacked before other tasks get the thread. They expand to 4 MB at most.
-const STRIDE: usize = 4096;
+pub(super) const STRIDE: usize = 4096;
 
 /// Asks for gzip, except in a `HEAD` or for a range, whose lengths would then count compressed bytes.
 pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
@@ -23,13 +23,17 @@ pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
 }
 
 pub(super) fn is_compressed(reply: &Response) -> bool {
+    is_declared(reply) && !reply.body.is_empty()
+}
+
+/// Whether the head says that the body is gzip, and whole.
+pub(super) fn is_declared(reply: &Response) -> bool {
     let is_gzip = |coding: &HeaderValue| {
         let is_named = |name: &str| coding.as_bytes().eq_ignore_ascii_case(name.as_bytes());
         is_named("gzip") || is_named("x-gzip")
     };
     (reply.headers.get(header::CONTENT_ENCODING)).is_some_and(is_gzip)
         && reply.status != StatusCode::PARTIAL_CONTENT
-        && !reply.body.is_empty()
 }
 
 /// The reply as it would have come unpacked, or `None` if that is over the limit.

@@ -1,5 +1,6 @@
 //! The HTTP client behind `http:` fences, Lua's `http` and the command line's `--server`.
 
+mod body_reader;
 mod client;
 mod gzip;
 mod identity;
@@ -10,6 +11,7 @@ mod transport;
 pub(crate) mod url;
 mod verifier;
 
+pub(crate) use body_reader::BodyReader;
 pub(crate) use client::{Client, Interceptor, add_header};
 pub(crate) use identity::Identity;
 pub(crate) use request::{Request, normalize_url};

@@ -160,11 +160,11 @@ fn before(text: &str, mark: char) -> &str {
     text.split_once(mark).map_or(text, |(start, _)| start)
 }
 
-/// Shows only the host and the path, since the rest may hold secrets.
+/// Shows only the host, since the rest may hold secrets.
 fn invalid(url: &str, why: &dyn fmt::Display) -> Error {
     let url = before(before(url.trim(), '#'), '?');
     let start = url.rsplit_once('@').or(url.split_once("://"));
-    let shown = start.map_or(url, |(_, rest)| rest);
+    let shown = before(start.map_or(url, |(_, rest)| rest), '/');
     ErrorKind::BadRequest.because(format!("`{shown:.200}` is not a usable URL: {why}"))
 }
 

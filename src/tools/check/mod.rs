@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{FenceKind, Node};
-use crate::runtime::{Runtime, compile_template, faults_in_running};
+use crate::runtime::{PathCheck, Runtime, compile_template, faults_in_running};
 
 /// What was found in some nodes, in the order of their lines.
 #[derive(Default)]
@@ -42,6 +42,7 @@ pub(crate) async fn check(
     runtime: &Runtime,
     slugs: &[String],
     is_whole_folder: bool,
+    check_path: PathCheck,
 ) -> Result<Findings> {
     let mut names = names::Names::new(runtime).await?;
     let mut all = Findings::default();
@@ -59,7 +60,7 @@ pub(crate) async fn check(
                 names.check_node(&node, &mut found).await;
                 habits::check(&node, &mut found);
                 metadata::check(&node, &mut found);
-                routes::check(runtime, &all_routes, &node, &mut found);
+                routes::check(runtime, &all_routes, check_path, &node, &mut found);
             }
             Err(error) => all.errors.push(error),
         }

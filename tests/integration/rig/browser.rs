@@ -126,6 +126,14 @@ impl Browser {
         value.as_str().unwrap().to_owned()
     }
 
+    /// Sends the form that a page shows when it needs a key, and waits for the next page.
+    pub fn sign_in(&self, token: &str) {
+        self.fill("#sign-in [name=token]", token);
+        self.evaluate("window.isSigningIn = true");
+        self.click("#sign-in button");
+        self.until("!window.isSigningIn && document.readyState === 'complete'");
+    }
+
     pub fn evaluate(&self, expression: &str) -> Value {
         self.command(
             "execute/sync",

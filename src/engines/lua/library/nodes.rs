@@ -28,7 +28,8 @@ fn module(arguments: &mut Arguments) -> Result<Return> {
 fn context(arguments: &mut Arguments) -> Result<Return> {
     let job = arguments.job();
     let stack = &mut *arguments.stack;
-    let names = map! {"slug" => job.code.slug, "mode" => job.mode};
+    let mut names = map! {"slug" => job.code.slug, "mode" => job.mode};
+    names.extend(job.key_name.map(|name| ("caller", name)));
     let context = stack.push_value(&names)?;
     let Context {
         credentials,

@@ -142,6 +142,7 @@ impl Bench {
             body: &Value::Null,
             unbuilt,
             context: &Context::default(),
+            key_name: None,
             mode: "rendered",
             deadline: Instant::now() + self.timeout,
             nested: false,

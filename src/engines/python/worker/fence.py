@@ -35,18 +35,20 @@ def compile_fence(slug: str, text: str, first_line: int, *, to_run: bool) -> Cod
         raise MoonfenceError("bad_node", f"the code can't be compiled: {error}") from None
 
 
-def fresh_globals(host: Host, slug: str, mode: str, supplied: Any, config: Any) -> dict[str, Any]:
+def fresh_globals(host: Host, slug: str, about: Any, supplied: Any, config: Any) -> dict[str, Any]:
     """Those of a new `__main__`, where `pickle` and `dataclasses` look for a fence's classes."""
     module = sys.modules["__main__"] = ModuleType("__main__")
     names = module.__dict__
     names |= host.globals
     names["config"] = config
     graph = names["graph"] = {"config": config}
+    mode, caller = about
     credentials, target, request, message = supplied or ({}, {}, {}, {})
     context = names["context"] = Context()
     context.__dict__ = {
         "slug": slug,
         "mode": mode,
+        "caller": caller,
         "credentials": credentials,
         "target": target,
         "request": request or NoRequest(),

@@ -64,7 +64,7 @@ class Worker:
             self.channel.retire(reason)
         self.channel.finish(tag, payload)
 
-    def run(self, key: int, source: Any, slug: str, mode: str, supplied: Any, config: Any) -> Frame:
+    def run(self, key: int, source: Any, slug: str, about: Any, supplied: Any, config: Any) -> Frame:
         if source is not None:
             text, first_line, forget_others = source
             if forget_others:
@@ -73,7 +73,7 @@ class Worker:
         code = self.compiled[key]
         library.refresh()
         self.host.filename = code.co_filename
-        names = self.names = fence.fresh_globals(self.host, slug, mode, supplied, config)
+        names = self.names = fence.fresh_globals(self.host, slug, about, supplied, config)
         # Context variables hold such settings as the precision of `decimal`.
         Context().run(exec, code, names)
         if "result" not in names:

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::Event;
 
 use super::Converter;
+use crate::rights::Right;
 use crate::runtime::{Annotation, Figure};
 use crate::server::browser::audience::Audience;
 use crate::server::browser::chart;
@@ -61,7 +62,9 @@ impl<'a> Converter<'a> {
                     });
                 }
                 Annotation::Task { path, text } => {
-                    if let (Event::TaskListMarker(is_done), true) = (event, *at == reach) {
+                    if let (Event::TaskListMarker(is_done), true) = (event, *at == reach)
+                        && self.rights.may(Right::Poke, self.from)
+                    {
                         html = Some(self.checkbox(path, text, *is_done));
                     }
                 }
@@ -75,9 +78,14 @@ impl<'a> Converter<'a> {
         if self.audience == Audience::Public {
             return String::new();
         }
+        // The reader may have no right to an included node, so its button is pressed through the page.
+        let slug = match self.includers.first() {
+            Some(page) if !self.rights.may(Right::View, self.from) => *page,
+            _ => self.from,
+        };
         format!(
             r#"<div class="action" id="b-{id:x}"><button type="button" data-path="/api/press/{slug}?button={id:x}"{confirm}>{words}</button><div class="outcome" aria-live="polite" data-keep></div></div>"#,
-            slug = names::in_url(self.from),
+            slug = names::in_url(slug),
             confirm = if confirm { " data-confirm" } else { "" },
             words = Text(words),
         )

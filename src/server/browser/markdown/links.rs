@@ -9,27 +9,30 @@ use pulldown_cmark::LinkType;
 
 use super::anchor;
 use crate::node::{LinkTargets, attachment_type, local_path, stem_of};
+use crate::rights::{Right, Rights};
 use crate::runtime::Runtime;
-use crate::server::browser::audience::Audience;
+use crate::server::browser::audience::{Audience, files_opened_by};
 use crate::server::browser::html::{Text, view_path};
-use crate::server::names;
+use crate::server::{base_path, names};
 
 const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
 /// In each method, `from` is the node that the link is written in.
 pub(super) struct Links<'a> {
     audience: Audience,
+    rights: &'a Rights,
     runtime: &'a Runtime,
     nodes: OnceCell<Arc<LinkTargets>>,
     files: OnceCell<Arc<LinkTargets>>,
-    /// The files that each node opens to a reader who is not the owner.
+    /// The files that each node opens to a reader who may not peek at them.
     opened: HashMap<&'a str, HashSet<String>>,
 }
 
 impl<'a> Links<'a> {
-    pub fn new(audience: Audience, runtime: &'a Runtime) -> Self {
+    pub fn new(audience: Audience, rights: &'a Rights, runtime: &'a Runtime) -> Self {
         Self {
             audience,
+            rights,
             runtime,
             nodes: OnceCell::new(),
             files: OnceCell::new(),
@@ -70,11 +73,11 @@ impl<'a> Links<'a> {
             _ if stem_of(path).is_some() && !path.starts_with("//") => {
                 return self.open_node(stem_of(&local_path(from, url)?)?, &section);
             }
-            _ if path.starts_with(['/', '?']) => url.to_owned(),
+            _ if path.starts_with(['/', '?']) => base_path::resolve(url),
             // The browser would count it from the page that includes it.
             _ => match from.rsplit_once('/') {
                 Some((folder, _)) => format!("{}/{url}", view_path(folder)),
-                None => format!("/view/{url}"),
+                None => base_path::public(format_args!("/view/{url}")),
             },
         };
         Some(format!(r#"<a href="{}">"#, Text(&target)))
@@ -109,16 +112,12 @@ impl<'a> Links<'a> {
     }
 
     fn url_of_file(&mut self, from: &'a str, path: &str) -> Option<String> {
-        let (audience, runtime) = (self.audience, self.runtime);
-        if audience == Audience::Owner {
+        let (rights, runtime) = (self.rights, self.runtime);
+        if rights.may(Right::Peek, path) {
             return Some(view_path(path));
         }
-        let opened = self.opened.entry(from).or_insert_with(|| {
-            let node = audience
-                .on(from, runtime)
-                .and_then(|_| runtime.store().node(from).ok());
-            node.map(|node| node.open_attachments()).unwrap_or_default()
-        });
+        let opened =
+            (self.opened.entry(from)).or_insert_with(|| files_opened_by(from, rights, runtime));
         (opened.contains(path)).then(|| format!("{}?page={}", view_path(path), names::in_url(from)))
     }
 
@@ -131,7 +130,7 @@ impl<'a> Links<'a> {
         if slug.is_empty() {
             return Some(format!(r#"<a href="{place}">"#));
         }
-        self.audience.on(slug, self.runtime)?;
+        Audience::of(self.rights, slug, self.runtime)?;
         let class = if self.runtime.store().exists(slug) {
             ""
         } else {

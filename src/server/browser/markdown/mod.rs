@@ -13,6 +13,7 @@ use pulldown_cmark::{
 
 use super::audience::Audience;
 use super::html::Text;
+use crate::rights::Rights;
 use crate::runtime::{Annotation, Page, Runtime};
 use links::Links;
 
@@ -28,9 +29,15 @@ const WORKINGS: [&str; 7] = [
 ];
 
 /// `slug` is the node that the page is of.
-pub(super) fn to_html(page: &Page, slug: &str, audience: Audience, runtime: &Runtime) -> String {
+pub(super) fn to_html(
+    page: &Page,
+    slug: &str,
+    audience: Audience,
+    rights: &Rights,
+    runtime: &Runtime,
+) -> String {
     let (markdown, annotations) = repairs::apply(page.text(), page.annotations());
-    Converter::new(&markdown, &annotations, slug, audience, runtime).into_html()
+    Converter::new(&markdown, &annotations, slug, audience, rights, runtime).into_html()
 }
 
 /// The parser's events, made harmless.
@@ -46,6 +53,7 @@ struct Converter<'a> {
     /// Inside a result that is a string.
     keeps_line_breaks: bool,
     audience: Audience,
+    rights: &'a Rights,
     runtime: &'a Runtime,
     links: Links<'a>,
     /// How many links and images are open, and at which of those depths an `<a>` is.
@@ -71,6 +79,7 @@ impl<'a> Converter<'a> {
         annotations: &'a [(usize, Annotation)],
         from: &'a str,
         audience: Audience,
+        rights: &'a Rights,
         runtime: &'a Runtime,
     ) -> Self {
         Self {
@@ -82,8 +91,9 @@ impl<'a> Converter<'a> {
             includers: Vec::new(),
             keeps_line_breaks: false,
             audience,
+            rights,
             runtime,
-            links: Links::new(audience, runtime),
+            links: Links::new(audience, rights, runtime),
             link_depth: 0,
             anchor_depth: None,
         }
@@ -268,7 +278,7 @@ mod tests {
             pieces in prop::collection::vec(prop::sample::select(PIECES), 0..12),
         ) {
             let runtime = Runtime::new(Options::new("no-such-folder"));
-            let html = Converter::new(&pieces.concat(), &[], "a/b", Audience::Owner, &runtime).into_html();
+            let html = Converter::new(&pieces.concat(), &[], "a/b", Audience::Owner, &Rights::ALL, &runtime).into_html();
             for tag in html.split('<').skip(1) {
                 let name = tag.trim_start_matches('/').split([' ', '>']).next().unwrap();
                 prop_assert!(TAGS.split(' ').any(|known| known == name), "{}", html);

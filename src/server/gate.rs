@@ -1,0 +1,173 @@
+//! The one check of a request's rights, against what its entry in the route table needs.
+
+use hyper::http::request::Parts;
+
+use super::Server;
+use super::access::AccessHeaders;
+use super::browser::Audience;
+use super::dispatch::no_route;
+use super::request::decode;
+use super::routes::{Access, Route, Subject};
+use crate::error::{Error, ErrorKind, Result};
+use crate::node::{Metadata, attachment_type, split_target};
+use crate::rights::{Right, Rights};
+use crate::runtime::{Matched, entry_of, slug_of_fence};
+
+impl Server {
+    /// Sets `rights` to those of the request's key, and counts the request against its rate.
+    /// Refuses one that a page of another site or, without a token, a proxy has sent.
+    pub(super) fn identify(&self, route: &Route, head: &Parts, rights: &mut Rights) -> Result<()> {
+        if route.access == Access::Webhook {
+            return Ok(());
+        }
+        let headers = AccessHeaders::of(head);
+        if !self.keys.are_set() {
+            if !route.is_probe {
+                headers.check_not_proxied()?;
+            }
+            headers.check_host()?;
+        }
+        if route.is_same_origin && (route.is_page || !headers.is_admitted_by(&self.cors)) {
+            headers.check_origin(self.port)?;
+        }
+        if !self.keys.are_set() {
+            *rights = Rights::ALL;
+        } else if route.access != Access::Anyone {
+            // A browser sends a cookie or a remembered password whichever page is asking.
+            let key = match headers.is_from_other_origin(self.port) {
+                true => (headers.bearer_token()).and_then(|token| self.keys.by_token(token)),
+                false => (headers.authorization)
+                    .and_then(|header| self.keys.by_authorization(header.as_bytes()))
+                    .or_else(|| self.key_of_cookie(head)),
+            };
+            if let Some(key) = key {
+                *rights = key.rights.clone();
+                key.count_request()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the rights are enough for the route. `name` is its path's parameter, still
+    /// percent-encoded. The request's body has not been read yet.
+    pub(super) fn authorize(
+        &self,
+        (route, name): (&Route, &str),
+        matched: Option<&Matched>,
+        head: &Parts,
+        rights: &Rights,
+    ) -> Result<()> {
+        let require = |is_allowed: bool, lacked: std::fmt::Arguments<'_>| match is_allowed {
+            true => Ok(()),
+            false => Err(rights.refusal(lacked)),
+        };
+        match route.access {
+            Access::Webhook if matched.is_some() || self.is_webhook(name) => Ok(()),
+            Access::Webhook => Err(ErrorKind::NotFound.because("there is no such webhook")),
+            Access::Anyone => Ok(()),
+            _ if rights.is_admin() => Ok(()),
+            Access::Page => self.authorize_page(name, rights),
+            _ if rights.is_stranger() => Err(rights.refusal("a token")),
+            Access::Admin => Err(rights.refusal("the right `admin`")),
+            Access::AnyKey => Ok(()),
+            Access::SomeNode(right) => {
+                require(rights.may_some(right), format_args!("the right `{right}`"))
+            }
+            Access::Node(any_of, subject) => {
+                self.authorize_node(any_of, subject, &decode(name)?, rights)
+            }
+            Access::Buttons => {
+                let slug = &decode(name)?;
+                let audience = Audience::of(rights, slug, &self.runtime);
+                match rights.is_call_token() || audience.is_some_and(|it| it != Audience::Public) {
+                    true => Ok(()),
+                    false => Err(rights.refusal_of(Right::View, slug)),
+                }
+            }
+            Access::OwnRoute => {
+                let slugs = || matched.into_iter().flat_map(Matched::slugs);
+                if slugs().any(|slug| rights.may(Right::Call, slug)) {
+                    return Ok(());
+                }
+                Err(match slugs().find(|slug| rights.knows(slug)) {
+                    Some(slug) => rights.refusal_of(Right::Call, slug),
+                    None => no_route(head),
+                })
+            }
+        }
+    }
+
+    fn authorize_node(
+        &self,
+        any_of: &[Right],
+        subject: Subject,
+        name: &str,
+        rights: &Rights,
+    ) -> Result<()> {
+        let slug = match subject {
+            Subject::Slug => name,
+            Subject::Target => split_target(name).0,
+            Subject::Fence => slug_of_fence(name).unwrap_or(name),
+        };
+        if !any_of.iter().any(|right| rights.may(*right, slug)) {
+            return Err(rights.refusal_of(any_of[0], slug));
+        }
+        match subject {
+            Subject::Target => self.refuse_test(name, rights),
+            _ => Ok(()),
+        }
+    }
+
+    /// A suite may change anything, so only an admin calls one, by whatever name.
+    pub(super) fn refuse_test(&self, target: &str, rights: &Rights) -> Result<()> {
+        let (slug, section) = split_target(target);
+        if section.is_empty() || rights.is_admin() {
+            return Ok(());
+        }
+        let node = self.runtime.store().node(slug)?;
+        let is_test = entry_of(&node, section).is_ok_and(|fence| {
+            node.section_at(fence.line) == Some("test")
+                || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start))
+        });
+        match is_test {
+            true => Err(rights.refusal("the right `admin`, which running a `test` needs")),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether a file may be had depends on the page that links to it, so its handler decides.
+    fn authorize_page(&self, encoded_slug: &str, rights: &Rights) -> Result<()> {
+        let slug = &decode(encoded_slug).unwrap_or_default();
+        let is_allowed = rights.may(Right::View, slug)
+            || self.is_open(slug, "public", |it| it.public)
+            || (rights.may(Right::Call, slug)
+                && self.is_open(slug, "call_page", |it| it.call_page))
+            || attachment_type(slug).is_some();
+        match is_allowed {
+            true => Ok(()),
+            false => Err(rights.refusal_of(Right::View, slug)),
+        }
+    }
+
+    fn is_webhook(&self, encoded_slug: &str) -> bool {
+        decode(encoded_slug).is_ok_and(|slug| self.is_open(&slug, "webhook", |it| it.webhook))
+    }
+
+    /// Whether a metadata key opens a node to strangers. To them, a node that is closed, one that
+    /// is broken and one that is absent look the same.
+    fn is_open(&self, slug: &str, key: &str, is_on: fn(&Metadata) -> bool) -> bool {
+        let opens = || {
+            let node = self.runtime.store().find(slug)?;
+            node.map_or(Ok(false), |node| Ok(is_on(node.metadata()?)))
+        };
+        // With a colon, the call would go to a section of another node.
+        !slug.contains(':')
+            && opens().unwrap_or_else(|error: Error| {
+                if self.runtime.store().exists(slug) {
+                    let error = error.to_string();
+                    tracing::warn!(error, "can't tell whether `{key}` is set");
+                }
+                false
+            })
+    }
+}

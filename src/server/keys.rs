@@ -1,0 +1,208 @@
+//! The server's keys: which one a token or a cookie stands for, and where a token appears in a request.
+
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use foldhash::HashMap;
+use parking_lot::RwLock;
+use percent_encoding::percent_decode;
+use ring::digest::{SHA256, digest};
+use ring::hmac;
+use subtle::ConstantTimeEq;
+
+use super::rate::{Rate, RateLimiter};
+use crate::error::{ErrorKind, Result};
+use crate::formats::hex;
+use crate::rights::{Grants, Patterns, Rights};
+
+/// A key as the operator has given it.
+pub(crate) struct KeyDefinition {
+    pub token: String,
+    pub grants: Grants,
+    pub rate: Option<Rate>,
+}
+
+pub(crate) struct Keys {
+    /// `None` for a server that asks for no token.
+    table: Option<RwLock<Table>>,
+}
+
+pub(super) struct Key {
+    pub rights: Rights,
+    /// What a browser is given when it signs in. It is a signature of the key's definition, made with
+    /// the token. So it outlasts a restart, and stops working when anything about the key changes.
+    pub cookie: String,
+    limiter: Option<RateLimiter>,
+}
+
+#[derive(Default)]
+struct Table {
+    by_name: HashMap<String, Arc<Key>>,
+    by_token: HashMap<Digest, Arc<Key>>,
+    by_cookie: HashMap<Digest, Arc<Key>>,
+    token_lengths: BTreeSet<usize>,
+}
+
+/// The SHA-256 of a secret. Only these are looked up, so the time taken tells nothing of a token.
+struct Digest([u8; 32]);
+
+impl Keys {
+    /// For a server that asks for no token.
+    pub fn none() -> Self {
+        Self { table: None }
+    }
+
+    pub fn new(definitions: Vec<KeyDefinition>) -> Result<Self> {
+        let table = Some(Table::new(definitions, &Table::default())?.into());
+        Ok(Self { table })
+    }
+
+    /// A key that hasn't changed keeps its count of requests.
+    pub(super) fn replace(&self, definitions: Vec<KeyDefinition>) -> Result<()> {
+        if let Some(table) = &self.table {
+            let new = Table::new(definitions, &table.read())?;
+            *table.write() = new;
+        }
+        Ok(())
+    }
+
+    pub fn are_set(&self) -> bool {
+        self.table.is_some()
+    }
+
+    pub(super) fn by_token(&self, token: &[u8]) -> Option<Arc<Key>> {
+        let digest = Digest::of(token);
+        self.table.as_ref()?.read().by_token.get(&digest).cloned()
+    }
+
+    pub(super) fn by_cookie(&self, cookie: &str) -> Option<Arc<Key>> {
+        let digest = Digest::of(cookie.as_bytes());
+        self.table.as_ref()?.read().by_cookie.get(&digest).cloned()
+    }
+
+    /// The key whose token is the bearer token, or the Basic password.
+    pub(super) fn by_authorization(&self, header: &[u8]) -> Option<Arc<Key>> {
+        if let Some(token) = after_scheme("bearer ", header) {
+            return self.by_token(token);
+        }
+        let pair = basic_credentials(header)?;
+        let colon = pair.iter().position(|byte| *byte == b':')?;
+        self.by_token(&pair[colon + 1..])
+    }
+
+    /// Whether the key of these rights has been changed or removed since they were looked up.
+    pub(super) fn has_revoked(&self, rights: &Rights) -> bool {
+        let Some((table, name)) = self.table.as_ref().zip(rights.name()) else {
+            return false;
+        };
+        !(table.read().by_name.get(name)).is_some_and(|key| key.rights.is_same_key(rights))
+    }
+
+    /// The pages that any key's `view` names.
+    pub(super) fn viewed(&self) -> Patterns {
+        let table = self.table.as_ref().map(RwLock::read);
+        let keys = table.iter().flat_map(|table| table.by_name.values());
+        let distinct: BTreeSet<_> = keys.flat_map(|key| key.rights.viewed()).collect();
+        distinct.into_iter().collect()
+    }
+
+    /// Whether a header or a cookie holds a token: plain, percent-encoded or as Basic credentials.
+    pub(super) fn appear_in(&self, text: &[u8]) -> bool {
+        let Some(table) = self.table.as_ref().map(RwLock::read) else {
+            return false;
+        };
+        table.has_token_in(text)
+            || (text.contains(&b'%')
+                && table.has_token_in(&percent_decode(text).collect::<Vec<_>>()))
+            || basic_credentials(text).is_some_and(|pair| table.has_token_in(&pair))
+    }
+}
+
+impl Key {
+    /// Counts a request against the key's rate.
+    pub fn count_request(&self) -> Result<()> {
+        self.limiter.as_ref().map_or(Ok(()), RateLimiter::count)
+    }
+}
+
+impl Table {
+    fn new(definitions: Vec<KeyDefinition>, old: &Self) -> Result<Self> {
+        let mut table = Self::default();
+        for definition in definitions {
+            let (token, name) = (definition.token, definition.grants.name.clone());
+            let described = format!("{:?} {:?}", definition.grants, definition.rate);
+            let secret = hmac::Key::new(hmac::HMAC_SHA256, token.as_bytes());
+            let cookie = hex(hmac::sign(&secret, described.as_bytes()).as_ref());
+            let cookie_digest = Digest::of(cookie.as_bytes());
+            let key = old.by_cookie.get(&cookie_digest).cloned();
+            let key = key.unwrap_or_else(|| {
+                Arc::new(Key {
+                    rights: Rights::of_key(definition.grants),
+                    limiter: definition.rate.map(RateLimiter::new),
+                    cookie,
+                })
+            });
+            let token_digest = Digest::of(token.as_bytes());
+            if let Some(other) = table.by_token.insert(token_digest, key.clone()) {
+                let other = other.rights.name().unwrap_or_default();
+                let message = format!("the keys `{other}` and `{name}` have the same token");
+                return Err(ErrorKind::BadRequest.because(message));
+            }
+            if table.by_name.insert(name.clone(), key.clone()).is_some() {
+                return Err(ErrorKind::BadRequest
+                    .because(format!("two keys are named `{name}`"))
+                    .with_hint("MOONFENCE_TOKEN is `admin`, and MOONFENCE_CALL_TOKEN is `call`"));
+            }
+            table.by_cookie.insert(cookie_digest, key);
+            table.token_lengths.insert(token.len());
+        }
+        Ok(table)
+    }
+
+    /// Whether the text holds a token, other than as a part of a longer word.
+    fn has_token_in(&self, text: &[u8]) -> bool {
+        let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        self.token_lengths.iter().any(|&length| {
+            text.windows(length.max(1)).enumerate().any(|(at, window)| {
+                !at.checked_sub(1).is_some_and(is_letter)
+                    && !is_letter(at + length)
+                    && self.by_token.contains_key(&Digest::of(window))
+            })
+        })
+    }
+}
+
+impl Digest {
+    fn of(secret: &[u8]) -> Self {
+        let mut bytes = [0; 32];
+        bytes.copy_from_slice(digest(&SHA256, secret).as_ref());
+        Self(bytes)
+    }
+}
+
+impl PartialEq for Digest {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ct_eq(&other.0).into()
+    }
+}
+
+impl Eq for Digest {}
+
+impl Hash for Digest {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(&self.0);
+    }
+}
+
+/// The decoded `name:password`.
+fn basic_credentials(authorization: &[u8]) -> Option<Vec<u8>> {
+    let encoded = after_scheme("basic ", authorization)?;
+    BASE64_STANDARD.decode(encoded).ok()
+}
+
+pub(super) fn after_scheme<'a>(scheme: &str, authorization: &'a [u8]) -> Option<&'a [u8]> {
+    let (start, rest) = authorization.split_at_checked(scheme.len())?;
+    (start.eq_ignore_ascii_case(scheme.as_bytes())).then_some(rest.trim_ascii())
+}

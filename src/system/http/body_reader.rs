@@ -1,0 +1,148 @@
+//! Reads the body of a reply as it arrives, for `stream = true`.
+
+use std::io::Write;
+use std::mem::take;
+
+use bytes::Bytes;
+use flate2::write::MultiGzDecoder;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Response, gzip};
+use crate::budget::Intake;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::describe_size;
+
+/// It asks the network for more only when it has handed over all that it holds, so a slow fence
+/// slows the sender. Dropping it closes the connection.
+pub(crate) struct BodyReader {
+    incoming: Option<Incoming>,
+    decoder: Option<MultiGzDecoder<Vec<u8>>>,
+    /// What has come, and is still to be unpacked.
+    received: Bytes,
+    ready: Bytes,
+    /// The method and the URL, for errors.
+    request: String,
+    /// The most bytes of a chunk or a line.
+    limit: usize,
+    /// When the request's own timeout ends.
+    deadline: Option<Instant>,
+}
+
+impl BodyReader {
+    /// Takes over the reply's body, which is `incoming` unless it has been read already.
+    pub(super) fn new(
+        reply: &mut Response,
+        incoming: Option<Incoming>,
+        request: String,
+        limit: usize,
+        deadline: Option<Instant>,
+    ) -> Self {
+        let incoming = incoming.filter(|body| !body.is_end_stream());
+        let is_packed = incoming.is_some() && gzip::is_declared(reply);
+        if is_packed {
+            reply.headers.remove(CONTENT_ENCODING);
+            reply.headers.remove(CONTENT_LENGTH);
+        }
+        Self {
+            incoming,
+            decoder: is_packed.then(|| MultiGzDecoder::new(Vec::new())),
+            received: Bytes::new(),
+            ready: take(&mut reply.body),
+            request,
+            limit,
+            deadline,
+        }
+    }
+
+    /// Whatever has come, or `None` at the end.
+    pub async fn chunk(&mut self) -> Result<Option<Vec<u8>>> {
+        let has_more = self.fill().await?;
+        Ok(has_more.then(|| self.take_ready().into()))
+    }
+
+    /// One or more whole lines with their line ends, or `None` at the end. The last may have no line end.
+    pub async fn lines(&mut self, mut intake: Intake) -> Result<Option<Vec<u8>>> {
+        let mut lines = Vec::new();
+        while self.fill().await? {
+            let first_end = memchr::memchr(b'\n', &self.ready);
+            if lines.len() + first_end.unwrap_or(self.ready.len()) > self.limit {
+                let why = format!("a line of the reply is over {}", describe_size(self.limit));
+                let error = self.error(ErrorKind::Limit, &why);
+                return Err(error.with_hint("read it with `chunks()`, or raise --max-output"));
+            }
+            // No more than the limit is taken, so that no later line can be over it unseen.
+            let within = &self.ready[..self.ready.len().min(self.limit.saturating_add(1))];
+            let last_end = memchr::memrchr(b'\n', within);
+            let length = last_end.map_or(within.len(), |at| at + 1);
+            intake.expect(lines.len() + length).await?;
+            lines.extend_from_slice(&self.ready.split_to(length));
+            if last_end.is_some() {
+                break;
+            }
+        }
+        Ok(Some(lines).filter(|lines| !lines.is_empty()))
+    }
+
+    fn take_ready(&mut self) -> Bytes {
+        self.ready.split_to(self.ready.len().min(self.limit))
+    }
+
+    /// Waits until some bytes are ready. False at the end.
+    async fn fill(&mut self) -> Result<bool> {
+        while self.ready.is_empty() {
+            let has_ended = self.received.is_empty() && !self.receive().await?;
+            let unpacked = match (&mut self.decoder, has_ended) {
+                (None, true) => return Ok(false),
+                (None, false) => Ok(take(&mut self.received)),
+                (Some(decoder), true) => {
+                    let rest = decoder
+                        .try_finish()
+                        .map(|()| take(decoder.get_mut()).into());
+                    self.decoder = None;
+                    rest
+                }
+                (Some(decoder), false) => {
+                    let stride = self.received.len().min(gzip::STRIDE);
+                    (decoder.write_all(&self.received.split_to(stride)))
+                        .and_then(|()| decoder.flush())
+                        .map(|()| take(decoder.get_mut()).into())
+                }
+            };
+            self.ready = unpacked.map_err(|why| {
+                let why = format!("its gzip can't be unpacked: {why}");
+                self.error(ErrorKind::FenceError, &why)
+            })?;
+        }
+        Ok(true)
+    }
+
+    async fn receive(&mut self) -> Result<bool> {
+        let Some(incoming) = &mut self.incoming else {
+            return Ok(false);
+        };
+        let frame = match self.deadline {
+            Some(deadline) => timeout_at(deadline, incoming.frame()).await,
+            None => Ok(incoming.frame().await),
+        };
+        match frame {
+            Ok(Some(Ok(frame))) => self.received = frame.into_data().unwrap_or_default(),
+            Ok(None) => self.incoming = None,
+            Ok(Some(Err(why))) => {
+                let why = format!("the reply was cut short: {why}");
+                return Err(self.error(ErrorKind::FenceError, &why));
+            }
+            Err(_) => {
+                let why = "the reply didn't end within its timeout";
+                return Err(self.error(ErrorKind::Timeout, why));
+            }
+        }
+        Ok(self.incoming.is_some())
+    }
+
+    fn error(&self, kind: ErrorKind, why: &str) -> Error {
+        kind.because(format!("{}: {why}", self.request))
+    }
+}
