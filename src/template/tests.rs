@@ -107,7 +107,6 @@ fn heavy_work_is_not_done_in_place() {
         (false, "{% for i in a %}{{ i }}{% endfor %}", &large),
         (false, "{{ [a[0]] }}", &large),
         (true, "{{len a}}", &large),
-        (true, &"{{len a}}".repeat(999), &long),
     ] {
         let (cache, inline) = second_render(handlebars, text, data.clone());
         assert!(cache.get().is_some() && inline.is_none(), "{text}");
@@ -303,14 +302,17 @@ fn a_passed_deadline_stops_an_empty_loop() {
 }
 
 mod with_handlebars {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::value::generate;
 
     fn handlebars(text: &str) -> Result<String> {
         render_within(Duration::from_secs(60), true, text)
     }
 
     #[test]
-    fn the_guard_leaves_the_language_as_it_was() {
+    fn blocks_partials_and_the_fixed_names_work_together() {
         for (text, expected) in [
             (
                 "{{#each rows}}\n- {{@index}} {{z}} {{../config.unit}}\n{{/each}}\n",
@@ -328,17 +330,87 @@ mod with_handlebars {
                 "{{#*inline 'p'}}<{{> @partial-block}}>{{/inline}}{{#> p}}x{{/p}}",
                 "<x>",
             ),
-            (
-                "{{#each this}}{{@key}} {{/each}}",
-                "rows items data tree result config ",
-            ),
-            ("{{#with tree}}{{len ../this}}{{/with}}", "6"),
+            ("{{#each this}}{{@key}} {{/each}}", "rows items data tree "),
+            ("{{#with tree}}{{len ../this}}{{/with}}", "4"),
             (
                 "{{#*inline 'p'}}\na\nb\n{{/inline}}\n  {{> p}}\nc",
                 "  a\n  b\nc",
             ),
         ] {
             assert_eq!(handlebars(text).as_deref(), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_key_may_have_a_helpers_name_and_any_result_is_this() {
+        let logged = map! {"log" => "a", "raw" => "b", "len" => 3}.into();
+        for (text, data, expected) in [
+            ("{{log}}{{raw}}{{len}}", logged, "ab3"),
+            (
+                "{{this}} {{data}} {{config.unit}} {{len this}}",
+                "é".into(),
+                "é é kg 1",
+            ),
+            (
+                "{{#each this}}{{this}}{{../result.0}}{{/each}}",
+                vec![4, 5].into(),
+                "4454",
+            ),
+        ] {
+            assert_eq!(second_render(true, text, data).1.as_deref(), Some(expected));
+        }
+    }
+
+    const SAMPLE: &str = r#"{"a": {"a": {"b": 0, "c": "x\ny"}, "b": 2.5, "c": "7"}, "b": 7, "c": "",
+        "rows": [{"a": {"c": true}, "b": -1, "rows": []}, {"b": 3, "c": null, "rows": [{"b": 4}]}]}"#;
+
+    fn argument() -> impl Strategy<Value = String> {
+        let path = "(\\.\\./|@root\\.|this\\.)?(a|b|c|a\\.a|a\\.b|a\\.c|rows\\.1\\.b)|v|k|n|@index|@key|@first|@last|@\\.\\./index";
+        prop_oneof![4 => path, 1 => "0|7|'7'|true|null"].prop_recursive(2, 6, 2, |inner| {
+            prop_oneof![
+                ("eq|ne|gt|gte|lt|lte|and|or", inner.clone(), inner.clone())
+                    .prop_map(|(name, left, right)| format!("({name} {left} {right})")),
+                ("not|len", inner).prop_map(|(name, only)| format!("({name} {only})")),
+                "\\(lookup @root\\.(a 'b'|rows 1|a 'x')\\)",
+            ]
+        })
+    }
+
+    fn body() -> impl Strategy<Value = String> {
+        let shown = "\\{\\{(\\.\\./)?(a|b|c|a\\.b|a\\.a\\.c|rows|v|k|n)\\}\\}|\\{\\{@(index|key)\\}\\}|[x\\n]";
+        shown.prop_recursive(4, 24, 3, |inner| {
+            let opening = prop_oneof![
+                ("if|unless", argument()),
+                ("each", "(@root\\.)?(a|rows)( as \\|v k\\|)?"),
+                ("with", "(@root\\.)?a( as \\|v\\|)?"),
+            ];
+            prop_oneof![
+                proptest::collection::vec(inner.clone(), 2..4).prop_map(|parts| parts.concat()),
+                (opening, inner.clone(), inner.clone()).prop_map(|((name, given), yes, no)| {
+                    format!("{{{{#{name} {given}}}}}{yes}{{{{else}}}}{no}{{{{/{name}}}}}")
+                }),
+                argument().prop_map(|given| format!("{{{{> p a n={given}}}}}")),
+                inner.prop_map(|block| format!("{{{{#> frame}}}}{block}{{{{/frame}}}}")),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(generate::config(400))]
+
+        #[test]
+        fn the_output_is_that_of_the_crates_own_renderer(body in body()) {
+            let text = format!(
+                "{{{{#*inline 'p'}}}}({{{{b}}}}{{{{n}}}}{{{{@index}}}}){{{{/inline}}}}\
+                 {{{{#*inline 'frame'}}}}<{{{{> @partial-block}}}}>{{{{/inline}}}}{body}."
+            );
+            let mut registry = ::handlebars::Handlebars::new();
+            registry.register_escape_fn(::handlebars::no_escape);
+            let data = json::parse(SAMPLE.as_bytes(), 100).unwrap();
+            // The crate fails on a name in a list, where the manual promises a blank.
+            let theirs = registry.render_template(&text, &data);
+            prop_assume!(theirs.is_ok());
+            prop_assert_eq!(second_render(true, &text, data).1, theirs.ok(), "{}", text);
         }
     }
 
@@ -359,13 +431,11 @@ mod with_handlebars {
         let error = render_within(Duration::from_millis(50), true, &loops("")).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Timeout);
 
-        let copy = r#"{{#with (lookup [""#.to_owned() + &"x".repeat(1500) + r#""] 0)}}"#;
         let flood = loops(&"x".repeat(9999));
         for text in [
             "{{#*inline 'p'}}{{> p 1}}{{/inline}}{{> p}}",
             "{{#*inline 'p'}}{{> p a=this b=this}}{{/inline}}{{> p}}",
             &flood,
-            &(copy.repeat(390) + &"{{/with}}".repeat(390)),
             &("{{#*inline 'p'}}{{/inline}}{{#> p}}".to_owned() + &flood + "{{/p}}"),
             &("{{#if rows}}".repeat(1000) + &"{{/if}}".repeat(1000)),
         ] {

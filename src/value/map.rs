@@ -57,15 +57,6 @@ impl Map {
         self.position(key).map(|at| &self.entries[at].1)
     }
 
-    pub(crate) fn get_with_position(&self, key: &str) -> Option<(usize, &Value)> {
-        self.position(key).map(|at| (at, &self.entries[at].1))
-    }
-
-    /// Panics if the map has no such position.
-    pub(crate) fn value_at(&self, position: usize) -> &Value {
-        &self.entries[position].1
-    }
-
     /// The value of a key, to change it.
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
         self.position(key).map(|at| &mut self.entries[at].1)
@@ -109,9 +100,8 @@ impl Map {
     /// faster than building the value elsewhere and moving it here.
     #[inline]
     pub(crate) fn push_null(&mut self, key: &str) -> &mut Value {
-        let (last, blank) = (self.entries.len(), || (Key::const_new(""), Value::Null));
-        self.entries.resize_with(last + 1, blank);
-        self.entries[last].0.push_str(key);
+        let last = self.entries.len();
+        self.entries.push((Key::new(key), Value::Null));
         if last >= LINEAR_SEARCH_LIMIT {
             self.index_last();
         }

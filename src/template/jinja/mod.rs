@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use minijinja::machinery::{self, Instruction, Instructions};
-use minijinja::{AutoEscape, Environment, ErrorKind as Cause};
+use minijinja::{AutoEscape, Environment, ErrorKind as Cause, Output, State, Value as Dynamic};
 
 use self::guard::Guard;
 use super::{
@@ -35,6 +35,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     builtins::install(&mut environment);
     order::install(&mut environment);
     environment.add_global(program::ONE, 1);
+    environment.set_formatter(print);
     environment
 });
 
@@ -102,6 +103,19 @@ impl Program for Compiled {
         }
         Ok(())
     }
+}
+
+/// Text and integers are most of what is printed, and need none of `std::fmt`'s slow machinery.
+fn print(out: &mut Output, state: &mut State, value: &Dynamic) -> Result<(), minijinja::Error> {
+    if *state.auto_escape() != AutoEscape::None {
+        return minijinja::escape_formatter(out, state, value);
+    }
+    let integer = || value.is_integer().then(|| value.as_i64()).flatten();
+    Ok(match (value.as_str(), integer()) {
+        (Some(text), _) => out.write_str(text),
+        (_, Some(number)) => out.write_str(itoa::Buffer::new().format(number)),
+        _ => write!(out, "{value}"),
+    }?)
 }
 
 /// Fuel is never given back, so it covers twice what may be held at once.

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, State, Value as Dynamic};
 use parking_lot::Mutex;
+use yoke::{Yoke, Yokeable};
 
 use super::measured::Extent;
 use crate::template::Subject;
@@ -30,53 +31,30 @@ struct Variables {
     long_strings: Mutex<HashMap<usize, Dynamic>>,
 }
 
-/// A list or a map in the subject. minijinja's values can't borrow, so it holds the path there.
+/// A list or a map in the subject. minijinja's values can't borrow, so it keeps the subject alive.
 pub(super) struct View {
-    variables: Arc<Variables>,
-    path: Path,
+    container: Yoke<Container<'static>, Arc<Variables>>,
     extent: OnceLock<Extent>,
 }
 
-enum Path {
-    Data,
-    Config,
-    /// The position of an entry of the data.
-    InData(usize),
-    /// The position of an item or an entry, which is quicker to follow than a key.
-    In(Arc<View>, usize),
-}
-
+#[derive(Clone, Copy, Yokeable)]
 enum Container<'a> {
     List(&'a [Value]),
     Map(&'a Map),
 }
 
-impl<'a> Container<'a> {
-    fn of(value: &'a Value) -> Self {
-        match value {
-            Value::Map(map) => Self::Map(map),
-            other => Self::List(other.as_list().unwrap_or_default()),
-        }
-    }
-
-    fn child(self, position: usize) -> Self {
-        Self::of(match self {
-            Self::List(items) => &items[position],
-            Self::Map(map) => map.value_at(position),
-        })
-    }
-}
-
 impl Variables {
-    fn convert(self: &Arc<Self>, value: &Value, path: impl FnOnce() -> Path) -> Dynamic {
-        match value {
+    /// Lists and maps become views. Anything else is converted, and comes back as the error.
+    fn open<'a>(&self, value: Option<&'a Value>) -> Result<Container<'a>, Option<Dynamic>> {
+        Err(Some(match value.ok_or(None)? {
+            Value::List(items) => return Ok(Container::List(items)),
+            Value::Map(map) => return Ok(Container::Map(map)),
             Value::Null => ().into(),
             Value::Bool(flag) => (*flag).into(),
             Value::Int(number) => (*number).into(),
             Value::Float(number) => (*number).into(),
             Value::String(text) | Value::Datetime(text) => self.string(text),
-            Value::List(_) | Value::Map(_) => self.view(path()),
-        }
+        }))
     }
 
     fn string(&self, text: &str) -> Dynamic {
@@ -87,14 +65,6 @@ impl Variables {
         let entry = converted.entry(text.as_ptr().addr());
         entry.or_insert_with(|| text.into()).clone()
     }
-
-    fn view(self: &Arc<Self>, path: Path) -> Dynamic {
-        Dynamic::from_object(View {
-            variables: self.clone(),
-            path,
-            extent: OnceLock::new(),
-        })
-    }
 }
 
 impl Object for Variables {
@@ -103,15 +73,14 @@ impl Object for Variables {
     }
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Dynamic> {
-        let data = self.subject.data();
-        Some(match name {
-            "data" | "result" => self.convert(data, || Path::Data),
-            "config" => self.view(Path::Config),
-            _ => {
-                let (position, value) = data.as_map()?.get_with_position(name)?;
-                self.convert(value, || Path::InData(position))
+        View::or_scalar(Yoke::try_attach_to_cart(self.clone(), |variables| {
+            let subject = &variables.subject;
+            match name {
+                "data" | "result" => variables.open(Some(subject.data())),
+                "config" => Ok(Container::Map(subject.config())),
+                _ => variables.open(subject.data().get(name)),
             }
-        })
+        }))
     }
 }
 
@@ -124,13 +93,26 @@ impl View {
     }
 
     fn container(&self) -> Container<'_> {
-        let subject = &self.variables.subject;
-        match &self.path {
-            Path::Config => Container::Map(subject.config()),
-            Path::Data => Container::of(subject.data()),
-            Path::InData(position) => Container::of(subject.data()).child(*position),
-            Path::In(outer, position) => outer.container().child(*position),
-        }
+        *self.container.get()
+    }
+
+    fn child(
+        &self,
+        find: impl for<'a> FnOnce(Container<'a>) -> Option<&'a Value>,
+    ) -> Option<Dynamic> {
+        let variables = self.container.backing_cart();
+        let open = self
+            .container
+            .try_map_project_cloned(|container, _| variables.open(find(*container)));
+        Self::or_scalar(open)
+    }
+
+    fn or_scalar(
+        opened: Result<Yoke<Container<'static>, Arc<Variables>>, Option<Dynamic>>,
+    ) -> Option<Dynamic> {
+        let extent = OnceLock::new();
+        let view = |container| Some(Dynamic::from_object(Self { container, extent }));
+        opened.map_or_else(|scalar| scalar, view)
     }
 }
 
@@ -146,29 +128,25 @@ impl Object for View {
         if let Some(key) = key.as_str() {
             return self.get_value_by_str(key);
         }
-        let (Container::List(items), index) = (self.container(), key.as_usize()?) else {
-            return None;
-        };
-        let path = || Path::In(self.clone(), index);
-        Some(self.variables.convert(items.get(index)?, path))
+        self.child(|container| match container {
+            Container::List(items) => items.get(key.as_usize()?),
+            Container::Map(_) => None,
+        })
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Dynamic> {
-        let Container::Map(map) = self.container() else {
-            return None;
-        };
-        let (position, value) = map.get_with_position(key)?;
-        Some(
-            self.variables
-                .convert(value, || Path::In(self.clone(), position)),
-        )
+        self.child(|container| match container {
+            Container::List(_) => None,
+            Container::Map(map) => map.get(key),
+        })
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
         match self.container() {
             Container::List(items) => Enumerator::Seq(items.len()),
             Container::Map(map) => {
-                Enumerator::Values(map.keys().map(|key| self.variables.string(key)).collect())
+                let variables = self.container.backing_cart();
+                Enumerator::Values(map.keys().map(|key| variables.string(key)).collect())
             }
         }
     }
