@@ -198,7 +198,7 @@ fn a_query_calls_the_node_unless_another_site_or_a_side_effect_is_involved() {
         .request("GET", "/view/n?x=b")
         .header("Sec-Fetch-Site", "cross-site");
     for page in [foreign.send(), server.get("/view/effect?x=b")] {
-        assert!(!page.has(r#"value="b""#).body.contains("got b"));
+        assert!(!page.has(">\nb</textarea>").body.contains("got b"));
     }
 }
 
