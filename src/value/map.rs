@@ -149,7 +149,7 @@ impl Map {
     }
 
     #[inline(always)]
-    fn position(&self, key: &str) -> Option<usize> {
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
         if let Some(positions) = &self.positions {
             return positions.get(key).copied();
         }

@@ -199,9 +199,7 @@ fn length(collection: &Value) -> usize {
 fn position(collection: &Value, step: &Step) -> Option<usize> {
     match (collection, step) {
         (Value::List(_), Step::Index(index)) => Some(*index),
-        (Value::Map(map), Step::Key(key)) => {
-            Some(map.get_with_position(key).map_or(map.len(), |(at, _)| at))
-        }
+        (Value::Map(map), Step::Key(key)) => Some(map.position(key).unwrap_or(map.len())),
         _ => None,
     }
 }
