@@ -33,11 +33,12 @@ pub(crate) struct Folder {
     /// Whether words have been searched for.
     pub(super) has_searched: AtomicBool,
     nodes: FileCache<NodeRef>,
-    modules: FileCache<Arc<Module>>,
+    /// `None` is a file just found absent, as that of `require("json")` is for every call.
+    modules: FileCache<Option<Arc<Module>>>,
     listing: Mutex<Option<(Instant, Arc<[String]>)>>,
 }
 
-impl Version for Arc<Module> {}
+impl Version for Option<Arc<Module>> {}
 
 impl Folder {
     pub fn new(root: PathBuf, limits: Limits, dialects: Dialects) -> Self {
@@ -114,16 +115,18 @@ impl Folder {
     }
 
     pub(super) fn module(&self, name: &str) -> Result<Option<Arc<Module>>> {
-        self.modules.get(name, |now| {
+        let found = self.modules.get(name, |now| {
             let file = Module::file_of(name)?;
             let path = self.root.join(&file);
             let read = || disk::read(&self.root, &path, self.limits.file_size);
-            self.modules
-                .load((name, Stamp::of(&path)), now, read, |bytes| {
-                    let text = decode_text(bytes).map_err(|error| error.context(&file))?;
-                    Ok(Module::new(file, text))
-                })
-        })
+            let parse = |bytes: &[u8]| {
+                let text = decode_text(bytes).map_err(|error| error.context(&file))?;
+                Ok(Some(Module::new(file, text)))
+            };
+            let loaded = (self.modules).load((name, Stamp::of(&path)), now, read, parse)?;
+            Ok(Some(loaded.flatten()))
+        });
+        found.map(Option::flatten)
     }
 
     pub(super) fn forget_nodes_outside(&self, snapshot: &Snapshot) {
