@@ -24,6 +24,16 @@ const SMALL: usize = 32 * 1024;
 impl Stack<'_> {
     /// The value at an index, which errors call `name`.
     pub fn read_value(&mut self, at: Index, name: &str, limits: &Limits) -> Result<Value, Error> {
+        // Most arguments are names or are left out, and need no walk.
+        match self.item(at) {
+            Item::Null => return Ok(Value::Null),
+            Item::Text(bytes) if bytes.len() < limits.output_size.min(SMALL) / 2 => {
+                if let Some(Text { text, .. }) = Text::of(bytes) {
+                    return Ok(text.into());
+                }
+            }
+            _ => {}
+        }
         let (value, _) = self.read(at, name, limits, Tree::default)?;
         Ok(value)
     }
