@@ -1,44 +1,50 @@
--- What a fence sees as its globals: a fresh table, which falls back on `base` for functions, and
--- gets its own copy of a library when the fence first names it.
+-- What a fence sees as its globals. The table and the libraries in it are shared: all calls use the
+-- same ones, and what a call writes to them is rolled back when it ends.
 
 ---@type Runtime
 local runtime = ...
 local native, nodes = runtime.native, runtime.library("nodes")
 local raw_getmetatable, raw_setmetatable = native.originals.getmetatable, native.originals.setmetatable
+local first_use, is_unchanged = native.first_use, native.is_unchanged
 
-local base = {}
-for name, value in pairs(_G) do
-  if type(value) ~= "table" then
-    base[name] = value
-  end
+---The functions and the loaded libraries, by name, as every call finds them.
+---@type table<string, any>
+local built_in = {}
+
+---Fences get a copy, so that their changes don't reach the runtime's own Lua.
+---@param name string
+---@return table
+local function library(name)
+  built_in[name] = built_in[name] or native.share(native.copy(runtime.library(name)))
+  return built_in[name]
 end
 
----Makes the globals that are tables, of which each call needs its own.
-local makers = { _G = native.globals }
-
----The libraries that have been loaded, and need only be copied.
-local loaded, adopt = {}, native.adopt
+---Makes each global that is put in place only when a call first names it.
+---@type table<string, fun(name: string): table>
+local makers = {}
 
 for name in pairs(runtime.library_names) do
-  makers[name] = function()
-    loaded[name] = runtime.library(name)
-    return native.copy(loaded[name])
+  if rawget(_G, name) then
+    library(name)
+  else
+    makers[name] = library
   end
 end
-
-local strings = raw_getmetatable("")
-strings.__metatable = "string"
-
-runtime.after_call(function()
-  strings.__index = string
-end)
-
----A function that a fence adds to its copy is a method of strings too.
-function makers.string()
-  native.needs_undo()
-  strings.__index = native.copy(string)
-  return strings.__index
+for name, value in pairs(_G) do
+  if type(value) ~= "table" then
+    built_in[name] = value
+  end
 end
+for name, call in pairs(runtime.hosted[""] or {}) do
+  built_in[name], makers[name] = call, nil
+end
+
+local globals = native.copy(built_in)
+globals._G, globals.config = globals, false
+
+-- A function that a fence adds to `string` is a method of strings too.
+local strings = raw_getmetatable("")
+strings.__metatable, strings.__index = "string", library("string")
 
 function makers.graph()
   return { config = native.config() }
@@ -63,13 +69,9 @@ function makers.context()
   if next(context.request) == nil then
     raw_setmetatable(context.request, no_request)
   end
-  context.graph = native.globals().graph
+  context.graph = globals.graph
   context.registry = native.copy(registry)
   return context
-end
-
-for name, call in pairs(runtime.hosted[""] or {}) do
-  base[name], makers[name] = call, nil
 end
 
 ---A call is given each of these tables once at most. So after `url = nil`, `url` stays nil.
@@ -80,66 +82,43 @@ for name in pairs(makers) do
   bits[name], next_bit = next_bit, next_bit << 1
 end
 
-local base_metatable = {}
-raw_setmetatable(base, base_metatable)
+local metatable = { native.shapes.map }
 
-function base_metatable.__index(_, name)
-  local library = loaded[name]
-  if library then
-    return adopt(name, library, bits[name])
-  end
-  local make = makers[name]
-  if make and native.first_use(bits[name]) then
-    local value = make()
-    rawset(native.globals(), name, value)
+function metatable.__index(_, name)
+  local bit = bits[name]
+  if bit and first_use(bit) then
+    local value = built_in[name] or makers[name](name)
+    rawset(globals, name, value)
     return value
   end
 end
 
-local globals_metatable = { native.shapes.map, __index = base }
-
----Puts every global into the call's own table, for a fence that lists them or replaces the fallback.
-function globals_metatable.__pairs(globals)
-  local fallback = raw_getmetatable(globals).__index
-  for _, names in ipairs({ fallback, makers }) do
-    for name in next, names do
-      if rawget(globals, name) == nil then
-        rawset(globals, name, fallback[name])
-      end
+---Puts every global in place, for a fence that lists them or replaces this metatable.
+function metatable.__pairs()
+  for name in next, makers do
+    if rawget(globals, name) == nil then
+      metatable.__index(globals, name)
     end
   end
   return next, globals, nil
 end
 
----The first assignment to a built-in name ends its fallback, so that a nil there is nil.
-local function assign(globals, name, value)
+metatable.__newindex = native.assigner(function(_, name, value)
   if bits[name] then
-    native.first_use(bits[name])
-  elseif rawget(raw_getmetatable(globals).__index, name) ~= nil then
-    local metatable = native.copy(raw_getmetatable(globals))
-    raw_setmetatable(globals, metatable)
-    metatable.__index = raw_setmetatable(native.copy(metatable.__index), base_metatable)
-    metatable.__index[name] = nil
-  elseif name == "result" and raw_getmetatable(globals).expects_nil then
-    native.result_is_null()
+    first_use(bits[name])
   end
   rawset(globals, name, value)
-end
+end)
 
-globals_metatable.__newindex = native.assigner(assign)
-
-local nil_result_metatable = native.copy(globals_metatable)
-nil_result_metatable.expects_nil = true
-
----Called when a fence is given nil for a null, so that `result = call("x")` passes the null on.
-function runtime.expect_nil()
-  local globals = native.globals()
-  local metatable = raw_getmetatable(globals)
-  if metatable == globals_metatable then
-    raw_setmetatable(globals, nil_result_metatable)
-  elseif metatable and rawget(metatable, "__newindex") == globals_metatable.__newindex then
-    metatable.expects_nil = true
+---Whether a global is what it is at the start of every call, and so tells nothing of this one.
+---@param name string
+---@return boolean
+function runtime.is_pristine(name)
+  if raw_getmetatable(globals) ~= metatable then
+    return false
   end
+  local value = globals[name]
+  return rawequal(value, built_in[name]) and (type(value) ~= "table" or is_unchanged(value))
 end
 
-runtime.exports.globals_metatable, runtime.exports.expect_nil = globals_metatable, runtime.expect_nil
+runtime.exports.globals = native.share(raw_setmetatable(globals, metatable))

@@ -1,24 +1,55 @@
--- `load` and `require`, which compile text only, and give it the call's own globals.
+-- `load` and `require`, which compile text only.
+--
+-- A call must find each module as if it had just been run. Most modules give the same value every
+-- time, so the VM keeps that value, and rolls back what each call writes to it. To learn whether it
+-- may, it records a run: which globals the module reads, which modules it requires, and whether it
+-- does anything impure. A later call gets the kept value if all of those are as they were.
 
 local _, runtime = ...
-local native, nodes = runtime.native, runtime.library("nodes")
+local native, nodes, globals = runtime.native, runtime.library("nodes"), runtime.exports.globals
+local is_pristine, version_of = runtime.is_pristine, nodes.module_version
 
 local loading = {}
 
 ---Stands for a module that has begun to load and not finished.
 local UNFINISHED = {}
 
----What the current call's modules gave, by name, and the set of their compiled texts.
----@type table<string, any>, table<function, true>
-local modules, chunks = {}, {}
+---@class loading.Record
+---@field version integer
+---@field globals table<string, true> Those that it read, with those that its modules read.
+---@field modules table<string, true> Those that it required, directly or through others.
+---@field value? any
+---@field bytes? integer
+
+---What the current call's modules gave, by name.
+---@type table<string, any>
+local loaded = {}
+
+---@type table<string, loading.Record>
+local kept = {}
+
+---How often each module that isn't kept has been run.
+---@type table<string, integer>
+local runs = {}
+
+---Whether a kept module's file has changed. Others may hold parts of it, so all are then forgotten.
+local has_stale = false
+
+---The record of the innermost module that is loading, if one is being made.
+---@type loading.Record?
+local recording
+
+---The `_ENV` of all modules that don't name theirs: `globals`, or `recorder` during a recording.
+local environment = globals
 
 runtime.after_call(function()
-  for name in next, modules do
-    modules[name] = nil
+  for name in next, loaded do
+    loaded[name] = nil
   end
-  for chunk in next, chunks do
-    native.release(chunk)
-    chunks[chunk] = nil
+  recording, environment = nil, globals
+  if has_stale then
+    kept, runs, has_stale = {}, {}, false
+    native.forget_kept()
   end
 end)
 
@@ -43,6 +74,8 @@ end
 ---@param ... table The environment, which may be given as nil.
 ---@return function?, string?
 function loading.load(chunk, name, mode, ...)
+  -- No recording would see the globals that the text reads.
+  native.mark_impure()
   if type(chunk) == "function" then
     local read, text = pcall(read_all, chunk)
     if not read then
@@ -56,24 +89,131 @@ function loading.load(chunk, name, mode, ...)
     return nil, "only text chunks can be loaded"
   end
   if select("#", ...) == 0 then
-    return native.compile(chunk, name, native.globals())
+    return native.compile(chunk, name, globals)
   end
   return native.compile(chunk, name, (...))
+end
+
+---Keeps every module that is now loading from being kept.
+local function give_up_recording()
+  native.mark_impure()
+  environment = globals
+end
+
+local recorder = setmetatable({}, {
+  __index = function(_, name)
+    if not recording.globals[name] then
+      recording.globals[name] = true
+      if not is_pristine(name) then give_up_recording() end
+    end
+    return globals[name]
+  end,
+  __newindex = function(_, name, value)
+    give_up_recording()
+    globals[name] = value
+  end,
+})
+
+---Stands in for the file of a module that is a built-in library. Its one upvalue is `environment`.
+local function library_chunk(name)
+  return environment[name]
+end
+
+---Whether a run of the module would find all that its recorded run found.
+---@param record loading.Record
+---@return boolean
+local function is_current(record)
+  for name in next, record.globals do
+    if not is_pristine(name) then return false end
+  end
+  for name in next, record.modules do
+    -- Every call writes to the globals. Any other write may have been to this module.
+    if native.count_written() > 1 then
+      return false
+    elseif loaded[name] ~= nil then
+      if not rawequal(loaded[name], kept[name].value) then return false end
+    elseif select(2, pcall(version_of, name, runtime.is_library(name))) ~= kept[name].version then
+      has_stale = true
+      return false
+    end
+  end
+  return true
+end
+
+---@param name string
+local function use_kept(name)
+  if loaded[name] == nil then
+    loaded[name] = kept[name].value
+    native.charge(kept[name].bytes)
+  end
+end
+
+---Runs a module, and keeps it if the run was pure. It returns as `pcall` does.
+---@param name string
+---@param version integer
+---@param chunk function
+---@param file? string
+---@return boolean, any
+local function record_run(name, version, chunk, file)
+  local held = is_pristine("string") and native.measure()
+  if not held then
+    give_up_recording()
+    return pcall(chunk, name, file)
+  end
+  -- Strings' methods come from `string`, which the module needn't name.
+  local record = { version = version, globals = { string = true }, modules = {} }
+  local outer, impurities = recording, native.count_impure()
+  recording, environment = record, recorder
+  local succeeded, value = pcall(chunk, name, file)
+  local is_pure = native.count_impure() == impurities
+  recording, environment = outer, outer and is_pure and recorder or globals
+  record.bytes = is_pure and is_current(record) and native.keep(record, held)
+  if record.bytes then
+    record.value, kept[name] = value == nil or value, record
+  end
+  return succeeded, value
 end
 
 ---@param name string
 ---@return any
 local function run_module(name)
-  local found, chunk, file = pcall(nodes.require, name)
-  if not found then
-    local failure = chunk
-    if failure.kind == "not_found" and runtime.is_library(name) then
-      return native.globals()[name]
-    end
-    error(failure)
+  local version, chunk, file, names_environment = nodes.module(name, runtime.is_library(name))
+  if not chunk then
+    chunk = library_chunk
+  elseif not names_environment then
+    native.join_environment(chunk, library_chunk)
   end
-  chunks[chunk] = true
-  return chunk(name, file)
+  -- A recording is slow, so after one that fails, the next comes twice as late.
+  local count = (runs[name] or 0) + 1
+  runs[name], loaded[name] = count, UNFINISHED
+  local succeeded, value
+  if not (kept[name] or names_environment) and (recording or count & (count - 1) == 0) then
+    succeeded, value = record_run(name, version, chunk, file)
+  else
+    give_up_recording()
+    succeeded, value = pcall(chunk, name, file)
+  end
+  if not succeeded then
+    loaded[name] = nil
+    error(value, 0)
+  end
+  loaded[name] = value == nil or value
+end
+
+---Adds a module that has been required to the record of the one that is loading.
+---@param name string
+local function record_dependency(name)
+  local record = kept[name]
+  if not (record and rawequal(record.value, loaded[name])) then
+    return give_up_recording()
+  end
+  recording.modules[name] = true
+  for module in next, record.modules do
+    recording.modules[module] = true
+  end
+  for global in next, record.globals do
+    recording.globals[global] = true
+  end
 end
 
 ---@param name string
@@ -82,19 +222,27 @@ function loading.require(name)
   if type(name) ~= "string" then
     error("bad argument #1 to 'require' (string expected, got " .. type(name) .. ")", 2)
   end
-  if rawequal(modules[name], UNFINISHED) then
-    runtime.fail("fence_error", "the module `" .. name .. "` requires itself, directly or through others")
-  elseif modules[name] == nil then
+  if loaded[name] == nil then
     native.needs_undo()
-    modules[name] = UNFINISHED
-    local loaded, module = pcall(run_module, name)
-    if not loaded then
-      modules[name] = nil
-      error(module, 0)
+    local record = kept[name]
+    if record and record.version ~= version_of(name, runtime.is_library(name)) then
+      record, has_stale = nil, true
     end
-    modules[name] = module == nil or module
+    if record and is_current(record) then
+      for module in next, record.modules do
+        use_kept(module)
+      end
+      use_kept(name)
+    else
+      run_module(name)
+    end
+  elseif rawequal(loaded[name], UNFINISHED) then
+    runtime.fail("fence_error", "the module `" .. name .. "` requires itself, directly or through others")
   end
-  return modules[name]
+  if recording then
+    record_dependency(name)
+  end
+  return loaded[name]
 end
 
 return loading

@@ -9,7 +9,15 @@ local raw_getmetatable, raw_setmetatable = native.originals.getmetatable, native
 local map_metatable, list_metatable = { shapes.map }, { shapes.list }
 
 ---By table, the hidden metatable that a fence's own has replaced.
-local displaced_metatables = raw_setmetatable({}, { __mode = "k" })
+local displaced_metatables = native.share(raw_setmetatable({}, { __mode = "k" }))
+
+---The entry lasts only for the call, so a module that needs one can't be kept.
+---@param subject table
+---@param shape_metatable table
+local function displace(subject, shape_metatable)
+  native.mark_impure()
+  displaced_metatables[subject] = shape_metatable
+end
 
 ---The hidden metatable that holds a value's shape, even if the fence has set one of its own.
 ---@return table?
@@ -51,9 +59,9 @@ local function marker(name, shape_metatable)
     if old and old[1] == shape_metatable[1] then
       return subject
     elseif getmetatable(subject) == nil then
-      raw_setmetatable(subject, shape_metatable)
+      return raw_setmetatable(subject, shape_metatable)
     end
-    displaced_metatables[subject] = shape_metatable
+    displace(subject, shape_metatable)
     return subject
   end
 end
@@ -68,7 +76,7 @@ function exports.setmetatable(subject, metatable)
     shape_metatable.__pairs(subject)
   end
   raw_setmetatable(subject, metatable or shape_metatable)
-  displaced_metatables[subject] = shape_metatable
+  displace(subject, shape_metatable)
   return subject
 end
 
@@ -91,7 +99,7 @@ function config_metatable.__index.get(key, default, default_of_method)
   elseif value ~= native.null then
     return value
   end
-  runtime.expect_nil()
+  native.expect_nil()
   return nil
 end
 
@@ -133,4 +141,4 @@ end
 
 exports.map_metatable, exports.config_metatable = map_metatable, config_metatable
 exports.datetime_metatable, exports.error_metatable = datetime_metatable, error_metatable
-exports.displaced_metatables = displaced_metatables
+exports.displaced_metatables, exports.expect_nil = displaced_metatables, native.expect_nil

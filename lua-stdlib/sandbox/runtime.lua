@@ -1,28 +1,35 @@
 -- The first of the files that run once in each VM. It makes `runtime`, which the others and the
 -- libraries are given.
 
----What `sandbox.rs` supplies.
+---What `sandbox.rs` and `sharing.rs` supply.
 ---@class Native
----@field adopt fun(name: string, library: table, bit: integer): table? Makes a copy the current call's global, on its first use.
----@field assigner fun(assign: function): function Wraps the globals' `__newindex` for speed.
+---@field assigner fun(assign: function): function Wraps the globals' `__newindex`, and handles `result` itself.
+---@field charge fun(bytes: integer) Counts a kept module against the call's memory limit.
 ---@field compile fun(text: string, name: string?, env: any): function?, string?
 ---@field config fun(): table The current call's `config`.
 ---@field copy fun(source: table): table
+---@field count_impure fun(): integer See `build/patches/21-impurity.patch`.
+---@field count_written fun(): integer How many shared objects the call has written to.
 ---@field entropy fun(): integer
+---@field expect_nil fun() For a fence that is given nil for a null, so that `result = nil` passes the null on.
 ---@field first_use fun(bit: integer): boolean True once in each call, for the library with this bit.
----@field globals fun(): table The current call's globals.
+---@field forget_kept fun() Stops counting any memory as that of kept modules.
 ---@field hosted {library: string, name: string, call: function}[] The table in `src/runtime/functions/`.
 ---@field is_stopped fun(): boolean
+---@field is_unchanged fun(shared: table): boolean Whether the call has yet to write to it.
+---@field join_environment fun(chunk: function, holder: function) Makes the holder's first upvalue the chunk's `_ENV`.
+---@field keep fun(first: table, held: integer): integer? Shares all that is newer than `first`, if it can, and gives its bytes.
 ---@field library fun(name: string): table?, function? A library's Rust functions and Lua file.
 ---@field library_names table<string, true>
+---@field mark_impure fun() Keeps a module that is loading from being kept.
+---@field measure fun(): integer? The bytes that `keep` is to leave out, unless there are too many to collect.
 ---@field needs_undo fun() Has `undo` called when the call ends.
 ---@field null lightuserdata
 ---@field originals table<string, function> Lua's own functions, where a guard stands in for one.
 ---@field print fun(...)
----@field release fun(chunk: function) Makes a compiled text let go of its globals.
----@field result_is_null fun()
 ---@field root fun(): thread The coroutine in which fences run.
 ---@field shapes table<string, lightuserdata> The first item of a hidden metatable: see `vm/stack/shape.rs`.
+---@field share fun(table: table): table Has what each call writes to it rolled back.
 ---@field taint fun() Has the VM destroyed when the call ends.
 ---@field step fun(thread: thread, wait_id: integer?): string, any See `library/parallel.rs`.
 local native = ...
@@ -102,7 +109,7 @@ dofile, loadfile, os = nil, nil, libraries.os
 
 local cleanups = {}
 
----Has a function called after each call that used `native.needs_undo`.
+---Has a function called after the rollback of each call that used `native.needs_undo`.
 ---@param cleanup fun()
 function runtime.after_call(cleanup)
   cleanups[#cleanups + 1] = cleanup

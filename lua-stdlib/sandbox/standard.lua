@@ -28,6 +28,7 @@ local changes_nothing = { collect = true, count = true, step = true, isrunning =
 
 ---The collector's settings would outlive the call, so a VM in which they change isn't reused.
 function collectgarbage(option, ...)
+  native.mark_impure()
   if option ~= nil and not changes_nothing[option] then
     native.taint()
   end
@@ -38,11 +39,13 @@ local own_running, own_isyieldable = coroutine.running, coroutine.isyieldable
 
 ---To a fence, the coroutine that it runs in is the main one.
 function coroutine.running()
+  native.mark_impure()
   local running = own_running()
   return running, running == native.root()
 end
 
 function coroutine.isyieldable(...)
+  native.mark_impure()
   return ((...) or own_running()) ~= native.root() and own_isyieldable(...)
 end
 
@@ -66,6 +69,7 @@ local is_seeded = false
 
 function math.randomseed(...)
   is_seeded = true
+  native.mark_impure()
   native.needs_undo()
   return own_randomseed(...)
 end

@@ -74,6 +74,7 @@ mod server;
 #[cfg(target_os = "linux")]
 mod service;
 mod settings;
+mod sharing;
 mod shell;
 mod sql;
 mod ssh;

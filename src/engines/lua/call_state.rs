@@ -26,9 +26,11 @@ pub(crate) struct CallState<'a> {
     pub needs_undo: Cell<bool>,
     /// The fence changed something that can't be undone, so its VM serves no other call.
     pub is_tainted: Cell<bool>,
-    /// A bit for each library that the call has been given its own copy of.
+    /// A bit for each library that the call has named.
     pub libraries_given: Cell<u64>,
-    /// The fence assigned nil to `result` after a function gave it nil for a null. The result is then null.
+    /// A function has given the fence nil for a null.
+    pub expects_nil: Cell<bool>,
+    /// After that, the fence assigned nil to `result`. The result is then null.
     pub result_is_null: Cell<bool>,
 }
 
@@ -47,6 +49,7 @@ impl<'a> CallState<'a> {
             needs_undo: Cell::new(false),
             is_tainted: Cell::new(false),
             libraries_given: Cell::new(0),
+            expects_nil: Cell::new(false),
             result_is_null: Cell::new(false),
         }
     }

@@ -14,7 +14,7 @@ pub(super) fn push_fence(stack: &mut Stack, code: Code) -> Result<Index> {
     push_cached(stack, code.id, code.text, |stack| compile(stack, code))
 }
 
-/// Leaves the module's function on top. Only its code is kept: each call runs it afresh.
+/// Leaves the module's function on top.
 pub(super) fn push_module(stack: &mut Stack, module: &Module) -> Result<Index> {
     push_cached(stack, module.id, &module.text, |stack| {
         let name = format!("@{}", module.file);
@@ -34,6 +34,7 @@ pub(super) fn code_of(module: &Module) -> &str {
     }
 }
 
+/// The function's `_ENV` is the globals, and is so again after a call that assigns to it.
 fn push_cached(
     stack: &mut Stack,
     id: u64,
@@ -49,6 +50,9 @@ fn push_cached(
     let heap = &stack.watch().heap;
     let before = heap.used();
     let function = compile(stack)?;
+    stack.push_slot(Slot::Globals);
+    stack.set_environment(function);
+    stack.share(function);
     // The collector may have run meanwhile, and hidden some of the growth.
     let size = heap.used().saturating_sub(before).max(text.len());
     if size <= MAX_CACHED_BYTES {

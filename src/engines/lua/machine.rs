@@ -9,25 +9,20 @@ use crate::error::Result;
 use crate::profile::Stage;
 use crate::value::Value;
 
-/// Garbage that a VM may be left with between calls.
-const IDLE_BYTES: usize = 256 * 1024;
-
-/// The collector starts a cycle whenever the heap has doubled, which for a small heap is every few
-/// calls. This unused block makes the heap larger, so cycles are rarer but more garbage builds up.
-/// Calls that wait keep many VMs busy at once, so a VM gets it only after some calls without a wait.
-const BALLAST: usize = 128 * 1024;
-const CALLS_BEFORE_BALLAST: usize = 16;
-
-/// For `config`, `result` and a few libraries.
-const GLOBALS_CAPACITY: usize = 8;
+/// Between calls, garbage is collected once there is this much.
+const YOUNG_BYTES: usize = 16 * 1024;
+/// A call may allocate this much, and as much again as the VM holds, before the collector starts.
+const ROOM_BYTES: usize = 256 * 1024;
+/// Garbage that only a full collection frees, with which a VM may be left.
+const OLD_BYTES: usize = 256 * 1024;
 
 pub(super) struct Machine {
     vm: Vm,
     /// What the empty sandbox takes.
     sandbox_bytes: usize,
     reusable: bool,
-    calls_since_wait: usize,
-    ballast: usize,
+    /// What the VM held after its last collection between calls.
+    collected_bytes: usize,
 }
 
 pub(super) enum Progress {
@@ -44,10 +39,9 @@ impl Machine {
         })?;
         Ok(Self {
             sandbox_bytes: vm.watch().heap.used(),
+            collected_bytes: vm.watch().heap.used(),
             vm,
             reusable: true,
-            calls_since_wait: 0,
-            ballast: 0,
         })
     }
 
@@ -57,7 +51,8 @@ impl Machine {
 
     /// Bytes that the VM holds between calls.
     pub fn overhead(&self) -> usize {
-        self.sandbox_bytes + self.ballast + self.watch().heap.compiled.get()
+        let heap = &self.watch().heap;
+        self.sandbox_bytes + heap.compiled.get() + heap.kept.get()
     }
 
     pub fn is_reusable(&self) -> bool {
@@ -74,16 +69,15 @@ impl Machine {
         watch.begin_call(budget, Claim::of_call(call.job.nested));
         watch.set_deadline(call.job.deadline);
         watch.begin_turn();
-        self.calls_since_wait = self.calls_since_wait.saturating_add(1);
         let progress = self.vm.enter_with::<CallState, _>(call, |stack| {
-            if let Err(error) = prepare(stack, call) {
-                return Progress::Finished(Err(error.in_node(call.job.code.slug)));
-            }
             let root = stack.push_slot(Slot::Root);
-            for slot in [Slot::ProtectedCall, Slot::Fence, Slot::Handler] {
-                stack.push_slot(slot);
+            match prepare(stack, call) {
+                Ok(()) => advance(stack, call, root, true),
+                Err(error) => {
+                    clear_call(stack, call);
+                    Progress::Finished(Err(error.in_node(call.job.code.slug)))
+                }
             }
-            advance(stack, call, root, true)
         });
         self.apply_stop(call, progress)
     }
@@ -96,28 +90,23 @@ impl Machine {
         self.apply_stop(call, progress)
     }
 
-    /// Notes that the call has waited, and has been given the thread again.
-    pub fn wake(&mut self) {
-        self.calls_since_wait = 0;
-        self.watch().begin_turn();
-    }
-
-    /// Collects garbage between calls if there is much. If the last call's deadline passes meanwhile,
-    /// the VM is stopped and can't be reused.
+    /// Collects garbage between calls if there is enough. If the last call's deadline passes
+    /// meanwhile, the VM is stopped and can't be reused.
+    #[inline]
     pub fn collect_if_needed(&mut self) {
-        let ballast = BALLAST * usize::from(self.calls_since_wait >= CALLS_BEFORE_BALLAST);
-        let changes = ballast != self.ballast;
-        if changes || self.watch().heap.charged() > IDLE_BYTES + 2 * self.overhead() {
-            self.vm.enter(|stack| {
-                if changes {
-                    stack.push_block(ballast);
-                    stack.set_slot(Slot::Ballast);
-                }
-                stack.collect_garbage();
-            });
-            self.ballast = ballast;
-            self.reusable &= self.watch().check().is_ok();
+        if self.watch().heap.used().abs_diff(self.collected_bytes) < YOUNG_BYTES {
+            return;
         }
+        let overhead = self.overhead();
+        self.vm.enter(|stack| {
+            stack.collect_young(ROOM_BYTES + overhead);
+            if stack.watch().heap.used() > OLD_BYTES + 2 * overhead {
+                stack.collect_garbage();
+                stack.collect_young(ROOM_BYTES + overhead);
+            }
+        });
+        self.collected_bytes = self.watch().heap.used();
+        self.reusable &= self.watch().check().is_ok();
     }
 
     /// If the call was stopped, that is its outcome, whatever the fence returned or raised.
@@ -132,25 +121,21 @@ impl Machine {
     }
 }
 
-/// Gives the compiled fence fresh globals, with `config` among them.
+/// Sets `config`, and pushes `xpcall`, the compiled fence and the message handler.
 fn prepare(stack: &mut Stack, call: &CallState) -> Result<()> {
-    let fence = chunks::push_fence(stack, call.job.code)?;
-    let globals = stack.push_table(0, GLOBALS_CAPACITY);
-    stack.push_slot(Slot::GlobalsMetatable);
-    stack.set_metatable(globals);
+    let protected_call = stack.push_slot(Slot::ProtectedCall);
+    chunks::push_fence(stack, call.job.code)?;
+    stack.keep_top_at(protected_call + 1);
+    stack.push_slot(Slot::Handler);
 
     let _stage = Stage::Parameters.mark();
+    let globals = stack.push_slot(Slot::Globals);
     stack.push_slot(Slot::ConfigName);
     let config = stack.push_config(call.job.config, call.job.unbuilt)?;
     stack.push_copy(config);
     stack.set_slot(Slot::Config);
     stack.set_entry(globals);
-
-    stack.push_copy(globals);
-    stack.set_slot(Slot::Globals);
-    stack.set_environment(fence);
-    stack.push_copy(fence);
-    stack.set_slot(Slot::Fence);
+    stack.pop();
     Ok(())
 }
 
@@ -189,16 +174,12 @@ fn read_result(stack: &mut Stack, call: &CallState, returned: bool) -> Result<Ou
     output.map_err(|error| failure::in_result(error, code))
 }
 
-/// Drops every reference to the call's values, so that the next call can't see them.
+/// Undoes all that the call did to the VM, so that the next call can't see it.
 fn clear_call(stack: &mut Stack, call: &CallState) {
     stack.truncate(0);
-    let fence = stack.push_slot(Slot::Fence);
-    stack.push_nil();
-    stack.set_environment(fence);
-    for slot in [Slot::Fence, Slot::Globals, Slot::Config] {
-        stack.push_boolean(false);
-        stack.set_slot(slot);
-    }
+    stack.roll_back();
+    stack.push_boolean(false);
+    stack.set_slot(Slot::Config);
     if call.needs_undo.get() {
         stack.push_slot(Slot::Undo);
         if stack.call(0).is_err() {

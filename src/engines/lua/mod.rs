@@ -1,7 +1,7 @@
 //! Runs Lua fences, in sandboxed VMs that each thread keeps warm.
 //!
 //! From the bottom up, each using only those before it: `vm`, `waits`, `call_state`, `failure`,
-//! `chunks`, `guards`, `library`, `sandbox`, `machine`, `pool`, and the engine in this file.
+//! `chunks`, `guards`, `library`, `sharing`, `sandbox`, `machine`, `pool`, and the engine in this file.
 
 mod call_state;
 mod chunks;
@@ -12,6 +12,7 @@ mod machine;
 mod pool;
 mod run_queue;
 mod sandbox;
+mod sharing;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -157,7 +158,7 @@ async fn pause<'a>(
             None => {
                 let answer = tokio::time::timeout_at(job.deadline.into(), work).await;
                 let_others_go_first(is_only_thread()).await;
-                machine.wake();
+                machine.watch().begin_turn();
                 answer.unwrap_or_else(|_| Err(Error::timed_out()))
             }
         };

@@ -62,7 +62,7 @@ impl Pool {
     }
 
     pub fn give_back(&self, mut lease: Lease, limits: &Limits) {
-        if !lease.is_reusable() || is_large(&lease) {
+        if !lease.is_reusable() || lease.watch().heap.used() > LARGE + 2 * lease.overhead() {
             return;
         }
         lease.collect_if_needed();
@@ -125,10 +125,6 @@ impl Idle {
     }
 }
 
-fn is_large(machine: &Machine) -> bool {
-    machine.watch().heap.charged() > LARGE + machine.overhead()
-}
-
 fn destroy(machines: Vec<Machine>) {
     let destroy = || {
         drop(machines);
@@ -142,7 +138,7 @@ fn destroy(machines: Vec<Machine>) {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some(machine) = self.0.take_if(|machine| is_large(machine)) {
+        if let Some(machine) = self.0.take_if(|it| it.watch().heap.used() > LARGE) {
             destroy(vec![machine]);
         }
     }

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::call_state::CallState;
 use super::vm::{Index, Kind, NULL, Native, Next, Shape, Slot, Stack};
-use super::{failure, guards, library};
+use super::{failure, guards, library, sharing};
 use crate::engines::Signature;
 use crate::error::{ErrorKind, Result};
 
@@ -17,29 +17,23 @@ const PRELUDE: [&str; 4] = [
 ];
 
 /// What the prelude is given to work with. `runtime.lua` describes each.
-const NATIVES: [(&str, Native); 17] = [
-    ("adopt", adopt),
+const NATIVES: &[(&str, Native)] = &[
     ("assigner", assigner),
     ("compile", compile),
     ("config", |stack| give_slot(stack, Slot::Config)),
     ("copy", copy),
     ("entropy", entropy),
-    ("first_use", |stack| {
-        let is_first = is_first_use(stack, 1);
-        stack.push_boolean(is_first);
-        Next::Return(1)
+    ("expect_nil", |stack| {
+        stack.mark_impure();
+        update_call(stack, |call| call.expects_nil.set(true))
     }),
-    ("globals", |stack| give_slot(stack, Slot::Globals)),
+    ("first_use", first_use),
     ("is_stopped", is_stopped),
     ("library", library::open),
     ("needs_undo", |stack| {
         update_call(stack, |call| call.needs_undo.set(true))
     }),
     ("print", print),
-    ("result_is_null", |stack| {
-        update_call(stack, |call| call.result_is_null.set(true))
-    }),
-    ("release", release),
     ("root", |stack| give_slot(stack, Slot::Root)),
     ("taint", |stack| {
         update_call(stack, |call| call.is_tainted.set(true))
@@ -51,7 +45,7 @@ const NATIVES: [(&str, Native); 17] = [
 const EXPORTS: [(&str, Slot); 11] = [
     ("map_metatable", Slot::MapMetatable),
     ("config_metatable", Slot::ConfigMetatable),
-    ("globals_metatable", Slot::GlobalsMetatable),
+    ("globals", Slot::Globals),
     ("datetime_metatable", Slot::DatetimeMetatable),
     ("error_metatable", Slot::ErrorMetatable),
     ("displaced_metatables", Slot::DisplacedMetatables),
@@ -102,7 +96,7 @@ fn run_file(stack: &mut Stack, source: &str, argument: Index) -> Result<Index> {
 
 fn push_natives(stack: &mut Stack, functions: &[Signature]) -> Index {
     let natives = stack.push_table(0, 2 * NATIVES.len());
-    for (name, native) in NATIVES {
+    for &(name, native) in NATIVES.iter().chain(&sharing::NATIVES) {
         stack.set_field(natives, name, |stack| stack.push_function(native, 0));
     }
     stack.set_field(natives, "null", |stack| stack.push_token(NULL));
@@ -158,52 +152,34 @@ fn copy(stack: &mut Stack) -> Next {
     Next::Return(1)
 }
 
-/// Whether the call hasn't yet used the library whose bit is at this position. It now has.
-fn is_first_use(stack: &Stack, position: Index) -> bool {
-    let bit = stack.integer(position).unwrap_or_default().cast_unsigned();
+/// Whether the call hasn't yet used the library that has this bit. It now has.
+fn first_use(stack: &mut Stack) -> Next {
+    let bit = stack.integer(1).unwrap_or_default().cast_unsigned();
     let given = stack.call_state().map(|call| &call.libraries_given);
-    given.is_some_and(|given| given.replace(given.get() | bit) & bit == 0)
+    stack.push_boolean(given.is_some_and(|given| given.replace(given.get() | bit) & bit == 0));
+    Next::Return(1)
 }
 
 /// Wraps the globals' `__newindex`, so that the `result = …` of every call runs no Lua.
 fn assigner(stack: &mut Stack) -> Next {
     let assign: Native = |stack| {
         let result = stack.push_slot(Slot::ResultName);
-        if stack.kind(2) == Kind::String
-            && stack.address(2) == stack.address(result)
-            && stack.kind(3) != Kind::Nil
-        {
-            stack.push_copy(3);
-            stack.set_entry(1);
-            return Next::Return(0);
+        if stack.kind(2) != Kind::String || stack.address(2) != stack.address(result) {
+            stack.push_upvalue(1);
+            return Next::Delegate;
         }
-        stack.push_upvalue(1);
-        Next::Delegate
+        if stack.kind(3) == Kind::Nil {
+            return update_call(stack, |call| {
+                call.result_is_null.set(call.expects_nil.get())
+            });
+        }
+        stack.push_copy(3);
+        stack.set_entry(1);
+        Next::Return(0)
     };
     stack.push_copy(1);
     stack.push_function(assign, 1);
     Next::Return(1)
-}
-
-/// Makes a copy of a library the call's global of that name, on the call's first use of it.
-fn adopt(stack: &mut Stack) -> Next {
-    if !is_first_use(stack, 3) {
-        return Next::Return(0);
-    }
-    let copy = stack.push_shallow_copy(2);
-    let globals = stack.push_slot(Slot::Globals);
-    stack.push_copy(1);
-    stack.push_copy(copy);
-    stack.set_entry(globals);
-    stack.pop();
-    Next::Return(1)
-}
-
-/// Clears a compiled chunk's `_ENV`, so that the cache keeps nothing of the call alive.
-fn release(stack: &mut Stack) -> Next {
-    stack.push_nil();
-    stack.set_environment(1);
-    Next::Return(0)
 }
 
 /// Lua seeds its generator from the second and an address, which two VMs can share.
@@ -228,6 +204,7 @@ fn print(stack: &mut Stack) -> Next {
     let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
+    stack.mark_impure();
     // One byte more than the logs keep, so that they know of the cut.
     let longest = call.services.limits.log_size.saturating_add(1);
     let mut line = Vec::new();

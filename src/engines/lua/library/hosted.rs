@@ -26,6 +26,7 @@ fn call(stack: &mut Stack) -> Next {
     let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
+    stack.mark_impure();
     let number = upvalue(stack, 1);
     let signature = &call.functions[number];
     let library = Some(signature.library).filter(|name| !name.is_empty());

@@ -7,8 +7,8 @@
 //! These Rust functions only compute. Those that reach beyond the VM are in the runtime's table, and
 //! join the library of their name, or make a new one.
 //!
-//! The file runs once per VM, and each call gets a shallow copy of the table. So it must keep no state,
-//! its table must hold no tables, and any metatable that it hands out needs a `__metatable`.
+//! The file runs once per VM, and only writes to the table itself are rolled back. So it must keep no
+//! state, its table must hold no tables, and any metatable that it hands out needs a `__metatable`.
 
 mod arguments;
 mod base64;
@@ -109,6 +109,7 @@ impl Library {
 /// A function's error reaches the fence as one that it can catch, with its kind and line.
 ///
 /// Nothing interrupts a function, so its time must be linear in its arguments, and it must ask
-/// [`Arguments::afford`] before it builds anything much larger than they are.
+/// [`Arguments::afford`] before it builds anything much larger than they are. One that reads the clock
+/// or makes random bytes must call `mark_impure`, or a module would keep its answer.
 type Function = fn(&mut Arguments) -> Result<Return>;
 type Functions = &'static [(&'static str, Function)];

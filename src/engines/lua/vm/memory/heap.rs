@@ -18,12 +18,17 @@ use crate::engines::lua::vm::{Stop, Watch};
 /// mode. The call is stopped all the same.
 const ALWAYS_GRANTED: usize = 128;
 
+/// The tag with which Lua asks for a block of its undo log: `LUA_UNDOBLOCK`.
+const UNDO_BLOCK: usize = 15;
+
 pub(crate) struct Heap {
     used: Cell<usize>,
     /// What the VM holds for itself, which no call is charged for.
     overhead: Cell<usize>,
     /// What its compiled fences and modules take, which is overhead from the next call on.
     pub compiled: Cell<usize>,
+    /// What its kept modules take, which is overhead in a call that doesn't require them.
+    pub kept: Cell<usize>,
     limit: Cell<usize>,
     /// How far `used` may rise without a look at the limit or at the process's budget.
     ceiling: Cell<usize>,
@@ -42,6 +47,7 @@ impl Default for Heap {
             used: Cell::new(0),
             overhead: Cell::new(0),
             compiled: Cell::new(0),
+            kept: Cell::new(0),
             limit: Cell::new(usize::MAX / 4),
             ceiling: Cell::new(usize::MAX / 4),
             may_fail: Cell::new(false),
@@ -67,7 +73,14 @@ impl Heap {
     pub fn set_limit(&self, limit: usize, overhead: usize, calls: usize) {
         self.limit.set(limit.min(usize::MAX / 4));
         self.overhead.set(overhead);
-        self.allow(self.account.open(overhead, calls));
+        // Kept modules may be large, so they draw on the process's budget.
+        self.allow(self.account.open(overhead - self.kept.get(), calls));
+    }
+
+    /// Counts the bytes of a kept module as the call's, as if the call had loaded it.
+    pub fn charge_for_kept(&self, bytes: usize) {
+        (self.overhead).update(|overhead| overhead.saturating_sub(bytes));
+        self.allow(self.ceiling.get());
     }
 
     /// Notes how many bytes the budget has room for.
@@ -150,6 +163,10 @@ unsafe extern "C" fn reallocate(
 ) -> *mut c_void {
     let heap = &watch.heap;
     // For a new block Lua passes a type's tag in place of a size.
+    if block.is_null() && old_size == UNDO_BLOCK {
+        // The copy of a shared table is the VM's doing, and no reason to stop the call.
+        heap.overhead.update(|overhead| overhead + size);
+    }
     let old_size = if block.is_null() { 0 } else { old_size };
     if size == 0 {
         // SAFETY: by this function's contract.

@@ -19,6 +19,8 @@ const SECOND_VARIANT: u8 = 0x10;
 const LIMIT_IS_A_HINT: u8 = 0x80;
 /// Set in the colour of an object that the collector has finished with.
 const BLACK: u8 = 0x20;
+/// Set there too while a write to the object must be logged: see `sharing.rs`.
+const SHARED: u8 = 0x80;
 
 /// A value as it was read.
 #[derive(Clone, Copy)]
@@ -257,7 +259,7 @@ impl Table {
     /// if their room differs, or if the collector would not look at this table again.
     pub fn copy_contents(&mut self, source: &Self) -> bool {
         let (items, entries) = source.room();
-        if self.room() != (items, entries) || self.is_black() {
+        if self.room() != (items, entries) || self.needs_barrier() {
             return false;
         }
         // SAFETY: each table owns that many of both, and buckets are chained by their distances.
@@ -276,10 +278,10 @@ impl Table {
         true
     }
 
-    /// Changes an item in the array. It can't if the collector would not look at it again.
+    /// Changes an item in the array. It can't if the table needs a barrier.
     #[inline(always)]
     pub fn replace_item(&mut self, place: usize, value: &TValue) -> bool {
-        let can = place < self.array().len() && !self.is_black();
+        let can = place < self.array().len() && !self.needs_barrier();
         if can {
             // SAFETY: the cell is in the table's own array.
             unsafe { *self.array.add(place).cast_mut() = *value };
@@ -308,11 +310,11 @@ impl Table {
         }
     }
 
-    /// Changes the value in a full bucket. It can't if the collector would not look at it again.
+    /// Changes the value in a full bucket. It can't if the table needs a barrier.
     #[inline]
     pub fn replace_value(&mut self, place: usize, value: &TValue) -> bool {
         assert!(self.buckets()[place].has_name());
-        if self.is_black() {
+        if self.needs_barrier() {
             return false;
         }
         // SAFETY: the bucket is there, and as it is full, it is the table's own.
@@ -321,9 +323,10 @@ impl Table {
         true
     }
 
+    /// Whether a write must go through Lua's API, which tells the collector or the undo log.
     #[inline(always)]
-    fn is_black(&self) -> bool {
-        self.tag_and_colour[1] & BLACK != 0
+    fn needs_barrier(&self) -> bool {
+        self.tag_and_colour[1] & (BLACK | SHARED) != 0
     }
 
     /// The value whose key is another table, found as Lua's `hashpointer` finds it.

@@ -13,4 +13,5 @@ pub(super) mod probe;
 pub(super) mod push;
 pub(super) mod run;
 pub(super) mod shape;
+pub(super) mod sharing;
 pub(super) mod tables;

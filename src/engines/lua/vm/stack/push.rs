@@ -79,13 +79,6 @@ impl Stack<'_> {
         push!(self, lua_createtable, hint(items), hint(entries))
     }
 
-    /// Pushes a block that nothing reads or writes.
-    pub fn push_block(&mut self, size: usize) -> Index {
-        // Lua would raise an error for a size near the greatest.
-        assert!(i32::try_from(size).is_ok());
-        push!(self, lua_newuserdatauv, size, 0)
-    }
-
     pub fn push_coroutine(&mut self) -> Index {
         push!(self, lua_newthread)
     }

@@ -14,6 +14,8 @@ const PIECE: usize = 1024;
 unsafe extern "C-unwind" {
     /// Added in Lua 5.4.6. `mlua-sys` declares it only for a Lua that it has built itself.
     fn lua_closethread(state: *mut lua_State, from: *mut lua_State) -> c_int;
+    /// Added by `build/patches/22-young-collections.patch`.
+    fn lua_collectyoung(state: *mut lua_State, room: usize);
 }
 
 /// The error is on top of the stack.
@@ -186,6 +188,13 @@ impl Stack<'_> {
     pub fn collect_garbage(&mut self) {
         // SAFETY: the only finalizers are Lua's own, and don't raise.
         unsafe { ffi::lua_gc(self.state, ffi::LUA_GCCOLLECT) };
+    }
+
+    /// Frees the garbage made since the last time, which is quick if little of it is still in use.
+    /// The collector then rests until `room` more bytes are allocated.
+    pub fn collect_young(&mut self, room: usize) {
+        // SAFETY: as in `collect_garbage`.
+        unsafe { lua_collectyoung(self.state, room) };
     }
 
     fn coroutine(&self, at: Index) -> *mut lua_State {

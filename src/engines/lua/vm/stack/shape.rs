@@ -39,12 +39,11 @@ pub(crate) enum Slot {
     Root,
     /// Compiled fences and modules, by id.
     Chunks,
-    Ballast,
     /// The functions of `operators.lua`, once a library has needed one.
     Operators,
-    /// The current call's fence, `_ENV` and `config`.
-    Fence,
+    /// The `_ENV` of fences and modules.
     Globals,
+    /// The current call's.
     Config,
     /// The strings `config` and `result`.
     ConfigName,
@@ -53,7 +52,6 @@ pub(crate) enum Slot {
     Handler,
     MapMetatable,
     ConfigMetatable,
-    GlobalsMetatable,
     DatetimeMetatable,
     ErrorMetatable,
     DisplacedMetatables,
