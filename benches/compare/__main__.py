@@ -91,7 +91,8 @@ def main() -> None:
             headings = HEADINGS.get(name, USUAL_HEADINGS)
             print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
             for figure in SECTIONS[name](bench):
-                print(figure.row(), flush=True)
+                if figure.has_row:
+                    print(figure.row(), flush=True)
                 if not figure.is_met():
                     misses.append(f"missed in {name}: {figure.miss()}")
     if options.chart:

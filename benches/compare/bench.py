@@ -20,6 +20,8 @@ class Figure:
     unit: str = "x"
     at_least: float | None = None
     at_most: float | None = None
+    # False if another figure's row shows it.
+    has_row: bool = True
 
     def is_met(self) -> bool:
         high_enough = self.at_least is None or self.result >= self.at_least

@@ -15,8 +15,9 @@ Name = TypeVar("Name")
 
 MIX_HEADINGS = ["Work", "To nginx", "To Bun", "moonfence", "nginx", "Bun"]
 WHOLE_MIX = "The mix"
-LEAST_TO_NGINX = {WHOLE_MIX: 1.05, "small": 0.95, "rows": 1.3}
-LEAST_OF_ANY_WORK = 0.5
+LEAST_TO_NGINX = {WHOLE_MIX: 1.3, "chain": 0.8, "page": 0.65, "small": 0.95, "rows": 1.3}
+LEAST_OF_OTHER_WORK = 0.9
+LEAST_TO_BUN = 0.88
 
 # What is added to a small node, its request, its callers, and the least ratio to `small`.
 EXTRAS = [
@@ -27,8 +28,9 @@ EXTRAS = [
         32,
         0.6,
     ),
-    ("a module", work.MODULE, 32, 0.55),
-    ("`str`, `list` and `dict`", work.call("small-libraries", work.GREETING), 32, 0.7),
+    ("a module", work.MODULE, 32, 0.85),
+    ("a module of 2,000 entries", work.call("small-table", {"district": "D1234"}), 32, 0.85),
+    ("`str`, `list` and `dict`", work.call("small-libraries", work.GREETING), 32, 0.85),
     ("a wait of 1 ms and 200 callers", work.call("small-wait", work.GREETING), 200, 0.4),
 ]
 
@@ -100,14 +102,22 @@ def the_mix(bench: Bench) -> Iterator[Figure]:
         to_bun = paired(rates[kind, "moonfence"], rates[kind, "Bun"]).ratio
         cells = [f"{to_bun:.2f}x", *(f"{rate:,.0f}" for rate in medians.values())]
         measure = f"`{kind}`" if kind in kinds else kind
-        least = LEAST_TO_NGINX.get(kind, LEAST_OF_ANY_WORK)
+        least = LEAST_TO_NGINX.get(kind, LEAST_OF_OTHER_WORK)
         yield Figure(measure, to_nginx, " | ".join(cells), at_least=least)
+    whole = paired(rates[WHOLE_MIX, "moonfence"], rates[WHOLE_MIX, "Bun"])
+    yield Figure(f"{WHOLE_MIX}, to Bun", whole.ratio, "", at_least=LEAST_TO_BUN, has_row=False)
 
 
 def extras(bench: Bench) -> Iterator[Figure]:
     with servers.moonfence(bench, bench.nodes) as server:
         runs = {extra: Run(server, request, callers) for extra, request, callers, _ in EXTRAS}
         rates = rates_in_turn(bench, {"nothing": Run(server, work.SMALL), **runs})
+        page = work.markdown("page-handlebars", {"count": 100})
+        rows = bench.pair(
+            lambda: server.rate([page], bench.seconds),
+            lambda: server.rate([work.ROWS], bench.seconds),
+        )
+    yield Figure("100 rows through Handlebars, to `rows`", rows.ratio, rows.rates(), at_least=0.25)
     for extra, _, _, least in EXTRAS:
         pair = paired(rates[extra], rates["nothing"])
         measure = f"A small node with {extra}, to `small`"

@@ -25,6 +25,7 @@ def resident(bench: Bench) -> Iterator[Figure]:
 
         for request in work.mix(carrier).values():
             server.rate([request], bench.seconds)
+        yield Figure("After the mix", server.own_memory_mb(), "32 callers", " MB", at_most=8)
         peak = server.own_memory_mb(peak=True)
         yield Figure("At the peak of the mix", peak, "32 callers", " MB", at_most=14)
 
