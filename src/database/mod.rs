@@ -11,6 +11,7 @@ mod format;
 mod inline;
 mod keys;
 mod location;
+mod moves;
 mod pending_sync;
 mod pokes;
 mod readers;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 pub(crate) use data::{CallContext, DataFile};
 pub(crate) use fault::Outcome;
 pub(crate) use file::SqliteFile;
+pub(crate) use moves::Move;
 pub(crate) use pending_sync::PendingSync;
 pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
 pub(crate) use series::{Point, Query};
@@ -54,7 +56,7 @@ const RUNS_FORMATS: Formats = &[
     },
     Format {
         marker: "deliveries",
-        steps: &[runs::TO_FORMAT_2],
+        steps: &[runs::TO_FORMAT_2, moves::TABLES],
     },
 ];
 

@@ -1,9 +1,11 @@
 //! Runs a `sql` fence on `data.db`, with `config` as its named parameters.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
 
-use super::{BuiltIn, Code, Engine, Job, Output, Product};
-use crate::database::{Database, Script, has_side_effects};
+use super::{BuiltIn, Code, Engine, Job, Output, Product, Services};
+use crate::database::{Script, has_side_effects};
 use crate::error::Result;
 use crate::node::{Body, Dialect};
 use crate::trace::Span;
@@ -11,15 +13,17 @@ use crate::value::Value;
 
 pub(super) static SQL: BuiltIn = BuiltIn {
     dialect: Dialect::new(&["sql"], Body::Text),
-    make: |parts| parts.services.database.clone(),
+    make: |parts| Arc::new(Sql(parts.services.clone())),
 };
 
-impl Engine for Database {
+struct Sql(Arc<Services>);
+
+impl Engine for Sql {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
             let _span = Span::of_sql(job.host.trace(), job.code.text);
             let script = script_of(job.code, job.config.clone().into())?;
-            Ok(Output::Tree(self.data.sql(script, job.caller).await?).into())
+            Ok(Output::Tree(self.0.sql(script, job.caller).await?).into())
         })
     }
 

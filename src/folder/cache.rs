@@ -190,6 +190,11 @@ impl<T: Version> FileCache<T> {
         self.loaded.lock().get(name).map(|old| old.version.clone())
     }
 
+    /// For a file that is known to be gone, and not just being saved.
+    pub fn forget(&self, name: &str) {
+        self.loaded.lock().remove(name);
+    }
+
     /// Forgets the files that are gone, unless they may just be being saved.
     pub fn retain(&self, is_there: impl Fn(&String) -> bool) {
         let mut loaded = self.loaded.lock();

@@ -113,12 +113,6 @@ impl Folder {
         outcome.unwrap_or_else(|_| Err(ErrorKind::Io.because("the poke was abandoned")))
     }
 
-    /// Deletes the file if it is empty, for the undo of the poke that created it. It blocks.
-    pub(super) fn remove_if_empty(&self, slug: &str) -> Result<()> {
-        let file = Locked::existing(self.root(), &self.path_of(slug), self.limits.file_size)?;
-        file.map_or(Ok(()), |file| file.remove_if_empty())
-    }
-
     fn answer(&self, slug: &str, batch: Vec<Waiting>) {
         // Closing the replaced file frees its blocks, which is slow, so that waits for the replies.
         let mut replaced = None;

@@ -31,6 +31,10 @@ impl Stamp {
         self.size as usize
     }
 
+    pub fn modified(self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_second(self.modified.0).ok()
+    }
+
     pub fn of(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().as_ref().map(Self::from)
     }
@@ -164,7 +168,7 @@ pub(super) fn locate(root: &Path, slug: &str) -> (PathBuf, Option<Stamp>) {
     found.unwrap_or_else(|| (ending_in(ENDINGS[0]), None))
 }
 
-fn path_with(root: &Path, slug: &str, ending: &str) -> PathBuf {
+pub(super) fn path_with(root: &Path, slug: &str, ending: &str) -> PathBuf {
     let mut path = PathBuf::with_capacity(root.as_os_str().len() + slug.len() + "/.md".len());
     path.push(root);
     path.push(slug);

@@ -6,39 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use super::disk::{self, Stamp};
 use super::filters::{Labels, Signature};
-use super::search::fold;
-use super::{Folder, NodeRef, no_such_node};
+use super::{Folder, NodeRef, Summary, no_such_node};
 use crate::error::{ErrorKind, Result};
 use crate::formats::decode_text;
-use crate::node::{Links, Metadata, Node, is_blank, is_conflict_copy};
+use crate::node::{Metadata, is_blank};
 use crate::value::Map;
-
-/// What others want to know of a node that can be read.
-pub(crate) struct Summary {
-    pub slug: String,
-    pub metadata: Result<Arc<Metadata>>,
-    pub links: Links,
-    /// In the form that `fold` gives.
-    pub tags: Vec<String>,
-    pub is_graphnode: bool,
-    /// Whether its metadata may give it a schedule, a subscription or a route.
-    pub may_be_triggered: bool,
-    pub is_blank: bool,
-}
-
-impl Summary {
-    pub fn of(node: &Node) -> Arc<Self> {
-        Arc::new(Self {
-            slug: node.slug().to_owned(),
-            metadata: node.metadata().cloned(),
-            links: node.links(),
-            tags: node.tags().iter().map(|tag| fold(tag)).collect(),
-            is_graphnode: node.is_graphnode() && !is_conflict_copy(node.slug()),
-            may_be_triggered: node.may_be_triggered(),
-            is_blank: node.is_blank(),
-        })
-    }
-}
 
 /// One version of one file.
 #[derive(Default)]
@@ -49,7 +21,7 @@ pub(super) struct Entry {
     /// Whether it is a symbolic or a hard link, which can be edited with no event in its folder.
     pub has_other_name: bool,
     starts: OnceLock<bool>,
-    summary: OnceLock<Option<Arc<Summary>>>,
+    pub summary: OnceLock<Option<Arc<Summary>>>,
     listed: OnceLock<Arc<Map>>,
     /// A search fills in these two.
     pub signature: OnceLock<Signature>,

@@ -40,8 +40,8 @@ pub(crate) struct Labels([u64; 2]);
 impl Labels {
     pub(super) fn of(node: &Summary) -> Self {
         let mut labels = Self::default();
-        node.tags.iter().for_each(|tag| labels.add_tag(tag));
-        for (key, value) in node.metadata.iter().flat_map(|it| it.written.iter()) {
+        node.folded_tags().for_each(|tag| labels.add_tag(&tag));
+        for (key, value) in node.written().unwrap_or_default().iter() {
             labels.add_all(key, value);
         }
         labels

@@ -33,6 +33,8 @@ pub(super) struct Snapshot {
     /// Sorted by slug.
     pub entries: Vec<Arc<Entry>>,
     pub names: Arc<Names>,
+    /// How many snapshots there were before it.
+    pub generation: u64,
     summaries: OnceLock<Arc<[Arc<Summary>]>>,
 }
 
@@ -72,6 +74,14 @@ struct Scan {
 }
 
 impl Snapshot {
+    /// For nodes that have no files. The slugs must be sorted.
+    pub fn of_slugs<'a>(slugs: impl Iterator<Item = &'a String>) -> Self {
+        Self {
+            entries: slugs.map(|it| Entry::new(it, None, false).into()).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn entry(&self, slug: &str) -> Option<&Arc<Entry>> {
         let found = (self.entries).binary_search_by(|entry| entry.slug.as_str().cmp(slug));
         found.ok().map(|at| &self.entries[at])
@@ -194,13 +204,14 @@ impl State {
         if changed.is_empty() && attachments.is_none() {
             return;
         }
-        let kept = old
-            .entries
-            .iter()
-            .filter(|it| !changed.contains_key(it.slug.as_str()));
-        let mut entries: Vec<_> = kept.cloned().collect();
-        entries.extend(changed.into_values().flatten());
-        entries.sort_by(|one, other| one.slug.cmp(&other.slug));
+        // The others are copied in runs, without a look at their slugs.
+        let (mut entries, mut rest) = (Vec::with_capacity(old.entries.len() + 1), &old.entries[..]);
+        for (slug, entry) in changed {
+            let (before, from) = rest.split_at(rest.partition_point(|it| it.slug < slug));
+            entries.extend(before.iter().cloned().chain(entry));
+            rest = &from[usize::from(from.first().is_some_and(|it| it.slug == slug))..];
+        }
+        entries.extend_from_slice(rest);
         self.publish(entries, attachments);
     }
 
@@ -211,9 +222,11 @@ impl State {
         if attachments.is_none() && are_same(&entries, &old.entries) {
             return;
         }
-        let old_slugs = old.entries.iter().map(|it| &it.slug);
+        let has_same_slugs = entries.len() == old.entries.len()
+            && (entries.iter().zip(&old.entries))
+                .all(|(new, old)| Arc::ptr_eq(new, old) || new.slug == old.slug);
         let names = match attachments {
-            None if entries.iter().map(|it| &it.slug).eq(old_slugs) => old.names.clone(),
+            None if has_same_slugs => old.names.clone(),
             new => Arc::new(Names {
                 attachments: new.unwrap_or_else(|| old.names.attachments.clone()),
                 ..Names::default()
@@ -226,6 +239,7 @@ impl State {
         self.snapshot = Arc::new(Snapshot {
             entries,
             names,
+            generation: old.generation + 1,
             summaries: OnceLock::new(),
         });
     }

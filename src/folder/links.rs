@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::index::Snapshot;
 use super::{Store, Summary};
 use crate::error::Result;
-use crate::node::LinkTargets;
+use crate::node::{LinkTargets, Style};
 
 /// The graph's edges by where they lead.
 pub(super) struct Backlinks {
@@ -21,8 +21,8 @@ impl Backlinks {
     fn new(summaries: Arc<[Arc<Summary>]>, targets: Arc<LinkTargets>) -> Self {
         let mut sources = HashMap::<_, Vec<_>>::new();
         for node in summaries.iter() {
-            for (_, target) in node.links.resolved_edges(&node.slug, &targets) {
-                let slugs = sources.entry(target.to_owned()).or_default();
+            for edge in node.links() {
+                let slugs = sources.entry(edge.slug(&node.slug, &targets)).or_default();
                 if slugs.last() != Some(&node.slug) {
                     slugs.push(node.slug.clone());
                 }
@@ -38,7 +38,7 @@ impl Backlinks {
     /// Most edits change no link and no file's name, and so leave the backlinks as they are.
     fn hold_for(&self, summaries: &Arc<[Arc<Summary>]>, targets: &Arc<LinkTargets>) -> bool {
         let links_alike = |(old, new): (&Arc<Summary>, &Arc<Summary>)| {
-            Arc::ptr_eq(old, new) || old.slug == new.slug && old.links.edges().eq(new.links.edges())
+            Arc::ptr_eq(old, new) || old.slug == new.slug && meanings(old).eq(meanings(new))
         };
         Arc::ptr_eq(&self.targets, targets)
             && (Arc::ptr_eq(&self.summaries, summaries)
@@ -51,33 +51,36 @@ impl Backlinks {
     }
 }
 
+fn meanings(node: &Summary) -> impl Iterator<Item = (Style, &str)> {
+    (node.links().iter()).map(|edge| (edge.style, edge.target.as_str()))
+}
+
 impl Snapshot {
-    fn node_targets(&self) -> Arc<LinkTargets> {
-        let build = || Arc::new(LinkTargets::new(self.slugs()));
-        self.names.node_targets.get_or_init(build).clone()
+    pub(super) fn node_targets(&self) -> &Arc<LinkTargets> {
+        let slugs = self.entries.iter().map(|entry| entry.slug.as_str());
+        (self.names.node_targets).get_or_init(|| LinkTargets::new(slugs).into())
+    }
+
+    pub(super) fn attachment_targets(&self) -> &Arc<LinkTargets> {
+        let paths = self.names.attachments.iter().map(String::as_str);
+        (self.names.attachment_targets).get_or_init(|| LinkTargets::new(paths).into())
     }
 }
 
 impl Store {
     pub fn node_targets(&self) -> Arc<LinkTargets> {
         match self {
-            Self::Folder(folder) => folder.snapshot().node_targets(),
+            Self::Folder(folder) => folder.snapshot().node_targets().clone(),
             Self::Bundle(_) => Arc::new(LinkTargets::new(self.slugs())),
         }
     }
 
     /// The files that are no nodes, such as pictures.
     pub fn attachment_targets(&self) -> Arc<LinkTargets> {
-        let names = match self {
-            Self::Folder(folder) => folder.snapshot().names.clone(),
-            Self::Bundle(_) => Arc::default(),
-        };
-        let build = || {
-            Arc::new(LinkTargets::new(
-                names.attachments.iter().cloned().collect(),
-            ))
-        };
-        names.attachment_targets.get_or_init(build).clone()
+        match self {
+            Self::Folder(folder) => folder.snapshot().attachment_targets().clone(),
+            Self::Bundle(_) => Snapshot::default().attachment_targets().clone(),
+        }
     }
 
     /// The nodes that link to, call, include or hold a slot for this one, sorted.
@@ -87,7 +90,7 @@ impl Store {
         };
         let snapshot = folder.snapshot();
         let summaries = folder.summaries(&snapshot, Some(deadline))?;
-        let targets = snapshot.node_targets();
+        let targets = snapshot.node_targets().clone();
         let mut cached = folder.index.backlinks.lock();
         let backlinks = match cached.take() {
             Some(old) if old.hold_for(&summaries, &targets) => Backlinks { summaries, ..old },

@@ -10,13 +10,16 @@ mod entry;
 mod feed;
 mod files;
 mod filters;
+mod graph;
 mod index;
 mod links;
+mod moving;
 mod notifier;
 mod parallel;
 mod save;
 mod search;
 mod stored;
+mod summary;
 mod watcher;
 
 use std::borrow::Cow;
@@ -26,17 +29,18 @@ use std::time::Instant;
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Change, OnSaved, Saved};
 pub(crate) use disk::file_of;
-pub(crate) use entry::Summary;
 pub(crate) use feed::{Event, Events};
 pub(crate) use files::Folder;
 pub(crate) use filters::Labels;
 pub(crate) use index::are_same;
+pub(crate) use moving::{FileCopy, Survey};
 pub(crate) use search::{Found, Wanted, fold};
 pub(crate) use stored::NodeRef;
+pub(crate) use summary::Summary;
 pub(crate) use watcher::{TriggeredNodes, Watcher};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Address, Module, check_slug, split_target};
+use crate::node::{Address, Module, check_slug, split_address};
 use crate::rights::no_such_node;
 use crate::value::Map;
 use index::check_deadline;
@@ -77,21 +81,26 @@ impl Store {
         }
     }
 
-    /// The slug and the path of `slug:path`. A file's name may hold colons, as `Standup 10:30` does,
-    /// so the longest slug that names a node wins. Failing that, the first colon divides them.
+    /// The slug and the rest of `slug:path` or `slug:section`, where the slug may hold colons.
     pub fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
-        /// Each costs a look at the disk, and a path's selectors may hold any number.
-        const MAX_COLONS: usize = 4;
-        let usual = split_target(address);
-        let is_node = |slug: &str| matches!(self.find(slug), Ok(Some(_)));
-        if !usual.1.contains(':') && (usual.1.is_empty() || is_node(usual.0)) {
-            return usual;
+        split_address(address, |slug| matches!(self.find(slug), Ok(Some(_))))
+    }
+
+    /// The slug of an include's target, and its section if it has one.
+    pub fn split_include<'a>(&self, target: &'a str) -> (&'a str, Option<&'a str>) {
+        let (slug, section) = self.split_address(target);
+        (
+            slug.trim(),
+            Some(section.trim()).filter(|it| !it.is_empty()),
+        )
+    }
+
+    /// A number that grows whenever a file of the folder changes.
+    pub fn generation(&self) -> u64 {
+        match self {
+            Self::Folder(folder) => folder.snapshot().generation,
+            Self::Bundle(_) => 0,
         }
-        let colons = address.match_indices(':').take(MAX_COLONS).skip(1);
-        let splits = colons.map(|(at, _)| (&address[..at], &address[at + 1..]));
-        let splits: Vec<_> = splits.chain([(address, "")]).collect();
-        let longest = splits.into_iter().rfind(|(slug, _)| is_node(slug));
-        longest.unwrap_or(usual)
     }
 
     /// Reads `slug:path`, as [`Self::split_address`] divides it.
@@ -178,28 +187,12 @@ impl Store {
         on_saved: Option<OnSaved>,
         deadline: Instant,
     ) -> Result<Saved> {
-        match self {
-            Self::Folder(folder) => {
-                let slug = &*self.spelling(slug);
-                if !create && !folder.has_loaded(slug) {
-                    // For the hint, and so that a wrong slug costs no thread.
-                    self.node(slug)?;
-                }
-                folder
-                    .update(slug, create, change, on_saved, deadline)
-                    .await
-            }
-            Self::Bundle(_) => Err(ErrorKind::Forbidden
-                .because("the nodes of a plan, or of a worker's job, are read-only")),
+        let (folder, slug) = (self.writable()?, &*self.spelling(slug));
+        if !create && !folder.has_loaded(slug) {
+            // For the hint, and so that a wrong slug costs no thread.
+            self.node(slug)?;
         }
-    }
-
-    /// Deletes a node's file if it has no bytes. It blocks.
-    pub fn remove_if_empty(&self, slug: &str) -> Result<()> {
-        match self {
-            Self::Folder(folder) => folder.remove_if_empty(slug),
-            Self::Bundle(_) => Ok(()),
-        }
+        (folder.update(slug, create, change, on_saved, deadline)).await
     }
 
     fn missing(&self, slug: &str) -> Error {

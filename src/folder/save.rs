@@ -1,9 +1,9 @@
 //! Replacing one file so that a crash leaves the old one or the new one, and no other
 //! program's save is overwritten.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use super::cache::{FRESH_FOR, SAVE_GRACE};
 use super::disk::{self, Contents, Stamp, failure};
 use super::draft::{Draft, is_at};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::system::files::has_writer;
 
 /// A node's file, locked against every other moonfence process. Editors take no lock, so the
@@ -24,6 +24,7 @@ pub(super) struct Locked {
     /// The file, or its folder while there is no file.
     lock: File,
     pub contents: Option<Contents>,
+    mode: Option<u32>,
 }
 
 impl Locked {
@@ -44,6 +45,7 @@ impl Locked {
                     path,
                     lock,
                     contents,
+                    mode: None,
                 }));
             }
         }
@@ -99,6 +101,7 @@ impl Locked {
             path: path.to_owned(),
             lock,
             contents: None,
+            mode: None,
         }))
     }
 
@@ -137,33 +140,65 @@ impl Locked {
         Ok(stamp)
     }
 
-    pub fn remove_if_empty(&self) -> Result<()> {
-        let is_empty = self.contents.as_ref().is_some_and(|it| it.bytes.is_empty());
-        if is_empty && !self.has_writer() && !self.has_changed() {
-            fs::remove_file(&self.path).map_err(|why| failure("remove", &self.path, &why))?;
+    /// False, with nothing changed, if the file has other bytes or is being written.
+    pub fn remove_if_it_holds(&self, bytes: &[u8]) -> Result<bool> {
+        if self.has_changed() || !self.still_holds(bytes) {
+            return Ok(false);
         }
-        Ok(())
+        let removed = fs::remove_file(&self.path).and_then(|()| sync_folder_of(&self.path));
+        removed.map_err(|why| failure("remove", &self.path, &why))?;
+        Ok(true)
     }
 
-    /// A rename needs only permission on the folder, so the file's own protections are checked here.
-    fn check_is_replaceable(&self) -> Result<()> {
+    /// False, with nothing changed, if there is a file at that place.
+    pub fn rename_to(&self, place: &Self) -> Result<bool> {
+        let (old, new) = (&self.path, &place.path);
+        let renamed = match renameat_with(CWD, old, CWD, new, RenameFlags::NOREPLACE) {
+            Err(Errno::EXIST) => return Ok(false),
+            // NFS and others have only the plain rename.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) if !new.exists() => {
+                fs::rename(old, new)
+            }
+            renamed => renamed.map_err(io::Error::from),
+        };
+        let synced = renamed.and_then(|()| sync_folder_of(new).and(sync_folder_of(old)));
+        synced.map_err(|why| failure("move", old, &why))?;
+        Ok(true)
+    }
+
+    /// The permissions that the file which is yet to be made shall have.
+    pub fn with_mode(self, mode: u32) -> Self {
+        let mode = Some(mode);
+        Self { mode, ..self }
+    }
+
+    pub fn check_is_replaceable(&self) -> Result<()> {
         if self.contents.is_none() {
             return Ok(());
         }
-        let file = (self.lock.metadata()).map_err(|why| failure("read", &self.path, &why))?;
-        let access = accessat(CWD, &self.path, Access::WRITE_OK, AtFlags::EACCESS);
-        let (fault, hint) = if file.permissions().readonly() || access == Err(Errno::ACCESS) {
-            ("is read-only", "make it writable for this user")
-        } else if file.nlink() > 1 {
-            (
+        self.check_is_writable()?;
+        match self.lock.metadata().is_ok_and(|file| file.nlink() > 1) {
+            true => Err(self.refusal(
                 "has other hard links, which would keep the old text",
                 "use a symbolic link, or a copy",
-            )
-        } else {
-            return Ok(());
-        };
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// A rename or a removal needs only permission on the folder, so the file's own is checked here.
+    pub fn check_is_writable(&self) -> Result<()> {
+        let file = (self.lock.metadata()).map_err(|why| failure("read", &self.path, &why))?;
+        let access = accessat(CWD, &self.path, Access::WRITE_OK, AtFlags::EACCESS);
+        match file.permissions().readonly() || access == Err(Errno::ACCESS) {
+            true => Err(self.refusal("is read-only", "make it writable for this user")),
+            false => Ok(()),
+        }
+    }
+
+    fn refusal(&self, fault: &str, hint: &str) -> Error {
         let message = format!("{} {fault}", self.path.display());
-        Err(ErrorKind::Forbidden.because(message).with_hint(hint))
+        ErrorKind::Forbidden.because(message).with_hint(hint)
     }
 
     fn swap_in(&self, bytes: &[u8]) -> io::Result<Option<Stamp>> {
@@ -185,6 +220,9 @@ impl Locked {
     fn fill(&self, draft: &mut Draft, bytes: &[u8]) -> io::Result<()> {
         if self.contents.is_some() {
             draft.resemble(&self.lock)?;
+        }
+        if let Some(mode) = self.mode {
+            draft.file.set_permissions(Permissions::from_mode(mode))?;
         }
         draft.file.write_all(bytes)?;
         draft.file.sync_all()
@@ -252,6 +290,14 @@ fn lock(file: File, path: &Path) -> io::Result<File> {
             file.lock().map(|()| file)
         }
         locked => locked.map(|()| file),
+    }
+}
+
+/// Some file systems can't sync a folder, which is no fault.
+fn sync_folder_of(file: &Path) -> io::Result<()> {
+    match File::open(parent(file))?.sync_all() {
+        Err(why) if why.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        synced => synced,
     }
 }
 

@@ -65,13 +65,23 @@ pub(crate) fn split_target(target: &str) -> (&str, &str) {
     target.split_once(':').unwrap_or((target, ""))
 }
 
-impl Address {
-    /// Reads `slug:path`. Without a path it means the whole document.
-    pub(crate) fn parse(text: &str) -> Result<Self> {
-        let (slug, path) = split_target(text);
-        Self::new(slug, path)
+/// The slug and the path of `slug:path`. A file's name may hold colons, as `Standup 10:30` does, so
+/// the longest slug that names a node wins. Failing that, the first colon divides them.
+pub(crate) fn split_address(address: &str, is_node: impl Fn(&str) -> bool) -> (&str, &str) {
+    /// Each may cost a look at the disk, and a path's selectors may hold any number.
+    const MAX_COLONS: usize = 4;
+    let usual = split_target(address);
+    if !usual.1.contains(':') && (usual.1.is_empty() || is_node(usual.0)) {
+        return usual;
     }
+    let colons = address.match_indices(':').take(MAX_COLONS).skip(1);
+    let splits = colons.map(|(at, _)| (&address[..at], &address[at + 1..]));
+    let splits: Vec<_> = splits.chain([(address, "")]).collect();
+    let longest = splits.into_iter().rfind(|(slug, _)| is_node(slug));
+    longest.unwrap_or(usual)
+}
 
+impl Address {
     /// From its two parts, of which the slug may hold colons.
     pub(crate) fn new(slug: &str, path: &str) -> Result<Self> {
         if !slug.is_empty() {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::links::DIRECTIONS;
+use super::Direction;
 use super::section::Section;
 use super::{Fence, FenceKind, Node, Piece};
 use crate::error::{Error, ErrorKind, Result};
@@ -63,7 +63,7 @@ impl Node {
                 "config" => true,
                 "fetch" => !fences.is_empty(),
                 "template" => self.template().is_some(),
-                name => DIRECTIONS.contains(&name) && holds_only_slots(),
+                name => Direction::ALL.map(Direction::name).contains(&name) && holds_only_slots(),
             }
     }
 }

@@ -6,8 +6,7 @@
 
 use std::ops::Range;
 
-use super::split_target;
-use super::{Address, check_slug};
+use super::{Address, check_slug, split_target};
 use crate::value::Value;
 
 /// A stretch of a text that has substitutions.
@@ -28,9 +27,9 @@ pub(crate) enum Mark<'a> {
     },
     Address(Address),
     Env(&'a str),
+    /// `slug` or `slug:section`.
     Include {
-        slug: &'a str,
-        section: Option<&'a str>,
+        target: &'a str,
     },
 }
 
@@ -164,12 +163,8 @@ fn include_at(text: &str, brace: usize) -> Option<(Range<usize>, Mark<'_>)> {
         return Some((brace - 1..opened, Mark::Escape { include: true }));
     }
     let inside = enclosed(rest, "}}")?;
-    let (slug, section) = split_target(inside);
-    let mark = Mark::Include {
-        slug: Some(slug.trim()).filter(|slug| !slug.is_empty())?,
-        section: Some(section.trim()).filter(|section| !section.is_empty()),
-    };
-    Some((brace..opened + inside.len() + 2, mark))
+    let target = Some(inside.trim()).filter(|it| !split_target(it).0.is_empty())?;
+    Some((brace..opened + inside.len() + 2, Mark::Include { target }))
 }
 
 /// The text before `closing`. Stopping at any other brace keeps a scan linear.
@@ -180,12 +175,15 @@ fn enclosed<'a>(text: &'a str, closing: &str) -> Option<&'a str> {
 
 fn substitution(text: &str) -> Option<(usize, Mark<'_>)> {
     let inside = enclosed(text, "}")?;
-    let (slug, path) = inside.trim_matches(' ').split_once(':')?;
+    let address = inside.trim_matches(' ');
+    // A slug may hold colons, and a path only between its brackets.
+    let colon = address.split('[').next()?.rfind(':')?;
+    let (slug, path) = (&address[..colon], &address[colon + 1..]);
     let mark = if slug == "env" {
         let is_name = path.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         (is_name && !path.is_empty()).then_some(Mark::Env(path))?
     } else if looks_like_address(slug, path) {
-        Mark::Address(Address::parse(inside.trim_matches(' ')).ok()?)
+        Mark::Address(Address::new(slug, path).ok()?)
     } else {
         return None;
     };
@@ -197,13 +195,22 @@ fn looks_like_address(slug: &str, path: &str) -> bool {
     let is_slug = slug.is_empty()
         || check_slug(slug).is_ok()
             && !slug.ends_with(' ')
-            && !slug.contains(|c| "$#!?*%=[\"".contains(c));
+            && !slug.contains(|c| "$#!?*%=[\"".contains(c))
+            && !slug.split_once(':').is_some_and(is_shell_operation);
     let unquoted = path.split('[').next().unwrap_or_default();
     // A year is more likely a section than an offset into a string.
     let is_offset = !slug.is_empty() && path.len() < 4 && path.bytes().all(|b| b.is_ascii_digit());
     let starts_well =
         path.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '['));
-    is_slug && starts_well && !is_offset && !unquoted.contains([':', '$'])
+    is_slug && starts_well && !is_offset && !unquoted.contains('$')
+}
+
+/// Whether what stands on either side of a colon starts `${VAR:2:length}` or `${VAR:-host:port}`.
+fn is_shell_operation((name, rest): (&str, &str)) -> bool {
+    let is_variable = !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_operand = !rest.trim_start().starts_with(char::is_alphabetic);
+    is_variable && is_operand || matches!(name, "" | "env")
 }
 
 /// A string value with its escapes resolved, and its substitutions left as they are written.

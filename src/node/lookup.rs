@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use super::address::Root;
 use super::info::canonical_type;
+use super::listing::OWN_TASKS;
 use super::names::EVERYWHERE;
-use super::section::{Name, Named, normalise, trim_blank_lines};
+use super::section::{Name, Named, Section, normalise, trim_blank_lines};
 use super::{Fence, Node, Path};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::Step;
@@ -33,6 +34,18 @@ pub(crate) enum Place<'a> {
         /// The section's text, if `rest` is just `text` and the value has no such key.
         or_text: Option<Range<usize>>,
     },
+}
+
+impl Section {
+    /// Its direct subsections among these names, or else its own labels.
+    pub(super) fn children_among<'n>(&self, mut names: Vec<&'n Name>) -> Vec<&'n Name> {
+        names.retain(|each| each.depth == self.depth + 1);
+        let is_section = |each: &&Name| matches!(each.named, Named::Section(_));
+        if names.iter().any(is_section) {
+            names.retain(is_section);
+        }
+        names
+    }
 }
 
 impl Place<'_> {
@@ -138,8 +151,10 @@ impl Node {
         let (Named::Section(index), [Step::Key(name), after @ ..]) = (named, steps) else {
             return true;
         };
-        matches!(name.as_str(), "text" | "rows" | "tasks" | "items")
-            || self.may_hold(index, name)
+        matches!(
+            name.as_str(),
+            "text" | "rows" | "tasks" | "items" | OWN_TASKS
+        ) || self.may_hold(index, name)
             || !matches!(self.enter(index, name, after), Ok(None))
     }
 
@@ -152,12 +167,7 @@ impl Node {
     ) -> Result<Option<(Named, &'p [Step])>> {
         let section = &self.sections[index];
         let below = self.matching(name, section.heading.end..section.end);
-        let mut children = below.clone();
-        children.retain(|each| each.depth == section.depth + 1);
-        let is_section = |each: &&Name| matches!(each.named, Named::Section(_));
-        if children.iter().any(is_section) {
-            children.retain(is_section);
-        }
+        let children = section.children_among(below.clone());
         if let Some(named) = self.shallowest(name, children)? {
             return Ok(Some((named, after)));
         }

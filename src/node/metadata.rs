@@ -63,7 +63,7 @@ macro_rules! metadata {
                 }
             }
 
-            pub(super) fn read(written: Map) -> Self {
+            pub(crate) fn read(written: Map) -> Self {
                 Self {
                     $($field: $read($key, written.get($key)),)*
                     written,
@@ -135,6 +135,13 @@ impl Metadata {
             Some((_, role)) => matches!(role, Role::Tuning | Role::Label),
             None => !Self::is_near_miss(key, "side_effects", 2),
         }
+    }
+
+    /// Whether it has no keys but labels and those without a meaning.
+    pub fn only_describes(&self) -> bool {
+        let acts =
+            |(key, role): &(&str, Role)| *role != Role::Label && self.written.contains_key(key);
+        !Self::KEYS.iter().any(acts)
     }
 
     /// Whether a text is worth parsing for a key that starts its node.

@@ -37,6 +37,15 @@ pub(super) enum Named {
     Fence(usize),
 }
 
+impl Named {
+    pub fn section(self) -> Option<usize> {
+        match self {
+            Self::Section(index) => Some(index),
+            Self::Fence(_) => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Name {
     pub name: CompactString,

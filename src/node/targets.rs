@@ -1,8 +1,12 @@
 //! Which files are nodes, and which of them a `[[link]]` means.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+
+use compact_str::CompactString;
+use unicode_normalization::UnicodeNormalization;
 
 use super::spelling::lower_case;
+use super::{Style, split_address};
 
 /// How a node's file may end. Of two files with one slug, the earlier ending wins.
 pub(crate) const ENDINGS: [&str; 6] = [".md", ".markdown", ".MD", ".Md", ".Markdown", ".MARKDOWN"];
@@ -63,46 +67,103 @@ pub(crate) fn relative_to(from: &str, path: &str) -> Option<String> {
 
 /// Slugs by each way that a link may name them: with all, some or none of their folders.
 pub(crate) struct LinkTargets {
-    slugs: Vec<String>,
-    /// Each list starts with the slug nearest the top.
-    by_folded_end: HashMap<String, Vec<usize>>,
+    /// Those nearest the top come first.
+    slugs: Vec<CompactString>,
+    /// The hash of each folded end of a slug, and that slug's place, sorted. With a random key and
+    /// 64 bits, the hash can stand for the text.
+    ends: Vec<(u64, usize)>,
+    hasher: RandomState,
 }
 
 impl LinkTargets {
-    pub fn new(mut slugs: Vec<String>) -> Self {
+    pub fn new(slugs: impl IntoIterator<Item: Into<CompactString>>) -> Self {
+        let mut slugs: Vec<CompactString> = slugs.into_iter().map(Into::into).collect();
         slugs.sort_by_cached_key(|slug| (slug.matches('/').count(), slug.clone()));
-        let mut by_folded_end: HashMap<_, Vec<_>> = HashMap::new();
+        let (hasher, mut ends) = (RandomState::new(), Vec::new());
         for (index, slug) in slugs.iter().enumerate() {
             let whole = format!("/{}", fold(slug));
-            let ends = whole.match_indices('/').map(|(at, _)| &whole[at + 1..]);
-            for end in ends.chain([&*whole]) {
-                by_folded_end.entry(end.to_owned()).or_default().push(index);
-            }
+            let parts = whole.match_indices('/').map(|(at, _)| &whole[at + 1..]);
+            ends.extend(
+                parts
+                    .chain([&*whole])
+                    .map(|it| (hasher.hash_one(it), index)),
+            );
         }
+        ends.sort_unstable();
+        ends.shrink_to_fit();
         Self {
             slugs,
-            by_folded_end,
+            ends,
+            hasher,
         }
+    }
+
+    /// The slug that a reference in the node `from` leads to.
+    pub fn follow(&self, from: &str, style: Style, target: &str) -> Option<&str> {
+        match style {
+            Style::Wiki => self.resolve(from, target),
+            Style::Path => {
+                let name = style.name_in(target);
+                let beside = relative_to(from, name)?;
+                // A link with no ending may as well be to a folder, or to a page of the server.
+                let is_file = target.rsplit('/').next()?.contains('.');
+                let by_name = || is_file.then(|| self.resolve(from, name))?;
+                self.at_path(&beside).or_else(by_name)
+            }
+            Style::Include | Style::Call | Style::Code => self.exact(
+                split_address(target, |it| self.exact(it).is_some())
+                    .0
+                    .trim(),
+            ),
+            Style::Substitution | Style::Slot(_) => self.exact(target),
+        }
+    }
+
+    /// This very slug, with its accents composed or not.
+    pub fn exact(&self, slug: &str) -> Option<&str> {
+        (self.at_path(slug)).filter(|found| *found == slug || found.nfc().eq(slug.nfc()))
+    }
+
+    /// The slug with this whole path, in the same letter case if there is one.
+    fn at_path(&self, path: &str) -> Option<&str> {
+        (self.ending_with(&format!("/{path}"))).min_by_key(|slug| *slug != path)
+    }
+
+    fn ending_with<'a>(&'a self, end: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let wanted = self.hasher.hash_one(fold(end).as_str());
+        let from = &self.ends[self.ends.partition_point(|(hash, _)| *hash < wanted)..];
+        let found = from.iter().take_while(move |(hash, _)| *hash == wanted);
+        found.map(|(_, index)| self.slugs[*index].as_str())
     }
 
     /// The slug itself, else a path from the linking node's folder, else the end of any slug.
     pub fn resolve(&self, from: &str, link: &str) -> Option<&str> {
-        let ending_with = |end: &str| {
-            let found = self.by_folded_end.get(&fold(end)).into_iter().flatten();
-            found.map(|index| self.slugs[*index].as_str())
-        };
-        let whole = |path: &str| ending_with(&format!("/{path}"));
-        let beside = || {
-            let path = relative_to(from, link)?;
-            whole(&path).min_by_key(|slug| *slug != path)
-        };
-        (whole(link).find(|slug| *slug == link))
-            .or_else(beside)
-            .or_else(|| ending_with(link).next())
+        (self.at_path(link).filter(|slug| *slug == link))
+            .or_else(|| self.at_path(&relative_to(from, link)?))
+            .or_else(|| self.ending_with(link).next())
     }
 }
 
 /// Wikis that keep their pages in files write a hyphen for each space.
-fn fold(name: &str) -> String {
+pub(super) fn fold(name: &str) -> String {
     lower_case(name).replace(' ', "-")
+}
+
+/// A hash of a path's last name. A link can mean only those slugs whose key it shares.
+pub(crate) fn name_key(path: &str) -> u32 {
+    let hash = |name: &str| {
+        let folded = |byte: u8| {
+            if byte == b' ' {
+                b'-'
+            } else {
+                byte.to_ascii_lowercase()
+            }
+        };
+        let mix = |hash: u32, byte| hash.wrapping_mul(31).wrapping_add(u32::from(folded(byte)));
+        name.bytes().fold(0, mix)
+    };
+    match path.rsplit('/').next().unwrap_or_default() {
+        name if name.is_ascii() => hash(name),
+        name => hash(&fold(name)),
+    }
 }

@@ -4,7 +4,6 @@
 //! [`Checker`], the [`Catalogue`], [`Pokes`] and [`Runs`]. A [`Call`], a [`Peek`] or a [`View`] is run
 //! against the runtime as one request, whose steps are methods of `Scope`.
 
-mod blocking;
 mod call;
 mod catalogue;
 mod checker;
@@ -56,6 +55,7 @@ use crate::limits::Limits;
 use crate::middleware::Pipeline;
 use crate::node::Parameter;
 use crate::rights::Rights;
+use crate::system::blocking;
 use crate::value::{Map, Value};
 use call::cache::Cache;
 use catalogue::Catalogue;
@@ -98,7 +98,9 @@ impl Runtime {
         options.policy.secrets.add_variables(&options.permissions);
         let library = std::path::absolute(&options.nodes).map(|nodes| nodes.join("lib"));
         let library = library.ok().filter(|_| matches!(store, Store::Folder(_)));
+        let store = Arc::new(store);
         let mut services = Services {
+            store: Some(store.clone()),
             python_library: library.and_then(|path| path.into_os_string().into_string().ok()),
             database: options.database(),
             ..Services::new(options.limits, options.permissions)
@@ -113,7 +115,7 @@ impl Runtime {
         options.engines.functions = functions.iter().map(|it| it.signature.clone()).collect();
         let signatures = options.engines.functions.clone();
 
-        let (store, policy) = (Arc::new(store), Arc::new(options.policy));
+        let policy = Arc::new(options.policy);
         let engines = Arc::new(Engines::new(services.clone(), options.engines));
         let pipeline = Arc::new(Pipeline::new(options.middleware));
         let (database, limits) = (&services.database, &services.limits);

@@ -7,13 +7,14 @@ use futures_util::stream;
 use hyper::header::{ACCEPT, ETAG, HeaderName, HeaderValue, IF_MATCH, IF_NONE_MATCH};
 use hyper::{Method, StatusCode};
 
-use super::openapi::schema::{integer, list, string, words};
+use super::openapi::schema::{boolean, integer, list, string, words};
 use super::openapi::schemas;
 use super::query::query;
-use super::request::Request;
+use super::request::{Request, malformed};
 use super::response::{self, Response, with_header};
 use super::{Server, browser, catalogue};
 use crate::error::Result;
+use crate::formats::{json, read_boolean};
 use crate::runtime::{Batch, By, Call, Intent, Level, Page, Peek, Runtime, Shape, View};
 use crate::triggers::metrics::TriggerLabel;
 use crate::value::{Map, Value};
@@ -47,6 +48,19 @@ query! {
 query! {
     pub(super) struct PageQuery {
         level: Option<String> = schemas::level(),
+    }
+}
+
+query! {
+    pub(super) struct SqlQuery {
+        sql: String = string().about("A SELECT of graph.notes, graph.tasks, graph.links or graph.tags"),
+        params: Option<String> = string().about("The values of :name, as a JSON map"),
+    }
+}
+
+query! {
+    pub(super) struct RemoveQuery {
+        dry_run: Option<String> = boolean().about("Change nothing"),
     }
 }
 
@@ -120,6 +134,53 @@ impl Server {
         };
         let undoing = self.runtime.pokes().undo(request.slug, fields, By::Http);
         Ok(with_its_etag(undoing.await?))
+    }
+
+    pub(super) async fn move_node(&self, request: &Request<'_>) -> Result<Response> {
+        let (pokes, fields) = (self.runtime.pokes(), request.json_map()?);
+        Ok(response::json(
+            &pokes
+                .move_node(request.slug, fields, By::Http)
+                .await?
+                .into(),
+        ))
+    }
+
+    /// A `dry_run` in a body counts too, since to ignore it would remove the node.
+    pub(super) async fn remove_node(
+        &self,
+        request: &Request<'_>,
+        query: RemoveQuery,
+    ) -> Result<Response> {
+        let mut fields = match request.body.is_empty() {
+            true => Map::new(),
+            false => request.json_map()?,
+        };
+        if request.head.uri.query().is_some_and(|it| !it.is_empty()) {
+            let flag = query.dry_run.as_deref().and_then(read_boolean);
+            let flag = flag.ok_or_else(|| malformed("`dry_run` is true or false"))?;
+            fields.insert("dry_run", flag);
+        }
+        let pokes = self.runtime.pokes();
+        let removing = pokes.remove_node(request.slug, fields, By::Http, request.rights);
+        Ok(response::json(&removing.await?.into()))
+    }
+
+    pub(super) async fn query_graph(
+        &self,
+        request: &Request<'_>,
+        query: SqlQuery,
+    ) -> Result<Response> {
+        let read = |text: String| json::parse(text.as_bytes(), self.runtime.limits().nesting);
+        let params = query.params.map(read).transpose();
+        let params = params.map_err(|error| error.context("`params`"))?;
+        let fields = map! {"sql" => query.sql, "params" => params};
+        let rows = self
+            .runtime
+            .catalogue()
+            .query(fields, request.rights)
+            .await?;
+        Ok(response::json(&rows))
     }
 
     pub(super) async fn history(

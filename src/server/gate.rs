@@ -9,7 +9,7 @@ use super::dispatch::no_route;
 use super::request::decode;
 use super::routes::{Access, Route, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Metadata, attachment_type, split_target};
+use crate::node::{Metadata, attachment_type};
 use crate::rights::{Right, Rights};
 use crate::runtime::{Matched, entry_of, slug_of_fence};
 
@@ -106,7 +106,7 @@ impl Server {
     ) -> Result<()> {
         let slug = match subject {
             Subject::Slug => name,
-            Subject::Target => split_target(name).0,
+            Subject::Target => self.runtime.store().split_address(name).0,
             Subject::Fence => slug_of_fence(name).unwrap_or(name),
         };
         if !any_of.iter().any(|right| rights.may(*right, slug)) {
@@ -120,7 +120,7 @@ impl Server {
 
     /// A suite may change anything, so only an admin calls one, by whatever name.
     pub(super) fn refuse_test(&self, target: &str, rights: &Rights) -> Result<()> {
-        let (slug, section) = split_target(target);
+        let (slug, section) = self.runtime.store().split_address(target);
         if section.is_empty() || rights.is_admin() {
             return Ok(());
         }
@@ -160,8 +160,8 @@ impl Server {
             let node = self.runtime.store().find(slug)?;
             node.map_or(Ok(false), |node| Ok(is_on(node.metadata()?)))
         };
-        // With a colon, the call would go to a section of another node.
-        !slug.contains(':')
+        // With a colon, a call may go to a section of another node.
+        self.runtime.store().split_address(slug).0 == slug
             && opens().unwrap_or_else(|error: Error| {
                 if self.runtime.store().exists(slug) {
                     let error = error.to_string();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::error::Result;
+use crate::node::Style;
 use crate::runtime::Runtime;
 use crate::value::Value;
 
@@ -27,11 +28,13 @@ impl Graph {
         let mut edges = BTreeSet::new();
         let targets = runtime.store().node_targets();
         for node in runtime.catalogue().summaries() {
-            let resolved = node.links.resolved_edges(&node.slug, &targets);
-            edges.extend(resolved.map(|(kind, to)| Edge {
+            edges.extend(node.links().iter().map(|edge| Edge {
                 from: node.slug.clone(),
-                to: to.to_owned(),
-                kind: kind.to_owned(),
+                to: edge.slug(&node.slug, &targets),
+                kind: match edge.style {
+                    Style::Slot(direction) => direction.name().to_owned(),
+                    _ => format!("{}s", edge.kind().unwrap_or_default()),
+                },
             }));
         }
         let mut shown: Vec<_> = slugs.iter().map(String::as_str).collect();

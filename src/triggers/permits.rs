@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::limits::{KIB, MAX_COUNT};
-use crate::node::split_target;
 use crate::runtime::{NodeSemaphores, Permits, Runtime, concurrency_of, entry_of};
 
 /// The runs under way may hold this many blocks of parameters. Less than a block is free.
@@ -48,7 +47,7 @@ impl PermitPool {
     /// The node's `concurrency` permit is taken last. A run that is under way may call that node,
     /// and must not find the permit with one that is still waiting here.
     pub async fn acquire(&self, runtime: &Runtime, target: &str, bytes: usize) -> Permits {
-        let (slug, section) = split_target(target);
+        let (slug, section) = runtime.store().split_address(target);
         let needs = runtime.store().find(slug).ok().flatten().map(|node| {
             let fence = entry_of(&node, section).ok();
             let dialect = fence.and_then(|fence| fence.dialect);

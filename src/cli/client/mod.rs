@@ -7,12 +7,13 @@ mod runs;
 use super::Settings;
 use crate::error::{Error, Result};
 use crate::formats::json;
-use crate::node::{Address, Parameter, split_target};
+use crate::node::{Address, Parameter, check_slug, split_address, split_target};
 use crate::rights::Rights;
 use crate::runtime::{Batch, By, Call, Level, Page, Parameters, Peek, PeekFormat, Runtime, Shape};
 use crate::tools::bench::{self, Load, Measurement, Subject};
 use crate::value::{Map, Value};
-use remote::{Remote, json_of, text_of};
+pub(super) use remote::Remote;
+use remote::{json_of, text_of};
 
 /// Where a method gives a `Value`, that is the reply of the HTTP API.
 pub(super) enum Client {
@@ -73,12 +74,27 @@ impl Client {
         }))
     }
 
-    /// The slug and the path. Only a local folder tells whether a colon is part of a file's name.
-    pub fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
-        match self {
+    /// The slug and the path. A server is asked for its slugs if a colon may be part of one.
+    pub async fn split_address<'a>(
+        &self,
+        address: &'a str,
+        has_path: bool,
+    ) -> Result<(&'a str, &'a str)> {
+        let colons = address.split('[').next().unwrap_or_default().matches(':');
+        Ok(match self {
             Self::Local(runtime) => runtime.store().split_address(address),
-            Self::Remote(_) => split_target(address),
-        }
+            Self::Remote(_) if colons.count() <= usize::from(has_path) => split_target(address),
+            Self::Remote(server) => {
+                let listing = server.listing().await?;
+                let slugs = || {
+                    listing
+                        .items("nodes")
+                        .iter()
+                        .filter_map(|it| it.get("slug"))
+                };
+                split_address(address, |slug| slugs().any(|it| it.as_str() == Some(slug)))
+            }
+        })
     }
 
     pub async fn peek(
@@ -87,7 +103,11 @@ impl Client {
         level: Option<Level>,
         format: PeekFormat,
     ) -> Result<Value> {
-        let (slug, path) = self.split_address(address);
+        let (slug, path) = match self {
+            Self::Local(runtime) => runtime.store().split_address(address),
+            // The server joins the two, and divides them again by its own slugs.
+            Self::Remote(_) => split_target(address),
+        };
         let path = if path.is_empty() { "content" } else { path };
         match self {
             Self::Local(runtime) => {
@@ -127,6 +147,31 @@ impl Client {
                 .await?
                 .into()),
             Self::Remote(server) => server.write("undo", slug, fields).await,
+        }
+    }
+
+    pub async fn move_node(&self, slug: &str, fields: Map) -> Result<Value> {
+        check_slug(slug)?;
+        match self {
+            Self::Local(runtime) => Ok(runtime
+                .pokes()
+                .move_node(slug, fields, By::Command)
+                .await?
+                .into()),
+            Self::Remote(server) => server.write("move", slug, fields).await,
+        }
+    }
+
+    pub async fn remove_node(&self, slug: &str, is_dry_run: bool) -> Result<Value> {
+        check_slug(slug)?;
+        match self {
+            Self::Local(runtime) => {
+                let (pokes, fields) = (runtime.pokes(), map! {"dry_run" => is_dry_run});
+                Ok((pokes.remove_node(slug, fields, By::Command, &Rights::ALL))
+                    .await?
+                    .into())
+            }
+            Self::Remote(server) => server.remove(slug, is_dry_run).await,
         }
     }
 

@@ -57,10 +57,28 @@ impl Remote {
 
     /// A POST that changes a node, unless it is a dry run.
     pub async fn write(&self, route: &str, slug: &str, fields: Map) -> Result<Value> {
-        if self.read_only && fields.get("dry_run") != Some(&true.into()) {
-            return Err(ErrorKind::Forbidden.because("nothing is written under --read-only"));
-        }
+        self.check_is_writable(fields.get("dry_run") == Some(&true.into()))?;
         json_of(&self.send(route, slug, &[], Some(fields)).await?)
+    }
+
+    pub async fn remove(&self, slug: &str, is_dry_run: bool) -> Result<Value> {
+        self.check_is_writable(is_dry_run)?;
+        let url = self.url("node", slug, &[("dry_run", &is_dry_run.to_string())]);
+        json_of(&self.exchange(http::Request::new("DELETE", url)).await?)
+    }
+
+    fn check_is_writable(&self, is_dry_run: bool) -> Result<()> {
+        match self.read_only && !is_dry_run {
+            true => Err(ErrorKind::Forbidden.because("nothing is written under --read-only")),
+            false => Ok(()),
+        }
+    }
+
+    /// The rows of a query of the graph.
+    pub async fn query(&self, sql: String, params: Map) -> Result<Value> {
+        let values = [Some(sql), Some(Value::from(params).to_string())];
+        let reply = self.list("query", ["sql", "params"], &values).await?;
+        Ok(reply.items("rows").to_vec().into())
     }
 
     /// A POST with an empty body.
@@ -105,6 +123,15 @@ impl Remote {
         query: &[(&str, &str)],
         body: Option<Map>,
     ) -> Result<http::Response> {
+        let method = if body.is_some() { "POST" } else { "GET" };
+        let mut request = http::Request::new(method, self.url(route, name, query));
+        if let Some(body) = body {
+            request.set_json(&body.into());
+        }
+        self.exchange(request).await
+    }
+
+    fn url(&self, route: &str, name: &str, query: &[(&str, &str)]) -> String {
         let mut url = format!("{}/api/{route}", self.base);
         if !name.is_empty() {
             url = format!("{url}/{}", encode(name).replace("%2F", "/"));
@@ -113,10 +140,10 @@ impl Remote {
             url.push(if number == 0 { '?' } else { '&' });
             url += &format!("{}={}", encode(key), encode(value));
         }
-        let mut request = http::Request::new(if body.is_some() { "POST" } else { "GET" }, url);
-        if let Some(body) = body {
-            request.set_json(&body.into());
-        }
+        url
+    }
+
+    async fn exchange(&self, request: http::Request) -> Result<http::Response> {
         let deadline = Instant::now() + self.timeout;
         let reply = self.client.send(self.authorized(request), deadline).await;
         match reply.map_err(unreachable)? {

@@ -12,10 +12,12 @@ mod history;
 mod init;
 mod list;
 mod mcp;
+mod mv;
 mod peek;
 mod plan;
 mod poke;
 mod render;
+mod rm;
 mod runs;
 mod schedule;
 mod serve;
@@ -44,6 +46,10 @@ pub(super) enum Command {
     History(history::Arguments),
     /// Take back a poke, and keep every other change
     Undo(undo::Arguments),
+    /// Rename a node, and rewrite what leads to it
+    Mv(mv::Arguments),
+    /// Remove a node, and keep a copy for `undo`
+    Rm(rm::Arguments),
     /// Print a node's page
     Render(render::Arguments),
     /// List the nodes, with their parameters and languages
@@ -72,7 +78,7 @@ pub(super) enum Command {
     Apply(apply::Arguments),
     /// Run the jobs of one location, as a broker hands them out
     Worker(worker::Arguments),
-    /// Run SQL on your tables in the data folder
+    /// Run SQL on the notes, as `graph`, and on your own tables
     Sql(sql::Arguments),
     /// Copy the data folder, even while a server uses it
     Backup(backup::Arguments),
@@ -83,8 +89,9 @@ pub(super) enum Command {
 }
 
 /// The commands that take `--server`.
-pub(super) const CLIENTS: [&str; 11] = [
-    "call", "peek", "poke", "history", "undo", "watch", "render", "list", "find", "runs", "bench",
+pub(super) const CLIENTS: [&str; 14] = [
+    "call", "peek", "poke", "history", "undo", "mv", "rm", "sql", "watch", "render", "list",
+    "find", "runs", "bench",
 ];
 
 impl Command {
@@ -97,6 +104,8 @@ impl Command {
             Self::Watch(arguments) => watch::run(arguments, settings).await,
             Self::History(arguments) => arguments.run(settings).await,
             Self::Undo(arguments) => arguments.run(settings).await,
+            Self::Mv(arguments) => arguments.run(settings).await,
+            Self::Rm(arguments) => arguments.run(settings).await,
             Self::Render(arguments) => return arguments.run(settings).await,
             Self::List => list::run(settings).await,
             Self::Find(arguments) => arguments.run(settings).await,

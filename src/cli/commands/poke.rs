@@ -48,7 +48,7 @@ impl Arguments {
     pub async fn run(self, settings: &mut Settings) -> Result<()> {
         let address = settings.locate(&self.address)?;
         let client = Client::new(settings)?;
-        let (slug, path) = client.split_address(&address);
+        let (slug, path) = (client.split_address(&address, self.batch.is_none())).await?;
         let mut fields = match &self.batch {
             None => self.fields(path, settings)?,
             Some(_) if !path.is_empty() => wrong_usage("with --batch, each poke has its own path"),

@@ -1,15 +1,17 @@
 //! `moonfence sql`
 
 use std::path::Path;
-use std::time::Instant;
+use std::sync::Arc;
 
 use crate::cli::Settings;
+use crate::cli::client::Remote;
 use crate::cli::input::{self, Assignment};
 use crate::cli::output::{self, Format};
 use crate::database::{CallContext, PendingSync, Script};
 use crate::error::Result;
 use crate::middleware::markdown_table;
 use crate::node::Parameter;
+use crate::rights::Rights;
 use crate::value::{Map, Value};
 
 #[derive(clap::Args)]
@@ -36,11 +38,10 @@ impl Arguments {
                 (key, Parameter::Value(value)) => params.insert(key, value),
             };
         }
-        let (script, database) = (Script::new(text, params.into())?, settings.database()?);
-        let pending_sync = PendingSync::default();
-        let caller = CallContext::new(Instant::now() + limits.timeout, &pending_sync);
-        let data = database.data.sql(script, caller).await?;
-        pending_sync.wait().await?;
+        let data = match &settings.server {
+            Some(url) => Remote::new(url, settings)?.query(text, params).await?,
+            None => run_here(Script::new(text, params.into())?, settings).await?,
+        };
         match as_table(&data).filter(|_| settings.format == Format::Markdown) {
             Some(table) => output::print(&table),
             None => settings
@@ -49,6 +50,18 @@ impl Arguments {
         }
         Ok(())
     }
+}
+
+async fn run_here(mut script: Script, settings: &Settings) -> Result<Value> {
+    let (database, deadline) = (settings.database()?, settings.limits().deadline());
+    if script.names_graph() {
+        let runtime = settings.runtime_of_existing_folder()?;
+        script = script.with_graph(Arc::new(runtime.store().graph(&Rights::ALL, deadline)?));
+    }
+    let pending_sync = PendingSync::default();
+    let caller = CallContext::new(deadline, &pending_sync);
+    let data = database.data.sql(script, caller).await?;
+    pending_sync.wait().await.map(|()| data)
 }
 
 fn as_table(data: &Value) -> Option<String> {

@@ -6,6 +6,10 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 
 const OWN_PREFIX: &str = "moonfence_";
 
+/// The schemas that are attached for a statement on the graph. Neither may be changed.
+pub(in crate::database) const GRAPH_SCHEMA: &str = "graph";
+pub(in crate::database) const DECOY_SCHEMA: &str = "user";
+
 /// Pragmas that only describe the table or index that they are given.
 const DESCRIBING_PRAGMAS: [&str; 10] = [
     "table_info",
@@ -69,7 +73,15 @@ pub(super) fn authorize(context: AuthContext<'_>) -> Authorization {
             seen.asks_for_rowid |= function_name == "last_insert_rowid";
             seen.asks_for_changes |= matches!(function_name, "changes" | "total_changes");
         }
-        match objection(context.action) {
+        let changes_rows = matches!(
+            context.action,
+            AuthAction::Insert { .. } | AuthAction::Update { .. } | AuthAction::Delete { .. }
+        );
+        // A change of a schema is one of its rows in `sqlite_schema`.
+        let changes_graph =
+            changes_rows && matches!(context.database_name, Some(GRAPH_SCHEMA | DECOY_SCHEMA));
+        let of_graph = || changes_graph.then(|| "change the graph: poke its notes".to_owned());
+        match objection(context.action).or_else(of_graph) {
             None => Authorization::Allow,
             refusal => {
                 seen.refusal = refusal;

@@ -94,7 +94,11 @@ pub(crate) fn now() -> i64 {
 impl Run {
     /// One that is to be queued, of `slug` or `slug:section`.
     pub fn new(target: &str, cause: Cause) -> Result<Self> {
-        let (slug, section) = split_target(target);
+        Self::of(split_target(target), cause)
+    }
+
+    /// The same for a target that has been divided, since its slug may hold colons.
+    pub fn of((slug, section): (&str, &str), cause: Cause) -> Result<Self> {
         Ok(Self {
             id: random_name()?,
             slug: slug.to_owned(),

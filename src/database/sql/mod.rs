@@ -1,5 +1,6 @@
 //! Users' SQL, on their own tables in `data.db`.
 
+mod graph;
 mod script;
 mod statements;
 mod values;

@@ -1,12 +1,14 @@
 //! One text of users' SQL, run on a connection.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 
+use super::graph::with_tables;
 use super::statements::{Statement, Verb, split};
 use super::values::{Binder, rows_of};
 use crate::database::bounds::ResultLimits;
@@ -17,6 +19,7 @@ use crate::database::fault::{Fault, Outcome};
 use crate::database::inline::MAX_VALUE_BYTES;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{MIB, describe_size};
+use crate::system::sqlite_tables::Tables;
 use crate::system::sqlite_vfs::limit_temporary_files;
 use crate::value::Value;
 
@@ -36,6 +39,8 @@ pub(crate) struct Script {
     is_routine: bool,
     /// The line of its node on which the text starts, if it is a fence.
     first_line: Option<usize>,
+    names_graph: bool,
+    graph: Option<Arc<dyn Tables>>,
 }
 
 impl Script {
@@ -51,7 +56,9 @@ impl Script {
             return Err(ErrorKind::BadRequest.because("the SQL holds a NUL character"));
         }
         let (mut verbs, mut is_routine) = (Vec::new(), text.len() <= MAX_VALUE_BYTES);
+        let mut names_graph = false;
         for statement in split(&text) {
+            names_graph = names_graph || statement.names_graph();
             is_routine = is_routine && statement.is_routine();
             if !verbs.contains(&statement.verb) {
                 verbs.push(statement.verb);
@@ -61,14 +68,26 @@ impl Script {
             text,
             params,
             verbs,
-            is_routine,
+            is_routine: is_routine && !names_graph,
             first_line: None,
+            names_graph,
+            graph: None,
         })
     }
 
     pub fn on_line(self, line: usize) -> Self {
         let first_line = Some(line);
         Self { first_line, ..self }
+    }
+
+    /// Whether it needs [`Self::with_graph`].
+    pub fn names_graph(&self) -> bool {
+        self.names_graph
+    }
+
+    pub fn with_graph(self, tables: Arc<dyn Tables>) -> Self {
+        let graph = Some(tables);
+        Self { graph, ..self }
     }
 
     /// Whether any statement does more than read, and make or widen tables.
@@ -79,6 +98,11 @@ impl Script {
     /// Whether any statement has one of these verbs.
     pub(super) fn does(&self, verbs: &[Verb]) -> bool {
         self.verbs.iter().any(|verb| verbs.contains(verb))
+    }
+
+    /// Whether it has statements, and each has one of these verbs.
+    pub(super) fn only_does(&self, verbs: &[Verb]) -> bool {
+        self.does(verbs) && self.verbs.iter().all(|verb| verbs.contains(verb))
     }
 
     /// Whether it may be tried on the caller's own thread.
@@ -169,9 +193,13 @@ impl Script {
                 let changed = if counts { connection.changes() } else { 0 };
                 Ok(map! {"changed" => changed as usize}.into())
             };
-            let ran = match altering && statement.renames_or_drops() {
-                true => with_old_strings(connection, || self.guarded(&statement, run)),
-                false => self.guarded(&statement, run),
+            let guarded = || self.guarded(&statement, run);
+            let ran = match &self.graph {
+                Some(graph) if statement.names_graph() => with_tables(connection, graph, guarded),
+                _ if altering && statement.renames_or_drops() => {
+                    with_old_strings(connection, guarded)
+                }
+                _ => guarded(),
             };
             // What the authorizer noticed of a statement, it would not notice of the cached one.
             let is_plain = ran.as_ref().is_ok_and(|(_, seen)| *seen == Seen::default());

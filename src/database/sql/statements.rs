@@ -147,6 +147,23 @@ impl Statement<'_> {
         }
     }
 
+    /// Whether it has the name `graph`, in quotes or not, before a dot.
+    pub fn names_graph(&self) -> bool {
+        let is_graph = |(at, token): (usize, &str)| match token {
+            "\"" | "`" | "[" => {
+                let quoted = self.text[at + 1..].split(['"', '`', ']']).next();
+                quoted.is_some_and(|name| is_any(name, &["graph"]))
+            }
+            name => is_any(name, &["graph"]),
+        };
+        let mut before = (0, "");
+        self.text.contains('.')
+            && tokens(self.text).any(|token| {
+                let last = std::mem::replace(&mut before, token);
+                token.1 == "." && is_graph(last)
+            })
+    }
+
     /// For an `ALTER TABLE`: whether it renames or drops something, and adds nothing.
     pub fn renames_or_drops(&self) -> bool {
         self.has(&["rename", "drop"]) && !self.has(&["add"])

@@ -6,12 +6,14 @@ mod load;
 mod outline;
 mod patch;
 mod scalar;
+mod spans;
 mod write;
 
 use granit_parser::{Parser, StrInput};
 
 pub(crate) use comments::key_comments;
 pub(crate) use patch::{Action, Change, Patched, Revision, WindowPatch, patch, propose};
+pub(crate) use spans::Spans;
 pub(crate) use write::to_string;
 
 use super::json;

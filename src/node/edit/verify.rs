@@ -14,7 +14,7 @@ pub(super) fn disturbs() -> Error {
 }
 
 impl Node {
-    pub(super) fn spliced(&self, splices: Vec<Splice>) -> Self {
+    pub(in crate::node) fn spliced(&self, splices: Vec<Splice>) -> Self {
         let splices = splice::in_order(splices);
         let text = splice::apply(&self.text, 0..self.text.len(), &splices);
         let replacements = splices.iter().map(|it| (it.span.clone(), it.text.as_str()));

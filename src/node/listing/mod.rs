@@ -27,6 +27,9 @@ pub(super) enum Kind {
     Items,
 }
 
+/// Means a section's tasks even where `tasks` is a subsection, a label or a key.
+pub(super) const OWN_TASKS: &str = "tasks~0";
+
 /// The fields of a list's item: its words, a task's mark, and what follows the words in their
 /// paragraph, such as a block id.
 pub(super) const WORDS: usize = 0;
@@ -55,6 +58,12 @@ impl Node {
         let [Step::Key(name), ..] = steps else {
             return None;
         };
+        if name == OWN_TASKS {
+            let section = named.map_or(Some(0), Named::section)?;
+            let mut listing = Listing::new(self, section, Kind::Tasks);
+            listing.value_fence = None;
+            return Some(listing);
+        }
         let kind = name.parse().ok()?;
         let section = match named {
             Some(Named::Section(index)) if self.find("config") != Ok(named) => index,
@@ -212,7 +221,7 @@ impl<'a> Listing<'a> {
 }
 
 /// `-` is a cancelled task. Other marks, such as `/` or `!`, say something about an open one.
-pub(super) fn is_done(mark: &str) -> bool {
+pub(crate) fn is_done(mark: &str) -> bool {
     matches!(mark, "x" | "X" | "-")
 }
 

@@ -199,9 +199,7 @@ fn only_addresses_in_prose_are_substitutions() {
             Piece::Metadata(_) => Some("metadata".to_owned()),
             Piece::Mark { ref mark, line, .. } => Some(match mark {
                 interpolation::Mark::Address(address) => format!("{address}@{line}"),
-                interpolation::Mark::Include { slug, section } => {
-                    format!("{slug}#{}", section.unwrap())
-                }
+                interpolation::Mark::Include { target } => (*target).to_owned(),
                 _ => piece.unescaped().to_owned(),
             }),
             Piece::Fence { written, .. } => Some(written.to_owned()),
@@ -211,7 +209,7 @@ fn only_addresses_in_prose_are_substitutions() {
         "${",
         ":config.x@4",
         "{{include:",
-        "b#My Notes",
+        "b:My Notes",
         "```sh\n${n:x}\n```",
     ];
     assert_eq!(described.collect::<Vec<_>>(), expected);

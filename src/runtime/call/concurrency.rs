@@ -9,7 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::execute::{Executed, Task, place};
 use super::{Call, Reply};
 use crate::error::{ErrorKind, Result};
-use crate::node::{Node, split_target};
+use crate::node::Node;
 use crate::runtime::Level;
 use crate::runtime::scope::{HeldLock, Lock, RequestState, Scope};
 
@@ -114,7 +114,7 @@ impl RequestState<'_> {
         call: Call<'_>,
         permits: &Permits,
     ) -> Result<Reply> {
-        let (slug, _) = split_target(call.target);
+        let (slug, _) = self.runtime.store().split_address(call.target);
         let held = HeldLock {
             lock: Lock::Concurrency(slug, None),
             outer: None,

@@ -22,7 +22,7 @@ use crate::error::{ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::Tape;
 use crate::middleware::{Invocation, TABLE_BLOCK, normalize_datetimes};
-use crate::node::{Fence, FenceKind, Node, Parameter, split_target};
+use crate::node::{Fence, FenceKind, Node, Parameter};
 use crate::profile::Stage;
 use crate::rights::Rights;
 use crate::runtime::peek::Reader;
@@ -161,8 +161,8 @@ impl<'a> Scope<'a> {
 
         // 1. Parse the target.
         let mut unbuilt = call.body.filter(|body| add_body(&mut call.params, body));
-        let (slug, section) = split_target(call.target);
         let runtime = self.runtime();
+        let (slug, section) = runtime.store().split_address(call.target);
         let mut node = runtime.store().node(slug)?;
         if self.is_run(&node, &call.params) {
             return self.call_as_run(call, unbuilt, node).await;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Call;
 use super::parameters::{TRACE_OPTION, is_on, text_of};
 use crate::error::{ErrorKind, Result};
-use crate::node::{Parameter, split_target};
+use crate::node::Parameter;
 use crate::profile;
 use crate::runtime::Reply;
 use crate::runtime::scope::{RequestState, Scope};
@@ -63,7 +63,10 @@ impl Scope<'_> {
         };
         let called = scope.call(call).await;
         let trace = root.and_then(|(children, started)| {
-            let step = children.into_step(split_target(target).0.into(), started);
+            let step = children.into_step(
+                self.runtime().store().split_address(target).0.into(),
+                started,
+            );
             request.report(step, wants_trace)
         });
         match called {

@@ -122,13 +122,11 @@ impl Query {
 
     /// Metadata that can't be read meets no condition.
     fn fits(&self, node: &Summary) -> bool {
-        let is_tagged = |wanted: &String| node.tags.iter().any(|tag| is_within(tag, wanted));
-        let holds = |condition: &Condition| {
-            (node.metadata.as_ref()).is_ok_and(|metadata| condition.holds(&metadata.written))
-        };
+        let is_tagged = |wanted: &String| node.folded_tags().any(|tag| is_within(&tag, wanted));
+        let all_hold = |metadata: Map| self.conditions.iter().all(|it| it.holds(&metadata));
         self.rights.may(Right::Peek, &node.slug)
             && self.tags.iter().all(is_tagged)
-            && self.conditions.iter().all(holds)
+            && (self.conditions.is_empty() || node.written().is_some_and(all_hold))
     }
 
     /// With no words, that is the first line after the front matter that isn't blank.

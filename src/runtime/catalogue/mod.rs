@@ -4,6 +4,7 @@ mod condition;
 pub(super) mod cron;
 pub(super) mod fences;
 mod find;
+mod query;
 pub(super) mod routes;
 pub(super) mod timetable;
 

@@ -133,7 +133,7 @@ async fn sql(caller: &Caller<'_>, text: String, params: Value) -> Result<Value> 
     let _span = Span::of_sql(caller.scope.trace, &text);
     let script = Script::new(text, params)?;
     check_script(caller, "db.sql", &script)?;
-    file(caller).sql(script, caller.database).await
+    caller.services().sql(script, caller.database).await
 }
 
 async fn migrate(caller: &Caller<'_>, name: String, steps: Vec<String>) -> Result<Value> {

@@ -12,7 +12,6 @@ use crate::database::read_timestamp;
 use crate::engines::{Answer, Context, Effect, Reach};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::read_options;
-use crate::node::split_target;
 use crate::node::topics::{check_topic, overlap};
 use crate::runtime::mocks::{MockedNode, MockedReply, Mocks};
 use crate::runtime::runs::message_fields;
@@ -172,7 +171,7 @@ fn read_reply(mut given: Map, body: Option<Payload>) -> Result<Result<Response>>
 
 fn mock_call(caller: &Caller<'_>, mocks: &Mocks, target: String, data: Value) -> Result<()> {
     let target = caller.qualify(&target);
-    let (slug, section) = split_target(&target);
+    let (slug, section) = caller.runtime().store().split_address(&target);
     let node = caller.runtime().store().node(slug)?;
     let fence_id = match section {
         "" => None,

@@ -1,12 +1,14 @@
 //! Remembers pokes, lists them, and takes them back.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::Pokes;
 use super::batch::{Batch, By};
+use super::removal::REMOVE;
+use super::{Pokes, in_own_task};
 use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, OnSaved, Saved};
@@ -179,17 +181,44 @@ impl Pokes {
         let id = id.transpose()?;
         check_slug(slug)?;
         self.check_is_writable()?;
-        let node = self.store.node(slug)?;
-        // In a task of its own, so that a caller who leaves can't leave the poke claimed.
-        let (pokes, slug) = (self.clone(), node.slug().to_owned());
-        let undoing = tokio::spawn(async move { pokes.claim_and_undo(slug, id, by).await });
-        (undoing.await).unwrap_or_else(|_| Err(ErrorKind::Io.because("the undo was abandoned")))
+        let (pokes, slug) = (self.clone(), self.store.spelling(slug).into_owned());
+        in_own_task(async move { pokes.claim_and_undo(slug, id, by).await }).await
     }
 
-    async fn claim_and_undo(&self, slug: String, id: Option<i64>, by: By) -> Result<Map> {
+    async fn claim_and_undo(self: Arc<Self>, slug: String, id: Option<i64>, by: By) -> Result<Map> {
         let (database, deadline) = (&self.database, self.limits.deadline());
-        let (mut entry, trace, later) = database.runs.claim_poke(&slug, id, deadline).await?;
+        let claimed = database.runs.claim_poke(&slug, id, deadline).await;
+        // A node that is gone may have a removal to undo, but a misspelt one has no history.
+        let (mut entry, trace, later) =
+            claimed.or_else(|error| self.store.node(&slug).and(Err(error)))?;
         let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
+        let undone = match entry.get("operation").and_then(Value::as_str) {
+            Some(REMOVE) => self.restore(&slug, id, by, deadline).await,
+            _ => {
+                self.revert(&slug, &entry, (trace, later), by, deadline)
+                    .await
+            }
+        };
+        if undone.is_err()
+            && let Err(fault) = database.runs.release_poke(id).await
+        {
+            tracing::warn!("poke {id} stays marked as undone, and isn't: {fault}");
+        }
+        let etag = undone.map_err(|error| error.context(format_args!("can't undo poke {id}")))?;
+        entry.insert("undone", true);
+        entry.insert("etag", etag);
+        Ok(entry)
+    }
+
+    /// Gives the file's ETag, unless the poke had made the file and that is gone again.
+    async fn revert(
+        &self,
+        slug: &str,
+        entry: &Map,
+        (trace, later): (Trace, HashSet<u64>),
+        by: By,
+        deadline: Instant,
+    ) -> Result<Option<String>> {
         let (guard, made_node) = (self.guard(by.author()), trace.made_node);
         let paths = entry
             .get("path")
@@ -205,26 +234,16 @@ impl Pokes {
             };
             guard(&node, old).map(|()| Edited { node, sum: None })
         };
-        let saved = match self
-            .update(&slug, false, Box::new(change), None, deadline)
-            .await
-        {
-            Ok(saved) => saved,
-            Err(error) => {
-                if let Err(fault) = database.runs.release_poke(id).await {
-                    tracing::warn!("poke {id} stays marked as undone, and isn't: {fault}");
-                }
-                return Err(error.context(format_args!("can't undo poke {id}")));
+        let saved = (self.update(slug, false, Box::new(change), None, deadline)).await?;
+        if made_node && saved.node.text().is_empty() {
+            let (folder, slug) = (self.store.writable()?.clone(), slug.to_owned());
+            // The poke is undone even if its empty file has to stay.
+            let removing = off_thread(move || folder.remove_if_it_holds(&slug, b""));
+            if removing.await.unwrap_or(false) {
+                return Ok(None);
             }
-        };
-        let is_gone = made_node && saved.node.text().is_empty();
-        if is_gone {
-            let store = self.store.clone();
-            off_thread(move || store.remove_if_empty(&slug)).await?;
         }
-        entry.insert("undone", true);
-        entry.insert("etag", (!is_gone).then(|| saved.node.etag()));
-        Ok(entry)
+        Ok(Some(saved.node.etag().to_owned()))
     }
 }
 

@@ -2,6 +2,8 @@
 
 pub(super) mod batch;
 mod history;
+mod moving;
+mod removal;
 pub(super) mod request;
 
 use std::sync::Arc;
@@ -67,7 +69,7 @@ impl Pokes {
     /// A check of a node's new version against its old one. It refuses changed code that this author
     /// may not change, or that doesn't compile. It blocks.
     fn guard(&self, author: Author) -> impl Fn(&Node, &Node) -> Result<()> + Send + use<> {
-        let may_change_code = author == Author::Operator || self.policy.allow_code;
+        let may_change_code = self.may_change_code(author);
         let (checker, handle) = (self.checker.clone(), Handle::current());
         let policy = self.policy.clone();
         let opens_a_file = move |new: &Node, old: &Node| {
@@ -79,6 +81,21 @@ impl Pokes {
             true if may_change_code => handle.block_on(checker.compile_changes(new, old)),
             true => Err(code_is_forbidden()),
         }
+    }
+
+    fn may_change_code(&self, author: Author) -> bool {
+        author == Author::Operator || self.policy.allow_code
+    }
+
+    /// Whether writing this node from nothing would be a change of code.
+    fn holds_code(&self, node: &Node) -> Result<bool> {
+        let opens_files =
+            self.policy.is_viewed(node.slug()) && !node.linked_attachments().is_empty();
+        Ok(opens_files || node.changes_code_of(&self.empty_node(node.slug())?))
+    }
+
+    fn empty_node(&self, slug: &str) -> Result<Node> {
+        Node::parse(slug, b"", &self.limits, crate::engines::dialect)
     }
 
     async fn update(
@@ -116,6 +133,14 @@ impl Pokes {
         }
         Ok(())
     }
+}
+
+/// Work of several steps goes on to its end in a task of its own, even if its caller leaves.
+async fn in_own_task<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let abandoned = |_| Err(ErrorKind::Io.because("the change was abandoned"));
+    tokio::spawn(work).await.unwrap_or_else(abandoned)
 }
 
 fn code_is_forbidden() -> Error {

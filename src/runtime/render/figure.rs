@@ -16,6 +16,8 @@ pub(crate) enum Figure {
     Chart(Chart),
     /// As HTML, with its cells escaped.
     Table(String),
+    /// Maps with a `slug`, a `target` or an `address`, whose links and checkboxes depend on the reader.
+    Nodes(Vec<Value>),
 }
 
 impl Figure {
@@ -24,6 +26,7 @@ impl Figure {
         match self {
             Self::Chart(chart) => chart.footprint(),
             Self::Table(html) => html.len(),
+            Self::Nodes(rows) => rows.iter().map(Value::footprint).sum(),
         }
     }
 }
@@ -85,7 +88,12 @@ impl Scope<'_> {
                     .runtime()
                     .pipeline()
                     .html_table(&data, untabulated, &call);
-                return Ok(table.map_err(in_node)?.map(Figure::Table));
+                let rows = data
+                    .as_list()
+                    .filter(|rows| !has_table && names_nodes(rows));
+                let figure =
+                    |html| rows.map_or(Figure::Table(html), |it| Figure::Nodes(it.to_vec()));
+                return Ok(table.map_err(in_node)?.map(figure));
             }
             may_be_changed |= !source.blocks.is_empty();
         }
@@ -123,6 +131,16 @@ fn zone_of(outcome: &Outcome) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+fn names_nodes(rows: &[Value]) -> bool {
+    let has = |row: &Value, key| row.get(key).is_some();
+    let is_task = |row| {
+        ["address", "text", "done"]
+            .into_iter()
+            .all(|key| has(row, key))
+    };
+    (rows.iter()).any(|row| has(row, "slug") || has(row, "target") || is_task(row))
 }
 
 /// The options of the `chart` in a node's metadata.

@@ -234,8 +234,9 @@ impl<'a> Renderer<'a> {
                 let value = self.reader.look_up(address);
                 Replacement::Inline(value.await?.to_text().into_owned())
             }
-            Mark::Include { slug, section } => {
-                Replacement::Included(self.include(slug, *section).await?)
+            Mark::Include { target } => {
+                let (slug, section) = self.reader.runtime.store().split_include(target);
+                Replacement::Included(self.include(slug, section).await?)
             }
             Mark::Escape { .. } | Mark::Env(_) => Replacement::Inline(String::new()),
         })

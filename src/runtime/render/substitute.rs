@@ -85,6 +85,11 @@ impl<'a> Reader<'a> {
     /// The value of one `${…}` that stands in the node.
     pub fn look_up(self, address: &'a Address) -> BoxFuture<'a, Result<Value>> {
         Box::pin(async move {
+            // Other programs write `${a:b:c}` too, so it is text unless there is such a node.
+            if address.slug.contains(':') && !self.runtime.store().exists(&address.slug) {
+                self.note_looking_further();
+                return Ok(format!("${{{address}}}").into());
+            }
             let (target, registers) = match address.slug.is_empty() {
                 true => (self.node.clone(), self.scope.registers),
                 false => (self.runtime.store().node(&address.slug)?, None),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::database::runs::alerts::Verdict;
 use crate::error::{ErrorKind, Result};
 use crate::folder::Store;
+use crate::node::Node;
 use crate::node::running::Alert;
-use crate::node::{Node, split_target};
 use crate::runtime::entry_of;
 
 pub(crate) struct AlertRules {
@@ -37,7 +37,7 @@ impl AlertRules {
     }
 
     fn check_is_callable(&self, target: &str) -> Result<()> {
-        let (slug, section) = split_target(target);
+        let (slug, section) = self.store.split_address(target);
         let found = self
             .store
             .node(slug)

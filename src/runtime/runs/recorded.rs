@@ -91,7 +91,7 @@ impl<'a> Scope<'a> {
             true => Cause::Call,
             false => Cause::Webhook,
         };
-        let mut run = Run::new(call.target, cause)?;
+        let mut run = Run::of(self.runtime().store().split_address(call.target), cause)?;
         run.caller = self.request.rights.name().map(String::from);
         entry_of(&node, &run.section).map_err(|error| error.in_node(&run.slug))?;
         let runs = self.runtime().runs();

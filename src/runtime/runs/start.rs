@@ -35,7 +35,7 @@ impl Runs {
     ) -> Result<Run> {
         self.check_available()?;
         self.policy.check_runs_fences()?;
-        let mut run = Run::new(target, Cause::Background)?;
+        let mut run = Run::of(self.store.split_address(target), Cause::Background)?;
         run.caller = caller.map(String::from);
         let node = self.store.node(&run.slug)?;
         let entry = node.metadata().and(entry_of(&node, &run.section));

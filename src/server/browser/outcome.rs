@@ -7,7 +7,7 @@ use super::html::{self, Text};
 use super::markdown;
 use crate::budget::Claim;
 use crate::error::{Error, Result};
-use crate::node::{Parameter, split_target};
+use crate::node::Parameter;
 use crate::rights::{Right, Rights};
 use crate::runtime::{Call, Intent, Page, PageMemory, Reply, Runtime};
 use crate::server::Server;
@@ -55,7 +55,7 @@ pub(in crate::server) async fn fragment(
     outcome: Result<Reply>,
 ) -> Response {
     let failure = outcome.as_ref().err().map(Error::kind);
-    let (slug, _) = split_target(target);
+    let (slug, _) = runtime.store().split_address(target);
     let response = html::respond(to_html(runtime, slug, rights, outcome).await);
     match failure {
         Some(kind) => response::as_failure(response, kind),

@@ -15,9 +15,12 @@ const DESCRIPTIONS: &str = include_str!("built_in.json");
 pub(super) enum BuiltIn {
     Find,
     Peek,
+    Query,
     Runs,
     Poke,
     Undo,
+    Move,
+    Remove,
 }
 
 #[derive(serde::Deserialize)]
@@ -31,18 +34,21 @@ struct PeekArguments<'a> {
 const ALL: &[(&str, ToolSet, BuiltIn)] = &[
     ("moonfence_find", ToolSet::Read, BuiltIn::Find),
     ("moonfence_peek", ToolSet::Read, BuiltIn::Peek),
+    ("moonfence_query", ToolSet::Read, BuiltIn::Query),
     ("moonfence_runs", ToolSet::Read, BuiltIn::Runs),
     ("moonfence_poke", ToolSet::Write, BuiltIn::Poke),
     ("moonfence_undo", ToolSet::Write, BuiltIn::Undo),
+    ("moonfence_move", ToolSet::Write, BuiltIn::Move),
+    ("moonfence_remove", ToolSet::Write, BuiltIn::Remove),
 ];
 
 impl BuiltIn {
     /// A key is offered a tool that it can use on some node.
     fn is_for(self, rights: &Rights) -> bool {
         match self {
-            Self::Find | Self::Peek => rights.may_some(Right::Peek),
-            Self::Poke | Self::Undo => rights.may_some(Right::Poke),
-            Self::Runs => rights.is_admin(),
+            Self::Find | Self::Peek | Self::Query => rights.may_some(Right::Peek),
+            Self::Poke | Self::Undo | Self::Remove => rights.may_some(Right::Poke),
+            Self::Runs | Self::Move => rights.is_admin(),
         }
     }
 }
@@ -86,6 +92,22 @@ impl ToolServer {
                     .await
             }
             BuiltIn::Peek => self.peek(fields).await,
+            BuiltIn::Query => runtime.catalogue().query(fields, &self.rights).await,
+            BuiltIn::Move => {
+                let slug = self.take_slug_to_poke(&mut fields)?;
+                Ok(runtime
+                    .pokes()
+                    .move_node(&slug, fields, By::Agent)
+                    .await?
+                    .into())
+            }
+            BuiltIn::Remove => {
+                let slug = self.take_slug_to_poke(&mut fields)?;
+                let removing = runtime
+                    .pokes()
+                    .remove_node(&slug, fields, By::Agent, &self.rights);
+                Ok(removing.await?.into())
+            }
             BuiltIn::Runs => {
                 let filter = Filter::read(read_text_options("this tool", &fields, Filter::KEYS)?)?;
                 Ok(map! {"runs" => runtime.runs().list(filter).await?}.into())

@@ -76,6 +76,21 @@ pub(in crate::server) fn matches() -> Schema {
     )
 }
 
+pub(in crate::server) fn moved() -> Schema {
+    let place = object().field("slug", string()).field("line", integer());
+    let unchanged =
+        list(place).about("The places in code and metadata that still name the old slug");
+    object()
+        .field("slug", string())
+        .field("to", string())
+        .field(
+            "changed",
+            list(string()).about("The nodes that were rewritten"),
+        )
+        .field("unchanged", unchanged)
+        .named("Moved")
+}
+
 pub(in crate::server) fn poke_or_batch() -> Schema {
     let context = || any().about("A note for the history and the log");
     let path = "Such as config.port, todo.tasks[0].done or stock.rows[Item=tea].Left";

@@ -19,6 +19,7 @@ use crate::rights::Right;
 
 const GET: &[Method] = &[Method::GET, Method::HEAD];
 const POST: &[Method] = &[Method::POST];
+const DELETE: &[Method] = &[Method::DELETE];
 const ANY: &[Method] = &[];
 
 /// These two stand for all the routes that nodes give themselves with `route:`.

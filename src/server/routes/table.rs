@@ -2,12 +2,12 @@
 
 use super::Access::{Admin, AnyKey, Anyone, Buttons, Node, Page, SomeNode, Webhook};
 use super::Subject::{Fence, Slug, Target};
-use super::{ANY, GET, Handler, Route};
+use super::{ANY, DELETE, GET, Handler, Route};
 use crate::rights::Right::{Call, Peek, Poke};
-use crate::server::api::{FindQuery, HistoryQuery, PageQuery, PeekQuery};
+use crate::server::api::{FindQuery, HistoryQuery, PageQuery, PeekQuery, RemoveQuery, SqlQuery};
 use crate::server::browser::PressQuery;
 use crate::server::fences::{FencesQuery, NodeFencesQuery};
-use crate::server::openapi::schema::{any, integer, list, object, string};
+use crate::server::openapi::schema::{any, boolean, integer, list, object, string};
 use crate::server::openapi::{Operation, plan_schemas, schemas};
 use crate::server::plans::{ApplyQuery, PlanQuery};
 use crate::server::query::Query;
@@ -100,6 +100,40 @@ pub(in crate::server) static ROUTES: &[Route] = &[
     )
     .describe(|| {
         Operation::new("render", "Render a node's page").text("The page", "text/markdown")
+    }),
+    Route::new(
+        DELETE,
+        "/api/node/{slug}",
+        Node(&[Poke], Slug),
+        handler!(remove_node, RemoveQuery),
+    )
+    .same_origin()
+    .describe(|| {
+        let reply = object().field("slug", string());
+        Operation::new("remove", "Remove a node, which an undo brings back").json(
+            "The file is gone, unless this was a dry run",
+            reply.field("backlinks", list(string())),
+        )
+    }),
+    Route::post("/api/move/{slug}", Admin, handler!(move_node))
+        .without_query()
+        .describe(|| {
+            let body = object().field("to", string().about("The new slug"));
+            Operation::new("move", "Rename a node, and rewrite what leads to it")
+                .body(body.optional("dry_run", boolean().about("Change nothing")))
+                .json(
+                    "The move is on disk, unless this was a dry run",
+                    schemas::moved(),
+                )
+        }),
+    Route::get(
+        "/api/query",
+        SomeNode(Peek),
+        handler!(query_graph, SqlQuery),
+    )
+    .describe(|| {
+        Operation::new("query", "Query the nodes with SQL")
+            .json("The rows", object().field("rows", list(object())))
     }),
     Route::get("/api/nodes", AnyKey, handler!(nodes)).describe(|| {
         Operation::new("list", "List the nodes").json(

@@ -37,9 +37,10 @@ impl<'a> Search<'a> {
         self.trail.push(name);
         let most = self.runtime.limits().call_depth;
         for (place, mark) in node.prose_marks(span) {
-            let Mark::Include { slug, section } = mark else {
+            let Mark::Include { target } = mark else {
                 continue;
             };
+            let (slug, section) = self.runtime.store().split_include(target);
             let (name, line) = (name_of(slug, section), node.line_at(place.start));
             if let Some(start) = self.trail.iter().position(|other| *other == name) {
                 let message = format!("a cycle: {} -> {name}", self.trail[start..].join(" -> "));

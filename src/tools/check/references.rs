@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::node::code::{Mention, Usage};
 use crate::node::interpolation::Mark;
-use crate::node::{Address, FenceKind, LinkTargets, Node, split_target};
+use crate::node::{Address, FenceKind, LinkTargets, Node};
 use crate::runtime::{Runtime, entry_of};
 
 /// Each "did you mean" compares a name with every slug, so a check makes only this many.
@@ -70,7 +70,8 @@ pub(super) fn check(neighbours: &Neighbours<'_>, node: &Node, found: &mut Findin
         let line = node.line_at(place.start);
         match mark {
             Mark::Address(address) => checker.substitution(&address, line, found),
-            Mark::Include { slug, section } => {
+            Mark::Include { target } => {
+                let (slug, section) = checker.runtime.store().split_include(target);
                 let fault = checker.include(slug, section).err();
                 found.errors.extend(fault.map(at(line)));
             }
@@ -109,7 +110,7 @@ struct ReferenceChecker<'a> {
 
 impl ReferenceChecker<'_> {
     fn call(&self, target: &str) -> Result<()> {
-        let (slug, section) = split_target(target);
+        let (slug, section) = self.runtime.store().split_address(target);
         self.in_node(slug, |node| entry_of(node, section).map(drop))
     }
 
@@ -137,12 +138,13 @@ impl ReferenceChecker<'_> {
     }
 
     fn mention(&self, mention: &Mention<'_>, found: &mut Findings) {
+        let (slug, _) = self.runtime.store().split_address(mention.text);
         let outcome = match mention.usage {
             // The section is computed.
-            Usage::Call if mention.text.ends_with(':') => self.include(mention.slug(), None),
+            Usage::Call if mention.text.ends_with(':') => self.include(slug, None),
             Usage::Call => self.call(mention.text),
             Usage::Require => self.runtime.checker().compile_module(mention.text),
-            Usage::Peek => return self.dangling("peek", mention.slug(), Some(mention.line), found),
+            Usage::Peek => return self.dangling("peek", slug, Some(mention.line), found),
             // A poke may create its node.
             Usage::Poke => Ok(()),
         };

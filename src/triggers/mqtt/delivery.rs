@@ -37,6 +37,8 @@ pub(super) enum Outcome {
     Broken(Error, Option<Box<Run>>),
     /// A broken node has changed, and is worth another try.
     Changed,
+    /// The node has this slug now, and its messages are to follow it.
+    Moved(Arc<str>),
     /// The data folder no longer has the message.
     Missing,
 }
@@ -65,6 +67,11 @@ impl Delivery {
             return Ok(Outcome::Missing);
         };
         let node_before = runtime.store().node(slug).ok();
+        if node_before.is_none()
+            && let Some(new) = moved_to(runtime, slug).await?
+        {
+            return Ok(Outcome::Moved(new.into()));
+        }
         let (writes, mut failure) = (PendingSync::default(), None);
         let running = Attempt::run_for_message(
             runtime,
@@ -85,6 +92,13 @@ impl Delivery {
             ending,
             writes,
         });
+        // A run that failed because its node moved under it is left to the node's new name.
+        if status == Status::Failed
+            && !run.ending.was_started_on_disk
+            && let Ok(Some(new)) = moved_to(runtime, slug).await
+        {
+            return Ok(Outcome::Moved(new.into()));
+        }
         if let (Status::Failed, Some(failure), true) = (status, failure, self.is_subscribed)
             && let Err(fault) = blame_node(runtime, slug, node_before, failure).await
         {
@@ -118,6 +132,16 @@ impl Delivery {
                 .flatten()),
         }
     }
+}
+
+/// The slug that a node which is gone has been moved to.
+async fn moved_to(runtime: &Runtime, slug: &str) -> Result<Option<String>> {
+    if runtime.store().exists(slug) {
+        return Ok(None);
+    }
+    let (file, deadline) = (&runtime.database().runs, runtime.limits().deadline());
+    let later = file.later_slugs(slug.to_owned(), deadline).await?;
+    Ok(later.into_iter().find(|it| runtime.store().exists(it)))
 }
 
 /// Gives the node's fault, if a run's failure was due to that and not to its message.

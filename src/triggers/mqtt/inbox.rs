@@ -231,6 +231,7 @@ impl Inbox {
             }
             Outcome::Interrupted(run) => self.batch.runs.push(*run),
             Outcome::Missing => self.remove_first(&slug),
+            Outcome::Moved(new) => self.move_queue(&slug, new),
             Outcome::Changed => return self.start(&slug),
             Outcome::Broken(fault, run) => {
                 self.batch.runs.extend(run.map(|run| *run));
@@ -253,6 +254,28 @@ impl Inbox {
         }
         self.dirty_since.get_or_insert_with(Instant::now);
         self.start(&slug);
+    }
+
+    /// Puts a moved node's messages in order among those that have come for its new name.
+    fn move_queue(&mut self, old: &Arc<str>, new: Arc<str>) {
+        let moved = self.queues.remove(old).unwrap_or_default().messages;
+        let (queue, changes) = (
+            self.queues.entry(new.clone()).or_default(),
+            &mut self.batch.changes,
+        );
+        let numbers = moved.iter().map(|message| message.number);
+        for number in numbers.take_while(|number| *number <= self.offered_up_to) {
+            changes.deliveries.push((new.clone(), number));
+            changes.finished_deliveries.push((old.clone(), number));
+        }
+        // A message that is being run stays the first, which is the one that `finish` removes.
+        let running = queue.has_task.then(|| queue.messages.pop_front()).flatten();
+        let others = queue.messages.drain(..).chain(moved);
+        let mut all = BTreeMap::from_iter(others.map(|message| (message.number, message)));
+        all.retain(|number, _| running.as_ref().is_none_or(|it| it.number != *number));
+        queue.messages = running.into_iter().chain(all.into_values()).collect();
+        queue.bytes = queue.messages.iter().map(|message| message.size).sum();
+        self.start(&new);
     }
 
     fn remove_first(&mut self, slug: &Arc<str>) {

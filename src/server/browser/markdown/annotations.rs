@@ -59,13 +59,14 @@ impl<'a> Converter<'a> {
                     html = Some(match &**figure {
                         Figure::Chart(drawn) => chart::to_html(drawn),
                         Figure::Table(table) => table.clone(),
+                        Figure::Nodes(rows) => self.table_of_nodes(rows),
                     });
                 }
                 Annotation::Task { path, text } => {
                     if let (Event::TaskListMarker(is_done), true) = (event, *at == reach)
                         && self.rights.may(Right::Poke, self.from)
                     {
-                        html = Some(self.checkbox(path, text, *is_done));
+                        html = Some(self.checkbox(self.from, path, text, *is_done));
                     }
                 }
                 Annotation::Figure(_) | Annotation::Button { .. } | Annotation::Waiting(_) => {}
@@ -91,11 +92,11 @@ impl<'a> Converter<'a> {
         )
     }
 
-    fn checkbox(&self, path: &str, text: &str, is_done: bool) -> String {
+    pub(super) fn checkbox(&self, slug: &str, path: &str, text: &str, is_done: bool) -> String {
         format!(
             r#"<input type="checkbox" id="t-{id}" data-path="/api/poke/{slug}" data-task="{path}" aria-label="{text}"{state}> "#,
-            id = version::digest((self.from, path)),
-            slug = names::in_url(self.from),
+            id = version::digest((slug, path)),
+            slug = names::in_url(slug),
             path = Text(path),
             text = Text(text),
             state = if is_done { " checked" } else { "" },

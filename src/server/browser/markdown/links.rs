@@ -122,7 +122,7 @@ impl<'a> Links<'a> {
     }
 
     /// An empty slug means this page.
-    fn open_node(&self, slug: &str, section: &str) -> Option<String> {
+    pub fn open_node(&self, slug: &str, section: &str) -> Option<String> {
         let place = match anchor(section) {
             name if name.is_empty() => name,
             name => format!("#s-{name}"),

@@ -3,6 +3,7 @@
 mod annotations;
 mod links;
 mod repairs;
+mod rows;
 
 use std::collections::VecDeque;
 use std::ops::Range;

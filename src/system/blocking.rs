@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::error::{Error, Result};
 
 /// A panic in the work goes on in the caller.
-pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(done) => done,
         Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
@@ -15,7 +15,7 @@ pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Sen
 }
 
 /// The caller is answered at the deadline. The work has to notice it and stop by itself.
-pub(super) async fn off_thread_until<T: Send + 'static>(
+pub(crate) async fn off_thread_until<T: Send + 'static>(
     deadline: Instant,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -1,0 +1,64 @@
+//! A result whose rows are nodes or tasks, as a table with links and checkboxes.
+
+use std::cell::OnceCell;
+
+use super::Converter;
+use crate::rights::{Right, Rights};
+use crate::server::browser::html::Text;
+use crate::value::{Map, Value};
+
+impl Converter<'_> {
+    /// Every row is a map.
+    pub(super) fn table_of_nodes(&self, rows: &[Value]) -> String {
+        // A row from Lua lacks the keys whose values are null.
+        let keys = rows.iter().filter_map(Value::as_map).flat_map(Map::keys);
+        let columns = Map::from_iter(keys.map(|key| (key, Value::Null)));
+        let mut html = "<div class=\"scroller\"><table>\n<thead>\n<tr>".to_owned();
+        html.extend(columns.keys().map(|key| format!("<th>{}</th>", Text(key))));
+        html += "</tr>\n</thead>\n<tbody>\n";
+        let (store, deadline) = (self.runtime.store(), self.runtime.limits().deadline());
+        let graph = OnceCell::new();
+        // Anyone may have written a row, so its box must not tick a task other than the one shown.
+        let checkbox = |row: &Value| {
+            let (address, text) = (row.get("address")?.as_str()?, row.get("text")?.as_str()?);
+            self.rights.may_some(Right::Poke).then_some(())?;
+            let graph = graph.get_or_init(|| store.graph(&Rights::ALL, deadline).ok());
+            let (slug, task) = graph.as_ref()?.task(address)?;
+            (task.text == text && self.rights.may(Right::Poke, slug))
+                .then(|| self.checkbox(slug, &address[slug.len() + 1..], text, task.is_done()))
+        };
+        for row in rows {
+            html += "<tr>";
+            for column in columns.keys() {
+                let value = row.get(column).filter(|it| **it != Value::Null);
+                let text = value.map(Value::to_text).unwrap_or_default();
+                let markup = match column {
+                    "slug" | "target" => self.link_to(&text),
+                    "done" => checkbox(row).or_else(|| fixed_checkbox(row)),
+                    _ => None,
+                };
+                let plain = || Text(&text).to_string().replace('\n', "<br>");
+                html.extend(["<td>", &markup.unwrap_or_else(plain), "</td>"]);
+            }
+            html += "</tr>\n";
+        }
+        html + "</tbody>\n</table></div>"
+    }
+
+    fn link_to(&self, slug: &str) -> Option<String> {
+        let opening =
+            (self.runtime.store().exists(slug)).then(|| self.links.open_node(slug, ""))??;
+        Some(format!("{opening}{}</a>", Text(slug)))
+    }
+}
+
+/// As a task looks to a reader who may not tick it.
+fn fixed_checkbox(row: &Value) -> Option<String> {
+    row.get("address").and(row.get("text"))?;
+    let state = match &*row.get("done")?.to_text() {
+        "1" | "true" => " checked",
+        "0" | "false" => "",
+        _ => return None,
+    };
+    Some(format!(r#"<input disabled type="checkbox"{state}>"#))
+}
