@@ -149,11 +149,15 @@ fn node_parser(input: &[u8]) {
 fn address(input: &[u8]) {
     static NODE: LazyLock<Node> =
         LazyLock::new(|| parse(include_bytes!("inputs/node/everything")).unwrap());
-    let address = match Address::parse(&String::from_utf8_lossy(input)) {
+    let read = |text: &str| {
+        let (slug, path) = crate::node::split_address(text, |_| false);
+        Address::new(slug, path)
+    };
+    let address = match read(&String::from_utf8_lossy(input)) {
         Ok(address) => address,
         Err(error) => return assert_eq!(error.kind(), ErrorKind::BadRequest),
     };
-    assert_eq!(Address::parse(&address.to_string()).as_ref(), Ok(&address));
+    assert_eq!(read(&address.to_string()).as_ref(), Ok(&address));
     let mut components = std::path::Path::new(&address.slug).components();
     assert!(components.all(|part| matches!(part, std::path::Component::Normal(_))));
 
