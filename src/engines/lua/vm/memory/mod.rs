@@ -4,3 +4,4 @@ mod account;
 mod arena;
 mod blocks;
 pub(super) mod heap;
+mod slabs;
