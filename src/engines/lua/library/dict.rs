@@ -1,6 +1,9 @@
 //! The Rust part of `dict`; `lua-stdlib/dict.lua` describes it.
 
-use super::list::{List, order};
+use std::convert::identity;
+
+use super::list::List;
+use super::list::order::{self, Order};
 use super::{Arguments, Functions, Return, operators};
 use crate::engines::lua::vm::{Cursor, Index, Kind, Next, Scalar, Shape, Slot, Stack, Stopped};
 use crate::error::{ErrorKind, Result};
@@ -31,7 +34,7 @@ struct Map {
 
 impl Map {
     /// An argument. This leaves up to two values on the stack.
-    #[inline]
+    #[inline(always)]
     fn of(arguments: &mut Arguments, at: Index) -> Result<Self> {
         if arguments.stack.kind(arguments.stack.argument(at)) != Kind::Table {
             return Err(arguments.expected(at, "map"));
@@ -42,15 +45,10 @@ impl Map {
             hidden: None,
             has_own_pairs: false,
         };
-        let Some(metatable) = stack.push_metatable(at) else {
+        let is_special = stack.has_special_metatable(at);
+        let Some(metatable) = is_special.then(|| stack.push_metatable(at)).flatten() else {
             return Ok(map);
         };
-        let usual = stack.push_slot(Slot::MapMetatable);
-        if stack.are_same(metatable, usual) {
-            stack.truncate(metatable - 1);
-            return Ok(map);
-        }
-        stack.pop();
         map.has_own_pairs = operators::has_metamethod(stack, at, "__pairs");
         if stack.shape_of_metatable(metatable).is_none() {
             let displaced = stack.push_slot(Slot::DisplacedMetatables);
@@ -75,7 +73,7 @@ impl Map {
     }
 
     /// Pushes the value for a key, which is `null` for a null.
-    #[inline]
+    #[inline(always)]
     fn push_value(self, stack: &mut Stack, key: Index) -> Index {
         stack.push_copy(key);
         let value = stack.look_up(self.at);
@@ -114,35 +112,33 @@ impl Map {
 /// Makes a plain table a map like one that arrived from outside, whose nulls read as nil.
 #[inline]
 pub(super) fn mark_as_map(stack: &mut Stack, table: Index) -> Result<(), Stopped> {
-    let (top, mut cursor, mut hidden) = (stack.top(), Cursor::default(), None);
-    while let Some(key) = stack.push_next(table, &mut cursor) {
-        if matches!(stack.scalar(key + 1), Scalar::Null) && stack.kind(key) == Kind::String {
-            stack.watch().checkpoint()?;
-            let hidden = *hidden.get_or_insert_with(|| {
-                stack.push_table(0, 1);
-                stack.move_top_under(2);
-                key
-            });
-            stack.push_copy(hidden + 1);
-            stack.push_nil();
-            stack.set_entry(table);
-            stack.set_entry(hidden);
-        } else {
-            stack.truncate(key - 1);
-        }
-    }
-    if let Some(hidden) = hidden {
+    if stack.has_null_field(table) {
         let metatable = stack.push_table(2, 0);
         stack.push_token(Shape::Map as usize);
         stack.set_item(metatable, 1);
-        stack.push_copy(hidden);
+        push_nulls(stack, table)?;
         stack.set_item(metatable, 2);
     } else {
         stack.push_slot(Slot::MapMetatable);
     }
     stack.set_metatable(table);
-    stack.truncate(top);
     Ok(())
+}
+
+/// Moves a table's named nulls into a new one.
+fn push_nulls(stack: &mut Stack, table: Index) -> Result<Index, Stopped> {
+    let (nulls, mut cursor) = (stack.push_table(0, 1), Cursor::default());
+    while let Some(key) = stack.push_next(table, &mut cursor) {
+        if matches!(stack.scalar(key + 1), Scalar::Null) && stack.kind(key) == Kind::String {
+            stack.watch().checkpoint()?;
+            stack.push_copy(key);
+            stack.push_nil();
+            stack.set_entry(table);
+            stack.set_entry(nulls);
+        }
+        stack.truncate(nulls);
+    }
+    Ok(nulls)
 }
 
 #[inline]
@@ -152,10 +148,38 @@ fn give_map(arguments: &mut Arguments, entries: Index) -> Result<Return> {
     Ok(arguments.give_top())
 }
 
-/// The entries of the first argument, and a new list of their keys, sorted.
-fn entries_and_keys(arguments: &mut Arguments) -> Result<(Index, List)> {
+/// Pushes a list with `room` for the first argument's entries. Each key and value is then pushed, in
+/// the order of the keys, for `store` to pop. That is given the list and the entry's position.
+#[inline]
+fn push_in_order(
+    arguments: &mut Arguments,
+    room: impl Fn(usize) -> usize,
+    store: impl Fn(&mut Stack, Index, i64),
+) -> Result<Index> {
     let entries = Map::of(arguments, 1)?.entries(arguments.stack)?;
     let stack = &mut *arguments.stack;
+    if let Some(cursors) = stack.cursors_by_name(entries) {
+        let list = stack.push_list_for(room(cursors.len()))?;
+        for (position, mut cursor) in (1..).zip(cursors) {
+            if stack.push_next(entries, &mut cursor).is_some() {
+                store(stack, list, position);
+            }
+        }
+        return Ok(list);
+    }
+    let keys = push_sorted_keys(stack, entries)?;
+    let list = stack.push_list_for(room(keys.length))?;
+    for position in keys.positions() {
+        stack.watch().checkpoint()?;
+        let key = stack.push_item(keys.at, position);
+        stack.push_copy(key);
+        stack.look_up(entries);
+        store(stack, list, position);
+    }
+    Ok(list)
+}
+
+fn push_sorted_keys(stack: &mut Stack, entries: Index) -> Result<List> {
     let at = stack.push_list_for(stack.count_entries(entries))?;
     let (mut keys, mut cursor) = (List { at, length: 0 }, Cursor::default());
     while stack.push_next(entries, &mut cursor).is_some() {
@@ -163,69 +187,63 @@ fn entries_and_keys(arguments: &mut Arguments) -> Result<(Index, List)> {
         keys.length += 1;
         stack.set_item(at, keys.length as i64);
     }
-    order::sort_names(stack, keys)?;
-    Ok((entries, keys))
+    order::push_sorted(stack, keys, keys, Order::Names)?;
+    stack.keep_top_at(at);
+    Ok(keys)
 }
 
 fn keys(arguments: &mut Arguments) -> Result<Return> {
-    entries_and_keys(arguments)?;
+    push_in_order(arguments, identity, |stack, list, position| {
+        stack.pop();
+        stack.set_item(list, position);
+    })?;
     Ok(arguments.give_top())
 }
 
 fn values(arguments: &mut Arguments) -> Result<Return> {
-    let (entries, list) = entries_and_keys(arguments)?;
-    let stack = &mut *arguments.stack;
-    for position in list.positions() {
-        stack.watch().checkpoint()?;
-        stack.push_item(list.at, position);
-        stack.look_up(entries);
-        stack.set_item(list.at, position);
-    }
+    push_in_order(arguments, identity, |stack, list, position| {
+        stack.set_item(list, position);
+        stack.pop();
+    })?;
     Ok(arguments.give_top())
 }
 
 fn items(arguments: &mut Arguments) -> Result<Return> {
-    let (entries, list) = entries_and_keys(arguments)?;
-    let stack = &mut *arguments.stack;
-    if stack.starts_for_loop() {
-        return give_iterator(arguments, entries, list);
+    if arguments.stack.starts_for_loop() {
+        return give_iterator(arguments);
     }
-    for position in list.positions() {
-        stack.watch().checkpoint()?;
+    let list = push_in_order(arguments, identity, |stack, list, position| {
         let pair = stack.push_table(2, 0);
-        let key = stack.push_item(list.at, position);
-        stack.push_copy(key);
-        stack.look_up(entries);
-        stack.set_item(pair, 2);
-        stack.set_item(pair, 1);
-        stack.set_item(list.at, position);
-    }
+        for (place, part) in (1..).zip(list + 1..pair) {
+            stack.push_copy(part);
+            stack.set_item(pair, place);
+        }
+        stack.set_item(list, position);
+        stack.truncate(list);
+    })?;
+    let stack = &mut *arguments.stack;
     let metatable = stack.push_table(1, 1);
     stack.set_field(metatable, "__call", |stack| {
         stack.push_function(next_pair, 0)
     });
-    stack.set_metatable(list.at);
+    stack.set_metatable(list);
     Ok(arguments.give_top())
 }
 
 /// A `for` loop can't see the list of pairs, so it gets one flat list instead, which is much quicker
 /// to make: the position of the next key, and then each key and its value.
-fn give_iterator(arguments: &mut Arguments, entries: Index, keys: List) -> Result<Return> {
-    let stack = &mut *arguments.stack;
-    let flat = stack.push_list_for(1 + 2 * keys.length)?;
-    stack.push_integer(2);
-    stack.set_item(flat, 1);
-    for position in keys.positions() {
-        stack.watch().checkpoint()?;
-        let key = stack.push_item(keys.at, position);
-        stack.push_copy(key);
-        stack.look_up(entries);
+fn give_iterator(arguments: &mut Arguments) -> Result<Return> {
+    let room = |count| 1 + 2 * count;
+    let flat = push_in_order(arguments, room, |stack, flat, position| {
         stack.set_item(flat, 2 * position + 1);
         stack.set_item(flat, 2 * position);
-    }
-    arguments.give_top();
-    arguments.stack.push_function(next_entry, 0);
-    arguments.stack.move_top_under(1);
+    })?;
+    let stack = &mut *arguments.stack;
+    stack.push_integer(2);
+    stack.set_item(flat, 1);
+    stack.keep_top_at(stack.argument_count() + 1);
+    stack.push_function(next_entry, 0);
+    stack.move_top_under(1);
     Ok(Return::Pushed)
 }
 

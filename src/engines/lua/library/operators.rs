@@ -25,8 +25,12 @@ pub(super) fn apply(stack: &mut Stack, name: &str, operands: &[Index]) -> Result
     stack.call(operands.len() as u8)
 }
 
-#[inline]
-pub(super) fn has_metamethod(stack: &mut Stack, at: Index, name: &str) -> bool {
+#[inline(always)]
+pub(super) fn has_metamethod(stack: &mut Stack, table: Index, name: &str) -> bool {
+    stack.has_special_metatable(table) && metatable_has(stack, table, name)
+}
+
+fn metatable_has(stack: &mut Stack, at: Index, name: &str) -> bool {
     let Some(metatable) = stack.push_metatable(at) else {
         return false;
     };
@@ -51,7 +55,7 @@ pub(super) fn index(stack: &mut Stack, item: Index, key: Index) -> Result<Index,
 }
 
 /// `left == right`.
-#[inline]
+#[inline(always)]
 pub(super) fn equal(stack: &mut Stack, left: Index, right: Index) -> Result<bool, Raised> {
     if stack.are_same(left, right) {
         return Ok(true);

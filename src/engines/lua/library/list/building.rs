@@ -3,24 +3,9 @@
 use std::ops::Range;
 
 use super::List;
-use crate::engines::lua::library::{Arguments, Return, operators};
+use crate::engines::lua::library::{Arguments, Return};
 use crate::engines::lua::vm::{Index, Kind, ListBuilder, Scalar, Shape, Stack};
 use crate::error::{ErrorKind, Result};
-
-/// Pushes a new list of the items at these positions.
-#[inline]
-pub(super) fn push_part(
-    stack: &mut Stack,
-    items: Index,
-    positions: impl Iterator<Item = i64>,
-) -> Result<Index> {
-    let part = stack.push_list_for(positions.size_hint().0)?;
-    for (place, position) in (1..).zip(positions) {
-        stack.push_item(items, position);
-        stack.set_item(part, place);
-    }
-    Ok(part)
-}
 
 pub(super) fn slice(arguments: &mut Arguments) -> Result<Return> {
     let items = arguments.list(1)?;
@@ -29,13 +14,15 @@ pub(super) fn slice(arguments: &mut Arguments) -> Result<Return> {
     let first = position(arguments.optional(2, Arguments::integer)?.unwrap_or(1));
     let last = position(arguments.optional(3, Arguments::integer)?.unwrap_or(-1));
     let positions = first.max(1)..last.min(end - 1) + 1;
-    push_part(arguments.stack, items.at, positions)?;
+    arguments.stack.push_picked(items.at, positions)?;
     Ok(arguments.give_top())
 }
 
 pub(super) fn reversed(arguments: &mut Arguments) -> Result<Return> {
     let items = arguments.list(1)?;
-    push_part(arguments.stack, items.at, items.positions().rev())?;
+    arguments
+        .stack
+        .push_picked(items.at, items.positions().rev())?;
     Ok(arguments.give_top())
 }
 
@@ -58,11 +45,8 @@ pub(super) fn concat(arguments: &mut Arguments) -> Result<Return> {
     let (all, mut place) = (stack.push_list_for(length)?, 0);
     for list in lists {
         stack.watch().checkpoint()?;
-        for position in list.positions() {
-            place += 1;
-            stack.push_item(list.at, position);
-            stack.set_item(all, place);
-        }
+        stack.copy_items(list.at, list.positions(), all, place + 1);
+        place += list.length as i64;
     }
     Ok(arguments.give_top())
 }
@@ -80,12 +64,8 @@ pub(super) fn flatten(arguments: &mut Arguments) -> Result<Return> {
             continue;
         }
         let inner = List::of(stack, item)?;
-        for position in inner.positions() {
-            stack.watch().checkpoint()?;
-            place += 1;
-            stack.push_item(inner.at, position);
-            stack.set_item(flat, place);
-        }
+        stack.copy_items(inner.at, inner.positions(), flat, place + 1);
+        place = place.saturating_add(inner.length as i64);
         stack.truncate(flat);
     }
     Ok(arguments.give_top())
@@ -93,13 +73,9 @@ pub(super) fn flatten(arguments: &mut Arguments) -> Result<Return> {
 
 /// Whether an item is a list, even an empty one.
 fn is_unwrapped(stack: &mut Stack, item: Index) -> bool {
-    if stack.kind(item) != Kind::Table || !matches!(stack.shape(item), None | Some(Shape::List)) {
-        return false;
-    }
-    let first = stack.push_item(item, 1);
-    let has_first = stack.kind(first) != Kind::Nil;
-    stack.pop();
-    has_first || stack.count_entries(item) == 0 || operators::has_metamethod(stack, item, "__len")
+    stack.kind(item) == Kind::Table
+        && matches!(stack.shape(item), None | Some(Shape::List))
+        && (!matches!(stack.items(item).get(1), Scalar::Nil) || stack.count_entries(item) == 0)
 }
 
 pub(super) fn zip(arguments: &mut Arguments) -> Result<Return> {

@@ -12,9 +12,7 @@ use std::ops::Range;
 
 use self::order::Order;
 use super::{Arguments, Functions, Return, operators};
-use crate::engines::lua::vm::{
-    Cursor, Index, Kind, ListBuilder, NULL, Raised, Scalar, Slot, Stack,
-};
+use crate::engines::lua::vm::{Cursor, Index, Kind, NULL, Raised, Scalar, Slot, Stack};
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -66,7 +64,7 @@ impl List {
     }
 
     /// The items that `ipairs` reaches.
-    pub fn up_to_gap(self, stack: &mut Stack) -> Self {
+    pub fn up_to_gap(self, stack: &Stack) -> Self {
         let length = stack.length_to_gap(self.at);
         Self { length, ..self }
     }
@@ -82,8 +80,7 @@ impl Arguments<'_, '_> {
             return Err(self.expected(position, "list"));
         }
         let top = self.stack.top();
-        let first = self.stack.push_item(position, 1);
-        let is_map = self.stack.kind(first) == Kind::Nil
+        let is_map = matches!(self.stack.items(position).get(1), Scalar::Nil)
             && (self.stack.push_next(position, &mut Cursor::default()))
                 .is_some_and(|key| self.stack.kind(key) == Kind::String);
         self.stack.truncate(top);
@@ -113,13 +110,15 @@ impl Arguments<'_, '_> {
             return Ok((items, items));
         }
         let at = stack.push_list_for(items.length)?;
-        for position in items.positions() {
+        let mut position = stack.copy_fields(items.at, 1, field, at);
+        while items.positions().contains(&position) {
             stack.watch().checkpoint()?;
             let item = stack.push_item(items.at, position);
             let key = operators::index(stack, item, field)?;
             replace_nil_by_null(stack, key);
             stack.set_item(at, position);
             stack.pop();
+            position = stack.copy_fields(items.at, position + 1, field, at);
         }
         Ok((items, List { at, ..items }))
     }
@@ -152,48 +151,45 @@ fn blank(arguments: &mut Arguments) -> Result<Return> {
 fn map(arguments: &mut Arguments) -> Result<Return> {
     let (items, keys) = arguments.items_and_keys(2)?;
     if keys.at == items.at {
-        building::push_part(arguments.stack, items.at, items.positions())?;
+        arguments.stack.push_picked(items.at, items.positions())?;
     }
     Ok(arguments.give_top())
 }
 
-/// Gives the items for whose keys `keeps` holds. It is told where the key is, and must pop it.
+/// Gives the items for whose positions `keeps` holds.
 #[inline]
 fn give_kept(
     arguments: &mut Arguments,
-    (items, keys): (List, List),
-    mut keeps: impl FnMut(&mut Stack, Index) -> bool,
+    items: List,
+    mut keeps: impl FnMut(&mut Stack, i64) -> bool,
 ) -> Result<Return> {
     let stack = &mut *arguments.stack;
-    let mut kept = ListBuilder::new(stack);
+    let mut reservation = stack.watch().reserve();
+    reservation.grow(items.length * size_of::<i64>())?;
+    let mut kept = Vec::with_capacity(items.length);
     for position in items.positions() {
         stack.watch().checkpoint()?;
-        let key = stack.push_item(keys.at, position);
-        if keeps(stack, key) {
-            stack.push_item(items.at, position);
-            kept.add(stack)?;
+        if keeps(stack, position) {
+            kept.push(position);
         }
     }
-    kept.finish(stack);
+    stack.push_picked(items.at, kept.into_iter())?;
     Ok(arguments.give_top())
 }
 
 fn filter(arguments: &mut Arguments) -> Result<Return> {
-    let lists = arguments.items_and_keys(2)?;
-    give_kept(arguments, lists, |stack, key| {
-        let fails = matches!(
-            stack.scalar(key),
-            Scalar::Nil | Scalar::Null | Scalar::Boolean(false)
-        );
-        stack.pop();
-        !fails
+    let (items, keys) = arguments.items_and_keys(2)?;
+    give_kept(arguments, items, |stack, position| {
+        let key = stack.items(keys.at).get(position);
+        !matches!(key, Scalar::Nil | Scalar::Null | Scalar::Boolean(false))
     })
 }
 
 fn unique(arguments: &mut Arguments) -> Result<Return> {
-    let lists = arguments.items_and_keys(2)?;
-    let seen = arguments.stack.push_table(0, lists.0.length.min(16));
-    give_kept(arguments, lists, |stack, key| {
+    let (items, keys) = arguments.items_and_keys(2)?;
+    let seen = arguments.stack.push_table(0, items.length.min(256));
+    give_kept(arguments, items, |stack, position| {
+        let key = stack.push_item(keys.at, position);
         stack.push_copy(key);
         let mark = stack.look_up(seen);
         let is_new = stack.kind(mark) == Kind::Nil;
@@ -293,7 +289,7 @@ fn group_by(arguments: &mut Arguments) -> Result<Return> {
         stack.push_copy(name);
         let mut group = stack.look_up(groups);
         if stack.kind(group) == Kind::Nil {
-            group = stack.push_table(4, 0);
+            group = stack.push_table(8, 0);
             stack.push_copy(name);
             stack.push_copy(group);
             stack.set_entry(groups);

@@ -22,7 +22,7 @@ const SIGN: u64 = 1 << 63;
 const LAST: u64 = u64::MAX - 1;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
+pub(in super::super) enum Order {
     /// These two are those of `list`, in which text may be a number and a key may be a list.
     Ascending,
     Descending,
@@ -37,6 +37,12 @@ struct Entry {
     rest: Rest,
 }
 
+impl Entry {
+    fn position(&self) -> i64 {
+        self.position.into()
+    }
+}
+
 /// What follows a digit, to settle a tie.
 #[derive(Clone, Copy, PartialEq)]
 enum Rest {
@@ -47,7 +53,7 @@ enum Rest {
 }
 
 /// Pushes a sorted copy of the items. Those with equal keys keep their order.
-pub(super) fn push_sorted(
+pub(in super::super) fn push_sorted(
     stack: &mut Stack,
     items: List,
     keys: List,
@@ -56,12 +62,7 @@ pub(super) fn push_sorted(
     let sorter = Sorter::new(keys, order, false);
     let column = sorter.survey(stack)?;
     let entries = sorter.run(stack, column)?;
-    let sorted = stack.push_list_for(entries.len())?;
-    for (place, entry) in (1..).zip(entries) {
-        stack.push_item(items.at, entry.position.into());
-        stack.set_item(sorted, place);
-    }
-    Ok(sorted)
+    Ok(stack.push_picked(items.at, entries.iter().map(Entry::position))?)
 }
 
 /// The position of the key that would be sorted first.
@@ -69,16 +70,7 @@ pub(super) fn first(stack: &mut Stack, keys: List, order: Order) -> Result<Optio
     let sorter = Sorter::new(keys, order, true);
     let column = sorter.survey(stack)?;
     let entries = sorter.run(stack, column)?;
-    Ok(entries.first().map(|entry| entry.position.into()))
-}
-
-/// Sorts a list of a map's keys, in place.
-pub(in super::super) fn sort_names(stack: &mut Stack, names: List) -> Result<()> {
-    let sorter = Sorter::new(names, Order::Names, false);
-    let column = sorter.survey(stack)?;
-    let entries = sorter.run(stack, column)?;
-    rearrange(stack, names, entries);
-    Ok(())
+    Ok(entries.first().map(Entry::position))
 }
 
 /// Sorts a list in place if it has only numbers or only strings, and says whether it has.
@@ -87,32 +79,10 @@ pub(in super::super) fn sort_if_plain(stack: &mut Stack, items: List) -> Result<
     let column = sorter.survey(stack)?;
     if column != Column::Others {
         let entries = sorter.run(stack, column)?;
-        rearrange(stack, items, entries);
+        let sorted = stack.push_picked(items.at, entries.iter().map(Entry::position))?;
+        stack.copy_items(sorted, items.positions(), items.at, 1);
     }
     Ok(column != Column::Others)
-}
-
-/// Moves each item to the place of its entry, one cycle of the permutation at a time.
-fn rearrange(stack: &mut Stack, items: List, mut entries: Vec<Entry>) {
-    const MOVED: u32 = 0;
-    for start in items.positions() {
-        if entries[start as usize - 1].position == MOVED {
-            continue;
-        }
-        stack.push_item(items.at, start);
-        let mut place = start;
-        loop {
-            let from: i64 =
-                std::mem::replace(&mut entries[place as usize - 1].position, MOVED).into();
-            if from == start {
-                break;
-            }
-            stack.push_item(items.at, from);
-            stack.set_item(items.at, place);
-            place = from;
-        }
-        stack.set_item(items.at, place);
-    }
 }
 
 /// What the keys are, or their parts at one place if they are lists.
@@ -131,7 +101,7 @@ struct Sorter {
     order: Order,
     wants_only_first: bool,
     /// If the keys are lists, the place in them that is being sorted by.
-    place: Option<usize>,
+    place: Option<i64>,
     entries: Vec<Entry>,
     /// The runs of entries that the next place must settle.
     ties: Vec<Range<usize>>,
@@ -173,21 +143,25 @@ impl Sorter {
         Ok(self.entries)
     }
 
-    /// Pushes an item's key, or the part of it at the present place, unless it has ended.
+    /// An item's key, or the part of it at the present place, unless it has ended.
     #[inline(always)]
-    fn push_key(&self, stack: &mut Stack, position: i64) -> Option<Index> {
-        let key = stack.push_item(self.keys.at, position);
+    fn key<'v>(&self, stack: &'v mut Stack, position: i64) -> Option<Scalar<'v>> {
+        let keys = stack.items(self.keys.at);
         let Some(place) = self.place else {
-            return Some(key);
+            return Some(keys.get(position));
         };
-        // A metamethod may have changed the key since it was found to be a list.
-        if stack.kind(key) != Kind::Table || place > stack.length(key) {
-            stack.pop();
-            return None;
+        let parts = keys.inner(position)?;
+        (!parts.ends_before(place)).then(|| parts.get(place))
+    }
+
+    /// Pushes what [`Self::key`] has just given.
+    fn push_key(&self, stack: &mut Stack, position: i64) -> Index {
+        let key = stack.push_item(self.keys.at, position);
+        if let Some(place) = self.place {
+            stack.push_item(key, place);
+            stack.keep_top_at(key);
         }
-        stack.push_item(key, place as i64);
-        stack.keep_top_at(key);
-        Some(key)
+        key
     }
 
     fn survey(&self, stack: &mut Stack) -> Result<Column> {
@@ -195,26 +169,24 @@ impl Sorter {
         let (mut has_decimal, mut has_words) = (false, self.order == Order::Names);
         for position in self.keys.positions() {
             stack.watch().checkpoint()?;
-            let Some(key) = self.push_key(stack, position) else {
-                continue;
-            };
-            match stack.scalar(key) {
-                Scalar::Integer(_) | Scalar::Float(_) => has_number = true,
-                Scalar::Text(_) if has_words => has_text = true,
-                Scalar::Text(text) => {
+            match self.key(stack, position) {
+                None => {}
+                Some(Scalar::Integer(_) | Scalar::Float(_)) => has_number = true,
+                Some(Scalar::Text(_)) if has_words => has_text = true,
+                Some(Scalar::Text(text)) => {
                     let numeral = Numeral::of(text);
                     has_decimal |= numeral == Numeral::Decimal;
                     (has_text, has_words) = (true, numeral == Numeral::Other);
                 }
-                _ => {
+                Some(_) => {
+                    let key = self.push_key(stack, position);
                     let column = self.column_of_other(stack, key);
+                    stack.pop();
                     if column == Column::Others || *tables.get_or_insert(column) != column {
-                        stack.pop();
                         return Ok(Column::Others);
                     }
                 }
             }
-            stack.pop();
         }
         Ok(match (has_number, has_text, tables) {
             (false, false, Some(column)) => column,
@@ -230,11 +202,11 @@ impl Sorter {
         if self.order == Order::Names || stack.kind(key) != Kind::Table {
             return Column::Others;
         }
-        if stack.shape(key) == Some(Shape::Datetime) {
+        if stack.has_special_metatable(key) && stack.shape(key) == Some(Shape::Datetime) {
             return Column::Datetimes;
         }
         // An empty list is refused, since it is what `{ row.misspelt }` gives.
-        match self.place.is_none() && stack.length(key) > 0 {
+        match self.place.is_none() && !stack.items(key).ends_before(1) {
             true => Column::Lists,
             false => Column::Others,
         }
@@ -253,6 +225,10 @@ impl Sorter {
                     stack.watch().move_other_tasks();
                 }
                 entries.sort_by_key(|entry| entry.digit);
+            }
+            // Numbers mostly end here.
+            if self.place.is_none() && entries.iter().all(|entry| entry.rest != Rest::Digits) {
+                continue;
             }
             for equal in entries.chunk_by(|left, right| left.digit == right.digit) {
                 let tie = start..start + equal.len();
@@ -284,26 +260,20 @@ impl Sorter {
         let mut ranked = 0;
         for at in run {
             stack.watch().checkpoint()?;
-            let Some(key) = self.push_key(stack, self.entries[at].position.into()) else {
-                (self.entries[at].digit, self.entries[at].rest) = (flip, Rest::Nothing);
-                continue;
-            };
-            let digit = match (column, stack.scalar(key)) {
-                (Column::Texts, Scalar::Text(text)) => Some(digit_of_text(text, depth)),
-                (Column::Datetimes, Scalar::Other) if stack.kind(key) == Kind::Table => {
-                    let instant = datetime::instant(stack, key)?;
-                    Some((instant.cast_unsigned() ^ SIGN, Rest::Parts))
-                }
+            let position = self.entries[at].position();
+            let digit = match (column, self.key(stack, position)) {
+                (_, None) => Some((0, Rest::Nothing)),
+                (Column::Texts, Some(Scalar::Text(text))) => Some(digit_of_text(text, depth)),
+                (Column::Datetimes, _) => self.digit_of_datetime(stack, position)?,
                 (Column::Others, _) => {
                     ranked += 1;
-                    let rank = stack.push_item(ranks, ranked);
-                    let rank = stack.integer(rank);
-                    stack.pop();
-                    rank.map(|rank| (rank.cast_unsigned(), Rest::Parts))
+                    match stack.items(ranks).get(ranked) {
+                        Scalar::Integer(rank) => Some((rank.cast_unsigned(), Rest::Parts)),
+                        _ => None,
+                    }
                 }
-                (_, value) => Number::of(value).and_then(|number| digit_of_number(number, depth)),
+                (_, Some(key)) => Number::of(key).and_then(|it| digit_of_number(it, depth)),
             };
-            stack.pop();
             let entry = &mut self.entries[at];
             (entry.digit, entry.rest) =
                 digit.map_or((LAST, Rest::Parts), |(digit, rest)| (digit ^ flip, rest));
@@ -312,11 +282,20 @@ impl Sorter {
         Ok(())
     }
 
+    fn digit_of_datetime(&self, stack: &mut Stack, position: i64) -> Result<Option<(u64, Rest)>> {
+        let key = self.push_key(stack, position);
+        let is_table = stack.kind(key) == Kind::Table;
+        let instant = is_table.then(|| datetime::instant(stack, key));
+        stack.pop();
+        Ok((instant.transpose()?).map(|instant| (instant.cast_unsigned() ^ SIGN, Rest::Parts)))
+    }
+
     /// Pushes a list of the ranks of those keys of a run that haven't ended.
     fn push_ranks(&self, stack: &mut Stack, run: Range<usize>) -> Result<Index> {
         let (values, mut count) = (stack.push_list_for(run.len())?, 0);
         for entry in &self.entries[run] {
-            if let Some(key) = self.push_key(stack, entry.position.into()) {
+            if self.key(stack, entry.position()).is_some() {
+                let key = self.push_key(stack, entry.position());
                 super::replace_nil_by_null(stack, key);
                 count += 1;
                 stack.set_item(values, count);

@@ -15,12 +15,12 @@ pub(super) fn sum(arguments: &mut Arguments) -> Result<Return> {
     let (_, keys) = arguments.items_and_keys(2)?;
     let stack = &mut *arguments.stack;
     let (mut total, mut added) = (Number::Integer(0), 0);
+    let (watch, values) = (stack.watch(), stack.items(keys.at));
     for position in keys.positions() {
-        stack.watch().checkpoint()?;
-        let key = stack.push_item(keys.at, position);
-        let number = Number::of(stack.scalar(key));
-        stack.pop();
-        let Some(number) = number else { break };
+        watch.checkpoint()?;
+        let Some(number) = Number::of(values.get(position)) else {
+            break;
+        };
         (total, added) = (total.plus(number), position);
     }
     // Lua's `+` also takes text such as `1e3`, and tables that have `__add`.
@@ -49,14 +49,15 @@ fn give(
     let mut numbers = Vec::with_capacity(keys.length);
     for position in keys.positions() {
         stack.watch().checkpoint()?;
-        let key = stack.push_item(keys.at, position);
-        let number = match stack.scalar(key) {
+        let number = match stack.items(keys.at).get(position) {
             Scalar::Text(text) if Numeral::of(text) != Numeral::Decimal => None,
             value => Number::of(value),
         };
-        let number = number.ok_or_else(|| not_a_number(stack, key, position))?;
+        let Some(number) = number else {
+            let key = stack.push_item(keys.at, position);
+            return Err(not_a_number(stack, key, position));
+        };
         numbers.push(number.to_float());
-        stack.pop();
     }
     match numbers.len() < fewest {
         true => stack.push_nil(),

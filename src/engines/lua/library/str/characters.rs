@@ -3,10 +3,10 @@
 /// The number of characters, or of bytes if the text isn't UTF-8.
 #[inline]
 pub(super) fn count(text: &[u8]) -> usize {
-    if text.is_ascii() {
+    if text.is_ascii() || str::from_utf8(text).is_err() {
         return text.len();
     }
-    str::from_utf8(text).map_or(text.len(), |text| text.chars().count())
+    text.iter().filter(|byte| !continues(**byte)).count()
 }
 
 /// The length of the first character, which is 0 for an empty text.
@@ -37,12 +37,27 @@ fn continues(byte: u8) -> bool {
 }
 
 /// Unicode's white space, as in Python: pasted text is full of no-break spaces.
-#[inline]
+#[inline(always)]
 pub(super) fn is_space(character: &[u8]) -> bool {
     match character {
         [byte] => matches!(byte, b'\t'..=b'\r' | b' '),
-        _ => str::from_utf8(character).is_ok_and(|it| it.starts_with(char::is_whitespace)),
+        [0xC2 | 0xE1..=0xE3, ..] => {
+            str::from_utf8(character).is_ok_and(|it| it.starts_with(char::is_whitespace))
+        }
+        _ => false,
     }
+}
+
+/// The number of bytes before the first white space.
+#[inline]
+pub(super) fn word_length(text: &[u8]) -> usize {
+    let is_space_at = |at: usize| match text[at] {
+        b'!'..=0xBF => false,
+        _ => is_space(&text[at..at + first_length(&text[at..])]),
+    };
+    (0..text.len())
+        .find(|at| is_space_at(*at))
+        .unwrap_or(text.len())
 }
 
 #[inline]

@@ -1,11 +1,11 @@
 //! `str`: Python's string methods. What is searched for is plain text, never a pattern.
 
+mod case;
 mod characters;
 mod splitting;
 
-use memchr::memmem;
-
 use self::characters::{is_space, offset_from_end, offset_from_start, trim_end, trim_start};
+use self::splitting::occurrences;
 use super::list::List;
 use super::{Arguments, Functions, Return};
 use crate::engines::lua::vm::{Kind, Scalar};
@@ -31,10 +31,12 @@ pub(super) const FUNCTIONS: Functions = &[
     ("replace", splitting::replace),
     ("ljust", |arguments| justify(arguments, Ends::End)),
     ("rjust", |arguments| justify(arguments, Ends::Start)),
-    ("upper", |arguments| convert(arguments, str::to_uppercase)),
-    ("lower", |arguments| convert(arguments, str::to_lowercase)),
-    ("capitalize", |arguments| convert(arguments, capitalize)),
-    ("title", |arguments| convert(arguments, title)),
+    ("upper", |arguments| convert(arguments, case::upper)),
+    ("lower", |arguments| convert(arguments, case::lower)),
+    ("capitalize", |arguments| {
+        convert(arguments, case::capitalize)
+    }),
+    ("title", |arguments| convert(arguments, case::title)),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +58,7 @@ fn give_part(arguments: &mut Arguments, text: &[u8], part: &[u8]) -> Result<Retu
 
 fn partition(arguments: &mut Arguments) -> Result<Return> {
     let (text, separator) = (arguments.string(1)?, arguments.string(2)?);
-    let parts = match memmem::find(text, separator) {
+    let parts = match occurrences(text, separator).next() {
         Some(start) => [&text[..start], separator, &text[start + separator.len()..]],
         None => [text, b"", b""],
     };
@@ -86,7 +88,7 @@ fn strip(arguments: &mut Arguments, ends: Ends) -> Result<Return> {
     let part = match arguments.optional(2, Arguments::string)? {
         None => trim(text, ends, is_space),
         Some(characters) => trim(text, ends, |character| {
-            watch.checkpoint().is_ok() && memmem::find(characters, character).is_some()
+            watch.checkpoint().is_ok() && occurrences(characters, character).next().is_some()
         }),
     };
     give_part(arguments, text, part)
@@ -138,7 +140,7 @@ fn has_any(arguments: &mut Arguments, has: impl Fn(&[u8], &[u8]) -> bool) -> Res
 }
 
 fn contains(arguments: &mut Arguments) -> Result<Return> {
-    let found = memmem::find(arguments.string(1)?, arguments.string(2)?);
+    let found = occurrences(arguments.string(1)?, arguments.string(2)?).next();
     Ok(arguments.give_boolean(found.is_some()))
 }
 
@@ -165,43 +167,25 @@ fn justify(arguments: &mut Arguments, end: Ends) -> Result<Return> {
     let size = (fill.len().saturating_mul(missing)).saturating_add(text.len());
     arguments.afford(size)?;
     let mut out = Vec::with_capacity(size);
-    (0..missing).for_each(|_| out.extend_from_slice(fill));
-    let start = if end == Ends::End { 0 } else { out.len() };
-    out.splice(start..start, text.iter().copied());
+    if end == Ends::End {
+        out.extend_from_slice(text);
+    }
+    match fill {
+        [byte] => out.resize(out.len() + missing, *byte),
+        _ => (0..missing).for_each(|_| out.extend_from_slice(fill)),
+    }
+    if end == Ends::Start {
+        out.extend_from_slice(text);
+    }
     arguments.stack.push_bytes(out);
     Ok(Return::Pushed)
 }
 
-fn convert(arguments: &mut Arguments, change: fn(&str) -> String) -> Result<Return> {
+fn convert(arguments: &mut Arguments, append: fn(&mut String, &str)) -> Result<Return> {
     let text = arguments.text(1)?;
     arguments.afford(text.len())?;
-    arguments.stack.push_bytes(change(text));
+    let mut out = String::with_capacity(text.len());
+    append(&mut out, text);
+    arguments.stack.push_bytes(out);
     Ok(Return::Pushed)
-}
-
-fn capitalize(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    append_capitalized(&mut out, text);
-    out
-}
-
-fn title(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for word in text.split_inclusive(|character: char| !character.is_alphabetic()) {
-        append_capitalized(&mut out, word);
-    }
-    out
-}
-
-fn append_capitalized(out: &mut String, word: &str) {
-    let (first, rest) = word.split_at(word.ceil_char_boundary(1));
-    out.extend(first.chars().flat_map(char::to_uppercase));
-    if rest.is_ascii() {
-        let start = out.len();
-        out.push_str(rest);
-        out[start..].make_ascii_lowercase();
-    } else {
-        // A whole word is needed to tell which sigma is a final one.
-        out.push_str(&rest.to_lowercase());
-    }
 }

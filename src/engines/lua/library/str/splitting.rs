@@ -8,17 +8,23 @@ use crate::engines::lua::library::{Arguments, Return, operators};
 use crate::engines::lua::vm::{Index, Kind, ListBuilder, Scalar, Stack};
 use crate::error::Result;
 
-/// Where the part starts, each time that it occurs without overlapping. It must not be empty.
-#[inline]
-fn occurrences<'t>(text: &'t [u8], part: &'t [u8]) -> impl Iterator<Item = usize> + 't {
-    // Preparing a search takes longer than finding one byte in a line.
-    let finder = (part.len() > 1).then(|| Box::new(Finder::new(part)));
+/// Where the part starts, each time that it occurs without overlapping. An empty one is at the start.
+#[inline(always)]
+pub(super) fn occurrences<'t>(text: &'t [u8], part: &'t [u8]) -> impl Iterator<Item = usize> + 't {
+    /// Preparing a search takes longer than trying each place in a text this short.
+    const SHORT: usize = 128;
+    let finder = (part.len() > 1 && text.len() > SHORT).then(|| Box::new(Finder::new(part)));
     let mut from = 0;
     std::iter::from_fn(move || {
+        let rest = &text[from..];
         let start = from
-            + match &finder {
-                Some(finder) => finder.find(&text[from..])?,
-                None => memchr::memchr(part[0], &text[from..])?,
+            + match (&finder, part) {
+                (Some(finder), _) => finder.find(rest)?,
+                (None, []) => 0,
+                (None, [only]) => memchr::memchr(*only, rest)?,
+                (None, [first, ..]) => {
+                    (rest.windows(part.len())).position(|it| it[0] == *first && it == part)?
+                }
             };
         from = start + part.len();
         Some(start)
@@ -59,11 +65,11 @@ fn split_words(stack: &mut Stack, text: &[u8], most: usize) -> Result<Return> {
     let (mut words, mut rest) = (ListBuilder::new(stack), trim_start(text, is_space));
     let mut splits = 0;
     while !rest.is_empty() {
-        let after = match splits < most {
-            true => trim_start(rest, |character| !is_space(character)),
-            false => &[],
-        };
-        stack.push_bytes(&rest[..rest.len() - after.len()]);
+        let (word, after) = rest.split_at(match splits < most {
+            true => characters::word_length(rest),
+            false => rest.len(),
+        });
+        stack.push_bytes(word);
         words.add(stack)?;
         (rest, splits) = (trim_start(after, is_space), splits + 1);
     }
@@ -109,7 +115,9 @@ pub(super) fn replace(arguments: &mut Arguments) -> Result<Return> {
     for start in occurrences(text, old).take(most(arguments, 4)?) {
         arguments.stack.watch().checkpoint()?;
         arguments.afford(out.len() + new.len())?;
-        out.reserve(text.len() - done);
+        if done == 0 {
+            out.reserve(text.len() + new.len());
+        }
         out.extend_from_slice(&text[done..start]);
         out.extend_from_slice(new);
         done = start + old.len();
@@ -132,22 +140,24 @@ pub(super) fn join(arguments: &mut Arguments) -> Result<Return> {
     let separator = (arguments.optional(separator, Arguments::bytes)?).unwrap_or_default();
     let stack = &mut *arguments.stack;
     let items = List::of(stack, items)?.up_to_gap(stack);
-    let (top, mut out) = (stack.top(), Vec::with_capacity(64));
+    let mut out = Vec::with_capacity((16 * items.length).min(1 << 16));
     for position in items.positions() {
         if position > 1 {
             out.extend_from_slice(separator);
         }
-        let item = stack.push_item(items.at, position);
-        match stack.scalar(item) {
+        match stack.items(items.at).get(position) {
             Scalar::Text(text) => out.extend_from_slice(text),
             Scalar::Integer(number) => out.extend(itoa::Buffer::new().format(number).as_bytes()),
-            Scalar::Float(_) => out.extend(stack.bytes(item).unwrap_or_default()),
             _ => {
-                let text = operators::to_text(stack, item)?;
-                out.extend(stack.bytes(text).unwrap_or_default());
+                let item = stack.push_item(items.at, position);
+                let text = match stack.kind(item) {
+                    Kind::Number => item,
+                    _ => operators::to_text(stack, item)?,
+                };
+                out.extend_from_slice(stack.bytes(text).unwrap_or_default());
+                stack.truncate(item - 1);
             }
         }
-        stack.truncate(top);
         stack.watch().checkpoint()?;
         stack.watch().afford(out.len())?;
     }

@@ -50,6 +50,21 @@ pub(crate) enum Scalar<'v> {
     Other,
 }
 
+impl<'v> Scalar<'v> {
+    #[inline(always)]
+    pub(super) fn of(cell: &'v TValue) -> Self {
+        match cell.item() {
+            Item::Null if cell.is_empty() => Self::Nil,
+            Item::Null => Self::Null,
+            Item::Boolean(flag) => Self::Boolean(flag),
+            Item::Integer(number) => Self::Integer(number),
+            Item::Float(number) => Self::Float(number),
+            Item::Text(bytes) => Self::Text(bytes),
+            _ => Self::Other,
+        }
+    }
+}
+
 impl<'a> Stack<'a> {
     /// The value in place, which avoids a call of Lua's API. The cell must not be kept across
     /// [`Self::bytes`], in which the collector may move the stack.
@@ -77,33 +92,28 @@ impl<'a> Stack<'a> {
 
     #[inline(always)]
     pub fn scalar(&self, at: Index) -> Scalar<'_> {
-        let Some(cell) = self.cell(at).filter(|cell| !cell.is_empty()) else {
-            return Scalar::Nil;
-        };
-        match cell.item() {
-            Item::Null => Scalar::Null,
-            Item::Boolean(flag) => Scalar::Boolean(flag),
-            Item::Integer(number) => Scalar::Integer(number),
-            Item::Float(number) => Scalar::Float(number),
-            Item::Text(bytes) => Scalar::Text(bytes),
-            _ => Scalar::Other,
-        }
+        self.cell(at).map_or(Scalar::Nil, Scalar::of)
     }
 
     /// Lua's `rawequal`.
-    #[inline]
+    #[inline(always)]
     pub fn are_same(&self, one: Index, other: Index) -> bool {
-        assert!(self.holds(one) && self.holds(other));
+        let (Some(left), Some(right)) = (self.cell(one), self.cell(other)) else {
+            return self.kind(one) == self.kind(other);
+        };
         // SAFETY: both indices are in use.
-        unsafe { ffi::lua_rawequal(self.state, one, other) != 0 }
+        (left.is_same(right))
+            .unwrap_or_else(|| unsafe { ffi::lua_rawequal(self.state, one, other) != 0 })
     }
 
+    #[inline]
     pub fn is_truthy(&self, at: Index) -> bool {
         // SAFETY: the index is in use.
         self.holds(at) && unsafe { ffi::lua_toboolean(self.state, at) } != 0
     }
 
     /// The integer that Lua's own functions would take this value for.
+    #[inline]
     pub fn integer(&self, at: Index) -> Option<i64> {
         if let Item::Integer(number) = self.item(at) {
             return Some(number);

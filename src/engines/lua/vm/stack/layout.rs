@@ -15,6 +15,8 @@ use crate::engines::lua::vm::NULL;
 /// A tag has the type in its low four bits, and a variant of that type in the next two.
 const TYPE_BITS: u8 = 0x0f;
 const SECOND_VARIANT: u8 = 0x10;
+/// The whole tag of a string that Lua interns, so that equal ones have the same address.
+const SHORT_STRING: u8 = 0x40 | ffi::LUA_TSTRING as u8;
 /// Set in a table's flags when `array_limit` may be less than the array's size.
 const LIMIT_IS_A_HINT: u8 = 0x80;
 /// Set in the colour of an object that the collector has finished with.
@@ -89,6 +91,17 @@ struct StringHeader {
     long_length: usize,
 }
 
+/// Lua's `CClosure`, which its upvalues follow.
+#[repr(C)]
+struct Closure {
+    next_object: *const c_void,
+    tag_and_colour: [u8; 2],
+    upvalue_count: u8,
+    gray_list: *const c_void,
+    function: *const c_void,
+    upvalues: [TValue; 0],
+}
+
 /// The start of Lua's `lua_State`.
 #[repr(C)]
 struct Coroutine {
@@ -130,6 +143,55 @@ impl TValue {
         unsafe {
             let top = &mut (*state.cast::<Coroutine>()).top;
             *top = top.sub(count);
+        }
+    }
+
+    /// An upvalue, from 1, of the closure that is running in a frame with this many values.
+    ///
+    /// # Safety
+    /// That is a closure in C, and the upvalue isn't changed for `'v`.
+    #[inline(always)]
+    pub unsafe fn upvalue<'v>(state: *mut lua_State, top: c_int, position: u8) -> Option<&'v Self> {
+        // SAFETY: a function lies just under its frame's values, which keeps it alive.
+        unsafe {
+            let function = &*Self::address_on_stack(state, top as usize + 1);
+            let closure = function.payload.pointer.cast::<Closure>();
+            let upvalues = (&raw const (*closure).upvalues).cast::<Self>();
+            let is_there = (1..=(*closure).upvalue_count).contains(&position);
+            is_there.then(|| &*upvalues.add(usize::from(position) - 1))
+        }
+    }
+
+    /// The pointer of a light userdata.
+    #[inline(always)]
+    pub fn pointer(&self) -> Option<*const c_void> {
+        // SAFETY: a light userdata is a pointer.
+        (c_int::from(self.tag) == ffi::LUA_TLIGHTUSERDATA).then(|| unsafe { self.payload.pointer })
+    }
+
+    /// Field by field: reading all 16 bytes just after Lua has written the two would stall the processor.
+    #[inline(always)]
+    pub fn copy(&self) -> Self {
+        let (payload, tag) = (self.payload, self.tag);
+        Self { payload, tag }
+    }
+
+    /// Lua's `rawequal`, where a look at the two cells settles it.
+    #[inline(always)]
+    pub fn is_same(&self, other: &Self) -> Option<bool> {
+        if self.tag != other.tag {
+            return (self.type_number() != other.type_number()).then_some(false);
+        }
+        // SAFETY: each arm reads the field that the tag names.
+        unsafe {
+            match self.item() {
+                Item::Integer(number) => Some(number == other.payload.integer),
+                Item::Float(number) => Some(number == other.payload.float),
+                _ if self.tag == SHORT_STRING || self.table().is_some() => {
+                    Some(self.payload.pointer == other.payload.pointer)
+                }
+                _ => None,
+            }
         }
     }
 
@@ -280,13 +342,70 @@ impl Table {
 
     /// Changes an item in the array. It can't if the table needs a barrier.
     #[inline(always)]
-    pub fn replace_item(&mut self, place: usize, value: &TValue) -> bool {
+    pub fn replace_item(&mut self, position: i64, value: &TValue) -> bool {
+        let place = place_of(position);
         let can = place < self.array().len() && !self.needs_barrier();
         if can {
             // SAFETY: the cell is in the table's own array.
-            unsafe { *self.array.add(place).cast_mut() = *value };
+            let cell = unsafe { &mut *self.array.add(place).cast_mut() };
+            (cell.payload, cell.tag) = (value.payload, value.tag);
         }
         can
+    }
+
+    /// The value at a position, unless it is nil.
+    #[inline(always)]
+    pub fn item(&self, position: i64) -> Option<&TValue> {
+        let cell = (self.array().get(place_of(position))).or_else(|| self.hashed_item(position));
+        cell.filter(|cell| !cell.is_empty())
+    }
+
+    /// Found as Lua's `hashint` finds it.
+    #[inline(never)]
+    fn hashed_item(&self, position: i64) -> Option<&TValue> {
+        let first = position.cast_unsigned() % ((self.buckets().len() as u64 - 1) | 1);
+        let bucket = self.find(first as usize, |bucket| {
+            // SAFETY: an integer's tag is its type's number.
+            c_int::from(bucket.key_tag) == ffi::LUA_TNUMBER
+                && unsafe { bucket.key.integer == position }
+        });
+        bucket.map(Bucket::value)
+    }
+
+    /// The value for a key, which may be nil. `None` unless the key is a short string.
+    #[inline(always)]
+    pub fn field(&self, key: &TValue) -> Option<TValue> {
+        const NIL: TValue = TValue {
+            payload: Payload { integer: 0 },
+            tag: ffi::LUA_TNIL as u8,
+        };
+        if key.tag != SHORT_STRING {
+            return None;
+        }
+        // SAFETY: both keys are strings, and the one that is followed is alive.
+        let bucket = unsafe {
+            let hash = (*key.payload.pointer.cast::<StringHeader>()).hash as usize;
+            self.find(hash & (self.buckets().len() - 1), |bucket| {
+                bucket.key_tag == SHORT_STRING && bucket.key.pointer == key.payload.pointer
+            })
+        };
+        let value = bucket.map(Bucket::value).filter(|value| !value.is_empty());
+        Some(value.map_or(NIL, TValue::copy))
+    }
+
+    /// Searches the chain of buckets that starts at a place.
+    #[inline(always)]
+    fn find(&self, mut place: usize, is_wanted: impl Fn(&Bucket) -> bool) -> Option<&Bucket> {
+        loop {
+            let bucket = self.buckets().get(place)?;
+            if is_wanted(bucket) {
+                return Some(bucket);
+            }
+            if bucket.next == 0 {
+                return None;
+            }
+            place = place.wrapping_add_signed(bucket.next as isize);
+        }
     }
 
     /// The first key and value at or after a place, which counts the array and then the buckets.
@@ -297,7 +416,7 @@ impl Table {
         while let Some(cell) = array.get(*place) {
             *place += 1;
             if !cell.is_empty() {
-                return Some((TValue::of_integer(*place as i64), *cell));
+                return Some((TValue::of_integer(*place as i64), cell.copy()));
             }
         }
         loop {
@@ -305,7 +424,7 @@ impl Table {
             *place += 1;
             if !bucket.value().is_empty() {
                 let (payload, tag) = (bucket.key, bucket.key_tag);
-                return Some((TValue { payload, tag }, *bucket.value()));
+                return Some((TValue { payload, tag }, bucket.value().copy()));
             }
         }
     }
@@ -331,19 +450,18 @@ impl Table {
 
     /// The value whose key is another table, found as Lua's `hashpointer` finds it.
     pub fn value_for(&self, key: &Self) -> Option<Item<'_>> {
-        let buckets = self.buckets();
-        let mut at = key.address() as c_uint as usize % ((buckets.len() - 1) | 1);
-        loop {
-            let bucket = buckets.get(at)?;
-            match bucket.entry() {
-                Some((Item::Table(own), value)) if std::ptr::eq(own, key) => {
-                    return Some(value.item());
-                }
-                _ if bucket.next == 0 => return None,
-                _ => at = at.checked_add_signed(bucket.next as isize)?,
-            }
-        }
+        let first = key.address() as c_uint as usize % ((self.buckets().len() - 1) | 1);
+        let bucket = self.find(first, |bucket| {
+            matches!(bucket.entry(), Some((Item::Table(own), _)) if std::ptr::eq(own, key))
+        });
+        Some(bucket?.value().item())
     }
+}
+
+/// Where an item would be in a table's array. A position below 1 is beyond any array.
+#[inline(always)]
+pub(super) fn place_of(position: i64) -> usize {
+    usize::try_from(position.wrapping_sub(1)).unwrap_or(usize::MAX)
 }
 
 /// # Safety

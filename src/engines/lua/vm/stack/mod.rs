@@ -7,6 +7,7 @@
 pub(super) mod buckets;
 pub(super) mod frame;
 pub(super) mod inspect;
+pub(super) mod items;
 pub(super) mod layout;
 pub(super) mod native;
 pub(super) mod probe;

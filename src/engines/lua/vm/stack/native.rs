@@ -5,6 +5,7 @@ use std::mem::transmute;
 
 use mlua_sys::{self as ffi, lua_KContext, lua_State};
 
+use super::layout::TValue;
 use crate::engines::lua::vm::{Index, Stack, Stopped, watch_of};
 
 // Added to Lua by `build/patches/12-for-loops.patch`.
@@ -90,8 +91,9 @@ impl Stack<'_> {
 unsafe extern "C-unwind" fn start(state: *mut lua_State) -> c_int {
     // SAFETY: `push_function` made the first upvalue from a `Native`, and no script can reach it.
     unsafe {
-        let native = ffi::lua_touserdata(state, ffi::lua_upvalueindex(1));
-        run(state, transmute::<*mut c_void, Native>(native))
+        let top = ffi::lua_gettop(state);
+        let native = TValue::upvalue(state, top, 1).and_then(TValue::pointer);
+        native.map_or(0, |it| run(state, transmute::<*const c_void, Native>(it)))
     }
 }
 
@@ -111,6 +113,7 @@ unsafe extern "C-unwind" fn return_all(state: *mut lua_State, _: c_int, _: lua_K
 
 /// # Safety
 /// The state is in the frame of a function made by [`Stack::push_function`].
+#[inline(always)]
 unsafe fn run(state: *mut lua_State, native: Native) -> c_int {
     // SAFETY: the frame is ours, and the allocator doesn't refuse while `native` runs. What follows
     // may jump out of this frame, which holds nothing to drop.

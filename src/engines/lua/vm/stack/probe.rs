@@ -67,6 +67,12 @@ unsafe fn probe(state: *mut lua_State) -> Option<()> {
         };
         expect(long == LONG && table.metatable()?.address() == metatable.address())?;
         let first = table.buckets().iter().find(|it| it.name() == Some(b"a"))?;
-        expect(matches!(first.value().item(), Item::Boolean(false)))
+        expect(matches!(first.value().item(), Item::Boolean(false)))?;
+
+        // A closure on top lies where it would under a frame with no values.
+        ffi::lua_pushinteger(state, 7);
+        ffi::lua_pushcclosure(state, ffi::luaopen_base, 1);
+        let upvalue = TValue::upvalue(state, 0, 1)?;
+        expect(upvalue.is_same(&TValue::of_integer(7))?)
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use mlua_sys as ffi;
 
-use super::layout::{TValue, Table};
+use super::layout::{Item, TValue, Table};
 use crate::engines::lua::vm::{Index, Kind, Scalar, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
@@ -67,7 +67,7 @@ impl Stack<'_> {
 
     #[inline(always)]
     pub fn push_copy(&mut self, at: Index) -> Index {
-        match self.cell(at).copied() {
+        match self.cell(at).map(TValue::copy) {
             Some(cell) => self.push_cell(&cell),
             None => self.push_nil(),
         }
@@ -102,12 +102,16 @@ impl Stack<'_> {
 
     #[inline(always)]
     pub fn push_slot(&mut self, slot: Slot) -> Index {
-        // SAFETY: the registry lives as long as its VM, and doesn't change meanwhile.
-        let registry = unsafe { &*self.watch.registry.get().cast::<Table>() };
-        match registry.array().get(slot.key() as usize - 1) {
-            Some(cell) if !cell.is_empty() => self.push_cell(cell),
-            _ => push!(self, lua_rawgeti, ffi::LUA_REGISTRYINDEX, slot.key()),
+        match self.slot(slot).map(TValue::copy) {
+            Some(cell) => self.push_cell(&cell),
+            None => self.push_nil(),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn slot(&self, slot: Slot) -> Option<&TValue> {
+        // SAFETY: the registry lives as long as its VM, and doesn't change meanwhile.
+        unsafe { &*self.watch.registry.get().cast::<Table>() }.item(slot.key())
     }
 
     /// Pushes one of the values given to [`Self::push_function`], from 1.
@@ -121,19 +125,21 @@ impl Stack<'_> {
     }
 
     /// The same upvalue as an integer, or else 0.
-    #[inline]
+    #[inline(always)]
     pub fn upvalue_integer(&self, position: u8) -> i64 {
         assert!(!self.is_outermost);
-        let at = ffi::lua_upvalueindex(c_int::from(position) + 1);
-        // SAFETY: an upvalue that the function lacks reads as nil.
-        unsafe { ffi::lua_tointeger(self.state, at) }
+        // SAFETY: every other frame is of a closure that `push_function` made.
+        match unsafe { TValue::upvalue(self.state, self.top, position + 1) }.map(TValue::item) {
+            Some(Item::Integer(number)) => number,
+            _ => 0,
+        }
     }
 
     #[inline(always)]
     pub fn push_item(&mut self, table: Index, position: i64) -> Index {
-        match self.contents(table).array().get(place_of(position)) {
-            Some(&cell) if !cell.is_empty() => self.push_cell(&cell),
-            _ => push!(self, lua_rawgeti, table, position),
+        match self.contents(table).item(position).map(TValue::copy) {
+            Some(cell) => self.push_cell(&cell),
+            None => self.push_nil(),
         }
     }
 
@@ -151,9 +157,13 @@ impl Stack<'_> {
     }
 
     /// Replaces the key on top by its value in a table.
-    #[inline]
+    #[inline(always)]
     pub fn look_up(&mut self, table: Index) -> Index {
-        self.expect_table(table);
+        let contents = self.contents(table);
+        if let Some(value) = self.cell(self.top).and_then(|key| contents.field(key)) {
+            self.pop();
+            return self.push_cell(&value);
+        }
         self.shrink(1);
         push!(self, lua_rawget, table)
     }
@@ -170,7 +180,7 @@ impl Stack<'_> {
     pub fn set_item(&mut self, table: Index, position: i64) {
         // SAFETY: the stack keeps the table alive, and the cell is no part of it.
         let (object, value) = unsafe { (&mut *self.table(table), self.cell(self.top)) };
-        if value.is_some_and(|value| object.replace_item(place_of(position), value)) {
+        if value.is_some_and(|value| object.replace_item(position, value)) {
             return self.pop();
         }
         self.shrink(1);
@@ -218,10 +228,4 @@ impl Stack<'_> {
     fn expect_table(&self, at: Index) {
         assert!(self.kind(at) == Kind::Table);
     }
-}
-
-/// Where an item would be in a table's array. A position below 1 is beyond any array.
-#[inline(always)]
-fn place_of(position: i64) -> usize {
-    usize::try_from(position.wrapping_sub(1)).unwrap_or(usize::MAX)
 }

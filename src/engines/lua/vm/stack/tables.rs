@@ -2,15 +2,15 @@
 
 use mlua_sys as ffi;
 
-use super::layout::Table;
-use crate::engines::lua::vm::{Index, Stack, Stopped};
+use super::layout::{TValue, Table};
+use crate::engines::lua::vm::{Index, NULL, Slot, Stack, Stopped};
 
 /// What one item of a list takes in Lua.
 const ITEM_BYTES: usize = 16;
 
 /// How far [`Stack::push_next`] has come in a table.
 #[derive(Default)]
-pub(crate) struct Cursor(usize);
+pub(crate) struct Cursor(pub(in super::super) usize);
 
 impl Stack<'_> {
     /// Lua's `#`.
@@ -22,24 +22,34 @@ impl Stack<'_> {
     }
 
     /// How many items come before the first nil, which is as far as `ipairs` goes.
-    pub fn length_to_gap(&mut self, table: Index) -> usize {
-        let array = self.contents(table).array();
-        if let Some(gap) = array.iter().position(|cell| cell.is_empty()) {
-            return gap;
-        }
-        let mut length = array.len();
-        loop {
-            let next = self.push_item(table, length as i64 + 1);
-            let is_gap = self.cell(next).is_none_or(|cell| cell.is_empty());
-            self.pop();
-            if is_gap || self.watch.checkpoint().is_err() {
-                return length;
-            }
+    pub fn length_to_gap(&self, table: Index) -> usize {
+        let table = self.contents(table);
+        let in_array = table.array().iter().take_while(|cell| !cell.is_empty());
+        let mut length = in_array.count();
+        while table.item(length as i64 + 1).is_some() && self.watch.checkpoint().is_ok() {
             length += 1;
         }
+        length
+    }
+
+    /// Whether a table has a metatable, other than the one that only says that it is a map.
+    #[inline(always)]
+    pub fn has_special_metatable(&self, table: Index) -> bool {
+        self.contents(table).metatable().is_some_and(|metatable| {
+            let usual = self.slot(Slot::MapMetatable).and_then(TValue::table);
+            usual.is_none_or(|usual| !std::ptr::eq(metatable, usual))
+        })
+    }
+
+    /// Whether any value outside a table's array is `null`.
+    #[inline]
+    pub fn has_null_field(&self, table: Index) -> bool {
+        let mut buckets = self.contents(table).buckets().iter();
+        buckets.any(|bucket| bucket.value().pointer().is_some_and(|it| it.addr() == NULL))
     }
 
     /// How many keys a table has.
+    #[inline]
     pub fn count_entries(&self, table: Index) -> usize {
         let table = self.contents(table);
         let others = table.buckets().iter().map(|bucket| bucket.value());

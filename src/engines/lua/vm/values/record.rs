@@ -5,6 +5,7 @@
 
 use super::text::Text;
 use crate::engines::lua::vm::stack::layout::{Bucket, Item, TValue, Table};
+use crate::engines::lua::vm::{Cursor, Index, Stack};
 
 const MAX_BUCKETS: usize = 32;
 /// Enough for rows that hold a few other maps.
@@ -86,6 +87,23 @@ impl<'v> Record<'v> {
     }
 }
 
+impl Stack<'_> {
+    /// If a table is a record, a cursor for each of its entries, in the order of their keys.
+    #[inline]
+    pub fn cursors_by_name(
+        &self,
+        table: Index,
+    ) -> Option<impl ExactSizeIterator<Item = Cursor> + use<>> {
+        let Item::Table(table) = self.item(table) else {
+            return None;
+        };
+        let is_small = table.array().is_empty() && table.buckets().len() <= MAX_BUCKETS;
+        let order = is_small.then(|| Order::of(table.buckets()))??;
+        let places = order.places.into_iter().take(order.length);
+        Some(places.map(|place| Cursor(place.into())))
+    }
+}
+
 impl Order {
     fn of(buckets: &[Bucket]) -> Option<Self> {
         let (mut places, mut length) = ([0; MAX_BUCKETS], 0);
@@ -97,7 +115,8 @@ impl Order {
                 Some(_) => return None,
             };
             let mut at = length;
-            while at > 0 && name < name_at(places[at - 1]) {
+            // Names differ early, so a loop beats a call of `memcmp`.
+            while at > 0 && name.iter().lt(name_at(places[at - 1])) {
                 places[at] = places[at - 1];
                 at -= 1;
             }
