@@ -143,6 +143,7 @@ pub(super) struct Tasks {
 }
 
 struct Packed {
+    id: u64,
     text: Range<u32>,
     line: u32,
     mark: char,
@@ -150,6 +151,7 @@ struct Packed {
 }
 
 pub(crate) struct Task<'a> {
+    pub id: u64,
     /// Such as `monday.tasks`.
     pub list: &'a str,
     /// Its place in that list.
@@ -170,6 +172,7 @@ impl Tasks {
             let start = texts.len() as u32;
             texts.extend(task.value.get("text").and_then(Value::as_str));
             all.push(Packed {
+                id: task.id,
                 text: start..texts.len() as u32,
                 line: node.line_at(task.offset) as u32,
                 mark: node.text()[task.offset + 1..].chars().next().unwrap_or(' '),
@@ -193,6 +196,7 @@ impl Tasks {
         let started = (self.lists).partition_point(|(_, first)| *first as usize <= at);
         let (list, first) = self.lists[..started].last()?;
         Some(Task {
+            id: packed.id,
             list,
             number: at - *first as usize,
             text: &self.texts[packed.text.start as usize..packed.text.end as usize],

@@ -1,6 +1,7 @@
 //! What a document holds, each part with a path that can be peeked.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::civil::Date;
 
@@ -12,6 +13,8 @@ use crate::value::Value;
 
 /// A task that a poke can reach.
 pub(crate) struct Task {
+    /// It outlasts a tick, and never passes to another task, as an index does.
+    pub id: u64,
     /// The offset of its `[` in the node's text.
     pub offset: usize,
     /// Such as `todo.tasks[3]`.
@@ -56,13 +59,43 @@ impl Node {
                 continue;
             };
             tasks.extend((0..listing.len()).map(|at| Task {
+                id: 0,
                 offset: listing.item(at).text.start,
                 path: format!("{path}[{at}]"),
                 value: listing.record(at, false),
                 due: due_date(&self.text[listing.item(at).text.clone()]),
             }));
         }
+        self.identify(&mut tasks);
         tasks
+    }
+
+    /// A task is known by its words and its list. Tasks that share their words differ only by what
+    /// stands around them, so their ids last only until the text changes in more than its ticks.
+    fn identify(&self, tasks: &mut [Task]) {
+        fn words(task: &Task) -> Option<&str> {
+            task.value.get("text")?.as_str()
+        }
+        let mut counts = HashMap::new();
+        let (mut unticked, mut done) = (DefaultHasher::new(), 0);
+        for task in &*tasks {
+            *counts.entry(words(task)).or_insert(0) += 1;
+            let mark = self.text[task.offset..].find(']').unwrap_or(0);
+            self.text.get(done..task.offset).hash(&mut unticked);
+            done = task.offset + mark;
+        }
+        self.text[done..].hash(&mut unticked);
+        let id = |task: &Task| {
+            let mut hasher = DefaultHasher::new();
+            let list = task.path.rsplit_once('[').map(|(list, _)| list);
+            (&self.slug, list, words(task)).hash(&mut hasher);
+            if counts[&words(task)] > 1 {
+                (&task.path, unticked.finish()).hash(&mut hasher);
+            }
+            hasher.finish()
+        };
+        let ids: Vec<_> = tasks.iter().map(id).collect();
+        (tasks.iter_mut().zip(ids)).for_each(|(task, id)| task.id = id);
     }
 
     fn fence_paths(&self, section: usize, way: &Way) -> Vec<Entry> {

@@ -7,6 +7,7 @@
 mod call;
 mod catalogue;
 mod checker;
+mod dependencies;
 mod detached;
 mod functions;
 mod level;
@@ -31,6 +32,7 @@ pub(crate) use catalogue::fences::slug_of_fence;
 pub(crate) use catalogue::routes::{Binding, Matched, PathCheck, Routes};
 pub(crate) use catalogue::timetable::Timetable;
 pub(crate) use checker::{compile_template, faults_in_running};
+pub(crate) use dependencies::Dependency;
 pub(crate) use detached::{Detached, config_for};
 pub use level::Level;
 pub(crate) use mocks::Mocks;

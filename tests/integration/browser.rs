@@ -2,6 +2,7 @@
 
 mod editor;
 mod forms;
+mod truth;
 
 use crate::rig::*;
 

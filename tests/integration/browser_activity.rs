@@ -61,7 +61,7 @@ fn a_checkbox_pokes_its_own_task_in_its_own_file() {
 
     // The page is kept from hearing of the edit, as if that came just before the click.
     browser.evaluate("Object.defineProperty(document, 'hidden', {value: true}).dispatchEvent(new Event('visibilitychange'))");
-    let edited = expected.replace("- [ ] sweep", "- [ ] new\n- [ ] sweep");
+    let edited = expected.replace("- [ ] sweep", "- [ ] new");
     project.node("n", &edited);
     browser.click("li input");
     browser.sees("#notice", "failed");
@@ -81,7 +81,7 @@ fn a_run_in_the_background_is_watched_cancelled_and_retried() {
     let browser = opened(&project, &server, "/view/n");
     browser.fill("[name=word]", "first");
     browser.click("[data-background]");
-    browser.sees("#result", "Started");
+    browser.sees("#result", "running");
     browser.sees("#runs details[open] .logs", "<b>first");
     project.file("more", "");
     browser.sees("#runs .logs", "second");
@@ -109,8 +109,9 @@ fn a_poke_is_shown_with_its_diff_and_undone() {
         .env("MOONFENCE_TOKEN", "full")
         .serve();
     let browser = Browser::start(&project);
-    browser.open(&format!("{}/view/n", server.url));
+    browser.open(&server.url);
     browser.sign_in("full");
+    browser.open(&format!("{}/view/n", server.url));
     assert_eq!(browser.count("#activity"), 1);
     project.run("poke n:stock.tea 2").success();
     project.run("poke n:stock.jam <i>").success();

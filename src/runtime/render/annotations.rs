@@ -29,6 +29,7 @@ pub(crate) enum Annotation {
     Figure(std::sync::Arc<super::figure::Figure>),
     /// At the checkbox of a task in the node's own text.
     Task {
+        id: u64,
         path: String,
         text: String,
     },
@@ -73,7 +74,11 @@ impl Page {
             let (path, text) = (task.path.clone(), text.into_owned());
             self.annotate_before_end(
                 start + piece.len() - task.offset,
-                Annotation::Task { path, text },
+                Annotation::Task {
+                    id: task.id,
+                    path,
+                    text,
+                },
             );
         }
     }

@@ -273,9 +273,9 @@ impl<'a> Renderer<'a> {
         }
         let outcome = reader.outcome_of(fence).await;
         if let (true, Err(error)) = (self.is_annotated(), &outcome)
-            && let Some(annotation) = waiting::in_place_of_failure(reader.node, fence, error)
+            && let Some(page) = reader.in_place_of_failure(fence, error, self.view)
         {
-            return Ok(Replacement::Included(Page::place_for(annotation)));
+            return Ok(Replacement::Included(page));
         }
         let outcome = outcome?;
         // The page keeps the result to its end. It is made already, so waiting would save nothing.
@@ -326,6 +326,6 @@ impl<'a> Renderer<'a> {
             return page.push_waiting(awaited, is_block);
         }
         let error = scope.request.mask_error(error.in_node(node.slug()));
-        page.push_error(error, is_block, self.view.is_public);
+        page.push_error(error, is_block, self.view);
     }
 }

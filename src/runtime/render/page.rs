@@ -1,5 +1,6 @@
 //! A rendered page, and how its parts are joined.
 
+use super::View;
 use super::annotations::Annotation;
 use super::memory::PageMemory;
 use crate::error::{Error, Result};
@@ -181,14 +182,18 @@ impl Page {
         self.text.split_at(line_start(&self.text, self.text.len()))
     }
 
-    pub(super) fn push_error(&mut self, error: Error, is_block: bool, without_details: bool) {
+    pub(super) fn push_error(&mut self, error: Error, is_block: bool, view: View) {
         let kind = error.kind().name();
-        let label = match without_details {
+        let label = match view.is_public {
             true => format!("**{kind}**"),
             false => format!("**{kind}**: {}", code_span(&error.to_string())),
         };
         if is_block {
-            self.push_block(&format!("> {label}"));
+            let hint = error
+                .hint()
+                .filter(|_| view.is_for_browser && !view.is_public);
+            let hint = hint.map_or_else(String::new, |it| format!("\n>\n> {}", code_span(it)));
+            self.push_block(&format!("> {label}{hint}"));
         } else {
             self.push_text(&format!("[{label}]"));
         }
@@ -224,7 +229,7 @@ fn indent(text: &str, margin: &str) -> String {
 }
 
 /// One line of code, in which no character of the text has a meaning.
-fn code_span(text: &str) -> String {
+pub(super) fn code_span(text: &str) -> String {
     let longest_run = longest_run(text, '`');
     let marks = "`".repeat(longest_run + 1);
     let padding = if longest_run > 0 { " " } else { "" };

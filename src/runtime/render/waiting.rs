@@ -2,8 +2,9 @@
 
 use super::View;
 use super::annotations::Annotation;
+use super::page::code_span;
 use crate::error::{Awaited, Error, ErrorKind, Result};
-use crate::node::{Fence, FenceKind, Node};
+use crate::node::{Fence, FenceKind};
 use crate::runtime::call::DEFAULT_SECTION;
 use crate::runtime::call::execute::{check_side_effects, place};
 use crate::runtime::peek::Reader;
@@ -28,16 +29,31 @@ fn waiting_for(awaited: Awaited) -> Annotation {
     })
 }
 
-/// What stands for the `fetch` of a webhook or a route that failed because a page has no request.
-pub(super) fn in_place_of_failure(node: &Node, fence: &Fence, error: &Error) -> Option<Annotation> {
-    let metadata = node.metadata().ok()?;
-    let answers_requests = (metadata.webhook || metadata.route.written.is_some())
-        && node.entry(DEFAULT_SECTION).ok()?.id == fence.id;
-    (answers_requests && error.awaited() == Some(Awaited::Request))
-        .then(|| waiting_for(Awaited::Request))
-}
-
 impl Reader<'_> {
+    /// What stands for the `fetch` of a webhook or a route that failed after it had found no request.
+    /// A typo would fail it too, so its author is also shown the error.
+    pub(super) fn in_place_of_failure(
+        self,
+        fence: &Fence,
+        error: &Error,
+        view: View,
+    ) -> Option<Page> {
+        let metadata = self.node.metadata().ok()?;
+        let answers_requests = (metadata.webhook || metadata.route.written.is_some())
+            && self.node.entry(DEFAULT_SECTION).ok()?.id == fence.id;
+        if !answers_requests || error.awaited() != Some(Awaited::Request) {
+            return None;
+        }
+        let mut page = Page::place_for(waiting_for(Awaited::Request));
+        if !view.is_public {
+            let error = self.scope.request.mask_error(error.clone());
+            let hint = error.hint().map(code_span).unwrap_or_default();
+            let failure = code_span(&error.to_string());
+            page.push_block(&format!("Without one, it stops at {failure} {hint}"));
+        }
+        Some(page)
+    }
+
     /// What stands for a fence that a page doesn't run. Its author still learns if it is broken.
     pub(super) async fn in_place_of(self, fence: &Fence, view: View) -> Result<Option<Annotation>> {
         let Self { node, scope, .. } = self;

@@ -61,6 +61,12 @@ impl Runs {
         self.last_runs.lock().insert(slug.to_owned(), run);
     }
 
+    /// When the latest scheduled run that this process finished had started.
+    pub(crate) fn time_of_last(&self, slug: &str) -> Option<String> {
+        let last_runs = self.last_runs.lock();
+        Some(last_runs.get(slug)?.get("time")?.as_str()?.to_owned())
+    }
+
     async fn latest_scheduled(&self, slug: &str) -> Result<Option<Value>> {
         let own = self.last_runs.lock().get(slug).cloned();
         match own {

@@ -64,6 +64,16 @@ pub(super) fn time(iso: &str) -> String {
     format!(r#"<time datetime="{0}">{0}</time>"#, Text(iso))
 }
 
+/// A small button, for which the script posts the body to the path. Its id keeps a live update from
+/// turning it into another button.
+pub(super) fn button(words: &str, path: &str, body: &str) -> String {
+    format!(
+        r#"<button type="button" id="a-{id}" class="minor" data-path="{path}" data-body="{body}">{words}</button>"#,
+        id = super::version::digest((path, body)),
+        body = Text(body),
+    )
+}
+
 pub(super) fn badges<'a>(labels: impl IntoIterator<Item = &'a str>) -> String {
     let badge = |label| format!(r#"<span class="badge">{}</span>"#, Text(label));
     labels.into_iter().map(badge).collect()
@@ -115,14 +125,14 @@ impl<'a> Document<'a> {
         };
         let sign_out = self.rights.name().map_or_else(String::new, |name| {
             format!(
-                r#"<form id="sign-out" method="post" action="{base}/api/sign-out"><button type="submit" class="minor" title="Signed in as {}">Sign out</button></form>"#,
+                r#"<footer><form id="sign-out" method="post" action="{base}/api/sign-out"><button type="submit" class="minor" title="Signed in as {}">Sign out</button></form></footer>"#,
                 Text(name)
             )
         });
         let has_script = self.has_script || self.refresh.is_some();
-        let header = match has_script || !sign_out.is_empty() {
+        let header = match has_script {
             true => format!(
-                r#"<p id="trouble" role="alert" hidden></p><header>{brand}<span id="updated"></span>{sign_out}</header><div id="notice" role="alert"></div>"#
+                r#"<p id="trouble" role="alert" hidden></p><header>{brand}<span id="updated"></span></header><div id="notice" role="alert"></div>"#
             ),
             false => String::new(),
         };
@@ -144,7 +154,7 @@ impl<'a> Document<'a> {
 <main{data}>
 {main}
 </main>
-{script}
+{sign_out}{script}
 </body>
 </html>
 "#,

@@ -5,13 +5,18 @@ mod attachment;
 mod audience;
 mod chart;
 mod editor;
+mod excerpt;
+mod faults;
 mod form;
+mod history;
 mod html;
 mod index;
 mod markdown;
 mod outcome;
+mod runs;
 mod sign_in;
 mod surroundings;
+mod tick;
 mod version;
 mod view;
 

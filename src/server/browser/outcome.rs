@@ -1,10 +1,15 @@
 //! A call's outcome, as it is shown under the form or a button.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Instant;
+
+use jiff::Timestamp;
+use regex::Regex;
 
 use super::audience::Audience;
 use super::html::{self, Text};
-use super::markdown;
+use super::{markdown, runs};
 use crate::budget::Claim;
 use crate::error::{Error, Result};
 use crate::node::Parameter;
@@ -63,12 +68,33 @@ pub(in crate::server) async fn fragment(
     }
 }
 
+/// It is dated, since the page around it goes on changing.
 pub(super) async fn to_html(
     runtime: &Runtime,
     slug: &str,
     rights: &Rights,
     outcome: Result<Reply>,
 ) -> String {
+    match outcome {
+        Ok(reply) if reply.is_queued() => {
+            let id = reply
+                .into_data()
+                .get("id")
+                .map(|id| id.to_text().into_owned());
+            let run = runs::as_outcome(runtime, &id.unwrap_or_default(), rights).await;
+            // With `keep: 0`, a quick run is gone already.
+            run.unwrap_or_else(|_| format!("{}<p>Started in the background.</p>", now()))
+        }
+        outcome => now() + &result(runtime, slug, rights, outcome).await,
+    }
+}
+
+fn now() -> String {
+    let time = html::time(&format!("{:.0}", Timestamp::now()));
+    format!(r#"<div class="when quiet">{time}</div>"#)
+}
+
+async fn result(runtime: &Runtime, slug: &str, rights: &Rights, outcome: Result<Reply>) -> String {
     let audience = match rights.may(Right::Peek, slug) {
         true => Audience::Owner,
         false => Audience::Staff,
@@ -78,7 +104,6 @@ pub(super) async fn to_html(
         _ => String::new(),
     };
     let reply = match outcome {
-        Ok(reply) if reply.is_queued() => return "Started in the background.".to_owned(),
         Ok(reply) => reply,
         Err(error) => {
             let error = rights.redact(error);
@@ -113,7 +138,7 @@ pub(super) fn problem(error: &Error) -> String {
         r#"<div class="problem"{field}><strong>{kind}</strong> <p>{message}</p><p class="quiet">{hint}</p></div>"#,
         field = field.unwrap_or_default(),
         kind = error.kind().name(),
-        message = Text(&error.to_string()),
+        message = Text(&without_colours(&error.to_string())),
         hint = Text(error.hint().unwrap_or_default()),
     )
 }
@@ -128,6 +153,13 @@ pub(super) fn printed(logs: &[String]) -> String {
 pub(super) fn folded(summary: &str, text: &str) -> String {
     format!(
         "<details><summary>{summary}</summary><pre><code>{}</code></pre></details>",
-        Text(text)
+        Text(&without_colours(text))
     )
+}
+
+/// Takes out a terminal's escape sequences, also where JSON spells their first character `\u001b`.
+pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
+    static SEQUENCE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(\x1b|\\u001b)(\[[0-?]*[ -/]*[@-~]|\(B)").ok());
+    (SEQUENCE.as_ref()).map_or(text.into(), |sequence| sequence.replace_all(text, ""))
 }

@@ -1,14 +1,14 @@
 //! One node's page: whole for those who may peek at it, and pared down for others.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use hyper::header::HeaderName;
 use hyper::{Method, StatusCode};
 
 use super::audience::Audience;
 use super::html::{self, Document, Text};
-use super::{editor, form, index, markdown, outcome, surroundings, version};
-use crate::error::{Error, ErrorKind, Result};
+use super::{editor, faults, form, index, markdown, outcome, surroundings, version};
+use crate::error::{ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
 use crate::rights::{Right, Rights};
 use crate::runtime::{Call, Intent, Shape, View};
@@ -23,6 +23,10 @@ use crate::value::Map;
 /// By these an open page says which version it shows of the node, and of its runs and history.
 const VERSION: HeaderName = HeaderName::from_static("moonfence-version");
 const ACTIVITY: HeaderName = HeaderName::from_static("moonfence-activity");
+
+/// How soon a page that shows an error is rendered again. The cause may pass with no edit, as when
+/// another server was down.
+const RETRY_AFTER: Duration = Duration::from_secs(10);
 
 impl Server {
     pub(in crate::server) async fn view(&self, request: &Request<'_>) -> Result<Response> {
@@ -45,7 +49,7 @@ impl Server {
             self.runtime.store().node(slug)?;
             return Ok(html::respond(String::new()));
         }
-        let version = self.version_of(slug).await;
+        let version = version::of_page(&self.runtime, slug).await;
         if request
             .header(VERSION)
             .is_some_and(|shown| shown == version)
@@ -83,12 +87,6 @@ impl Server {
         (version, html)
     }
 
-    async fn version_of(&self, slug: &str) -> String {
-        let slug = slug.to_owned();
-        let work = move |runtime: &_| version::of_page(runtime, &slug);
-        self.runtime.off_thread(work).await
-    }
-
     async fn page_for(
         &self,
         audience: Audience,
@@ -120,40 +118,44 @@ impl Server {
             )
         };
         // The page holds its share of the memory budget until the reply is made.
-        let (body, _page) = self.runtime.off_thread(convert).await;
+        let (body, page) = self.runtime.off_thread(convert).await;
 
         let main = if audience == Audience::Public {
             format!("<article>{body}</article>")
         } else {
             let entry = self.runtime.catalogue().describe(slug, Ok(node.clone()));
             let form = self.form_for(request, &node, &entry, &given).await;
+            let faults = faults::of(
+                &self.runtime,
+                (&node, &entry, &page),
+                audience,
+                request.rights,
+            )
+            .await;
             // The form comes between the two, where a phone shows it without scrolling.
             let (title, body) = split_title(&body);
             match audience {
                 Audience::Owner => format!(
-                    r#"<div id="top"><p class="about"><code>{slug}</code>{badges}{edit}</p>{title}{problem}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
+                    r#"<div id="top"><p class="about"><code>{slug}</code>{badges}{edit}</p>{title}{faults}</div>{form}<article id="page">{body}{logs}{activity}</article><aside id="related">{related}</aside>"#,
                     slug = Text(slug),
                     badges = surroundings::badges(&node, &entry),
                     edit = self.edit_link(slug, request.rights),
-                    problem = fault_in_metadata(&node)
-                        .as_ref()
-                        .map(outcome::problem)
-                        .unwrap_or_default(),
                     activity = self.activity(slug, request.rights).await.1,
                     related = self.neighbours(&node, request.rights).await,
                 ),
                 _ => format!(
-                    r#"<div id="top">{title}</div>{form}<article id="page">{body}</article>"#
+                    r#"<div id="top">{title}{faults}</div>{form}<article id="page">{body}</article>"#
                 ),
             }
         };
-        let version = self.version_of(slug).await;
-        let metadata = node.metadata().ok();
+        let version = version::of_page(&self.runtime, slug).await;
+        let refresh = (node.metadata().ok()).and_then(|it| it.refresh.get().ok()?.copied());
+        let retry = (has_script && !page.errors().is_empty()).then_some(RETRY_AFTER);
         let document = Document {
             has_script,
             is_unsettled: version != earlier,
             version: Some(version),
-            refresh: metadata.and_then(|it| it.refresh.get().ok()?.copied()),
+            refresh: refresh.or(retry),
             ..Document::new(title_of(&node), audience, request.rights, main)
         };
         Ok(document.into_response())
@@ -216,10 +218,6 @@ fn is_subresource(request: &Request<'_>) -> bool {
     // Over plain HTTP, browsers send neither of those headers to any host but localhost.
     let wants_image = header("accept").is_some_and(|it| it.starts_with(b"image/"));
     wants_image || is_foreign && !is_document
-}
-
-fn fault_in_metadata(node: &Node) -> Option<Error> {
-    node.metadata().err().or_else(|| node.fault_in_refresh())
 }
 
 /// The heading of level one that a page opens with, if it does, and the rest.

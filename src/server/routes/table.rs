@@ -254,6 +254,30 @@ pub(in crate::server) static ROUTES: &[Route] = &[
         Operation::new("press", "Make the call of a button on a node's page")
             .text("The outcome, as part of a page", "text/html")
     }),
+    Route::post("/api/tick/{slug}", Node(&[Poke], Slug), handler!(tick))
+        .without_query()
+        .describe(|| {
+            let task = string().about("The id of its checkbox on a page");
+            Operation::new("tick", "Tick or untick a task, wherever it is by now")
+                .body(object().field("task", task).field("done", boolean()))
+                .json("The change is on disk", schemas::poked())
+        }),
+    Route::post("/api/outcome/{id}/cancel", AnyKey, handler!(cancel_own_run))
+        .without_query()
+        .without_permit()
+        .describe(|| {
+            Operation::new("cancelOwnRun", "Stop a run that this key started").json(
+                "The run's status",
+                object().field("status", schemas::run_status()),
+            )
+        }),
+    Route::get("/api/outcome/{id}", AnyKey, handler!(outcome_of_run))
+        .without_query()
+        .without_permit()
+        .describe(|| {
+            Operation::new("outcome", "Show a run that this key started")
+                .text("The run, as part of a page", "text/html")
+        }),
     Route::post("/api/sign-in", Anyone, handler!(sign_in))
         .page()
         .without_permit()

@@ -71,6 +71,20 @@ pub(crate) async fn check(
     Ok(all)
 }
 
+/// Only the names in a node's Lua that are sure to be wrong.
+pub(crate) async fn misspelt_names(runtime: &Runtime, node: &Node) -> Vec<Error> {
+    let mut found = Findings::default();
+    if node
+        .fences()
+        .iter()
+        .any(|it| it.runnable && it.type_name == "lua")
+        && let Ok(mut names) = names::Names::new(runtime).await
+    {
+        names.check_node(node, &mut found).await;
+    }
+    found.errors
+}
+
 /// Sorts by line, and drops repeats: several checks can find one fault.
 fn tidy(mut found: Vec<Error>, slug: &str) -> impl Iterator<Item = Error> {
     let mut seen = HashSet::new();

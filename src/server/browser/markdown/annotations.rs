@@ -10,7 +10,7 @@ use crate::runtime::{Annotation, Figure};
 use crate::server::browser::audience::Audience;
 use crate::server::browser::chart;
 use crate::server::browser::html::Text;
-use crate::server::browser::version;
+use crate::server::browser::tick;
 use crate::server::names;
 
 impl<'a> Converter<'a> {
@@ -58,15 +58,15 @@ impl<'a> Converter<'a> {
                 Annotation::Figure(figure) if is_in_place => {
                     html = Some(match &**figure {
                         Figure::Chart(drawn) => chart::to_html(drawn),
-                        Figure::Table(table) => table.clone(),
+                        Figure::Table(table) => format!(r#"<div class="scroller">{table}</div>"#),
                         Figure::Nodes(rows) => self.table_of_nodes(rows),
                     });
                 }
-                Annotation::Task { path, text } => {
+                Annotation::Task { id, path, text } => {
                     if let (Event::TaskListMarker(is_done), true) = (event, *at == reach)
                         && self.rights.may(Right::Poke, self.from)
                     {
-                        html = Some(self.checkbox(self.from, path, text, *is_done));
+                        html = Some(tick::checkbox(self.from, *id, path, text, *is_done));
                     }
                 }
                 Annotation::Figure(_) | Annotation::Button { .. } | Annotation::Waiting(_) => {}
@@ -85,21 +85,10 @@ impl<'a> Converter<'a> {
             _ => self.from,
         };
         format!(
-            r#"<div class="action" id="b-{id:x}"><button type="button" data-path="/api/press/{slug}?button={id:x}"{confirm}>{words}</button><div class="outcome" aria-live="polite" data-keep></div></div>"#,
+            r#"<div class="action" id="b-{id:x}"><button type="button" data-path="/api/press/{slug}?button={id:x}"{confirm}>{words}</button><div id="o-{id:x}" class="outcome" aria-live="polite" data-keep></div></div>"#,
             slug = names::in_url(slug),
             confirm = if confirm { " data-confirm" } else { "" },
             words = Text(words),
-        )
-    }
-
-    pub(super) fn checkbox(&self, slug: &str, path: &str, text: &str, is_done: bool) -> String {
-        format!(
-            r#"<input type="checkbox" id="t-{id}" data-path="/api/poke/{slug}" data-task="{path}" aria-label="{text}"{state}> "#,
-            id = version::digest((slug, path)),
-            slug = names::in_url(slug),
-            path = Text(path),
-            text = Text(text),
-            state = if is_done { " checked" } else { "" },
         )
     }
 }

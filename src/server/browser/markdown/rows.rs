@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use super::Converter;
 use crate::rights::{Right, Rights};
 use crate::server::browser::html::Text;
+use crate::server::browser::tick;
 use crate::value::{Map, Value};
 
 impl Converter<'_> {
@@ -24,8 +25,15 @@ impl Converter<'_> {
             self.rights.may_some(Right::Poke).then_some(())?;
             let graph = graph.get_or_init(|| store.graph(&Rights::ALL, deadline).ok());
             let (slug, task) = graph.as_ref()?.task(address)?;
-            (task.text == text && self.rights.may(Right::Poke, slug))
-                .then(|| self.checkbox(slug, &address[slug.len() + 1..], text, task.is_done()))
+            (task.text == text && self.rights.may(Right::Poke, slug)).then(|| {
+                tick::checkbox(
+                    slug,
+                    task.id,
+                    &address[slug.len() + 1..],
+                    text,
+                    task.is_done(),
+                )
+            })
         };
         for row in rows {
             html += "<tr>";

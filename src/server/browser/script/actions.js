@@ -67,8 +67,7 @@ function rescueOutcomes() {
 
 async function tick(box) {
   const done = box.checked;
-  const poke = { path: box.dataset.task, value: { done }, if_value: { text: box.ariaLabel, done: !done } };
-  const isSaved = await act(box, notice, box.dataset.path, JSON.stringify(poke));
+  const isSaved = await act(box, notice, box.dataset.path, JSON.stringify({ task: box.id, done }));
   box.checked = box.defaultChecked = isSaved ? done : !done;
   poll({ render: true });
 }
@@ -87,7 +86,7 @@ function isSecondTap(event, control) {
 document.addEventListener("click", (event) => {
   if (!notice.contains(event.target)) notice.replaceChildren();
   // The target may be a form with a field named `closest`.
-  const control = Element.prototype.closest.call(event.target, "button, input[data-path]");
+  const control = Element.prototype.closest.call(event.target, "button, input[data-task]");
   if (!control) return;
   if (control.ariaBusy || isSecondTap(event, control)) return event.preventDefault();
   lastClick = { control, pageX: event.pageX, pageY: event.pageY, timeStamp: event.timeStamp };

@@ -11,7 +11,7 @@ let isSecondTry = mustRender;
 let pollTimer;
 let polling;
 
-const newestFinishedRun = () => find("#runs li:not([data-live])")?.id;
+const startedRuns = () => findAll("#runs li:not(:has(.queued))").map((row) => `${row.id} ${row.dataset.live}`).join();
 
 /** Asks for the whole page if that is due, and otherwise only for what has changed. */
 async function poll({ render = false } = {}) {
@@ -35,12 +35,12 @@ async function poll({ render = false } = {}) {
     // The reader is no longer signed in, and a reload shows the form for that.
     if (reply.status === 401) return location.reload();
     if (!reply.ok) throw reply;
-    const finishedBefore = newestFinishedRun();
+    const runsBefore = startedRuns();
     if (text) show(text);
     warn("");
     if (text.startsWith("<!doctype")) noteRender();
-    // A run that has just ended may have changed what the page shows.
-    else if (newestFinishedRun() !== finishedBefore) mustRender = true;
+    // A run may have changed what the page shows.
+    else if (startedRuns() !== runsBefore) mustRender = true;
   } catch (failure) {
     if (own !== polling || document.hidden) return;
     mustRender = true;
