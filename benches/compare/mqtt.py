@@ -1,6 +1,7 @@
 """A node that records MQTT messages, beside `mosquitto_sub`; and the memory of a whole box."""
 
 import contextlib
+import functools
 import socket
 import sqlite3
 import subprocess
@@ -16,6 +17,11 @@ from watchers import read_until
 RECORDER = "---\nsubscribe: sensors/+/temp\n---\n" + fence(
     "result = tonumber(context.message.payload) db.record(context.message.topic, result)"
 )
+OTHER_WRITES = {
+    "db.set": "db.set(context.message.topic, context.message.payload)",
+    "db.sql": "db.sql('CREATE TABLE IF NOT EXISTS readings (celsius);"
+    " INSERT INTO readings VALUES (?)', {context.message.payload})",
+}
 TOPIC = "sensors/cellar/temp"
 MESSAGES = 20_000
 PATIENCE = 120
@@ -110,6 +116,23 @@ def messages(bench: Bench) -> Iterator[Figure]:
         after = server.own_memory_mb(peak=True)
         measure = f"Peak memory after {floods * MESSAGES:,} more messages, to before them"
         yield Figure(measure, after / before, f"{after:.1f} and {before:.1f} MB", at_most=1.1)
+
+
+def other_writes(bench: Bench) -> Iterator[Figure]:
+    for function, code in OTHER_WRITES.items():
+        node = "---\nsubscribe: sensors/+/temp\n---\n" + fence(f"{code} result = true")
+        folder = bench.folder(f"mqtt-{function}", {"recorder": node})
+        with (
+            mosquitto(bench) as broker,
+            mosquitto(bench) as other_broker,
+            subscribed(bench, folder, broker) as server,
+        ):
+            pair = bench.pair(
+                functools.partial(recording_rate, server, broker),
+                functools.partial(listening_rate, other_broker),
+            )
+        measure = f"`{function}` for each QoS 1 message, to `mosquitto_sub` receiving it"
+        yield Figure(measure, pair.ratio, pair.rates(), at_least=0.5)
 
 
 def whole_box(bench: Bench) -> Iterator[Figure]:
