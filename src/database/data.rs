@@ -98,7 +98,7 @@ impl DataFile {
     ) -> Result<T> {
         match self.try_change(caller, &work) {
             Some(result) => Ok(result),
-            None => self.change(caller, work).await,
+            None => Box::pin(self.change(caller, work)).await,
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
@@ -38,6 +39,8 @@ pub(crate) struct SqliteFile {
     /// A thread of its own, so that a sync waits for no long write, nor a write for a sync.
     syncer: Worker<SyncRequest>,
     inline_writes: Backoff,
+    /// When a small write last found the file still at its path.
+    found_in_place: Mutex<Option<Instant>>,
 }
 
 impl SqliteFile {
@@ -137,11 +140,22 @@ impl SqliteFile {
         let result = self.inline_writes.attempt(|started| {
             let connection = slot
                 .as_ref()
-                .filter(|it| started < deadline && !has_moved(it))?;
+                .filter(|it| started < deadline && self.is_in_place(shared, it, started))?;
             inline::transact(connection, "BEGIN IMMEDIATE", started, work).ok()
         });
         slot.take_if(|connection| !connection.is_autocommit());
         result
+    }
+
+    /// Asking the system would be a tenth of a small write. So in a run of writes that no sync has
+    /// yet covered, and of which nobody has therefore been told, it is asked once a millisecond.
+    fn is_in_place(&self, shared: &Shared, connection: &Connection, now: Instant) -> bool {
+        let mut found = self.found_in_place.lock();
+        let is_in_a_run = !shared.wal.has_synced(shared.wal.commits());
+        if !(is_in_a_run && found.is_some_and(|time| now < time + inline::TIME_LIMIT)) {
+            *found = (!has_moved(connection)).then_some(now);
+        }
+        found.is_some()
     }
 
     /// Returns once the commit of this number is on disk.

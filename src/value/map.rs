@@ -139,6 +139,22 @@ impl Map {
         self.entries.iter_mut().map(|(_, value)| value)
     }
 
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut Value)> {
+        (self.entries.iter_mut()).map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// A map with the same keys, which saves looking for each among the others.
+    pub(crate) fn with_null_values(&self) -> Self {
+        let entries = self
+            .entries
+            .iter()
+            .map(|(key, _)| (key.clone(), Value::Null));
+        Self {
+            entries: entries.collect(),
+            positions: self.positions.clone(),
+        }
+    }
+
     /// Takes the map apart, in order.
     pub fn into_entries(self) -> impl ExactSizeIterator<Item = (impl AsRef<str>, Value)> {
         self.entries.into_iter()

@@ -106,12 +106,14 @@ impl Point {
                 (connection.prepare_cached(add)?).insert((&self.series, self.keep))?
             }
         };
-        let mut insert = connection.prepare_cached(
-            "INSERT INTO moonfence_points VALUES (?1, ?2,
-                (SELECT coalesce(max(nth) + 1, 0) FROM moonfence_points WHERE series = ?1 AND time = ?2),
-                ?3)",
-        )?;
-        insert.execute((id, self.time, &self.number))?;
+        // Most points are the first of their moment, and need no search for the others.
+        let point = (id, self.time, &self.number);
+        let as_first = "INSERT OR IGNORE INTO moonfence_points VALUES (?, ?, 0, ?)";
+        if connection.prepare_cached(as_first)?.execute(point)? == 0 {
+            let as_next = "INSERT INTO moonfence_points
+                SELECT ?1, ?2, max(nth) + 1, ?3 FROM moonfence_points WHERE series = ?1 AND time = ?2";
+            connection.prepare_cached(as_next)?.execute(point)?;
+        }
         Ok(Progress::Recorded)
     }
 }

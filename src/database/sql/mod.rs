@@ -59,7 +59,7 @@ impl DataFile {
                 false => run(),
             }
         });
-        writing.await
+        Box::pin(writing).await
     }
 
     /// `None` if the script turns out to write.
@@ -90,7 +90,7 @@ impl DataFile {
                 outcome => outcome.map(|result| Some((result, started.elapsed()))),
             }
         });
-        let Some((result, took)) = reading.await? else {
+        let Some((result, took)) = Box::pin(reading).await? else {
             return Ok(None);
         };
         // Half the limit, so that a query which is close to it isn't often interrupted and redone.

@@ -50,7 +50,8 @@ pub(crate) struct Statement<'a> {
 /// stands as its opening quote.
 fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut at = 0;
-    let is_in_word = |c: char| c.is_ascii_alphanumeric() || "_$:@".contains(c) || !c.is_ascii();
+    let is_in_word =
+        |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | ':' | '@' | '\u{80}'..);
     std::iter::from_fn(move || {
         loop {
             let (start, rest) = (at, &text[at..]);

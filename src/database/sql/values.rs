@@ -1,12 +1,14 @@
 //! Values into a statement, and rows out of it.
 
+use std::borrow::Cow;
+
 use rusqlite::Statement;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 
 use crate::database::bounds::ResultLimits;
 use crate::database::fault::Outcome;
 use crate::error::{ErrorKind, Result};
-use crate::value::{Key, Map, Value};
+use crate::value::{Map, Value};
 
 impl ToSql for Value {
     fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
@@ -81,17 +83,17 @@ fn no_value(name: &str) -> crate::Error {
 /// Runs a statement that is bound, and gives its rows as maps.
 pub(super) fn rows_of(statement: &mut Statement<'_>, limits: ResultLimits) -> Outcome<Value> {
     let mut size = limits.start_result();
-    let (mut rows, mut names, mut found) = (statement.raw_query(), Vec::new(), Vec::new());
+    let (mut rows, mut found) = (statement.raw_query(), Vec::new());
     while let Some(row) = rows.next()? {
-        // Only now, since the first step compiles the statement again if the schema has changed.
-        if names.is_empty() {
-            names = distinct(row.as_ref().column_names());
-        }
-        let mut map = Map::with_capacity(names.len());
-        for (column, name) in names.iter().enumerate() {
-            let value = from_column(row.get_ref(column)?, name)?;
-            size.add(name, &value)?;
-            map.push_new(name, value);
+        // The names are read only now, since the first step compiles the statement again if the
+        // schema has changed.
+        let mut map = match found.last() {
+            Some(Value::Map(previous)) => previous.with_null_values(),
+            _ => blank_row(row.as_ref().column_names()),
+        };
+        for (column, (name, cell)) in map.iter_mut().enumerate() {
+            *cell = from_column(row.get_ref(column)?, name)?;
+            size.add(name, cell)?;
         }
         found.push(Value::Map(map));
     }
@@ -99,16 +101,16 @@ pub(super) fn rows_of(statement: &mut Statement<'_>, limits: ResultLimits) -> Ou
 }
 
 /// A second `id` becomes `id:1`, as it does in SQLite's own subqueries.
-fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Key> {
-    let mut taken = Map::with_capacity(names.size_hint().0);
+fn blank_row<'a>(names: impl Iterator<Item = &'a str>) -> Map {
+    let mut row = Map::with_capacity(names.size_hint().0);
     for name in names {
-        let (mut candidate, mut number) = (Key::new(name), 0);
-        while taken.insert(&candidate, Value::Null).is_some() {
+        let (mut candidate, mut number) = (Cow::from(name), 0);
+        while row.insert(&candidate, Value::Null).is_some() {
             number += 1;
             candidate = format!("{name}:{number}").into();
         }
     }
-    taken.keys().map(Key::new).collect()
+    row
 }
 
 fn from_column(value: ValueRef<'_>, column: &str) -> Result<Value> {

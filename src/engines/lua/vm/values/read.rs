@@ -34,6 +34,17 @@ impl Stack<'_> {
             }
             _ => {}
         }
+        // Most arguments of functions are one of these, for which a walk is too much to set up.
+        match self.item(at) {
+            Item::Null => return Ok(Value::Null),
+            Item::Integer(number) => return Ok(number.into()),
+            Item::Text(bytes) if bytes.len() + 2 <= limits.output_size.min(SMALL) => {
+                if let Ok(text) = str::from_utf8(bytes) {
+                    return Ok(text.into());
+                }
+            }
+            _ => {}
+        }
         let (value, _) = self.read(at, name, limits, Tree::default)?;
         Ok(value)
     }
