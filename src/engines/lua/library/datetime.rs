@@ -40,50 +40,29 @@ fn mismatch(arguments: &Arguments, position: Index, wanted: &str) -> Error {
     ErrorKind::FenceError.because(format!("{wanted}, not a {found}"))
 }
 
-/// Reads a field of the table at a position, if that field is text.
-fn read_field<T>(
-    arguments: &mut Arguments,
-    position: Index,
-    name: &str,
-    read: impl FnOnce(&str) -> Result<T>,
-) -> Result<Option<T>> {
-    let at = arguments.stack.push_field(position, name);
-    let text = (arguments.stack.bytes(at)).and_then(|bytes| str::from_utf8(bytes).ok());
-    let outcome = text.map(read).transpose();
-    arguments.stack.pop();
-    outcome
-}
-
-fn read_iso<T>(
-    arguments: &mut Arguments,
-    position: Index,
-    read: impl FnOnce(&str) -> Result<T>,
-) -> Result<T> {
+fn iso<'s>(arguments: &'s mut Arguments, position: Index) -> Result<&'s [u8]> {
     if !is_datetime(arguments, position) {
         return Err(mismatch(arguments, position, "a datetime was expected"));
     }
-    let lost = || ErrorKind::FenceError.because("the datetime has lost its `iso`");
-    read_field(arguments, position, "iso", read)?.ok_or_else(lost)
+    let iso = arguments.stack.text_field(position, "iso");
+    iso.ok_or_else(|| ErrorKind::FenceError.because("the datetime has lost its `iso`"))
 }
 
 fn moment(arguments: &mut Arguments, position: Index) -> Result<Moment> {
-    read_iso(arguments, position, Moment::parse)
+    Moment::of_iso(iso(arguments, position)?)
 }
 
 /// The microseconds since 1970 of a table that has a datetime's shape, by which it is sorted.
 pub(super) fn instant(stack: &mut Stack, datetime: Index) -> Result<i64> {
-    let iso = stack.push_field(datetime, "iso");
-    let moment = Moment::parse(&String::from_utf8_lossy(
-        stack.bytes(iso).unwrap_or_default(),
-    ));
-    stack.pop();
+    let moment = Moment::of_iso(stack.text_field(datetime, "iso").unwrap_or_default());
     let epoch = Moment::in_utc(Timestamp::UNIX_EPOCH);
     Ok(moment?.since(epoch).as_micros() as i64)
 }
 
 /// The zone of a datetime that has already been read.
-fn zone(arguments: &mut Arguments, position: Index) -> Result<Option<TimeZone>> {
-    read_field(arguments, position, "zone", zones::find)
+fn zone(arguments: &Arguments, position: Index) -> Result<Option<TimeZone>> {
+    let name = arguments.stack.text_field(position, "zone");
+    (name.map(|name| zones::find(&String::from_utf8_lossy(name)))).transpose()
 }
 
 fn field(arguments: &mut Arguments) -> Result<Return> {
@@ -108,7 +87,9 @@ fn field(arguments: &mut Arguments) -> Result<Return> {
 }
 
 fn isoformat(arguments: &mut Arguments) -> Result<Return> {
-    read_iso(arguments, 1, |iso| Ok(Return::value(iso)))
+    iso(arguments, 1)?;
+    arguments.stack.push_field(1, "iso");
+    Ok(Return::Pushed)
 }
 
 fn timestamp(arguments: &mut Arguments) -> Result<Return> {

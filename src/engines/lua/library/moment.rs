@@ -1,5 +1,7 @@
 //! The datetime that the `time` library and datetime values work on: parsing, arithmetic and zones.
 
+use std::cell::RefCell;
+
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::{DateTimePrinter, Pieces};
@@ -9,11 +11,19 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
+const LONGEST_ISO: usize = "2026-01-02T03:04:05.678901+02:00:00".len();
+
 /// A datetime as Python has them: to the microsecond, with or without an offset.
 #[derive(Clone, Copy)]
 pub(super) struct Moment {
     pub civil: DateTime,
     pub offset: Option<Offset>,
+}
+
+thread_local! {
+    /// The datetime that was last made or read, and its text. A fence mostly goes on with that one,
+    /// as in `(start + 60):strftime(...)`, and parsing its text again would be a third of the work.
+    static LATEST: RefCell<(String, Option<Moment>)> = const { RefCell::new((String::new(), None)) };
 }
 
 impl Moment {
@@ -22,6 +32,22 @@ impl Moment {
             civil: Offset::UTC.to_datetime(timestamp),
             offset: Some(Offset::UTC),
         }
+    }
+
+    /// That of a datetime whose `iso` is this.
+    pub fn of_iso(iso: &[u8]) -> Result<Self> {
+        LATEST.with_borrow_mut(|(text, latest)| {
+            if let Some(moment) = latest.filter(|_| text.as_bytes() == iso) {
+                return Ok(moment);
+            }
+            let iso = str::from_utf8(iso).map_err(fault)?.trim();
+            let moment = Self::parse(iso)?;
+            if iso.len() <= LONGEST_ISO {
+                iso.clone_into(text);
+                *latest = Some(moment);
+            }
+            Ok(moment)
+        })
     }
 
     /// Reads ISO 8601, or the dates of HTTP, mail and RSS.
@@ -58,15 +84,29 @@ impl Moment {
         Ok(Self { civil, ..self })
     }
 
-    /// What Python's `isoformat` writes.
-    pub fn to_iso(self) -> Result<String> {
+    /// Passes on its `iso`, which is what Python's `isoformat` writes.
+    pub fn with_iso<T>(mut self, take: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+        // The text has no digits below a microsecond.
+        let excess = self.civil.nanosecond();
+        if excess > 0 {
+            self.civil -= SignedDuration::from_nanos(excess.into());
+        }
+        LATEST.with_borrow_mut(|(text, latest)| {
+            *latest = None;
+            text.clear();
+            self.write_iso(text)?;
+            *latest = Some(self);
+            take(text)
+        })
+    }
+
+    fn write_iso(self, text: &mut String) -> Result<()> {
         if self.civil.year() < 1 {
             return Err(out_of_range());
         }
-        let has_fraction = self.civil.subsec_nanosecond() >= 1000;
+        let has_fraction = self.civil.subsec_nanosecond() > 0;
         let printer = DateTimePrinter::new().precision(Some(if has_fraction { 6 } else { 0 }));
-        let mut text = String::with_capacity("2026-01-02T03:04:05.678901+02:00:00".len());
-        (printer.print_datetime(&self.civil, &mut text)).map_err(fault)?;
+        (printer.print_datetime(&self.civil, &mut *text)).map_err(fault)?;
         // The printer would round an offset that has seconds, as those before 1900 do.
         if let Some(offset) = self.offset {
             let seconds = offset.seconds().unsigned_abs();
@@ -79,10 +119,12 @@ impl Moment {
             let shown = if seconds.is_multiple_of(60) { 2 } else { 3 };
             for (mark, number) in parts.into_iter().take(shown) {
                 let digit = |digit: u32| char::from(b'0' + digit as u8);
-                text.extend([mark, digit(number / 10), digit(number % 10)]);
+                for character in [mark, digit(number / 10), digit(number % 10)] {
+                    text.push(character);
+                }
             }
         }
-        Ok(text)
+        Ok(())
     }
 
     pub fn format(self, pattern: &str) -> Result<String> {

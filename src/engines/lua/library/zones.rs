@@ -36,6 +36,6 @@ pub(super) fn reply(
         None => moment,
     };
     let name = zone.as_ref().map(|zone| zone.iana_name().unwrap_or("UTC"));
-    arguments.stack.push_datetime(&moved.to_iso()?, name)?;
+    moved.with_iso(|iso| arguments.stack.push_datetime(iso, name))?;
     Ok(Return::Pushed)
 }

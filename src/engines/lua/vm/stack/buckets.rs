@@ -2,7 +2,7 @@
 
 use mlua_sys as ffi;
 
-use super::layout::Table;
+use super::layout::{Item, Table};
 use crate::engines::lua::vm::{Index, Stack};
 
 impl Stack<'_> {
@@ -38,6 +38,19 @@ impl Stack<'_> {
         }
         self.pop();
         None
+    }
+
+    /// A field that is a string. For a table with few keys this is quicker than a look-up, which
+    /// would have to make a Lua string of the name.
+    #[inline]
+    pub fn text_field(&self, table: Index, name: &str) -> Option<&[u8]> {
+        // SAFETY: the table stays as it is while the stack is borrowed.
+        let mut buckets = unsafe { &*self.table(table) }.buckets().iter();
+        let bucket = buckets.find(|bucket| bucket.name() == Some(name.as_bytes()))?;
+        match bucket.value().item() {
+            Item::Text(text) => Some(text),
+            _ => None,
+        }
     }
 
     /// The bucket that holds a key.
