@@ -14,11 +14,20 @@ DEBIAN_PACKAGES = [
     "lua-cjson",
     "mosquitto",
     "mosquitto-clients",
+    "openssl",
     "wrk",
     "lua5.4",
     "python3-venv",
 ]
-PYTHON_PACKAGES = ["fastapi", "uvicorn", "uvloop", "httptools", "granian", "orjson"]
+PYTHON_PACKAGES = [
+    "fastapi",
+    "uvicorn",
+    "uvloop",
+    "httptools",
+    "granian",
+    "orjson",
+    "pyjwt[crypto]",
+]
 
 
 def install_packages(packages: list[str]) -> None:
@@ -34,9 +43,11 @@ def install_packages(packages: list[str]) -> None:
 def python() -> Path:
     """The interpreter of a virtualenv that has the peers. Moonfence's workers run on it too."""
     programs = WORK / "venv" / "bin"
-    if not (programs / "granian").exists():
+    installed, wanted = programs.parent / "packages.txt", "\n".join(PYTHON_PACKAGES)
+    if not installed.exists() or installed.read_text() != wanted:
         subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
         subprocess.run([programs / "pip", "install", "--quiet", *PYTHON_PACKAGES], check=True)
+        installed.write_text(wanted)
     return programs / "python3"
 
 
