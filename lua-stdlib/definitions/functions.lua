@@ -139,6 +139,28 @@ mqtt = {}
 ---@param options { qos?: 0|1, retain?: boolean }?
 function mqtt.publish(topic, payload, options) end
 
+mail = {}
+
+---Sends a mail, and returns once the server has taken it.
+---@param options Mail
+function mail.send(options) end
+
+jwt = {}
+
+---The claims of a token that is signed with the key and in date. Any other raises.
+---@param token string?
+---@param key string|table
+---@param options { algorithm: JwtAlgorithm, audience?: string, issuer?: string }
+---@return table<string, any>
+function jwt.verify(token, key, options) end
+
+---A token with these claims, signed with a secret or a private key.
+---@param claims table<string, any>?
+---@param key string
+---@param options { algorithm: JwtAlgorithm }
+---@return string
+function jwt.sign(claims, key, options) end
+
 reply = {}
 
 ---Sends the status and the headers of a route's or a webhook's reply.

@@ -155,10 +155,20 @@ function time.parse(value, pattern, zone) end
 ---A datetime, ISO 8601 text, or seconds since 1970.
 ---@alias Time Datetime|string|number
 
+---@alias JwtAlgorithm "HS256"|"RS256"|"ES256"|"EdDSA"
+
+---@class Mail
+---@field to string|string[]
+---@field subject string
+---@field text? string
+---@field html? string
+---@field from? string
+---@field attachments? { name: string, content?: string, content_base64?: string, type?: string }[]
+
 ---@class SeriesOptions
 ---@field since? Time A time, which is included, or a duration back from now.
 ---@field before? Time
 ---@field last? integer
 ---@field every? string|number
----@field reduce? "mean"|"min"|"max"|"sum"|"count"|"last"
+---@field reduce? "mean"|"min"|"max"|"sum"|"count"|"first"|"last"|"increase"
 ---@field zone? string

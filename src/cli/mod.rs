@@ -8,6 +8,7 @@ mod input;
 mod keys_file;
 mod limit_flags;
 mod log;
+mod mail_flags;
 mod mqtt_flags;
 mod output;
 mod progress;

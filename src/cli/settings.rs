@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::input;
 use super::limit_flags::LimitFlags;
+use super::mail_flags::MailFlags;
 use super::mqtt_flags::MqttFlags;
 use super::output::Format;
 use crate::database::Database;
@@ -108,6 +109,8 @@ pub(super) struct Settings {
     #[command(flatten)]
     mqtt_flags: MqttFlags,
     #[command(flatten)]
+    mail_flags: MailFlags,
+    #[command(flatten)]
     pub limit_flags: LimitFlags,
     /// Whether a path has been used as a slug, which settles the nodes folder.
     #[arg(skip)]
@@ -164,7 +167,7 @@ impl Settings {
         Ok(Arc::new(Site::new(setup, self.credentials()?, forks)))
     }
 
-    /// A runtime with the broker, and with the credentials under `nodes:` in `--credentials`.
+    /// A runtime with the broker and the mail server, and with the credentials under `nodes:` in `--credentials`.
     pub fn runtime(&self) -> Result<Runtime> {
         self.runtime_from(self.options())
     }
@@ -172,7 +175,8 @@ impl Settings {
     /// The same, for a command that adds to [`Self::options`].
     pub fn runtime_from(&self, options: Options) -> Result<Runtime> {
         let keyring = Keyring::new(self.credentials()?);
-        let runtime = Runtime::new(keyring.equip(self.mqtt_flags.equip(options)?)?);
+        let options = self.mail_flags.equip(self.mqtt_flags.equip(options)?)?;
+        let runtime = Runtime::new(keyring.equip(options)?);
         self.databases.lock().push(runtime.database().clone());
         Ok(runtime)
     }

@@ -8,6 +8,7 @@ pub(crate) mod form;
 mod hex;
 pub(crate) mod json;
 pub(crate) mod jsonc;
+pub(crate) mod jwt;
 pub(crate) mod lines;
 mod options;
 mod quantities;

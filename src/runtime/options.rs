@@ -43,6 +43,7 @@ pub(crate) struct Policy {
     /// The notifier of nodes that name none.
     pub alert: Option<String>,
     pub broker: Option<Arc<crate::system::mqtt::Broker>>,
+    pub mail_server: Option<Arc<crate::system::mail::MailServer>>,
     /// `context.credentials`, by slug.
     pub credentials: HashMap<String, Map>,
     pub secrets: Secrets,
@@ -209,6 +210,12 @@ impl Options {
 
     pub(crate) fn broker(mut self, broker: crate::system::mqtt::Broker) -> Self {
         self.policy.broker = Some(Arc::new(broker));
+        self
+    }
+
+    /// Names the server that `mail.send` uses.
+    pub(crate) fn mail_server(mut self, server: crate::system::mail::MailServer) -> Self {
+        self.policy.mail_server = Some(Arc::new(server));
         self
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod blocking;
 pub(crate) mod clock;
 pub(crate) mod files;
 pub(crate) mod http;
+pub(crate) mod mail;
 pub(crate) mod mqtt;
 pub(crate) mod pages;
 mod permissions;

@@ -8,7 +8,7 @@ use crate::formats::duration_from_seconds;
 use crate::value::{Map, Value};
 
 /// What a parameter takes, and the value that it was given instead.
-pub(super) struct Mismatch(&'static str, Value);
+pub(super) struct Mismatch(pub &'static str, pub Value);
 
 pub(super) trait FromArgument: Sized {
     const PASSING: Passing = Passing::Data;

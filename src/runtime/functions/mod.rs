@@ -10,6 +10,8 @@ mod db;
 #[cfg(test)]
 mod definitions;
 mod entry;
+mod jwt;
+mod mail;
 mod mock;
 mod network;
 mod nodes;
@@ -29,6 +31,8 @@ pub(super) fn built_in() -> Vec<Function> {
         db::functions(),
         runs::functions(),
         network::functions(),
+        mail::functions(),
+        jwt::functions(),
         streams::functions(),
         system::functions(),
         mock::functions(),
