@@ -90,7 +90,10 @@ fn modules_are_checked_and_share_globals_with_their_fences() {
     let project = Project::new();
     project.file("nodes/lib/a.lua", "require('b')\nreturn from_fence.x");
     project.file("nodes/lib/b.lua", "from_module = {}");
-    project.file("nodes/lib/deep/unused.lua", "\nreturn jsn.encode(1)");
+    project.file(
+        "nodes/lib/deep/unused.lua",
+        "from_module.x = 1\nreturn jsn.encode(1)",
+    );
     project.node(
         "n",
         fetch("lua", "from_fence = {} require('a') result = from_module.x"),

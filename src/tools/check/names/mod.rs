@@ -68,8 +68,8 @@ impl<'r> Names<'r> {
             let own = Globals::of(&script);
             let reached = self.load(own.modules.clone());
             let beside: Vec<_> = self.globals_of(&reached).chain([&own]).collect();
-            for (slip, line, is_certain) in self.slips(&own, &beside) {
-                found.add(Err(slip.on_line(line)), !is_certain);
+            for (slip, used, is_certain) in self.slips(&own, &beside) {
+                found.add(Err(slip.on_line(used.line)), !is_certain);
             }
             if !reached.is_empty() {
                 self.loaders.push((own, reached));
@@ -92,10 +92,13 @@ impl<'r> Names<'r> {
             for (fence, modules) in self.loaders.iter().filter(|it| it.1.contains(&name)) {
                 beside.extend(self.globals_of(modules).chain([fence]));
             }
-            for (slip, line, is_certain) in self.slips(own, &beside) {
+            for (slip, used, is_certain) in self.slips(own, &beside) {
+                // Code that isn't checked here may load another module first, which defines it.
+                let mut all = self.modules.values().flatten();
+                let may_exist = !is_certain || all.any(|it| it.defined.contains(&used.path));
                 found.add(
-                    Err(slip.context(format_args!("{file}:{line}"))),
-                    !is_certain,
+                    Err(slip.context(format_args!("{file}:{}", used.line))),
+                    may_exist,
                 );
             }
         }
@@ -121,12 +124,12 @@ impl<'r> Names<'r> {
         reached
     }
 
-    /// Each slip with its line, and whether it is certain to fail there. `beside` is all the code
+    /// Each slip with its use, and whether it is certain to fail there. `beside` is all the code
     /// that may share the globals, `own` included.
-    fn slips(&self, own: &Globals, beside: &[&Globals]) -> Vec<(Error, usize, bool)> {
+    fn slips<'g>(&self, own: &'g Globals, beside: &[&Globals]) -> Vec<(Error, &'g Use, bool)> {
         let is_defined = |path: &_| beside.iter().any(|it| it.defined.contains(path));
         let is_dynamic = beside.iter().any(|it| it.is_dynamic);
-        let slip = |used: &Use| {
+        let slip = |used: &'g Use| {
             let (global, field) = &used.path;
             if is_defined(&used.path) || is_defined(&(global.clone(), None)) {
                 return None;
@@ -139,7 +142,7 @@ impl<'r> Names<'r> {
                 }
                 _ => return None,
             };
-            Some((error, used.line, used.is_needed && !may_exist))
+            Some((error, used, used.is_needed && !may_exist))
         };
         own.uses.iter().filter_map(slip).collect()
     }
