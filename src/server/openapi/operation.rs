@@ -103,7 +103,12 @@ impl Operation {
         let mut content = self.content(JSON, schemas::called());
         content.extend(self.content("text/markdown", string()).into_entries());
         let format = words(&["json", "markdown"]).about("The envelope, or the data as markdown");
-        (self.query("_format", format)).response("200", "The call's data", content)
+        let trace = boolean().about("Add the call's trace to the reply, for an admin");
+        (self.query("_format", format).query("_trace", trace)).response(
+            "200",
+            "The call's data",
+            content,
+        )
     }
 
     /// Describes a call by POST, which may also persist or be queued.

@@ -17,10 +17,20 @@ pub(super) fn error() -> Schema {
         .named("Error")
 }
 
+fn trace() -> Schema {
+    object()
+        .field("name", string())
+        .field("ms", number())
+        .optional("count", integer())
+        .field("children", list(object()).about("Each is a trace too"))
+        .named("Trace")
+}
+
 pub(super) fn failure() -> Schema {
     object()
         .field("error", error())
         .optional("logs", list(string()))
+        .optional("trace", trace())
         .named("Failed")
 }
 
@@ -34,6 +44,7 @@ pub(in crate::server) fn called() -> Schema {
         .field("data", any())
         .field("metadata", metadata)
         .optional("logs", list(string()))
+        .optional("trace", trace())
         .named("Called")
 }
 
