@@ -9,7 +9,6 @@ use super::{BuiltIn, Code, Engine, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::node::{self, Body, Dialect};
-use crate::system::http::url::Url;
 use crate::system::http::{Client, Request, Response};
 use crate::trace::Span;
 use crate::value::Value;
@@ -45,7 +44,7 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
     let mut request = describe(&job.code.operation().to_uppercase(), job.body)?
         .on_behalf_of(&job.context.credentials, &job.context.target);
     request.is_nested = job.nested;
-    let asked = format!("{} {}", request.method, Url::parse(&request.url)?);
+    let asked = request.describe()?;
     let _span = Span::start(job.host.trace(), || request.summary());
     let reply = client.send(request, job.deadline).await;
     let reply = reply.inspect_err(|error| job.host.record_http_failure(error))?;

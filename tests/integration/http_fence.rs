@@ -1,5 +1,7 @@
 //! `http:` fences, against servers on loopback.
 
+mod proxies;
+
 use crate::rig::*;
 
 /// Answers with the client's port, over TLS if given a certificate. Connections are kept alive.

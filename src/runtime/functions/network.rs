@@ -47,7 +47,8 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// `lua-stdlib/http.lua` wraps and describes these. It takes a string `body` out of the options,
-/// because that needn't be UTF-8, and in place of `stream = true` gives an id for the stream. In tests the client itself asks the mocks, as for `http:` fences.
+/// because that needn't be UTF-8, and in place of `stream = true` gives an id for the stream.
+/// In tests the client itself asks the mocks, as for `http:` fences.
 fn http(name: &'static str, method: &'static str, effect: Effect) -> Function {
     Function::declare(name, effect, Reach::Outside)
         .lua_only()
@@ -75,8 +76,8 @@ async fn send(
     // The engine keeps the deadline, so that the fence can't catch its error.
     let client = &caller.services().http;
     let reply = match stream {
-        None => client.send_untimed(request).await,
-        Some(id) => (Box::pin(client.send_streamed(request)).await)
+        None => client.send_untimed(request, caller.scope.deadline).await,
+        Some(id) => (Box::pin(client.send_streamed(request, caller.scope.deadline)).await)
             .and_then(|(reply, body)| caller.streams.add(id, body).map(|()| reply)),
     };
     let reply = reply.inspect_err(|error| caller.record_http_failure(error))?;

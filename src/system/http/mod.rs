@@ -2,8 +2,11 @@
 
 mod body_reader;
 mod client;
+mod connector;
 mod gzip;
+mod hop;
 mod identity;
+mod proxy;
 mod request;
 mod response;
 mod tls;
@@ -12,7 +15,8 @@ pub(crate) mod url;
 mod verifier;
 
 pub(crate) use body_reader::BodyReader;
-pub(crate) use client::{Client, Interceptor, add_header};
+pub(crate) use client::{Client, Interceptor};
+pub(crate) use hop::add_header;
 pub(crate) use identity::Identity;
 pub(crate) use request::{Request, normalize_url};
 pub(crate) use response::Response;

@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Identity;
-use super::url::{Url, encode_query};
+use super::hop::{describe, parse_url};
+use super::proxy::proxy_for;
+use super::url::encode_query;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Seconds, json, one_or_many, read_options};
 use crate::limits::describe_size;
@@ -57,10 +59,16 @@ impl Request {
 
     /// The method and the host, for a trace. The rest of a URL often holds a secret.
     pub fn summary(&self) -> String {
-        match Url::parse(&self.url) {
-            Ok(url) => format!("{} {}", self.method, url.host()),
+        match parse_url(&self.url, None) {
+            Ok((url, _)) => format!("{} {}", self.method, url.host_str().unwrap_or_default()),
             Err(_) => self.method.clone(),
         }
+    }
+
+    /// Names the request in an error, without the password and the query.
+    pub fn describe(&self) -> Result<String> {
+        let (url, target) = parse_url(&self.url, None)?;
+        Ok(describe(&self.method, &url, proxy_for(&target)?.as_ref()))
     }
 
     /// Presents the credential's client certificate, and trusts the authority that it names.
@@ -149,7 +157,7 @@ impl Request {
 
 /// A URL as it is sent.
 pub(crate) fn normalize_url(text: &str) -> Result<String> {
-    Ok(Url::parse(text)?.request_target().to_string())
+    Ok(parse_url(text, None)?.1.to_string())
 }
 
 fn refuse(message: impl Into<String>) -> Error {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::Full;
-use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::Identity;
+use super::connector::Connector;
 use crate::error::Result;
 
 const IDLE_TIME: Duration = Duration::from_secs(20);
@@ -19,13 +19,13 @@ const IDLE_TIME_FOR_WRITES: Duration = Duration::from_millis(500);
 const IDLE_CONNECTIONS_PER_HOST: usize = 64;
 
 /// For plain and encrypted connections alike.
-type Connector = hyper_rustls::HttpsConnector<HttpConnector>;
+type AnyConnector = hyper_rustls::HttpsConnector<Connector>;
 
 pub(super) type HyperRequest = hyper::Request<Full<Bytes>>;
 
 struct Pool {
-    reads: Client<Connector, Full<Bytes>>,
-    writes: Client<Connector, Full<Bytes>>,
+    reads: Client<AnyConnector, Full<Bytes>>,
+    writes: Client<AnyConnector, Full<Bytes>>,
 }
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Transport {
         let plain = match self.plain.get() {
             Some(plain) => plain,
             None => {
-                let connector = (tcp(), Identity::trusting_nobody()?).into();
+                let connector = (Connector, Identity::trusting_nobody()?).into();
                 self.plain.get_or_init(|| Pool::new(connector))
             }
         };
@@ -61,7 +61,7 @@ impl Transport {
             .with_tls_config(identity.to_config()?)
             .https_only()
             .enable_http1()
-            .wrap_connector(tcp());
+            .wrap_connector(Connector);
         let mut pools = self.secure.write();
         if pools.len() >= MAX_POOLS {
             pools.clear();
@@ -73,15 +73,8 @@ impl Transport {
     }
 }
 
-fn tcp() -> HttpConnector {
-    let mut connector = HttpConnector::new();
-    connector.set_nodelay(true);
-    connector.enforce_http(false);
-    connector
-}
-
 impl Pool {
-    fn new(connector: Connector) -> Self {
+    fn new(connector: AnyConnector) -> Self {
         let keeping = |idle_time: Duration| {
             Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
