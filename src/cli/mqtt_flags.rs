@@ -1,8 +1,11 @@
 //! The flags that name an MQTT broker.
 
+use std::path::PathBuf;
+
 use crate::error::Result;
+use crate::node::topics::check_topic;
 use crate::runtime::Options;
-use crate::system::mqtt::Broker;
+use crate::system::mqtt::{Broker, TlsFiles};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "MQTT")]
@@ -22,7 +25,16 @@ pub(super) struct MqttFlags {
     mqtt_client_id: Option<String>,
     /// Trust this PEM certificate for the broker, in place of the system's
     #[arg(long, global = true, value_name = "FILE")]
-    mqtt_ca: Option<std::path::PathBuf>,
+    mqtt_ca: Option<PathBuf>,
+    /// Present this PEM certificate chain to the broker
+    #[arg(long, global = true, value_name = "FILE", requires = "mqtt_key")]
+    mqtt_cert: Option<PathBuf>,
+    /// That certificate's PEM private key
+    #[arg(long, global = true, value_name = "FILE", requires = "mqtt_cert")]
+    pub mqtt_key: Option<PathBuf>,
+    /// The topic on which a server keeps a retained `online` or `offline`
+    #[arg(long, global = true, value_name = "TOPIC")]
+    mqtt_status: Option<String>,
 }
 
 impl MqttFlags {
@@ -38,8 +50,16 @@ impl MqttFlags {
         let client_id = client_id.unwrap_or_else(|| default_client_id(&options.nodes));
         let password = std::env::var("MOONFENCE_MQTT_PASSWORD").ok();
         let password = password.filter(|it| !it.is_empty());
-        let authority = self.mqtt_ca.as_ref().map(|file| file.display().to_string());
-        Ok(options.broker(Broker::new(url, password, authority, client_id)?))
+        let files = TlsFiles {
+            authority: self.mqtt_ca.clone(),
+            client: self.mqtt_cert.clone().zip(self.mqtt_key.clone()),
+        };
+        let mut broker = Broker::new(url, password, files, client_id)?;
+        if let Some(topic) = &self.mqtt_status {
+            check_topic(topic).map_err(|error| error.context("--mqtt-status"))?;
+            broker.status_topic = Some(topic.clone());
+        }
+        Ok(options.broker(broker))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod brokers;
+mod status;
 
 use crate::rig::*;
 

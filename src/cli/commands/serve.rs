@@ -78,6 +78,7 @@ impl Arguments {
         if let Err(error) = runtime.runs().alerts.check_default_notifier() {
             tracing::warn!("{}", error.message());
         }
+        (runtime.policy().broker.iter()).try_for_each(|broker| broker.check_certificate())?;
         let plans = Plans::new(
             settings.options().detach(),
             settings.inventory(self.inventory.as_deref())?,

@@ -74,12 +74,14 @@ impl Connection {
     /// A session with this expiry outlasts every connection.
     pub const NEVER_EXPIRES: u32 = u32::MAX;
 
-    /// Connects with MQTT 5, or with 3.1.1 if the broker doesn't speak that.
+    /// Connects with MQTT 5, or with 3.1.1 if the broker doesn't speak that. The broker publishes
+    /// the `last_will` if the connection ends other than by [`Self::close`].
     pub async fn open(
         broker: &Broker,
         client_id: &str,
         session_expiry: u32,
         max_payload: usize,
+        last_will: Option<Publish>,
     ) -> io::Result<Self> {
         let mut version = Version::V5;
         loop {
@@ -90,6 +92,7 @@ impl Connection {
                 login: broker.login.as_ref(),
                 keep_alive: KEEP_ALIVE_SECONDS,
                 session_expiry,
+                last_will: last_will.as_ref(),
             })?;
             let answer = timeout(ANSWER_TIMEOUT, connection.exchange(true)).await;
             let (code, failure) = match answer.unwrap_or_else(|late| Err(late.into())) {
@@ -346,8 +349,8 @@ fn acknowledge_segments(_socket: &TcpStream) -> io::Result<()> {
 async fn open_stream(broker: &Broker) -> io::Result<Box<dyn Stream>> {
     let stream = TcpStream::connect((broker.host.as_str(), broker.port)).await?;
     stream.set_nodelay(true)?;
-    if let Some(trust) = &broker.tls {
-        let config = Arc::new(trust.to_config().map_err(io::Error::other)?);
+    if let Some(files) = &broker.tls {
+        let config = Arc::new(files.to_config().map_err(io::Error::other)?);
         let name = broker.host.clone().try_into().map_err(io::Error::other)?;
         let secured = tokio_rustls::TlsConnector::from(config).connect(name, stream);
         return Ok(Box::new(secured.await?));

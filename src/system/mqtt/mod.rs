@@ -4,12 +4,14 @@ mod connection;
 mod packets;
 mod publishing;
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use percent_encoding::percent_decode_str;
-use rumqttc::{Login, Publish};
+use rumqttc::{Login, Publish, QoS};
+use rustls::ClientConfig;
 use tokio::sync::{Mutex, mpsc};
 
 pub(crate) use self::connection::{Connection, Responder};
@@ -28,9 +30,11 @@ pub(crate) struct Broker {
     host: String,
     port: u16,
     login: Option<Login>,
-    tls: Option<Identity>,
+    tls: Option<TlsFiles>,
     /// The id of a server's persistent session.
     pub client_id: String,
+    /// Where a server tells whether it is online.
+    pub status_topic: Option<String>,
     /// The way to a server's connection.
     outbox: OnceLock<mpsc::UnboundedSender<(Publish, Responder)>>,
     /// What a process without that publishes on, and when it was last used.
@@ -38,6 +42,13 @@ pub(crate) struct Broker {
     /// Grows whenever bytes move between this process and the broker.
     activity: Arc<AtomicU64>,
     pub counts: Counts,
+}
+
+/// PEM files. They are read for each connection, so a renewed certificate needs no restart.
+pub(crate) struct TlsFiles {
+    pub authority: Option<PathBuf>,
+    /// A certificate chain and its key.
+    pub client: Option<(PathBuf, PathBuf)>,
 }
 
 #[derive(Default)]
@@ -54,7 +65,7 @@ impl Broker {
     pub fn new(
         url: &str,
         password: Option<String>,
-        authority: Option<String>,
+        files: TlsFiles,
         client_id: String,
     ) -> Result<Self> {
         let wrong = |why: &str| ErrorKind::BadRequest.because(format!("--mqtt {why}"));
@@ -63,13 +74,14 @@ impl Broker {
             return Err(malformed());
         }
         let url: hyper::Uri = url.parse().map_err(|_| malformed())?;
-        let trust = Identity::of(&Map::new(), &map! {"ca" => authority.clone()});
         let (usual_port, tls) = match url.scheme_str() {
-            Some("mqtt") if authority.is_some() => {
-                return Err(wrong("must start with mqtts:// for --mqtt-ca to be used"));
+            Some("mqtt") if files.authority.is_some() || files.client.is_some() => {
+                return Err(wrong(
+                    "must start with mqtts:// for --mqtt-ca or --mqtt-cert to be used",
+                ));
             }
             Some("mqtt") => (1883, None),
-            Some("mqtts") => (8883, Some(trust)),
+            Some("mqtts") => (8883, Some(files)),
             _ => return Err(malformed()),
         };
         let authority = url.authority().ok_or_else(malformed)?.as_str();
@@ -97,6 +109,7 @@ impl Broker {
             login,
             tls,
             client_id,
+            status_topic: None,
             outbox: OnceLock::new(),
             idle_connection: Mutex::default(),
             activity: Arc::default(),
@@ -110,8 +123,39 @@ impl Broker {
         format!("moonfence{}", hex(&digest.as_ref()[..7]))
     }
 
+    /// The retained message for the status topic, if there is one.
+    pub fn status(&self, is_online: bool) -> Option<Publish> {
+        let payload = if is_online { "online" } else { "offline" };
+        let mut message = Publish::new(self.status_topic.as_ref()?, QoS::AtLeastOnce, payload);
+        message.retain = true;
+        Some(message)
+    }
+
+    /// Refuses a client certificate that no connection could use.
+    pub fn check_certificate(&self) -> Result<()> {
+        let files = self.tls.as_ref().filter(|files| files.client.is_some());
+        files.map_or(Ok(()), |files| files.to_config().map(drop))
+    }
+
     pub fn unavailable(&self, why: &std::io::Error) -> Error {
         let Self { host, port, .. } = self;
         ErrorKind::Unavailable.because(format!("can't use the MQTT broker at {host}:{port}: {why}"))
+    }
+}
+
+impl TlsFiles {
+    fn to_config(&self) -> Result<ClientConfig> {
+        let read = |path: &Path| {
+            let refusal =
+                |why| ErrorKind::Io.because(format!("can't read {}: {why}", path.display()));
+            std::fs::read_to_string(path).map_err(refusal)
+        };
+        let trust = map! {"ca" => self.authority.as_ref().map(|it| it.display().to_string())};
+        let Some((certificate, key)) = &self.client else {
+            return Identity::of(&Map::new(), &trust).to_config();
+        };
+        let credentials = map! {"cert" => read(certificate)?, "key" => read(key)?};
+        let config = Identity::of(&credentials, &trust).to_config();
+        config.map_err(|error| error.context("--mqtt-cert and --mqtt-key"))
     }
 }

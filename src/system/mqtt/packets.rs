@@ -33,6 +33,7 @@ pub(super) enum Outgoing<'a> {
         keep_alive: u16,
         /// The seconds for which the broker keeps the session after the connection ends.
         session_expiry: u32,
+        last_will: Option<&'a v4::Publish>,
     },
     Publish(v4::Publish),
     PubAck(u16),
@@ -112,6 +113,7 @@ impl Outgoing<'_> {
                 login,
                 keep_alive,
                 session_expiry,
+                last_will,
             } => {
                 let connect = v5::Connect {
                     keep_alive,
@@ -124,7 +126,17 @@ impl Outgoing<'_> {
                     }),
                 };
                 let login = login.map(|it| v5::Login::new(&*it.username, &*it.password));
-                v5::Packet::Connect(connect, None, login)
+                let last_will = last_will.and_then(|it| {
+                    let qos = mqttbytes::qos(it.qos as u8)?;
+                    Some(v5::LastWill::new(
+                        &*it.topic,
+                        &*it.payload,
+                        qos,
+                        it.retain,
+                        None,
+                    ))
+                });
+                v5::Packet::Connect(connect, last_will, login)
             }
             Self::Publish(ref message) => v5::Packet::Publish(v5::Publish {
                 qos: mqttbytes::qos(message.qos as u8)?,
@@ -168,11 +180,14 @@ impl Outgoing<'_> {
                 login,
                 keep_alive,
                 session_expiry,
+                last_will,
             } => v4::Packet::Connect(v4::Connect {
                 keep_alive,
                 // This version keeps a session either for good or not at all.
                 clean_session: session_expiry != u32::MAX,
                 login: login.cloned(),
+                last_will: last_will
+                    .map(|it| v4::LastWill::new(&*it.topic, &*it.payload, it.qos, it.retain)),
                 ..v4::Connect::new(client_id)
             }),
             Self::Publish(message) => v4::Packet::Publish(message),

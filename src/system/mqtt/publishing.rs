@@ -82,7 +82,8 @@ impl Broker {
     async fn connect_to_publish(&self) -> io::Result<Connection> {
         // A server that is stopping has closed its connection, but may still have calls under way.
         if self.outbox.get().is_some() {
-            return Connection::open(self, &self.client_id, Connection::NEVER_EXPIRES, 0).await;
+            return Connection::open(self, &self.client_id, Connection::NEVER_EXPIRES, 0, None)
+                .await;
         }
         let random = generate::<[u8; 16]>(&SystemRandom::new());
         let random = random.map_err(|_| io::Error::other("the system gave no random bytes"))?;
@@ -90,9 +91,9 @@ impl Broker {
         // A random id evicts no other client, unless the broker puts the user's name in its place.
         // Then the session that this meets is the server's, which must be neither cleaned nor ended.
         let expiry = self.login.as_ref().map_or(0, |_| COMMAND_SESSION_EXPIRY);
-        let connection = Connection::open(self, &id, expiry, 0).await?;
+        let connection = Connection::open(self, &id, expiry, 0, None).await?;
         match connection.has_session {
-            true => Connection::open(self, &id, Connection::NEVER_EXPIRES, 0).await,
+            true => Connection::open(self, &id, Connection::NEVER_EXPIRES, 0, None).await,
             false => Ok(connection),
         }
     }

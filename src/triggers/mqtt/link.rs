@@ -139,7 +139,8 @@ impl Link {
                 sleep(pause.min(MIN_PAUSE)).await;
                 let rest = pause.saturating_sub(MIN_PAUSE);
                 publish = timeout(rest, self.outbox.recv()).await.ok().flatten();
-                Connection::open(&broker, client_id, Connection::NEVER_EXPIRES, max_payload).await
+                let (expiry, last_will) = (Connection::NEVER_EXPIRES, broker.status(false));
+                Connection::open(&broker, client_id, expiry, max_payload, last_will).await
             };
             let handing_over = async {
                 if let Some(arrivals) = self.arrivals.as_ref().filter(|_| !self.buffer.is_empty())
@@ -207,6 +208,7 @@ impl Link {
         self.subscriptions
             .resume(&connection, &self.broker.client_id);
         self.follow_subscribers(&mut connection).await?;
+        self.publish_status(&mut connection, true)?;
         if let Some((message, responder)) = publish {
             connection.publish(message, responder)?;
         }
@@ -254,8 +256,22 @@ impl Link {
                 self.acknowledge(&mut connection, acks)?;
             }
         }
+        self.publish_status(&mut connection, false)?;
         let _comes_again_at_worst = connection.close().await;
         Ok(())
+    }
+
+    fn publish_status(&self, connection: &mut Connection, is_online: bool) -> io::Result<()> {
+        let Some(message) = self.broker.status(is_online) else {
+            return Ok(());
+        };
+        let (responder, answer) = oneshot::channel();
+        tokio::spawn(async move {
+            if let Ok(Err(error)) = answer.await {
+                tracing::warn!("--mqtt-status: {error}");
+            }
+        });
+        connection.publish(message, responder)
     }
 
     /// Reads up to the answer to a ping. Messages of QoS 0 in the socket would otherwise be lost.
