@@ -147,12 +147,14 @@ impl Metadata {
     /// Whether a text is worth parsing for a key that starts its node.
     pub fn may_start(text: &str) -> bool {
         let is_named = |(key, role): &(&str, Role)| *role == Role::Trigger && text.contains(key);
-        Self::KEYS.iter().any(is_named)
+        Self::KEYS.iter().any(is_named) || text.contains("silent")
     }
 
     pub fn starts(&self) -> bool {
         let is_set = |key| self.written.contains_key(key);
         (Self::KEYS.iter()).any(|(key, role)| *role == Role::Trigger && is_set(key))
+            // A silence starts the notifier.
+            || (self.alert.written.as_ref()).is_some_and(|it| it.get("silent").is_some())
     }
 }
 

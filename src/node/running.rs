@@ -33,6 +33,8 @@ pub(crate) struct Alert {
     pub call: Option<String>,
     pub after: u32,
     pub recover_after: u32,
+    /// How long the node may go without a success.
+    pub silent: Option<Duration>,
 }
 
 impl Node {
@@ -40,6 +42,16 @@ impl Node {
     pub(crate) fn is_meant_to_run(&self) -> bool {
         let is_absent = |error: Error| error.kind() == ErrorKind::NotFound;
         self.has_section("fetch") && !self.entry("fetch").is_err_and(is_absent)
+    }
+
+    /// Its `alert.silent`.
+    #[inline]
+    pub(crate) fn max_silence(&self) -> Option<Duration> {
+        let alert = &self.metadata().ok()?.alert;
+        alert
+            .written
+            .as_ref()
+            .and_then(|_| alert.get().ok()??.silent)
     }
 
     /// Whether its metadata may give it a schedule, a subscription or a route. With a colon in its
@@ -96,6 +108,7 @@ impl Default for Alert {
             call: None,
             after: 1,
             recover_after: 1,
+            silent: None,
         }
     }
 }
@@ -107,12 +120,14 @@ impl Alert {
             call: Option<Value>,
             after: Option<Value>,
             recover_after: Option<Value>,
+            silent: Option<Value>,
         }
         let example = "a slug, or a map such as {call: notify, after: 3}";
         let Fields {
             call,
             after,
             recover_after,
+            silent,
         } = match value {
             Value::String(_) => Fields {
                 call: Some(value.clone()),
@@ -125,7 +140,14 @@ impl Alert {
             let target = read_name(key, call).ok().filter(is_target);
             target.ok_or_else(|| wrong(key, example, value))
         };
+        let read_silence = |length: &Value| {
+            let parsed = parse_duration(&length.to_text())
+                .ok()
+                .filter(|it| !it.is_zero());
+            parsed.ok_or_else(|| wrong_duration("alert.silent", "a duration such as 10m", length))
+        };
         Ok(Self {
+            silent: silent.as_ref().map(read_silence).transpose()?,
             call: call.as_ref().map(read_target).transpose()?,
             after: after.map_or(Ok(1), |it| read_count("alert.after", &it))?,
             recover_after: recover_after

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use hyper::Method;
 use hyper::header::AUTHORIZATION;
@@ -15,7 +14,7 @@ use super::fence_request::FenceRequest;
 use super::request::{Request, decode, malformed};
 use super::response::Response;
 use super::routes::{OF_NODE, OF_WEBHOOK, Route, check_node_path, is_reserved};
-use super::{Server, node_reply, webhook};
+use super::{Server, webhook};
 use crate::engines::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Summary, are_same};
@@ -143,12 +142,7 @@ impl Server {
             rights: request.rights,
             ..Call::new(slug, params)
         };
-        let started = Instant::now();
-        let outcome = call.run(&self.runtime).await;
-        crate::triggers::log_prints(slug, &outcome);
-        let outcome = outcome.and_then(|reply| node_reply::finish(request, reply.into_output()));
-        self.metrics
-            .count(slug, TriggerLabel::Route, started, &outcome);
+        let outcome = self.reply_by_node(request, call, TriggerLabel::Route).await;
         // A fence can fail with `bad_request` too. Binding again shows whose fault it was.
         let is_in_fields = |error: &Error| {
             let bind = || {

@@ -9,7 +9,7 @@ use super::response::{self, Response};
 use super::{Server, node_reply};
 use crate::engines::Context;
 use crate::error::{Error, Result};
-use crate::runtime::{Call, Intent};
+use crate::runtime::{Call, Intent, Reply};
 use crate::triggers::metrics::TriggerLabel;
 
 impl Server {
@@ -24,13 +24,28 @@ impl Server {
             context: &context,
             ..Call::new(slug, Vec::new())
         };
-        let started = Instant::now();
+        let outcome = self.reply_by_node(request, call, TriggerLabel::Hook).await;
+        outcome.map_err(|error| error.in_node(slug))
+    }
+
+    /// Makes the call of a webhook or a node's route, whose result is the response.
+    pub(super) async fn reply_by_node(
+        &self,
+        request: &Request<'_>,
+        call: Call<'_>,
+        label: TriggerLabel,
+    ) -> Result<Response> {
+        let (slug, is_explicit, started) =
+            (call.target, call.intent == Intent::Call, Instant::now());
         let outcome = call.run(&self.runtime).await;
         crate::triggers::log_prints(slug, &outcome);
+        let is_heartbeat = is_explicit && outcome.as_ref().is_ok_and(Reply::is_heartbeat);
         let outcome = outcome.and_then(|reply| node_reply::finish(request, reply.into_output()));
-        self.metrics
-            .count(slug, TriggerLabel::Hook, started, &outcome);
-        outcome.map_err(|error| error.in_node(slug))
+        self.metrics.count(slug, label, started, &outcome);
+        if is_heartbeat && outcome.as_ref().is_ok_and(|it| it.status().as_u16() < 400) {
+            Box::pin(self.runtime.runs().note_success(slug)).await;
+        }
+        outcome
     }
 }
 

@@ -1,11 +1,13 @@
 //! What starts a run with no request, and the counts of calls by what started them.
 
+mod clock;
 pub(crate) mod metrics;
 mod mqtt;
 mod permits;
 mod queue;
 mod runner;
 mod schedules;
+mod silence;
 mod triggered;
 
 use std::sync::Arc;
@@ -60,6 +62,7 @@ impl Triggers {
         triggers.spawn::<queue::Queue>();
         triggers.spawn::<schedules::Schedules>();
         triggers.spawn::<mqtt::Mqtt>();
+        triggers.spawn::<silence::Silence>();
     }
 
     fn spawn<T: Trigger>(self: &Arc<Self>) {

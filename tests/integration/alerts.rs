@@ -1,5 +1,7 @@
 //! Alerts, sent by one `http:post` fence.
 
+mod silence;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 

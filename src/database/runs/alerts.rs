@@ -5,21 +5,24 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::queue::Queued;
-use super::{Cause, Run, Status, now};
+use super::{Cause, Run, Status, heartbeats, now};
 use crate::database::Outcome;
 use crate::value::Value;
 
 /// The characters of an error that fit in a line for a person.
-const LONGEST_PROBLEM: usize = 500;
+const MAX_PROBLEM_LENGTH: usize = 500;
 
-/// How often an alert must have failed before those behind it are tried.
-const TRIES_ALONE: u32 = 3;
+/// After this many failed tries, an alert no longer holds up those behind it.
+const MAX_TRIES_ALONE: u32 = 3;
 
-const WAITING: &str = "FROM runs WHERE ended IS NULL AND status = 'queued' AND cause = 'alert'";
+const IS_WAITING: &str = "ended IS NULL AND status = 'queued' AND cause = 'alert'";
+
+/// Equal for two alerts of the same check: those that tell one notifier of one node and key.
+const CHECK: &str = "json_array(slug, section, params ->> 'slug', params ->> 'key')";
 
 /// How many alerts are queued, and the bytes of their parameters.
 pub(crate) fn waiting(connection: &Connection) -> Outcome<(i64, i64)> {
-    let query = format!("SELECT count(*), coalesce(sum(size), 0) {WAITING}");
+    let query = format!("SELECT count(*), coalesce(sum(size), 0) FROM runs WHERE {IS_WAITING}");
     let mut query = connection.prepare_cached(&query)?;
     Ok(query.query_row([], |row| row.try_into())?)
 }
@@ -45,7 +48,7 @@ pub(super) fn next_due(mut alerts: Vec<Pending>) -> Option<Queued> {
     let ends_turn = |it: &Pending| it.run.attempts > 0 && it.since >= oldest.since;
     let chosen = if !oldest.is_paused {
         0
-    } else if oldest.run.attempts < TRIES_ALONE || later.iter().any(ends_turn) {
+    } else if oldest.run.attempts < MAX_TRIES_ALONE || later.iter().any(ends_turn) {
         return None;
     } else {
         // A newer alert waits for the next failure, since the notifier may be well again by now.
@@ -55,21 +58,23 @@ pub(super) fn next_due(mut alerts: Vec<Pending>) -> Option<Queued> {
     Some(alerts.swap_remove(chosen).run)
 }
 
-/// After an alert's last try. The later ones needn't pause any longer. If it was sent, it outdates
-/// the earlier ones of its check, which would otherwise have the last word.
+/// Follows an alert's last try, and ends the pauses of its notifier's later alerts.
+///
+/// An alert that was sent also cancels the earlier ones of its check. If those were sent after it,
+/// an old `failed` could follow a `recovered`, and the reader would take the fault to be back.
 pub(super) fn settle(connection: &Connection, alert: &Run, status: Status) -> Outcome<()> {
-    let others = format!(
-        "WITH own (n, s, c, p) AS (SELECT number, slug, section, params FROM runs WHERE id = ?1)
-         SELECT number FROM own, (SELECT number, slug, section, params {WAITING}) WHERE slug = s AND section = c"
-    );
+    let update = "UPDATE runs INDEXED BY unfinished_runs";
+    let own_number = "(SELECT number FROM runs WHERE id = ?1)";
     let resume = format!(
-        "UPDATE runs SET pause = 0 WHERE number IN ({others} AND number > n) AND pause > 0"
+        "{update} SET pause = 0
+         WHERE {IS_WAITING} AND pause > 0 AND number > {own_number} AND slug = ?2 AND section = ?3"
     );
-    connection.execute(&resume, [&alert.id])?;
+    connection.execute(&resume, [&alert.id, &alert.slug, &alert.section])?;
     if status == Status::Ok {
         let cancel = format!(
-            "UPDATE runs SET status = 'cancelled', ended = ?2 WHERE number IN ({others} AND number < n
-                 AND params ->> 'slug' = p ->> 'slug' AND params ->> 'key' IS p ->> 'key')"
+            "{update} SET status = 'cancelled', ended = ?2
+             WHERE {IS_WAITING} AND number < {own_number}
+                 AND {CHECK} = (SELECT {CHECK} FROM runs WHERE id = ?1)"
         );
         connection.execute(&cancel, params![alert.id, now()])?;
     }
@@ -77,6 +82,7 @@ pub(super) fn settle(connection: &Connection, alert: &Run, status: Status) -> Ou
 }
 
 /// One success or failure of a node, or of one of the things that it watches.
+#[derive(Clone)]
 pub(crate) struct Verdict {
     pub slug: String,
     pub key: Option<String>,
@@ -85,13 +91,33 @@ pub(crate) struct Verdict {
     pub after: u32,
     pub recover_after: u32,
     /// How many alerts may wait, for all notifiers together.
-    pub most_waiting: usize,
+    pub max_waiting: usize,
 }
 
 impl Verdict {
+    /// The node and the key, which is empty for the node itself.
+    pub fn check(&self) -> [&str; 2] {
+        [&self.slug, self.key.as_deref().unwrap_or_default()]
+    }
+
+    /// The same verdict, but enough by itself to raise an alert or to end one.
+    pub(super) fn decisive(&self) -> Self {
+        Self {
+            after: 1,
+            recover_after: 1,
+            ..self.clone()
+        }
+    }
+
+    /// Whether the check's latest alert says that it has failed.
+    pub(super) fn is_raised(&self, connection: &Connection) -> Outcome<bool> {
+        let query = "SELECT 1 FROM streaks WHERE slug = ? AND key = ? AND is_raised";
+        Ok(connection.prepare_cached(query)?.exists(self.check())?)
+    }
+
     /// Gives the alert that it queued, if any. Whatever is healthy has no row.
     pub fn count(&self, connection: &Connection) -> Outcome<Option<Run>> {
-        let (slug, key) = (&self.slug, self.key.as_deref().unwrap_or_default());
+        let [slug, key] = self.check();
         let mut query = connection.prepare_cached(
             "SELECT failures, successes, is_raised FROM streaks WHERE slug = ? AND key = ?",
         )?;
@@ -105,15 +131,22 @@ impl Verdict {
                 was_raised || failures + 1 >= self.after.into(),
             ),
             None if failures == 0 => return Ok(None),
+            // Only a heartbeat ends a silence. A webhook's run succeeds even if it answers 401.
+            None if heartbeats::is_silent(connection, self.check())? => return Ok(None),
             None => {
                 let is_recovered = successes + 1 >= self.recover_after.into();
                 (failures, successes + 1, was_raised && !is_recovered)
             }
         };
+        let alert = match is_raised != was_raised {
+            true => self.queue(connection, failures)?,
+            false => None,
+        };
         // Without room for the alert the state stays as it was, so the next verdict tries again.
-        let is_raised = match is_raised != was_raised && !self.make_room(connection)? {
-            true => was_raised,
-            false => is_raised,
+        let is_raised = if alert.is_some() {
+            is_raised
+        } else {
+            was_raised
         };
         if self.problem.is_some() || is_raised {
             let mut save =
@@ -125,36 +158,29 @@ impl Verdict {
                 [slug, key],
             )?;
         }
-        (is_raised != was_raised)
-            .then(|| self.queue(connection, failures))
-            .transpose()
+        Ok(alert)
     }
 
     /// Gives whether one more alert may wait. At the bound, each check keeps only its latest
-    /// alert, and this check none, since the new one will tell its latest state.
-    fn make_room(&self, connection: &Connection) -> Outcome<bool> {
-        let has_room =
-            || -> Outcome<bool> { Ok(waiting(connection)?.0 < self.most_waiting as i64) };
+    /// alert, and the new alert's check none, since the new one will tell its latest state.
+    fn make_room(&self, connection: &Connection, alert: &Run) -> Outcome<bool> {
+        let has_room = || -> Outcome<bool> { Ok(waiting(connection)?.0 < self.max_waiting as i64) };
         if has_room()? {
             return Ok(true);
         }
         let collapse = format!(
-            "WITH alerts AS (SELECT number, slug, section, params ->> 'slug' AS node, params ->> 'key' AS key {WAITING})
-             DELETE FROM runs WHERE number IN (SELECT number FROM alerts EXCEPT
-                 SELECT max(number) FROM alerts WHERE node IS NOT ?1 OR key IS NOT ?2 GROUP BY slug, section, node, key)"
+            "WITH waiting AS (SELECT number, {CHECK} AS its_check FROM runs WHERE {IS_WAITING}),
+                 arriving (slug, section, params) AS (VALUES (?, ?, ?))
+             DELETE FROM runs WHERE number IN (SELECT number FROM waiting EXCEPT
+                 SELECT max(number) FROM waiting WHERE its_check != (SELECT {CHECK} FROM arriving)
+                 GROUP BY its_check)"
         );
-        connection.execute(&collapse, params![self.slug, self.key])?;
-        has_room().inspect(|has_room| {
-            if !has_room {
-                tracing::warn!(
-                    node = self.slug,
-                    "an alert is put off, since too many are waiting"
-                );
-            }
-        })
+        connection.execute(&collapse, [&alert.slug, &alert.section, &alert.params])?;
+        has_room()
     }
 
-    fn queue(&self, connection: &Connection, failures: i64) -> Outcome<Run> {
+    /// `None` if there is no room for the alert.
+    fn queue(&self, connection: &Connection, failures: i64) -> Outcome<Option<Run>> {
         let mut params = map! {
             "slug" => &*self.slug,
             "status" => if self.problem.is_some() { "failed" } else { "recovered" },
@@ -168,8 +194,15 @@ impl Verdict {
             params: Value::from(params).to_string(),
             ..Run::new(&self.notifier, Cause::Alert)?
         };
+        if !self.make_room(connection, &run)? {
+            tracing::warn!(
+                node = self.slug,
+                "an alert is put off, since too many are waiting"
+            );
+            return Ok(None);
+        }
         run.insert(connection, &given.to_string(), Duration::ZERO)?;
-        Ok(run)
+        Ok(Some(run))
     }
 
     fn message(&self, failures: i64) -> String {
@@ -187,7 +220,7 @@ impl Verdict {
             .filter(|word| !word.is_empty())
             .collect::<Vec<_>>()
             .join(" ");
-        match line.char_indices().nth(subject.len() + LONGEST_PROBLEM) {
+        match line.char_indices().nth(subject.len() + MAX_PROBLEM_LENGTH) {
             Some((cut, _)) => format!("{}…", &line[..cut]),
             None => line,
         }

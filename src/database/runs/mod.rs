@@ -1,6 +1,7 @@
 //! The tables of runs, alerts and schedules in `runs.db`. Times are microseconds since 1970.
 
 pub(crate) mod alerts;
+pub(crate) mod heartbeats;
 pub(crate) mod held;
 pub(crate) mod history;
 pub(crate) mod messages;
@@ -114,6 +115,15 @@ INSERT OR IGNORE INTO messages
     SELECT client, number, '[["_message",' || message || ']]' FROM parked_messages;
 INSERT INTO deliveries SELECT client, number, slug FROM parked_messages;
 DROP TABLE parked_messages;
+
+CREATE TABLE heartbeats (
+    slug TEXT NOT NULL,
+    key TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    max_silence INTEGER NOT NULL,
+    is_silent INTEGER NOT NULL,
+    PRIMARY KEY (slug, key)
+) WITHOUT ROWID;
 
 CREATE TABLE applied_ages (slug TEXT PRIMARY KEY, age INTEGER NOT NULL) WITHOUT ROWID;
 "#;

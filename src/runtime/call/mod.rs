@@ -210,6 +210,13 @@ impl<'a> Scope<'a> {
             .run_fence(fence, &mut source, input, call.context, form)
             .await?;
         let outcome = Outcome { output, source };
+        // The server judges a webhook or a route, by the status that it answers with.
+        if node.max_silence().is_some()
+            && self.explicit
+            && (self.depth > 0 || call.context.request.is_none())
+        {
+            Box::pin(runtime.runs().note_success(node.slug())).await;
+        }
 
         // 5. Return.
         if shape != Shape::Markdown {

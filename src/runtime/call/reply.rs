@@ -36,6 +36,11 @@ impl Reply {
         self.outcome.source.is_queued
     }
 
+    /// Whether the call ran a node that alerts when it falls silent.
+    pub(crate) fn is_heartbeat(&self) -> bool {
+        self.outcome.source.node.max_silence().is_some()
+    }
+
     /// The data as markdown, if the call had the option `_format: markdown`.
     pub fn markdown(&self) -> Option<&str> {
         self.markdown.as_deref()

@@ -26,9 +26,11 @@ pub(super) fn functions() -> Vec<Function> {
         Function::declare("runs.alert", Effect::Writes, Reach::Nodes)
             .summary("Counts a failure of the key, or without a problem a success.")
             .takes("problem", "string?")
-            .async_body(["key", "problem"], |caller, (key, problem)| {
-                answer(alert(caller, key, problem))
-            }),
+            .takes("options", "{ silent?: number|string }?")
+            .async_body(
+                ["key", "problem", "options"],
+                |caller, (key, problem, options)| answer(alert(caller, key, problem, options)),
+            ),
     ]
 }
 
@@ -49,8 +51,14 @@ impl FromArgument for Problem {
     }
 }
 
-async fn alert(caller: &Caller<'_>, key: String, problem: Option<Problem>) -> Result<Value> {
+async fn alert(
+    caller: &Caller<'_>,
+    key: String,
+    problem: Option<Problem>,
+    options: Map,
+) -> Result<Value> {
     let problem = problem.map(|Problem(text)| text);
     let (runs, slug) = (caller.runtime().runs(), caller.node.slug());
-    runs.count_for_alert(slug, key, problem, caller.scope).await
+    runs.count_for_alert(slug, key, problem, options, caller.scope)
+        .await
 }

@@ -14,7 +14,7 @@ pub(crate) struct AlertRules {
     /// The notifier of nodes that name none.
     pub(super) default_notifier: Option<String>,
     /// How many alerts may wait in the queue.
-    pub(super) most_waiting: usize,
+    pub(super) max_waiting: usize,
 }
 
 impl AlertRules {
@@ -61,7 +61,7 @@ impl AlertRules {
             notifier: alert.call?,
             after: alert.after,
             recover_after: alert.recover_after,
-            most_waiting: self.most_waiting,
+            max_waiting: self.max_waiting,
         })
     }
 

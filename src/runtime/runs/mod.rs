@@ -9,9 +9,10 @@ mod message;
 mod parameters;
 mod recorded;
 mod serving;
+mod silence;
 mod start;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU16, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -48,6 +49,8 @@ pub(crate) struct Runs {
     pub alerts: AlertRules,
     /// What `.last` gives, by slug.
     last_runs: Mutex<HashMap<String, Value>>,
+    /// The nodes with `silent` whose latest success isn't on disk yet.
+    heard: Mutex<HashSet<String>>,
     owner: Arc<Owner>,
     /// The attempts under way in this process, by id.
     live: Mutex<HashMap<String, Arc<LiveRun>>>,
@@ -84,9 +87,10 @@ impl Runs {
             alerts: AlertRules {
                 store: store.clone(),
                 default_notifier: policy.alert.clone(),
-                most_waiting: limits.queued_runs,
+                max_waiting: limits.queued_runs,
             },
             last_runs: Mutex::default(),
+            heard: Mutex::default(),
             owner: Arc::new(Owner::new(&database.runs)),
             live: Mutex::default(),
             awaited: Mutex::default(),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{QueueEvent, Runs};
 use crate::database::runs::queue::{self, Queued};
-use crate::database::runs::{Cause, Run, Status, alerts};
+use crate::database::runs::{Cause, Run, Status, alerts, heartbeats};
 use crate::error::{ErrorKind, Result};
 use crate::formats::{Seconds, read_options};
 use crate::limits::{QUEUED_BYTES, describe_size};
@@ -21,6 +21,11 @@ const LONGEST_KEY: usize = 1024;
 #[serde(default)]
 struct StartOptions {
     delay: Seconds,
+}
+
+#[derive(serde::Deserialize)]
+struct AlertOptions {
+    silent: Option<Seconds>,
 }
 
 impl Runs {
@@ -112,6 +117,7 @@ impl Runs {
         slug: &str,
         key: String,
         problem: Option<String>,
+        options: Map,
         scope: Scope<'_>,
     ) -> Result<Value> {
         scope.require_explicit("runs.alert")?;
@@ -120,15 +126,28 @@ impl Runs {
             let message = format!("the key of `runs.alert` has 1 to {LONGEST_KEY} bytes");
             return Err(ErrorKind::BadRequest.because(message));
         }
+        let AlertOptions { silent } = read_options("`runs.alert`", &options)?;
+        let silent = silent.map(|seconds| seconds.0);
+        if silent == Some(Duration::ZERO) {
+            return Err(ErrorKind::BadRequest.because("`silent` must be longer than zero"));
+        }
         let mask = |text: String| scope.request.mask(&text);
         let verdict = self
             .alerts
             .verdict(slug, Some(mask(key)), problem.map(mask));
         let is_notifier = scope.request.run.as_ref().is_some_and(|run| run.is_alert);
         if let Some(verdict) = verdict.filter(|_| !is_notifier) {
-            let counting = self
-                .file()
-                .write(scope.deadline, move |it| verdict.count(it));
+            let counting = self.file().write(scope.deadline, move |connection| {
+                let mut recovery = None;
+                match (&verdict.problem, silent) {
+                    (None, _) => recovery = heartbeats::beat(connection, &verdict, silent)?,
+                    (_, Some(silent)) => {
+                        heartbeats::watch(connection, verdict.check(), silent, false)?
+                    }
+                    (_, None) => {}
+                }
+                Ok(recovery.or(verdict.count(connection)?))
+            });
             self.announce_alert(counting.await?);
         }
         Ok(Value::Null)

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
 
-use super::clock::Reading;
 use crate::runtime::Cron;
+use crate::triggers::clock::Reading;
 
 /// As in cron, a clock that jumps further than this was wrong before. The times that it skips
 /// don't ring, and those that it meets again do.

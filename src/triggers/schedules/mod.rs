@@ -1,7 +1,6 @@
 //! Calls the nodes that have `every` or `cron`, with one task for each.
 
 mod alarm;
-mod clock;
 mod schedule;
 
 use std::collections::HashMap;
@@ -12,7 +11,7 @@ use tokio::task::JoinSet;
 
 use self::schedule::Schedule;
 use super::permits::Capacity;
-use super::{Runner, Trigger};
+use super::{Runner, Trigger, clock};
 use crate::error::Result;
 use crate::folder::TriggeredNodes;
 use crate::limits::Limits;

@@ -9,10 +9,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::alarm::{Alarm, MAX_ADJUSTMENT};
-use super::clock::Reading;
 use crate::database::runs::Cause;
 use crate::runtime::{Attempt, Permits, Timetable};
 use crate::triggers::Runner;
+use crate::triggers::clock::Reading;
 
 /// How long a schedule outlives its timetable, so that a file caught halfway through a save
 /// doesn't start afresh.
