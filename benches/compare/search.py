@@ -1,4 +1,4 @@
-"""`find` on a running server, beside grep on the same files."""
+"""`find` on a running server and as a command, beside grep and ripgrep on the same files."""
 
 import itertools
 import json
@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 
+import prepare
 import servers
 from bench import Bench, Figure
 from servers import Request
@@ -65,3 +66,24 @@ def beside_grep(bench: Bench) -> Iterator[Figure]:
         yield compare("a common word", words[20])
         yield compare("a rare word", words[-1])
         yield compare("an absent word", "heliotrope")
+
+
+def beside_ripgrep(bench: Bench) -> Iterator[Figure]:
+    """Both are whole processes, use every core, and print the first hit of each file."""
+    prepare.install_packages(["ripgrep"])
+    notes, words = made_up_notes()
+    folder = str(bench.folder("notes", notes))
+
+    def compare(name: str, word: str) -> Figure:
+        def seconds(*command: str) -> float:
+            return seconds_of(lambda: subprocess.check_output(command))
+
+        pair = bench.pair(
+            lambda: seconds(str(bench.binary), "find", word, "--nodes", folder),
+            lambda: seconds("rg", "--ignore-case", "--line-number", "--max-count=1", word, folder),
+        )
+        title = f"`moonfence find` of {name} among {NOTES:,} notes, to ripgrep"
+        return Figure(title, pair.ratio, pair.times(), at_most=2)
+
+    yield compare("a common word", words[20])
+    yield compare("a rare word", words[3000])
