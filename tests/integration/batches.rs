@@ -168,6 +168,8 @@ fn mixed_pokes() -> Vec<Value> {
         ("stock.rows", json!({"Item": "figs", "Left": 1})),
         ("todo.tasks", json!("dig")),
         ("notes", json!("More.")),
+        ("notes", json!("<div>")),
+        ("notes", json!("<!-- open")),
     ];
     let deletes = [
         "config.beds[0]",

@@ -26,6 +26,19 @@ use crate::value::Value;
 /// The sum of each edit that was an increment.
 pub(super) type Sums = Vec<Option<Value>>;
 
+/// The node after a run of edits that were made with one parse.
+pub(super) type Together = Result<(Node, Sums), TryFewer>;
+
+/// A run of edits can't be made together. This many of its first ones may be.
+pub(super) struct TryFewer(pub usize);
+
+impl TryFewer {
+    /// For when it isn't known which edit is at fault.
+    pub fn half_of(edits: &[&Edit]) -> Self {
+        Self(edits.len() / 2)
+    }
+}
+
 impl Node {
     /// The node after all these edits. `guard` may refuse a new version, given the old. An error
     /// comes with the index of its edit.
@@ -50,7 +63,7 @@ impl Node {
             } else {
                 match node.edit_together(group, &guard, deadline) {
                     Ok(edited) => edited,
-                    Err(fewer) => {
+                    Err(TryFewer(fewer)) => {
                         group_size = fewer;
                         continue;
                     }
@@ -63,13 +76,12 @@ impl Node {
         Ok((node.into_owned(), sums))
     }
 
-    /// Fails with a smaller number of these edits to try.
     fn edit_together(
         &self,
         edits: &[&Edit],
         guard: impl Fn(&Self, &Self) -> Result<(), Error>,
         deadline: Instant,
-    ) -> Result<(Self, Sums), usize> {
+    ) -> Together {
         let (new, sums) = match self.target(edits[0]) {
             Ok(Target::Missing(parent, _)) => self.make_sections(parent, edits, deadline),
             Ok(Target::Whole(_)) => self.delete_sections(edits),
@@ -77,11 +89,11 @@ impl Node {
         }?;
         match self.check_still_works(&new).is_ok() && guard(&new, self).is_ok() {
             true => Ok((new, sums)),
-            false => Err(edits.len() / 2),
+            false => Err(TryFewer::half_of(edits)),
         }
     }
 
-    fn edit_contents(&self, edits: &[&Edit], deadline: Instant) -> Result<(Self, Sums), usize> {
+    fn edit_contents(&self, edits: &[&Edit], deadline: Instant) -> Together {
         let mut pending = PendingEdits {
             node: self,
             values: HashMap::new(),
@@ -93,9 +105,9 @@ impl Node {
         let mut sums = Sums::new();
         for edit in edits {
             let sum = (Instant::now() < deadline).then(|| pending.add(edit));
-            sums.push(sum.flatten().ok_or(sums.len())?);
+            sums.push(sum.flatten().ok_or(TryFewer(sums.len()))?);
         }
-        Ok((pending.finish().ok_or(edits.len() / 2)?, sums))
+        Ok((pending.finish().ok_or(TryFewer::half_of(edits))?, sums))
     }
 }
 
@@ -198,7 +210,7 @@ impl<'a> PendingEdits<'a> {
         fits.then_some(outcome.sum)
     }
 
-    /// Only prose without fences, HTML or comments, any of which could reach past its section.
+    /// Only prose without fences or comments, whose meaning depends on the rest of the node.
     fn add_to_prose(&mut self, prose: Prose, edit: &Edit) -> Option<()> {
         let (index, prose) = match prose {
             Prose::Section(index @ 1..) => (index, Prose::Section(1)),
@@ -222,8 +234,7 @@ impl<'a> PendingEdits<'a> {
                 ))
             }
         };
-        let is_plain =
-            |it: &Node| it.fences.is_empty() && !it.text.contains("%%") && !it.text.contains('<');
+        let is_plain = |it: &Node| it.fences.is_empty() && !it.text.contains("%%");
         let new = is_plain(old).then(|| old.edit_prose(prose, edit).ok())??;
         (is_plain(&new) && new.has_headings_of(old)).then(|| *old = new)
     }

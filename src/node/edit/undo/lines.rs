@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::diff;
+use crate::formats::lines::{count_lines, line_start, next_line};
 use crate::formats::splice::{Splice, common_ends};
 
 /// A longer line counts as several, so that changing a part of it doesn't store the whole.
@@ -13,6 +14,9 @@ const LONGEST_LINE: usize = 2000;
 
 /// The bytes that are stored of a line that is only context.
 const LONGEST_CONTEXT: usize = 240;
+
+/// How many lines on either side of the differences are compared, which is more than a diff shows.
+const MARGIN: usize = 8;
 
 /// A run of changed lines. Offsets count in a text that has one line end more than the node's.
 #[derive(Serialize, Deserialize)]
@@ -28,12 +32,21 @@ pub(super) struct Hunk {
 
 /// Pieces that make up two versions of a text: their lines, with their ends. A long line is split
 /// at its commas and full stops, from just before the first difference to just after the last.
+///
+/// The lines far before the differences are one piece, and so are those far after. Empty pieces
+/// follow the first, so that the others keep their line numbers.
 pub(super) fn lines_of<'t>(old: &'t str, new: &'t str) -> [Vec<&'t str>; 2] {
     let (head, tail) = common_ends(old, new);
     [old, new].map(|text| {
         let near = head.saturating_sub(LONGEST_CONTEXT)..text.len() - tail + LONGEST_CONTEXT;
-        let (mut lines, mut start) = (Vec::new(), 0);
-        for line in text.split_inclusive('\n') {
+        let (mut start, mut rest) = (line_start(text, head), text.len() - tail);
+        for _ in 0..MARGIN {
+            start = line_start(text, start.saturating_sub(1));
+            rest = next_line(text, rest);
+        }
+        let mut lines = Vec::from_iter((start > 0).then(|| &text[..start]));
+        lines.resize(count_lines(&text.as_bytes()[..start]), "");
+        for line in text[start..rest].split_inclusive('\n') {
             let end = start + line.len();
             if line.len() > LONGEST_LINE {
                 for at in start.max(near.start)..near.end.min(end - 1) {
@@ -46,6 +59,7 @@ pub(super) fn lines_of<'t>(old: &'t str, new: &'t str) -> [Vec<&'t str>; 2] {
             lines.push(&text[start..end]);
             start = end;
         }
+        lines.extend((rest < text.len()).then(|| &text[rest..]));
         lines
     })
 }
