@@ -1,4 +1,4 @@
-//! Opens an image or a PDF of the nodes folder, and no other file.
+//! Finds and opens an image or a PDF of the nodes folder, and no other file.
 
 use std::fs::File;
 
@@ -6,6 +6,19 @@ use super::{Store, disk};
 use crate::node::attachment_type;
 
 impl Store {
+    /// The file that a node's link to `path` leads to: that one, or else one with the name that was
+    /// written, found as a `[[link]]` is. It blocks.
+    pub fn attachment_meant_by(&self, from: &str, path: &str) -> Option<String> {
+        let targets = self.attachment_targets();
+        let folder = &from[..from.rfind('/').map_or(0, |at| at + 1)];
+        let by_name = || targets.resolve(from, path.strip_prefix(folder).unwrap_or(path));
+        // The index leaves out what is reached through a linked folder.
+        match targets.resolve("", path) == Some(path) || self.open_attachment(path).is_some() {
+            true => Some(path.to_owned()),
+            false => by_name().map(str::to_owned),
+        }
+    }
+
     /// `None` for a hidden file, and for a link to one, to another kind of file or out of the folder.
     pub fn open_attachment(&self, path: &str) -> Option<File> {
         let Self::Folder(folder) = self else {

@@ -9,7 +9,7 @@ use ring::digest::{SHA256, digest};
 use super::cache;
 use crate::error::{ErrorKind, Result};
 use crate::formats::hex;
-use crate::node::{Links, Node, Task};
+use crate::node::{Anchors, Links, Node, Task};
 
 /// The cache bounds the memory of nodes with more bytes than this.
 const LARGE_NODE: usize = 256 * 1024;
@@ -25,6 +25,7 @@ pub(crate) struct NodeRef(Arc<Arc<Version>>);
 struct Version {
     node: Node,
     etag: OnceLock<String>,
+    anchors: OnceLock<Box<Anchors>>,
     links: OnceLock<Links>,
     tasks: OnceLock<Vec<Task>>,
     template: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -35,6 +36,7 @@ impl NodeRef {
         Self(Arc::new(Arc::new(Version {
             node,
             etag: OnceLock::new(),
+            anchors: OnceLock::new(),
             links: OnceLock::new(),
             tasks: OnceLock::new(),
             template: OnceLock::new(),
@@ -44,6 +46,11 @@ impl NodeRef {
     /// A place for the compiled template, which so lasts just as long as this version.
     pub fn compiled_template(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
         &self.0.template
+    }
+
+    /// The places that links into this version lead to, found once.
+    pub fn kept_anchors(&self) -> &Anchors {
+        self.0.anchors.get_or_init(|| Box::new(Anchors::of(self)))
     }
 
     /// [`Node::links`], found once for this version.

@@ -1,6 +1,7 @@
 //! A node's text as sections, fences and byte spans. Nothing here reads or writes a file.
 
 mod address;
+mod anchors;
 mod attachments;
 mod blocking;
 mod blocks;
@@ -41,6 +42,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use address::{Address, Path, check_slug, split_address, split_target};
+pub(crate) use anchors::{Anchors, HeadingIds, heading_id, marked_blocks};
 pub(crate) use attachments::attachment_type;
 pub(crate) use blocking::lock_if_large;
 pub(crate) use data::Template;
@@ -59,8 +61,8 @@ pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
 pub(crate) use references::{Direction, Reference, Style};
 pub(crate) use relink::{Renaming, Spellings, lines_quoting};
-pub(crate) use spelling::lower_case;
-pub(crate) use tags::split_tags;
+pub(crate) use spelling::{lower_case, split_id};
+pub(crate) use tags::{split_tags, tag_at};
 pub(crate) use targets::{ENDINGS, LinkTargets, is_conflict_copy, name_key, relative_to, stem_of};
 
 use crate::error::Result;

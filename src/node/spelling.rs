@@ -38,7 +38,7 @@ pub(super) fn word_signs(name: &str) -> impl Iterator<Item = char> {
 }
 
 /// Splits `Getting started {#setup}` into its words and its id. Classes may stand beside the id.
-pub(super) fn split_id(heading: &str) -> Option<(&str, &str)> {
+pub(crate) fn split_id(heading: &str) -> Option<(&str, &str)> {
     let (words, attributes) = heading.trim_end().strip_suffix('}')?.rsplit_once('{')?;
     let mut attributes = attributes.trim_start_matches(':').split_whitespace();
     let id = attributes.find_map(|it| it.strip_prefix('#'))?;

@@ -35,7 +35,7 @@ pub(crate) fn split_tags(written: &Value) -> Vec<String> {
 }
 
 /// The tag that a `#` starts. One inside a word or a URL starts none, and `#12` is a number.
-fn tag_at(text: &str, hash: usize) -> Option<&str> {
+pub(crate) fn tag_at(text: &str, hash: usize) -> Option<&str> {
     let before = text[..hash].chars().next_back();
     let starts_word = before.is_none_or(|c| c.is_whitespace() || "*~|>".contains(c));
     let is_punctuation = |c: char| {

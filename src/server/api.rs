@@ -40,7 +40,7 @@ query! {
     pub(super) struct FindQuery {
         q: Vec<String> = string().about("Words that must all occur"),
         tag: Vec<String> = list(string()),
-        r#where: Vec<String> = list(string()).about("key=value or key!=value"),
+        r#where: Vec<String> = list(string()).about("key=value, or the same with !=, <, <=, > or >="),
         limit: Option<String> = integer().with("minimum", 1).with("default", 50),
     }
 }

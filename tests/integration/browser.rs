@@ -3,6 +3,7 @@
 mod editor;
 mod forms;
 mod truth;
+mod vault;
 
 use crate::rig::*;
 

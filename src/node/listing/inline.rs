@@ -93,7 +93,7 @@ impl Node {
 }
 
 /// What a reader sees of some inline markdown: `Mill` for `**Mill**` or `[Mill](url)`.
-pub(super) fn plain_words(markdown: &str) -> String {
+pub(in crate::node) fn plain_words(markdown: &str) -> String {
     // After a word, the text opens no block.
     const LEAD: &str = "x ";
     let (line, mut words) = ([LEAD, markdown].concat(), String::new());

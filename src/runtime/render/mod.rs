@@ -2,6 +2,7 @@
 
 pub(super) mod annotations;
 mod button;
+mod embed;
 pub(super) mod figure;
 pub(super) mod memory;
 pub(super) mod page;
@@ -60,6 +61,7 @@ impl View {
         let reader = Reader::new(&node, &expansion, scope);
         match reader.render_section(None, self).await {
             Ok(page) if self.is_for_browser => {
+                let page = page.with_footnotes_at_end();
                 Ok((page.holding(expansion.memory.take())).with_logs(request.take_logs()))
             }
             Ok(page) => Ok(page.with_logs(request.take_logs())),
@@ -250,11 +252,22 @@ impl<'a> Renderer<'a> {
             without_metadata: true,
             ..self.view
         };
-        let page = included.seeing(None).render_section(section, view).await?;
-        Ok(match self.is_annotated() {
-            true => page.between(Annotation::Include(slug.to_owned()), Annotation::IncludeEnd),
-            false => page,
-        })
+        let included = included.seeing(None);
+        let page = included.render_section(section, view).await?;
+        if !self.is_annotated() {
+            return Ok(page);
+        }
+        let of_node =
+            |page: Page| page.between(Annotation::Include(slug.to_owned()), Annotation::IncludeEnd);
+        let mut page = of_node(page);
+        if let Some(span) = section.and_then(|name| node.section_span(name).ok())
+            && node.text()[span.clone()].contains("[^")
+        {
+            for span in node.kept_anchors().footnotes_outside(&span) {
+                page.add_footnote(of_node(included.render_span(span, view).await?));
+            }
+        }
+        Ok(page)
     }
 
     fn is_annotated(self) -> bool {

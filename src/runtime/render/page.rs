@@ -14,6 +14,8 @@ pub struct Page {
     logs: Vec<String>,
     /// In the order of their offsets.
     annotations: Vec<(usize, Annotation)>,
+    /// The definitions that included sections need, which have no place in the text yet.
+    footnotes: Vec<Self>,
     /// Whether a block has just ended, so that a blank line must come before more text.
     after_block: bool,
     /// Whether it opens with a block, which needs a blank line before it where it is included.
@@ -61,6 +63,21 @@ impl Page {
     pub(super) fn between(mut self, start: Annotation, end: Annotation) -> Self {
         self.annotations.insert(0, (0, start));
         self.annotations.push((self.text.len(), end));
+        self
+    }
+
+    pub(super) fn add_footnote(&mut self, definition: Self) {
+        self.footnotes.push(definition);
+    }
+
+    pub(super) fn with_footnotes_at_end(mut self) -> Self {
+        // A definition may include a section that brings footnotes of its own.
+        while !self.footnotes.is_empty() {
+            for definition in std::mem::take(&mut self.footnotes) {
+                self.push_text("\n\n");
+                self.push_page(definition);
+            }
+        }
         self
     }
 
@@ -128,6 +145,7 @@ impl Page {
             self.after_block |= included.after_block;
         }
         self.errors.extend(included.errors);
+        self.footnotes.extend(included.footnotes);
         if !included.annotations.is_empty() {
             let trimmed = included.text.len() - included.text.trim_start_matches('\n').len();
             self.adopt(included.annotations, text, trimmed);

@@ -36,9 +36,12 @@ impl Audience {
 /// The files that a page opens to this reader, who may not peek at them. A page opens those that
 /// it links to if it is public, a `call_page`, or one that any key may `view`.
 pub(super) fn files_opened_by(slug: &str, rights: &Rights, runtime: &Runtime) -> HashSet<String> {
-    match Audience::of(rights, slug, runtime).and_then(|_| runtime.store().find(slug).ok()?) {
+    let store = runtime.store();
+    let linked = match Audience::of(rights, slug, runtime).and_then(|_| store.find(slug).ok()?) {
         Some(node) if runtime.policy().is_viewed(node.slug()) => node.linked_attachments(),
         Some(node) => node.open_attachments(),
         None => HashSet::new(),
-    }
+    };
+    let meant = |path: String| store.attachment_meant_by(slug, &path).unwrap_or(path);
+    linked.into_iter().map(meant).collect()
 }

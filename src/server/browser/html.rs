@@ -1,6 +1,6 @@
 //! The frame around every page, and the escaping of all that goes into it.
 
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -16,7 +16,12 @@ use crate::server::response::{self, Response, with_header};
 use crate::server::{base_path, names};
 
 const HTML: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
-const STYLE: &str = concat!(include_str!("style.css"), include_str!("chart/style.css"));
+const STYLE: &str = concat!(
+    include_str!("style.css"),
+    include_str!("markdown/style.css"),
+    include_str!("tree.css"),
+    include_str!("chart/style.css")
+);
 const SCRIPT: &str = concat!(
     include_str!("script/page.js"),
     include_str!("script/live.js"),
@@ -45,13 +50,21 @@ pub(super) struct Text<'a>(pub &'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|letter| match letter {
-            '&' => out.write_str("&amp;"),
-            '<' => out.write_str("&lt;"),
-            '>' => out.write_str("&gt;"),
-            '"' => out.write_str("&quot;"),
-            _ => out.write_char(letter),
-        })
+        let mut rest = self.0;
+        while let Some(at) = rest
+            .bytes()
+            .position(|it| matches!(it, b'&' | b'<' | b'>' | b'"'))
+        {
+            out.write_str(&rest[..at])?;
+            out.write_str(match rest.as_bytes()[at] {
+                b'&' => "&amp;",
+                b'<' => "&lt;",
+                b'>' => "&gt;",
+                _ => "&quot;",
+            })?;
+            rest = &rest[at + 1..];
+        }
+        out.write_str(rest)
     }
 }
 

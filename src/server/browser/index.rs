@@ -1,11 +1,11 @@
-//! The list of nodes, with their schedules and a search.
+//! The index: the nodes, their schedules and a search.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::audience::Audience;
 use super::html::{self, Document, Text};
-use super::outcome;
+use super::{search, tree};
 use crate::error::Result;
 use crate::rights::{Right, Rights};
 use crate::runtime::{Runtime, ScheduleStatus};
@@ -23,7 +23,7 @@ const REFRESH: Duration = Duration::from_secs(10);
 impl Server {
     pub(in crate::server) async fn index(&self, request: &Request<'_>) -> Result<Response> {
         let query = request.lenient_query();
-        let words = query.get("q").and_then(Value::as_str).unwrap_or_default();
+        let words = &search::typed(&query);
         self.runtime.catalogue().fill_index().await?;
         let rights = request.rights;
         let mut statuses = self.runtime.runs().schedule_statuses().await;
@@ -31,7 +31,10 @@ impl Server {
         let (schedules, found) = match words.trim() {
             "" => (schedules(&statuses), String::new()),
             _ if !rights.may_some(Right::Peek) => Default::default(),
-            _ => (String::new(), self.search(words.into(), rights).await),
+            _ => (
+                String::new(),
+                self.search(words, query.get("limit"), rights).await,
+            ),
         };
         let reader = rights.clone();
         let list = move |runtime: &Runtime| openable(runtime, &reader);
@@ -46,53 +49,23 @@ impl Server {
             true => format!(r#" · <a href="{base}/metrics">Metrics</a>"#),
             false => String::new(),
         };
-        let all_cards = move |_: &_| entries.iter().map(|entry| card(entry)).collect::<String>();
+        let tree = move |_: &_| tree::to_html(&entries);
         let main = format!(
             r#"<section class="index">
 <h1>Nodes</h1>{new}
 <input id="filter" type="search" value="{words}" data-keep placeholder="Search" aria-label="Search the nodes">
-{schedules}<ul id="cards" class="cards">{cards}</ul>{found}{note}
+{schedules}{tree}{found}{note}
 <p class="quiet"><a href="{base}/openapi.json">OpenAPI</a>{metrics}</p>
 </section>"#,
             new = self.new_node_form(rights),
             words = Text(words),
-            cards = self.runtime.off_thread(all_cards).await,
+            tree = self.runtime.off_thread(tree).await,
         );
         let document = Document {
             refresh: (!statuses.is_empty()).then_some(REFRESH),
             ..Document::new("moonfence", Audience::Owner, rights, main)
         };
         Ok(document.into_response())
-    }
-
-    /// The nodes that have all the words in their text. The script filters the cards by name.
-    async fn search(&self, words: Value, rights: &Rights) -> String {
-        let found = self
-            .runtime
-            .catalogue()
-            .find_reply(vec![("q".into(), words)], rights)
-            .await;
-        let hits = match found {
-            Ok(reply) if !reply.items("matches").is_empty() => {
-                let (hits, total) = (
-                    reply.items("matches"),
-                    reply.get("total").and_then(Value::as_int),
-                );
-                let more = total
-                    .filter(|total| *total > hits.len() as i64)
-                    .map(|total| {
-                        format!(
-                            r#"<p class="quiet">The first {} of {total} matches.</p>"#,
-                            hits.len()
-                        )
-                    });
-                let hits: String = hits.iter().map(hit).collect();
-                format!("<ul>{hits}</ul>{}", more.unwrap_or_default())
-            }
-            Ok(_) => r#"<p class="quiet">No node has all of these words.</p>"#.to_owned(),
-            Err(error) => outcome::problem(&error),
-        };
-        format!(r#"<section id="found"><h2 class="working">In their text</h2>{hits}</section>"#)
     }
 }
 
@@ -105,17 +78,6 @@ fn openable(runtime: &Runtime, rights: &Rights) -> Vec<Arc<Map>> {
         slug.is_some_and(|slug| Audience::of(rights, slug, runtime).is_some())
     };
     known.filter(may_open).collect()
-}
-
-fn hit(hit: &Value) -> String {
-    let field = |name| hit.get(name).map(Value::to_text).unwrap_or_default();
-    format!(
-        r#"<li><a href="{path}">{slug}</a> <small class="quiet">line {line}</small><br>{text}</li>"#,
-        path = html::view_path(&field("slug")),
-        slug = Text(&field("slug")),
-        line = field("line"),
-        text = Text(&field("text")),
-    )
 }
 
 /// Those that are failing come first.
@@ -148,21 +110,6 @@ fn schedules(statuses: &[ScheduleStatus]) -> String {
             r#"<section id="schedules"><h2 class="working">Schedules</h2><ul class="panel">{rows}</ul><h2 class="working">All</h2></section>"#
         ),
     }
-}
-
-fn card(entry: &Map) -> String {
-    let slug = entry.get("slug").map(Value::to_text).unwrap_or_default();
-    let problem = entry.get("error").and_then(|error| error.get("message"));
-    // A heading that needs working out would show as its source.
-    let title = entry.get("title").filter(|it| !it.to_text().contains("${"));
-    let summary = problem.or(entry.get("description")).or(title);
-    format!(
-        r#"<li><a href="{path}"><strong>{slug}</strong> <span class="quiet">{summary}</span> <span class="badges">{badges}</span></a></li>"#,
-        path = html::view_path(&slug),
-        slug = Text(&slug),
-        summary = Text(summary.and_then(Value::as_str).unwrap_or_default()),
-        badges = html::badges(labels(entry)),
-    )
 }
 
 /// What a listing's entry says of a node, in a word or two each.

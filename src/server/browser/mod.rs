@@ -12,11 +12,14 @@ mod history;
 mod html;
 mod index;
 mod markdown;
+mod marks;
 mod outcome;
 mod runs;
+mod search;
 mod sign_in;
 mod surroundings;
 mod tick;
+mod tree;
 mod version;
 mod view;
 

@@ -118,7 +118,7 @@ async fn result(runtime: &Runtime, slug: &str, rights: &Rights, outcome: Result<
     let rights = rights.clone();
     let convert = move |runtime: &Runtime| {
         let presented = match Page::of_reply(&reply, runtime) {
-            Ok(page) => markdown::to_html(&page, &slug, audience, &rights, runtime),
+            Ok(page) => markdown::Conversion::new(&slug, audience, &rights, runtime).to_html(&page),
             Err(error) => problem(&error),
         };
         let logs = printed(reply.logs());

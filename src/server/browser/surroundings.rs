@@ -5,39 +5,32 @@ use super::index;
 use crate::folder::NodeRef;
 use crate::node::Node;
 use crate::rights::{Right, Rights};
-use crate::server::Server;
+use crate::runtime::Runtime;
 use crate::value::{Map, Value};
 
-impl Server {
-    /// The slots, calls and includes of a node, and the nodes that point to it.
-    pub(super) async fn neighbours(&self, node: &NodeRef, rights: &Rights) -> String {
-        // If the folder can't be read in time, the page is still worth showing.
-        let backlinks = self
-            .runtime
-            .catalogue()
-            .backlinks(node.slug(), self.runtime.limits().deadline());
-        let (links, backlinks) = (node.kept_links(), backlinks.await.unwrap_or_default());
-        let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
-            .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())))
-            .filter(|(_, slug)| rights.may(Right::Peek, slug));
-        let (mut rows, mut heading) = (String::new(), "");
-        for (kind, slug) in edges {
-            if std::mem::replace(&mut heading, kind) != kind {
-                rows += &format!("<dt>{kind}</dt>");
-            }
-            let class = if self.runtime.store().exists(slug) {
-                ""
-            } else {
-                "missing"
-            };
-            let (path, slug) = (html::view_path(slug), Text(slug));
-            rows += &format!(r#"<dd><a class="{class}" href="{path}">{slug}</a></dd>"#);
+/// The slots, calls and includes of a node, and the nodes that point to it. It blocks.
+pub(super) fn neighbours(runtime: &Runtime, node: &NodeRef, rights: &Rights) -> String {
+    let store = runtime.store();
+    // If the folder can't be read in time, the page is still worth showing.
+    let backlinks = store.backlinks(node.slug(), runtime.limits().deadline());
+    let (links, backlinks) = (node.kept_links(), backlinks.unwrap_or_default());
+    let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
+        .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())))
+        .filter(|(_, slug)| rights.may(Right::Peek, slug));
+    let (mut rows, mut heading) = (String::new(), "");
+    for (kind, slug) in edges {
+        if std::mem::replace(&mut heading, kind) != kind {
+            rows += &format!("<dt>{kind}</dt>");
         }
-        if rows.is_empty() {
-            return rows;
-        }
-        format!(r#"<nav class="panel" aria-label="Related nodes"><dl>{rows}</dl></nav>"#)
+        let is_there = kind == "backlinks" || store.exists(slug);
+        let class = if is_there { "" } else { "missing" };
+        let (path, slug) = (html::view_path(slug), Text(slug));
+        rows += &format!(r#"<dd><a class="{class}" href="{path}">{slug}</a></dd>"#);
     }
+    if rows.is_empty() {
+        return rows;
+    }
+    format!(r#"<nav class="panel" aria-label="Related nodes"><dl>{rows}</dl></nav>"#)
 }
 
 pub(super) fn badges(node: &Node, entry: &Map) -> String {

@@ -6,18 +6,23 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::audience::Audience;
+use crate::node::{Node, stem_of};
+use crate::rights::Rights;
 use crate::runtime::{Dependency, Runtime};
 
 /// It is random, so that a hash tells a stranger nothing of the text, and a restart changes it.
 static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
+const EMBED: &str = "![[";
+
 pub(super) fn digest(of: impl Hash) -> String {
     format!("{:x}", KEY.hash_one(of))
 }
 
-/// Changes with the node's file, with those of all the nodes and modules that it depends on, and
-/// with each scheduled run of those nodes, since a page shows that run's data.
-pub(super) async fn of_page(runtime: &Runtime, slug: &str) -> String {
+/// Changes with the node's file, with those of all the nodes and modules that it depends on or embeds,
+/// and with each scheduled run of those nodes, since a page shows that run's data.
+pub(super) async fn of_page(runtime: &Runtime, slug: &str, rights: &Rights) -> String {
     let store = runtime.store();
     let mut hasher = KEY.build_hasher();
     let (mut seen, mut unread) = (HashSet::new(), vec![Dependency::Node(slug.to_owned())]);
@@ -35,6 +40,11 @@ pub(super) async fn of_page(runtime: &Runtime, slug: &str) -> String {
                 let mut code = node.fences().iter().filter(|fence| fence.runnable);
                 reads_whole_folder |= code.any(|fence| queries_graph(&fence.body));
                 unread.extend(Dependency::of_node(&node));
+                if memchr::memmem::find(node.text().as_bytes(), EMBED.as_bytes()).is_some() {
+                    let rights = rights.clone();
+                    let etags = move |runtime: &Runtime| etags_of_embeds(runtime, &node, &rights);
+                    runtime.off_thread(etags).await.hash(&mut hasher);
+                }
             }
             Dependency::Module(name) => {
                 let Ok(module) = store.module(name) else {
@@ -52,6 +62,18 @@ pub(super) async fn of_page(runtime: &Runtime, slug: &str) -> String {
         generation.await.hash(&mut hasher);
     }
     format!("{:x}", hasher.finish())
+}
+
+/// Of those that the reader may open. One that is only named in a code sample does no harm here.
+fn etags_of_embeds(runtime: &Runtime, node: &Node, rights: &Rights) -> Vec<String> {
+    let targets = runtime.store().node_targets();
+    let etag = |rest: &str| {
+        let name = rest.split([']', '|', '#', '\\', '\n']).next()?.trim();
+        let slug = targets.resolve(node.slug(), stem_of(name).unwrap_or(name))?;
+        Audience::of(rights, slug, runtime)?;
+        Some(runtime.store().find(slug).ok()??.etag().to_owned())
+    };
+    node.text().split(EMBED).skip(1).filter_map(etag).collect()
 }
 
 fn queries_graph(code: &str) -> bool {

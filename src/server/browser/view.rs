@@ -7,11 +7,12 @@ use hyper::{Method, StatusCode};
 
 use super::audience::Audience;
 use super::html::{self, Document, Text};
-use super::{editor, faults, form, index, markdown, outcome, surroundings, version};
+use super::markdown::Conversion;
+use super::{editor, faults, form, index, marks, outcome, search, surroundings, version};
 use crate::error::{ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
 use crate::rights::{Right, Rights};
-use crate::runtime::{Call, Intent, Shape, View};
+use crate::runtime::{Call, Intent, Runtime, Shape, View};
 use crate::server::Server;
 use crate::server::access::AccessHeaders;
 use crate::server::catalogue::hide_undeclared_defaults;
@@ -49,7 +50,7 @@ impl Server {
             self.runtime.store().node(slug)?;
             return Ok(html::respond(String::new()));
         }
-        let version = version::of_page(&self.runtime, slug).await;
+        let version = version::of_page(&self.runtime, slug, request.rights).await;
         if request
             .header(VERSION)
             .is_some_and(|shown| shown == version)
@@ -95,10 +96,12 @@ impl Server {
     ) -> Result<Response> {
         let slug = request.slug;
         // Others' queries are ignored, not refused: sites add their own to links that people share.
-        let given = match audience {
+        let mut given = match audience {
             Audience::Owner => request.query()?,
             _ => Vec::new(),
         };
+        let searched = given.extract_if(.., |(key, _)| key == search::FIND).last();
+        let marked = searched.map_or(Vec::new(), |(_, words)| marks::words_of(&words));
         let view = View {
             is_public: audience != Audience::Owner,
             ..View::PUBLIC
@@ -109,16 +112,18 @@ impl Server {
         let (page, node) = (page?, self.runtime.store().node(slug)?);
         let has_script = audience != Audience::Public || page.has_chart();
         let logs = outcome::printed(page.logs());
-        // A page may be many megabytes, so it is converted where it holds up no request.
-        let (from, rights) = (slug.to_owned(), request.rights.clone());
-        let convert = move |runtime: &_| {
-            (
-                markdown::to_html(&page, &from, audience, &rights, runtime),
-                page,
-            )
+        // A page may be many megabytes, and its links need the index, so both are worked out where
+        // they hold up no request.
+        let (own, rights) = (node.clone(), request.rights.clone());
+        let convert = move |runtime: &Runtime| {
+            let conversion = Conversion::new(own.slug(), audience, &rights, runtime);
+            let body = conversion.marking(&marked).to_html(&page);
+            let related = (audience == Audience::Owner)
+                .then(|| surroundings::neighbours(runtime, &own, &rights));
+            (body, related.unwrap_or_default(), page)
         };
         // The page holds its share of the memory budget until the reply is made.
-        let (body, page) = self.runtime.off_thread(convert).await;
+        let (body, related, page) = self.runtime.off_thread(convert).await;
 
         let main = if audience == Audience::Public {
             format!("<article>{body}</article>")
@@ -141,14 +146,13 @@ impl Server {
                     badges = surroundings::badges(&node, &entry),
                     edit = self.edit_link(slug, request.rights),
                     activity = self.activity(slug, request.rights).await.1,
-                    related = self.neighbours(&node, request.rights).await,
                 ),
                 _ => format!(
                     r#"<div id="top">{title}{faults}</div>{form}<article id="page">{body}</article>"#
                 ),
             }
         };
-        let version = version::of_page(&self.runtime, slug).await;
+        let version = version::of_page(&self.runtime, slug, request.rights).await;
         let refresh = (node.metadata().ok()).and_then(|it| it.refresh.get().ok()?.copied());
         let retry = (has_script && !page.errors().is_empty()).then_some(RETRY_AFTER);
         let document = Document {

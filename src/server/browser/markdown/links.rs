@@ -1,14 +1,15 @@
-//! Where a page's links and images lead.
+//! Where a page's links and images lead, for one reader.
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use pulldown_cmark::LinkType;
 
-use super::anchor;
-use crate::node::{LinkTargets, attachment_type, local_path, stem_of};
+use crate::node::{
+    LinkTargets, Style, attachment_type, heading_id, local_path, relative_to, stem_of,
+};
 use crate::rights::{Right, Rights};
 use crate::runtime::Runtime;
 use crate::server::browser::audience::{Audience, files_opened_by};
@@ -17,125 +18,234 @@ use crate::server::{base_path, names};
 
 const SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
+pub(super) enum Destination {
+    /// A page that the reader may open. `fragment` is as it was written, without its `#`.
+    Node {
+        slug: String,
+        fragment: String,
+        url: String,
+    },
+    /// A picture in the nodes folder, by its URL.
+    Image(String),
+    Url(String),
+    /// A tag's search.
+    Tag(String),
+    /// The URL of a page that isn't there yet.
+    MissingNode(String),
+    /// A file that isn't there, or isn't served.
+    MissingFile,
+    /// The reader may not go there, so the link stays text.
+    Closed,
+}
+
+impl Destination {
+    pub fn opening_tag(&self) -> Option<String> {
+        let (url, class) = match self {
+            Self::Node { url, .. } | Self::Image(url) | Self::Url(url) => (url, ""),
+            Self::Tag(url) => (url, r#" class="tag""#),
+            Self::MissingNode(url) => (url, r#" class="missing""#),
+            Self::MissingFile => {
+                let tag = r#"<a class="missing" title="This file is missing, or isn't served">"#;
+                return Some(tag.to_owned());
+            }
+            Self::Closed => return None,
+        };
+        Some(format!(r#"<a href="{}"{class}>"#, Text(url)))
+    }
+}
+
 /// In each method, `from` is the node that the link is written in.
 pub(super) struct Links<'a> {
-    audience: Audience,
+    is_in_embed: bool,
     rights: &'a Rights,
     runtime: &'a Runtime,
     nodes: OnceCell<Arc<LinkTargets>>,
-    files: OnceCell<Arc<LinkTargets>>,
     /// The files that each node opens to a reader who may not peek at them.
     opened: HashMap<&'a str, HashSet<String>>,
 }
 
 impl<'a> Links<'a> {
-    pub fn new(audience: Audience, rights: &'a Rights, runtime: &'a Runtime) -> Self {
+    pub fn new(is_in_embed: bool, rights: &'a Rights, runtime: &'a Runtime) -> Self {
         Self {
-            audience,
+            is_in_embed,
             rights,
             runtime,
             nodes: OnceCell::new(),
-            files: OnceCell::new(),
             opened: HashMap::new(),
         }
     }
 
-    /// The URL of an image in the nodes folder that the reader may have.
-    pub fn image(&mut self, from: &'a str, kind: LinkType, url: &str) -> Option<String> {
-        let path = self.file_meant_by(from, kind, url)?;
-        attachment_type(&path).filter(|it| it.starts_with("image/"))?;
-        self.url_of_file(from, &path)
-    }
-
-    /// The opening tag; `None` for a link that is to stay text.
-    pub fn open(&mut self, from: &'a str, kind: LinkType, url: &str) -> Option<String> {
-        let (path, fragment) = url.split_once('#').unwrap_or((url, ""));
-        let section = percent_decode_str(fragment).decode_utf8_lossy();
-        let scheme = url.split_once(':').map(|(scheme, _)| scheme);
-        let scheme = scheme.filter(|it| !it.contains(['/', '?', '#']));
-        if let Some(file) = self.file_meant_by(from, kind, url) {
-            let (file, place) = (self.url_of_file(from, &file)?, Text(&url[path.len()..]));
-            return Some(format!(r#"<a href="{file}{place}">"#));
-        }
-        let target = match (kind, scheme) {
-            (LinkType::WikiLink { .. }, _) => {
-                // In a table, the bar before a link's text is written `\|`.
-                let link = path.trim_end_matches('\\').trim();
-                let link = stem_of(link).unwrap_or(link);
-                return self.open_node(self.node_meant_by(from, link), fragment);
-            }
-            (LinkType::Email, _) => format!("mailto:{url}"),
-            (_, Some(scheme)) => {
-                let is_known = SCHEMES.iter().any(|it| it.eq_ignore_ascii_case(scheme));
-                is_known.then(|| url.to_owned())?
-            }
-            _ if path.is_empty() => return self.open_node("", &section),
-            _ if stem_of(path).is_some() && !path.starts_with("//") => {
-                return self.open_node(stem_of(&local_path(from, url)?)?, &section);
-            }
-            _ if path.starts_with(['/', '?']) => base_path::resolve(url),
-            // The browser would count it from the page that includes it.
-            _ => match from.rsplit_once('/') {
-                Some((folder, _)) => format!("{}/{url}", view_path(folder)),
-                None => base_path::public(format_args!("/view/{url}")),
-            },
-        };
-        Some(format!(r#"<a href="{}">"#, Text(&target)))
-    }
-
-    /// The index is asked only for a link that is no slug.
-    fn node_meant_by<'s>(&'s self, from: &str, link: &'s str) -> &'s str {
-        if link.is_empty() || self.runtime.store().exists(link) {
-            return link;
-        }
-        let nodes = (self.nodes).get_or_init(|| self.runtime.store().node_targets());
-        nodes.resolve(from, link).unwrap_or(link)
-    }
-
-    /// The path of an image or a PDF. For the owner, `![[plan.png]]` finds one in any folder.
-    fn file_meant_by(&self, from: &str, kind: LinkType, url: &str) -> Option<String> {
-        let url = url.trim_end_matches('\\');
-        let path = local_path(from, url).filter(|path| attachment_type(path).is_some())?;
+    pub fn resolve(&mut self, from: &'a str, kind: LinkType, url: &str) -> Destination {
         match kind {
-            LinkType::Email => None,
-            LinkType::WikiLink { .. } if self.runtime.store().exists(url) => None,
-            LinkType::WikiLink { .. } if self.audience == Audience::Owner => {
-                let files = (self.files).get_or_init(|| self.runtime.store().attachment_targets());
-                Some(files.resolve(from, url).map_or(path, str::to_owned))
-            }
-            // The server's other paths, such as `/static/`, have images too.
-            _ if url.starts_with('/') && self.runtime.store().open_attachment(&path).is_none() => {
-                None
-            }
-            _ => Some(path),
+            // In a table, the bar before a link's text is written `\|`.
+            LinkType::WikiLink { .. } => self.wiki_link(from, url.trim_end_matches('\\')),
+            LinkType::Email => Destination::Url(format!("mailto:{url}")),
+            _ => self.markdown_link(from, url),
         }
     }
 
-    fn url_of_file(&mut self, from: &'a str, path: &str) -> Option<String> {
+    pub fn tag(&self, name: &str) -> Destination {
+        match self.rights.may_some(Right::Peek) {
+            true => Destination::Tag(format!(
+                "{}/?tag={}",
+                base_path::get(),
+                utf8_percent_encode(name, NON_ALPHANUMERIC)
+            )),
+            false => Destination::Closed,
+        }
+    }
+
+    fn wiki_link(&mut self, from: &'a str, url: &str) -> Destination {
+        let (written, fragment) = url.split_once('#').unwrap_or((url, ""));
+        let written = written.trim();
+        if written.is_empty() {
+            return self.place_on_page(from, fragment);
+        }
+        let name = stem_of(written).unwrap_or(written);
+        if let Some(slug) = self.node_named(from, name) {
+            return self.node(slug, "", fragment);
+        }
+        match relative_to(from, written) {
+            Some(path) if attachment_type(&path).is_some() => self.file(from, &path, fragment),
+            _ => self.missing(name, name.len() == written.len()),
+        }
+    }
+
+    fn markdown_link(&mut self, from: &'a str, url: &str) -> Destination {
+        let (before, fragment) = url.split_once('#').unwrap_or((url, ""));
+        let (written, query) = before.split_at(before.find('?').unwrap_or(before.len()));
+        let decoded = percent_decode_str(fragment).decode_utf8_lossy();
+        let scheme = written.split_once(':').map(|(scheme, _)| scheme);
+        if let Some(scheme) = scheme.filter(|it| !it.contains('/')) {
+            return match SCHEMES.iter().any(|it| it.eq_ignore_ascii_case(scheme)) {
+                true => Destination::Url(url.to_owned()),
+                false => Destination::Closed,
+            };
+        }
+        if before.is_empty() {
+            return self.place_on_page(from, &decoded);
+        }
+        let is_absolute = url.starts_with(['/', '?']);
+        let Some(path) = local_path(from, url) else {
+            return match stem_of(written) {
+                _ if is_absolute => Destination::Url(base_path::resolve(url)),
+                Some(_) => Destination::Closed,
+                // It leaves `/view/`, and the browser would count it from the page that includes it.
+                None => {
+                    let folder = &from[..from.rfind('/').map_or(0, |at| at + 1)];
+                    Destination::Url(view_path(folder) + url)
+                }
+            };
+        };
+        let store = self.runtime.store();
+        match stem_of(&path) {
+            // The server has other paths, such as `/static/`, and they have images too.
+            None if is_absolute && store.open_attachment(&path).is_none() => {
+                Destination::Url(base_path::resolve(url))
+            }
+            None if attachment_type(&path).is_some() => self.file(from, &path, fragment),
+            stem => {
+                let name = stem.unwrap_or(&path);
+                let beside = Some(name).filter(|it| store.exists(it));
+                let by_name = || {
+                    let written = percent_decode_str(written).decode_utf8_lossy();
+                    self.node_targets().follow(from, Style::Path, &written)
+                };
+                match beside.or_else(by_name) {
+                    Some(slug) => self.node(slug, query, &decoded),
+                    None => self.missing(name, stem.is_none()),
+                }
+            }
+        }
+    }
+
+    fn node_targets(&self) -> &LinkTargets {
+        (self.nodes).get_or_init(|| self.runtime.store().node_targets())
+    }
+
+    fn node_named<'s>(&'s self, from: &str, name: &'s str) -> Option<&'s str> {
+        let found = self.node_targets().resolve(from, name);
+        // The index leaves out what is reached through a linked folder.
+        let is_unlisted =
+            found != Some(name) && name.contains('/') && self.runtime.store().exists(name);
+        if is_unlisted { Some(name) } else { found }
+    }
+
+    pub fn node(&self, slug: &str, query: &str, fragment: &str) -> Destination {
+        if Audience::of(self.rights, slug, self.runtime).is_none() {
+            return Destination::Closed;
+        }
+        Destination::Node {
+            url: view_path(slug) + query + &self.place(slug, fragment),
+            slug: slug.to_owned(),
+            fragment: fragment.trim().to_owned(),
+        }
+    }
+
+    /// A link with only a fragment stays on the page. In an embed, it leads to the note's own.
+    fn place_on_page(&self, from: &str, fragment: &str) -> Destination {
+        match self.node(from, "", fragment) {
+            Destination::Node { slug, fragment, .. } if !self.is_in_embed => Destination::Node {
+                url: self.place(from, &fragment),
+                slug,
+                fragment,
+            },
+            Destination::Closed => Destination::Url(format!("#{}", heading_id(fragment))),
+            elsewhere => elsewhere,
+        }
+    }
+
+    /// The `#id` that a fragment means on a node's page. A heading that the node's text lacks may
+    /// come from a result or an include.
+    fn place(&self, slug: &str, fragment: &str) -> String {
+        let fragment = fragment.trim();
+        if fragment.is_empty() {
+            return String::new();
+        }
+        let node = self.runtime.store().find(slug).ok().flatten();
+        match node
+            .as_ref()
+            .and_then(|it| it.kept_anchors().find(fragment))
+        {
+            Some(anchor) => format!("#{}", anchor.id),
+            None => format!("#{}", heading_id(fragment)),
+        }
+    }
+
+    fn missing(&self, name: &str, may_be_file: bool) -> Destination {
+        let is_ending = |it: &str| {
+            it.len() <= 10
+                && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                && it.contains(char::is_alphabetic)
+        };
+        // A reader who may not peek there gets the same for a closed note as for an absent one.
+        match name.rsplit_once('.') {
+            _ if !self.rights.may(Right::Peek, name) => Destination::Closed,
+            Some((_, ending)) if may_be_file && is_ending(ending) => Destination::MissingFile,
+            _ => Destination::MissingNode(view_path(name)),
+        }
+    }
+
+    /// `path` is where the image or PDF would be if it lay beside the note.
+    fn file(&mut self, from: &'a str, path: &str, fragment: &str) -> Destination {
         let (rights, runtime) = (self.rights, self.runtime);
-        if rights.may(Right::Peek, path) {
-            return Some(view_path(path));
+        let found = runtime.store().attachment_meant_by(from, path);
+        let path = found.as_deref().unwrap_or(path);
+        let mut url = view_path(path);
+        if !rights.may(Right::Peek, path) {
+            let opened = self.opened.entry(from);
+            if !(opened.or_insert_with(|| files_opened_by(from, rights, runtime))).contains(path) {
+                return Destination::Closed;
+            }
+            url.extend(["?page=", &names::in_url(from)]);
         }
-        let opened =
-            (self.opened.entry(from)).or_insert_with(|| files_opened_by(from, rights, runtime));
-        (opened.contains(path)).then(|| format!("{}?page={}", view_path(path), names::in_url(from)))
-    }
-
-    /// An empty slug means this page.
-    pub fn open_node(&self, slug: &str, section: &str) -> Option<String> {
-        let place = match anchor(section) {
-            name if name.is_empty() => name,
-            name => format!("#s-{name}"),
-        };
-        if slug.is_empty() {
-            return Some(format!(r#"<a href="{place}">"#));
+        if !fragment.is_empty() {
+            url.extend(["#", fragment]);
         }
-        Audience::of(self.rights, slug, self.runtime)?;
-        let class = if self.runtime.store().exists(slug) {
-            ""
-        } else {
-            r#" class="missing""#
-        };
-        Some(format!(r#"<a href="{}{place}"{class}>"#, view_path(slug)))
+        match found.as_deref().and_then(attachment_type) {
+            Some(media_type) if media_type.starts_with("image/") => Destination::Image(url),
+            Some(_) => Destination::Url(url),
+            None => Destination::MissingFile,
+        }
     }
 }

@@ -1,22 +1,31 @@
 //! Markdown as HTML in which nothing runs, or loads from elsewhere: raw HTML is text.
 
 mod annotations;
+mod callouts;
+mod embeds;
+mod footnotes;
+mod headings;
 mod links;
 mod repairs;
 mod rows;
+mod text;
 
-use std::collections::VecDeque;
+use std::cell::OnceCell;
+use std::collections::{HashSet, VecDeque};
+use std::iter::Peekable;
 use std::ops::Range;
 
 use pulldown_cmark::{
-    CodeBlockKind, CowStr, Event, HeadingLevel, LinkType, OffsetIter, Options, Parser, Tag, TagEnd,
+    Alignment, CodeBlockKind, CowStr, Event, OffsetIter, Options, Parser, Tag, TagEnd,
 };
 
 use super::audience::Audience;
-use super::html::Text;
+use crate::node::HeadingIds;
 use crate::rights::Rights;
 use crate::runtime::{Annotation, Page, Runtime};
-use links::Links;
+use embeds::Allowance;
+use links::{Destination, Links};
+use repairs::Repaired;
 
 const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)
@@ -24,42 +33,91 @@ const EXTENSIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_TASKLISTS)
     .union(Options::ENABLE_WIKILINKS);
 
-/// Sections that may mean something to the runtime.
-const WORKINGS: [&str; 7] = [
-    "config", "fetch", "template", "north", "south", "east", "west",
-];
-
-/// `slug` is the node that the page is of.
-pub(super) fn to_html(
-    page: &Page,
-    slug: &str,
+/// Whose page is converted, and for whom.
+#[derive(Clone, Copy)]
+pub(super) struct Conversion<'a> {
+    slug: &'a str,
     audience: Audience,
-    rights: &Rights,
-    runtime: &Runtime,
-) -> String {
-    let (markdown, annotations) = repairs::apply(page.text(), page.annotations());
-    Converter::new(&markdown, &annotations, slug, audience, rights, runtime).into_html()
+    rights: &'a Rights,
+    runtime: &'a Runtime,
+    /// The words of the search that led here, as they are compared.
+    marked: &'a [String],
+    /// Which of another page's embeds this is, if it is one.
+    embed: Option<usize>,
+}
+
+impl<'a> Conversion<'a> {
+    pub fn new(
+        slug: &'a str,
+        audience: Audience,
+        rights: &'a Rights,
+        runtime: &'a Runtime,
+    ) -> Self {
+        Self {
+            slug,
+            audience,
+            rights,
+            runtime,
+            marked: &[],
+            embed: None,
+        }
+    }
+
+    pub fn marking(self, marked: &'a [String]) -> Self {
+        Self { marked, ..self }
+    }
+
+    /// It blocks, since links are looked up in the folder.
+    pub fn to_html(self, page: &Page) -> String {
+        let repaired = repairs::apply(page.text(), page.annotations());
+        Converter::new(&repaired, self).into_html()
+    }
 }
 
 /// The parser's events, made harmless.
 struct Converter<'a> {
     markdown: &'a str,
-    parser: OffsetIter<'a>,
+    parser: Peekable<OffsetIter<'a>>,
     ready: VecDeque<Event<'a>>,
-    /// Those that are still to come.
-    annotations: &'a [(usize, Annotation)],
-    /// The node whose text is being read, and those that include it.
-    from: &'a str,
-    includers: Vec<&'a str>,
-    /// Inside a result that is a string.
-    keeps_line_breaks: bool,
+
+    slug: &'a str,
     audience: Audience,
     rights: &'a Rights,
     runtime: &'a Runtime,
+    marked: &'a [String],
+    embed: Option<usize>,
     links: Links<'a>,
-    /// How many links and images are open, and at which of those depths an `<a>` is.
+    /// `None` inside an embed, where further ones are links.
+    embeds: Option<Allowance>,
+
+    all_annotations: &'a [(usize, Annotation)],
+    /// The annotations, and the blocks with an id, that are still to come.
+    annotations: &'a [(usize, Annotation)],
+    blocks: &'a [(usize, String)],
+    /// The node whose text is being read, and those that include it.
+    from: &'a str,
+    includers: Vec<&'a str>,
+
+    /// How many quotes, list items and footnotes are open, and the HTML that ends each quote.
+    depth: usize,
+    quote_closings: Vec<&'static str>,
+    /// How many links are open, and at which of those depths an `<a>` is.
     link_depth: usize,
     anchor_depth: Option<usize>,
+    is_in_paragraph: bool,
+    /// A heading, or the title of a callout.
+    is_in_title: bool,
+    is_in_code: bool,
+    /// Inside a result that is a string.
+    keeps_line_breaks: bool,
+
+    section_ids: HeadingIds,
+    /// Of the headings that are included, or stand in a quote or a list.
+    other_ids: HeadingIds,
+    footnote_labels: OnceCell<footnotes::Labels<'a>>,
+    shown_footnotes: HashSet<String>,
+    has_hit: bool,
+    has_aligned_column: bool,
 }
 
 impl<'a> Iterator for Converter<'a> {
@@ -67,7 +125,7 @@ impl<'a> Iterator for Converter<'a> {
 
     fn next(&mut self) -> Option<Event<'a>> {
         while self.ready.is_empty() {
-            let (event, span) = self.parser.next()?;
+            let (event, span) = self.pull()?;
             self.add(event, span);
         }
         self.ready.pop_front()
@@ -75,146 +133,199 @@ impl<'a> Iterator for Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    fn new(
-        markdown: &'a str,
-        annotations: &'a [(usize, Annotation)],
-        from: &'a str,
-        audience: Audience,
-        rights: &'a Rights,
-        runtime: &'a Runtime,
-    ) -> Self {
-        Self {
-            markdown,
-            parser: Parser::new_ext(markdown, EXTENSIONS).into_offset_iter(),
-            ready: VecDeque::new(),
-            annotations,
-            from,
-            includers: Vec::new(),
-            keeps_line_breaks: false,
+    fn new(page: &'a Repaired<'a>, conversion: Conversion<'a>) -> Self {
+        let Conversion {
+            slug,
             audience,
             rights,
             runtime,
-            links: Links::new(audience, rights, runtime),
+            marked,
+            embed,
+        } = conversion;
+        let parser = Parser::new_ext(&page.markdown, EXTENSIONS);
+        Self {
+            markdown: &page.markdown,
+            parser: parser.into_offset_iter().peekable(),
+            ready: VecDeque::new(),
+            slug,
+            audience,
+            rights,
+            runtime,
+            marked,
+            embed,
+            links: Links::new(embed.is_some(), rights, runtime),
+            embeds: embed.is_none().then(|| Allowance::new(runtime)),
+            all_annotations: &page.annotations,
+            annotations: &page.annotations,
+            blocks: if embed.is_none() { &page.blocks } else { &[] },
+            from: slug,
+            includers: Vec::new(),
+            depth: 0,
+            quote_closings: Vec::new(),
             link_depth: 0,
             anchor_depth: None,
+            is_in_paragraph: false,
+            is_in_title: false,
+            is_in_code: false,
+            keeps_line_breaks: false,
+            section_ids: HeadingIds::default(),
+            other_ids: HeadingIds::default(),
+            footnote_labels: OnceCell::new(),
+            shown_footnotes: HashSet::new(),
+            has_hit: false,
+            has_aligned_column: false,
         }
     }
 
-    fn into_html(self) -> String {
-        let mut html = String::with_capacity(2 * self.markdown.len());
-        pulldown_cmark::html::push_html(&mut html, self);
+    fn into_html(mut self) -> String {
+        let mut html = String::with_capacity(3 * self.markdown.len());
+        pulldown_cmark::html::push_html(&mut html, &mut self);
+        if !self.has_aligned_column {
+            return html;
+        }
         // A column's alignment is written as an inline style, which the page's policy refuses.
         html.replace(r#"<td style="text-align: "#, r#"<td class=""#)
             .replace(r#"<th style="text-align: "#, r#"<th class=""#)
     }
 
+    fn emit(&mut self, event: Event<'a>) {
+        self.ready.push_back(event);
+    }
+
+    /// Adds HTML, in which any text has been escaped.
+    fn write(&mut self, html: impl Into<CowStr<'a>>) {
+        self.emit(Event::InlineHtml(html.into()));
+    }
+
     fn add(&mut self, event: Event<'a>, span: Range<usize>) {
-        let converted = match self.read_notes(&event, &span) {
-            Some(html) => Some(markup(html)),
-            None => self.convert(event),
-        };
-        self.ready.extend(converted);
+        if let Some(html) = self.read_notes(&event, &span) {
+            return self.write(html);
+        }
+        match event {
+            Event::Start(tag) => self.start(tag, span),
+            Event::End(tag) => self.end(tag),
+            Event::Text(text) => self.text(text, span.start),
+            Event::Code(code) => {
+                self.write("<code>");
+                self.words(code);
+                self.write("</code>");
+            }
+            Event::SoftBreak if self.keeps_line_breaks => self.emit(Event::HardBreak),
+            Event::InlineHtml(html) | Event::Html(html) => match is_break(&html) {
+                true if !self.is_in_code => self.emit(Event::HardBreak),
+                _ => self.words(html),
+            },
+            Event::FootnoteReference(label) => self.footnote_reference(&label),
+            other => self.emit(other),
+        }
     }
 
-    fn convert(&mut self, event: Event<'a>) -> Option<Event<'a>> {
-        Some(match event {
-            Event::Start(Tag::Heading { level, .. }) => self.heading(level),
-            Event::SoftBreak if self.keeps_line_breaks => Event::HardBreak,
-            Event::InlineHtml(html) if &*html == "<br>" => Event::HardBreak,
-            Event::InlineHtml(html) | Event::Html(html) => Event::Text(html),
-            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
-            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
-            Event::FootnoteReference(label) => Event::FootnoteReference(footnote_id(&label)),
-            Event::Start(Tag::FootnoteDefinition(label)) => {
-                Event::Start(Tag::FootnoteDefinition(footnote_id(&label)))
+    fn start(&mut self, tag: Tag<'a>, span: Range<usize>) {
+        // A list holds nothing but items, so an item's anchor goes inside it.
+        if matches!(tag, Tag::Item) {
+            self.depth += 1;
+            self.emit(Event::Start(tag));
+            return self.anchor_blocks(span.start);
+        }
+        self.anchor_blocks(span.start);
+        match tag {
+            Tag::Heading { level, .. } => self.heading(level),
+            Tag::BlockQuote(_) => {
+                self.depth += 1;
+                self.open_quote(span);
             }
-            Event::Start(Tag::Image {
+            Tag::FootnoteDefinition(label) => self.open_footnote(&label),
+            Tag::Image {
                 link_type,
                 dest_url,
                 ..
-            }) => {
-                let Some(source) = self.links.image(self.from, link_type, &dest_url) else {
-                    return self.open_link(link_type, &dest_url);
-                };
-                let words = self.words_of_image();
-                markup(format!(r#"<img src="{source}" alt="{}">"#, Text(&words)))
-            }
-            Event::Start(Tag::Link {
+            } => self.image(link_type, &dest_url),
+            Tag::Link {
                 link_type,
                 dest_url,
                 ..
-            }) => self.open_link(link_type, &dest_url)?,
-            Event::End(TagEnd::Link | TagEnd::Image) => {
-                let closed = self.anchor_depth.take_if(|depth| *depth == self.link_depth);
-                self.link_depth = self.link_depth.saturating_sub(1);
-                closed.map(|_| markup("</a>"))?
+            } => {
+                let destination = self.links.resolve(self.from, link_type, &dest_url);
+                self.open_link(&destination);
+                if matches!(self.parser.peek(), Some((Event::End(_), _))) {
+                    self.words(dest_url);
+                }
             }
-            other => other,
-        })
+            Tag::HtmlBlock => match self.markdown[span.clone()].lines().next() {
+                Some(first) if is_break(first) => self.start(Tag::Paragraph, span),
+                _ => self.start(Tag::CodeBlock(CodeBlockKind::Indented), span),
+            },
+            tag => {
+                match &tag {
+                    Tag::Paragraph => self.is_in_paragraph = true,
+                    Tag::CodeBlock(_) => self.is_in_code = true,
+                    Tag::Table(columns) => {
+                        self.has_aligned_column |= columns.iter().any(|it| *it != Alignment::None);
+                        self.write(r#"<div class="scroller">"#);
+                    }
+                    _ => {}
+                }
+                self.emit(Event::Start(tag));
+            }
+        }
     }
 
-    fn open_link(&mut self, kind: LinkType, url: &str) -> Option<Event<'a>> {
+    fn end(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::Link => return self.close_link(),
+            TagEnd::HtmlBlock if self.is_in_code => return self.end(TagEnd::CodeBlock),
+            TagEnd::HtmlBlock => return self.end(TagEnd::Paragraph),
+            TagEnd::BlockQuote(_) => {
+                self.depth -= 1;
+                let closing = self.quote_closings.pop().unwrap_or_default();
+                return self.write(closing);
+            }
+            TagEnd::Table => {
+                self.emit(Event::End(tag));
+                return self.write("</div>");
+            }
+            TagEnd::Item | TagEnd::FootnoteDefinition => self.depth -= 1,
+            TagEnd::Paragraph => self.is_in_paragraph = false,
+            TagEnd::CodeBlock => self.is_in_code = false,
+            _ => {}
+        }
+        self.emit(Event::End(tag));
+    }
+
+    /// Writes the anchors of the blocks with an id that start here.
+    fn anchor_blocks(&mut self, offset: usize) {
+        while let [(start, id), later @ ..] = self.blocks
+            && *start <= offset
+        {
+            self.blocks = later;
+            self.write(format!(r#"<span id="{id}"></span>"#));
+        }
+    }
+
+    /// A link inside another is only its text.
+    fn open_link(&mut self, destination: &Destination) {
         self.link_depth += 1;
-        if self.anchor_depth.is_some() {
-            return None;
+        if self.anchor_depth.is_none()
+            && let Some(opening) = destination.opening_tag()
+        {
+            self.anchor_depth = Some(self.link_depth);
+            self.write(opening);
         }
-        let opening = self.links.open(self.from, kind, url)?;
-        self.anchor_depth = Some(self.link_depth);
-        Some(markup(opening))
     }
 
-    /// A heading's id comes from its text, so its opening is filled in last. Gives its closing.
-    fn heading(&mut self, level: HeadingLevel) -> Event<'a> {
-        let (start, from) = (self.ready.len(), self.from);
-        let mut words = String::new();
-        while let Some((event, span)) = self.parser.next()
-            && !matches!(event, Event::End(TagEnd::Heading(_)))
-        {
-            words += text_of(&event);
-            self.add(event, span);
+    fn close_link(&mut self) {
+        if self.anchor_depth == Some(self.link_depth) {
+            self.anchor_depth = None;
+            self.write("</a>");
         }
-        let name = anchor(&words);
-        let is_working = WORKINGS.contains(&name.as_str())
-            && (self.runtime.store().node(from)).is_ok_and(|node| node.has_working_section(&name));
-        let class = if is_working {
-            r#" class="working""#
-        } else {
-            ""
-        };
-        let opening = format!(r#"<{level} id="s-{name}"{class}>"#);
-        self.ready.insert(start, markup(opening));
-        markup(format!("</{level}>\n"))
-    }
-
-    /// Reads to the end of the image, which may hold others.
-    fn words_of_image(&mut self) -> String {
-        let (mut words, mut depth) = (String::new(), 1);
-        while depth > 0
-            && let Some((event, _)) = self.parser.next()
-        {
-            match event {
-                Event::Start(Tag::Image { .. }) => depth += 1,
-                Event::End(TagEnd::Image) => depth -= 1,
-                _ => words += text_of(&event),
-            }
-        }
-        words
+        self.link_depth = self.link_depth.saturating_sub(1);
     }
 }
 
-/// It must not take the id of any other part of the page.
-fn footnote_id<'a>(label: &str) -> CowStr<'a> {
-    format!("n-{}", label.to_lowercase()).into()
-}
-
-/// A heading as an address spells it, which needs no escaping.
-fn anchor(heading: &str) -> String {
-    let lowered = heading.to_lowercase();
-    let words = lowered.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    words
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("-")
+/// Whether this is `<br>`, `<br/>` or `<br />`.
+fn is_break(html: &str) -> bool {
+    let inside = (html.trim().strip_prefix('<')).and_then(|it| it.strip_suffix('>'));
+    inside.is_some_and(|it| it.trim_end_matches(['/', ' ']).eq_ignore_ascii_case("br"))
 }
 
 fn text_of<'a>(event: &'a Event<'_>) -> &'a str {
@@ -222,10 +333,6 @@ fn text_of<'a>(event: &'a Event<'_>) -> &'a str {
         Event::Text(text) | Event::Code(text) => text,
         _ => "",
     }
-}
-
-fn markup<'a>(html: impl Into<CowStr<'a>>) -> Event<'a> {
-    Event::InlineHtml(html.into())
 }
 
 #[cfg(test)]
@@ -236,7 +343,8 @@ mod tests {
     use crate::runtime::Options;
     use crate::value::generate;
 
-    const TAGS: &str = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong ul";
+    const TAGS: &str = "a blockquote br code del details em h1 h2 h3 h4 h5 h6 hr li ol p pre span \
+                        strong summary ul";
     const PIECES: &[&str] = &[
         "[",
         "]",
@@ -269,6 +377,12 @@ mod tests {
         "[x](",
         "[x]: ",
         "[x]",
+        "> [!x]",
+        "- ",
+        " ^x",
+        "{#",
+        "}",
+        "://",
     ];
 
     proptest! {
@@ -279,7 +393,9 @@ mod tests {
             pieces in prop::collection::vec(prop::sample::select(PIECES), 0..12),
         ) {
             let runtime = Runtime::new(Options::new("no-such-folder"));
-            let html = Converter::new(&pieces.concat(), &[], "a/b", Audience::Owner, &Rights::ALL, &runtime).into_html();
+            let (markdown, rights) = (pieces.concat(), Rights::ALL);
+            let conversion = Conversion::new("a/b", Audience::Owner, &rights, &runtime);
+            let html = Converter::new(&repairs::apply(&markdown, &[]), conversion).into_html();
             for tag in html.split('<').skip(1) {
                 let name = tag.trim_start_matches('/').split([' ', '>']).next().unwrap();
                 prop_assert!(TAGS.split(' ').any(|known| known == name), "{}", html);

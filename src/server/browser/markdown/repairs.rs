@@ -3,17 +3,24 @@
 use std::borrow::Cow;
 
 use crate::formats::splice::{self, Splice};
-use crate::node::table_repairs;
+use crate::node::{marked_blocks, table_repairs};
 use crate::runtime::Annotation;
 
-type Annotations = [(usize, Annotation)];
+/// The markdown for the parser. All offsets count in that, and are in order.
+pub(super) struct Repaired<'a> {
+    pub markdown: Cow<'a, str>,
+    pub annotations: Cow<'a, [(usize, Annotation)]>,
+    /// The start of each block that a link can name, and its id.
+    pub blocks: Vec<(usize, String)>,
+}
 
-/// The markdown for the parser, and the annotations at their offsets in that.
-pub(super) fn apply<'a>(
-    markdown: &'a str,
-    annotations: &'a Annotations,
-) -> (Cow<'a, str>, Cow<'a, Annotations>) {
-    let mut splices = table_repairs(markdown);
+pub(super) fn apply<'a>(markdown: &'a str, annotations: &'a [(usize, Annotation)]) -> Repaired<'a> {
+    let (mut splices, mut blocks) = (table_repairs(markdown), Vec::new());
+    for block in marked_blocks(markdown) {
+        splices.push(Splice::replace(block.mark, ""));
+        blocks.push((block.span.start, block.id));
+    }
+    blocks.sort_by_key(|(start, _)| *start);
     // The parser knows only `[ ]` and `[x]`, so a task such as `[/]` gets a box before its mark.
     for (at, _) in annotations
         .iter()
@@ -25,18 +32,27 @@ pub(super) fn apply<'a>(
             Some(_) => splices.push(Splice::insert(*at, "[ ] ")),
         }
     }
-    if splices.is_empty() {
-        return (markdown.into(), annotations.into());
+    let mut repaired = Repaired {
+        markdown: markdown.into(),
+        annotations: annotations.into(),
+        blocks,
+    };
+    if !splices.is_empty() {
+        let splices = splice::in_order(splices);
+        shift(repaired.annotations.to_mut(), &splices);
+        shift(&mut repaired.blocks, &splices);
+        repaired.markdown = splice::apply(markdown, 0..markdown.len(), &splices).into();
     }
-    let splices = splice::in_order(splices);
-    let (mut moved, mut ahead) = (annotations.to_vec(), splices.iter().peekable());
-    let (mut added, mut removed) = (0, 0);
-    for (at, _) in &mut moved {
+    repaired
+}
+
+/// Moves offsets to where they are once the splices are made.
+fn shift<T>(placed: &mut [(usize, T)], splices: &[Splice]) {
+    let (mut ahead, mut added, mut removed) = (splices.iter().peekable(), 0, 0);
+    for (at, _) in placed {
         while let Some(splice) = ahead.next_if(|it| it.span.start < *at) {
             (added, removed) = (added + splice.text.len(), removed + splice.span.len());
         }
         *at = (*at + added).saturating_sub(removed);
     }
-    let repaired = splice::apply(markdown, 0..markdown.len(), &splices);
-    (repaired.into(), moved.into())
 }

@@ -54,8 +54,8 @@ impl Converter<'_> {
     }
 
     fn link_to(&self, slug: &str) -> Option<String> {
-        let opening =
-            (self.runtime.store().exists(slug)).then(|| self.links.open_node(slug, ""))??;
+        let opening = (self.runtime.store().exists(slug))
+            .then(|| self.links.node(slug, "", "").opening_tag())??;
         Some(format!("{opening}{}</a>", Text(slug)))
     }
 }

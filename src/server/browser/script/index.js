@@ -1,9 +1,22 @@
 // The index's search box.
 
+/** Shows the cards that have all the words, in open folders. Without words, a folder is as it was. */
 function filterCards() {
-  const words = find("#filter")?.value.toLowerCase().split(/\s+/);
-  for (const card of words ? findAll(".cards li") : []) {
-    card.hidden = !words.every((word) => card.textContent.toLowerCase().includes(word));
+  if (!find("#filter")) return;
+  const words = find("#filter").value.toLowerCase().split(/\s+/).filter(Boolean);
+  for (const card of findAll(".cards li")) {
+    const text = `${card.dataset.slug} ${card.textContent}`.toLowerCase();
+    card.hidden = !words.every((word) => text.includes(word));
+  }
+  for (const folder of findAll("#tree details")) {
+    folder.hidden = !find("li:not([hidden])", folder);
+    if (words.length) {
+      folder.wasOpen ??= folder.open;
+      folder.open = true;
+    } else {
+      folder.open = folder.wasOpen ?? folder.open;
+      delete folder.wasOpen;
+    }
   }
 }
 
