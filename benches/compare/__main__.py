@@ -14,12 +14,14 @@ import beside_peers
 import chart
 import in_process
 import library
+import keys
 import memory
 import mqtt
 import over_http
 import prepare
 import runs
 import search
+import streams
 import under_stress
 import watchers
 import web
@@ -44,6 +46,9 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "scale": over_http.many_nodes,
     "find": search.beside_grep,
     "routes": web.routes,
+    "keys": keys.among_many,
+    "relay": streams.relay,
+    "streams": streams.many_at_once,
     "static": web.static_file,
     "watchers": watchers.many_watchers,
     "calls": in_process.calls,

@@ -15,7 +15,7 @@ def among_many(bench: Bench) -> Iterator[Figure]:
     token_file.write_text(full)
     keys_file.write_text(
         "".join(
-            f'shop{number}: {{token: "{token}", call: ["shop{number}/*", small], rate: 9999999/m}}\n'
+            f'k{number}: {{token: "{token}", call: ["k{number}/*", small], rate: 9999999/m}}\n'
             for number, token in enumerate(tokens)
         )
     )

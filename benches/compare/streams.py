@@ -50,7 +50,8 @@ def relay(bench: Bench) -> Iterator[Figure]:
         sparse.truncate(GIGABYTE)
     blanks: dict[str, object] = {"FILE": file, "SOURCE": 1}
     with servers.configured_nginx(bench, "relay.conf", servers.LOAD_CORE, blanks) as source:
-        code = f"""local answer = http.get("http://127.0.0.1:{source.port}/file", {{ stream = true }})
+        url = f"http://127.0.0.1:{source.port}/file"
+        code = f"""local answer = http.get("{url}", {{ stream = true }})
 for chunk in answer.chunks() do reply.write(chunk) end"""
         folder = bench.folder("relay", {"relay": route("/relay", code)})
         blanks["SOURCE"] = source.port

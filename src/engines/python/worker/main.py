@@ -64,7 +64,9 @@ class Worker:
             self.channel.retire(reason)
         self.channel.finish(tag, payload)
 
-    def run(self, key: int, source: Any, slug: str, about: Any, supplied: Any, config: Any) -> Frame:
+    def run(
+        self, key: int, source: Any, slug: str, about: Any, supplied: Any, config: Any
+    ) -> Frame:
         if source is not None:
             text, first_line, forget_others = source
             if forget_others:
