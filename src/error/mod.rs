@@ -59,6 +59,8 @@ pub(crate) enum Awaited {
     Schedule,
     /// The fence failed by itself, after it had looked for a request and found none.
     Request,
+    /// The fence tried to write a reply, and has no request to answer.
+    Reply,
 }
 
 impl Error {

@@ -118,8 +118,15 @@ impl Server {
                 .await
             }
         };
-        let mut response =
-            outcome.unwrap_or_else(|error| self.failure(found, head, &rights, error));
+        let mut response = outcome.unwrap_or_else(|error| {
+            // That is how most streams of events end, so it isn't logged as a failure.
+            match error.kind() == ErrorKind::Unavailable
+                && reply.is_some_and(|it| it.is_abandoned())
+            {
+                true => response::error(&error),
+                false => self.failure(found, head, &rights, error),
+            }
+        });
         if let Body::Whole(bytes) = response.body_mut()
             && bytes.len() > SMALL_REPLY
             && let Err(error) = self.reserve_for_reply(bytes, state)

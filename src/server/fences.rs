@@ -91,7 +91,7 @@ impl Server {
 
     pub(super) async fn execute_fence(&self, request: &Request<'_>) -> Result<Response> {
         let target = self.runtime.catalogue().fence(request.slug, true)?.target();
-        self.refuse_test(&target, request.rights)?;
+        self.authorize_call(&target, request.rights)?;
         let call = Call {
             intent: request.explicit_intent(),
             rights: request.rights,

@@ -9,8 +9,8 @@ use super::dispatch::no_route;
 use super::request::decode;
 use super::routes::{Access, Route, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Metadata, attachment_type};
-use crate::rights::{Right, Rights};
+use crate::node::{Metadata, attachment_type, split_target};
+use crate::rights::{Right, Rights, no_such_node};
 use crate::runtime::{Matched, entry_of, slug_of_fence};
 
 impl Server {
@@ -106,21 +106,24 @@ impl Server {
     ) -> Result<()> {
         let slug = match subject {
             Subject::Slug => name,
-            Subject::Target => self.runtime.store().split_address(name).0,
+            Subject::Target => return self.authorize_call(name, rights),
             Subject::Fence => slug_of_fence(name).unwrap_or(name),
         };
-        if !any_of.iter().any(|right| rights.may(*right, slug)) {
-            return Err(rights.refusal_of(any_of[0], slug));
-        }
-        match subject {
-            Subject::Target => self.refuse_test(name, rights),
-            _ => Ok(()),
+        match any_of.iter().any(|right| rights.may(*right, slug)) {
+            true => Ok(()),
+            false => Err(rights.refusal_of(any_of[0], slug)),
         }
     }
 
-    /// A suite may change anything, so only an admin calls one, by whatever name.
-    pub(super) fn refuse_test(&self, target: &str, rights: &Rights) -> Result<()> {
+    /// Checks a call of `slug` or `slug:section`. A suite may change anything, so only an admin
+    /// calls one, by whatever name.
+    pub(super) fn authorize_call(&self, target: &str, rights: &Rights) -> Result<()> {
         let (slug, section) = self.runtime.store().split_address(target);
+        if !rights.knows(slug) {
+            // A slug with a colon is divided differently if its node exists, which must not show.
+            return Err(no_such_node(split_target(target).0));
+        }
+        rights.check(Right::Call, slug)?;
         if section.is_empty() || rights.is_admin() {
             return Ok(());
         }

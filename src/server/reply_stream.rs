@@ -66,6 +66,11 @@ impl ReplyStream {
         Some(started.status)
     }
 
+    /// Whether the reply has started, and its reader has left.
+    pub fn is_abandoned(&self) -> bool {
+        (self.started.get()).is_some_and(|started| started.pieces.is_closed())
+    }
+
     /// Does nothing if the reply has started.
     fn send_head(&self, options: &Map) -> Result<&Started> {
         if let Some(started) = self.started.get() {
@@ -94,7 +99,9 @@ impl Started {
     /// fence that then computes for long doesn't hold it back, and a slow reader slows the fence.
     async fn send(&self, piece: Bytes) -> Result<()> {
         self.pieces.send(piece).await.map_err(|_| hung_up())?;
-        self.pieces.reserve().await.map(drop).map_err(|_| hung_up())
+        // A reader may get the piece and leave before this task runs again. The next write tells.
+        let _has_left = self.pieces.reserve().await;
+        Ok(())
     }
 }
 

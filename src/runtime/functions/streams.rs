@@ -64,12 +64,15 @@ pub(super) fn functions() -> Vec<Function> {
 
 fn writer<'a>(caller: &Caller<'a>, function: &str) -> Result<&'a dyn ReplyWriter> {
     caller.context.reply().ok_or_else(|| {
-        ErrorKind::BadRequest
+        let error = ErrorKind::BadRequest
             .because(format!(
                 "`{function}` works only in the fence of a route or a webhook"
             ))
-            .with_hint("assign the value to `result`")
-            .awaiting(Awaited::Request)
+            .with_hint("assign the value to `result`");
+        match caller.scope.forbids_writes() {
+            true => error.awaiting(Awaited::Reply),
+            false => error,
+        }
     })
 }
 

@@ -25,7 +25,7 @@ fn waiting_for(awaited: Awaited) -> Annotation {
         Awaited::Call => "This may change something, so it waits for a call.",
         Awaited::Message => "This waits for a message.",
         Awaited::Schedule => "This waits for its first scheduled run.",
-        Awaited::Request => "This waits for a request.",
+        Awaited::Request | Awaited::Reply => "This waits for a request.",
     })
 }
 

@@ -14,7 +14,7 @@ use crate::error::{ErrorKind, Result};
 use crate::rights::Rights;
 use crate::server::access::AccessHeaders;
 use crate::server::keys::Key;
-use crate::server::request::{Request, lenient_pairs};
+use crate::server::request::{Request, lenient_pairs, malformed};
 use crate::server::response::{self, Response, with_header};
 use crate::server::{Server, base_path};
 
@@ -32,7 +32,8 @@ impl Server {
         let fields = lenient_pairs(&String::from_utf8_lossy(&request.body));
         let field = |name: &str| fields.iter().find(|it| it.0 == name).map(|it| it.1.trim());
         let next = field("next").filter(|it| is_local(it)).unwrap_or("/");
-        let Some(key) = field("token").and_then(|it| self.keys.by_token(it.as_bytes())) else {
+        let token = field("token").ok_or_else(|| malformed("the form needs a `token`"))?;
+        let Some(key) = self.keys.by_token(token.as_bytes()) else {
             let problem = r#"<p class="problem" role="alert">That is no key of this server.</p>"#;
             return Ok(form(next, problem));
         };

@@ -78,7 +78,7 @@ fn no_route_or_tool_shows_or_changes_a_node_outside_a_keys_patterns() {
     let before = state();
 
     // Each way to name the node, beside the same for a node that isn't there.
-    let mut names = vec![(run, "0".repeat(32))];
+    let mut names = vec![(run.clone(), format!("{}x", &run[..31]))];
     for ending in ["", ":fetch", "-fence-1", ".png"] {
         names.push((format!("payroll{ending}"), format!("payrolx{ending}")));
     }
@@ -205,6 +205,10 @@ fn a_key_calls_without_persisting_and_runs_no_test_by_any_name() {
     let node = fetch_under("route: POST /sales", "lua", "result = call('helper')");
     project
         .node("ingest", node + suite)
+        .node(
+            "api/checked",
+            "## Test\n```lua[execute=true]\nresult = 1\n```\n",
+        )
         .node("helper", fetch("lua", "result = 'taken'"));
     let server = serve(&project, "");
     assert_eq!(
@@ -217,7 +221,7 @@ fn a_key_calls_without_persisting_and_runs_no_test_by_any_name() {
         "tested"
     );
     for line in [
-        "POST /api/call/ingest:TEST",
+        "POST /api/call/api/checked:TEST",
         "POST /api/call/ingest:probe",
         "POST /api/call/ingest:inner?_background=true",
         "POST /api/call/ingest:%5B1%5D",
@@ -225,10 +229,15 @@ fn a_key_calls_without_persisting_and_runs_no_test_by_any_name() {
         "POST /api/call/ingest?_persist=true&a=1",
         "GET /api/peek/ingest",
         "GET /view/ingest",
+        "POST /api/call/ingest?_trace=true",
         "GET /metrics",
     ] {
         ask(&server, "shop", line, "").error("forbidden");
     }
+    let with_colon = || ask(&server, "shop", "POST /api/call/late:shift", "").error("not_found");
+    let while_absent = with_colon();
+    project.node("late:shift", fetch("lua", "result = 1"));
+    assert_eq!(with_colon(), while_absent);
     let absent = ask(&server, "shop", "POST /api/call/api/helper", "");
     assert_eq!(absent.error("not_found").get("hint"), None);
 }
@@ -344,12 +353,8 @@ fn a_key_that_may_view_presses_buttons_and_gets_files_that_no_poke_can_add_to() 
     }
     let server = serve(&project, "");
     let page = ask(&server, "wall", "GET /view/board", "");
-    for hidden in ["id=\"call\"", "controls", "/view/payroll"] {
-        assert!(
-            !page.body.contains(&format!("/{hidden}"))
-                && !page.body.contains(&format!(" {hidden}")),
-            "{hidden}"
-        );
+    for hidden in ["id=\"call\"", "/controls", "/view/payroll", "?_edit\""] {
+        assert!(!page.body.contains(hidden), "{hidden}");
     }
     let press = format!("POST {}", button_of(&page));
     ask(&server, "wall", &press, "").has("restarted by wall");

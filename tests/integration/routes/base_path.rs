@@ -115,6 +115,6 @@ fn everything_answers_under_it_and_only_the_health_check_outside() {
     );
     project
         .run("serve --base-path /a/../b")
-        .failure()
+        .exits(2)
         .stderr_has("/shop1");
 }

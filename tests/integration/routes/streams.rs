@@ -208,6 +208,7 @@ fn a_failure_after_the_start_cuts_the_connection_and_one_before_it_is_a_reply() 
     let whole = hook("for _ = 1, 5 do reply.write(('x'):rep(1000)) end").unwrap();
     assert_eq!(whole.body.len(), 5000);
     server.call("h", json!({})).error("bad_request");
+    server.get("/view/h").has("This waits for a request.");
     project.node("inner", fetch("lua", "reply.write('x')"));
     hook("result = call('inner')").unwrap().error("bad_request");
     project.node("inner", fetch("lua", "local unused"));
