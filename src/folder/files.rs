@@ -129,6 +129,10 @@ impl Folder {
         found.map(Option::flatten)
     }
 
+    pub(super) fn forget(&self, slug: &str) {
+        self.nodes.forget(slug);
+    }
+
     pub(super) fn forget_nodes_outside(&self, snapshot: &Snapshot) {
         self.nodes.retain(|slug| snapshot.entry(slug).is_some());
     }

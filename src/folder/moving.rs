@@ -194,8 +194,7 @@ impl Folder {
 
     /// Keeps the last version from standing in, as it does for a file that an editor has moved aside.
     fn see_gone(&self, slug: &str) {
-        let _ = slug;
-        std::thread::sleep(super::cache::SAVE_GRACE); // FORGET
+        self.forget(slug);
         std::thread::sleep(FRESH_FOR);
     }
 

@@ -22,8 +22,14 @@ pub(crate) struct Renaming {
 }
 
 /// What a rewrite replaced: spans of the new text, each with what stood there.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Spellings(Vec<(Range<usize>, String)>);
+
+impl Spellings {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 #[derive(PartialEq)]
 enum Destination<'a> {
@@ -80,11 +86,20 @@ impl Node {
             slug: renaming.slug_after(&self.slug),
         };
         let references = self.references_outside_code();
-        if let Some(Spellings(earlier)) = earlier {
-            let splices = earlier.iter().cloned();
-            let splices = splices.map(|(span, text)| Splice::replace(span, text));
-            if let Ok(restored) = relinker.apply(&references, splices.collect()) {
-                return Ok(Some(restored));
+        let leads_alike = |it: &Reference| relinker.leads_alike(it, &it.target);
+        match earlier {
+            None => {}
+            Some(earlier) if earlier.is_empty() => {
+                if references.iter().all(leads_alike) {
+                    return Ok(None);
+                }
+            }
+            Some(Spellings(earlier)) => {
+                let splices = earlier.iter().cloned();
+                let splices = splices.map(|(span, text)| Splice::replace(span, text));
+                if let Ok(restored) = relinker.apply(&references, splices.collect()) {
+                    return Ok(Some(restored));
+                }
             }
         }
         let mut splices = Vec::new();
@@ -180,19 +195,26 @@ impl Relinker<'_> {
         }
     }
 
-    /// Whether a target will stand for the reference once the node has moved.
+    /// Whether a target will lead where the reference does, once the node has moved.
+    fn leads_alike(&self, reference: &Reference, target: &str) -> bool {
+        let (renaming, written) = (self.renaming, (reference.style, target));
+        match self.meant_by(reference) {
+            Destination::Nowhere => true,
+            Destination::Elsewhere(path) => joined(self.slug, target) == path,
+            meant => renaming.destination(&renaming.after, self.slug, written) == meant,
+        }
+    }
+
+    /// Other programs don't look for a markdown link's file by its name, so a path must stay a path.
     fn serves(&self, reference: &Reference, target: &str) -> bool {
-        let (renaming, style) = (self.renaming, reference.style);
-        let meant = self.meant_by(reference);
-        let path = match meant {
-            Destination::Nowhere => return true,
-            Destination::Elsewhere(path) => return joined(self.slug, target) == path,
-            Destination::Node(path) | Destination::File(path) => path,
+        let stays_straight = || match self.meant_by(reference) {
+            Destination::Node(path) | Destination::File(path) => {
+                same_name(Style::Path.name_in(&joined(self.slug, target)), path)
+            }
+            Destination::Elsewhere(_) | Destination::Nowhere => true,
         };
-        // Other programs don't look for a markdown link's file by its name, so a path stays a path.
-        let leads_straight = || same_name(style.name_in(&joined(self.slug, target)), path);
-        renaming.destination(&renaming.after, self.slug, (style, target)) == meant
-            && (style != Style::Path || !self.is_straight(reference) || leads_straight())
+        self.leads_alike(reference, target)
+            && (reference.style != Style::Path || !self.is_straight(reference) || stays_straight())
     }
 
     /// Whether the target, as a path from the node's folder, is all that it takes to get there.
@@ -269,7 +291,7 @@ impl Relinker<'_> {
         }
     }
 
-    /// Makes the splices, and reads the outcome to see that every reference is there and serves.
+    /// Makes the splices, and reads the outcome to see that every reference is there and right.
     fn apply(&self, old: &[Reference], mut splices: Vec<Splice>) -> Result<(Node, Spellings)> {
         splices.sort_by_key(|splice| splice.span.start);
         // Links to one definition share its path.
@@ -290,7 +312,7 @@ impl Relinker<'_> {
         let is_sound = new.len() == old.len()
             && node.metadata().is_ok() == self.node.metadata().is_ok()
             && (old.iter().zip(&new))
-                .all(|(old, new)| old.style == new.style && self.serves(old, &new.target));
+                .all(|(old, new)| old.style == new.style && self.leads_alike(old, &new.target));
         match suspect {
             Some(suspect) if !is_sound => Err(self.refusal(suspect)),
             _ => Ok((node, Spellings(spellings))),

@@ -273,7 +273,7 @@ fn every_path_of_an_outline_can_be_peeked() {
     let lines: Vec<_> = outline.as_array().unwrap().iter().map(line).collect();
     let wanted = "1 list items, 2 section title, 3 section Content, 4 table Content.rows, 7 table Content.text, \
         9 section v1-2, 10 fence v1-2.yaml, 12 fence v1-2.yaml[1], 14 fence v1-2.sizes, 16 fence v1-2.text, \
-        18 section v1-2.notes, 19 list v1-2.notes.items, 22 list v1-2.notes.tasks, 23 section v1-2, 24 section v1-2";
+        18 section v1-2.notes, 19 list v1-2.notes.items, 22 list v1-2.notes.tasks, 23 section v1-2.same~1, 24 section v1-2.same~2";
     assert_eq!(lines.join(", "), wanted);
     assert_eq!(peek(&project, "n:.outline[line=4].kind"), "table");
 }

@@ -29,10 +29,10 @@ struct Options {
     dry_run: Option<bool>,
 }
 
-/// What a move does to one file.
+/// What a move does to one file. That it does nothing matters too, for moving back.
 #[derive(Serialize, Deserialize)]
 struct Rewrite {
-    /// That of the rewritten file.
+    /// The file's, after the move.
     etag: String,
     spellings: Spellings,
 }
@@ -158,12 +158,16 @@ impl Pokes {
             }
             let earlier = opposite.remove(slug);
             let may_change_code = self.may_change_code(by.author());
-            if let Some((new, spellings)) = relinked(&node, &renaming, &earlier, may_change_code)? {
-                folder.check_is_replaceable(slug)?;
-                let etag = NodeRef::new(new).etag().to_owned();
-                rewrites.insert(slug_after, Rewrite { etag, spellings });
-                unsaved.push((slug.to_owned(), earlier));
-            }
+            let (new, spellings) = match relinked(&node, &renaming, &earlier, may_change_code)? {
+                Some((new, spellings)) => {
+                    folder.check_is_replaceable(slug)?;
+                    unsaved.push((slug.to_owned(), earlier));
+                    (NodeRef::new(new), spellings)
+                }
+                None => (node.clone(), Spellings::default()),
+            };
+            let etag = new.etag().to_owned();
+            rewrites.insert(slug_after, Rewrite { etag, spellings });
         }
         for path in modules {
             let code = folder.read_text(&path).unwrap_or_default();
@@ -223,11 +227,12 @@ fn moves_code(slug: &str) -> Error {
 }
 
 fn reply(slugs: &Move, rewrites: &Rewrites, unchanged: Vec<(String, usize)>) -> Map {
+    let changed = rewrites.iter().filter(|(_, it)| !it.spellings.is_empty());
     let place = |(slug, line): (String, usize)| map! {"slug" => slug, "line" => line};
     map! {
         "slug" => slugs.source.as_str(),
         "to" => slugs.target.as_str(),
-        "changed" => rewrites.keys().map(String::as_str).collect::<Value>(),
+        "changed" => changed.map(|(slug, _)| slug.as_str()).collect::<Value>(),
         "unchanged" => unchanged.into_iter().map(place).collect::<Value>(),
     }
 }

@@ -1,6 +1,7 @@
 //! Checks that what a node names is there.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Findings, line_of};
@@ -8,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::node::code::{Mention, Usage};
 use crate::node::interpolation::Mark;
-use crate::node::{Address, FenceKind, LinkTargets, Node};
+use crate::node::{Address, FenceKind, LinkTargets, Node, Reference, Style};
 use crate::runtime::{Runtime, entry_of};
 
 /// Each "did you mean" compares a name with every slug, so a check makes only this many.
@@ -40,14 +41,15 @@ impl<'a> Neighbours<'a> {
         }
     }
 
-    fn has_target(&self, from: &str, link: &str) -> bool {
+    fn has_target(&self, from: &str, link: &Reference) -> bool {
         let all = || {
             [
                 self.runtime.store().node_targets(),
                 self.runtime.store().attachment_targets(),
             ]
         };
-        (self.targets.get_or_init(all).iter()).any(|it| it.resolve(from, link).is_some())
+        let mut all = self.targets.get_or_init(all).iter();
+        all.any(|targets| targets.follow(from, link.style, &link.target).is_some())
     }
 }
 
@@ -79,7 +81,13 @@ pub(super) fn check(neighbours: &Neighbours<'_>, node: &Node, found: &mut Findin
         }
     }
     let mut links = node.links();
-    (links.links).retain(|link| !neighbours.has_target(node.slug(), &link.slug));
+    let mut broken = node.references();
+    broken.retain(|it| {
+        matches!(it.style, Style::Wiki | Style::Path) && !neighbours.has_target(node.slug(), it)
+    });
+    let slug_of = |it: &Reference| it.style.slug_as_written(node.slug(), &it.target);
+    let broken: HashSet<_> = broken.iter().map(slug_of).collect();
+    links.links.retain(|link| broken.contains(&link.slug));
     for (what, links) in [("link", &links.links), ("substitution", &links.peeks)] {
         for link in links {
             checker.dangling(what, &link.slug, Some(link.line), found);

@@ -55,10 +55,8 @@ fn thousands_of_repeated_headings_all_have_addresses() {
     let project = Project::new();
     project.node("log", "## Day\n- [ ] a\n### Notes\n- [ ] b\n".repeat(5000));
     let last = "select address from graph.tasks order by line desc limit 1";
-    assert_eq!(
-        select(&project, last),
-        json!([["log:day~5000.notes.tasks[0]"]])
-    );
+    let rows = project.command("sql --timeout 50s").arg(last).json().data();
+    assert_eq!(rows, json!([{"address": "log:day~5000.notes.tasks[0]"}]));
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn a_moved_node_keeps_its_own_links_its_ending_and_its_records() {
     project.file("nodes/plan.markdown", [text, &code].concat());
     project.node("home", "").file("nodes/img/a b.svg", "<svg/>");
     project.run("poke plan:config.n 2").success();
-    let id = project.json("call plan _background=true").field("id");
+    let id = project.json("call plan _background=true").field("run")["id"].take();
     assert_eq!(
         project.json("mv plan old/").field("changed"),
         json!(["old/plan"])

@@ -81,6 +81,12 @@ fn each_link_is_a_row_with_the_slug_that_it_leads_to() {
             [13, "slot", "none", 1],
         ])
     );
+    let checked = project.run("check days/monday");
+    let printed = checked.stdout + &checked.stderr;
+    assert!(
+        printed.contains("link to `days/gone`") && !printed.contains("days/Top"),
+        "{printed}"
+    );
     let counts = "select notes.slug, count(links.slug) from graph.notes
         left join graph.links on links.target = graph.notes.slug group by 1";
     assert_eq!(
@@ -130,8 +136,8 @@ fn a_bare_name_never_means_the_graph_and_the_graph_is_never_written() {
     }
     run("create table notes (slug integer, stars); insert into notes values ('shed', 5), (7, 1)")
         .data();
-    let joined = "select title, stars from notes cross join graph.notes using (slug)";
-    assert_eq!(rows(joined), json!([["Shed", 5], [null, 1]]));
+    let joined = "select stars, title from notes cross join graph.notes using (slug)";
+    assert_eq!(rows(joined), json!([[5, "Shed"], [1, null]]));
 }
 
 #[test]
