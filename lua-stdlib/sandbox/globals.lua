@@ -5,7 +5,7 @@
 local runtime = ...
 local native, nodes = runtime.native, runtime.library("nodes")
 local raw_getmetatable, raw_setmetatable = native.originals.getmetatable, native.originals.setmetatable
-local first_use, is_unchanged = native.first_use, native.is_unchanged
+local first_use, is_unchanged, is_library = native.first_use, native.is_unchanged, runtime.library_names
 
 ---The functions and the loaded libraries, by name, as every call finds them.
 ---@type table<string, any>
@@ -110,15 +110,23 @@ metatable.__newindex = native.assigner(function(_, name, value)
   rawset(globals, name, value)
 end)
 
----Whether a global is what it is at the start of every call, and so tells nothing of this one.
----@param name string
+---Whether these globals are what they are at the start of every call, and so tell nothing of this one.
+---@param names string[]
 ---@return boolean
-function runtime.is_pristine(name)
+function runtime.are_pristine(names)
   if raw_getmetatable(globals) ~= metatable then
     return false
   end
-  local value = globals[name]
-  return rawequal(value, built_in[name]) and (type(value) ~= "table" or is_unchanged(value))
+  for at = 1, #names do
+    local name = names[at]
+    local value = globals[name]
+    if is_library[name] then
+      if not is_unchanged(value, built_in[name]) then return false end
+    elseif value ~= built_in[name] then
+      return false
+    end
+  end
+  return true
 end
 
 runtime.exports.globals = native.share(raw_setmetatable(globals, metatable))

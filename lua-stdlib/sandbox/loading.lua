@@ -7,23 +7,26 @@
 
 local _, runtime = ...
 local native, nodes, globals = runtime.native, runtime.library("nodes"), runtime.exports.globals
-local is_pristine, version_of = runtime.is_pristine, nodes.module_version
+local are_pristine, is_library, version_of = runtime.are_pristine, runtime.library_names, nodes.module_version
 
 local loading = {}
 
 ---Stands for a module that has begun to load and not finished.
 local UNFINISHED = {}
 
+---A list of names, in which each name is also a key. A list is quicker to walk than a set.
+---@alias loading.Names table<integer|string, string|true>
+
 ---@class loading.Record
 ---@field version integer
----@field globals table<string, true> Those that it read, with those that its modules read.
----@field modules table<string, true> Those that it required, directly or through others.
+---@field globals loading.Names Those that it read, with those that its modules read.
+---@field modules loading.Names Those that it required, directly or through others.
 ---@field value? any
 ---@field bytes? integer
 
----What the current call's modules gave, by name.
+---What the current call's modules gave, by name. The rollback empties it, and the nils keep room in it.
 ---@type table<string, any>
-local loaded = {}
+local loaded = native.share({ one = nil, two = nil, three = nil, four = nil })
 
 ---@type table<string, loading.Record>
 local kept = {}
@@ -43,9 +46,6 @@ local recording
 local environment = globals
 
 runtime.after_call(function()
-  for name in next, loaded do
-    loaded[name] = nil
-  end
   recording, environment = nil, globals
   if has_stale then
     kept, runs, has_stale = {}, {}, false
@@ -94,6 +94,19 @@ function loading.load(chunk, name, mode, ...)
   return native.compile(chunk, name, (...))
 end
 
+---@param names loading.Names
+---@param name string
+local function add(names, name)
+  if not names[name] then
+    names[name], names[#names + 1] = true, name
+  end
+end
+
+local function forget_after_call()
+  has_stale = true
+  native.needs_undo()
+end
+
 ---Keeps every module that is now loading from being kept.
 local function give_up_recording()
   native.mark_impure()
@@ -103,8 +116,8 @@ end
 local recorder = setmetatable({}, {
   __index = function(_, name)
     if not recording.globals[name] then
-      recording.globals[name] = true
-      if not is_pristine(name) then give_up_recording() end
+      add(recording.globals, name)
+      if not are_pristine({ name }) then give_up_recording() end
     end
     return globals[name]
   end,
@@ -123,17 +136,18 @@ end
 ---@param record loading.Record
 ---@return boolean
 local function is_current(record)
-  for name in next, record.globals do
-    if not is_pristine(name) then return false end
+  if not are_pristine(record.globals) then
+    return false
   end
-  for name in next, record.modules do
-    -- Every call writes to the globals. Any other write may have been to this module.
-    if native.count_written() > 1 then
+  for at = 1, #record.modules do
+    local name = record.modules[at]
+    -- A write to anything but the globals and `loaded` may have been to this module.
+    if native.count_written() > (native.is_unchanged(loaded, loaded) and 1 or 2) then
       return false
     elseif loaded[name] ~= nil then
       if not rawequal(loaded[name], kept[name].value) then return false end
-    elseif select(2, pcall(version_of, name, runtime.is_library(name))) ~= kept[name].version then
-      has_stale = true
+    elseif select(2, pcall(version_of, name, is_library[name])) ~= kept[name].version then
+      forget_after_call()
       return false
     end
   end
@@ -155,13 +169,15 @@ end
 ---@param file? string
 ---@return boolean, any
 local function record_run(name, version, chunk, file)
-  local held = is_pristine("string") and native.measure()
+  -- Strings' methods come from `string`, which the module needn't name.
+  local read = { "string", string = true }
+  local held = are_pristine(read) and native.measure()
   if not held then
     give_up_recording()
     return pcall(chunk, name, file)
   end
-  -- Strings' methods come from `string`, which the module needn't name.
-  local record = { version = version, globals = { string = true }, modules = {} }
+  native.needs_undo()
+  local record = { version = version, globals = read, modules = {} }
   local outer, impurities = recording, native.count_impure()
   recording, environment = record, recorder
   local succeeded, value = pcall(chunk, name, file)
@@ -177,7 +193,7 @@ end
 ---@param name string
 ---@return any
 local function run_module(name)
-  local version, chunk, file, names_environment = nodes.module(name, runtime.is_library(name))
+  local version, chunk, file, names_environment = nodes.module(name, is_library[name])
   if not chunk then
     chunk = library_chunk
   elseif not names_environment then
@@ -207,12 +223,12 @@ local function record_dependency(name)
   if not (record and rawequal(record.value, loaded[name])) then
     return give_up_recording()
   end
-  recording.modules[name] = true
-  for module in next, record.modules do
-    recording.modules[module] = true
+  add(recording.modules, name)
+  for _, module in ipairs(record.modules) do
+    add(recording.modules, module)
   end
-  for global in next, record.globals do
-    recording.globals[global] = true
+  for _, global in ipairs(record.globals) do
+    add(recording.globals, global)
   end
 end
 
@@ -223,14 +239,14 @@ function loading.require(name)
     error("bad argument #1 to 'require' (string expected, got " .. type(name) .. ")", 2)
   end
   if loaded[name] == nil then
-    native.needs_undo()
     local record = kept[name]
-    if record and record.version ~= version_of(name, runtime.is_library(name)) then
-      record, has_stale = nil, true
+    if record and record.version ~= version_of(name, is_library[name]) then
+      record = nil
+      forget_after_call()
     end
     if record and is_current(record) then
-      for module in next, record.modules do
-        use_kept(module)
+      for at = 1, #record.modules do
+        use_kept(record.modules[at])
       end
       use_kept(name)
     else

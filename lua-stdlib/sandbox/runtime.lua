@@ -16,7 +16,7 @@
 ---@field forget_kept fun() Stops counting any memory as that of kept modules.
 ---@field hosted {library: string, name: string, call: function}[] The table in `src/runtime/functions/`.
 ---@field is_stopped fun(): boolean
----@field is_unchanged fun(shared: table): boolean Whether the call has yet to write to it.
+---@field is_unchanged fun(value: any, shared: table): boolean Whether the value is that table, and the call hasn't written to it.
 ---@field join_environment fun(chunk: function, holder: function) Makes the holder's first upvalue the chunk's `_ENV`.
 ---@field keep fun(first: table, held: integer): integer? Shares all that is newer than `first`, if it can, and gives its bytes.
 ---@field library fun(name: string): table?, function? A library's Rust functions and Lua file.
@@ -77,12 +77,6 @@ function runtime.library(name)
     libraries[name] = file and file(functions, runtime) or functions
   end
   return libraries[name]
-end
-
----@param name string
----@return boolean
-function runtime.is_library(name)
-  return is_global[name] == true
 end
 
 ---A function of a library that is not loaded until the function is called.

@@ -19,7 +19,7 @@ use crate::limits::Limits;
 use crate::system::pages::return_free_pages;
 
 /// A VM that stays idle for this long is destroyed, unless the pool has only `MIN_IDLE`.
-const TRIM_INTERVAL: Duration = Duration::from_secs(10);
+const TRIM_INTERVAL: Duration = Duration::from_secs(2);
 const MIN_IDLE: usize = 2;
 /// Freeing more bytes than this takes longer than a time slice, so another thread does it.
 const LARGE: usize = 8 * 1024 * 1024;

@@ -27,7 +27,7 @@ pub(super) const NATIVES: [(&str, Native); 10] = [
         Next::Return(0)
     }),
     ("is_unchanged", |stack| {
-        stack.push_boolean(stack.is_unchanged(1));
+        stack.push_boolean(stack.are_same(1, 2) && stack.is_unchanged(1));
         Next::Return(1)
     }),
     ("join_environment", |stack| {
