@@ -204,3 +204,35 @@ impl Encoding {
         ends
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::value::generate::config(256))]
+
+        #[test]
+        fn a_line_that_outlasts_a_rewrite_keeps_its_end(
+            lines in prop::collection::vec((0..3_usize, any::<bool>(), any::<bool>()), 1..12),
+        ) {
+            let line = |at: usize| format!("old {at}{}", ["\n", "\r\n", "\r"][lines[at].0]);
+            let file: String = (0..lines.len()).map(line).collect();
+            let (text, encoding) = decode(file.as_bytes()).unwrap();
+            let mut new = String::new();
+            for (at, (_, is_kept, is_followed)) in lines.iter().enumerate() {
+                new.extend(is_kept.then(|| format!("old {at}\n")));
+                new.extend(is_followed.then(|| format!("new {at}\n")));
+            }
+            let after = encoding.after(&text, [(0..text.len(), &*new)].into_iter());
+            let saved = String::from_utf8(after.encode(&new)).unwrap();
+            for at in (0..lines.len()).filter(|at| lines[*at].1) {
+                let (_, rest) = saved.split_once(&line(at)).unwrap();
+                prop_assert!(!rest.starts_with('\n'), "{:?}", saved);
+            }
+            prop_assert_eq!(decode_text(saved.as_bytes()).unwrap(), new);
+        }
+    }
+}

@@ -380,7 +380,7 @@ fn a_querys_rows_follow_the_folder_and_tick_their_own_tasks() {
     let project = Project::new();
     let query = "select address, text, done from graph.tasks order by slug, line";
     project
-        .node("n", fetch("sql", query))
+        .node("n", fetch("sql[execute=true]", query))
         .node("a", "- [ ] call\n- [ ] call\n");
     let server = project.serve("");
     let browser = opened(&project, &server, "n");

@@ -78,7 +78,9 @@ let lastClick;
 function isSecondTap(event, control) {
   if (event.detail > 1) return true;
   // The keyboard's clicks have no place.
-  if (!event.detail || !lastClick || lastClick.control === control) return false;
+  if (!event.detail || !lastClick) return false;
+  // A reader may well mean to press a checkbox or a page's own button twice, but not Retry.
+  if (lastClick.control === control && !control.matches("#activity button")) return false;
   const distance = Math.hypot(event.pageX - lastClick.pageX, event.pageY - lastClick.pageY);
   return event.timeStamp - lastClick.timeStamp < DOUBLE_TAP.milliseconds && distance < DOUBLE_TAP.pixels;
 }
