@@ -105,7 +105,7 @@ fn the_dashboard_shows_the_day_the_checks_and_a_button_that_renews_them() {
     browser.open(&format!("{}/view/dashboard", server.url));
     browser.sees(".chart figcaption", "Temperature °C");
     assert!((25..=26).contains(&browser.count(".chart tbody tr")));
-    browser.sees("#page > table", "✓ all is well");
+    browser.sees("#page > .scroller", "✓ all is well");
     browser.click(".action button");
     browser.sees(".outcome", "No sites are listed yet.");
 
@@ -116,5 +116,5 @@ fn the_dashboard_shows_the_day_the_checks_and_a_button_that_renews_them() {
         .success();
     browser.click(".action button");
     browser.sees(".outcome", "0 of 1");
-    browser.sees("#page > table", "shop✗ HTTP 503");
+    browser.sees("#page > .scroller", "shop✗ HTTP 503");
 }
