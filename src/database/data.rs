@@ -11,7 +11,6 @@ use rusqlite::Connection;
 use super::bounds::{Headroom, Quota};
 use super::fault::Outcome;
 use super::file::SqliteFile;
-use super::inline::QuickQueries;
 use super::pending_sync::PendingSync;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
@@ -43,7 +42,6 @@ impl<'a> CallContext<'a> {
 pub(crate) struct DataFile {
     pub(super) file: Arc<SqliteFile>,
     pub(super) limits: Limits,
-    pub(super) quick_queries: QuickQueries,
     headroom: Arc<Headroom>,
     read_only: bool,
 }

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::connection::{has_moved, open_empty};
 use super::fault::Outcome;
-use super::inline::{self, Backoff};
+use super::inline::{self, Backoff, QueryId, QuickQueries};
 use super::location::Location;
 use super::shared::Shared;
 use super::wal::CHECKPOINT_PAGES;
@@ -39,6 +39,7 @@ pub(crate) struct SqliteFile {
     /// A thread of its own, so that a sync waits for no long write, nor a write for a sync.
     syncer: Worker<SyncRequest>,
     inline_writes: Backoff,
+    pub(super) quick_queries: QuickQueries,
     /// When a small write last found the file still at its path.
     found_in_place: Mutex<Option<Instant>>,
 }
@@ -109,19 +110,38 @@ impl SqliteFile {
         self.shared.as_ref()?.readers.try_read(work)
     }
 
-    /// The same for users' SQL, which is stopped unless it is small. One statement reads from one
-    /// snapshot by itself, and several need a transaction for that.
+    /// The same for a query that was quick last time, which is stopped if it no longer is. One
+    /// statement reads from one snapshot by itself, and several need a transaction for that.
     pub(super) fn try_query<T>(
         &self,
-        started: Instant,
+        id: QueryId,
         has_several_statements: bool,
         work: impl FnOnce(&Connection) -> Outcome<T>,
     ) -> Option<T> {
         let readers = &self.shared.as_ref()?.readers;
-        readers.on_idle_connection(started, |connection| match has_several_statements {
-            true => inline::transact(connection, "BEGIN", started, work),
-            false => inline::limited(connection, started, work),
+        self.quick_queries.attempt(id, |started| {
+            readers.on_idle_connection(started, |connection| match has_several_statements {
+                true => inline::transact(connection, "BEGIN", started, work),
+                false => inline::limited(connection, started, work),
+            })
         })
+    }
+
+    /// [`Self::read`], on this thread while the query that has this id is quick.
+    pub(super) async fn query<T: Send + 'static>(
+        &self,
+        id: QueryId,
+        deadline: Instant,
+        work: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        if let Some(result) = self.try_query(id, true, &work) {
+            return Ok(Some(result));
+        }
+        let reading = self.read(deadline, move |it| inline::timed(|| work(it)));
+        Ok(Box::pin(reading).await?.map(|(result, took)| {
+            self.quick_queries.note(id, took);
+            result
+        }))
     }
 
     /// Commits a small write on this thread, without a sync. `None` if that can't be done without

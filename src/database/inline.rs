@@ -3,7 +3,7 @@
 //! That thread also serves requests, so anything that may take long is declined, and is then done
 //! on the file's own threads.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -43,7 +43,7 @@ impl Backoff {
     }
 }
 
-/// The texts of the queries that were quick when they last ran.
+/// The queries that were quick when they last ran.
 ///
 /// Only these are tried on the caller's thread. Interrupting the others would waste its time, and
 /// some can't be interrupted: `count(*)` reads a whole table in one step.
@@ -56,21 +56,44 @@ pub(super) struct QuickQueries {
 impl QuickQueries {
     const CAPACITY: usize = 1024;
 
-    pub fn contains(&self, text: &str) -> bool {
-        self.hashes.lock().contains(&self.hasher.hash_one(text))
+    /// Tells a query from others, by its text or by what it reads.
+    pub fn id(&self, query: impl Hash) -> QueryId {
+        QueryId(self.hasher.hash_one(query))
     }
 
-    pub fn insert(&self, text: &str) {
-        let mut hashes = self.hashes.lock();
-        if hashes.len() >= Self::CAPACITY {
-            hashes.clear();
+    /// Does the work if the query is among these, where it stays if it succeeds in time.
+    pub fn attempt<T>(&self, id: QueryId, work: impl FnOnce(Instant) -> Option<T>) -> Option<T> {
+        if !self.hashes.lock().contains(&id.0) {
+            return None;
         }
-        hashes.insert(self.hasher.hash_one(text));
+        let started = Instant::now();
+        let result = work(started);
+        if result.is_none() || started.elapsed() > TIME_LIMIT {
+            self.hashes.lock().remove(&id.0);
+        }
+        result
     }
 
-    pub fn remove(&self, text: &str) {
-        self.hashes.lock().remove(&self.hasher.hash_one(text));
+    /// Notes what a query took on another thread.
+    pub fn note(&self, id: QueryId, took: Duration) {
+        // Half the limit, so that a query which is close to it isn't often interrupted and redone.
+        if took < TIME_LIMIT / 2 {
+            let mut hashes = self.hashes.lock();
+            if hashes.len() >= Self::CAPACITY {
+                hashes.clear();
+            }
+            hashes.insert(id.0);
+        }
     }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct QueryId(u64);
+
+/// The work's result, and how long it took.
+pub(super) fn timed<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<(T, Duration)> {
+    let started = Instant::now();
+    Ok((work()?, started.elapsed()))
 }
 
 /// Does the work, which fails at the time limit or at a value that isn't small.

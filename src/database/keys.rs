@@ -82,7 +82,8 @@ impl DataFile {
 
     pub async fn keys(&self, prefix: String, deadline: Instant) -> Result<Value> {
         let limits = ResultLimits::new(&self.limits);
-        let reading = self.file.read(deadline, move |connection| {
+        let id = self.file.quick_queries.id(("db.keys", &prefix));
+        let reading = self.file.query(id, deadline, move |connection| {
             // No UTF-8 has the byte FF, so that sorts after every key with the prefix.
             let mut statement = connection.prepare_cached(
                 "SELECT key FROM moonfence_keys WHERE key >= ?1 AND key < ?1 || CAST(x'FF' AS TEXT)

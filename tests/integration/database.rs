@@ -134,6 +134,23 @@ fn a_meters_steps_count_in_the_bucket_of_their_later_point() {
     assert_eq!(lua(&Project::new(), code).data(), expected);
 }
 
+/// A read that was quick is next tried on the caller's own thread, and must still see everything.
+#[test]
+fn repeated_reads_follow_keys_and_series_as_they_grow() {
+    let code = "result = {}
+        local count = 0
+        for round = 1, 12 do
+          for _ = 1, round == 10 and 1500 or 1 do
+            count = count + 1
+            db.set('k' .. count, true)
+            db.record('t', count, {time = count})
+          end
+          result[round] = {#db.keys('k'), #db.series('t'), db.series('t', {last = 1})[1].value}
+        end";
+    let expected: Vec<_> = (1..=9).chain(1509..=1511).map(|count| [count; 3]).collect();
+    assert_eq!(lua(&Project::new(), code).data(), json!(expected));
+}
+
 #[test]
 fn several_series_share_rows() {
     let code = "for name, time in [('a', 1), ('a', 2), ('b', 2), ('b', 3)]: db.record(name, time, time=time)

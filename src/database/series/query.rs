@@ -97,6 +97,11 @@ impl Query {
         })
     }
 
+    /// The order of magnitude of the time that it covers, which tells an hour's read from a year's.
+    fn rough_length(&self) -> Option<u32> {
+        (self.before.min(self.now).saturating_sub(self.since)).checked_ilog2()
+    }
+
     /// Gives each point of the answer to `found`, newest first.
     fn scan(
         &self,
@@ -221,6 +226,7 @@ impl Query {
     }
 }
 
+#[derive(Hash)]
 struct Column {
     series: String,
     key: String,
@@ -283,6 +289,7 @@ impl DataFile {
         deadline: Instant,
     ) -> Result<(Value, Share)> {
         let limits = ResultLimits::new(&self.limits);
+        let id = (self.file.quick_queries).id((&columns, query.last, query.rough_length()));
         let (query, columns) = (Arc::new(query), Arc::new(columns));
         let (mut size, mut room) = (limits.start_result(), FEW_POINTS);
         loop {
@@ -290,7 +297,7 @@ impl DataFile {
                 let (query, columns) = (query.clone(), columns.clone());
                 move |connection: &Connection| query.points(connection, &columns, room, limits)
             };
-            match self.file.read(deadline, read).await? {
+            match self.file.query(id, deadline, read).await? {
                 None => return Ok((Value::List(Vec::new()), size.into_share())),
                 Some(Found::Points(points)) => {
                     return Ok((query.rows(points, &columns, &mut size)?, size.into_share()));

@@ -69,33 +69,24 @@ impl DataFile {
         limits: ResultLimits,
         deadline: Instant,
     ) -> Result<Option<Value>> {
-        let (text, quick) = (script.text(), &self.quick_queries);
-        if quick.contains(text) {
-            let has_several = text.contains(';');
-            let reading = |it: &Connection| script.run(it, limits, deadline);
-            let started = Instant::now();
-            let result = self.file.try_query(started, has_several, reading);
-            if result.is_none() || started.elapsed() > inline::TIME_LIMIT {
-                quick.remove(text);
-            }
-            if result.is_some() {
-                return Ok(result);
-            }
+        let id = self.file.quick_queries.id(script.text());
+        let run = |connection: &Connection| script.run(connection, limits, deadline);
+        if let Some(result) = self.file.try_query(id, script.text().contains(';'), run) {
+            return Ok(Some(result));
         }
         let own = script.clone();
-        let reading = self.file.read_even_if_absent(deadline, move |connection| {
-            let started = Instant::now();
-            match own.run(connection, limits, deadline) {
-                Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
-                outcome => outcome.map(|result| Some((result, started.elapsed()))),
-            }
-        });
+        let reading =
+            self.file.read_even_if_absent(deadline, move |connection| {
+                match inline::timed(|| own.run(connection, limits, deadline)) {
+                    Err(fault) if fault.code() == Some(ErrorCode::ReadOnly) => Ok(None),
+                    outcome => outcome.map(Some),
+                }
+            });
         let Some((result, took)) = Box::pin(reading).await? else {
             return Ok(None);
         };
-        // Half the limit, so that a query which is close to it isn't often interrupted and redone.
-        if script.is_routine() && took < inline::TIME_LIMIT / 2 {
-            quick.insert(text);
+        if script.is_routine() {
+            self.file.quick_queries.note(id, took);
         }
         Ok(Some(result))
     }
