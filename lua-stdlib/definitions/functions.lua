@@ -129,7 +129,8 @@ function runs.get(id) end
 ---Counts a failure of the key, or without a problem a success.
 ---@param key string
 ---@param problem string?
-function runs.alert(key, problem) end
+---@param options { silent?: number|string }?
+function runs.alert(key, problem, options) end
 
 mqtt = {}
 
