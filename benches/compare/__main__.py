@@ -22,6 +22,7 @@ import prepare
 import runs
 import search
 import streams
+import traces
 import under_stress
 import watchers
 import web
@@ -52,6 +53,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "static": web.static_file,
     "watchers": watchers.many_watchers,
     "calls": in_process.calls,
+    "traces": traces.when_on,
     "start": in_process.start_up,
     "documents": in_process.long_documents,
     "tables": in_process.long_tables,
