@@ -11,6 +11,7 @@ pub(crate) mod jsonc;
 pub(crate) mod jwt;
 pub(crate) mod lines;
 mod options;
+pub(crate) mod percent;
 mod quantities;
 pub(crate) mod splice;
 mod steps;

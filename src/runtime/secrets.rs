@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use crate::formats::json;
+use crate::formats::percent;
 use crate::system::Permissions;
-use crate::system::http::url;
 use crate::value::Value;
 
 const MASK: &str = "***";
@@ -85,7 +85,7 @@ impl Spellings {
     fn add(&mut self, secret: &str) {
         let secret = secret.trim();
         let quoted = Value::from(secret).to_string();
-        let encoded = url::encode(secret);
+        let encoded = percent::encode(secret);
         let lines = secret
             .lines()
             .map(str::trim)

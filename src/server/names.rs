@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, utf8_percent_encode};
 use ring::digest::{SHA256, digest};
 
 use crate::formats::hex;
-use crate::system::http::url::COMPONENT;
+use crate::formats::percent::COMPONENT;
 
 const URL_PATH: &AsciiSet = &COMPONENT.remove(b'/');
 

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use crate::cli::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
+use crate::formats::percent::encode;
 use crate::node::Parameter;
 use crate::runtime::Parameters;
-use crate::system::http::url::encode;
 use crate::system::{Permissions, http};
 use crate::value::{Map, Value};
 

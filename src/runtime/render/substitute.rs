@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use futures_util::future::BoxFuture;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::formats::percent;
 use crate::node::interpolation::{self, Mark, Part};
 use crate::node::{Address, Fence, FenceKind};
 use crate::runtime::call::execute::place;
 use crate::runtime::call::parameters::Parameters;
 use crate::runtime::peek::Reader;
 use crate::runtime::scope::Scope;
-use crate::system::http::url;
 use crate::value::{Map, Value};
 
 /// What each substitution or include inside another counts towards the output limit, so that a
@@ -60,13 +60,13 @@ impl Substituter<'_> {
             }
             if is_url && !joined.is_empty() {
                 encoded_at.push(joined.len());
-                joined.push_str(&url::encode(&*value.to_text()));
+                joined.push_str(&percent::encode(&*value.to_text()));
             } else {
                 joined.push_str(&value.to_text());
             }
         }
         if is_url {
-            url::refuse_dot_segments(&joined, &encoded_at).map_err(here)?;
+            percent::refuse_dot_segments(&joined, &encoded_at).map_err(here)?;
         }
         Ok(joined.into())
     }

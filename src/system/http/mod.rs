@@ -11,7 +11,6 @@ mod request;
 mod response;
 mod tls;
 mod transport;
-pub(crate) mod url;
 mod verifier;
 
 pub(crate) use body_reader::BodyReader;

@@ -5,19 +5,19 @@ use percent_encoding::percent_decode;
 use super::{Arguments, Functions, Return};
 use crate::engines::lua::vm::Kind;
 use crate::error::Result;
-use crate::system::http::url;
+use crate::formats::percent;
 
 pub(super) const FUNCTIONS: Functions = &[("encode", encode), ("decode", decode)];
 
 fn encode(arguments: &mut Arguments) -> Result<Return> {
     if arguments.stack.kind(1) == Kind::Table {
         let parameters = arguments.map(1, "parameters")?;
-        return url::encode_query(&parameters).map(Return::value);
+        return percent::encode_query(&parameters).map(Return::value);
     }
     let bytes = arguments.bytes(1)?;
     let escaped = bytes.iter().filter(|byte| !byte.is_ascii_alphanumeric());
     arguments.afford(bytes.len() + 2 * escaped.count())?;
-    Ok(Return::value(url::encode(bytes)))
+    Ok(Return::value(percent::encode(bytes)))
 }
 
 /// A `+` is a space, as forms and query strings write it; `encode` never writes one.

@@ -2,8 +2,8 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
+use super::one_or_many;
 use crate::error::{ErrorKind, Result};
-use crate::formats::one_or_many;
 use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
