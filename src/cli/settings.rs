@@ -11,7 +11,7 @@ use super::output::Format;
 use crate::database::Database;
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
-use crate::node::stem_of;
+use crate::node::{Override, stem_of};
 use crate::plan::executor::Site;
 use crate::plan::{Credentials, Inventory, Keyring};
 use crate::runtime::{Options, Runtime};
@@ -38,6 +38,9 @@ pub(super) struct Settings {
     /// A YAML map of options' names to values, which flags and variables beat
     #[arg(long, global = true, env = "MOONFENCE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// This machine's own value for a key of a node's config
+    #[arg(long = "override", global = true, value_name = "SLUG:KEY=TEXT")]
+    pub overrides: Vec<Override>,
     /// How to print the outcome
     #[arg(long, global = true, value_enum, ignore_case = true, default_value_t)]
     pub format: Format,
@@ -107,7 +110,7 @@ pub(super) struct Settings {
     )]
     allow_net: Vec<String>,
     #[command(flatten)]
-    mqtt_flags: MqttFlags,
+    pub mqtt_flags: MqttFlags,
     #[command(flatten)]
     mail_flags: MailFlags,
     #[command(flatten)]
@@ -129,6 +132,7 @@ impl Settings {
     pub fn options(&self) -> Options {
         let options = Options::new(&self.nodes)
             .limits(self.limits())
+            .overrides(self.overrides.clone())
             .python(&self.python)
             .persist(self.persist)
             .no_history(self.no_history)

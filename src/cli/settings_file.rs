@@ -54,6 +54,8 @@ pub(super) fn flags_for(mut program: Command, words: &[OsString]) -> Result<Vec<
             "token_file" => token_from("MOONFENCE_TOKEN").is_none(),
             "server" => is_client,
             "credentials" => !is_remote,
+            // Flags add to this list, and come after it, so that they win.
+            "overrides" => return !is_remote,
             _ => true,
         };
         applies

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::NodeRef;
-use crate::node::{Module, Node};
+use crate::node::{Module, Node, Override};
 
 /// A read-only set of nodes, by slug, and of Lua modules, by their files.
 #[derive(Default)]
@@ -17,6 +17,14 @@ impl Bundle {
     pub fn add_node(&mut self, node: Node) {
         self.nodes
             .insert(node.slug().to_owned(), NodeRef::new(node));
+    }
+
+    pub fn apply(&mut self, overrides: &[Override]) {
+        for one in overrides {
+            if let Some(node) = self.nodes.get_mut(&one.slug) {
+                *node = NodeRef::new(Node::clone(node).with_overrides(overrides));
+            }
+        }
     }
 
     pub fn add_module(&mut self, name: &str, text: &str) {

@@ -225,14 +225,15 @@ impl Folder {
             return Err(Error::timed_out());
         }
         let empty = || Node::parse(slug, b"", &self.limits, self.dialects).map(NodeRef::new);
-        let Edited { node, sum } = match node {
+        let Edited { node: new, sum } = match node {
             Some(node) => (waiting.change)(node)?,
             None if waiting.create => (waiting.change)(&empty()?)?,
             None => return Err(no_such_node(slug)),
         };
-        let bytes = node.to_bytes();
+        node.map_or(Ok(()), |old| old.check_overrides_kept(&new))?;
+        let bytes = new.to_bytes();
         check_size(bytes.len() as u64, self.limits.file_size)?;
-        let node = NodeRef::new(node);
+        let node = self.version_of(new);
         Ok((Saved { node, sum }, bytes))
     }
 }

@@ -17,7 +17,7 @@ use super::watcher::Service;
 use crate::error::Result;
 use crate::formats::decode_text;
 use crate::limits::Limits;
-use crate::node::{Dialects, Module, Node, check_slug};
+use crate::node::{Dialects, Module, Node, Override, check_slug};
 
 /// How long a listing serves for hints, so that requests for wrong slugs can't force scans.
 const HINTS_FRESH_FOR: Duration = Duration::from_secs(1);
@@ -26,6 +26,7 @@ pub(crate) struct Folder {
     root: PathBuf,
     pub(super) limits: Limits,
     pub(super) dialects: Dialects,
+    pub overrides: Vec<Override>,
     pub(super) queues: Queues,
     pub(super) index: Index,
     pub(super) service: Service,
@@ -47,6 +48,7 @@ impl Folder {
             root,
             limits,
             dialects,
+            overrides: Vec::new(),
             queues: Queues::default(),
             index: Index::default(),
             service: Service::default(),
@@ -89,8 +91,15 @@ impl Folder {
         let old = self.nodes.last(slug);
         match old.filter(|node| node.to_bytes() == bytes) {
             Some(node) => Ok(node),
-            None => Node::parse(slug, bytes, &self.limits, self.dialects).map(NodeRef::new),
+            None => {
+                Node::parse(slug, bytes, &self.limits, self.dialects).map(|it| self.version_of(it))
+            }
         }
+    }
+
+    /// Every version of a node that this folder hands out is made here, and so has its overrides.
+    pub(super) fn version_of(&self, node: Node) -> NodeRef {
+        NodeRef::new(node.with_overrides(&self.overrides))
     }
 
     /// `read` must be a time before the node's bytes were read or written.

@@ -89,8 +89,22 @@ impl Node {
         })
     }
 
-    /// The stored defaults, which are empty if there is no `config`.
+    /// The defaults that count: the stored ones, with any `--override` laid over them.
     pub(crate) fn config(&self) -> Result<Data<'_, Map>> {
+        let stored = self.stored_config()?;
+        let Some(overridden) = &self.overridden else {
+            return Ok(stored);
+        };
+        let parsed = overridden.config.as_ref().map_err(Error::clone)?;
+        Ok(Data {
+            value: self.expect_map("config", &parsed.value, stored.line)?,
+            templated: parsed.templated,
+            line: stored.line,
+        })
+    }
+
+    /// The defaults as the file has them, which are empty if there is no `config`.
+    pub(crate) fn stored_config(&self) -> Result<Data<'_, Map>> {
         let Some(fence) = self.config_fence()? else {
             return Ok(Data {
                 value: &NO_CONFIG,

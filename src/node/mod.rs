@@ -21,6 +21,7 @@ mod metadata;
 mod module;
 mod names;
 mod outline;
+mod overrides;
 mod parameters;
 mod paths;
 mod pieces;
@@ -57,6 +58,7 @@ pub(crate) use lookup::Place;
 pub(crate) use metadata::Metadata;
 pub(crate) use module::Module;
 pub(crate) use outline::Task;
+pub(crate) use overrides::Override;
 pub(crate) use parameters::Parameter;
 pub(crate) use pieces::Piece;
 pub(crate) use references::{Direction, Reference, Style};
@@ -99,6 +101,7 @@ pub(crate) struct Node {
     /// The two fences that every call looks up, by their place in `fences`.
     fetch_fence: OnceLock<Option<usize>>,
     config_fence: OnceLock<Result<Option<usize>>>,
+    overridden: Option<Box<overrides::Overridden>>,
     /// A hash of all that is live, by which a poke that changes code is known.
     fingerprint: OnceLock<u64>,
 }

@@ -69,7 +69,7 @@ impl Node {
     }
 
     /// Makes one list of the texts given for a list's key, as a form's checkboxes send them.
-    fn gather_lists(
+    pub(super) fn gather_lists(
         &self,
         defaults: &Map,
         declared: Option<&Declarations>,
@@ -129,7 +129,7 @@ impl Node {
     }
 
     /// For a dotted key, gives the name of the map that it changed, which is still to be checked.
-    fn bind_one(
+    pub(super) fn bind_one(
         &self,
         registers: &mut Map,
         defaults: &Map,

@@ -47,6 +47,7 @@ impl Node {
             metadata: OnceLock::new(),
             fetch_fence: OnceLock::new(),
             config_fence: OnceLock::new(),
+            overridden: None,
             fingerprint: OnceLock::new(),
         };
         node.read_blocks(&text);

@@ -24,7 +24,8 @@ impl Options {
 }
 
 impl Detached {
-    pub fn over(&self, bundle: Bundle) -> Runtime {
+    pub fn over(&self, mut bundle: Bundle) -> Runtime {
+        bundle.apply(&self.0.overrides);
         Runtime::over(Store::Bundle(bundle), self.0.clone())
     }
 

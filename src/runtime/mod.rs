@@ -92,7 +92,8 @@ impl Runtime {
     /// A runtime over the folder that the options name. Nothing is read or started until a node
     /// is used.
     pub fn new(options: Options) -> Self {
-        let folder = Folder::new(options.nodes.clone(), options.limits.clone(), dialect);
+        let mut folder = Folder::new(options.nodes.clone(), options.limits.clone(), dialect);
+        folder.overrides.clone_from(&options.overrides);
         Self::over(Store::Folder(Arc::new(folder)), options)
     }
 

@@ -13,6 +13,7 @@ use crate::engines::{Context, Effect, FenceType, Settings};
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
 use crate::middleware::Middleware;
+use crate::node::Override;
 use crate::system::Permissions;
 use crate::value::{Map, Value};
 
@@ -25,6 +26,7 @@ pub struct Options {
     /// One that is open already, which all the jobs of a plan share.
     pub(super) database: Option<Arc<Database>>,
     pub(crate) limits: Limits,
+    pub(super) overrides: Vec<Override>,
     pub(super) engines: Settings,
     pub(super) functions: Vec<Function>,
     pub(super) permissions: Permissions,
@@ -90,6 +92,7 @@ impl Options {
             data: None,
             database: None,
             limits: Limits::default(),
+            overrides: Vec::new(),
             engines: Settings::default(),
             functions: Vec::new(),
             permissions: Permissions::default(),
@@ -216,6 +219,11 @@ impl Options {
     /// Names the server that `mail.send` uses.
     pub(crate) fn mail_server(mut self, server: crate::system::mail::MailServer) -> Self {
         self.policy.mail_server = Some(Arc::new(server));
+        self
+    }
+
+    pub(crate) fn overrides(mut self, overrides: Vec<Override>) -> Self {
+        self.overrides = overrides;
         self
     }
 

@@ -2,6 +2,7 @@
 
 mod mocking;
 mod names;
+mod overrides;
 mod traces;
 
 use crate::rig::{Project, Value, fetch, json};

@@ -148,6 +148,9 @@ impl Command {
         if settings.server.is_some() && settings.credentials.is_some() {
             wrong_usage("a server uses its own --credentials, not the caller's");
         }
+        if settings.server.is_some() && !settings.overrides.is_empty() {
+            wrong_usage("a server uses its own --override: give it to `serve`");
+        }
         if settings.no_run && settings.server.is_some() {
             wrong_usage("--no-run can't bind a server: give it to `serve`");
         }

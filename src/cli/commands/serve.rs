@@ -79,6 +79,9 @@ impl Arguments {
             tracing::warn!("{}", error.message());
         }
         (runtime.policy().broker.iter()).try_for_each(|broker| broker.check_certificate())?;
+        for error in runtime.checker().faults_in_overrides() {
+            tracing::error!(hint = error.hint(), "{error}");
+        }
         let plans = Plans::new(
             settings.options().detach(),
             settings.inventory(self.inventory.as_deref())?,
@@ -131,7 +134,12 @@ impl Arguments {
         let mut folders = vec![("nodes", &*settings.nodes)];
         folders.extend(settings.data.as_deref().map(|data| ("data", data)));
         let credentials = settings.credentials()?;
-        let given = [&settings.token_file, &settings.credentials, &self.tls_key];
+        let given = [
+            &settings.token_file,
+            &settings.credentials,
+            &self.tls_key,
+            &settings.mqtt_flags.mqtt_key,
+        ];
         let given = given.into_iter().filter_map(Option::as_deref);
         let given = given.chain(of_keys.iter().map(PathBuf::as_path));
         let secrets: Vec<_> = given.chain(credentials.secret_files()).collect();

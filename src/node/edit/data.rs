@@ -86,7 +86,7 @@ impl Node {
             let Some(entries) = stored.as_map().filter(|entries| !entries.is_empty()) else {
                 return Ok(self.clone());
             };
-            let mut new = self.config()?.value.clone();
+            let mut new = self.stored_config()?.value.clone();
             new.extend(entries.clone().into_entries());
             let (node, index) = self.with_config_fence()?;
             let change = Change {

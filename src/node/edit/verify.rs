@@ -74,7 +74,7 @@ impl Node {
             return Err(ErrorKind::TooLarge.because(message));
         }
         let checks: [fn(&Self) -> Result<()>; 3] = [
-            |node| node.config().map(drop),
+            |node| node.stored_config().map(drop),
             |node| node.declared_parameters().map(drop),
             |node| node.find("fetch").map(drop),
         ];

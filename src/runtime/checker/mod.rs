@@ -2,6 +2,7 @@
 
 mod effects;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::engines::{Code, Engines, Signature, check_module};
@@ -78,6 +79,19 @@ impl Checker {
             compile_template(new).map_err(refusal)?;
         }
         Ok(())
+    }
+
+    /// The errors of the overrides that name a node or a key that isn't there, or have the wrong type.
+    pub(crate) fn faults_in_overrides(&self) -> Vec<Error> {
+        let Store::Folder(folder) = &*self.store else {
+            return Vec::new();
+        };
+        let slugs: BTreeSet<_> = folder.overrides.iter().map(|it| &it.slug).collect();
+        let fault = |slug: &String| match self.store.node(slug) {
+            Ok(node) => node.config().err(),
+            Err(error) => Some(error.context("--override")),
+        };
+        slugs.into_iter().filter_map(fault).collect()
     }
 
     /// Refuses the parameters that a call would, as far as that can be told without running anything.

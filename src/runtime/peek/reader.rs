@@ -125,7 +125,13 @@ impl<'a> Reader<'a> {
     }
 
     async fn config(self, rest: &[Step]) -> Result<Value> {
-        let config = self.node.config()?;
+        let config = match self.scope.level {
+            Level::Raw => self.node.stored_config()?,
+            _ => self.node.config()?,
+        };
+        if self.node.has_overrides() {
+            self.note_looking_further();
+        }
         let Some((Step::Key(key), below)) = rest.split_first() else {
             let stored = config.value.clone().into();
             let whole = self.data(&stored, config.templated, config.line, rest);

@@ -253,6 +253,7 @@ impl Pokes {
         let _memory = self.memory_to_change(slug, deadline).await?;
         let previewing = off_thread(move || {
             let new = change(&old).map_err(|error| error.in_node(old.slug()))?;
+            old.check_overrides_kept(&new.node)?;
             let file = format!("{}.md", old.slug());
             let diff = crate::formats::diff::unified(&file, old.text(), new.node.text());
             Ok((old, diff))

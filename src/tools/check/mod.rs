@@ -67,6 +67,9 @@ pub(crate) async fn check(
         all.errors.extend(tidy(found.errors, slug));
         all.warnings.extend(tidy(found.warnings, slug));
     }
+    let mut of_overrides = runtime.checker().faults_in_overrides();
+    of_overrides.retain(|error| !all.errors.contains(error));
+    all.errors.extend(of_overrides);
     names.check_modules(is_whole_folder, &mut all);
     Ok(all)
 }

@@ -172,7 +172,7 @@ impl Node {
         let (whole, rest): (Value, _) = match self.locate(path).ok()? {
             Place::Markdown(span) | Place::ConfigText(span) => (self.text[span].into(), Vec::new()),
             Place::Meta(rest) => (self.metadata().ok()?.written.clone().into(), rest),
-            Place::Config(rest) => (self.config().ok()?.value.clone().into(), rest),
+            Place::Config(rest) => (self.stored_config().ok()?.value.clone().into(), rest),
             Place::Listing(listing, rest) => (listing.value(true), rest[1..].to_vec()),
             Place::Fence { fence, rest, .. } if !rest.is_empty() => {
                 (self.data(fence).ok()?.value.clone(), rest)
