@@ -56,11 +56,11 @@ impl<'a> Arguments<'_, 'a> {
     /// A string and nothing else, for work that is quick or keeps the deadline itself.
     #[inline(always)]
     pub fn string(&self, position: Index) -> Result<&'a [u8]> {
-        let is_string = self.stack.kind(position) == Kind::String;
-        let bytes = is_string.then(|| self.stack.argument_bytes(position));
-        (bytes.flatten()).ok_or_else(|| self.expected(position, "string"))
+        let bytes = self.stack.argument_string(position);
+        bytes.ok_or_else(|| self.expected(position, "string"))
     }
 
+    #[inline]
     pub fn integer(&self, position: Index) -> Result<i64> {
         let number = self.stack.integer(self.stack.argument(position));
         number.ok_or_else(|| self.expected(position, "integer"))
@@ -73,7 +73,10 @@ impl<'a> Arguments<'_, 'a> {
         position: Index,
         read: impl FnOnce(&Self, Index) -> Result<T>,
     ) -> Result<Option<T>> {
-        match self.stack.scalar(self.stack.argument(position)) {
+        if position > self.count() {
+            return Ok(None);
+        }
+        match self.stack.scalar(position) {
             Scalar::Nil | Scalar::Null | Scalar::Boolean(false) => Ok(None),
             _ => read(self, position).map(Some),
         }

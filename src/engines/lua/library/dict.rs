@@ -248,8 +248,9 @@ fn give_iterator(arguments: &mut Arguments) -> Result<Return> {
 }
 
 fn next_entry(stack: &mut Stack) -> Next {
-    let position = stack.push_item(1, 1);
-    let position = stack.integer(position).unwrap_or_default();
+    let Scalar::Integer(position) = stack.items(1).get(1) else {
+        return Next::Return(0);
+    };
     stack.push_integer(position + 2);
     stack.set_item(1, 1);
     stack.push_item(1, position);

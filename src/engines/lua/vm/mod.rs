@@ -16,6 +16,7 @@ use self::state::watch_of;
 
 pub(super) use self::stack::frame::{Index, Stack};
 pub(super) use self::stack::inspect::{Kind, Scalar};
+pub(super) use self::stack::items::Items;
 pub(super) use self::stack::native::{Native, Next};
 pub(super) use self::stack::run::{Raised, Resumed};
 pub(super) use self::stack::shape::{NULL, Shape, Slot};

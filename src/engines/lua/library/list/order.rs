@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::List;
 use super::numerals::{Number, Numeral};
 use crate::engines::lua::library::{datetime, operators};
-use crate::engines::lua::vm::{Index, Kind, Scalar, Shape, Stack};
+use crate::engines::lua::vm::{Index, Items, Kind, Scalar, Shape, Stack};
 use crate::error::Result;
 
 /// The memory that sorting takes for each item: its entry, and as much again while merging.
@@ -145,31 +145,32 @@ impl Sorter {
 
     /// An item's key, or the part of it at the present place, unless it has ended.
     #[inline(always)]
-    fn key<'v>(&self, stack: &'v mut Stack, position: i64) -> Option<Scalar<'v>> {
-        let keys = stack.items(self.keys.at);
-        let Some(place) = self.place else {
+    fn key(keys: Items<'_>, place: Option<i64>, position: i64) -> Option<Scalar<'_>> {
+        let Some(place) = place else {
             return Some(keys.get(position));
         };
         let parts = keys.inner(position)?;
         (!parts.ends_before(place)).then(|| parts.get(place))
     }
 
-    /// Pushes what [`Self::key`] has just given.
-    fn push_key(&self, stack: &mut Stack, position: i64) -> Index {
+    /// Pushes the same.
+    fn push_key(&self, stack: &mut Stack, position: i64) -> Option<Index> {
+        Self::key(stack.items(self.keys.at), self.place, position)?;
         let key = stack.push_item(self.keys.at, position);
         if let Some(place) = self.place {
             stack.push_item(key, place);
             stack.keep_top_at(key);
         }
-        key
+        Some(key)
     }
 
     fn survey(&self, stack: &mut Stack) -> Result<Column> {
-        let (mut has_number, mut has_text, mut tables) = (false, false, None);
+        let (mut has_number, mut has_text) = (false, false);
         let (mut has_decimal, mut has_words) = (false, self.order == Order::Names);
+        let (watch, keys) = (stack.watch(), stack.items(self.keys.at));
         for position in self.keys.positions() {
-            stack.watch().checkpoint()?;
-            match self.key(stack, position) {
+            watch.checkpoint()?;
+            match Self::key(keys, self.place, position) {
                 None => {}
                 Some(Scalar::Integer(_) | Scalar::Float(_)) => has_number = true,
                 Some(Scalar::Text(_)) if has_words => has_text = true,
@@ -178,27 +179,34 @@ impl Sorter {
                     has_decimal |= numeral == Numeral::Decimal;
                     (has_text, has_words) = (true, numeral == Numeral::Other);
                 }
-                Some(_) => {
-                    let key = self.push_key(stack, position);
-                    let column = self.column_of_other(stack, key);
-                    stack.pop();
-                    if column == Column::Others || *tables.get_or_insert(column) != column {
-                        return Ok(Column::Others);
-                    }
-                }
+                Some(_) => return self.survey_tables(stack),
             }
         }
-        Ok(match (has_number, has_text, tables) {
-            (false, false, Some(column)) => column,
-            (_, false, None) => Column::Numbers,
-            (_, _, None) if !has_words && (has_number || has_decimal) => Column::Numbers,
-            (false, true, None) => Column::Texts,
-            _ => Column::Others,
+        Ok(match (has_number, has_text) {
+            (_, false) => Column::Numbers,
+            _ if !has_words && (has_number || has_decimal) => Column::Numbers,
+            (false, true) => Column::Texts,
+            (true, true) => Column::Others,
         })
     }
 
-    /// For a key that is neither a number nor a string.
-    fn column_of_other(&self, stack: &mut Stack, key: Index) -> Column {
+    /// For keys of which one is neither a number nor a string.
+    fn survey_tables(&self, stack: &mut Stack) -> Result<Column> {
+        let mut common = None;
+        for position in self.keys.positions() {
+            stack.watch().checkpoint()?;
+            if let Some(key) = self.push_key(stack, position) {
+                let column = self.column_of_table(stack, key);
+                stack.pop();
+                if column == Column::Others || *common.get_or_insert(column) != column {
+                    return Ok(Column::Others);
+                }
+            }
+        }
+        Ok(common.unwrap_or(Column::Others))
+    }
+
+    fn column_of_table(&self, stack: &mut Stack, key: Index) -> Column {
         if self.order == Order::Names || stack.kind(key) != Kind::Table {
             return Column::Others;
         }
@@ -251,30 +259,33 @@ impl Sorter {
         run: Range<usize>,
         depth: usize,
     ) -> Result<()> {
-        let top = stack.top();
-        let ranks = match column {
-            Column::Others => self.push_ranks(stack, run.clone())?,
-            _ => 0,
-        };
+        let (top, watch, place) = (stack.top(), stack.watch(), self.place);
         let flip = u64::MAX * u64::from(self.order == Order::Descending);
-        let mut ranked = 0;
-        for at in run {
-            stack.watch().checkpoint()?;
-            let position = self.entries[at].position();
-            let digit = match (column, self.key(stack, position)) {
+        // These two kinds of key are first replaced by a list of integers.
+        let stand_ins = match column {
+            Column::Datetimes | Column::Others => {
+                Some(self.push_stand_ins(stack, column, run.clone())?)
+            }
+            _ => None,
+        };
+        let (keys, stand_ins) = stack.two_items(self.keys.at, stand_ins.unwrap_or(self.keys.at));
+        let mut used = 0;
+        for entry in &mut self.entries[run] {
+            watch.checkpoint()?;
+            let digit = match (column, Self::key(keys, place, entry.position())) {
                 (_, None) => Some((0, Rest::Nothing)),
                 (Column::Texts, Some(Scalar::Text(text))) => Some(digit_of_text(text, depth)),
-                (Column::Datetimes, _) => self.digit_of_datetime(stack, position)?,
-                (Column::Others, _) => {
-                    ranked += 1;
-                    match stack.items(ranks).get(ranked) {
-                        Scalar::Integer(rank) => Some((rank.cast_unsigned(), Rest::Parts)),
+                (Column::Numbers, Some(key)) => {
+                    Number::of(key).and_then(|number| digit_of_number(number, depth))
+                }
+                _ => {
+                    used += 1;
+                    match stand_ins.get(used) {
+                        Scalar::Integer(it) => Some((it.cast_unsigned() ^ SIGN, Rest::Parts)),
                         _ => None,
                     }
                 }
-                (_, Some(key)) => Number::of(key).and_then(|it| digit_of_number(it, depth)),
             };
-            let entry = &mut self.entries[at];
             (entry.digit, entry.rest) =
                 digit.map_or((LAST, Rest::Parts), |(digit, rest)| (digit ^ flip, rest));
         }
@@ -282,24 +293,30 @@ impl Sorter {
         Ok(())
     }
 
-    fn digit_of_datetime(&self, stack: &mut Stack, position: i64) -> Result<Option<(u64, Rest)>> {
-        let key = self.push_key(stack, position);
-        let is_table = stack.kind(key) == Kind::Table;
-        let instant = is_table.then(|| datetime::instant(stack, key));
-        stack.pop();
-        Ok((instant.transpose()?).map(|instant| (instant.cast_unsigned() ^ SIGN, Rest::Parts)))
-    }
-
-    /// Pushes a list of the ranks of those keys of a run that haven't ended.
-    fn push_ranks(&self, stack: &mut Stack, run: Range<usize>) -> Result<Index> {
+    /// Pushes a list with the instant or the rank of each key of a run that hasn't ended.
+    fn push_stand_ins(
+        &self,
+        stack: &mut Stack,
+        column: Column,
+        run: Range<usize>,
+    ) -> Result<Index> {
         let (values, mut count) = (stack.push_list_for(run.len())?, 0);
         for entry in &self.entries[run] {
-            if self.key(stack, entry.position()).is_some() {
-                let key = self.push_key(stack, entry.position());
-                super::replace_nil_by_null(stack, key);
-                count += 1;
-                stack.set_item(values, count);
+            stack.watch().checkpoint()?;
+            let Some(key) = self.push_key(stack, entry.position()) else {
+                continue;
+            };
+            if column == Column::Datetimes && stack.kind(key) == Kind::Table {
+                let instant = datetime::instant(stack, key)?;
+                stack.pop();
+                stack.push_integer(instant);
             }
+            super::replace_nil_by_null(stack, key);
+            count += 1;
+            stack.set_item(values, count);
+        }
+        if column == Column::Datetimes {
+            return Ok(values);
         }
         let ranking = match (self.order, self.place) {
             (Order::Names, _) => "rank_names",

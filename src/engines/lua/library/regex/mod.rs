@@ -69,13 +69,13 @@ impl<'r> Describer<'r> {
 
         stack.push_copy(groups_key);
         let groups = stack.push_table(found.len() - 1, 0);
-        for (number, group) in (1..).zip(found.iter().skip(1)) {
+        for number in 1..found.len() {
             stack.watch().check()?;
-            match group {
+            match found.get(number) {
                 Some(group) => stack.push_bytes(group.as_str()),
                 None => stack.push_token(NULL),
             };
-            stack.set_item(groups, number);
+            stack.set_item(groups, number as i64);
         }
 
         stack.push_copy(named_key);

@@ -1,12 +1,12 @@
 //! Characters in Lua's strings, which are mostly UTF-8 but needn't be.
 
 /// The number of characters, or of bytes if the text isn't UTF-8.
-#[inline]
+#[inline(always)]
 pub(super) fn count(text: &[u8]) -> usize {
-    if text.is_ascii() || str::from_utf8(text).is_err() {
-        return text.len();
+    match text.is_ascii() {
+        true => text.len(),
+        false => str::from_utf8(text).map_or(text.len(), |text| text.chars().count()),
     }
-    text.iter().filter(|byte| !continues(**byte)).count()
 }
 
 /// The length of the first character, which is 0 for an empty text.
@@ -36,50 +36,60 @@ fn continues(byte: u8) -> bool {
     byte & 0xC0 == 0x80
 }
 
-/// Unicode's white space, as in Python: pasted text is full of no-break spaces.
+/// The length of the first character if it is white space, or else 0.
 #[inline(always)]
-pub(super) fn is_space(character: &[u8]) -> bool {
-    match character {
-        [byte] => matches!(byte, b'\t'..=b'\r' | b' '),
-        [0xC2 | 0xE1..=0xE3, ..] => {
-            str::from_utf8(character).is_ok_and(|it| it.starts_with(char::is_whitespace))
-        }
-        _ => false,
+pub(super) fn leading_space(text: &[u8]) -> usize {
+    match text {
+        [b'\t'..=b'\r' | b' ', ..] => 1,
+        [0xC2 | 0xE1..=0xE3, ..] => wide_space(&text[..first_length(text)]),
+        _ => 0,
     }
+}
+
+/// The same for the last character.
+#[inline(always)]
+pub(super) fn trailing_space(text: &[u8]) -> usize {
+    match text {
+        [.., b'\t'..=b'\r' | b' '] => 1,
+        [.., 0x80..=0xBF] => wide_space(&text[text.len() - last_length(text)..]),
+        _ => 0,
+    }
+}
+
+/// Unicode's white space counts, as in Python: pasted text is full of no-break spaces.
+#[inline(never)]
+fn wide_space(character: &[u8]) -> usize {
+    let is_space = str::from_utf8(character).is_ok_and(|it| it.starts_with(char::is_whitespace));
+    character.len() * usize::from(is_space)
 }
 
 /// The number of bytes before the first white space.
-#[inline]
+#[inline(always)]
 pub(super) fn word_length(text: &[u8]) -> usize {
-    let is_space_at = |at: usize| match text[at] {
-        b'!'..=0xBF => false,
-        _ => is_space(&text[at..at + first_length(&text[at..])]),
-    };
-    (0..text.len())
-        .find(|at| is_space_at(*at))
-        .unwrap_or(text.len())
+    let mut rest = text;
+    while let [first, after @ ..] = rest
+        && (matches!(first, b'!'..=0xBF) || leading_space(rest) == 0)
+    {
+        rest = after;
+    }
+    text.len() - rest.len()
 }
 
-#[inline]
-pub(super) fn trim_start(mut text: &[u8], mut drops: impl FnMut(&[u8]) -> bool) -> &[u8] {
-    loop {
-        let (first, rest) = text.split_at(first_length(text));
-        if first.is_empty() || !drops(first) {
-            return text;
-        }
-        text = rest;
+/// Takes as many bytes off the start as `unwanted` says, until it says 0.
+#[inline(always)]
+pub(super) fn trim_start(mut text: &[u8], unwanted: impl Fn(&[u8]) -> usize) -> &[u8] {
+    while let length @ 1.. = unwanted(text) {
+        text = &text[length..];
     }
+    text
 }
 
-#[inline]
-pub(super) fn trim_end(mut text: &[u8], mut drops: impl FnMut(&[u8]) -> bool) -> &[u8] {
-    loop {
-        let (rest, last) = text.split_at(text.len() - last_length(text));
-        if last.is_empty() || !drops(last) {
-            return text;
-        }
-        text = rest;
+#[inline(always)]
+pub(super) fn trim_end(mut text: &[u8], unwanted: impl Fn(&[u8]) -> usize) -> &[u8] {
+    while let length @ 1.. = unwanted(text) {
+        text = &text[..text.len() - length];
     }
+    text
 }
 
 /// The offset in bytes after the first `count` characters, or the text's end.

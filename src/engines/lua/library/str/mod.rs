@@ -4,11 +4,14 @@ mod case;
 mod characters;
 mod splitting;
 
-use self::characters::{is_space, offset_from_end, offset_from_start, trim_end, trim_start};
+use self::characters::{
+    first_length, last_length, leading_space, offset_from_end, offset_from_start, trailing_space,
+    trim_end, trim_start,
+};
 use self::splitting::occurrences;
 use super::list::List;
 use super::{Arguments, Functions, Return};
-use crate::engines::lua::vm::{Kind, Scalar};
+use crate::engines::lua::vm::{Kind, Scalar, Watch};
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -47,7 +50,7 @@ enum Ends {
 }
 
 /// Returns a part of the first argument. The whole of it needs no new string.
-#[inline]
+#[inline(always)]
 fn give_part(arguments: &mut Arguments, text: &[u8], part: &[u8]) -> Result<Return> {
     match part.len() == text.len() {
         true => arguments.stack.push_copy(1),
@@ -81,26 +84,41 @@ fn slice(arguments: &mut Arguments) -> Result<Return> {
     give_part(arguments, text, text.get(start..end).unwrap_or_default())
 }
 
-#[inline]
 fn strip(arguments: &mut Arguments, ends: Ends) -> Result<Return> {
     let text = arguments.string(1)?;
-    let watch = arguments.stack.watch();
     let part = match arguments.optional(2, Arguments::string)? {
-        None => trim(text, ends, is_space),
-        Some(characters) => trim(text, ends, |character| {
-            watch.checkpoint().is_ok() && occurrences(characters, character).next().is_some()
-        }),
+        None => trim(text, ends, leading_space, trailing_space),
+        Some(listed) => trim_listed(arguments.stack.watch(), text, ends, listed),
     };
     give_part(arguments, text, part)
 }
 
-#[inline]
-fn trim(mut text: &[u8], ends: Ends, drops: impl Fn(&[u8]) -> bool) -> &[u8] {
+#[inline(never)]
+fn trim_listed<'t>(watch: &Watch, text: &'t [u8], ends: Ends, listed: &[u8]) -> &'t [u8] {
+    let if_listed = |character: &[u8]| {
+        let is_listed = occurrences(listed, character).next().is_some();
+        character.len() * usize::from(is_listed && watch.checkpoint().is_ok())
+    };
+    trim(
+        text,
+        ends,
+        |text| if_listed(&text[..first_length(text)]),
+        |text| if_listed(&text[text.len() - last_length(text)..]),
+    )
+}
+
+#[inline(always)]
+fn trim(
+    mut text: &[u8],
+    ends: Ends,
+    leading: impl Fn(&[u8]) -> usize,
+    trailing: impl Fn(&[u8]) -> usize,
+) -> &[u8] {
     if ends != Ends::End {
-        text = trim_start(text, &drops);
+        text = trim_start(text, leading);
     }
     if ends != Ends::Start {
-        text = trim_end(text, &drops);
+        text = trim_end(text, trailing);
     }
     text
 }

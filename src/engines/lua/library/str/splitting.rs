@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use super::characters::{self, is_space, trim_start};
+use super::characters::{self, leading_space, trim_start};
 use crate::engines::lua::library::list::List;
 use crate::engines::lua::library::{Arguments, Return, operators};
 use crate::engines::lua::vm::{Index, Kind, ListBuilder, Scalar, Stack};
@@ -62,7 +62,7 @@ fn split_at(stack: &mut Stack, text: &[u8], separator: &[u8], most: usize) -> Re
 }
 
 fn split_words(stack: &mut Stack, text: &[u8], most: usize) -> Result<Return> {
-    let (mut words, mut rest) = (ListBuilder::new(stack), trim_start(text, is_space));
+    let (mut words, mut rest) = (ListBuilder::new(stack), trim_start(text, leading_space));
     let mut splits = 0;
     while !rest.is_empty() {
         let (word, after) = rest.split_at(match splits < most {
@@ -71,7 +71,7 @@ fn split_words(stack: &mut Stack, text: &[u8], most: usize) -> Result<Return> {
         });
         stack.push_bytes(word);
         words.add(stack)?;
-        (rest, splits) = (trim_start(after, is_space), splits + 1);
+        (rest, splits) = (trim_start(after, leading_space), splits + 1);
     }
     words.finish(stack);
     Ok(Return::Pushed)

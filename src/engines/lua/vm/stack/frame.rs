@@ -34,6 +34,7 @@ impl<'a> Stack<'a> {
     /// # Safety
     /// For `'a`, the state's VM is entered, its allocator doesn't refuse, and nothing else uses
     /// this frame, which has `LUA_MINSTACK` free slots.
+    #[inline(always)]
     pub(in super::super) unsafe fn of_frame(state: *mut lua_State) -> Self {
         // SAFETY: by this function's contract.
         let (watch, top) = unsafe { (watch_of(state), ffi::lua_gettop(state)) };

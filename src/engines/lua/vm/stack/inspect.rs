@@ -147,6 +147,14 @@ impl<'a> Stack<'a> {
         unsafe { self.unbounded_bytes(self.argument(position)) }
     }
 
+    /// The bytes of an argument that is a string, and not a number.
+    #[inline(always)]
+    pub fn argument_string(&self, position: Index) -> Option<&'a [u8]> {
+        let text = self.cell(self.argument(position))?.text()?;
+        // SAFETY: arguments stay on the stack for `'a`, and Lua never moves a string.
+        Some(unsafe { &*std::ptr::from_ref(text) })
+    }
+
     /// What identifies a table, a function, a coroutine or a token. For most else, 0.
     pub fn address(&self, at: Index) -> usize {
         if !self.holds(at) {

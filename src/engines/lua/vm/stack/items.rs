@@ -1,6 +1,6 @@
 //! The items of lists, read and copied where they lie. It is several times as fast as the stack.
 
-use super::layout::{TValue, Table, place_of};
+use super::layout::{TValue, Table};
 use crate::engines::lua::vm::{Index, Scalar, Stack, Stopped};
 
 /// A table's items. The stack is borrowed whole meanwhile, so nothing changes or is collected.
@@ -34,6 +34,11 @@ impl Stack<'_> {
         Items(self.contents(table))
     }
 
+    #[inline(always)]
+    pub fn two_items(&mut self, one: Index, other: Index) -> (Items<'_>, Items<'_>) {
+        (Items(self.contents(one)), Items(self.contents(other)))
+    }
+
     /// Pushes a new list of a table's items at these positions.
     #[inline]
     pub fn push_picked(
@@ -59,7 +64,7 @@ impl Stack<'_> {
         for (place, position) in (first..).zip(positions) {
             // SAFETY: the stack keeps both tables alive, and the value is copied out before the write.
             let is_done = unsafe {
-                let value = (*source).array().get(place_of(position)).map(TValue::copy);
+                let value = (*source).cell(position).map(TValue::copy);
                 value.is_some_and(|value| (*target).replace_item(place, &value))
             };
             if !is_done {

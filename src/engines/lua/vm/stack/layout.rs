@@ -162,6 +162,13 @@ impl TValue {
         }
     }
 
+    #[inline(always)]
+    pub fn text(&self) -> Option<&[u8]> {
+        let is_string = c_int::from(self.tag & TYPE_BITS) == ffi::LUA_TSTRING;
+        // SAFETY: the cell is in a live table or stack, which keeps the string alive.
+        is_string.then(|| unsafe { bytes_of(self.tag, &self.payload) })
+    }
+
     /// The pointer of a light userdata.
     #[inline(always)]
     pub fn pointer(&self) -> Option<*const c_void> {
@@ -343,20 +350,61 @@ impl Table {
     /// Changes an item in the array. It can't if the table needs a barrier.
     #[inline(always)]
     pub fn replace_item(&mut self, position: i64, value: &TValue) -> bool {
-        let place = place_of(position);
-        let can = place < self.array().len() && !self.needs_barrier();
-        if can {
-            // SAFETY: the cell is in the table's own array.
-            let cell = unsafe { &mut *self.array.add(place).cast_mut() };
-            (cell.payload, cell.tag) = (value.payload, value.tag);
+        let Some(place) = self.place_of(position).filter(|_| !self.needs_barrier()) else {
+            return false;
+        };
+        // SAFETY: the cell is in the table's own array.
+        let cell = unsafe { &mut *self.array.add(place).cast_mut() };
+        (cell.payload, cell.tag) = (value.payload, value.tag);
+        true
+    }
+
+    /// Sets a field whose key is a short string, if the key is there or its first bucket is free.
+    /// It can't otherwise, nor if the table needs a barrier.
+    #[inline(always)]
+    pub fn replace_field(&mut self, key: &TValue, value: &TValue) -> bool {
+        if key.tag != SHORT_STRING || self.needs_barrier() || self.last_free.is_null() {
+            return false;
         }
-        can
+        let (first, found) = self.search(key);
+        let place = match found {
+            // SAFETY: both are among the table's buckets.
+            Some(bucket) => unsafe {
+                std::ptr::from_ref(bucket).offset_from_unsigned(self.buckets)
+            },
+            None if self.buckets()[first].value().is_empty() && !value.is_empty() => first,
+            None => return false,
+        };
+        // SAFETY: with `last_free` set the buckets are the table's own. Lua too gives an empty bucket
+        // a new key and leaves it in its chain.
+        let bucket = unsafe { &mut *self.buckets.add(place).cast_mut() };
+        (bucket.key, bucket.key_tag) = (key.payload, key.tag);
+        (bucket.payload, bucket.tag) = (value.payload, value.tag);
+        // The other flags remember which metamethods it lacks.
+        self.flags &= LIMIT_IS_A_HINT;
+        true
+    }
+
+    /// Where a position is in the array, if it is.
+    #[inline(always)]
+    fn place_of(&self, position: i64) -> Option<usize> {
+        let place = position.cast_unsigned().wrapping_sub(1);
+        // The limit is never more than the size, and is quicker to read.
+        let is_inside = place < u64::from(self.array_limit) || place < self.array().len() as u64;
+        is_inside.then_some(place as usize)
+    }
+
+    /// The array's cell for a position, which may be empty.
+    #[inline(always)]
+    pub fn cell(&self, position: i64) -> Option<&TValue> {
+        // SAFETY: the place is in the array.
+        (self.place_of(position)).map(|place| unsafe { &*self.array.add(place) })
     }
 
     /// The value at a position, unless it is nil.
     #[inline(always)]
     pub fn item(&self, position: i64) -> Option<&TValue> {
-        let cell = (self.array().get(place_of(position))).or_else(|| self.hashed_item(position));
+        let cell = self.cell(position).or_else(|| self.hashed_item(position));
         cell.filter(|cell| !cell.is_empty())
     }
 
@@ -382,15 +430,23 @@ impl Table {
         if key.tag != SHORT_STRING {
             return None;
         }
+        let value = self.search(key).1.map(Bucket::value);
+        Some((value.filter(|value| !value.is_empty())).map_or(NIL, TValue::copy))
+    }
+
+    /// For a key that is a short string, the place of its first bucket, and the bucket that has it.
+    #[inline(always)]
+    fn search(&self, key: &TValue) -> (usize, Option<&Bucket>) {
+        assert!(key.tag == SHORT_STRING);
         // SAFETY: both keys are strings, and the one that is followed is alive.
-        let bucket = unsafe {
+        unsafe {
             let hash = (*key.payload.pointer.cast::<StringHeader>()).hash as usize;
-            self.find(hash & (self.buckets().len() - 1), |bucket| {
+            let first = hash & (self.buckets().len() - 1);
+            let found = self.find(first, |bucket| {
                 bucket.key_tag == SHORT_STRING && bucket.key.pointer == key.payload.pointer
-            })
-        };
-        let value = bucket.map(Bucket::value).filter(|value| !value.is_empty());
-        Some(value.map_or(NIL, TValue::copy))
+            });
+            (first, found)
+        }
     }
 
     /// Searches the chain of buckets that starts at a place.
@@ -456,12 +512,6 @@ impl Table {
         });
         Some(bucket?.value().item())
     }
-}
-
-/// Where an item would be in a table's array. A position below 1 is beyond any array.
-#[inline(always)]
-pub(super) fn place_of(position: i64) -> usize {
-    usize::try_from(position.wrapping_sub(1)).unwrap_or(usize::MAX)
 }
 
 /// # Safety

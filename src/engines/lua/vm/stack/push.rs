@@ -191,7 +191,13 @@ impl Stack<'_> {
     /// Pops a value, and the key under it, into a table.
     #[inline]
     pub fn set_entry(&mut self, table: Index) {
-        self.expect_table(table);
+        // SAFETY: the stack keeps the table alive, and the cells are no part of it.
+        let object = unsafe { &mut *self.table(table) };
+        if let (Some(key), Some(value)) = (self.cell(self.top - 1), self.cell(self.top))
+            && object.replace_field(key, value)
+        {
+            return self.truncate(self.top - 2);
+        }
         assert!(self.can_be_key(self.top - 1));
         self.shrink(2);
         // SAFETY: there is a table, and a value and a valid key to pop.

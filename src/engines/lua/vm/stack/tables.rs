@@ -67,6 +67,17 @@ impl Stack<'_> {
         Some(at)
     }
 
+    /// Copies a value on the stack into a table.
+    #[inline(always)]
+    fn copy_to_item(&mut self, at: Index, table: Index, position: i64) {
+        // SAFETY: the stack keeps the table alive, and the cell is no part of it.
+        let (object, value) = unsafe { (&mut *self.table(table), self.cell(at)) };
+        if !value.is_some_and(|value| object.replace_item(position, value)) {
+            self.push_copy(at);
+            self.set_item(table, position);
+        }
+    }
+
     /// Pushes an empty list with room for this many items, or stops a call that can't hold them.
     #[inline]
     pub fn push_list_for(&mut self, items: usize) -> Result<Index, Stopped> {
@@ -134,8 +145,7 @@ impl ListBuilder {
     fn make_table(&mut self, stack: &mut Stack, room: usize) {
         let table = stack.push_table(room, 0);
         for (position, item) in (1..).zip(self.at..table) {
-            stack.push_copy(item);
-            stack.set_item(table, position);
+            stack.copy_to_item(item, table, position);
         }
         stack.keep_top_at(self.at);
         self.has_table = true;
