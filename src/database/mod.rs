@@ -1,5 +1,6 @@
 //! What a box learns while it runs: two SQLite files in the data folder.
 
+mod absence;
 mod backup;
 mod bounds;
 mod connection;

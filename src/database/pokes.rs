@@ -195,6 +195,9 @@ impl SqliteFile {
         limits: &Limits,
         deadline: Instant,
     ) -> Result<Vec<Map>> {
+        if (filter.slug.as_ref()).is_some_and(|slug| self.surely_has_no_pokes_of(slug)) {
+            return Ok(Vec::new());
+        }
         let limits = ResultLimits::new(limits);
         let reading = self.read(deadline, move |it| list(it, &filter, limits));
         Ok(reading.await?.unwrap_or_default())

@@ -109,6 +109,18 @@ impl Index {
         state.scans = state.scans.max(SCANS_BEFORE_NOTIFIER);
     }
 
+    /// Whether a question about links would read no file and wait for no other question.
+    pub fn is_ready(&self) -> bool {
+        const MAX_UNWATCHED: usize = 8;
+        let is_recent = |scan: &Scan| !scan.is_partial && scan.started.elapsed() < RESCAN_EVERY;
+        self.state.try_lock().is_some_and(|state| {
+            state.snapshot.summaries.get().is_some()
+                && state.unwatched.len() + state.broken_links.len() <= MAX_UNWATCHED
+                && state.last_scan.as_ref().is_some_and(is_recent)
+                && state.notifier.as_ref().is_some_and(Notifier::is_quiet)
+        }) && self.backlinks.try_lock().is_some_and(|it| it.is_some())
+    }
+
     /// How long each question takes, if each has to scan the folder.
     pub fn cost_of_polling(&self) -> Option<Duration> {
         let state = self.state.lock();

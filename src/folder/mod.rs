@@ -109,6 +109,11 @@ impl Store {
         Address::new(slug, path)
     }
 
+    /// Whether links and backlinks can be looked up just now without blocking.
+    pub fn has_links_at_hand(&self) -> bool {
+        matches!(self, Self::Folder(folder) if folder.index.is_ready())
+    }
+
     /// Every slug, sorted.
     pub fn slugs(&self) -> Vec<String> {
         match self {

@@ -73,6 +73,11 @@ mod system {
             self.is_complete
         }
 
+        /// Whether nothing has changed since the changes were last taken.
+        pub fn is_quiet(&self) -> bool {
+            self.is_complete && rustix::io::ioctl_fionread(&self.queue) == Ok(0)
+        }
+
         pub fn begin_scan(&mut self) {
             self.earlier = self.folders.drain().map(|(watch, _)| watch).collect();
             self.is_complete = true;
@@ -164,6 +169,10 @@ mod system {
         }
 
         pub fn is_complete(&self) -> bool {
+            false
+        }
+
+        pub fn is_quiet(&self) -> bool {
             false
         }
 

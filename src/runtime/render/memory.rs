@@ -33,13 +33,12 @@ impl PageMemory {
 
     /// What markdown needs until it has gone out as HTML, which is about twice as long.
     pub fn for_markdown(markdown: &str) -> usize {
-        let is_sign = |byte: &u8| {
-            matches!(
-                byte,
-                b'\n' | b'|' | b'*' | b'_' | b'[' | b']' | b'`' | b'<' | b'>' | b'&' | b'\\' | b'~'
-            )
-        };
-        2 * Self::for_text(markdown) + BYTES_PER_SIGN * markdown.bytes().filter(is_sign).count()
+        const SIGNS: &[u8; 12] = b"\n|*_[]`<>&\\~";
+        // Counting in a byte, with no branch, lets the compiler compare many bytes at once.
+        let is_sign = |byte: &u8| SIGNS.iter().fold(0, |is, sign| is | u8::from(sign == byte));
+        let count = |chunk: &[u8]| usize::from(chunk.iter().map(is_sign).sum::<u8>());
+        let signs: usize = markdown.as_bytes().chunks(128).map(count).sum();
+        2 * Self::for_text(markdown) + BYTES_PER_SIGN * signs
     }
 
     pub(super) fn for_figure(figure: &Figure) -> usize {

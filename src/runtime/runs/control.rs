@@ -42,6 +42,12 @@ impl Runs {
     /// Newest first.
     pub(crate) async fn list(&self, filter: Filter) -> Result<Vec<Map>> {
         self.check_available()?;
+        // A `before` that names no run is an error.
+        if let (Some(slug), None) = (&filter.slug, &filter.before)
+            && self.file().surely_has_no_runs_of(slug)
+        {
+            return Ok(Vec::new());
+        }
         let (owner, bytes) = (self.owner.clone(), self.limits.output_size / 4);
         let reading = self.read(move |connection| {
             let runs = history::list(connection, &filter, bytes)?.into_iter();

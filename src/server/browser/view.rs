@@ -7,7 +7,7 @@ use hyper::{Method, StatusCode};
 
 use super::audience::Audience;
 use super::html::{self, Document, Text};
-use super::markdown::Conversion;
+use super::markdown::{self, Conversion};
 use super::{editor, faults, form, index, marks, outcome, search, surroundings, version};
 use crate::error::{ErrorKind, Result};
 use crate::node::{Node, Parameter, attachment_type};
@@ -112,8 +112,7 @@ impl Server {
         let (page, node) = (page?, self.runtime.store().node(slug)?);
         let has_script = audience != Audience::Public || page.has_chart();
         let logs = outcome::printed(page.logs());
-        // A page may be many megabytes, and its links need the index, so both are worked out where
-        // they hold up no request.
+        let is_quick = markdown::is_quick(&page, &self.runtime);
         let (own, rights) = (node.clone(), request.rights.clone());
         let convert = move |runtime: &Runtime| {
             let conversion = Conversion::new(own.slug(), audience, &rights, runtime);
@@ -123,7 +122,10 @@ impl Server {
             (body, related.unwrap_or_default(), page)
         };
         // The page holds its share of the memory budget until the reply is made.
-        let (body, related, page) = self.runtime.off_thread(convert).await;
+        let (body, related, page) = match is_quick {
+            true => convert(&self.runtime),
+            false => self.runtime.off_thread(convert).await,
+        };
 
         let main = if audience == Audience::Public {
             format!("<article>{body}</article>")

@@ -74,6 +74,16 @@ impl<'a> Conversion<'a> {
     }
 }
 
+/// Whether converting a page takes about as long as handing it to another thread would.
+pub(super) fn is_quick(page: &Page, runtime: &Runtime) -> bool {
+    const SHORT: usize = 16 * 1024;
+    let is_figure = |(_, it): &(usize, Annotation)| matches!(it, Annotation::Figure(_));
+    page.text().len() <= SHORT
+        && !page.text().contains("![[")
+        && !page.annotations().iter().any(is_figure)
+        && runtime.store().has_links_at_hand()
+}
+
 /// The parser's events, made harmless.
 struct Converter<'a> {
     markdown: &'a str,
