@@ -1,13 +1,14 @@
 //! Which node or file a `[[link]]` means, and which nodes point to a node.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::index::Snapshot;
-use super::{Store, Summary};
+use super::{NodeRef, Store, Summary};
 use crate::error::Result;
-use crate::node::{LinkTargets, Style};
+use crate::node::{LinkTargets, Links, Style};
 
 /// The graph's edges by where they lead.
 pub(super) struct Backlinks {
@@ -68,6 +69,16 @@ impl Snapshot {
 }
 
 impl Store {
+    /// A node's links. They are read again only if one leads to a slug with a colon.
+    pub fn links_of<'a>(&self, node: &'a NodeRef) -> Cow<'a, Links> {
+        let links = node.kept_links();
+        let has_colon = |target: &String| self.split_address(target).0.contains(':');
+        match links.with_colons.iter().any(has_colon) {
+            true => Cow::Owned(node.links_among(|slug| self.exists(slug))),
+            false => Cow::Borrowed(links),
+        }
+    }
+
     pub fn node_targets(&self) -> Arc<LinkTargets> {
         match self {
             Self::Folder(folder) => folder.snapshot().node_targets().clone(),

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::links::linked_paths;
-use super::{Node, Piece};
+use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
+
+use super::{Node, Piece, local_path};
 
 /// The only files that are served from the nodes folder.
 const TYPES: [(&str, &str); 9] = [
@@ -40,8 +41,31 @@ impl Node {
         let written = pieces.iter().filter(|it| !matches!(it, Piece::Metadata(_)));
         let shown: String = written.map(Piece::unescaped).collect();
         let template = self.template().map(|it| it.source).unwrap_or_default();
-        let paths = [&*shown, template].map(|text| linked_paths(text, &self.slug, true));
-        let paths = paths.into_iter().flatten().map(|(_, path)| path);
+        let paths = [&*shown, template].map(|text| linked_paths(text, &self.slug));
+        let paths = paths.into_iter().flatten();
         paths.filter(|it| attachment_type(it).is_some()).collect()
     }
+}
+
+/// The path in the nodes folder of each link and image of some markdown.
+fn linked_paths(markdown: &str, from: &str) -> Vec<String> {
+    let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_WIKILINKS;
+    let path = |event: Event<'_>| match event {
+        Event::Start(
+            Tag::Link {
+                link_type,
+                dest_url,
+                ..
+            }
+            | Tag::Image {
+                link_type,
+                dest_url,
+                ..
+            },
+        ) if link_type != LinkType::Email => local_path(from, &dest_url),
+        _ => None,
+    };
+    Parser::new_ext(markdown, options)
+        .filter_map(path)
+        .collect()
 }

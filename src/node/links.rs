@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
-use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
-
 use super::references::written_path;
-use super::{Direction, Node, Style, relative_to, stem_of};
+use super::{Direction, Node, Style, relative_to, split_address, stem_of};
 use crate::value::{Map, Value};
 
 /// The other nodes that one names. No list repeats a slug.
@@ -17,6 +15,8 @@ pub(crate) struct Links {
     pub calls: Vec<Link>,
     pub includes: Vec<Link>,
     pub peeks: Vec<Link>,
+    /// The targets of calls and includes that have a colon, which may be part of a slug.
+    pub with_colons: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,11 +47,22 @@ impl Links {
 }
 
 impl Node {
+    /// Takes the first colon of a target for the end of its slug.
     pub(crate) fn links(&self) -> Links {
+        self.links_among(|_| false)
+    }
+
+    pub(crate) fn links_among(&self, is_node: impl Fn(&str) -> bool) -> Links {
         let mut found = Links::default();
         let mut slots = Vec::new();
         for reference in self.references() {
-            let slug = (reference.style).slug_as_written(&self.slug, &reference.target);
+            let slug = match (reference.style, &reference.target) {
+                (Style::Call | Style::Code | Style::Include, target) if target.contains(':') => {
+                    found.with_colons.push(target.clone());
+                    split_address(target, &is_node).0.trim().to_owned()
+                }
+                (style, target) => style.slug_as_written(&self.slug, target),
+            };
             let list = match reference.style {
                 Style::Path if stem_of(&reference.target).is_none() => continue,
                 Style::Path if relative_to(&self.slug, &reference.target).is_none() => continue,
@@ -82,32 +93,6 @@ impl Node {
         found.slots = named.filter(|slot| seen.insert(slot.clone())).collect();
         found
     }
-}
-
-/// Where each link and image of some markdown stands, and its path in the nodes folder.
-pub(super) fn linked_paths(markdown: &str, from: &str, wiki_too: bool) -> Vec<(usize, String)> {
-    if !wiki_too && !markdown.contains("](") && !markdown.contains("]:") {
-        return Vec::new();
-    }
-    let mut options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES;
-    options.set(Options::ENABLE_WIKILINKS, wiki_too);
-    let found = |(event, span): (Event<'_>, std::ops::Range<usize>)| match event {
-        Event::Start(
-            Tag::Link {
-                link_type,
-                dest_url,
-                ..
-            }
-            | Tag::Image {
-                link_type,
-                dest_url,
-                ..
-            },
-        ) if link_type != LinkType::Email => Some((span.start, local_path(from, &dest_url)?)),
-        _ => None,
-    };
-    let events = Parser::new_ext(markdown, options).into_offset_iter();
-    events.filter_map(found).collect()
 }
 
 /// The path in the nodes folder that a node's link leads to; `None` if it leads anywhere else.

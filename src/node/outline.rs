@@ -159,7 +159,9 @@ impl Node {
     /// `None` if there are no tasks.
     fn tasks_path(&self, listing: &Listing<'_>, way: &Way) -> Option<String> {
         let own = || listing.exists().then(|| way.then(OWN_TASKS).written());
-        self.listing_path(listing, way, "tasks").or_else(own)
+        // Beside a fence that runs, `tasks` is first looked for in its result.
+        let runs = listing.value_fence.is_some_and(|fence| fence.runnable);
+        (self.listing_path(listing, way, "tasks").filter(|_| !runs)).or_else(own)
     }
 
     /// `None` if there is no such listing, or something else has its name.

@@ -33,6 +33,7 @@ mod finding;
 mod fleet_access;
 mod fleet_delivery;
 mod functions;
+mod graph;
 mod hangup;
 mod history;
 mod http_fence;

@@ -312,6 +312,3 @@ fn a_colon_in_a_name_is_part_of_it_if_there_is_such_a_note() {
     server.post("/api/poke/Call%209:15", poke).field("etag");
     assert_eq!(project.read("nodes/Call 9:15.md"), "## log\n\nSent.\n");
 }
-
-#[path = "graph/mod.rs"]
-mod graph;

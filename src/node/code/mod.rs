@@ -29,13 +29,6 @@ pub(crate) enum Usage {
     Require,
 }
 
-impl Mention<'_> {
-    /// The node that it names, which is empty for the code's own.
-    pub fn slug(&self) -> &str {
-        self.text.split(':').next().unwrap_or_default()
-    }
-}
-
 impl Fence {
     /// The fence's code, if it runs and its syntax is known.
     pub(crate) fn script(&self) -> Option<Script<'_>> {

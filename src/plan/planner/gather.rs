@@ -16,7 +16,7 @@ pub(in crate::plan) fn texts(runtime: &Runtime, tools: Vec<NodeRef>, problems: &
     let (mut wanted, mut seen) = (Vec::new(), HashSet::new());
     let mut add_node = |node: &NodeRef, wanted: &mut Vec<Dependency>| {
         nodes.insert(node.slug().to_owned(), node.text().to_owned());
-        wanted.extend(Dependency::of_node(node));
+        wanted.extend(Dependency::of_node(node, runtime.store()));
         wanted.extend(used_by(node, runtime, problems));
     };
     for tool in &tools {
@@ -34,7 +34,7 @@ pub(in crate::plan) fn texts(runtime: &Runtime, tools: Vec<NodeRef>, problems: &
                 .node(slug)
                 .map(|node| add_node(&node, &mut wanted)),
             Dependency::Module(name) => runtime.store().module(name).map(|module| {
-                wanted.extend(Dependency::of_module(&module));
+                wanted.extend(Dependency::of_module(&module, runtime.store()));
                 modules.insert(name.clone(), module.text.clone());
             }),
         };

@@ -88,7 +88,7 @@ impl Catalogue {
         deadline: Instant,
     ) -> Result<Value> {
         let slugs = |links: &[Link]| links.iter().map(|link| &*link.slug).collect::<Value>();
-        let links = node.kept_links();
+        let links = self.store.links_of(node);
         let mut backlinks = match wanted {
             Some(Step::Key(key)) if key != "backlinks" => Vec::new(),
             _ => self.backlinks(node.slug(), deadline).await?,
@@ -112,7 +112,8 @@ impl Catalogue {
                     && let Ok(Some(node)) = self.store.find(&slug)
                 {
                     if node.text().contains("{{") {
-                        unread.extend(node.links().includes.into_iter().map(|link| link.slug));
+                        let links = self.store.links_of(&node);
+                        unread.extend(links.includes.iter().map(|link| link.slug.clone()));
                     }
                     return Some(node);
                 }

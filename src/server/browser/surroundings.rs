@@ -13,7 +13,7 @@ pub(super) fn neighbours(runtime: &Runtime, node: &NodeRef, rights: &Rights) -> 
     let store = runtime.store();
     // If the folder can't be read in time, the page is still worth showing.
     let backlinks = store.backlinks(node.slug(), runtime.limits().deadline());
-    let (links, backlinks) = (node.kept_links(), backlinks.unwrap_or_default());
+    let (links, backlinks) = (store.links_of(node), backlinks.unwrap_or_default());
     let edges = (links.edges().filter(|(kind, _)| *kind != "links"))
         .chain(backlinks.iter().map(|slug| ("backlinks", slug.as_str())))
         .filter(|(_, slug)| rights.may(Right::Peek, slug));

@@ -39,7 +39,7 @@ pub(super) async fn of_page(runtime: &Runtime, slug: &str, rights: &Rights) -> S
                 (slug, node.etag(), runtime.runs().time_of_last(slug)).hash(&mut hasher);
                 let mut code = node.fences().iter().filter(|fence| fence.runnable);
                 reads_whole_folder |= code.any(|fence| queries_graph(&fence.body));
-                unread.extend(Dependency::of_node(&node));
+                unread.extend(Dependency::of_node(&node, runtime.store()));
                 if memchr::memmem::find(node.text().as_bytes(), EMBED.as_bytes()).is_some() {
                     let rights = rights.clone();
                     let etags = move |runtime: &Runtime| etags_of_embeds(runtime, &node, &rights);
@@ -52,7 +52,7 @@ pub(super) async fn of_page(runtime: &Runtime, slug: &str, rights: &Rights) -> S
                 };
                 module.id.hash(&mut hasher);
                 reads_whole_folder |= queries_graph(&module.text);
-                unread.extend(Dependency::of_module(&module));
+                unread.extend(Dependency::of_module(&module, runtime.store()));
             }
         }
     }

@@ -12,7 +12,6 @@ use thread_local::ThreadLocal;
 
 use crate::database::runs::Cause;
 use crate::error::{ErrorKind, Result};
-use crate::node::split_target;
 use crate::runtime::Runtime;
 
 /// The histogram's upper bounds in microseconds, from a small Lua call to the default deadline.
@@ -69,7 +68,7 @@ impl Metrics {
         started: Instant,
         outcome: &Result<T>,
     ) {
-        let (slug, _) = split_target(target);
+        let (slug, _) = self.runtime.store().split_address(target);
         let failure = outcome.as_ref().err().map(|error| error.kind());
         let time = started.elapsed();
         let mut table = self.shards.get_or_default().0.lock();

@@ -77,6 +77,10 @@ fn a_name_with_a_colon_works_wherever_a_slug_does() {
     assert_eq!(project.json("call n").data(), 3);
     let page = project.run("render page").success();
     (page.stdout_has("Oil Again. ${a:b:c} ${V:0:n}\n\n## log")).stdout_has("2");
+    assert_eq!(
+        project.json("peek n:.links.calls").field("value"),
+        json!(["At 9:15"])
+    );
     project.run("check n page").success();
     let server = project.serve("");
     for (place, is_done) in [

@@ -154,8 +154,9 @@ const HEADINGS: [&str; 15] = [
 ];
 
 /// Each `@` starts a task.
-const BODIES: [&str; 7] = [
+const BODIES: [&str; 8] = [
     "",
+    "```lua[execute=true]\nerror('ran')\n```\n- [ ] @\n",
     "- [ ] @\n",
     "1. [/] @\n   - [ ] @ `code`\n",
     "> - [ ] @ ^id\n\nWords.\n\n* [ ] @\n",
