@@ -15,6 +15,7 @@ DEBIAN_PACKAGES = [
     "mosquitto",
     "mosquitto-clients",
     "openssl",
+    "ripgrep",
     "wrk",
     "lua5.4",
     "python3-venv",
