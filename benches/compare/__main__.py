@@ -13,8 +13,9 @@ from pathlib import Path
 import beside_peers
 import chart
 import in_process
-import library
 import keys
+import library
+import long_notes
 import memory
 import mqtt
 import over_http
@@ -46,6 +47,10 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "charts": over_http.long_charts,
     "scale": over_http.many_nodes,
     "find": search.beside_grep,
+    "ripgrep": search.beside_ripgrep,
+    "pages": long_notes.pages,
+    "growth": long_notes.growth,
+    "notes": long_notes.long_work,
     "routes": web.routes,
     "keys": keys.among_many,
     "relay": streams.relay,
