@@ -13,6 +13,9 @@ use super::listing::inline::plain_words;
 use super::spelling::{lower_case, spelling, split_id};
 use footnotes::Footnotes;
 
+/// How many ways there are to write a link to one heading.
+const SPELLINGS: usize = 5;
+
 pub(crate) struct Anchor {
     /// That of its element on the note's page. It needs no escaping.
     pub id: String,
@@ -21,9 +24,9 @@ pub(crate) struct Anchor {
 }
 
 pub(crate) struct Anchors {
-    /// In the order of the text, each with its words in lower case.
+    /// In the order of the text, each with the id of the first heading that has its words.
     headings: Vec<(Anchor, String)>,
-    /// Indexes of `headings`, by each way to write a link to one.
+    /// Indexes of `headings`, by each way to write a link to one, and by `#` and its id.
     by_name: HashMap<String, usize>,
     /// By their elements' ids.
     blocks: HashMap<String, Anchor>,
@@ -84,17 +87,18 @@ impl Anchors {
             };
             let (id, span) = (ids.next(&words), section.heading.start..section.end);
             // The first of these wins over the later ones of any other heading.
-            names.push([
+            let spellings: [String; SPELLINGS] = [
                 spelling(own_id),
                 spelling(&words),
                 github,
                 format!("#{id}"),
                 format!("#{}", heading_id(written)),
-            ]);
-            headings.push((Anchor { id, span }, spelling(&words)));
+            ];
+            names.push(spellings);
+            headings.push((Anchor { id, span }, heading_id(&words)));
         }
         let mut by_name = HashMap::new();
-        for rank in 0..5 {
+        for rank in 0..SPELLINGS {
             for (index, names) in names.iter_mut().enumerate() {
                 (by_name.entry(std::mem::take(&mut names[rank]))).or_insert(index);
             }
@@ -140,7 +144,7 @@ impl Anchors {
             let wanted = heading_id(part);
             let inside = self.headings[first..].iter();
             let mut inside = inside.take_while(|(anchor, _)| anchor.span.start < end);
-            let index = first + inside.position(|(_, words)| heading_id(words) == wanted)?;
+            let index = first + inside.position(|(_, id)| *id == wanted)?;
             (first, end) = (index + 1, self.headings[index].0.span.end);
         }
         Some(first - 1)

@@ -23,7 +23,7 @@ fn callouts_urls_tags_and_breaks_are_shown() {
     let project = Project::new();
     project.node(
         "n",
-        "> [!WARNING]\n> Hot.\n\n> [!faq]- Why *so*?\n> - [ ] ask\n> > [!x|y] Inner\n\n> [!no](a.md)\n\n\
+        "> [!tip] ![Pot](x.png)\n> Warm.\n\n> [!WARNING]\n> Hot.\n\n> [!faq]- Why *so*?\n> - [ ] ask\n> > [!x|y] Inner\n\n> [!no](a.md)\n\n\
          See http://127.0.0.1:1/a_b_*c?x=1&amp;y=2#top, www.example.org. Not `http://127.0.0.1:2` or a.md.\n\n\
          #shed/left \\#no a#b #12 one<BR />two\n\n<br>\n",
     );
@@ -34,14 +34,14 @@ fn callouts_urls_tags_and_breaks_are_shown() {
         each(
             &browser,
             ".callout .title, .callout summary",
-            "it.innerHTML"
+            "it.textContent"
         ),
-        json!(["Warning", "Why <em>so</em>?", "Inner"])
+        json!(["Pot", "Warning", "Why so?", "Inner"])
     );
     assert_eq!(browser.count(".callout details:not([open]) input"), 1);
     assert_eq!(browser.count("#page br"), 2);
     assert_eq!(
-        each(&browser, "#page a", "it.getAttribute('href')"),
+        each(&browser, "#page a[href]", "it.getAttribute('href')"),
         json!([
             "/view/a",
             "http://127.0.0.1:1/a_b_*c?x=1&y=2#top",

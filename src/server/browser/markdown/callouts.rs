@@ -93,6 +93,8 @@ impl Converter<'_> {
                     goes_on = true;
                     break;
                 }
+                // An image is read to its end at once.
+                Event::Start(Tag::Image { .. }) => {}
                 Event::Start(_) => depth += 1,
                 Event::End(_) => depth -= 1,
                 Event::Text(text) if is_first => {
