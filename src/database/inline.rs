@@ -18,26 +18,29 @@ use super::work::Cancellation;
 /// Work that takes this long has met the disk, or isn't small.
 pub(super) const TIME_LIMIT: Duration = Duration::from_millis(1);
 
-/// How many tries are declined after a slow one.
-const DECLINED_AFTER_SLOW: u32 = 32;
+/// Two slow tries within this many mean that the disk is slow, and as many are then declined. One
+/// alone mostly means that the thread was descheduled.
+const WINDOW: u32 = 32;
 
 /// SQLite can't be interrupted within one operation on a value, so only small values are allowed.
 pub(super) const MAX_VALUE_BYTES: usize = 4096;
 
-/// Declines work for a while after it has proved slow.
+/// Declines work for a while after it has proved slow. It counts down the tries that are still to be
+/// declined, and then those of the window.
 #[derive(Default)]
 pub(super) struct Backoff(AtomicU32);
 
 impl Backoff {
     pub fn attempt<T>(&self, work: impl FnOnce(Instant) -> Option<T>) -> Option<T> {
         let (order, count_down) = (Ordering::Relaxed, |left: u32| left.checked_sub(1));
-        if self.0.fetch_update(order, order, count_down).is_ok() {
+        let left = self.0.fetch_update(order, order, count_down).unwrap_or(0);
+        if left > WINDOW {
             return None;
         }
         let started = Instant::now();
         let result = work(started);
         if started.elapsed() > TIME_LIMIT {
-            self.0.store(DECLINED_AFTER_SLOW, order);
+            (self.0).store(if left > 0 { 2 * WINDOW } else { WINDOW }, order);
         }
         result
     }

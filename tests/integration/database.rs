@@ -148,7 +148,9 @@ fn repeated_reads_follow_keys_and_series_as_they_grow() {
           result[round] = {#db.keys('k'), #db.series('t'), db.series('t', {last = 1})[1].value}
         end";
     let expected: Vec<_> = (1..=9).chain(1509..=1511).map(|count| [count; 3]).collect();
-    assert_eq!(lua(&Project::new(), code).data(), json!(expected));
+    let project = Project::new();
+    project.node("n", fetch("lua", code));
+    assert_eq!(project.json("call n --timeout 60").data(), json!(expected));
 }
 
 #[test]

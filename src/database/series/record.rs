@@ -119,6 +119,12 @@ impl Point {
 }
 
 impl DataFile {
+    /// Records the point, if that needs no waiting. After `None`, [`Self::record`] it.
+    pub fn record_at_once(&self, point: &Point, caller: CallContext<'_>) -> Option<()> {
+        let progress = self.try_change(caller, |it, quota| point.record(it, quota))?;
+        matches!(progress, Progress::Recorded).then_some(())
+    }
+
     pub async fn record(&self, point: Point, caller: CallContext<'_>) -> Result<()> {
         let point = Arc::new(point);
         loop {

@@ -62,6 +62,23 @@ impl DataFile {
         Box::pin(writing).await
     }
 
+    /// The rows of a text that was quick and only read, if they can be had without waiting.
+    pub fn query_at_once(&self, text: &str, params: &Value, deadline: Instant) -> Option<Value> {
+        self.try_read_sql(text, |connection| {
+            let script = Script::new(text.to_owned(), params.clone())?;
+            script.run(connection, ResultLimits::new(&self.limits), deadline)
+        })
+    }
+
+    fn try_read_sql(
+        &self,
+        text: &str,
+        run: impl FnOnce(&Connection) -> Outcome<Value>,
+    ) -> Option<Value> {
+        let id = self.file.quick_queries.id(text);
+        self.file.try_query(id, text.contains(';'), run)
+    }
+
     /// `None` if the script turns out to write.
     async fn read_sql(
         &self,
@@ -69,9 +86,8 @@ impl DataFile {
         limits: ResultLimits,
         deadline: Instant,
     ) -> Result<Option<Value>> {
-        let id = self.file.quick_queries.id(script.text());
         let run = |connection: &Connection| script.run(connection, limits, deadline);
-        if let Some(result) = self.file.try_query(id, script.text().contains(';'), run) {
+        if let Some(result) = self.try_read_sql(script.text(), run) {
             return Ok(Some(result));
         }
         let own = script.clone();
@@ -86,7 +102,8 @@ impl DataFile {
             return Ok(None);
         };
         if script.is_routine() {
-            self.file.quick_queries.note(id, took);
+            let queries = &self.file.quick_queries;
+            queries.note(queries.id(script.text()), took);
         }
         Ok(Some(result))
     }

@@ -50,6 +50,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::declare("db.record", Effect::Writes, Reach::Database)
             .summary("Adds a point to a series.")
             .takes("options", "{ time?: Time, keep?: string, zone?: string }?")
+            .shortcut(record_at_once)
             .async_body(
                 ["name", "number", "options"],
                 |caller, (name, number, options)| answer(record(caller, name, number, options)),
@@ -69,6 +70,15 @@ pub(super) fn functions() -> Vec<Function> {
             )
             .takes("params", "table?")
             .returns("table")
+            .shortcut(|caller, arguments| match arguments {
+                [
+                    Argument::Value(Value::String(text)),
+                    Argument::Value(params),
+                ] if caller.scope.trace.is_none() => {
+                    file(caller).query_at_once(text, params, caller.scope.deadline)
+                }
+                _ => None,
+            })
             .async_body(["text", "params"], |caller, (text, params)| {
                 answer(sql(caller, text, params))
             }),
@@ -92,6 +102,18 @@ async fn set(
 ) -> Result<Value> {
     (file(caller).set(key, &value, lifetime, caller.database)).await?;
     Ok(Value::Null)
+}
+
+fn record_at_once(caller: &Caller<'_>, arguments: &[Argument]) -> Option<Value> {
+    use Argument::Value as Given;
+    let [Given(Value::String(name)), Given(number), Given(options)] = arguments else {
+        return None;
+    };
+    let Number(number) = Number::from_value(number.clone()).ok()?;
+    let options = Map::from_value(options.clone()).ok()?;
+    let point = Point::new(name.clone(), number, options, caller.database).ok()?;
+    file(caller).record_at_once(&point, caller.database)?;
+    Some(Value::Null)
 }
 
 async fn record(caller: &Caller<'_>, name: String, number: Number, options: Map) -> Result<Value> {
