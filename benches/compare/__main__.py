@@ -12,6 +12,7 @@ from pathlib import Path
 
 import beside_peers
 import chart
+import graph
 import in_process
 import keys
 import library
@@ -51,6 +52,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "pages": long_notes.pages,
     "growth": long_notes.growth,
     "notes": long_notes.long_work,
+    "graph": graph.queries_and_moves,
     "routes": web.routes,
     "keys": keys.among_many,
     "relay": streams.relay,
