@@ -31,6 +31,7 @@ import web
 from bench import Bench, Figure
 
 import database
+import formats
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "mix": beside_peers.the_mix,
@@ -40,10 +41,14 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "memory": memory.resident,
     "pokes": over_http.durable_pokes,
     "database": database.keys_and_points,
+    "sql": formats.sql,
+    "formats": formats.formats_and_dates,
+    "tokens": formats.tokens,
     "series": database.long_series,
     "unused": database.when_unused,
     "runs": runs.background_runs,
     "mqtt": mqtt.messages,
+    "mqtt-writes": mqtt.other_writes,
     "box": mqtt.whole_box,
     "charts": over_http.long_charts,
     "scale": over_http.many_nodes,
