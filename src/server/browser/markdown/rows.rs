@@ -14,7 +14,9 @@ impl Converter<'_> {
         // A row from Lua lacks the keys whose values are null.
         let keys = rows.iter().filter_map(Value::as_map).flat_map(Map::keys);
         let columns = Map::from_iter(keys.map(|key| (key, Value::Null)));
-        let mut html = "<div class=\"scroller\"><table>\n<thead>\n<tr>".to_owned();
+        let is_of_tasks = (["address", "text", "done"].iter()).all(|key| columns.contains_key(key));
+        let class = if is_of_tasks { " tasks" } else { "" };
+        let mut html = format!("<div class=\"scroller{class}\"><table>\n<thead>\n<tr>");
         html.extend(columns.keys().map(|key| format!("<th>{}</th>", Text(key))));
         html += "</tr>\n</thead>\n<tbody>\n";
         let (store, deadline) = (self.runtime.store(), self.runtime.limits().deadline());
@@ -46,7 +48,12 @@ impl Converter<'_> {
                     _ => None,
                 };
                 let plain = || Text(&text).to_string().replace('\n', "<br>");
-                html.extend(["<td>", &markup.unwrap_or_else(plain), "</td>"]);
+                // A phone shows a task's row as a block, in which each cell names its column.
+                let opening = match is_of_tasks {
+                    true => format!(r#"<td data-column="{}">"#, Text(column)),
+                    false => "<td>".to_owned(),
+                };
+                html.extend([&*opening, &markup.unwrap_or_else(plain), "</td>"]);
             }
             html += "</tr>\n";
         }
