@@ -7,15 +7,22 @@ use crate::node::attachment_type;
 
 impl Store {
     /// The file that a node's link to `path` leads to: that one, or else one with the name that was
-    /// written, found as a `[[link]]` is. It blocks.
-    pub fn attachment_meant_by(&self, from: &str, path: &str) -> Option<String> {
+    /// written, found as a `[[link]]` is. Only visible files count. It blocks.
+    pub fn attachment_meant_by(
+        &self,
+        from: &str,
+        path: &str,
+        is_visible: &dyn Fn(&str) -> bool,
+    ) -> Option<String> {
         let targets = self.attachment_targets();
         let folder = &from[..from.rfind('/').map_or(0, |at| at + 1)];
-        let by_name = || targets.resolve(from, path.strip_prefix(folder).unwrap_or(path));
+        let written = path.strip_prefix(folder).unwrap_or(path);
         // The index leaves out what is reached through a linked folder.
-        match targets.resolve("", path) == Some(path) || self.open_attachment(path).is_some() {
+        let exists =
+            || targets.resolve("", path) == Some(path) || self.open_attachment(path).is_some();
+        match is_visible(path) && exists() {
             true => Some(path.to_owned()),
-            false => by_name().map(str::to_owned),
+            false => (targets.resolve_among(from, written, is_visible)).map(str::to_owned),
         }
     }
 

@@ -100,15 +100,26 @@ impl LinkTargets {
 
     /// The slug that a reference in the node `from` leads to.
     pub fn follow(&self, from: &str, style: Style, target: &str) -> Option<&str> {
+        self.follow_among(from, style, target, &|_| true)
+    }
+
+    /// The same for a link, as if the slugs that aren't visible weren't there.
+    pub fn follow_among(
+        &self,
+        from: &str,
+        style: Style,
+        target: &str,
+        is_visible: &dyn Fn(&str) -> bool,
+    ) -> Option<&str> {
         match style {
-            Style::Wiki => self.resolve(from, target),
+            Style::Wiki => self.resolve_among(from, target, is_visible),
             Style::Path => {
                 let name = style.name_in(target);
                 let beside = relative_to(from, name)?;
                 // A link with no ending may as well be to a folder, or to a page of the server.
                 let is_file = target.rsplit('/').next()?.contains('.');
-                let by_name = || is_file.then(|| self.resolve(from, name))?;
-                self.at_path(&beside).or_else(by_name)
+                let by_name = || is_file.then(|| self.resolve_among(from, name, is_visible))?;
+                self.at_path(&beside, is_visible).or_else(by_name)
             }
             Style::Include | Style::Call | Style::Code => self.exact(
                 split_address(target, |it| self.exact(it).is_some())
@@ -121,12 +132,13 @@ impl LinkTargets {
 
     /// This very slug, with its accents composed or not.
     pub fn exact(&self, slug: &str) -> Option<&str> {
-        (self.at_path(slug)).filter(|found| *found == slug || found.nfc().eq(slug.nfc()))
+        (self.at_path(slug, &|_| true)).filter(|found| *found == slug || found.nfc().eq(slug.nfc()))
     }
 
     /// The slug with this whole path, in the same letter case if there is one.
-    fn at_path(&self, path: &str) -> Option<&str> {
-        (self.ending_with(&format!("/{path}"))).min_by_key(|slug| *slug != path)
+    fn at_path(&self, path: &str, is_visible: &dyn Fn(&str) -> bool) -> Option<&str> {
+        let found = self.ending_with(&format!("/{path}"));
+        (found.filter(|slug| is_visible(slug))).min_by_key(|slug| *slug != path)
     }
 
     fn ending_with<'a>(&'a self, end: &str) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -138,9 +150,19 @@ impl LinkTargets {
 
     /// The slug itself, else a path from the linking node's folder, else the end of any slug.
     pub fn resolve(&self, from: &str, link: &str) -> Option<&str> {
-        (self.at_path(link).filter(|slug| *slug == link))
-            .or_else(|| self.at_path(&relative_to(from, link)?))
-            .or_else(|| self.ending_with(link).next())
+        self.resolve_among(from, link, &|_| true)
+    }
+
+    /// The same, as if the slugs that aren't visible weren't there.
+    pub fn resolve_among(
+        &self,
+        from: &str,
+        link: &str,
+        is_visible: &dyn Fn(&str) -> bool,
+    ) -> Option<&str> {
+        (self.at_path(link, is_visible).filter(|slug| *slug == link))
+            .or_else(|| self.at_path(&relative_to(from, link)?, is_visible))
+            .or_else(|| self.ending_with(link).find(|slug| is_visible(slug)))
     }
 }
 

@@ -42,6 +42,10 @@ pub(super) fn files_opened_by(slug: &str, rights: &Rights, runtime: &Runtime) ->
         Some(node) => node.open_attachments(),
         None => HashSet::new(),
     };
-    let meant = |path: String| store.attachment_meant_by(slug, &path).unwrap_or(path);
+    let meant = |path: String| {
+        store
+            .attachment_meant_by(slug, &path, &|_| true)
+            .unwrap_or(path)
+    };
     linked.into_iter().map(meant).collect()
 }

@@ -67,10 +67,10 @@ pub(super) async fn of_page(runtime: &Runtime, slug: &str, rights: &Rights) -> S
 /// Of those that the reader may open. One that is only named in a code sample does no harm here.
 fn etags_of_embeds(runtime: &Runtime, node: &Node, rights: &Rights) -> Vec<String> {
     let targets = runtime.store().node_targets();
+    let may_open = |slug: &str| Audience::of(rights, slug, runtime).is_some();
     let etag = |rest: &str| {
         let name = rest.split([']', '|', '#', '\\', '\n']).next()?.trim();
-        let slug = targets.resolve(node.slug(), stem_of(name).unwrap_or(name))?;
-        Audience::of(rights, slug, runtime)?;
+        let slug = targets.resolve_among(node.slug(), stem_of(name).unwrap_or(name), &may_open)?;
         Some(runtime.store().find(slug).ok()??.etag().to_owned())
     };
     node.text().split(EMBED).skip(1).filter_map(etag).collect()

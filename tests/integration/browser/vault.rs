@@ -339,3 +339,60 @@ fn the_index_is_a_tree_and_a_search_opens_a_note_at_its_hit() {
         json!(["STRASSE", "Straße"])
     );
 }
+
+#[test]
+fn a_page_is_the_same_whether_what_is_closed_to_its_reader_exists_or_not() {
+    let project = Project::new();
+    project.file(
+        "keys.yaml",
+        "ann: {token: ann-0123456789abcdef, peek: [\"mine/*\"]}",
+    );
+    let links = "[[x]] ![[x]] [[hr/x#y]] [a](x.md) [a](../hr/x.md) [a](/hr/x.md) [[plan]] \
+                 ![[x.png]] ![](x.png) ![](../hr/x.png) ![](/hr/x.png) ![[both.png]]";
+    project
+        .node("mine/n", links)
+        .node("mine/deep/plan", "")
+        .file("nodes/mine/deep/both.png", "");
+    let server = project.serve("--keys keys.yaml");
+    let article = || {
+        let request = server.request("GET", "/view/mine/n");
+        let request = request.header("Authorization", "Bearer ann-0123456789abcdef");
+        let body = request.send().body;
+        body[body.find("<article").unwrap()..body.find("</article>").unwrap()].to_owned()
+    };
+    let without = article();
+    assert!(
+        without.contains("/view/mine/deep/plan") && without.contains("/view/mine/deep/both.png")
+    );
+    project
+        .node("hr/x", "## Y")
+        .node("plan", "")
+        .node("x.png", "");
+    project
+        .file("nodes/hr/x.png", "")
+        .file("nodes/both.png", "");
+    assert_eq!(article(), without);
+}
+
+#[test]
+fn a_phone_shows_the_box_and_the_text_of_each_task_of_a_query() {
+    let project = Project::new();
+    let query = "select slug, address, section, line, due, text, done from graph.tasks";
+    project.node("n", fetch("sql[execute=true]", query)).node(
+        "projects/the-long-wall-behind-the-shed",
+        "## Before the winter comes\n\n- [ ] Point the joints between the stones, from the gate on\n",
+    );
+    let server = project.serve("");
+    let browser = open(&project, &server, "/view/n");
+    let is_in_sight = "(box => box.left >= 0 && box.right <= 360)(it.getBoundingClientRect())";
+    assert_eq!(
+        each(
+            &browser,
+            ".tasks input, .tasks [data-column=text]",
+            is_in_sight
+        ),
+        json!([true, true])
+    );
+    let overflow = each(&browser, ".tasks", "it.scrollWidth - it.clientWidth");
+    assert_eq!(overflow, json!([0]));
+}

@@ -1,6 +1,9 @@
 //! Where a page's links and images lead, for one reader.
+//!
+//! Names are looked up among only what that reader may open, so a page is the same whether a closed
+//! note or file exists or not.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -61,7 +64,7 @@ pub(super) struct Links<'a> {
     runtime: &'a Runtime,
     nodes: OnceCell<Arc<LinkTargets>>,
     /// The files that each node opens to a reader who may not peek at them.
-    opened: HashMap<&'a str, HashSet<String>>,
+    opened: RefCell<HashMap<&'a str, HashSet<String>>>,
 }
 
 impl<'a> Links<'a> {
@@ -71,11 +74,11 @@ impl<'a> Links<'a> {
             rights,
             runtime,
             nodes: OnceCell::new(),
-            opened: HashMap::new(),
+            opened: RefCell::default(),
         }
     }
 
-    pub fn resolve(&mut self, from: &'a str, kind: LinkType, url: &str) -> Destination {
+    pub fn resolve(&self, from: &'a str, kind: LinkType, url: &str) -> Destination {
         match kind {
             // In a table, the bar before a link's text is written `\|`.
             LinkType::WikiLink { .. } => self.wiki_link(from, url.trim_end_matches('\\')),
@@ -95,7 +98,7 @@ impl<'a> Links<'a> {
         }
     }
 
-    fn wiki_link(&mut self, from: &'a str, url: &str) -> Destination {
+    fn wiki_link(&self, from: &'a str, url: &str) -> Destination {
         let (written, fragment) = url.split_once('#').unwrap_or((url, ""));
         let written = written.trim();
         if written.is_empty() {
@@ -111,7 +114,7 @@ impl<'a> Links<'a> {
         }
     }
 
-    fn markdown_link(&mut self, from: &'a str, url: &str) -> Destination {
+    fn markdown_link(&self, from: &'a str, url: &str) -> Destination {
         let (before, fragment) = url.split_once('#').unwrap_or((url, ""));
         let (written, query) = before.split_at(before.find('?').unwrap_or(before.len()));
         let decoded = percent_decode_str(fragment).decode_utf8_lossy();
@@ -137,25 +140,36 @@ impl<'a> Links<'a> {
                 }
             };
         };
-        let store = self.runtime.store();
-        match stem_of(&path) {
+        let stem = stem_of(&path);
+        if stem.is_none() && (is_absolute || attachment_type(&path).is_some()) {
+            let is_there = || self.runtime.store().open_attachment(&path).is_some();
             // The server has other paths, such as `/static/`, and they have images too.
-            None if is_absolute && store.open_attachment(&path).is_none() => {
-                Destination::Url(base_path::resolve(url))
-            }
-            None if attachment_type(&path).is_some() => self.file(from, &path, fragment),
-            stem => {
-                let name = stem.unwrap_or(&path);
-                let beside = Some(name).filter(|it| store.exists(it));
-                let by_name = || {
-                    let written = percent_decode_str(written).decode_utf8_lossy();
-                    self.node_targets().follow(from, Style::Path, &written)
-                };
-                match beside.or_else(by_name) {
-                    Some(slug) => self.node(slug, query, &decoded),
-                    None => self.missing(name, stem.is_none()),
-                }
-            }
+            return match !is_absolute || self.may_have(from, &path) && is_there() {
+                true => self.file(from, &path, fragment),
+                false => Destination::Url(base_path::resolve(url)),
+            };
+        }
+        let name = stem.unwrap_or(&path);
+        let beside = Some(name).filter(|it| self.may_open(it) && self.runtime.store().exists(it));
+        let by_name = || {
+            let written = percent_decode_str(written).decode_utf8_lossy();
+            (self.node_targets()).follow_among(from, Style::Path, &written, &|it| self.may_open(it))
+        };
+        match beside.or_else(by_name) {
+            Some(slug) => self.node(slug, query, &decoded),
+            None => self.missing(name, stem.is_none()),
+        }
+    }
+
+    fn may_open(&self, slug: &str) -> bool {
+        Audience::of(self.rights, slug, self.runtime).is_some()
+    }
+
+    fn may_have(&self, from: &'a str, file: &str) -> bool {
+        self.rights.may(Right::Peek, file) || {
+            let mut opened = self.opened.borrow_mut();
+            let find = || files_opened_by(from, self.rights, self.runtime);
+            opened.entry(from).or_insert_with(find).contains(file)
         }
     }
 
@@ -164,15 +178,17 @@ impl<'a> Links<'a> {
     }
 
     fn node_named<'s>(&'s self, from: &str, name: &'s str) -> Option<&'s str> {
-        let found = self.node_targets().resolve(from, name);
+        let found = (self.node_targets()).resolve_among(from, name, &|it| self.may_open(it));
         // The index leaves out what is reached through a linked folder.
-        let is_unlisted =
-            found != Some(name) && name.contains('/') && self.runtime.store().exists(name);
+        let is_unlisted = found != Some(name)
+            && name.contains('/')
+            && self.may_open(name)
+            && self.runtime.store().exists(name);
         if is_unlisted { Some(name) } else { found }
     }
 
     pub fn node(&self, slug: &str, query: &str, fragment: &str) -> Destination {
-        if Audience::of(self.rights, slug, self.runtime).is_none() {
+        if !self.may_open(slug) {
             return Destination::Closed;
         }
         Destination::Node {
@@ -218,7 +234,6 @@ impl<'a> Links<'a> {
                 && it.bytes().all(|byte| byte.is_ascii_alphanumeric())
                 && it.contains(char::is_alphabetic)
         };
-        // A reader who may not peek there gets the same for a closed note as for an absent one.
         match name.rsplit_once('.') {
             _ if !self.rights.may(Right::Peek, name) => Destination::Closed,
             Some((_, ending)) if may_be_file && is_ending(ending) => Destination::MissingFile,
@@ -227,16 +242,15 @@ impl<'a> Links<'a> {
     }
 
     /// `path` is where the image or PDF would be if it lay beside the note.
-    fn file(&mut self, from: &'a str, path: &str, fragment: &str) -> Destination {
-        let (rights, runtime) = (self.rights, self.runtime);
-        let found = runtime.store().attachment_meant_by(from, path);
+    fn file(&self, from: &'a str, path: &str, fragment: &str) -> Destination {
+        let may_have = |file: &str| self.may_have(from, file);
+        let found = (self.runtime.store()).attachment_meant_by(from, path, &may_have);
         let path = found.as_deref().unwrap_or(path);
+        if !may_have(path) {
+            return Destination::Closed;
+        }
         let mut url = view_path(path);
-        if !rights.may(Right::Peek, path) {
-            let opened = self.opened.entry(from);
-            if !(opened.or_insert_with(|| files_opened_by(from, rights, runtime))).contains(path) {
-                return Destination::Closed;
-            }
+        if !self.rights.may(Right::Peek, path) {
             url.extend(["?page=", &names::in_url(from)]);
         }
         if !fragment.is_empty() {
