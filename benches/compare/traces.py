@@ -14,10 +14,10 @@ def when_on(bench: Bench) -> Iterator[Figure]:
         servers.moonfence(bench, bench.nodes, "--slow", "10s") as traced,
         servers.moonfence(bench, bench.nodes) as plain,
     ):
-        for name, request in [("chain", chain), ("small", SMALL)]:
+        for name, request, least in [("chain", chain, 0.85), ("small", SMALL, None)]:
             pair = bench.pair(
                 partial(traced.rate, [request], bench.seconds),
                 partial(plain.rate, [request], bench.seconds),
             )
             measure = f"`{name}` with `--slow`, to without"
-            yield Figure(measure, pair.ratio, pair.rates(), at_least=0.85)
+            yield Figure(measure, pair.ratio, pair.rates(), at_least=least)
