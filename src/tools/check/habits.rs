@@ -17,7 +17,8 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
                 found.warn(fence.line, "`result` is never assigned", hint);
             }
             keys.extend((0..script.tokens.len()).filter_map(|at| key_at(&script, at)));
-            for (url, line) in (0..script.tokens.len()).filter_map(|at| url_at(&script, at)) {
+            let urls = (0..script.tokens.len()).filter_map(|at| url_at(&script, at));
+            for (url, line) in urls.filter(|_| !is_suite(node, fence)) {
                 warn_of_url(url, line, found);
             }
         } else if let Some(url) = url_of_request(node, fence) {
@@ -30,6 +31,13 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
         let hint = "fill it in, or remove the section";
         found.warn(line_of(node, "template"), "the template is empty", hint);
     }
+}
+
+/// A suite's URLs are those that it mocks and expects, and so belong in its code.
+fn is_suite(node: &Node, fence: &Fence) -> bool {
+    let kind = node.metadata().ok().and_then(|it| it.kind.as_deref());
+    kind.is_some_and(|kind| kind.eq_ignore_ascii_case("test"))
+        || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start))
 }
 
 fn assigns_result(script: &Script<'_>, at: usize) -> bool {

@@ -31,6 +31,10 @@ fn a_slip_is_an_error_with_its_line_and_the_nearest_name() {
         ("result = string.uper 'a'", "upper"),
         ("local total = {} totl[1] = 2", "total"),
         ("pcall(http.gett, 'x')", "get"),
+        ("result = list.map({'a'}, str.strp)", "strip"),
+        ("local upper = string.uper", "upper"),
+        ("result = context.registry.lst()", "list"),
+        ("result = unpack({1})", "table.unpack"),
     ] {
         let project = Project::new();
         project.node("n", fetch("lua", &format!("-- nope.nope()\n{code}")));
@@ -38,6 +42,29 @@ fn a_slip_is_an_error_with_its_line_and_the_nearest_name() {
         assert_eq!(errors[0]["line"], 4, "{code}");
         assert_eq!(errors[0]["hint"], format!("did you mean `{nearest}`?"));
     }
+}
+
+#[test]
+fn a_hint_says_whether_a_name_is_out_of_scope_or_not_in_the_sandbox() {
+    let project = Project::new();
+    for (code, hint) in [
+        ("io.read()", "the sandbox has no `io`"),
+        ("f() local f", "below its declaration"),
+    ] {
+        project.node("n", fetch("lua", code));
+        project.run("check").failure().stdout_has(hint);
+    }
+}
+
+#[test]
+fn a_suite_may_name_the_urls_that_it_mocks() {
+    let (project, code) = (
+        Project::new(),
+        "mock.http('https://chat.example/*', {}) result = 1",
+    );
+    project.node("a", fetch_under("type: test", "lua", code));
+    project.node("b", format!("## test\n```lua[execute=true]\n{code}\n```\n"));
+    assert_eq!(project.json("check").field("warnings"), json!([]));
 }
 
 #[test]
@@ -77,6 +104,7 @@ fn a_name_that_may_exist_is_only_a_warning() {
         "result = type(extras) == 'table' and extras[1]",
         "if table.getn then table.getn({}) end",
         "_G['ex' .. 'tras'] = {} extras.n = 1",
+        "local count = table.getn if count then count({}) end",
         "load('extras = {}')() extras.n = 1",
         "local _ENV = {extras = {}} extras.n = 1",
         "for name, f in pairs({}) do str[name] = f end str.added()",

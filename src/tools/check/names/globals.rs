@@ -31,7 +31,7 @@ pub(super) struct Globals {
 pub(super) struct Use {
     pub path: Path,
     pub line: usize,
-    /// False if the code has tested for the name, or only reads it and so may cope with a nil.
+    /// False if the code tests for the name, and so may cope with a nil.
     pub is_needed: bool,
 }
 
@@ -153,6 +153,16 @@ impl<'a> Reader<'_, 'a> {
 
     fn read_global(&mut self, name: &str, at: usize) {
         self.found.is_dynamic |= matches!(name, "_G" | "_ENV" | "load");
+        if let [
+            Name("context"),
+            Sign("."),
+            Name("registry"),
+            Sign("." | ":"),
+            Name(field),
+        ] = self.script.ahead(at)
+        {
+            return self.read_path(("context.registry".into(), Some(field.into())), at, at + 5);
+        }
         let [next, field] = self.script.ahead(at + 1);
         self.read_path((name.into(), None), at, at + 1);
         match (next, field) {
@@ -174,9 +184,7 @@ impl<'a> Reader<'_, 'a> {
             }
             [Sign("=" | ","), _] if is_statement => drop(self.found.defined.insert(path)),
             _ if self.is_test(start, end) => drop(self.tested.insert(path)),
-            _ if path.1.is_some() => {
-                self.note_use(path, start, self.is_argument_of("pcall", start))
-            }
+            _ if path.1.is_some() => self.note_use(path, start, !self.is_kept_for_a_test(start)),
             _ => {}
         }
     }
@@ -190,6 +198,15 @@ impl<'a> Reader<'_, 'a> {
             || ["type", "assert", "if"]
                 .iter()
                 .any(|it| self.is_argument_of(it, start))
+    }
+
+    /// Whether it is assigned to a variable that is tested further on, as in `local f = a.b if f then`.
+    fn is_kept_for_a_test(&self, start: usize) -> bool {
+        let [variable @ Name(_), Sign("=")] = self.script.ahead(start.saturating_sub(2)) else {
+            return false;
+        };
+        let mut later = start..self.script.tokens.len();
+        later.any(|at| self.script.tokens[at].lexeme == variable && self.is_test(at, at + 1))
     }
 
     fn is_argument_of(&self, function: &str, at: usize) -> bool {

@@ -24,6 +24,7 @@ for name, value in pairs(_G) do
     and name ~= 'context' and name ~= 'graph'
   names[name] = is_library and dict.keys(value)
 end
+names['context.registry'] = dict.keys(context.registry)
 result = names
 ```
 ";
@@ -152,13 +153,20 @@ impl<'r> Names<'r> {
             .iter()
             .flat_map(|it| it.defined.iter().map(|it| &it.0).chain(&it.locals));
         let own: BTreeSet<_> = own.map(String::as_str).collect();
-        ErrorKind::BadNode
-            .because(format!("nothing defines the global `{name}`"))
-            .with_hint("a `local` is known only below its declaration, and inside its block")
-            .suggest(
-                name,
-                self.built_in.keys().chain(own).filter(|it| *it != name),
-            )
+        let error = ErrorKind::BadNode.because(format!("nothing defines the global `{name}`"));
+        if own.contains(name) {
+            return error
+                .with_hint("a `local` is known only below its declaration, and inside its block");
+        }
+        let has_it = |library: &&str| {
+            let members = self.built_in.get(library).and_then(Value::as_list);
+            members.is_some_and(|it| it.contains(&name.into()))
+        };
+        if let Some(library) = ["table", "string", "math"].into_iter().find(has_it) {
+            return error.with_hint(format!("did you mean `{library}.{name}`?"));
+        }
+        (error.with_hint(format!("the sandbox has no `{name}`")))
+            .suggest(name, self.built_in.keys().chain(own))
     }
 }
 
