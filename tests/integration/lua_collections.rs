@@ -194,3 +194,35 @@ fn long_work_keeps_the_deadline_and_the_memory_limit() {
         project.json(&line).error(kind);
     }
 }
+
+#[test]
+fn the_iterator_of_items_writes_to_no_other_tables_metatable() {
+    let code = "
+        local step = getmetatable(dict.items({})).__call
+        local subjects = {config, object(), array(), _G}
+        for _, subject in ipairs(subjects) do step(subject) end
+        result = list.map(subjects, function(subject) return getmetatable(subject) == nil end)";
+    assert_eq!(result_of(code), json!([true, true, true, true]));
+}
+
+#[test]
+fn a_few_survivors_cannot_hold_on_to_many_times_the_memory_limit() {
+    let project = project(
+        "local kept = {}
+         for length = 260, 480, 8 do
+           local texts = {}
+           for at = 1, 1500000 // length do texts[at] = ('x'):rep(length) end
+           for at = 1, config.keeps and #texts or 0, 30 do kept[#kept + 1] = texts[at] end
+           texts = nil
+           collectgarbage()
+         end
+         result = #kept",
+    );
+    let call = |keeps| {
+        project.json(&format!(
+            "call n keeps:={keeps} --memory 4MiB --timeout 50s"
+        ))
+    };
+    assert_eq!(call(false).data(), 0);
+    call(true).error("limit");
+}

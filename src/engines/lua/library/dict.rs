@@ -224,7 +224,8 @@ fn items(arguments: &mut Arguments) -> Result<Return> {
     let stack = &mut *arguments.stack;
     let metatable = stack.push_table(1, 1);
     stack.set_field(metatable, "__call", |stack| {
-        stack.push_function(next_pair, 0)
+        stack.push_copy(metatable);
+        stack.push_function(next_pair, 1)
     });
     stack.set_metatable(list);
     Ok(arguments.give_top())
@@ -260,14 +261,13 @@ fn next_entry(stack: &mut Stack) -> Next {
 
 /// The `__call` of a list of pairs, which a loop gives the key before. That key's position is kept in
 /// the metatable, but loops over the same list share it, so it is only the first place to look.
+/// The metatable is the upvalue: a fence can call this with any table, whose own it must not reach.
 fn next_pair(stack: &mut Stack) -> Next {
     let previous = stack.argument(3);
-    let Some(metatable) = stack.push_metatable(stack.argument(1)) else {
-        return Next::Return(0);
-    };
     if stack.kind(1) != Kind::Table {
         return Next::Return(0);
     }
+    let metatable = stack.push_upvalue(1);
     let push_key = |stack: &mut Stack, position| {
         stack.truncate(metatable);
         let pair = stack.push_item(1, position);
