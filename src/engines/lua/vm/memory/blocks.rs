@@ -15,7 +15,7 @@ const MALLOC_OVERHEAD: usize = 2 * size_of::<usize>();
 pub(super) struct Blocks {
     from_malloc: Cell<usize>,
     pub arena: Arena,
-    slabs: Slabs,
+    pub slabs: Slabs,
 }
 
 impl Blocks {
@@ -29,20 +29,23 @@ impl Blocks {
 
     /// Bytes that the blocks take beyond their sizes.
     pub fn bookkeeping(&self) -> usize {
-        self.from_malloc.get() * MALLOC_OVERHEAD + self.slabs.spare_bytes()
+        self.from_malloc.get() * MALLOC_OVERHEAD
+            + self.slabs.idle_bytes()
+            + self.slabs.spare_bytes()
     }
 
     /// As `realloc`: null, with the block untouched, if the system has no memory.
     ///
     /// # Safety
-    /// The block is null with a size of 0, or came from here for `old_size` bytes and is given up on success.
+    /// The block is null, or came from here for `old_size` bytes and is given up on success.
     #[inline(always)]
     pub unsafe fn resize(&self, block: *mut c_void, old_size: usize, size: usize) -> *mut c_void {
         // SAFETY: by this function's contract.
         unsafe {
             let from_slab = || Slabs::serves(size).then(|| self.slabs.take(size));
             let small = self.arena.take(size).or_else(from_slab);
-            if small.is_none() && !Slabs::serves(old_size) && !self.arena.holds(block) {
+            let is_from_malloc = || !self.arena.holds(block) && !Slabs::serves(old_size);
+            if small.is_none() && !block.is_null() && is_from_malloc() {
                 return libc::realloc(block, size);
             }
             let new = small.unwrap_or_else(|| libc::malloc(size));

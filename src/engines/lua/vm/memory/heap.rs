@@ -11,12 +11,16 @@ use std::ptr::null_mut;
 
 use super::account::Account;
 use super::blocks::Blocks;
+use super::slabs::USUAL_IDLE_BYTES;
 use crate::engines::lua::vm::watchdog::hook;
 use crate::engines::lua::vm::{Stop, Watch};
 
 /// A block this small is never refused, since `lua_resume` makes its messages outside protected
 /// mode. The call is stopped all the same.
 const ALWAYS_GRANTED: usize = 128;
+
+/// The limit and the budget are looked at again when this much more lies idle in slabs.
+const IDLE_STEP: usize = 256 * 1024;
 
 /// The tag with which Lua asks for a block of its undo log: `LUA_UNDOBLOCK`.
 const UNDO_BLOCK: usize = 15;
@@ -32,6 +36,8 @@ pub(crate) struct Heap {
     limit: Cell<usize>,
     /// How far `used` may rise without a look at the limit or at the process's budget.
     ceiling: Cell<usize>,
+    /// The same for the bytes that lie idle in slabs.
+    idle_ceiling: Cell<usize>,
     /// Whether an allocation may fail. A failure is a `longjmp`, which must not cross Rust frames,
     /// so while Rust code runs the call is marked as stopped and the block is given all the same.
     pub(in super::super) may_fail: Cell<bool>,
@@ -50,6 +56,7 @@ impl Default for Heap {
             kept: Cell::new(0),
             limit: Cell::new(usize::MAX / 4),
             ceiling: Cell::new(usize::MAX / 4),
+            idle_ceiling: Cell::new(usize::MAX),
             may_fail: Cell::new(false),
             collection_due: Cell::new(false),
             blocks: Blocks::new(),
@@ -87,6 +94,13 @@ impl Heap {
     pub(super) fn allow(&self, bytes: usize) {
         let limit = self.limit.get() + self.overhead.get();
         self.ceiling.set(limit.min(bytes));
+        let idle = self.blocks.slabs.idle_bytes();
+        (self.idle_ceiling).set(self.max_idle().min(idle + IDLE_STEP));
+    }
+
+    /// A few blocks that stay can keep many slabs from being freed. Those may waste the limit once more.
+    fn max_idle(&self) -> usize {
+        self.limit.get() + USUAL_IDLE_BYTES
     }
 
     pub(super) fn bookkeeping(&self) -> usize {
@@ -175,7 +189,8 @@ unsafe extern "C" fn reallocate(
         return null_mut();
     }
     let growth = size.saturating_sub(old_size);
-    if !heap.has_room_for(growth) && !may_exceed_ceiling(watch, size, growth) {
+    let is_more_idle = heap.blocks.slabs.idle_bytes() > heap.idle_ceiling.get();
+    if (is_more_idle || !heap.has_room_for(growth)) && !may_exceed_ceiling(watch, size, growth) {
         return null_mut();
     }
 
@@ -196,7 +211,8 @@ unsafe extern "C" fn reallocate(
 #[cold]
 fn may_exceed_ceiling(watch: &Watch, size: usize, growth: usize) -> bool {
     let heap = &watch.heap;
-    let granted = match heap.could_hold(size, growth) {
+    let is_wasteful = heap.blocks.slabs.idle_bytes() > heap.max_idle();
+    let granted = match heap.could_hold(size, growth) && !is_wasteful {
         true => watch.draw(growth),
         false => Err(watch.halt(Stop::Memory)),
     };

@@ -13,8 +13,11 @@ const ALIGNMENT: usize = 16 * 1024;
 /// Leaves room for `malloc`'s header, so that the next slab can follow without a gap.
 const SIZE: usize = ALIGNMENT - 2 * size_of::<usize>();
 const GRAIN: usize = 8;
-/// A debug build leaves most blocks to `malloc`, where valgrind can check them.
-const LARGEST: usize = if cfg!(debug_assertions) { 32 } else { 512 };
+/// A debug build leaves the commonest sizes to `malloc`, where valgrind can check them.
+const SMALLEST: usize = if cfg!(debug_assertions) { 257 } else { 1 };
+const LARGEST: usize = 512;
+/// What lies idle when there is one nearly empty slab for each size.
+pub(super) const USUAL_IDLE_BYTES: usize = LARGEST / GRAIN * SIZE;
 
 /// The start of a slab, which its blocks follow.
 #[repr(C, align(16))]
@@ -41,6 +44,8 @@ pub(super) struct Slabs {
     /// For each size, the slabs that have room.
     open: [Cell<*mut Slab>; LARGEST / GRAIN],
     in_use: Cell<usize>,
+    /// The bytes of all blocks that are handed out.
+    taken: Cell<usize>,
     /// Empty slabs. The heap doubles between collections, so as many are kept as are in use.
     spare: Cell<*mut Slab>,
     spares: Cell<usize>,
@@ -51,6 +56,7 @@ impl Slabs {
         Self {
             open: std::array::from_fn(|_| Cell::new(null_mut())),
             in_use: Cell::new(0),
+            taken: Cell::new(0),
             spare: Cell::new(null_mut()),
             spares: Cell::new(0),
         }
@@ -58,7 +64,13 @@ impl Slabs {
 
     #[inline(always)]
     pub fn serves(size: usize) -> bool {
-        size <= LARGEST
+        (SMALLEST..=LARGEST).contains(&size)
+    }
+
+    /// The free room in slabs that are in use, which blocks of no other size can have.
+    #[inline(always)]
+    pub fn idle_bytes(&self) -> usize {
+        self.in_use.get() * SIZE - self.taken.get()
     }
 
     pub fn spare_bytes(&self) -> usize {
@@ -74,6 +86,7 @@ impl Slabs {
             return null_mut();
         }
         let slab = open.get();
+        self.taken.update(|bytes| bytes + size);
         // SAFETY: an open slab is alive and has room, and `give_back` linked its freed blocks.
         unsafe {
             let mut block = (*slab).freed;
@@ -98,6 +111,7 @@ impl Slabs {
         let size = size.next_multiple_of(GRAIN);
         let open = &self.open[size / GRAIN - 1];
         let slab: *mut Slab = block.map_addr(|it| it & !(ALIGNMENT - 1)).cast();
+        self.taken.update(|bytes| bytes - size);
         // SAFETY: the slab is alive while it has a block in use, and is open unless it is full.
         unsafe {
             if (*slab).is_full(size) {
@@ -219,6 +233,6 @@ mod tests {
                 }
             }
         }
-        assert_eq!((slabs.in_use.get(), slabs.spare_bytes()), (0, 0));
+        assert_eq!((slabs.idle_bytes(), slabs.spare_bytes()), (0, 0));
     }
 }
