@@ -52,8 +52,7 @@ fn no_route_or_tool_shows_or_changes_a_node_outside_a_keys_patterns() {
         .node("payroll", text)
         .file("nodes/payroll.png", "hushed")
         .node("ingest", fetch("lua", "result = 1"))
-        .node("board", "# Board\n")
-        .node("notes/inbox", "## Jobs\n\nBeans.\n");
+        .node("board", "# Board\n");
     let server = serve(&project, "--mcp-tools nodes,read,write --allow-code");
     let poke = r#"{"path": "config.hushed", "value": 2, "create": true}"#;
     assert_eq!(
@@ -83,6 +82,8 @@ fn no_route_or_tool_shows_or_changes_a_node_outside_a_keys_patterns() {
         names.push((format!("payroll{ending}"), format!("payrolx{ending}")));
     }
     let hides = |what: &str, send: &dyn Fn(&str) -> Reply| {
+        // The route before this one may have removed it.
+        project.node("notes/inbox", "## Jobs\n\nBeans.\n");
         let unasked = send("notes/inbox").body.to_lowercase();
         for word in ["payroll", "hushed", "wages"] {
             assert!(!unasked.contains(word), "{what}: {unasked}");
@@ -124,7 +125,7 @@ fn no_route_or_tool_shows_or_changes_a_node_outside_a_keys_patterns() {
                 for query in queries {
                     let line = format!("{} {path}?{query}", method.to_uppercase());
                     hides(&format!("{key}: {line}"), &|name| {
-                        // The key's own node is only read, so that its page stays the same.
+                        // The poke's own words would otherwise show on the key's own page.
                         let body = if name == "notes/inbox" { "" } else { poke };
                         ask(&server, key, &line.replace("NAME", name), body)
                     });
@@ -132,7 +133,13 @@ fn no_route_or_tool_shows_or_changes_a_node_outside_a_keys_patterns() {
                 }
             }
         }
-        for line in ["POST /NAME/1", "GET /api/find?q=beans", "GET /?q=beans"] {
+        for line in [
+            "POST /NAME/1",
+            "GET /api/find?q=beans",
+            "GET /?q=beans",
+            "GET /api/query?sql=select+*+from+graph.notes,graph.links",
+            "GET /api/query?sql=select+*+from+graph.tags",
+        ] {
             hides(line, &|name| {
                 ask(&server, key, &line.replace("NAME", name), "")
             });
