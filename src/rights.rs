@@ -56,12 +56,11 @@ impl Rights {
         Self(Holder::Key(Arc::new(grants)))
     }
 
-    /// All rights, under the name of the key that started a run. They were checked at that time.
+    /// Only the name of the key that started a run. Its rights were checked at that time.
     pub fn of_run(caller: Option<&str>) -> Self {
         caller.map_or(Self::ALL, |name| {
             Self::of_key(Grants {
                 name: name.to_owned(),
-                is_admin: true,
                 ..Grants::default()
             })
         })
@@ -157,6 +156,15 @@ impl Rights {
         }
     }
 
+    /// Takes the paths out of the error of a node's request, unless the caller may read that node.
+    /// This comes before the fence sees the error, since it may catch it and pass its message on.
+    pub fn hide_url_paths(&self, error: Error, slug: &str) -> Error {
+        match self.may(Right::Peek, slug) {
+            true => error,
+            false => error.map_text(without_url_paths),
+        }
+    }
+
     /// Takes out of an error what a key may not learn: the nodes that it has no right to, and the
     /// text of one that it may not read, which a parser's message or a request's URL can hold.
     pub fn redact(&self, error: Error) -> Error {
@@ -189,6 +197,25 @@ impl Rights {
         shown.with_logs(error.logs().to_vec())
     }
 }
+
+/// A word that holds a URL's path is cut there, also where a reply has echoed that path.
+fn without_url_paths(text: &str) -> String {
+    let paths = text.split(' ').filter_map(|word| {
+        let (_, rest) = word.split_once("://")?;
+        Some(rest[rest.find('/')?..].trim_end_matches(':')).filter(|path| *path != "/")
+    });
+    let paths: Vec<_> = paths.take(MAX_URLS).collect();
+    let shorten = |word: &str| {
+        let echoed = || paths.iter().find_map(|path| word.find(path));
+        let shortened = up_to_host(word).or_else(|| Some(format!("{}/…", &word[..echoed()?])));
+        let ending = if word.ends_with(':') { ":" } else { "" };
+        shortened.map_or_else(|| word.to_owned(), |start| start + ending)
+    };
+    Vec::from_iter(text.split(' ').map(shorten)).join(" ")
+}
+
+/// An error names the request's URL, and perhaps where a redirect led. Any others are a reply's.
+const MAX_URLS: usize = 2;
 
 /// A message as far as the host of its first URL. A path or a query may hold a secret, and what
 /// follows may be a reply that echoes them.

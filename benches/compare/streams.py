@@ -1,6 +1,7 @@
 """Replies that are written in parts: one very large, and many slow ones at once."""
 
 import http.client
+import os
 import selectors
 import socket
 import threading
@@ -72,6 +73,8 @@ for chunk in answer.chunks() do reply.write(chunk) end"""
 
 def read_events(port: int, stop: threading.Event, delays: list[float]) -> None:
     """Keeps all the streams open, and notes how late each event comes."""
+    # This binds only the calling thread.
+    os.sched_setaffinity(0, {servers.LOAD_CORE})
     with selectors.DefaultSelector() as selector:
         for _ in range(STREAMS):
             link = socket.create_connection(("127.0.0.1", port))

@@ -38,7 +38,7 @@ impl Server {
                 true => (headers.bearer_token()).and_then(|token| self.keys.by_token(token)),
                 false => (headers.authorization)
                     .and_then(|header| self.keys.by_authorization(header.as_bytes()))
-                    .or_else(|| self.key_of_cookie(head)),
+                    .or_else(|| Some(self.session_of(head)?.0)),
             };
             if let Some(key) = key {
                 *rights = key.rights.clone();

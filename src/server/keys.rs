@@ -9,12 +9,11 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use percent_encoding::percent_decode;
 use ring::digest::{SHA256, digest};
-use ring::hmac;
 use subtle::ConstantTimeEq;
 
 use super::rate::{Rate, RateLimiter};
+use super::sessions::Sessions;
 use crate::error::{ErrorKind, Result};
-use crate::formats::hex;
 use crate::rights::{Grants, Patterns, Rights};
 
 /// A key as the operator has given it.
@@ -31,9 +30,7 @@ pub(crate) struct Keys {
 
 pub(super) struct Key {
     pub rights: Rights,
-    /// What a browser is given when it signs in. It is a signature of the key's definition, made with
-    /// the token. So it outlasts a restart, and stops working when anything about the key changes.
-    pub cookie: String,
+    pub sessions: Sessions,
     limiter: Option<RateLimiter>,
 }
 
@@ -41,7 +38,7 @@ pub(super) struct Key {
 struct Table {
     by_name: HashMap<String, Arc<Key>>,
     by_token: HashMap<Digest, Arc<Key>>,
-    by_cookie: HashMap<Digest, Arc<Key>>,
+    by_id: HashMap<Digest, Arc<Key>>,
     token_lengths: BTreeSet<usize>,
 }
 
@@ -59,7 +56,7 @@ impl Keys {
         Ok(Self { table })
     }
 
-    /// A key that hasn't changed keeps its count of requests.
+    /// A key that hasn't changed keeps its count of requests, and its sessions.
     pub(super) fn replace(&self, definitions: Vec<KeyDefinition>) -> Result<()> {
         if let Some(table) = &self.table {
             let new = Table::new(definitions, &table.read())?;
@@ -78,8 +75,9 @@ impl Keys {
     }
 
     pub(super) fn by_cookie(&self, cookie: &str) -> Option<Arc<Key>> {
-        let digest = Digest::of(cookie.as_bytes());
-        self.table.as_ref()?.read().by_cookie.get(&digest).cloned()
+        let digest = Digest::of(Sessions::key_id_in(cookie)?.as_bytes());
+        let key = self.table.as_ref()?.read().by_id.get(&digest).cloned();
+        key.filter(|key| key.sessions.is_valid(cookie))
     }
 
     /// The key whose token is the bearer token, or the Basic password.
@@ -133,15 +131,14 @@ impl Table {
         for definition in definitions {
             let (token, name) = (definition.token, definition.grants.name.clone());
             let described = format!("{:?} {:?}", definition.grants, definition.rate);
-            let secret = hmac::Key::new(hmac::HMAC_SHA256, token.as_bytes());
-            let cookie = hex(hmac::sign(&secret, described.as_bytes()).as_ref());
-            let cookie_digest = Digest::of(cookie.as_bytes());
-            let key = old.by_cookie.get(&cookie_digest).cloned();
+            let sessions = Sessions::new(&token, &described);
+            let id_digest = Digest::of(sessions.key_id().as_bytes());
+            let key = old.by_id.get(&id_digest).cloned();
             let key = key.unwrap_or_else(|| {
                 Arc::new(Key {
                     rights: Rights::of_key(definition.grants),
                     limiter: definition.rate.map(RateLimiter::new),
-                    cookie,
+                    sessions,
                 })
             });
             let token_digest = Digest::of(token.as_bytes());
@@ -155,7 +152,7 @@ impl Table {
                     .because(format!("two keys are named `{name}`"))
                     .with_hint("MOONFENCE_TOKEN is `admin`, and MOONFENCE_CALL_TOKEN is `call`"));
             }
-            table.by_cookie.insert(cookie_digest, key);
+            table.by_id.insert(id_digest, key);
             table.token_lengths.insert(token.len());
         }
         Ok(table)

@@ -32,6 +32,7 @@ mod request;
 mod response;
 mod routes;
 mod runs;
+mod sessions;
 pub(crate) mod static_files;
 mod tls;
 mod watch;

@@ -22,6 +22,7 @@ impl Server {
         let call = Call {
             intent: Intent::Call,
             context: &context,
+            rights: request.rights,
             ..Call::new(slug, Vec::new())
         };
         let outcome = self.reply_by_node(request, call, TriggerLabel::Hook).await;

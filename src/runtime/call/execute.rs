@@ -110,7 +110,11 @@ impl<'a> Scope<'a> {
         };
         let here = |error| place(self.explain_timeout(error), node, fence);
         let engine = self.runtime().0.engines.of(fence).map_err(here)?;
-        let product = engine.run(&job).await;
+        let mut product = engine.run(&job).await;
+        if fence.kind == FenceKind::Request {
+            product =
+                product.map_err(|error| self.request.rights.hide_url_paths(error, node.slug()));
+        }
         if own_sync.is_due() || pending_sync.has_failed() {
             Box::pin(pending_sync.wait()).await.map_err(here)?;
         }

@@ -110,6 +110,10 @@ impl<'a> Caller<'a> {
         &self.runtime().0.services
     }
 
+    pub(super) fn hide_url_paths(&self, error: crate::Error) -> crate::Error {
+        (self.scope.request.rights).hide_url_paths(error, self.node.slug())
+    }
+
     pub(super) fn qualify<'t>(&self, address: &'t str) -> Cow<'t, str> {
         qualify(address, self.node.slug())
     }

@@ -80,7 +80,8 @@ async fn send(
         Some(id) => (Box::pin(client.send_streamed(request, caller.scope.deadline)).await)
             .and_then(|(reply, body)| caller.streams.add(id, body).map(|()| reply)),
     };
-    let reply = reply.inspect_err(|error| caller.record_http_failure(error))?;
+    let reply = reply.inspect_err(|error| caller.record_http_failure(error));
+    let reply = reply.map_err(|error| caller.hide_url_paths(error))?;
     caller.record_http_status(reply.status);
     Ok(Answer::Http(Box::new(reply)))
 }

@@ -107,10 +107,10 @@ async fn read(caller: &Caller<'_>, id: String, by_lines: bool) -> Result<Answer>
     })?;
     let intake = || Intake::new(caller.runtime().limits(), caller.scope.nested);
     let bytes = match by_lines {
-        true => body.lines(intake()).await?,
-        false => body.chunk().await?,
+        true => body.lines(intake()).await,
+        false => body.chunk().await,
     };
-    let Some(bytes) = bytes else {
+    let Some(bytes) = bytes.map_err(|error| caller.hide_url_paths(error))? else {
         return Ok(Answer::Nothing);
     };
     caller.streams.0.lock().insert(id, body);

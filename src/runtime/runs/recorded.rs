@@ -101,7 +101,8 @@ impl<'a> Scope<'a> {
         let deadline = Instant::now() + RECORD_TIMEOUT.min(left / 2);
         attempt.write_start(deadline, |_| Ok(true)).await;
 
-        let (outer, request) = (self.request, attempt.request());
+        let (outer, mut request) = (self.request, attempt.request());
+        request.rights = outer.rights;
         request.learn_secrets(|own| own.include(&outer.secrets.lock()));
         let scope = Scope {
             request: &request,

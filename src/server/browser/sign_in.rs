@@ -16,6 +16,7 @@ use crate::server::access::AccessHeaders;
 use crate::server::keys::Key;
 use crate::server::request::{Request, lenient_pairs, malformed};
 use crate::server::response::{self, Response, with_header};
+use crate::server::sessions::LIFETIME_DAYS;
 use crate::server::{Server, base_path};
 
 /// The cookie's name goes on with the server's port, since a browser shares cookies between all
@@ -37,20 +38,28 @@ impl Server {
             let problem = r#"<p class="problem" role="alert">That is no key of this server.</p>"#;
             return Ok(form(next, problem));
         };
-        let cookie = self.cookie(&key.cookie, request).permanent();
+        let (session, lifetime) = (
+            key.sessions.start(),
+            cookie::time::Duration::days(LIFETIME_DAYS),
+        );
+        let cookie = self.cookie(&session, request).max_age(lifetime);
         Ok(redirect(next, cookie))
     }
 
     pub(in crate::server) async fn sign_out(&self, request: &Request<'_>) -> Result<Response> {
+        if let Some((key, session)) = self.session_of(request.head) {
+            key.sessions.end(&session);
+        }
         Ok(redirect("/", self.cookie("", request).removal()))
     }
 
-    pub(in crate::server) fn key_of_cookie(&self, head: &Parts) -> Option<Arc<Key>> {
+    /// The key that a request's cookie stands for, and that cookie's value.
+    pub(in crate::server) fn session_of(&self, head: &Parts) -> Option<(Arc<Key>, String)> {
         let name = self.cookie_name();
         head.headers.get_all(COOKIE).iter().find_map(|line| {
             let cookies = Cookie::split_parse(String::from_utf8_lossy(line.as_bytes()));
             let mut own = cookies.flatten().filter(|cookie| cookie.name() == name);
-            own.find_map(|cookie| self.keys.by_cookie(cookie.value()))
+            own.find_map(|it| Some((self.keys.by_cookie(it.value())?, it.value().to_owned())))
         })
     }
 

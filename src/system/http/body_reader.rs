@@ -15,6 +15,10 @@ use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
 
+/// A chunk is copied several times on its way through a fence. One this small stays in the
+/// processor's cache, and the allocator reuses its memory instead of asking the system for more.
+const CHUNK: usize = 64 * 1024;
+
 /// It asks the network for more only when it has handed over all that it holds, so a slow fence
 /// slows the sender. Dropping it closes the connection.
 pub(crate) struct BodyReader {
@@ -87,7 +91,8 @@ impl BodyReader {
     }
 
     fn take_ready(&mut self) -> Bytes {
-        self.ready.split_to(self.ready.len().min(self.limit))
+        self.ready
+            .split_to(self.ready.len().min(self.limit).min(CHUNK))
     }
 
     /// Waits until some bytes are ready. False at the end.

@@ -522,3 +522,39 @@ fn a_wrong_keys_file_stops_the_start_and_names_the_key() {
         .get("/api/nodes")
         .error("unauthorized");
 }
+
+#[test]
+fn a_fence_that_catches_a_failed_request_cannot_pass_its_path_on() {
+    let project = Project::new();
+    let echo = Upstream::start(|it| Response::new(404, format!("Cannot {}", it.first_line)));
+    let (port, _kept_closed) = closed_port();
+    let code = format!(
+        "local _, own = pcall(http.get, 'http://127.0.0.1:{port}/hushed')\n\
+         local _, nested = pcall(call, 'inner')\n\
+         result = own.message .. ' and ' .. nested.message"
+    );
+    let url = format!("url: {}/hushed?key=hushed", echo.url);
+    project
+        .node(
+            "ingest",
+            fetch_under("webhook: true\nkeep: 5", "lua", &code),
+        )
+        .node("inner", fetch("http:get", &url));
+    let server = serve(&project, "");
+    let queued = ask(
+        &server,
+        "shop",
+        "POST /api/call/ingest?_background=true",
+        "",
+    );
+    let id = queued.field("run")["id"].as_str().unwrap().to_owned();
+    for reply in [
+        ask(&server, "shop", "POST /api/call/ingest", ""),
+        ask(&server, "shop", &format!("GET /api/runs/{id}?wait=30s"), ""),
+        server.get("/hook/ingest"),
+    ] {
+        reply.has("refused").has("answered 404");
+        assert!(!reply.body.contains("hushed"), "{}", reply.body);
+    }
+    ask(&server, "ann", "POST /api/call/ingest", "").has("/hushed");
+}

@@ -181,3 +181,23 @@ fn no_fence_sees_or_sets_the_cookie() {
         assert_eq!(Vec::from_iter(set.map(|(_, line)| &**line)), ["own=1"]);
     }
 }
+
+#[test]
+fn signing_out_ends_every_copy_of_that_cookie_and_no_other() {
+    let project = project();
+    let server = project.serve("--keys keys.yaml");
+    let (own, other) = (cookie_of(&server), cookie_of(&server));
+    let send = |line: &str, cookie: &str| {
+        let (method, path) = line.split_once(' ').unwrap();
+        server
+            .request(method, path)
+            .header("Cookie", cookie)
+            .send()
+            .status
+    };
+    assert_eq!(send("POST /api/sign-out", &own), 303);
+    // The time of its start is signed, so a cookie can be neither renewed nor respelt.
+    let (respelt, renewed) = (own.replacen('.', ".0", 1), other.replacen(".1", ".2", 1));
+    let statuses = [&own, &other, &respelt, &renewed].map(|it| send("GET /view/board", it));
+    assert_eq!(statuses, [401, 200, 401, 401]);
+}
