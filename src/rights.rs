@@ -19,10 +19,10 @@ pub(crate) enum Right {
 }
 
 /// The rights of one caller. Clones are cheap.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Rights(Holder);
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 enum Holder {
     Operator,
     Stranger,
@@ -30,7 +30,7 @@ enum Holder {
 }
 
 /// What a key is given.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Grants {
     pub name: String,
     pub is_admin: bool,
@@ -40,6 +40,18 @@ pub(crate) struct Grants {
     pub view: Patterns,
     pub peek: Patterns,
     pub poke: Patterns,
+    pub link_target: Option<LinkTarget>,
+}
+
+/// Gives the slug that another leads to, if that is or passes a symbolic link.
+pub(crate) type LinkTarget = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+impl Grants {
+    /// A text that differs whenever the name or a right does.
+    pub fn describe(&self) -> String {
+        let lists = [&self.call, &self.view, &self.peek, &self.poke].map(|it| &it.0);
+        serde_json::json!([self.name, self.is_admin, lists]).to_string()
+    }
 }
 
 /// Slugs in which `*` stands for any text.
@@ -95,8 +107,11 @@ impl Rights {
         (self.grants().zip(other.grants())).is_some_and(|(own, other)| std::ptr::eq(own, other))
     }
 
+    /// Of a symbolic link, the key needs the right to its target too.
     pub fn may(&self, right: Right, slug: &str) -> bool {
-        self.holds(right, |patterns| patterns.matches(slug))
+        let covers = |slug: &str| self.holds(right, |patterns| patterns.matches(slug));
+        let target = || self.grants()?.link_target.as_ref()?(slug);
+        self.may_all(right) || (covers(slug) && target().is_none_or(|target| covers(&target)))
     }
 
     /// Whether the right covers every node, so that a list needs no filter.

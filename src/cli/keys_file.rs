@@ -71,11 +71,11 @@ impl KeysFile {
         let grants = Grants {
             name: name.to_owned(),
             is_admin: entry.admin,
-            is_call_token: false,
             call: entry.call.iter().collect(),
             view: entry.view.iter().collect(),
             peek: entry.peek.iter().collect(),
             poke: entry.poke.iter().collect(),
+            ..Grants::default()
         };
         self.keys.push(KeyDefinition {
             token,

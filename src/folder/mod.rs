@@ -1,5 +1,6 @@
 //! Nodes from a folder or from a bundle, kept fresh and saved.
 
+mod aliases;
 mod attachment;
 mod bundle;
 mod cache;
@@ -26,6 +27,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use aliases::Aliases;
 pub(crate) use bundle::Bundle;
 pub(crate) use commit::{Change, OnSaved, Saved};
 pub(crate) use disk::file_of;

@@ -99,7 +99,7 @@ impl Server {
         } = request.read_query()?;
         let path = path.as_deref().unwrap_or("content");
         let peek = Peek::new(
-            self.runtime.store().address(&[slug, ":", path].concat())?,
+            super::gate::address_for(request.rights, &[slug, ":", path].concat(), &self.runtime)?,
             level.as_deref(),
             format.as_deref(),
         )?;

@@ -9,9 +9,19 @@ use super::dispatch::no_route;
 use super::request::decode;
 use super::routes::{Access, Route, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Metadata, attachment_type, split_target};
+use crate::node::{Address, Metadata, attachment_type, split_target};
 use crate::rights::{Right, Rights, no_such_node};
-use crate::runtime::{Matched, entry_of, slug_of_fence};
+use crate::runtime::{Matched, Runtime, entry_of, slug_of_fence};
+
+/// Reads `slug:path`, where the slug may hold colons, as if the nodes that the caller has no right
+/// to weren't there.
+pub(super) fn address_for(rights: &Rights, text: &str, runtime: &Runtime) -> Result<Address> {
+    let (slug, path) = match runtime.store().split_address(text) {
+        (slug, _) if slug.contains(':') && !rights.knows(slug) => split_target(text),
+        parts => parts,
+    };
+    Address::new(slug, path)
+}
 
 impl Server {
     /// Sets `rights` to those of the request's key, and counts the request against its rate.

@@ -1,11 +1,11 @@
 //! The server's keys: which one a token or a cookie stands for, and where a token appears in a request.
 
 use std::collections::BTreeSet;
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 use percent_encoding::percent_decode;
 use ring::digest::{SHA256, digest};
@@ -40,6 +40,7 @@ struct Table {
     by_token: HashMap<Digest, Arc<Key>>,
     by_id: HashMap<Digest, Arc<Key>>,
     token_lengths: BTreeSet<usize>,
+    rolling_hashes: HashSet<u64>,
 }
 
 /// The SHA-256 of a secret. Only these are looked up, so the time taken tells nothing of a token.
@@ -130,7 +131,8 @@ impl Table {
         let mut table = Self::default();
         for definition in definitions {
             let (token, name) = (definition.token, definition.grants.name.clone());
-            let described = format!("{:?} {:?}", definition.grants, definition.rate);
+            let described = definition.grants.describe()
+                + &definition.rate.map_or_else(String::new, Rate::describe);
             let sessions = Sessions::new(&token, &described);
             let id_digest = Digest::of(sessions.key_id().as_bytes());
             let key = old.by_id.get(&id_digest).cloned();
@@ -154,6 +156,7 @@ impl Table {
             }
             table.by_id.insert(id_digest, key);
             table.token_lengths.insert(token.len());
+            (table.rolling_hashes).extend(rolling_hashes(token.as_bytes(), token.len()));
         }
         Ok(table)
     }
@@ -161,14 +164,31 @@ impl Table {
     /// Whether the text holds a token, other than as a part of a longer word.
     fn has_token_in(&self, text: &[u8]) -> bool {
         let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        // A stranger chooses the text, so the slow hash is kept for windows that a quick one lets through.
         self.token_lengths.iter().any(|&length| {
-            text.windows(length.max(1)).enumerate().any(|(at, window)| {
+            rolling_hashes(text, length).enumerate().any(|(at, hash)| {
                 !at.checked_sub(1).is_some_and(is_letter)
                     && !is_letter(at + length)
-                    && self.by_token.contains_key(&Digest::of(window))
+                    && self.rolling_hashes.contains(&hash)
+                    && self
+                        .by_token
+                        .contains_key(&Digest::of(&text[at..at + length]))
             })
         })
     }
+}
+
+/// The Rabin-Karp hash of each window of this length. Its base is random, and stays in the process.
+fn rolling_hashes(text: &[u8], length: usize) -> impl Iterator<Item = u64> {
+    static BASE: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0) | 1);
+    let (base, mut hash) = (*BASE, 0_u64);
+    let weight_of_oldest = base.wrapping_pow(length as u32);
+    text.iter().enumerate().filter_map(move |(at, byte)| {
+        let oldest = at.checked_sub(length).map_or(0, |start| text[start]);
+        hash = (hash.wrapping_mul(base).wrapping_add(u64::from(*byte)))
+            .wrapping_sub(weight_of_oldest.wrapping_mul(u64::from(oldest)));
+        (at + 1 >= length).then_some(hash)
+    })
 }
 
 impl Digest {

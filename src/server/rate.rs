@@ -13,6 +13,12 @@ pub(crate) struct Rate {
     period: Duration,
 }
 
+impl Rate {
+    pub(super) fn describe(self) -> String {
+        format!("{} in {}s", self.requests, self.period.as_secs())
+    }
+}
+
 impl TryFrom<String> for Rate {
     type Error = &'static str;
 

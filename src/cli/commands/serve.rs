@@ -13,8 +13,9 @@ use crate::cli::keys_file::KeysFile;
 use crate::cli::settings::token_from;
 use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
+use crate::folder::Aliases;
 use crate::formats::parse_duration;
-use crate::rights::{Grants, Patterns};
+use crate::rights::{Grants, LinkTarget, Patterns};
 use crate::server::static_files::{check_folder, lies_in};
 use crate::server::{Cors, KeyDefinition, Keys, Network, Plans, Proxies, Server, Tls, base_path};
 
@@ -188,7 +189,7 @@ impl Arguments {
             return Err(ErrorKind::BadRequest
                 .because("MOONFENCE_CALL_TOKEN must differ from the full token"));
         }
-        let file = match &self.keys {
+        let mut file = match &self.keys {
             Some(path) if lies_in(path, &settings.nodes) => {
                 let message = format!("--keys {} lies in the nodes folder", path.display());
                 return Err(ErrorKind::BadRequest.because(message));
@@ -197,6 +198,11 @@ impl Arguments {
             None => KeysFile::default(),
         };
         self.check_static_folder(&file.secret_files, settings)?;
+        let aliases = Aliases::new(settings.nodes.clone());
+        let link_target: LinkTarget = Arc::new(move |slug: &str| aliases.target_of(slug));
+        for key in &mut file.keys {
+            key.grants.link_target = Some(link_target.clone());
+        }
         let admin = Grants {
             name: "admin".into(),
             is_admin: true,

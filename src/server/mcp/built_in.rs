@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::formats::{json, read_options, read_text_options};
 use crate::rights::{Right, Rights};
 use crate::runtime::{Batch, By, Peek, take_text};
+use crate::server::gate::address_for;
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
 
@@ -131,10 +132,8 @@ impl ToolServer {
         let [path, level, format] = [arguments.path, arguments.level, arguments.format]
             .map(|given| given.filter(|text| !text.is_empty()));
         let path = path.unwrap_or("content");
-        let address = self
-            .runtime
-            .store()
-            .address(&format!("{}:{path}", arguments.slug))?;
+        let address = format!("{}:{path}", arguments.slug);
+        let address = address_for(&self.rights, &address, &self.runtime)?;
         let peek = Peek::new(address, level, format)?;
         let peeked = peek.read_for_agent(&self.runtime, &self.rights).await?;
         Ok(peeked.into_reply(path, peek.format))

@@ -83,7 +83,9 @@ fn no_route_or_tool_shows_or_changes_a_node_outside_a_keys_patterns() {
     }
     let hides = |what: &str, send: &dyn Fn(&str) -> Reply| {
         // The route before this one may have removed it.
-        project.node("notes/inbox", "## Jobs\n\nBeans.\n");
+        if !project.path("nodes/notes/inbox.md").exists() {
+            project.node("notes/inbox", "## Jobs\n\nBeans.\n");
+        }
         let unasked = send("notes/inbox").body.to_lowercase();
         for word in ["payroll", "hushed", "wages"] {
             assert!(!unasked.contains(word), "{what}: {unasked}");
@@ -329,12 +331,6 @@ fn a_key_reads_what_its_node_uses_but_finds_only_its_own() {
     let poke = r#"{"path": "beds", "value": "Gone."}"#;
     ask(&server, "bot", "POST /api/poke/notes/garden", poke).error("forbidden");
     ask(&server, "bot", "POST /api/undo/notes/garden", "").error("forbidden");
-
-    // An address with two colons may name a node beside the one in the path.
-    project
-        .node("rooms/hall", "")
-        .node("rooms/hall:safe", "## Code\n\n1234\n");
-    get("/api/peek/rooms/hall?path=safe:code").error("not_found");
 }
 
 #[test]
@@ -557,4 +553,47 @@ fn a_fence_that_catches_a_failed_request_cannot_pass_its_path_on() {
         assert!(!reply.body.contains("hushed"), "{}", reply.body);
     }
     ask(&server, "ann", "POST /api/call/ingest", "").has("/hushed");
+}
+
+#[test]
+fn neither_a_link_nor_a_colon_leads_a_key_to_another_node() {
+    use std::os::unix::fs::symlink;
+
+    let project = Project::new();
+    project
+        .node("hr/pay", "## Sum\n\nHushed beans.\n")
+        .node("notes/own", "## Sum\n\nBeans.\n")
+        .node("..data/notes/mounted", "## Sum\n\nBeans.\n")
+        .node("rooms/hall", "")
+        .file("nodes/hr/scan.png", "hushed");
+    for (target, link) in [
+        ("../hr/pay.md", "alias.md"),
+        ("../hr/scan.png", "scan.png"),
+        ("../hr", "folder"),
+        ("own.md", "same.md"),
+        ("../..data/notes/mounted.md", "mounted.md"),
+    ] {
+        symlink(target, project.path(&format!("nodes/notes/{link}"))).unwrap();
+    }
+    let server = serve(&project, "");
+    let get = |path: &str| ask(&server, "bot", &format!("GET {path}"), "");
+    for path in [
+        "/api/peek/notes/alias",
+        "/api/peek/notes/folder/pay",
+        "/view/notes/scan.png",
+    ] {
+        get(path).error("not_found");
+    }
+    let found = get("/api/find?q=beans").field("matches");
+    assert_eq!(
+        column(&found, "slug"),
+        json!(["notes/mounted", "notes/own", "notes/same"])
+    );
+
+    let while_absent = get("/api/peek/rooms/hall?path=safe:code").body;
+    project.node("rooms/hall:safe", "## Code\n\n1234\n");
+    assert_eq!(
+        get("/api/peek/rooms/hall?path=safe:code").body,
+        while_absent
+    );
 }
