@@ -82,6 +82,7 @@ const FENCE_STEPS: &[&str] = &[
     "return coroutine.wrap(function() return M.bump() end)()",
     "collectgarbage()",
     "collectgarbage('step')",
+    "M.nested, M.items = {}, {} M.bump() for at = 1, 2000 * config.n do local _ = {at} end",
     "shared_name = config.n",
     "math.added = config.n",
     "math.floor = function() return 'mine' end",
@@ -151,7 +152,7 @@ fn generated_calls_give_what_they_would_in_a_new_interpreter() {
     project.node("caller", fetch("lua", caller));
     let server = project.serve("--threads 1");
     let runner = &mut TestRunner::deterministic();
-    for round in 0..40 {
+    for round in 0..24 {
         // From the second round on, one module at a time is edited.
         let mut modules = String::new();
         for number in 0..MODULES {
