@@ -64,8 +64,11 @@ function datetime.__index(moment, name)
 end
 
 -- These replace the stand-ins that loaded this file, which would cost a call on every use.
+-- They go into a new metatable, since a write to the shared one would be rolled back.
+local metatable = runtime.native.copy(runtime.exports.datetime_metatable)
 for event, metamethod in pairs(datetime) do
-  runtime.exports.datetime_metatable[event] = metamethod
+  metatable[event] = metamethod
 end
+runtime.native.set_datetime_metatable(runtime.native.share(metatable))
 
 return datetime

@@ -32,6 +32,8 @@ function any_case.__index(headers, name)
   return type(name) == "string" and rawget(headers, name:lower()) or nil
 end
 
+runtime.native.share(any_case)
+
 ---@param lines string `Set-Cookie` headers
 ---@return table<string, string>
 local function cookies_of(lines)

@@ -1,3 +1,5 @@
+local _, runtime = ...
+
 ---Builds the result that `moonfence test` reads.
 ---@class suite
 local suite = {}
@@ -92,5 +94,7 @@ function suite.new()
   local made = { tests = {}, summary = { total = 0, passed = 0, failed = 0, success_rate = "0%" } }
   return setmetatable(made, metatable)
 end
+
+runtime.native.share(metatable, methods)
 
 return suite

@@ -1,3 +1,5 @@
+local _, runtime = ...
+
 ---Builds `{headers, rows}`, the result that is presented as a table with its columns in order.
 ---@class tabular
 local tabular = {}
@@ -42,5 +44,7 @@ function tabular.from(records, columns)
   columns = columns or list.sorted(list.unique(list.flatten(list.map(records, dict.keys))))
   return tabular.new(columns, records)
 end
+
+runtime.native.share(metatable, methods)
 
 return tabular

@@ -129,4 +129,5 @@ function runtime.are_pristine(names)
   return true
 end
 
+native.share(metatable, strings, no_request)
 runtime.exports.globals = native.share(raw_setmetatable(globals, metatable))

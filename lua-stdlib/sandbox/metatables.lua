@@ -139,6 +139,10 @@ function error_metatable.__index(_, name)
   end
 end
 
+-- No fence should reach these. If one does, by a fault in a library, its writes are still undone.
+native.share(map_metatable, list_metatable, config_metatable, config_metatable.__index)
+native.share(datetime_metatable, error_metatable)
+
 exports.map_metatable, exports.config_metatable = map_metatable, config_metatable
 exports.datetime_metatable, exports.error_metatable = datetime_metatable, error_metatable
 exports.displaced_metatables, exports.expect_nil = displaced_metatables, native.expect_nil

@@ -28,8 +28,9 @@
 ---@field originals table<string, function> Lua's own functions, where a guard stands in for one.
 ---@field print fun(...)
 ---@field root fun(): thread The coroutine in which fences run.
+---@field set_datetime_metatable fun(metatable: table) For the datetimes that are made from now on.
 ---@field shapes table<string, lightuserdata> The first item of a hidden metatable: see `vm/stack/shape.rs`.
----@field share fun(table: table): table Has what each call writes to it rolled back.
+---@field share fun(...: table): table Has what each call writes to these rolled back. Gives the first.
 ---@field taint fun() Has the VM destroyed when the call ends.
 ---@field step fun(thread: thread, wait_id: integer?): string, any See `library/parallel.rs`.
 local native = ...

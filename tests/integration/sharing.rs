@@ -263,6 +263,21 @@ fn the_shape_that_a_call_gives_a_kept_table_is_gone_afterwards() {
     }
 }
 
+/// `dict.items` once wrote to the metatable of any value, which made `getmetatable` give it away.
+#[test]
+fn the_sandboxs_own_metatables_are_as_before_in_the_next_call() {
+    let (_project, server) = serve("", "");
+    let each = "local seen = {}
+        for _, value in ipairs({config, _G, object(), array(), time.parse(0), tabular.new({'a'})}) do";
+    let tamper = "pcall(getmetatable(dict.items({})).__call, value)
+        pcall(function() getmetatable(value).__index.left = 1 end) end return 1";
+    let look = "seen[#seen + 1] = {type(getmetatable(value)), value.left} end
+        return {seen, object(), time.parse(0) + 1}";
+    let before = run(&server, &format!("{each} {look}")).data();
+    assert_eq!(run(&server, &format!("{each} {tamper}")).data(), 1);
+    assert_eq!(run(&server, &format!("{each} {look}")).data(), before);
+}
+
 #[test]
 fn a_kept_module_counts_against_the_memory_of_the_calls_that_require_it() {
     let module = "local M = {} for at = 1, 1 << 19 do M[at] = at end return M";

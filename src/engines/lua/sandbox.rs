@@ -35,6 +35,11 @@ const NATIVES: &[(&str, Native)] = &[
     }),
     ("print", print),
     ("root", |stack| give_slot(stack, Slot::Root)),
+    ("set_datetime_metatable", |stack| {
+        stack.push_copy(1);
+        stack.set_slot(Slot::DatetimeMetatable);
+        Next::Return(0)
+    }),
     ("taint", |stack| {
         update_call(stack, |call| call.is_tainted.set(true))
     }),
@@ -128,6 +133,7 @@ fn describe_null(stack: &mut Stack) {
     stack.set_field(metatable, "__tostring", |stack| {
         stack.push_function(to_string, 0)
     });
+    stack.share(metatable);
     stack.set_metatable(null);
     stack.pop();
 }

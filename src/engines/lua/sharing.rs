@@ -41,7 +41,9 @@ pub(super) const NATIVES: [(&str, Native); 10] = [
     }),
     ("measure", measure),
     ("share", |stack| {
-        stack.share(1);
+        for position in 1..=stack.argument_count() {
+            stack.share(position);
+        }
         stack.push_copy(1);
         Next::Return(1)
     }),

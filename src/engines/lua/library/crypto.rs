@@ -83,13 +83,11 @@ fn random(arguments: &mut Arguments) -> Result<Return> {
     if count.fract() != 0.0 || !(0.0..=MAX_BYTES as f64).contains(&count) {
         return Err(arguments.bad(1, &format!("a count from 0 to {MAX_BYTES} expected")));
     }
-    Ok(Return::Bytes(
-        hex(&random_bytes(arguments, count as usize)?).into(),
-    ))
+    Ok(Return::Bytes(hex(&random_bytes(count as usize)?).into()))
 }
 
-fn uuid(arguments: &mut Arguments) -> Result<Return> {
-    let mut bytes = random_bytes(arguments, 16)?;
+fn uuid(_: &mut Arguments) -> Result<Return> {
+    let mut bytes = random_bytes(16)?;
     // The version, 4, and the variant.
     bytes[6] = bytes[6] & 0x0F | 0x40;
     bytes[8] = bytes[8] & 0x3F | 0x80;
@@ -97,8 +95,7 @@ fn uuid(arguments: &mut Arguments) -> Result<Return> {
     Ok(Return::value(groups.join("-")))
 }
 
-fn random_bytes(arguments: &Arguments, count: usize) -> Result<Vec<u8>> {
-    arguments.stack.mark_impure();
+fn random_bytes(count: usize) -> Result<Vec<u8>> {
     let mut bytes = vec![0; count];
     let filled = SystemRandom::new().fill(&mut bytes);
     filled.map_err(|_| ErrorKind::Unavailable.because("the system gives no random bytes"))?;

@@ -2,7 +2,7 @@
 
 use super::{Arguments, LIBRARIES, Return};
 use crate::engines::lua::failure;
-use crate::engines::lua::vm::{Index, Next, Slot, Stack};
+use crate::engines::lua::vm::{Index, Native, Next, Slot, Stack};
 use crate::error::Result;
 use crate::value::Value;
 
@@ -27,9 +27,13 @@ pub(crate) fn open(stack: &mut Stack) -> Next {
     };
     let table = stack.push_table(0, library.functions.len());
     for (position, (name, _)) in (0..).zip(library.functions) {
+        let native: Native = match (library.is_pure)(name) {
+            true => call_function,
+            false => call_impure_function,
+        };
         stack.set_field(table, name, |stack| {
             stack.push_integer(number * MAX_FUNCTIONS as i64 + position);
-            stack.push_function(call_function, 1)
+            stack.push_function(native, 1)
         });
     }
     let Some(source) = library.source else {
@@ -41,6 +45,11 @@ pub(crate) fn open(stack: &mut Stack) -> Next {
 
 pub(super) fn upvalue(stack: &Stack, position: u8) -> usize {
     stack.upvalue_integer(position) as usize
+}
+
+fn call_impure_function(stack: &mut Stack) -> Next {
+    stack.mark_impure();
+    call_function(stack)
 }
 
 fn call_function(stack: &mut Stack) -> Next {

@@ -52,39 +52,46 @@ macro_rules! source {
 }
 
 const LIBRARIES: &[Library] = &[
-    Library::global("base64", base64::FUNCTIONS, None),
-    Library::global("crypto", crypto::FUNCTIONS, None),
-    Library::global("csv", csv::FUNCTIONS, None),
-    Library::global("dict", dict::FUNCTIONS, source!("dict.lua")),
+    Library::global("base64", base64::FUNCTIONS, None).pure(ALL),
+    Library::global("crypto", crypto::FUNCTIONS, None)
+        .pure(|name| matches!(name, "sha256" | "hmac" | "equal")),
+    Library::global("csv", csv::FUNCTIONS, None).pure(ALL),
+    Library::global("dict", dict::FUNCTIONS, source!("dict.lua")).pure(ALL),
     Library::global("http", &[], source!("http.lua")),
-    Library::global("json", json::FUNCTIONS, source!("json.lua")),
-    Library::global("list", list::FUNCTIONS, source!("list.lua")),
+    Library::global("json", json::FUNCTIONS, source!("json.lua")).pure(ALL),
+    Library::global("list", list::FUNCTIONS, source!("list.lua")).pure(ALL),
     Library::global("mock", &[], source!("mock.lua")),
-    Library::global("regex", regex::FUNCTIONS, None),
-    Library::global("str", str::FUNCTIONS, None),
+    Library::global("regex", regex::FUNCTIONS, None).pure(ALL),
+    Library::global("str", str::FUNCTIONS, None).pure(ALL),
     Library::global("suite", &[], source!("suite.lua")),
     Library::global("tabular", &[], source!("tabular.lua")),
-    Library::global("time", time::FUNCTIONS, None),
-    Library::global("url", url::FUNCTIONS, None),
-    Library::global("xml", xml::FUNCTIONS, None),
-    Library::global("yaml", yaml::FUNCTIONS, source!("yaml.lua")),
-    Library::internal("datetime", datetime::FUNCTIONS, source!("datetime.lua")),
+    Library::global("time", time::FUNCTIONS, None).pure(|name| name == "parse"),
+    Library::global("url", url::FUNCTIONS, None).pure(ALL),
+    Library::global("xml", xml::FUNCTIONS, None).pure(ALL),
+    Library::global("yaml", yaml::FUNCTIONS, source!("yaml.lua")).pure(ALL),
+    Library::internal("datetime", datetime::FUNCTIONS, source!("datetime.lua")).pure(ALL),
     Library::internal("loading", &[], source!("sandbox/loading.lua")),
     Library::internal(
         "parallel",
         parallel::FUNCTIONS,
         source!("sandbox/parallel.lua"),
     ),
-    Library::internal("nodes", nodes::FUNCTIONS, None),
+    Library::internal("nodes", nodes::FUNCTIONS, None)
+        .pure(|name| matches!(name, "module" | "module_version")),
 ];
 
 type Source = Option<&'static str>;
+
+/// Chooses among a library's Rust functions, by name.
+type Choice = fn(&str) -> bool;
+const ALL: Choice = |_| true;
 
 struct Library {
     name: &'static str,
     functions: Functions,
     source: Source,
     is_global: bool,
+    is_pure: Choice,
 }
 
 impl Library {
@@ -94,7 +101,14 @@ impl Library {
             functions,
             source,
             is_global: true,
+            is_pure: |_| false,
         }
+    }
+
+    /// Names the functions whose answer depends on their arguments alone. A module that calls any
+    /// other while it loads is not kept between calls.
+    const fn pure(self, is_pure: Choice) -> Self {
+        Self { is_pure, ..self }
     }
 
     /// One that only the runtime's own Lua reaches, through `runtime.library`.
@@ -109,7 +123,6 @@ impl Library {
 /// A function's error reaches the fence as one that it can catch, with its kind and line.
 ///
 /// Nothing interrupts a function, so its time must be linear in its arguments, and it must ask
-/// [`Arguments::afford`] before it builds anything much larger than they are. One that reads the clock
-/// or makes random bytes must call `mark_impure`, or a module would keep its answer.
+/// [`Arguments::afford`] before it builds anything much larger than they are.
 type Function = fn(&mut Arguments) -> Result<Return>;
 type Functions = &'static [(&'static str, Function)];

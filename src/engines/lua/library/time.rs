@@ -10,7 +10,6 @@ use crate::error::Result;
 pub(super) const FUNCTIONS: Functions = &[("now", now), ("parse", parse)];
 
 fn now(arguments: &mut Arguments) -> Result<Return> {
-    arguments.stack.mark_impure();
     let now = Moment::in_utc(crate::system::clock::now());
     zones::reply(arguments, now, zones::named(arguments, 1)?)
 }
