@@ -34,7 +34,7 @@ pub(crate) use fault::Outcome;
 pub(crate) use file::SqliteFile;
 pub(crate) use moves::Move;
 pub(crate) use pending_sync::PendingSync;
-pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, Trace};
+pub(crate) use pokes::{POKES_KEPT, PokeFilter, Poked, UndoRecord};
 pub(crate) use series::{Point, Query};
 pub(crate) use sql::{Script, has_side_effects};
 pub(crate) use times::read_timestamp;

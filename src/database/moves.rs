@@ -20,6 +20,17 @@ pub(super) const TABLES: &str = "
         ending TEXT NOT NULL, mode INTEGER NOT NULL, bytes BLOB NOT NULL
     )";
 
+/// The tables whose rows all follow a node that moves. Only some of those in `pokes` do.
+const TABLES_BY_SLUG: [&str; 7] = [
+    "runs",
+    "last_runs",
+    "streaks",
+    "cron_times",
+    "heartbeats",
+    "deliveries",
+    "applied_ages",
+];
+
 /// How many moves are remembered, beside those that are unfinished.
 const MOVES_KEPT: i64 = 100;
 
@@ -69,12 +80,7 @@ impl SqliteFile {
     pub async fn finish_move(&self, slugs: Move, deadline: Instant) -> Result<()> {
         let writing = self.write(deadline, move |connection| {
             let both = (&slugs.source, &slugs.target);
-            let mut tables = connection.prepare(
-                "SELECT tables.name FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
-                 WHERE tables.type = 'table' AND tables.name != 'pokes' AND columns.name = 'slug'",
-            )?;
-            let tables = tables.query_map([], |row| row.get::<_, String>(0))?;
-            for table in tables.collect::<Result<Vec<_>, _>>()? {
+            for table in TABLES_BY_SLUG {
                 let update = format!("UPDATE OR REPLACE {table} SET slug = ?2 WHERE slug = ?1");
                 connection.execute(&update, both)?;
             }
@@ -85,7 +91,8 @@ impl SqliteFile {
                     WHERE slug = ?1 AND NOT undone), 0)",
                 both,
             )?;
-            let last = "UPDATE last_runs SET run = json_replace(run, '$.slug', slug) WHERE slug = ?";
+            let last =
+                "UPDATE last_runs SET run = json_replace(run, '$.slug', slug) WHERE slug = ?";
             connection.execute(last, [&slugs.target])?;
             move_subscriptions(connection, &slugs)?;
             let finish = "UPDATE moves SET is_done = 1 WHERE source = ? AND target = ?";

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
+use unicode_normalization::UnicodeNormalization;
 
 use super::bounds::ResultLimits;
 use super::fault::Outcome;
@@ -50,7 +51,7 @@ pub(crate) struct Poked {
 }
 
 /// What it takes to undo a poke.
-pub(crate) struct Trace {
+pub(crate) struct UndoRecord {
     pub made_node: bool,
     pub etag: String,
     pub patch: String,
@@ -91,16 +92,16 @@ fn distinct_time() -> i64 {
 }
 
 impl SqliteFile {
-    /// Queues a poke's record, and gives its id once others can see it. `describe` gives the trace
+    /// Queues a poke's record, and gives its id once others can see it. `describe` gives what undoes it
     /// and the diff, on another thread.
     pub fn remember_poke(
         &self,
         poked: Poked,
-        describe: impl FnOnce() -> (Trace, String) + Send + 'static,
+        describe: impl FnOnce() -> (UndoRecord, String) + Send + 'static,
     ) -> Receipt<i64> {
         let (time, described) = (distinct_time(), LazyLock::new(describe));
         self.write_along(Instant::now() + RECORD_TIMEOUT, move |connection| {
-            let (trace, diff) = &*described;
+            let (record, diff) = &*described;
             let newest = "SELECT max(position) FROM pokes WHERE slug = ?";
             let newest: Option<i64> =
                 (connection.prepare_cached(newest)?).query_row([&poked.slug], |row| row.get(0))?;
@@ -114,13 +115,13 @@ impl SqliteFile {
                 ahead.map_or(time, |newest| newest + 1),
                 time,
                 poked.by,
-                trace.made_node,
-                trace.etag,
+                record.made_node,
+                record.etag,
                 poked.path,
                 poked.operation,
                 poked.context,
                 diff,
-                trace.patch,
+                record.patch,
                 poked.caller,
             ])?;
             let mut trim = connection.prepare_cached(
@@ -154,7 +155,7 @@ impl SqliteFile {
         slug: &str,
         id: Option<i64>,
         deadline: Instant,
-    ) -> Result<(Map, Trace, HashSet<u64>)> {
+    ) -> Result<(Map, UndoRecord, HashSet<u64>)> {
         let missing = ErrorKind::NotFound.because(match id {
             Some(id) => format!("the history of `{slug}` has no poke {id}"),
             None => format!("the history of `{slug}` has no poke left to undo"),
@@ -169,23 +170,37 @@ impl SqliteFile {
                  WHERE slug = ?1 AND (id = ?2 OR ?2 IS NULL AND NOT undone) ORDER BY position DESC"
             ))?;
             let read = |row: &Row<'_>| {
-                let trace = Trace {
+                let record = UndoRecord {
                     made_node: row.get("made_node")?,
                     etag: row.get("etag")?,
                     patch: row.get("patch")?,
                 };
-                Ok((row.get::<_, i64>("id")?, entry(row)?, trace))
+                Ok((row.get::<_, i64>("id")?, entry(row)?, record))
             };
             let found = select.query_row((&slug, id), read).optional()?;
-            let (id, entry, trace) = found.ok_or_else(|| missing.clone())?;
+            let (id, entry, record) = found.ok_or_else(|| missing.clone())?;
             let claim = "UPDATE pokes SET undone = 1 WHERE id = ? AND NOT undone";
             if connection.execute(claim, [id])? == 0 {
                 let message = format!("poke {id} has been undone already");
                 return Err(ErrorKind::Stale.because(message).into());
             }
-            Ok((entry, trace, traces_after(connection, &slug, id)?))
+            Ok((entry, record, traces_after(connection, &slug, id)?))
         });
         claiming.await
+    }
+
+    /// A slug as the history has it, with its accents composed or not. Of two, the one last poked.
+    pub async fn recorded_spelling(&self, slug: &str, deadline: Instant) -> Result<Option<String>> {
+        let wanted: String = slug.nfc().collect();
+        let reading = self.read(deadline, move |connection| {
+            let mut select = connection.prepare_cached(
+                "SELECT slug FROM pokes GROUP BY slug ORDER BY max(position) DESC",
+            )?;
+            let slugs = select.query_map([], |row| row.get(0))?;
+            let slugs = slugs.collect::<Result<Vec<String>, _>>()?;
+            Ok(slugs.into_iter().find(|it| it.nfc().eq(wanted.chars())))
+        });
+        Ok(reading.await?.flatten())
     }
 
     /// Newest first.

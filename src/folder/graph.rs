@@ -50,7 +50,7 @@ const TABLES: [Table; 4] = [
 ];
 
 /// The nodes that one caller may peek at, at one moment.
-pub(crate) struct Graph {
+pub(crate) struct GraphTables {
     /// Sorted by slug, each with its tasks.
     notes: Vec<Arc<Summary>>,
     snapshot: Arc<Snapshot>,
@@ -71,7 +71,7 @@ impl Store {
     }
 
     /// It blocks. What was read before a deadline passed is kept, so the next query gets further.
-    pub fn graph(&self, rights: &Rights, deadline: Instant) -> Result<Graph> {
+    pub fn graph(&self, rights: &Rights, deadline: Instant) -> Result<GraphTables> {
         let (mut notes, snapshot, folder) = match self {
             Self::Folder(folder) => {
                 let snapshot = folder.snapshot();
@@ -87,7 +87,7 @@ impl Store {
         if !rights.may_all(Right::Peek) {
             notes.retain(|note| rights.may(Right::Peek, &note.slug));
         }
-        Ok(Graph {
+        Ok(GraphTables {
             notes,
             snapshot,
             folder,
@@ -132,7 +132,7 @@ impl Folder {
     }
 }
 
-impl Graph {
+impl GraphTables {
     /// The task with this `address`, and its slug.
     pub fn task<'a>(&self, address: &'a str) -> Option<(&'a str, Task<'_>)> {
         let (slug, path) = split_address(address, |slug| self.group_named(slug).is_some());
@@ -169,15 +169,19 @@ impl Graph {
         }
     }
 
-    /// The node that an edge leads to, or the file that it embeds, if the caller may peek at that.
+    /// The node that an edge leads to, or the file that it embeds, among those that the caller may
+    /// peek at. A hidden one must not win a name, or the row would show that it exists.
     fn destination(&self, from: &str, edge: &Edge) -> Option<&str> {
         let Edge { style, target, .. } = edge;
+        let is_visible = |slug: &str| self.rights.may(Right::Peek, slug);
         let file = || match style {
-            Style::Wiki => self.snapshot.attachment_targets().resolve(from, target),
+            Style::Wiki => {
+                (self.snapshot.attachment_targets()).resolve_among(from, target, &is_visible)
+            }
             _ => None,
         };
-        let found = self.snapshot.node_targets().follow(from, *style, target);
-        (found.or_else(file)).filter(|slug| self.rights.may(Right::Peek, slug))
+        let nodes = self.snapshot.node_targets();
+        (nodes.follow_among(from, *style, target, &is_visible)).or_else(file)
     }
 }
 
@@ -197,7 +201,7 @@ fn task_cell<'a>(slug: &str, task: &Task<'a>, column: usize) -> Cell<'a> {
     }
 }
 
-impl Tables for Graph {
+impl Tables for GraphTables {
     fn tables(&self) -> &'static [Table] {
         &TABLES
     }

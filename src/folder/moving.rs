@@ -2,23 +2,28 @@
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::cache::FRESH_FOR;
 use super::disk::{self, failure, path_with};
+use super::entry::Entry;
 use super::save::Locked;
 use super::{Folder, NodeRef, Store, no_such_node};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::decode_text;
-use crate::node::{ENDINGS, LinkTargets, Node, Renaming, name_key, split_target, stem_of};
+use crate::node::{
+    ENDINGS, LinkTargets, Node, Renaming, lower_case, name_key, split_target, stem_of,
+};
 
 /// What the index says of a move, before any file is read.
 pub(crate) struct Survey {
     pub renaming: Renaming,
-    /// The other nodes that may link to either name, or have the old one in code or metadata.
+    /// The other nodes that may link to either name, or have the old one in a fence or metadata.
     pub concerned: Vec<String>,
+    /// The nodes that can't be read, such as those in a wrong encoding.
+    pub unreadable: Vec<String>,
     /// The files of `lib/`.
     pub modules: Vec<String>,
 }
@@ -44,15 +49,16 @@ impl Store {
 /// All of these block.
 impl Folder {
     /// Only links that end in one of the two names can change their meaning, so no others are resolved.
+    /// It refuses a name that a disk which ignores letter case would take for another node's.
     pub fn survey(&self, node: &Node, new: &str, deadline: Instant) -> Result<Survey> {
         let (old, snapshot) = (node.slug(), self.snapshot());
         let keys = [old, split_target(old).0, new, split_target(new).0].map(name_key);
         let quoted = format!("\"{old}");
         let summaries = self.summaries(&snapshot, Some(deadline))?;
         let concerned = summaries.iter().filter(|other| {
-            (other.has_code
+            (other.has_fences
                 || other.edges.iter().any(|edge| keys.contains(&edge.key))
-                || other.meta.as_ref().is_some_and(|it| it.contains(&quoted)))
+                || other.meta.as_ref().is_none_or(|it| it.contains(&quoted)))
                 && other.slug != old
         });
         let own = node.references();
@@ -62,6 +68,12 @@ impl Folder {
         let slugs = snapshot.entries.iter().map(|entry| entry.slug.as_str());
         let slugs = Vec::from_iter(slugs.filter(matters));
         let others = || slugs.iter().copied().filter(|slug| *slug != old);
+        if let Some(twin) = others().find(|slug| lower_case(slug) == lower_case(new)) {
+            let hint = "on macOS and Windows, names that differ only in letter case are one file";
+            return Err(taken(twin).with_hint(hint));
+        }
+        let is_unreadable = |entry: &&Arc<Entry>| entry.summary.get().is_none_or(Option::is_none);
+        let unreadable = snapshot.entries.iter().filter(is_unreadable);
         let files = || snapshot.names.attachments.iter().map(String::as_str);
         let is_code = |path: &&str| path.ends_with(".lua") || path.ends_with(".py");
         let modules = files()
@@ -76,6 +88,7 @@ impl Folder {
                 files: LinkTargets::new(files().filter(matters)),
             },
             concerned: concerned.map(|other| other.slug.clone()).collect(),
+            unreadable: unreadable.map(|entry| entry.slug.clone()).collect(),
             modules: modules.map(str::to_owned).collect(),
         })
     }
@@ -86,9 +99,15 @@ impl Folder {
         self.parse(slug, &file.bytes)
     }
 
+    /// What can be made out of a node in a wrong encoding. It is for a report, and never to be saved.
+    pub fn read_garbled(&self, slug: &str) -> Option<Node> {
+        let text = legible(&self.read(slug).ok()??.bytes);
+        Node::parse(slug, text.as_bytes(), &self.limits, self.dialects).ok()
+    }
+
     pub fn read_text(&self, path: &str) -> Option<String> {
         let file = disk::read(self.root(), &self.root().join(path), self.limits.file_size);
-        decode_text(&file.ok()??.bytes).ok()
+        Some(legible(&file.ok()??.bytes))
     }
 
     /// Refuses a file that a save would refuse.
@@ -123,6 +142,23 @@ impl Folder {
         let path = self.path_of(slug);
         let nearest = path.ancestors().find(|folder| folder.exists());
         nearest.map_or(Ok(()), |it| disk::resolve(self.root(), it).map(drop))
+    }
+
+    /// How many of the folders above a node's file are not there.
+    pub fn missing_folders(&self, slug: &str) -> usize {
+        self.folders_above(slug)
+            .take_while(|it| !it.exists())
+            .count()
+    }
+
+    /// Removes up to this many folders above a node's file, the innermost first, while they are empty.
+    pub fn remove_empty_folders(&self, slug: &str, most: usize) {
+        let _ends_at_one_in_use =
+            (self.folders_above(slug).take(most)).try_for_each(std::fs::remove_dir);
+    }
+
+    fn folders_above(&self, slug: &str) -> impl Iterator<Item = PathBuf> {
+        (slug.rmatch_indices('/')).map(move |(at, _)| self.root().join(&slug[..at]))
     }
 
     /// Returns once the new name is on disk. It overwrites nothing.
@@ -193,6 +229,8 @@ impl Folder {
     }
 
     /// Keeps the last version from standing in, as it does for a file that an editor has moved aside.
+    /// Each thread of each process trusts its last look at a file for [`FRESH_FOR`], so this sleeps
+    /// that long: then nobody who hears the reply can still be given the node.
     fn see_gone(&self, slug: &str) {
         self.forget(slug);
         std::thread::sleep(FRESH_FOR);
@@ -202,6 +240,18 @@ impl Folder {
         let path = self.path_of(slug).to_string_lossy().into_owned();
         path[stem_of(&path).map_or(path.len(), str::len)..].to_owned()
     }
+}
+
+/// A file's text, or enough of it to find a name in: a stray byte is read as Latin-1, and the NULs
+/// of UTF-16 are left out.
+fn legible(bytes: &[u8]) -> String {
+    decode_text(bytes).unwrap_or_else(|_| {
+        let chars = bytes.utf8_chunks().flat_map(|chunk| {
+            let strays = chunk.invalid().iter().copied().map(char::from);
+            chunk.valid().chars().chain(strays)
+        });
+        chars.filter(|c| *c != '\0').collect()
+    })
 }
 
 fn taken(slug: &str) -> Error {

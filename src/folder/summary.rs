@@ -32,8 +32,7 @@ pub(crate) struct Summary {
     /// Whether its metadata may give it a schedule, a subscription or a route.
     pub may_be_triggered: bool,
     pub is_blank: bool,
-    /// Whether it has a runnable fence or a template.
-    pub has_code: bool,
+    pub has_fences: bool,
     /// Filled in for the first query, since nothing else asks.
     pub(super) tasks: OnceLock<Tasks>,
 }
@@ -75,7 +74,7 @@ impl Summary {
             is_graphnode: node.is_graphnode() && !is_conflict_copy(node.slug()),
             may_be_triggered: node.may_be_triggered(),
             is_blank: node.is_blank(),
-            has_code: node.code_fences().next().is_some(),
+            has_fences: node.has_fences(),
             tasks: OnceLock::new(),
         })
     }

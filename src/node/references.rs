@@ -130,7 +130,7 @@ impl Node {
         }
     }
 
-    fn wiki_links(&self, within: Range<usize>) -> Vec<Reference> {
+    pub(super) fn wiki_links(&self, within: Range<usize>) -> Vec<Reference> {
         let text = &self.text[within.clone()];
         // From the end, so that in a list's `[[[a]]]` the innermost two brackets open the link.
         let links = text.rmatch_indices("[[").filter_map(|(at, _)| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::{Fence, FenceKind, LinkTargets, Node, Reference, Style, split_address, stem_of};
+use super::{FenceKind, LinkTargets, Node, Reference, Style, split_address, stem_of};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::splice::Splice;
 use crate::formats::yaml;
@@ -80,27 +80,19 @@ impl Node {
         renaming: &Renaming,
         earlier: Option<&Spellings>,
     ) -> Result<Option<(Self, Spellings)>> {
-        let relinker = Relinker {
-            node: self,
-            renaming,
-            slug: renaming.slug_after(&self.slug),
-        };
+        let relinker = Relinker::new(self, renaming);
         let references = self.references_outside_code();
         let leads_alike = |it: &Reference| relinker.leads_alike(it, &it.target);
         match earlier {
-            None => {}
-            Some(earlier) if earlier.is_empty() => {
-                if references.iter().all(leads_alike) {
-                    return Ok(None);
-                }
-            }
-            Some(Spellings(earlier)) => {
+            Some(Spellings(earlier)) if !earlier.is_empty() => {
                 let splices = earlier.iter().cloned();
                 let splices = splices.map(|(span, text)| Splice::replace(span, text));
                 if let Ok(restored) = relinker.apply(&references, splices.collect()) {
                     return Ok(Some(restored));
                 }
             }
+            Some(_) if references.iter().all(leads_alike) => return Ok(None),
+            _ => {}
         }
         let mut splices = Vec::new();
         for reference in &references {
@@ -116,17 +108,38 @@ impl Node {
         all
     }
 
-    /// The runnable fences and the template.
-    pub(crate) fn code_fences(&self) -> impl Iterator<Item = &Fence> {
-        (self.fences.iter()).filter(|it| it.runnable || it.kind == FenceKind::Template)
+    pub(crate) fn has_fences(&self) -> bool {
+        !self.fences.is_empty()
     }
 
-    /// The lines of code and metadata that name a slug in a way that a move doesn't rewrite.
-    pub(crate) fn lines_naming(&self, slug: &str) -> Vec<usize> {
-        let mut lines = Vec::new();
-        for fence in self.code_fences() {
+    /// The lines whose references a move would rewrite, for a file that it can't save.
+    pub(crate) fn lines_to_relink(&self, renaming: &Renaming) -> Vec<usize> {
+        Relinker::new(self, renaming).lines_led_astray(self.references())
+    }
+
+    /// The lines of fences and metadata that still name the old slug once the node is relinked. A
+    /// line may come twice.
+    pub(crate) fn lines_naming(&self, renaming: &Renaming) -> Vec<usize> {
+        let (slug, relinker) = (&*renaming.old, Relinker::new(self, renaming));
+        let mut lines = self.metadata_lines_naming(slug);
+        let fences = self.fences.iter().enumerate();
+        for (_, fence) in fences.filter(|(index, _)| Some(*index) != self.metadata_fence) {
             lines.extend(lines_quoting(&fence.body, slug).map(|line| fence.line + line));
+            lines.extend(relinker.lines_led_astray(self.wiki_links(fence.span.clone())));
+            if fence.kind == FenceKind::Data || fence.kind.is_request() {
+                let numbered = (fence.line + 1..).zip(fence.body.lines());
+                lines.extend(numbered.filter_map(|(at, line)| has_value(line, slug).then_some(at)));
+            }
         }
+        // The links of broken metadata are not among the references, so none was rewritten.
+        for span in self.metadata_spans().filter(|_| self.metadata().is_err()) {
+            lines.extend(relinker.lines_led_astray(self.wiki_links(span)));
+        }
+        lines
+    }
+
+    fn metadata_lines_naming(&self, slug: &str) -> Vec<usize> {
+        let mut lines = Vec::new();
         let keys = self.metadata().into_iter().flat_map(|it| it.written.iter());
         let keys = Vec::from_iter(keys.filter(|(key, it)| may_name(key) && names(it, slug)));
         for span in self.metadata_spans().filter(|_| !keys.is_empty()) {
@@ -146,7 +159,6 @@ impl Node {
                 lines.extend((is_under_key && has_slug).then_some(number));
             }
         }
-        lines.sort_unstable();
         lines
     }
 }
@@ -163,6 +175,21 @@ fn names(value: &Value, slug: &str) -> bool {
         _ => (value.as_str().and_then(|text| text.strip_prefix(slug)))
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(':')),
     }
+}
+
+/// Whether a line of YAML has the slug, or an address in it, as a whole value without quotes.
+fn has_value(line: &str, slug: &str) -> bool {
+    let line = line.split(" #").next().unwrap_or_default();
+    let key = line.split(':').next().unwrap_or_default();
+    let is_slug = |item: &str| {
+        let value = item.rsplit(": ").next().unwrap_or_default();
+        let rest = value
+            .trim_start_matches([' ', '-'])
+            .trim_end()
+            .strip_prefix(slug);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(':') && rest != ":")
+    };
+    may_name(key.trim_matches([' ', '-'])) && line.split([',', '[', ']', '{', '}']).any(is_slug)
 }
 
 /// The lines of some code, from 1, in which a string or a link starts with the slug.
@@ -185,7 +212,21 @@ fn stands_in(line: &str, word: &str, before: &str, after: &str) -> bool {
     })
 }
 
-impl Relinker<'_> {
+impl<'a> Relinker<'a> {
+    fn new(node: &'a Node, renaming: &'a Renaming) -> Self {
+        Self {
+            node,
+            renaming,
+            slug: renaming.slug_after(&node.slug),
+        }
+    }
+
+    /// The lines of the references that will lead elsewhere, or nowhere, if they stay as they are.
+    fn lines_led_astray(&self, mut references: Vec<Reference>) -> Vec<usize> {
+        references.retain(|it| !self.leads_alike(it, &it.target));
+        references.iter().map(|it| it.line).collect()
+    }
+
     /// Where a reference leads now, under the name that this will have.
     fn meant_by(&self, reference: &Reference) -> Destination<'_> {
         let (renaming, written) = (self.renaming, (reference.style, &*reference.target));

@@ -103,7 +103,7 @@ impl LinkTargets {
         self.follow_among(from, style, target, &|_| true)
     }
 
-    /// The same for a link, as if the slugs that aren't visible weren't there.
+    /// The same, as if the slugs that aren't visible weren't there.
     pub fn follow_among(
         &self,
         from: &str,
@@ -121,18 +121,22 @@ impl LinkTargets {
                 let by_name = || is_file.then(|| self.resolve_among(from, name, is_visible))?;
                 self.at_path(&beside, is_visible).or_else(by_name)
             }
-            Style::Include | Style::Call | Style::Code => self.exact(
-                split_address(target, |it| self.exact(it).is_some())
-                    .0
-                    .trim(),
-            ),
-            Style::Substitution | Style::Slot(_) => self.exact(target),
+            Style::Include | Style::Call | Style::Code => {
+                let is_node = |slug: &str| self.exact_among(slug, is_visible).is_some();
+                self.exact_among(split_address(target, is_node).0.trim(), is_visible)
+            }
+            Style::Substitution | Style::Slot(_) => self.exact_among(target, is_visible),
         }
     }
 
     /// This very slug, with its accents composed or not.
     pub fn exact(&self, slug: &str) -> Option<&str> {
-        (self.at_path(slug, &|_| true)).filter(|found| *found == slug || found.nfc().eq(slug.nfc()))
+        self.exact_among(slug, &|_| true)
+    }
+
+    fn exact_among(&self, slug: &str, is_visible: &dyn Fn(&str) -> bool) -> Option<&str> {
+        (self.at_path(slug, is_visible))
+            .filter(|found| *found == slug || found.nfc().eq(slug.nfc()))
     }
 
     /// The slug with this whole path, in the same letter case if there is one.

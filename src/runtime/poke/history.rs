@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::batch::{Batch, By};
 use super::removal::REMOVE;
 use super::{Pokes, in_own_task};
-use crate::database::{POKES_KEPT, PokeFilter, Poked, Trace};
+use crate::database::{POKES_KEPT, PokeFilter, Poked, UndoRecord};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{Change, NodeRef, OnSaved, Saved};
 use crate::formats::explain_capital_m;
@@ -25,23 +25,23 @@ fn shortened(text: &str) -> String {
     text.chars().take(LONGEST_LABEL).collect()
 }
 
-fn trace(
+fn record_and_diff(
     old: Option<NodeRef>,
     new: &NodeRef,
     paths: &[Path],
     limits: &crate::Limits,
-) -> (Trace, String) {
+) -> (UndoRecord, String) {
     let nothing = || Node::parse(new.slug(), b"", limits, crate::engines::dialect);
     let made_node = old.is_none();
     let old = old.or_else(|| nothing().ok().map(NodeRef::new));
     let old = old.as_ref().unwrap_or(new);
     let patch = Patch::between(old, new, paths);
-    let trace = Trace {
+    let record = UndoRecord {
         made_node,
         etag: new.etag().to_owned(),
         patch: serde_json::to_string(&patch).unwrap_or_default(),
     };
-    (trace, new.diff_from(old))
+    (record, new.diff_from(old))
 }
 
 impl Pokes {
@@ -68,7 +68,7 @@ impl Pokes {
             if old.is_none_or(|old| old.text() != new.text()) {
                 let (old, new, limits) = (old.cloned(), new.clone(), pokes.limits.clone());
                 let paths = paths.clone();
-                let describe = move || trace(old, &new, &paths, &limits);
+                let describe = move || record_and_diff(old, &new, &paths, &limits);
                 *slot.lock() = Some(pokes.database.runs.remember_poke(poked.clone(), describe));
             }
         });
@@ -91,6 +91,16 @@ impl Pokes {
             }
         }
         saved
+    }
+
+    /// A slug with its accents spelt as its file has them, or had them before it was removed.
+    async fn spelling_in_history(&self, slug: &str) -> Result<String> {
+        let on_disk = self.store.spelling(slug).into_owned();
+        if slug.is_ascii() || self.store.exists(slug) {
+            return Ok(on_disk);
+        }
+        let recorded = (self.database.runs).recorded_spelling(slug, self.limits.deadline());
+        Ok(recorded.await?.unwrap_or(on_disk))
     }
 
     /// What `slug:.history` gives.
@@ -136,7 +146,10 @@ impl Pokes {
         }
         let [slug, by, since, limit] = query.map(|text| text.filter(|it| !it.is_empty()));
         (slug.iter()).try_for_each(|slug| rights.check(Right::Peek, slug))?;
-        let slug = slug.map(|slug| self.store.spelling(&slug).into_owned());
+        let slug = match slug {
+            Some(slug) => Some(self.spelling_in_history(&slug).await?),
+            None => None,
+        };
         let by: Option<By> = read(by, "`by` is command, http or agent", |it| it.parse().ok())?;
         let since = read(
             since,
@@ -181,7 +194,7 @@ impl Pokes {
         let id = id.transpose()?;
         check_slug(slug)?;
         self.check_is_writable()?;
-        let (pokes, slug) = (self.clone(), self.store.spelling(slug).into_owned());
+        let (pokes, slug) = (self.clone(), self.spelling_in_history(slug).await?);
         in_own_task(async move { pokes.claim_and_undo(slug, id, by).await }).await
     }
 
@@ -189,13 +202,13 @@ impl Pokes {
         let (database, deadline) = (&self.database, self.limits.deadline());
         let claimed = database.runs.claim_poke(&slug, id, deadline).await;
         // A node that is gone may have a removal to undo, but a misspelt one has no history.
-        let (mut entry, trace, later) =
+        let (mut entry, record, later) =
             claimed.or_else(|error| self.store.node(&slug).and(Err(error)))?;
         let id = entry.get("id").and_then(Value::as_int).unwrap_or_default();
         let undone = match entry.get("operation").and_then(Value::as_str) {
             Some(REMOVE) => self.restore(&slug, id, by, deadline).await,
             _ => {
-                self.revert(&slug, &entry, (trace, later), by, deadline)
+                self.revert(&slug, &entry, (record, later), by, deadline)
                     .await
             }
         };
@@ -215,20 +228,20 @@ impl Pokes {
         &self,
         slug: &str,
         entry: &Map,
-        (trace, later): (Trace, HashSet<u64>),
+        (record, later): (UndoRecord, HashSet<u64>),
         by: By,
         deadline: Instant,
     ) -> Result<Option<String>> {
-        let (guard, made_node) = (self.guard(by.author()), trace.made_node);
+        let (guard, made_node) = (self.guard(by.author()), record.made_node);
         let paths = entry
             .get("path")
             .map(Value::to_text)
             .unwrap_or_default()
             .into_owned();
         let change = move |old: &NodeRef| {
-            let mut patch: Patch = serde_json::from_str(&trace.patch).map_err(unreadable)?;
+            let mut patch: Patch = serde_json::from_str(&record.patch).map_err(unreadable)?;
             patch.follow(&later)?;
-            let node = match old.etag() == trace.etag {
+            let node = match old.etag() == record.etag {
                 true => old.before(&patch)?,
                 false => old.without(&patch, &paths)?,
             };

@@ -150,6 +150,13 @@ fn code_is_forbidden() -> Error {
     )
 }
 
+/// The refusal of a node that counts as code because it is broken, with the fault as its cause.
+fn broken_is_forbidden(fault: Error) -> Error {
+    let reason = "this needs --allow-code, since a node with broken metadata or a wrong encoding \
+                  may be meant to run";
+    fault.with_kind(ErrorKind::Forbidden).context(reason)
+}
+
 impl Scope<'_> {
     /// Writes a call's parameters to `config` in one step, and gives the node as it was written.
     pub(super) async fn persist(self, node: &NodeRef, given: &Parameters) -> Result<NodeRef> {

@@ -4,14 +4,14 @@
 //! renamed last. The record tells a second try which files are done, which their text alone can't: a
 //! rewritten link may lead to some other note until the rename.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use super::batch::By;
-use super::{Pokes, in_own_task};
+use super::{Pokes, broken_is_forbidden, in_own_task};
 use crate::database::Move;
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{NodeRef, Survey};
@@ -37,15 +37,26 @@ struct Rewrite {
     spellings: Spellings,
 }
 
-/// By each node's slug after the move. It is stored as JSON, so its fields must stay.
+/// By each node's slug after the move.
 type Rewrites = BTreeMap<String, Rewrite>;
+
+/// What a second try and a move back need to know. It is stored as JSON, so its fields must stay.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    rewrites: Rewrites,
+    /// How many folders the move makes above the file.
+    made_folders: usize,
+}
+
+/// A slug or a module's path, and a line of it.
+type Places = BTreeSet<(String, usize)>;
 
 struct Plan {
     renaming: Arc<Renaming>,
-    rewrites: Rewrites,
+    record: Record,
     /// The nodes that are still to be saved, each with the spellings to put back in it.
     unsaved: Vec<(String, Option<Rewrite>)>,
-    unchanged: Vec<(String, usize)>,
+    unchanged: Places,
 }
 
 impl Pokes {
@@ -79,23 +90,24 @@ impl Pokes {
     async fn plan_and_move(self: Arc<Self>, slugs: Move, by: By, is_dry_run: bool) -> Result<Map> {
         let (file, deadline) = (&self.database.runs, self.limits.deadline());
         let records = file.rewrites_of(slugs.clone(), deadline).await?;
-        let [begun, opposite] = records.map(|json| serde_json::from_str::<Rewrites>(&json?).ok());
+        let [begun, opposite] = records.map(|json| serde_json::from_str::<Record>(&json?).ok());
+        let spare_folders = opposite.as_ref().map_or(0, |it| it.made_folders);
         let is_renamed = !self.store.exists(&slugs.source) && self.store.exists(&slugs.target);
-        if let Some(rewrites) = begun.as_ref().filter(|_| is_renamed) {
+        if let Some(record) = begun.as_ref().filter(|_| is_renamed) {
             if !is_dry_run {
-                file.finish_move(slugs.clone(), deadline).await?;
+                self.finish(&slugs, spare_folders).await?;
             }
-            return Ok(reply(&slugs, rewrites, Vec::new()));
+            return Ok(reply(&slugs, &record.rewrites, Places::new()));
         }
         let (pokes, own) = (self.clone(), slugs.clone());
         let records = [begun, opposite].map(Option::unwrap_or_default);
         let planning = move || pokes.plan(&own, records, by, deadline);
         let plan = off_thread_until(deadline, planning).await?;
-        let answer = reply(&slugs, &plan.rewrites, plan.unchanged);
+        let answer = reply(&slugs, &plan.record.rewrites, plan.unchanged);
         if is_dry_run {
             return Ok(answer);
         }
-        let record = serde_json::to_string(&plan.rewrites).unwrap_or_default();
+        let record = serde_json::to_string(&plan.record).unwrap_or_default();
         file.begin_move(slugs.clone(), record, deadline).await?;
         let finishing = async {
             for (slug, earlier) in plan.unsaved {
@@ -103,7 +115,7 @@ impl Pokes {
             }
             let (folder, own) = (self.store.writable()?.clone(), slugs.clone());
             off_thread(move || folder.rename(&own.source, &own.target)).await?;
-            (file.finish_move(slugs.clone(), self.limits.deadline())).await
+            self.finish(&slugs, spare_folders).await
         };
         let unfinished = |error: Error| {
             let error = error.context("the move is unfinished");
@@ -116,11 +128,22 @@ impl Pokes {
         Ok(answer)
     }
 
+    /// What follows the rename. The spare folders are those that the opposite move made.
+    async fn finish(&self, slugs: &Move, spare_folders: usize) -> Result<()> {
+        let (folder, source) = (self.store.writable()?.clone(), slugs.source.clone());
+        off_thread(move || folder.remove_empty_folders(&source, spare_folders)).await;
+        (self
+            .database
+            .runs
+            .finish_move(slugs.clone(), self.limits.deadline()))
+        .await
+    }
+
     /// Changes nothing, and refuses all that can be foreseen. It blocks.
     fn plan(
         &self,
         Move { source, target }: &Move,
-        [mut begun, mut opposite]: [Rewrites; 2],
+        [mut begun, mut opposite]: [Record; 2],
         by: By,
         deadline: Instant,
     ) -> Result<Plan> {
@@ -130,16 +153,24 @@ impl Pokes {
         let moved = folder.read_node(source)?;
         folder.check_is_own_file(source)?;
         folder.check_is_free(target)?;
+        if moved.has_overrides() {
+            let message = format!("an --override names `{source}`, and would not follow it");
+            let hint = format!("move it without that override, and then give one for `{target}`");
+            return Err(ErrorKind::BadRequest.because(message).with_hint(hint));
+        }
         let opens_files = self.policy.is_viewed(target) && !moved.linked_attachments().is_empty();
         if !self.may_change_code(by.author()) && (opens_files || self.holds_code(&moved)?) {
+            moved.metadata().map_err(broken_is_forbidden)?;
             return Err(moves_code(source));
         }
         let Survey {
             renaming,
             concerned,
+            unreadable,
             modules,
         } = folder.survey(&moved, target, deadline)?;
-        let (mut rewrites, mut unsaved, mut unchanged) = (Rewrites::new(), Vec::new(), Vec::new());
+        let (mut rewrites, mut unsaved, mut unchanged) =
+            (Rewrites::new(), Vec::new(), Places::new());
         // A node that has gone or broken since the survey has no links to mend.
         let others = (concerned.iter()).filter_map(|slug| folder.read_node(slug).ok());
         for node in others.chain([moved]) {
@@ -147,16 +178,20 @@ impl Pokes {
                 return Err(Error::timed_out());
             }
             let (slug, slug_after) = (node.slug(), renaming.slug_after(node.slug()).to_owned());
-            let lines = node.lines_naming(source).into_iter();
-            unchanged.extend(lines.map(|line| (slug_after.clone(), line)));
+            let mut report = |relinked: &Node| {
+                let lines = relinked.lines_naming(&renaming).into_iter();
+                unchanged.extend(lines.map(|line| (slug_after.clone(), line)));
+            };
             if let Some(done) = begun
+                .rewrites
                 .remove(&slug_after)
                 .filter(|it| it.etag == node.etag())
             {
+                report(&node);
                 rewrites.insert(slug_after, done);
                 continue;
             }
-            let earlier = opposite.remove(slug);
+            let earlier = opposite.rewrites.remove(slug);
             let may_change_code = self.may_change_code(by.author());
             let (new, spellings) = match relinked(&node, &renaming, &earlier, may_change_code)? {
                 Some((new, spellings)) => {
@@ -166,17 +201,32 @@ impl Pokes {
                 }
                 None => (node.clone(), Spellings::default()),
             };
+            report(&new);
             let etag = new.etag().to_owned();
             rewrites.insert(slug_after, Rewrite { etag, spellings });
+        }
+        for node in unreadable.iter().filter_map(|it| folder.read_garbled(it)) {
+            if Instant::now() >= deadline {
+                return Err(Error::timed_out());
+            }
+            let lines = [
+                node.lines_to_relink(&renaming),
+                node.lines_naming(&renaming),
+            ]
+            .concat();
+            unchanged.extend(lines.into_iter().map(|line| (node.slug().to_owned(), line)));
         }
         for path in modules {
             let code = folder.read_text(&path).unwrap_or_default();
             unchanged.extend(lines_quoting(&code, source).map(|line| (path.clone(), line)));
         }
-        unchanged.sort_unstable();
+        let made_folders = folder.missing_folders(target).max(begun.made_folders);
         Ok(Plan {
             renaming: renaming.into(),
-            rewrites,
+            record: Record {
+                rewrites,
+                made_folders,
+            },
             unsaved,
             unchanged,
         })
@@ -226,7 +276,7 @@ fn moves_code(slug: &str) -> Error {
     ErrorKind::Forbidden.because(message).in_node(slug)
 }
 
-fn reply(slugs: &Move, rewrites: &Rewrites, unchanged: Vec<(String, usize)>) -> Map {
+fn reply(slugs: &Move, rewrites: &Rewrites, unchanged: Places) -> Map {
     let changed = rewrites.iter().filter(|(_, it)| !it.spellings.is_empty());
     let place = |(slug, line): (String, usize)| map! {"slug" => slug, "line" => line};
     map! {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::batch::By;
-use super::{Pokes, in_own_task};
-use crate::database::{Poked, Trace};
+use super::{Pokes, broken_is_forbidden, in_own_task};
+use crate::database::{Poked, UndoRecord};
 use crate::error::{ErrorKind, Result};
 use crate::folder::{FileCopy, NodeRef};
 use crate::formats::read_options;
@@ -71,15 +71,18 @@ impl Pokes {
     /// Removing a file and bringing it back change all the code that it has. Gives the node, unless
     /// its encoding is wrong: then nobody can tell what it holds. It blocks.
     fn check_may_come_or_go(&self, slug: &str, bytes: &[u8], by: By) -> Result<Option<Node>> {
-        let node = Node::parse(slug, bytes, &self.limits, crate::engines::dialect).ok();
-        if !self.may_change_code(by.author())
-            && node.as_ref().map_or(Ok(true), |it| self.holds_code(it))?
-        {
+        let node = Node::parse(slug, bytes, &self.limits, crate::engines::dialect);
+        if self.may_change_code(by.author()) {
+            return Ok(node.ok());
+        }
+        let node = node.map_err(broken_is_forbidden)?;
+        if self.holds_code(&node)? {
+            node.metadata().map_err(broken_is_forbidden)?;
             let message = "it holds something runnable, a live substitution or include, a template \
                            or metadata that acts, so this needs --allow-code";
             return Err(ErrorKind::Forbidden.because(message).in_node(slug));
         }
-        Ok(node)
+        Ok(Some(node))
     }
 
     async fn keep_and_remove(
@@ -92,13 +95,13 @@ impl Pokes {
         let (file, slug) = (&self.database.runs, poked.slug.clone());
         let nothing = self.empty_node(&slug)?;
         let describe = move || {
-            let trace = Trace {
+            let record = UndoRecord {
                 made_node: false,
                 etag: String::new(),
                 patch: String::new(),
             };
             (
-                trace,
+                record,
                 node.map_or(String::new(), |it| nothing.diff_from(&it)),
             )
         };

@@ -244,3 +244,89 @@ fn waiting_messages_follow_a_node_with_its_server_running_or_not() {
     subscriber(&project, "c", "subscribe: t", "");
     assert_eq!(await_seen(&server, "c", "19"), sent);
 }
+
+/// The `unchanged` of a move, as pairs.
+#[track_caller]
+fn left_alone(project: &Project, arguments: &str) -> Value {
+    cells(project.json(&format!("mv {arguments}")).field("unchanged"))
+}
+
+#[test]
+fn a_file_in_a_wrong_encoding_is_named_where_it_leads_to_the_node() {
+    let project = Project::new();
+    let latin = b"The caf\xe9.\n[[Caf\xe9]]\n[[other]]\n[a](deep/caf%C3%A9.md)\n";
+    project.node("deep/café", "").node("latin", latin);
+    let unmarked = "\n[[café]]".encode_utf16().flat_map(u16::to_le_bytes);
+    project.node("wide", Vec::from_iter(unmarked));
+    project.node("other", b"\xff [[latin]]");
+    project.file("nodes/lib/m.lua", b"peek('deep/caf\xe9')");
+    assert_eq!(
+        left_alone(&project, "deep/café bar"),
+        json!([["latin", 2], ["latin", 4], ["lib/m.lua", 1], ["wide", 2]])
+    );
+    assert_eq!(fs::read(project.path("nodes/latin.md")).unwrap(), latin);
+}
+
+#[test]
+fn fences_that_do_not_run_and_broken_metadata_are_named_too() {
+    let project = Project::new();
+    let text = "```dataview\nLIST FROM [[Work/Notes]]\nOR [[notes]]\nOR [[elsewhere]]\n```
+```lua\npeek(\"Work/Notes:tasks\")\n```
+```yaml\nsrc: Work/Notes\nall: [a, Work/Notes:tasks]\nnot: Work/Notes2\nWork/Notes:\n```\n";
+    project.node("Work/Notes", "").node("d", text);
+    project.node("e", "---\nup: \"[[Notes]]\"\na: b: c\n---\n");
+    assert_eq!(
+        left_alone(&project, "Work/Notes Work/N2"),
+        json!([["d", 2], ["d", 3], ["d", 7], ["d", 10], ["d", 11], ["e", 2]])
+    );
+    assert_eq!(project.read("nodes/d.md"), text);
+}
+
+#[test]
+fn a_name_in_another_letter_case_is_taken_unless_it_is_the_nodes_own() {
+    let project = Project::new();
+    project.node("Work/Été", "").node("draft", "");
+    project
+        .json("mv draft work/été")
+        .has("Work/Été")
+        .error("bad_request");
+    project.run("mv draft Draft").success();
+    assert_eq!(
+        Vec::from_iter(files(&project).into_keys()),
+        ["Draft.md", "Work/Été.md"]
+    );
+}
+
+#[test]
+fn a_node_is_not_moved_away_from_its_override() {
+    let project = Project::new();
+    project
+        .node("rate", "## config\n```yaml\nlimit: 4\n```\n")
+        .node("other", "");
+    let refused = project.json("mv rate pace --override rate:limit=6");
+    refused.has("--override names `rate`").error("bad_request");
+    project
+        .run("mv other more --override rate:limit=6")
+        .success();
+    assert_eq!(
+        Vec::from_iter(files(&project).into_keys()),
+        ["more.md", "rate.md"]
+    );
+}
+
+#[test]
+fn moving_back_removes_the_empty_folders_that_the_move_made_and_no_other() {
+    let project = Project::new();
+    project.node("inbox/a", "");
+    fs::create_dir(project.path("nodes/old")).unwrap();
+    let exists = |path| project.path(&format!("nodes/{path}")).exists();
+    project.run("mv inbox/a old/2026/may/a").success();
+    assert!(exists("inbox"));
+    project.run("mv old/2026/may/a inbox/a").success();
+    assert!(exists("old") && !exists("old/2026"));
+
+    project.run("mv inbox/a old/2026/may/a").success();
+    project.node("old/2026/b", "");
+    project.run("mv old/2026/may/a inbox/a").success();
+    assert!(exists("old/2026/b.md") && !exists("old/2026/may"));
+}

@@ -212,3 +212,45 @@ fn a_key_queries_only_what_it_may_peek_at() {
     ask("caller", all).error("forbidden");
     assert_eq!(server.get(&query_path(all)).status, 401);
 }
+
+#[test]
+fn a_keys_links_are_the_same_with_hidden_notes_as_without() {
+    let links = "[[plan]] [a](layoffs.md) [[layoffs#z]] [b](/plan.md) ![[scan.png]] [[a]]
+{{include:open/b:c}} ${plan:config.x} [[open/B]]\n";
+    let rows = |hidden: &[&str]| {
+        let project = Project::new();
+        project
+            .node("open/deep/a", links)
+            .node("open/plan", "")
+            .node("open/b", "## c\n");
+        project.file("nodes/open/scan.png", "");
+        for path in hidden {
+            project.file(&format!("nodes/{path}"), "");
+        }
+        let keys = "
+boss: {token: boss-token-0123456789, admin: true}
+reader: {token: reader-token-0123456789, peek: ['open/deep/*', open/plan, open/b, open/scan.png]}";
+        project.file("keys.yaml", keys);
+        let server = project.serve("--keys keys.yaml");
+        let path = query_path("select target, broken from graph.links order by 1");
+        ["reader", "boss"]
+            .map(|key| cells(with_key(&server, key, "GET", &path).send().field("rows")))
+    };
+    let hidden = [
+        "plan.md",
+        "a.md",
+        "hr/layoffs.md",
+        "scan.png",
+        "open/b:c.md",
+        "open/B.md",
+    ];
+    let ([narrow, whole], [_, expected]) = (rows(&hidden), rows(&[]));
+    assert_eq!(narrow, expected);
+    assert_ne!(whole, expected);
+    assert!(
+        narrow
+            .as_array()
+            .unwrap()
+            .contains(&json!(["open/plan", 0]))
+    );
+}

@@ -99,3 +99,41 @@ fn a_removal_needs_the_rights_of_a_poke() {
         .success();
     assert_eq!(Vec::from_iter(files(&project).into_keys()), ["open/a.md"]);
 }
+
+#[test]
+fn a_removed_note_is_found_however_its_accents_are_typed() {
+    let (composed, decomposed) = ("Ren\u{e9}", "Rene\u{301}");
+    for (stored, typed) in [(decomposed, composed), (composed, decomposed)] {
+        let project = Project::new();
+        project.node(&format!("{typed}/{stored}"), "Words.");
+        let before = files(&project);
+        project.run(&format!("rm {typed}/{typed}")).success();
+        let history = project.json(&format!("history {typed}/{typed}"));
+        assert_eq!(history.field("history")[0]["operation"], "remove");
+        project.run(&format!("undo {typed}/{typed}")).success();
+        assert_eq!(files(&project), before);
+    }
+}
+
+#[test]
+fn a_request_is_told_the_fault_that_makes_a_note_count_as_code() {
+    let project = Project::new();
+    project.node("daily", "---\ntitle: Daily\na: b: c\n---\nWords.\n");
+    project.node("latin", b"caf\xe9");
+    let server = project.serve("");
+    let remove = |slug| {
+        server
+            .request("DELETE", &format!("/api/node/{slug}"))
+            .send()
+    };
+    for reply in [
+        remove("daily"),
+        server.post("/api/move/daily", json!({"to": "b"})),
+    ] {
+        reply
+            .has("broken metadata")
+            .has("\"line\":3")
+            .error("forbidden");
+    }
+    remove("latin").has("UTF-8").error("forbidden");
+}
