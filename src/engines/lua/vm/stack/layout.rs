@@ -172,8 +172,11 @@ impl TValue {
     /// The pointer of a light userdata.
     #[inline(always)]
     pub fn pointer(&self) -> Option<*const c_void> {
-        // SAFETY: a light userdata is a pointer.
-        (c_int::from(self.tag) == ffi::LUA_TLIGHTUSERDATA).then(|| unsafe { self.payload.pointer })
+        match c_int::from(self.tag) {
+            // SAFETY: a light userdata is a pointer.
+            ffi::LUA_TLIGHTUSERDATA => Some(unsafe { self.payload.pointer }),
+            _ => None,
+        }
     }
 
     /// Field by field: reading all 16 bytes just after Lua has written the two would stall the processor.
