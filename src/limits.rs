@@ -87,9 +87,9 @@ impl Limits {
     /// Clamps the limits that the runtime can't honour above a certain value.
     pub(crate) fn within_ceilings(self) -> Self {
         Self {
-            timeout: self.timeout.min(LONGEST_DURATION),
-            nesting: self.nesting.min(DEEPEST_NESTING),
-            call_depth: self.call_depth.min(DEEPEST_CALLS),
+            timeout: self.timeout.min(MAX_DURATION),
+            nesting: self.nesting.min(MAX_NESTING),
+            call_depth: self.call_depth.min(MAX_CALL_DEPTH),
             ..self
         }
     }
@@ -117,10 +117,10 @@ impl From<&Limits> for Bounds {
 
 /// Stored values are read back by serde_json, which stops at 128 levels. The records that hold them
 /// take a few of those.
-pub(crate) const DEEPEST_NESTING: usize = 120;
+pub(crate) const MAX_NESTING: usize = 120;
 
 /// Each level of calls takes stack.
-pub(crate) const DEEPEST_CALLS: usize = 128;
+pub(crate) const MAX_CALL_DEPTH: usize = 128;
 
 /// Bytes of the parameters of all queued runs, which strangers can add to through a webhook.
 pub(crate) const QUEUED_BYTES: usize = 64 * MIB;
@@ -132,7 +132,7 @@ pub(crate) const RUN_RESULT_SIZE: usize = 64 * KIB;
 pub(crate) const MAX_COUNT: usize = 1_000_000;
 
 /// No duration is longer, so that adding one to an `Instant` can't overflow.
-pub(crate) const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
+pub(crate) const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 /// A size as a message shows it: `64 MiB`.
 pub(crate) fn describe_size(bytes: usize) -> String {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 
 use crate::formats::{parse_duration, parse_size};
-use crate::limits::{DEEPEST_CALLS, DEEPEST_NESTING, Limits, MAX_COUNT};
+use crate::limits::{Limits, MAX_CALL_DEPTH, MAX_COUNT, MAX_NESTING};
 
 pub(super) fn count(least: usize, most: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(least as u64..=most as u64)
@@ -46,10 +46,10 @@ pub(super) struct LimitFlags {
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     max_output: Option<usize>,
     /// Levels of lists and maps in a value [default: 100]
-    #[arg(long, global = true, value_name = "N", value_parser = count(1, DEEPEST_NESTING))]
+    #[arg(long, global = true, value_name = "N", value_parser = count(1, MAX_NESTING))]
     max_nesting: Option<usize>,
     /// Calls and includes inside one another [default: 32]
-    #[arg(long, global = true, value_name = "N", value_parser = count(0, DEEPEST_CALLS))]
+    #[arg(long, global = true, value_name = "N", value_parser = count(0, MAX_CALL_DEPTH))]
     max_depth: Option<usize>,
     /// What one request prints [default: 64KiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]

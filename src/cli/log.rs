@@ -10,7 +10,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 /// Past this many bytes that wait to be written, lines are dropped.
-const LONGEST_BACKLOG: usize = 1024 * 1024;
+const MAX_BACKLOG: usize = 1024 * 1024;
 /// While the log keeps up, a line is out before the work goes on, and so survives a crash.
 const WAIT_FOR_A_LINE: Duration = Duration::from_millis(50);
 const WAIT_AT_EXIT: Duration = Duration::from_secs(1);
@@ -60,7 +60,7 @@ impl Write for Lines {
         static WRITER: Once = Once::new();
         WRITER.call_once(|| drop(std::thread::Builder::new().spawn(keep_writing)));
         let mut backlog = BACKLOG.lock();
-        match backlog.text.len() < LONGEST_BACKLOG {
+        match backlog.text.len() < MAX_BACKLOG {
             true => backlog.text.extend_from_slice(line),
             false => backlog.dropped += 1,
         }

@@ -7,7 +7,7 @@ use super::{Settings, input};
 use crate::error::Error;
 
 /// A generated file can have a line of megabytes.
-const LONGEST_SOURCE_LINE: usize = 200;
+const MAX_SOURCE_LINE_LENGTH: usize = 200;
 
 /// An endless recursion has a caller for every level, and they all look alike.
 const MAX_CALLERS: usize = 8;
@@ -76,7 +76,7 @@ impl<'a> Reporter<'a> {
         if self.quoted.0 != slug {
             let text =
                 input::read_text(&self.path_of(slug), self.settings.limits().file_size).ok()?;
-            let shorten = |line: &str| line.chars().take(LONGEST_SOURCE_LINE).collect();
+            let shorten = |line: &str| line.chars().take(MAX_SOURCE_LINE_LENGTH).collect();
             self.quoted = (slug.to_owned(), text.lines().map(shorten).collect());
         }
         self.quoted.1.get(line.checked_sub(1)?).map(String::as_str)

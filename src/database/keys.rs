@@ -139,8 +139,8 @@ fn store(
     )?;
     upsert.execute((key, text, expires))?;
     // A counter goes on counting in a full file, though it gains digits.
-    const LONGEST_NUMBER: i64 = 24;
-    let adds = before.is_none_or(|before| text.len() as i64 > before.max(LONGEST_NUMBER));
+    const MAX_NUMBER_LENGTH: i64 = 24;
+    let adds = before.is_none_or(|before| text.len() as i64 > before.max(MAX_NUMBER_LENGTH));
     delete_expired(connection, EXPIRED_PER_WRITE as i64)?;
     if adds && quota.is_passed(connection)? {
         // Keys that have expired must not keep a new one out.

@@ -36,7 +36,7 @@ pub(crate) const POKES_KEPT: usize = 100;
 const RECORD_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A poke that seems this many microseconds older than its node's newest shows that the clock went back.
-const LONGEST_DELAY: i64 = 4_000_000;
+const MAX_DELAY: i64 = 4_000_000;
 
 /// Who poked what, and why.
 #[derive(Clone)]
@@ -105,7 +105,7 @@ impl SqliteFile {
             let newest = "SELECT max(position) FROM pokes WHERE slug = ?";
             let newest: Option<i64> =
                 (connection.prepare_cached(newest)?).query_row([&poked.slug], |row| row.get(0))?;
-            let ahead = newest.filter(|newest| newest - time > LONGEST_DELAY);
+            let ahead = newest.filter(|newest| newest - time > MAX_DELAY);
             let mut insert = connection.prepare_cached(
                 "INSERT INTO pokes (slug, position, time, author, made_node, etag, path, operation,
                     context, diff, patch, caller) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

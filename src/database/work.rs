@@ -14,7 +14,7 @@ use super::fault::Outcome;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The time that is left for a commit's answer to reach its caller.
-const LEAST_MARGIN: Duration = Duration::from_millis(10);
+const MIN_MARGIN: Duration = Duration::from_millis(10);
 
 const WAITING: u8 = 0;
 const WITHDRAWN: u8 = 1;
@@ -57,7 +57,7 @@ impl Cancellation {
     /// Whether a commit that takes this long would end too late for a fence to hear of it. A write
     /// that hasn't waited is always tried, or one slow commit would turn every later one away.
     pub fn is_too_late_for(&self, commit: Duration) -> bool {
-        let margin = (2 * commit + LEAST_MARGIN).min(self.allowance * 3 / 4);
+        let margin = (2 * commit + MIN_MARGIN).min(self.allowance * 3 / 4);
         self.is_cancelled_at(Instant::now() + margin)
     }
 

@@ -25,7 +25,7 @@ const MAX_TRANSACTION_TIME: Duration = Duration::from_millis(20);
 /// each further so many pages, a checkpoint waits for the readers, each time for longer.
 const OVERGROWN_PAGES: i32 = 3000;
 const WAIT_FOR_READERS: Duration = Duration::from_millis(500);
-const LONGEST_WAIT_FOR_READERS: Duration = Duration::from_secs(3);
+const MAX_WAIT_FOR_READERS: Duration = Duration::from_secs(3);
 
 pub(super) struct Writer<'a> {
     shared: &'a Shared,
@@ -223,7 +223,7 @@ impl<'a> Writer<'a> {
         let slot = (pages >= CHECKPOINT_PAGES).then(|| self.shared.connection.lock());
         match slot.as_deref() {
             Some(Some(connection)) if overgrowth > self.waits_for_readers => {
-                let wait = (WAIT_FOR_READERS * overgrowth as u32).min(LONGEST_WAIT_FOR_READERS);
+                let wait = (WAIT_FOR_READERS * overgrowth as u32).min(MAX_WAIT_FOR_READERS);
                 let _ = connection.busy_timeout(wait);
                 let _ = connection.execute_batch("PRAGMA wal_checkpoint(RESTART)");
                 let _ = connection.busy_timeout(Duration::ZERO);

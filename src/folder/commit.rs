@@ -18,7 +18,7 @@ use crate::value::Value;
 
 /// How long a commit keeps starting over because another program is saving the file.
 const PATIENCE: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+const MAX_PAUSE: Duration = Duration::from_millis(20);
 
 /// Runs on a thread that may block, on the file as it then is, and perhaps more than once.
 pub(crate) type Change = Box<dyn Fn(&NodeRef) -> Result<Edited> + Send>;
@@ -140,7 +140,7 @@ impl Folder {
                 let message = "another program has the file open for writing, or keeps saving it";
                 return Err(ErrorKind::Busy.because(message));
             }
-            std::thread::sleep((waited / 8).min(LONGEST_PAUSE));
+            std::thread::sleep((waited / 8).min(MAX_PAUSE));
         }
         Err(Error::timed_out())
     }

@@ -12,7 +12,7 @@ use crate::formats::hex;
 use crate::system::files::{copy_attributes, remove_if_there};
 
 /// The bytes of a file's name that most file systems allow.
-const LONGEST_NAME: usize = 255;
+const MAX_NAME_LENGTH: usize = 255;
 
 /// Locked, so that it is no other process's to remove, nor to poke once it is the node.
 pub(super) struct Draft {
@@ -69,7 +69,7 @@ fn path_for(node: &Path, purpose: &str) -> PathBuf {
     let name = node.file_name().unwrap_or_default().to_string_lossy();
     let mut draft = format!(".{name}.{purpose}");
     // Named by its hash, if the file's own name leaves no room.
-    if draft.len() > LONGEST_NAME {
+    if draft.len() > MAX_NAME_LENGTH {
         let hash = hex(digest(&SHA256, name.as_bytes()).as_ref());
         draft = format!(".{hash}.{purpose}");
     }

@@ -8,7 +8,7 @@ use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
 /// A key is repeated for each item of its list, so a small value could make a vast query.
-const LONGEST_QUERY: usize = 8 * 1024 * 1024;
+const MAX_QUERY_LENGTH: usize = 8 * 1024 * 1024;
 
 /// All but RFC 3986's unreserved characters.
 pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
@@ -49,8 +49,8 @@ pub(crate) fn encode_query(parameters: &Map) -> Result<String> {
             .filter(|item| **item != Value::Null)
         {
             let text = item.to_text();
-            if query.len() + key.len() + text.len() > LONGEST_QUERY {
-                let limit = describe_size(LONGEST_QUERY);
+            if query.len() + key.len() + text.len() > MAX_QUERY_LENGTH {
+                let limit = describe_size(MAX_QUERY_LENGTH);
                 return Err(ErrorKind::Limit.because(format!("the query is over {limit}")));
             }
             query.extend([&encode(key), "=", &encode(&*text), "&"]);

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::limits::{KIB, LONGEST_DURATION, MIB};
+use crate::limits::{KIB, MAX_DURATION, MIB};
 
 /// Turns seconds from a fence or a file into a duration; `None` if they are negative or NaN.
 pub(crate) fn duration_from_seconds(seconds: f64) -> Option<Duration> {
-    (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(LONGEST_DURATION.as_secs_f64())))
+    (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(MAX_DURATION.as_secs_f64())))
 }
 
 /// Reads `300ms`, `2s`, `1.5 min`, `1h30m` or `1d`. A bare number is seconds.

@@ -7,7 +7,7 @@ use super::data::Parsed;
 use super::{Node, Parameter, interpolation};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::json;
-use crate::limits::DEEPEST_NESTING;
+use crate::limits::MAX_NESTING;
 use crate::value::{Key, Map, Value};
 
 /// `slug:key=text` or `slug:key:=JSON`.
@@ -33,7 +33,7 @@ impl FromStr for Override {
         let (address, text) = word.split_once('=').ok_or_else(wrong)?;
         let (address, value) = match address.strip_suffix(':') {
             Some(address) => {
-                let value = json::parse(text.as_bytes(), DEEPEST_NESTING);
+                let value = json::parse(text.as_bytes(), MAX_NESTING);
                 (
                     address,
                     Parameter::Value(value.map_err(|it| it.to_string())?),

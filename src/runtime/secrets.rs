@@ -11,10 +11,10 @@ use crate::value::Value;
 const MASK: &str = "***";
 
 /// A shorter line of a longer secret, such as the `=` that ends a key, tells nothing.
-const SHORTEST_LINE: usize = 8;
+const MIN_LINE_LENGTH: usize = 8;
 
 /// A shorter value, such as a port or the name of a room, would mask ordinary words and numbers.
-const SHORTEST_VARIABLE: usize = 8;
+const MIN_VARIABLE_LENGTH: usize = 8;
 
 /// The texts to hide.
 #[derive(Debug, Clone, Default)]
@@ -34,7 +34,7 @@ impl Secrets {
     pub fn add_variables(&mut self, permissions: &Permissions) {
         let names = permissions.variables.iter();
         for value in names.filter_map(|name| permissions.variable(name).ok()?) {
-            if value.trim().chars().count() >= SHORTEST_VARIABLE {
+            if value.trim().chars().count() >= MIN_VARIABLE_LENGTH {
                 self.in_messages.add(&value);
             }
         }
@@ -89,7 +89,7 @@ impl Spellings {
         let lines = secret
             .lines()
             .map(str::trim)
-            .filter(|line| line.len() >= SHORTEST_LINE);
+            .filter(|line| line.len() >= MIN_LINE_LENGTH);
         for spelling in [secret, &quoted[1..quoted.len() - 1], &encoded]
             .into_iter()
             .chain(lines)

@@ -9,7 +9,7 @@ use crate::formats::percent::COMPONENT;
 const URL_PATH: &AsciiSet = &COMPONENT.remove(b'/');
 
 /// MCP allows 128 characters and dots in a tool's name, but the APIs of language models don't.
-const LONGEST_IDENTIFIER: usize = 64;
+const MAX_IDENTIFIER_LENGTH: usize = 64;
 const SLASH: &str = "__";
 /// Separates a shortened name from its hash. No identifier without a hash contains it.
 const HASH_MARK: &str = "___";
@@ -25,11 +25,11 @@ pub(super) fn identifier(slug: &str) -> String {
     let is_legal = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-');
     let name = slug.replace('/', SLASH);
     let reads_back = !name.contains(HASH_MARK) && plain_slug(&name) == slug;
-    if reads_back && name.len() <= LONGEST_IDENTIFIER && name.chars().all(is_legal) {
+    if reads_back && name.len() <= MAX_IDENTIFIER_LENGTH && name.chars().all(is_legal) {
         return name;
     }
     let mut name = name.replace(|letter| !is_legal(letter), "-");
-    name.truncate(LONGEST_IDENTIFIER - HASH_MARK.len() - 2 * HASH_BYTES);
+    name.truncate(MAX_IDENTIFIER_LENGTH - HASH_MARK.len() - 2 * HASH_BYTES);
     name.push_str(HASH_MARK);
     let hash = digest(&SHA256, slug.as_bytes());
     name + &hex(&hash.as_ref()[..HASH_BYTES])

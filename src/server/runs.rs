@@ -16,7 +16,7 @@ use crate::rights::{Right, Rights};
 use crate::value::{Map, Value};
 
 /// A longer wait ends here, so that a client that has vanished doesn't keep its connection.
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+const MAX_WAIT: Duration = Duration::from_secs(3600);
 
 query! {
     pub(super) struct RunsQuery {
@@ -48,7 +48,7 @@ impl Server {
         if !reads_all && !is_own(&runs.get(id, Duration::ZERO).await?, rights) {
             return Err(no_such_run(id));
         }
-        let mut run = runs.get(id, wait.min(LONGEST_WAIT)).await?;
+        let mut run = runs.get(id, wait.min(MAX_WAIT)).await?;
         redact_error_of(&mut run, rights);
         Ok(reply(run))
     }

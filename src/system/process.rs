@@ -115,8 +115,8 @@ pub(crate) fn exit_code(status: ExitStatus) -> i32 {
 
 /// The end of a program's output, for a message.
 pub(crate) fn output_tail(output: &[u8]) -> String {
-    const LONGEST: usize = 4096;
-    let start = output.len().saturating_sub(LONGEST);
+    const MAX_LENGTH: usize = 4096;
+    let start = output.len().saturating_sub(MAX_LENGTH);
     let text = String::from_utf8_lossy(&output[start..]);
     if start == 0 {
         return text.trim().to_owned();

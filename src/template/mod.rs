@@ -21,7 +21,7 @@ use crate::value::{Map, Value};
 /// thread has left, so they get a stack of their own. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 32 * 1024 * 1024;
 /// A longer template is compiled for each render, since compiled it is many times its size.
-const LONGEST_CACHED: usize = 256 * 1024;
+const MAX_CACHED_SIZE: usize = 256 * 1024;
 
 /// What a render may take on the caller's thread: time, bytes of each kind, and levels of blocks.
 const INLINE_TIME: Duration = Duration::from_millis(2);
@@ -93,7 +93,7 @@ pub(crate) fn render(template: &Template<'_>, cache: &Cache, input: &Input<'_>) 
         }
         let program = program_of(template)?;
         let outcome = program.render(input, usize::MAX);
-        if template.source.len() <= LONGEST_CACHED && program.is_shallow() {
+        if template.source.len() <= MAX_CACHED_SIZE && program.is_shallow() {
             cache.get_or_init(|| Box::new(program));
         }
         outcome

@@ -115,7 +115,7 @@ fn heavy_work_is_not_done_in_place() {
 
 #[test]
 fn a_very_long_template_is_not_cached() {
-    let (cache, _) = second_render(false, &"x".repeat(LONGEST_CACHED + 1), Value::Null);
+    let (cache, _) = second_render(false, &"x".repeat(MAX_CACHED_SIZE + 1), Value::Null);
     assert!(cache.get().is_none());
 }
 

@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result};
 use crate::folder::Events;
 
 /// A server that is silent for several heartbeats is taken to be gone.
-const LONGEST_SILENCE: Duration = Duration::from_secs(20);
+const MAX_SILENCE: Duration = Duration::from_secs(20);
 const RECONNECT_EVERY: Duration = Duration::from_secs(1);
 
 pub(in crate::cli) enum Changes<'a> {
@@ -51,7 +51,7 @@ impl Changes<'_> {
 /// Waits for an event, and gives false if the stream ends first. Heartbeats have no braces, so a `}`
 /// marks an event however the stream is cut into frames.
 async fn has_news(stream: &mut Incoming) -> bool {
-    while let Ok(Some(Ok(frame))) = timeout(LONGEST_SILENCE, stream.frame()).await {
+    while let Ok(Some(Ok(frame))) = timeout(MAX_SILENCE, stream.frame()).await {
         if frame.data_ref().is_some_and(|piece| piece.contains(&b'}')) {
             return true;
         }

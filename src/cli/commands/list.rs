@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::value::Value;
 
 /// A default is cut to this many characters, so that a node takes one line.
-const LONGEST_DEFAULT: usize = 24;
+const MAX_DEFAULT_LENGTH: usize = 24;
 
 pub(super) async fn run(settings: &Settings) -> Result<()> {
     settings.require_folder()?;
@@ -41,7 +41,7 @@ fn parameter((name, schema): (&str, &Value)) -> String {
     let Some(default) = schema.get("default").map(Value::to_string) else {
         return name.to_owned();
     };
-    match default.char_indices().nth(LONGEST_DEFAULT) {
+    match default.char_indices().nth(MAX_DEFAULT_LENGTH) {
         Some((cut, _)) => format!("{name}={}…", &default[..cut]),
         None => format!("{name}={default}"),
     }

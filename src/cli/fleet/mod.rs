@@ -9,10 +9,10 @@ use std::time::Duration;
 use super::limit_flags::positive_duration;
 
 /// Well within the day for which the broker keeps a job's record.
-const LONGEST_WAIT: Duration = Duration::from_secs(12 * 60 * 60);
+const MAX_WAIT: Duration = Duration::from_secs(12 * 60 * 60);
 
 /// Shorter waits would be over before the broker could answer.
-const SHORTEST_WAIT: Duration = Duration::from_millis(100);
+const MIN_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fleets")]
@@ -59,7 +59,7 @@ pub(super) struct SenderFlags {
 
 pub(super) fn wait(text: &str) -> Result<Duration, String> {
     let time = positive_duration(text)?;
-    match (SHORTEST_WAIT..=LONGEST_WAIT).contains(&time) {
+    match (MIN_WAIT..=MAX_WAIT).contains(&time) {
         true => Ok(time),
         false => Err("the time must be from 100ms to 12h".to_owned()),
     }

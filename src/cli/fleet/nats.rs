@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{BrokerFlags, LONGEST_WAIT, SHORTEST_WAIT, SenderFlags};
+use super::{BrokerFlags, MAX_WAIT, MIN_WAIT, SenderFlags};
 use crate::cli::settings::token_from;
 use crate::cli::{Settings, output, signals};
 use crate::error::{ErrorKind, Result};
@@ -115,7 +115,7 @@ impl SenderFlags {
     async fn connect(&self, settings: &Settings) -> Result<Fleet> {
         let given = self.queue_time.or(settings.limit_flags.timeout);
         let wanted = given.unwrap_or(DEFAULT_QUEUE_TIME);
-        let queue_time = wanted.clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        let queue_time = wanted.clamp(MIN_WAIT, MAX_WAIT);
         Fleet::connect(&self.broker.access()?, queue_time, self.outage_time).await
     }
 }

@@ -14,7 +14,7 @@ use crate::node::running::Keep;
 const BATCH: u32 = 100;
 
 /// A list is built in memory. `before` gives the rest.
-const LONGEST_LIST: u32 = 10_000;
+const MAX_LISTED: u32 = 10_000;
 
 /// Which runs to list.
 #[derive(Clone, Default)]
@@ -44,7 +44,7 @@ impl Filter {
             slug,
             status: status.transpose()?,
             before,
-            limit: limit.transpose()?.map(|limit: u32| limit.min(LONGEST_LIST)),
+            limit: limit.transpose()?.map(|limit: u32| limit.min(MAX_LISTED)),
         })
     }
 }

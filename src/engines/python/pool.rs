@@ -20,7 +20,7 @@ const STARTS_AT_ONCE: usize = 2;
 /// How long a worker may idle while there are more than `python_workers`.
 const SURPLUS_IDLE: Duration = Duration::from_secs(1);
 /// How long any worker may idle, except the last one, which stays.
-const LONGEST_IDLE: Duration = Duration::from_secs(60);
+const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
 
 pub(super) struct Pool {
     interpreter: PathBuf,
@@ -129,7 +129,7 @@ impl Pool {
         let allowed = match idle.workers.len() {
             0 | 1 => return None,
             count if count > self.limits.python_workers => SURPLUS_IDLE,
-            _ => LONGEST_IDLE,
+            _ => MAX_IDLE_TIME,
         };
         if idle.workers.front()?.1.elapsed() < allowed {
             return None;

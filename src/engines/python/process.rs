@@ -21,7 +21,7 @@ use crate::system::process::{Pipes, ProcessGroup, exit_code, output_tail};
 /// The size of a pipe, and of the buffers that an idle worker keeps.
 pub(super) const CHUNK: usize = 64 * 1024;
 
-const LONGEST_START: Duration = Duration::from_secs(60);
+const MAX_START_TIME: Duration = Duration::from_secs(60);
 const EXIT_GRACE: Duration = Duration::from_millis(200);
 
 /// Dropping it kills the process and its children.
@@ -78,7 +78,7 @@ impl Worker {
             is_tainted: false,
         };
         worker.outgoing.extend_from_slice(setup);
-        match timeout(LONGEST_START, worker.greet()).await {
+        match timeout(MAX_START_TIME, worker.greet()).await {
             Ok(Ok(())) => Ok(worker),
             Ok(Err(_)) => Err(unavailable(worker.cause_of_death().await)),
             Err(_) => Err(unavailable("it never answered".to_owned())),

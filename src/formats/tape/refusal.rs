@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind};
 pub(crate) const OUT_OF_RANGE: &str = "is outside the signed 64-bit range of integers";
 
 /// The bytes of a stray word that an error quotes.
-const LONGEST_WORD: usize = 20;
+const MAX_WORD_LENGTH: usize = 20;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Refusal {
@@ -48,7 +48,7 @@ impl Problem {
         let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-._".contains(byte);
         let word = rest
             .iter()
-            .take(LONGEST_WORD)
+            .take(MAX_WORD_LENGTH)
             .take_while(is_in_word)
             .count();
         let start = |length| String::from_utf8_lossy(&rest[..length]);

@@ -4,7 +4,7 @@ use super::scalar;
 use crate::value::Value;
 
 /// YAML takes a longer key only after a `?`.
-const LONGEST_SIMPLE_KEY: usize = 1000;
+const MAX_SIMPLE_KEY_LENGTH: usize = 1000;
 
 /// A document in block style, ending with a line break.
 pub(crate) fn to_string(value: &Value) -> String {
@@ -81,7 +81,7 @@ fn bracketed(value: &Value, key: fn(&str) -> String, item: fn(&Value) -> String)
 
 pub(super) fn key(name: &str, in_flow: bool) -> String {
     match string(name, in_flow) {
-        long if long.len() > LONGEST_SIMPLE_KEY => format!("? {long}"),
+        long if long.len() > MAX_SIMPLE_KEY_LENGTH => format!("? {long}"),
         short => short,
     }
 }

@@ -28,12 +28,12 @@ impl Expression {
 fn tree_of(text: &str) -> Result<jmespath::ast::Ast> {
     use crate::error::ErrorKind;
 
-    const LONGEST_EXPRESSION: usize = 4096;
+    const MAX_EXPRESSION_LENGTH: usize = 4096;
 
     let operators = text.matches(['.', '[', '(', '{', '|', '&', '!', '*', '<', '>', '=']);
-    if text.len() > LONGEST_EXPRESSION || operators.count() > MAX_OPERATORS {
+    if text.len() > MAX_EXPRESSION_LENGTH || operators.count() > MAX_OPERATORS {
         return Err(ErrorKind::Limit.because(format!(
-                "a JMESPath expression may have {LONGEST_EXPRESSION} bytes and {MAX_OPERATORS} operators"
+                "a JMESPath expression may have {MAX_EXPRESSION_LENGTH} bytes and {MAX_OPERATORS} operators"
             )));
     }
     jmespath::parse(text).map_err(|why| {

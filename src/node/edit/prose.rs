@@ -11,7 +11,7 @@ use crate::node::section::{Section, trim_blank_lines};
 use crate::node::{Node, Parameter};
 use crate::value::Value;
 
-const DEEPEST_HEADING: usize = 6;
+const MAX_HEADING_LEVEL: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Prose {
@@ -200,12 +200,12 @@ impl Node {
         let Some(highest) = highest.filter(|it| *it <= level) else {
             return Ok(Vec::new());
         };
-        if level == DEEPEST_HEADING {
+        if level == MAX_HEADING_LEVEL {
             return Err(refuse("a section of level six can't hold headings"));
         }
         let lower = |section: &&Section| {
             let lowered = section.level + level + 1 - highest;
-            self.with_level(section, lowered.min(DEEPEST_HEADING))
+            self.with_level(section, lowered.min(MAX_HEADING_LEVEL))
         };
         Ok(inside.iter().map(lower).collect())
     }

@@ -16,7 +16,7 @@ use crate::system::process::{exit_code, output_tail};
 use crate::value::Value;
 
 /// Room for a long chain of certificates.
-const LARGEST: usize = 1024 * 1024;
+const MAX_SIZE: usize = 1024 * 1024;
 
 /// Time for a person to unlock a vault.
 const COMMAND_TIME: Duration = Duration::from_secs(120);
@@ -97,11 +97,11 @@ impl Source {
 
 fn read_all(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    reader.take(LARGEST as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > LARGEST {
+    reader.take(MAX_SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_SIZE {
         return Err(io::Error::other(format!(
             "it is over {}",
-            describe_size(LARGEST)
+            describe_size(MAX_SIZE)
         )));
     }
     Ok(bytes)

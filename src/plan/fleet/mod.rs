@@ -43,12 +43,12 @@ use crate::error::Result;
 const RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A location also names a folder of the broker's.
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 /// Whether the text can be one word of a subject.
 fn is_name(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
-    (1..=LONGEST_NAME).contains(&text.len()) && text.bytes().all(is_allowed)
+    (1..=MAX_NAME_LENGTH).contains(&text.len()) && text.bytes().all(is_allowed)
 }
 
 /// Refuses a name that workers can't have.
@@ -58,7 +58,7 @@ pub(crate) fn check_location(name: &str) -> Result<()> {
         return Err(refuse(message).with_hint("give the workers' location another name"));
     }
     if !is_name(name) {
-        let hint = format!("use up to {LONGEST_NAME} ASCII letters, digits, `-` and `_`");
+        let hint = format!("use up to {MAX_NAME_LENGTH} ASCII letters, digits, `-` and `_`");
         return Err(refuse(format!("`{name}` can't name a location")).with_hint(hint));
     }
     Ok(())

@@ -15,13 +15,13 @@ pub(super) const STREAM: &str = "MOONFENCE_PARTS";
 pub(super) const PREFIX: &str = "moonfence.part";
 
 /// Small enough that one part doesn't delay a worker's lease renewals on a slow link.
-const LARGEST_PART: usize = 128 * 1024;
+const MAX_PART_SIZE: usize = 128 * 1024;
 
 /// For the headers, and the rest of a ticket or a record.
 const ENVELOPE_SIZE: usize = 512;
 
 /// A broker whose messages must be smaller is refused, as a job would take too many parts.
-const SMALLEST_PART: usize = 256;
+const MIN_PART_SIZE: usize = 256;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,7 +41,7 @@ pub(super) enum Payload {
 impl Broker {
     pub async fn pack(&self, value: &Value) -> Result<Payload> {
         let room = self.client.max_payload().saturating_sub(ENVELOPE_SIZE);
-        let room = room.clamp(SMALLEST_PART, LARGEST_PART);
+        let room = room.clamp(MIN_PART_SIZE, MAX_PART_SIZE);
         let text = value.to_string();
         // Quoting JSON can double it.
         if text.len() <= room / 2 {

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::executor::{Job, Outcome, Status};
 
 /// The longest time between two looks at the record.
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 /// After an outage, workers have this long to find the broker again before any time counts.
 const RECONNECT_GRACE: Duration = RECONNECT_PAUSE.saturating_mul(3);
@@ -259,7 +259,7 @@ impl<'a> Supervision<'a> {
     /// Ends early on news from the worker.
     async fn pause(&mut self) {
         self.listen().await;
-        let longest = LONGEST_PAUSE.min(self.fleet.queue_time / 4);
+        let longest = MAX_PAUSE.min(self.fleet.queue_time / 4);
         match &mut self.news {
             Some(news) => drop(tokio::time::timeout(longest, news.next()).await),
             None => tokio::time::sleep(longest).await,

@@ -18,7 +18,7 @@ use crate::runtime::scope::{HeldLock, Lock, RequestState, Scope};
 const PERMITS: u32 = 1 << 28;
 
 /// The square root of [`PERMITS`]. Past it, the rounding of that division could admit an extra call.
-const HIGHEST_LIMIT: u32 = 1 << 14;
+const MAX_LIMIT: u32 = 1 << 14;
 
 /// A semaphore for each node, which admits calls in order of arrival.
 #[derive(Default)]
@@ -91,7 +91,7 @@ impl Drop for WaiterGuard<'_> {
 }
 
 fn share(limit: u32) -> u32 {
-    PERMITS / limit.clamp(1, HIGHEST_LIMIT)
+    PERMITS / limit.clamp(1, MAX_LIMIT)
 }
 
 fn would_deadlock(waits: &[Arc<Waiter>], wanted: &str, held: &[String]) -> bool {

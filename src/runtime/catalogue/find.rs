@@ -16,7 +16,7 @@ const FIELDS: [&str; 4] = ["q", "tag", "where", "limit"];
 /// The most words, tags and conditions of one search. Each is looked for in every node.
 const MAX_TERMS: usize = 64;
 /// How many characters of a line are shown, and how many of those may stand before the hit.
-const LONGEST_TEXT: usize = 200;
+const MAX_TEXT_LENGTH: usize = 200;
 const LEAD: usize = 60;
 
 /// Words and tags are folded.
@@ -152,9 +152,9 @@ impl Query {
             },
         };
         let whole = node.text().lines().nth(line - 1).unwrap_or_default();
-        let excess = whole.chars().count().saturating_sub(LONGEST_TEXT);
+        let excess = whole.chars().count().saturating_sub(MAX_TEXT_LENGTH);
         let shown = whole.chars().skip(column.saturating_sub(LEAD).min(excess));
-        let text: String = shown.take(LONGEST_TEXT).collect();
+        let text: String = shown.take(MAX_TEXT_LENGTH).collect();
         map! {"slug" => node.slug(), "path" => node.path_at(line), "line" => line, "text" => text.trim()}
     }
 }

@@ -19,10 +19,10 @@ use crate::runtime::blocking::off_thread;
 use crate::value::{Map, Value};
 
 /// The characters that are kept of a poke's paths, and of its note.
-const LONGEST_LABEL: usize = 2000;
+const MAX_LABEL_LENGTH: usize = 2000;
 
 fn shortened(text: &str) -> String {
-    text.chars().take(LONGEST_LABEL).collect()
+    text.chars().take(MAX_LABEL_LENGTH).collect()
 }
 
 fn record_and_diff(

@@ -10,7 +10,7 @@ use super::{QueueEvent, Runs};
 use crate::database::runs::history::{self, Filter, no_such_run};
 use crate::database::runs::{Cause, Run, Status, held, queue};
 use crate::error::{ErrorKind, Result};
-use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE, describe_size};
+use crate::limits::{MAX_DURATION, RUN_RESULT_SIZE, describe_size};
 use crate::value::{Map, Value};
 
 /// How often a run that another process may have is read, while it is waited for.
@@ -125,7 +125,7 @@ impl Runs {
             }
         };
         tokio::select! {
-            _however_it_ends = self.get(id, LONGEST_DURATION) => {}
+            _however_it_ends = self.get(id, MAX_DURATION) => {}
             () = disk_fails => {}
         }
     }

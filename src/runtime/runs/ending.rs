@@ -11,7 +11,7 @@ use crate::database::runs::{Cause, Run, Status, now};
 use crate::engines::Output;
 use crate::error::{Error, ErrorKind};
 use crate::formats::json;
-use crate::limits::{LONGEST_DURATION, RUN_RESULT_SIZE};
+use crate::limits::{MAX_DURATION, RUN_RESULT_SIZE};
 use crate::node::running::Keep;
 use crate::runtime::Secrets;
 use crate::value::Value;
@@ -21,7 +21,7 @@ const ALERT_LIFE: Duration = Duration::from_secs(86_400);
 const ALERT_PAUSES: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(300));
 
 /// A jump of the clock can make an alert a day old at once.
-const FEWEST_ALERT_ATTEMPTS: u32 = 12;
+const MIN_ALERT_ATTEMPTS: u32 = 12;
 
 /// Between two tries to record an end that the disk refused.
 const RECORD_AGAIN: Duration = Duration::from_secs(1);
@@ -145,12 +145,12 @@ impl Runs {
             Cause::Alert => {
                 let is_young = now() - run.time < ALERT_LIFE.as_micros() as i64;
                 let first = retry.map_or(ALERT_PAUSES.0, |it| it.backoff.max(ALERT_PAUSES.0 / 100));
-                (is_young || run.attempts < FEWEST_ALERT_ATTEMPTS)
+                (is_young || run.attempts < MIN_ALERT_ATTEMPTS)
                     .then_some((first, ALERT_PAUSES.1))?
             }
             _ => {
                 let retry = retry.filter(|retry| run.attempts < retry.attempts)?;
-                (retry.backoff, LONGEST_DURATION)
+                (retry.backoff, MAX_DURATION)
             }
         };
         let doubled = first.saturating_mul(2u32.saturating_pow(run.attempts.saturating_sub(1)));

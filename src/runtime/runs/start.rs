@@ -15,7 +15,7 @@ use crate::runtime::{Parameters, entry_of};
 use crate::value::{Map, Value};
 
 /// A key is part of an index, and of every message about it.
-const LONGEST_KEY: usize = 1024;
+const MAX_KEY_LENGTH: usize = 1024;
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
@@ -122,8 +122,8 @@ impl Runs {
     ) -> Result<Value> {
         scope.require_explicit("runs.alert")?;
         self.check_available()?;
-        if !(1..=LONGEST_KEY).contains(&key.len()) {
-            let message = format!("the key of `runs.alert` has 1 to {LONGEST_KEY} bytes");
+        if !(1..=MAX_KEY_LENGTH).contains(&key.len()) {
+            let message = format!("the key of `runs.alert` has 1 to {MAX_KEY_LENGTH} bytes");
             return Err(ErrorKind::BadRequest.because(message));
         }
         let AlertOptions { silent } = read_options("`runs.alert`", &options)?;

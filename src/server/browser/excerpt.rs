@@ -3,7 +3,7 @@
 use crate::value::{Map, Value};
 
 /// The bytes that are shown of logs, data or a diff, which are sent again whenever they change.
-const LONGEST_TEXT: usize = 16 * 1024;
+const MAX_TEXT_LENGTH: usize = 16 * 1024;
 
 /// Empty for a field that is absent or null.
 pub(super) fn text_of(entry: &Map, key: &str) -> String {
@@ -20,14 +20,14 @@ pub(super) fn with_caller(entry: &Map, key: &str) -> String {
 }
 
 pub(super) fn start_of(text: &str) -> String {
-    match text.floor_char_boundary(LONGEST_TEXT) {
+    match text.floor_char_boundary(MAX_TEXT_LENGTH) {
         end if end < text.len() => format!("{}…", &text[..end]),
         _ => text.to_owned(),
     }
 }
 
 pub(super) fn end_of(text: &str) -> String {
-    match text.ceil_char_boundary(text.len().saturating_sub(LONGEST_TEXT)) {
+    match text.ceil_char_boundary(text.len().saturating_sub(MAX_TEXT_LENGTH)) {
         0 => text.to_owned(),
         start => format!("…{}", &text[start..]),
     }

@@ -14,7 +14,7 @@ use crate::server::{Server, base_path, names};
 use crate::value::{Map, Value};
 
 /// The characters of a run's parameters that its row shows.
-const LONGEST_PARAMETERS: usize = 200;
+const MAX_PARAMETERS: usize = 200;
 
 impl Server {
     pub(in crate::server) async fn outcome_of_run(
@@ -143,7 +143,7 @@ fn parameters(run: &Map) -> String {
         .map(|(key, it)| format!("{key}={}", it.to_text()))
         .collect();
     let text = pairs.join(", ");
-    match text.char_indices().nth(LONGEST_PARAMETERS) {
+    match text.char_indices().nth(MAX_PARAMETERS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text,
     }

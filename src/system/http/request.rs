@@ -15,7 +15,7 @@ use crate::limits::describe_size;
 use crate::value::{Map, Value};
 
 /// A header's name is repeated for each item of its list, so a small value could make a vast request.
-const LARGEST_HEADERS: usize = 1024 * 1024;
+const MAX_HEADERS_SIZE: usize = 1024 * 1024;
 
 /// One request, before any redirect.
 #[derive(Debug, Clone, Default)]
@@ -144,8 +144,8 @@ impl Request {
             {
                 let text = item.to_text();
                 size += name.len() + text.len();
-                if size > LARGEST_HEADERS {
-                    let limit = describe_size(LARGEST_HEADERS);
+                if size > MAX_HEADERS_SIZE {
+                    let limit = describe_size(MAX_HEADERS_SIZE);
                     return Err(ErrorKind::Limit.because(format!("the headers are over {limit}")));
                 }
                 self.headers.push((name.into(), text.into()));

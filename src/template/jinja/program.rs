@@ -14,7 +14,7 @@ pub(super) const ONE: &str = "__one";
 pub(super) const PERCENT: &str = "__percent";
 const NAME: &str = "template";
 /// Chains of operators in a tag, and of `elif`s, are compiled by unchecked recursion.
-const LONGEST_CHAIN: usize = 1000;
+const MAX_CHAIN_LENGTH: usize = 1000;
 /// Tells the interpreter to look a filter or test up by its name.
 const UNCACHED: u8 = u8::MAX;
 
@@ -34,8 +34,8 @@ pub(super) fn prepare(text: &str) -> Result<String, Error> {
             Token::Comma | Token::Colon => {}
             _ => operators += 1,
         }
-        if operators.max(branches) > LONGEST_CHAIN {
-            let why = format!("over {LONGEST_CHAIN} names and operators in a tag, or `elif`s");
+        if operators.max(branches) > MAX_CHAIN_LENGTH {
+            let why = format!("over {MAX_CHAIN_LENGTH} names and operators in a tag, or `elif`s");
             return Err(Error::new(ErrorKind::SyntaxError, why));
         }
         if matches!(token, Token::Mul) && !starts_argument {

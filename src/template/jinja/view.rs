@@ -15,7 +15,7 @@ use crate::value::{Map, Value};
 
 /// A longer string is converted once and shared. Otherwise a loop could copy it without being
 /// charged fuel for that.
-const LONGEST_COPIED: usize = 256;
+const MAX_COPIED_SIZE: usize = 256;
 
 /// What a template can name: `data`, `result`, `config` and the keys of the data.
 pub(super) fn variables(subject: Arc<dyn Subject>) -> Dynamic {
@@ -58,7 +58,7 @@ impl Variables {
     }
 
     fn string(&self, text: &str) -> Dynamic {
-        if text.len() <= LONGEST_COPIED {
+        if text.len() <= MAX_COPIED_SIZE {
             return text.into();
         }
         let mut converted = self.long_strings.lock();

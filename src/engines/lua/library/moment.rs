@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
-const LONGEST_ISO: usize = "2026-01-02T03:04:05.678901+02:00:00".len();
+const MAX_ISO: usize = "2026-01-02T03:04:05.678901+02:00:00".len();
 
 /// A datetime as Python has them: to the microsecond, with or without an offset.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Moment {
             }
             let iso = str::from_utf8(iso).map_err(fault)?.trim();
             let moment = Self::parse(iso)?;
-            if iso.len() <= LONGEST_ISO {
+            if iso.len() <= MAX_ISO {
                 iso.clone_into(text);
                 *latest = Some(moment);
             }

@@ -10,10 +10,10 @@ use crate::formats::lines::{count_lines, line_start, next_line};
 use crate::formats::splice::{Splice, common_ends};
 
 /// A longer line counts as several, so that changing a part of it doesn't store the whole.
-const LONGEST_LINE: usize = 2000;
+const MAX_LINE_LENGTH: usize = 2000;
 
 /// The bytes that are stored of a line that is only context.
-const LONGEST_CONTEXT: usize = 240;
+const MAX_CONTEXT_LENGTH: usize = 240;
 
 /// How many lines on either side of the differences are compared, which is more than a diff shows.
 const MARGIN: usize = 8;
@@ -38,7 +38,7 @@ pub(super) struct Hunk {
 pub(super) fn lines_of<'t>(old: &'t str, new: &'t str) -> [Vec<&'t str>; 2] {
     let (head, tail) = common_ends(old, new);
     [old, new].map(|text| {
-        let near = head.saturating_sub(LONGEST_CONTEXT)..text.len() - tail + LONGEST_CONTEXT;
+        let near = head.saturating_sub(MAX_CONTEXT_LENGTH)..text.len() - tail + MAX_CONTEXT_LENGTH;
         let (mut start, mut rest) = (line_start(text, head), text.len() - tail);
         for _ in 0..MARGIN {
             start = line_start(text, start.saturating_sub(1));
@@ -48,7 +48,7 @@ pub(super) fn lines_of<'t>(old: &'t str, new: &'t str) -> [Vec<&'t str>; 2] {
         lines.resize(count_lines(&text.as_bytes()[..start]), "");
         for line in text[start..rest].split_inclusive('\n') {
             let end = start + line.len();
-            if line.len() > LONGEST_LINE {
+            if line.len() > MAX_LINE_LENGTH {
                 for at in start.max(near.start)..near.end.min(end - 1) {
                     if matches!(text.as_bytes()[at], b',' | b'.') {
                         lines.push(&text[start..=at]);
@@ -65,7 +65,7 @@ pub(super) fn lines_of<'t>(old: &'t str, new: &'t str) -> [Vec<&'t str>; 2] {
 }
 
 pub(super) fn clipped(line: &str) -> &str {
-    &line[..line.floor_char_boundary(LONGEST_CONTEXT)]
+    &line[..line.floor_char_boundary(MAX_CONTEXT_LENGTH)]
 }
 
 /// Each span of `old` that differs, with the span of `new` in its place.

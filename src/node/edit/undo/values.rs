@@ -8,7 +8,7 @@ use super::identity::{Identity, Siblings};
 use super::tree::Tree;
 use crate::formats::json;
 use crate::formats::yaml::Revision;
-use crate::limits::DEEPEST_NESTING;
+use crate::limits::MAX_NESTING;
 use crate::value::{Map, Value};
 
 pub(super) struct Values<'a> {
@@ -33,7 +33,7 @@ impl Comparison<Value> for Values<'_> {
 }
 
 fn parse(old: &str) -> Option<Value> {
-    json::parse(old.as_bytes(), DEEPEST_NESTING).ok()
+    json::parse(old.as_bytes(), MAX_NESTING).ok()
 }
 
 /// Takes the change back in `value`, and says what that touched; `None` if it is stale.

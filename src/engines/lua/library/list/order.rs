@@ -355,7 +355,7 @@ fn digit_of_text(text: &[u8], depth: usize) -> (u64, Rest) {
 /// The number as a float. Where that may have rounded an integer, a second digit says by how much.
 #[inline(always)]
 fn digit_of_number(number: Number, depth: usize) -> Option<(u64, Rest)> {
-    const LEAST_ROUNDED: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    const MIN_ROUNDED: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
     // The sum turns -0 into 0.
     let float = number.to_float() + 0.0;
     if depth > 0 {
@@ -368,8 +368,8 @@ fn digit_of_number(number: Number, depth: usize) -> Option<(u64, Rest)> {
     let bits = float.to_bits();
     let digit = if bits & SIGN == 0 { bits | SIGN } else { !bits };
     match float.abs() {
-        ..LEAST_ROUNDED => Some((digit, Rest::Parts)),
-        LEAST_ROUNDED.. => Some((digit, Rest::Digits)),
+        ..MIN_ROUNDED => Some((digit, Rest::Parts)),
+        MIN_ROUNDED.. => Some((digit, Rest::Digits)),
         _ => None,
     }
 }

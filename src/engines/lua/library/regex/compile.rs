@@ -12,7 +12,7 @@ use crate::engines::lua::library::Arguments;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, MIB};
 
-const LONGEST_PATTERN: usize = 16 * KIB;
+const MAX_PATTERN_LENGTH: usize = 16 * KIB;
 const MAX_STEPS: usize = 8000;
 /// Each state of a search holds the place of each group.
 const MAX_GROUPS: usize = 50;
@@ -58,7 +58,7 @@ fn compile(arguments: &Arguments, pattern: &str) -> Result<Compiled> {
     const GROUP_BYTES: usize = 16;
 
     let classes = ["[", r"\p", r"\P"].map(|opening| pattern.matches(opening).count());
-    if pattern.len() > LONGEST_PATTERN || classes.iter().sum::<usize>() > MAX_CLASSES {
+    if pattern.len() > MAX_PATTERN_LENGTH || classes.iter().sum::<usize>() > MAX_CLASSES {
         return Err(too_large());
     }
     let tree = Parser::new().parse(pattern);

@@ -14,10 +14,10 @@ const SIZE: usize = if cfg!(debug_assertions) { 8 } else { 1024 } * 1024;
 
 /// Blocks come in multiples of the fine grain up to the first size, and then of the coarse one.
 const FINE: usize = 8;
-const LARGEST_FINE: usize = 256;
+const MAX_FINE_SIZE: usize = 256;
 const COARSE: usize = 128;
-const LARGEST: usize = 2048;
-const CLASSES: usize = LARGEST_FINE / FINE + (LARGEST - LARGEST_FINE) / COARSE;
+const MAX_SIZE: usize = 2048;
+const CLASSES: usize = MAX_FINE_SIZE / FINE + (MAX_SIZE - MAX_FINE_SIZE) / COARSE;
 
 pub(super) struct Arena {
     start: *mut c_void,
@@ -82,10 +82,10 @@ impl Arena {
 #[inline(always)]
 fn class_of(size: usize) -> (usize, usize) {
     let last_byte = size.wrapping_sub(1);
-    if last_byte < LARGEST_FINE {
+    if last_byte < MAX_FINE_SIZE {
         return (last_byte / FINE, (last_byte | (FINE - 1)) + 1);
     }
-    let class = LARGEST_FINE / FINE + (last_byte - LARGEST_FINE) / COARSE;
+    let class = MAX_FINE_SIZE / FINE + (last_byte - MAX_FINE_SIZE) / COARSE;
     (class, (last_byte | (COARSE - 1)).wrapping_add(1))
 }
 
@@ -116,7 +116,7 @@ mod tests {
     #[test]
     fn each_class_has_one_size_that_fits_all_its_blocks() {
         let mut sizes = [0; CLASSES];
-        for size in (1..=LARGEST).rev() {
+        for size in (1..=MAX_SIZE).rev() {
             let (class, whole) = class_of(size);
             assert!(
                 whole >= size && [0, whole].contains(&sizes[class]),
@@ -124,6 +124,6 @@ mod tests {
             );
             sizes[class] = whole;
         }
-        assert!(class_of(0).0 >= CLASSES && class_of(LARGEST + 1).0 >= CLASSES);
+        assert!(class_of(0).0 >= CLASSES && class_of(MAX_SIZE + 1).0 >= CLASSES);
     }
 }

@@ -14,10 +14,10 @@ const ALIGNMENT: usize = 16 * 1024;
 const SIZE: usize = ALIGNMENT - 2 * size_of::<usize>();
 const GRAIN: usize = 8;
 /// A debug build leaves the commonest sizes to `malloc`, where valgrind can check them.
-const SMALLEST: usize = if cfg!(debug_assertions) { 257 } else { 1 };
-const LARGEST: usize = 512;
+const MIN_: usize = if cfg!(debug_assertions) { 257 } else { 1 };
+const MAX_SIZE: usize = 512;
 /// What lies idle when there is one nearly empty slab for each size.
-pub(super) const USUAL_IDLE_BYTES: usize = LARGEST / GRAIN * SIZE;
+pub(super) const USUAL_IDLE_BYTES: usize = MAX_SIZE / GRAIN * SIZE;
 
 /// The start of a slab, which its blocks follow.
 #[repr(C, align(16))]
@@ -42,7 +42,7 @@ impl Slab {
 /// It holds nothing once all its blocks have been given back, as they are when a VM is closed.
 pub(super) struct Slabs {
     /// For each size, the slabs that have room.
-    open: [Cell<*mut Slab>; LARGEST / GRAIN],
+    open: [Cell<*mut Slab>; MAX_SIZE / GRAIN],
     in_use: Cell<usize>,
     /// The bytes of all blocks that are handed out.
     taken: Cell<usize>,
@@ -64,7 +64,7 @@ impl Slabs {
 
     #[inline(always)]
     pub fn serves(size: usize) -> bool {
-        (SMALLEST..=LARGEST).contains(&size)
+        (MIN_..=MAX_SIZE).contains(&size)
     }
 
     /// The free room in slabs that are in use, which blocks of no other size can have.
@@ -217,7 +217,7 @@ mod tests {
         };
         for wanted in [20_000, 50, 30_000, 9_000, 15_000, 0] {
             while blocks.len() < wanted {
-                let (size, mark) = (1 + random(LARGEST), random(256) as u8);
+                let (size, mark) = (1 + random(MAX_SIZE), random(256) as u8);
                 let block = slabs.take(size);
                 // SAFETY: the block has that size.
                 unsafe { block.cast::<u8>().write_bytes(mark, size) };

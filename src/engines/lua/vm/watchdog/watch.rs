@@ -68,7 +68,7 @@ impl Watch {
             has_used_a_slice: Cell::new(false),
             is_blocking: Cell::new(false),
             stop: Cell::new(None),
-            deadline: Cell::new(now + crate::limits::LONGEST_DURATION),
+            deadline: Cell::new(now + crate::limits::MAX_DURATION),
             turn_start: Cell::new(now),
             paced: Cell::new(0),
         }

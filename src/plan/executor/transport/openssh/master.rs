@@ -21,9 +21,9 @@ const LOGIN_TIME: Duration = Duration::from_secs(60);
 /// for this long, after pauses that double up to the longest.
 const LOGIN_RETRY_TIME: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 
-const LONGEST_COMPLAINT: u64 = 64 * 1024;
+const MAX_COMPLAINT_LENGTH: u64 = 64 * 1024;
 
 /// It stays in the foreground of a [`ProcessGroup`], so it ends when this process does.
 pub(super) struct Master {
@@ -47,7 +47,7 @@ impl Master {
                 // Random jitter, so that logins that were refused together don't retry together.
                 let chance = f64::from(RandomState::new().hash_one(()) as u8) / 255.0;
                 sleep(pause.mul_f64(0.5 + chance)).await;
-                pause = (2 * pause).min(LONGEST_PAUSE);
+                pause = (2 * pause).min(MAX_PAUSE);
             }
         };
         let outcome = timeout(LOGIN_TIME, trying).await;
@@ -95,7 +95,7 @@ impl Master {
 pub(super) async fn last_complaint(stderr: &mut ChildStderr) -> String {
     let mut complaint = Vec::new();
     let _as_much_as_there_is = stderr
-        .take(LONGEST_COMPLAINT)
+        .take(MAX_COMPLAINT_LENGTH)
         .read_to_end(&mut complaint)
         .await;
     String::from_utf8_lossy(&complaint).into_owned()

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::random_name;
 
 /// A socket's whole path must fit in about 100 bytes, with 17 that ssh adds while it makes one.
-const LONGEST_PARENT: usize = 50;
+const MAX_PARENT_LENGTH: usize = 50;
 
 /// Waits for the end of its input, which comes when this process dies in any way.
 const CLEANUP_SCRIPT: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf -- "$1""#;
@@ -34,7 +34,7 @@ impl Scratch {
         let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
         let parent = Some(std::env::temp_dir()).filter(|parent| {
             let bytes = parent.as_os_str().as_encoded_bytes();
-            parent.is_absolute() && bytes.len() <= LONGEST_PARENT && bytes.iter().all(is_plain)
+            parent.is_absolute() && bytes.len() <= MAX_PARENT_LENGTH && bytes.iter().all(is_plain)
         });
         let name = format!("moonfence-{}", random_name()?);
         let root = Private::new(parent.unwrap_or_else(|| "/tmp".into()).join(name))?;
