@@ -70,9 +70,11 @@ fn a_public_page_shows_results_and_no_workings() {
             .has("Wind: calm")
             .has("fence_error")
             .has("/view/also-public");
-        for secret in ["hidden-", "<form", "<script", "/view/private", "href=\"/\""] {
+        for secret in ["hidden-", "<script", "/view/private", "href=\"/\""] {
             assert!(!page.body.contains(secret), "{secret} in {}", page.body);
         }
+        let forms = |start| page.body.matches(start).count();
+        assert_eq!(forms("<form"), forms("<form id=\"sign-out\""));
     }
     let whole = get_as(&server, "full", "/view/n");
     for shown in ["config", "template", "error", "slot", "backlink"] {
@@ -149,8 +151,14 @@ fn without_the_token_private_broken_and_absent_pages_look_the_same() {
     ] {
         let reply = server.get(path);
         assert_eq!((reply.status, &reply.body), (401, &absent.body));
-        assert_eq!(get_as(&server, "call", path).status, 403);
+        if path != "/" {
+            assert_eq!(get_as(&server, "call", path).status, 403, "{path}");
+        }
     }
+    // A key's index lists only the pages that it may open.
+    let index = get_as(&server, "call", "/");
+    assert_eq!(index.status, 200);
+    assert!(!index.body.contains("private") && !index.body.contains("broken"));
 }
 
 #[test]

@@ -47,8 +47,8 @@ fn a_run_queued_from_the_shell_waits_for_a_server_and_types_its_parameters() {
     let mut run = project.json(&format!("runs --show {id}")).field("run");
     assert!(run["time"].take().is_string() && run["seconds"].take().is_f64());
     let expected = json!({
-        "id": id, "slug": "n", "trigger": "background", "status": "ok", "time": null,
-        "seconds": null, "attempts": 1, "params": {"size": 5, "limits": {"high": 9}},
+        "id": id, "slug": "n", "trigger": "background", "caller": null, "status": "ok",
+        "time": null, "seconds": null, "attempts": 1, "params": {"size": 5, "limits": {"high": 9}},
         "data": {"low": 1, "high": 9}, "error": null, "logs": ["at\t5"],
     });
     assert_eq!(run, expected);

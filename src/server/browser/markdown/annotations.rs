@@ -64,7 +64,7 @@ impl<'a> Converter<'a> {
                 }
                 Annotation::Task { id, path, text } => {
                     if let (Event::TaskListMarker(is_done), true) = (event, *at == reach)
-                        && self.rights.may(Right::Poke, self.from)
+                        && self.conversion.rights.may(Right::Poke, self.from)
                     {
                         html = Some(tick::checkbox(self.from, *id, path, text, *is_done));
                     }
@@ -76,12 +76,12 @@ impl<'a> Converter<'a> {
     }
 
     fn button(&self, id: u64, words: &str, confirm: bool) -> String {
-        if self.audience == Audience::Public {
+        if self.conversion.audience == Audience::Public {
             return String::new();
         }
         // The reader may have no right to an included node, so its button is pressed through the page.
         let slug = match self.includers.first() {
-            Some(page) if !self.rights.may(Right::View, self.from) => *page,
+            Some(page) if !self.conversion.rights.may(Right::View, self.from) => *page,
             _ => self.from,
         };
         format!(

@@ -74,21 +74,24 @@ impl Converter<'_> {
         let has_room = self.link_depth == 0 && !self.is_in_title;
         let allowance =
             (self.embeds.as_mut()).filter(|it| has_room && Instant::now() < it.deadline)?;
-        let audience = Audience::of(self.rights, slug, self.runtime)?;
-        let node = self.runtime.store().node(slug).ok()?;
+        let Conversion {
+            rights, runtime, ..
+        } = self.conversion;
+        let audience = Audience::of(rights, slug, runtime)?;
+        let node = runtime.store().node(slug).ok()?;
         let span = match fragment {
             "" => node.body(),
             _ => node.kept_anchors().find(fragment)?.span.clone(),
         };
         allowance.bytes.checked_sub(span.len())?;
         let is_public = audience != Audience::Owner;
-        let (page, memory) = Page::of_embed(&node, span, is_public, self.runtime.limits())?;
+        let (page, memory) = Page::of_embed(&node, span, is_public, runtime.limits())?;
         allowance.bytes = allowance.bytes.saturating_sub(page.text().len());
         allowance.memory.push(memory);
         let conversion = Conversion {
             embed: Some(allowance.memory.len()),
-            marked: self.marked,
-            ..Conversion::new(slug, audience, self.rights, self.runtime)
+            marked: self.conversion.marked,
+            ..Conversion::new(slug, audience, rights, runtime)
         };
         Some(conversion.to_html(&page))
     }

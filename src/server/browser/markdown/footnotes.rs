@@ -40,7 +40,7 @@ fn defined<'a>(
 
 impl Converter<'_> {
     pub(super) fn footnote_reference(&mut self, label: &str) {
-        let all = || defined(self.markdown, self.all_annotations, self.slug);
+        let all = || defined(self.markdown, self.all_annotations, self.conversion.slug);
         let labels = self.footnote_labels.get_or_init(all);
         self.emit(match labels.contains(&(self.from, label.to_lowercase())) {
             true => Event::FootnoteReference(self.footnote_id(label).into()),
@@ -69,10 +69,13 @@ impl Converter<'_> {
 
     fn footnote_id(&self, label: &str) -> String {
         let label = label.to_lowercase();
-        match (self.embed, self.from == self.slug) {
+        match (self.conversion.embed, self.from == self.conversion.slug) {
             (None, true) => format!("n-{label}"),
             // A digest, since a reader may not know which node is included.
-            _ => format!("n{}-{label}", version::digest((self.embed, self.from))),
+            _ => format!(
+                "n{}-{label}",
+                version::digest((self.conversion.embed, self.from))
+            ),
         }
     }
 }

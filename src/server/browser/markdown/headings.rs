@@ -31,14 +31,18 @@ impl Converter<'_> {
             self.add(event, span);
         }
         self.is_in_title = false;
-        let node = |slug| self.runtime.store().node(slug).ok();
+        let node = |slug| self.conversion.runtime.store().node(slug).ok();
         let mut attributes = String::new();
         // Links lead to the note's own sections, so no other heading may take the id of one.
-        let id = match (self.embed, from == self.slug && self.depth == 0) {
+        let id = match (
+            self.conversion.embed,
+            from == self.conversion.slug && self.depth == 0,
+        ) {
             (Some(_), _) => None,
             (None, true) => Some(self.section_ids.next(&words)),
-            (None, false) => Some(self.other_ids.next(&words))
-                .filter(|id| node(self.slug).is_none_or(|it| !it.kept_anchors().has_heading(id))),
+            (None, false) => Some(self.other_ids.next(&words)).filter(|id| {
+                node(self.conversion.slug).is_none_or(|it| !it.kept_anchors().has_heading(id))
+            }),
         };
         if let Some(id) = id {
             attributes.extend([r#" id=""#, &id, "\""]);

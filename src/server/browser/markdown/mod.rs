@@ -90,12 +90,7 @@ struct Converter<'a> {
     parser: Peekable<OffsetIter<'a>>,
     ready: VecDeque<Event<'a>>,
 
-    slug: &'a str,
-    audience: Audience,
-    rights: &'a Rights,
-    runtime: &'a Runtime,
-    marked: &'a [String],
-    embed: Option<usize>,
+    conversion: Conversion<'a>,
     links: Links<'a>,
     /// `None` inside an embed, where further ones are links.
     embeds: Option<Allowance>,
@@ -146,23 +141,17 @@ impl<'a> Converter<'a> {
     fn new(page: &'a Repaired<'a>, conversion: Conversion<'a>) -> Self {
         let Conversion {
             slug,
-            audience,
             rights,
             runtime,
-            marked,
             embed,
+            ..
         } = conversion;
         let parser = Parser::new_ext(&page.markdown, EXTENSIONS);
         Self {
             markdown: &page.markdown,
             parser: parser.into_offset_iter().peekable(),
             ready: VecDeque::new(),
-            slug,
-            audience,
-            rights,
-            runtime,
-            marked,
-            embed,
+            conversion,
             links: Links::new(embed.is_some(), rights, runtime),
             embeds: embed.is_none().then(|| Allowance::new(runtime)),
             all_annotations: &page.annotations,

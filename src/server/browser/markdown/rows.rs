@@ -19,15 +19,18 @@ impl Converter<'_> {
         let mut html = format!("<div class=\"scroller{class}\"><table>\n<thead>\n<tr>");
         html.extend(columns.keys().map(|key| format!("<th>{}</th>", Text(key))));
         html += "</tr>\n</thead>\n<tbody>\n";
-        let (store, deadline) = (self.runtime.store(), self.runtime.limits().deadline());
+        let (store, deadline) = (
+            self.conversion.runtime.store(),
+            self.conversion.runtime.limits().deadline(),
+        );
         let graph = OnceCell::new();
         // Anyone may have written a row, so its box must not tick a task other than the one shown.
         let checkbox = |row: &Value| {
             let (address, text) = (row.get("address")?.as_str()?, row.get("text")?.as_str()?);
-            self.rights.may_some(Right::Poke).then_some(())?;
+            self.conversion.rights.may_some(Right::Poke).then_some(())?;
             let graph = graph.get_or_init(|| store.graph(&Rights::ALL, deadline).ok());
             let (slug, task) = graph.as_ref()?.task(address)?;
-            (task.text == text && self.rights.may(Right::Poke, slug)).then(|| {
+            (task.text == text && self.conversion.rights.may(Right::Poke, slug)).then(|| {
                 tick::checkbox(
                     slug,
                     task.id,
@@ -61,7 +64,7 @@ impl Converter<'_> {
     }
 
     fn link_to(&self, slug: &str) -> Option<String> {
-        let opening = (self.runtime.store().exists(slug))
+        let opening = (self.conversion.runtime.store().exists(slug))
             .then(|| self.links.node(slug, "", "").opening_tag())??;
         Some(format!("{opening}{}</a>", Text(slug)))
     }

@@ -70,11 +70,11 @@ impl<'a> Converter<'a> {
         if text.is_empty() {
             return;
         }
-        if self.marked.is_empty() {
+        if self.conversion.marked.is_empty() {
             return self.emit(Event::Text(text));
         }
-        let mut html = marks::to_html(&text, self.marked);
-        if self.embed.is_none() && !self.has_hit && html.contains("<mark>") {
+        let mut html = marks::to_html(&text, self.conversion.marked);
+        if self.conversion.embed.is_none() && !self.has_hit && html.contains("<mark>") {
             html = html.replacen("<mark>", r#"<mark id="hit">"#, 1);
             self.has_hit = true;
         }
