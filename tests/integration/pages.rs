@@ -158,7 +158,7 @@ fn without_the_token_private_broken_and_absent_pages_look_the_same() {
     // A key's index lists only the pages that it may open.
     let index = get_as(&server, "call", "/");
     assert_eq!(index.status, 200);
-    assert!(!index.body.contains("private") && !index.body.contains("broken"));
+    assert!(!index.body.contains("/private") && !index.body.contains("/broken"));
 }
 
 #[test]

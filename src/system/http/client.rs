@@ -158,9 +158,12 @@ impl Client {
 
     async fn follow(&self, hop: &mut Hop) -> Result<Response> {
         for _ in 0..=MAX_REDIRECTS {
-            let port = hop.url.port_or_known_default().unwrap_or_default();
-            self.permissions.check_host(hop.host(), port)?;
-            let reply = match self.intercept(hop)? {
+            let mocked = self.intercept(hop)?;
+            if mocked.is_none() {
+                let port = hop.url.port_or_known_default().unwrap_or_default();
+                self.permissions.check_host(hop.host(), port)?;
+            }
+            let reply = match mocked {
                 Some(reply) => reply,
                 None if hop.is_streamed => {
                     let (head, body) = self.exchange(hop).await?.into_parts();

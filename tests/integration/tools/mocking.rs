@@ -47,6 +47,25 @@ fn mocked_replies_answer_lua_modules_and_request_fences() {
 }
 
 #[test]
+fn only_a_real_request_needs_its_host_allowed() {
+    let (project, upstream) = (
+        Project::new(),
+        Upstream::start(|_| Response::new(200, "real")),
+    );
+    let code = r#"
+        result:raises("real", function() http.get(url) end, "allow-net")
+        mock.http("*", {body = "mocked"})
+        result:equal("mocked", http.get(url).text, "mocked")"#;
+    suite(
+        &project,
+        "t",
+        &format!("local url = '{}'{code}", upstream.url),
+    );
+    passes(&project, "--allow-net other.invalid", 2);
+    assert!(upstream.received().is_empty());
+}
+
+#[test]
 fn a_mocked_node_is_not_run_and_still_checks_its_parameters() {
     let project = Project::new();
     let pay = fetch_under("params: {sum: {type: integer}}", "lua", "error('ran')");
