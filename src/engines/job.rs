@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::formats::{Tape, json};
 use crate::node::{Fence, Module, Node};
 use crate::trace::Trace;
-use crate::value::{Map, Value};
+use crate::value::{Flat, Map, Value};
 
 /// The source of one fence.
 #[derive(Clone, Copy)]
@@ -116,12 +116,14 @@ pub(crate) struct Job<'a> {
     pub caller: CallContext<'a>,
 }
 
-/// The form in which the caller would like the result. An engine may give either.
+/// The form in which the caller would like the result. An engine may give a tree or JSON instead.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Form {
     Tree,
     /// The result goes straight out, so a tree would be built only to be written and dropped.
     Json,
+    /// Only a template will read it.
+    Flat,
 }
 
 /// What a fence came to.
@@ -147,6 +149,7 @@ pub(crate) enum Output {
     Tree(Value),
     /// Compact JSON that keeps the contract's rules, datetimes being ISO 8601 strings already.
     Json(Vec<u8>),
+    Flat(Arc<Flat>),
 }
 
 impl Output {
@@ -155,6 +158,24 @@ impl Output {
             Self::Tree(value) => Ok(value),
             // The engine has checked the nesting.
             Self::Json(bytes) => json::parse(&bytes, usize::MAX),
+            Self::Flat(flat) => Ok(flat.root().into()),
+        }
+    }
+
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Tree(value) => json::write(out, value),
+            Self::Json(bytes) => out.extend_from_slice(bytes),
+            Self::Flat(flat) => json::write(out, &Value::from(flat.root())),
+        }
+    }
+
+    /// About how many bytes of memory it holds.
+    pub fn footprint(&self) -> usize {
+        match self {
+            Self::Tree(value) => value.footprint(),
+            Self::Json(bytes) => bytes.len(),
+            Self::Flat(flat) => flat.footprint(),
         }
     }
 }

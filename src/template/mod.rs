@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
 use crate::node::Template;
-use crate::value::{Map, Value};
+use crate::value::Flat;
 
 /// Both engines parse and render by recursion. Its depth is bounded, but not by what a caller's
 /// thread has left, so they get a stack of their own. Only the pages that are touched cost memory.
@@ -32,15 +32,16 @@ const INLINE_DEPTH: usize = 24;
 pub(crate) type Cache = OnceLock<Box<dyn Any + Send + Sync>>;
 
 /// The result that a template shows. It is shared, so that neither a thread nor Jinja needs a copy.
-pub(crate) trait Subject: Send + Sync {
-    fn data(&self) -> &Value;
-    fn config(&self) -> &Map;
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub data: Arc<Flat>,
+    pub config: Arc<Flat>,
 }
 
 /// What a template is rendered with.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
-    pub subject: &'a Arc<dyn Subject>,
+    pub subject: &'a Subject,
     pub limits: &'a Limits,
     pub deadline: Instant,
 }
@@ -145,8 +146,7 @@ impl From<Error> for Fault {
 impl Input<'_> {
     /// About how many bytes the data and the parameters hold.
     fn size(&self) -> usize {
-        let parameters = (self.subject.config().iter()).map(|(_, value)| value.footprint());
-        self.subject.data().footprint() + parameters.sum::<usize>()
+        self.subject.data.footprint() + self.subject.config.footprint()
     }
 }
 

@@ -2,22 +2,16 @@ use std::time::Duration;
 
 use super::*;
 use crate::formats::json;
+use crate::value::Value;
 
 const DATA: &str = r#"{"rows": [{"z": "b", "a": 2}, {"z": "a&", "a": 2}], "items": {"items": 1},
     "data": "shadowed", "tree": {"name": "r", "kids": [{"name": "s", "kids": []}]}}"#;
 
-impl Subject for (Value, Map) {
-    fn data(&self) -> &Value {
-        &self.0
+fn subject(data: Value) -> Subject {
+    Subject {
+        data: Arc::new(Flat::from(&data)),
+        config: Arc::new(Flat::from(&map! {"unit" => "kg"})),
     }
-
-    fn config(&self) -> &Map {
-        &self.1
-    }
-}
-
-fn subject(data: Value) -> Arc<dyn Subject> {
-    Arc::new((data, map! {"unit" => "kg"}))
 }
 
 /// Every template of these tests is also tried inline, with half the stack of a tokio thread. That

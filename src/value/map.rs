@@ -11,7 +11,7 @@ use super::Value;
 pub(crate) type Key = CompactString;
 
 /// Up to this many keys, comparing each is faster than hashing one.
-const LINEAR_SEARCH_LIMIT: usize = 16;
+pub(super) const LINEAR_SEARCH_LIMIT: usize = 16;
 
 /// Values by name, in the order of their insertion. Order doesn't count in equality.
 #[derive(Clone, Default)]

@@ -8,6 +8,7 @@ macro_rules! map {
 }
 
 pub(crate) mod digest;
+pub(crate) mod flat;
 #[cfg(test)]
 pub(crate) mod generate;
 mod map;
@@ -17,6 +18,7 @@ use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
+pub(crate) use flat::Flat;
 pub use map::Map;
 pub(crate) use map::{Key, is_same_key};
 

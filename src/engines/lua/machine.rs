@@ -169,6 +169,7 @@ fn read_result(stack: &mut Stack, call: &CallState, returned: bool) -> Result<Ou
             return Err(failure::no_result(code, returned, call.printed.get()).in_node(code.slug));
         }
         (_, Form::Json) => stack.read_json(result, "result", limits).map(Output::Json),
+        (_, Form::Flat) => stack.read_flat(result, "result", limits).map(Output::Flat),
         (_, Form::Tree) => stack.read_value(result, "result", limits).map(Output::Tree),
     };
     output.map_err(|error| failure::in_result(error, code))

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use ring::digest::{self, SHA256};
 
 use super::execute::{Executed, Task, place};
-use crate::engines::{Form, Output};
+use crate::engines::Form;
 use crate::error::Result;
 use crate::runtime::scope::{HeldLock, Lock, Scope};
 use crate::value::Value;
@@ -139,10 +139,7 @@ impl Cache {
         });
         let bytes = ENTRY_OVERHEAD
             + held.map(Value::footprint).sum::<usize>()
-            + match &executed.product.output {
-                Output::Tree(value) => value.footprint(),
-                Output::Json(text) => text.len(),
-            };
+            + executed.product.output.footprint();
         if bytes > self.limit {
             return;
         }

@@ -148,7 +148,7 @@ impl<'a> Scope<'a> {
                 },
                 shape: match task.form {
                     Form::Json => Shape::Json,
-                    Form::Tree => Shape::Value,
+                    Form::Tree | Form::Flat => Shape::Value,
                 },
                 context: task.context,
                 ..Call::new(&target, params)

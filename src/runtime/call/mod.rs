@@ -196,11 +196,12 @@ impl<'a> Scope<'a> {
         let registers = scope.bind_registers(&node, call.params).await?;
 
         // 3 and 4. Execute, and pass the result through the middleware.
+        let mut source = Source::new(&node, section, fence, registers, reserved.blocks);
         let form = match shape {
             Shape::Json => Form::Json,
+            Shape::Markdown if source.goes_to_template() => Form::Flat,
             _ => Form::Tree,
         };
-        let mut source = Source::new(&node, section, fence, registers, reserved.blocks);
         let input = Input {
             body: None,
             unbuilt,
@@ -222,9 +223,9 @@ impl<'a> Scope<'a> {
         if shape != Shape::Markdown {
             return Ok((outcome, None));
         }
-        let (_stage, outcome) = (Stage::Template.mark(), Arc::new(outcome));
+        let _stage = Stage::Template.mark();
         let markdown = Box::pin(scope.present(&outcome)).await?;
-        Ok((Arc::unwrap_or_clone(outcome), Some(markdown)))
+        Ok((outcome, Some(markdown)))
     }
 
     /// Executes a fence and applies the middleware.
@@ -324,11 +325,7 @@ impl Outcome {
     /// About how many bytes its data holds.
     pub fn footprint(&self) -> usize {
         let untabulated = self.sources().filter_map(|it| it.untabulated.as_deref());
-        untabulated.map(Value::footprint).sum::<usize>()
-            + match &self.output {
-                Output::Tree(data) => data.footprint(),
-                Output::Json(text) => text.len(),
-            }
+        untabulated.map(Value::footprint).sum::<usize>() + self.output.footprint()
     }
 }
 
@@ -349,7 +346,9 @@ impl Source {
     }
 
     pub fn has_template(&self) -> bool {
-        self.templated && self.node.template().is_some()
+        // A compiled template shows that there is one, without a search of the node.
+        self.templated
+            && (self.node.compiled_template().get().is_some() || self.node.template().is_some())
     }
 
     pub fn fence(&self) -> &Fence {

@@ -59,16 +59,13 @@ impl Reply {
             Output::Json(data) => data.len() + ENVELOPE_SIZE,
             // A table is one string, with an escape for each line.
             Output::Tree(Value::String(text)) => text.len() + text.len() / 8 + ENVELOPE_SIZE,
-            Output::Tree(_) => 2 * ENVELOPE_SIZE,
+            _ => 2 * ENVELOPE_SIZE,
         });
         if let (true, Output::Tree(run)) = (source.is_queued, output) {
             return format!(r#"{{"run":{run}}}"#).into_bytes();
         }
         out.extend_from_slice(br#"{"data":"#);
-        match output {
-            Output::Json(data) => out.extend_from_slice(data),
-            Output::Tree(data) => json::write(&mut out, data),
-        }
+        output.write_json(&mut out);
         out.extend_from_slice(br#","metadata":{"type":"graphnode","slug":"#);
         json::write_str(&mut out, source.node.slug());
         out.extend_from_slice(br#","path":"#);

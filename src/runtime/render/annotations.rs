@@ -50,6 +50,8 @@ impl Outcome {
         let is_string = match &self.output {
             Output::Tree(data) => data.as_str().is_some(),
             Output::Json(data) => data.starts_with(b"\""),
+            // It is for a template.
+            Output::Flat(_) => false,
         };
         is_string
             && !(self.sources()).any(|it| it.blocks.contains_key(TABLE_BLOCK) || it.has_template())

@@ -32,6 +32,11 @@ impl Figure {
 }
 
 impl Source {
+    /// Whether, if no middleware applies, the data is for the node's template alone.
+    pub(in crate::runtime) fn goes_to_template(&self) -> bool {
+        self.has_template() && self.chart_options().is_none()
+    }
+
     /// A table comes first, unless it leaves rows for the call's own block.
     fn chart_options(&self) -> Option<Result<ChartOptions>> {
         let table = self.blocks.get(TABLE_BLOCK);

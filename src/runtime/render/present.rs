@@ -9,83 +9,56 @@ use crate::limits::{Limits, MIB};
 use crate::runtime::call::{Outcome, Source};
 use crate::runtime::scope::Scope;
 use crate::template::{self, Input, Subject};
-use crate::value::{Map, Value};
+use crate::value::Flat;
 
 /// A template that needs no more memory or output than this draws nothing on the budget.
 const FREE_ROOM: usize = MIB;
 
-/// A result, and which of its sources has the template that shows it.
-struct Templated {
-    /// Its output is a tree.
-    outcome: Arc<Outcome>,
-    depth: usize,
-}
-
-impl Subject for Templated {
-    fn data(&self) -> &Value {
-        static NULL: Value = Value::Null;
-        match &self.outcome.output {
-            Output::Tree(data) => data,
-            Output::Json(_) => &NULL,
-        }
-    }
-
-    fn config(&self) -> &Map {
-        let source = self.outcome.sources().nth(self.depth);
-        &source.unwrap_or(&self.outcome.source).registers
-    }
-}
-
 impl Scope<'_> {
     /// A call fence that has no table or template of its own is presented as its callee would be.
-    pub(in crate::runtime) async fn present(self, outcome: &Arc<Outcome>) -> Result<String> {
-        let outcome = match outcome.output {
-            Output::Tree(_) => outcome.clone(),
-            Output::Json(_) => Arc::new(Outcome {
-                output: Output::Tree(outcome.data()?.into_owned()),
-                source: outcome.source.clone(),
-            }),
-        };
-        let data = outcome.data()?;
-        let (mut source, mut depth) = (&outcome.source, 0);
+    pub(in crate::runtime) async fn present(self, outcome: &Outcome) -> Result<String> {
+        let mut source = &outcome.source;
+        if let Output::Flat(data) = &outcome.output {
+            return self.fill_template(source, data.clone()).await;
+        }
+        let (data, pipeline) = (outcome.data()?, self.runtime().pipeline());
         loop {
             let invocation = self.invocation(source);
             if let Some(table) = source.chart_table(&data, &invocation)? {
                 return Ok(table);
             }
-            if let Some(table) = self
-                .runtime()
-                .pipeline()
-                .present_table(&data, &invocation)?
-            {
+            if let Some(table) = pipeline.present_table(&data, &invocation)? {
                 return Ok(table);
             }
-            // A compiled template shows that there is one, without a search of the node.
-            if (source.templated && source.node.compiled_template().get().is_some())
-                || source.has_template()
-            {
-                let outcome = outcome.clone();
-                let subject: Arc<dyn Subject> = Arc::new(Templated { outcome, depth });
-                let input = Input {
-                    subject: &subject,
-                    limits: self.runtime().limits(),
-                    deadline: self.deadline,
-                };
-                return match template::render_inline(source.node.compiled_template(), &input) {
-                    Some(text) => Ok(text),
-                    None => Box::pin(self.render_off_thread(source, subject)).await,
-                };
+            if source.has_template() {
+                return self
+                    .fill_template(source, Arc::new(Flat::from(&*data)))
+                    .await;
             }
             match &source.callee {
-                Some(callee) => (source, depth) = (callee, depth + 1),
-                None => return self.runtime().pipeline().present(&data, &invocation),
+                Some(callee) => source = callee,
+                None => return pipeline.present(&data, &invocation),
             }
+        }
+    }
+
+    async fn fill_template(self, source: &Source, data: Arc<Flat>) -> Result<String> {
+        let config = Arc::new(Flat::from(&source.registers));
+        let subject = Subject { data, config };
+        let input = Input {
+            subject: &subject,
+            limits: self.runtime().limits(),
+            deadline: self.deadline,
+        };
+        match template::render_inline(source.node.compiled_template(), &input) {
+            Some(text) => Ok(text),
+            None => Box::pin(self.render_off_thread(source, subject)).await,
         }
     }
 
     /// Renders on a thread where a slow template holds up no other request. There it can't wait
     /// for memory, so it starts with little, and starts again with more of the budget if need be.
-    async fn render_off_thread(self, source: &Source, subject: Arc<dyn Subject>) -> Result<String> {
+    async fn render_off_thread(self, source: &Source, subject: Subject) -> Result<String> {
         let (whole, deadline) = (self.runtime().limits(), self.deadline);
         let filling = async {
             let mut room = FREE_ROOM;

@@ -79,10 +79,9 @@ impl Runs {
         run.status = status;
         match &outcome {
             Ok(output) => {
-                let text = match output {
-                    Output::Json(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-                    Output::Tree(value) => value.to_string(),
-                };
+                let mut json = Vec::new();
+                output.write_json(&mut json);
+                let text = String::from_utf8_lossy(&json).into_owned();
                 run.data = shown_json(text, &secrets);
                 run.is_truncated |= run.data.is_none();
             }

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use crate::template::Subject;
-use crate::value::{Map, Value};
+use crate::value::Value;
+use crate::value::flat::{self, Children};
 
 #[derive(Clone, Copy)]
 pub(super) enum Item<'a> {
@@ -12,22 +13,22 @@ pub(super) enum Item<'a> {
     Int(i64),
     Float(f64),
     Text(&'a str),
-    List(&'a [Value]),
-    Map(&'a Map),
+    List(Children<'a>),
+    Map(Children<'a>),
     /// The whole result, which also answers to the names `data`, `result` and `config`.
-    Root(&'a dyn Subject),
+    Root(&'a Subject),
 }
 
-impl<'a> From<&'a Value> for Item<'a> {
-    fn from(value: &'a Value) -> Self {
-        match value {
-            Value::Null => Self::Null,
-            Value::Bool(flag) => Self::Bool(*flag),
-            Value::Int(number) => Self::Int(*number),
-            Value::Float(number) => Self::Float(*number),
-            Value::String(text) | Value::Datetime(text) => Self::Text(text),
-            Value::List(items) => Self::List(items),
-            Value::Map(map) => Self::Map(map),
+impl<'a> From<flat::Item<'a>> for Item<'a> {
+    fn from(item: flat::Item<'a>) -> Self {
+        match item {
+            flat::Item::Null => Self::Null,
+            flat::Item::Bool(flag) => Self::Bool(flag),
+            flat::Item::Int(number) => Self::Int(number),
+            flat::Item::Float(number) => Self::Float(number),
+            flat::Item::Text(text) => Self::Text(text),
+            flat::Item::List(items) => Self::List(items),
+            flat::Item::Map(map) => Self::Map(map),
         }
     }
 }
@@ -40,7 +41,7 @@ impl Item<'_> {
     /// The same value, without the root's extra names.
     pub fn plain(self) -> Self {
         match self {
-            Self::Root(subject) => subject.data().into(),
+            Self::Root(subject) => subject.data.root().into(),
             other => other,
         }
     }
@@ -50,7 +51,7 @@ impl Item<'_> {
         match (self, name) {
             (Self::Map(map), _) => map.get(name).map_or(Self::Null, Self::from),
             (Self::Root(_), "data" | "result") => self.plain(),
-            (Self::Root(subject), "config") => Self::Map(subject.config()),
+            (Self::Root(subject), "config") => subject.config.root().into(),
             (Self::Root(_), _) => self.plain().get(name),
             (Self::List(_) | Self::Text(_), "length") => Self::count(self.length()),
             _ => name.parse().map_or(Self::Null, |index| self.at(index)),
@@ -59,7 +60,7 @@ impl Item<'_> {
 
     pub fn at(self, index: usize) -> Self {
         match self.plain() {
-            Self::List(items) => items.get(index).map_or(Self::Null, Self::from),
+            Self::List(items) => items.at(index).map_or(Self::Null, Self::from),
             _ => Self::Null,
         }
     }
@@ -67,8 +68,7 @@ impl Item<'_> {
     pub fn length(self) -> usize {
         match self.plain() {
             Self::Text(text) => text.chars().count(),
-            Self::List(items) => items.len(),
-            Self::Map(map) => map.len(),
+            Self::List(children) | Self::Map(children) => children.len(),
             _ => 0,
         }
     }
@@ -87,8 +87,8 @@ impl Item<'_> {
     pub fn equals(self, other: Self) -> bool {
         match (self.plain(), other.plain()) {
             (Self::Null, Self::Null) => true,
-            (Self::List(left), Self::List(right)) => left == right,
-            (Self::Map(left), Self::Map(right)) => left == right,
+            (Self::List(left), Self::List(right)) => left.values().eq(right.values()),
+            (Self::Map(left), Self::Map(right)) => flat::Item::Map(left) == flat::Item::Map(right),
             (Self::Text(left), Self::Text(right)) => left == right,
             (Self::Text(_), _) | (_, Self::Text(_)) => false,
             (left, right) => left.compare(right) == Some(Ordering::Equal),
@@ -123,7 +123,7 @@ impl Item<'_> {
             Self::Text(text) => out.push_str(text),
             Self::List(items) => {
                 out.push('[');
-                for (index, item) in items.iter().enumerate() {
+                for (index, item) in items.values().enumerate() {
                     out.push_str(if index > 0 { ", " } else { "" });
                     Item::from(item).write(out);
                 }

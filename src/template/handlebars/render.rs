@@ -50,7 +50,7 @@ pub(super) fn render(
         levels_left: deepest.min(MAX_DEPTH),
         steps: 0,
     };
-    renderer.body(Some(template), &Scope::root(Item::Root(&**input.subject)))?;
+    renderer.body(Some(template), &Scope::root(Item::Root(input.subject)))?;
     Ok(renderer.output)
 }
 
@@ -155,9 +155,9 @@ impl<'t> Renderer<'t> {
             self.scoped_body(tag.template.as_ref(), &inner)
         };
         match container {
-            Item::List(items) if !items.is_empty() => (items.iter().enumerate())
+            Item::List(items) if items.len() > 0 => (items.values().enumerate())
                 .try_for_each(|(index, value)| iterate(index, None, value.into())),
-            Item::Map(map) if !map.is_empty() => (map.iter().enumerate())
+            Item::Map(map) if map.len() > 0 => (map.entries().enumerate())
                 .try_for_each(|(index, (key, value))| iterate(index, Some(key), value.into())),
             _ => self.body(tag.inverse.as_ref(), scope),
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, State, Value as Dynamic};
 
-use crate::value::{Map, Value};
+use crate::value::flat::Item;
 
 /// The bytes that a value takes in its container.
 pub(super) const SLOT: usize = size_of::<Dynamic>();
@@ -27,21 +27,17 @@ impl Extent {
         Self::of_text(value.as_str().unwrap_or_default())
     }
 
-    fn of_data(value: &Value) -> Self {
-        match value {
-            Value::List(items) => Self::of_list(items),
-            Value::Map(map) => Self::of_map(map),
-            scalar => Self::of_text(scalar.as_str().unwrap_or_default()),
+    pub fn of_data(item: Item<'_>) -> Self {
+        match item {
+            Item::List(items) => {
+                (items.values().map(Self::of_data)).fold(Self::EMPTY, Self::with_item)
+            }
+            Item::Map(map) => (map.entries())
+                .flat_map(|(key, item)| [Self::of_text(key), Self::of_data(item)])
+                .fold(Self::EMPTY, Self::with_item),
+            Item::Text(text) => Self::of_text(text),
+            _ => Self::of_text(""),
         }
-    }
-
-    pub fn of_list(items: &[Value]) -> Self {
-        (items.iter().map(Self::of_data)).fold(Self::EMPTY, Self::with_item)
-    }
-
-    pub fn of_map(map: &Map) -> Self {
-        let parts = (map.iter()).flat_map(|(key, item)| [Self::of_text(key), Self::of_data(item)]);
-        parts.fold(Self::EMPTY, Self::with_item)
     }
 
     fn of_text(text: &str) -> Self {

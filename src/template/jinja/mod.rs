@@ -64,7 +64,7 @@ impl Compiled {
         machinery::eval(
             &environment,
             self.borrow_dependent(),
-            view::variables(input.subject.clone()),
+            view::variables(input.subject),
             &BTreeMap::new(),
             &mut machinery::make_string_output(&mut output),
             AutoEscape::None,

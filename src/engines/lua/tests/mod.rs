@@ -157,10 +157,11 @@ impl Bench {
             .into_value()
     }
 
-    /// Runs a fence in both forms, which must agree.
+    /// Runs a fence in each form, which must agree.
     fn run(&self, text: &str) -> Result<Value> {
         let outcome = self.run_as(Form::Tree, text);
         assert_eq!(outcome, self.run_as(Form::Json, text), "{text}");
+        assert_eq!(outcome, self.run_as(Form::Flat, text), "{text}");
         outcome
     }
 

@@ -1,19 +1,20 @@
 //! Values out of Lua, by the contract's rules. Metamethods play no part.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::entry::{self, ConvertedEntry, Entry};
 use super::fault::{Cause, Fault};
 use super::frozen::Frozen;
 use super::items::Items;
 use super::record::{Record, Records};
-use super::sink::{Discard, Json, Sink, Tree};
+use super::sink::{Cells, Discard, Json, Sink, Tree};
 use super::text::Text;
 use crate::engines::lua::vm::stack::layout::{Item, TValue, Table};
 use crate::engines::lua::vm::{Index, Shape, Stack, Watch};
 use crate::error::Error;
 use crate::limits::Limits;
-use crate::value::Value;
+use crate::value::{Flat, Value};
 
 /// The least heap that a distinct value takes: Lua needs 16 bytes, and a list may be half gaps.
 const MIN_BYTES_PER_VALUE: usize = 8;
@@ -24,16 +25,6 @@ const SMALL: usize = 32 * 1024;
 impl Stack<'_> {
     /// The value at an index, which errors call `name`.
     pub fn read_value(&mut self, at: Index, name: &str, limits: &Limits) -> Result<Value, Error> {
-        // Most arguments are names or are left out, and need no walk.
-        match self.item(at) {
-            Item::Null => return Ok(Value::Null),
-            Item::Text(bytes) if bytes.len() < limits.output_size.min(SMALL) / 2 => {
-                if let Some(Text { text, .. }) = Text::of(bytes) {
-                    return Ok(text.into());
-                }
-            }
-            _ => {}
-        }
         // Most arguments of functions are one of these, for which a walk is too much to set up.
         match self.item(at) {
             Item::Null => return Ok(Value::Null),
@@ -53,6 +44,17 @@ impl Stack<'_> {
     pub fn read_json(&mut self, at: Index, name: &str, limits: &Limits) -> Result<Vec<u8>, Error> {
         let ((), json) = self.read(at, name, limits, || Json(Vec::with_capacity(256)))?;
         Ok(json.0)
+    }
+
+    /// The same, for a template.
+    pub fn read_flat(
+        &mut self,
+        at: Index,
+        name: &str,
+        limits: &Limits,
+    ) -> Result<Arc<Flat>, Error> {
+        let ((), cells) = self.read(at, name, limits, Cells::default)?;
+        Ok(Arc::new(cells.builder.finish()))
     }
 
     /// A value with more parts than the heap could hold repeats its tables, and may be far too
@@ -185,7 +187,7 @@ impl<'v, S: Sink> Walk<'v, S> {
         Ok(())
     }
 
-    /// A record's keys are few and short, so their size isn't checked before they are written.
+    /// A record's keys are few and short, so neither their size nor the deadline is checked for each.
     #[inline(always)]
     fn record(&mut self, place: &mut S::Place, record: &Record<'v>) -> Result<(), Fault> {
         self.count(record.len())?;
@@ -290,13 +292,13 @@ impl<'v, S: Sink> Walk<'v, S> {
             let problem = "is given twice, by keys that differ only in type";
             return Err(Fault::not_data(problem).in_entry(entry.key.text));
         }
+        self.watch.checkpoint()?;
         self.check_size(entry.key.text.len())?;
         self.entry(map, entry.key, entry.value)
     }
 
     #[inline(always)]
     fn entry(&mut self, map: &mut S::Map, key: Text, value: &'v TValue) -> Result<(), Fault> {
-        self.watch.checkpoint()?;
         let place = self.sink.open_entry(map, key);
         match self.value(place, value.item()) {
             Ok(()) => self.sink.close_part(),

@@ -1,8 +1,9 @@
-//! What a walk over a Lua value builds: JSON, a tree, or nothing.
+//! What a walk over a Lua value builds: JSON, a tree, a flat value, or nothing.
 
 use super::text::Text;
 use crate::formats::json;
-use crate::value::{Key, Map, Value};
+use crate::value::flat::Builder;
+use crate::value::{Flat, Key, Map, Value};
 
 /// Room is made ahead for a list's JSON, so that it is not moved again and again as it grows.
 const LIKELY_ITEM_SIZE: usize = 32;
@@ -182,7 +183,7 @@ impl Sink for Tree {
     }
 
     fn integer(&mut self, place: &mut Value, number: i64) {
-        self.size += number.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1;
+        self.size += digits_of(number);
         fill(place, Value::Int(number));
     }
 
@@ -232,6 +233,78 @@ impl Sink for Tree {
 
     fn footprint(size: usize, values: usize) -> usize {
         size + values * size_of::<(Key, Value)>()
+    }
+}
+
+fn digits_of(number: i64) -> usize {
+    number.unsigned_abs().checked_ilog10().unwrap_or(0) as usize + 1
+}
+
+/// Builds a flat value, and counts its size as [`Tree`] does.
+#[derive(Default)]
+pub(super) struct Cells {
+    pub builder: Builder,
+    size: usize,
+}
+
+impl Sink for Cells {
+    type Place = ();
+    type List = ();
+    type Map = ();
+
+    fn scalar(&mut self, (): &mut (), value: Value) {
+        self.size += 3;
+        self.builder.value(&value);
+    }
+
+    #[inline(always)]
+    fn integer(&mut self, (): &mut (), number: i64) {
+        self.size += digits_of(number);
+        self.builder.value(&Value::Int(number));
+    }
+
+    #[inline(always)]
+    fn text(&mut self, (): &mut (), Text { text, .. }: Text) {
+        self.size += text.len() + 2;
+        self.builder.text(text);
+    }
+
+    fn open_list<'p>(&mut self, place: &'p mut (), length: usize) -> &'p mut () {
+        self.size += length + 1;
+        self.builder.open_list(length);
+        place
+    }
+
+    fn open_item<'p>(&mut self, list: &'p mut (), _: usize) -> &'p mut () {
+        list
+    }
+
+    #[inline(always)]
+    fn open_map<'p>(&mut self, place: &'p mut (), length: usize) -> &'p mut () {
+        self.size += length + 1;
+        self.builder.open_map(length);
+        place
+    }
+
+    #[inline(always)]
+    fn open_entry<'p>(&mut self, map: &'p mut (), key: Text) -> &'p mut () {
+        self.size += key.text.len() + 3;
+        self.builder.key(key.text);
+        map
+    }
+
+    #[inline(always)]
+    fn close(&mut self, _: u8) {
+        self.builder.close();
+    }
+
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn footprint(size: usize, values: usize) -> usize {
+        Flat::footprint_of(size, values)
     }
 }
 
