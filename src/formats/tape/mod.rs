@@ -62,6 +62,9 @@ pub(crate) struct Items<'t> {
 #[derive(Clone)]
 pub(crate) struct Entries<'t>(Items<'t>);
 
+/// A map's keys, each with whether its value is null.
+pub(crate) struct Keys<'t>(Items<'t>);
+
 /// Lists and maps are read by recursion, so no caller's limit may be higher.
 const MAX_DEPTH: usize = 128;
 
@@ -92,9 +95,9 @@ impl<'t> Tape<'t> {
             unescaped: Vec::new(),
             problem: None,
         };
-        let rest = tape.value(bytes, nesting, max_bytes / size_of::<Token>());
-        match (rest.map(after_space), tape.problem) {
-            (Some(rest @ [_, ..]), _) => Err((Problem::Trailing, bytes.len() - rest.len())),
+        let end = tape.value(0, nesting, max_bytes / size_of::<Token>());
+        match (end.map(|end| after_space(bytes, end)), tape.problem) {
+            (Some((_, at)), _) if at < bytes.len() => Err((Problem::Trailing, at)),
             (_, Some(problem)) => Err(problem),
             (_, None) => Ok(tape),
         }
@@ -140,22 +143,8 @@ impl Part<'_> {
 }
 
 impl<'t> Entries<'t> {
-    /// Each key, with whether its value is null.
-    pub fn keys(&self) -> impl Iterator<Item = (&'t [u8], bool)> + use<'t> {
-        let Items { tape, mut next, .. } = self.0;
-        (0..self.len()).map(move |_| {
-            let key = match tape.tokens[next] {
-                Token::Text { start, end } => &tape.text.as_bytes()[start as usize..end as usize],
-                Token::Unescaped(number) => tape.unescaped[number].as_bytes(),
-                _ => &[],
-            };
-            let value = tape.tokens[next + 1];
-            next = match value {
-                Token::List { end, .. } | Token::Map { end, .. } => end as usize,
-                _ => next + 2,
-            };
-            (key, matches!(value, Token::Null))
-        })
+    pub fn keys(&self) -> Keys<'t> {
+        Keys(self.0.clone())
     }
 
     pub fn values(mut self) -> impl Iterator<Item = Part<'t>> {
@@ -236,6 +225,27 @@ impl<'t> Iterator for Entries<'t> {
 }
 
 impl ExactSizeIterator for Entries<'_> {}
+
+impl<'t> Iterator for Keys<'t> {
+    type Item = (&'t [u8], bool);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let Items { tape, next, left } = &mut self.0;
+        *left = left.checked_sub(2)?;
+        let [key, value] = tape.tokens.get(*next..)?.first_chunk()?;
+        let key = match *key {
+            Token::Text { start, end } => &tape.text.as_bytes()[start as usize..end as usize],
+            Token::Unescaped(number) => tape.unescaped[number].as_bytes(),
+            _ => &[],
+        };
+        *next = match *value {
+            Token::List { end, .. } | Token::Map { end, .. } => end as usize,
+            _ => *next + 2,
+        };
+        Some((key, matches!(value, Token::Null)))
+    }
+}
 
 #[cfg(test)]
 mod tests {

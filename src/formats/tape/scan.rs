@@ -1,73 +1,71 @@
-//! Text to tokens. Each step takes the rest of the text and gives what it leaves, or `None` at a fault,
-//! which it notes on the tape.
+//! Text to tokens. Each step takes a position in the text and gives the one after what it read, or
+//! `None` at a fault, which it notes on the tape.
 
 use super::refusal::Problem;
 use super::{Tape, Token};
 
-type Rest<'t> = &'t [u8];
+/// An integer with no more digits than this can't overflow.
+const SAFE_DIGITS: usize = 18;
 
-impl<'t> Tape<'t> {
+impl Tape<'_> {
     #[inline(always)]
-    pub(super) fn value(
-        &mut self,
-        rest: Rest<'t>,
-        levels: usize,
-        max_tokens: usize,
-    ) -> Option<Rest<'t>> {
-        let (token, rest) = match after_space(rest) {
-            [b'"', rest @ ..] => return self.string(rest),
-            rest @ [b'[' | b'{', ..] if levels == 0 => return self.fail(Problem::TooDeep, rest),
-            [b'[', rest @ ..] => return self.group(rest, b']', levels - 1, max_tokens),
-            [b'{', rest @ ..] => return self.group(rest, b'}', levels - 1, max_tokens),
-            [b't', b'r', b'u', b'e', rest @ ..] => (Token::Bool(true), rest),
-            [b'f', b'a', b'l', b's', b'e', rest @ ..] => (Token::Bool(false), rest),
-            [b'n', b'u', b'l', b'l', rest @ ..] => (Token::Null, rest),
-            rest => return self.number(rest),
+    pub(super) fn value(&mut self, at: usize, levels: usize, max_tokens: usize) -> Option<usize> {
+        let text = self.text.as_bytes();
+        let (byte, at) = after_space(text, at);
+        let (token, end) = match byte {
+            b'"' => return self.string(text, at + 1),
+            b'[' | b'{' if levels == 0 => return self.fail(Problem::TooDeep, at),
+            b'[' => return self.group::<b']'>(at + 1, levels - 1, max_tokens),
+            b'{' => return self.group::<b'}'>(at + 1, levels - 1, max_tokens),
+            b't' if text[at..].starts_with(b"true") => (Token::Bool(true), at + 4),
+            b'f' if text[at..].starts_with(b"false") => (Token::Bool(false), at + 5),
+            b'n' if text[at..].starts_with(b"null") => (Token::Null, at + 4),
+            _ => return self.number(text, at),
         };
         self.tokens.push(token);
-        Some(rest)
+        Some(end)
     }
 
     #[cold]
-    fn fail<T>(&mut self, problem: Problem, rest: Rest<'t>) -> Option<T> {
-        self.problem = Some((problem, self.text.len() - rest.len()));
+    fn fail(&mut self, problem: Problem, at: usize) -> Option<usize> {
+        self.problem = Some((problem, at));
         None
     }
 
-    /// What follows a byte that must come next.
+    /// Reads a byte that must come next.
     #[inline(always)]
-    fn after(&mut self, expected: u8, problem: Problem, rest: Rest<'t>) -> Option<Rest<'t>> {
-        match after_space(rest) {
-            [byte, rest @ ..] if *byte == expected => Some(rest),
-            rest => self.fail(problem, rest),
+    fn expect(&mut self, expected: u8, problem: Problem, text: &[u8], at: usize) -> Option<usize> {
+        match after_space(text, at) {
+            (byte, at) if byte == expected => Some(at + 1),
+            (_, at) => self.fail(problem, at),
         }
     }
 
     /// A list or a map, from just after its opening bracket.
-    fn group(
+    #[inline(never)]
+    fn group<const CLOSING: u8>(
         &mut self,
-        mut rest: Rest<'t>,
-        closing: u8,
+        mut at: usize,
         levels: usize,
         max_tokens: usize,
-    ) -> Option<Rest<'t>> {
-        let (place, is_map) = (self.tokens.len(), closing == b'}');
+    ) -> Option<usize> {
+        let (text, place, is_map) = (self.text.as_bytes(), self.tokens.len(), CLOSING == b'}');
         self.tokens.push(Token::Null);
         let mut length = 0;
-        let rest = loop {
-            match after_space(rest) {
-                [byte, after @ ..] if *byte == closing => break after,
-                _ if self.tokens.len() > max_tokens => return self.fail(Problem::TooLarge, rest),
-                _ if length == 0 => {}
-                [b',', after @ ..] => rest = after,
-                rest => return self.fail(Problem::Comma(closing), rest),
+        let closing = loop {
+            match after_space(text, at) {
+                (byte, closing) if byte == CLOSING => break closing,
+                _ if self.tokens.len() > max_tokens => return self.fail(Problem::TooLarge, at),
+                (_, first) if length == 0 => at = first,
+                (b',', comma) => at = comma + 1,
+                (_, other) => return self.fail(Problem::Comma(CLOSING), other),
             }
             if is_map {
-                rest = self.after(b'"', Problem::Key, rest)?;
-                rest = self.string(rest)?;
-                rest = self.after(b':', Problem::Colon, rest)?;
+                at = self.expect(b'"', Problem::Key, text, at)?;
+                at = self.string(text, at)?;
+                at = self.expect(b':', Problem::Colon, text, at)?;
             }
-            rest = self.value(rest, levels, max_tokens)?;
+            at = self.value(at, levels, max_tokens)?;
             length += 1;
         };
         let end = self.tokens.len() as u32;
@@ -75,94 +73,127 @@ impl<'t> Tape<'t> {
             true => Token::Map { length, end },
             false => Token::List { length, end },
         };
-        Some(rest)
+        Some(closing + 1)
     }
 
     /// A string, from just after its opening quote.
     #[inline(always)]
-    fn string(&mut self, rest: Rest<'t>) -> Option<Rest<'t>> {
-        let (start, length) = (self.text.len() - rest.len(), plain_length(rest));
-        let [b'"', after @ ..] = &rest[length..] else {
-            return self.escaped_string(rest);
+    fn string(&mut self, text: &[u8], start: usize) -> Option<usize> {
+        let (b'"', quote) = after_plain(text, start) else {
+            return self.escaped_string(start);
         };
-        let (start, end) = (start as u32, (start + length) as u32);
+        let (start, end) = (start as u32, quote as u32);
         self.tokens.push(Token::Text { start, end });
-        Some(after)
+        Some(quote + 1)
     }
 
     #[inline(never)]
-    fn escaped_string(&mut self, mut rest: Rest<'t>) -> Option<Rest<'t>> {
-        let mut string = String::new();
+    fn escaped_string(&mut self, mut start: usize) -> Option<usize> {
+        let (text, mut string) = (self.text.as_bytes(), String::new());
         loop {
-            let (start, length) = (self.text.len() - rest.len(), plain_length(rest));
-            string.push_str(&self.text[start..start + length]);
-            rest = match &rest[length..] {
-                [b'"', after @ ..] => {
+            let (byte, at) = after_plain(text, start);
+            string.push_str(&self.text[start..at]);
+            match byte {
+                b'"' => {
                     self.tokens.push(Token::Unescaped(self.unescaped.len()));
                     self.unescaped.push(string);
-                    return Some(after);
+                    return Some(at + 1);
                 }
-                escape @ [b'\\', after @ ..] => {
-                    let Some((character, after)) = unescape(after) else {
-                        return self.fail(Problem::Escape, escape);
+                b'\\' => {
+                    let Some((character, rest)) = unescape(&text[at + 1..]) else {
+                        return self.fail(Problem::Escape, at);
                     };
                     string.push(character);
-                    after
+                    start = text.len() - rest.len();
                 }
-                rest => return self.fail(Problem::Control, rest),
-            };
+                _ => return self.fail(Problem::Control, at),
+            }
         }
     }
 
     #[inline(always)]
-    fn number(&mut self, start: Rest<'t>) -> Option<Rest<'t>> {
-        let Some((after_whole, rest)) = after_number(start) else {
+    fn number(&mut self, text: &[u8], start: usize) -> Option<usize> {
+        let is_negative = byte_at(text, start) == b'-';
+        let first = start + usize::from(is_negative);
+        let (whole, after_whole) = match byte_at(text, first) {
+            b'0' => (0, first + 1),
+            _ => digits(text, first),
+        };
+        let end = after_fraction_and_exponent(text, after_whole).filter(|_| after_whole > first);
+        let Some(end) = end else {
             return self.fail(Problem::Value, start);
         };
-        let number = &self.text[self.text.len() - start.len()..self.text.len() - rest.len()];
         // Only a float has a negative zero.
-        let token = match rest.len() == after_whole.len() && number != "-0" {
+        let is_integer = end == after_whole && !(is_negative && whole == 0 && end == first + 1);
+        let token = match is_integer && end - first <= SAFE_DIGITS {
+            true => Token::Int(if is_negative { -whole } else { whole }),
+            false => self.long_number(start, end, is_integer),
+        };
+        self.tokens.push(token);
+        Some(end)
+    }
+
+    /// Scanning goes on past a number out of range, to learn whether the text is JSON at all.
+    #[inline(never)]
+    fn long_number(&mut self, start: usize, end: usize, is_integer: bool) -> Token {
+        let number = &self.text[start..end];
+        let token = match is_integer {
             true => number.parse().ok().map(Token::Int),
             false => (number.parse().ok().filter(|it: &f64| it.is_finite())).map(Token::Float),
         };
-        // Scanning goes on past a number out of range, to learn whether the text is JSON at all.
         if token.is_none() && self.problem.is_none() {
-            self.fail::<()>(Problem::Range(number.len()), start);
+            self.fail(Problem::Range(number.len()), start);
         }
-        self.tokens.push(token.unwrap_or(Token::Null));
-        Some(rest)
+        token.unwrap_or(Token::Null)
     }
 }
 
+/// Past the end of the text this is 0, which no step accepts.
 #[inline(always)]
-pub(super) fn after_space(mut rest: Rest<'_>) -> Rest<'_> {
-    while let [b' ' | b'\n' | b'\r' | b'\t', after @ ..] = rest {
-        rest = after;
-    }
-    rest
+fn byte_at(text: &[u8], at: usize) -> u8 {
+    text.get(at).copied().unwrap_or(0)
 }
 
-/// What follows a number's whole part, and what follows all of it.
+/// The next byte that isn't white space, and its position.
 #[inline(always)]
-fn after_number(start: Rest<'_>) -> Option<(Rest<'_>, Rest<'_>)> {
-    let after_whole = match start {
-        [b'-', b'0', rest @ ..] | [b'0', rest @ ..] => rest,
-        [b'-', rest @ ..] | rest => after_digits(rest)?,
-    };
-    let rest = match after_whole {
-        [b'.', rest @ ..] => after_digits(rest)?,
-        rest => rest,
-    };
-    let rest = match rest {
-        [b'e' | b'E', b'+' | b'-', rest @ ..] | [b'e' | b'E', rest @ ..] => after_digits(rest)?,
-        rest => rest,
-    };
-    Some((after_whole, rest))
+pub(super) fn after_space(text: &[u8], mut at: usize) -> (u8, usize) {
+    loop {
+        match byte_at(text, at) {
+            byte @ b'!'.. => return (byte, at),
+            b' ' | b'\n' | b'\r' | b'\t' => at += 1,
+            byte => return (byte, at),
+        }
+    }
+}
+
+/// The value of a run of digits, which wraps around if it is too long, and where it ends.
+#[inline(always)]
+fn digits(text: &[u8], mut at: usize) -> (i64, usize) {
+    let mut value: i64 = 0;
+    while let digit @ 0..=9 = byte_at(text, at).wrapping_sub(b'0') {
+        value = value.wrapping_mul(10).wrapping_add(digit.into());
+        at += 1;
+    }
+    (value, at)
+}
+
+/// A number may have either or both. `None` if one lacks its digits.
+#[inline(always)]
+fn after_fraction_and_exponent(text: &[u8], mut at: usize) -> Option<usize> {
+    let after_digits = |first| Some(digits(text, first).1).filter(|end| *end > first);
+    if byte_at(text, at) == b'.' {
+        at = after_digits(at + 1)?;
+    }
+    if let b'e' | b'E' = byte_at(text, at) {
+        let has_sign = matches!(byte_at(text, at + 1), b'+' | b'-');
+        at = after_digits(at + 1 + usize::from(has_sign))?;
+    }
+    Some(at)
 }
 
 /// The character of an escape, from just after its backslash. Half a surrogate pair, which is what
 /// is left where a program has cut a text in the middle of an emoji, is U+FFFD.
-fn unescape(rest: Rest<'_>) -> Option<(char, Rest<'_>)> {
+fn unescape(rest: &[u8]) -> Option<(char, &[u8])> {
     let (letter, rest) = rest.split_first()?;
     let character = match letter {
         b'"' | b'\\' | b'/' => char::from(*letter),
@@ -187,34 +218,33 @@ fn unescape(rest: Rest<'_>) -> Option<(char, Rest<'_>)> {
     Some((character, rest))
 }
 
-fn code_unit(rest: Rest<'_>) -> Option<(u16, Rest<'_>)> {
+fn code_unit(rest: &[u8]) -> Option<(u16, &[u8])> {
     let (digits, rest) = rest.split_first_chunk::<4>()?;
     let add = |unit: u16, digit: &u8| Some(unit << 4 | char::from(*digit).to_digit(16)? as u16);
     Some((digits.iter().try_fold(0, add)?, rest))
 }
 
-/// What follows a run of at least one digit.
-fn after_digits(rest: Rest<'_>) -> Option<Rest<'_>> {
-    let count = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    (count > 0).then(|| &rest[count..])
-}
-
-/// How many bytes come before the first quote, backslash or control character. It looks at eight
-/// at a time: subtracting sets the top bit of the first byte that is less than what is taken.
+/// The next quote, backslash or control character, and its position. It looks at eight bytes at a
+/// time: subtracting sets the top bit of the first byte that is less than what is taken.
 #[inline(always)]
-fn plain_length(bytes: &[u8]) -> usize {
+fn after_plain(text: &[u8], mut at: usize) -> (u8, usize) {
     const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word;
-    let (words, rest) = bytes.as_chunks();
-    for (number, word) in words.iter().enumerate() {
+    while let Some(word) = text.get(at..at + 8).and_then(<[u8]>::first_chunk) {
         let word = u64::from_le_bytes(*word);
-        let quotes = below(word ^ (ONES * u64::from(b'"')), 1);
-        let backslashes = below(word ^ (ONES * u64::from(b'\\')), 1);
-        let found = (quotes | backslashes | below(word, 0x20)) & (ONES << 7);
+        // Flipping this bit puts the quote next to the control characters, below the space.
+        let quotes_or_controls = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
+        let backslashes = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
+        let found = (quotes_or_controls | backslashes) & !word & (ONES << 7);
         if found != 0 {
-            return 8 * number + found.trailing_zeros() as usize / 8;
+            let bits = found.trailing_zeros() & !7;
+            return ((word >> bits) as u8, at + bits as usize / 8);
+        }
+        at += 8;
+    }
+    loop {
+        match byte_at(text, at) {
+            byte @ (b'"' | b'\\' | ..0x20) => return (byte, at),
+            _ => at += 1,
         }
     }
-    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..0x20);
-    8 * words.len() + rest.iter().take_while(is_plain).count()
 }

@@ -61,14 +61,21 @@ impl Stack<'_> {
     }
 
     /// Pops a value into a bucket that has a string as its key, and a value.
+    #[inline(always)]
     pub(in super::super) fn replace_value(&mut self, table: Index, place: usize) {
         // SAFETY: the stack keeps the table alive, and the cell is no part of it.
         let (object, value) = unsafe { (&mut *self.table(table), self.cell(self.top)) };
         if value.is_some_and(|value| object.replace_value(place, value)) {
             return self.pop();
         }
-        // The table is already marked. Lua's API makes the collector visit it again.
-        let key = object.buckets()[place].name().unwrap_or_default().to_vec();
+        self.replace_marked_value(table, place);
+    }
+
+    /// The collector has marked the table already. Lua's API makes it visit the table again.
+    #[cold]
+    fn replace_marked_value(&mut self, table: Index, place: usize) {
+        let bucket = &self.contents(table).buckets()[place];
+        let key = bucket.name().unwrap_or_default().to_vec();
         self.push_bytes(key);
         self.move_top_under(1);
         self.set_entry(table);
