@@ -1,5 +1,5 @@
 local native, runtime = ...
-local raw_setmetatable = runtime.native.originals.setmetatable
+local raw_getmetatable, raw_setmetatable = runtime.native.originals.getmetatable, runtime.native.originals.setmetatable
 local decode = json.decode
 
 ---@class http.Options
@@ -46,29 +46,33 @@ local function cookies_of(lines)
 end
 
 ---`body`, `json` and `cookies` stand outside the table, so that a reply can be part of a result.
+---What they need is kept in its metatable.
+---@param data http.Reply
+---@param key any
+local function index_reply(data, key)
+  local hidden = raw_getmetatable(data)
+  if key == "json" then
+    -- `reply:json()` passes the reply itself.
+    return function(options, after_self)
+      if options == data then options = after_self end
+      return decode(hidden.text, options)
+    end
+  elseif key == "body" then
+    return hidden.body
+  elseif key == "cookies" then
+    if type(hidden.cookies) == "string" then hidden.cookies = cookies_of(hidden.cookies) end
+    return hidden.cookies
+  end
+end
+
 ---@param data http.Reply
 ---@param headers table<string, string>
 ---@param body string
 ---@param cookie_lines string
 ---@return http.Reply
 local function reply(data, headers, body, cookie_lines)
-  local text, cookies = data.text, nil
-  local function index(_, key)
-    if key == "json" then
-      -- `reply:json()` passes the reply itself.
-      return function(options, after_self)
-        if options == data then options = after_self end
-        return decode(text, options)
-      end
-    elseif key == "body" then
-      return body
-    elseif key == "cookies" then
-      cookies = cookies or cookies_of(cookie_lines)
-      return cookies
-    end
-  end
   raw_setmetatable(headers, any_case)
-  return raw_setmetatable(data, { __index = index })
+  return raw_setmetatable(data, { __index = index_reply, text = data.text, body = body, cookies = cookie_lines })
 end
 
 ---Takes a string `body` out of the options, because that needn't be UTF-8.

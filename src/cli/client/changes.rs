@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use tokio::time::{sleep, timeout};
 
 use super::{Client, Remote};
 use crate::cli::output;
 use crate::error::{ErrorKind, Result};
 use crate::folder::Events;
+use crate::system::http::ReplyBody;
 
 /// A server that is silent for several heartbeats is taken to be gone.
 const MAX_SILENCE: Duration = Duration::from_secs(20);
@@ -17,7 +17,7 @@ const RECONNECT_EVERY: Duration = Duration::from_secs(1);
 
 pub(in crate::cli) enum Changes<'a> {
     Local(Events),
-    Remote(&'a Remote, Incoming),
+    Remote(&'a Remote, ReplyBody),
 }
 
 impl Client {
@@ -50,7 +50,7 @@ impl Changes<'_> {
 
 /// Waits for an event, and gives false if the stream ends first. Heartbeats have no braces, so a `}`
 /// marks an event however the stream is cut into frames.
-async fn has_news(stream: &mut Incoming) -> bool {
+async fn has_news(stream: &mut ReplyBody) -> bool {
     while let Ok(Some(Ok(frame))) = timeout(MAX_SILENCE, stream.frame()).await {
         if frame.data_ref().is_some_and(|piece| piece.contains(&b'}')) {
             return true;
@@ -59,7 +59,7 @@ async fn has_news(stream: &mut Incoming) -> bool {
     false
 }
 
-async fn reconnect(server: &Remote) -> Result<Incoming> {
+async fn reconnect(server: &Remote) -> Result<ReplyBody> {
     use ErrorKind::{Busy, Timeout, Unavailable};
     loop {
         sleep(RECONNECT_EVERY).await;

@@ -153,7 +153,7 @@ impl Remote {
     }
 
     /// The stream at `/api/ROUTE`.
-    pub async fn open(&self, route: &str) -> Result<hyper::body::Incoming> {
+    pub async fn open(&self, route: &str) -> Result<http::ReplyBody> {
         let mut request = http::Request::new("GET", format!("{}/api/{route}", self.base));
         (request.headers).push(("accept-encoding".to_owned(), "identity".to_owned()));
         let opening =

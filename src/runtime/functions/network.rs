@@ -64,7 +64,7 @@ async fn send(
     method: &'static str,
     (url, stream, options, body): (String, Option<String>, Map, Option<Payload>),
 ) -> Result<Answer> {
-    let mut request = Request::new(method, &url).with_options(&options)?;
+    let mut request = Request::new(method, url).with_options(&options)?;
     // A large `json` option would otherwise be held twice until the reply comes.
     drop(options);
     if let Some(Payload(body)) = body {

@@ -6,23 +6,24 @@ use std::mem::take;
 use bytes::Bytes;
 use flate2::write::MultiGzDecoder;
 use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use hyper::body::Body;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Response, gzip};
+use super::{ReplyBody, Response, gzip};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
 
 /// A chunk is copied several times on its way through a fence. One this small stays in the
 /// processor's cache, and the allocator reuses its memory instead of asking the system for more.
-const CHUNK: usize = 64 * 1024;
+/// With its framing, it also fits one TCP segment when it is passed on.
+const CHUNK: usize = 63 * 1024;
 
 /// It asks the network for more only when it has handed over all that it holds, so a slow fence
 /// slows the sender. Dropping it closes the connection.
 pub(crate) struct BodyReader {
-    incoming: Option<Incoming>,
+    incoming: Option<ReplyBody>,
     decoder: Option<MultiGzDecoder<Vec<u8>>>,
     /// What has come, and is still to be unpacked.
     received: Bytes,
@@ -39,7 +40,7 @@ impl BodyReader {
     /// Takes over the reply's body, which is `incoming` unless it has been read already.
     pub(super) fn new(
         reply: &mut Response,
-        incoming: Option<Incoming>,
+        incoming: Option<ReplyBody>,
         request: String,
         limit: usize,
         deadline: Option<Instant>,

@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::future::join;
 use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use hyper::StatusCode;
+use hyper::body::Body;
 use hyper::client::conn::http1;
-use hyper::{StatusCode, header};
 use hyper_util::rt::TokioIo;
 use tokio::io::DuplexStream;
 
 use super::gzip;
-use super::hop::{Hop, add_header};
+use super::hop::Hop;
 use super::transport::Transport;
-use super::{BodyReader, Request, Response};
+use super::{BodyReader, ReplyBody, Request, Response};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, describe_size};
@@ -100,7 +100,7 @@ impl Client {
         deadline: Instant,
         hop: &mut Hop,
     ) -> Result<Response> {
-        let before_deadline = hop.proxy.as_ref().map(|_| {
+        let before_deadline = hop.target.proxy.as_ref().map(|_| {
             let left = deadline.saturating_duration_since(Instant::now());
             Duration::from_millis(
                 left.saturating_sub(DEADLINE_MARGIN)
@@ -121,7 +121,7 @@ impl Client {
     }
 
     /// For a stream of events: the unread body of a 200, or else the whole reply.
-    pub async fn open(&self, request: Request) -> Result<Result<Incoming, Response>> {
+    pub async fn open(&self, request: Request) -> Result<Result<ReplyBody, Response>> {
         let hop = Hop::first(request)?;
         let response = self.exchange(&hop).await?;
         Ok(match response.status().as_u16() {
@@ -132,11 +132,7 @@ impl Client {
 
     /// Sends a request through a pipe, whatever host it names, and follows no redirect.
     pub async fn send_over(&self, pipe: DuplexStream, request: Request) -> Result<Response> {
-        let mut hop = Hop::first(request)?;
-        if !hop.headers.contains_key(header::HOST) {
-            let host = hop.host().to_owned();
-            add_header(&mut hop.headers, "host", &host)?;
-        }
+        let hop = Hop::first(request)?;
         let (hop, handshake) = (&hop, http1::handshake(TokioIo::new(pipe)).await);
         let (mut sender, connection) = handshake.map_err(|why| hop.failure(&why))?;
         let exchange = async move {
@@ -151,7 +147,7 @@ impl Client {
         let Some(interceptor) = &self.interceptor else {
             return Ok(None);
         };
-        let (method, url) = (hop.method.as_str(), hop.target.to_string());
+        let (method, url) = (hop.method.as_str(), hop.target.uri.to_string());
         let reply = interceptor.intercept(method, &url, &hop.body);
         reply.map_err(|error| error.context(hop.describe()))
     }
@@ -160,8 +156,8 @@ impl Client {
         for _ in 0..=MAX_REDIRECTS {
             let mocked = self.intercept(hop)?;
             if mocked.is_none() {
-                let port = hop.url.port_or_known_default().unwrap_or_default();
-                self.permissions.check_host(hop.host(), port)?;
+                let port = hop.target.url.port_or_known_default().unwrap_or_default();
+                self.permissions.check_host(hop.target.host(), port)?;
             }
             let reply = match mocked {
                 Some(reply) => reply,
@@ -189,19 +185,17 @@ impl Client {
         Err(hop.error(ErrorKind::FenceError, &why))
     }
 
-    async fn exchange(&self, hop: &Hop) -> Result<hyper::Response<Incoming>> {
-        if !hop.method.is_safe() {
-            // A write can't be retried, so let the pool first notice connections that have closed.
+    async fn exchange(&self, hop: &Hop) -> Result<hyper::Response<ReplyBody>> {
+        let is_write = !hop.method.is_safe();
+        if is_write {
+            // A write can't be retried, so let the runtime first notice connections that have closed.
             tokio::task::yield_now().await;
         }
-        let mut outcome = self.transport.start(hop.to_request(), &hop.identity)?.await;
-        // A server may close an idle connection just as it is used again.
-        if hop.method.is_safe() && outcome.as_ref().is_err_and(|why| !why.is_connect()) {
-            outcome = self.transport.start(hop.to_request(), &hop.identity)?.await;
-        }
-        let response = outcome.map_err(|why| hop.failure(&why))?;
+        let pool = self.transport.pool_for(&hop.target, &hop.identity)?;
+        let sent = pool.send(&hop.target, || hop.to_request(), is_write).await;
+        let response = sent.map_err(|why| hop.failure(&*why))?;
         if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
-            && hop.proxy_that_reads().is_some()
+            && hop.target.proxy_that_reads().is_some()
         {
             let error = hop.error(
                 ErrorKind::FenceError,
@@ -214,7 +208,11 @@ impl Client {
         Ok(response)
     }
 
-    async fn read(&self, response: hyper::Response<Incoming>, hop: &Hop) -> Result<Response> {
+    async fn read(
+        &self,
+        response: hyper::Response<impl Body<Data = Bytes, Error = hyper::Error> + Unpin>,
+        hop: &Hop,
+    ) -> Result<Response> {
         let (head, mut incoming) = response.into_parts();
         let mut body = Vec::new();
         let mut intake = Intake::new(&self.limits, hop.is_nested);
@@ -224,6 +222,9 @@ impl Client {
                 return Err(self.too_large(hop));
             }
             intake.expect(body.len() + announced).await?;
+            if incoming.is_end_stream() {
+                break;
+            }
             let Some(frame) = incoming.frame().await else {
                 break;
             };

@@ -12,14 +12,9 @@ use crate::budget::Intake;
 /// How many bytes are unpacked before other tasks get the thread. They expand to 4 MB at most.
 pub(super) const STRIDE: usize = 4096;
 
-/// Asks for gzip, except in a `HEAD` or for a range, whose lengths would then count compressed bytes.
-pub(super) fn offer(method: &Method, headers: &mut HeaderMap) {
-    if method != Method::HEAD
-        && !headers.contains_key(header::RANGE)
-        && let Ok(entry) = headers.try_entry(header::ACCEPT_ENCODING)
-    {
-        let _full = entry.or_try_insert(HeaderValue::from_static("gzip"));
-    }
+/// Gzip is asked for, except in a `HEAD` or for a range, whose lengths would count compressed bytes.
+pub(super) fn is_offered(method: &Method, headers: &HeaderMap) -> bool {
+    method != Method::HEAD && !headers.contains_key(header::RANGE)
 }
 
 pub(super) fn is_compressed(reply: &Response) -> bool {

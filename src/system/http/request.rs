@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Identity;
-use super::hop::{describe, parse_url};
-use super::proxy::proxy_for;
+use super::target::{Target, parse_url};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::percent::encode_query;
 use crate::formats::{Seconds, json, one_or_many, read_options};
@@ -20,6 +19,7 @@ const MAX_HEADERS_SIZE: usize = 1024 * 1024;
 /// One request, before any redirect.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Request {
+    /// In upper case.
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,
@@ -67,8 +67,7 @@ impl Request {
 
     /// Names the request in an error, without the password and the query.
     pub fn describe(&self) -> Result<String> {
-        let (url, target) = parse_url(&self.url, None)?;
-        Ok(describe(&self.method, &url, proxy_for(&target)?.as_ref()))
+        Ok(Target::of(&self.url)?.describe(&self.method))
     }
 
     /// Presents the credential's client certificate, and trusts the authority that it names.
@@ -79,6 +78,9 @@ impl Request {
 
     /// A null option is absent, and an unknown one is `bad_request`.
     pub fn with_options(mut self, given: &Map) -> Result<Self> {
+        if given.is_empty() {
+            return Ok(self);
+        }
         let options: Options<'_> = read_options("a request", given)?;
         match &options.query {
             Some(Value::String(query)) => self.add_query(query),

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use hyper::HeaderMap;
+use hyper::header::CONTENT_TYPE;
 
 use crate::error::{ErrorKind, Result};
 
@@ -45,8 +46,9 @@ impl Response {
             let end = start.iter().take(200).position(|byte| *byte == b'>')?;
             name_after(std::str::from_utf8(&start[..end]).ok()?, "encoding=")
         };
-        self.header("content-type")
-            .and_then(|header| name_after(&header, "charset="))
+        (self.headers.get(CONTENT_TYPE))
+            .filter(|header| header.as_bytes().contains(&b'='))
+            .and_then(|header| name_after(&String::from_utf8_lossy(header.as_bytes()), "charset="))
             .or_else(declaration)
     }
 }
@@ -65,10 +67,7 @@ mod tests {
     fn text(content_type: &str, body: &[u8]) -> Result<String> {
         let reply = Response {
             status: 200,
-            headers: HeaderMap::from_iter([(
-                hyper::header::CONTENT_TYPE,
-                content_type.parse().unwrap(),
-            )]),
+            headers: HeaderMap::from_iter([(CONTENT_TYPE, content_type.parse().unwrap())]),
             body: body.to_vec().into(),
         };
         reply.text().map(String::from)

@@ -1,6 +1,8 @@
 //! Hands a reply to `lua-stdlib/http.lua`.
 
-use hyper::header::SET_COOKIE;
+use std::borrow::Cow;
+
+use hyper::header::{HeaderValue, SET_COOKIE};
 
 use crate::engines::lua::vm::Stack;
 use crate::error::Result;
@@ -15,9 +17,9 @@ pub(super) fn push_reply(stack: &mut Stack, reply: &http::Response) -> Result<()
     let mut lines = reply.headers.iter().peekable();
     while let Some((name, line)) = lines.next() {
         stack.watch().checkpoint()?;
-        let mut joined = String::from_utf8_lossy(line.as_bytes());
+        let mut joined = text_of(line);
         while let Some((_, line)) = lines.next_if(|(next, _)| *next == name) {
-            joined = joined + ", " + String::from_utf8_lossy(line.as_bytes());
+            joined = joined + ", " + text_of(line);
         }
         stack.set_field(headers, name.as_str(), |stack| stack.push_bytes(&*joined));
     }
@@ -39,4 +41,9 @@ pub(super) fn push_reply(stack: &mut Stack, reply: &http::Response) -> Result<()
     let cookies: Vec<_> = cookies.map(|line| line.as_bytes()).collect();
     stack.push_bytes(cookies.join(&b'\n'));
     Ok(())
+}
+
+/// Nearly every header is ASCII, which is quicker to check than UTF-8.
+fn text_of(line: &HeaderValue) -> Cow<'_, str> {
+    (line.to_str()).map_or_else(|_| String::from_utf8_lossy(line.as_bytes()), Cow::from)
 }
