@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use super::{Answer, Argument, Logs};
 use crate::database::CallContext;
 use crate::error::Result;
+use crate::folder::NodeRef;
 use crate::formats::{Tape, json};
 use crate::node::{Fence, Module, Node};
 use crate::trace::Trace;
@@ -72,6 +73,14 @@ pub(crate) trait ReplyWriter: Send + Sync {
 }
 
 impl Context {
+    /// That of a call that no plan or webhook made.
+    pub const NONE: &'static Self = &Self {
+        credentials: Map::new(),
+        target: Map::new(),
+        request: None,
+        message: Map::new(),
+    };
+
     pub fn is_empty(&self) -> bool {
         self.credentials.is_empty()
             && self.target.is_empty()
@@ -187,6 +196,12 @@ pub(crate) trait Host: Sync {
     fn call_at_once(&self, number: usize, arguments: &mut Vec<Argument>) -> Option<Result<Answer>>;
 
     fn call(&self, number: usize, arguments: Vec<Argument>) -> BoxFuture<'_, Result<Answer>>;
+
+    /// The node and the number of the fence that `call(target)` would run, if the runtime has no part
+    /// in that call. The engine may then make it by itself.
+    fn direct_callee(&self, _target: &str) -> Option<(NodeRef, usize)> {
+        None
+    }
 
     /// A Lua module, named as `require` names it.
     fn module(&self, name: &str) -> Result<Arc<Module>>;

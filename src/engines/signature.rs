@@ -18,6 +18,8 @@ pub(crate) struct Signature {
     pub reach: Reach,
     /// Whether it may have to wait, which Lua can't do in a callback from C.
     pub waits: bool,
+    /// Whether it is `call`, which an engine may answer itself: see [`super::Host::direct_callee`].
+    pub calls_node: bool,
     /// False where Python's own library does the job.
     pub is_in_python: bool,
 }
@@ -118,6 +120,7 @@ impl Signature {
             effect: Effect::Reads,
             reach: Reach::Nodes,
             waits: true,
+            calls_node: false,
             is_in_python: true,
         }
     }

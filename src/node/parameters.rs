@@ -22,6 +22,13 @@ pub(crate) enum Parameter {
 }
 
 impl Parameter {
+    /// Whether a typed value simply replaces its key's default, where no parameters are declared.
+    /// Only text can be a quoted number, and only a map can hold one.
+    pub(crate) fn is_plain(key: &str, is_text_or_map: bool, defaults: &Map) -> bool {
+        let may_change = is_text_or_map && defaults.get(key).is_some_and(may_be_quoted);
+        !key.bytes().any(|byte| byte == b'.') && !may_change
+    }
+
     /// The name of the caller's own parameter that this error refuses, if it refuses one.
     pub(crate) fn refused_by(error: &Error) -> Option<&str> {
         let is_own = error.kind() == ErrorKind::BadRequest
@@ -44,7 +51,13 @@ impl Node {
         for (key, parameter) in given {
             match (parameter, declared) {
                 // Typed already, and with no declaration to fit: there is nothing to check.
-                (Parameter::Value(value), None) if is_plain(&key, &value, defaults) => {
+                (Parameter::Value(value), None)
+                    if Parameter::is_plain(
+                        &key,
+                        matches!(value, Value::String(_) | Value::Map(_)),
+                        defaults,
+                    ) =>
+                {
                     registers.set(key, value)
                 }
                 (parameter, _) => {
@@ -173,13 +186,6 @@ impl Node {
 
 fn of_parameter(key: &str, error: Error) -> Error {
     error.context(format_args!("{ABOUT}{key}`"))
-}
-
-/// Whether a value simply replaces its key's default.
-fn is_plain(key: &str, value: &Value, defaults: &Map) -> bool {
-    let may_change = matches!(value, Value::String(_) | Value::Map(_))
-        && defaults.get(key).is_some_and(may_be_quoted);
-    !key.bytes().any(|byte| byte == b'.') && !may_change
 }
 
 /// Whether a default is a number or a boolean, or a map that holds one.

@@ -25,6 +25,7 @@ mod data_folder;
 mod database;
 mod database_format;
 mod datetimes;
+mod direct_calls;
 mod durability;
 mod edge_box;
 mod embedding;

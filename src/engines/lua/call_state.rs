@@ -7,10 +7,17 @@ use super::waits::{Return, Wait, Waits};
 use crate::engines::{Job, Services, Signature};
 use crate::error::{Awaited, Error, ErrorKind, Result};
 
+/// Lets a library function reach the engine above it: see `direct.rs`.
+pub(crate) trait DirectCalls: Sync {
+    /// Makes the call whose target and parameters are the frame's arguments, if that needs no wait.
+    fn attempt(&self, stack: &mut Stack, caller: &CallState) -> Option<Return>;
+}
+
 pub(crate) struct CallState<'a> {
     pub job: &'a Job<'a>,
     pub services: &'a Services,
     pub functions: &'a [Signature],
+    pub direct_calls: &'a dyn DirectCalls,
     /// What the fence is waiting for, and at which line. `None` if it only used up its time slice.
     pub wait: Cell<Option<(Wait, Option<usize>)>>,
     /// The outcome of that wait, until the fence is resumed and takes it.
@@ -35,11 +42,17 @@ pub(crate) struct CallState<'a> {
 }
 
 impl<'a> CallState<'a> {
-    pub fn new(job: &'a Job<'a>, services: &'a Services, functions: &'a [Signature]) -> Self {
+    pub fn new(
+        job: &'a Job<'a>,
+        services: &'a Services,
+        functions: &'a [Signature],
+        direct_calls: &'a dyn DirectCalls,
+    ) -> Self {
         Self {
             job,
             services,
             functions,
+            direct_calls,
             wait: Cell::new(None),
             answer: Cell::new(None),
             waits: RefCell::new(None),

@@ -1,11 +1,13 @@
 //! One sandboxed VM, and the course of a call in it.
 
 use super::call_state::CallState;
-use super::vm::{Index, Kind, Resumed, Slot, Stack, Vm, Watch};
+use super::vm::{Index, Kind, PlainMap, Resumed, Slot, Stack, Vm, Watch};
+use super::waits::Return;
 use super::{chunks, failure, sandbox};
 use crate::budget::{Budget, Claim};
 use crate::engines::{Form, Output, Settings};
 use crate::error::Result;
+use crate::middleware::normalize_datetimes;
 use crate::profile::Stage;
 use crate::value::Value;
 
@@ -59,7 +61,7 @@ impl Machine {
         self.reusable
     }
 
-    pub fn start(&mut self, call: &CallState) -> Progress {
+    fn set_limits(&self, call: &CallState) {
         let watch = self.vm.watch();
         let limit = call.services.limits.lua_memory;
         watch
@@ -69,9 +71,14 @@ impl Machine {
         watch.begin_call(budget, Claim::of_call(call.job.nested));
         watch.set_deadline(call.job.deadline);
         watch.begin_turn();
+    }
+
+    pub fn start(&mut self, call: &CallState) -> Progress {
+        self.set_limits(call);
         let progress = self.vm.enter_with::<CallState, _>(call, |stack| {
             let root = stack.push_slot(Slot::Root);
-            match prepare(stack, call) {
+            let config = |stack: &mut Stack| stack.push_config(call.job.config, call.job.unbuilt);
+            match prepare(stack, call, config) {
                 Ok(()) => advance(stack, call, root, true),
                 Err(error) => {
                     clear_call(stack, call);
@@ -88,6 +95,46 @@ impl Machine {
             advance(stack, call, root, false)
         });
         self.apply_stop(call, progress)
+    }
+
+    /// Runs a direct call, and gives whether it ended without an error. `None` if it didn't end,
+    /// and the VM is of no more use. Otherwise [`Self::end_directly`] must follow.
+    pub fn run_directly(&mut self, call: &CallState, given: PlainMap) -> Option<bool> {
+        self.set_limits(call);
+        let succeeded = self.vm.enter_with::<CallState, _>(call, |stack| {
+            let root = stack.push_slot(Slot::Root);
+            let config = |stack: &mut Stack| stack.push_plain_config(call.job.config, given);
+            if prepare(stack, call, config).is_err() {
+                return Some(false);
+            }
+            match stack.resume(root, stack.top() - root, true) {
+                Resumed::Gave(_) => Some(stack.is_truthy(root + 1)),
+                Resumed::Suspended | Resumed::Refused | Resumed::Died => None,
+            }
+        });
+        succeeded.filter(|_| self.watch().check().is_ok())
+    }
+
+    /// Gives the result to the caller, if there is one to give it to, and clears the call.
+    pub fn end_directly(&mut self, call: &CallState, caller: Option<&mut Stack>) -> Option<Return> {
+        let is_wanted = caller.is_some();
+        let pushed = caller.and_then(|stack| {
+            let result = self.vm.plain_result(&call.services.limits)?;
+            Some(stack.push_value(result).is_ok())
+        });
+        let result = self.vm.enter_with::<CallState, _>(call, |stack| {
+            let result = match pushed {
+                None if is_wanted => read_for_caller(stack, call).ok(),
+                Some(true) => Some(Return::Pushed),
+                _ => None,
+            };
+            clear_call(stack, call);
+            result
+        });
+        self.watch().end_call();
+        let is_stopped = self.watch().check().is_err();
+        self.reusable = !is_stopped && !call.is_tainted.get();
+        result.filter(|_| !is_stopped)
     }
 
     /// Collects garbage between calls if there is enough. If the last call's deadline passes
@@ -122,7 +169,11 @@ impl Machine {
 }
 
 /// Sets `config`, and pushes `xpcall`, the compiled fence and the message handler.
-fn prepare(stack: &mut Stack, call: &CallState) -> Result<()> {
+fn prepare(
+    stack: &mut Stack,
+    call: &CallState,
+    push_config: impl FnOnce(&mut Stack) -> Result<Index>,
+) -> Result<()> {
     let protected_call = stack.push_slot(Slot::ProtectedCall);
     chunks::push_fence(stack, call.job.code)?;
     stack.keep_top_at(protected_call + 1);
@@ -131,7 +182,7 @@ fn prepare(stack: &mut Stack, call: &CallState) -> Result<()> {
     let _stage = Stage::Parameters.mark();
     let globals = stack.push_slot(Slot::Globals);
     stack.push_slot(Slot::ConfigName);
-    let config = stack.push_config(call.job.config, call.job.unbuilt)?;
+    let config = push_config(stack)?;
     stack.push_copy(config);
     stack.set_slot(Slot::Config);
     stack.set_entry(globals);
@@ -173,6 +224,13 @@ fn read_result(stack: &mut Stack, call: &CallState, returned: bool) -> Result<Ou
         (_, Form::Tree) => stack.read_value(result, "result", limits).map(Output::Tree),
     };
     output.map_err(|error| failure::in_result(error, code))
+}
+
+/// A direct call's result that is not plain, as it would leave the middleware.
+fn read_for_caller(stack: &mut Stack, call: &CallState) -> Result<Return> {
+    let mut result = read_result(stack, call, false)?.into_value()?;
+    normalize_datetimes(&mut result);
+    Ok(Return::Value(result))
 }
 
 /// Undoes all that the call did to the VM, so that the next call can't see it.

@@ -1,10 +1,12 @@
 //! Runs Lua fences, in sandboxed VMs that each thread keeps warm.
 //!
 //! From the bottom up, each using only those before it: `vm`, `waits`, `call_state`, `failure`,
-//! `chunks`, `guards`, `library`, `sharing`, `sandbox`, `machine`, `pool`, and the engine in this file.
+//! `chunks`, `guards`, `library`, `sharing`, `sandbox`, `machine`, `pool`, and the engine, in this
+//! file and in `direct`.
 
 mod call_state;
 mod chunks;
+mod direct;
 mod failure;
 mod guards;
 mod library;
@@ -50,6 +52,7 @@ pub(super) static LUA: BuiltIn = BuiltIn {
             settings: parts.settings.clone(),
             pool: Pool::default(),
             run_queue: RunQueue::default(),
+            skips: Default::default(),
         })
     },
 };
@@ -59,13 +62,14 @@ struct LuaEngine {
     settings: Settings,
     pool: Pool,
     run_queue: RunQueue,
+    skips: direct::Skips,
 }
 
 impl Engine for LuaEngine {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
             let mut machine = self.pool.take(&self.settings)?;
-            let mut call = CallState::new(job, &self.services, &self.settings.functions);
+            let mut call = CallState::new(job, &self.services, &self.settings.functions, self);
             let mut in_flight = InFlight::new();
             let mut progress = machine.start(&call);
             loop {

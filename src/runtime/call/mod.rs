@@ -2,6 +2,7 @@
 
 pub(super) mod cache;
 pub(super) mod concurrency;
+mod direct;
 pub(super) mod execute;
 pub(super) mod parameters;
 pub(super) mod reply;
@@ -30,14 +31,6 @@ use crate::trace::Span;
 use crate::value::{Map, Value};
 
 pub(super) const DEFAULT_SECTION: &str = "fetch";
-
-/// The context of a call that no plan or webhook made.
-pub(super) static NO_CONTEXT: Context = Context {
-    credentials: Map::new(),
-    target: Map::new(),
-    request: None,
-    message: Map::new(),
-};
 
 /// A request to call a node.
 pub(crate) struct Call<'a> {
@@ -104,7 +97,7 @@ impl<'a> Call<'a> {
             params,
             intent,
             shape,
-            context: &NO_CONTEXT,
+            context: Context::NONE,
             rights: &Rights::ALL,
             timeout: None,
         }
@@ -156,6 +149,7 @@ pub(super) struct Source {
 
 impl<'a> Scope<'a> {
     /// The five steps of a call. The markdown is there if it was asked for.
+    /// [`Self::direct_callee`] lists what a call can do without.
     pub(super) async fn call(self, mut call: Call<'_>) -> Result<(Outcome, Option<String>)> {
         let _stage = (self.depth > 0).then(|| Stage::NestedCalls.mark());
 

@@ -72,6 +72,10 @@ impl Host for Caller<'_> {
         }
     }
 
+    fn direct_callee(&self, target: &str) -> Option<(NodeRef, usize)> {
+        self.scope.direct_callee(&self.qualify(target))
+    }
+
     fn module(&self, name: &str) -> Result<Arc<Module>> {
         self.runtime().store().module(name)
     }

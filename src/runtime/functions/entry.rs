@@ -71,6 +71,7 @@ impl Function {
                 effect,
                 reach,
                 waits: false,
+                calls_node: false,
                 is_in_python: true,
             },
             help: Help::default(),
@@ -146,6 +147,11 @@ impl Builder {
 
     pub fn returns(mut self, lua_type: &'static str) -> Self {
         self.help.result_type = lua_type;
+        self
+    }
+
+    pub fn calling_node(mut self) -> Self {
+        self.signature.calls_node = true;
         self
     }
 

@@ -17,8 +17,9 @@ pub(super) fn functions() -> Vec<Function> {
         Function::declare(name, Effect::RunsFences, Reach::Nodes)
             .summary("Calls `slug` or `slug:section`, and gives its data.")
             .returns("any")
+            .calling_node()
             .async_body(["target", "params"], |caller, (target, params)| {
-                answer(call(caller, target, params))
+                Box::pin(call(caller, target, params))
             })
     };
     vec![
@@ -65,13 +66,13 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-async fn call(caller: &Caller<'_>, target: String, params: Map) -> Result<Value> {
+async fn call(caller: &Caller<'_>, target: String, params: Map) -> Result<Answer> {
     let target = caller.qualify(&target);
     let call = Call::new(&target, Parameter::all_of(params));
-    let called = caller.inner_scope()?.call(call);
-    match called.await? {
-        (_, Some(markdown)) => Ok(markdown.into()),
-        (outcome, None) => outcome.output.into_value(),
+    let scope = caller.inner_scope()?;
+    match scope.call(call).await? {
+        (_, Some(markdown)) => Ok(Answer::Value(markdown.into())),
+        (outcome, None) => outcome.output.into_value().map(Answer::Value),
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 pub(super) use self::reader::Reader;
 use super::call::execute::{Input, check_side_effects, place};
-use super::call::{DEFAULT_SECTION, NO_CONTEXT, Outcome, Source};
+use super::call::{DEFAULT_SECTION, Outcome, Source};
 use super::scope::{Expansion, RequestState, Scope};
 use super::{Level, Runtime, Viewer};
-use crate::engines::{Form, Output};
+use crate::engines::{Context, Form, Output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
 use crate::formats::yaml;
@@ -207,7 +207,7 @@ impl Reader<'_> {
             has_parameters,
         };
         let running = async || {
-            let work = scope.run_fence(fence, &mut source, input, &NO_CONTEXT, Form::Tree);
+            let work = scope.run_fence(fence, &mut source, input, Context::NONE, Form::Tree);
             let output = Output::Tree(Box::pin(work).await?.into_value()?);
             Ok(Arc::new(Outcome { output, source }))
         };

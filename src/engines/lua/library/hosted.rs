@@ -36,9 +36,17 @@ fn call(stack: &mut Stack) -> Next {
 }
 
 fn begin(arguments: &mut Arguments, number: usize, signature: &Signature) -> Result<Return> {
-    let mut given = read_arguments(arguments, signature)?;
     // Where it can't wait, a function that may have to always fails, and not just now and then.
-    let can_wait = arguments.stack.can_suspend();
+    let (call, can_wait) = (arguments.call, arguments.stack.can_suspend());
+    // In `parallel`, a call that didn't wait would change the order in which the functions run.
+    if signature.calls_node
+        && can_wait
+        && call.waits.borrow().is_none()
+        && let Some(result) = call.direct_calls.attempt(arguments.stack, call)
+    {
+        return Ok(result);
+    }
+    let mut given = read_arguments(arguments, signature)?;
     if (can_wait || !signature.waits)
         && let Some(answer) = arguments.job().host.call_at_once(number, &mut given)
     {

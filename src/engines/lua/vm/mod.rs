@@ -22,4 +22,5 @@ pub(super) use self::stack::run::{Raised, Resumed};
 pub(super) use self::stack::shape::{NULL, Shape, Slot};
 pub(super) use self::stack::tables::{Cursor, ListBuilder};
 pub(super) use self::state::{Context, Vm};
+pub(super) use self::values::plain::PlainMap;
 pub(super) use self::watchdog::watch::{Stop, Stopped, Watch};

@@ -48,7 +48,8 @@ pub(crate) enum Slot {
     /// The strings `config` and `result`.
     ConfigName,
     ResultName,
-    /// The message handler around a fence.
+    /// `xpcall`, and the message handler around a fence.
+    ProtectedCall,
     Handler,
     MapMetatable,
     ConfigMetatable,
@@ -58,7 +59,6 @@ pub(crate) enum Slot {
     SetMetatable,
     ExpectNil,
     Undo,
-    ProtectedCall,
     ToString,
 }
 

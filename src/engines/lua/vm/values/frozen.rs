@@ -36,7 +36,7 @@ impl<'v> Frozen<'v> {
     }
 }
 
-fn read_metatable(metatable: &Table) -> Option<(Shape, Option<&Table>)> {
+pub(super) fn read_metatable(metatable: &Table) -> Option<(Shape, Option<&Table>)> {
     let Item::Token(token) = item_of(metatable, 1)? else {
         return None;
     };

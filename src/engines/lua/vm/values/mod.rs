@@ -4,6 +4,7 @@ mod entry;
 mod fault;
 mod frozen;
 mod items;
+pub(super) mod plain;
 mod read;
 mod record;
 mod rows;

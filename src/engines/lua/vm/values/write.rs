@@ -100,14 +100,21 @@ impl Stack<'_> {
     /// The lists and maps of `unbuilt` take the place of their empty stand-ins.
     pub fn push_config(&mut self, config: &Map, unbuilt: Option<&Tape>) -> Result<Index> {
         let Some(unbuilt) = unbuilt else {
-            return self.push_map(config.iter(), Slot::ConfigMetatable, Some("get"));
+            return self.push_config_entries(config.iter());
         };
         let has_stand_in = |key| matches!(config.get(key), Some(Value::List(_) | Value::Map(_)));
         let given = (unbuilt.entries())
             .filter(|(key, part)| part.has_parts() && has_stand_in(key))
             .map(|(key, part)| (key, Either::Right(part)));
         let stored = config.iter().map(|(key, value)| (key, Either::Left(value)));
-        self.push_map(stored.chain(given), Slot::ConfigMetatable, Some("get"))
+        self.push_config_entries(stored.chain(given))
+    }
+
+    pub(super) fn push_config_entries<'k>(
+        &mut self,
+        entries: impl Iterator<Item = (&'k str, impl Data)>,
+    ) -> Result<Index> {
+        self.push_map(entries, Slot::ConfigMetatable, Some("get"))
     }
 
     /// A datetime is its ISO 8601 text, and the name of its zone if it has one.
