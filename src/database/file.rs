@@ -27,6 +27,9 @@ const DELAYED_TIMEOUT: Duration = Duration::from_secs(60);
 /// A disk that hasn't confirmed a sync after this long has failed.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// After this many commits with no sync, more are expected, and the connection keeps its snapshot.
+const LONG_RUN: u64 = 4;
+
 /// The number of a commit, and who wants to hear that it is on disk.
 type SyncRequest = (u64, oneshot::Sender<Result<()>>);
 
@@ -161,8 +164,17 @@ impl SqliteFile {
             let connection = slot
                 .as_ref()
                 .filter(|it| started < deadline && self.is_in_place(shared, it, started))?;
-            inline::transact(connection, "BEGIN IMMEDIATE", started, work).ok()
+            let write = |connection: &Connection| {
+                if shared.wal.unsynced_commits() >= LONG_RUN {
+                    shared.snapshot.hold(connection)?;
+                }
+                work(connection)
+            };
+            inline::transact(connection, "BEGIN IMMEDIATE", started, write).ok()
         });
+        if result.is_none() {
+            shared.snapshot.release(slot.as_ref());
+        }
         slot.take_if(|connection| !connection.is_autocommit());
         result
     }
@@ -171,7 +183,7 @@ impl SqliteFile {
     /// yet covered, and of which nobody has therefore been told, it is asked once a millisecond.
     fn is_in_place(&self, shared: &Shared, connection: &Connection, now: Instant) -> bool {
         let mut found = self.found_in_place.lock();
-        let is_in_a_run = !shared.wal.has_synced(shared.wal.commits());
+        let is_in_a_run = shared.wal.unsynced_commits() > 0;
         if !(is_in_a_run && found.is_some_and(|time| now < time + inline::TIME_LIMIT)) {
             *found = (!has_moved(connection)).then_some(now);
         }

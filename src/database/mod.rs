@@ -19,6 +19,7 @@ mod readers;
 pub(crate) mod runs;
 mod series;
 mod shared;
+mod snapshot;
 mod sql;
 mod times;
 mod wal;

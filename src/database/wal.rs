@@ -69,6 +69,10 @@ impl Wal {
         self.pages.load(Ordering::SeqCst)
     }
 
+    pub fn unsynced_commits(&self) -> u64 {
+        (self.commits()).saturating_sub(self.synced.load(Ordering::SeqCst))
+    }
+
     pub fn has_synced(&self, commit: u64) -> bool {
         self.synced.load(Ordering::SeqCst) >= commit
     }

@@ -59,7 +59,7 @@ impl<'a> Writer<'a> {
                 Ok(committed) => writer.acknowledge(committed),
                 Err(fault) if fault.is_locked() => std::thread::sleep(LOCK_PAUSE),
                 Err(fault) => {
-                    *shared.connection.lock() = None;
+                    *shared.lock_connection() = None;
                     let error = writer.name(fault);
                     for write in std::mem::take(&mut writer.queue) {
                         writer.answer(write, Err(error.clone()));
@@ -71,7 +71,7 @@ impl<'a> Writer<'a> {
                 writer.checkpoint();
             }
         }
-        *shared.connection.lock() = None;
+        *shared.lock_connection() = None;
     }
 
     /// Waits until a write is due, and turns away those that are out of time.
@@ -115,7 +115,7 @@ impl<'a> Writer<'a> {
 
     /// Makes one transaction, and gives the writes that it committed.
     fn commit_some(&mut self) -> Outcome<Vec<QueuedWrite>> {
-        let mut slot = self.shared.connection.lock();
+        let mut slot = self.shared.lock_connection();
         let connection = match slot.take().filter(|it| !has_moved(it)) {
             Some(connection) => slot.insert(connection),
             None => slot.insert(self.open()?),
@@ -220,7 +220,7 @@ impl<'a> Writer<'a> {
     fn checkpoint(&mut self) {
         let pages = self.shared.wal.pages();
         let overgrowth = pages / OVERGROWN_PAGES;
-        let slot = (pages >= CHECKPOINT_PAGES).then(|| self.shared.connection.lock());
+        let slot = (pages >= CHECKPOINT_PAGES).then(|| self.shared.lock_connection());
         match slot.as_deref() {
             Some(Some(connection)) if overgrowth > self.waits_for_readers => {
                 let wait = (WAIT_FOR_READERS * overgrowth as u32).min(MAX_WAIT_FOR_READERS);

@@ -40,17 +40,8 @@ impl DataFile {
         {
             return Ok(result);
         }
-        if script.is_routine() {
-            let written = self.try_change(caller, |connection, quota| {
-                let result = script.run(connection, limits, deadline)?;
-                match quota.is_passed(connection)? {
-                    true => Err(quota.refusal().into()),
-                    false => Ok(result),
-                }
-            });
-            if let Some(result) = written {
-                return Ok(result);
-            }
+        if let Some(result) = self.try_write_sql(&script, caller) {
+            return Ok(result);
         }
         let writing = self.change(caller, move |connection, quota| {
             let run = || run_within(quota, connection, &script, limits, deadline);
@@ -67,6 +58,29 @@ impl DataFile {
         self.try_read_sql(text, |connection| {
             let script = Script::new(text.to_owned(), params.clone())?;
             script.run(connection, ResultLimits::new(&self.limits), deadline)
+        })
+    }
+
+    /// The outcome of a text that changes rows, if it can be committed without waiting.
+    pub fn write_at_once(
+        &self,
+        text: &str,
+        params: &Value,
+        caller: CallContext<'_>,
+    ) -> Option<Value> {
+        let script = Script::new(text.to_owned(), params.clone()).ok()?;
+        (script.does(Verb::CHANGING_ROWS)).then(|| self.try_write_sql(&script, caller))?
+    }
+
+    fn try_write_sql(&self, script: &Script, caller: CallContext<'_>) -> Option<Value> {
+        script.is_routine().then_some(())?;
+        self.try_change(caller, |connection, quota| {
+            let result =
+                script.run(connection, ResultLimits::new(&self.limits), caller.deadline)?;
+            match quota.is_passed(connection)? {
+                true => Err(quota.refusal().into()),
+                false => Ok(result),
+            }
         })
     }
 

@@ -70,15 +70,7 @@ pub(super) fn functions() -> Vec<Function> {
             )
             .takes("params", "table?")
             .returns("table")
-            .shortcut(|caller, arguments| match arguments {
-                [
-                    Argument::Value(Value::String(text)),
-                    Argument::Value(params),
-                ] if caller.scope.trace.is_none() => {
-                    file(caller).query_at_once(text, params, caller.scope.deadline)
-                }
-                _ => None,
-            })
+            .shortcut(sql_at_once)
             .async_body(["text", "params"], |caller, (text, params)| {
                 answer(sql(caller, text, params))
             }),
@@ -149,6 +141,21 @@ async fn series(caller: &Caller<'_>, names: Names, options: Map) -> Result<Value
         *kept = share;
     }
     Ok(rows)
+}
+
+fn sql_at_once(caller: &Caller<'_>, arguments: &[Argument]) -> Option<Value> {
+    /// Copying more would cost more than the shortcut saves.
+    const MAX_PARAMS_SIZE: usize = 16 * 1024;
+    use Argument::Value as Given;
+    let ([Given(Value::String(text)), Given(params)], None) = (arguments, caller.scope.trace)
+    else {
+        return None;
+    };
+    let write = || {
+        let may = !caller.scope.forbids_writes() && params.footprint() <= MAX_PARAMS_SIZE;
+        may.then(|| file(caller).write_at_once(text, params, caller.database))?
+    };
+    (file(caller).query_at_once(text, params, caller.scope.deadline)).or_else(write)
 }
 
 async fn sql(caller: &Caller<'_>, text: String, params: Value) -> Result<Value> {

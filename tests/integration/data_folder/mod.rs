@@ -2,6 +2,7 @@
 
 mod backups;
 mod retention;
+mod runs_of_writes;
 mod suite_isolation;
 mod syncing;
 
