@@ -5,7 +5,7 @@ use hyper::StatusCode;
 use hyper::header::HeaderName;
 
 use super::ToolServer;
-use super::message::{self, INVALID_REQUEST, METHOD_NOT_FOUND, Message, RpcError};
+use super::message::{self, Answer, INVALID_REQUEST, METHOD_NOT_FOUND, Message, RpcError};
 use super::protocol::{CURRENT_REVISION, REVISION_KEY, check_revision, names_current_revision};
 use crate::error::Result;
 use crate::runtime::Intent;
@@ -43,10 +43,9 @@ impl Server {
             status = if is_batch { StatusCode::OK } else { answered.0 };
             replies.push(message::reply(id, answered.1));
         }
-        let mut response = match &replies[..] {
-            [] => Response::new(Body::Whole(Default::default())),
-            [only] if !is_batch => response::json(only),
-            _ => response::json(&replies.into()),
+        let mut response = match message::joined(replies, is_batch) {
+            Some(json) => response::json_bytes(json),
+            None => Response::new(Body::Whole(Default::default())),
         };
         *response.status_mut() = status;
         Ok(response)
@@ -60,7 +59,7 @@ impl ToolServer {
         method: &str,
         params: Map,
         is_in_batch: bool,
-    ) -> (StatusCode, Result<Map, RpcError>) {
+    ) -> (StatusCode, Result<Answer, RpcError>) {
         let is_current = match check_headers(request, method, &params) {
             Ok(true) if is_in_batch => {
                 let message = format!("the revision {CURRENT_REVISION} has no batches");

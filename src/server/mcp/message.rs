@@ -56,12 +56,48 @@ impl RpcError {
     }
 }
 
-pub(super) fn reply(id: Value, outcome: Result<Map, RpcError>) -> Value {
-    let (key, content) = match outcome {
-        Ok(result) => ("result", result),
-        Err(RpcError(error)) => ("error", error),
+/// What a method gives.
+pub(super) struct Answer {
+    pub fields: Map,
+    /// One field more, beside at least one other. It may be large, and is JSON already.
+    pub structured_content: Option<Vec<u8>>,
+}
+
+impl From<Map> for Answer {
+    fn from(fields: Map) -> Self {
+        Self {
+            fields,
+            structured_content: None,
+        }
+    }
+}
+
+/// The reply, as JSON on one line.
+pub(super) fn reply(id: Value, outcome: Result<Answer, RpcError>) -> Vec<u8> {
+    let (key, answer) = match outcome {
+        Ok(answer) => ("result", answer),
+        Err(RpcError(error)) => ("error", error.into()),
     };
-    map! {"jsonrpc" => "2.0", "id" => id, key => content}.into()
+    let size = answer.structured_content.as_ref().map_or(0, Vec::len);
+    // The text repeats the structured content, with escapes.
+    let mut out = Vec::with_capacity(256 + size * 5 / 2);
+    let message = map! {"jsonrpc" => "2.0", "id" => id, key => answer.fields};
+    json::write(&mut out, &Value::from(message));
+    if let Some(content) = answer.structured_content {
+        out.truncate(out.len() - "}}".len());
+        out.extend_from_slice(br#","structuredContent":"#);
+        out.extend_from_slice(&content);
+        out.extend_from_slice(b"}}");
+    }
+    out
+}
+
+/// All the replies to one line, if it gets any.
+pub(super) fn joined(mut replies: Vec<Vec<u8>>, is_batch: bool) -> Option<Vec<u8>> {
+    match is_batch && !replies.is_empty() {
+        true => Some([&b"["[..], &replies.join(&b','), b"]"].concat()),
+        false => replies.pop(),
+    }
 }
 
 /// The messages of one line, and whether they are a batch, as the revision of March 2025 allows.

@@ -20,7 +20,6 @@ use crate::admission::Admission;
 use crate::rights::Rights;
 use crate::runtime::{Intent, Runtime};
 use crate::triggers::metrics::Metrics;
-use crate::value::Value;
 use message::Message;
 
 /// Messages that may be in hand beyond the calls and their queue, such as those being refused.
@@ -97,7 +96,7 @@ impl ToolServer {
     async fn read(
         self: Arc<Self>,
         input: impl AsyncRead + Unpin,
-        replies: mpsc::Sender<Value>,
+        replies: mpsc::Sender<Vec<u8>>,
         tasks: &mut JoinSet<()>,
     ) {
         let limits = self.runtime.limits();
@@ -109,12 +108,8 @@ impl ToolServer {
             let answers: Vec<_> = messages.into_iter().map(|it| self.accept(it)).collect();
             let replies = replies.clone();
             tasks.spawn(async move {
-                let mut answers: Vec<_> = join_all(answers).await.into_iter().flatten().collect();
-                let reply = match is_batch && !answers.is_empty() {
-                    true => Some(answers.into()),
-                    false => answers.pop(),
-                };
-                if let Some(reply) = reply {
+                let answers = join_all(answers).await.into_iter().flatten().collect();
+                if let Some(reply) = message::joined(answers, is_batch) {
                     let _client_has_left = replies.send(reply).await;
                 }
             });
@@ -128,7 +123,7 @@ impl ToolServer {
 
     /// Registers a request at once, so that a cancellation on the next line finds it. The
     /// future gives the reply, if there is to be one.
-    fn accept(self: &Arc<Self>, message: Message) -> impl Future<Output = Option<Value>> + use<> {
+    fn accept(self: &Arc<Self>, message: Message) -> impl Future<Output = Option<Vec<u8>>> + use<> {
         let (handle, registration) = AbortHandle::new_pair();
         match &message {
             Message::Request { id, .. } => {
@@ -158,10 +153,10 @@ impl ToolServer {
 }
 
 /// Ends when there can be no more replies, or nobody reads them.
-async fn write(mut outbox: mpsc::Receiver<Value>, mut output: impl AsyncWrite + Unpin) {
-    while let Some(reply) = outbox.recv().await {
-        let line = format!("{reply}\n");
-        if output.write_all(line.as_bytes()).await.is_err() || output.flush().await.is_err() {
+async fn write(mut outbox: mpsc::Receiver<Vec<u8>>, mut output: impl AsyncWrite + Unpin) {
+    while let Some(mut line) = outbox.recv().await {
+        line.push(b'\n');
+        if output.write_all(&line).await.is_err() || output.flush().await.is_err() {
             return;
         }
     }

@@ -2,7 +2,7 @@
 //! revision, and the earlier one, which opens with a handshake. Neither needs any state here.
 
 use super::ToolServer;
-use super::message::{METHOD_NOT_FOUND, RpcError};
+use super::message::{Answer, METHOD_NOT_FOUND, RpcError};
 use crate::value::{Map, Value};
 
 pub(super) const CURRENT_REVISION: &str = "2026-07-28";
@@ -19,9 +19,9 @@ const INSTRUCTIONS: &str = "Each tool but those named moonfence_* is a markdown 
     function. An argument that is left out takes its default. An error gives its kind, its cause, and where known a hint.";
 
 impl ToolServer {
-    pub(super) async fn answer(&self, method: &str, params: Map) -> Result<Map, RpcError> {
+    pub(super) async fn answer(&self, method: &str, params: Map) -> Result<Answer, RpcError> {
         if method == "initialize" {
-            return Ok(handshake(&params));
+            return Ok(handshake(&params).into());
         }
         let is_current = names_current_revision(&params)?;
         if method == "server/discover" && !is_current {
@@ -29,16 +29,17 @@ impl ToolServer {
                 "`_meta` needs `{REVISION_KEY}`"
             )));
         }
-        let (mut result, is_cacheable) = match method {
-            "server/discover" => (discovery(), true),
-            "tools/list" => (self.list_tools(&params).await?, true),
+        let (mut answer, is_cacheable): (Answer, _) = match method {
+            "server/discover" => (discovery().into(), true),
+            "tools/list" => (self.list_tools(&params).await?.into(), true),
             "tools/call" => (self.call_tool(params).await?, false),
-            "ping" => (Map::new(), false),
+            "ping" => (Map::new().into(), false),
             _ => {
                 let message = format!("there is no method `{method}`: this server has only tools");
                 return Err(RpcError::new(METHOD_NOT_FOUND, message));
             }
         };
+        let result = &mut answer.fields;
         if is_current {
             result.insert("resultType", "complete");
             result.insert("_meta", map! {IDENTITY_KEY => identity()});
@@ -48,7 +49,7 @@ impl ToolServer {
             result.insert("ttlMs", 0);
             result.insert("cacheScope", "private");
         }
-        Ok(result)
+        Ok(answer)
     }
 }
 

@@ -2,13 +2,16 @@
 
 use std::time::Instant;
 
-use super::message::RpcError;
+use encoding_rs::UTF_8;
+
+use super::message::{Answer, RpcError};
 use super::{ToolServer, ToolSet};
+use crate::engines::Output;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::one_or_many;
 use crate::node::{Metadata, Node, Parameter};
 use crate::rights::Right;
-use crate::runtime::{Call, Intent, Runtime};
+use crate::runtime::{Call, Intent, Runtime, Shape};
 use crate::server::{catalogue, names};
 use crate::triggers::metrics::TriggerLabel;
 use crate::value::{Map, Value};
@@ -47,7 +50,7 @@ impl ToolServer {
     }
 
     /// Whatever goes wrong once the tool is found is a result, which the agent gets to read.
-    pub(super) async fn call_tool(&self, mut params: Map) -> Result<Map, RpcError> {
+    pub(super) async fn call_tool(&self, mut params: Map) -> Result<Answer, RpcError> {
         let arguments = match params.remove("arguments").unwrap_or_default() {
             Value::Map(arguments) => arguments,
             Value::Null => Map::new(),
@@ -59,14 +62,14 @@ impl ToolServer {
         let outcome = match self.built_in(&name) {
             Some(tool) => {
                 let reply = self.with_permit(self.call_built_in(tool, arguments)).await;
-                reply.map(|reply| success(reply, None, None))
+                reply.and_then(|reply| success(Output::Tree(reply), None, None))
             }
             None => {
                 let slug = self.find(name).await?;
                 self.with_permit(self.call(&slug, arguments)).await
             }
         };
-        Ok(outcome.unwrap_or_else(|error| failure(self.rights.redact(error))))
+        Ok(outcome.unwrap_or_else(|error| failure(self.rights.redact(error)).into()))
     }
 
     async fn with_permit<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -115,9 +118,10 @@ impl ToolServer {
         self.runtime.off_thread(search).await
     }
 
-    async fn call(&self, slug: &str, arguments: Map) -> Result<Map> {
+    async fn call(&self, slug: &str, arguments: Map) -> Result<Answer> {
         let call = Call {
             intent: self.intent,
+            shape: Shape::Json,
             rights: &self.rights,
             ..Call::new(slug, Parameter::all_of(arguments))
         };
@@ -130,19 +134,24 @@ impl ToolServer {
         let markdown = reply.markdown().map(str::to_owned);
         let logs =
             (!reply.logs().is_empty()).then(|| format!("Printed:\n{}", reply.logs().join("\n")));
-        Ok(success(reply.try_into_data()?, markdown, logs))
+        success(reply.into_output(), markdown, logs)
     }
 }
 
-fn success(data: Value, markdown: Option<String>, logs: Option<String>) -> Map {
-    let shown = markdown.unwrap_or_else(|| data.to_text().into_owned());
+fn success(data: Output, markdown: Option<String>, logs: Option<String>) -> Result<Answer> {
+    let mut json = Vec::new();
+    data.write_json(&mut json);
+    let shown = match markdown {
+        Some(markdown) => markdown,
+        None if json.starts_with(b"\"") => data.into_value()?.to_text().into_owned(),
+        None => UTF_8.decode_without_bom_handling(&json).0.into_owned(),
+    };
     let content: Value = std::iter::once(shown).chain(logs).map(text_block).collect();
-    let mut result = map! {"content" => content, "isError" => false};
-    // Earlier revisions allow only a map here.
-    if data.as_map().is_some() {
-        result.insert("structuredContent", data);
-    }
-    result
+    Ok(Answer {
+        fields: map! {"content" => content, "isError" => false},
+        // Earlier revisions allow only a map here.
+        structured_content: json.starts_with(b"{").then_some(json),
+    })
 }
 
 fn allows_agents(metadata: &Metadata) -> Result<bool> {
