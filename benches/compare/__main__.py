@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import agents
 import beside_peers
 import chart
 import graph
@@ -60,6 +61,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "graph": graph.queries_and_moves,
     "routes": web.routes,
     "keys": keys.among_many,
+    "mcp": agents.beside_routes,
+    "mcp-sdk": agents.beside_sdk,
     "relay": streams.relay,
     "streams": streams.many_at_once,
     "static": web.static_file,

@@ -26,6 +26,7 @@ PYTHON_PACKAGES = [
     "uvloop",
     "httptools",
     "granian",
+    "mcp",
     "orjson",
     "pyjwt[crypto]",
 ]
