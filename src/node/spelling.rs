@@ -2,18 +2,20 @@
 
 /// A name as it is written, but for its letter case, its spacing and the style of its emoji.
 pub(super) fn spelling(name: &str) -> String {
-    let lowered = lower_case(name).replace(['\u{fe0e}', '\u{fe0f}'], "");
-    lowered.split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut lowered = lower_case(name);
+    lowered.retain(|c| !matches!(c, '\u{fe0e}' | '\u{fe0f}'));
+    let mut spelt = String::with_capacity(lowered.len());
+    spelt.extend(lowered.split_whitespace().flat_map(|it| [" ", it]).skip(1));
+    spelt
 }
 
 /// With accents composed, since macOS and some keyboards write them as separate marks.
 pub(crate) fn lower_case(text: &str) -> String {
-    let lowered = text.to_lowercase();
-    if lowered.is_ascii() {
-        return lowered;
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
     }
     // The lower case of `İ` keeps a dot that nobody types.
-    let lowered = lowered.replace("i\u{307}", "i");
+    let lowered = text.to_lowercase().replace("i\u{307}", "i");
     unicode_normalization::UnicodeNormalization::nfc(lowered.as_str()).collect()
 }
 

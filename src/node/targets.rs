@@ -49,12 +49,8 @@ pub(crate) fn is_conflict_copy(slug: &str) -> bool {
 
 /// The slug that a path leads to from a node's own folder; `None` if it leaves the nodes folder.
 pub(crate) fn relative_to(from: &str, path: &str) -> Option<String> {
-    let mut parts: Vec<_> = from.split('/').collect();
-    parts.truncate(if path.starts_with('/') {
-        0
-    } else {
-        parts.len() - 1
-    });
+    let folder = from.rsplit_once('/').filter(|_| !path.starts_with('/'));
+    let mut parts: Vec<_> = folder.iter().flat_map(|it| it.0.split('/')).collect();
     for part in path.split('/') {
         match part {
             "" | "." => {}
@@ -141,7 +137,7 @@ impl LinkTargets {
 
     /// The slug with this whole path, in the same letter case if there is one.
     fn at_path(&self, path: &str, is_visible: &dyn Fn(&str) -> bool) -> Option<&str> {
-        let found = self.ending_with(&format!("/{path}"));
+        let found = self.ending_with(&["/", path].concat());
         (found.filter(|slug| is_visible(slug))).min_by_key(|slug| *slug != path)
     }
 
@@ -172,7 +168,11 @@ impl LinkTargets {
 
 /// Wikis that keep their pages in files write a hyphen for each space.
 pub(super) fn fold(name: &str) -> String {
-    lower_case(name).replace(' ', "-")
+    let lowered = lower_case(name);
+    match lowered.contains(' ') {
+        true => lowered.replace(' ', "-"),
+        false => lowered,
+    }
 }
 
 /// A hash of a path's last name. A link can mean only those slugs whose key it shares.

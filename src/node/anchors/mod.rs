@@ -3,10 +3,10 @@
 mod blocks;
 mod footnotes;
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 pub(crate) use blocks::marked_blocks;
+use foldhash::{HashMap, HashMapExt};
 
 use super::Node;
 use super::listing::inline::plain_words;
@@ -50,7 +50,8 @@ impl HeadingIds {
 
 /// The id of the first heading with these words.
 pub(crate) fn heading_id(words: &str) -> String {
-    let (lowered, mut id) = (lower_case(words), "s".to_owned());
+    let (lowered, mut id) = (lower_case(words), String::with_capacity(2 + words.len()));
+    id.push('s');
     let words = lowered.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     id.extend(words.filter(|it| !it.is_empty()).flat_map(|it| ["-", it]));
     id

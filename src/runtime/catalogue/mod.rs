@@ -139,15 +139,17 @@ fn describe_into(checker: &Checker, entry: &mut Map, node: &Node) -> Result<()> 
     let metadata = node.metadata()?;
     node.config()?;
     let description = metadata.description.as_deref();
-    match node.entry(DEFAULT_SECTION) {
-        Ok(fetch) => {
+    // Most notes have no such section, and the error that says so takes long to word.
+    let fetch = (node.has_section(DEFAULT_SECTION)).then(|| node.entry(DEFAULT_SECTION));
+    match fetch {
+        Some(Ok(fetch)) => {
             let description = description.or(node.title()).unwrap_or_default();
             entry.insert("description", description);
             let writes = metadata.side_effects || checker.is_write(node, fetch);
             entry.insert("side_effects", writes);
             entry.insert("input_schema", node.input_schema()?);
         }
-        Err(_) => entry.extend(description.map(|text| ("description", text))),
+        _ => entry.extend(description.map(|text| ("description", text))),
     }
     Ok(())
 }

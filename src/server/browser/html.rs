@@ -1,5 +1,6 @@
 //! The frame around every page, and the escaping of all that goes into it.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -48,13 +49,24 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 /// Shows text as text, in an element or in an attribute with double quotes.
 pub(super) struct Text<'a>(pub &'a str);
 
+impl<'a> Text<'a> {
+    /// Most text needs no escaping, and is then not copied.
+    pub fn escaped(self) -> Cow<'a, str> {
+        match self.0.bytes().any(needs_escape) {
+            true => self.to_string().into(),
+            false => self.0.into(),
+        }
+    }
+}
+
+fn needs_escape(byte: u8) -> bool {
+    matches!(byte, b'&' | b'<' | b'>' | b'"')
+}
+
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let mut rest = self.0;
-        while let Some(at) = rest
-            .bytes()
-            .position(|it| matches!(it, b'&' | b'<' | b'>' | b'"'))
-        {
+        while let Some(at) = rest.bytes().position(needs_escape) {
             out.write_str(&rest[..at])?;
             out.write_str(match rest.as_bytes()[at] {
                 b'&' => "&amp;",
@@ -69,7 +81,7 @@ impl Display for Text<'_> {
 }
 
 pub(super) fn view_path(slug: &str) -> String {
-    format!("{}/view/{}", base_path::get(), names::in_url(slug))
+    [base_path::get(), "/view/", &names::in_url(slug)].concat()
 }
 
 /// A `<time>` element, which the script shows in the reader's time zone.

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use compact_str::format_compact;
+
 use super::html::Text;
 use crate::error::{ErrorKind, Result};
 use crate::formats::read_options;
@@ -13,13 +15,18 @@ use crate::server::{Server, names};
 /// The script sends the box's id. With `autocomplete`, Back would restore a state that the file
 /// no longer has.
 pub(super) fn checkbox(slug: &str, id: u64, path: &str, text: &str, is_done: bool) -> String {
-    format!(
-        r#"<input type="checkbox" id="t-{id:x}" autocomplete="off" data-path="/api/tick/{slug}" data-task="{path}" aria-label="{text}"{state}> "#,
-        slug = names::in_url(slug),
-        path = Text(path),
-        text = Text(text),
-        state = if is_done { " checked" } else { "" },
-    )
+    let parts = [
+        r#"<input type="checkbox" id="t-"#,
+        &format_compact!("{id:x}"),
+        r#"" autocomplete="off" data-path="/api/tick/"#,
+        &names::in_url(slug),
+        r#"" data-task=""#,
+        &Text(path).escaped(),
+        r#"" aria-label=""#,
+        &Text(text).escaped(),
+        if is_done { r#"" checked> "# } else { r#""> "# },
+    ];
+    parts.concat()
 }
 
 #[derive(serde::Deserialize)]

@@ -1,5 +1,7 @@
 //! Headings, and the ids by which links land on them.
 
+use std::fmt::Write;
+
 use pulldown_cmark::{Event, HeadingLevel, TagEnd};
 
 use super::{Converter, text_of};
@@ -32,7 +34,8 @@ impl Converter<'_> {
         }
         self.is_in_title = false;
         let node = |slug| self.conversion.runtime.store().node(slug).ok();
-        let mut attributes = String::new();
+        let mut tag = String::with_capacity(32 + words.len());
+        let _cannot_fail = write!(tag, "<{level}");
         // Links lead to the note's own sections, so no other heading may take the id of one.
         let id = match (
             self.conversion.embed,
@@ -45,13 +48,13 @@ impl Converter<'_> {
             }),
         };
         if let Some(id) = id {
-            attributes.extend([r#" id=""#, &id, "\""]);
+            tag.extend([r#" id=""#, &id, "\""]);
         }
         let name = WORKINGS.iter().find(|it| it.eq_ignore_ascii_case(&words));
         if name.is_some_and(|name| node(from).is_some_and(|it| it.has_working_section(name))) {
-            attributes += r#" class="working""#;
+            tag += r#" class="working""#;
         }
-        self.ready[opening] = Event::InlineHtml(format!("<{level}{attributes}>").into());
+        self.ready[opening] = Event::InlineHtml((tag + ">").into());
         self.emit(Event::End(TagEnd::Heading(level)));
     }
 }

@@ -53,7 +53,7 @@ impl Destination {
             }
             Self::Closed => return None,
         };
-        Some(format!(r#"<a href="{}"{class}>"#, Text(url)))
+        Some([r#"<a href=""#, &Text(url).escaped(), "\"", class, ">"].concat())
     }
 }
 

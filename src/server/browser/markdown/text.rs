@@ -37,7 +37,8 @@ impl<'a> Converter<'a> {
     /// `start` is the text's offset in the markdown.
     pub(super) fn text(&mut self, text: CowStr<'a>, start: usize) {
         let mut links = Vec::new();
-        if !self.is_in_code && self.link_depth == 0 {
+        let may_link = || memchr::memchr3(b'#', b':', b'.', text.as_bytes()).is_some();
+        if !self.is_in_code && self.link_depth == 0 && may_link() {
             links = bare_urls(&text);
             for at in memchr::memchr_iter(b'#', text.as_bytes()) {
                 let starts_word = at > 0
