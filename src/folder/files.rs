@@ -89,7 +89,7 @@ impl Folder {
     /// The node that these bytes hold, which is the loaded one if they haven't changed.
     pub(super) fn parse(&self, slug: &str, bytes: &[u8]) -> Result<NodeRef> {
         let old = self.nodes.last(slug);
-        match old.filter(|node| node.to_bytes() == bytes) {
+        match old.filter(|node| node.bytes() == bytes) {
             Some(node) => Ok(node),
             None => {
                 Node::parse(slug, bytes, &self.limits, self.dialects).map(|it| self.version_of(it))
@@ -110,7 +110,7 @@ impl Folder {
 
     /// Whether these bytes are the cached version's. An empty file never counts.
     pub(super) fn has_seen(&self, slug: &str, bytes: &[u8]) -> bool {
-        !bytes.is_empty() && (self.nodes.last(slug)).is_some_and(|node| node.to_bytes() == bytes)
+        !bytes.is_empty() && (self.nodes.last(slug)).is_some_and(|node| node.bytes() == bytes)
     }
 
     /// Whether a version of the node is cached. It doesn't look at the disk.

@@ -65,7 +65,7 @@ impl NodeRef {
 
     /// A hash of the file's bytes, quoted as HTTP's `ETag` is.
     pub fn etag(&self) -> &str {
-        self.0.etag.get_or_init(|| etag_of(&self.to_bytes()))
+        self.0.etag.get_or_init(|| etag_of(&self.bytes()))
     }
 
     /// Whether the value of an `If-Match` or `If-None-Match` header names this version. A tag may

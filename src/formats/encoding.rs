@@ -1,5 +1,6 @@
 //! Bytes as editors save them, to text with LF line ends, and back.
 
+use std::borrow::Cow;
 use std::ops::{Index, Range, RangeFrom};
 
 use encoding_rs::{Encoding as Charset, UTF_8, UTF_16BE, UTF_16LE};
@@ -57,7 +58,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<(String, Encoding)> {
         (_, charset, true) if charset == UTF_8 => return Err(stray_byte(bytes)),
         _ => return Err(refusal("is damaged UTF-16")),
     };
-    if let Some(at) = text.find('\0') {
+    if let Some(at) = memchr::memchr(0, text.as_bytes()) {
         let error = refusal("holds NUL bytes, as binary data and UTF-16 without a BOM do");
         return Err(error.on_line(count_lines(&text.as_bytes()[..at]) + 1));
     }
@@ -86,10 +87,14 @@ fn stray_byte(bytes: &[u8]) -> Error {
     refusal(&format!("holds the stray byte 0x{byte:02X}")).on_line(count_lines(valid) + 1)
 }
 
+fn has_cr(text: &str) -> bool {
+    memchr::memchr(b'\r', text.as_bytes()).is_some()
+}
+
 /// Turns every line end into LF. The list of what they were is empty if all were LF.
 fn take_line_ends(text: String) -> (String, Vec<LineEnd>) {
     let mut ends = Vec::new();
-    if !text.contains('\r') {
+    if !has_cr(&text) {
         return (text, ends);
     }
     let mut plain = String::with_capacity(text.len());
@@ -120,10 +125,10 @@ impl LineEnd {
 }
 
 impl Encoding {
-    pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
+    pub(crate) fn encode<'t>(&self, text: &'t str) -> Cow<'t, [u8]> {
         let is_plain = self.marked.is_none() && self.usual_end == LineEnd::Lf;
-        if is_plain && self.mixed_ends.is_empty() && !text.contains('\r') {
-            return text.into();
+        if is_plain && self.mixed_ends.is_empty() && !has_cr(text) {
+            return text.as_bytes().into();
         }
         let mut saved = String::with_capacity(text.len() + 3);
         if self.marked.is_some() {
@@ -143,7 +148,7 @@ impl Encoding {
         let unit = match self.marked {
             Some(charset) if charset == UTF_16LE => u16::to_le_bytes,
             Some(charset) if charset == UTF_16BE => u16::to_be_bytes,
-            _ => return saved.into_bytes(),
+            _ => return saved.into_bytes().into(),
         };
         saved.encode_utf16().flat_map(unit).collect()
     }
@@ -227,7 +232,7 @@ mod tests {
                 new.extend(is_followed.then(|| format!("new {at}\n")));
             }
             let after = encoding.after(&text, [(0..text.len(), &*new)].into_iter());
-            let saved = String::from_utf8(after.encode(&new)).unwrap();
+            let saved = String::from_utf8(after.encode(&new).into_owned()).unwrap();
             for at in (0..lines.len()).filter(|at| lines[*at].1) {
                 let (_, rest) = saved.split_once(&line(at)).unwrap();
                 prop_assert!(!rest.starts_with('\n'), "{:?}", saved);

@@ -56,6 +56,10 @@ impl Masks {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.comments.is_empty() && self.link_bars.is_empty()
+    }
+
     /// A span of the text, for the parser. A comment becomes an HTML processing instruction on one
     /// line, which CommonMark treats just as it does an HTML comment.
     pub fn apply<'t>(&self, text: &'t str, span: Range<usize>) -> Cow<'t, str> {

@@ -27,6 +27,7 @@ mod paths;
 mod pieces;
 mod references;
 mod relink;
+mod rereading;
 pub(crate) mod route;
 pub(crate) mod running;
 mod schema;
@@ -39,6 +40,7 @@ mod targets;
 mod tests;
 pub(crate) mod topics;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -148,8 +150,12 @@ impl Node {
     }
 
     /// The file's bytes, in the encoding and with the line ends that it came with.
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+    pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {
         self.encoding.encode(&self.text)
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        self.bytes().into_owned()
     }
 
     pub(crate) fn slug(&self) -> &str {

@@ -28,6 +28,8 @@ pub(super) struct Section {
     /// The fences before the first subsection, as indexes of the node's.
     pub fences: Range<usize>,
     pub contents: OnceLock<Arc<Contents>>,
+    /// Of its heading and its own text, by which a poke's record tells what the poke left alone.
+    pub digest: OnceLock<u64>,
 }
 
 /// Something that a name in an address can mean.

@@ -26,6 +26,19 @@ impl Node {
         bounds: Bounds,
         dialects: Dialects,
     ) -> Self {
+        let mut node = Self::unread(slug, &text, encoding, bounds, dialects);
+        node.read_blocks(&text, node.body().start..text.len());
+        node.finish(text)
+    }
+
+    /// A node that knows its lines, but none of its blocks yet, and doesn't hold its text.
+    pub(super) fn unread(
+        slug: &str,
+        text: &str,
+        encoding: Encoding,
+        bounds: Bounds,
+        dialects: Dialects,
+    ) -> Self {
         let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
         let mut node = Self {
             slug: slug.to_owned(),
@@ -34,7 +47,7 @@ impl Node {
             bounds,
             dialects,
             line_starts: [0].into_iter().chain(line_ends.map(|at| at + 1)).collect(),
-            front_matter: front_matter(&text),
+            front_matter: front_matter(text),
             sections: Vec::new(),
             fences: Vec::new(),
             names: Vec::new(),
@@ -50,28 +63,39 @@ impl Node {
             overridden: None,
             fingerprint: OnceLock::new(),
         };
-        node.read_blocks(&text);
-        node.text = text;
-        node.nest_sections();
-        node.index_names();
-        node.assign_roles();
-        node.line_starts.shrink_to_fit();
-        node.sections.shrink_to_fit();
-        node.fences.shrink_to_fit();
-        node.names.shrink_to_fit();
-        node.code.shrink_to_fit();
+        let start = node.body().start;
+        node.add_section("", 0, start..start);
+        node.masks = Masks::of(text, start..text.len());
         node
     }
 
-    fn read_blocks(&mut self, text: &str) {
-        let start = self.body().start;
-        self.add_section("", 0, start..start);
+    /// Works out what follows from all the blocks together.
+    pub(super) fn finish(mut self, text: String) -> Self {
+        self.text = text;
+        self.code.extend(self.masks.comments.iter().cloned());
+        self.code.sort_by_key(|span| span.start);
+        self.code.dedup_by(|inner, outer| inner.start < outer.end);
+        let title = self.sections.get(1).filter(|first| first.level == 1);
+        self.title = title.map(|first| first.words.to_string());
+        self.nest_sections();
+        self.index_names();
+        self.assign_roles();
+        self.line_starts.shrink_to_fit();
+        self.sections.shrink_to_fit();
+        self.fences.shrink_to_fit();
+        self.names.shrink_to_fit();
+        self.code.shrink_to_fit();
+        self
+    }
+
+    /// Adds the sections, fences and code of a span, at whose start no block may be open.
+    pub(super) fn read_blocks(&mut self, text: &str, span: Range<usize>) {
+        let start = span.start;
         // A heading inside a quote or a list belongs to it, and starts no section.
         let mut containers = 0_usize;
         let mut words = String::new();
         let mut info = None;
-        self.masks = Masks::of(text, start..text.len());
-        let masked = self.masks.apply(text, start..text.len());
+        let masked = self.masks.apply(text, span);
         // In a table, no code span reaches from one cell into another.
         let parser = Parser::new_ext(&masked, Options::ENABLE_TABLES);
         for (event, span) in parser.into_offset_iter() {
@@ -105,15 +129,9 @@ impl Node {
                 _ => {}
             }
         }
-        self.code.extend(self.masks.comments.iter().cloned());
-        self.code.sort_by_key(|span| span.start);
-        self.code.dedup_by(|inner, outer| inner.start < outer.end);
     }
 
     fn add_section(&mut self, words: &str, level: usize, heading: Range<usize>) {
-        if level == 1 && self.sections.len() == 1 {
-            self.title = Some(words.trim().to_owned());
-        }
         self.sections.push(Section {
             name: normalise(split_id(words).map_or(words, |(words, _)| words)).into(),
             words: words.trim().into(),
@@ -124,10 +142,11 @@ impl Node {
             end: 0,
             fences: self.fences.len()..self.fences.len(),
             contents: OnceLock::new(),
+            digest: OnceLock::new(),
         });
     }
 
-    fn add_fence(&mut self, written: &str, body: &str, span: Range<usize>) {
+    pub(super) fn add_fence(&mut self, written: &str, body: &str, span: Range<usize>) {
         let info = Info::parse(written, self.dialects);
         let line = self.line_at(span.start);
         let runnable = match info.kind {

@@ -63,16 +63,18 @@ impl<'a> Fingerprint<'a> {
         let template = node.template().map(|it| (it.handlebars, it.source));
         print.add(("template", template));
 
-        let mut addresses: Vec<u64> = Vec::new();
+        let mut nesting = Vec::new();
         for (index, section) in node.sections.iter().enumerate() {
-            addresses.truncate(section.depth);
-            let is_meant = print.is_meant_by(&section.name, Named::Section(index));
-            let address = key.hash_one((addresses.last(), section.name.as_str(), is_meant));
-            addresses.push(address);
-            for (span, mark) in node.prose_marks(section.heading.start..section.text_end) {
-                if is_live(&mark) {
-                    print.add(("prose", address, &node.text[span]));
-                }
+            nesting.truncate(section.depth);
+            nesting.push(index);
+            let marks = node.prose_marks(section.heading.start..section.text_end);
+            let mut live = marks.filter(|(_, mark)| is_live(mark)).peekable();
+            if live.peek().is_none() && section.fences.is_empty() {
+                continue;
+            }
+            let address = print.address_of(&nesting);
+            for (span, _) in live {
+                print.add(("prose", address, &node.text[span]));
             }
             for index in section.fences.clone() {
                 let fence = &node.fences[index];
@@ -106,6 +108,16 @@ impl<'a> Fingerprint<'a> {
         let front_matter = (node.front_matter.as_ref()).map(|_| &node.text[..node.body().start]);
         let fence = node.metadata_fence.map(|index| &node.fences[index].body);
         self.add(("metadata", front_matter, fence));
+    }
+
+    /// A hash of the names that lead to a section. `nesting` is it and those that hold it.
+    fn address_of(&mut self, nesting: &[usize]) -> u64 {
+        let node = self.node;
+        nesting.iter().fold(0, |outer, &index| {
+            let name = node.sections[index].name.as_str();
+            let is_meant = self.is_meant_by(name, Named::Section(index));
+            self.key.hash_one((outer, name, is_meant))
+        })
     }
 
     fn is_meant_by(&mut self, name: &str, named: Named) -> bool {

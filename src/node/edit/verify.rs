@@ -19,7 +19,7 @@ impl Node {
         let text = splice::apply(&self.text, 0..self.text.len(), &splices);
         let replacements = splices.iter().map(|it| (it.span.clone(), it.text.as_str()));
         let encoding = self.encoding.after(&self.text, replacements);
-        Self::from_text(&self.slug, text, encoding, self.bounds, self.dialects)
+        self.reread(text, encoding)
     }
 
     /// The node with splices made inside `target`, if everything outside it is read as before.
@@ -69,7 +69,7 @@ impl Node {
     pub(super) fn check_still_works(&self, new: &Self) -> Result<()> {
         let limit = self.bounds.file_size;
         // No encoding takes more than four bytes for one of the text's, so most nodes need no count.
-        if new.text.len() >= limit / 4 && new.to_bytes().len() > limit {
+        if new.text.len() >= limit / 4 && new.bytes().len() > limit {
             let message = format!("the node would be larger than {}", describe_size(limit));
             return Err(ErrorKind::TooLarge.because(message));
         }

@@ -70,6 +70,7 @@ impl Block {
     fn named(mut self, name: &str) -> Self {
         let field = Self::new(Kind::Words, 0..0, digest_of(name));
         self.digest = combined([field.digest, self.digest]);
+        self.fields.reserve_exact(1);
         self.fields.push(("name".into(), field));
         self
     }
@@ -84,21 +85,25 @@ impl Block {
             let block = Self::verbatim(Kind::FrontMatter, text, span);
             document.children.push(block.named("front matter"));
         }
-        let mut headings = Vec::new();
+        let (mut headings, mut name) = (Vec::new(), String::new());
+        document.children.reserve(node.sections.len());
         for section in &node.sections {
             headings.truncate(section.depth);
             headings.push(section.words.as_str());
             // A title can be added or reworded, and the sections under it stay what they were.
             let is_under_title = node.has_lone_title() && section.depth > 1;
-            let name = headings[1 + usize::from(is_under_title)..].join("\n");
+            let names = &headings[1 + usize::from(is_under_title)..];
+            name.replace_range(.., "#");
+            name.extend(names.iter().flat_map(|it| ["\n", *it]).skip(1));
             let span = trim_blank_lines(text, section.heading.start..section.text_end);
             if !span.is_empty() {
                 let level = section.level;
-                let mut block = Self::verbatim(Kind::Section { level }, text, span);
+                let digest = *(section.digest).get_or_init(|| digest_of(&text[span.clone()]));
+                let mut block = Self::new(Kind::Section { level }, span, digest);
                 if level > 0 {
                     block.head_end = line_end(text, section.heading.end - 1);
                 }
-                document.children.push(block.named(&format!("#{name}")));
+                document.children.push(block.named(&name));
             }
         }
         document
