@@ -1,4 +1,4 @@
-"""The functions as tools of the official MCP SDK: over HTTP if given a port, and else over stdio."""
+"""The functions as tools of the official MCP SDK: over HTTP if given a port, else over stdio."""
 
 import sys
 
