@@ -21,7 +21,8 @@ use crate::limits::describe_size;
 use crate::value::Map;
 
 /// The most that is handed to the connection at once, which copies it into a buffer that it keeps.
-const PIECE: usize = 64 * 1024;
+/// With its framing it fits the 64 KB that the system sends as one segment, and leaves no small second.
+const PIECE: usize = 63 * 1024;
 
 /// How long a stream may go on once the server is stopping. Many have no end of their own.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);

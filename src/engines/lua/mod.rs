@@ -68,7 +68,10 @@ struct LuaEngine {
 impl Engine for LuaEngine {
     fn run<'a>(&'a self, job: &'a Job<'a>) -> BoxFuture<'a, Result<Product>> {
         Box::pin(async move {
-            let mut machine = self.pool.take(&self.settings)?;
+            let mut machine = match self.pool.take_idle() {
+                Some(machine) => machine,
+                None => Box::pin(self.pool.take_in_turn(&self.settings, job.deadline)).await?,
+            };
             let mut call = CallState::new(job, &self.services, &self.settings.functions, self);
             let mut in_flight = InFlight::new();
             let mut progress = machine.start(&call);

@@ -4,7 +4,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use thread_local::ThreadLocal;
@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::machine::Machine;
+use super::run_queue::RunQueue;
 use crate::budget::Budget;
 use crate::engines::Settings;
 use crate::error::Result;
@@ -28,6 +29,8 @@ const LARGE: usize = 8 * 1024 * 1024;
 pub(super) struct Pool {
     local_pools: Arc<LocalPools>,
     trimmer: Mutex<Option<JoinHandle<()>>>,
+    /// The calls that need a new VM.
+    newcomers: RunQueue,
 }
 
 type LocalPools = ThreadLocal<LocalPool>;
@@ -50,15 +53,24 @@ pub(super) struct Lease(Option<Machine>);
 
 impl Pool {
     pub fn take(&self, settings: &Settings) -> Result<Lease> {
+        if let Some(lease) = self.take_idle() {
+            return Ok(lease);
+        }
+        self.start_trimming();
+        Ok(Lease(Some(Machine::new(settings)?)))
+    }
+
+    #[inline]
+    pub fn take_idle(&self) -> Option<Lease> {
         let idle = self.local_pools.get_or_default().0.lock().take();
-        let machine = match idle {
-            Some(machine) => machine,
-            None => {
-                self.start_trimming();
-                Machine::new(settings)?
-            }
-        };
-        Ok(Lease(Some(machine)))
+        idle.map(|machine| Lease(Some(machine)))
+    }
+
+    /// A new VM takes as long as dozens of small calls. So a burst makes only a few at a time, and
+    /// in between the thread serves the timers and sockets of the calls that are under way.
+    pub async fn take_in_turn(&self, settings: &Settings, deadline: Instant) -> Result<Lease> {
+        self.newcomers.next_slice(deadline).await;
+        self.take(settings)
     }
 
     pub fn give_back(&self, mut lease: Lease, limits: &Limits) {

@@ -86,9 +86,9 @@ pub(super) fn install(stack: &mut Stack, functions: &[Signature]) -> Result<()> 
     Ok(())
 }
 
-fn run_file(stack: &mut Stack, source: &str, argument: Index) -> Result<Index> {
+fn run_file(stack: &mut Stack, source: &'static str, argument: Index) -> Result<Index> {
     let name = format!("={}", failure::OWN_CODE);
-    let compiled = stack.compile(source.as_bytes(), name.as_bytes());
+    let compiled = stack.compile_once(source, name.as_bytes());
     let returned = compiled.and_then(|_| {
         stack.push_copy(argument);
         stack.call(1)

@@ -278,3 +278,18 @@ fn a_stream_that_has_no_end_does_not_keep_the_server_from_stopping() {
     let run = server.stop(Signal::TERM).success();
     assert!(!run.stderr.contains("deadline"), "{}", run.stderr);
 }
+
+/// Each stream holds a VM, so every one but the first is made in a burst, and from bytecode.
+#[test]
+fn a_burst_of_streams_all_start_with_a_whole_sandbox() {
+    let project = Project::new();
+    let code = "local _, refusal = load(string.char(27) .. 'Lua')\n\
+         reply.write(json.encode(list.sorted({3, 1})) .. tostring(refusal ~= nil) .. '\\n')\n\
+         time.sleep(60)";
+    project.node("n", route("lua", code));
+    let server = project.serve("--threads 1");
+    let mut readers = Vec::from_iter((0..100).map(|_| Reader::of(&server, "1.1")));
+    for reader in &mut readers {
+        reader.until("[1,3]true");
+    }
+}

@@ -12,7 +12,7 @@ pub(super) fn apply(stack: &mut Stack, name: &str, operands: &[Index]) -> Result
     if stack.kind(operators) != Kind::Table {
         stack.pop();
         let file = format!("={}", failure::OWN_CODE);
-        stack.compile(SOURCE.as_bytes(), file.as_bytes())?;
+        stack.compile_once(SOURCE, file.as_bytes())?;
         stack.call(0)?;
         stack.push_copy(operators);
         stack.set_slot(Slot::Operators);

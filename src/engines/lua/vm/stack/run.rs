@@ -1,8 +1,10 @@
 //! Compiling and running Lua from Rust, always in protected mode.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use mlua_sys::{self as ffi, lua_State};
+use parking_lot::Mutex;
 
 use crate::engines::lua::vm::watchdog::switch_to;
 use crate::engines::lua::vm::{Index, Kind, Stack, Watch};
@@ -10,6 +12,9 @@ use crate::engines::lua::vm::{Index, Kind, Stack, Watch};
 /// The parser is quadratic in places (a long chain of `or` or `elseif`), so it is fed in pieces
 /// and the deadline is checked between them.
 const PIECE: usize = 1024;
+
+/// What each text of the product's own has compiled to.
+static BYTECODE: Mutex<BTreeMap<&str, &[u8]>> = Mutex::new(BTreeMap::new());
 
 unsafe extern "C-unwind" {
     /// Added in Lua 5.4.6. `mlua-sys` declares it only for a Lua that it has built itself.
@@ -41,6 +46,25 @@ struct Source<'a> {
 impl Stack<'_> {
     /// Pushes the function that a text compiles to. Bytecode is refused.
     pub fn compile(&mut self, text: &[u8], name: &[u8]) -> Result<Index, Raised> {
+        self.load(text, name, c"t")
+    }
+
+    /// The same for a file that every VM runs, always under one name. Parsing those would be most
+    /// of the cost of a new VM, so only the first VM does, and the others load its bytecode.
+    pub fn compile_once(&mut self, text: &'static str, name: &[u8]) -> Result<Index, Raised> {
+        let known = BYTECODE.lock().get(text).copied();
+        if let Some(bytecode) = known {
+            return self.load(bytecode, name, c"b");
+        }
+        let (function, mut bytecode) = (self.compile(text.as_bytes(), name)?, Vec::<u8>::new());
+        // SAFETY: the function is on top, dumping can't raise, and it is over before `bytecode` is.
+        unsafe { ffi::lua_dump(self.state, write_piece, (&raw mut bytecode).cast(), 0) };
+        (BYTECODE.lock().entry(text)).or_insert_with(|| bytecode.leak());
+        Ok(function)
+    }
+
+    /// Lua trusts bytecode, so the mode `b` is only for what `lua_dump` has written.
+    fn load(&mut self, text: &[u8], name: &[u8], mode: &CStr) -> Result<Index, Raised> {
         let name = name.split(|byte| *byte == 0).next().unwrap_or_default();
         let name = CString::new(name).unwrap_or_default();
         let mut source = Source {
@@ -51,7 +75,7 @@ impl Stack<'_> {
         let (state, source) = (self.state, (&raw mut source).cast());
         // SAFETY: loading is protected, pushes one value, and is over before `source` is.
         let status = unsafe {
-            self.in_lua(|| ffi::lua_load(state, read_piece, source, name.as_ptr(), c"t".as_ptr()))
+            self.in_lua(|| ffi::lua_load(state, read_piece, source, name.as_ptr(), mode.as_ptr()))
         };
         // A stop cuts the text short, and what is left may well compile.
         let whole = self.watch.check().is_ok();
@@ -217,10 +241,24 @@ unsafe extern "C-unwind" fn read_piece(
     source: *mut c_void,
     size: *mut usize,
 ) -> *const c_char {
-    // SAFETY: these are the pointers of `Stack::compile` and of Lua, and nothing else uses them.
+    // SAFETY: these are the pointers of `Stack::load` and of Lua, and nothing else uses them.
     let (source, size) = unsafe { (&mut *source.cast::<Source>(), &mut *size) };
     let (piece, rest) = source.rest.split_at(source.rest.len().min(PIECE));
     source.rest = rest;
     *size = source.watch.checkpoint().map_or(0, |()| piece.len());
     piece.as_ptr().cast()
+}
+
+unsafe extern "C-unwind" fn write_piece(
+    _: *mut lua_State,
+    piece: *const c_void,
+    size: usize,
+    bytecode: *mut c_void,
+) -> c_int {
+    // SAFETY: Lua passes `size` bytes and never none, and the pointer of `Stack::compile_once`.
+    unsafe {
+        let piece = std::slice::from_raw_parts(piece.cast::<u8>(), size);
+        (*bytecode.cast::<Vec<u8>>()).extend_from_slice(piece);
+    }
+    0
 }
