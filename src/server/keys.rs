@@ -57,7 +57,7 @@ impl Keys {
         Ok(Self { table })
     }
 
-    /// A key that hasn't changed keeps its count of requests, and its sessions.
+    /// A key that hasn't changed keeps its count of requests.
     pub(super) fn replace(&self, definitions: Vec<KeyDefinition>) -> Result<()> {
         if let Some(table) = &self.table {
             let new = Table::new(definitions, &table.read())?;
@@ -75,10 +75,12 @@ impl Keys {
         self.table.as_ref()?.read().by_token.get(&digest).cloned()
     }
 
-    pub(super) fn by_cookie(&self, cookie: &str) -> Option<Arc<Key>> {
+    /// The key, and the start of the cookie's session, which may have been signed out of since.
+    pub(super) fn by_cookie(&self, cookie: &str) -> Option<(Arc<Key>, i64)> {
         let digest = Digest::of(Sessions::key_id_in(cookie)?.as_bytes());
-        let key = self.table.as_ref()?.read().by_id.get(&digest).cloned();
-        key.filter(|key| key.sessions.is_valid(cookie))
+        let key = self.table.as_ref()?.read().by_id.get(&digest).cloned()?;
+        let start = key.sessions.start_of(cookie)?;
+        Some((key, start))
     }
 
     /// The key whose token is the bearer token, or the Basic password.
@@ -120,6 +122,10 @@ impl Keys {
 }
 
 impl Key {
+    pub fn name(&self) -> &str {
+        self.rights.name().unwrap_or_default()
+    }
+
     /// Counts a request against the key's rate.
     pub fn count_request(&self) -> Result<()> {
         self.limiter.as_ref().map_or(Ok(()), RateLimiter::count)
@@ -145,7 +151,7 @@ impl Table {
             });
             let token_digest = Digest::of(token.as_bytes());
             if let Some(other) = table.by_token.insert(token_digest, key.clone()) {
-                let other = other.rights.name().unwrap_or_default();
+                let other = other.name();
                 let message = format!("the keys `{other}` and `{name}` have the same token");
                 return Err(ErrorKind::BadRequest.because(message));
             }

@@ -33,6 +33,7 @@ mod response;
 mod routes;
 mod runs;
 mod sessions;
+mod sign_outs;
 pub(crate) mod static_files;
 mod tls;
 mod watch;
@@ -50,6 +51,7 @@ pub(crate) use plans::Plans;
 pub(crate) use proxies::{Network, Proxies};
 pub(crate) use rate::Rate;
 pub(crate) use routes::check_node_path;
+pub(crate) use sign_outs::SignOuts;
 pub(crate) use tls::Tls;
 
 use crate::admission::Admission;
@@ -63,6 +65,7 @@ use crate::triggers::metrics::Metrics;
 pub(crate) struct Server {
     runtime: Runtime,
     keys: Arc<Keys>,
+    pub sign_outs: SignOuts,
     pub tls: Option<Tls>,
     pub cors: Cors,
     pub proxies: Proxies,
@@ -80,6 +83,7 @@ impl Server {
     pub fn new(runtime: Runtime, plans: Plans, keys: Keys, tls: Option<Tls>, port: u16) -> Self {
         *runtime.policy().viewed_pages.write() = keys.viewed();
         Self {
+            sign_outs: SignOuts::default(),
             cors: Cors::default(),
             proxies: Proxies::default(),
             static_folder: None,

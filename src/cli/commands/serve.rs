@@ -17,7 +17,9 @@ use crate::folder::Aliases;
 use crate::formats::parse_duration;
 use crate::rights::{Grants, LinkTarget, Patterns};
 use crate::server::static_files::{check_folder, lies_in};
-use crate::server::{Cors, KeyDefinition, Keys, Network, Plans, Proxies, Server, Tls, base_path};
+use crate::server::{
+    Cors, KeyDefinition, Keys, Network, Plans, Proxies, Server, SignOuts, Tls, base_path,
+};
 
 /// Connections that the kernel may hold until they are accepted.
 const BACKLOG: u32 = 4096;
@@ -94,6 +96,10 @@ impl Arguments {
                 .because("without a token, `--cors '*'` would let every site use the server")
                 .with_hint("name the origins, or set MOONFENCE_TOKEN"));
         }
+        let sign_outs = match keys.are_set() {
+            true => SignOuts::load(&runtime).await,
+            false => SignOuts::default(),
+        };
         let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
         let tls = files
             .map(|(certificate, key)| Tls::load(certificate, key))
@@ -110,6 +116,7 @@ impl Arguments {
 
         base_path::set(self.base_path.clone().unwrap_or_default());
         let mut server = Server::new(runtime.clone(), plans, keys, tls, address.port());
+        server.sign_outs = sign_outs;
         server.cors = cors;
         server.proxies = Proxies(self.trust_proxy.clone());
         server.static_folder = self.static_folder.clone();

@@ -1,4 +1,4 @@
-//! The tables of runs, alerts and schedules in `runs.db`. Times are microseconds since 1970.
+//! The tables of runs, alerts, schedules and sign-outs in `runs.db`. Times are microseconds since 1970.
 
 pub(crate) mod alerts;
 pub(crate) mod heartbeats;
@@ -10,6 +10,7 @@ pub(crate) mod queue;
 pub(super) mod restore;
 mod row;
 pub(crate) mod schedules;
+pub(crate) mod sign_outs;
 
 pub(crate) use owner::Owner;
 pub(crate) use row::{Cause, Run, Status, now};
@@ -126,4 +127,11 @@ CREATE TABLE heartbeats (
 ) WITHOUT ROWID;
 
 CREATE TABLE applied_ages (slug TEXT PRIMARY KEY, age INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE sign_outs (
+    caller TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    ends_earlier INTEGER NOT NULL,
+    PRIMARY KEY (caller, start)
+) WITHOUT ROWID;
 "#;

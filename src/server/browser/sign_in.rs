@@ -47,19 +47,20 @@ impl Server {
     }
 
     pub(in crate::server) async fn sign_out(&self, request: &Request<'_>) -> Result<Response> {
-        if let Some((key, session)) = self.session_of(request.head) {
-            key.sessions.end(&session);
+        if let Some((key, start)) = self.session_of(request.head) {
+            self.sign_outs.add(key.name(), start, &self.runtime).await;
         }
         Ok(redirect("/", self.cookie("", request).removal()))
     }
 
-    /// The key that a request's cookie stands for, and that cookie's value.
-    pub(in crate::server) fn session_of(&self, head: &Parts) -> Option<(Arc<Key>, String)> {
+    /// The key that a request's cookie stands for, and the start of that session.
+    pub(in crate::server) fn session_of(&self, head: &Parts) -> Option<(Arc<Key>, i64)> {
         let name = self.cookie_name();
         head.headers.get_all(COOKIE).iter().find_map(|line| {
             let cookies = Cookie::split_parse(String::from_utf8_lossy(line.as_bytes()));
-            let mut own = cookies.flatten().filter(|cookie| cookie.name() == name);
-            own.find_map(|it| Some((self.keys.by_cookie(it.value())?, it.value().to_owned())))
+            let own = cookies.flatten().filter(|cookie| cookie.name() == name);
+            let mut sessions = own.filter_map(|cookie| self.keys.by_cookie(cookie.value()));
+            sessions.find(|(key, start)| !self.sign_outs.has_ended(key.name(), *start))
         })
     }
 

@@ -201,3 +201,65 @@ fn signing_out_ends_every_copy_of_that_cookie_and_no_other() {
     let statuses = [&own, &other, &respelt, &renewed].map(|it| send("GET /view/board", it));
     assert_eq!(statuses, [401, 200, 401, 401]);
 }
+
+/// The status of a page, asked for with this cookie's value. Its name has the server's port.
+fn status_with(server: &Server, line: &str, cookie: &str) -> u16 {
+    let (method, path) = line.split_once(' ').unwrap();
+    let port = server.address.rsplit(':').next().unwrap();
+    let cookie = format!("moonfence-key-{port}={}", cookie.split_once('=').unwrap().1);
+    let request = server.request(method, path).header("Cookie", &cookie);
+    request.send().status
+}
+
+#[test]
+fn a_sign_out_outlasts_a_crash_and_the_keys_absence() {
+    let project = project();
+    let mut server = project.serve("--keys keys.yaml");
+    let (own, other) = (cookie_of(&server), cookie_of(&server));
+    let statuses = |it: &Server| [&own, &other].map(|own| status_with(it, "GET /view/board", own));
+    assert_eq!(status_with(&server, "POST /api/sign-out", &own), 303);
+    for (keys, expected) in [("", [401, 401]), (KEYS, [401, 200])] {
+        project.file("keys.yaml", keys);
+        server.process.signal(Signal::HUP);
+        eventually("the reload", || {
+            (statuses(&server) == expected).then_some(())
+        });
+    }
+    server.stop(Signal::KILL);
+    let mut server = project.serve("--keys keys.yaml");
+    assert_eq!(statuses(&server), [401, 200]);
+
+    // With the record unreadable, no earlier cookie is trusted.
+    server.stop(Signal::TERM).success();
+    std::fs::remove_dir_all(project.path("nodes/.moonfence")).unwrap();
+    project.file(
+        "nodes/.moonfence/runs.db",
+        "This is no database, but some text.",
+    );
+    let server = project.serve("--keys keys.yaml");
+    assert_eq!(statuses(&server), [401, 401]);
+    assert_eq!(
+        status_with(&server, "GET /view/board", &cookie_of(&server)),
+        200
+    );
+}
+
+#[test]
+fn past_a_thousand_sign_outs_all_of_that_keys_sessions_end() {
+    let project = project();
+    let mut server = project.serve("--keys keys.yaml");
+    let kept = cookie_of(&server);
+    let sign_out = |server: &Server| status_with(server, "POST /api/sign-out", &cookie_of(server));
+    std::thread::scope(|scope| {
+        for _ in 0..10 {
+            scope.spawn(|| (0..100).for_each(|_| assert_eq!(sign_out(&server), 303)));
+        }
+    });
+    assert_eq!(status_with(&server, "GET /view/board", &kept), 200);
+    sign_out(&server);
+    let later = cookie_of(&server);
+    let statuses = |it: &Server| [&kept, &later].map(|own| status_with(it, "GET /view/board", own));
+    assert_eq!(statuses(&server), [401, 200]);
+    server.stop(Signal::TERM).success();
+    assert_eq!(statuses(&project.serve("--keys keys.yaml")), [401, 200]);
+}
