@@ -16,6 +16,24 @@ const MIN_LINE_LENGTH: usize = 8;
 /// A shorter value, such as a port or the name of a room, would mask ordinary words and numbers.
 const MIN_VARIABLE_LENGTH: usize = 8;
 
+/// A value this long is masked too, if its name says that it is a secret.
+const MIN_NAMED_LENGTH: usize = 4;
+
+/// How the names of secrets end, once their letter case and separators are set aside.
+const SECRET_ENDINGS: [&str; 9] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+];
+/// These count only as a whole last word, since `bypass` and `spin` end so too.
+const SECRET_WORDS: [&str; 2] = ["pass", "pin"];
+
 /// The texts to hide.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Secrets {
@@ -32,9 +50,11 @@ impl Secrets {
 
     /// Adds the values of the variables that fences may read. They are masked in all but results.
     pub fn add_variables(&mut self, permissions: &Permissions) {
-        let names = permissions.variables.iter();
-        for value in names.filter_map(|name| permissions.variable(name).ok()?) {
-            if value.trim().chars().count() >= MIN_VARIABLE_LENGTH {
+        for name in &permissions.variables {
+            if let Ok(Some(value)) = permissions.variable(name)
+                && (value.trim().chars().count() >= MIN_VARIABLE_LENGTH
+                    || is_named_secret(name, &value))
+            {
                 self.in_messages.add(&value);
             }
         }
@@ -70,6 +90,33 @@ impl Secrets {
         let value = json::parse(text.as_bytes(), usize::MAX).ok()?;
         Some(hidden.mask_value(value).to_string())
     }
+}
+
+/// Masks each value, at any depth, whose key says that it is a secret, such as `smtp.password`.
+pub(super) fn mask_named_secrets(value: Value) -> Value {
+    match value {
+        Value::List(items) => items.into_iter().map(mask_named_secrets).collect(),
+        Value::Map(map) => {
+            let masked = map.into_entries().map(|(key, item)| {
+                let is_text = matches!(item, Value::String(_) | Value::Int(_));
+                match is_text && is_named_secret(key.as_ref(), &item.to_text()) {
+                    true => (key, Value::from(MASK)),
+                    false => (key, mask_named_secrets(item)),
+                }
+            });
+            Value::Map(masked.collect())
+        }
+        other => other,
+    }
+}
+
+fn is_named_secret(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let words = || name.split(['_', '-', '.', ' ']);
+    let joined = String::from_iter(words());
+    let says_so = SECRET_ENDINGS.iter().any(|it| joined.ends_with(it))
+        || (words().next_back()).is_some_and(|last| SECRET_WORDS.contains(&last));
+    says_so && value.trim().chars().count() >= MIN_NAMED_LENGTH
 }
 
 /// Secrets in the spellings that they are likely to be shown in. Masking costs about the same for a

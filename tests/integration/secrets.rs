@@ -176,3 +176,46 @@ fn an_allowed_variable_is_masked_even_in_calls_that_never_asked_for_it() {
     );
     assert!(!server.stop(Signal::TERM).stderr.contains("long-"));
 }
+
+#[test]
+fn a_short_variable_is_masked_if_its_name_says_that_it_is_a_secret() {
+    let variables = [
+        ("DB_PASSWORD", "hunter2"),
+        ("DOOR_PIN", "4711"),
+        ("LED_PIN", "17"),
+        ("TOKEN_ROOM", "cellar"),
+    ];
+    let project = Project::new();
+    let values = variables
+        .map(|(name, _)| format!("env.get('{name}')"))
+        .join(" .. ' ' .. ");
+    project.node("n", fetch("lua", &format!("error({values})")));
+    let mut command = project.command("call n");
+    for (name, value) in variables {
+        command = command.arg("--allow-env").arg(name).env(name, value);
+    }
+    assert_eq!(
+        command.json().error("fence_error")["message"],
+        "*** *** 17 cellar"
+    );
+}
+
+#[test]
+fn a_run_masks_the_parameters_that_are_named_as_secrets_and_a_retry_still_gets_them() {
+    let project = Project::new();
+    let code = "result = #config.password + #config.accounts[1].apiKey";
+    project.node("n", fetch("lua", code));
+    let server = project.serve("");
+    let given = |secret: &str| {
+        let accounts = json!([{"apiKey": secret, "pin": 17, "bypass": "north"}]);
+        json!({"password": secret, "accounts": accounts, "tokens": "many"})
+    };
+    let first = server.start_run("n", given("hushed"));
+    server.ended(&first);
+    let retry = server.post(&format!("/api/runs/{first}/retry"), json!({}));
+    server.ended(retry.field("run")["id"].as_str().unwrap());
+    let runs = server.runs("slug=n");
+    let shown = runs.iter().map(|run| json!([run["params"], run["data"]]));
+    let expected = json!([given("***"), 12]);
+    assert_eq!(Vec::from_iter(shown), [expected.clone(), expected]);
+}

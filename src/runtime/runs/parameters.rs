@@ -10,6 +10,7 @@ use crate::limits::RUN_RESULT_SIZE;
 use crate::node::{Node, Parameter};
 use crate::runtime::Parameters;
 use crate::runtime::call::parameters::Reserved;
+use crate::runtime::secrets::mask_named_secrets;
 use crate::system::clock;
 use crate::value::{Key, Map, Value, with_bytes};
 
@@ -50,7 +51,7 @@ impl Runs {
         for key in &keys {
             copy_key(&registers, &mut typed, key);
         }
-        let typed = Value::from(typed).to_string();
+        let typed = mask_named_secrets(typed.into()).to_string();
         match self.shown_parameters(typed) {
             Some(shown) => run.params = shown,
             None => run.is_truncated = true,
