@@ -30,16 +30,15 @@ impl<'a> AccessHeaders<'a> {
                 "origin" => &mut headers.origin,
                 "sec-fetch-site" => &mut headers.site,
                 "authorization" => &mut headers.authorization,
-                "forwarded" | "x-forwarded-for" | "x-real-ip" => {
-                    headers.is_proxied = true;
-                    continue;
-                }
                 // This is how nginx's `proxy_pass` asks by default, and it adds no other sign.
                 "connection" if head.version == Version::HTTP_10 => {
                     headers.is_proxied |= value.as_bytes().eq_ignore_ascii_case(b"close");
                     continue;
                 }
-                _ => continue,
+                other => {
+                    headers.is_proxied |= is_added_by_proxies(other);
+                    continue;
+                }
             };
             field.get_or_insert(value);
         }
@@ -110,6 +109,19 @@ impl<'a> AccessHeaders<'a> {
             _ => Ok(()),
         }
     }
+}
+
+fn is_added_by_proxies(header: &str) -> bool {
+    header.starts_with("x-forwarded-")
+        || matches!(
+            header,
+            "forwarded"
+                | "via"
+                | "x-real-ip"
+                | "x-client-ip"
+                | "true-client-ip"
+                | "cf-connecting-ip"
+        )
 }
 
 fn without_port(host: &str) -> &str {

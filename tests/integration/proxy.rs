@@ -65,7 +65,14 @@ fn without_a_token_a_proxy_reaches_only_webhooks_and_the_health_check() {
     ] {
         assert_eq!(server.get(path).status, 200, "{path}");
         assert_eq!(nginx.request("GET", path).send().status, status, "{path}");
-        for name in ["Forwarded", "X-Forwarded-For", "X-Real-IP"] {
+        for name in [
+            "Forwarded",
+            "Via",
+            "X-Forwarded-For",
+            "X-Forwarded-Proto",
+            "X-Real-IP",
+            "CF-Connecting-IP",
+        ] {
             let request = server.request("GET", path).header(name, "192.0.2.7");
             assert_eq!(request.send().status, status, "{path} {name}");
         }
