@@ -87,17 +87,17 @@ pub(crate) fn overlap(one: &str, other: &str) -> bool {
     }
 }
 
-/// Whether the first filter takes every topic that the second does.
-pub(crate) fn contains(outer: &str, inner: &str) -> bool {
-    if outer.starts_with('$') != inner.starts_with('$') {
-        return false;
-    }
-    let (mut outer, mut inner) = (outer.split('/'), inner.split('/'));
+/// The narrowest filter that takes every topic of two that overlap.
+pub(crate) fn covering(one: &str, other: &str) -> String {
+    let (mut one, mut other, mut levels) = (one.split('/'), other.split('/'), Vec::new());
     loop {
-        match (outer.next(), inner.next()) {
-            (Some("#"), _) | (None, None) => return true,
-            (Some(wide), Some(narrow)) if wide == narrow || (wide == "+" && narrow != "#") => {}
-            _ => return false,
+        match (one.next(), other.next()) {
+            (None, None) => return levels.join("/"),
+            (Some("#") | None, _) | (_, Some("#") | None) => {
+                levels.push("#");
+                return levels.join("/");
+            }
+            (Some(left), Some(right)) => levels.push(if left == right { left } else { "+" }),
         }
     }
 }
@@ -134,14 +134,16 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn a_filter_takes_every_topic_of_one_that_it_contains(
-            outer in "[ab$+](/[a+]){0,2}(/#)?|#",
-            inner in "[ab$+](/[a+]){0,2}(/#)?|#",
+        fn a_covering_filter_takes_every_topic_of_both(
+            one in "[ab$+](/[a+]){0,2}(/#)?|#",
+            other in "[ab$+](/[a+]){0,2}(/#)?|#",
             topics in prop::collection::vec("[ab$](/[ab]){0,3}", 50),
         ) {
-            let is_missed = |topic: &String| overlap(&inner, topic) && !overlap(&outer, topic);
-            prop_assert!(contains(&outer, &outer));
-            prop_assert!(!contains(&outer, &inner) || !topics.iter().any(is_missed));
+            let both = covering(&one, &other);
+            let is_missed = |it: &String| (overlap(&one, it) || overlap(&other, it)) && !overlap(&both, it);
+            prop_assert_eq!(&covering(&one, &one), &one);
+            prop_assert!(is_filter(&both));
+            prop_assert!(!overlap(&one, &other) || !topics.iter().any(is_missed));
         }
     }
 }

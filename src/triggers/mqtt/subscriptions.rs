@@ -6,7 +6,7 @@ use std::io;
 use super::duplicates::Duplicates;
 use super::subscribers::Subscribers;
 use crate::database::runs::messages::Session;
-use crate::node::topics::{Subscription, contains, overlap};
+use crate::node::topics::{Subscription, covering, overlap};
 use crate::system::mqtt::{Connection, Message, ReasonCode};
 
 pub(super) struct Subscriptions {
@@ -61,7 +61,7 @@ impl Subscriptions {
         let has_ids = self.session.has_subscription_ids;
         let retained = retained_filters(self.session.subscribers.values());
         for filter in &wanted {
-            let serves = |it: &String| it == filter || (!has_ids && contains(filter, it));
+            let serves = |it: &String| it == filter || (!has_ids && overlap(filter, it));
             if !self.session.confirmed.contains(filter) || to_replay.iter().any(serves) {
                 let id =
                     connection.subscribe(filter, id_of(filter), retained.iter().any(serves))?;
@@ -80,20 +80,31 @@ impl Subscriptions {
         Ok(())
     }
 
-    /// Without subscription ids the copies of a message can't be told apart, so a filter that
-    /// another contains is then left out.
+    /// Without subscription ids the copies of a message can't be told apart. So filters that overlap
+    /// are then replaced by one that covers them, unless the broker has refused that.
     fn wanted(&self) -> BTreeSet<String> {
         let all = self.session.subscribers.values().flatten();
-        let all = all.map(|it| &it.filter);
-        let all: BTreeSet<_> = all.filter(|it| !self.refused.contains(*it)).collect();
-        let is_needed = |filter: &&&String| {
-            self.session.has_subscription_ids
-                || !(all.iter()).any(|other| other != *filter && contains(other, filter))
-        };
-        all.iter()
-            .filter(is_needed)
-            .map(|it| (*it).clone())
-            .collect()
+        let all = all.map(|it| it.filter.clone());
+        let all: BTreeSet<_> = all.filter(|it| !self.refused.contains(it)).collect();
+        if self.session.has_subscription_ids {
+            return all;
+        }
+        let mut wanted = BTreeSet::new();
+        for mut filter in all {
+            while let Some((other, both)) = self.find_overlap(&filter, &wanted) {
+                wanted.remove(&other);
+                filter = both;
+            }
+            wanted.insert(filter);
+        }
+        wanted
+    }
+
+    /// One of the others that overlaps this filter, and what can replace the two.
+    fn find_overlap(&self, filter: &str, others: &BTreeSet<String>) -> Option<(String, String)> {
+        let overlapping = others.iter().filter(|other| overlap(other, filter));
+        let mut pairs = overlapping.map(|other| (other.clone(), covering(other, filter)));
+        pairs.find(|(_, both)| !self.refused.contains(both))
     }
 
     pub fn subscribed(&mut self, packet_id: u16, code: ReasonCode) {

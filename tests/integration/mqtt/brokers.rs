@@ -196,6 +196,33 @@ fn a_broker_with_only_the_older_version_works() {
 }
 
 #[test]
+fn under_the_older_version_filters_that_partly_overlap_deliver_once() {
+    let project = Project::new();
+    let broker = Mosquitto::with(Project::empty(), "allow_duplicate_messages true");
+    subscriber(&project, "left", "subscribe: a/+", "");
+    subscriber(&project, "right", "subscribe: +/b", "");
+    let server = project.serve(&Relay::RefusesVersion5.to(&broker));
+    await_metric(&server, CONNECTED, 1);
+    for topic in ["a/b", "a/b", "c/d", "a/d", "c/b"] {
+        broker.publish(topic, topic);
+    }
+    assert_eq!(await_seen(&server, "right", "c/b"), ["a/b", "a/b", "c/b"]);
+    assert_eq!(await_seen(&server, "left", "a/d"), ["a/b", "a/b", "a/d"]);
+}
+
+#[test]
+fn filters_go_back_to_their_own_if_the_one_that_covers_them_is_refused() {
+    let (project, broker) = (Project::new(), broker_that_allows(&["a/+", "+/b"]));
+    subscriber(&project, "n", "subscribe: [a/+, +/b]", "");
+    let server = project.serve(&Relay::RefusesVersion5.to(&broker));
+    broker.await_logged("Sending SUBACK", 3);
+    await_metric(&server, CONNECTED, 1);
+    broker.publish("a/d", "1");
+    broker.publish("c/b", "2");
+    assert_eq!(await_seen(&server, "n", "2"), ["1", "2"]);
+}
+
+#[test]
 fn a_message_that_takes_longer_than_the_keep_alive_arrives_once() {
     let project = Project::new();
     // A broker that is silent for 15 s is then taken to be gone, and this message takes 20.
