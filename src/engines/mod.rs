@@ -23,6 +23,7 @@ pub use added::{FenceCall, FenceFuture, FenceSource, FenceType};
 pub(crate) use job::{Code, Context, Describe, Form, Host, Job, Output, Product, ReplyWriter};
 pub(crate) use logs::Logs;
 pub(crate) use lua::{check_module, script_of};
+pub(crate) use python::awaited_here;
 pub(crate) use services::Services;
 pub(crate) use signature::{Answer, Argument, Effect, Parameter, Passing, Reach, Signature};
 pub(crate) use state::State;

@@ -478,3 +478,20 @@ fn modules_of_the_nodes_folder_are_imported_last_and_afresh_after_an_edit() {
     }
     assert!(!project.path("nodes/lib/__pycache__").exists());
 }
+
+#[test]
+fn local_time_is_the_nodes_timezone_as_it_is_for_db() {
+    let project = project();
+    let code = "import time
+db.record('x', 1, time=datetime.now())
+stored = datetime.fromisoformat(db.series('x')[0]['time'])
+result = [time.strftime('%z'), abs(time.time() - stored.timestamp()) < 600]";
+    project.node("tokyo", fetch_under("timezone: Asia/Tokyo", "python", code));
+    let command = project.command("serve --python-workers 1");
+    let server = command.env("TZ", "America/Lima").serve();
+    assert_eq!(
+        server.call("tokyo", json!({})).data(),
+        json!(["+0900", true])
+    );
+    assert_eq!(run(&server, "result = time.strftime('%z')").data(), "-0500");
+}

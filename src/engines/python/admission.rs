@@ -1,5 +1,7 @@
 //! How many Python calls may run at once, and who waits.
 
+use futures_util::future::Either;
+
 use crate::admission::{self, Permit};
 use crate::error::{ErrorKind, Result};
 use crate::limits::Limits;
@@ -25,8 +27,8 @@ pub(super) enum Purpose {
 impl Purpose {
     pub fn of(nested: bool) -> Self {
         match nested {
+            _ if holds_a_worker() => Self::UnderPython,
             false => Self::TopLevel,
-            true if HOLDS_A_WORKER.try_with(|()| ()).is_ok() => Self::UnderPython,
             true => Self::Nested,
         }
     }
@@ -35,6 +37,19 @@ impl Purpose {
 /// Does the work that a Python fence is waiting for.
 pub(super) fn holding_a_worker<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
     HOLDS_A_WORKER.scope((), work)
+}
+
+/// For work that this task hands to another and then waits for: any worker that this task holds
+/// counts as held there too.
+pub(crate) fn awaited_here<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
+    match holds_a_worker() {
+        true => Either::Left(holding_a_worker(work)),
+        false => Either::Right(work),
+    }
+}
+
+fn holds_a_worker() -> bool {
+    HOLDS_A_WORKER.try_with(|()| ()).is_ok()
 }
 
 pub(super) struct WorkerQueues {

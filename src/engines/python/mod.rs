@@ -16,6 +16,7 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 use tokio::time::timeout_at;
 
+pub(crate) use self::admission::awaited_here;
 use self::admission::{Purpose, WorkerQueues};
 use self::marshal::Refusal;
 use self::pool::Pool;

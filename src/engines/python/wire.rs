@@ -9,12 +9,14 @@
 
 use std::collections::HashSet;
 
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::Task;
 use crate::engines::Signature;
 use crate::formats::json;
 use crate::limits::{Limits, describe_size};
+use crate::system::zones;
 use crate::value::{Map, Value};
 
 /// The program for `python -c`. It first drops the working directory from the import path, where a
@@ -155,6 +157,7 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
                 &context.message,
             ]);
             let method = job.logs.transcript().map_or("run", |_| "run_logging_all");
+            let zone = (job.caller.zone).and_then(|name| zones::named(name.as_str()?));
             let request = (
                 method,
                 code.id,
@@ -163,6 +166,7 @@ pub(super) fn write_request(out: &mut Vec<u8>, task: Task<'_>, compiled: &mut Co
                 (job.mode, job.key_name),
                 supplied,
                 job.config,
+                zone.as_ref().and_then(TimeZone::iana_name),
             );
             write_line(out, &request);
         }

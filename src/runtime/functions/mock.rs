@@ -9,7 +9,7 @@ use super::arguments::{FromArguments, Payload};
 use super::entry::{Builder, Pending, answer};
 use super::{Caller, Function};
 use crate::database::read_timestamp;
-use crate::engines::{Answer, Context, Effect, Reach};
+use crate::engines::{Answer, Context, Effect, Reach, awaited_here};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::read_options;
 use crate::node::topics::{check_topic, overlap};
@@ -211,7 +211,8 @@ async fn request(
     // In a task of its own, so that a route that requests itself can't overflow the stack. Dropping
     // the set stops the task.
     let mut task = JoinSet::new();
-    task.spawn((mocks.serve)(caller.runtime().clone(), request));
+    let serving = (mocks.serve)(caller.runtime().clone(), request);
+    task.spawn(awaited_here(serving));
     let Some(Ok(reply)) = task.join_next().await else {
         return Err(ErrorKind::FenceError.because("the request ended without a reply"));
     };

@@ -190,6 +190,19 @@ result = {"tests": [{"status": "PASS"}]}"#;
 }
 
 #[test]
+fn a_python_suite_does_not_wait_for_its_own_worker() {
+    let project = Project::new();
+    // Each request is made while all those before it hold a worker.
+    let code = "left = int(config['left'])
+result = mock.request(f'GET /down/{left - 1}').text if left else 'done'";
+    project.node("down", fetch_under("route: /down/{left}", "python", code));
+    let code = r#"assert mock.request("GET /down/2").text == "done"
+result = {"tests": [{"status": "PASS"}]}"#;
+    project.node("t", fetch_under("type: test", "python", code));
+    passes(&project, "--python-workers 1", 1);
+}
+
+#[test]
 fn outside_test_mock_is_forbidden() {
     let project = Project::new();
     for call in [

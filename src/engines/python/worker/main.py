@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import resource
+import time
 from contextlib import suppress
 from contextvars import Context
 from json import dumps
@@ -65,7 +66,7 @@ class Worker:
         self.channel.finish(tag, payload)
 
     def run(
-        self, key: int, source: Any, slug: str, about: Any, supplied: Any, config: Any
+        self, key: int, source: Any, slug: str, about: Any, supplied: Any, config: Any, zone: Any
     ) -> Frame:
         if source is not None:
             text, first_line, forget_others = source
@@ -74,6 +75,11 @@ class Worker:
             self.compiled[key] = fence.compile_fence(slug, text, first_line, to_run=True)
         code = self.compiled[key]
         library.refresh()
+        if zone:
+            # `db` reads a naive datetime in the node's zone, so `datetime.now()` must be in it too.
+            # `Leftovers` puts the system's zone back.
+            os.putenv("TZ", zone)
+            time.tzset()
         self.host.filename = code.co_filename
         names = self.names = fence.fresh_globals(self.host, slug, about, supplied, config)
         # Context variables hold such settings as the precision of `decimal`.
