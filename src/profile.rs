@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use strum::VariantNames;
 
-use crate::trace::Steps;
+use crate::trace::Timings;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static RECORD: Mutex<Profile> = Mutex::new(Profile::EMPTY);
@@ -32,7 +32,7 @@ pub(crate) struct Profile {
     /// How many samples of running Lua fell on each file and line.
     pub samples: BTreeMap<(String, usize), usize>,
     /// The nested calls, requests and SQL of all calls, summed by name.
-    pub steps: Steps,
+    pub steps: Timings,
     /// The stage under way, and since when.
     current: Option<(Stage, Instant)>,
 }
@@ -41,7 +41,7 @@ impl Profile {
     const EMPTY: Self = Self {
         times: [Duration::ZERO; Stage::VARIANTS.len()],
         samples: BTreeMap::new(),
-        steps: Steps::EMPTY,
+        steps: Timings::EMPTY,
         current: None,
     };
 
@@ -75,7 +75,7 @@ pub(crate) fn count_sample(file: String, line: usize) {
     *RECORD.lock().samples.entry((file, line)).or_default() += 1;
 }
 
-pub(crate) fn count_steps(steps: Steps) {
+pub(crate) fn count_steps(steps: Timings) {
     RECORD.lock().steps.merge(steps);
 }
 

@@ -18,25 +18,25 @@ const OTHERS: &str = "(others)";
 
 const MAX_SQL_LENGTH: usize = 200;
 
-/// A finished piece of work, or the sum of several with one name.
-pub(crate) struct Step {
+/// The time of a finished step, or the sum of several with one name.
+pub(crate) struct Timing {
     pub name: CompactString,
     pub time: Duration,
     pub count: usize,
-    pub children: Steps,
+    pub children: Timings,
 }
 
 /// The children of one step, in the order in which they ended.
 #[derive(Default)]
-pub(crate) struct Steps {
-    list: Vec<Step>,
+pub(crate) struct Timings {
+    list: Vec<Timing>,
     descendants: usize,
     is_summed: bool,
 }
 
 /// Collects the children of a step that is under way.
 #[derive(Default)]
-pub(crate) struct Trace(Mutex<Steps>);
+pub(crate) struct Trace(Mutex<Timings>);
 
 /// A step that is under way. It joins its parent when it is dropped, as it also is at a deadline.
 pub(crate) struct Span<'a> {
@@ -79,15 +79,15 @@ impl<'a> Span<'a> {
 impl Drop for Span<'_> {
     fn drop(&mut self) {
         let children = std::mem::take(&mut self.children);
-        let step = children.into_step(std::mem::take(&mut self.name), self.started);
+        let step = children.into_timing(std::mem::take(&mut self.name), self.started);
         self.parent.0.lock().push(step);
     }
 }
 
 impl Trace {
     /// Ends the step whose children these are.
-    pub fn into_step(self, name: CompactString, started: Instant) -> Step {
-        Step {
+    pub fn into_timing(self, name: CompactString, started: Instant) -> Timing {
+        Timing {
             name,
             time: started.elapsed(),
             count: 1,
@@ -96,7 +96,7 @@ impl Trace {
     }
 }
 
-impl Step {
+impl Timing {
     pub fn milliseconds(&self) -> f64 {
         self.time.as_micros() as f64 / 1e3
     }
@@ -111,14 +111,14 @@ impl Step {
     }
 }
 
-impl Steps {
+impl Timings {
     pub const EMPTY: Self = Self {
         list: Vec::new(),
         descendants: 0,
         is_summed: false,
     };
 
-    pub fn iter(&self) -> impl Iterator<Item = &Step> {
+    pub fn iter(&self) -> impl Iterator<Item = &Timing> {
         self.list.iter()
     }
 
@@ -132,7 +132,7 @@ impl Steps {
         others.list.into_iter().for_each(|step| self.sum(step));
     }
 
-    fn push(&mut self, step: Step) {
+    fn push(&mut self, step: Timing) {
         if self.is_summed {
             return self.sum(step);
         }
@@ -143,16 +143,16 @@ impl Steps {
         }
     }
 
-    fn sum(&mut self, mut step: Step) {
+    fn sum(&mut self, mut step: Timing) {
         let position = |name: &str| self.list.iter().position(|it| it.name == name);
-        let mut like = position(&step.name);
-        if like.is_none() && self.list.len() >= MAX_CHILDREN {
+        let mut same_name = position(&step.name);
+        if same_name.is_none() && self.list.len() >= MAX_CHILDREN {
             (step.name, step.children) = (OTHERS.into(), Self::EMPTY);
-            like = position(OTHERS);
+            same_name = position(OTHERS);
         }
-        let like = like.unwrap_or_else(|| {
+        let index = same_name.unwrap_or_else(|| {
             self.descendants += 1;
-            self.list.push(Step {
+            self.list.push(Timing {
                 name: step.name,
                 time: Duration::ZERO,
                 count: 0,
@@ -160,7 +160,7 @@ impl Steps {
             });
             self.list.len() - 1
         });
-        let total = &mut self.list[like];
+        let total = &mut self.list[index];
         total.time += step.time;
         total.count += step.count;
         self.descendants -= total.children.descendants;

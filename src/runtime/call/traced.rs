@@ -9,7 +9,7 @@ use crate::node::Parameter;
 use crate::profile;
 use crate::runtime::Reply;
 use crate::runtime::scope::{RequestState, Scope};
-use crate::trace::{Step, Trace};
+use crate::trace::{Timing, Trace};
 use crate::value::{Key, Value};
 
 impl Call<'_> {
@@ -63,7 +63,7 @@ impl Scope<'_> {
         };
         let called = scope.call(call).await;
         let trace = root.and_then(|(children, started)| {
-            let step = children.into_step(
+            let step = children.into_timing(
                 self.runtime().store().split_address(target).0.into(),
                 started,
             );
@@ -83,7 +83,7 @@ impl Scope<'_> {
 
 impl RequestState<'_> {
     /// Logs a slow call, and gives the trace for the reply if that was asked for.
-    fn report(&self, step: Step, wants_trace: bool) -> Option<Value> {
+    fn report(&self, step: Timing, wants_trace: bool) -> Option<Value> {
         let tree = || step.to_value(&|name| self.mask(name));
         if (self.runtime.policy().slow).is_some_and(|limit| step.time > limit) {
             let (slug, ms) = (step.name.as_str(), step.milliseconds());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::node::Module;
 use crate::profile::Profile;
 use crate::runtime::Runtime;
-use crate::trace::Steps;
+use crate::trace::Timings;
 use crate::value::Value;
 
 const MAX_LINES: usize = 10;
@@ -88,7 +88,7 @@ impl Breakdown {
     }
 }
 
-fn flatten(steps: &Steps, depth: usize, calls: f64) -> Vec<MeanStep> {
+fn flatten(steps: &Timings, depth: usize, calls: f64) -> Vec<MeanStep> {
     let (mut steps, mut rows) = (Vec::from_iter(steps.iter()), Vec::new());
     steps.sort_by_key(|step| Reverse(step.time));
     for step in steps.into_iter().take(MAX_LINES) {
