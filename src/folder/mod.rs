@@ -43,7 +43,7 @@ pub(crate) use watcher::{TriggeredNodes, Watcher};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::node::{Address, Module, check_slug, split_address};
-use crate::rights::no_such_node;
+use crate::rights::{Rights, no_such_node};
 use crate::value::Map;
 use index::check_deadline;
 
@@ -85,7 +85,13 @@ impl Store {
 
     /// The slug and the rest of `slug:path` or `slug:section`, where the slug may hold colons.
     pub fn split_address<'a>(&self, address: &'a str) -> (&'a str, &'a str) {
-        split_address(address, |slug| matches!(self.find(slug), Ok(Some(_))))
+        self.split_address_for(address, &Rights::ALL)
+    }
+
+    /// The same, as if the nodes that the caller has no right to weren't there.
+    pub fn split_address_for<'a>(&self, address: &'a str, rights: &Rights) -> (&'a str, &'a str) {
+        let is_node = |slug: &str| rights.knows(slug) && matches!(self.find(slug), Ok(Some(_)));
+        split_address(address, is_node)
     }
 
     /// The slug of an include's target, and its section if it has one.
@@ -107,7 +113,11 @@ impl Store {
 
     /// Reads `slug:path`, as [`Self::split_address`] divides it.
     pub fn address(&self, text: &str) -> Result<Address> {
-        let (slug, path) = self.split_address(text);
+        self.address_for(text, &Rights::ALL)
+    }
+
+    pub fn address_for(&self, text: &str, rights: &Rights) -> Result<Address> {
+        let (slug, path) = self.split_address_for(text, rights);
         Address::new(slug, path)
     }
 

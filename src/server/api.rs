@@ -99,7 +99,7 @@ impl Server {
         } = request.read_query()?;
         let path = path.as_deref().unwrap_or("content");
         let peek = Peek::new(
-            super::gate::address_for(request.rights, &[slug, ":", path].concat(), &self.runtime)?,
+            (self.runtime.store()).address_for(&[slug, ":", path].concat(), request.rights)?,
             level.as_deref(),
             format.as_deref(),
         )?;
@@ -132,18 +132,15 @@ impl Server {
             true => Map::new(),
             false => request.json_map()?,
         };
-        let undoing = self.runtime.pokes().undo(request.slug, fields, By::Http);
+        let pokes = self.runtime.pokes();
+        let undoing = pokes.undo(request.slug, fields, By::Http, request.rights);
         Ok(with_its_etag(undoing.await?))
     }
 
     pub(super) async fn move_node(&self, request: &Request<'_>) -> Result<Response> {
         let (pokes, fields) = (self.runtime.pokes(), request.json_map()?);
-        Ok(response::json(
-            &pokes
-                .move_node(request.slug, fields, By::Http)
-                .await?
-                .into(),
-        ))
+        let moving = pokes.move_node(request.slug, fields, By::Http, request.rights);
+        Ok(response::json(&moving.await?.into()))
     }
 
     /// A `dry_run` in a body counts too, since to ignore it would remove the node.

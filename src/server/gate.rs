@@ -9,19 +9,9 @@ use super::dispatch::no_route;
 use super::request::decode;
 use super::routes::{Access, Route, Subject};
 use crate::error::{Error, ErrorKind, Result};
-use crate::node::{Address, Metadata, attachment_type, split_target};
+use crate::node::{Metadata, attachment_type};
 use crate::rights::{Right, Rights, no_such_node};
-use crate::runtime::{Matched, Runtime, entry_of, slug_of_fence};
-
-/// Reads `slug:path`, where the slug may hold colons, as if the nodes that the caller has no right
-/// to weren't there.
-pub(super) fn address_for(rights: &Rights, text: &str, runtime: &Runtime) -> Result<Address> {
-    let (slug, path) = match runtime.store().split_address(text) {
-        (slug, _) if slug.contains(':') && !rights.knows(slug) => split_target(text),
-        parts => parts,
-    };
-    Address::new(slug, path)
-}
+use crate::runtime::{Matched, entry_of, slug_of_fence};
 
 impl Server {
     /// Sets `rights` to those of the request's key, and counts the request against its rate.
@@ -128,20 +118,23 @@ impl Server {
     /// Checks a call of `slug` or `slug:section`. A suite may change anything, so only an admin
     /// calls one, by whatever name.
     pub(super) fn authorize_call(&self, target: &str, rights: &Rights) -> Result<()> {
-        let (slug, section) = self.runtime.store().split_address(target);
-        if !rights.knows(slug) {
-            // A slug with a colon is divided differently if its node exists, which must not show.
-            return Err(no_such_node(split_target(target).0));
-        }
+        let store = self.runtime.store();
+        let (slug, section) = store.split_address_for(target, rights);
         rights.check(Right::Call, slug)?;
-        if section.is_empty() || rights.is_admin() {
+        if rights.is_admin() || !target.contains(':') {
             return Ok(());
         }
-        let node = self.runtime.store().node(slug)?;
-        let is_test = entry_of(&node, section).is_ok_and(|fence| {
-            node.section_at(fence.line) == Some("test")
-                || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start))
-        });
+        let node = store.node(slug)?;
+        if store.split_address(target).0 != slug {
+            // The call would reach a hidden node, so it fails as it would without that one.
+            let absent = entry_of(&node, section).map_err(|error| error.in_node(slug));
+            return absent.and(Err(no_such_node(target)));
+        }
+        let is_test = !section.is_empty()
+            && entry_of(&node, section).is_ok_and(|fence| {
+                node.section_at(fence.line) == Some("test")
+                    || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start))
+            });
         match is_test {
             true => Err(rights.refusal("the right `admin`, which running a `test` needs")),
             false => Ok(()),

@@ -143,7 +143,7 @@ impl Client {
         match self {
             Self::Local(runtime) => Ok(runtime
                 .pokes()
-                .undo(slug, fields, By::Command)
+                .undo(slug, fields, By::Command, &Rights::ALL)
                 .await?
                 .into()),
             Self::Remote(server) => server.write("undo", slug, fields).await,
@@ -155,7 +155,7 @@ impl Client {
         match self {
             Self::Local(runtime) => Ok(runtime
                 .pokes()
-                .move_node(slug, fields, By::Command)
+                .move_node(slug, fields, By::Command, &Rights::ALL)
                 .await?
                 .into()),
             Self::Remote(server) => server.write("move", slug, fields).await,

@@ -46,6 +46,10 @@ impl Arguments {
             let [slug, line] = ["slug", "line"].map(field);
             output::print(&format!("{slug}, line {line}, still names {old}"));
         }
+        for file in reply.items("unreadable") {
+            let file = file.to_text();
+            output::print(&format!("{file} can't be read, and may still name {old}"));
+        }
         Ok(())
     }
 }

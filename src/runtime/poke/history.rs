@@ -179,7 +179,13 @@ impl Pokes {
     }
 
     /// Takes back a poke, by the body of `POST /api/undo/{slug}`, and gives that route's reply.
-    pub(crate) async fn undo(self: &Arc<Self>, slug: &str, fields: Map, by: By) -> Result<Map> {
+    pub(crate) async fn undo(
+        self: &Arc<Self>,
+        slug: &str,
+        fields: Map,
+        by: By,
+        rights: &Rights,
+    ) -> Result<Map> {
         #[derive(serde::Deserialize)]
         struct Fields {
             id: Option<Value>,
@@ -195,7 +201,16 @@ impl Pokes {
         check_slug(slug)?;
         self.check_is_writable()?;
         let (pokes, slug) = (self.clone(), self.spelling_in_history(slug).await?);
-        in_own_task(async move { pokes.claim_and_undo(slug, id, by).await }).await
+        let rights = rights.clone();
+        in_own_task(async move {
+            let entry = pokes.claim_and_undo(slug.clone(), id, by).await?;
+            if by != By::Command {
+                let id = entry.get("id").and_then(Value::as_int);
+                tracing::info!(slug, id, caller = rights.name(), "undone");
+            }
+            Ok(entry)
+        })
+        .await
     }
 
     async fn claim_and_undo(self: Arc<Self>, slug: String, id: Option<i64>, by: By) -> Result<Map> {

@@ -17,6 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::folder::{NodeRef, Survey};
 use crate::formats::read_options;
 use crate::node::{Edited, Node, Renaming, Spellings, check_slug, lines_quoting};
+use crate::rights::Rights;
 use crate::runtime::blocking::{off_thread, off_thread_until};
 use crate::value::{Map, Value};
 
@@ -57,6 +58,8 @@ struct Plan {
     /// The nodes that are still to be saved, each with the spellings to put back in it.
     unsaved: Vec<(String, Option<Rewrite>)>,
     unchanged: Places,
+    /// The files that can't be read at all, and so may still lead to the old name.
+    unreadable: BTreeSet<String>,
 }
 
 impl Pokes {
@@ -66,6 +69,7 @@ impl Pokes {
         slug: &str,
         fields: Map,
         by: By,
+        rights: &Rights,
     ) -> Result<Map> {
         let Options { to, dry_run } = read_options("a move", &fields)?;
         let is_dry_run = dry_run.unwrap_or(false);
@@ -79,10 +83,15 @@ impl Pokes {
             self.check_is_writable()?;
         }
         let [source, target] = [slug, &to].map(|it| self.store.spelling(it).into_owned());
-        let pokes = self.clone();
+        let (pokes, rights, slugs) = (self.clone(), rights.clone(), Move { source, target });
         in_own_task(async move {
             let _alone = MOVING.lock().await;
-            (pokes.plan_and_move(Move { source, target }, by, is_dry_run)).await
+            let reply = pokes.plan_and_move(slugs.clone(), by, is_dry_run).await?;
+            if by != By::Command && !is_dry_run {
+                let caller = rights.name();
+                tracing::info!(slug = slugs.source, to = slugs.target, caller, "moved");
+            }
+            Ok(reply)
         })
         .await
     }
@@ -103,7 +112,10 @@ impl Pokes {
         let records = [begun, opposite].map(Option::unwrap_or_default);
         let planning = move || pokes.plan(&own, records, by, deadline);
         let plan = off_thread_until(deadline, planning).await?;
-        let answer = reply(&slugs, &plan.record.rewrites, plan.unchanged);
+        let mut answer = reply(&slugs, &plan.record.rewrites, plan.unchanged);
+        if !plan.unreadable.is_empty() {
+            answer.insert("unreadable", plan.unreadable.into_iter().collect::<Value>());
+        }
         if is_dry_run {
             return Ok(answer);
         }
@@ -122,9 +134,6 @@ impl Pokes {
             error.with_hint("mend that, and give the same move again to finish it")
         };
         finishing.await.map_err(unfinished)?;
-        if by != By::Command {
-            tracing::info!(slug = slugs.source, to = slugs.target, "moved");
-        }
         Ok(answer)
     }
 
@@ -166,13 +175,16 @@ impl Pokes {
         let Survey {
             renaming,
             concerned,
-            unreadable,
+            unreadable: mut garbled,
             modules,
         } = folder.survey(&moved, target, deadline)?;
         let (mut rewrites, mut unsaved, mut unchanged) =
             (Rewrites::new(), Vec::new(), Places::new());
-        // A node that has gone or broken since the survey has no links to mend.
-        let others = (concerned.iter()).filter_map(|slug| folder.read_node(slug).ok());
+        // A node may have gone or broken since the survey.
+        let others = concerned.iter().filter_map(|slug| {
+            let node = folder.read_node(slug);
+            node.inspect_err(|_| garbled.push(slug.clone())).ok()
+        });
         for node in others.chain([moved]) {
             if Instant::now() >= deadline {
                 return Err(Error::timed_out());
@@ -205,10 +217,15 @@ impl Pokes {
             let etag = new.etag().to_owned();
             rewrites.insert(slug_after, Rewrite { etag, spellings });
         }
-        for node in unreadable.iter().filter_map(|it| folder.read_garbled(it)) {
+        let mut unreadable = BTreeSet::new();
+        for slug in garbled {
             if Instant::now() >= deadline {
                 return Err(Error::timed_out());
             }
+            let Some(node) = folder.read_garbled(&slug) else {
+                unreadable.extend(self.store.exists(&slug).then_some(slug));
+                continue;
+            };
             let lines = [
                 node.lines_to_relink(&renaming),
                 node.lines_naming(&renaming),
@@ -217,7 +234,10 @@ impl Pokes {
             unchanged.extend(lines.into_iter().map(|line| (node.slug().to_owned(), line)));
         }
         for path in modules {
-            let code = folder.read_text(&path).unwrap_or_default();
+            let Some(code) = folder.read_text(&path) else {
+                unreadable.insert(path);
+                continue;
+            };
             unchanged.extend(lines_quoting(&code, source).map(|line| (path.clone(), line)));
         }
         let made_folders = folder.missing_folders(target).max(begun.made_folders);
@@ -229,6 +249,7 @@ impl Pokes {
             },
             unsaved,
             unchanged,
+            unreadable,
         })
     }
 

@@ -64,6 +64,9 @@ impl Pokes {
                 context: None,
             };
             in_own_task(self.clone().keep_and_remove(poked, copy, node, deadline)).await?;
+            if by != By::Command {
+                tracing::info!(slug, caller = rights.name(), "removed");
+            }
         }
         Ok(map! {"slug" => slug, "backlinks" => backlinks})
     }

@@ -6,7 +6,6 @@ use crate::error::Result;
 use crate::formats::{json, read_options, read_text_options};
 use crate::rights::{Right, Rights};
 use crate::runtime::{Batch, By, Peek, take_text};
-use crate::server::gate::address_for;
 use crate::server::request::malformed;
 use crate::value::{Map, Value};
 
@@ -96,11 +95,8 @@ impl ToolServer {
             BuiltIn::Query => runtime.catalogue().query(fields, &self.rights).await,
             BuiltIn::Move => {
                 let slug = self.take_slug_to_poke(&mut fields)?;
-                Ok(runtime
-                    .pokes()
-                    .move_node(&slug, fields, By::Agent)
-                    .await?
-                    .into())
+                let moving = (runtime.pokes()).move_node(&slug, fields, By::Agent, &self.rights);
+                Ok(moving.await?.into())
             }
             BuiltIn::Remove => {
                 let slug = self.take_slug_to_poke(&mut fields)?;
@@ -121,7 +117,8 @@ impl ToolServer {
             }
             BuiltIn::Undo => {
                 let slug = self.take_slug_to_poke(&mut fields)?;
-                Ok(runtime.pokes().undo(&slug, fields, By::Agent).await?.into())
+                let undoing = runtime.pokes().undo(&slug, fields, By::Agent, &self.rights);
+                Ok(undoing.await?.into())
             }
         }
     }
@@ -133,7 +130,7 @@ impl ToolServer {
             .map(|given| given.filter(|text| !text.is_empty()));
         let path = path.unwrap_or("content");
         let address = format!("{}:{path}", arguments.slug);
-        let address = address_for(&self.rights, &address, &self.runtime)?;
+        let address = self.runtime.store().address_for(&address, &self.rights)?;
         let peek = Peek::new(address, level, format)?;
         let peeked = peek.read_for_agent(&self.runtime, &self.rights).await?;
         Ok(peeked.into_reply(path, peek.format))

@@ -13,6 +13,7 @@ pub(super) fn error() -> Schema {
         .optional("slug", string())
         .optional("line", integer())
         .optional("hint", string())
+        .optional("missing", string().about("The slug that names no node"))
         .optional("callers", list(caller))
         .named("Error")
 }
@@ -99,6 +100,10 @@ pub(in crate::server) fn moved() -> Schema {
             list(string()).about("The nodes that were rewritten"),
         )
         .field("unchanged", unchanged)
+        .optional(
+            "unreadable",
+            list(string()).about("The nodes and modules that can't be read, and may name it too"),
+        )
         .named("Moved")
 }
 

@@ -268,6 +268,19 @@ fn a_file_in_a_wrong_encoding_is_named_where_it_leads_to_the_node() {
 }
 
 #[test]
+fn a_file_that_cannot_be_read_is_named() {
+    let project = Project::new();
+    let long = format!("[[plan]] 'plan' {}", "x".repeat(2000));
+    project.node("plan", "").node("short", "[[plan]]");
+    project.node("long", &long).file("nodes/lib/m.lua", &long);
+    let reply = project.json("mv plan aims --dry-run --max-file 1KB");
+    assert_eq!(reply.field("changed"), json!(["short"]));
+    assert_eq!(reply.field("unreadable"), json!(["lib/m.lua", "long"]));
+    let run = project.run("mv plan aims --max-file 1KB").success();
+    run.stdout_has("long can't be read, and may still name plan");
+}
+
+#[test]
 fn fences_that_do_not_run_and_broken_metadata_are_named_too() {
     let project = Project::new();
     let text = "```dataview\nLIST FROM [[Work/Notes]]\nOR [[notes]]\nOR [[elsewhere]]\n```
