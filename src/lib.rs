@@ -28,6 +28,7 @@
 
 #[macro_use]
 mod value;
+mod wildcards;
 
 mod admission;
 mod budget;

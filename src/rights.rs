@@ -7,6 +7,7 @@ use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::wildcards::Wildcards;
 
 /// `Poke` includes `Peek`, which includes `View`.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
@@ -176,7 +177,7 @@ impl Rights {
     pub fn hide_url_paths(&self, error: Error, slug: &str) -> Error {
         match self.may(Right::Peek, slug) {
             true => error,
-            false => error.map_text(without_url_paths),
+            false => error.without_url_paths(),
         }
     }
 
@@ -196,9 +197,9 @@ impl Rights {
                 .with_hint("`moonfence check` shows why")
         } else if let Some(start) = up_to_host(error.message()).filter(|_| !may_read) {
             kind.because(start)
-        } else if error.message().contains(NO_SUCH_NODE) && !knows_all {
+        } else if error.missing().is_some() && !knows_all {
             // The hint names the nearest of all slugs.
-            kind.because(error.message())
+            error.restated(error.message().to_owned()).without_hint()
         } else if error.callers().all(|(slug, _)| self.knows(slug)) {
             return error;
         } else {
@@ -213,27 +214,9 @@ impl Rights {
     }
 }
 
-/// A word that holds a URL's path is cut there, also where a reply has echoed that path.
-fn without_url_paths(text: &str) -> String {
-    let paths = text.split(' ').filter_map(|word| {
-        let (_, rest) = word.split_once("://")?;
-        Some(rest[rest.find('/')?..].trim_end_matches(':')).filter(|path| *path != "/")
-    });
-    let paths: Vec<_> = paths.take(MAX_URLS).collect();
-    let shorten = |word: &str| {
-        let echoed = || paths.iter().find_map(|path| word.find(path));
-        let shortened = up_to_host(word).or_else(|| Some(format!("{}/…", &word[..echoed()?])));
-        let ending = if word.ends_with(':') { ":" } else { "" };
-        shortened.map_or_else(|| word.to_owned(), |start| start + ending)
-    };
-    Vec::from_iter(text.split(' ').map(shorten)).join(" ")
-}
-
-/// An error names the request's URL, and perhaps where a redirect led. Any others are a reply's.
-const MAX_URLS: usize = 2;
-
-/// A message as far as the host of its first URL. A path or a query may hold a secret, and what
-/// follows may be a reply that echoes them.
+/// A message as far as the host of its first URL. A fence's own message, or that of a Python
+/// library, has its URL only as text. A path or a query may hold a secret, and what follows may be
+/// a reply that echoes them.
 fn up_to_host(message: &str) -> Option<String> {
     let (start, rest) = message.split_once("://")?;
     let authority = rest.split(['/', '?', '#', ' ']).next()?;
@@ -241,16 +224,15 @@ fn up_to_host(message: &str) -> Option<String> {
     Some(format!("{start}://{host}/…"))
 }
 
-const NO_SUCH_NODE: &str = "there is no node";
-
 pub(crate) fn no_such_node(slug: &str) -> Error {
-    ErrorKind::NotFound.because(format!("{NO_SUCH_NODE} `{slug}`"))
+    let error = ErrorKind::NotFound.because(format!("there is no node `{slug}`"));
+    error.with_missing(slug)
 }
 
 impl Patterns {
     /// An accent matches whether it is one character with its letter or not, as it does in a slug.
     pub fn matches(&self, slug: &str) -> bool {
-        let any_fits = |slug: &str| self.0.iter().any(|pattern| fits(pattern, slug));
+        let any_fits = |slug: &str| (self.0.iter()).any(|it| Wildcards::Star.fit(it, slug.chars()));
         match slug.is_ascii() {
             true => any_fits(slug),
             false => any_fits(&slug.nfc().collect::<String>()),
@@ -262,36 +244,5 @@ impl<S: AsRef<str>> FromIterator<S> for Patterns {
     fn from_iter<I: IntoIterator<Item = S>>(patterns: I) -> Self {
         let composed = |pattern: S| pattern.as_ref().nfc().collect();
         Self(patterns.into_iter().map(composed).collect())
-    }
-}
-
-/// Whether a text fits a pattern in which `*` stands for any text.
-pub(crate) fn fits(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else {
-        return pattern == text;
-    };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|it| it.strip_suffix(end));
-    between.is_some_and(|between| {
-        let mut parts = middle.split('*');
-        let left = parts.try_fold(between, |left, part| Some(left.split_once(part)?.1));
-        left.is_some()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::value::generate::config(1024))]
-
-        #[test]
-        fn a_star_is_any_text(pattern in "[ab/*]{0,6}", text in "[ab/]{0,8}") {
-            let expected = regex::Regex::new(&format!("^{}$", pattern.replace('*', ".*"))).unwrap();
-            prop_assert_eq!(fits(&pattern, &text), expected.is_match(&text));
-        }
     }
 }

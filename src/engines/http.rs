@@ -9,7 +9,7 @@ use super::{BuiltIn, Code, Engine, Job, Output, Product};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::{Tape, json};
 use crate::node::{self, Body, Dialect};
-use crate::system::http::{Client, Request, Response};
+use crate::system::http::{Client, Request, RequestName, Response};
 use crate::trace::Span;
 use crate::value::Value;
 
@@ -44,7 +44,7 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
     let mut request = describe(&job.code.operation().to_uppercase(), job.body)?
         .on_behalf_of(&job.context.credentials, &job.context.target);
     request.is_nested = job.nested;
-    let asked = request.describe()?;
+    let asked = request.name()?;
     let _span = Span::start(job.host.trace(), || request.summary());
     let reply = client.send(request, job.deadline).await;
     let reply = reply.inspect_err(|error| job.host.record_http_failure(error))?;
@@ -57,7 +57,7 @@ async fn fetch(client: &Client, job: &Job<'_>) -> Result<Product> {
     let data = reply
         .text()
         .and_then(|text| interpret(text.into(), media_type, job.body, nesting))
-        .map_err(|error| error.context(asked))?;
+        .map_err(|error| asked.explain(error))?;
     let output = Output::Tree(data);
     Ok(Product {
         output,
@@ -83,7 +83,7 @@ fn describe(method: &str, body: &Value) -> Result<Request> {
 
 /// The start of the body usually says why. It is cut after a whole word, because part of an echoed
 /// secret would escape masking.
-fn refusal(asked: &str, reply: &Response) -> Error {
+fn refusal(asked: &RequestName, reply: &Response) -> Error {
     let status = StatusCode::from_u16(reply.status).ok();
     let reason = status.and_then(|status| status.canonical_reason());
     let mut message = format!("{asked} answered {}", reply.status);
@@ -99,7 +99,7 @@ fn refusal(asked: &str, reply: &Response) -> Error {
     if let Some(excerpt) = excerpt.filter(|excerpt| !excerpt.is_empty()) {
         message = format!("{message}: {excerpt}");
     }
-    ErrorKind::FenceError.because(message)
+    ErrorKind::FenceError.because(message).with_url(asked.url())
 }
 
 /// Many servers send JSON under another content type, so a map or a list is parsed under any.

@@ -1,11 +1,14 @@
 //! The one error type. It keeps its parts separate until a command or a reply shows it.
 
 mod kind;
+mod request_url;
 
 use std::fmt;
 
 pub use kind::ErrorKind;
+use url::Url;
 
+use self::request_url::RequestUrl;
 use crate::value::{Map, Value};
 
 /// The result of anything that can fail in moonfence.
@@ -21,6 +24,8 @@ impl ErrorKind {
             slug: None,
             line: None,
             hint: None,
+            missing: None,
+            urls: Vec::new(),
             callers: Vec::new(),
             logs: Vec::new(),
             trace: None,
@@ -42,6 +47,9 @@ struct Details {
     slug: Option<String>,
     line: Option<usize>,
     hint: Option<String>,
+    missing: Option<String>,
+    /// Those of the request that failed. They aren't part of the error as data.
+    urls: Vec<RequestUrl>,
     callers: Vec<(String, usize)>,
     logs: Vec<String>,
     trace: Option<Value>,
@@ -140,6 +148,44 @@ impl Error {
         }
     }
 
+    pub(crate) fn without_hint(mut self) -> Self {
+        self.0.hint = None;
+        self
+    }
+
+    /// The slug that names no node, if that is the fault.
+    pub(crate) fn missing(&self) -> Option<&str> {
+        self.0.missing.as_deref()
+    }
+
+    pub(crate) fn with_missing(mut self, slug: &str) -> Self {
+        self.0.missing = Some(slug.to_owned());
+        self
+    }
+
+    /// Records a URL that the message names.
+    pub(crate) fn with_url(mut self, url: &Url) -> Self {
+        self.0.urls.push(RequestUrl(url.clone()));
+        self
+    }
+
+    /// Leaves only the hosts of its URLs, since a path or a query may hold a secret.
+    pub(crate) fn without_url_paths(mut self) -> Self {
+        let urls = std::mem::take(&mut self.0.urls);
+        let shorten = |word: &str| {
+            let Some(end) = urls
+                .iter()
+                .filter_map(|url| url.start_of_path_in(word))
+                .min()
+            else {
+                return word.to_owned();
+            };
+            let ending = if word.ends_with(':') { ":" } else { "" };
+            format!("{}/…{ending}", &word[..end])
+        };
+        self.map_text(|text| Vec::from_iter(text.split(' ').map(shorten)).join(" "))
+    }
+
     /// Names the node, unless one is named already.
     pub(crate) fn in_node(mut self, slug: &str) -> Self {
         self.0.slug.get_or_insert_with(|| slug.to_owned());
@@ -206,6 +252,7 @@ impl Error {
     pub(crate) fn restated(&self, message: String) -> Self {
         let mut error = self.kind().because(message);
         error.0.hint.clone_from(&self.0.hint);
+        error.0.missing.clone_from(&self.0.missing);
         error
     }
 
@@ -233,7 +280,8 @@ impl Error {
     pub(crate) fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
         let details = &mut *self.0;
         let message = std::iter::once(&mut details.message);
-        for text in message.chain(&mut details.hint).chain(&mut details.logs) {
+        let others = details.hint.iter_mut().chain(&mut details.missing);
+        for text in message.chain(others).chain(&mut details.logs) {
             *text = rewrite(text);
         }
         self
@@ -245,6 +293,7 @@ impl Error {
         map.extend(self.slug().map(|slug| ("slug", slug)));
         map.extend(self.line().map(|line| ("line", line)));
         map.extend(self.hint().map(|hint| ("hint", hint)));
+        map.extend(self.missing().map(|slug| ("missing", slug)));
         if !self.0.callers.is_empty() {
             let place =
                 |(slug, line): (&str, usize)| Value::from(map! {"slug" => slug, "line" => line});
@@ -275,6 +324,7 @@ impl Error {
         error.0.slug = text("slug").map(str::to_owned);
         error.0.line = map.get("line").and_then(line_of);
         error.0.hint = text("hint").map(str::to_owned);
+        error.0.missing = text("missing").map(str::to_owned);
         if let Some(callers) = map.get("callers").and_then(Value::as_list) {
             error.0.callers = callers.iter().filter_map(place).collect();
         }

@@ -8,6 +8,7 @@ use crate::error::{ErrorKind, Result};
 use crate::formats::read_options;
 use crate::limits::{Limits, describe_size};
 use crate::value::{Map, Value};
+use crate::wildcards::Wildcards;
 
 const CALL_PREFIX: &str = "graphnode:";
 
@@ -74,8 +75,9 @@ impl<'a> Invocation<'a> {
             return false;
         }
         let as_call = [CALL_PREFIX, self.slug, ":", self.section];
-        glob(pattern, self.fence_type.chars())
-            || glob(pattern, as_call.into_iter().flat_map(str::chars))
+        let wildcards = Wildcards::StarAndQuestionMark;
+        wildcards.fit(pattern, self.fence_type.chars())
+            || wildcards.fit(pattern, as_call.into_iter().flat_map(str::chars))
     }
 
     pub(super) fn check_size(&self, bytes: usize) -> Result<()> {
@@ -108,27 +110,6 @@ pub(super) fn read_block<'a, T: Deserialize<'a>>(name: &str, block: &'a Value) -
         }
     };
     read_options(name, options)
-}
-
-fn glob(pattern: &str, mut text: impl Iterator<Item = char> + Clone) -> bool {
-    let mut pattern = pattern.chars();
-    // Only the latest star ever needs to take more of the text.
-    let mut after_star = None;
-    loop {
-        match pattern.next() {
-            Some('*') if pattern.as_str().is_empty() => return true,
-            Some('*') => after_star = Some((pattern.clone(), text.clone())),
-            wanted => match (wanted, text.next(), &mut after_star) {
-                (None, None, _) => return true,
-                (Some(wanted), Some(found), _) if wanted == '?' || wanted == found => {}
-                (_, None, _) | (_, _, None) => return false,
-                (_, _, Some((rest, resumed))) => {
-                    resumed.next();
-                    (pattern, text) = (rest.clone(), resumed.clone());
-                }
-            },
-        }
-    }
 }
 
 /// A direct call of a Lua node, for tests to vary.

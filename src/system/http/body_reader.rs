@@ -10,7 +10,7 @@ use hyper::body::Body;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use tokio::time::{Instant, timeout_at};
 
-use super::{ReplyBody, Response, gzip};
+use super::{ReplyBody, RequestName, Response, gzip};
 use crate::budget::Intake;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::describe_size;
@@ -28,8 +28,7 @@ pub(crate) struct BodyReader {
     /// What has come, and is still to be unpacked.
     received: Bytes,
     ready: Bytes,
-    /// The method and the URL, for errors.
-    request: String,
+    request: RequestName,
     /// The most bytes of a chunk or a line.
     limit: usize,
     /// When the request's own timeout ends.
@@ -41,7 +40,7 @@ impl BodyReader {
     pub(super) fn new(
         reply: &mut Response,
         incoming: Option<ReplyBody>,
-        request: String,
+        request: RequestName,
         limit: usize,
         deadline: Option<Instant>,
     ) -> Self {
@@ -149,6 +148,6 @@ impl BodyReader {
     }
 
     fn error(&self, kind: ErrorKind, why: &str) -> Error {
-        kind.because(format!("{}: {why}", self.request))
+        self.request.explain(kind.because(why))
     }
 }

@@ -82,7 +82,7 @@ impl Client {
         let mut hop = self.first_hop(request)?;
         hop.is_streamed = true;
         let mut reply = self.follow_within(timeout, deadline, &mut hop).await?;
-        let (asked, limit) = (hop.describe(), self.limits.output_size);
+        let (asked, limit) = (hop.name(), self.limits.output_size);
         let body = BodyReader::new(&mut reply, hop.unread, asked, limit, own_deadline);
         Ok((reply, body))
     }
@@ -149,7 +149,7 @@ impl Client {
         };
         let (method, url) = (hop.method.as_str(), hop.target.uri.to_string());
         let reply = interceptor.intercept(method, &url, &hop.body);
-        reply.map_err(|error| error.context(hop.describe()))
+        reply.map_err(|error| hop.name().explain(error))
     }
 
     async fn follow(&self, hop: &mut Hop) -> Result<Response> {

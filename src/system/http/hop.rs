@@ -10,7 +10,7 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper_util::client::proxy::matcher::Intercept;
 
 use super::connection::HyperRequest;
-use super::target::{Target, authorization, parse_url, shown};
+use super::target::{RequestName, Target, authorization, parse_url, shown};
 use super::{Identity, ReplyBody, Request, gzip};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -109,8 +109,11 @@ impl Hop {
         request
     }
 
-    pub fn describe(&self) -> String {
-        self.target.describe(self.method.as_str())
+    pub fn name(&self) -> RequestName {
+        RequestName {
+            method: self.method.to_string(),
+            target: self.target.clone(),
+        }
     }
 
     pub fn redirect(&mut self, status: u16, location: &str) -> Result<()> {
@@ -120,10 +123,11 @@ impl Hop {
         })?;
         // By custom this POST would become a GET, which loses its body and yet succeeds.
         if status == 301 && self.method == Method::POST {
-            let next = shown(&next);
-            let why = format!("it has moved to {next} (301), and the POST was not sent there");
+            let place = shown(&next);
+            let why = format!("it has moved to {place} (301), and the POST was not sent there");
             let error = self.error(ErrorKind::FenceError, &why);
             return Err(error
+                .with_url(&next)
                 .with_http_status(status)
                 .with_hint("send the request to the new URL"));
         }
@@ -148,7 +152,7 @@ impl Hop {
     }
 
     pub fn error(&self, kind: ErrorKind, why: &str) -> Error {
-        kind.because(format!("{}: {why}", self.describe()))
+        self.name().explain(kind.because(why))
     }
 
     pub fn failure(&self, error: &dyn StdError) -> Error {

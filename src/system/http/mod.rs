@@ -23,3 +23,4 @@ pub(crate) use identity::Identity;
 pub(crate) use pool::ReplyBody;
 pub(crate) use request::{Request, normalize_url};
 pub(crate) use response::Response;
+pub(crate) use target::RequestName;

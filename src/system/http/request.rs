@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::Identity;
-use super::target::{Target, parse_url};
+use super::target::{RequestName, Target, parse_url};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::percent::encode_query;
 use crate::formats::{Seconds, json, one_or_many, read_options};
@@ -66,8 +66,11 @@ impl Request {
     }
 
     /// Names the request in an error, without the password and the query.
-    pub fn describe(&self) -> Result<String> {
-        Ok(Target::of(&self.url)?.describe(&self.method))
+    pub fn name(&self) -> Result<RequestName> {
+        Ok(RequestName {
+            method: self.method.to_string(),
+            target: Target::of(&self.url)?,
+        })
     }
 
     /// Presents the credential's client certificate, and trusts the authority that it names.

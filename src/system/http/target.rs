@@ -93,13 +93,31 @@ impl Target {
     pub fn proxy_that_reads(&self) -> Option<&Intercept> {
         self.proxy.as_ref().filter(|_| self.url.scheme() == "http")
     }
+}
 
-    /// Names a request in an error.
-    pub fn describe(&self, method: &str) -> String {
-        let url = shown(&self.url);
-        match self.proxy.as_ref().and_then(|it| it.uri().authority()) {
-            Some(proxy) => format!("{method} {url} through the proxy {proxy}"),
-            None => format!("{method} {url}"),
+/// Names a request in its errors.
+pub(crate) struct RequestName {
+    pub(super) method: String,
+    pub(super) target: Arc<Target>,
+}
+
+impl RequestName {
+    /// Puts the name before an error's message.
+    pub fn explain(&self, error: Error) -> Error {
+        error.context(self).with_url(self.url())
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.target.url
+    }
+}
+
+impl fmt::Display for RequestName {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.method, shown(self.url()))?;
+        match (self.target.proxy.as_ref()).and_then(|it| it.uri().authority()) {
+            Some(proxy) => write!(out, " through the proxy {proxy}"),
+            None => Ok(()),
         }
     }
 }

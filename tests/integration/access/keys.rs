@@ -527,7 +527,8 @@ fn a_fence_that_catches_a_failed_request_cannot_pass_its_path_on() {
     let code = format!(
         "local _, own = pcall(http.get, 'http://127.0.0.1:{port}/hushed')\n\
          local _, nested = pcall(call, 'inner')\n\
-         result = own.message .. ' and ' .. nested.message"
+         local _, at_root = pcall(call, 'root')\n\
+         result = own.message .. ' and ' .. nested.message .. ' and ' .. at_root.message"
     );
     let url = format!("url: {}/hushed?key=hushed", echo.url);
     project
@@ -535,7 +536,8 @@ fn a_fence_that_catches_a_failed_request_cannot_pass_its_path_on() {
             "ingest",
             fetch_under("webhook: true\nkeep: 5", "lua", &code),
         )
-        .node("inner", fetch("http:get", &url));
+        .node("inner", fetch("http:get", &url))
+        .node("root", fetch("http:get", &url.replace("/hushed", "/")));
     let server = serve(&project, "");
     let queued = ask(
         &server,
@@ -596,4 +598,71 @@ fn neither_a_link_nor_a_colon_leads_a_key_to_another_node() {
         get("/api/peek/rooms/hall?path=safe:code").body,
         while_absent
     );
+}
+
+#[test]
+fn a_call_fails_alike_whether_or_not_a_hidden_node_has_its_address_for_a_name() {
+    let project = Project::new();
+    project.node("ingest", fetch("lua", "result = 1"));
+    let server = serve(&project, "");
+    let call = || ask(&server, "till", "POST /api/call/ingest:safe:code", "");
+    let while_absent = call().error("not_found");
+    project.node("ingest:safe:code", fetch("lua", "result = 'hushed'"));
+    assert_eq!(call().error("not_found"), while_absent);
+    ask(&server, "ann", "POST /api/call/ingest:safe:code", "").has("hushed");
+}
+
+#[test]
+fn a_missing_node_hints_at_no_hidden_one_wherever_its_error_has_been() {
+    let project = Project::new();
+    let again = "local _, failure = pcall(call, 'hushes') error(failure)";
+    project
+        .node("hushed", fetch("lua", "result = 1"))
+        .node("api/lua", fetch("lua", again))
+        .node("api/python", fetch("python", "result = call('hushes')"));
+    let server = serve(&project, "");
+    for slug in ["api/lua", "api/python"] {
+        let line = format!("POST /api/call/{slug}");
+        ask(&server, "ann", &line, "").has("did you mean `hushed`");
+        let direct = ask(&server, "shop", &line, "").error("not_found");
+        let run = ask(&server, "shop", &format!("{line}?_background=true"), "").field("run");
+        let line = format!("GET /api/runs/{}?wait=30s", run["id"].as_str().unwrap());
+        let stored = ask(&server, "shop", &line, "").field("run")["error"].clone();
+        for error in [direct, stored] {
+            assert_eq!(error["missing"], "hushes");
+            assert_eq!(error.get("hint"), None);
+        }
+    }
+}
+
+#[test]
+fn a_question_mark_in_a_pattern_is_itself() {
+    let project = Project::new();
+    project.node("why?", "").node("whys", "");
+    project.file("own.yaml", "bot: {token: bot-token, peek: ['why?']}");
+    let server = project.serve("--keys own.yaml");
+    let statuses =
+        ["why%3F", "whys"].map(|it| ask(&server, "bot", &format!("GET /api/peek/{it}"), "").status);
+    assert_eq!(statuses, [200, 404]);
+}
+
+#[test]
+fn the_log_names_the_key_that_removes_undoes_or_moves() {
+    let project = Project::new();
+    project.node("notes/inbox", "Beans.\n");
+    let mut server = serve(&project, "");
+    for (key, line, body, done) in [
+        ("bot", "DELETE /api/node/notes/inbox", "", "removed"),
+        ("bot", "POST /api/undo/notes/inbox", "", "undone"),
+        (
+            "ann",
+            "POST /api/move/notes/inbox",
+            r#"{"to": "tray"}"#,
+            "moved",
+        ),
+    ] {
+        assert_eq!(ask(&server, key, line, body).status, 200);
+        let logged = server.process.announced(&format!(" {done} "));
+        assert!(logged.contains(&format!("caller=\"{key}\"")), "{logged}");
+    }
 }

@@ -20,6 +20,7 @@ class MoonfenceError(Exception):
         line: int | None = None,
         hint: str | None = None,
         callers: list[dict[str, Any]] | None = None,
+        missing: str | None = None,
     ) -> None:
         super().__init__(kind, message)
         self.kind = kind
@@ -28,6 +29,7 @@ class MoonfenceError(Exception):
         self.line = line
         self.hint = hint
         self.callers = callers
+        self.missing = missing
 
     def __str__(self) -> str:
         return self.message
