@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use hyper::Uri;
+use hyper::http::uri::Authority;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 
 use crate::error::{ErrorKind, Result};
@@ -14,14 +15,18 @@ static PROXIES: LazyLock<Option<Proxies>> = LazyLock::new(Proxies::from_environm
 /// Takes the place of a proxy that can't be used, so that `NO_PROXY` still says what is refused.
 const UNUSABLE: &str = "unusable.invalid";
 
-struct Proxies(Matcher);
+struct Proxies {
+    matcher: Matcher,
+    /// The matcher knows no ports. So each entry of `NO_PROXY` that has one gets its own.
+    by_port: Vec<(u16, Matcher)>,
+}
 
 /// The proxy for a URL, if it has one. Its address holds no password.
 pub(super) fn proxy_for(target: &Uri) -> Result<Option<Intercept>> {
-    let Some(Proxies(matcher)) = PROXIES.as_ref().filter(|_| !is_loopback(target)) else {
+    let Some(proxies) = PROXIES.as_ref().filter(|_| !is_loopback(target)) else {
         return Ok(None);
     };
-    match matcher.intercept(target) {
+    match proxies.intercept(target) {
         // Going around it would send what the operator meant for the proxy.
         Some(proxy) if proxy.uri().host() == Some(UNUSABLE) => {
             let name = target.scheme_str().unwrap_or_default().to_uppercase();
@@ -45,11 +50,31 @@ impl Proxies {
         }
         // `*.example.com` is often written for `.example.com`.
         let exempt: Vec<_> = exempt.iter().map(|it| it.trim_start_matches('*')).collect();
-        let matcher = Matcher::builder()
-            .http(http.unwrap_or_default())
-            .https(https.unwrap_or_default())
-            .no(exempt.join(","));
-        Some(Self(matcher.build()))
+        let matcher_without = |hosts: &str| {
+            let builder = Matcher::builder().http(http.clone().unwrap_or_default());
+            (builder.https(https.clone().unwrap_or_default()).no(hosts)).build()
+        };
+        let with_port = |entry: &&str| {
+            let entry: Authority = entry.parse().ok()?;
+            let host = entry.host().trim_matches(['[', ']']);
+            Some((entry.port_u16()?, matcher_without(host)))
+        };
+        Some(Self {
+            matcher: matcher_without(&exempt.join(",")),
+            by_port: exempt.iter().filter_map(with_port).collect(),
+        })
+    }
+
+    fn intercept(&self, target: &Uri) -> Option<Intercept> {
+        let usual_port = if target.scheme_str() == Some("https") {
+            443
+        } else {
+            80
+        };
+        let port = target.port_u16().unwrap_or(usual_port);
+        let mut at_port = self.by_port.iter().filter(|(own, _)| *own == port);
+        let is_exempt = at_port.any(|(_, matcher)| matcher.intercept(target).is_none());
+        self.matcher.intercept(target).filter(|_| !is_exempt)
     }
 }
 

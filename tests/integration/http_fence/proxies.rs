@@ -78,6 +78,14 @@ fn plain_requests_go_through_the_proxy_unless_they_are_exempt() {
         ("fence", &shop, "http_proxy", "other.test", "proxied"),
         ("lua", &shop, "HTTPS_PROXY", "", "direct"),
         ("lua", &shop, "HTTP_PROXY", "other.test, *.test", "direct"),
+        (
+            "lua",
+            &shop,
+            "HTTP_PROXY",
+            &shop["http://".len()..],
+            "direct",
+        ),
+        ("lua", &shop, "HTTP_PROXY", "shop.test:9", "proxied"),
         ("lua", &upstream.url, "HTTP_PROXY", "", "direct"),
     ] {
         assert_eq!(
