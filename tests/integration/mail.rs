@@ -79,7 +79,7 @@ fn a_message_arrives_whole_from_either_language() {
         .args("--mail-from 'Shop <shop@example.com>'")
         .json()
         .data();
-    let code = "result = mail.send(to='ann@example.com', subject='Hi', html='<p>Hi</p>')";
+    let code = "result = mail.send(to='ann@bücher.example', subject='Hi', html='<p>Hi</p>')";
     project.node("n", fetch("python", code));
     call().json().data();
 
@@ -102,7 +102,7 @@ fn a_message_arrives_whole_from_either_language() {
     assert_eq!(first["parts"], parts);
     assert_eq!(
         second["envelope"],
-        json!(["box@example.com", "ann@example.com"])
+        json!(["box@example.com", "ann@xn--bcher-kva.example"])
     );
     assert_eq!(second["parts"][0][0], "text/html");
 }

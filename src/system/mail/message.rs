@@ -158,12 +158,22 @@ fn encoded(content: impl Into<MaybeString>, encoding: ContentTransferEncoding) -
 /// Reads `ann@example.com` or `Ann <ann@example.com>`.
 pub(super) fn mailbox(what: &str, text: &str) -> Result<Mailbox> {
     check_field(what, text)?;
-    text.trim().parse().map_err(|_| {
+    let mailbox = text.trim().parse().ok().and_then(with_ascii_domain);
+    mailbox.ok_or_else(|| {
         refuse(format!(
             "{what} has `{text:.200}`, which is not one mail address"
         ))
         .with_hint("write ann@example.com or Ann <ann@example.com>, and several as a list")
     })
+}
+
+/// Every server takes a domain such as `bücher.example` in its ASCII form, and only some as it is.
+fn with_ascii_domain(mut mailbox: Mailbox) -> Option<Mailbox> {
+    if !mailbox.email.domain().is_ascii() {
+        let domain = url::Host::parse(mailbox.email.domain()).ok()?.to_string();
+        mailbox.email = lettre::Address::new(mailbox.email.user(), domain).ok()?;
+    }
+    Some(mailbox)
 }
 
 /// A line break would start another header.
