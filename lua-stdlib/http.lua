@@ -130,7 +130,9 @@ local function streamed_reply(id, data, headers, _, cookie_lines)
       local chunks = {}
       for chunk in next_chunk do chunks[#chunks + 1] = chunk end
       fields.body = table.concat(chunks)
-      fields.text = fields.body
+    end
+    if key == "text" and not fields.text then
+      fields.text = native.decode(fields.body, headers["content-type"]) or fields.body
     end
     return fields[key]
   end

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hyper::header::CONTENT_TYPE;
 use parking_lot::Mutex;
 
 use super::arguments::Payload;
@@ -10,7 +11,7 @@ use super::{Caller, Function};
 use crate::budget::Intake;
 use crate::engines::{Answer, Effect, Reach, ReplyWriter};
 use crate::error::{Awaited, ErrorKind, Result};
-use crate::system::http::BodyReader;
+use crate::system::http::{BodyReader, Response};
 use crate::value::{Map, Value};
 
 /// Each holds a connection and its buffer.
@@ -44,7 +45,7 @@ pub(super) fn functions() -> Vec<Function> {
                 answer(write(caller, text))
             })
             .unchanged_in_tests(),
-        // `lua-stdlib/http.lua` wraps these two.
+        // `lua-stdlib/http.lua` wraps these three.
         Function::declare("http.read", Effect::Reads, Reach::Process)
             .lua_only()
             .async_body(
@@ -53,6 +54,11 @@ pub(super) fn functions() -> Vec<Function> {
                     Box::pin(read(caller, id, by_lines == Value::Bool(true)))
                 },
             ),
+        Function::declare("http.decode", Effect::Reads, Reach::Process)
+            .lua_only()
+            .body(["body", "content_type"], |_, (body, content_type)| {
+                Ok(decode(body, content_type))
+            }),
         Function::declare("http.close", Effect::Reads, Reach::Process)
             .lua_only()
             .body(["stream"], |caller, (id,): (String,)| {
@@ -115,4 +121,19 @@ async fn read(caller: &Caller<'_>, id: String, by_lines: bool) -> Result<Answer>
     };
     caller.streams.0.lock().insert(id, body);
     Ok(Answer::Bytes(bytes))
+}
+
+/// The `text` of a body that was read in parts, as a whole reply would have it. Nil if that is the
+/// body itself.
+fn decode(Payload(body): Payload, content_type: Option<String>) -> Answer {
+    let content_type = content_type.and_then(|it| Some((CONTENT_TYPE, it.parse().ok()?)));
+    let reply = Response {
+        status: 200,
+        headers: content_type.into_iter().collect(),
+        body: body.into(),
+    };
+    match reply.text() {
+        Ok(text) if *text.as_bytes() != *reply.body => Answer::Bytes(text.into_owned().into()),
+        _ => Answer::Nothing,
+    }
 }

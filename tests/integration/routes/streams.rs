@@ -147,6 +147,26 @@ fn a_body_is_read_whole_or_raises() {
 }
 
 #[test]
+fn the_text_of_a_stream_is_decoded_as_that_of_a_whole_reply() {
+    for (content_type, body) in [
+        ("text/plain; charset=latin1", &b"\xE9"[..]),
+        ("text/plain", b"\xFF\xFE\xE9\x00"),
+        ("text/plain", "\u{feff}é".as_bytes()),
+        ("text/plain", "é".as_bytes()),
+    ] {
+        let source =
+            Upstream::start(move |_| Response::new(200, body).header("Content-Type", content_type));
+        let url = &source.url;
+        let code = format!(
+            "local it = http.get('{url}', {{stream = true}}) result = {{it.text, #it.body}}"
+        );
+        let project = Project::new();
+        project.node("n", fetch("lua", &code));
+        assert_eq!(project.json("call n").data(), json!(["é", body.len()]));
+    }
+}
+
+#[test]
 fn a_stream_follows_redirects_keeps_its_timeout_and_can_be_read_at_once() {
     let source = Upstream::start(|request| match request.first_line.contains("/old") {
         true => Response::new(307, "moved").header("Location", "/new"),
