@@ -8,6 +8,7 @@
 local _, runtime = ...
 local native, nodes, globals = runtime.native, runtime.library("nodes"), runtime.exports.globals
 local are_pristine, is_library, version_of = runtime.are_pristine, runtime.library_names, nodes.module_version
+local charge = native.charge
 
 local loading = {}
 
@@ -132,15 +133,12 @@ local function library_chunk(name)
   return environment[name]
 end
 
----Whether a run of the module would find all that its recorded run found.
----@param record loading.Record
+---Whether these kept modules are what they were when the one that requires them was recorded.
+---@param modules loading.Names
 ---@return boolean
-local function is_current(record)
-  if not are_pristine(record.globals) then
-    return false
-  end
-  for at = 1, #record.modules do
-    local name = record.modules[at]
+local function are_current(modules)
+  for at = 1, #modules do
+    local name = modules[at]
     -- A write to anything but the globals and `loaded` may have been to this module.
     if native.count_written() > (native.is_unchanged(loaded, loaded) and 1 or 2) then
       return false
@@ -154,11 +152,14 @@ local function is_current(record)
   return true
 end
 
----@param name string
-local function use_kept(name)
-  if loaded[name] == nil then
-    loaded[name] = kept[name].value
-    native.charge(kept[name].bytes)
+---@param modules loading.Names
+local function use_kept(modules)
+  for at = 1, #modules do
+    local name = modules[at]
+    if loaded[name] == nil then
+      loaded[name] = kept[name].value
+      charge(kept[name].bytes)
+    end
   end
 end
 
@@ -183,7 +184,7 @@ local function record_run(name, version, chunk, file)
   local succeeded, value = pcall(chunk, name, file)
   local is_pure = native.count_impure() == impurities
   recording, environment = outer, outer and is_pure and recorder or globals
-  record.bytes = is_pure and is_current(record) and native.keep(record, held)
+  record.bytes = is_pure and are_pristine(read) and are_current(record.modules) and native.keep(record, held)
   if record.bytes then
     record.value, kept[name] = value == nil or value, record
   end
@@ -235,20 +236,20 @@ end
 ---@param name string
 ---@return any
 function loading.require(name)
-  if type(name) ~= "string" then
+  local record = kept[name]
+  if not record and type(name) ~= "string" then
     error("bad argument #1 to 'require' (string expected, got " .. type(name) .. ")", 2)
   end
   if loaded[name] == nil then
-    local record = kept[name]
     if record and record.version ~= version_of(name, is_library[name]) then
       record = nil
       forget_after_call()
     end
-    if record and is_current(record) then
-      for at = 1, #record.modules do
-        use_kept(record.modules[at])
-      end
-      use_kept(name)
+    local modules = record and record.modules
+    if record and are_pristine(record.globals) and (not modules[1] or are_current(modules)) then
+      if modules[1] then use_kept(modules) end
+      loaded[name] = record.value
+      charge(record.bytes)
     else
       run_module(name)
     end
