@@ -84,6 +84,9 @@ impl Part {
 /// The keys and values of a query or a URL-encoded form, as the bytes that they stand for.
 pub(crate) fn pairs(text: &[u8]) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
     let decode = |part: &[u8]| {
+        if !part.iter().any(|byte| matches!(byte, b'+' | b'%')) {
+            return part.to_vec();
+        }
         let mut decoded = Vec::with_capacity(part.len());
         for word in part.split(|byte| *byte == b'+') {
             decoded.extend(percent_decode(word).chain([b' ']));

@@ -45,11 +45,12 @@ const ROOTS: [(&str, Root); 7] = [
 
 /// Refuses a slug that isn't a plain path under the nodes folder.
 pub(crate) fn check_slug(slug: &str) -> Result<()> {
+    let parts = || slug.as_bytes().split(|byte| *byte == b'/');
     let fault = if slug.is_empty() {
         "it is empty"
-    } else if slug.starts_with('/') || slug.split('/').any(|part| part == "..") {
+    } else if slug.starts_with('/') || parts().any(|part| part == b"..") {
         "it leads outside the nodes folder"
-    } else if slug.split('/').any(|part| matches!(part, "" | ".")) {
+    } else if parts().any(|part| matches!(part, b"" | b".")) {
         "a part of it is empty or `.`"
     } else if slug.bytes().any(|b| b == b'\\' || b.is_ascii_control()) {
         "it holds a backslash or a control character"
@@ -62,7 +63,11 @@ pub(crate) fn check_slug(slug: &str) -> Result<()> {
 
 /// The parts of `slug:section` or `slug:path`, of which the second may be empty.
 pub(crate) fn split_target(target: &str) -> (&str, &str) {
-    target.split_once(':').unwrap_or((target, ""))
+    // For so short a text, `split_once` takes longer to set up than this to search.
+    match target.bytes().position(|byte| byte == b':') {
+        Some(colon) => (&target[..colon], &target[colon + 1..]),
+        None => (target, ""),
+    }
 }
 
 /// The slug and the path of `slug:path`. A file's name may hold colons, as `Standup 10:30` does, so

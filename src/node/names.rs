@@ -19,7 +19,9 @@ const MAX_LISTED: usize = 10;
 impl Name {
     /// Signs may be left out, but those that are given must be this heading's: `C++` is not `C`.
     fn answers_to(&self, asked: &str) -> bool {
-        signs(asked).next().is_none() || signs(asked).eq(signs(&self.spelling))
+        self.spelling == asked
+            || signs(asked).next().is_none()
+            || signs(asked).eq(signs(&self.spelling))
     }
 
     pub(super) fn has_inner_dot(&self) -> bool {
@@ -60,7 +62,8 @@ impl Node {
     /// With no name, the number counts all the headings of the document.
     pub(super) fn split_ordinal<'n>(&self, asked: &'n str) -> (&'n str, Option<usize>) {
         let split = || {
-            let (name, digits) = asked.rsplit_once('~')?;
+            let tilde = asked.bytes().rposition(|byte| byte == b'~')?;
+            let (name, digits) = (&asked[..tilde], &asked[tilde + 1..]);
             let nth = digits.parse().ok().filter(|_| !digits.starts_with('+'))?;
             let (namesakes, spelt) = (
                 self.named_within(&normalise(asked), EVERYWHERE),

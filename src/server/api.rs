@@ -104,7 +104,7 @@ impl Server {
             format.as_deref(),
         )?;
         let peeked = peek.read(&self.runtime, request.rights).await?;
-        let node = peeked.node.clone();
+        let node = &peeked.node;
         if let Some(tags) = request.list(IF_MATCH) {
             node.check_etag(&tags)?;
         }
@@ -112,7 +112,7 @@ impl Server {
         let response =
             match peeked.is_of_file_alone && request.list(IF_NONE_MATCH).is_some_and(is_known) {
                 true => response::empty(StatusCode::NOT_MODIFIED),
-                false => response::json(&peeked.into_reply(path, peek.format)),
+                false => response::json_bytes(peeked.to_json(path, peek.format)),
             };
         Ok(with_header(response, ETAG, node.etag()))
     }

@@ -12,7 +12,7 @@ use super::{Level, Runtime, Viewer};
 use crate::engines::{Context, Form, Output};
 use crate::error::{Error, ErrorKind, Result};
 use crate::folder::NodeRef;
-use crate::formats::yaml;
+use crate::formats::{json, yaml};
 use crate::middleware::Invocation;
 use crate::node::{Address, Fence, FenceKind, Place};
 use crate::rights::{Right, Rights};
@@ -159,6 +159,25 @@ impl Peeked {
             reply.insert("logs", self.logs);
         }
         reply.into()
+    }
+
+    /// The same as JSON. It is written straight out, since a map takes far longer to build.
+    pub fn to_json(&self, path: &str, format: PeekFormat) -> Vec<u8> {
+        let mut out = Vec::with_capacity(128);
+        out.extend_from_slice(br#"{"slug":"#);
+        json::write_str(&mut out, self.node.slug());
+        out.extend_from_slice(br#","path":"#);
+        json::write_str(&mut out, path);
+        out.extend_from_slice(br#","value":"#);
+        json::write(&mut out, &self.value);
+        out.extend_from_slice(br#","format":"#);
+        json::write_str(&mut out, format.name());
+        if !self.logs.is_empty() {
+            out.extend_from_slice(br#","logs":"#);
+            json::write(&mut out, &self.logs);
+        }
+        out.push(b'}');
+        out
     }
 }
 
