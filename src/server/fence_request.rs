@@ -61,10 +61,11 @@ impl FenceRequest {
     /// The headers by name. Those of a gzip body are changed to describe it unpacked, as the fence gets it.
     fn headers(&self) -> Map {
         let joined = |name| {
-            let lines: Vec<_> = self.lines(name).collect();
-            (!lines.is_empty()).then(|| (name, lines.join(", ")))
+            let joined = (self.lines(name)).reduce(|earlier, line| earlier + ", " + line)?;
+            Some((name, joined.into_owned()))
         };
-        let mut headers: Map = self.headers.keys().filter_map(joined).collect();
+        let mut headers = Map::with_capacity(self.headers.keys_len());
+        headers.extend(self.headers.keys().filter_map(joined));
         if body::is_gzip(&self.headers, &self.body) {
             headers.remove(CONTENT_ENCODING.as_str());
             headers.insert(CONTENT_LENGTH, self.body.len().to_string());

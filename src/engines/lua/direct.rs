@@ -81,7 +81,7 @@ impl DirectCalls for LuaEngine {
             ..*caller.job
         };
         let call = CallState::new(&job, caller.services, caller.functions, self);
-        let mut machine = self.pool.take(&self.settings).ok()?;
+        let mut machine = self.pool.take_idle()?;
         let Some(succeeded) = machine.run_directly(&call, given) else {
             skips.store(CALLS_SKIPPED, Relaxed);
             return None;

@@ -16,8 +16,9 @@ impl Call<'_> {
     /// Takes `_trace` out of the parameters, and gives whether it was on.
     #[inline]
     pub(super) fn take_trace_option(&mut self) -> Result<bool> {
-        let is_in_body =
-            (self.body.iter().flat_map(|body| body.entries())).any(|(key, _)| key == TRACE_OPTION);
+        let is_in_body = (self.body).is_some_and(|body| {
+            (body.entries().keys()).any(|(key, _)| key == TRACE_OPTION.as_bytes())
+        });
         match is_in_body || self.params.iter().any(|(key, _)| key == TRACE_OPTION) {
             true => self.read_trace_option(),
             false => Ok(false),

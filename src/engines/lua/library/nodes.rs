@@ -63,9 +63,15 @@ fn module(arguments: &mut Arguments) -> Result<Return> {
 fn context(arguments: &mut Arguments) -> Result<Return> {
     let job = arguments.job();
     let stack = &mut *arguments.stack;
-    let mut names = map! {"slug" => job.code.slug, "mode" => job.mode};
-    names.extend(job.key_name.map(|name| ("caller", name)));
-    let context = stack.push_value(&names)?;
+    // The sandbox adds two more.
+    let context = stack.push_table(0, 9);
+    stack.set_field(context, "slug", |stack| stack.push_bytes(job.code.slug));
+    stack.set_field(context, "mode", |stack| stack.push_bytes(job.mode));
+    if let Some(name) = job.key_name {
+        stack.set_field(context, "caller", |stack| stack.push_bytes(name));
+    }
+    stack.push_slot(Slot::MapMetatable);
+    stack.set_metatable(context);
     let Context {
         credentials,
         target,

@@ -89,8 +89,10 @@ struct Walk<'v, S> {
     max_values: usize,
     /// How large the value may get before the limit and the budget are looked at.
     allowed_size: usize,
-    /// The tables that contain the current value.
+    /// The tables that contain the current value, but for the outermost. A flat value so needs no list.
     ancestors: Vec<usize>,
+    /// The address of the outermost, once the walk is inside it.
+    outermost: Option<usize>,
     records: Records<'v>,
     /// The entries of every open map that have strings as keys.
     pending: Vec<Entry<'v, 'v>>,
@@ -117,6 +119,7 @@ impl<'v, S: Sink> Walk<'v, S> {
             max_values,
             allowed_size: limits.output_size.min(SMALL),
             ancestors: Vec::new(),
+            outermost: None,
             records: Records::default(),
             pending: Vec::new(),
             converted: Vec::new(),
@@ -159,7 +162,7 @@ impl<'v, S: Sink> Walk<'v, S> {
     fn table(&mut self, place: &mut S::Place, table: &'v Table) -> Result<(), Fault> {
         self.watch.checkpoint()?;
         let address = table.address();
-        if self.ancestors.contains(&address) {
+        if self.outermost == Some(address) || self.ancestors.contains(&address) {
             return Err(Fault::not_data("is a table that contains itself: a cycle"));
         }
         if let Some(&values) = (self.counted.as_ref()).and_then(|counted| counted.get(&address)) {
@@ -168,10 +171,13 @@ impl<'v, S: Sink> Walk<'v, S> {
 
         let values_before = self.values;
         let shape = self.vm.shape(table);
-        self.ancestors.push(address);
+        match self.outermost {
+            Some(_) => self.ancestors.push(address),
+            None => self.outermost = Some(address),
+        }
         match shape {
             Some((Shape::Datetime, _)) => self.datetime(place, table),
-            _ if self.ancestors.len() > self.limits.nesting => Err(Fault::new(Cause::TooDeep)),
+            _ if self.ancestors.len() >= self.limits.nesting => Err(Fault::new(Cause::TooDeep)),
             Some((Shape::Map | Shape::Error, Some(hidden))) => {
                 self.gather_map(place, table, Some(hidden))
             }
