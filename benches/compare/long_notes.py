@@ -114,11 +114,13 @@ def long_work(bench: Bench) -> Iterator[Figure]:
         return "".join(map(cell.format, range(rows)))
 
     crate = "  - crate: C{0}\n    tons: 1\n    from: Bergen\n    sealed: true\n"
+    crates = [{"crate": f"C{at}", "tons": 1, "from": "Bergen"} for at in range(20_000)]
     notes = {
         **cargo_notes(25_000, 0),
         "all": manifest(5000),
         "some": manifest(500),
         "stowage": f"## plan\n```yaml\nhold:\n{''.join(map(crate.format, range(20_000)))}```\n",
+        "ledger": f"## plan\n```json\n{json.dumps({'hold': crates}, indent=2)}\n```\n",
         "log": logbook(1500),
     }
     with servers.moonfence(bench, bench.folder("long-work", notes)) as server:
@@ -147,6 +149,8 @@ def long_work(bench: Bench) -> Iterator[Figure]:
 
         add = {"operation": "increment"}
         yield poke("A poke in YAML", "stowage", {"path": "plan.hold[9000].tons", **add}, 100)
+        yield poke("A poke in JSON", "ledger", {"path": "plan.hold[9000].tons", **add}, 100)
+        yield poke("A poke in one section", "log", {"path": "day-700.rows[0].Knots", **add}, 30)
         yield poke("A poke of a cell", "cargo", {"path": "hold.rows[9000].Tons", **add}, 100)
         days = [{"path": f"night-{it}", "value": "Calm.", "create": True} for it in range(1000)]
         yield poke(

@@ -1,5 +1,6 @@
 //! A poke does what was meant, or nothing.
 
+mod long_json;
 mod long_yaml;
 
 use crate::rig::{Project, eventually, fetch, json, metric};

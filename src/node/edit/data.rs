@@ -153,9 +153,7 @@ impl Node {
         let fence = &self.fences[index];
         let lines = fence.data_lines();
         let change = outcome.change_from(&old);
-        if !fence.is_json()
-            && let Some(window) = WindowPatch::of(&lines, self.bounds, &change)
-        {
+        if let Some(window) = WindowPatch::of(&lines, fence.is_json(), self.bounds, &change) {
             let node = self.with_patch(index, window.into_patched(outcome.root))?;
             let sum = outcome.sum;
             return Ok(Edited { node, sum });

@@ -2,6 +2,7 @@
 
 mod children;
 mod compare;
+mod layout;
 mod replace;
 mod revision;
 mod verify;

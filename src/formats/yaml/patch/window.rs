@@ -1,20 +1,17 @@
 //! Changes a long document by patching only a few lines around the change.
 //!
-//! In block style, each child of a list or a map starts on a line with the collection's indentation.
-//! A few neighbouring children are thus a document of their own, the window. Indentation only
-//! suggests where that is: the parser must then find the expected values in it.
+//! A few neighbouring children of a list or a map are a document of their own, the window. The
+//! layout only suggests where that is: the parser must then find the expected values in it.
 
 use std::ops::Range;
 
+use super::layout::{LONG, Layout, length};
 use super::{Action, Change, Patched, patch};
-use crate::formats::splice::Splice;
+use crate::formats::splice::{self, Splice};
 use crate::formats::yaml::focus::NEIGHBOURS;
 use crate::formats::{Step, yaml};
 use crate::limits::Bounds;
 use crate::value::Value;
-
-/// A shorter text is patched whole in about a millisecond.
-const LONG: usize = 8 * 1024;
 
 /// A change that has been made in a window.
 pub(crate) struct WindowPatch {
@@ -29,18 +26,18 @@ pub(crate) struct WindowPatch {
 
 impl WindowPatch {
     /// `None` if the whole text has to be patched.
-    pub fn of(text: &str, bounds: Bounds, change: &Change<'_>) -> Option<Self> {
+    pub fn of(text: &str, is_json: bool, bounds: Bounds, change: &Change<'_>) -> Option<Self> {
         if text.len() < LONG {
             return None;
         }
         let (mut old, mut new, mut steps) = (change.old, change.new, change.steps);
-        let mut lines = Collection::read(text, 0..text.len(), old)?;
+        let mut layout = Layout::of(text, is_json, old)?;
         while let [step, rest @ ..] = steps
             && (!rest.is_empty() || matches!(change.action, Action::Insert(_) | Action::Remove(_)))
             && let Some((old_child, new_child)) = step.enter(old).zip(step.enter(new))
-            && let Some(inner) = lines.inside(text, position(old, step)?, old_child)
+            && let Some(inner) = layout.inside(text, position(old, step)?, old_child)
         {
-            (lines, old, new, steps) = (inner, old_child, new_child, rest);
+            (layout, old, new, steps) = (inner, old_child, new_child, rest);
         }
         let index = match (steps, change.action) {
             (_, Action::SetKeys(_) | Action::Revise(_)) => return None,
@@ -50,14 +47,13 @@ impl WindowPatch {
         };
         let first = index.saturating_sub(NEIGHBOURS);
         let end = (index + NEIGHBOURS + 1).min(length(old));
-        let span = lines.span_of(first..end);
-        let window = &text[span.clone()];
+        let window = layout.window(text, first..end);
         // An anchor's aliases may stand anywhere.
-        if window.contains('&') && text.contains('*') {
+        if !is_json && window.text.contains('&') && text.contains('*') {
             return None;
         }
         let was = slice(old, first..end)?;
-        (yaml::read(window, false, bounds, 1).ok()? == was).then_some(())?;
+        (yaml::read(&window.text, is_json, bounds, 1).ok()? == was).then_some(())?;
 
         let counted_in_window = |step: &Step| match step {
             Step::Index(index) => Step::Index(index - first),
@@ -83,12 +79,11 @@ impl WindowPatch {
             steps: &inner_steps,
             action,
         };
-        let Patched { mut splices, value } = patch(window, false, bounds, &inner).ok()?;
-        let patched = crate::formats::splice::apply(window, 0..window.len(), &splices);
-        let still_fits =
-            Collection::read(&patched, 0..patched.len(), &value)?.indent == lines.indent;
-        for Splice { span: inside, .. } in &mut splices {
-            *inside = span.start + inside.start..span.start + inside.end;
+        let Patched { mut splices, value } = patch(&window.text, is_json, bounds, &inner).ok()?;
+        let patched = splice::apply(&window.text, 0..window.text.len(), &splices);
+        let still_fits = Layout::of(&patched, is_json, &value)?.style == layout.style;
+        for Splice { span, .. } in &mut splices {
+            *span = window.place(span)?;
         }
         still_fits.then(|| Self {
             splices,
@@ -118,80 +113,6 @@ impl WindowPatch {
             splices: self.splices,
             value: new,
         }
-    }
-}
-
-/// The lines of a list or a map in block style.
-struct Collection {
-    span: Range<usize>,
-    indent: usize,
-    is_list: bool,
-    /// Where the first line of each child starts.
-    starts: Vec<usize>,
-}
-
-impl Collection {
-    /// Every child starts such a line, so if there are as many lines as children, each is a child's.
-    fn read(text: &str, span: Range<usize>, value: &Value) -> Option<Self> {
-        let is_list = value.as_list().is_some();
-        let (mut indent, mut starts, mut next) = (None, Vec::new(), span.start);
-        for line in text[span.clone()].split_inclusive('\n') {
-            let start = next;
-            next += line.len();
-            let content = line.trim_start_matches(' ');
-            if content.trim_ascii().is_empty() || content.starts_with('#') || line == "---\n" {
-                continue;
-            }
-            let own = line.len() - content.len();
-            let is_item = content.starts_with("- ") || content == "-\n";
-            match own.cmp(indent.get_or_insert(own)) {
-                std::cmp::Ordering::Greater => {}
-                std::cmp::Ordering::Less => return None,
-                // A map's list may have the map's own indentation.
-                _ if is_item && !is_list => {}
-                // Flow style, merge keys and properties all reach beyond a child's own lines.
-                _ if is_item != is_list || content.starts_with(['{', '<', '&', '!', '?']) => {
-                    return None;
-                }
-                _ => starts.push(start),
-            }
-        }
-        (starts.len() == length(value)).then_some(Self {
-            span,
-            indent: indent?,
-            is_list,
-            starts,
-        })
-    }
-
-    /// The first child has the comments above it.
-    fn span_of(&self, children: Range<usize>) -> Range<usize> {
-        let start = match children.start {
-            0 => self.span.start,
-            index => self.starts[index],
-        };
-        start..*self.starts.get(children.end).unwrap_or(&self.span.end)
-    }
-
-    /// A map's child, if that is a long collection below a line with nothing but its key.
-    fn inside(&self, text: &str, index: usize, child: &Value) -> Option<Self> {
-        let lines = *self.starts.get(index)?..self.span_of(index..index + 1).end;
-        let (first_line, below) = text[lines.clone()].split_once('\n')?;
-        let key = first_line
-            .split(" #")
-            .next()?
-            .trim_end()
-            .strip_suffix(':')?;
-        let is_plain = !self.is_list && !key.contains([':', '&', '!']) && below.len() >= LONG;
-        is_plain.then(|| Self::read(text, lines.end - below.len()..lines.end, child))?
-    }
-}
-
-fn length(collection: &Value) -> usize {
-    match collection {
-        Value::List(items) => items.len(),
-        Value::Map(map) => map.len(),
-        _ => 0,
     }
 }
 
