@@ -71,7 +71,9 @@ pub(super) fn normalise(heading: &str) -> Cow<'_, str> {
         let is_letter = c.is_alphabetic() || after_letter && is_mark(c);
         let is_gap = !is_letter && !c.is_numeric() && c != '_';
         if !is_gap {
-            name.extend((after_gap && !name.is_empty()).then_some('-'));
+            if after_gap && !name.is_empty() {
+                name.push('-');
+            }
             name.push(c);
         }
         (after_gap, after_letter) = (is_gap, is_letter);

@@ -131,21 +131,19 @@ impl Query {
 
     /// With no words, that is the first line after the front matter that isn't blank.
     fn first_hit(&self, node: &Node) -> Map {
-        let folded = fold(if self.words.is_empty() {
+        let hit_in = |(line, text): (usize, &str)| {
+            let folded = fold(text);
+            let held = (self.words.iter()).filter(|word| folded.contains(word.as_str()));
+            let at = held.filter_map(|word| folded.find(word.as_str())).min()?;
+            Some((line, folded[..at].chars().count()))
+        };
+        let searched = if self.words.is_empty() {
             ""
         } else {
             node.text()
-        });
-        let hits = self
-            .words
-            .iter()
-            .filter_map(|word| folded.find(word.as_str()));
-        let (line, column) = match hits.min() {
-            Some(at) => {
-                let (before, on_line) = folded[..at].rsplit_once('\n').unzip();
-                let line = before.map_or(1, |it| it.matches('\n').count() + 2);
-                (line, on_line.unwrap_or(&folded[..at]).chars().count())
-            }
+        };
+        let (line, column) = match (1..).zip(searched.lines()).find_map(hit_in) {
+            Some(hit) => hit,
             None => match node.text()[node.body()].trim_start() {
                 "" => (1, 0),
                 rest => (node.line_at(node.text().len() - rest.len()), 0),
