@@ -160,8 +160,12 @@ impl LinkTargets {
         link: &str,
         is_visible: &dyn Fn(&str) -> bool,
     ) -> Option<&str> {
-        (self.at_path(link, is_visible).filter(|slug| *slug == link))
-            .or_else(|| self.at_path(&relative_to(from, link)?, is_visible))
+        let from_top = self.at_path(link, is_visible);
+        let beside = || match relative_to(from, link)? {
+            path if path == link => from_top,
+            path => self.at_path(&path, is_visible),
+        };
+        (from_top.filter(|slug| *slug == link).or_else(beside))
             .or_else(|| self.ending_with(link).find(|slug| is_visible(slug)))
     }
 }

@@ -172,8 +172,11 @@ impl Pokes {
             .pokes(filter, &self.limits, deadline)
             .await?;
         // A node that is gone still has its history, but a misspelt one has none.
-        if let Some(slug) = slug.filter(|slug| entries.is_empty() && !self.store.exists(slug)) {
-            self.store.node(&slug)?;
+        if let Some(slug) = slug.filter(|_| entries.is_empty())
+            && let Err(error) = self.store.node(&slug)
+            && !self.store.exists(&slug)
+        {
+            return Err(error);
         }
         Ok(entries)
     }

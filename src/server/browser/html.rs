@@ -52,7 +52,8 @@ pub(super) struct Text<'a>(pub &'a str);
 impl<'a> Text<'a> {
     /// Most text needs no escaping, and is then not copied.
     pub fn escaped(self) -> Cow<'a, str> {
-        match self.0.bytes().any(needs_escape) {
+        // With no early exit, the compiler compares many bytes at once.
+        match (self.0.bytes()).fold(false, |needs, byte| needs | needs_escape(byte)) {
             true => self.to_string().into(),
             false => self.0.into(),
         }

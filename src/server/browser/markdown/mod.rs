@@ -131,6 +131,9 @@ impl<'a> Iterator for Converter<'a> {
     fn next(&mut self) -> Option<Event<'a>> {
         while self.ready.is_empty() {
             let (event, span) = self.pull()?;
+            if self.leaves_alone(&event, span.start) {
+                return Some(event);
+            }
             self.add(event, span);
         }
         self.ready.pop_front()
@@ -194,6 +197,29 @@ impl<'a> Converter<'a> {
     /// Adds HTML, in which any text has been escaped.
     fn write(&mut self, html: impl Into<CowStr<'a>>) {
         self.emit(Event::InlineHtml(html.into()));
+    }
+
+    /// Whether [`Self::add`] would only pass an event on, as it does most of a page's.
+    fn leaves_alone(&self, event: &Event<'_>, start: usize) -> bool {
+        use TagEnd::{Emphasis, List, Strong, TableCell, TableHead, TableRow};
+        let is_plain = |tag| {
+            matches!(
+                tag,
+                TableHead | TableRow | TableCell | List(_) | Strong | Emphasis
+            )
+        };
+        let nothing_is_due = || {
+            self.annotations.first().is_none_or(|(at, _)| *at > start)
+                && self.blocks.first().is_none_or(|(at, _)| *at > start)
+        };
+        match event {
+            Event::End(tag) => is_plain(*tag),
+            Event::Start(tag) => is_plain(tag.to_end()) && nothing_is_due(),
+            Event::Text(words) => {
+                self.conversion.marked.is_empty() && !text::may_link(words) && nothing_is_due()
+            }
+            _ => false,
+        }
     }
 
     fn add(&mut self, event: Event<'a>, span: Range<usize>) {

@@ -37,8 +37,7 @@ impl<'a> Converter<'a> {
     /// `start` is the text's offset in the markdown.
     pub(super) fn text(&mut self, text: CowStr<'a>, start: usize) {
         let mut links = Vec::new();
-        let may_link = || memchr::memchr3(b'#', b':', b'.', text.as_bytes()).is_some();
-        if !self.is_in_code && self.link_depth == 0 && may_link() {
+        if !self.is_in_code && self.link_depth == 0 && may_link(&text) {
             links = bare_urls(&text);
             for at in memchr::memchr_iter(b'#', text.as_bytes()) {
                 let starts_word = at > 0
@@ -81,6 +80,12 @@ impl<'a> Converter<'a> {
         }
         self.write(html);
     }
+}
+
+/// False for text that surely holds no tag and no bare URL.
+pub(super) fn may_link(text: &str) -> bool {
+    let is_sign = |at: usize| text.as_bytes()[at] != b'.' || text[..at].ends_with("www");
+    memchr::memchr3_iter(b'#', b':', b'.', text.as_bytes()).any(is_sign)
 }
 
 /// Those that start with `http://`, `https://` or `www.`
