@@ -1,6 +1,11 @@
 //! Limits how much freed memory glibc's allocator holds back from the system.
 #![allow(unsafe_code, reason = "glibc's controls have no safe form")]
 
+use parking_lot::Mutex;
+
+/// `None` while the settings are not ours to change.
+static LARGE_JOBS: Mutex<Option<usize>> = Mutex::new(None);
+
 /// Hands free pages back to the system. glibc would keep them.
 pub(crate) fn return_free_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -14,11 +19,44 @@ pub(crate) fn return_free_pages() {
 /// the largest block ever freed. The setting is for the whole process, so only the command line
 /// calls this, and a program that embeds the library keeps its own.
 pub(crate) fn keep_few_free_pages() {
+    let mut large_jobs = LARGE_JOBS.lock();
+    set_thresholds(*large_jobs.get_or_insert(0));
+}
+
+/// While one lasts, more free pages are kept. Work on much data frees large blocks and asks for
+/// them again, and taking their pages from the system each time can be a third of its time.
+pub(crate) struct LargeJob(());
+
+impl LargeJob {
+    pub fn start() -> Self {
+        count_large_jobs(|count| count + 1);
+        Self(())
+    }
+}
+
+impl Drop for LargeJob {
+    fn drop(&mut self) {
+        count_large_jobs(|count| count.saturating_sub(1));
+    }
+}
+
+fn count_large_jobs(change: fn(usize) -> usize) {
+    if let Some(count) = &mut *LARGE_JOBS.lock() {
+        *count = change(*count);
+        set_thresholds(*count);
+    }
+}
+
+fn set_thresholds(large_jobs: usize) {
+    // Setting the first also freezes the second, at a default that makes large blocks slow.
+    let (_most_kept, _least_mapped) = match large_jobs {
+        0 => (512 << 10, 4 << 20),
+        _ => (32 << 20, 16 << 20),
+    };
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes the allocator's lock, and both values are in range.
     unsafe {
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 512 * 1024);
-        // Setting the trim threshold also freezes this one, at a default that makes large blocks slow.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 * 1024 * 1024);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, _most_kept);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, _least_mapped);
     }
 }

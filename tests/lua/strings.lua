@@ -53,3 +53,22 @@ for _ = 1, 3000 do
   observe(numeral, ("%a"):format(tonumber(numeral) or 1), math.type(tonumber(numeral)), ("%a"):format(tonumber(tostring(number))))
 end
 evaluate([[("%.1f %5.0f %f %s"):format(-0.01, 1 / 0, 2 ^ 70, -0.0), 0.0001, 0.00009999999999999999, 9999999999999.99]])
+
+for _ = 1, 500 do
+  local pieces = { "a", "B", "\0", "\xFF", ("a"):rep(20) }
+  local left, right = random_text(pieces, 4), random_text(pieces, 4)
+  observe(left, right, left < right, left <= right)
+end
+
+-- Equal short strings stay one object while their table grows, is swept and shrinks.
+local kept = {}
+for _, count in ipairs({ 30000, 10, 3000, 0, 0, 12000, 50 }) do
+  local found = 0
+  for _ = 1, count do
+    local number = random(50000)
+    if kept["key " .. number] == number then found = found + 1 end
+    if number % 7 == 0 then kept[("key %d"):format(number)] = number end
+  end
+  collectgarbage()
+  observe(found)
+end

@@ -119,6 +119,14 @@ for _ = 1, 200 do
     mixed[at] = random(2) == 1 and whole or (random(99) - 50) + 0.5
     texts[at] = random_text({ "a", "b", "\0", "\xFF", "abcdefg" }, 5)
   end
+  for _, kind in ipairs({ "integer", "float" }) do
+    local alike = {}
+    for _, number in ipairs(mixed) do
+      if math.type(number) == kind then alike[#alike + 1] = number end
+    end
+    table.sort(alike)
+    observe(table.unpack(alike))
+  end
   table.sort(mixed)
   table.sort(texts)
   observe(table.unpack(mixed))
@@ -128,3 +136,16 @@ evaluate([[table.sort({ 1, "2" })]])
 evaluate([[table.sort({ 1, nil, 3 })]])
 evaluate([[table.sort({ {}, {} })]])
 evaluate([[table.sort({ 2, 1 }, 3)]])
+
+-- A sort by a function makes the same comparisons, even if that function changes the list.
+for round = 1, 100 do
+  local items, comparisons = {}, {}
+  for at = 1, random(30) do items[at] = random(9) .. at end
+  observe(pcall(table.sort, items, function(left, right)
+    comparisons[#comparisons + 1] = show(left, right)
+    if round % 5 == 0 then items[#items + 1] = "9" end
+    if round % 7 == 0 then items[random(#items + 1)] = nil end
+    return left:sub(1, 1) < right:sub(1, 1) or nil
+  end))
+  observe(table.concat(comparisons), table.unpack(items, 1, 30))
+end

@@ -110,18 +110,24 @@ impl Map {
 }
 
 /// Makes a plain table a map like one that arrived from outside, whose nulls read as nil.
-#[inline]
+#[inline(always)]
 pub(super) fn mark_as_map(stack: &mut Stack, table: Index) -> Result<(), Stopped> {
     if stack.has_null_field(table) {
-        let metatable = stack.push_table(2, 0);
-        stack.push_token(Shape::Map as usize);
-        stack.set_item(metatable, 1);
-        push_nulls(stack, table)?;
-        stack.set_item(metatable, 2);
+        push_metatable_with_nulls(stack, table)?;
     } else {
         stack.push_slot(Slot::MapMetatable);
     }
     stack.set_metatable(table);
+    Ok(())
+}
+
+#[cold]
+fn push_metatable_with_nulls(stack: &mut Stack, table: Index) -> Result<(), Stopped> {
+    let metatable = stack.push_table(2, 0);
+    stack.push_token(Shape::Map as usize);
+    stack.set_item(metatable, 1);
+    push_nulls(stack, table)?;
+    stack.set_item(metatable, 2);
     Ok(())
 }
 
@@ -242,9 +248,9 @@ fn give_iterator(arguments: &mut Arguments) -> Result<Return> {
     let stack = &mut *arguments.stack;
     stack.push_integer(2);
     stack.set_item(flat, 1);
-    stack.keep_top_at(stack.argument_count() + 1);
-    stack.push_function(next_entry, 0);
-    stack.move_top_under(1);
+    stack.push_light_function(next_entry);
+    stack.push_copy(flat);
+    stack.keep_top(2);
     Ok(Return::Pushed)
 }
 

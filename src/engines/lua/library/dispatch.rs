@@ -1,13 +1,33 @@
 //! Carries calls from Lua to library functions, and their replies and errors back.
 
-use super::{Arguments, LIBRARIES, Return};
+use std::sync::LazyLock;
+
+use super::{Arguments, Function, LIBRARIES, Library, Return};
 use crate::engines::lua::failure;
-use crate::engines::lua::vm::{Index, Native, Next, Slot, Stack};
+use crate::engines::lua::vm::{Index, Next, Slot, Stack};
 use crate::error::Result;
 use crate::value::Value;
 
-/// A function's upvalue is its library's number times this, plus its own position there.
-const MAX_FUNCTIONS: usize = 1 << 16;
+/// All that a call needs to know of its function, in one place.
+struct Entry {
+    function: Function,
+    /// As in [`Arguments`].
+    name: (Option<&'static str>, &'static str),
+    is_pure: bool,
+}
+
+/// Those of each library, in the order of [`LIBRARIES`].
+static ENTRIES: LazyLock<Vec<Vec<Entry>>> =
+    LazyLock::new(|| LIBRARIES.iter().map(entries_of).collect());
+
+fn entries_of(library: &Library) -> Vec<Entry> {
+    let entry = |&(name, function)| Entry {
+        function,
+        name: (library.is_global.then_some(library.name), name),
+        is_pure: (library.is_pure)(name),
+    };
+    library.functions.iter().map(entry).collect()
+}
 
 /// Pushes the names of the libraries that are globals, as a set.
 pub(crate) fn push_global_names(stack: &mut Stack) -> Index {
@@ -21,47 +41,44 @@ pub(crate) fn push_global_names(stack: &mut Stack) -> Index {
 /// From a library's name to a table of its Rust functions, and its Lua file, compiled.
 pub(crate) fn open(stack: &mut Stack) -> Next {
     let name = stack.argument_bytes(1);
-    let mut numbered = (0..).zip(LIBRARIES);
-    let Some((number, library)) = numbered.find(|(_, it)| Some(it.name.as_bytes()) == name) else {
+    let mut libraries = LIBRARIES.iter().zip(&*ENTRIES);
+    let Some((library, entries)) = libraries.find(|(it, _)| Some(it.name.as_bytes()) == name)
+    else {
         return Next::Return(0);
     };
-    let table = stack.push_table(0, library.functions.len());
-    for (position, (name, _)) in (0..).zip(library.functions) {
-        let native: Native = match (library.is_pure)(name) {
-            true => call_function,
-            false => call_impure_function,
-        };
-        stack.set_field(table, name, |stack| {
-            stack.push_integer(number * MAX_FUNCTIONS as i64 + position);
-            stack.push_function(native, 1)
+    let table = stack.push_table(0, entries.len());
+    for entry in entries {
+        stack.set_field(table, entry.name.1, |stack| {
+            stack.push_method(entry, call_function)
         });
     }
     let Some(source) = library.source else {
         return Next::Return(1);
     };
     let file = format!("={}", failure::OWN_CODE);
-    (stack.compile(source.as_bytes(), file.as_bytes())).map_or(Next::Raise, |_| Next::Return(2))
+    (stack.compile_once(source, file.as_bytes())).map_or(Next::Raise, |_| Next::Return(2))
 }
 
 pub(super) fn upvalue(stack: &Stack, position: u8) -> usize {
     stack.upvalue_integer(position) as usize
 }
 
-fn call_impure_function(stack: &mut Stack) -> Next {
-    stack.mark_impure();
-    call_function(stack)
-}
-
-fn call_function(stack: &mut Stack) -> Next {
+#[inline(always)]
+fn call_function(entry: &'static Entry, stack: &mut Stack) -> Next {
     let Some(call) = stack.call_state() else {
         return Next::Return(0);
     };
-    let number = upvalue(stack, 1);
-    let library = &LIBRARIES[number / MAX_FUNCTIONS];
-    let (name, function) = library.functions[number % MAX_FUNCTIONS];
-    let name = (library.is_global.then_some(library.name), name);
-    match function(&mut Arguments { stack, call, name }) {
-        Ok(Return::Pushed) => Next::Return(stack.top() - stack.argument_count()),
+    if !entry.is_pure {
+        stack.mark_impure();
+    }
+    let name = entry.name;
+    let reply = (entry.function)(&mut Arguments { stack, call, name });
+    if matches!(reply, Ok(Return::Pushed)) {
+        // It has nothing to drop, but the compiler would call a function to find that out.
+        std::mem::forget(reply);
+        return Next::Return(stack.top() - stack.argument_count());
+    }
+    match reply {
         Err(_) if stack.has_raised() => Next::Raise,
         reply => deliver(stack, reply),
     }

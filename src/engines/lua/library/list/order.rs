@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::List;
 use super::numerals::{Number, Numeral};
 use crate::engines::lua::library::{datetime, operators};
-use crate::engines::lua::vm::{Index, Items, Kind, Scalar, Shape, Stack};
+use crate::engines::lua::vm::{Index, Items, Kind, Scalar, Shape, Stack, Watch};
 use crate::error::Result;
 
 /// The memory that sorting takes for each item: its entry, and as much again while merging.
@@ -75,6 +75,9 @@ pub(super) fn first(stack: &mut Stack, keys: List, order: Order) -> Result<Optio
 
 /// Sorts a list in place if it has only numbers or only strings, and says whether it has.
 pub(in super::super) fn sort_if_plain(stack: &mut Stack, items: List) -> Result<bool> {
+    if sort_if_alike(stack, items)? {
+        return Ok(true);
+    }
     let sorter = Sorter::new(items, Order::Names, false);
     let column = sorter.survey(stack)?;
     if column != Column::Others {
@@ -83,6 +86,35 @@ pub(in super::super) fn sort_if_plain(stack: &mut Stack, items: List) -> Result<
         stack.copy_items(sorted, items.positions(), items.at, 1);
     }
     Ok(column != Column::Others)
+}
+
+/// The same for only integers or only floats. Each is then told by its digit, so nothing else is sorted.
+fn sort_if_alike(stack: &mut Stack, items: List) -> Result<bool> {
+    let (watch, list) = (stack.watch(), stack.items(items.at));
+    let (first, numbers) = (list.get(1), list.in_array(items.length));
+    let (Scalar::Integer(_) | Scalar::Float(_), Some(numbers)) = (first, numbers) else {
+        return Ok(false);
+    };
+    let (are_integers, mut reservation) = (matches!(first, Scalar::Integer(_)), watch.reserve());
+    reservation.grow(items.length * size_of::<u64>())?;
+    let mut digits = vec![0; items.length];
+    for (digit, number) in digits.iter_mut().zip(numbers) {
+        *digit = match number {
+            Scalar::Integer(number) if are_integers => number.cast_unsigned() ^ SIGN,
+            Scalar::Float(number) if !are_integers && !number.is_nan() => digit_of_float(number),
+            _ => return Ok(false),
+        };
+    }
+    if digits.len() >= MANY {
+        watch.move_other_tasks();
+    }
+    digits.sort_unstable();
+    let digits = digits.into_iter();
+    match are_integers {
+        true => stack.set_integers(items.at, digits.map(|it| (it ^ SIGN).cast_signed())),
+        false => stack.set_floats(items.at, digits.map(float_of_digit)),
+    }
+    Ok(true)
 }
 
 /// What the keys are, or their parts at one place if they are lists.
@@ -269,26 +301,27 @@ impl Sorter {
             _ => None,
         };
         let (keys, stand_ins) = stack.two_items(self.keys.at, stand_ins.unwrap_or(self.keys.at));
-        let mut used = 0;
-        for entry in &mut self.entries[run] {
-            watch.checkpoint()?;
-            let digit = match (column, Self::key(keys, place, entry.position())) {
-                (_, None) => Some((0, Rest::Nothing)),
-                (Column::Texts, Some(Scalar::Text(text))) => Some(digit_of_text(text, depth)),
-                (Column::Numbers, Some(key)) => {
-                    Number::of(key).and_then(|number| digit_of_number(number, depth))
+        let (entries, mut used) = (&mut self.entries[run], 0);
+        let reader = Reader {
+            watch,
+            keys,
+            place,
+            flip,
+        };
+        match column {
+            Column::Texts => reader.read(entries, |key| match key {
+                Scalar::Text(text) => Some(digit_of_text(text, depth)),
+                _ => None,
+            }),
+            Column::Numbers => reader.read(entries, |key| digit_of_number(Number::of(key)?, depth)),
+            _ => reader.read(entries, |_| {
+                used += 1;
+                match stand_ins.get(used) {
+                    Scalar::Integer(it) => Some((it.cast_unsigned() ^ SIGN, Rest::Parts)),
+                    _ => None,
                 }
-                _ => {
-                    used += 1;
-                    match stand_ins.get(used) {
-                        Scalar::Integer(it) => Some((it.cast_unsigned() ^ SIGN, Rest::Parts)),
-                        _ => None,
-                    }
-                }
-            };
-            (entry.digit, entry.rest) =
-                digit.map_or((LAST, Rest::Parts), |(digit, rest)| (digit ^ flip, rest));
-        }
+            }),
+        }?;
         stack.truncate(top);
         Ok(())
     }
@@ -324,6 +357,36 @@ impl Sorter {
             (_, Some(_)) => "rank_parts",
         };
         Ok(operators::apply(stack, ranking, &[values])?)
+    }
+}
+
+/// Gives entries their digits, in a loop that is compiled for each kind of key.
+struct Reader<'v> {
+    watch: &'v Watch,
+    keys: Items<'v>,
+    place: Option<i64>,
+    /// The bits to invert, which are all for a descending order.
+    flip: u64,
+}
+
+impl<'v> Reader<'v> {
+    #[inline(never)]
+    fn read(
+        self,
+        entries: &mut [Entry],
+        mut digit_of: impl FnMut(Scalar<'v>) -> Option<(u64, Rest)>,
+    ) -> Result<()> {
+        for entry in entries {
+            self.watch.checkpoint()?;
+            let digit = match Sorter::key(self.keys, self.place, entry.position()) {
+                Some(key) => digit_of(key),
+                None => Some((0, Rest::Nothing)),
+            };
+            (entry.digit, entry.rest) = digit.map_or((LAST, Rest::Parts), |(digit, rest)| {
+                (digit ^ self.flip, rest)
+            });
+        }
+        Ok(())
     }
 }
 
@@ -365,11 +428,25 @@ fn digit_of_number(number: Number, depth: usize) -> Option<(u64, Rest)> {
         };
         return Some((rounded_off as u64 ^ SIGN, Rest::Parts));
     }
-    let bits = float.to_bits();
-    let digit = if bits & SIGN == 0 { bits | SIGN } else { !bits };
+    let digit = digit_of_float(float);
     match float.abs() {
         ..MIN_ROUNDED => Some((digit, Rest::Parts)),
         MIN_ROUNDED.. => Some((digit, Rest::Digits)),
         _ => None,
     }
+}
+
+#[inline(always)]
+fn digit_of_float(float: f64) -> u64 {
+    let bits = float.to_bits();
+    if bits & SIGN == 0 { bits | SIGN } else { !bits }
+}
+
+#[inline(always)]
+fn float_of_digit(digit: u64) -> f64 {
+    f64::from_bits(if digit & SIGN == 0 {
+        !digit
+    } else {
+        digit ^ SIGN
+    })
 }

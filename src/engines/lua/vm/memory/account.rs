@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use crate::budget::{Budget, Claim, RETRY, Share};
 use crate::engines::lua::vm::{Stop, Stopped, Watch};
+use crate::system::pages::LargeJob;
 
 /// Bytes that a VM may hold without drawing, beyond what its empty sandbox takes.
 const ALLOWANCE: usize = 384 * 1024;
@@ -19,6 +20,8 @@ const MIN_STEP: usize = 32 * 1024;
 const STEPS: usize = 32;
 /// A share is lowered only if it exceeds the need by more than this.
 const SLACK: usize = 512 * 1024;
+/// A call that needs more than this is a [`LargeJob`] until it ends.
+const LARGE: usize = 4 * 1024 * 1024;
 
 static VMS_WITH_ALLOWANCE: AtomicUsize = AtomicUsize::new(0);
 
@@ -30,6 +33,7 @@ pub(super) struct Account {
     allowance: Cell<usize>,
     /// The largest value that this call has had Rust build.
     outside: Cell<usize>,
+    large_job: Cell<Option<LargeJob>>,
 }
 
 impl Account {
@@ -68,6 +72,7 @@ impl Watch {
     pub fn end_call(&self) {
         self.heap.account.source.set(None);
         self.heap.account.outside.set(0);
+        self.heap.account.large_job.set(None);
     }
 
     /// Stops the call unless the budget has room for a value of this size outside the VM.
@@ -93,6 +98,10 @@ impl Watch {
             if !grows() && (claim == Claim::Urgent || !self.wait_until(grows)) {
                 return Err(self.halt(Stop::Budget(claim)));
             }
+        }
+        if needed > LARGE {
+            let job = account.large_job.take().unwrap_or_else(LargeJob::start);
+            account.large_job.set(Some(job));
         }
         heap.allow(account.covered_bytes() - beside);
         Ok(())

@@ -91,7 +91,7 @@ fn class_of(size: usize) -> (usize, usize) {
 
 /// The next free block was freed by the last collection, and has probably left the cache since.
 #[inline(always)]
-fn prefetch(_block: *const c_void) {
+pub(super) fn prefetch(_block: *const c_void) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: it is only a hint, and any address will do.
     unsafe {

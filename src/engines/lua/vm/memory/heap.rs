@@ -148,26 +148,52 @@ pub(in super::super) unsafe extern "C" fn allocate(
         if size == 0 {
             return null_mut();
         }
-        if used.wrapping_add(size) <= heap.ceiling.get()
-            && let Some(small) = heap.blocks.arena.take(size)
-        {
+        if used.wrapping_add(size) <= heap.ceiling.get() {
+            let Some(small) = heap.blocks.arena.take(size) else {
+                return allocate_beyond_arena(watch, old_size, size);
+            };
             heap.used.set(used + size);
             return small;
         }
-    } else if size == 0 && heap.blocks.arena.holds(block) {
-        // SAFETY: by this function's contract, and Lua is giving the block up.
-        unsafe { heap.blocks.arena.give_back(block, old_size) };
+    } else if size == 0 {
         heap.used.set(used - old_size);
+        // SAFETY: by this function's contract, and Lua is giving the block up.
+        unsafe {
+            if !heap.blocks.arena.holds(block) {
+                return release(&heap.blocks, block, old_size);
+            }
+            heap.blocks.arena.give_back(block, old_size);
+        }
         return null_mut();
     }
     // SAFETY: by this function's contract.
     unsafe { reallocate(watch, block, old_size, size) }
 }
 
-/// Kept apart from [`allocate`], so that its common cases need no stack frame.
+/// For a new block for which there is room under the ceiling.
 ///
+/// This and the next two are kept apart from [`allocate`], so that its common cases need no stack frame.
+#[inline(never)]
+extern "C" fn allocate_beyond_arena(watch: &Watch, tag: usize, size: usize) -> *mut c_void {
+    let Some(small) = watch.heap.blocks.slabs.take_from_open(size) else {
+        // SAFETY: there is no block, and `allocate` has seen to a size of 0.
+        return unsafe { reallocate(watch, null_mut(), tag, size) };
+    };
+    watch.heap.charge(size);
+    small
+}
+
 /// # Safety
-/// As for [`allocate`], and there is a block or a size.
+/// As for [`Blocks::release`].
+#[inline(never)]
+unsafe extern "C" fn release(blocks: &Blocks, block: *mut c_void, size: usize) -> *mut c_void {
+    // SAFETY: by this function's contract.
+    unsafe { blocks.release(block, size) };
+    null_mut()
+}
+
+/// # Safety
+/// As for [`allocate`], and the size isn't 0.
 #[inline(never)]
 unsafe extern "C" fn reallocate(
     watch: &Watch,
@@ -182,12 +208,6 @@ unsafe extern "C" fn reallocate(
         heap.overhead.update(|overhead| overhead + size);
     }
     let old_size = if block.is_null() { 0 } else { old_size };
-    if size == 0 {
-        // SAFETY: by this function's contract.
-        unsafe { heap.blocks.release(block, old_size) };
-        heap.refund(old_size);
-        return null_mut();
-    }
     let growth = size.saturating_sub(old_size);
     let is_more_idle = heap.blocks.slabs.idle_bytes() > heap.idle_ceiling.get();
     if (is_more_idle || !heap.has_room_for(growth)) && !may_exceed_ceiling(watch, size, growth) {

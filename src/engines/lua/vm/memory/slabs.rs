@@ -8,13 +8,17 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use super::arena::prefetch;
+
 /// A slab starts at a multiple of this, which is how a block finds its slab.
 const ALIGNMENT: usize = 16 * 1024;
 /// Leaves room for `malloc`'s header, so that the next slab can follow without a gap.
 const SIZE: usize = ALIGNMENT - 2 * size_of::<usize>();
 const GRAIN: usize = 8;
+/// How far ahead of the blocks that are taken or given back a slab is brought into the cache.
+const AHEAD: usize = 512;
 /// A debug build leaves the commonest sizes to `malloc`, where valgrind can check them.
-const MIN_: usize = if cfg!(debug_assertions) { 257 } else { 1 };
+const MIN_SIZE: usize = if cfg!(debug_assertions) { 257 } else { 1 };
 const MAX_SIZE: usize = 512;
 /// What lies idle when there is one nearly empty slab for each size.
 pub(super) const USUAL_IDLE_BYTES: usize = MAX_SIZE / GRAIN * SIZE;
@@ -64,7 +68,7 @@ impl Slabs {
 
     #[inline(always)]
     pub fn serves(size: usize) -> bool {
-        (MIN_..=MAX_SIZE).contains(&size)
+        (MIN_SIZE..=MAX_SIZE).contains(&size)
     }
 
     /// The free room in slabs that are in use, which blocks of no other size can have.
@@ -80,12 +84,21 @@ impl Slabs {
     /// A block of a size that slabs serve, or null if the system has no memory.
     #[inline(always)]
     pub fn take(&self, size: usize) -> *mut c_void {
-        let size = size.next_multiple_of(GRAIN);
-        let open = &self.open[size / GRAIN - 1];
-        if open.get().is_null() && !self.open_slab(open) {
-            return null_mut();
+        let open = &self.open[size.div_ceil(GRAIN) - 1];
+        if open.get().is_null() {
+            self.open_slab(open);
         }
-        let slab = open.get();
+        self.take_from_open(size).unwrap_or(null_mut())
+    }
+
+    /// `None` if it would take another slab, or none has blocks of that size.
+    #[inline(always)]
+    pub fn take_from_open(&self, size: usize) -> Option<*mut c_void> {
+        let open = self.open.get(size.div_ceil(GRAIN).wrapping_sub(1))?;
+        let (slab, size) = (open.get(), size.next_multiple_of(GRAIN));
+        if slab.is_null() || size < MIN_SIZE {
+            return None;
+        }
         self.taken.update(|bytes| bytes + size);
         // SAFETY: an open slab is alive and has room, and `give_back` linked its freed blocks.
         unsafe {
@@ -93,14 +106,16 @@ impl Slabs {
             if block.is_null() {
                 block = slab.byte_add((*slab).spent).cast();
                 (*slab).spent += size;
+                prefetch(block.wrapping_byte_add(AHEAD));
             } else {
                 (*slab).freed = *block.cast();
+                prefetch((*slab).freed);
             }
             (*slab).in_use += 1;
             if (*slab).is_full(size) {
                 unlink(open, slab);
             }
-            block
+            Some(block)
         }
     }
 
@@ -112,6 +127,8 @@ impl Slabs {
         let open = &self.open[size / GRAIN - 1];
         let slab: *mut Slab = block.map_addr(|it| it & !(ALIGNMENT - 1)).cast();
         self.taken.update(|bytes| bytes - size);
+        // The collector frees the newest blocks first.
+        prefetch(block.wrapping_byte_sub(AHEAD));
         // SAFETY: the slab is alive while it has a block in use, and is open unless it is full.
         unsafe {
             if (*slab).is_full(size) {
@@ -127,14 +144,14 @@ impl Slabs {
         }
     }
 
-    /// Returns whether there was memory for one.
+    /// Does nothing if the system has no memory.
     #[cold]
-    fn open_slab(&self, open: &Cell<*mut Slab>) -> bool {
+    fn open_slab(&self, open: &Cell<*mut Slab>) {
         let mut memory: *mut c_void = self.take_spare().cast();
         // SAFETY: the memory is new or spare, and large enough for the header.
         unsafe {
             if memory.is_null() && libc::posix_memalign(&mut memory, ALIGNMENT, SIZE) != 0 {
-                return false;
+                return;
             }
             memory.cast::<Slab>().write(Slab {
                 freed: null_mut(),
@@ -146,7 +163,6 @@ impl Slabs {
             link(open, memory.cast());
         }
         self.in_use.update(|count| count + 1);
-        true
     }
 
     /// # Safety
@@ -217,7 +233,10 @@ mod tests {
         };
         for wanted in [20_000, 50, 30_000, 9_000, 15_000, 0] {
             while blocks.len() < wanted {
-                let (size, mark) = (1 + random(MAX_SIZE), random(256) as u8);
+                let (size, mark) = (
+                    MIN_SIZE + random(MAX_SIZE + 1 - MIN_SIZE),
+                    random(256) as u8,
+                );
                 let block = slabs.take(size);
                 // SAFETY: the block has that size.
                 unsafe { block.cast::<u8>().write_bytes(mark, size) };

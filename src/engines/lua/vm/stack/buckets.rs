@@ -1,43 +1,26 @@
 //! Tables that are filled by their buckets, without hashing.
 
-use mlua_sys as ffi;
+use std::ffi::c_int;
+
+use mlua_sys::lua_State;
 
 use super::layout::{Item, Table};
 use crate::engines::lua::vm::{Index, Stack};
 
-impl Stack<'_> {
-    /// Pushes a table with the same entries, and no metatable.
-    pub fn push_shallow_copy(&mut self, table: Index) -> Index {
-        if let Some(clone) = self.push_clone(table) {
-            return clone;
-        }
-        let copy = self.push_table(0, 0);
-        assert!(self.room - self.top >= 3);
-        // SAFETY: both are tables, there is room, and `lua_next` is given back its own keys.
-        unsafe {
-            ffi::lua_pushnil(self.state);
-            while ffi::lua_next(self.state, table) != 0 {
-                ffi::lua_pushvalue(self.state, -2);
-                ffi::lua_insert(self.state, -2);
-                ffi::lua_rawset(self.state, copy);
-            }
-        }
-        copy
-    }
+// Added to Lua by `build/patches/14-making-tables.patch`.
+unsafe extern "C" {
+    fn lua_clonetable(state: *mut lua_State, table: c_int);
+}
 
-    /// Pushes a copy in which each entry has the same bucket. `None` if the collector has already
-    /// marked the new table, and so would miss what is copied into it.
-    pub(in super::super) fn push_clone(&mut self, table: Index) -> Option<Index> {
-        // SAFETY: the stack keeps both tables alive. They differ, as the clone is new.
-        unsafe {
-            let (items, entries) = (*self.table(table)).room();
-            let clone = self.push_table(items, entries);
-            if (*self.table(clone)).copy_contents(&*self.table(table)) {
-                return Some(clone);
-            }
-        }
-        self.pop();
-        None
+impl Stack<'_> {
+    /// Pushes a table with the same entries, each in the same bucket, and no metatable.
+    #[inline]
+    pub fn push_shallow_copy(&mut self, table: Index) -> Index {
+        self.table(table);
+        let copy = self.grow();
+        // SAFETY: there is a table at that index, and room for the copy.
+        unsafe { lua_clonetable(self.state, table) };
+        copy
     }
 
     /// A field that is a string. For a table with few keys this is quicker than a look-up, which
@@ -54,7 +37,7 @@ impl Stack<'_> {
     }
 
     /// The bucket that holds a key.
-    pub(in super::super) fn bucket_of(&self, table: Index, key: &str) -> Option<usize> {
+    pub fn bucket_of(&self, table: Index, key: &str) -> Option<usize> {
         // SAFETY: the table stays as it is while the stack is borrowed.
         let mut buckets = unsafe { &*self.table(table) }.buckets().iter();
         buckets.position(|bucket| bucket.name() == Some(key.as_bytes()))
@@ -62,7 +45,7 @@ impl Stack<'_> {
 
     /// Pops a value into a bucket that has a string as its key, and a value.
     #[inline(always)]
-    pub(in super::super) fn replace_value(&mut self, table: Index, place: usize) {
+    pub fn replace_value(&mut self, table: Index, place: usize) {
         // SAFETY: the stack keeps the table alive, and the cell is no part of it.
         let (object, value) = unsafe { (&mut *self.table(table), self.cell(self.top)) };
         if value.is_some_and(|value| object.replace_value(place, value)) {

@@ -37,7 +37,7 @@ impl<'a> Stack<'a> {
     #[inline(always)]
     pub(in super::super) unsafe fn of_frame(state: *mut lua_State) -> Self {
         // SAFETY: by this function's contract.
-        let (watch, top) = unsafe { (watch_of(state), ffi::lua_gettop(state)) };
+        let (watch, top) = unsafe { (watch_of(state), TValue::count_in_frame(state)) };
         Self {
             state,
             watch,
@@ -136,10 +136,33 @@ impl<'a> Stack<'a> {
         self.truncate(at);
     }
 
+    /// Pops the top value into `at`, which is under it.
+    #[inline(always)]
+    pub fn move_top_to(&mut self, at: Index) {
+        self.copy_top_to(at);
+        self.pop();
+    }
+
+    /// Drops all that has been pushed, but for this many values on top.
+    #[inline]
+    pub fn keep_top(&mut self, count: Index) {
+        for at in 1..=count {
+            self.copy_down(self.top - count + at, self.arguments + at);
+        }
+        self.truncate(self.arguments + count);
+    }
+
+    #[inline(always)]
     pub(in super::super) fn copy_top_to(&mut self, at: Index) {
-        assert!(at > self.arguments && at <= self.top);
+        self.copy_down(self.top, at);
+    }
+
+    #[inline(always)]
+    fn copy_down(&mut self, from: Index, to: Index) {
+        assert!(self.arguments < to && to <= from && from <= self.top);
+        let depth = |at| (self.top - at + 1) as usize;
         // SAFETY: both indices are in use, and no argument is overwritten.
-        unsafe { ffi::lua_copy(self.state, self.top, at) };
+        unsafe { TValue::copy_on_stack(self.state, depth(from), depth(to)) };
     }
 
     /// Moves the top value under the `count` before it.

@@ -13,6 +13,12 @@ impl<'v> Items<'v> {
         self.0.item(position).map_or(Scalar::Nil, Scalar::of)
     }
 
+    /// The first `count` items, if Lua keeps them side by side, as it does those of nearly every list.
+    #[inline(always)]
+    pub fn in_array(self, count: usize) -> Option<impl Iterator<Item = Scalar<'v>>> {
+        Some(self.0.array().get(..count)?.iter().map(Scalar::of))
+    }
+
     /// The items of an item, if it is a table.
     #[inline(always)]
     pub fn inner(self, position: i64) -> Option<Self> {
@@ -49,6 +55,29 @@ impl Stack<'_> {
         let picked = self.push_list_for(positions.size_hint().0)?;
         self.copy_items(table, positions, picked, 1);
         Ok(picked)
+    }
+
+    /// Sets a table's first items.
+    #[inline]
+    pub fn set_integers(&mut self, table: Index, numbers: impl Iterator<Item = i64>) {
+        self.set_cells(table, numbers.map(TValue::of_integer));
+    }
+
+    #[inline]
+    pub fn set_floats(&mut self, table: Index, numbers: impl Iterator<Item = f64>) {
+        self.set_cells(table, numbers.map(TValue::of_float));
+    }
+
+    #[inline(always)]
+    fn set_cells(&mut self, table: Index, numbers: impl Iterator<Item = TValue>) {
+        let target = self.table(table);
+        for (position, number) in (1..).zip(numbers) {
+            // SAFETY: the stack keeps the table alive.
+            if !unsafe { (*target).replace_item(position, &number) } {
+                self.push_cell(&number);
+                self.set_item(table, position);
+            }
+        }
     }
 
     /// Copies the items at these positions into another table, from a position on.

@@ -17,6 +17,8 @@ const TYPE_BITS: u8 = 0x0f;
 const SECOND_VARIANT: u8 = 0x10;
 /// The whole tag of a string that Lua interns, so that equal ones have the same address.
 const SHORT_STRING: u8 = 0x40 | ffi::LUA_TSTRING as u8;
+/// The whole tag of a function in C that has upvalues.
+const C_CLOSURE: u8 = 0x60 | ffi::LUA_TFUNCTION as u8;
 /// Set in a table's flags when `array_limit` may be less than the array's size.
 const LIMIT_IS_A_HINT: u8 = 0x80;
 /// Set in the colour of an object that the collector has finished with.
@@ -110,6 +112,9 @@ struct Coroutine {
     calls: u16,
     /// The first free cell of its stack.
     top: *mut TValue,
+    global_state: *const c_void,
+    /// Lua's `CallInfo`, which starts with the cell of the function that is running.
+    frame: *const *const TValue,
 }
 
 impl TValue {
@@ -146,15 +151,56 @@ impl TValue {
         }
     }
 
+    /// Copies a cell of a coroutine's stack over another, by their depths.
+    ///
+    /// # Safety
+    /// The coroutine is alive, and its frame has both.
+    #[inline(always)]
+    pub unsafe fn copy_on_stack(state: *mut lua_State, from: usize, to: usize) {
+        // SAFETY: by this function's contract.
+        unsafe {
+            let value = (*Self::address_on_stack(state, from)).copy();
+            let cell = Self::address_on_stack(state, to).cast_mut();
+            ((*cell).payload, (*cell).tag) = (value.payload, value.tag);
+        }
+    }
+
+    /// Lua's `lua_gettop`.
+    ///
+    /// # Safety
+    /// The coroutine is alive.
+    #[inline(always)]
+    pub unsafe fn count_in_frame(state: *mut lua_State) -> c_int {
+        let coroutine = state.cast::<Coroutine>();
+        // SAFETY: a coroutine always has a frame, whose values follow its function.
+        unsafe { (*coroutine).top.offset_from(*(*coroutine).frame) as c_int - 1 }
+    }
+
+    /// # Safety
+    /// The running function is a closure in C, whose first upvalue is a light userdata.
+    #[inline(always)]
+    pub unsafe fn first_upvalue(state: *mut lua_State) -> *const c_void {
+        // SAFETY: by this function's contract.
+        unsafe {
+            let function = *(*state.cast::<Coroutine>()).frame;
+            let closure = (*function).payload.pointer.cast::<Closure>();
+            let upvalues = (&raw const (*closure).upvalues).cast::<Self>();
+            (*upvalues).payload.pointer
+        }
+    }
+
     /// An upvalue, from 1, of the closure that is running in a frame with this many values.
     ///
     /// # Safety
-    /// That is a closure in C, and the upvalue isn't changed for `'v`.
+    /// The frame is a function's, and the upvalue isn't changed for `'v`.
     #[inline(always)]
     pub unsafe fn upvalue<'v>(state: *mut lua_State, top: c_int, position: u8) -> Option<&'v Self> {
         // SAFETY: a function lies just under its frame's values, which keeps it alive.
         unsafe {
             let function = &*Self::address_on_stack(state, top as usize + 1);
+            if function.tag != C_CLOSURE {
+                return None;
+            }
             let closure = function.payload.pointer.cast::<Closure>();
             let upvalues = (&raw const (*closure).upvalues).cast::<Self>();
             let is_there = (1..=(*closure).upvalue_count).contains(&position);
@@ -327,26 +373,33 @@ impl Table {
         (self.array().len(), entries)
     }
 
-    /// Takes over another table's cells and buckets as they lie, which needs no hashing. It can't
-    /// if their room differs, or if the collector would not look at this table again.
-    pub fn copy_contents(&mut self, source: &Self) -> bool {
-        let (items, entries) = source.room();
-        if self.room() != (items, entries) || self.needs_barrier() {
+    /// Changes the metatable, which must have no `__gc`. It can't if the table needs a barrier.
+    #[inline(always)]
+    pub fn replace_metatable(&mut self, metatable: *const Self) -> bool {
+        let is_possible = !self.needs_barrier();
+        if is_possible {
+            self.metatable = metatable;
+        }
+        is_possible
+    }
+
+    /// Changes items in the array, from a position on. It can't if the table needs a barrier.
+    #[inline(always)]
+    pub fn replace_items(&mut self, first: i64, values: &[TValue]) -> bool {
+        let last = first.wrapping_add(values.len() as i64 - 1);
+        let (Some(start), Some(_), false) = (
+            self.place_of(first),
+            self.place_of(last),
+            self.needs_barrier(),
+        ) else {
             return false;
+        };
+        // SAFETY: the cells are in the table's own array.
+        let cells =
+            unsafe { slice::from_raw_parts_mut(self.array.add(start).cast_mut(), values.len()) };
+        for (cell, value) in cells.iter_mut().zip(values) {
+            (cell.payload, cell.tag) = (value.payload, value.tag);
         }
-        // SAFETY: each table owns that many of both, and buckets are chained by their distances.
-        unsafe {
-            if items > 0 {
-                (self.array.cast_mut()).copy_from_nonoverlapping(source.array, items);
-            }
-            if entries > 0 {
-                (self.buckets.cast_mut()).copy_from_nonoverlapping(source.buckets, entries);
-                self.last_free =
-                    (self.buckets).offset(source.last_free.offset_from(source.buckets));
-            }
-        }
-        // The other flags remember which metamethods it lacks.
-        self.flags &= LIMIT_IS_A_HINT;
         true
     }
 
@@ -407,7 +460,10 @@ impl Table {
     /// The value at a position, unless it is nil.
     #[inline(always)]
     pub fn item(&self, position: i64) -> Option<&TValue> {
-        let cell = self.cell(position).or_else(|| self.hashed_item(position));
+        let cell = match self.cell(position) {
+            None if !self.last_free.is_null() => self.hashed_item(position),
+            cell => cell,
+        };
         cell.filter(|cell| !cell.is_empty())
     }
 

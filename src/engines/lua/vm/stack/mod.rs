@@ -16,3 +16,4 @@ pub(super) mod run;
 pub(super) mod shape;
 pub(super) mod sharing;
 pub(super) mod tables;
+pub(super) mod texts;

@@ -6,11 +6,12 @@ use std::mem::transmute;
 use mlua_sys::{self as ffi, lua_KContext, lua_State};
 
 use super::layout::TValue;
-use crate::engines::lua::vm::{Index, Stack, Stopped, watch_of};
+use crate::engines::lua::vm::{Index, Stack, Stopped};
 
 // Added to Lua by `build/patches/12-for-loops.patch`.
 unsafe extern "C" {
     fn lua_startsforloop(state: *mut lua_State) -> c_int;
+    fn lua_takeoveripairs(state: *mut lua_State) -> c_int;
 }
 
 pub(crate) type Native = fn(&mut Stack) -> Next;
@@ -60,6 +61,25 @@ impl Stack<'_> {
         self.grow()
     }
 
+    /// Pushes a function that has no upvalues, and so takes no memory.
+    pub fn push_light_function<F: Fn(&mut Stack) -> Next + Copy>(&mut self, _: F) -> Index {
+        let at = self.grow();
+        // SAFETY: there is room.
+        unsafe { ffi::lua_pushcclosure(self.state, start_light::<F>, 0) };
+        at
+    }
+
+    /// Pushes a function that is always given this subject. Its calls cost less than a [`Native`]'s.
+    pub fn push_method<T: Sync, F>(&mut self, subject: &'static T, _: F) -> Index
+    where
+        F: Fn(&'static T, &mut Stack) -> Next + Copy,
+    {
+        let at = self.push_token(std::ptr::from_ref(subject).expose_provenance());
+        // SAFETY: the closure takes the place of its upvalue.
+        unsafe { ffi::lua_pushcclosure(self.state, start_method::<T, F>, 1) };
+        at
+    }
+
     /// Suspends the whole call, to go on with another function and the same arguments.
     pub fn suspend(&mut self, then: Native) -> Next {
         self.continuation = then;
@@ -78,6 +98,13 @@ impl Stack<'_> {
         unsafe { lua_startsforloop(self.state) != 0 }
     }
 
+    /// Whether this call is the argument of `ipairs` in the head of a `for`. If so, that `ipairs` is
+    /// skipped, and this call must return what the loop takes.
+    pub fn take_over_ipairs(&mut self) -> bool {
+        // SAFETY: the state is alive, and the function changes nothing in this frame.
+        unsafe { lua_takeoveripairs(self.state) != 0 }
+    }
+
     /// Raises a message as Lua's own functions do: a string that starts with the caller's position.
     pub fn raise(&mut self, message: impl AsRef<[u8]>) -> Next {
         self.truncate(self.arguments);
@@ -91,10 +118,39 @@ impl Stack<'_> {
 unsafe extern "C-unwind" fn start(state: *mut lua_State) -> c_int {
     // SAFETY: `push_function` made the first upvalue from a `Native`, and no script can reach it.
     unsafe {
-        let top = ffi::lua_gettop(state);
-        let native = TValue::upvalue(state, top, 1).and_then(TValue::pointer);
-        native.map_or(0, |it| run(state, transmute::<*const c_void, Native>(it)))
+        let native = transmute::<*const c_void, Native>(TValue::first_upvalue(state));
+        run(state, native)
     }
+}
+
+unsafe extern "C-unwind" fn start_light<F>(state: *mut lua_State) -> c_int
+where
+    F: Fn(&mut Stack) -> Next + Copy,
+{
+    // SAFETY: `push_light_function` made this function, and was given an `F`.
+    unsafe { run(state, function_of_type::<F>()) }
+}
+
+unsafe extern "C-unwind" fn start_method<T: 'static, F>(state: *mut lua_State) -> c_int
+where
+    F: Fn(&'static T, &mut Stack) -> Next + Copy,
+{
+    // SAFETY: `push_method` was given an `F`, and made the upvalue from a `&'static T`.
+    unsafe {
+        let subject = &*std::ptr::with_exposed_provenance(TValue::first_upvalue(state).addr());
+        run(state, |stack| function_of_type::<F>()(subject, stack))
+    }
+}
+
+/// A function's type says all there is to it, so a call through that needs no pointer.
+///
+/// # Safety
+/// A value of this type has existed.
+#[inline(always)]
+unsafe fn function_of_type<F: Copy>() -> F {
+    const { assert!(size_of::<F>() == 0) };
+    // SAFETY: by this function's contract, and it has no bytes.
+    unsafe { std::mem::zeroed() }
 }
 
 unsafe extern "C-unwind" fn resume_native(
@@ -112,20 +168,33 @@ unsafe extern "C-unwind" fn return_all(state: *mut lua_State, _: c_int, _: lua_K
 }
 
 /// # Safety
-/// The state is in the frame of a function made by [`Stack::push_function`].
+/// The state is in the frame of a function that this file made.
 #[inline(always)]
-unsafe fn run(state: *mut lua_State, native: Native) -> c_int {
+unsafe fn run(state: *mut lua_State, native: impl Fn(&mut Stack) -> Next + Copy) -> c_int {
     // SAFETY: the frame is ours, and the allocator doesn't refuse while `native` runs. What follows
     // may jump out of this frame, which holds nothing to drop.
     unsafe {
-        let watch = watch_of(state);
-        watch.heap.may_fail.set(false);
         let mut stack = Stack::of_frame(state);
+        let watch = stack.watch;
+        watch.heap.may_fail.set(false);
         let next = native(&mut stack);
         watch.heap.may_fail.set(true);
-
         match next {
-            Next::Return(count) => count.clamp(0, stack.top),
+            Next::Return(count) => count.min(stack.top).max(0),
+            _ => carry_out(&mut stack, next),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`], whose function has returned.
+#[inline(never)]
+unsafe fn carry_out(stack: &mut Stack, next: Next) -> c_int {
+    let (state, watch) = (stack.state, stack.watch);
+    // SAFETY: as in `run`.
+    unsafe {
+        match next {
+            Next::Return(count) => count.min(stack.top).max(0),
             Next::Raise => {
                 if stack.top == 0 {
                     stack.push_nil();

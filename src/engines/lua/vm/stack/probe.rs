@@ -44,6 +44,7 @@ unsafe fn probe(state: *mut lua_State) -> Option<()> {
         ffi::luaL_requiref(state, c"_G".as_ptr(), ffi::luaopen_base, 1);
         ffi::lua_pushlstring(state, LONG.as_ptr().cast(), LONG.len());
         ffi::lua_setglobal(state, c"LONG".as_ptr());
+        expect(TValue::count_in_frame(state) == ffi::lua_gettop(state))?;
         let below = TValue::address_on_stack(state, 1).addr();
         expect(ffi::luaL_loadstring(state, SAMPLE.as_ptr()) == ffi::LUA_OK)?;
         expect(TValue::address_on_stack(state, 2).addr() == below)?;

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use mlua_sys as ffi;
 
 use super::layout::{Item, TValue, Table};
-use crate::engines::lua::vm::{Index, Kind, Scalar, Slot, Stack};
+use crate::engines::lua::vm::{Index, Scalar, Slot, Stack};
 
 /// Calls a function of Lua's API that adds one value, and gives that value's index.
 macro_rules! push {
@@ -46,6 +46,7 @@ impl Stack<'_> {
         self.push_cell(&TValue::of_float(number))
     }
 
+    #[inline(always)]
     pub fn push_bytes(&mut self, bytes: impl AsRef<[u8]>) -> Index {
         let bytes = bytes.as_ref();
         push!(self, lua_pushlstring, bytes.as_ptr().cast(), bytes.len())
@@ -74,6 +75,7 @@ impl Stack<'_> {
     }
 
     /// Pushes a table with room for this many items and other entries.
+    #[inline(always)]
     pub fn push_table(&mut self, items: usize, entries: usize) -> Index {
         let hint = |count: usize| count.min(1 << 24) as c_int;
         push!(self, lua_createtable, hint(items), hint(entries))
@@ -222,16 +224,18 @@ impl Stack<'_> {
     }
 
     /// Pops a table, and makes it the metatable of a value.
+    #[inline(always)]
     pub fn set_metatable(&mut self, at: Index) {
-        self.expect_table(self.top);
+        let metatable = self.table(self.top);
+        if let Some(table) = self.cell(at).and_then(TValue::table)
+            // SAFETY: the stack keeps the table alive.
+            && unsafe { (*table).replace_metatable(metatable) }
+        {
+            return self.pop();
+        }
         self.shrink(1);
         assert!(self.holds(at));
         // SAFETY: the index is in use, and there is a table to pop.
         unsafe { ffi::lua_setmetatable(self.state, at) };
-    }
-
-    #[inline(always)]
-    fn expect_table(&self, at: Index) {
-        assert!(self.kind(at) == Kind::Table);
     }
 }

@@ -1,9 +1,18 @@
 //! Walking and building whole tables. Access is raw: no metamethod runs.
 
-use mlua_sys as ffi;
+use std::ffi::{c_int, c_uint};
+use std::ops::Range;
+use std::slice;
+
+use mlua_sys::{self as ffi, lua_State};
 
 use super::layout::{TValue, Table};
 use crate::engines::lua::vm::{Index, NULL, Slot, Stack, Stopped};
+
+// Added to Lua by `build/patches/14-making-tables.patch`.
+unsafe extern "C" {
+    fn lua_growarray(state: *mut lua_State, table: c_int, size: c_uint);
+}
 
 /// What one item of a list takes in Lua.
 const ITEM_BYTES: usize = 16;
@@ -67,14 +76,24 @@ impl Stack<'_> {
         Some(at)
     }
 
-    /// Copies a value on the stack into a table.
+    /// Copies values that follow each other on the stack into a table, from a position on.
     #[inline(always)]
-    fn copy_to_item(&mut self, at: Index, table: Index, position: i64) {
-        // SAFETY: the stack keeps the table alive, and the cell is no part of it.
-        let (object, value) = unsafe { (&mut *self.table(table), self.cell(at)) };
-        if !value.is_some_and(|value| object.replace_item(position, value)) {
-            self.push_copy(at);
-            self.set_item(table, position);
+    pub fn copy_to_items(&mut self, values: Range<Index>, table: Index, first: i64) {
+        if values.is_empty() {
+            return;
+        }
+        assert!(self.holds(values.start) && self.holds(values.end - 1));
+        // SAFETY: the indices are in use. The stack keeps the table alive, and is no part of it.
+        let is_done = unsafe {
+            let start =
+                TValue::address_on_stack(self.state, (self.top - values.start + 1) as usize);
+            (*self.table(table)).replace_items(first, slice::from_raw_parts(start, values.len()))
+        };
+        if !is_done {
+            for (position, at) in (first..).zip(values) {
+                self.push_copy(at);
+                self.set_item(table, position);
+            }
         }
     }
 
@@ -100,7 +119,8 @@ impl Stack<'_> {
 pub(crate) struct ListBuilder {
     at: Index,
     length: i64,
-    has_table: bool,
+    /// How many items the table has room for. `None` until it is made.
+    room: Option<i64>,
 }
 
 impl ListBuilder {
@@ -108,12 +128,12 @@ impl ListBuilder {
     /// Slots that stay free for building an item.
     const SPARE: Index = 10;
 
-    #[inline]
+    #[inline(always)]
     pub fn new(stack: &mut Stack) -> Self {
         let mut list = Self {
             at: stack.top + 1,
             length: 0,
-            has_table: false,
+            room: None,
         };
         if !stack.reserve(Self::MAX_WAITING + Self::SPARE) {
             list.make_table(stack, 0);
@@ -121,33 +141,57 @@ impl ListBuilder {
         list
     }
 
+    /// How many items the stack has room for.
+    #[inline(always)]
+    pub(super) fn most_at_once(stack: &Stack) -> Index {
+        (stack.room - stack.top - Self::SPARE).clamp(1, Self::MAX_WAITING)
+    }
+
     /// Takes the value on top as the next item, and keeps the call's limits.
     #[inline(always)]
     pub fn add(&mut self, stack: &mut Stack) -> Result<(), Stopped> {
-        self.length += 1;
-        if self.has_table {
-            stack.set_item(self.at, self.length);
-        } else if self.length == i64::from(Self::MAX_WAITING) {
-            self.make_table(stack, 2 * Self::MAX_WAITING as usize);
+        self.add_many(stack, 1)
+    }
+
+    /// The same for this many values on top.
+    #[inline(always)]
+    pub fn add_many(&mut self, stack: &mut Stack, count: Index) -> Result<(), Stopped> {
+        let first = self.length + 1;
+        self.length += i64::from(count);
+        if let Some(room) = self.room {
+            if self.length > room {
+                self.grow(stack, (2 * room).max(self.length));
+            }
+            stack.copy_to_items(stack.top - count + 1..stack.top + 1, self.at, first);
+            stack.truncate(stack.top - count);
+        } else if self.length >= i64::from(Self::MAX_WAITING) {
+            self.make_table(stack, (self.length as u64 + 1).next_power_of_two() as i64);
         }
         stack.watch.checkpoint()
     }
 
     /// Leaves the list on top.
-    #[inline]
+    #[inline(always)]
     pub fn finish(mut self, stack: &mut Stack) -> Index {
-        if !self.has_table {
-            self.make_table(stack, self.length as usize);
+        if self.room.is_none() {
+            self.make_table(stack, self.length);
         }
         self.at
     }
 
-    fn make_table(&mut self, stack: &mut Stack, room: usize) {
-        let table = stack.push_table(room, 0);
-        for (position, item) in (1..).zip(self.at..table) {
-            stack.copy_to_item(item, table, position);
-        }
+    fn make_table(&mut self, stack: &mut Stack, room: i64) {
+        let table = stack.push_table(room as usize, 0);
+        stack.copy_to_items(self.at..table, table, 1);
         stack.keep_top_at(self.at);
-        self.has_table = true;
+        self.room = Some(room);
+    }
+
+    /// Lua would first count the items.
+    #[cold]
+    fn grow(&mut self, stack: &mut Stack, room: i64) {
+        self.room = Some(room);
+        stack.table(self.at);
+        // SAFETY: there is a table at that index, and Lua allows an array of that size.
+        unsafe { lua_growarray(stack.state, self.at, room.min(1 << 26) as c_uint) };
     }
 }

@@ -153,9 +153,8 @@ impl<'k> LayoutCache<'k> {
 
     fn push_row<R: Row<'k>>(&mut self, stack: &mut Stack, row: R, level: usize) -> Result<Index> {
         stack.descend()?;
-        if self.fits(level, &row)
-            && let Some(table) = stack.push_clone(self.tables + level as Index)
-        {
+        if self.fits(level, &row) {
+            let table = stack.push_shallow_copy(self.tables + level as Index);
             for (position, cell) in row.cells().enumerate() {
                 self.push_cell::<R>(stack, cell, level + 1)?;
                 stack.replace_value(table, self.keys[level][position].1);
