@@ -40,9 +40,8 @@ methods.isoformat = native.isoformat
 ---@type fun(self: Datetime): number
 methods.timestamp = native.timestamp
 
-local field = native.field
-
 local datetime = {
+  __index = native.index,
   __tostring = native.isoformat,
   __eq = native.equals,
   __lt = native.is_before,
@@ -56,18 +55,14 @@ function datetime.__concat(left, right)
   return tostring(left) .. tostring(right)
 end
 
----@param moment Datetime
----@param name any
----@return any
-function datetime.__index(moment, name)
-  return methods[name] or field(moment, name)
-end
-
 -- These replace the stand-ins that loaded this file, which would cost a call on every use.
 -- They go into a new metatable, since a write to the shared one would be rolled back.
 local metatable = runtime.native.copy(runtime.exports.datetime_metatable)
 for event, metamethod in pairs(datetime) do
   metatable[event] = metamethod
+end
+for name, method in pairs(methods) do
+  metatable[name] = method
 end
 runtime.native.set_datetime_metatable(runtime.native.share(metatable))
 

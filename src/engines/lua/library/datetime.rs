@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
@@ -10,7 +11,7 @@ use serde::Deserialize;
 
 use super::moment::Moment;
 use super::{Arguments, Functions, Return, zones};
-use crate::engines::lua::vm::{Index, Kind, Shape, Stack};
+use crate::engines::lua::vm::{Index, Kind, Shape, Slot, Stack};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -19,7 +20,7 @@ pub(super) const FUNCTIONS: Functions = &[
     ("isoformat", isoformat),
     ("timestamp", timestamp),
     ("replace", replace),
-    ("field", field),
+    ("index", index),
     ("equals", equals),
     ("is_before", is_before),
     ("is_not_after", is_not_after),
@@ -65,25 +66,29 @@ fn zone(arguments: &Arguments, position: Index) -> Result<Option<TimeZone>> {
     (name.map(|name| zones::find(&String::from_utf8_lossy(name)))).transpose()
 }
 
-fn field(arguments: &mut Arguments) -> Result<Return> {
-    if arguments.stack.kind(2) != Kind::String {
-        return Ok(Return::Pushed);
-    }
-    let civil = match arguments.bytes(2)? {
-        b"unix" => return timestamp(arguments),
-        _ => moment(arguments, 1)?.civil,
+/// A datetime's `__index`: a field, or else a method, which `datetime.lua` has put in the metatable.
+fn index(arguments: &mut Arguments) -> Result<Return> {
+    let read: fn(DateTime) -> i32 = match arguments.stack.argument_string(2) {
+        Some(b"year") => |it| it.year().into(),
+        Some(b"month") => |it| it.month().into(),
+        Some(b"day") => |it| it.day().into(),
+        Some(b"hour") => |it| it.hour().into(),
+        Some(b"minute") => |it| it.minute().into(),
+        Some(b"second") => |it| it.second().into(),
+        Some(b"microsecond") => |it| it.subsec_nanosecond() / 1000,
+        Some(b"weekday") => |it| it.weekday().to_monday_zero_offset().into(),
+        Some(b"unix") => return timestamp(arguments),
+        None | Some([b'_', ..]) => return Ok(Return::Pushed),
+        Some(_) => {
+            let metatable = arguments.stack.push_slot(Slot::DatetimeMetatable);
+            arguments.stack.push_copy(2);
+            arguments.stack.look_up(metatable);
+            return Ok(arguments.give_top());
+        }
     };
-    Ok(Return::value(match arguments.bytes(2)? {
-        b"year" => i32::from(civil.year()),
-        b"month" => civil.month().into(),
-        b"day" => civil.day().into(),
-        b"hour" => civil.hour().into(),
-        b"minute" => civil.minute().into(),
-        b"second" => civil.second().into(),
-        b"microsecond" => civil.subsec_nanosecond() / 1000,
-        b"weekday" => civil.weekday().to_monday_zero_offset().into(),
-        _ => return Ok(Return::Pushed),
-    }))
+    let field = read(moment(arguments, 1)?.civil);
+    arguments.stack.push_integer(field.into());
+    Ok(Return::Pushed)
 }
 
 fn isoformat(arguments: &mut Arguments) -> Result<Return> {
