@@ -35,6 +35,69 @@ fn random_calls_give_what_python_gives() {
 }
 
 #[test]
+fn long_lists_are_whole_whenever_the_collector_runs() {
+    let code = r"
+        local words = list.map(list.range(700), function(n) return ('w'):rep(n % 50) .. n end)
+        local text, wrong = table.concat(words, ' '), 0
+        for _, mode in ipairs({{'incremental', 1, 1, 1}, {'incremental', 1, 400, 1}, {'generational', 1}}) do
+          collectgarbage(table.unpack(mode))
+          local parts, matches = str.split(text:upper()), regex.find_all(text, [[(w+)?(?P<n>\d+)]])
+          local sorted = str.split(text:reverse())
+          table.sort(sorted)
+          collectgarbage()
+          for at, word in ipairs(words) do
+            local found = matches[at]
+            local joined = (found.groups[1] == null and '' or found.groups[1]) .. found.named.n
+            local is_right = parts[at] == word:upper() and found.text == word and joined == word
+            if not is_right or sorted[at] <= (sorted[at - 1] or '') then wrong = wrong + 1 end
+          end
+        end
+        result = {#words, wrong}";
+    assert_eq!(result_of(code), json!([700, 0]));
+}
+
+/// The list of a long text is made in pieces if it goes straight into a loop.
+#[test]
+fn a_loop_over_a_long_text_sees_what_a_kept_list_has() {
+    let code = r#"
+        local function agree(find, text, pattern)
+          local kept, count = find(text, pattern), 0
+          for at, item, third in ipairs(find(text, pattern)) do
+            count = count + 1
+            assert(at == count and third == nil and json.encode(item) == json.encode(kept[at]))
+            if at == 200 then time.sleep(0.001) collectgarbage() end
+          end
+          return count == #kept and count
+        end
+        local text = ("blåbær=12, x\r\n\n"):rep(2560)
+        local function own(...) return ipairs({ #select(-1, ...), select('#', ...) }) end
+        local lengths = {}
+        for _, length in own(str.splitlines(text)) do lengths[#lengths + 1] = length end
+        for _ in ipairs({ 1 }, str.splitlines(text)) do lengths[#lengths + 1] = "once" end
+        result = {
+          agree(str.splitlines, text), agree(str.splitlines, text .. "end"), agree(str.splitlines, ("a"):rep(1e5)),
+          agree(regex.find_all, text, [[(?P<key>\w+)=(\d+)(;)?]]), agree(regex.find_all, text, [[\b\w+\b]]),
+          agree(regex.find_all, text, [[(\d*)]]), agree(regex.find_all, text, "(?m)^"),
+          agree(regex.find_all, text, "^."), agree(regex.find_all, text, "none"), lengths,
+        }"#;
+    let lengths = json!([5120, 1, "once"]);
+    let expected = json!([5120, 5121, 1, 2560, 7680, 33281, 5121, 1, 0, lengths]);
+    assert_eq!(result_of(code), expected);
+}
+
+#[test]
+fn a_loop_over_matches_or_lines_needs_no_room_for_them_all() {
+    let project = project(
+        "local text = ('ab\\n'):rep(3e5)
+         result = 0
+         for _, found in ipairs(regex.find_all(text, 'a(b)')) do result = result + #found.groups[1] end
+         for _, line in ipairs(str.splitlines(text)) do result = result + #line end",
+    );
+    let called = project.json("call n --memory 16MiB --timeout 50s");
+    assert_eq!(called.data(), 900_000);
+}
+
+#[test]
 fn a_callback_may_wait_or_raise() {
     let code = "
         local function slowly(value) time.sleep(0.001) return -value end

@@ -504,6 +504,7 @@ fn regex_xml_and_zones() {
         r#"
         regex.find_all("a1 é", [[(?P<l>\S)(\d)?]])[2] => {"text": "é", "groups": ["é", null], "named": {"l": "é"}}
         regex.replace("a.b", [[(?P<l>\w)]], "${l}$$"), regex.split("a1b", [[\d]]), regex.match("a", "b") == nil => "a$.b$", ["a", "b"], true
+        regex.replace("é a", "(b*)", "<$1>"), regex.split("é a", [[\b]]) => "<>é<> <>a<>", ["", "é", " ", "a", ""]
         regex.replace("a", "(a)", "$$5 ${1}x $0 $") => "$5 ax a $"
         xml.decode("\u{feff}<a><b>1</b><c/></a>", {lists = "b"}) => {"a": {"b": ["1"], "c": null}}
         time.parse("2026-03-29 01:30", nil, "Europe/Oslo") + 3600 => "2026-03-29T03:30:00+02:00"

@@ -11,7 +11,22 @@ Case = tuple[str, list[Any], Any]
 
 chance = random.Random(1)
 PIECES = ["a", "b", "ab", "É", "ß", "語", "😀", "7", ",", " ", "\u00a0", "\u3000", "\n", "\r", "\0"]
-PATTERNS = [r"\w+", r"(a)(b)?", r"(?P<first>\S)\s(?P<second>a)?", r"[,7]", r"(?i)(é|b)+"]
+PATTERNS = [
+    r"\w+",
+    r"(a)(b)?",
+    r"(?P<first>\S)\s(?P<second>a)?",
+    r"[,7]",
+    r"(?i)(é|b)+",
+    r"ab(\w) (\S+)",
+    r",(\w*),|(7)",
+    r"^(\w+)",
+    r"(?m)^(a)",
+    r"\b\w+\b",
+    r"\b(a|ab)\b",
+    r"a\B(\w)",
+    r"(\w)\b.",
+    "(.)" * 40,
+]
 
 
 def some(make: Callable[[], Any], most: int) -> list[Any]:
@@ -32,6 +47,15 @@ def part_of(items: Any, first: int, last: int) -> Any:
     start = first if first >= 0 else len(items) + first + 1
     stop = last if last >= 0 else len(items) + last + 1
     return items[max(start - 1, 0) : max(stop, 0)]
+
+
+def of_fields() -> Iterator[Case]:
+    """Parts are found eight bytes at a time, and made 32 at a time."""
+    count = chance.choice([1, 31, 32, 33, 64, 65, 129])
+    fields = ["x" * chance.randint(0, 45) + text(1) for _ in range(count)]
+    yield "str.split", [",".join(fields), ","], ",".join(fields).split(",")
+    yield "str.split", [" ".join(fields)], " ".join(fields).split()
+    yield "str.splitlines", ["\n".join(fields)], "\n".join(fields).splitlines()
 
 
 def of_str() -> Iterator[Case]:
@@ -58,7 +82,11 @@ def of_str() -> Iterator[Case]:
 
 
 def of_regex() -> Iterator[Case]:
-    whole, pattern = text(chance.choice([8, 8, 200])), chance.choice(PATTERNS)
+    for pattern in chance.sample(PATTERNS, 3):
+        yield from of_pattern(text(chance.choice([8, 8, 200])), pattern)
+
+
+def of_pattern(whole: str, pattern: str) -> Iterator[Case]:
     matches = [
         {"text": found[0], "groups": list(found.groups()), "named": found.groupdict()}
         for found in re.finditer(pattern, whole)
@@ -146,5 +174,5 @@ def of_round() -> Iterator[Case]:
 
 
 if __name__ == "__main__":
-    kinds = [of_str, of_regex, of_orders, of_list, of_dict, of_round]
+    kinds = [of_fields, of_str, of_regex, of_orders, of_list, of_dict, of_round]
     print(json.dumps([case for _ in range(150) for kind in kinds for case in kind()]))

@@ -26,6 +26,7 @@ mod moment;
 mod nodes;
 mod operators;
 pub(super) mod parallel;
+mod pieces;
 mod regex;
 mod str;
 pub(super) mod table;

@@ -4,10 +4,12 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use regex::{Regex, RegexBuilder};
+use regex_automata::meta::Config;
 use regex_syntax::ast::parse::Parser;
 use regex_syntax::ast::{Ast, RepetitionKind, RepetitionRange};
+use regex_syntax::hir::translate::Translator;
 
+use super::search::Pattern;
 use crate::engines::lua::library::Arguments;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{KIB, MIB};
@@ -24,23 +26,21 @@ const SEARCH_MEMORY: usize = 512 * KIB;
 const MAX_CACHED: usize = 64;
 const MAX_CACHED_BYTES: usize = 32 * MIB;
 
-static CACHE: LazyLock<RwLock<HashMap<String, Compiled>>> = LazyLock::new(RwLock::default);
+static CACHE: LazyLock<RwLock<HashMap<String, Arc<Compiled>>>> = LazyLock::new(RwLock::default);
 
-#[derive(Clone)]
 pub(super) struct Compiled {
-    /// Shared, since a clone would not keep what earlier searches have worked out.
-    pub regex: Arc<Regex>,
+    pub pattern: Pattern,
     /// How many characters, classes and groups it has, with its repeats written out.
     pub steps: usize,
     /// An estimate of its memory.
     bytes: usize,
 }
 
-pub(super) fn cached(arguments: &Arguments, pattern: &str) -> Result<Compiled> {
+pub(super) fn cached(arguments: &Arguments, pattern: &str) -> Result<Arc<Compiled>> {
     if let Some(compiled) = CACHE.read().get(pattern) {
         return Ok(compiled.clone());
     }
-    let compiled = compile(arguments, pattern)?;
+    let compiled = Arc::new(compile(arguments, pattern)?);
     if compiled.bytes <= MAX_CACHED_BYTES {
         let mut cache = CACHE.write();
         let held: usize = cache.values().map(|it| it.bytes).sum();
@@ -78,20 +78,17 @@ fn compile(arguments: &Arguments, pattern: &str) -> Result<Compiled> {
     if bytes > MIB {
         arguments.stack.watch().move_other_tasks();
     }
-    let built = RegexBuilder::new(pattern)
-        .size_limit(MIB + 2 * bytes)
-        .dfa_size_limit(SEARCH_MEMORY)
-        .build();
-    let regex = Arc::new(built.map_err(|why| match why {
-        // The lines before the last one draw the pattern.
-        regex::Error::Syntax(why) => arguments.bad(2, why.lines().last().unwrap_or_default()),
-        _ => too_large(),
-    })?);
-    let steps = size.steps;
+    let tree = Translator::new().translate(pattern, &tree);
+    let tree = tree.map_err(|why| arguments.bad(2, &why.kind().to_string()))?;
+    let config = Config::new()
+        .nfa_size_limit(Some(MIB + 2 * bytes))
+        .hybrid_cache_capacity(SEARCH_MEMORY);
+    // A pattern with `\b` may be compiled a second time, without it.
+    let copies = 1 + usize::from(tree.properties().look_set().contains_word_unicode());
     Ok(Compiled {
-        regex,
-        steps,
-        bytes,
+        pattern: Pattern::new(&tree, config).ok_or_else(too_large)?,
+        steps: size.steps,
+        bytes: copies * bytes,
     })
 }
 

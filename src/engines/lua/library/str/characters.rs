@@ -63,10 +63,46 @@ fn wide_space(character: &[u8]) -> usize {
     character.len() * usize::from(is_space)
 }
 
+/// A word with a 1 in each of its bytes, and one with the top bit of each.
+const ONES: u64 = u64::MAX / 0xFF;
+const TOPS: u64 = ONES << 7;
+
+/// How many bytes come before the first whose top bit `marks` sets, in a text read eight bytes at a
+/// time. Up to seven at the end are not looked at.
+#[inline(always)]
+fn count_unmarked(text: &[u8], marks: impl Fn(u64) -> u64) -> usize {
+    let mut count = 0;
+    for word in text.as_chunks().0 {
+        let marked = marks(u64::from_le_bytes(*word)) & TOPS;
+        count += marked.trailing_zeros() as usize / 8;
+        if marked != 0 {
+            break;
+        }
+    }
+    count
+}
+
+/// As `memchr`, whose call takes longer than the search of a short field.
+#[inline(always)]
+pub(super) fn find_byte(byte: u8, text: &[u8]) -> Option<usize> {
+    const NEAR: usize = 32;
+    let skipped = count_unmarked(&text[..text.len().min(NEAR)], |word| {
+        let differences = word ^ (ONES * u64::from(byte));
+        differences.wrapping_sub(ONES) & !differences
+    });
+    let rest = &text[skipped..];
+    let place = match skipped {
+        NEAR => memchr::memchr(byte, rest),
+        _ => rest.iter().position(|it| *it == byte),
+    };
+    Some(skipped + place?)
+}
+
 /// The number of bytes before the first white space.
 #[inline(always)]
 pub(super) fn word_length(text: &[u8]) -> usize {
-    let mut rest = text;
+    let may_be_space = |word: u64| word.wrapping_sub(ONES * u64::from(b'!')) | word;
+    let mut rest = &text[count_unmarked(text, may_be_space)..];
     while let [first, after @ ..] = rest
         && (matches!(first, b'!'..=0xBF) || leading_space(rest) == 0)
     {

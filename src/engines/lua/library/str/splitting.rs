@@ -1,11 +1,14 @@
 //! The functions of `str` that look for each occurrence of a part, and `join`.
 
+use std::iter::from_fn;
+
 use memchr::memmem::Finder;
 
-use super::characters::{self, leading_space, trim_start};
+use super::characters::{self, find_byte, leading_space, trim_start};
 use crate::engines::lua::library::list::List;
+use crate::engines::lua::library::pieces::{self, Source};
 use crate::engines::lua::library::{Arguments, Return, operators};
-use crate::engines::lua::vm::{Index, Kind, ListBuilder, Scalar, Stack};
+use crate::engines::lua::vm::{Index, Kind, Scalar, Stack};
 use crate::error::Result;
 
 /// Where the part starts, each time that it occurs without overlapping. An empty one is at the start.
@@ -15,20 +18,23 @@ pub(super) fn occurrences<'t>(text: &'t [u8], part: &'t [u8]) -> impl Iterator<I
     const SHORT: usize = 128;
     let finder = (part.len() > 1 && text.len() > SHORT).then(|| Box::new(Finder::new(part)));
     let mut from = 0;
-    std::iter::from_fn(move || {
-        let rest = &text[from..];
-        let start = from
-            + match (&finder, part) {
-                (Some(finder), _) => finder.find(rest)?,
-                (None, []) => 0,
-                (None, [only]) => memchr::memchr(*only, rest)?,
-                (None, [first, ..]) => {
-                    (rest.windows(part.len())).position(|it| it[0] == *first && it == part)?
-                }
-            };
-        from = start + part.len();
-        Some(start)
-    })
+    from_fn(
+        #[inline(always)]
+        move || {
+            let rest = &text[from..];
+            let start = from
+                + match (&finder, part) {
+                    (Some(finder), _) => finder.find(rest)?,
+                    (None, []) => 0,
+                    (None, [only]) => find_byte(*only, rest)?,
+                    (None, [first, ..]) => {
+                        (rest.windows(part.len())).position(|it| it[0] == *first && it == part)?
+                    }
+                };
+            from = start + part.len();
+            Some(start)
+        },
+    )
 }
 
 /// The greatest number of splits or replacements. As in Python, a negative one is no limit.
@@ -49,49 +55,70 @@ pub(super) fn split(arguments: &mut Arguments) -> Result<Return> {
 }
 
 fn split_at(stack: &mut Stack, text: &[u8], separator: &[u8], most: usize) -> Result<Return> {
-    let (mut parts, mut done) = (ListBuilder::new(stack), 0);
-    for start in occurrences(text, separator).take(most) {
-        stack.push_bytes(&text[done..start]);
-        parts.add(stack)?;
-        done = start + separator.len();
-    }
-    stack.push_bytes(&text[done..]);
-    parts.add(stack)?;
-    parts.finish(stack);
+    let (mut ends, mut done) = (occurrences(text, separator).take(most), Some(0));
+    stack.push_parts(from_fn(
+        #[inline(always)]
+        || {
+            let (start, end) = (done?, ends.next());
+            done = end.map(|end| end + separator.len());
+            Some(&text[start..end.unwrap_or(text.len())])
+        },
+    ))?;
     Ok(Return::Pushed)
 }
 
 fn split_words(stack: &mut Stack, text: &[u8], most: usize) -> Result<Return> {
-    let (mut words, mut rest) = (ListBuilder::new(stack), trim_start(text, leading_space));
-    let mut splits = 0;
-    while !rest.is_empty() {
-        let (word, after) = rest.split_at(match splits < most {
-            true => characters::word_length(rest),
-            false => rest.len(),
-        });
-        stack.push_bytes(word);
-        words.add(stack)?;
-        (rest, splits) = (trim_start(after, leading_space), splits + 1);
-    }
-    words.finish(stack);
+    let (mut rest, mut splits) = (trim_start(text, leading_space), 0);
+    stack.push_parts(from_fn(
+        #[inline(always)]
+        || {
+            let (word, after) = rest.split_at(match splits < most {
+                true => characters::word_length(rest),
+                false => rest.len(),
+            });
+            (rest, splits) = (trim_start(after, leading_space), splits + 1);
+            (!word.is_empty()).then_some(word)
+        },
+    ))?;
     Ok(Return::Pushed)
 }
 
 pub(super) fn splitlines(arguments: &mut Arguments) -> Result<Return> {
-    let mut rest = arguments.string(1)?;
-    let stack = &mut *arguments.stack;
-    let mut lines = ListBuilder::new(stack);
-    while !rest.is_empty() {
-        let end = memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
-        stack.push_bytes(&rest[..end]);
-        lines.add(stack)?;
-        rest = match &rest[end..] {
-            [b'\r', b'\n', after @ ..] | [_, after @ ..] => after,
-            [] => &[],
-        };
+    let text = arguments.string(1)?;
+    if pieces::take_over_loop(arguments.stack, text) {
+        arguments.stack.push_nil();
+        return pieces::give_iterator::<Lines>(arguments);
     }
-    lines.finish(stack);
+    Lines::push_piece(arguments, 0, 0, usize::MAX)?;
     Ok(Return::Pushed)
+}
+
+struct Lines;
+
+impl Source for Lines {
+    const NAME: (&'static str, &'static str) = ("str", "splitlines");
+
+    fn push_piece(
+        arguments: &mut Arguments,
+        _: Index,
+        offset: usize,
+        most: usize,
+    ) -> Result<Option<usize>> {
+        let text = arguments.string(1)?;
+        let mut rest = &text[offset..];
+        let lines = from_fn(|| {
+            let (line, end) =
+                rest.split_at(memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()));
+            rest = match end {
+                [] if line.is_empty() => return None,
+                [b'\r', b'\n', after @ ..] | [_, after @ ..] => after,
+                [] => &[],
+            };
+            Some(line)
+        });
+        arguments.stack.push_parts(lines.take(most))?;
+        Ok((!rest.is_empty()).then_some(text.len() - rest.len()))
+    }
 }
 
 pub(super) fn count(arguments: &mut Arguments) -> Result<Return> {

@@ -1,0 +1,157 @@
+//! The tables that describe matches. They are built from the spans of the matches' parts: each one's
+//! whole text, and then its groups.
+
+use regex_automata::PatternID;
+
+use super::search::{Pattern, Search};
+use crate::engines::lua::library::dict;
+use crate::engines::lua::vm::{Index, ListBuilder, NULL, Slot, Stack, Watch};
+use crate::error::{ErrorKind, Result};
+
+const KEYS: [&str; 3] = ["text", "groups", "named"];
+/// How many strings are made together. It is more than any one match has.
+const PARTS_AT_ONCE: Index = 64;
+/// Slots that stay free for describing a match.
+const SPARE_SLOTS: Index = 20;
+
+/// For each of [`KEYS`], the bucket that it has in a description.
+type Places = [usize; 3];
+
+/// A part's start and end, as bytes that a Lua string can keep. No text that is searched has 4 GB.
+pub(super) type Span = [u8; 8];
+/// That of a group that took no part.
+const ABSENT: Span = [0xFF; 8];
+
+fn span(start: usize, end: usize) -> Span {
+    ((start as u64) << 32 | end as u64).to_ne_bytes()
+}
+
+/// The spans of the first `most` matches.
+pub(super) fn find_spans(
+    watch: &Watch,
+    pattern: &Pattern,
+    text: &str,
+    most: usize,
+) -> Result<Vec<Span>> {
+    let parts = pattern.regex.captures_len();
+    let mut search = Search::new(pattern, text, parts > 1);
+    let (mut spans, mut reservation) = (Vec::new(), watch.reserve());
+    for _ in 0..most {
+        watch.checkpoint()?;
+        let Some(whole) = search.next() else { break };
+        reservation.grow(parts * size_of::<Span>())?;
+        spans.push(span(whole.start, whole.end));
+        let groups = search.groups().slots()[2..].chunks_exact(2);
+        spans.extend(groups.map(|ends| match *ends {
+            [Some(start), Some(end)] => span(start.get(), end.get()),
+            _ => ABSENT,
+        }));
+    }
+    Ok(spans)
+}
+
+pub(super) struct Describer<'p, 't> {
+    text: &'t [u8],
+    /// How many each match has.
+    parts: Index,
+    /// The numbers and names of the groups that have names.
+    names: Vec<(i64, &'p str)>,
+}
+
+impl<'p, 't> Describer<'p, 't> {
+    pub fn new(pattern: &'p Pattern, text: &'t [u8]) -> Self {
+        let names = (0..).zip(pattern.regex.group_info().pattern_names(PatternID::ZERO));
+        Self {
+            text,
+            parts: pattern.regex.captures_len() as Index,
+            names: (names.filter_map(|(number, name)| Some((number, name?)))).collect(),
+        }
+    }
+
+    /// Leaves the description of one match on top.
+    pub fn push_one(&self, stack: &mut Stack, spans: &[Span]) -> Result<()> {
+        let strings = self.push_parts(stack, spans)?;
+        let (_, places) = push_blank(stack);
+        self.fill(stack, places, spans, strings)
+    }
+
+    /// Leaves a list of descriptions on top.
+    pub fn push_list(&self, stack: &mut Stack, spans: &[Span]) -> Result<()> {
+        let ((blank, places), parts) = (push_blank(stack), self.parts);
+        let mut list = ListBuilder::new(stack);
+        for batch in spans.chunks((PARTS_AT_ONCE / parts * parts) as usize) {
+            let (first, count) = (self.push_parts(stack, batch)?, batch.len() as Index / parts);
+            // Each description takes the place of a string that has been used.
+            for (number, spans) in (0..).zip(batch.chunks_exact(parts as usize)) {
+                stack.push_shallow_copy(blank);
+                self.fill(stack, places, spans, first + number * parts)?;
+                stack.move_top_to(first + number);
+            }
+            stack.truncate(first + count - 1);
+            list.add_many(stack, count)?;
+        }
+        list.finish(stack);
+        Ok(())
+    }
+
+    /// Pushes a string for each span, and gives the index of the first.
+    fn push_parts(&self, stack: &mut Stack, spans: &[Span]) -> Result<Index> {
+        let (first, count) = (stack.top() + 1, spans.len() as Index);
+        if !stack.reserve(count + SPARE_SLOTS) {
+            return Err(ErrorKind::FenceError.because("stack overflow"));
+        }
+        let mut texts = spans.iter().map(|span| {
+            let ends = u64::from_ne_bytes(*span);
+            let range = (ends >> 32) as usize..ends as u32 as usize;
+            self.text.get(range).unwrap_or_default()
+        });
+        // Groups may lie within each other, and so take many times the text's memory.
+        stack.watch().afford(texts.clone().map(<[u8]>::len).sum())?;
+        stack.push_texts(&mut texts, count);
+        Ok(first)
+    }
+
+    /// Fills in the description on top, from one match's spans and their strings.
+    #[inline(always)]
+    fn fill(
+        &self,
+        stack: &mut Stack,
+        places: Places,
+        spans: &[Span],
+        strings: Index,
+    ) -> Result<()> {
+        let (description, [text_place, groups_place, named_place]) = (stack.top(), places);
+        stack.push_copy(strings);
+        stack.replace_value(description, text_place);
+
+        let groups = stack.push_table(spans.len() - 1, 0);
+        stack.copy_to_items(strings + 1..strings + self.parts, groups, 1);
+        for (number, _) in (0..).zip(spans).filter(|(_, span)| **span == ABSENT) {
+            stack.push_token(NULL);
+            stack.set_item(groups, number);
+        }
+
+        let named = stack.push_table(0, self.names.len());
+        for (number, name) in &self.names {
+            stack.set_field(named, name, |stack| stack.push_item(groups, *number));
+        }
+        dict::mark_as_map(stack, named)?;
+        stack.replace_value(description, named_place);
+        stack.replace_value(description, groups_place);
+        stack.push_slot(Slot::MapMetatable);
+        stack.set_metatable(description);
+        Ok(())
+    }
+}
+
+/// Pushes a description whose fields are all false.
+fn push_blank(stack: &mut Stack) -> (Index, Places) {
+    let blank = stack.push_table(0, KEYS.len());
+    for key in KEYS {
+        stack.set_field(blank, key, |stack| stack.push_boolean(false));
+    }
+    (
+        blank,
+        KEYS.map(|key| stack.bucket_of(blank, key).unwrap_or_default()),
+    )
+}
