@@ -1,5 +1,6 @@
 //! `http:` fences, against servers on loopback.
 
+mod connections;
 mod proxies;
 
 use crate::rig::*;
