@@ -85,6 +85,12 @@ impl Drop for Span<'_> {
 }
 
 impl Trace {
+    /// Adds a child that ends now, and has none of its own.
+    pub fn add_leaf(&self, name: &str, started: Instant) {
+        let leaf = Self::default().into_timing(name.into(), started);
+        self.0.lock().push(leaf);
+    }
+
     /// Ends the step whose children these are.
     pub fn into_timing(self, name: CompactString, started: Instant) -> Timing {
         Timing {

@@ -198,7 +198,7 @@ pub(crate) trait Host: Sync {
     fn call(&self, number: usize, arguments: Vec<Argument>) -> BoxFuture<'_, Result<Answer>>;
 
     /// The node and the number of the fence that `call(target)` would run, if the runtime has no part
-    /// in that call. The engine may then make it by itself.
+    /// in that call. The engine may then make it by itself, and adds it to the trace.
     fn direct_callee(&self, _target: &str) -> Option<(NodeRef, usize)> {
         None
     }

@@ -105,6 +105,8 @@ const CALLER: &str = "
     state.set('runs', 0)
     local given = PARAMETERS
     given._format = config.option
+    -- A caller that has used up its time slice makes no direct call, and a wait starts a new one.
+    time.sleep(0.001)
     local ok, value = pcall(call, config.callee, given)
     result = {ok, json.encode({value}), describe(value), state.get('runs'), require('counter').count,
               left_by_callee or false, math.left_by_callee or false,
@@ -193,4 +195,34 @@ fn an_endless_loop_of_direct_calls_stops_at_its_deadline() {
     let server = project.serve("--threads 1 --timeout 0.8");
     server.call("n", json!({})).error("timeout");
     assert_eq!(server.call("leaf", json!({})).data(), 1);
+}
+
+#[test]
+fn a_parameter_replaces_any_of_many_defaults() {
+    let project = Project::new();
+    let defaults: String = (0..70).map(|at| format!("k{at}: {at}\n")).collect();
+    let config = format!("## config\n```yaml\n{defaults}none: null\n```\n");
+    project.node("echo", config + &fetch("lua", "result = config"));
+    let code = "for _ = 1, 3 do result = call('echo', {k1 = -1, k69 = -2, none = 3, new = 4}) end";
+    project.node("n", fetch("lua", code));
+    let mut expected: Value = (0..70).map(|at| (format!("k{at}"), at)).collect();
+    for (key, value) in [("k1", -1), ("k69", -2), ("none", 3), ("new", 4)] {
+        expected[key] = value.into();
+    }
+    assert_eq!(project.json("call n").data(), expected);
+}
+
+#[test]
+fn a_trace_has_each_call_once() {
+    let project = Project::new();
+    project.node("pure", fetch("lua", "result = 1"));
+    project.node("impure", fetch("lua", "result = call('pure')"));
+    let code = "call('pure') call('pure') result = call('impure')";
+    project.node("n", fetch("lua", code));
+    let trace = project.json("call n --trace").field("trace");
+    let children = trace["children"].as_array().unwrap();
+    let names: Vec<_> = children.iter().map(|it| &it["name"]).collect();
+    assert_eq!(names, ["pure", "pure", "impure"]);
+    assert_eq!(children[1]["children"], json!([]));
+    assert_eq!(children[2]["children"][0]["name"], "pure");
 }

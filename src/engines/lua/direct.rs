@@ -92,6 +92,8 @@ impl DirectCalls for LuaEngine {
         if result.is_none() {
             stack.truncate(stack.argument_count());
             skips.store(CALLS_SKIPPED, Relaxed);
+        } else if let Some(trace) = caller.job.host.trace() {
+            trace.add_leaf(node.slug(), now);
         }
         result
     }

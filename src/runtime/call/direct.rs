@@ -5,16 +5,17 @@ use super::execute::check_side_effects;
 use crate::folder::NodeRef;
 use crate::middleware::Invocation;
 use crate::node::{FenceKind, Node};
+use crate::profile;
 use crate::runtime::scope::Scope;
 use crate::value::Map;
 
 impl Scope<'_> {
     /// The node and the number of the fence that a call of `target` would run, if [`Scope::call`]
-    /// would do nothing but lay the parameters over `config` and hand that to the engine. So each
-    /// step that is added there needs its condition here.
+    /// would only lay the parameters over `config`, hand that to the engine, and time it for a
+    /// trace. So each step that is added there needs its condition here.
     pub(in crate::runtime) fn direct_callee(self, target: &str) -> Option<(NodeRef, usize)> {
         let runtime = self.runtime();
-        if self.trace.is_some()
+        if profile::is_on()
             || self.persists
             || self.depth >= runtime.limits().call_depth
             || runtime.mocks().is_some()

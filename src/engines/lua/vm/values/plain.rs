@@ -13,14 +13,12 @@ use crate::engines::lua::vm::stack::layout::{Bucket, Item, Table};
 use crate::engines::lua::vm::{Index, Shape, Slot, Stack, Vm};
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::value::{Map, is_same_key};
+use crate::value::Map;
 
 /// The most that a plain value may take as JSON, and the most that one part takes beyond its text.
 const MAX_SIZE: usize = 32 * 1024;
 const PART_SIZE: usize = 24;
 const MAX_DEPTH: usize = 16;
-/// Each default is looked for among all the parameters, so those must be few.
-const MAX_PARAMETERS: usize = 32;
 
 /// A value that has been found plain, in a VM that doesn't change meanwhile.
 #[derive(Clone, Copy)]
@@ -35,7 +33,7 @@ impl Stack<'_> {
     pub fn plain_parameters(&self, at: Index, limits: &Limits) -> Option<PlainMap<'_>> {
         match self.item(at) {
             Item::Null => Some(PlainMap(&[])),
-            Item::Table(table) if table.buckets().len() <= MAX_PARAMETERS => {
+            Item::Table(table) => {
                 Plain::of(Item::Table(table), limits)?;
                 let is_map = items_of(table).is_none_or(|items| items.length == 0);
                 is_map.then(|| PlainMap(table.buckets()))
@@ -46,10 +44,19 @@ impl Stack<'_> {
 
     /// Pushes a `config` in which each parameter replaces its default.
     pub fn push_plain_config(&mut self, defaults: &Map, given: PlainMap) -> Result<Index> {
-        let kept = || defaults.iter().filter(|(key, _)| !given.has(key));
-        let count = kept().count() + given.entries().count();
-        let entries = (kept().map(|(key, value)| (key, Either::Left(value))))
-            .chain((given.entries()).map(|(key, value)| (key, Either::Right(value))));
+        // A bit for each default that is replaced. Those past the 64th are pushed and overwritten.
+        let bit = |position: usize| 1_u64.unbounded_shl(position as u32);
+        let (mut replaced, mut count) = (0, defaults.len());
+        for (key, _) in given.entries() {
+            match defaults.position(key).map(bit) {
+                None | Some(0) => count += 1,
+                Some(bit) => replaced |= bit,
+            }
+        }
+        let kept = (defaults.iter().enumerate())
+            .filter(|(position, _)| replaced & bit(*position) == 0)
+            .map(|(_, (key, value))| (key, Either::Left(value)));
+        let entries = kept.chain((given.entries()).map(|(key, value)| (key, Either::Right(value))));
         self.push_config_entries(with_count(count, entries))
     }
 }
@@ -88,10 +95,6 @@ impl<'v> PlainMap<'v> {
             let key = unsafe { Text::of_plain(bucket.name()?) };
             Some((key.text, Plain(bucket.value().item())))
         })
-    }
-
-    fn has(self, key: &str) -> bool {
-        (self.0.iter().filter_map(Bucket::name)).any(|name| is_same_key(name, key.as_bytes()))
     }
 }
 
