@@ -30,6 +30,9 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(30);
 /// After this many commits with no sync, more are expected, and the connection keeps its snapshot.
 const LONG_RUN: u64 = 4;
 
+/// A fence may compute for long before its sync, and its snapshot would block all checkpoints.
+const MAX_SNAPSHOT_TIME: Duration = Duration::from_millis(100);
+
 /// The number of a commit, and who wants to hear that it is on disk.
 type SyncRequest = (u64, oneshot::Sender<Result<()>>);
 
@@ -160,6 +163,7 @@ impl SqliteFile {
         if !(1..CHECKPOINT_PAGES).contains(&shared.wal.pages()) {
             return None;
         }
+        let was_held = shared.snapshot.is_held();
         let result = self.inline_writes.attempt(|started| {
             let connection = slot
                 .as_ref()
@@ -172,8 +176,12 @@ impl SqliteFile {
             };
             inline::transact(connection, "BEGIN IMMEDIATE", started, write).ok()
         });
-        if result.is_none() {
+        // Otherwise a sync is still to come, and that releases it.
+        if result.is_none() || shared.wal.unsynced_commits() == 0 {
             shared.snapshot.release(slot.as_ref());
+        } else if !was_held && shared.snapshot.is_held() {
+            // This needs no sync. It only wakes the thread that limits the time of the snapshot.
+            drop(self.start_sync(0));
         }
         slot.take_if(|connection| !connection.is_autocommit());
         result
@@ -300,9 +308,20 @@ impl SqliteFile {
     }
 }
 
+/// Releases a held snapshot if the request is long in coming.
+fn next_request(shared: &Shared, requests: &Receiver<SyncRequest>) -> Option<SyncRequest> {
+    if shared.snapshot.is_held() {
+        match requests.recv_timeout(MAX_SNAPSHOT_TIME) {
+            Ok(request) => return Some(request),
+            Err(_) => shared.release_snapshot(),
+        }
+    }
+    requests.recv().ok()
+}
+
 /// Answers requests for syncs. One sync covers all that are waiting when it starts.
 fn serve_syncs(shared: &Shared, requests: Receiver<SyncRequest>) {
-    while let Ok(first) = requests.recv() {
+    while let Some(first) = next_request(shared, &requests) {
         let waiting = std::iter::once(first).chain(requests.try_iter());
         let (covered, uncovered): (Vec<_>, Vec<_>) =
             waiting.partition(|(commit, _)| shared.wal.has_synced(*commit));

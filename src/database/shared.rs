@@ -53,8 +53,9 @@ impl Shared {
         slot
     }
 
-    /// It waits for no long write, since that has released the snapshot itself.
-    fn release_snapshot(&self) {
+    /// Waits for the connection only while the snapshot is held. The writer's thread may keep the
+    /// connection for long, but it releases the snapshot first, which ends this loop.
+    pub fn release_snapshot(&self) {
         while self.snapshot.is_held() {
             if let Some(slot) = self.connection.try_lock_for(TIME_LIMIT) {
                 return self.snapshot.release(slot.as_ref());

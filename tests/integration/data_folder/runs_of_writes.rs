@@ -33,6 +33,21 @@ fn the_log_can_be_emptied_once_the_call_is_answered() {
 }
 
 #[test]
+fn the_log_can_be_emptied_while_the_fence_computes_on() {
+    let project = Project::new();
+    let code = "for n = 1, 50 do db.incr('n') end while true do end";
+    project.node("n", fetch("lua", code));
+    project.node("read", fetch("lua", "result = db.get('n') or 0"));
+    let _spinning = project.command("call n --timeout 60s").spawn();
+    eventually("the writes", || {
+        (project.json("call read").data() == 50).then_some(())
+    });
+    let checkpoint = "print(db.execute('pragma wal_checkpoint(truncate)').fetchone())";
+    let checkpointed = outsider(&project, checkpoint).run();
+    checkpointed.success().stdout_has("(0, 0, 0)");
+}
+
+#[test]
 fn a_table_can_be_dropped_and_a_write_can_fail_in_the_middle_of_a_loop() {
     let code = "local counts = {}
         for round = 1, 3 do
