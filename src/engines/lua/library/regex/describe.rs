@@ -1,6 +1,8 @@
 //! The tables that describe matches. They are built from the spans of the matches' parts: each one's
 //! whole text, and then its groups.
 
+use std::ops::Range;
+
 use regex_automata::PatternID;
 
 use super::search::{Pattern, Search};
@@ -24,6 +26,12 @@ const ABSENT: Span = [0xFF; 8];
 
 fn span(start: usize, end: usize) -> Span {
     ((start as u64) << 32 | end as u64).to_ne_bytes()
+}
+
+#[inline(always)]
+fn range(span: Span) -> Range<usize> {
+    let ends = u64::from_ne_bytes(span);
+    (ends >> 32) as usize..ends as u32 as usize
 }
 
 /// The spans of the first `most` matches.
@@ -83,7 +91,7 @@ impl<'p, 't> Describer<'p, 't> {
             let (first, count) = (self.push_parts(stack, batch)?, batch.len() as Index / parts);
             // Each description takes the place of a string that has been used.
             for (number, spans) in (0..).zip(batch.chunks_exact(parts as usize)) {
-                stack.push_shallow_copy(blank);
+                stack.push_clone(blank);
                 self.fill(stack, places, spans, first + number * parts)?;
                 stack.move_top_to(first + number);
             }
@@ -100,13 +108,13 @@ impl<'p, 't> Describer<'p, 't> {
         if !stack.reserve(count + SPARE_SLOTS) {
             return Err(ErrorKind::FenceError.because("stack overflow"));
         }
-        let mut texts = spans.iter().map(|span| {
-            let ends = u64::from_ne_bytes(*span);
-            let range = (ends >> 32) as usize..ends as u32 as usize;
-            self.text.get(range).unwrap_or_default()
-        });
+        let mut texts = spans
+            .iter()
+            .map(|span| self.text.get(range(*span)).unwrap_or_default());
         // Groups may lie within each other, and so take many times the text's memory.
-        stack.watch().afford(texts.clone().map(<[u8]>::len).sum())?;
+        stack
+            .watch()
+            .afford(spans.iter().map(|span| range(*span).len()).sum())?;
         stack.push_texts(&mut texts, count);
         Ok(first)
     }
@@ -135,13 +143,21 @@ impl<'p, 't> Describer<'p, 't> {
         for (number, name) in &self.names {
             stack.set_field(named, name, |stack| stack.push_item(groups, *number));
         }
-        dict::mark_as_map(stack, named)?;
+        match self.names.is_empty() {
+            true => mark_as_plain_map(stack, named),
+            false => dict::mark_as_map(stack, named)?,
+        }
         stack.replace_value(description, named_place);
         stack.replace_value(description, groups_place);
-        stack.push_slot(Slot::MapMetatable);
-        stack.set_metatable(description);
         Ok(())
     }
+}
+
+/// For a table that has no nulls.
+#[inline(always)]
+fn mark_as_plain_map(stack: &mut Stack, table: Index) {
+    stack.push_slot(Slot::MapMetatable);
+    stack.set_metatable(table);
 }
 
 /// Pushes a description whose fields are all false.
@@ -150,8 +166,7 @@ fn push_blank(stack: &mut Stack) -> (Index, Places) {
     for key in KEYS {
         stack.set_field(blank, key, |stack| stack.push_boolean(false));
     }
-    (
-        blank,
-        KEYS.map(|key| stack.bucket_of(blank, key).unwrap_or_default()),
-    )
+    mark_as_plain_map(stack, blank);
+    let places = KEYS.map(|key| stack.bucket_of(blank, key).unwrap_or_default());
+    (blank, places)
 }

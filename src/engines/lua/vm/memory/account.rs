@@ -21,7 +21,7 @@ const STEPS: usize = 32;
 /// A share is lowered only if it exceeds the need by more than this.
 const SLACK: usize = 512 * 1024;
 /// A call that needs more than this is a [`LargeJob`] until it ends.
-const LARGE: usize = 4 * 1024 * 1024;
+const LARGE: usize = 2 * 1024 * 1024;
 
 static VMS_WITH_ALLOWANCE: AtomicUsize = AtomicUsize::new(0);
 

@@ -9,17 +9,28 @@ use crate::engines::lua::vm::{Index, Stack};
 
 // Added to Lua by `build/patches/14-making-tables.patch`.
 unsafe extern "C" {
-    fn lua_clonetable(state: *mut lua_State, table: c_int);
+    fn lua_clonetable(state: *mut lua_State, table: c_int, with_metatable: c_int);
 }
 
 impl Stack<'_> {
     /// Pushes a table with the same entries, each in the same bucket, and no metatable.
     #[inline]
     pub fn push_shallow_copy(&mut self, table: Index) -> Index {
+        self.clone_table(table, false)
+    }
+
+    /// The same, with the same metatable.
+    #[inline]
+    pub fn push_clone(&mut self, table: Index) -> Index {
+        self.clone_table(table, true)
+    }
+
+    #[inline(always)]
+    fn clone_table(&mut self, table: Index, with_metatable: bool) -> Index {
         self.table(table);
         let copy = self.grow();
         // SAFETY: there is a table at that index, and room for the copy.
-        unsafe { lua_clonetable(self.state, table) };
+        unsafe { lua_clonetable(self.state, table, with_metatable.into()) };
         copy
     }
 
