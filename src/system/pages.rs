@@ -42,8 +42,10 @@ impl Drop for LargeJob {
 
 fn count_large_jobs(change: fn(usize) -> usize) {
     if let Some(count) = &mut *LARGE_JOBS.lock() {
-        *count = change(*count);
-        set_thresholds(*count);
+        let before = std::mem::replace(count, change(*count));
+        if before == 0 || *count == 0 {
+            set_thresholds(*count);
+        }
     }
 }
 

@@ -10,17 +10,17 @@ use crate::error::Result;
 
 /// The list of a shorter text is made whole.
 const LONG_TEXT: usize = 32 * 1024;
-const PIECE_ITEMS: usize = 128;
+const PIECE_ITEMS: usize = 96;
 
 /// The items of a loop's table: its piece, how many items came before that, where the next piece
-/// starts, and its [`Source`]'s notes.
+/// starts, and the value that its function saved.
 const PIECE: i64 = 1;
 const DONE: i64 = 2;
 const OFFSET: i64 = 3;
-const NOTES: i64 = 4;
+const SAVED: i64 = 4;
 
-/// A function that finds a list in its first argument.
-pub(super) trait Source {
+/// The list that a function finds in its first argument.
+pub(super) trait LazyList {
     /// The library's and the function's.
     const NAME: (&'static str, &'static str);
 
@@ -28,7 +28,7 @@ pub(super) trait Source {
     /// offset to go on from, unless that was all.
     fn push_piece(
         arguments: &mut Arguments,
-        notes: Index,
+        saved: Index,
         offset: usize,
         most: usize,
     ) -> Result<Option<usize>>;
@@ -40,12 +40,12 @@ pub(super) fn take_over_loop(stack: &mut Stack, text: &[u8]) -> bool {
     text.len() >= LONG_TEXT && stack.take_over_ipairs()
 }
 
-/// Returns what the loop takes. The one value that has been pushed is the source's notes.
-pub(super) fn give_iterator<S: Source>(arguments: &mut Arguments) -> Result<Return> {
+/// Returns what the loop takes. The one value that has been pushed is saved for each piece.
+pub(super) fn give_iterator<S: LazyList>(arguments: &mut Arguments) -> Result<Return> {
     let stack = &mut *arguments.stack;
-    let state = stack.push_table(NOTES as usize, 0);
+    let state = stack.push_table(SAVED as usize, 0);
     stack.push_copy(state - 1);
-    stack.set_item(state, NOTES);
+    stack.set_item(state, SAVED);
     advance::<S>(arguments, state, 0, 0)?;
     let stack = &mut *arguments.stack;
     stack.push_function(step::<S>, 1);
@@ -56,14 +56,17 @@ pub(super) fn give_iterator<S: Source>(arguments: &mut Arguments) -> Result<Retu
 }
 
 /// Puts the next piece in the loop's table, which is on top.
-fn advance<S: Source>(
+fn advance<S: LazyList>(
     arguments: &mut Arguments,
     state: Index,
     done: i64,
     offset: usize,
 ) -> Result<()> {
-    let notes = arguments.stack.push_item(state, NOTES);
-    let next = S::push_piece(arguments, notes, offset, PIECE_ITEMS)?;
+    // The collector needn't visit the piece before any longer.
+    arguments.stack.push_boolean(false);
+    arguments.stack.set_item(state, PIECE);
+    let saved = arguments.stack.push_item(state, SAVED);
+    let next = S::push_piece(arguments, saved, offset, PIECE_ITEMS)?;
     let stack = &mut *arguments.stack;
     stack.set_item(state, PIECE);
     stack.push_integer(done);
@@ -78,7 +81,7 @@ fn advance<S: Source>(
 }
 
 /// The loop's iterator, which is given the text and the position of the item before.
-fn step<S: Source>(stack: &mut Stack) -> Next {
+fn step<S: LazyList>(stack: &mut Stack) -> Next {
     let (state, before) = (stack.push_upvalue(1), stack.integer(2).unwrap_or(0));
     while let Scalar::Integer(done) = stack.items(state).get(DONE) {
         let piece = stack.push_item(state, PIECE);

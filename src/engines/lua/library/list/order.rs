@@ -88,7 +88,8 @@ pub(in super::super) fn sort_if_plain(stack: &mut Stack, items: List) -> Result<
     Ok(column != Column::Others)
 }
 
-/// The same for only integers or only floats. Each is then told by its digit, so nothing else is sorted.
+/// The same for a list of only integers or only floats. Such a number can be rebuilt from its digit,
+/// so the digits are sorted alone, without their positions.
 fn sort_if_alike(stack: &mut Stack, items: List) -> Result<bool> {
     let (watch, list) = (stack.watch(), stack.items(items.at));
     let (first, numbers) = (list.get(1), list.in_array(items.length));
@@ -302,7 +303,7 @@ impl Sorter {
         };
         let (keys, stand_ins) = stack.two_items(self.keys.at, stand_ins.unwrap_or(self.keys.at));
         let (entries, mut used) = (&mut self.entries[run], 0);
-        let reader = Reader {
+        let reader = DigitReader {
             watch,
             keys,
             place,
@@ -361,7 +362,7 @@ impl Sorter {
 }
 
 /// Gives entries their digits, in a loop that is compiled for each kind of key.
-struct Reader<'v> {
+struct DigitReader<'v> {
     watch: &'v Watch,
     keys: Items<'v>,
     place: Option<i64>,
@@ -369,7 +370,7 @@ struct Reader<'v> {
     flip: u64,
 }
 
-impl<'v> Reader<'v> {
+impl<'v> DigitReader<'v> {
     #[inline(never)]
     fn read(
         self,

@@ -1,9 +1,7 @@
-//! The tables that describe matches. They are built from the spans of the matches' parts: each one's
+//! The tables that describe matches. They are built from the bounds of the matches' parts: each one's
 //! whole text, and then its groups.
 
 use std::ops::Range;
-
-use regex_automata::PatternID;
 
 use super::search::{Pattern, Search};
 use crate::engines::lua::library::dict;
@@ -20,79 +18,84 @@ const SPARE_SLOTS: Index = 20;
 type Places = [usize; 3];
 
 /// A part's start and end, as bytes that a Lua string can keep. No text that is searched has 4 GB.
-pub(super) type Span = [u8; 8];
-/// That of a group that took no part.
-const ABSENT: Span = [0xFF; 8];
+pub(super) type Bounds = [u8; 8];
+/// Those of a group that took no part.
+const ABSENT: Bounds = [0xFF; 8];
 
-fn span(start: usize, end: usize) -> Span {
+fn pack(start: usize, end: usize) -> Bounds {
     ((start as u64) << 32 | end as u64).to_ne_bytes()
 }
 
 #[inline(always)]
-fn range(span: Span) -> Range<usize> {
-    let ends = u64::from_ne_bytes(span);
+fn unpack(packed: Bounds) -> Range<usize> {
+    let ends = u64::from_ne_bytes(packed);
     (ends >> 32) as usize..ends as u32 as usize
 }
 
-/// The spans of the first `most` matches.
-pub(super) fn find_spans(
+/// The bounds of the first `most` matches.
+pub(super) fn find_bounds(
     watch: &Watch,
     pattern: &Pattern,
     text: &str,
     most: usize,
-) -> Result<Vec<Span>> {
+) -> Result<Vec<Bounds>> {
     let parts = pattern.regex.captures_len();
     let mut search = Search::new(pattern, text, parts > 1);
-    let (mut spans, mut reservation) = (Vec::new(), watch.reserve());
+    let (mut bounds, mut reservation) = (Vec::new(), watch.reserve());
     for _ in 0..most {
         watch.checkpoint()?;
         let Some(whole) = search.next() else { break };
-        reservation.grow(parts * size_of::<Span>())?;
-        spans.push(span(whole.start, whole.end));
+        reservation.grow(parts * size_of::<Bounds>())?;
+        bounds.push(pack(whole.start, whole.end));
         let groups = search.groups().slots()[2..].chunks_exact(2);
-        spans.extend(groups.map(|ends| match *ends {
-            [Some(start), Some(end)] => span(start.get(), end.get()),
+        bounds.extend(groups.map(|ends| match *ends {
+            [Some(start), Some(end)] => pack(start.get(), end.get()),
             _ => ABSENT,
         }));
     }
-    Ok(spans)
+    Ok(bounds)
 }
 
-pub(super) struct Describer<'p, 't> {
+pub(super) struct MatchBuilder<'p, 't> {
     text: &'t [u8],
-    /// How many each match has.
-    parts: Index,
+    /// The number of parts in a match: one more than the pattern has groups.
+    pub parts: Index,
     /// The numbers and names of the groups that have names.
     names: Vec<(i64, &'p str)>,
 }
 
-impl<'p, 't> Describer<'p, 't> {
-    pub fn new(pattern: &'p Pattern, text: &'t [u8]) -> Self {
-        let names = (0..).zip(pattern.regex.group_info().pattern_names(PatternID::ZERO));
+impl<'p, 't> MatchBuilder<'p, 't> {
+    /// Each part has a name or `None`.
+    pub fn new(names: impl Iterator<Item = Option<&'p str>>, text: &'t [u8]) -> Self {
+        let (mut named, mut parts): (_, Index) = (Vec::new(), 0);
+        for name in names {
+            named.extend(name.map(|name| (i64::from(parts), name)));
+            parts += 1;
+        }
         Self {
             text,
-            parts: pattern.regex.captures_len() as Index,
-            names: (names.filter_map(|(number, name)| Some((number, name?)))).collect(),
+            parts,
+            names: named,
         }
     }
 
     /// Leaves the description of one match on top.
-    pub fn push_one(&self, stack: &mut Stack, spans: &[Span]) -> Result<()> {
-        let strings = self.push_parts(stack, spans)?;
+    pub fn push_one(&self, stack: &mut Stack, bounds: &[Bounds]) -> Result<()> {
+        let strings = self.push_parts(stack, bounds)?;
         let (_, places) = push_blank(stack);
-        self.fill(stack, places, spans, strings)
+        self.fill(stack, places, bounds, strings)
     }
 
     /// Leaves a list of descriptions on top.
-    pub fn push_list(&self, stack: &mut Stack, spans: &[Span]) -> Result<()> {
+    pub fn push_list(&self, stack: &mut Stack, bounds: &[Bounds]) -> Result<()> {
         let ((blank, places), parts) = (push_blank(stack), self.parts);
         let mut list = ListBuilder::new(stack);
-        for batch in spans.chunks((PARTS_AT_ONCE / parts * parts) as usize) {
+        for batch in bounds.chunks((PARTS_AT_ONCE / parts * parts) as usize) {
             let (first, count) = (self.push_parts(stack, batch)?, batch.len() as Index / parts);
             // Each description takes the place of a string that has been used.
-            for (number, spans) in (0..).zip(batch.chunks_exact(parts as usize)) {
+            for (number, bounds) in (0..).zip(batch.chunks_exact(parts as usize)) {
                 stack.push_clone(blank);
-                self.fill(stack, places, spans, first + number * parts)?;
+                self.fill(stack, places, bounds, first + number * parts)?;
                 stack.move_top_to(first + number);
             }
             stack.truncate(first + count - 1);
@@ -102,39 +105,39 @@ impl<'p, 't> Describer<'p, 't> {
         Ok(())
     }
 
-    /// Pushes a string for each span, and gives the index of the first.
-    fn push_parts(&self, stack: &mut Stack, spans: &[Span]) -> Result<Index> {
-        let (first, count) = (stack.top() + 1, spans.len() as Index);
+    /// Pushes a string for each part, and gives the index of the first.
+    fn push_parts(&self, stack: &mut Stack, bounds: &[Bounds]) -> Result<Index> {
+        let (first, count) = (stack.top() + 1, bounds.len() as Index);
         if !stack.reserve(count + SPARE_SLOTS) {
             return Err(ErrorKind::FenceError.because("stack overflow"));
         }
-        let mut texts = spans
+        let mut texts = bounds
             .iter()
-            .map(|span| self.text.get(range(*span)).unwrap_or_default());
+            .map(|part| self.text.get(unpack(*part)).unwrap_or_default());
         // Groups may lie within each other, and so take many times the text's memory.
         stack
             .watch()
-            .afford(spans.iter().map(|span| range(*span).len()).sum())?;
+            .afford(bounds.iter().map(|part| unpack(*part).len()).sum())?;
         stack.push_texts(&mut texts, count);
         Ok(first)
     }
 
-    /// Fills in the description on top, from one match's spans and their strings.
+    /// Fills in the description on top, from one match's bounds and their strings.
     #[inline(always)]
     fn fill(
         &self,
         stack: &mut Stack,
         places: Places,
-        spans: &[Span],
+        bounds: &[Bounds],
         strings: Index,
     ) -> Result<()> {
         let (description, [text_place, groups_place, named_place]) = (stack.top(), places);
         stack.push_copy(strings);
         stack.replace_value(description, text_place);
 
-        let groups = stack.push_table(spans.len() - 1, 0);
+        let groups = stack.push_table(bounds.len() - 1, 0);
         stack.copy_to_items(strings + 1..strings + self.parts, groups, 1);
-        for (number, _) in (0..).zip(spans).filter(|(_, span)| **span == ABSENT) {
+        for (number, _) in (0..).zip(bounds).filter(|(_, part)| **part == ABSENT) {
             stack.push_token(NULL);
             stack.set_item(groups, number);
         }

@@ -10,9 +10,9 @@ use regex_automata::PatternID;
 use regex_automata::util::captures::GroupInfo;
 
 use self::compile::Compiled;
-use self::describe::{Describer, Span, find_spans};
+use self::describe::{Bounds, MatchBuilder, find_bounds};
 use self::search::Search;
-use super::pieces::{self, Source};
+use super::pieces::{self, LazyList};
 use super::{Arguments, Functions, Return};
 use crate::engines::lua::vm::Index;
 use crate::error::{ErrorKind, Result};
@@ -50,56 +50,57 @@ fn prepare<'a>(arguments: &Arguments<'_, 'a>) -> Result<(&'a str, Arc<Compiled>)
 
 fn first(arguments: &mut Arguments) -> Result<Return> {
     let (text, compiled) = prepare(arguments)?;
-    let spans = find_spans(arguments.stack.watch(), &compiled.pattern, text, 1)?;
-    if spans.is_empty() {
+    let bounds = find_bounds(arguments.stack.watch(), &compiled.pattern, text, 1)?;
+    if bounds.is_empty() {
         return Ok(Return::Value(Value::Null));
     }
-    Describer::new(&compiled.pattern, text.as_bytes()).push_one(arguments.stack, &spans)?;
+    MatchBuilder::new(compiled.pattern.names(), text.as_bytes())
+        .push_one(arguments.stack, &bounds)?;
     Ok(arguments.give_top())
 }
 
 fn find_all(arguments: &mut Arguments) -> Result<Return> {
     let (text, compiled) = prepare(arguments)?;
-    let stack = &mut *arguments.stack;
-    let spans = find_spans(stack.watch(), &compiled.pattern, text, usize::MAX)?;
+    let (stack, pattern) = (&mut *arguments.stack, &compiled.pattern);
+    let bounds = find_bounds(stack.watch(), pattern, text, usize::MAX)?;
     if pieces::take_over_loop(stack, text.as_bytes()) {
-        let notes = stack.push_table(2, 0);
-        stack.push_copy(2);
-        stack.push_bytes(spans.as_flattened());
-        stack.set_item(notes, 2);
-        stack.set_item(notes, 1);
+        let names: Vec<_> = pattern.names().map(Option::unwrap_or_default).collect();
+        let saved = stack.push_table(2, 0);
+        stack.push_bytes(names.join(","));
+        stack.push_bytes(bounds.as_flattened());
+        stack.copy_to_items(saved + 1..saved + 3, saved, 1);
+        stack.truncate(saved);
         return pieces::give_iterator::<Matches>(arguments);
     }
-    Describer::new(&compiled.pattern, text.as_bytes()).push_list(stack, &spans)?;
+    MatchBuilder::new(pattern.names(), text.as_bytes()).push_list(stack, &bounds)?;
     Ok(arguments.give_top())
 }
 
-/// Its notes are the pattern and the spans, and its offsets count spans.
+/// It saves the names of a match's parts, with commas between them, and the bounds of all parts.
+/// Its offsets count those bounds.
 struct Matches;
 
-impl Source for Matches {
+impl LazyList for Matches {
     const NAME: (&'static str, &'static str) = ("regex", "find_all");
 
     fn push_piece(
         arguments: &mut Arguments,
-        notes: Index,
+        saved: Index,
         offset: usize,
         most: usize,
     ) -> Result<Option<usize>> {
-        let [pattern, spans] = [1, 2].map(|position| arguments.stack.push_item(notes, position));
-        let [pattern, spans] =
-            [pattern, spans].map(|at| arguments.stack.bytes(at).unwrap_or_default());
-        let compiled = compile::cached(arguments, &String::from_utf8_lossy(pattern))?;
-        let spans: &[Span] = spans.as_chunks().0;
-        let end = spans
-            .len()
-            .min(offset + most * compiled.pattern.regex.captures_len());
+        let (text, stack) = (arguments.string(1)?, &mut *arguments.stack);
+        let [names, bounds] = [1, 2].map(|position| stack.push_item(saved, position));
+        let names = String::from_utf8_lossy(stack.bytes(names).unwrap_or_default()).into_owned();
+        let names = (names.split(',')).map(|name| (!name.is_empty()).then_some(name));
+        let builder = MatchBuilder::new(names, text);
+        let bounds: &[Bounds] = stack.bytes(bounds).unwrap_or_default().as_chunks().0;
+        let end = bounds.len().min(offset + most * builder.parts as usize);
         let (piece, next) = (
-            spans[offset..end].to_vec(),
-            (end < spans.len()).then_some(end),
+            bounds[offset..end].to_vec(),
+            (end < bounds.len()).then_some(end),
         );
-        Describer::new(&compiled.pattern, arguments.string(1)?)
-            .push_list(arguments.stack, &piece)?;
+        builder.push_list(stack, &piece)?;
         Ok(next)
     }
 }

@@ -10,7 +10,7 @@ use regex_automata::meta::{self, Cache, Regex};
 use regex_automata::util::captures::Captures;
 use regex_automata::util::pool::{Pool, PoolGuard};
 use regex_automata::util::prefilter::Prefilter;
-use regex_automata::{Anchored, Input, MatchKind};
+use regex_automata::{Anchored, Input, MatchKind, PatternID};
 use regex_syntax::hir::{Hir, HirKind, Look, LookSet, Repetition};
 
 /// Guessing ends when this many more guesses have been wrong than right.
@@ -57,7 +57,12 @@ impl Pattern {
         })
     }
 
-    fn guide(&self, text: &str, wants_groups: bool) -> Option<Guide<'_>> {
+    /// For the whole match and then each group, its name if it has one.
+    pub fn names(&self) -> impl Iterator<Item = Option<&str>> {
+        self.regex.group_info().pattern_names(PatternID::ZERO)
+    }
+
+    fn start_finder(&self, text: &str, wants_groups: bool) -> Option<StartFinder<'_>> {
         if self.starts_with_text {
             return None;
         }
@@ -65,9 +70,13 @@ impl Pattern {
             let mut builder = Regex::builder();
             let builder = builder.configure(self.regex.get_config().clone());
             let regex = (relaxed.regex).get_or_init(|| builder.build_from_hir(&relaxed.tree).ok());
-            return regex.as_ref().map(Guide::Relaxed);
+            return regex.as_ref().map(StartFinder::Relaxed);
         }
-        wants_groups.then(|| self.prefix.as_ref().map_or(Guide::Here, Guide::Prefix))
+        wants_groups.then(|| {
+            self.prefix
+                .as_ref()
+                .map_or(StartFinder::Here, StartFinder::Prefix)
+        })
     }
 }
 
@@ -87,13 +96,13 @@ fn relax(tree: &Hir) -> Hir {
 
 /// A way to guess where the next match starts. It never guesses too late.
 #[derive(Clone, Copy)]
-enum Guide<'p> {
+enum StartFinder<'p> {
     Here,
     Prefix(&'p Prefilter),
     Relaxed(&'p Regex),
 }
 
-impl Guide<'_> {
+impl StartFinder<'_> {
     /// `None` if there can be no match.
     fn guess(self, input: &Input) -> Option<usize> {
         match self {
@@ -112,7 +121,7 @@ pub(super) struct Search<'p, 't> {
     /// The end of the latest match.
     done: Option<usize>,
     wants_groups: bool,
-    guide: Option<Guide<'p>>,
+    start_finder: Option<StartFinder<'p>>,
     guesses_left: usize,
 }
 
@@ -124,7 +133,7 @@ impl<'p, 't> Search<'p, 't> {
             text,
             done: None,
             wants_groups,
-            guide: pattern.guide(text, wants_groups),
+            start_finder: pattern.start_finder(text, wants_groups),
             guesses_left: SPARE_GUESSES,
         }
     }
@@ -138,8 +147,8 @@ impl<'p, 't> Search<'p, 't> {
     fn find_from(&mut self, mut start: usize) -> Option<Range<usize>> {
         let text = self.text;
         let input = |start| Input::new(text).range(start..);
-        if let Some(guide) = self.guide.filter(|_| self.guesses_left > 0) {
-            start = guide.guess(&input(start))?;
+        if let Some(start_finder) = self.start_finder.filter(|_| self.guesses_left > 0) {
+            start = start_finder.guess(&input(start))?;
             if let Some(found) = self.search(&input(start).anchored(Anchored::Yes)) {
                 self.guesses_left += 1;
                 return Some(found);

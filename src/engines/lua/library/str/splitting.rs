@@ -6,7 +6,7 @@ use memchr::memmem::Finder;
 
 use super::characters::{self, find_byte, leading_space, trim_start};
 use crate::engines::lua::library::list::List;
-use crate::engines::lua::library::pieces::{self, Source};
+use crate::engines::lua::library::pieces::{self, LazyList};
 use crate::engines::lua::library::{Arguments, Return, operators};
 use crate::engines::lua::vm::{Index, Kind, Scalar, Stack};
 use crate::error::Result;
@@ -95,7 +95,7 @@ pub(super) fn splitlines(arguments: &mut Arguments) -> Result<Return> {
 
 struct Lines;
 
-impl Source for Lines {
+impl LazyList for Lines {
     const NAME: (&'static str, &'static str) = ("str", "splitlines");
 
     fn push_piece(

@@ -175,7 +175,8 @@ pub(in super::super) unsafe extern "C" fn allocate(
 /// This and the next two are kept apart from [`allocate`], so that its common cases need no stack frame.
 #[inline(never)]
 extern "C" fn allocate_beyond_arena(watch: &Watch, tag: usize, size: usize) -> *mut c_void {
-    let Some(small) = watch.heap.blocks.slabs.take_from_open(size) else {
+    let slabs = (tag != UNDO_BLOCK).then_some(&watch.heap.blocks.slabs);
+    let Some(small) = slabs.and_then(|slabs| slabs.take_from_open(size)) else {
         // SAFETY: there is no block, and `allocate` has seen to a size of 0.
         return unsafe { reallocate(watch, null_mut(), tag, size) };
     };

@@ -373,9 +373,12 @@ impl Table {
         (self.array().len(), entries)
     }
 
-    /// Changes the metatable, which must have no `__gc`. It can't if the table needs a barrier.
+    /// Changes the metatable, without a look for `__gc`. It can't if the table needs a barrier.
+    ///
+    /// # Safety
+    /// The metatable is a live table of the same VM.
     #[inline(always)]
-    pub fn replace_metatable(&mut self, metatable: *const Self) -> bool {
+    pub unsafe fn replace_metatable(&mut self, metatable: *const Self) -> bool {
         let is_possible = !self.needs_barrier();
         if is_possible {
             self.metatable = metatable;

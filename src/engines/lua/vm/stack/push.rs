@@ -223,12 +223,12 @@ impl Stack<'_> {
         self.set_entry(table);
     }
 
-    /// Pops a table, and makes it the metatable of a value.
+    /// Pops a table, and makes it the metatable of a value. No finalizer of its is sure to run.
     #[inline(always)]
     pub fn set_metatable(&mut self, at: Index) {
         let metatable = self.table(self.top);
         if let Some(table) = self.cell(at).and_then(TValue::table)
-            // SAFETY: the stack keeps the table alive.
+            // SAFETY: the stack keeps both tables alive.
             && unsafe { (*table).replace_metatable(metatable) }
         {
             return self.pop();

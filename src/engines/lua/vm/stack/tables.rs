@@ -186,7 +186,7 @@ impl ListBuilder {
         self.room = Some(room);
     }
 
-    /// Lua would first count the items.
+    /// Enlarges the table at once. Left to itself, Lua would count all its items to choose a size.
     #[cold]
     fn grow(&mut self, stack: &mut Stack, room: i64) {
         self.room = Some(room);
