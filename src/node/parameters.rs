@@ -22,6 +22,15 @@ pub(crate) enum Parameter {
 }
 
 impl Parameter {
+    /// Whether a key names an option or a middleware block, and so never reaches `config`.
+    pub(crate) fn is_reserved(key: &str) -> bool {
+        if !key.starts_with(char::is_uppercase) {
+            return key.starts_with('_');
+        }
+        let (name, _) = key.split_once('.').unwrap_or((key, ""));
+        name.ends_with("Config") || key.ends_with("Config")
+    }
+
     /// Whether a typed value simply replaces its key's default, where no parameters are declared.
     /// Only text can be a quoted number, and only a map can hold one.
     pub(crate) fn is_plain(key: &str, is_text_or_map: bool, defaults: &Map) -> bool {

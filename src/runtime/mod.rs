@@ -24,7 +24,7 @@ mod viewer;
 use std::sync::Arc;
 
 pub(crate) use call::concurrency::{NodeSemaphores, Permits, concurrency_of};
-pub(crate) use call::parameters::{Parameters, is_reserved};
+pub(crate) use call::parameters::Parameters;
 pub use call::reply::Reply;
 pub(crate) use call::{Call, Intent, Shape, entry_of};
 pub(crate) use catalogue::cron::Cron;

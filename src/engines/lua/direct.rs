@@ -28,9 +28,9 @@ const MIN_TIME_LEFT: Duration = Duration::from_millis(500);
 const CALLS_SKIPPED: u16 = 2000;
 
 /// By fence, how many calls are still to be skipped. Fences that share a counter only lose speed.
-pub(super) struct Skips([AtomicU16; 1024]);
+pub(super) struct Backoff([AtomicU16; 1024]);
 
-impl Default for Skips {
+impl Default for Backoff {
     fn default() -> Self {
         Self([const { AtomicU16::new(0) }; 1024])
     }
@@ -42,7 +42,7 @@ impl DirectCalls for LuaEngine {
         let (node, position) = caller.job.host.direct_callee(target)?;
         let fence = &node.fences()[position];
         fence.dialect.filter(|it| std::ptr::eq(*it, &LUA.dialect))?;
-        let skips = &self.skips.0[fence.id as usize % self.skips.0.len()];
+        let skips = &self.backoff.0[fence.id as usize % self.backoff.0.len()];
         if let Some(fewer) = skips.load(Relaxed).checked_sub(1) {
             skips.store(fewer, Relaxed);
             return None;
@@ -50,9 +50,8 @@ impl DirectCalls for LuaEngine {
 
         let (limits, defaults) = (&self.services.limits, node.config().ok()?.value);
         let given = stack.plain_parameters(stack.argument(2), limits)?;
-        // Options and middleware blocks start with `_` or a capital.
         let are_ordinary = given.entries().all(|(key, value)| {
-            key.as_bytes().first().is_some_and(u8::is_ascii_lowercase)
+            !Parameter::is_reserved(key)
                 && Parameter::is_plain(key, value.is_text_or_table(), defaults)
         });
         let now = Instant::now();

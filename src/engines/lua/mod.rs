@@ -52,7 +52,7 @@ pub(super) static LUA: BuiltIn = BuiltIn {
             settings: parts.settings.clone(),
             pool: Pool::default(),
             run_queue: RunQueue::default(),
-            skips: Default::default(),
+            backoff: Default::default(),
         })
     },
 };
@@ -62,7 +62,7 @@ struct LuaEngine {
     settings: Settings,
     pool: Pool,
     run_queue: RunQueue,
-    skips: direct::Skips,
+    backoff: direct::Backoff,
 }
 
 impl Engine for LuaEngine {

@@ -51,7 +51,7 @@ impl Reserved {
     /// Takes the reserved keys out of `given`.
     pub fn take(given: &mut Parameters, pipeline: &Pipeline, limits: &Limits) -> Result<Self> {
         let mut reserved = Self::default();
-        for (key, parameter) in given.extract_if(.., |entry| is_reserved(&entry.0)) {
+        for (key, parameter) in given.extract_if(.., |entry| Parameter::is_reserved(&entry.0)) {
             if key.starts_with('_') {
                 reserved.set_option(&key, &text_of(parameter))?;
             } else {
@@ -109,14 +109,6 @@ impl Reserved {
         }
         Ok(())
     }
-}
-
-pub(crate) fn is_reserved(key: &str) -> bool {
-    if !key.starts_with(char::is_uppercase) {
-        return key.starts_with('_');
-    }
-    let (name, _) = key.split_once('.').unwrap_or((key, ""));
-    name.ends_with("Config") || key.ends_with("Config")
 }
 
 pub(super) fn is_on(key: &str, text: &str) -> Result<bool> {

@@ -5,7 +5,6 @@
 
 use super::html::Text;
 use crate::node::{Node, Parameter};
-use crate::runtime::is_reserved;
 use crate::server::names;
 use crate::value::Value;
 
@@ -136,7 +135,9 @@ impl Field<'_> {
     fn is_lost_as_text(&self) -> bool {
         let is_text = self.default().is_none_or(|it| it.as_str().is_some());
         let has_several_types = self.kind().is_empty() && self.schema.get("type").is_some();
-        self.text().contains("${") || (has_several_types && !is_text) || is_reserved(self.name)
+        self.text().contains("${")
+            || (has_several_types && !is_text)
+            || Parameter::is_reserved(self.name)
     }
 
     /// The script sends every field, but for one with `data-unless` that holds just that text.
