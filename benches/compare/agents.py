@@ -115,7 +115,8 @@ def beside_routes(bench: Bench) -> Iterator[Figure]:
                 ("stdio", bench.pair(lambda: stdio(job), plain)),
             ):
                 title = f"{job.title} through MCP over {way}, to its route: time"
-                yield Figure(title, pair.ratio, pair.times(), at_most=3)
+                # A tool's reply holds its data twice, and once of those is escaped twice.
+                yield Figure(title, pair.ratio, pair.times(), at_most=5)
 
         for job in (*calls(), *on_notes()):
             yield from compare(job)
