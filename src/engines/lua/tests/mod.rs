@@ -105,7 +105,7 @@ impl Bench {
             timeout: Duration::from_secs(120),
             logs: Logs::new(limits.log_size),
             engine: LuaEngine {
-                skips: Default::default(),
+                backoff: Default::default(),
                 services: Arc::new(Services::new(limits, Permissions::default())),
                 settings: Settings {
                     functions: signatures(),
