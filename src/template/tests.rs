@@ -473,6 +473,14 @@ fn jinja_has_the_usual_filters_and_string_methods() {
             "{{ 'é'.ljust(3, '.') }}{{ 'a'.rjust(2) }}{{ '-5'.zfill(4) }}",
             "é.. a-005",
         ),
+        (
+            "{{ '%-4s|%d%%|%4.2s|%3s|' % ('éé', 7, '日本語', 'a') }}{{ '%(n)3s' | format(n='ü') }}",
+            "éé  |7%|  日本|  a|  ü",
+        ),
+        (
+            "{{ '{{{1:é>3}}}{0:03}{r[0]:^3}'.format(5, 'ß', r=['ö']) }}{{ '{}{:2}|'.format('é', 'é') }}",
+            "{ééß}005 ö éé |",
+        ),
         ("{{ 'a=b=c'.partition('=')[2].removeprefix('b') }}", "=c"),
     ] {
         assert_eq!(jinja(text).unwrap(), expected, "{text}");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::verify::disturbs;
 use super::{Edit, Operation};
 use crate::error::Result;
-use crate::formats::lines::{count_lines, line_end, line_start, longest_run, next_line};
+use crate::formats::lines::{count_lines, line_end, line_start, next_line};
 use crate::formats::splice::{self, Splice};
 use crate::node::interpolation::escape;
 use crate::node::{Fence, Node};
@@ -122,12 +122,18 @@ impl Node {
         Some(span.end - from_marks.len()..span.end - after_marks.len())
     }
 
-    /// Makes the fence's marks longer than any run of them that is put inside.
+    /// Makes the fence's marks longer than any new run of them that could start a line, and so end it.
     fn growth(&self, fence: &Fence, splices: &[Splice]) -> Vec<Splice> {
         let opening = self.opening_marks(fence);
         let is_tilde = self.text[opening.clone()].starts_with('~');
         let mark = if is_tilde { '~' } else { '`' };
-        let runs = splices.iter().map(|splice| longest_run(&splice.text, mark));
+        let lines = splices.iter().flat_map(|splice| splice.text.lines());
+        let runs = lines.map(|line| {
+            line.trim_start()
+                .chars()
+                .take_while(|it| *it == mark)
+                .count()
+        });
         let length = runs.max().unwrap_or(0) + 1;
         let both = std::iter::once(opening).chain(self.closing_marks(fence));
         both.filter(|marks| marks.len() < length)

@@ -173,6 +173,11 @@ fn a_fence_keeps_its_place_and_grows_as_needed() {
                 "# d\n````yaml\na: |-\n  y\n  ```\n````\n",
             ),
             (
+                "# d\n```json\n{\"a\": \"x\"}\n```\n",
+                "set d.a=y ``` z",
+                "# d\n```json\n{\"a\": \"y ``` z\"}\n```\n",
+            ),
+            (
                 "# d\n```yaml\na: 1",
                 "set d.b=2",
                 "# d\n```yaml\na: 1\nb: 2\n",

@@ -8,7 +8,7 @@ use minijinja_contrib::pycompat;
 
 use super::guard::Guard;
 use super::measured::SLOT;
-use super::{program, text};
+use super::{program, text, widths};
 
 const PPRINT_INDENT: usize = 4;
 
@@ -20,6 +20,9 @@ pub(super) fn install(environment: &mut Environment<'_>) {
     environment.set_unknown_method_callback(|state, value, method, arguments| {
         if let Some(pattern) = value.as_str().filter(|_| method == "format") {
             check_format(state, pattern, '{', arguments)?;
+            return widths::format(pattern, &widths::BRACES, arguments, |pattern| {
+                pycompat::unknown_method_callback(state, &pattern.into(), method, arguments)
+            });
         }
         if let Some(string) = value.as_str().filter(|_| method.ends_with("strip")) {
             let characters = arguments.first().and_then(Dynamic::as_str);
@@ -42,9 +45,18 @@ pub(super) fn install(environment: &mut Environment<'_>) {
 
     let format = |state: &mut State, pattern: &Dynamic, arguments: Rest<ValueOrKwargs>| {
         let values = arguments.iter().cloned().map(ValueOrKwargs::into_value);
-        let text = pattern.as_str().unwrap_or_default();
-        check_format(state, text, '%', &values.collect::<Vec<_>>())?;
-        filters::format(state, pattern, arguments)
+        let values: Vec<_> = values.collect();
+        let Some(text) = pattern.as_str() else {
+            return filters::format(state, pattern, arguments);
+        };
+        check_format(state, text, '%', &values)?;
+        widths::format(text, &widths::PERCENT, &values, |text| {
+            let text = match pattern.is_safe() {
+                true => Dynamic::from_safe_string(text.to_owned()),
+                false => text.into(),
+            };
+            filters::format(state, &text, Rest(arguments.0.clone()))
+        })
     };
     environment.add_filter("format", format);
 

@@ -11,6 +11,7 @@ mod order;
 mod program;
 mod text;
 mod view;
+mod widths;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
