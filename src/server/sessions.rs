@@ -4,6 +4,7 @@
 //! a restart. The id is a signature of the key's definition, so any change to the key ends them all.
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use ring::hmac;
 use subtle::ConstantTimeEq;
 
@@ -16,6 +17,7 @@ const LIFETIME: i64 = LIFETIME_DAYS * 24 * 3600 * 1_000_000;
 pub(super) struct Sessions {
     secret: hmac::Key,
     key_id: String,
+    latest_start: Mutex<i64>,
 }
 
 impl Sessions {
@@ -24,6 +26,7 @@ impl Sessions {
         Self {
             key_id: hex(hmac::sign(&secret, definition.as_bytes()).as_ref()),
             secret,
+            latest_start: Mutex::default(),
         }
     }
 
@@ -35,9 +38,11 @@ impl Sessions {
         cookie.split('.').next()
     }
 
-    /// The cookie of a new session.
+    /// The cookie of a new session. No two share a start, or one sign-out would end both.
     pub fn start(&self) -> String {
-        self.cookie_of(now())
+        let mut latest = self.latest_start.lock();
+        *latest = now().max(*latest + 1);
+        self.cookie_of(*latest)
     }
 
     fn cookie_of(&self, start: i64) -> String {

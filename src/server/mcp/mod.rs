@@ -30,9 +30,9 @@ const SPARE_MESSAGES: usize = 64;
 pub(crate) enum ToolSet {
     /// A tool for each graphnode
     Nodes,
-    /// Find, peek, and list runs
+    /// Find, query, peek, and list runs
     Read,
-    /// Poke and undo
+    /// Poke, move, remove and undo
     Write,
 }
 

@@ -95,6 +95,10 @@ fn an_outside_edit_is_never_overwritten_unasked() {
 
     browser.command("refresh", json!({}));
     std::fs::remove_file(project.path("nodes/n.md")).unwrap();
+    // For a moment, a file that is gone counts as one that an editor is saving.
+    eventually("the node to be gone", || {
+        (server.get("/api/peek/n").status == 404).then_some(())
+    });
     type_in(&browser, &["x", CTRL_S]);
     browser.sees("#refusal", "moved or removed");
     assert!(!project.path("nodes/n.md").exists());
