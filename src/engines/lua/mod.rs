@@ -51,7 +51,7 @@ pub(super) static LUA: BuiltIn = BuiltIn {
             services: parts.services.clone(),
             settings: parts.settings.clone(),
             pool: Pool::default(),
-            run_queue: RunQueue::default(),
+            run_queue: Default::default(),
             backoff: Default::default(),
         })
     },

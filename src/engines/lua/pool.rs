@@ -24,13 +24,16 @@ const TRIM_INTERVAL: Duration = Duration::from_secs(2);
 const MIN_IDLE: usize = 2;
 /// Freeing more bytes than this takes longer than a time slice, so another thread does it.
 const LARGE: usize = 8 * 1024 * 1024;
+/// These take a few milliseconds. With fewer, a small call would wait through many turns behind a
+/// burst of fences that spin.
+const NEW_VMS_PER_TURN: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Pool {
     local_pools: Arc<LocalPools>,
     trimmer: Mutex<Option<JoinHandle<()>>>,
     /// The calls that need a new VM.
-    newcomers: RunQueue,
+    newcomers: RunQueue<NEW_VMS_PER_TURN>,
 }
 
 type LocalPools = ThreadLocal<LocalPool>;
@@ -66,7 +69,7 @@ impl Pool {
         idle.map(|machine| Lease(Some(machine)))
     }
 
-    /// A new VM takes as long as dozens of small calls. So a burst makes only a few at a time, and
+    /// A new VM takes as long as dozens of small calls. So a burst makes them in turns, and
     /// in between the thread serves the timers and sockets of the calls that are under way.
     pub async fn take_in_turn(&self, settings: &Settings, deadline: Instant) -> Result<Lease> {
         self.newcomers.next_slice(deadline).await;

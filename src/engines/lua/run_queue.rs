@@ -9,13 +9,11 @@ use std::time::Instant;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-/// More than one, so that an idle thread finds a task to steal.
-const READY_PER_THREAD: usize = 3;
-
+/// The default is more than one, so that an idle thread finds a task to steal.
 #[derive(Default)]
-pub(super) struct RunQueue(OnceLock<Semaphore>);
+pub(super) struct RunQueue<const READY_PER_THREAD: usize = 3>(OnceLock<Semaphore>);
 
-impl RunQueue {
+impl<const READY_PER_THREAD: usize> RunQueue<READY_PER_THREAD> {
     /// Returns when it is the fence's turn again, or its time is up.
     pub async fn next_slice(&self, deadline: Instant) {
         let threads = || Handle::current().metrics().num_workers();
