@@ -21,7 +21,7 @@ local decode = json.decode
 ---@field cookies table<string, string> The value of each cookie that the reply sets.
 ---@field json fun(options?: json.Options): any
 ---@field chunks fun(): fun(): string? With `stream`: the body's bytes as they arrive.
----@field lines fun(): fun(): string? With `stream`: its lines as they arrive, without their ends.
+---@field lines fun(): fun(): string? With `stream`: its lines as they arrive, as text without their ends.
 ---@field close fun() With `stream`: leaves the rest unread.
 
 ---@alias http.Method fun(url: string, options?: http.Options): http.Reply
@@ -96,9 +96,12 @@ runtime.http = { split_body = split_body, reply = reply }
 local function streamed_reply(id, data, headers, _, cookie_lines)
   -- The lines that have come are handed out from `block`, starting at `from`.
   local block, from, is_open, is_first = "", 1, true, true
+  local function decoded(bytes) return native.decode(bytes, headers["content-type"]) or bytes end
   local function read(by_lines)
     local bytes = is_open and native.read(id, by_lines) or nil
-    if bytes and by_lines and is_first then bytes = bytes:gsub("^\xEF\xBB\xBF", "") end
+    if bytes and by_lines and is_first and (bytes:find("^\xFF\xFE") or bytes:find("^\xFE\xFF")) then
+      error("`lines()` can't split a reply in UTF-16: read its `text`", 3)
+    end
     is_open, is_first = bytes ~= nil, false
     return bytes
   end
@@ -112,7 +115,7 @@ local function streamed_reply(id, data, headers, _, cookie_lines)
     if block == "" then return nil end
     local start, stop = from, block:find("\n", from, true) or #block + 1
     from = stop + 1
-    return block:sub(start, stop - (stop > start and block:byte(stop - 1) == 13 and 2 or 1))
+    return decoded(block:sub(start, stop - (stop > start and block:byte(stop - 1) == 13 and 2 or 1)))
   end
   local fields = { cookies = cookies_of(cookie_lines) }
   function fields.chunks() return next_chunk end
@@ -131,9 +134,7 @@ local function streamed_reply(id, data, headers, _, cookie_lines)
       for chunk in next_chunk do chunks[#chunks + 1] = chunk end
       fields.body = table.concat(chunks)
     end
-    if key == "text" and not fields.text then
-      fields.text = native.decode(fields.body, headers["content-type"]) or fields.body
-    end
+    if key == "text" and not fields.text then fields.text = decoded(fields.body) end
     return fields[key]
   end
   data.text = nil

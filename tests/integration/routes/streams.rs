@@ -167,6 +167,24 @@ fn the_text_of_a_stream_is_decoded_as_that_of_a_whole_reply() {
 }
 
 #[test]
+fn the_lines_of_a_stream_are_text_in_its_charset() {
+    let call = |content_type: &'static str, body: &'static [u8]| {
+        let source =
+            Upstream::start(move |_| Response::new(200, body).header("Content-Type", content_type));
+        let code = "result = {}\n\
+                    for line in http.get(config.url, {stream = true}).lines() do \
+                    result[#result + 1] = line end";
+        let project = Project::new();
+        project.node("n", fetch("lua", code));
+        project.json(&format!("call n url={}", source.url))
+    };
+    let latin = call("text/csv; charset=ISO-8859-1", b"caf\xE9\r\n\n\x80");
+    assert_eq!(latin.data(), json!(["café", "", "€"]));
+    let wide = call("text/csv", b"\xFF\xFEa\0\n\0b\0");
+    assert_eq!(wide.has("UTF-16").error("fence_error")["line"], 4);
+}
+
+#[test]
 fn a_stream_follows_redirects_keeps_its_timeout_and_can_be_read_at_once() {
     let source = Upstream::start(|request| match request.first_line.contains("/old") {
         true => Response::new(307, "moved").header("Location", "/new"),
