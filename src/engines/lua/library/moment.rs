@@ -202,7 +202,9 @@ impl Moment {
         moment.map_err(|why| {
             let shown: String = text.chars().take(80).collect();
             let why: String = why.to_string().chars().take(300).collect();
-            fault(format!("`{shown}` doesn't fit the pattern: {why}"))
+            fault(format!(
+                "`{shown}` is no valid date or time in this pattern: {why}"
+            ))
         })
     }
 }
