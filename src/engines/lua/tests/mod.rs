@@ -14,9 +14,10 @@ use crate::engines::{
     Signature,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::folder::NodeRef;
 use crate::formats::{Tape, json};
 use crate::limits::Limits;
-use crate::node::Module;
+use crate::node::{Module, Node};
 use crate::system::Permissions;
 use crate::value::{Map, Value};
 
@@ -30,7 +31,10 @@ fn signatures() -> Arc<[Signature]> {
     let (data, address) = (Passing::Data, Passing::Address);
     let poke = [("address", address), ("value", data), ("options", data)];
     Arc::new([
-        Signature::for_tests("", "call", &[("target", data), ("params", data)]),
+        Signature {
+            calls_node: true,
+            ..Signature::for_tests("", "call", &[("target", data), ("params", data)])
+        },
         Signature::for_tests("", "peek", &[("address", address)]),
         Signature::for_tests("", "poke", &poke),
         Signature::for_tests("context.registry", "exists", &[("slug", data)]),
@@ -70,6 +74,12 @@ impl Host for Echo {
                 }
             }))
         })
+    }
+
+    fn direct_callee(&self, target: &str) -> Option<(NodeRef, usize)> {
+        let text = b"## fetch\n```lua\nresult = config.n * 2\n```\n";
+        let node = || Node::parse(target, text, &Limits::default(), crate::engines::dialect);
+        (target == "double").then(|| (NodeRef::new(node().unwrap()), 0))
     }
 
     fn module(&self, name: &str) -> Result<Arc<Module>> {
@@ -185,4 +195,20 @@ impl Bench {
 
 fn parse(text: &str) -> Value {
     json::parse(text.as_bytes(), 100).unwrap()
+}
+
+/// [`Echo::call`] doesn't know `double`, so only a direct call can give its result.
+#[test]
+fn a_callee_that_only_computes_is_called_without_the_host() {
+    let bench = Bench::new();
+    let (pool, settings) = (&bench.engine.pool, &bench.engine.settings);
+    for machine in [pool.take(settings), pool.take(settings)] {
+        pool.give_back(machine.unwrap(), &Limits::default());
+    }
+    // An attempt at the end of a time slice is dropped, so it may take several.
+    let code = "for _ = 1, 10000 do
+                  local ok, value = pcall(call, 'double', {n = 21})
+                  if ok then result = value break end
+                end";
+    assert_eq!(bench.run_as(Form::Tree, code), Ok(Value::Int(42)));
 }
