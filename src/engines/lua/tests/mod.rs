@@ -202,13 +202,12 @@ fn parse(text: &str) -> Value {
 fn a_callee_that_only_computes_is_called_without_the_host() {
     let bench = Bench::new();
     let (pool, settings) = (&bench.engine.pool, &bench.engine.settings);
-    for machine in [pool.take(settings), pool.take(settings)] {
-        pool.give_back(machine.unwrap(), &Limits::default());
-    }
-    // An attempt at the end of a time slice is dropped, so it may take several.
-    let code = "for _ = 1, 10000 do
-                  local ok, value = pcall(call, 'double', {n = 21})
-                  if ok then result = value break end
-                end";
-    assert_eq!(bench.run_as(Form::Tree, code), Ok(Value::Int(42)));
+    let attempt = || {
+        for machine in [pool.take(settings), pool.take(settings)] {
+            pool.give_back(machine.unwrap(), &Limits::default());
+        }
+        bench.run_as(Form::Tree, "result = call('double', {n = 21})")
+    };
+    // An attempt that outlasts its time slice is dropped, so a busy machine may need several.
+    assert_eq!((0..200).find_map(|_| attempt().ok()), Some(Value::Int(42)));
 }
