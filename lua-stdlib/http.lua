@@ -95,14 +95,11 @@ runtime.http = { split_body = split_body, reply = reply }
 ---@return http.Reply
 local function streamed_reply(id, data, headers, _, cookie_lines)
   -- The lines that have come are handed out from `block`, starting at `from`.
-  local block, from, is_open, is_first = "", 1, true, true
-  local function decoded(bytes) return native.decode(bytes, headers["content-type"]) or bytes end
+  -- Once a line has been read, all the rest comes in UTF-8.
+  local block, from, is_open, is_decoded = "", 1, true, false
   local function read(by_lines)
     local bytes = is_open and native.read(id, by_lines) or nil
-    if bytes and by_lines and is_first and (bytes:find("^\xFF\xFE") or bytes:find("^\xFE\xFF")) then
-      error("`lines()` can't split a reply in UTF-16: read its `text`", 3)
-    end
-    is_open, is_first = bytes ~= nil, false
+    is_open, is_decoded = bytes ~= nil, is_decoded or by_lines
     return bytes
   end
   local function next_chunk()
@@ -115,7 +112,7 @@ local function streamed_reply(id, data, headers, _, cookie_lines)
     if block == "" then return nil end
     local start, stop = from, block:find("\n", from, true) or #block + 1
     from = stop + 1
-    return decoded(block:sub(start, stop - (stop > start and block:byte(stop - 1) == 13 and 2 or 1)))
+    return block:sub(start, stop - (stop > start and block:byte(stop - 1) == 13 and 2 or 1))
   end
   local fields = { cookies = cookies_of(cookie_lines) }
   function fields.chunks() return next_chunk end
@@ -134,7 +131,9 @@ local function streamed_reply(id, data, headers, _, cookie_lines)
       for chunk in next_chunk do chunks[#chunks + 1] = chunk end
       fields.body = table.concat(chunks)
     end
-    if key == "text" and not fields.text then fields.text = decoded(fields.body) end
+    if key == "text" and not fields.text then
+      fields.text = not is_decoded and native.decode(fields.body, headers["content-type"]) or fields.body
+    end
     return fields[key]
   end
   data.text = nil

@@ -123,8 +123,8 @@ async fn read(caller: &Caller<'_>, id: String, by_lines: bool) -> Result<Answer>
     Ok(Answer::Bytes(bytes))
 }
 
-/// The text of a streamed body or of one of its lines, as a whole reply would have it. Nil if that
-/// is the bytes themselves.
+/// The `text` of a body that was read in parts, as a whole reply would have it. Nil if that is the
+/// body itself.
 fn decode(Payload(body): Payload, content_type: Option<String>) -> Answer {
     let content_type = content_type.and_then(|it| Some((CONTENT_TYPE, it.parse().ok()?)));
     let reply = Response {

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::mem::take;
 
 use bytes::Bytes;
+use encoding_rs::{Decoder, Encoding, UTF_8};
 use flate2::write::MultiGzDecoder;
 use http_body_util::BodyExt;
 use hyper::body::Body;
@@ -28,6 +29,10 @@ pub(crate) struct BodyReader {
     /// What has come, and is still to be unpacked.
     received: Bytes,
     ready: Bytes,
+    /// The reply's head, until the first line has settled the text's encoding.
+    head: Option<Response>,
+    /// From then on, it turns any other encoding into UTF-8.
+    transcoder: Option<Decoder>,
     request: RequestName,
     /// The most bytes of a chunk or a line.
     limit: usize,
@@ -55,6 +60,8 @@ impl BodyReader {
             decoder: is_packed.then(|| MultiGzDecoder::new(Vec::new())),
             received: Bytes::new(),
             ready: take(&mut reply.body),
+            head: Some(reply.clone()),
+            transcoder: None,
             request,
             limit,
             deadline,
@@ -67,8 +74,22 @@ impl BodyReader {
         Ok(has_more.then(|| self.take_ready().into()))
     }
 
-    /// One or more whole lines with their line ends, or `None` at the end. The last may have no line end.
+    /// One or more whole lines in UTF-8 with their line ends, or `None` at the end. The last may have
+    /// no line end.
     pub async fn lines(&mut self, mut intake: Intake) -> Result<Option<Vec<u8>>> {
+        if let Some(mut start) = self.head.take() {
+            // The first line holds any byte order mark or XML declaration whole.
+            start.body = (self.whole_lines(&mut intake).await?.unwrap_or_default()).into();
+            let (encoding, mark) =
+                Encoding::for_bom(&start.body).unwrap_or_else(|| (start.declared_encoding(), 0));
+            self.transcoder =
+                (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
+            self.make_ready([&start.body[mark..], &self.ready].concat().into(), false);
+        }
+        self.whole_lines(&mut intake).await
+    }
+
+    async fn whole_lines(&mut self, intake: &mut Intake) -> Result<Option<Vec<u8>>> {
         let mut lines = Vec::new();
         while self.fill().await? {
             let first_end = memchr::memchr(b'\n', &self.ready);
@@ -100,7 +121,11 @@ impl BodyReader {
         while self.ready.is_empty() {
             let has_ended = self.received.is_empty() && !self.receive().await?;
             let unpacked = match (&mut self.decoder, has_ended) {
-                (None, true) => return Ok(false),
+                (None, true) => {
+                    self.make_ready(Bytes::new(), true);
+                    self.transcoder = None;
+                    return Ok(!self.ready.is_empty());
+                }
                 (None, false) => Ok(take(&mut self.received)),
                 (Some(decoder), true) => {
                     let rest = decoder
@@ -116,12 +141,25 @@ impl BodyReader {
                         .map(|()| take(decoder.get_mut()).into())
                 }
             };
-            self.ready = unpacked.map_err(|why| {
+            let unpacked = unpacked.map_err(|why| {
                 let why = format!("its gzip can't be unpacked: {why}");
                 self.error(ErrorKind::FenceError, &why)
             })?;
+            self.make_ready(unpacked, false);
         }
         Ok(true)
+    }
+
+    fn make_ready(&mut self, bytes: Bytes, are_last: bool) {
+        self.ready = match &mut self.transcoder {
+            None => bytes,
+            Some(transcoder) => {
+                let room = transcoder.max_utf8_buffer_length(bytes.len());
+                let mut text = String::with_capacity(room.unwrap_or_default());
+                let _all_fits = transcoder.decode_to_string(&bytes, &mut text, are_last);
+                text.into()
+            }
+        };
     }
 
     async fn receive(&mut self) -> Result<bool> {

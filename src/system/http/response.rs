@@ -27,17 +27,19 @@ impl Response {
     /// The body, decoded as its byte order mark, content type or XML declaration says. Bytes that
     /// are wrong in that encoding are `bad_result`.
     pub fn text(&self) -> Result<Cow<'_, str>> {
-        let charset = self.charset();
-        // Python's spelling is not among the standard's labels.
-        let encoding = (charset.as_ref())
-            .and_then(|it| Encoding::for_label(it.replace("latin-1", "latin1").as_bytes()));
-        let charset = charset.as_deref().unwrap_or("utf-8");
-        match encoding.unwrap_or(UTF_8).decode(&self.body) {
-            (text, _, false) => Ok(text),
-            _ => Err(ErrorKind::BadResult
-                .because(format!("the reply can't be read as {charset} text"))
-                .with_hint("Lua's `http` gives any bytes")),
+        if let (text, _, false) = self.declared_encoding().decode(&self.body) {
+            return Ok(text);
         }
+        let charset = self.charset().unwrap_or_else(|| "utf-8".into());
+        Err(ErrorKind::BadResult
+            .because(format!("the reply can't be read as {charset} text"))
+            .with_hint("Lua's `http` gives any bytes"))
+    }
+
+    pub(super) fn declared_encoding(&self) -> &'static Encoding {
+        // Python's spelling is not among the standard's labels.
+        let label = self.charset().map(|it| it.replace("latin-1", "latin1"));
+        (label.and_then(|it| Encoding::for_label(it.as_bytes()))).unwrap_or(UTF_8)
     }
 
     fn charset(&self) -> Option<String> {

@@ -168,20 +168,46 @@ fn the_text_of_a_stream_is_decoded_as_that_of_a_whole_reply() {
 
 #[test]
 fn the_lines_of_a_stream_are_text_in_its_charset() {
-    let call = |content_type: &'static str, body: &'static [u8]| {
-        let source =
-            Upstream::start(move |_| Response::new(200, body).header("Content-Type", content_type));
-        let code = "result = {}\n\
-                    for line in http.get(config.url, {stream = true}).lines() do \
-                    result[#result + 1] = line end";
-        let project = Project::new();
-        project.node("n", fetch("lua", code));
-        project.json(&format!("call n url={}", source.url))
-    };
-    let latin = call("text/csv; charset=ISO-8859-1", b"caf\xE9\r\n\n\x80");
-    assert_eq!(latin.data(), json!(["café", "", "€"]));
-    let wide = call("text/csv", b"\xFF\xFEa\0\n\0b\0");
-    assert_eq!(wide.has("UTF-16").error("fence_error")["line"], 4);
+    let text = "é€\r\n\nĊ\nrest é";
+    let wide = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let (little, big) = (wide(u16::to_le_bytes), wide(u16::to_be_bytes));
+    let code = "local answer = http.get(config.url, {stream = true})
+                local line = answer.lines()
+                result = {line(), line(), line(), answer.text}";
+    let project = Project::new();
+    project.node("n", fetch("lua", code));
+    for (charset, body, third, rest) in [
+        (
+            "latin1",
+            b"\xE9\x80\r\n\nC\nrest \xE9".to_vec(),
+            "C",
+            "rest é",
+        ),
+        ("latin1", format!("\u{feff}{text}").into(), "Ċ", "rest é"),
+        ("utf-8", [&b"\xFF\xFE"[..], &little].concat(), "Ċ", "rest é"),
+        ("utf-16be", big.clone(), "Ċ", "rest é"),
+        (
+            "utf-16be",
+            big[..big.len() - 1].to_vec(),
+            "Ċ",
+            "rest \u{fffd}",
+        ),
+    ] {
+        for size in [1, body.len()] {
+            let head = format!(
+                "Content-Type: text/plain; charset={charset}\r\nTransfer-Encoding: chunked\r\n"
+            );
+            let (url, parts) = upstream(head.leak());
+            for chunk in body.chunks(size).chain([&[][..]]) {
+                let length = format!("{:x}\r\n", chunk.len());
+                parts
+                    .send([length.as_bytes(), chunk, b"\r\n"].concat())
+                    .unwrap();
+            }
+            let lines = project.json(&format!("call n url={url}")).data();
+            assert_eq!(lines, json!(["é€", "", third, rest]), "{charset} by {size}");
+        }
+    }
 }
 
 #[test]
