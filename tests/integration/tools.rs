@@ -71,6 +71,7 @@ fn check_warns_without_failing() {
 fn check_does_not_warn_of_what_is_fine() {
     let project = Project::new();
     for (language, code) in [
+        ("lua", "reply.write('part')"),
         (
             "lua",
             "-- config.gone, 'http://a.example'\nrest, result = config.known, config.port or 80",

@@ -12,7 +12,8 @@ pub(super) fn check(node: &Node, found: &mut Findings) {
     let mut keys = Vec::new();
     for fence in node.fences() {
         if let Some(script) = fence.script() {
-            if !(0..script.tokens.len()).any(|at| assigns_result(&script, at)) {
+            let answers = |at| assigns_result(&script, at) || streams_reply(&script, at);
+            if !(0..script.tokens.len()).any(answers) {
                 let hint = "a fence gives its value by assigning the global `result`";
                 found.warn(fence.line, "`result` is never assigned", hint);
             }
@@ -38,6 +39,13 @@ fn is_suite(node: &Node, fence: &Fence) -> bool {
     let kind = node.metadata().ok().and_then(|it| it.kind.as_deref());
     kind.is_some_and(|kind| kind.eq_ignore_ascii_case("test"))
         || (node.section_span("test")).is_ok_and(|it| it.contains(&fence.span.start))
+}
+
+fn streams_reply(script: &Script<'_>, at: usize) -> bool {
+    matches!(
+        script.ahead(at),
+        [Name("reply"), Sign("."), Name("start" | "write")]
+    )
 }
 
 fn assigns_result(script: &Script<'_>, at: usize) -> bool {
