@@ -135,7 +135,8 @@ fn claims_are_checked_and_a_refusal_names_its_cause() {
             r#"jwt.verify(signed('{"alg":"none"}', '{}'), secret, HS256)"#,
             "malformed",
         ),
-        ("jwt.verify(nil, secret, HS256)", "malformed"),
+        ("jwt.verify(nil, secret, HS256)", "is missing"),
+        ("jwt.verify('Bearer a.b.c', secret, HS256)", "leave out"),
         ("jwt.verify(('a'):rep(1e5), secret, HS256)", "64 KiB"),
     ] {
         run(code).has(words).error("unauthorized");

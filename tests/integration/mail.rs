@@ -115,6 +115,7 @@ fn a_password_leaves_loopback_only_over_trusted_tls() {
         (&plain, "smtp", "0.0.0.0", "no STARTTLS"),
         (&starttls, "smtp", "0.0.0.0", "certificate"),
         (&tls, "smtps", "127.0.0.1", "certificate"),
+        (&plain, "smtps", "127.0.0.1", "try smtp://"),
     ] {
         (server.call(&project, scheme, host).json().has(words)).error("unavailable");
         assert!(!server.process.stderr().contains("a password came"));

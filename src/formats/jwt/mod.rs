@@ -74,6 +74,12 @@ pub(crate) fn verify(token: &str, key: &Key, expected: Expected, now: Timestamp)
         )));
     }
     let (token, algorithm) = (token.trim_ascii(), expected.algorithm);
+    if token.is_empty() {
+        return Err(invalid("is missing"));
+    }
+    if token.starts_with("Bearer ") {
+        return Err(invalid("is malformed").with_hint("leave out the header's `Bearer `"));
+    }
     let key = key.for_verifying(algorithm, token)?;
 
     let mut rules = Validation::new(algorithm.into());

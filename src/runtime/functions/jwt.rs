@@ -50,7 +50,7 @@ impl FromArgument for Key {
     }
 }
 
-/// A request's missing header gives no token, which is then refused like any that is malformed.
+/// A request's missing header gives no token, which is then refused like any that is wrong.
 fn verify(_: &Caller<'_>, (token, key, options): (Option<String>, Key, Map)) -> Result<Answer> {
     let expected = read_options("`jwt.verify`", &options)?;
     let claims = jwt::verify(&token.unwrap_or_default(), &key, expected, clock::now())?;

@@ -165,6 +165,11 @@ impl Hop {
                 "to trust its certificate or its authority, name that as `ca` or in SSL_CERT_FILE",
             );
         }
+        if says("tunnel error: unsuccessful") || says("proxy authorization required") {
+            return failure.with_hint(
+                "the proxy refused: check the user and the password in HTTPS_PROXY, and that it allows this host and port",
+            );
+        }
         failure
     }
 }

@@ -124,7 +124,12 @@ impl MailServer {
         let wrapper = self.starts_with_tls.then(|| tls.clone());
         let connecting =
             AsyncSmtpConnection::connect_tokio1(address, None, &own_name, wrapper, None);
-        let mut connection = connecting.await.map_err(failed)?;
+        let mut connection = connecting.await.map_err(failed).map_err(|error| {
+            match error.message().contains("InvalidContentType") {
+                true => error.with_hint("that port doesn't start with TLS: try smtp://"),
+                false => error,
+            }
+        })?;
         if connection.can_starttls() {
             connection.starttls(tls, &own_name).await.map_err(failed)?;
         }

@@ -135,7 +135,7 @@ fn https_and_the_command_line_go_through_a_tunnel() {
     );
 
     let refused = call(format!("lua url={shop}/healthz"), "wr@ng-word");
-    refused.has(&proxy.address).error("fence_error");
+    (refused.has(&proxy.address).has("password in HTTPS_PROXY")).error("fence_error");
     assert!(!refused.body.contains("ng-word"), "{}", refused.body);
 }
 
