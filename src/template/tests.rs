@@ -481,6 +481,10 @@ fn jinja_has_the_usual_filters_and_string_methods() {
             "{{ '{{{1:é>3}}}{0:03}{r[0]:^3}'.format(5, 'ß', r=['ö']) }}{{ '{}{:2}|'.format('é', 'é') }}",
             "{ééß}005 ö éé |",
         ),
+        (
+            "{{ '%d%%|%.1f|%3i' % (7 / 2, 2.5, -2.0) }} {{ '%d' | format(3.0) }}",
+            "3%|2.5| -2 3",
+        ),
         ("{{ 'a=b=c'.partition('=')[2].removeprefix('b') }}", "=c"),
     ] {
         assert_eq!(jinja(text).unwrap(), expected, "{text}");

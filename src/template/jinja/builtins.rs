@@ -43,13 +43,14 @@ pub(super) fn install(environment: &mut Environment<'_>) {
     };
     environment.add_filter("trim", trim);
 
-    let format = |state: &mut State, pattern: &Dynamic, arguments: Rest<ValueOrKwargs>| {
+    let format = |state: &mut State, pattern: &Dynamic, mut arguments: Rest<ValueOrKwargs>| {
         let values = arguments.iter().cloned().map(ValueOrKwargs::into_value);
         let values: Vec<_> = values.collect();
         let Some(text) = pattern.as_str() else {
             return filters::format(state, pattern, arguments);
         };
         check_format(state, text, '%', &values)?;
+        truncate_for_integer_fields(text, &mut arguments.0);
         widths::format(text, &widths::PERCENT, &values, |text| {
             let text = match pattern.is_safe() {
                 true => Dynamic::from_safe_string(text.to_owned()),
@@ -71,6 +72,21 @@ pub(super) fn install(environment: &mut Environment<'_>) {
     environment.add_filter("pprint", |state: &State, value: &Dynamic| {
         check_indented(state, value, PPRINT_INDENT).map(|()| filters::pprint(value))
     });
+}
+
+/// Python's `%d` takes a float, which is what Lua's `/` always gives.
+fn truncate_for_integer_fields(pattern: &str, arguments: &mut [ValueOrKwargs]) {
+    let fields = (widths::PERCENT.find_iter(pattern)).filter(|field| field.as_str() != "%%");
+    for (argument, field) in arguments.iter_mut().zip(fields) {
+        let value = argument.clone().into_value();
+        if pattern[field.end()..].starts_with(['d', 'i'])
+            && !value.is_integer()
+            && let Ok(number) = f64::try_from(value)
+            && number.abs() < i128::MAX as f64
+        {
+            *argument = Dynamic::from(number as i128).into();
+        }
+    }
 }
 
 /// Any field may show the largest argument, and any number in a field may be a width.
