@@ -192,11 +192,11 @@ function list.count(items, value)
   return count
 end
 
----A map from each key to the items that have it. A key that is no integer becomes a string: a table, its JSON.
+---A map from each key to the items that have it. A key that is no whole number becomes a string: a table, its JSON.
 ---@type fun(items: any[], key: list.Key): table<string|integer, any[]>
 list.group_by = keyed("group_by")
 
----The first item for each key.
+---The first item for each key. Tables with equal contents are one key, and so are equal datetimes.
 ---@type fun(items: any[], key?: list.Key): any[]
 list.unique = keyed("unique")
 

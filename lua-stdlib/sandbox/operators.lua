@@ -48,10 +48,21 @@ function operators.entries(proxy)
   return entries
 end
 
+---A table's JSON, or the table itself if it has none.
+---@param value table
+---@return string|table
+function operators.contents(value)
+  local has_json, text = pcall(json.encode, value)
+  return has_json and text or value
+end
+
 ---The name that `list.group_by` gives to a key that is neither a string nor an integer.
 ---@param key any
----@return string
+---@return string|integer
 function operators.group_name(key)
+  -- As in any Lua table, the key 2.0 is the key 2.
+  local whole = math.type(key) and math.tointeger(key)
+  if whole then return whole end
   local text = tostring(key)
   -- A table prints as its address, unless it has a text of its own as a datetime does.
   return type(key) == "table" and text:find("^table: ") and json.encode(key) or text
@@ -73,11 +84,12 @@ local function ranking(is_less)
   end
 end
 
----Lua's `<`, whose error would call `null` a userdata.
+---Lua's `<`, whose error would call `null` a userdata. As in Python, false comes before true.
 ---@param left any
 ---@param right any
 ---@return boolean
 local function is_less(left, right)
+  if type(left) == "boolean" and type(right) == "boolean" then return right and not left end
   if left == null then left = nil end
   if right == null then right = nil end
   return left < right

@@ -400,6 +400,27 @@ fn decimal_text_is_ordered_and_averaged_as_its_number() {
 }
 
 #[test]
+fn equal_keys_are_one_key() {
+    assert_each(
+        r#"
+        list.unique({{a = 1, n = 1}, {a = 1, n = 2}, {a = 2}}, function(row) return {row.a, "x"} end) => [{"a": 1, "n": 1}, {"a": 2}]
+        list.unique({{1}, "[1]", {1}, json.decode("[1]"), {a = 1}, json.decode('{"a": 1}')}) => [[1], "[1]", {"a": 1}]
+        #list.unique({time.parse(0), 0, time.parse("1970-01-01T01:00+01:00"), time.parse(1)}) => 3
+        #list.unique({{print}, {print}, math, math, setmetatable({}, {}), setmetatable({}, {})}) => 5
+        list.group_by({1, 1.0, 1.5}), list.group_by({2.0})[2.0] => {"1": [1, 1.0], "1.5": [1.5]}, [2.0]
+        list.sorted({{true, 1}, {false, 2}, {false, 1}}), list.max({false, true}) => [[false, 1], [false, 2], [true, 1]], true
+        "#,
+    );
+}
+
+#[test]
+fn a_sum_of_integers_never_wraps_around() {
+    assert_each(
+        "list.sum({math.maxinteger, 1}) == 2^63, list.sum({math.maxinteger - 1, 1}) => true, 9223372036854775807",
+    );
+}
+
+#[test]
 fn a_digest_comes_in_the_encoding_that_is_asked_for() {
     assert_each(
         r#"
@@ -415,6 +436,7 @@ fn years_and_fractions_have_pythons_digits() {
     assert_each(
         r#"
         time.parse("2026-01-02T03:04:05.0005"):strftime("%f %%f %%%f"), time.parse(0):strftime("%f %Z") => "000500 %f %000500", "000000 UTC"
+        time.parse(0):strftime("%c|%x|%X"), time.parse(0):strftime("%x %Z") => "Thu Jan  1 00:00:00 1970|01/01/70|00:00:00", "01/01/70 UTC"
         time.parse("5.1.0026", "%d.%m.%Y").year, time.parse("%Y 26", "%%Y %y").year, time.parse("202601", "%Y%m").month => 26, 2026, 1
         "#,
     );

@@ -9,7 +9,7 @@ use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use super::moment::Moment;
+use super::moment::{self, Moment};
 use super::{Arguments, Functions, Return, zones};
 use crate::engines::lua::vm::{Index, Kind, Shape, Slot, Stack};
 use crate::error::{Error, ErrorKind, Result};
@@ -205,6 +205,5 @@ fn strftime(arguments: &mut Arguments) -> Result<Return> {
     }
     let unnamed = || TimeZone::fixed(moment.offset.unwrap_or(Offset::UTC));
     let zoned = moment.in_zone(zone(arguments, 1)?.unwrap_or_else(unnamed))?;
-    let formatted = BrokenDownTime::from(&zoned).to_string(&*pattern);
-    (formatted.map(Return::value)).map_err(|why| ErrorKind::FenceError.because(why.to_string()))
+    moment::strftime(&BrokenDownTime::from(&zoned), &pattern).map(Return::value)
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use jiff::civil::DateTime;
-use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::fmt::temporal::{DateTimePrinter, Pieces};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
@@ -130,8 +130,7 @@ impl Moment {
     pub fn format(self, pattern: &str) -> Result<String> {
         let mut parts = BrokenDownTime::from(self.civil);
         parts.set_offset(Some(self.offset.unwrap_or(Offset::UTC)));
-        let formatted = parts.to_string(pattern);
-        formatted.map_err(|why| ErrorKind::FenceError.because(why.to_string()))
+        strftime(&parts, pattern)
     }
 
     /// A moment without an offset counts as UTC.
@@ -207,6 +206,12 @@ impl Moment {
             ))
         })
     }
+}
+
+/// With `%c`, `%x` and `%X` as C and Python write them.
+pub(super) fn strftime(parts: &BrokenDownTime, pattern: &str) -> Result<String> {
+    let config = Config::new().custom(PosixCustom::new());
+    parts.to_string_with_config(&config, pattern).map_err(fault)
 }
 
 /// Fails if the pattern asks for a whole year where the text has fewer than four digits. jiff would

@@ -11,8 +11,8 @@ mod statistics;
 use std::ops::Range;
 
 use self::order::Order;
-use super::{Arguments, Functions, Return, operators};
-use crate::engines::lua::vm::{Cursor, Index, Kind, NULL, Raised, Scalar, Slot, Stack};
+use super::{Arguments, Functions, Return, datetime, operators};
+use crate::engines::lua::vm::{Cursor, Index, Kind, NULL, Raised, Scalar, Shape, Slot, Stack};
 use crate::error::Result;
 
 pub(super) const FUNCTIONS: Functions = &[
@@ -161,7 +161,7 @@ fn map(arguments: &mut Arguments) -> Result<Return> {
 fn give_kept(
     arguments: &mut Arguments,
     items: List,
-    mut keeps: impl FnMut(&mut Stack, i64) -> bool,
+    mut keeps: impl FnMut(&mut Stack, i64) -> Result<bool>,
 ) -> Result<Return> {
     let stack = &mut *arguments.stack;
     let mut reservation = stack.watch().reserve();
@@ -169,7 +169,7 @@ fn give_kept(
     let mut kept = Vec::with_capacity(items.length);
     for position in items.positions() {
         stack.watch().checkpoint()?;
-        if keeps(stack, position) {
+        if keeps(stack, position)? {
             kept.push(position);
         }
     }
@@ -181,15 +181,24 @@ fn filter(arguments: &mut Arguments) -> Result<Return> {
     let (items, keys) = arguments.items_and_keys(2)?;
     give_kept(arguments, items, |stack, position| {
         let key = stack.items(keys.at).get(position);
-        !matches!(key, Scalar::Nil | Scalar::Null | Scalar::Boolean(false))
+        Ok(!matches!(
+            key,
+            Scalar::Nil | Scalar::Null | Scalar::Boolean(false)
+        ))
     })
 }
 
 fn unique(arguments: &mut Arguments) -> Result<Return> {
     let (items, keys) = arguments.items_and_keys(2)?;
-    let seen = arguments.stack.push_table(0, items.length.min(256));
+    let seen_scalars = arguments.stack.push_table(0, items.length.min(256));
+    // Apart, so that the table `{1}` isn't taken for the string `[1]`.
+    let seen_tables = arguments.stack.push_table(0, 0);
     give_kept(arguments, items, |stack, position| {
-        let key = stack.push_item(keys.at, position);
+        let (key, mut seen) = (stack.push_item(keys.at, position), seen_scalars);
+        if stack.kind(key) == Kind::Table {
+            replace_by_contents(stack, key)?;
+            seen = seen_tables;
+        }
         stack.push_copy(key);
         let mark = stack.look_up(seen);
         let is_new = stack.kind(mark) == Kind::Nil;
@@ -200,8 +209,23 @@ fn unique(arguments: &mut Arguments) -> Result<Return> {
         } else {
             stack.pop();
         }
-        is_new
+        Ok(is_new)
     })
+}
+
+/// Replaces the table on top by a value that is the same for all equal tables.
+fn replace_by_contents(stack: &mut Stack, table: Index) -> Result<()> {
+    match stack.shape(table) {
+        Some(Shape::Datetime) => {
+            let instant = datetime::instant(stack, table)?;
+            stack.push_integer(instant)
+        }
+        // An object of the fence's own may keep its state elsewhere.
+        None if stack.has_special_metatable(table) => table,
+        _ => operators::apply(stack, "contents", &[table])?,
+    };
+    stack.keep_top_at(table);
+    Ok(())
 }
 
 fn sorted(arguments: &mut Arguments) -> Result<Return> {

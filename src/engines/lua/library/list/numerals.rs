@@ -65,11 +65,12 @@ impl Number {
         }
     }
 
-    /// Lua's `+`.
+    /// Lua's `+`, but integers that would wrap around give a float.
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Integer(left), Self::Integer(right)) => Self::Integer(left.wrapping_add(right)),
+            (Self::Integer(left), Self::Integer(right)) => (left.checked_add(right))
+                .map_or(Self::Float(left as f64 + right as f64), Self::Integer),
             _ => Self::Float(self.to_float() + other.to_float()),
         }
     }
