@@ -11,6 +11,8 @@ use super::measured::SLOT;
 use super::{program, text, widths};
 
 const PPRINT_INDENT: usize = 4;
+/// The letters that end a `%` field for a decimal integer.
+const INTEGER_TYPES: [char; 2] = ['d', 'i'];
 
 pub(super) fn install(environment: &mut Environment<'_>) {
     environment.remove_global("debug");
@@ -76,12 +78,15 @@ pub(super) fn install(environment: &mut Environment<'_>) {
 
 /// Python's `%d` takes a float, which is what Lua's `/` always gives.
 fn truncate_for_integer_fields(pattern: &str, arguments: &mut [ValueOrKwargs]) {
+    // Most patterns, such as `%.2f`, need no search for their fields.
+    if !pattern.contains(INTEGER_TYPES) {
+        return;
+    }
     let fields = (widths::PERCENT.find_iter(pattern)).filter(|field| field.as_str() != "%%");
     for (argument, field) in arguments.iter_mut().zip(fields) {
-        let value = argument.clone().into_value();
-        if pattern[field.end()..].starts_with(['d', 'i'])
-            && !value.is_integer()
-            && let Ok(number) = f64::try_from(value)
+        if pattern[field.end()..].starts_with(INTEGER_TYPES)
+            && !argument.is_integer()
+            && let Ok(number) = f64::try_from(argument.clone().into_value())
             && number.abs() < i128::MAX as f64
         {
             *argument = Dynamic::from(number as i128).into();
