@@ -4,12 +4,12 @@
 use std::borrow::Cow;
 
 use jiff::civil::DateTime;
-use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use super::moment::{self, Moment};
+use super::moment::Moment;
 use super::{Arguments, Functions, Return, zones};
 use crate::engines::lua::vm::{Index, Kind, Shape, Slot, Stack};
 use crate::error::{Error, ErrorKind, Result};
@@ -200,10 +200,14 @@ fn strftime(arguments: &mut Arguments) -> Result<Return> {
         let parts: Vec<_> = (pattern.split("%%").map(|part| part.replace("%f", "%6f"))).collect();
         pattern = parts.join("%%").into();
     }
-    if !pattern.contains("%Z") {
-        return moment.format(&pattern).map(Return::value);
-    }
-    let unnamed = || TimeZone::fixed(moment.offset.unwrap_or(Offset::UTC));
-    let zoned = moment.in_zone(zone(arguments, 1)?.unwrap_or_else(unnamed))?;
-    moment::strftime(&BrokenDownTime::from(&zoned), &pattern).map(Return::value)
+    let parts = if pattern.contains("%Z") {
+        let unnamed = || TimeZone::fixed(moment.offset.unwrap_or(Offset::UTC));
+        BrokenDownTime::from(&moment.in_zone(zone(arguments, 1)?.unwrap_or_else(unnamed))?)
+    } else {
+        moment.broken_down()
+    };
+    // This writes `%c`, `%x` and `%X` as C and Python do.
+    let config = Config::new().custom(PosixCustom::new());
+    let formatted = parts.to_string_with_config(&config, &*pattern);
+    (formatted.map(Return::value)).map_err(|why| ErrorKind::FenceError.because(why.to_string()))
 }

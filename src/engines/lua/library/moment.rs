@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use jiff::civil::DateTime;
-use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
+use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::{DateTimePrinter, Pieces};
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
@@ -127,10 +127,11 @@ impl Moment {
         Ok(())
     }
 
-    pub fn format(self, pattern: &str) -> Result<String> {
+    /// Its fields, for `strftime`. One without an offset counts as UTC.
+    pub fn broken_down(self) -> BrokenDownTime {
         let mut parts = BrokenDownTime::from(self.civil);
         parts.set_offset(Some(self.offset.unwrap_or(Offset::UTC)));
-        strftime(&parts, pattern)
+        parts
     }
 
     /// A moment without an offset counts as UTC.
@@ -206,12 +207,6 @@ impl Moment {
             ))
         })
     }
-}
-
-/// With `%c`, `%x` and `%X` as C and Python write them.
-pub(super) fn strftime(parts: &BrokenDownTime, pattern: &str) -> Result<String> {
-    let config = Config::new().custom(PosixCustom::new());
-    parts.to_string_with_config(&config, pattern).map_err(fault)
 }
 
 /// Fails if the pattern asks for a whole year where the text has fewer than four digits. jiff would
