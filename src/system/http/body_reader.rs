@@ -25,13 +25,13 @@ const CHUNK: usize = 63 * 1024;
 /// slows the sender. Dropping it closes the connection.
 pub(crate) struct BodyReader {
     incoming: Option<ReplyBody>,
-    decoder: Option<MultiGzDecoder<Vec<u8>>>,
+    gzip_decoder: Option<MultiGzDecoder<Vec<u8>>>,
     /// What has come, and is still to be unpacked.
     received: Bytes,
     ready: Bytes,
     /// The reply's head, until the first line has settled the text's encoding.
     head: Option<Response>,
-    /// From then on, it turns any other encoding into UTF-8.
+    /// Turns the body into UTF-8, once the first line has shown that it is in another encoding.
     transcoder: Option<Decoder>,
     request: RequestName,
     /// The most bytes of a chunk or a line.
@@ -57,7 +57,7 @@ impl BodyReader {
         }
         Self {
             incoming,
-            decoder: is_packed.then(|| MultiGzDecoder::new(Vec::new())),
+            gzip_decoder: is_packed.then(|| MultiGzDecoder::new(Vec::new())),
             received: Bytes::new(),
             ready: take(&mut reply.body),
             head: Some(reply.clone()),
@@ -80,11 +80,14 @@ impl BodyReader {
         if let Some(mut start) = self.head.take() {
             // The first line holds any byte order mark or XML declaration whole.
             start.body = (self.whole_lines(&mut intake).await?.unwrap_or_default()).into();
-            let (encoding, mark) =
+            let (encoding, bom_length) =
                 Encoding::for_bom(&start.body).unwrap_or_else(|| (start.declared_encoding(), 0));
             self.transcoder =
                 (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling());
-            self.make_ready([&start.body[mark..], &self.ready].concat().into(), false);
+            self.make_ready(
+                [&start.body[bom_length..], &self.ready].concat().into(),
+                false,
+            );
         }
         self.whole_lines(&mut intake).await
     }
@@ -120,7 +123,7 @@ impl BodyReader {
     async fn fill(&mut self) -> Result<bool> {
         while self.ready.is_empty() {
             let has_ended = self.received.is_empty() && !self.receive().await?;
-            let unpacked = match (&mut self.decoder, has_ended) {
+            let unpacked = match (&mut self.gzip_decoder, has_ended) {
                 (None, true) => {
                     self.make_ready(Bytes::new(), true);
                     self.transcoder = None;
@@ -131,7 +134,7 @@ impl BodyReader {
                     let rest = decoder
                         .try_finish()
                         .map(|()| take(decoder.get_mut()).into());
-                    self.decoder = None;
+                    self.gzip_decoder = None;
                     rest
                 }
                 (Some(decoder), false) => {

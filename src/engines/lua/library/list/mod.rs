@@ -191,7 +191,7 @@ fn filter(arguments: &mut Arguments) -> Result<Return> {
 fn unique(arguments: &mut Arguments) -> Result<Return> {
     let (items, keys) = arguments.items_and_keys(2)?;
     let seen_scalars = arguments.stack.push_table(0, items.length.min(256));
-    // Apart, so that the table `{1}` isn't taken for the string `[1]`.
+    // Tables are looked up by their JSON, and `{1}` must not be taken for the string `[1]`.
     let seen_tables = arguments.stack.push_table(0, 0);
     give_kept(arguments, items, |stack, position| {
         let (key, mut seen) = (stack.push_item(keys.at, position), seen_scalars);
@@ -220,7 +220,7 @@ fn replace_by_contents(stack: &mut Stack, table: Index) -> Result<()> {
             let instant = datetime::instant(stack, table)?;
             stack.push_integer(instant)
         }
-        // An object of the fence's own may keep its state elsewhere.
+        // A table with a fence's own metatable may hide its contents, so it equals only itself.
         None if stack.has_special_metatable(table) => table,
         _ => operators::apply(stack, "contents", &[table])?,
     };
